@@ -1,0 +1,193 @@
+package event
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+)
+
+// Block is some records in order, and the story that each belongs to, as an
+// index into a list that the caller has. Equal events sort by that index.
+type Block struct {
+	Records Records
+	Story   uint32   // the story of every record, unless
+	Stories []uint32 // there is one here for each
+}
+
+// Pop removes the first record. There must be one.
+func (b *Block) Pop() (Record, uint32) {
+	r, story := b.Records.First(), b.Story
+	b.Records = b.Records[len(r):]
+	if len(b.Stories) > 0 {
+		story, b.Stories = b.Stories[0], b.Stories[1:]
+	}
+	return r, story
+}
+
+// Run is a sorted sequence of events, read a block at a time.
+type Run interface {
+	// Next returns a block that stays valid until the next call, or an empty
+	// one at the end. After an error it may be called again.
+	Next() (Block, error)
+}
+
+// Source is a run, and a span that holds all of its events.
+type Source struct {
+	Span Span
+	Run  Run
+}
+
+// InMemory returns a run of a single block.
+func InMemory(b Block) Run { return &memoryRun{b} }
+
+type memoryRun struct{ block Block }
+
+func (r *memoryRun) Next() (Block, error) {
+	b := r.block
+	r.block = Block{}
+	return b, nil
+}
+
+// Merger yields the events of many runs in order, each once. It reads nothing
+// from a run until the merge reaches the start of its span, so its memory goes
+// with the number of runs that overlap, not with the number of runs.
+type Merger struct {
+	waiting []Source  // not yet begun, by start
+	heap    []*cursor // begun, by their next record
+	advance bool      // the top of the heap has been yielded
+
+	last      Record // what was yielded last, to know its duplicates by
+	lastStory uint32
+	saved     []byte // holds last once its block is gone
+}
+
+type cursor struct {
+	run   Run
+	rest  Block
+	head  Record
+	story uint32
+	time  uint64 // head's, which settles most comparisons
+}
+
+// NewMerger returns the merge of the sources, and takes the slice over.
+func NewMerger(sources []Source) *Merger {
+	slices.SortStableFunc(sources, func(a, b Source) int { return cmp.Compare(a.Span.Start, b.Span.Start) })
+	return &Merger{waiting: sources}
+}
+
+// Next returns the next event, valid until the next call, or nil at the end.
+// It passes on a run's error, and when called again asks that run again.
+func (m *Merger) Next() (Record, uint32, error) {
+	for {
+		if m.advance {
+			if err := m.advanceTop(); err != nil {
+				return nil, 0, err
+			}
+		}
+		for len(m.waiting) > 0 && (len(m.heap) == 0 || m.waiting[0].Span.Start <= m.heap[0].time) {
+			if err := m.begin(); err != nil {
+				return nil, 0, err
+			}
+		}
+		if len(m.heap) == 0 {
+			return nil, 0, nil
+		}
+		top := m.heap[0]
+		m.advance = true
+		repeat := m.last != nil && m.last.Time() == top.time && m.lastStory == top.story && bytes.Equal(m.last, top.head)
+		m.last, m.lastStory = top.head, top.story
+		if !repeat {
+			return top.head, top.story, nil
+		}
+	}
+}
+
+func (m *Merger) begin() error {
+	run := m.waiting[0].Run
+	block, err := run.Next()
+	if err != nil {
+		return err
+	}
+	m.waiting[0] = Source{}
+	m.waiting = m.waiting[1:]
+	if len(block.Records) == 0 {
+		return nil
+	}
+	c := &cursor{run: run, rest: block}
+	c.pop()
+	m.heap = append(m.heap, c)
+	for i := len(m.heap) - 1; i > 0 && c.before(m.heap[(i-1)/2]); i = (i - 1) / 2 {
+		m.heap[i], m.heap[(i-1)/2] = m.heap[(i-1)/2], c
+	}
+	return nil
+}
+
+func (m *Merger) advanceTop() error {
+	top := m.heap[0]
+	if len(top.rest.Records) == 0 {
+		m.saved = append(m.saved[:0], m.last...)
+		m.last = m.saved
+		block, err := top.run.Next()
+		if err != nil {
+			return err
+		}
+		top.rest = block
+	}
+	m.advance = false
+	if len(top.rest.Records) > 0 {
+		top.pop()
+	} else {
+		end := len(m.heap) - 1
+		m.heap[0], m.heap[end] = m.heap[end], nil
+		m.heap = m.heap[:end]
+	}
+	m.siftDown()
+	return nil
+}
+
+// siftDown is written out because container/heap's calls through an interface
+// would be most of the cost of an event.
+func (m *Merger) siftDown() {
+	h := m.heap
+	for i, child := 0, 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) && h[child+1].before(h[child]) {
+			child++
+		}
+		if !h[child].before(h[i]) {
+			return
+		}
+		h[i], h[child] = h[child], h[i]
+	}
+}
+
+func (c *cursor) pop() {
+	c.head, c.story = c.rest.Pop()
+	c.time = c.head.Time()
+}
+
+func (c *cursor) before(o *cursor) bool {
+	if c.time != o.time {
+		return c.time < o.time
+	}
+	return cmp.Or(Compare(c.head, o.head), cmp.Compare(c.story, o.story)) < 0
+}
+
+// BufferShare returns how many bytes each of the runs with these spans may
+// buffer for a merge of them all to stay near the budget.
+func BufferShare(spans []Span, budget int) int {
+	const least, most = 1 << 10, 1 << 20
+	starts, ends := make([]uint64, len(spans)), make([]uint64, len(spans))
+	for i, s := range spans {
+		starts[i], ends[i] = s.Start, s.End
+	}
+	slices.Sort(starts)
+	slices.Sort(ends)
+	deepest, ended := 1, 0
+	for begun, start := range starts {
+		for ended < begun && ends[ended] <= start {
+			ended++
+		}
+		deepest = max(deepest, begun+1-ended)
+	}
+	return min(max(budget/deepest, least), most)
+}

@@ -1,0 +1,62 @@
+package event
+
+import (
+	"fmt"
+	"slices"
+)
+
+// Page is a stretch of a merge as it crosses the wire.
+type Page struct {
+	Batch   Batch    // nil if the page is empty
+	Stories []uint32 // each event's story; empty if all are story 0
+	Last    bool     // the merge has ended
+}
+
+// Pager cuts a merge into pages.
+type Pager struct {
+	Merger              *Merger
+	MaxBytes, MaxEvents int
+
+	builder Builder
+	stories []uint32
+}
+
+// Next returns the next page, which ends at the first limit that it reaches.
+// It passes on the merger's error, and when called again goes on with the
+// same page.
+func (p *Pager) Next() (Page, error) {
+	page := Page{}
+	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents {
+		r, story, err := p.Merger.Next()
+		if err != nil {
+			return Page{}, err
+		}
+		if page.Last = r == nil; page.Last {
+			break
+		}
+		if story != 0 && p.stories == nil {
+			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+1)
+		}
+		if p.stories != nil {
+			p.stories = append(p.stories, story)
+		}
+		p.builder.AddSorted(r)
+	}
+	page.Batch, page.Stories, p.stories = p.builder.Finish(), p.stories, nil
+	return page, nil
+}
+
+// ParsePage checks a page that came for a list of storyCount stories.
+func ParsePage(body []byte, stories []uint32, storyCount int) (Block, error) {
+	if len(body) == 0 {
+		return Block{}, nil
+	}
+	batch, err := Parse(body)
+	if err != nil {
+		return Block{}, err
+	}
+	if len(stories) > 0 && (len(stories) != batch.Len() || int64(slices.Max(stories)) >= int64(storyCount)) {
+		return Block{}, fmt.Errorf("%w: its list of stories does not fit it", ErrBadBatch)
+	}
+	return Block{Records: batch.Records(), Stories: stories}, nil
+}

@@ -1,0 +1,31 @@
+// Package ordered walks maps in key order, so that Go's random map order never
+// reaches an effect.
+//
+// This package is implementation and may change.
+package ordered
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+)
+
+// Keys returns the keys of m, sorted.
+func Keys[K cmp.Ordered, V any](m map[K]V) []K {
+	keys := slices.AppendSeq(make([]K, 0, len(m)), maps.Keys(m))
+	slices.Sort(keys)
+	return keys
+}
+
+// Values yields the values of m in key order. The map may change meanwhile:
+// entries that are added are not visited, nor are those deleted before their turn.
+func Values[K cmp.Ordered, V any](m map[K]V) iter.Seq[V] {
+	return func(yield func(V) bool) {
+		for _, key := range Keys(m) {
+			if value, ok := m[key]; ok && !yield(value) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,157 @@
+package wal
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strconv"
+	"strings"
+)
+
+// A segment file is a header, then groups, then an end mark, then whatever an
+// earlier life of the file left there. All numbers are little-endian.
+//
+//	header    magic[8] | version u32 | checksum u32 | number u64 | salt u64 |
+//	          end of the segment before u64 | length u32 | checkpoint
+//	group     salt u64 | offset u64 | checksum u32 | length u32 | head u64 | records
+//	record    length u32 | bytes
+//	end mark  the salt's complement u64
+//
+// A checksum is the CRC-32C of the rest of its header or group; a group's is
+// seeded with the segment's number. The salt is random, so that neither an
+// earlier life nor a payload can pass for a group. A group is written only
+// when all before its offset is synced, which tells damage from a torn tail.
+const (
+	magic   = "TIDEWAL\n"
+	version = 1
+
+	headerBytes      = 44
+	groupHeaderBytes = 32
+	recordOverhead   = 4
+	endMarkBytes     = 8
+
+	segmentSuffix = ".wal"
+	spareSuffix   = ".spare"
+)
+
+// Errors of Open. Both leave the files as they were.
+var (
+	ErrDamaged = errors.New("the WAL is damaged")
+	ErrNewer   = errors.New("the WAL was written by a newer release")
+)
+
+var (
+	le         = binary.LittleEndian
+	castagnoli = crc32.MakeTable(crc32.Castagnoli)
+)
+
+func segmentName(number uint64) string { return fmt.Sprintf("%016x%s", number, segmentSuffix) }
+func spareName(number uint64) string   { return fmt.Sprintf("%016x%s", number, spareSuffix) }
+
+func segmentNumber(name string) (uint64, bool) {
+	number, err := strconv.ParseUint(strings.TrimSuffix(name, segmentSuffix), 16, 64)
+	return number, err == nil && name == segmentName(number)
+}
+
+type header struct {
+	number, salt uint64
+	previousEnd  int64
+	checkpoint   []byte
+}
+
+func (h header) size() int64 { return int64(headerBytes + len(h.checkpoint)) }
+
+func (h header) encode() []byte {
+	buf := le.AppendUint32([]byte(magic), version)
+	buf = le.AppendUint32(buf, 0)
+	buf = le.AppendUint64(buf, h.number)
+	buf = le.AppendUint64(buf, h.salt)
+	buf = le.AppendUint64(buf, uint64(h.previousEnd))
+	buf = le.AppendUint32(buf, uint32(len(h.checkpoint)))
+	buf = append(buf, h.checkpoint...)
+	le.PutUint32(buf[12:], crc32.Checksum(buf[16:], castagnoli))
+	return buf
+}
+
+func parseHeader(data []byte, number uint64) (header, error) {
+	if len(data) < headerBytes || string(data[:8]) != magic {
+		return header{}, fmt.Errorf("%w: %s does not begin as a segment does", ErrDamaged, segmentName(number))
+	}
+	if v := le.Uint32(data[8:]); v > version {
+		return header{}, fmt.Errorf("%w: %s has version %d, and this one reads %d", ErrNewer, segmentName(number), v, version)
+	}
+	size := headerBytes + int64(le.Uint32(data[40:]))
+	if size > int64(len(data)) || crc32.Checksum(data[16:size], castagnoli) != le.Uint32(data[12:]) ||
+		le.Uint64(data[16:]) != number {
+		return header{}, fmt.Errorf("%w: the header of %s is wrong", ErrDamaged, segmentName(number))
+	}
+	return header{number, le.Uint64(data[24:]), int64(le.Uint64(data[32:])), bytes.Clone(data[headerBytes:size])}, nil
+}
+
+func (h header) appendEndMark(buf []byte) []byte { return le.AppendUint64(buf, ^h.salt) }
+
+func (h header) groupChecksum(group []byte) uint32 {
+	return crc32.Update(uint32(h.number), castagnoli, group[20:])
+}
+
+func groupSize(records []Record) int64 {
+	size := int64(groupHeaderBytes)
+	for _, r := range records {
+		size += int64(recordOverhead + len(r.Head) + len(r.Body))
+	}
+	return size
+}
+
+// encodeGroup fills buf with a group for the given offset.
+func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Record) ([]byte, []Location) {
+	buf = le.AppendUint64(buf[:0], h.salt)
+	buf = le.AppendUint64(buf, uint64(offset))
+	buf = le.AppendUint64(buf, 0)
+	buf = le.AppendUint64(buf, head)
+	locations := make([]Location, len(records))
+	for i, r := range records {
+		size := uint32(len(r.Head) + len(r.Body))
+		buf = le.AppendUint32(buf, size)
+		locations[i] = Location{h.number, uint32(offset) + uint32(len(buf)), size}
+		buf = append(append(buf, r.Head...), r.Body...)
+	}
+	le.PutUint32(buf[20:], uint32(len(buf)))
+	le.PutUint32(buf[16:], h.groupChecksum(buf))
+	return buf, locations
+}
+
+// beginsGroup reports whether a group was begun at this offset of the segment.
+func (h header) beginsGroup(data []byte, offset int64) bool {
+	rest := data[offset:]
+	return len(rest) >= 16 && le.Uint64(rest) == h.salt && le.Uint64(rest[8:]) == uint64(offset)
+}
+
+// groupAt returns the whole group at this offset of the segment, or nil.
+func (h header) groupAt(data []byte, offset int64) []byte {
+	rest := data[offset:]
+	if len(rest) < groupHeaderBytes || !h.beginsGroup(data, offset) {
+		return nil
+	}
+	size := int64(le.Uint32(rest[20:]))
+	if size < groupHeaderBytes || size > int64(len(rest)) || h.groupChecksum(rest[:size]) != le.Uint32(rest[16:]) {
+		return nil
+	}
+	return rest[:size]
+}
+
+// groupAfter reports whether any group was begun beyond this offset.
+func (h header) groupAfter(data []byte, offset int64) bool {
+	salt := le.AppendUint64(nil, h.salt)
+	for offset < int64(len(data)) {
+		i := bytes.Index(data[offset+1:], salt)
+		if i < 0 {
+			break
+		}
+		if offset += 1 + int64(i); h.beginsGroup(data, offset) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,99 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+)
+
+// Spares are files with their disk space allocated, waiting to be segments.
+// Writing into one cannot run out of space, and overwriting one that has been
+// a segment before is much cheaper than growing a file.
+const (
+	maxSpares       = 8
+	minSegments     = 8 // that the cap must have room for
+	minSegmentBytes = 1 << 10
+)
+
+func (l *Log) bytes() int64 {
+	var total int64
+	for _, files := range [][]file{l.closed, l.spares} {
+		for _, f := range files {
+			total += f.size
+		}
+	}
+	for _, s := range []*segment{l.active, l.next} {
+		if s != nil {
+			total += s.file.size
+		}
+	}
+	return total
+}
+
+func (l *Log) measureCap() error {
+	if l.options.CapBytes > 0 {
+		l.cap = l.options.CapBytes
+		return nil
+	}
+	free, err := l.fs.Free()
+	if err == nil {
+		l.cap = (free + l.bytes()) / 5 * 4
+	}
+	return err
+}
+
+func (l *Log) addSpare(capped bool) error {
+	if err := l.measureCap(); err != nil {
+		return err
+	}
+	spare := file{spareName(l.random.Uint64()), max(min(l.options.SegmentBytes, l.cap/minSegments), minSegmentBytes)}
+	if capped && l.bytes()+spare.size > l.cap {
+		if l.options.CapBytes == 0 {
+			return fmt.Errorf("%w: it has %d bytes, and its disk has too little space left for more", ErrFull, l.bytes())
+		}
+		return fmt.Errorf("%w: it has %d bytes, and wal_cap_mb allows %d", ErrFull, l.bytes(), l.cap)
+	}
+	handle, err := l.fs.Create(spare.name)
+	if err == nil {
+		err = errors.Join(handle.Allocate(spare.size), handle.Sync(), handle.Close())
+	}
+	if err == nil {
+		err = l.fs.SyncDir(".")
+	}
+	if err != nil {
+		_ = l.fs.Remove(spare.name) // if it stays, the next Open finds it
+		return err
+	}
+	l.spares = append(l.spares, spare)
+	return nil
+}
+
+// Trim gives up the segments before the head that the newest group named. They
+// go one at a time, oldest first, so a power cut leaves no gap in the row.
+func (l *Log) Trim() error {
+	for len(l.closed) > 0 && l.oldest() < l.head {
+		old := l.closed[0]
+		spare := file{spareName(l.oldest()), old.size}
+		keep := len(l.spares) == 0 || len(l.spares) < maxSpares && l.bytes() <= l.cap
+		var err error
+		if keep {
+			err = renameOnce(l.fs, old.name, spare.name)
+		} else {
+			err = l.fs.Remove(old.name)
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			keep = false // an earlier try took effect
+		} else if err != nil {
+			return err
+		}
+		// Until this is synced, overwriting the spare could damage the segment.
+		if err := l.fs.SyncDir("."); err != nil {
+			return err
+		}
+		l.closed = l.closed[1:]
+		if keep {
+			l.spares = append(l.spares, spare)
+		}
+	}
+	return nil
+}

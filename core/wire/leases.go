@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/ordered"
+)
+
+// Leased is state that a server keeps for a caller.
+type Leased interface {
+	// End gives the state up. It is called once, and must not block.
+	End()
+}
+
+// Leases holds a server's Leased state by token, and ends what goes unused for
+// LeaseTime, so that a caller that dies leaves nothing behind.
+type Leases struct {
+	env  env.Env
+	last uint64
+	held map[uint64]*lease
+}
+
+type lease struct {
+	state   Leased
+	expires env.Instant
+}
+
+// NewLeases returns an empty table, and has s answer Renew and Forget from it.
+func NewLeases(s *Server) *Leases {
+	// A random first token keeps an earlier process's tokens from meaning anything.
+	l := &Leases{env: s.env, last: s.env.Random() >> 1, held: map[uint64]*lease{}}
+	Renew.Handle(s, func(t *Token) (*Empty, error) {
+		_, err := Use[Leased](l, t.Token)
+		return &Empty{}, err
+	})
+	Forget.Handle(s, func(t *Token) (*Empty, error) {
+		l.End(t.Token)
+		return &Empty{}, nil
+	})
+	s.env.Go("leases", func() {
+		for {
+			s.env.Sleep(RenewInterval)
+			l.endIf(func(held *lease) bool { return held.expires < s.env.Now() })
+		}
+	})
+	return l
+}
+
+// Len returns the number of leases.
+func (l *Leases) Len() int { return len(l.held) }
+
+// Grant returns a new token for state.
+func (l *Leases) Grant(state Leased) uint64 {
+	l.last++
+	l.held[l.last] = &lease{state, l.env.Now().Add(LeaseTime)}
+	return l.last
+}
+
+// Use renews a lease and returns its state.
+func Use[T Leased](l *Leases, token uint64) (state T, err error) {
+	if held := l.held[token]; held != nil {
+		if state, ok := held.state.(T); ok {
+			held.expires = l.env.Now().Add(LeaseTime)
+			return state, nil
+		}
+	}
+	return state, ErrLeaseLost
+}
+
+// ErrLeaseLost is the answer to a token that has ended.
+var ErrLeaseLost = errs.New(errs.Interrupted, "the lease has lapsed, or its server has restarted")
+
+// End ends a lease, if it is still there.
+func (l *Leases) End(token uint64) {
+	if held := l.held[token]; held != nil {
+		delete(l.held, token)
+		held.state.End()
+	}
+}
+
+// EndIf ends the leases whose state matches.
+func (l *Leases) EndIf(match func(Leased) bool) {
+	l.endIf(func(held *lease) bool { return match(held.state) })
+}
+
+func (l *Leases) endIf(match func(*lease) bool) {
+	for _, token := range ordered.Keys(l.held) {
+		if held := l.held[token]; held != nil && match(held) {
+			l.End(token)
+		}
+	}
+}

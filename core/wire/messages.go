@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
+)
+
+// Scope returns the scope of the story's name.
+func (s *Story) Scope() *Scope { return &Scope{Chronicle: s.GetChronicle(), Story: new(s.GetName())} }
+
+// Label names the story in a message.
+func (s *Story) Label() string { return s.Scope().Label() }
+
+// ErrDestroyed returns the error for a use of the story after its destroy.
+func (s *Story) ErrDestroyed() error {
+	return errs.New(errs.NotExist, "%s does not exist: it was destroyed", s.Label())
+}
+
+// Label names the scope in a message.
+func (s *Scope) Label() string {
+	if s.Story == nil {
+		return fmt.Sprintf("chronicle %q", s.Chronicle)
+	}
+	return fmt.Sprintf("story %q of chronicle %q", *s.Story, s.Chronicle)
+}
+
+// Check returns an error if the scope is absent or has a name that is not allowed.
+func (s *Scope) Check() error {
+	if s == nil {
+		return errs.New(errs.InvalidArgument, "the request names no chronicle")
+	}
+	return name.Check(s.Chronicle, s.GetStory())
+}
+
+// Includes reports whether the story is in the scope. All are in a nil one.
+func (s *Scope) Includes(story *Story) bool {
+	return s == nil || s.Chronicle == story.Chronicle && (s.Story == nil || *s.Story == story.Name)
+}
+
+// Addr returns the member's address for one who learnt of it from visor.
+func (m *Member) Addr(visor env.Addr) env.Addr { return env.Addr(m.GetAddress()).From(visor) }
+
+// Label names the member in a message.
+func (m *Member) Label() string {
+	return fmt.Sprintf("%s %x at %s", strings.ToLower(m.Role.String()), m.Id, m.Address)
+}
+
+// Keeper returns the keeper with the given id, or nil.
+func (r *LookupReply) Keeper(id uint64) *Member {
+	if i := slices.IndexFunc(r.Keepers, func(m *Member) bool { return m.Id == id }); i >= 0 {
+		return r.Keepers[i]
+	}
+	return nil
+}
+
+// Incarnations returns each entry's incarnation.
+func (r *LookupReply) Incarnations() []uint64 {
+	incarnations := make([]uint64, len(r.Entries))
+	for i, entry := range r.Entries {
+		incarnations[i] = entry.Story.GetIncarnation()
+	}
+	return incarnations
+}
+
+// Expect returns an error if a story is no longer the given incarnation.
+func (r *LookupReply) Expect(incarnations []uint64) error {
+	for i, entry := range r.Entries {
+		if i < len(incarnations) && entry.Story.GetIncarnation() != incarnations[i] {
+			return entry.Story.ErrDestroyed()
+		}
+	}
+	return nil
+}
+
+// maxReasons bounds the reasons in an Outcome.
+const maxReasons = 32
+
+// Lower records that the replay is at best in the given state, and why.
+func (o *Outcome) Lower(state State, format string, args ...any) {
+	o.State = max(o.State, state)
+	o.note(Text(fmt.Sprintf(format, args...)))
+}
+
+// Absorb adds what another stretch of the same replay found.
+func (o *Outcome) Absorb(other *Outcome) {
+	o.State, o.Boundary = max(o.State, other.GetState()), max(o.Boundary, other.GetBoundary())
+	for _, reason := range other.GetReasons() {
+		o.note(reason)
+	}
+}
+
+func (o *Outcome) note(reason string) {
+	switch {
+	case slices.Contains(o.Reasons, reason):
+	case len(o.Reasons) < maxReasons:
+		o.Reasons = append(o.Reasons, reason)
+	case len(o.Reasons) == maxReasons:
+		o.Reasons = append(o.Reasons, "and more")
+	}
+}

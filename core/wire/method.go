@@ -1,0 +1,99 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+)
+
+// Method is a call that takes a *Q and returns an *R, both protobuf messages.
+type Method[Q, R any] struct {
+	number uint32
+	name   string
+}
+
+// described is what Describe needs to know of a method.
+type described struct {
+	name           string
+	request, reply func() proto.Message
+}
+
+var methods = map[uint32]described{}
+
+func define[Q, R any](number uint32, name string) Method[Q, R] {
+	if _, taken := methods[number]; taken {
+		panic("wire: two methods have the number of " + name)
+	}
+	methods[number] = described{
+		name:    name,
+		request: func() proto.Message { return message(new(Q)) },
+		reply:   func() proto.Message { return message(new(R)) },
+	}
+	return Method[Q, R]{number, name}
+}
+
+func message(pointer any) proto.Message { return pointer.(proto.Message) }
+
+// Marshal encodes m, always to the same bytes. Its strings must be UTF-8.
+func Marshal(m proto.Message) []byte {
+	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err != nil {
+		panic(fmt.Sprintf("wire: encoding %T: %v", m, err))
+	}
+	return data
+}
+
+// Unmarshal decodes a message of type T.
+func Unmarshal[T any](data []byte) (*T, error) {
+	m := new(T)
+	if err := proto.Unmarshal(data, message(m)); err != nil {
+		return nil, errs.New(errs.ProtocolMismatch, "cannot decode %T: %w", m, err)
+	}
+	return m, nil
+}
+
+// Text makes any text fit for a message's string field.
+func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
+
+// Err returns the error that a reply carries, if any.
+func (e *Envelope) Err() error {
+	if e.ErrorCode == 0 {
+		return nil
+	}
+	return errs.New(errs.Code(e.ErrorCode), "%s", e.Error)
+}
+
+// SetErr makes the envelope carry err.
+func (e *Envelope) SetErr(err error) {
+	e.ErrorCode, e.Error = int32(errs.CodeOf(err)), Text(err.Error())
+}
+
+// Describe renders a frame as one line, for traces.
+func Describe(f env.Frame) string {
+	envelope, err := Unmarshal[Envelope](f.Head)
+	if err != nil {
+		return err.Error()
+	}
+	method, ok := methods[envelope.Method&^replyBit]
+	if !ok {
+		return fmt.Sprintf("unknown method %d", envelope.Method)
+	}
+	m, label := method.request(), method.name
+	if envelope.Method&replyBit != 0 {
+		m, label = method.reply(), label+" reply"
+	}
+	if err := envelope.Err(); err != nil {
+		return fmt.Sprintf("%s #%d: %v", label, envelope.Call, err)
+	}
+	if err := proto.Unmarshal(envelope.Message, m); err != nil {
+		return fmt.Sprintf("%s #%d: %v", label, envelope.Call, err)
+	}
+	return fmt.Sprintf("%s #%d {%v} +%dB", label, envelope.Call, m, len(f.Body))
+}
+
+// replyBit is set in the method number of a reply.
+const replyBit = 1 << 13

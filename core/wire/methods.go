@@ -1,0 +1,83 @@
+// Package wire has the messages between roles and the calls that carry them:
+// requests, deadlines and connections live here, where the simulator reaches them.
+//
+// This package is implementation and may change.
+package wire
+
+import "time"
+
+//go:generate protoc --go_out=. --go_opt=paths=source_relative common.proto visor.proto keeper.proto grapher.proto player.proto stored.proto
+
+// A method's number is part of the protocol, and is never used for another.
+
+// Methods of keepers, graphers and players.
+var (
+	GetStatus = define[Empty, Status](1, "GetStatus")
+	// Sync has the member fetch the newest drops, and act on them, before it answers.
+	Sync = define[Empty, Empty](2, "Sync")
+	// Renew extends a token's lease, and Forget ends it.
+	Renew  = define[Token, Empty](3, "Renew")
+	Forget = define[Token, Empty](4, "Forget")
+)
+
+// Methods of the visor.
+var (
+	Members   = define[Empty, MembersReply](10, "Members")
+	Heartbeat = define[HeartbeatRequest, HeartbeatReply](11, "Heartbeat")
+	Create    = define[CreateRequest, Empty](12, "Create")
+	Destroy   = define[DestroyRequest, Empty](13, "Destroy")
+	List      = define[ListRequest, ListReply](14, "List")
+	Lease     = define[LeaseMessage, LeaseMessage](15, "Lease")
+	Acquire   = define[AcquireRequest, AcquireReply](16, "Acquire")
+	Release   = define[ReleaseRequest, Empty](17, "Release")
+	NewClient = define[Empty, ClientReply](18, "NewClient")
+	BeginLoad = define[LoadRequest, LoadReply](19, "BeginLoad")
+	Lookup    = define[LookupRequest, LookupReply](20, "Lookup")
+	OpenLog   = define[OpenLogRequest, Log](21, "OpenLog")
+	CloseLog  = define[Log, Empty](22, "CloseLog")
+)
+
+// Methods of a keeper.
+var (
+	Append    = define[AppendRequest, AppendReply](30, "Append")
+	Cut       = define[CutRequest, CutReply](31, "Cut")
+	Unhold    = define[Token, UnholdReply](32, "Unhold")
+	Page      = define[PageRequest, PageReply](33, "Page")
+	Subscribe = define[SubscribeRequest, SubscribeReply](34, "Subscribe")
+	Poll      = define[PageRequest, PollReply](35, "Poll")
+	Flush     = define[FlushRequest, FlushReply](36, "Flush")
+	Report    = define[ReportRequest, Empty](37, "Report")
+)
+
+// Methods of a grapher.
+var (
+	Deliver = define[DeliverRequest, Receipt](50, "Deliver")
+	// Hasten has the stories written without waiting for their windows.
+	Hasten = define[HastenRequest, Empty](51, "Hasten")
+	// CheckDestroy refuses a destroy whose files could not be deleted.
+	CheckDestroy = define[Scope, Empty](52, "CheckDestroy")
+)
+
+// Methods of a player.
+var (
+	Replay   = define[ReplayRequest, Token](60, "Replay")
+	NextPage = define[PageRequest, ReplayPage](61, "NextPage")
+)
+
+// Times that both ends of a call count on.
+const (
+	// CallTimeout is how long a caller waits, unless it has reason to differ.
+	CallTimeout = 5 * time.Second
+	// LongPoll is how long a handler waits for news before it answers without.
+	LongPoll = time.Second
+	// LeaseTime is how long a token lives unused. Its holder renews it every
+	// RenewInterval.
+	LeaseTime     = 15 * time.Second
+	RenewInterval = 3 * time.Second
+)
+
+// Limits of a cluster.
+const (
+	MaxStories       = 100_000
+	MaxStoriesAtOnce = 10_000 // merged by one replay, or written by one client
+)

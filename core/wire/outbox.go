@@ -1,0 +1,42 @@
+package wire
+
+import "github.com/tidemark-log/tidemark/core/env"
+
+// outbox lets any task send without blocking. Frames leave in order, as many
+// at a time as have gathered. Its users bound how many there can be.
+type outbox struct {
+	changed env.Cond
+	frames  []env.Frame
+	closed  bool
+}
+
+func (o *outbox) put(f env.Frame) {
+	if !o.closed {
+		o.frames = append(o.frames, f)
+		o.changed.Broadcast()
+	}
+}
+
+func (o *outbox) close() {
+	o.closed, o.frames = true, nil
+	o.changed.Broadcast()
+}
+
+// drain sends frames until the outbox is closed or the connection fails, and
+// tells sent of each success.
+func (o *outbox) drain(conn env.Conn, sent func(frames int)) error {
+	var sending []env.Frame
+	for !o.closed {
+		if len(o.frames) == 0 {
+			o.changed.Wait()
+			continue
+		}
+		sending, o.frames = o.frames, sending[:0]
+		if err := conn.Send(sending...); err != nil {
+			return err
+		}
+		sent(len(sending))
+		clear(sending)
+	}
+	return nil
+}

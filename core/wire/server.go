@@ -1,0 +1,124 @@
+package wire
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+)
+
+// maxOpenRequests bounds the requests on one connection whose replies have not
+// left. At the bound the connection is not read, which pushes back.
+const maxOpenRequests = 1024
+
+// Server answers the calls to one endpoint.
+type Server struct {
+	env      env.Env
+	listener env.Listener
+	handlers map[uint32]handler
+}
+
+type handler func(request, body []byte, reply func(message, body []byte, err error))
+
+// Listen opens an endpoint. Its handlers must be set before the caller next blocks.
+func Listen(e env.Env, endpoint string) (*Server, error) {
+	listener, err := e.Listen(endpoint)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{env: e, listener: listener, handlers: map[uint32]handler{}}
+	e.Go("accept", func() {
+		for {
+			conn := listener.Accept()
+			e.Go("serve", func() { s.serve(conn) })
+		}
+	})
+	return s, nil
+}
+
+// Addr returns the endpoint's address.
+func (s *Server) Addr() env.Addr { return s.listener.Addr() }
+
+// Handle answers each request in a task of its own.
+func (m Method[Q, R]) Handle(s *Server, answer func(*Q) (*R, error)) {
+	m.HandleWithBody(s, func(request *Q) (*R, []byte, error) {
+		reply, err := answer(request)
+		return reply, nil, err
+	})
+}
+
+// HandleWithBody is Handle for a method whose reply has a body.
+func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, error)) {
+	m.HandleInOrder(s, func(request *Q, _ []byte, reply func(*R, []byte, error)) {
+		s.env.Go(m.name, func() { reply(answer(request)) })
+	})
+}
+
+// HandleInOrder passes on each connection's requests one at a time, as they
+// came. While take blocks, the connection is not read. It must see to it that
+// reply, which does not block, is called once.
+func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
+	s.handlers[m.number] = func(encoded, body []byte, send func(message, body []byte, err error)) {
+		request, err := Unmarshal[Q](encoded)
+		if err != nil {
+			send(nil, nil, err)
+			return
+		}
+		take(request, body, func(reply *R, body []byte, err error) {
+			if err != nil {
+				send(nil, nil, err)
+			} else {
+				send(Marshal(message(reply)), body, nil)
+			}
+		})
+	}
+}
+
+func (s *Server) serve(conn env.Conn) {
+	out := &outbox{changed: s.env.NewCond()}
+	room, open := s.env.NewCond(), 0
+	hangUp := func() {
+		conn.Close()
+		out.close()
+		room.Broadcast()
+	}
+	s.env.Go("reply", func() {
+		// An error means that the caller is gone, and there is nobody to tell.
+		_ = out.drain(conn, func(frames int) {
+			open -= frames
+			room.Broadcast()
+		})
+		hangUp()
+	})
+	for !out.closed {
+		if open >= maxOpenRequests {
+			room.Wait()
+			continue
+		}
+		frame, err := conn.Recv()
+		if err != nil {
+			break
+		}
+		request, err := Unmarshal[Envelope](frame.Head)
+		if err != nil {
+			break
+		}
+		open++
+		s.dispatch(request, frame.Body, out)
+	}
+	hangUp()
+}
+
+func (s *Server) dispatch(request *Envelope, body []byte, out *outbox) {
+	reply := func(message, body []byte, err error) {
+		envelope := &Envelope{Call: request.Call, Method: request.Method | replyBit, Message: message}
+		if err != nil {
+			envelope.SetErr(err)
+		}
+		out.put(env.Frame{Head: Marshal(envelope), Body: body})
+	}
+	if handle := s.handlers[request.Method]; handle != nil {
+		handle(request.Message, body, reply)
+	} else {
+		reply(nil, nil, errs.New(errs.ProtocolMismatch,
+			"%s does not know method %d; it may be of an older release", s.Addr(), request.Method))
+	}
+}
