@@ -8,6 +8,7 @@ import (
 // Errors of an FS, beside fs.ErrNotExist and fs.ErrExist. All come wrapped.
 var (
 	ErrNoSpace = errors.New("no space left on device")
+	ErrNotDir  = errors.New("not a directory")
 	ErrSymlink = errors.New("is a symbolic link, which is not followed")
 )
 

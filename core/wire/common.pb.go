@@ -368,6 +368,7 @@ type Member struct {
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
 	Address       string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
 	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // a grapher's start time, which rises with each start
+	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`   // in the visor's answers: its heartbeats have stopped
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -435,6 +436,13 @@ func (x *Member) GetProcess() uint64 {
 		return x.Process
 	}
 	return 0
+}
+
+func (x *Member) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
 }
 
 // Token names a pin, a subscription or a replay. None is used twice.
@@ -639,13 +647,14 @@ const file_common_proto_rawDesc = "" +
 	"\x04Drop\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12*\n" +
-	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\x89\x01\n" +
+	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\xa1\x01\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\rR\x05group\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x18\n" +
-	"\aprocess\x18\x05 \x01(\x04R\aprocess\"\x1d\n" +
+	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x16\n" +
+	"\x06silent\x18\x06 \x01(\bR\x06silent\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\"\x97\x03\n" +
 	"\x06Status\x12\x18\n" +

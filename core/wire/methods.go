@@ -62,6 +62,7 @@ var (
 var (
 	Replay   = define[ReplayRequest, Token](60, "Replay")
 	NextPage = define[PageRequest, ReplayPage](61, "NextPage")
+	Files    = define[FilesRequest, FilesReply](62, "Files")
 )
 
 // Times that both ends of a call count on.
@@ -74,7 +75,12 @@ const (
 	// RenewInterval.
 	LeaseTime     = 15 * time.Second
 	RenewInterval = 3 * time.Second
+	// NonceLife is the longest that a client goes on sending one request with a nonce.
+	NonceLife = 5 * time.Minute
 )
+
+// VisorEndpoint is the one endpoint that is known by name. The others come from it.
+const VisorEndpoint = "visor"
 
 // Limits of a cluster.
 const (

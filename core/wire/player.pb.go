@@ -292,6 +292,202 @@ func (x *ReplayPage) GetIncarnations() []uint64 {
 	return nil
 }
 
+type FilesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
+	Story         string                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
+	After         string                 `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"` // the last path of the reply before
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilesRequest) Reset() {
+	*x = FilesRequest{}
+	mi := &file_player_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilesRequest) ProtoMessage() {}
+
+func (x *FilesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilesRequest.ProtoReflect.Descriptor instead.
+func (*FilesRequest) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *FilesRequest) GetChronicle() string {
+	if x != nil {
+		return x.Chronicle
+	}
+	return ""
+}
+
+func (x *FilesRequest) GetStory() string {
+	if x != nil {
+		return x.Story
+	}
+	return ""
+}
+
+func (x *FilesRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+type FilesReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Root          string                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`   // where the player has the archive
+	Files         []*FilesReply_File     `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"` // by path
+	More          bool                   `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilesReply) Reset() {
+	*x = FilesReply{}
+	mi := &file_player_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilesReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilesReply) ProtoMessage() {}
+
+func (x *FilesReply) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilesReply.ProtoReflect.Descriptor instead.
+func (*FilesReply) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *FilesReply) GetRoot() string {
+	if x != nil {
+		return x.Root
+	}
+	return ""
+}
+
+func (x *FilesReply) GetFiles() []*FilesReply_File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *FilesReply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+type FilesReply_File struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Start         uint64                 `protobuf:"varint,2,opt,name=start,proto3" json:"start,omitempty"`
+	End           uint64                 `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
+	Events        int64                  `protobuf:"varint,4,opt,name=events,proto3" json:"events,omitempty"`
+	Bytes         int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FilesReply_File) Reset() {
+	*x = FilesReply_File{}
+	mi := &file_player_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FilesReply_File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FilesReply_File) ProtoMessage() {}
+
+func (x *FilesReply_File) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FilesReply_File.ProtoReflect.Descriptor instead.
+func (*FilesReply_File) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *FilesReply_File) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FilesReply_File) GetStart() uint64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *FilesReply_File) GetEnd() uint64 {
+	if x != nil {
+		return x.End
+	}
+	return 0
+}
+
+func (x *FilesReply_File) GetEvents() int64 {
+	if x != nil {
+		return x.Events
+	}
+	return 0
+}
+
+func (x *FilesReply_File) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 var File_player_proto protoreflect.FileDescriptor
 
 const file_player_proto_rawDesc = "" +
@@ -314,7 +510,22 @@ const file_player_proto_rawDesc = "" +
 	"\astories\x18\x02 \x03(\rR\astories\x12\x12\n" +
 	"\x04last\x18\x03 \x01(\bR\x04last\x12.\n" +
 	"\aoutcome\x18\x04 \x01(\v2\x14.tidemark.v1.OutcomeR\aoutcome\x12\"\n" +
-	"\fincarnations\x18\x05 \x03(\x04R\fincarnations*0\n" +
+	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\"X\n" +
+	"\fFilesRequest\x12\x1c\n" +
+	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
+	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\"\xda\x01\n" +
+	"\n" +
+	"FilesReply\x12\x12\n" +
+	"\x04root\x18\x01 \x01(\tR\x04root\x122\n" +
+	"\x05files\x18\x02 \x03(\v2\x1c.tidemark.v1.FilesReply.FileR\x05files\x12\x12\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x1ap\n" +
+	"\x04File\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
+	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x10\n" +
+	"\x03end\x18\x03 \x01(\x04R\x03end\x12\x16\n" +
+	"\x06events\x18\x04 \x01(\x03R\x06events\x12\x14\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes*0\n" +
 	"\x05State\x12\f\n" +
 	"\bCOMPLETE\x10\x00\x12\f\n" +
 	"\bDEGRADED\x10\x01\x12\v\n" +
@@ -333,21 +544,25 @@ func file_player_proto_rawDescGZIP() []byte {
 }
 
 var file_player_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_player_proto_goTypes = []any{
-	(State)(0),            // 0: tidemark.v1.State
-	(*ReplayRequest)(nil), // 1: tidemark.v1.ReplayRequest
-	(*Outcome)(nil),       // 2: tidemark.v1.Outcome
-	(*ReplayPage)(nil),    // 3: tidemark.v1.ReplayPage
+	(State)(0),              // 0: tidemark.v1.State
+	(*ReplayRequest)(nil),   // 1: tidemark.v1.ReplayRequest
+	(*Outcome)(nil),         // 2: tidemark.v1.Outcome
+	(*ReplayPage)(nil),      // 3: tidemark.v1.ReplayPage
+	(*FilesRequest)(nil),    // 4: tidemark.v1.FilesRequest
+	(*FilesReply)(nil),      // 5: tidemark.v1.FilesReply
+	(*FilesReply_File)(nil), // 6: tidemark.v1.FilesReply.File
 }
 var file_player_proto_depIdxs = []int32{
 	0, // 0: tidemark.v1.Outcome.state:type_name -> tidemark.v1.State
 	2, // 1: tidemark.v1.ReplayPage.outcome:type_name -> tidemark.v1.Outcome
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	6, // 2: tidemark.v1.FilesReply.files:type_name -> tidemark.v1.FilesReply.File
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_player_proto_init() }
@@ -361,7 +576,7 @@ func file_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_player_proto_rawDesc), len(file_player_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -217,8 +217,9 @@ type GroupEntry struct {
 	Process       uint64                 `protobuf:"varint,1,opt,name=process,proto3" json:"process,omitempty"` // the newest grapher
 	Logs          uint64                 `protobuf:"varint,2,opt,name=logs,proto3" json:"logs,omitempty"`
 	DropsSwept    uint64                 `protobuf:"varint,3,opt,name=drops_swept,json=dropsSwept,proto3" json:"drops_swept,omitempty"`
-	ClosedRecords uint64                 `protobuf:"varint,4,opt,name=closed_records,json=closedRecords,proto3" json:"closed_records,omitempty"` // if not 0, the newest log ended here with a clean stop
-	ClosedBytes   int64                  `protobuf:"varint,5,opt,name=closed_bytes,json=closedBytes,proto3" json:"closed_bytes,omitempty"`
+	Closed        bool                   `protobuf:"varint,4,opt,name=closed,proto3" json:"closed,omitempty"` // the newest log ended with a clean stop, at:
+	ClosedRecords uint64                 `protobuf:"varint,5,opt,name=closed_records,json=closedRecords,proto3" json:"closed_records,omitempty"`
+	ClosedBytes   int64                  `protobuf:"varint,6,opt,name=closed_bytes,json=closedBytes,proto3" json:"closed_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +273,13 @@ func (x *GroupEntry) GetDropsSwept() uint64 {
 		return x.DropsSwept
 	}
 	return 0
+}
+
+func (x *GroupEntry) GetClosed() bool {
+	if x != nil {
+		return x.Closed
+	}
+	return false
 }
 
 func (x *GroupEntry) GetClosedRecords() uint64 {
@@ -444,15 +452,16 @@ const file_stored_proto_rawDesc = "" +
 	"StoryEntry\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x18\n" +
-	"\akeepers\x18\x03 \x03(\x04R\akeepers\"\xa5\x01\n" +
+	"\akeepers\x18\x03 \x03(\x04R\akeepers\"\xbd\x01\n" +
 	"\n" +
 	"GroupEntry\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x12\n" +
 	"\x04logs\x18\x02 \x01(\x04R\x04logs\x12\x1f\n" +
 	"\vdrops_swept\x18\x03 \x01(\x04R\n" +
-	"dropsSwept\x12%\n" +
-	"\x0eclosed_records\x18\x04 \x01(\x04R\rclosedRecords\x12!\n" +
-	"\fclosed_bytes\x18\x05 \x01(\x03R\vclosedBytes\"\xf8\x01\n" +
+	"dropsSwept\x12\x16\n" +
+	"\x06closed\x18\x04 \x01(\bR\x06closed\x12%\n" +
+	"\x0eclosed_records\x18\x05 \x01(\x04R\rclosedRecords\x12!\n" +
+	"\fclosed_bytes\x18\x06 \x01(\x03R\vclosedBytes\"\xf8\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +

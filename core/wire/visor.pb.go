@@ -25,7 +25,6 @@ type MembersReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Members       []*Member              `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
-	Silent        []uint64               `protobuf:"varint,3,rep,packed,name=silent,proto3" json:"silent,omitempty"` // indexes of members whose heartbeats have stopped
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -70,13 +69,6 @@ func (x *MembersReply) GetCluster() uint64 {
 func (x *MembersReply) GetMembers() []*Member {
 	if x != nil {
 		return x.Members
-	}
-	return nil
-}
-
-func (x *MembersReply) GetSilent() []uint64 {
-	if x != nil {
-		return x.Silent
 	}
 	return nil
 }
@@ -631,7 +623,7 @@ func (x *AcquireReply) GetKeeper() *Member {
 
 type ReleaseRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Scope         *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -667,11 +659,11 @@ func (*ReleaseRequest) Descriptor() ([]byte, []int) {
 	return file_visor_proto_rawDescGZIP(), []int{10}
 }
 
-func (x *ReleaseRequest) GetIncarnation() uint64 {
+func (x *ReleaseRequest) GetScope() *Scope {
 	if x != nil {
-		return x.Incarnation
+		return x.Scope
 	}
-	return 0
+	return nil
 }
 
 func (x *ReleaseRequest) GetClient() uint64 {
@@ -1150,11 +1142,10 @@ var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"o\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"W\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
-	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12\x16\n" +
-	"\x06silent\x18\x03 \x03(\x04R\x06silent\"\xb6\x01\n" +
+	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\"\xb6\x01\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1196,9 +1187,9 @@ const file_visor_proto_rawDesc = "" +
 	"\fAcquireReply\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\x12+\n" +
-	"\x06keeper\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\x06keeper\"J\n" +
-	"\x0eReleaseRequest\x12 \n" +
-	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x16\n" +
+	"\x06keeper\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\x06keeper\"R\n" +
+	"\x0eReleaseRequest\x12(\n" +
+	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +
 	"\vClientReply\x12\x16\n" +
 	"\x06client\x18\x01 \x01(\x04R\x06client\"U\n" +
@@ -1280,14 +1271,15 @@ var file_visor_proto_depIdxs = []int32{
 	22, // 6: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
 	22, // 7: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
 	19, // 8: tidemark.v1.AcquireReply.keeper:type_name -> tidemark.v1.Member
-	18, // 9: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	19, // 10: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	22, // 11: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	21, // 9: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	18, // 10: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	19, // 11: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	22, // 12: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

@@ -1,0 +1,134 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/hdf5"
+)
+
+// Reader reads the events of one published file that lie in a span. It opens
+// the file at the first Next and closes it at the end or on an error, after
+// which Next opens it afresh and goes on from the same row.
+type Reader struct {
+	disk        env.FS
+	file        manifest.File
+	span        event.Span
+	bufferBytes int
+
+	handle   env.File
+	scanner  *hdf5.Scanner
+	located  bool
+	row, end int64
+	stride   int64 // how far the next Skip goes
+	records  event.Records
+}
+
+// NewReader returns a reader that holds about bufferBytes, twice over.
+func NewReader(disk env.FS, file manifest.File, span event.Span, bufferBytes int) *Reader {
+	return &Reader{disk: disk, file: file, span: span, bufferBytes: bufferBytes}
+}
+
+// Next returns the next events, valid until the next call, or none at the end.
+func (r *Reader) Next() (event.Records, error) {
+	if r.located && r.row >= r.end {
+		r.Close()
+		return nil, nil
+	}
+	rows, err := r.nextRows()
+	if err != nil {
+		r.Close()
+		if errors.Is(err, io.EOF) && r.located && r.row >= r.end {
+			return nil, nil
+		}
+		return nil, fmt.Errorf("%s: %w", r.file.Path, err)
+	}
+	r.row, r.stride = r.row+int64(len(rows)), 0
+	r.records = r.records[:0]
+	for i := range rows {
+		row := &rows[i]
+		r.records = r.records.Append(event.Key{Time: row.Time, Client: row.Client, Index: row.Index}, row.Payload)
+	}
+	return r.records, nil
+}
+
+func (r *Reader) nextRows() ([]hdf5.Row, error) {
+	if r.scanner == nil {
+		f, err := r.open()
+		if err != nil {
+			return nil, err
+		}
+		r.scanner = f.Scan(r.row, r.end, r.bufferBytes)
+	}
+	return r.scanner.Next()
+}
+
+func (r *Reader) open() (_ *hdf5.File, err error) {
+	if r.handle, err = r.disk.Open(r.file.Path); err != nil {
+		return nil, err
+	}
+	size, err := r.handle.Size()
+	if err != nil {
+		return nil, err
+	}
+	f, err := hdf5.Open(r.handle, size)
+	if err != nil {
+		return nil, err
+	}
+	if f.Len() != r.file.Events || size != r.file.Bytes || !f.Checksummed() {
+		return nil, fmt.Errorf("%w: it is not the file that the manifest recorded", hdf5.ErrDamaged)
+	}
+	if r.located {
+		return f, nil
+	}
+	r.row, r.end = 0, f.Len()
+	if r.span.Start > r.file.Span.Start {
+		r.row, err = f.Search(r.span.Start)
+	}
+	if err == nil && r.span.End < r.file.Span.End {
+		r.end, err = f.Search(r.span.End)
+	}
+	r.located = err == nil
+	return f, err
+}
+
+// Skip passes over the rows at which Next keeps failing, further each time, to
+// reach what can be read beyond them. If the file itself is out of reach, the
+// reader ends.
+func (r *Reader) Skip() {
+	if !r.located {
+		r.located, r.row, r.end = true, 0, 0
+		return
+	}
+	const carefulBytes = 4 << 10
+	if r.bufferBytes > carefulBytes {
+		r.bufferBytes = carefulBytes // the fault may lie well into the buffer
+		return
+	}
+	r.stride = max(2*r.stride, 1)
+	r.row += r.stride
+}
+
+// TimeFromEnd returns the time of the n-th newest event in the span, or false
+// if there are fewer or the file cannot be read.
+func (r *Reader) TimeFromEnd(n int64) (uint64, bool) {
+	defer r.Close()
+	f, err := r.open()
+	if err != nil || r.end-r.row < n {
+		return 0, false
+	}
+	t, err := f.Time(r.end - n)
+	return t, err == nil
+}
+
+// Close closes the file and lets go of the buffers.
+func (r *Reader) Close() {
+	if r.handle != nil {
+		_ = r.handle.Close() // nothing was written
+	}
+	r.handle, r.scanner, r.records = nil, nil, nil
+}

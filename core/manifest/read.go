@@ -1,0 +1,118 @@
+package manifest
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+// pieceBytes is how much of a log is read at a time.
+const pieceBytes = 4 << 20
+
+// Logs returns the names of the logs that the manifest's directory shows.
+func Logs(disk env.FS) ([]string, error) {
+	names, err := disk.List(Dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var logs []string
+	for _, name := range names {
+		if log, ok := strings.CutSuffix(name, logSuffix); ok {
+			logs = append(logs, log)
+		}
+	}
+	return logs, err
+}
+
+// Cursor is how far a log has been read without a gap.
+type Cursor struct {
+	Records uint64
+	Bytes   int64
+}
+
+// News is what one reading of a log found.
+type News struct {
+	Log    string
+	Cursor Cursor
+	// Records includes those beyond a damaged line. The cursor stays before
+	// that line, so the next reading tries it, and finds them, again.
+	Records []Record
+	// Err says why the cursor is short of the end. A torn last line is no error.
+	Err error
+}
+
+// Read reads a log of the given cluster from the cursor on.
+func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
+	return read(disk, cluster, log, from, -1)
+}
+
+// CheckOwner returns an error if the manifest has a log that is not this
+// cluster's, whose incarnations would mean other stories.
+func CheckOwner(disk env.FS, cluster uint64) error {
+	logs, err := Logs(disk)
+	if err != nil {
+		return err
+	}
+	for _, log := range logs {
+		const firstLineBytes = 1 << 10
+		if news := read(disk, cluster, log, Cursor{}, firstLineBytes); errors.Is(news.Err, ErrForeign) {
+			return news.Err
+		}
+	}
+	return nil
+}
+
+func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) News {
+	news := News{Log: log, Cursor: from}
+	f, err := disk.Open(Path(log))
+	if err != nil {
+		news.Err = err
+		return news
+	}
+	size, err := f.Size()
+	if limit >= 0 {
+		size = min(size, limit)
+	}
+	if unread := size - from.Bytes; err == nil && unread > 0 {
+		err = news.scan(bufio.NewReaderSize(io.NewSectionReader(f, from.Bytes, unread), int(min(unread+1, pieceBytes))), cluster)
+	}
+	news.Err = errors.Join(news.Err, err)
+	_ = f.Close() // nothing was written
+	return news
+}
+
+func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
+	for {
+		line, err := lines.ReadSlice('\n')
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return err
+		}
+		r, err := Parse(line)
+		if err == nil && r.Op == OpOpen && r.Cluster != cluster {
+			err = fmt.Errorf("%w: it was written under another catalog", ErrForeign)
+		}
+		if err == nil {
+			n.Records = append(n.Records, r)
+		}
+		switch {
+		case n.Err != nil:
+		case err != nil:
+			n.Err = fmt.Errorf("%s, line %d: %w", Path(n.Log), n.Cursor.Records+1, err)
+		case r.Seq != n.Cursor.Records+1:
+			n.Err = fmt.Errorf("%s: record %d is missing", Path(n.Log), n.Cursor.Records+1)
+		default:
+			n.Cursor = Cursor{r.Seq, n.Cursor.Bytes + int64(len(line))}
+		}
+		if errors.Is(err, ErrForeign) && n.Cursor.Records == 0 {
+			return nil
+		}
+	}
+}

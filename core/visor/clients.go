@@ -1,0 +1,136 @@
+package visor
+
+import (
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// lease renews a client's lease, or grants one if it has none that lives.
+func (v *Visor) lease(request *wire.LeaseMessage) (*wire.LeaseMessage, error) {
+	lease, err := env.Lease(request.Lease), env.ErrLeaseGone
+	if lease != 0 {
+		err = env.Do(v.env, func() error { return v.catalog.Renew(lease) })
+	}
+	if errors.Is(err, env.ErrLeaseGone) {
+		lease, err = v.grant(v.settings.ClientLease)
+	} else {
+		err = catalogError(err)
+	}
+	return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(v.settings.ClientLease)}, err
+}
+
+// acquire gives a client a hold on a story and a keeper to append to. The
+// keeper enters the story's entry in the same write, so a player that has read
+// the entry knows every keeper that can have the story's events.
+func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error) {
+	scope := request.Story.Scope()
+	if err := scope.Check(); err != nil {
+		return nil, err
+	}
+	if request.Lease == 0 {
+		return nil, errs.New(errs.InvalidArgument, "a hold needs a lease")
+	}
+	cluster, err := v.members(nil)
+	if err != nil {
+		return nil, err
+	}
+	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
+		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() {
+			return nil, request.Story.ErrDestroyed()
+		}
+		client := request.Client
+		if client == 0 {
+			client = t.root.Clients + 1
+		}
+		keeper := chooseKeeper(cluster.Members, entry.GetGroup(), client, request.Avoid)
+		if keeper == nil {
+			return nil, errs.New(errs.NoKeepers, "no keeper has joined that could take %s", scope.Label())
+		}
+		if entry == nil {
+			var err error
+			if entry, err = newStory(t, scope.Chronicle); err != nil {
+				return nil, err
+			}
+		}
+		if !slices.Contains(entry.Keepers, keeper.Id) {
+			entry.Group, entry.Keepers = keeper.Group, append(entry.Keepers, keeper.Id)
+			t.put(scopeKey(storyPrefix, scope), entry, 0)
+		}
+		t.root.Clients = max(t.root.Clients, client)
+		story := &wire.Story{Chronicle: scope.Chronicle, Name: *scope.Story, Incarnation: entry.Incarnation}
+		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
+		return &wire.AcquireReply{Story: story, Client: client, Keeper: keeper}, nil
+	})
+}
+
+func holdKey(scope *wire.Scope, client uint64) string {
+	return numberKey(scopeKey(holdPrefix, scope), client)
+}
+
+// chooseKeeper spreads clients over the best keepers of a group, or of all
+// groups if that is 0. Those heard from come first, then those not to be avoided.
+func chooseKeeper(members []*wire.Member, group uint32, client uint64, avoid []uint64) *wire.Member {
+	var ranks [4][]*wire.Member
+	for _, m := range members {
+		if m.Role != wire.Role_KEEPER || group != 0 && m.Group != group {
+			continue
+		}
+		rank := 0
+		if m.Silent {
+			rank += 2
+		}
+		if slices.Contains(avoid, m.Id) {
+			rank++
+		}
+		ranks[rank] = append(ranks[rank], m)
+	}
+	for _, keepers := range ranks {
+		if len(keepers) > 0 {
+			return keepers[client%uint64(len(keepers))]
+		}
+	}
+	return nil
+}
+
+func (v *Visor) release(request *wire.ReleaseRequest) (*wire.Empty, error) {
+	if err := request.Scope.Check(); err != nil {
+		return nil, err
+	}
+	return change(v, func(t *txn) (*wire.Empty, error) {
+		t.remove(env.Delete, holdKey(request.Scope, request.Client))
+		return &wire.Empty{}, nil
+	})
+}
+
+func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
+	return change(v, func(t *txn) (*wire.ClientReply, error) {
+		t.root.Clients++
+		t.changed = true
+		return &wire.ClientReply{Client: t.root.Clients}, nil
+	})
+}
+
+// loadMemory is how long the time of a named load's first run is kept.
+const loadMemory = 7 * 24 * time.Hour
+
+func (v *Visor) beginLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
+	key := fmt.Sprintf("%s/%x", numberKey(loadPrefix, request.Incarnation), sha256.Sum256([]byte(request.Name)))
+	return change(v, func(t *txn) (*wire.LoadReply, error) {
+		first := get[wire.LoadReply](t, key)
+		if first == nil && t.err == nil {
+			var lease env.Lease
+			lease, t.err = t.catalog.Grant(loadMemory)
+			first = &wire.LoadReply{Started: request.Now}
+			t.put(key, first, lease)
+		}
+		return first, nil
+	})
+}

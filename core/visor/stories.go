@@ -1,0 +1,149 @@
+package visor
+
+import (
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+func notExist(s *wire.Scope) error { return errs.New(errs.NotExist, "%s does not exist", s.Label()) }
+
+func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
+	scope := request.Scope
+	if err := scope.Check(); err != nil {
+		return nil, err
+	}
+	return changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+		key := chronicleKey(scope.Chronicle)
+		if scope.Story != nil {
+			key = scopeKey(storyPrefix, scope)
+		}
+		if t.fetch(key).Revision != 0 {
+			return nil, errs.New(errs.Exists, "%s already exists", scope.Label())
+		}
+		if scope.Story == nil {
+			t.put(key, &wire.ChronicleEntry{}, 0)
+			return &wire.Empty{}, nil
+		}
+		entry, err := newStory(t, scope.Chronicle)
+		if err == nil {
+			t.put(key, entry, 0)
+		}
+		return &wire.Empty{}, err
+	})
+}
+
+// newStory counts a new story, makes its chronicle if need be, and returns the
+// entry that the caller must store.
+func newStory(t *txn, chronicle string) (*wire.StoryEntry, error) {
+	if t.root.Stories >= wire.MaxStories {
+		return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d stories; destroy some first", wire.MaxStories)
+	}
+	stories := get[wire.ChronicleEntry](t, chronicleKey(chronicle)).GetStories()
+	t.put(chronicleKey(chronicle), &wire.ChronicleEntry{Stories: stories + 1}, 0)
+	t.root.Stories++
+	t.root.Incarnations++
+	return &wire.StoryEntry{Incarnation: t.root.Incarnations}, nil
+}
+
+// destroy is one write to the catalog. Members learn of it from their
+// heartbeats whatever happens; they are only prompted here, so that as a rule
+// the files are gone when the client hears.
+func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
+	if err := request.Scope.Check(); err != nil {
+		return nil, err
+	}
+	cluster, err := v.members(nil)
+	if err != nil {
+		return nil, err
+	}
+	isGrapher := func(m *wire.Member) bool { return m.Role == wire.Role_GRAPHER }
+	obstacle := askAll(v, cluster.Members, isGrapher, wire.CheckDestroy, request.Scope)
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+		if obstacle != nil {
+			return nil, obstacle
+		}
+		return &wire.Empty{}, drop(t, request.Scope, request.Force)
+	})
+	if err == nil {
+		holdsData := func(m *wire.Member) bool { return m.Role != wire.Role_PLAYER }
+		_ = askAll(v, cluster.Members, holdsData, wire.Sync, &wire.Empty{})
+	}
+	return reply, err
+}
+
+func drop(t *txn, scope *wire.Scope, force bool) error {
+	chronicle := get[wire.ChronicleEntry](t, chronicleKey(scope.Chronicle))
+	if chronicle == nil {
+		return notExist(scope)
+	}
+	upTo, stories := t.root.Incarnations, chronicle.Stories
+	if scope.Story != nil {
+		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+		if entry == nil {
+			return notExist(scope)
+		}
+		upTo, stories = entry.Incarnation, 1
+	}
+	if holds := decodeAll[wire.Story](t, t.page(scopeKey(holdPrefix, scope), "", 1)); len(holds) > 0 && !force {
+		return errs.New(errs.Acquired, "a client has acquired %s; wait until it has finished, or force the destroy", holds[0].Label())
+	}
+	if scope.Story == nil {
+		t.remove(env.Delete, chronicleKey(scope.Chronicle))
+	} else {
+		t.put(chronicleKey(scope.Chronicle), &wire.ChronicleEntry{Stories: chronicle.Stories - 1}, 0)
+	}
+	t.remove(env.DeletePrefix, scopeKey(storyPrefix, scope))
+	t.remove(env.DeletePrefix, scopeKey(holdPrefix, scope))
+	t.root.Stories -= stories
+	t.root.Drops++
+	t.put(numberKey(dropPrefix, t.root.Drops), &wire.Drop{Number: t.root.Drops, Scope: scope, UpToIncarnation: upTo}, 0)
+	return nil
+}
+
+func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
+	return view(v, func(t *txn) (*wire.ListReply, error) {
+		prefix := chroniclePrefix
+		if request.Chronicle != nil {
+			scope := &wire.Scope{Chronicle: *request.Chronicle}
+			if t.fetch(chronicleKey(scope.Chronicle)).Revision == 0 {
+				return nil, notExist(scope)
+			}
+			prefix = scopeKey(storyPrefix, scope)
+		}
+		reply := &wire.ListReply{}
+		items := t.page(prefix, request.Cursor, listPage)
+		for _, item := range items {
+			each, _ := name.Unescape(strings.TrimSuffix(item.Key[len(prefix):], "/"))
+			reply.Names = append(reply.Names, each)
+		}
+		if len(items) == listPage {
+			reply.Cursor = items[listPage-1].Key
+		}
+		return reply, nil
+	})
+}
+
+func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
+	return view(v, func(t *txn) (*wire.LookupReply, error) {
+		reply := &wire.LookupReply{}
+		for _, story := range request.Stories {
+			scope := &wire.Scope{Chronicle: request.Chronicle, Story: &story}
+			entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+			if entry == nil {
+				return nil, notExist(scope)
+			}
+			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{
+				Story:   &wire.Story{Chronicle: request.Chronicle, Name: story, Incarnation: entry.Incarnation},
+				Keepers: entry.Keepers,
+				Group:   entry.Group,
+			})
+		}
+		// Read last, this has every keeper that an entry names.
+		reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))
+		return reply, nil
+	})
+}

@@ -1,0 +1,131 @@
+// Package visor is the role that keeps the catalog: which stories exist and in
+// which incarnation, who holds them, and who the cluster's members are. It is
+// not on the path of an append.
+//
+// This package is implementation and may change.
+package visor
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Visor is a running visor. All that it knows is in the catalog, except who has
+// been heard from lately.
+type Visor struct {
+	env        env.Env
+	settings   settings.Visor
+	catalog    env.Catalog
+	caller     *wire.Caller
+	newCluster uint64     // the cluster's id, should the catalog be empty
+	changing   *env.Mutex // spares this visor's changes from conflicting with one another
+
+	started env.Instant
+	heard   map[string]env.Instant // by member key
+
+	answerLease      env.Lease
+	answerLeaseUntil env.Instant
+}
+
+// Start opens the visor's endpoint. It does not block.
+func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
+	server, err := wire.Listen(e, wire.VisorEndpoint)
+	if err != nil {
+		return nil, err
+	}
+	v := &Visor{
+		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
+		newCluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
+		started:    e.Now(), heard: map[string]env.Instant{},
+	}
+	wire.Members.Handle(server, v.members)
+	wire.Heartbeat.Handle(server, v.heartbeat)
+	wire.Create.Handle(server, v.create)
+	wire.Destroy.Handle(server, v.destroy)
+	wire.List.Handle(server, v.list)
+	wire.Lookup.Handle(server, v.lookup)
+	wire.Lease.Handle(server, v.lease)
+	wire.Acquire.Handle(server, v.acquire)
+	wire.Release.Handle(server, v.release)
+	wire.NewClient.Handle(server, v.newClient)
+	wire.BeginLoad.Handle(server, v.beginLoad)
+	wire.OpenLog.Handle(server, v.openLog)
+	wire.CloseLog.Handle(server, v.closeLog)
+	return v, nil
+}
+
+// view runs a transaction that seldom writes. Like change's, its function is
+// offloaded, and returns an error only before it has written anything.
+func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
+	return env.Get(v.env, func() (*R, error) { return transact(v.catalog, v.newCluster, decide) })
+}
+
+func change[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
+	v.changing.Lock()
+	defer v.changing.Unlock()
+	return view(v, decide)
+}
+
+// answerMemory is how long an answer is kept for copies of its request: well
+// beyond the time for which a client goes on sending them.
+const answerMemory = 2 * wire.NonceLife
+
+// changeOnce is change for a request that may arrive many times. Its answer is
+// stored with its effect. So is a refusal, or a delayed copy could succeed
+// after the client had been told no.
+func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
+	lease, err := v.leaseForAnswers()
+	if err != nil {
+		return nil, err
+	}
+	answer, err := change(v, func(t *txn) (*wire.Envelope, error) {
+		key := numberKey(answerPrefix, nonce)
+		if answer := get[wire.Envelope](t, key); answer != nil {
+			return answer, nil
+		}
+		answer := &wire.Envelope{}
+		switch reply, err := decide(t); {
+		case err == nil:
+			answer.Message = wire.Marshal(any(reply).(proto.Message))
+		case errs.Transient(err):
+			return nil, err
+		default:
+			answer.SetErr(err)
+		}
+		t.put(key, answer, lease)
+		return answer, nil
+	})
+	if err != nil {
+		if errs.CodeOf(err) == errs.Interrupted {
+			v.answerLeaseUntil = 0 // the lease that lapsed may be ours
+		}
+		return nil, err
+	}
+	if err := answer.Err(); err != nil {
+		return nil, err
+	}
+	return wire.Unmarshal[R](answer.Message)
+}
+
+// leaseForAnswers returns a lease with answerMemory left. One serves for a minute.
+func (v *Visor) leaseForAnswers() (env.Lease, error) {
+	if now := v.env.Now(); now >= v.answerLeaseUntil {
+		lease, err := v.grant(answerMemory + time.Minute)
+		if err != nil {
+			return 0, err
+		}
+		v.answerLease, v.answerLeaseUntil = lease, now.Add(time.Minute)
+	}
+	return v.answerLease, nil
+}
+
+func (v *Visor) grant(ttl time.Duration) (env.Lease, error) {
+	lease, err := env.Get(v.env, func() (env.Lease, error) { return v.catalog.Grant(ttl) })
+	return lease, catalogError(err)
+}
