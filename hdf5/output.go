@@ -1,0 +1,84 @@
+package hdf5
+
+import (
+	"io"
+	"slices"
+)
+
+const outputBytes = 256 << 10
+
+// output buffers a file on its way to a writer, and ends it with the checksums
+// of all that went before. After an error it discards what it is given.
+type output struct {
+	w       io.Writer
+	buf     []byte
+	summer  summer
+	written int64
+	err     error
+}
+
+func newOutput(w io.Writer, b blocks) *output {
+	table := b.table()
+	return &output{
+		w:      w,
+		buf:    make([]byte, 0, min(b.end+table.bytes, outputBytes)),
+		summer: summer{blockBytes: b.blockBytes, table: make([]byte, 0, table.bytes)},
+	}
+}
+
+func (o *output) offset() int64 { return o.written + int64(len(o.buf)) }
+
+func (o *output) fail(err error) {
+	if o.err == nil {
+		o.err = err
+	}
+}
+
+// reserve flushes unless n more bytes can wait in the buffer.
+func (o *output) reserve(n int) {
+	if len(o.buf)+n > outputBytes {
+		o.flush()
+	}
+}
+
+// extend lengthens the buffer by n bytes, which the caller fills.
+func (o *output) extend(n int) []byte {
+	start := len(o.buf)
+	o.buf = slices.Grow(o.buf, n)[:start+n]
+	return o.buf[start:]
+}
+
+// bypass writes p without copying it.
+func (o *output) bypass(p []byte) {
+	o.flush()
+	o.summer.add(p)
+	o.write(p)
+}
+
+func (o *output) flush() {
+	o.summer.add(o.buf)
+	o.write(o.buf)
+	o.buf = o.buf[:0]
+}
+
+func (o *output) finish() {
+	o.summer.add(o.buf)
+	o.summer.endBlock()
+	if len(o.buf)+len(o.summer.table) <= cap(o.buf) {
+		o.write(append(o.buf, o.summer.table...)) // a small file takes one write
+		return
+	}
+	o.write(o.buf)
+	o.write(o.summer.table)
+}
+
+func (o *output) write(p []byte) {
+	if o.err != nil {
+		return
+	}
+	n, err := o.w.Write(p)
+	if err == nil && n < len(p) {
+		err = io.ErrShortWrite
+	}
+	o.written, o.err = o.written+int64(n), err
+}

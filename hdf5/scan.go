@@ -1,0 +1,157 @@
+package hdf5
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+)
+
+const (
+	bufferBytesMin = 1 << 10
+	bufferBytesMax = 64 << 20
+
+	// What a row costs in a batch beside its payload: a Row and a fetch.
+	rowOverheadBytes = 56 + 24
+)
+
+// Scanner reads a range of rows in batches.
+type Scanner struct {
+	file       *File
+	next, end  int64
+	batchBytes int64
+	err        error
+
+	table window
+	heap  heapReader
+
+	rows     []Row
+	fetches  []fetch
+	payloads []byte
+}
+
+// fetch is a payload that a row of the batch still lacks.
+type fetch struct {
+	heapRef
+	row int
+}
+
+func compareFetches(a, b fetch) int {
+	if a.collection != b.collection {
+		return cmp.Compare(a.collection, b.collection)
+	}
+	return cmp.Compare(a.index, b.index)
+}
+
+// Scan returns a scanner of the rows from from up to but not including to. It
+// holds about bufferBytes, but at least a few blocks and one payload.
+func (f *File) Scan(from, to int64, bufferBytes int) *Scanner {
+	if from < 0 || to > f.Len() {
+		return &Scanner{err: fmt.Errorf("no rows %d to %d in an HDF5 file of %d", from, to, f.Len())}
+	}
+	budget := int64(min(max(bufferBytes, bufferBytesMin), bufferBytesMax))
+	return &Scanner{
+		file: f, next: from, end: to, batchBytes: budget / 2,
+		table: window{file: f, limit: f.rowAddr(to), aheadMax: budget / 8},
+		heap:  heapReader{window: window{file: f, limit: f.blocks.end, aheadMax: budget / 4}},
+	}
+}
+
+// Next returns the next rows, at least one, or io.EOF after the last. The rows
+// and their payloads are valid until the next call; an empty payload is nil.
+//
+// An error is final. In a file from [Write], every row before the one that it
+// names has been returned.
+func (s *Scanner) Next() ([]Row, error) {
+	if s.err != nil {
+		return nil, s.err
+	}
+	if s.next >= s.end {
+		return nil, io.EOF
+	}
+	payloadBytes, err := s.readRows()
+	if err != nil {
+		s.err = fmt.Errorf("row %d: %w", s.next, err)
+		return nil, s.err
+	}
+	whole := s.readPayloads(payloadBytes)
+	if whole == 0 {
+		return nil, s.err
+	}
+	s.next += int64(whole)
+	return s.rows[:whole], nil
+}
+
+// readRows decodes as many rows as the batch has room for, and lists their
+// payloads.
+func (s *Scanner) readRows() (payloadBytes int64, err error) {
+	size := s.file.rowBytes
+	b, err := s.table.view(s.file.rowAddr(s.next), size)
+	if err != nil {
+		return 0, err
+	}
+	n := int(min(int64(len(b))/size, s.end-s.next, s.batchBytes/rowOverheadBytes))
+	rows, fetches := resize(s.rows, n), resize(s.fetches, n)[:0]
+	for i := range rows {
+		ref := decodeRow(b[:size], &rows[i])
+		if i > 0 && payloadBytes+int64(ref.length)+int64(i+1)*rowOverheadBytes > s.batchBytes {
+			rows = rows[:i]
+			break
+		}
+		if ref.length > 0 {
+			fetches = append(fetches, fetch{ref, i})
+		}
+		b, payloadBytes = b[size:], payloadBytes+int64(ref.length)
+	}
+	s.rows, s.fetches = rows, fetches
+	return payloadBytes, nil
+}
+
+// readPayloads completes the batch. It returns how many rows from its start are
+// whole, and sets s.err if not all are.
+func (s *Scanner) readPayloads(total int64) (whole int) {
+	// libhdf5 fills the gaps in earlier collections, so its rows jump about. In
+	// heap order, a batch still walks each collection once.
+	if !slices.IsSortedFunc(s.fetches, compareFetches) {
+		slices.SortFunc(s.fetches, compareFetches)
+	}
+	s.resetPayloads(total)
+	for i, f := range s.fetches {
+		payload, err := s.readPayload(f.heapRef)
+		if err != nil {
+			s.err = fmt.Errorf("payload of row %d: %w", s.next+int64(f.row), err)
+			return slices.MinFunc(s.fetches[i:], func(a, b fetch) int { return a.row - b.row }).row
+		}
+		s.rows[f.row].Payload = payload
+	}
+	return len(s.rows)
+}
+
+// resetPayloads empties the payload buffer and makes room for total bytes, unless
+// they are one oversized payload: that gets its room once the heap has confirmed
+// its length, and loses it with the first batch that can do without.
+func (s *Scanner) resetPayloads(total int64) {
+	room := int64(cap(s.payloads))
+	if total <= s.batchBytes && (total > room || room > s.batchBytes) {
+		s.payloads = make([]byte, min(max(total, 2*room), s.batchBytes))
+		clear(s.rows[len(s.rows):cap(s.rows)]) // these would keep the old buffer alive
+	}
+	s.payloads = s.payloads[:0]
+}
+
+func (s *Scanner) readPayload(ref heapRef) ([]byte, error) {
+	off, err := s.heap.locate(ref)
+	if err != nil {
+		return nil, err
+	}
+	if ref.length > payloadBytesMax {
+		return nil, unsupported("%d bytes are more than %d", ref.length, payloadBytesMax)
+	}
+	start, end := len(s.payloads), len(s.payloads)+int(ref.length)
+	if end > cap(s.payloads) {
+		s.payloads = make([]byte, end) // it is alone in its batch
+	}
+	s.payloads = s.payloads[:end]
+	payload := s.payloads[start:end:end]
+	return payload, s.heap.read(payload, off)
+}

@@ -1,0 +1,160 @@
+package hdf5
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"math"
+)
+
+const (
+	rowsAddr        = 512           // the metadata fits below this
+	payloadBytesMax = math.MaxInt32 // so that a length is an int everywhere
+)
+
+var errRowsChanged = errors.New("the rows changed between passes over them")
+
+// Write writes rows as a checksummed file, and returns how many bytes it wrote.
+// The rows must be in key order, though keys may repeat; if they are not,
+// nothing is written. Equal rows give equal bytes.
+//
+// Write ranges over rows three times, to plan the file, for the table and for
+// the payloads, and must get the same rows each time. In return it never seeks,
+// keeps no payload beyond its yield, and holds about half a MiB at most.
+func Write(w io.Writer, rows iter.Seq[Row]) (size int64, err error) {
+	p, err := planFile(rows)
+	if err != nil {
+		return 0, err
+	}
+	out := newOutput(w, p.blocks)
+	out.buf = p.appendMetadata(out.buf)
+	writeTable(out, p, rows)
+	writeHeap(out, p, rows)
+	out.finish()
+	return out.written, out.err
+}
+
+// plan is what must be known of a file before its first byte.
+type plan struct {
+	rows   int64
+	blocks blocks
+}
+
+func (p plan) heapAddr() int64 { return rowsAddr + p.rows*rowBytes }
+
+func planFile(rows iter.Seq[Row]) (plan, error) {
+	var pass struct { // one variable, as all that the loop touches may be allocated
+		plan
+		heap packer
+		last Row
+		err  error
+	}
+	for r := range rows {
+		if r.before(&pass.last) {
+			pass.err = fmt.Errorf("row %d is out of key order: (%d, %d, %d) follows (%d, %d, %d)",
+				pass.rows, r.Time, r.Client, r.Index, pass.last.Time, pass.last.Client, pass.last.Index)
+			break
+		}
+		if len(r.Payload) > payloadBytesMax {
+			pass.err = fmt.Errorf("row %d has a payload of %d bytes, more than %d", pass.rows, len(r.Payload), payloadBytesMax)
+			break
+		}
+		pass.heap.place(len(r.Payload))
+		pass.last.Time, pass.last.Client, pass.last.Index = r.Time, r.Client, r.Index
+		pass.rows++
+	}
+	pass.blocks = blocksOf(pass.heapAddr() + pass.heap.end())
+	return pass.plan, pass.err
+}
+
+// appendMetadata starts a file. Members precede their groups, so that every
+// address is known by the time it is linked to.
+func (p plan) appendMetadata(b []byte) []byte {
+	var scratch [2][32]byte
+	table := p.blocks.table()
+	b = appendZeros(b, superblockBytes)
+
+	rows := uint64(len(b))
+	b = dataset{datatype: rowType, count: p.rows, addr: rowsAddr, bytes: p.rows * rowBytes}.append(b)
+	chunks := uint64(len(b))
+	b = appendObject(b, linkInfo, groupInfo, linkMessage(scratch[0][:0], rowsName, rows))
+	sums := uint64(len(b))
+	b = table.append(b)
+	root := uint64(len(b))
+	b = appendObject(b, linkInfo, groupInfo,
+		linkMessage(scratch[0][:0], groupName, chunks), linkMessage(scratch[1][:0], sumsName, sums))
+
+	superblock{end: uint64(table.addr + table.bytes), root: root}.append(b[:0])
+	return appendZeros(b, rowsAddr-int64(len(b)))
+}
+
+func writeTable(out *output, p plan, rows iter.Seq[Row]) {
+	heap := packer{addr: p.heapAddr()}
+	for r := range rows {
+		if out.reserve(rowBytes); out.err != nil {
+			return
+		}
+		encodeRow((*[rowBytes]byte)(out.extend(rowBytes)), &r, heap.place(len(r.Payload)))
+	}
+	if out.offset() != p.heapAddr() || heap.end() != p.blocks.end {
+		out.fail(errRowsChanged)
+	}
+}
+
+func writeHeap(out *output, p plan, rows iter.Seq[Row]) {
+	h := heapWriter{out: out, open: -1}
+	for r := range rows {
+		if out.err != nil {
+			return
+		}
+		h.add(r.Payload)
+	}
+	if h.endCollection(); out.offset() != p.blocks.end {
+		out.fail(errRowsChanged)
+	}
+}
+
+// heapWriter builds each collection in the output buffer, where its size can be
+// filled in last.
+type heapWriter struct {
+	out    *output
+	packer packer
+	open   int // where in the buffer the unfinished collection starts, or -1
+}
+
+func (h *heapWriter) add(payload []byte) {
+	if len(payload) == 0 {
+		return
+	}
+	out, length := h.out, int64(len(payload))
+	ref := h.packer.place(len(payload))
+	if ref.index == 1 {
+		h.endCollection()
+		out.reserve(collectionBytesMax)
+		h.open = len(out.buf)
+		out.buf = appendCollectionHeader(out.buf, h.packer.used)
+	}
+	out.buf = appendObjectHeader(out.buf, ref.index, length)
+	if h.packer.used > collectionBytesMax {
+		h.open = -1 // the payload is alone, so the header is right as it stands
+		out.bypass(payload)
+	} else {
+		out.buf = append(out.buf, payload...)
+	}
+	out.buf = appendZeros(out.buf, roundUp(length, 8)-length)
+}
+
+func (h *heapWriter) endCollection() {
+	if h.open < 0 {
+		return
+	}
+	out := h.out
+	used := int64(len(out.buf) - h.open)
+	size := collectionBytes(used)
+	appendCollectionHeader(out.buf[:h.open], size)
+	if size > used {
+		out.buf = appendFreeSpace(out.buf, size-used)
+	}
+	h.open = -1
+}
