@@ -1,0 +1,19 @@
+package host
+
+import (
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// searchOnly opens a directory just to look names up in it, which needs neither
+// permission to read it nor, on NFS, a round trip.
+const searchOnly = unix.O_PATH
+
+func syncData(f *os.File) error { return control(f, unix.Fdatasync) }
+
+func allocate(f *os.File, size int64) error {
+	return control(f, func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
+}
+
+func blockBytes(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) }

@@ -1,0 +1,101 @@
+package host
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+// On a stream, a frame is the lengths of its head and its body, each in four
+// big-endian bytes, and then the two themselves.
+const (
+	lengthsBytes = 8
+
+	// bufferBytes is how much is read ahead, and about how much is gathered for one write.
+	bufferBytes = 32 << 10
+	// maxGatheredBytes is the longest piece that is cheaper to copy than to
+	// give an entry of its own in a vectored write.
+	maxGatheredBytes = 2 << 10
+)
+
+// readFrame reads a frame into a buffer of its own. Of a long one, only the
+// two ends pass through r's buffer.
+func readFrame(r *bufio.Reader) (env.Frame, error) {
+	lengths, err := r.Peek(lengthsBytes)
+	if err != nil {
+		if len(lengths) > 0 {
+			err = cutShort(err)
+		}
+		return env.Frame{}, err
+	}
+	head, body := binary.BigEndian.Uint32(lengths), binary.BigEndian.Uint32(lengths[4:])
+	if err := checkFrameSize(uint64(head), uint64(body)); err != nil {
+		return env.Frame{}, err
+	}
+	_, _ = r.Discard(lengthsBytes) // cannot fail after Peek
+	buf := make([]byte, head+body)
+	if _, err := io.ReadFull(r, buf); err != nil {
+		return env.Frame{}, cutShort(err)
+	}
+	return env.Frame{Head: buf[:head:head], Body: buf[head:]}, nil
+}
+
+func cutShort(err error) error {
+	if errors.Is(err, io.EOF) {
+		return io.ErrUnexpectedEOF
+	}
+	return err
+}
+
+// frameWriter sends frames in few system calls, and copies no long piece.
+type frameWriter struct {
+	to       io.Writer
+	gathered []byte      // lengths and short pieces
+	listed   int         // how much of gathered is in vector
+	vector   net.Buffers // the next write
+	writing  net.Buffers // a copy for WriteTo to use up, here so that it is not allocated
+}
+
+func (w *frameWriter) write(frames []env.Frame) error {
+	for i, f := range frames {
+		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Head)))
+		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Body)))
+		w.add(f.Head)
+		w.add(f.Body)
+		if len(w.gathered) >= bufferBytes || i == len(frames)-1 {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *frameWriter) add(piece []byte) {
+	if len(piece) <= maxGatheredBytes {
+		w.gathered = append(w.gathered, piece...)
+		return
+	}
+	w.listGathered()
+	w.vector = append(w.vector, piece)
+}
+
+func (w *frameWriter) listGathered() {
+	if w.listed < len(w.gathered) {
+		w.vector = append(w.vector, w.gathered[w.listed:])
+		w.listed = len(w.gathered)
+	}
+}
+
+func (w *frameWriter) flush() error {
+	w.listGathered()
+	w.writing = w.vector
+	_, err := w.writing.WriteTo(w.to)
+	clear(w.vector)
+	w.gathered, w.listed, w.vector = w.gathered[:0], 0, w.vector[:0]
+	return err
+}
