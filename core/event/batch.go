@@ -32,6 +32,15 @@ func Checksum(data []byte) uint32 { return crc32.Checksum(data, castagnoli) }
 // Sum returns the batch's checksum, which also serves to recognize it.
 func (b Batch) Sum() uint32 { return le.Uint32(b) }
 
+// SumOfSums returns a checksum of a row of batches, from their own.
+func SumOfSums(sums []uint32) uint32 {
+	data := make([]byte, 0, 4*len(sums))
+	for _, sum := range sums {
+		data = le.AppendUint32(data, sum)
+	}
+	return Checksum(data)
+}
+
 // Len returns the number of events.
 func (b Batch) Len() int { return int(le.Uint32(b[12:])) }
 
@@ -49,6 +58,11 @@ func (b Batch) Clip(s Span) Records {
 	_, rest := b.Records().Split(s.Start)
 	within, _ := rest.Split(s.End)
 	return within
+}
+
+// Intact reports whether data is still the batch that had the given checksum.
+func Intact(data []byte, sum uint32) bool {
+	return len(data) >= HeaderBytes && Batch(data).Sum() == sum && Checksum(data[4:]) == sum
 }
 
 // Parse checks that data is exactly one well-formed batch.

@@ -127,3 +127,15 @@ func (rs Records) Split(t uint64) (before, rest Records) {
 	}
 	return rs[:len(rs)-len(rest)], rest
 }
+
+// Take cuts records into as many as fit in size bytes, but at least one, and the rest.
+func (rs Records) Take(size int) (taken, rest Records) {
+	if len(rs) <= size {
+		return rs, nil
+	}
+	end := len(rs.First())
+	for end < len(rs) && end+len(rs[end:].First()) <= size {
+		end += len(rs[end:].First())
+	}
+	return rs[:end], rs[end:]
+}

@@ -737,6 +737,7 @@ type ReportRequest struct {
 	HighestReceipt uint64                 `protobuf:"varint,3,opt,name=highest_receipt,json=highestReceipt,proto3" json:"highest_receipt,omitempty"`
 	Positions      map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover all that is written
 	Entries        []*ReportRequest_Entry `protobuf:"bytes,5,rep,name=entries,proto3" json:"entries,omitempty"`
+	Cluster        uint64                 `protobuf:"varint,6,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -804,6 +805,13 @@ func (x *ReportRequest) GetEntries() []*ReportRequest_Entry {
 		return x.Entries
 	}
 	return nil
+}
+
+func (x *ReportRequest) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
 }
 
 type CutRequest_Part struct {
@@ -1047,13 +1055,14 @@ const file_keeper_proto_rawDesc = "" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x1f\n" +
 	"\vchunks_left\x18\x02 \x01(\x04R\n" +
 	"chunksLeft\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\x94\x03\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\x03\n" +
 	"\rReportRequest\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12'\n" +
 	"\x0fhighest_receipt\x18\x03 \x01(\x04R\x0ehighestReceipt\x12G\n" +
 	"\tpositions\x18\x04 \x03(\v2).tidemark.v1.ReportRequest.PositionsEntryR\tpositions\x12:\n" +
-	"\aentries\x18\x05 \x03(\v2 .tidemark.v1.ReportRequest.EntryR\aentries\x1ae\n" +
+	"\aentries\x18\x05 \x03(\v2 .tidemark.v1.ReportRequest.EntryR\aentries\x12\x18\n" +
+	"\acluster\x18\x06 \x01(\x04R\acluster\x1ae\n" +
 	"\x05Entry\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x1c\n" +
 	"\twatermark\x18\x02 \x01(\x04R\twatermark\x12\x1c\n" +

@@ -70,6 +70,9 @@ func Use[T Leased](l *Leases, token uint64) (state T, err error) {
 // ErrLeaseLost is the answer to a token that has ended.
 var ErrLeaseLost = errs.New(errs.Interrupted, "the lease has lapsed, or its server has restarted")
 
+// ErrOldPage is the answer to a delayed request for a page before the newest.
+var ErrOldPage = errs.New(errs.InvalidArgument, "the page has been passed")
+
 // End ends a lease, if it is still there.
 func (l *Leases) End(token uint64) {
 	if held := l.held[token]; held != nil {

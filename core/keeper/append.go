@@ -1,0 +1,137 @@
+package keeper
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// appended is an append that has been taken and not yet answered.
+type appended struct {
+	id    *wire.Story
+	data  event.Batch
+	batch *batch // once it is synced
+	reply func(*wire.AppendReply, []byte, error)
+}
+
+const (
+	// inlineBytes is the size up to which a batch is checked faster than it is offloaded.
+	inlineBytes = 16 << 10
+	// groupBytes bounds a group. Beyond it, one more sync costs next to nothing.
+	groupBytes = 4 << 20
+)
+
+// takeAppend queues a batch for the WAL. It blocks, which stops the client's
+// connection, while the queue has its share of memory.
+func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func(*wire.AppendReply, []byte, error)) {
+	data, err := k.parse(body)
+	if err != nil {
+		reply(nil, nil, errs.New(errs.InvalidArgument, "%w", err))
+		return
+	}
+	for k.queuedBytes >= k.memoryShare() {
+		k.room.Wait()
+	}
+	if err := k.admit(request); err != nil {
+		reply(nil, nil, err)
+		return
+	}
+	if tooNew := uint64(max(k.env.Wall(), 0)) + uint64(k.settings.MaxFuture) + 1; data.Span().End > tooNew {
+		reply(&wire.AppendReply{RefusedFrom: tooNew}, nil, nil)
+		return
+	}
+	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
+	k.queuedBytes += int64(len(data))
+	k.walWork.Broadcast()
+}
+
+func (k *Keeper) parse(body []byte) (event.Batch, error) {
+	if len(body) <= inlineBytes {
+		return event.Parse(body)
+	}
+	return env.Get(k.env, func() (event.Batch, error) { return event.Parse(body) })
+}
+
+func (k *Keeper) admit(request *wire.AppendRequest) error {
+	if err := k.check(request.Keeper, request.Story); err != nil {
+		return err
+	}
+	if k.draining {
+		return errs.New(errs.NoKeepers, "the keeper is stopping")
+	}
+	if k.space.batches >= k.maxBatches() {
+		k.noteFull()
+		return errs.New(errs.Busy, "the keeper holds as many batches as its memory_cap_mb allows; %s", fullAdvice)
+	}
+	return nil
+}
+
+// writeAppends writes and syncs what has gathered, as one group.
+func (k *Keeper) writeAppends() {
+	var group []*appended
+	var records []wal.Record
+	for room := k.maxGroupBytes(); len(k.queue) > 0; {
+		if room -= int64(len(k.queue[0].data)); room < 0 && len(group) > 0 {
+			break
+		}
+		a := shift(&k.queue)
+		group = append(group, a)
+		records = append(records, batchRecord(k.identity.lastSeq+uint64(len(group)), a.id, a.data))
+	}
+	locations, err := k.write(wal.Group{Class: wal.Data, Records: records})
+	if err != nil {
+		err = k.appendError(err)
+		for _, a := range group {
+			k.answer(a, err)
+		}
+		return
+	}
+	k.fullUntil, k.lastGroupAt = 0, k.env.Now()
+	for i, a := range group {
+		k.synced(a, locations[i])
+	}
+}
+
+// synced lines a durable batch up for its commit.
+func (k *Keeper) synced(a *appended, at wal.Location) {
+	k.identity.lastSeq++
+	k.identity.timeEnd = max(k.identity.timeEnd, a.data.Span().End)
+	if k.link.Dropped(a.id) {
+		k.space.addDead(at)
+		k.answer(a, a.id.ErrDestroyed())
+		return
+	}
+	s := k.ledger.story(a.id)
+	a.batch = &batch{extent: extentOf(a.data, at), seq: k.identity.lastSeq, story: s, data: a.data}
+	k.space.add(a.batch)
+	s.waiting = append(s.waiting, a)
+	k.commitWaiting(s)
+}
+
+// commitWaiting commits a story's synced batches, in WAL order, up to the first
+// that a cut holds back. The commit is the instant at which an append takes
+// effect: before it, nothing that leaves the keeper shows the batch.
+func (k *Keeper) commitWaiting(s *story) {
+	now := k.env.Now()
+	for len(s.waiting) > 0 && s.passHolds(s.waiting[0].batch.span, now) {
+		a := shift(&s.waiting)
+		k.ledger.commit(a.batch, now, k.env.Wall())
+		k.tail.add(a.batch, now)
+		k.tellFollowers(a.batch)
+		k.answer(a, nil)
+	}
+	if len(s.waiting) > 0 {
+		k.blocked[s] = true
+	} else {
+		delete(k.blocked, s)
+	}
+	k.dispatch()
+}
+
+func (k *Keeper) answer(a *appended, err error) {
+	a.reply(&wire.AppendReply{}, nil, err)
+	k.queuedBytes -= int64(len(a.data))
+	k.room.Broadcast()
+}

@@ -1,0 +1,119 @@
+package keeper
+
+import (
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// maxCouriers bounds the deliveries under way.
+const maxCouriers = 4
+
+// dispatch starts a courier if there are chunks to deliver and room for one.
+func (k *Keeper) dispatch() {
+	room := min(maxCouriers, max(k.memoryShare()/int64(k.settings.ChunkBytes), 1))
+	if len(k.ledger.ready) > 0 && k.grapher != "" && int64(k.couriers) < room {
+		k.couriers++
+		k.env.Go("courier", k.runCourier)
+	}
+}
+
+// runCourier delivers chunks until none is ready.
+func (k *Keeper) runCourier() {
+	var backoff wire.Backoff
+	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
+		k.dispatch()
+		r, err := k.deliver(c)
+		switch {
+		case c.story.dropped:
+		case err != nil:
+			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
+		default:
+			k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now())
+			k.noteGrapher(r.Process)
+			k.walWork.Broadcast()
+			k.progress.Broadcast()
+			if c.urgent && !slices.ContainsFunc(c.story.chunks, (*chunk).urgentAndOnItsWay) {
+				k.hasten([]uint64{c.story.id.Incarnation})
+			}
+		}
+		if err != nil && errs.CodeOf(err) == errs.NoConnection {
+			k.env.Sleep(backoff.Next(k.env)) // the next story's chunk would fare no better
+		}
+	}
+	k.couriers--
+}
+
+func (c *chunk) urgentAndOnItsWay() bool {
+	return c.urgent && (c.stage == unsent || c.stage == sending)
+}
+
+// deliver reads a chunk back from the WAL and lets the grapher pull it.
+func (k *Keeper) deliver(c *chunk) (*wire.Receipt, error) {
+	extents, sums := make([]extent, len(c.batches)), make([]uint32, len(c.batches))
+	for i, b := range c.batches {
+		extents[i], sums[i] = b.extent, b.sum
+	}
+	buf, err := k.readBack(k.takeBuffer(c.bytes), extents)
+	if err != nil {
+		return nil, err
+	}
+	region, err := k.env.Expose(buf)
+	if err != nil {
+		return nil, err
+	}
+	request := &wire.DeliverRequest{
+		Cluster: k.identity.cluster, KeeperAddress: string(k.addr), Story: c.story.id,
+		End: c.end, Region: region, Bytes: uint64(len(buf)), Checksum: event.SumOfSums(sums),
+	}
+	r, err := wire.Deliver.Start(k.caller, k.grapher, request, nil).Wait(k.env.Now().Add(2 * wire.CallTimeout))
+	k.env.Revoke(region)
+	if err == nil && cap(buf) <= 2*int(k.settings.ChunkBytes) {
+		k.buffers = append(k.buffers, buf[:0]) // after a failure, a pull might still be reading it
+	}
+	return r, err
+}
+
+// takeBuffer returns an empty buffer for a chunk, if it can an earlier chunk's.
+func (k *Keeper) takeBuffer(size int64) []byte {
+	var buf []byte
+	if len(k.buffers) > 0 {
+		buf = shift(&k.buffers)
+	}
+	if int64(cap(buf)) < size {
+		buf = make([]byte, 0, size+size/8)
+	}
+	return buf
+}
+
+func (k *Keeper) hasten(incarnations []uint64) {
+	if len(incarnations) > 0 && k.grapher != "" {
+		wire.Hasten.Tell(k.caller, k.grapher, &wire.HastenRequest{Incarnations: incarnations})
+	}
+}
+
+// noteGrapher has what an earlier grapher process took sent again at once.
+func (k *Keeper) noteGrapher(process uint64) {
+	if process > k.grapherProcess {
+		k.grapherProcess = process
+		k.chores.Broadcast()
+	}
+}
+
+func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
+	if request.Cluster != k.identity.cluster {
+		return nil, errs.New(errs.WrongCluster, "the report is for a keeper of another cluster")
+	}
+	for _, entry := range request.Entries {
+		if s := k.ledger.stories[entry.Incarnation]; s != nil {
+			r := report{request.Process, request.Number, request.HighestReceipt, entry.Unwritten, request.Positions}
+			k.ledger.hear(s, r, entry.Watermark, k.env.Now())
+		}
+	}
+	k.noteGrapher(request.Process)
+	k.walWork.Broadcast()
+	k.progress.Broadcast()
+	return &wire.Empty{}, nil
+}

@@ -1,0 +1,177 @@
+package keeper
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// subscription is the batches that have committed and that a follower has yet
+// to be sent.
+type subscription struct {
+	keeper  *Keeper
+	token   uint64
+	stories []*wire.Story
+	queue   []followed
+	ended   bool
+	changed env.Cond
+
+	polling *env.Mutex
+	number  uint64 // of the newest reply
+	reply   *wire.PollReply
+	body    []byte
+}
+
+type followed struct {
+	extent // claimed
+	batch  *batch
+	story  uint32
+}
+
+// follower is a subscription's interest in one story.
+type follower struct {
+	subscription *subscription
+	story        uint32
+}
+
+func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply, error) {
+	for _, id := range request.Stories {
+		if err := k.check(request.Keeper, id); err != nil {
+			return nil, err
+		}
+		if request.Cursor != nil && k.ledger.story(id).gone.seq > *request.Cursor {
+			return &wire.SubscribeReply{Gap: true}, nil
+		}
+	}
+	sub := &subscription{keeper: k, stories: request.Stories, changed: k.env.NewCond(), polling: env.NewMutex(k.env)}
+	for i, id := range request.Stories {
+		f := follower{sub, uint32(i)}
+		k.followers[id.Incarnation] = append(k.followers[id.Incarnation], f)
+		if request.Cursor != nil {
+			f.catchUp(k.ledger.story(id), *request.Cursor)
+		}
+	}
+	slices.SortStableFunc(sub.queue, func(a, b followed) int { return cmp.Compare(a.batch.seq, b.batch.seq) })
+	sub.token = k.leases.Grant(sub)
+	return &wire.SubscribeReply{Token: sub.token, Cursor: sub.cursor()}, nil
+}
+
+func (f follower) catchUp(s *story, cursor uint64) {
+	for _, c := range s.chunks {
+		for _, b := range c.batches {
+			if b.seq > cursor {
+				f.tell(b)
+			}
+		}
+	}
+}
+
+func (f follower) tell(b *batch) {
+	sub := f.subscription
+	sub.queue = append(sub.queue, followed{b.extent, b, f.story})
+	sub.keeper.space.claim(b.extent)
+	sub.changed.Broadcast()
+}
+
+func (k *Keeper) tellFollowers(b *batch) {
+	var behind []uint64
+	for _, f := range k.followers[b.story.id.Incarnation] {
+		if f.tell(b); len(f.subscription.queue) > k.maxBatches() {
+			behind = append(behind, f.subscription.token)
+		}
+	}
+	for _, token := range behind {
+		k.leases.End(token)
+	}
+}
+
+// cursor returns a seq up to which the follower has been sent all that is its
+// due. Batches above it may have been sent too: stories commit independently.
+func (sub *subscription) cursor() uint64 {
+	cursor := sub.keeper.identity.lastSeq
+	for s := range sub.keeper.blocked {
+		cursor = min(cursor, s.waiting[0].batch.seq-1)
+	}
+	for _, f := range sub.queue {
+		cursor = min(cursor, f.batch.seq-1)
+	}
+	return cursor
+}
+
+// End implements wire.Leased.
+func (sub *subscription) End() {
+	k := sub.keeper
+	for _, id := range sub.stories {
+		rest := slices.DeleteFunc(k.followers[id.Incarnation], func(f follower) bool { return f.subscription == sub })
+		if k.followers[id.Incarnation] = rest; len(rest) == 0 {
+			delete(k.followers, id.Incarnation)
+		}
+	}
+	sub.pop(len(sub.queue))
+	sub.ended = true
+	sub.changed.Broadcast()
+}
+
+func (sub *subscription) pop(n int) {
+	for range n {
+		sub.keeper.space.release(shift(&sub.queue).extent)
+	}
+}
+
+func (sub *subscription) claims(segment uint64) bool {
+	return slices.ContainsFunc(sub.queue, func(f followed) bool { return f.at.Segment == segment })
+}
+
+func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error) {
+	sub, err := wire.Use[*subscription](k.leases, request.Token)
+	if err != nil {
+		return nil, nil, err
+	}
+	sub.polling.Lock()
+	defer sub.polling.Unlock()
+	if request.Number > sub.number {
+		if err := sub.turn(); err != nil {
+			return nil, nil, err
+		}
+		sub.number = request.Number
+	}
+	if request.Number != sub.number {
+		return nil, nil, wire.ErrOldPage
+	}
+	return sub.reply, sub.body, nil
+}
+
+// turn waits a while for batches, and makes the next reply of those that came.
+func (sub *subscription) turn() (err error) {
+	k := sub.keeper
+	if !env.Await(sub.changed, k.env.Now().Add(wire.LongPoll), func() bool { return len(sub.queue) > 0 || sub.ended }) {
+		if i := slices.IndexFunc(sub.stories, k.link.Dropped); i >= 0 {
+			return sub.stories[i].ErrDestroyed()
+		}
+	}
+	reply := &wire.PollReply{}
+	var body []byte
+	var unread []extent // from the first batch that is not in memory
+	for size := 0; len(reply.Stories) < len(sub.queue) && size < int(k.settings.PageBytes); {
+		f := sub.queue[len(reply.Stories)]
+		if f.batch.data != nil && unread == nil {
+			body = append(body, f.batch.data...)
+		} else {
+			unread = append(unread, f.extent)
+		}
+		reply.Stories, size = append(reply.Stories, f.story), size+int(f.size)
+	}
+	if unread != nil {
+		if body, err = k.readBack(body, unread); err != nil {
+			return err
+		}
+	}
+	if sub.ended {
+		return wire.ErrLeaseLost
+	}
+	sub.pop(len(reply.Stories))
+	reply.Cursor, sub.reply, sub.body = sub.cursor(), reply, body
+	return nil
+}

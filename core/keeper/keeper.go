@@ -1,0 +1,141 @@
+// Package keeper is the role that takes appends. It acknowledges a batch once
+// it is synced to the WAL, serves it to players and followers from then on, and
+// frees it only when a grapher has said that it is in the archive.
+//
+// The WAL is the keeper's memory: all that stays of a batch is where it lies.
+// The decisions are in ledger, chunk, space and tail, which do no I/O.
+//
+// This package is implementation and may change.
+package keeper
+
+import (
+	"fmt"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Keeper is a running keeper.
+type Keeper struct {
+	env      env.Env
+	settings settings.Keeper
+	disk     env.FS
+	visor    env.Addr
+	addr     env.Addr
+	caller   *wire.Caller
+	link     *member.Link
+	leases   *wire.Leases
+
+	identity identity
+	ledger   *ledger
+	space    *space
+	tail     *tail
+	draining bool
+
+	wal                *wal.Log // the writer task's alone
+	queue              []*appended
+	queuedBytes        int64           // of all appends that have not been answered
+	blocked            map[*story]bool // those with batches that a hold keeps waiting
+	lastGroupAt        env.Instant     // when the WAL's last group was written, if it has appends
+	fullUntil          env.Instant
+	walFailure         error // of the last chore
+	appendFailure      error
+	appendFailureUntil env.Instant
+
+	grapher        env.Addr
+	grapherProcess uint64
+	couriers       int
+	buffers        [][]byte
+
+	followers    map[uint64][]follower // by incarnation
+	pinnedMemory int64
+
+	walWork  env.Cond // the writer may have something to do
+	chores   env.Cond // housekeeping should not wait for its next round
+	room     env.Cond // an append has been answered
+	progress env.Cond // a chunk has moved on, or a held batch has committed
+}
+
+// Start recovers the WAL in the root of disk, opens the endpoint, and blocks
+// until the visor knows of the keeper. An empty disk makes a new keeper.
+func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env.Addr) (*Keeper, error) {
+	k := &Keeper{
+		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), space: newSpace(),
+		blocked: map[*story]bool{}, followers: map[uint64][]follower{},
+		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
+	}
+	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
+	if err := k.openWAL(); err != nil {
+		return nil, err
+	}
+	if k.identity.keeper == 0 {
+		if err := k.makeIdentity(); err != nil {
+			return nil, err
+		}
+	}
+	server, err := wire.Listen(e, endpoint)
+	if err != nil {
+		return nil, err
+	}
+	k.addr, k.leases = server.Addr(), wire.NewLeases(server)
+	self := &wire.Member{Role: wire.Role_KEEPER, Id: k.identity.keeper, Group: s.Group, Address: string(k.addr)}
+	k.link = member.NewLink(e, k.caller, visor, k.identity.cluster, self, k)
+
+	wire.Append.HandleInOrder(server, k.takeAppend)
+	wire.Cut.Handle(server, k.cut)
+	wire.Unhold.Handle(server, k.unhold)
+	wire.Page.HandleWithBody(server, k.page)
+	wire.Subscribe.Handle(server, k.subscribe)
+	wire.Poll.HandleWithBody(server, k.poll)
+	wire.Flush.Handle(server, k.flush)
+	wire.Report.Handle(server, k.hearReport)
+	wire.GetStatus.Handle(server, k.status)
+	wire.Sync.Handle(server, func(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, k.link.Beat() })
+	e.Go("wal", k.runWriter)
+	e.Go("housekeeping", k.runHousekeeping)
+	return k, k.link.Join()
+}
+
+func (k *Keeper) makeIdentity() error {
+	cluster, err := member.ClusterID(k.env, k.caller, k.visor)
+	if err != nil {
+		return err
+	}
+	k.identity = identity{keeper: k.env.Random()>>1 | 1, cluster: cluster}
+	if err := k.writeControl(nil); err != nil {
+		return fmt.Errorf("starting the WAL: %w", err)
+	}
+	return nil
+}
+
+// memoryShare is what each of the four users of memory may take: the append
+// queue, the index of the WAL, the tail index, and chunks on their way.
+func (k *Keeper) memoryShare() int64 { return int64(k.settings.MemoryCap) / 4 }
+
+func (k *Keeper) maxBatches() int { return int(max(k.memoryShare()/batchOverhead, 1)) }
+
+// checkKeeper refuses a request that is meant for another keeper, such as the
+// one that had this address before its disk was wiped.
+func (k *Keeper) checkKeeper(id uint64) error {
+	if id != k.identity.keeper {
+		return errs.New(errs.NoKeepers, "keeper %x is gone: its address now has keeper %x, with another WAL", id, k.identity.keeper)
+	}
+	return nil
+}
+
+func (k *Keeper) check(keeper uint64, id *wire.Story) error {
+	if err := k.checkKeeper(keeper); err != nil {
+		return err
+	}
+	if id.GetIncarnation() == 0 {
+		return errs.New(errs.InvalidArgument, "the request names no story")
+	}
+	if k.link.Dropped(id) {
+		return id.ErrDestroyed()
+	}
+	return id.Scope().Check()
+}

@@ -1,0 +1,133 @@
+package keeper
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// pin is one keeper's part of a replay, settled at the cut, and the player's
+// place in it.
+type pin struct {
+	keeper  *Keeper
+	span    event.Span
+	hold    *hold
+	batches []pinned
+	memory  int64 // of those that are in the tail index only
+
+	reading *env.Mutex
+	merge   *merge
+	number  uint64 // of the newest page
+	page    event.Page
+}
+
+// pinned is a batch as a reader has it, whatever becomes of the batch itself.
+type pinned struct {
+	extent
+	story uint32      // what the reader calls it
+	data  event.Batch // if it is no longer in the WAL
+}
+
+func (k *Keeper) newPin(span event.Span) *pin {
+	return &pin{keeper: k, span: span, reading: env.NewMutex(k.env)}
+}
+
+// add pins a story's batches. With the tail index, it returns a time from which
+// on that is everything that this keeper ever committed.
+func (p *pin) add(s *story, index uint32, withTail bool) (wholeFrom uint64) {
+	k := p.keeper
+	for _, c := range s.chunks {
+		for _, b := range c.batches {
+			if b.span.Overlaps(p.span) {
+				p.batches = append(p.batches, pinned{extent: b.extent, story: index})
+				k.space.claim(b.extent)
+			}
+		}
+	}
+	if !withTail || k.pinnedMemory >= k.memoryShare() {
+		return math.MaxUint64
+	}
+	for _, b := range s.tail {
+		if b.freed && b.span.Overlaps(p.span) {
+			p.batches = append(p.batches, pinned{b.extent, index, b.data})
+			p.memory, k.pinnedMemory = p.memory+int64(b.size), k.pinnedMemory+int64(b.size)
+		}
+	}
+	return s.gone.timeEnd
+}
+
+// weights sums up how the events spread over time, in steps that grow by a
+// quarter, so that there are few however many batches there are.
+func (p *pin) weights() (weights []*wire.CutReply_Weight) {
+	slices.SortStableFunc(p.batches, func(a, b pinned) int { return cmp.Compare(a.span.Start, b.span.Start) })
+	var total, step uint64
+	for i, b := range slices.Backward(p.batches) {
+		if step += uint64(b.count); step > total/4 || i == 0 {
+			weights = append(weights, &wire.CutReply_Weight{Start: b.span.Start, Events: step})
+			total, step = total+step, 0
+		}
+	}
+	return weights
+}
+
+// End implements wire.Leased.
+func (p *pin) End() {
+	k := p.keeper
+	for _, b := range p.batches {
+		if b.data == nil {
+			k.space.release(b.extent)
+		}
+	}
+	k.pinnedMemory -= p.memory
+	k.release(p.hold)
+}
+
+func (p *pin) claims(segment uint64) bool {
+	return slices.ContainsFunc(p.batches, func(b pinned) bool { return b.data == nil && b.at.Segment == segment })
+}
+
+// evictReaders ends the pins and subscriptions that claim the oldest segment.
+func (k *Keeper) evictReaders() {
+	oldest := k.space.wal.Oldest
+	if k.space.segment(oldest).claims > 0 {
+		k.leases.EndIf(func(l wire.Leased) bool { return l.(interface{ claims(uint64) bool }).claims(oldest) })
+	}
+}
+
+func (k *Keeper) page(request *wire.PageRequest) (*wire.PageReply, []byte, error) {
+	p, err := wire.Use[*pin](k.leases, request.Token)
+	if err != nil {
+		return nil, nil, err
+	}
+	p.reading.Lock()
+	defer p.reading.Unlock()
+	if request.Number > p.number {
+		if err := p.turn(request); err != nil {
+			return nil, nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
+		}
+	}
+	if request.Number != p.number {
+		return nil, nil, wire.ErrOldPage
+	}
+	return &wire.PageReply{Stories: p.page.Stories, Last: p.page.Last}, p.page.Batch, nil
+}
+
+func (p *pin) turn(request *wire.PageRequest) error {
+	k := p.keeper
+	span := event.Span{Start: max(p.span.Start, request.Start), End: p.span.End}
+	return env.Do(k.env, func() error {
+		if p.merge == nil || request.Rewind {
+			p.merge = newMerge(k.disk, k.settings, p.batches, span)
+		}
+		page, err := p.merge.next()
+		if err == nil {
+			p.page, p.number = page, request.Number
+		}
+		return err
+	})
+}

@@ -1,0 +1,182 @@
+package keeper
+
+import (
+	"errors"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// sealAfter is how long the newest appends stay last in the WAL. Damage to the
+// last group looks like a torn write, so an empty one is put behind it.
+const sealAfter = time.Second
+
+// runWriter is the one task that writes the WAL. Appends and the chores that
+// make room for them take turns.
+func (k *Keeper) runWriter() {
+	var backoff wire.Backoff
+	var choresAt env.Instant
+	for {
+		var chore func() error
+		if k.env.Now() >= choresAt {
+			chore = k.nextChore()
+		}
+		if chore == nil && len(k.queue) == 0 {
+			k.walWork.Wait() // at the latest until the next round of housekeeping
+			continue
+		}
+		if chore != nil {
+			if k.walFailure = chore(); k.walFailure != nil {
+				choresAt = k.env.Now().Add(backoff.Next(k.env))
+			} else {
+				backoff = wire.Backoff{}
+			}
+			k.progress.Broadcast()
+		}
+		if len(k.queue) > 0 {
+			k.writeAppends()
+		}
+	}
+}
+
+func (k *Keeper) nextChore() func() error {
+	switch {
+	case len(k.ledger.confirming) > 0:
+		return k.storeConfirmations
+	case k.space.head() > k.space.wal.Oldest:
+		return k.trim
+	case k.lastGroupAt != 0 && (k.draining || k.env.Now().Sub(k.lastGroupAt) >= sealAfter):
+		return func() error { return k.writeControl(nil) }
+	case k.space.wasteful(k.full()):
+		if k.full() {
+			k.evictReaders()
+		}
+		if batches, ok := k.space.toMove(k.maxGroupBytes()); ok {
+			return func() error { return k.move(batches) }
+		}
+	}
+	return nil
+}
+
+func (k *Keeper) maxGroupBytes() int64 { return min(groupBytes, k.space.wal.SegmentBytes/4) }
+
+func (k *Keeper) write(g wal.Group) (locations []wal.Location, err error) {
+	id := k.identity
+	g.Head = k.space.head()
+	g.Checkpoint = wire.Marshal(&wire.Checkpoint{
+		Keeper: id.keeper, Cluster: id.cluster, LastSeq: id.lastSeq, TimeEnd: id.timeEnd, Positions: k.ledger.stored,
+	})
+	k.env.Offload(func() { locations, err = k.wal.Append(g) })
+	k.space.resize(k.wal.Extent())
+	return locations, err
+}
+
+func (k *Keeper) writeControl(records []wal.Record) error {
+	_, err := k.write(wal.Group{Class: wal.Control, Records: records})
+	if err == nil {
+		k.lastGroupAt = 0
+	}
+	return err
+}
+
+// storeConfirmations makes durable the positions that cover the confirmed
+// chunks, which is the last thing that freeing them waits for.
+func (k *Keeper) storeConfirmations() error {
+	var records []wal.Record
+	room := k.maxGroupBytes() / 8 // to fit the space that is kept for it
+	for _, c := range k.ledger.confirming {
+		record := confirmationRecord(c, k.env.Wall())
+		if room -= int64(len(record.Body)); room < 0 && len(records) > 0 {
+			break
+		}
+		records = append(records, record)
+	}
+	chunks := append([]*chunk(nil), k.ledger.confirming[:len(records)]...)
+	if err := k.writeControl(records); err != nil {
+		return err
+	}
+	k.ledger.store(chunks, k.env.Now())
+	return nil
+}
+
+// trim names the new head in a group, and then gives up the segments before it.
+func (k *Keeper) trim() error {
+	err := k.writeControl(nil)
+	if err == nil {
+		err = env.Do(k.env, k.wal.Trim)
+		k.space.resize(k.wal.Extent())
+	}
+	return err
+}
+
+// move copies batches from the oldest segment to the newest.
+func (k *Keeper) move(batches []*batch) error {
+	records, extents := make([]wal.Record, len(batches)), make([]extent, len(batches))
+	for i, b := range batches {
+		records[i], extents[i] = batchRecord(b.seq, b.story.id, nil), b.extent
+	}
+	data, err := k.readBack(nil, extents)
+	if err != nil {
+		return err
+	}
+	for i, e := range extents {
+		records[i].Body, data = data[:e.size], data[e.size:]
+	}
+	onlySegment := k.space.wal.Oldest == k.space.wal.Newest
+	locations, err := k.write(wal.Group{Class: wal.Moved, Records: records, Rotate: onlySegment})
+	if err != nil {
+		return err
+	}
+	for i, b := range batches {
+		if b.freed {
+			k.space.addDead(locations[i]) // its story was destroyed meanwhile
+			continue
+		}
+		k.space.remove(b)
+		b.at = locations[i]
+		k.space.add(b)
+	}
+	return nil
+}
+
+// readBack appends batches to buf. Their segments stay while it blocks.
+func (k *Keeper) readBack(buf []byte, extents []extent) (_ []byte, err error) {
+	for _, e := range extents {
+		k.space.claim(e)
+	}
+	k.env.Offload(func() {
+		reader := wal.NewReader(k.disk)
+		defer reader.Close()
+		for _, e := range extents {
+			if buf, err = e.appendTo(buf, reader); err != nil {
+				return
+			}
+		}
+	})
+	for _, e := range extents {
+		k.space.release(e)
+	}
+	if err != nil {
+		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
+	}
+	return buf, nil
+}
+
+const fullAdvice = "appends go on once the archive has caught up or space is freed"
+
+// appendError is what clients are told of a group that could not be written.
+func (k *Keeper) appendError(err error) error {
+	k.noteAppendFailure(err)
+	if !errors.Is(err, wal.ErrFull) {
+		return errs.New(errs.Unavailable, "the keeper cannot write its WAL: %w", err)
+	}
+	k.noteFull()
+	code := errs.Busy
+	if errors.Is(err, env.ErrNoSpace) {
+		code = errs.Unavailable // the write itself may have failed, after taking effect
+	}
+	return errs.New(code, "%w; %s", err, fullAdvice)
+}
