@@ -1,0 +1,211 @@
+package grapher
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// story is one incarnation, from its first chunk until all is written and reported.
+type story struct {
+	id      *wire.Story
+	tracker tracker
+	open    map[uint64]*bucket // by window
+	bytes   int64              // in all its buckets
+	failing int                // how many of those wait for another try
+	failure error
+	dropped bool
+	urgent  bool // somebody waits for its reports
+
+	hasDirs bool
+	feeds   []*feed // the keepers that its chunks came from
+	changes uint64  // counts those of the tracker
+}
+
+// bucket is the events of one file that has not been written.
+type bucket struct {
+	story    *story
+	window   uint64
+	pieces   []piece
+	receipts []uint64
+	bytes    int64
+	dueAt    env.Instant
+	failed   bool
+	backoff  wire.Backoff
+}
+
+// maxChunkBytes is far above what any keeper sends.
+const maxChunkBytes = 256 << 20
+
+// deliver pulls a chunk and answers with a receipt, which promises nothing yet.
+func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
+	switch {
+	case request.Cluster != g.cluster:
+		return nil, errs.New(errs.WrongCluster, "the chunk comes from a keeper of another cluster")
+	case request.Story.GetIncarnation() == 0 || request.Bytes == 0 || request.Bytes > maxChunkBytes:
+		return nil, errs.New(errs.InvalidArgument, "the request describes no chunk")
+	}
+	size := int64(request.Bytes)
+	if err := g.awaitRoom(request.Story, size); err != nil {
+		return nil, err
+	}
+	g.bytes += size
+	pieces, err := g.pull(request)
+	g.bytes -= size
+	g.changed.Broadcast()
+	if err == nil {
+		err = g.refusal(request.Story)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s := g.stories[request.Story.Incarnation]
+	if s == nil {
+		s = &story{id: request.Story, open: map[uint64]*bucket{}}
+		g.stories[s.id.Incarnation] = s
+	}
+	g.receipts++
+	s.tracker.receive(g.receipts, request.End, g.fill(s, g.receipts, pieces))
+	if f := g.feedFrom(env.Addr(request.KeeperAddress).From(g.visor)); !slices.Contains(s.feeds, f) {
+		s.feeds = append(s.feeds, f)
+	}
+	s.noteChange(false)
+	g.makeRoom(0)
+	return &wire.Receipt{Process: g.process, Number: g.receipts}, nil
+}
+
+// refusal returns why no chunk of the story is taken now, if there is a reason.
+func (g *Grapher) refusal(id *wire.Story) error {
+	switch s := g.stories[id.Incarnation]; {
+	case !g.accepting:
+		return errs.New(errs.Busy, "the grapher is starting or stopping")
+	case g.link.Dropped(id):
+		return id.ErrDestroyed()
+	case s != nil && s.failing > 0:
+		return errs.New(errs.Unavailable, "the grapher cannot write the archive: %w", s.failure)
+	default:
+		return id.Scope().Check()
+	}
+}
+
+// limit is the bytes of events that may be in memory. The rest of the cap is
+// for sorting and encoding them.
+func (g *Grapher) limit() int64 { return int64(g.settings.MemoryCap) / 4 * 3 }
+
+// awaitRoom waits a while for memory. No story gets all of it, so that one
+// whose directory has stalled does not stop the others.
+func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
+	for deadline := g.env.Now().Add(wire.CallTimeout / 2); ; {
+		if err := g.refusal(id); err != nil {
+			return err
+		}
+		switch s := g.stories[id.Incarnation]; {
+		case s != nil && s.bytes > 0 && s.bytes+size > g.limit()/4*3:
+			g.closeAll(s)
+		case g.bytes > 0 && g.bytes+size > g.limit():
+			g.makeRoom(size)
+		default:
+			return nil
+		}
+		if !g.changed.WaitUntil(deadline) {
+			return errs.New(errs.Busy, "the grapher is at its memory_cap_mb, and waits for the archive")
+		}
+	}
+}
+
+func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
+	chunk, _ := env.Get(g.env, func() ([]byte, error) { return make([]byte, request.Bytes), nil })
+	if err := g.env.Pull(request.Region, chunk, wire.CallTimeout); err != nil {
+		return nil, errs.New(errs.Unavailable, "the grapher cannot pull the chunk: %w", err)
+	}
+	width := uint64(g.settings.Window)
+	lateBefore := event.Window(uint64(max(g.env.Wall()-int64(g.settings.Acceptance), 0)), width).Start
+	pieces, err := env.Get(g.env, func() ([]piece, error) { return split(chunk, request.Checksum, width, lateBefore) })
+	if err != nil {
+		return nil, errs.New(errs.Unavailable, "the chunk was damaged on its way: %w", err)
+	}
+	return pieces, nil
+}
+
+// fill puts a chunk's pieces into buckets, and returns how many it used.
+func (g *Grapher) fill(s *story, receipt uint64, pieces []piece) int {
+	var used []*bucket
+	for _, p := range pieces {
+		b := s.open[p.window]
+		if b == nil {
+			b = &bucket{story: s, window: p.window, dueAt: g.env.Now().Add(g.waitFor(p.window))}
+			s.open[p.window] = b
+		}
+		if n := len(b.receipts); n == 0 || b.receipts[n-1] != receipt {
+			b.receipts, used = append(b.receipts, receipt), append(used, b)
+		}
+		const pieceOverhead = 96
+		size := int64(len(p.records)) + pieceOverhead
+		b.pieces = append(b.pieces, p)
+		b.bytes, s.bytes, g.bytes, g.openBytes = b.bytes+size, s.bytes+size, g.bytes+size, g.openBytes+size
+	}
+	for _, b := range used {
+		if b.bytes >= int64(g.settings.FileBytes) {
+			g.close(b)
+		}
+	}
+	return len(used)
+}
+
+// waitFor returns how long a window's new bucket stays open. Keepers seal a
+// chunk once its time is past, so more than a whole window means a wrong clock.
+func (g *Grapher) waitFor(window uint64) time.Duration {
+	if window == lateWindow {
+		return g.settings.Acceptance
+	}
+	return min(time.Duration(int64(window)-g.env.Wall()), g.settings.Window) + g.settings.Acceptance
+}
+
+// makeRoom writes the largest buckets early if the open ones, with wanted bytes
+// more, take over two thirds of the memory. It goes well below that, so that
+// it is seldom needed.
+func (g *Grapher) makeRoom(wanted int64) {
+	if g.openBytes+wanted <= g.limit()/3*2 {
+		return
+	}
+	var buckets []*bucket
+	for s := range ordered.Values(g.stories) {
+		buckets = slices.AppendSeq(buckets, ordered.Values(s.open))
+	}
+	slices.SortStableFunc(buckets, func(a, b *bucket) int { return cmp.Compare(b.bytes, a.bytes) })
+	for _, b := range buckets {
+		if g.openBytes+wanted > g.limit()/2 {
+			g.close(b)
+		}
+	}
+}
+
+func (g *Grapher) hasten(request *wire.HastenRequest) (*wire.Empty, error) {
+	for _, incarnation := range request.Incarnations {
+		if s := g.stories[incarnation]; s != nil {
+			s.urgent = true
+			g.closeAll(s)
+			s.noteChange(true) // what is awaited may have been written already
+		}
+	}
+	return &wire.Empty{}, nil
+}
+
+func (g *Grapher) closeAll(s *story) {
+	for b := range ordered.Values(s.open) {
+		g.close(b)
+	}
+}
+
+// close takes no more events into a bucket, and queues it to be written.
+func (g *Grapher) close(b *bucket) {
+	delete(b.story.open, b.window)
+	g.openBytes -= b.bytes
+	g.enqueue(b)
+}

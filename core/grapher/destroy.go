@@ -1,0 +1,103 @@
+package grapher
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Ask implements member.Role.
+func (g *Grapher) Ask(request *wire.HeartbeatRequest) { request.DropsSwept = g.swept() }
+
+// Hear implements member.Role.
+func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
+	if len(reply.Drops) == 0 {
+		return
+	}
+	for _, drop := range reply.Drops {
+		if drop.Number > g.lastDrop {
+			g.lastDrop, g.unswept = drop.Number, append(g.unswept, drop)
+		}
+	}
+	for s := range ordered.Values(g.stories) {
+		if g.link.Dropped(s.id) {
+			s.dropped = true
+			g.closeAll(s) // the writers discard them
+			delete(g.stories, s.id.Incarnation)
+			for _, f := range s.feeds {
+				delete(f.stories, s.id.Incarnation)
+			}
+		}
+	}
+	g.changed.Broadcast()
+}
+
+// swept returns the number of the drop up to which all files are gone.
+func (g *Grapher) swept() uint64 {
+	if len(g.unswept) > 0 {
+		return g.unswept[0].Number - 1
+	}
+	return g.lastDrop
+}
+
+// runSweeper deletes the files of destroyed stories. One that cannot be deleted
+// is tried again for ever, and does not hold up the others.
+func (g *Grapher) runSweeper() {
+	var backoff wire.Backoff
+	for {
+		for len(g.unswept) == 0 {
+			g.changed.Wait()
+		}
+		var failure error
+		for _, drop := range slices.Clone(g.unswept) {
+			if err := g.sweep(drop); err != nil {
+				failure = fmt.Errorf("cannot delete the files of %s: %w", drop.Scope.Label(), err)
+				continue
+			}
+			g.unswept = slices.DeleteFunc(g.unswept, func(other *wire.Drop) bool { return other == drop })
+			g.changed.Broadcast()
+		}
+		if failure != nil && g.sweepFailure == nil {
+			g.env.Log().Error("a destroy is unfinished", "cause", failure)
+		}
+		if g.sweepFailure = failure; failure != nil {
+			g.env.Sleep(backoff.Next(g.env))
+		}
+	}
+}
+
+func (g *Grapher) sweep(drop *wire.Drop) error {
+	for slices.ContainsFunc(g.writing, func(b *bucket) bool { return b.story.dropped && drop.Scope.Includes(b.story.id) }) {
+		g.changed.Wait()
+	}
+	scope := drop.Scope
+	err := env.Do(g.env, func() error { return archive.Purge(g.disk, scope.Chronicle, scope.Story, drop.UpToIncarnation) })
+	if err != nil {
+		return err
+	}
+	return g.record(manifest.Record{
+		Op: manifest.OpDelete, Chronicle: &scope.Chronicle, Story: scope.Story, WholeChronicle: scope.Story == nil,
+		WriterStart: g.process, UpToIncarnation: drop.UpToIncarnation,
+	})
+}
+
+func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
+	err := g.link.Beat()
+	env.Await(g.changed, g.env.Now().Add(wire.LongPoll), func() bool { return len(g.unswept) == 0 })
+	return &wire.Empty{}, err
+}
+
+func (g *Grapher) checkDestroy(scope *wire.Scope) (*wire.Empty, error) {
+	err := env.Do(g.env, func() error { return archive.CheckPurge(g.disk, scope.Chronicle, scope.Story) })
+	if errors.Is(err, env.ErrSymlink) {
+		return nil, errs.New(errs.InvalidArgument, "%s was not destroyed: %w; put the directory itself there, or remove the link", scope.Label(), err)
+	}
+	return &wire.Empty{}, nil // other faults may pass, and the sweep outlasts them
+}

@@ -1,0 +1,140 @@
+// Package grapher is the role that writes the archive. It merges the keepers'
+// chunks into HDF5 files, records each in the manifest, and only then tells the
+// keepers. It keeps nothing on disk for itself: what it loses, they send again.
+//
+// This package is implementation and may change.
+package grapher
+
+import (
+	"fmt"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Endpoint is where a grapher listens.
+const Endpoint = "grapher"
+
+// Grapher is a running grapher.
+type Grapher struct {
+	env      env.Env
+	settings settings.Grapher
+	disk     env.FS
+	visor    env.Addr
+	caller   *wire.Caller
+	link     *member.Link
+
+	cluster, process uint64
+	accepting        bool
+	changed          env.Cond // memory was freed, a write ended, or drops came or were swept
+
+	// The last number given out of each kind.
+	receipts, reports, sequence uint64
+
+	stories          map[uint64]*story // by incarnation
+	feeds            map[env.Addr]*feed
+	bytes, openBytes int64
+
+	queue, writing, failed []*bucket
+	writers                int
+	files                  uint64
+
+	recording *env.Mutex
+	log       manifest.Log       // has no name after a failure
+	positions manifest.Positions // cover all that this process has recorded
+
+	lastDrop     uint64
+	unswept      []*wire.Drop
+	sweepFailure error
+}
+
+// Start blocks until the grapher takes chunks for the archive in the root of disk.
+func Start(e env.Env, s settings.Grapher, disk env.FS, visor env.Addr) (*Grapher, error) {
+	g := &Grapher{
+		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), changed: e.NewCond(),
+		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
+	}
+	if err := g.openArchive(); err != nil {
+		return nil, err
+	}
+	server, err := wire.Listen(e, Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	self := &wire.Member{Role: wire.Role_GRAPHER, Id: uint64(s.Group), Group: s.Group, Address: string(server.Addr()), Process: g.process}
+	g.link = member.NewLink(e, g.caller, visor, g.cluster, self, g)
+	wire.Deliver.Handle(server, g.deliver)
+	wire.Hasten.Handle(server, g.hasten)
+	wire.CheckDestroy.Handle(server, g.checkDestroy)
+	wire.Sync.Handle(server, g.sync)
+	wire.GetStatus.Handle(server, g.status)
+	// Until it knows of every drop, it could write files that no sweep would follow.
+	if err := g.link.Join(); err != nil {
+		return nil, err
+	}
+	g.accepting = true
+	e.Go("timer", g.runTimer)
+	e.Go("sweeper", g.runSweeper)
+	return g, nil
+}
+
+func (g *Grapher) openArchive() error {
+	log, err := wire.Persist(g.env, "the visor", func() (*wire.Log, error) {
+		return wire.OpenLog.Call(g.caller, g.visor, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall()})
+	})
+	if err != nil {
+		return err
+	}
+	g.cluster, g.process, g.lastDrop = log.Cluster, log.Process, log.DropsSwept
+	g.log = manifest.Log{Name: log.Name, Cluster: log.Cluster, Records: log.Records, Bytes: log.Bytes}
+	return env.Do(g.env, func() error {
+		if err := manifest.CheckOwner(g.disk, log.Cluster); err != nil {
+			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)
+		}
+		if err := archive.RemoveTemporaries(g.disk, g.settings.Group, log.Process); err != nil {
+			g.env.Log().Warn("cannot remove the half-written files of an earlier grapher", "cause", err)
+		}
+		return nil
+	})
+}
+
+// Drain refuses chunks from now on, writes what it has, and if that succeeds in
+// good time lets the group's next grapher continue the manifest log. Keepers
+// should be drained first.
+func (g *Grapher) Drain() {
+	g.accepting = false
+	for s := range ordered.Values(g.stories) {
+		s.urgent = true
+		g.closeAll(s)
+	}
+	idle := func() bool { return len(g.queue)+len(g.writing) == 0 && (len(g.unswept) == 0 || g.sweepFailure != nil) }
+	if !env.Await(g.changed, g.env.Now().Add(wire.CallTimeout), idle) {
+		return
+	}
+	g.recording.Lock() // for good
+	if g.log.Name != "" {
+		// Without this the next grapher starts a new log, which does no harm.
+		_, _ = wire.CloseLog.Call(g.caller, g.visor, &wire.Log{
+			Cluster: g.cluster, Group: g.settings.Group, Process: g.process,
+			Name: g.log.Name, Records: g.log.Records, Bytes: g.log.Bytes, DropsSwept: g.swept(),
+		})
+	}
+}
+
+func (g *Grapher) status(*wire.Empty) (*wire.Status, error) {
+	status := &wire.Status{Stories: uint64(len(g.stories)), HeldBytes: uint64(g.bytes), Files: g.files}
+	if g.sweepFailure != nil {
+		status.Problem = wire.Text(g.sweepFailure.Error())
+	}
+	for s := range ordered.Values(g.stories) {
+		if s.failing > 0 {
+			status.Problem = wire.Text(fmt.Sprintf("cannot write %s: %v", s.id.Label(), s.failure))
+		}
+	}
+	return status, nil
+}

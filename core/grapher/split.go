@@ -1,0 +1,85 @@
+package grapher
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/event"
+)
+
+// piece is sorted events of one chunk that go to one file.
+type piece struct {
+	window  uint64 // its end, or lateWindow
+	start   uint64 // at or below the first event's time
+	records event.Records
+}
+
+// lateWindow stands for all windows that are past their time. Their events are
+// gathered by arrival, so that a year of old logs makes a few files.
+const lateWindow = math.MaxUint64
+
+// split checks a chunk and cuts it at the edges of the windows from lateBefore
+// on. It runs offloaded.
+func split(chunk []byte, checksum uint32, width, lateBefore uint64) ([]piece, error) {
+	var pieces []piece
+	var sums []uint32
+	for len(chunk) > 0 {
+		batch, rest, err := event.ParseFirst(chunk)
+		if err != nil {
+			return nil, err
+		}
+		chunk, sums = rest, append(sums, batch.Sum())
+		pieces = appendPieces(pieces, batch, width, lateBefore)
+	}
+	if event.SumOfSums(sums) != checksum {
+		return nil, errors.New("its batches are not those that were sent")
+	}
+	// Files are written at different times, and one must not keep the other's memory.
+	if slices.ContainsFunc(pieces, func(p piece) bool { return p.window != pieces[0].window }) {
+		for i := range pieces {
+			pieces[i].records = bytes.Clone(pieces[i].records)
+		}
+	}
+	return pieces, nil
+}
+
+func appendPieces(pieces []piece, batch event.Batch, width, lateBefore uint64) []piece {
+	for rest := batch.Records(); len(rest) > 0; {
+		p := piece{window: lateWindow, start: rest.First().Time()}
+		end := lateBefore
+		if p.start >= lateBefore {
+			end = event.Window(p.start, width).End
+			p.window = end
+		}
+		if batch.Span().End <= end {
+			p.records, rest = rest, nil
+		} else {
+			p.records, rest = rest.Split(end)
+		}
+		pieces = append(pieces, p)
+	}
+	return pieces
+}
+
+// mergePieces returns the events in order, each once. It runs offloaded.
+func mergePieces(pieces []piece) []event.Record {
+	sources := make([]event.Source, len(pieces))
+	count := 0
+	for i, p := range pieces {
+		span := event.Span{Start: p.start, End: math.MaxUint64}
+		sources[i] = event.Source{Span: span, Run: event.InMemory(event.Block{Records: p.records})}
+		for range p.records.All() {
+			count++
+		}
+	}
+	events := make([]event.Record, 0, count)
+	for merger := event.NewMerger(sources); ; {
+		r, _, _ := merger.Next() // runs in memory do not fail, and their records stay valid
+		if r == nil {
+			return events
+		}
+		events = append(events, r)
+	}
+}
