@@ -47,12 +47,4 @@ func (f *fields) name() []byte {
 // roundUp returns the first multiple of unit, a power of two, from n on.
 func roundUp(n, unit int64) int64 { return (n + unit - 1) &^ (unit - 1) }
 
-func appendZeros(b []byte, n int64) []byte {
-	// Not append(b, make(...)...), which allocates under the race detector.
-	for ; n > 0; n -= int64(len(zeros)) {
-		b = append(b, zeros[:min(n, int64(len(zeros)))]...)
-	}
-	return b
-}
-
-var zeros [4 << 10]byte
+func appendZeros(b []byte, n int64) []byte { return append(b, make([]byte, n)...) }

@@ -30,14 +30,22 @@ func appendCollectionHeader(b []byte, size int64) []byte {
 	return le.AppendUint64(append(b, collectionPrefix...), uint64(size))
 }
 
-func appendObjectHeader(b []byte, index uint32, length int64) []byte {
-	b = le.AppendUint64(b, uint64(index)) // and zeros for the reference count and padding
-	return le.AppendUint64(b, uint64(length))
+func encodeHeapHeader(b []byte, index uint32, length int64) {
+	le.PutUint64(b, uint64(index)) // and zeros for the reference count and padding
+	le.PutUint64(b[8:], uint64(length))
 }
 
-// appendFreeSpace appends object 0, whose length, unlike others, counts its header.
-func appendFreeSpace(b []byte, size int64) []byte {
-	return appendZeros(appendObjectHeader(b, 0, size), size-heapHeaderBytes)
+// encodeHeapObject fills b, which has objectBytes for the payload.
+func encodeHeapObject(b []byte, index uint32, payload []byte) {
+	encodeHeapHeader(b, index, int64(len(payload)))
+	le.PutUint64(b[len(b)-8:], 0) // the padding is what the payload leaves of this
+	copy(b[heapHeaderBytes:], payload)
+}
+
+// encodeFreeSpace fills b with object 0, whose length alone counts its header.
+func encodeFreeSpace(b []byte) {
+	encodeHeapHeader(b, 0, int64(len(b)))
+	clear(b[heapHeaderBytes:])
 }
 
 // packer assigns payloads to collections. Each pass of Write runs one over the

@@ -44,7 +44,10 @@ func (o *output) reserve(n int) {
 // extend lengthens the buffer by n bytes, which the caller fills.
 func (o *output) extend(n int) []byte {
 	start := len(o.buf)
-	o.buf = slices.Grow(o.buf, n)[:start+n]
+	if start+n > cap(o.buf) {
+		o.buf = slices.Grow(o.buf, n) // only if the rows have outgrown the plan
+	}
+	o.buf = o.buf[:start+n]
 	return o.buf[start:]
 }
 

@@ -25,9 +25,9 @@ type Scanner struct {
 	table window
 	heap  heapReader
 
-	rows     []Row
-	fetches  []fetch
-	payloads []byte
+	rows    []Row
+	fetches []fetch
+	arena   arena
 }
 
 // fetch is a payload that a row of the batch still lacks.
@@ -115,7 +115,7 @@ func (s *Scanner) readPayloads(total int64) (whole int) {
 	if !slices.IsSortedFunc(s.fetches, compareFetches) {
 		slices.SortFunc(s.fetches, compareFetches)
 	}
-	s.resetPayloads(total)
+	s.arena.reset(total, s.batchBytes)
 	for i, f := range s.fetches {
 		payload, err := s.readPayload(f.heapRef)
 		if err != nil {
@@ -127,19 +127,8 @@ func (s *Scanner) readPayloads(total int64) (whole int) {
 	return len(s.rows)
 }
 
-// resetPayloads empties the payload buffer and makes room for total bytes, unless
-// they are one oversized payload: that gets its room once the heap has confirmed
-// its length, and loses it with the first batch that can do without.
-func (s *Scanner) resetPayloads(total int64) {
-	room := int64(cap(s.payloads))
-	if total <= s.batchBytes && (total > room || room > s.batchBytes) {
-		s.payloads = make([]byte, min(max(total, 2*room), s.batchBytes))
-		clear(s.rows[len(s.rows):cap(s.rows)]) // these would keep the old buffer alive
-	}
-	s.payloads = s.payloads[:0]
-}
-
 func (s *Scanner) readPayload(ref heapRef) ([]byte, error) {
+	// First, so that a damaged length allocates nothing.
 	off, err := s.heap.locate(ref)
 	if err != nil {
 		return nil, err
@@ -147,11 +136,42 @@ func (s *Scanner) readPayload(ref heapRef) ([]byte, error) {
 	if ref.length > payloadBytesMax {
 		return nil, unsupported("%d bytes are more than %d", ref.length, payloadBytesMax)
 	}
-	start, end := len(s.payloads), len(s.payloads)+int(ref.length)
-	if end > cap(s.payloads) {
-		s.payloads = make([]byte, end) // it is alone in its batch
-	}
-	s.payloads = s.payloads[:end]
-	payload := s.payloads[start:end:end]
+	payload := s.arena.take(int(ref.length))
 	return payload, s.heap.read(payload, off)
+}
+
+// arena holds the payloads of one batch.
+type arena struct {
+	shared, free []byte
+
+	// A payload that exceeds a batch has one to itself, and a buffer of its own.
+	// That is kept for a while, in case there are more of its kind.
+	large       []byte
+	idleBatches int
+}
+
+// reset starts a batch of total bytes.
+func (a *arena) reset(total, batchBytes int64) {
+	const idleBatchesMax = 16
+	if total > batchBytes {
+		a.free, a.idleBatches = nil, 0
+		return
+	}
+	if a.idleBatches++; a.idleBatches > idleBatchesMax {
+		a.large = nil
+	}
+	if room := int64(len(a.shared)); total > room {
+		a.shared = make([]byte, min(max(total, 2*room), batchBytes))
+	}
+	a.free = a.shared
+}
+
+func (a *arena) take(n int) []byte {
+	if n > len(a.free) {
+		a.large = resize(a.large, n)
+		return a.large[:n:n]
+	}
+	p := a.free[:n:n]
+	a.free = a.free[n:]
+	return p
 }

@@ -44,7 +44,7 @@ type plan struct {
 func (p plan) heapAddr() int64 { return rowsAddr + p.rows*rowBytes }
 
 func planFile(rows iter.Seq[Row]) (plan, error) {
-	var pass struct { // one variable, as all that the loop touches may be allocated
+	var pass struct { // one variable, since each that the loop captures is allocated
 		plan
 		heap packer
 		last Row
@@ -127,22 +127,28 @@ func (h *heapWriter) add(payload []byte) {
 	if len(payload) == 0 {
 		return
 	}
-	out, length := h.out, int64(len(payload))
-	ref := h.packer.place(len(payload))
-	if ref.index == 1 {
+	index := h.packer.place(len(payload)).index
+	if index == 1 {
 		h.endCollection()
-		out.reserve(collectionBytesMax)
-		h.open = len(out.buf)
-		out.buf = appendCollectionHeader(out.buf, h.packer.used)
+		h.out.reserve(collectionBytesMax)
+		h.open = len(h.out.buf)
+		h.out.buf = appendCollectionHeader(h.out.buf, h.packer.used)
 	}
-	out.buf = appendObjectHeader(out.buf, ref.index, length)
 	if h.packer.used > collectionBytesMax {
-		h.open = -1 // the payload is alone, so the header is right as it stands
-		out.bypass(payload)
-	} else {
-		out.buf = append(out.buf, payload...)
+		h.addOversized(payload)
+		return
 	}
-	out.buf = appendZeros(out.buf, roundUp(length, 8)-length)
+	encodeHeapObject(h.out.extend(int(objectBytes(int64(len(payload))))), index, payload)
+}
+
+// addOversized streams a payload that has its collection to itself, so that the
+// header is right as it stands.
+func (h *heapWriter) addOversized(payload []byte) {
+	length := int64(len(payload))
+	h.open = -1
+	encodeHeapHeader(h.out.extend(heapHeaderBytes), 1, length)
+	h.out.bypass(payload)
+	h.out.buf = appendZeros(h.out.buf, roundUp(length, 8)-length)
 }
 
 func (h *heapWriter) endCollection() {
@@ -154,7 +160,7 @@ func (h *heapWriter) endCollection() {
 	size := collectionBytes(used)
 	appendCollectionHeader(out.buf[:h.open], size)
 	if size > used {
-		out.buf = appendFreeSpace(out.buf, size-used)
+		encodeFreeSpace(out.extend(int(size - used)))
 	}
 	h.open = -1
 }
