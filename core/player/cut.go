@@ -1,0 +1,208 @@
+package player
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// cutTries is how often a cut is tried before the replay is called degraded.
+const cutTries = 5
+
+// pin is one keeper's part of a cut.
+type pin struct {
+	*wire.CutReply
+	keeper *wire.Member
+	addr   env.Addr
+	holds  bool
+	pages  uint64 // the number of the last page asked for
+}
+
+// storyFile is a file to read, and the story's index in the request.
+type storyFile struct {
+	manifest.File
+	story uint32
+}
+
+// settle decides what the replay consists of: r.pins and r.files.
+func (r *replay) settle() error {
+	entries, err := r.lookup()
+	if err != nil {
+		return r.catalogAway(err)
+	}
+	r.incarnations = entries.Incarnations()
+	for try, backoff := 1, (wire.Backoff{}); ; try++ {
+		r.scan()
+		seen := r.index.Seen()
+		doubt := r.cut(entries)
+		r.chooseFiles(entries, seen)
+		// The files were chosen first: a destroy after this check cannot have thinned them out.
+		after, err := r.lookup()
+		if err != nil {
+			return r.catalogAway(err)
+		}
+		if doubt == nil && !sameKeepers(entries, after) {
+			doubt = errors.New("a keeper joined the story")
+		}
+		if doubt == nil || r.outcome.State == wire.State_PARTIAL {
+			return nil
+		}
+		if try == cutTries {
+			r.outcome.Lower(wire.State_DEGRADED, "no cut held in %d tries: %v", cutTries, doubt)
+			return nil
+		}
+		r.unpin()
+		r.env.Sleep(backoff.Next(r.env))
+		entries = after
+	}
+}
+
+// lookup reads the stories' entries, which must be of the incarnations that the
+// replay is about.
+func (r *replay) lookup() (*wire.LookupReply, error) {
+	request := &wire.LookupRequest{Chronicle: r.request.Chronicle, Stories: r.request.Stories}
+	entries, err := patiently(r.Player, func(deadline env.Instant) (*wire.LookupReply, error) {
+		return wire.Lookup.Start(r.caller, r.visor, request, nil).Wait(deadline)
+	})
+	if err != nil {
+		return nil, err
+	}
+	return entries, entries.Expect(r.incarnations)
+}
+
+// catalogAway makes a partial result of a lookup that got no answer.
+func (r *replay) catalogAway(err error) error {
+	if !errs.Transient(err) {
+		return err
+	}
+	r.outcome.Lower(wire.State_PARTIAL, "the catalog is away: %v", err)
+	r.catalogLost = true
+	return nil
+}
+
+func sameKeepers(a, b *wire.LookupReply) bool {
+	return slices.EqualFunc(a.Entries, b.Entries, func(x, y *wire.LookupReply_Entry) bool { return slices.Equal(x.Keepers, y.Keepers) })
+}
+
+// cut has every keeper pin its part. It returns why they may not all be of one
+// instant, if there is a reason.
+func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
+	requests := map[uint64]*wire.CutRequest{}
+	for i, entry := range entries.Entries {
+		for _, id := range entry.Keepers {
+			if requests[id] == nil {
+				requests[id] = &wire.CutRequest{Keeper: id, Start: r.span.Start, End: r.span.End, Tail: r.request.Newest > 0}
+			}
+			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Hold: len(entry.Keepers) > 1}
+			requests[id].Parts = append(requests[id].Parts, part)
+		}
+	}
+	var waits []func()
+	for request := range ordered.Values(requests) {
+		waits = append(waits, r.startCut(entries.Keeper(request.Keeper), request))
+	}
+	for _, wait := range waits {
+		wait()
+	}
+	return r.unhold()
+}
+
+// startCut asks one keeper, and returns the function that waits for its answer.
+func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait func()) {
+	addr, deadline := keeper.Addr(r.visor), r.env.Now().Add(r.settings.KeeperTimeout)
+	call := wire.Cut.Start(r.caller, addr, request, nil)
+	return func() {
+		reply, err := wire.Retry(r.env, deadline, func() (*wire.CutReply, error) {
+			if call == nil {
+				call = wire.Cut.Start(r.caller, addr, request, nil)
+			}
+			defer func() { call = nil }()
+			return call.Wait(deadline)
+		})
+		if err != nil { // if that is since the story was destroyed, the next lookup says so
+			r.outcome.Lower(wire.State_PARTIAL, "%s is missing: %v", keeper.Label(), err)
+			r.keeperMissing = true
+			return
+		}
+		holds := slices.ContainsFunc(request.Parts, (*wire.CutRequest_Part).GetHold)
+		r.pins = append(r.pins, &pin{CutReply: reply, keeper: keeper, addr: addr, holds: holds})
+	}
+}
+
+func (r *replay) unhold() (doubt error) {
+	calls := make([]*wire.Call[wire.UnholdReply], len(r.pins))
+	for i, p := range r.pins {
+		if p.holds {
+			calls[i] = wire.Unhold.Start(r.caller, p.addr, &wire.Token{Token: p.Token}, nil)
+		}
+	}
+	deadline := r.env.Now().Add(r.settings.KeeperTimeout)
+	for i, call := range calls {
+		if call == nil {
+			continue
+		}
+		if reply, err := call.Wait(deadline); err != nil {
+			doubt = err
+		} else if !reply.Lasted {
+			doubt = fmt.Errorf("the hold of %s lapsed", r.pins[i].keeper.Label())
+		}
+	}
+	return doubt
+}
+
+func (r *replay) unpin() {
+	for _, p := range r.pins {
+		wire.Forget.Tell(r.caller, p.addr, &wire.Token{Token: p.Token})
+	}
+	r.pins = nil
+}
+
+// chooseFiles lists the files that were in the manifest before the cut, or that
+// a story's own keepers named, and no later ones. Those could have an event that
+// committed after the cut, and lack one that committed before it did.
+func (r *replay) chooseFiles(entries *wire.LookupReply, seen manifest.Positions) {
+	named, all := map[uint64]manifest.Positions{}, manifest.Positions{}
+	for _, p := range r.pins {
+		named[p.keeper.Id] = p.Positions
+		all.Raise(p.Positions)
+	}
+	if err := r.readTo(all); err != nil {
+		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
+	}
+	if r.outcome.State == wire.State_PARTIAL {
+		r.scan()
+		seen = r.index.Seen()
+	}
+	r.files = nil
+	for i, entry := range entries.Entries {
+		limit := maps.Clone(seen)
+		for _, id := range entry.Keepers {
+			limit.Raise(named[id])
+		}
+		for _, f := range r.index.Files(entry.Story.Chronicle, entry.Story.Name, entry.Story.Incarnation, r.span, limit) {
+			r.files = append(r.files, storyFile{f, uint32(i)})
+		}
+	}
+}
+
+// boundary returns the highest watermark, or with none the oldest time held.
+func boundary(pins []*pin) uint64 {
+	var watermark uint64
+	var oldest []uint64
+	for _, p := range pins {
+		if watermark = max(watermark, p.Watermark); len(p.Weights) > 0 {
+			oldest = append(oldest, p.Weights[len(p.Weights)-1].Start)
+		}
+	}
+	if watermark == 0 && len(oldest) > 0 {
+		return slices.Min(oldest)
+	}
+	return watermark
+}

@@ -1,0 +1,221 @@
+package player
+
+import (
+	"errors"
+	"math"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/hdf5"
+)
+
+// merge is one pass over a replay's pins and files. The merging is offloaded, so
+// a run that needs the network, or time, stops it with a stall.
+type merge struct {
+	*replay
+	merger  *event.Merger
+	keepers []*keeperRun
+	readers []*fileRun
+}
+
+// stall is the error of a run that can go on once its replay's task has helped.
+type stall interface {
+	error
+	overcome(*replay) error
+}
+
+// fileBufferBytes bounds the buffer for one file. A larger one outgrows the cache.
+const fileBufferBytes = 256 << 10
+
+// newMerge begins a pass from the given time on.
+func (r *replay) newMerge(from uint64) *merge {
+	m := &merge{replay: r}
+	var sources []event.Source
+	for _, p := range r.pins {
+		if len(p.Weights) > 0 {
+			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from}}
+			run.ask(r)
+			m.keepers, sources = append(m.keepers, run), append(sources, event.Source{Span: event.Always, Run: run})
+		}
+	}
+	span := r.archiveSpan(from)
+	var files []storyFile
+	var spans []event.Span
+	for _, f := range r.files {
+		if f.Span.Overlaps(span) {
+			files, spans = append(files, f), append(spans, f.Span)
+		}
+	}
+	bufferBytes := min(event.BufferShare(spans, replayBytes/4), fileBufferBytes)
+	for _, f := range files {
+		run := &fileRun{reader: archive.NewReader(r.disk, f.File, span, bufferBytes), file: f}
+		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
+	}
+	m.merger = event.NewMerger(sources)
+	return m
+}
+
+// archiveSpan returns the times from the given one on for which files are read:
+// all of them, except what a playback finds whole in the tail indexes.
+func (r *replay) archiveSpan(from uint64) event.Span {
+	wholeFrom := uint64(0)
+	for _, p := range r.pins {
+		wholeFrom = max(wholeFrom, p.WholeFrom)
+	}
+	if len(r.pins) == 0 || r.keeperMissing {
+		wholeFrom = math.MaxUint64
+	}
+	return event.Span{Start: from, End: min(r.span.End, wholeFrom)}
+}
+
+// drive offloads step, again after each stall, until it is done.
+func (m *merge) drive(step func() error) error {
+	for !m.ended {
+		err := env.Do(m.env, step)
+		s, stalled := errors.AsType[stall](err)
+		if !stalled {
+			return err
+		}
+		if err := s.overcome(m.replay); err != nil {
+			return err
+		}
+	}
+	return wire.ErrLeaseLost
+}
+
+func (m *merge) close() {
+	for _, run := range m.keepers {
+		if run.call != nil {
+			run.call.Abandon()
+		}
+	}
+	m.env.Offload(func() {
+		for _, run := range m.readers {
+			run.reader.Close()
+		}
+	})
+}
+
+// keeperRun is the pages of one pin. It always has the next one on its way.
+type keeperRun struct {
+	pin     *pin
+	request *wire.PageRequest
+	call    *wire.Call[wire.PageReply]
+	block   event.Block // fetched and not yet merged
+	last    bool
+}
+
+func (k *keeperRun) Error() string { return "the next page of a keeper is needed" }
+
+func (k *keeperRun) Next() (event.Block, error) {
+	block := k.block
+	if len(block.Records) == 0 && !k.last {
+		return block, k
+	}
+	k.block = event.Block{}
+	return block, nil
+}
+
+func (k *keeperRun) ask(r *replay) {
+	k.pin.pages++
+	k.request.Number = k.pin.pages
+	k.call = wire.Page.Start(r.caller, k.pin.addr, k.request, nil)
+}
+
+func (k *keeperRun) overcome(r *replay) error {
+	_, err := patiently(r.Player, func(deadline env.Instant) (struct{}, error) { return struct{}{}, k.fetch(r, deadline) })
+	switch {
+	case err == nil && !k.last:
+		k.request.Rewind = false
+		k.ask(r)
+	case err == nil:
+	case errs.CodeOf(err) == errs.Unavailable:
+		r.outcome.Lower(wire.State_PARTIAL, "%s: %v", k.pin.keeper.Label(), err)
+		k.last = true
+	default:
+		// The client takes a new cut from its last key, which finds out what has become of the keeper.
+		return errs.New(errs.Interrupted, "the pin on %s was lost: %v", k.pin.keeper.Label(), err)
+	}
+	return nil
+}
+
+func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
+	call := k.call
+	if k.call = nil; call == nil {
+		call = wire.Page.Start(r.caller, k.pin.addr, k.request, nil)
+	}
+	reply, err := call.Wait(deadline)
+	if err != nil {
+		return err
+	}
+	body, stories := call.Body(), len(r.request.Stories)
+	if k.block, err = env.Get(r.env, func() (event.Block, error) { return event.ParsePage(body, reply.Stories, stories) }); err != nil {
+		return errs.New(errs.Unavailable, "%w", err)
+	}
+	k.last = reply.Last
+	return nil
+}
+
+// fileRun is the events of one file.
+type fileRun struct {
+	reader *archive.Reader
+	file   storyFile
+
+	fault    error
+	faults   int // in a row
+	deadline env.Instant
+	backoff  wire.Backoff
+	givenUp  bool
+}
+
+func (f *fileRun) Error() string { return f.fault.Error() }
+
+func (f *fileRun) Next() (event.Block, error) {
+	records, err := f.reader.Next()
+	if f.fault = err; err != nil {
+		return event.Block{}, f
+	}
+	f.faults = 0
+	return event.Block{Records: records, Story: f.file.story}, nil
+}
+
+// readTries is how often a file is read before it counts as damaged, since a
+// read can go wrong by itself.
+const readTries = 3
+
+// overcome has a file that failed read again, for a while if NFS may be hiding
+// it. In the end it makes the replay partial, and goes on with what is left.
+func (f *fileRun) overcome(r *replay) error {
+	if f.givenUp {
+		f.reader.Skip()
+		return nil
+	}
+	if f.faults++; f.faults == 1 {
+		f.deadline, f.backoff = r.env.Now().Add(r.settings.KeeperTimeout), wire.Backoff{}
+	}
+	alreadyPartial := r.outcome.State == wire.State_PARTIAL
+	worthWaiting := !alreadyPartial && !errors.Is(f.fault, hdf5.ErrDamaged) && r.env.Now() < f.deadline
+	if f.faults >= readTries && !r.catalogLost {
+		// A file that is gone with its story is no fault of the archive.
+		if _, err := r.lookup(); err != nil {
+			if err := r.catalogAway(err); err != nil {
+				return err
+			}
+		}
+	}
+	switch {
+	case f.faults < readTries:
+	case worthWaiting:
+		r.env.Sleep(f.backoff.Next(r.env))
+	default:
+		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
+		f.givenUp = true
+		f.reader.Skip()
+		return nil
+	}
+	r.env.Offload(func() { archive.Revalidate(r.disk, f.file.Path) })
+	return nil
+}

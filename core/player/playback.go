@@ -1,0 +1,92 @@
+package player
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+)
+
+// openMerge returns a merge that stands before the replay's first event.
+//
+// A playback has to find that event. It guesses from where on there are enough,
+// counts them, and guesses further back if duplicates or the end of the range
+// left too few. That takes a few passes over about as many events as are wanted.
+func (r *replay) openMerge() (*merge, error) {
+	newest := r.request.Newest
+	if newest == 0 {
+		return r.newMerge(r.span.Start), nil
+	}
+	for guess := newest; ; guess = 2 * min(guess, math.MaxUint64/2) {
+		from := r.startOfNewest(guess)
+		m := r.newMerge(from)
+		count, err := m.skip(math.MaxUint64)
+		if m.close(); err != nil {
+			return nil, err
+		}
+		if count < newest && from > r.span.Start {
+			continue
+		}
+		m = r.newMerge(from)
+		if _, err := m.skip(count - min(count, newest)); err != nil {
+			m.close()
+			return nil, err
+		}
+		return m, nil
+	}
+}
+
+// skip passes over up to n events, and returns how many there were.
+func (m *merge) skip(n uint64) (skipped uint64, err error) {
+	const stride = 1 << 16 // between looks at whether the reader is still there
+	for more := true; more && skipped < n && err == nil; {
+		until := skipped + min(n-skipped, stride)
+		err = m.drive(func() error {
+			for ; skipped < until; skipped++ {
+				record, _, err := m.merger.Next()
+				if more = record != nil || err != nil; record == nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return skipped, err
+}
+
+// startOfNewest guesses a time from which on the range has n events.
+func (r *replay) startOfNewest(n uint64) uint64 {
+	type weight struct {
+		start, events uint64
+		file          *storyFile
+	}
+	var weights []weight
+	for _, p := range r.pins {
+		for _, w := range p.Weights {
+			weights = append(weights, weight{w.Start, w.Events, nil})
+		}
+	}
+	span := r.archiveSpan(r.span.Start)
+	for i, f := range r.files {
+		if f.Span.Overlaps(span) {
+			weights = append(weights, weight{f.Span.Start, uint64(f.Events), &r.files[i]})
+		}
+	}
+	slices.SortStableFunc(weights, func(a, b weight) int { return cmp.Compare(b.start, a.start) })
+	var total uint64
+	for _, w := range weights {
+		if total += w.events; total < n {
+			continue
+		}
+		if w.file != nil && w.events > n {
+			r.env.Offload(func() {
+				if t, ok := archive.NewReader(r.disk, w.file.File, span, 0).TimeFromEnd(int64(n)); ok {
+					w.start = t
+				}
+			})
+		}
+		return max(w.start, r.span.Start)
+	}
+	return r.span.Start
+}

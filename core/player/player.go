@@ -1,0 +1,95 @@
+// Package player is the role that serves replays. A replay is the merge of what
+// the keepers pinned at one cut and of the archive up to the manifest positions
+// that they named. It says so whenever it cannot be sure of having all of that.
+//
+// This package is implementation and may change.
+package player
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Endpoint is where a player listens.
+const Endpoint = "player"
+
+// Player is a running player.
+type Player struct {
+	env      env.Env
+	settings settings.Player
+	disk     env.FS
+	root     string
+	visor    env.Addr
+	cluster  uint64
+	caller   *wire.Caller
+	leases   *wire.Leases
+
+	index    *manifest.Index
+	reading  *env.Mutex
+	scans    uint64 // how many readings of the whole manifest have begun
+	scanErr  error  // of the last
+	running  []*replay
+	finished env.Cond
+}
+
+// Start blocks until the player serves the archive in the root of disk, which
+// it describes to operators as root.
+func Start(e env.Env, s settings.Player, disk env.FS, root string, visor env.Addr) (*Player, error) {
+	p := &Player{
+		env: e, settings: s, disk: disk, root: root, visor: visor, caller: wire.NewCaller(e),
+		index: manifest.NewIndex(), reading: env.NewMutex(e), finished: e.NewCond(),
+	}
+	var err error
+	if p.cluster, err = member.ClusterID(e, p.caller, visor); err != nil {
+		return nil, err
+	}
+	server, err := wire.Listen(e, Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	p.leases = wire.NewLeases(server)
+	wire.Replay.Handle(server, p.begin)
+	wire.NextPage.HandleWithBody(server, p.nextPage)
+	wire.Files.Handle(server, p.files)
+	wire.GetStatus.Handle(server, p.status)
+	e.Go("scan", p.runScans)
+	e.Go("renew", p.runRenewals)
+	self := &wire.Member{Role: wire.Role_PLAYER, Id: uint64(s.Group), Group: s.Group, Address: string(server.Addr())}
+	return p, member.NewLink(e, p.caller, visor, p.cluster, self, p).Join()
+}
+
+// Ask implements member.Role.
+func (*Player) Ask(*wire.HeartbeatRequest) {}
+
+// Hear implements member.Role. A player asks the catalog itself what has been destroyed.
+func (*Player) Hear(*wire.HeartbeatRequest, *wire.HeartbeatReply) {}
+
+// runRenewals keeps the pins of slow readers, and of long stretches in the archive.
+func (p *Player) runRenewals() {
+	for {
+		p.env.Sleep(wire.RenewInterval)
+		for _, r := range p.running {
+			for _, pin := range r.pins {
+				wire.Renew.Tell(p.caller, pin.addr, &wire.Token{Token: pin.Token})
+			}
+		}
+	}
+}
+
+func (p *Player) status(*wire.Empty) (*wire.Status, error) {
+	status := &wire.Status{Replays: uint64(len(p.running))}
+	if p.scanErr != nil {
+		status.Problem = wire.Text("cannot read the manifest: " + p.scanErr.Error())
+	}
+	return status, nil
+}
+
+// patiently calls try until it succeeds, fails for good, or has taken as long as
+// a replay waits for anything.
+func patiently[T any](p *Player, try func(deadline env.Instant) (T, error)) (T, error) {
+	deadline := p.env.Now().Add(p.settings.KeeperTimeout)
+	return wire.Retry(p.env, deadline, func() (T, error) { return try(deadline) })
+}

@@ -1,0 +1,130 @@
+package player
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+const (
+	// replayBytes is about what one replay takes in memory: its own pages, the
+	// keepers', and buffers for files.
+	replayBytes = 4 << 20
+	// pagesAhead is how far a replay runs ahead of its reader.
+	pagesAhead = 2
+)
+
+// replay is one request, from its cut to its last page.
+type replay struct {
+	*Player
+	request *wire.ReplayRequest
+	span    event.Span
+
+	incarnations               []uint64
+	pins                       []*pin
+	files                      []storyFile
+	outcome                    *wire.Outcome
+	keeperMissing, catalogLost bool
+
+	changed env.Cond
+	ahead   []page
+	err     error // follows the pages ahead
+	ended   bool  // the reader has gone
+	number  uint64
+	current page
+}
+
+type page struct {
+	reply *wire.ReplayPage
+	body  []byte
+}
+
+func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
+	if n := len(request.Stories); n == 0 || n > wire.MaxStoriesAtOnce {
+		return nil, errs.New(errs.InvalidArgument, "a replay merges from 1 to %d stories, not %d", wire.MaxStoriesAtOnce, n)
+	}
+	r := &replay{
+		Player: p, request: request, span: event.Span{Start: request.Start, End: request.End},
+		incarnations: request.Incarnations, outcome: &wire.Outcome{}, changed: p.env.NewCond(),
+	}
+	p.env.Go("replay", func() {
+		r.err = r.run()
+		r.changed.Broadcast()
+	})
+	return &wire.Token{Token: p.leases.Grant(r)}, nil
+}
+
+// End implements wire.Leased.
+func (r *replay) End() {
+	r.ended = true
+	r.changed.Broadcast()
+}
+
+func (r *replay) run() error {
+	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
+	if !env.Await(r.finished, r.env.Now().Add(wire.CallTimeout), func() bool { return len(r.running) < limit }) {
+		return errs.New(errs.Busy, "the player is serving %d replays, which is all that its memory_cap_mb allows", limit)
+	}
+	r.running = append(r.running, r)
+	err := r.settle()
+	if err == nil {
+		r.outcome.Boundary = boundary(r.pins)
+		err = r.stream()
+	}
+	r.unpin()
+	r.running = slices.DeleteFunc(r.running, func(other *replay) bool { return other == r })
+	r.finished.Broadcast()
+	return err
+}
+
+// stream makes pages at the reader's pace.
+func (r *replay) stream() error {
+	m, err := r.openMerge()
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	pager := event.Pager{Merger: m.merger, MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents}
+	for incarnations := r.incarnations; ; incarnations = nil {
+		var next event.Page
+		if err := m.drive(func() (err error) { next, err = pager.Next(); return err }); err != nil {
+			return err
+		}
+		r.ahead = append(r.ahead, page{&wire.ReplayPage{
+			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
+		}, next.Batch})
+		r.changed.Broadcast()
+		if next.Last {
+			return nil
+		}
+		for len(r.ahead) >= pagesAhead && !r.ended {
+			r.changed.Wait()
+		}
+	}
+}
+
+func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, error) {
+	r, err := wire.Use[*replay](p.leases, request.Token)
+	if err != nil {
+		return nil, nil, err
+	}
+	env.Await(r.changed, p.env.Now().Add(wire.LongPoll), func() bool {
+		return request.Number <= r.number || len(r.ahead) > 0 || r.err != nil
+	})
+	switch {
+	case request.Number < r.number || request.Number == 0:
+		return nil, nil, wire.ErrOldPage
+	case request.Number == r.number:
+	case len(r.ahead) > 0:
+		r.current, r.number, r.ahead = r.ahead[0], request.Number, slices.Delete(r.ahead, 0, 1)
+		r.changed.Broadcast()
+	default:
+		return &wire.ReplayPage{}, nil, r.err
+	}
+	return r.current.reply, r.current.body, nil
+}
