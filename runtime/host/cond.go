@@ -69,40 +69,39 @@ func (c *cond) Broadcast() {
 
 const forever time.Duration = -1
 
-// wait blocks until a broadcast, the timeout, Stop or the end of the caller's
-// context. After a broadcast it leaves that last to the next wait, so that a task
-// whose answer came at the same moment still gets it.
+// wait blocks until a broadcast, the timeout, Stop or the end of the caller's context.
 func (c *cond) wait(timeout time.Duration) {
 	p := c.process
 	p.checkWanted()
-	w := p.takeWaiter()
+	w, cancelled := p.takeWaiter(), p.caller.Done()
 	c.add(w)
 	if timeout != forever {
 		w.setTimer(p.clock, timeout)
 	}
-
-	caller := p.leave()
-	if done := caller.Done(); done == nil {
-		<-w.woken // much cheaper than a select
-	} else {
-		select {
-		case <-w.woken:
-		case <-done:
-		}
-	}
+	p.unlocked(func() { w.block(cancelled) })
 	if timeout != forever {
 		w.timer.Stop()
 	}
-	p.mu.Lock()
-
 	broadcast := w.cond == nil
 	if !broadcast {
 		c.remove(w)
 	}
 	p.returnWaiter(w)
-	p.resume(caller)
-	if !broadcast {
+	if broadcast {
+		p.checkAlive() // a task whose answer came as its context ended still gets it
+	} else {
 		p.checkWanted()
+	}
+}
+
+func (w *waiter) block(cancelled <-chan struct{}) {
+	if cancelled == nil {
+		<-w.woken // much cheaper than a select
+		return
+	}
+	select {
+	case <-w.woken:
+	case <-cancelled:
 	}
 }
 

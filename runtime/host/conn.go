@@ -35,10 +35,10 @@ func (p *Process) Dial(addr env.Addr, timeout time.Duration) (env.Conn, error) {
 
 // connect offloads open, and makes its link one of those that Stop closes.
 func (p *Process) connect(open func() (link, error)) (env.Conn, error) {
-	caller := p.leave()
-	l, err := open()
-	p.mu.Lock()
-	defer p.resume(caller) // which may unwind, so the link is recorded first
+	var l link
+	var err error
+	p.unlocked(func() { l, err = open() })
+	defer p.checkAlive() // which may unwind, so the link is recorded first
 	if err != nil {
 		return nil, err
 	}

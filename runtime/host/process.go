@@ -94,14 +94,14 @@ func (p *Process) Run(ctx context.Context, fn func()) (err error) {
 	if ctx.Err() != nil {
 		return context.Cause(ctx)
 	}
-	p.mu.Lock()
+	p.lock(ctx)
 	p.tasks++
 	defer func() {
 		// The caller may recover a panic of fn's, so even that frees the lock.
 		p.exit()
 		err = unwound(recover())
 	}()
-	p.resume(ctx)
+	p.checkAlive()
 	fn()
 	return nil
 }
@@ -110,13 +110,13 @@ func (p *Process) Run(ctx context.Context, fn func()) (err error) {
 func (p *Process) Go(_ string, task func()) {
 	p.tasks++
 	go func() {
-		p.mu.Lock()
+		p.lock(context.Background())
 		defer func() {
 			// A bug keeps the lock, so that no task acts on what it left behind.
 			_ = unwound(recover())
 			p.exit()
 		}()
-		p.resume(context.Background())
+		p.checkAlive()
 		task()
 	}()
 }
@@ -162,26 +162,22 @@ func (p *Process) Stop() {
 
 // Offload runs work on the task's own goroutine while other tasks have the lock.
 func (p *Process) Offload(work func()) {
-	caller := p.leave()
-	func() {
-		defer p.mu.Lock() // also for the deferred calls of a task whose work panics
-		work()
-	}()
-	p.resume(caller)
+	p.unlocked(work)
+	p.checkAlive()
 }
 
-// leave gives way to other tasks. It returns what resume needs once the task
-// has the lock again.
-func (p *Process) leave() (caller context.Context) {
+// unlocked gives way to other tasks while it runs work. It takes the lock back
+// even if work panics, for the task's deferred calls.
+func (p *Process) unlocked(work func()) {
 	p.checkAlive()
-	caller = p.caller
+	defer p.lock(p.caller)
 	p.mu.Unlock()
-	return caller
+	work()
 }
 
-func (p *Process) resume(caller context.Context) {
+func (p *Process) lock(caller context.Context) {
+	p.mu.Lock()
 	p.caller = caller
-	p.checkAlive()
 }
 
 func (p *Process) checkAlive() {

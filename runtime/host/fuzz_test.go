@@ -1,0 +1,78 @@
+package host
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+	"testing/iotest"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+// Each parser must accept only what its encoder writes, and read no further.
+
+func FuzzPreface(f *testing.F) {
+	f.Add(preface{token: digest{1}, endpoint: "keeper"}.encode())
+	f.Add(append(preface{}.encode(), "a frame"...))
+	f.Add([]byte(magic + "\x00\x02"))
+	f.Add([]byte("GET / HTTP/1.1\r\n"))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		r := bytes.NewReader(input)
+		p, err := readPreface(iotest.OneByteReader(r))
+		if read := input[:len(input)-r.Len()]; err == nil && !bytes.Equal(p.encode(), read) {
+			t.Errorf("%q was read as %+v", read, p)
+		}
+		if foreign := len(input) >= len(greeting()) && !bytes.HasPrefix(input, greeting()); foreign {
+			wantError(t, err, env.ErrProtocol)
+		}
+	})
+}
+
+func FuzzAnswer(f *testing.F) {
+	for v := range notListening + 2 {
+		f.Add(v.encode())
+	}
+	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n"))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		err := readAnswer(bytes.NewReader(input), "x")
+		if (err == nil) != bytes.HasPrefix(input, accepted.encode()) ||
+			errors.Is(err, env.ErrDenied) != bytes.HasPrefix(input, denied.encode()) {
+			t.Errorf("%q was read as %v", input, err)
+		}
+	})
+}
+
+func encodeFrames(t testing.TB, frames ...env.Frame) []byte {
+	var encoded bytes.Buffer
+	must(t, (&frameWriter{to: &encoded}).write(frames))
+	return encoded.Bytes()
+}
+
+func FuzzFrames(f *testing.F) {
+	f.Add(encodeFrames(f, env.Frame{}, env.Frame{Head: []byte("head"), Body: make([]byte, maxGatheredBytes+1)}))
+	f.Add([]byte("\x00\x00\x00\x01\x00\x00\x00\x00"))
+	f.Add([]byte("\xff\xff\xff\xff\x00\x00\x00\x02overflow"))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		r := bufio.NewReaderSize(iotest.HalfReader(bytes.NewReader(input)), 16)
+		var frames []env.Frame
+		frame, err := readFrame(r)
+		for ; err == nil; frame, err = readFrame(r) {
+			frames = append(frames, frame)
+		}
+		rest, same := bytes.CutPrefix(input, encodeFrames(t, frames...))
+		if !same || errors.Is(err, io.EOF) != (len(rest) == 0) {
+			t.Errorf("%q was read as %q, and then %v", input, frames, err)
+		}
+	})
+}
+
+func TestOversizedFrameIsRefusedUnread(t *testing.T) {
+	lengths := bytes.NewReader([]byte("\x00\x00\x00\x01\x02\x00\x00\x00"))
+	wentOn := errors.New("read on")
+	_, err := readFrame(bufio.NewReader(io.MultiReader(lengths, iotest.ErrReader(wentOn))))
+	if err == nil || errors.Is(err, wentOn) {
+		t.Errorf("a frame one byte over the limit gave %v", err)
+	}
+}
