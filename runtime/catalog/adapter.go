@@ -1,0 +1,177 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+const (
+	callTimeout = 5 * time.Second
+	// maxCalls bounds the calls in etcd at once, those given up on included.
+	maxCalls = 256
+)
+
+var errTimedOut = fmt.Errorf("etcd did not answer within %v", callTimeout)
+
+// adapter implements env.Catalog on an etcd client, wherever its server is.
+type adapter struct {
+	kv     clientv3.KV
+	leases clientv3.Lease
+	life   context.Context // once it has ended, calls fail with its cause
+	room   func() error    // refuses a change that the server should not be asked for
+	calls  chan struct{}
+}
+
+func newAdapter(life context.Context, kv clientv3.KV, leases clientv3.Lease, room func() error) *adapter {
+	return &adapter{kv: kv, leases: leases, life: life, room: room, calls: make(chan struct{}, maxCalls)}
+}
+
+// Get returns a key's item, which has revision 0 if the key is absent.
+func (a *adapter) Get(key string) (env.Item, error) {
+	items, err := a.read(key)
+	if len(items) == 0 {
+		return env.Item{Key: key}, err
+	}
+	return items[0], nil
+}
+
+// List returns up to limit items whose keys begin with prefix and sort above after.
+func (a *adapter) List(prefix, after string, limit int) ([]env.Item, error) {
+	if limit <= 0 {
+		return nil, nil // etcd would take it for no limit
+	}
+	first := max(prefix, after+"\x00")
+	return a.read(first, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(int64(limit)))
+}
+
+func (a *adapter) read(key string, options ...clientv3.OpOption) ([]env.Item, error) {
+	reply, err := call(a, func(ctx context.Context) (*clientv3.GetResponse, error) {
+		return a.kv.Get(ctx, key, options...)
+	})
+	if err != nil {
+		return nil, err
+	}
+	items := make([]env.Item, len(reply.Kvs))
+	for i, kv := range reply.Kvs {
+		items[i] = env.Item{Key: string(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
+	}
+	return items, nil
+}
+
+// Commit applies all the writes if the key guard still has the given revision.
+func (a *adapter) Commit(guard string, revision int64, writes []env.Write) (bool, error) {
+	unchanged := clientv3.Compare(clientv3.ModRevision(guard), "=", revision)
+	ops := make([]clientv3.Op, len(writes))
+	for i, w := range writes {
+		ops[i] = operation(w)
+	}
+	reply, err := call(a, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+		if err := a.room(); err != nil {
+			return nil, err
+		}
+		return a.kv.Txn(ctx).If(unchanged).Then(ops...).Commit()
+	})
+	return err == nil && reply.Succeeded, err
+}
+
+func operation(w env.Write) clientv3.Op {
+	switch w.Op {
+	case env.Put:
+		return clientv3.OpPut(w.Key, string(w.Value), clientv3.WithLease(clientv3.LeaseID(w.Lease)))
+	case env.Delete:
+		return clientv3.OpDelete(w.Key)
+	case env.DeletePrefix:
+		return clientv3.OpDelete(w.Key, clientv3.WithPrefix())
+	default:
+		panic(fmt.Sprintf("catalog: unknown kind of write %d", w.Op))
+	}
+}
+
+// Grant starts a lease. It may well outlast ttl: etcd counts whole seconds,
+// looks for lapsed leases twice a second, and renews them all when it restarts.
+func (a *adapter) Grant(ttl time.Duration) (env.Lease, error) {
+	reply, err := call(a, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
+		if err := a.room(); err != nil {
+			return nil, err
+		}
+		return a.leases.Grant(ctx, int64(math.Ceil(ttl.Seconds())))
+	})
+	if err != nil {
+		return 0, err
+	}
+	return env.Lease(reply.ID), nil
+}
+
+// Renew starts a lease's time again.
+func (a *adapter) Renew(lease env.Lease) error {
+	_, err := call(a, func(ctx context.Context) (*clientv3.LeaseKeepAliveResponse, error) {
+		return a.leases.KeepAliveOnce(ctx, clientv3.LeaseID(lease))
+	})
+	return err
+}
+
+// call bounds a request's time. A context is not enough: a request to an
+// embedded server is a function call, which may be stuck behind the disk.
+func call[R any](a *adapter, request func(context.Context) (*R, error)) (*R, error) {
+	ctx, cancel := context.WithTimeoutCause(a.life, callTimeout, errTimedOut)
+	defer cancel()
+	if !a.enter(ctx) {
+		return nil, context.Cause(ctx)
+	}
+	var reply *R
+	done := make(chan error, 1)
+	go func() {
+		defer a.leave()
+		var err error
+		reply, err = request(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		if err == nil || ctx.Err() == nil {
+			return reply, translate(err)
+		}
+	case <-ctx.Done():
+	}
+	return nil, context.Cause(ctx)
+}
+
+func (a *adapter) enter(ctx context.Context) bool {
+	if ctx.Err() != nil {
+		return false
+	}
+	select {
+	case a.calls <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+func (a *adapter) leave() { <-a.calls }
+
+// drain waits, once life has ended, until no call is in etcd and none can enter.
+func (a *adapter) drain() {
+	for range maxCalls {
+		a.calls <- struct{}{}
+	}
+}
+
+func translate(err error) error {
+	switch {
+	case errors.Is(err, rpctypes.ErrLeaseNotFound):
+		return fmt.Errorf("etcd: %w", env.ErrLeaseGone)
+	case errors.Is(err, rpctypes.ErrNoSpace):
+		return fmt.Errorf("%w: the catalog has reached etcd's quota", env.ErrNoSpace)
+	default:
+		return err
+	}
+}

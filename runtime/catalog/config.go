@@ -1,0 +1,44 @@
+package catalog
+
+import (
+	"net/url"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/storage"
+	"go.etcd.io/etcd/server/v3/storage/wal"
+	"go.uber.org/zap"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+const walSegmentBytes = 1 << 20
+
+// Two segments are allocated ahead, of 64 MB each by default, and this variable
+// is the only setting.
+func init() { wal.SegmentSizeBytes = walSegmentBytes }
+
+func etcdConfig(dir string, logger *zap.Logger) *embed.Config {
+	c := embed.NewConfig()
+	c.Name, c.Dir = "tidemark", dir
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
+	c.MaxTxnOps = env.MaxWrites
+
+	// A member must have an address, and may dial its own to renew a lease. At
+	// this one nobody can ever listen.
+	c.ListenPeerUrls, c.ListenClientUrls, c.AdvertiseClientUrls = nil, nil, nil
+	c.AdvertisePeerUrls = []url.URL{{Scheme: "unix", Path: "/dev/null/tidemark"}}
+	c.InitialCluster = c.InitialClusterFromName(c.Name)
+
+	// Every start waits for an election, which a lone member cannot lose.
+	c.TickMs, c.ElectionMs = 10, 50
+
+	// Nobody reads old revisions, and no follower needs old entries.
+	c.AutoCompactionMode, c.AutoCompactionRetention = embed.CompactorModePeriodic, "10s"
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 10
+	c.MaxWalFiles, c.MaxSnapFiles = 2, 2
+
+	// At exactly the default quota etcd maps 10 GiB, more than some shared
+	// machines allow. At any other it maps about the quota.
+	c.QuotaBackendBytes = storage.DefaultQuotaBytes - 1
+	return c
+}
