@@ -1,0 +1,180 @@
+package session
+
+import (
+	"cmp"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Query selects events.
+type Query struct {
+	Chronicle string
+	Stories   []string // blocks name a story by its index here
+	Span      event.Span
+	Newest    uint64 // if not 0, only so many, from the end
+}
+
+// Replay reads a query's events from a player. If the player or one of its
+// pins is lost, it takes a new cut from its last event, and is degraded at best.
+type Replay struct {
+	session      *Session
+	query        Query
+	incarnations []uint64
+	// Outcome covers the events so far, and at the end the replay.
+	Outcome *wire.Outcome
+
+	token   *token
+	number  uint64
+	call    *wire.Call[wire.ReplayPage] // for that page
+	retried bool
+	ended   bool
+
+	previous  event.Block  // the last that was returned
+	after     event.Record // on a new cut, all up to here has been returned
+	afterFrom uint32       // the story of that event
+}
+
+// Replay returns a replay that begins at its first Next. It must be closed.
+func (s *Session) Replay(q Query) *Replay {
+	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}}
+}
+
+// Next returns the next events, which stay valid, or none at the end.
+func (r *Replay) Next() (event.Block, error) {
+	for p := r.session.patience(); !r.ended; {
+		block, err := r.fetch()
+		if err != nil {
+			r.note(err)
+			if !p.pause(err) {
+				return event.Block{}, err
+			}
+		}
+		if block = r.unseen(block); len(block.Records) > 0 {
+			r.previous = block
+			return block, nil
+		}
+	}
+	return event.Block{}, nil
+}
+
+// Close lets go of the player. It does not block.
+func (r *Replay) Close() {
+	if r.call != nil {
+		r.call.Abandon()
+	}
+	r.token.giveUp()
+	r.token, r.call = nil, nil
+}
+
+func (r *Replay) begin() error {
+	s, q := r.session, r.query
+	if err := name.Check(append([]string{q.Chronicle}, q.Stories...)...); err != nil {
+		return err
+	}
+	request := &wire.ReplayRequest{
+		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End, Newest: q.Newest,
+	}
+	for len(r.previous.Records) > 0 {
+		r.after, r.afterFrom = r.previous.Pop()
+	}
+	if r.after != nil {
+		request.Start, request.Newest = r.after.Time(), 0
+	}
+	addr, reply, err := askPlayer(s, wire.Replay, request)
+	if err == nil {
+		r.token, r.number = s.keep(addr, reply.Token), 1
+	}
+	return err
+}
+
+func (r *Replay) ask() {
+	r.call = wire.NextPage.Start(r.session.caller, r.token.addr, &wire.PageRequest{Token: r.token.value, Number: r.number}, nil)
+}
+
+// fetch returns the next page if that is ready, and asks for the one after.
+func (r *Replay) fetch() (event.Block, error) {
+	e := r.session.env
+	if r.token == nil {
+		if err := r.begin(); err != nil {
+			return event.Block{}, err
+		}
+	}
+	if r.call == nil {
+		r.ask()
+	}
+	call := r.call
+	r.call = nil
+	page, err := call.Wait(e.Now().Add(wire.CallTimeout))
+	if err != nil || !page.Ready {
+		return event.Block{}, err
+	}
+	if r.number++; !page.Last {
+		r.ask()
+	}
+	block, err := env.Get(e, func() (event.Block, error) { return event.ParsePage(call.Body(), page.Stories, len(r.query.Stories)) })
+	if err != nil {
+		return event.Block{}, errs.New(errs.Interrupted, "a page was damaged on its way: %w", err)
+	}
+	if r.incarnations == nil {
+		r.incarnations = page.Incarnations
+	}
+	r.Outcome.Absorb(page.Outcome)
+	r.retried, r.ended = false, page.Last
+	return block, nil
+}
+
+// note decides how to go on after a failure: with the same page once more, if
+// only the connection may be at fault, and otherwise with a new cut.
+func (r *Replay) note(err error) {
+	if code := errs.CodeOf(err); !r.retried && (code == errs.NoConnection || code == errs.TimedOut) {
+		r.retried = true
+		return
+	}
+	r.Close()
+	if len(r.previous.Records) > 0 || r.after != nil {
+		r.Outcome.Lower(wire.State_DEGRADED, "it was resumed with a new cut: %v", err)
+	}
+}
+
+func (r *Replay) unseen(block event.Block) event.Block {
+	for r.after != nil && len(block.Records) > 0 {
+		rest := block
+		record, story := rest.Pop()
+		if cmp.Or(event.Compare(record, r.after), cmp.Compare(story, r.afterFrom)) > 0 {
+			r.after = nil
+			break
+		}
+		block = rest
+	}
+	return block
+}
+
+// askPlayer calls the player that answered last, or else one that the visor names.
+func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, error) {
+	if s.player == "" {
+		cluster, _, err := askOnce(s, wire.Members, &wire.Empty{})
+		if err != nil {
+			return "", nil, err
+		}
+		var chosen *wire.Member
+		for _, m := range cluster.Members {
+			if m.Role == wire.Role_PLAYER && (chosen == nil || chosen.Silent) {
+				chosen = m
+			}
+		}
+		if chosen == nil {
+			return "", nil, errs.New(errs.NoPlayers, "no player has joined the cluster")
+		}
+		s.player = chosen.Addr(s.visor())
+	}
+	addr := s.player
+	reply, err := m.Call(s.caller, addr, request)
+	if err != nil && errs.Transient(err) {
+		s.player = ""
+	}
+	return addr, reply, err
+}

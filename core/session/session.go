@@ -1,0 +1,159 @@
+// Package session is the client's logic: batching, retries, failover, leases,
+// and the resuming of replays and followers. Package client is a thin shell
+// round it, and the simulator runs it as it is.
+//
+// A caller may be unwound out of any wait, when its context ends, so nothing
+// here is left half done across one without a defer.
+//
+// This package is implementation and may change.
+package session
+
+import (
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Options configure a Session.
+type Options struct {
+	// Visors are tried in turn. There must be one.
+	Visors []env.Addr
+	// RetryFor is how long a call goes on trying while it makes no progress.
+	RetryFor time.Duration
+	// BatchBytes is the size at which a batch is sent although others are in
+	// flight. 0 means the default.
+	BatchBytes int
+}
+
+// Session is one program's tie to a cluster.
+type Session struct {
+	env     env.Env
+	options Options
+	caller  *wire.Caller
+	current int      // which visor is asked
+	player  env.Addr // the last that was chosen
+
+	writers    map[uint64]*Writer // by the client id of their hold
+	lease      lease
+	unsettled  int // the bytes of all writers' batches that are sealed and not settled
+	roomToSend env.Cond
+}
+
+// New returns a session that has not yet sent anything.
+func New(e env.Env, o Options) *Session {
+	if o.BatchBytes == 0 {
+		o.BatchBytes = 256 << 10
+	}
+	return &Session{env: e, options: o, caller: wire.NewCaller(e), writers: map[uint64]*Writer{}, roomToSend: e.NewCond()}
+}
+
+func (s *Session) visor() env.Addr { return s.options.Visors[s.current] }
+
+// Ping asks each visor once, until one answers.
+func (s *Session) Ping() (err error) {
+	for range s.options.Visors {
+		if _, _, err = askOnce(s, wire.Members, &wire.Empty{}); err == nil {
+			break
+		}
+	}
+	return err
+}
+
+// askOnce calls the current visor, and moves on to the next if that fails. It
+// also reports whether a request that failed may have taken effect, or may yet.
+func askOnce[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (reply *R, doubt bool, err error) {
+	asked := s.current
+	call := m.Start(s.caller, s.visor(), request, nil)
+	reply, err = call.Wait(s.env.Now().Add(wire.CallTimeout))
+	if err == nil || !errs.Transient(err) {
+		return reply, false, err
+	}
+	s.current = (asked + 1) % len(s.options.Visors)
+	return nil, call.MaybeSent(), err
+}
+
+// ask calls the visor with a request that can be repeated freely.
+func ask[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (*R, error) {
+	for p := s.patience(); ; {
+		reply, _, err := askOnce(s, m, request)
+		if err == nil || !p.pause(err) {
+			return reply, err
+		}
+	}
+}
+
+// change calls the visor with a request that has a nonce.
+func change[Q, R any](s *Session, m wire.Method[Q, R], request *Q, beforeTry func() error) (reply *R, err error) {
+	p, everDoubt := s.patience(), false
+	for p.limit = min(p.limit, wire.NonceLife); ; {
+		doubt := false
+		if err = beforeTry(); err == nil {
+			reply, doubt, err = askOnce(s, m, request)
+		}
+		everDoubt = everDoubt || doubt
+		switch {
+		case err != nil && p.pause(err):
+		case err != nil && everDoubt && errs.Transient(err):
+			return nil, errs.Doubt(err)
+		default:
+			return reply, err
+		}
+	}
+}
+
+func always() error { return nil }
+
+// patience paces the tries of one call, and says when to give up.
+type patience struct {
+	env     env.Env
+	limit   time.Duration
+	since   env.Instant // the start, or the last progress
+	backoff wire.Backoff
+}
+
+func (s *Session) patience() *patience {
+	return &patience{env: s.env, limit: s.options.RetryFor, since: s.env.Now()}
+}
+
+func (p *patience) progress() { p.since, p.backoff = p.env.Now(), wire.Backoff{} }
+
+func (p *patience) exhausted() bool { return p.env.Now().Sub(p.since) >= p.limit }
+
+// pause waits before another try, or returns false if there should be none.
+func (p *patience) pause(err error) bool {
+	if !errs.Transient(err) || p.exhausted() {
+		return false
+	}
+	p.env.Sleep(p.backoff.Next(p.env))
+	return true
+}
+
+// token is a lease on a keeper or player, renewed until it is given up.
+type token struct {
+	session *Session
+	addr    env.Addr
+	value   uint64
+	given   bool
+	changed env.Cond
+}
+
+func (s *Session) keep(addr env.Addr, value uint64) *token {
+	t := &token{session: s, addr: addr, value: value, changed: s.env.NewCond()}
+	s.env.Go("renew", func() {
+		for !env.Await(t.changed, s.env.Now().Add(wire.RenewInterval), func() bool { return t.given }) {
+			wire.Renew.Tell(s.caller, addr, &wire.Token{Token: value})
+		}
+	})
+	return t
+}
+
+// giveUp ends the lease. It does not block, and t may be nil.
+func (t *token) giveUp() {
+	if t != nil && !t.given {
+		t.given = true
+		t.changed.Broadcast()
+		wire.Forget.Tell(t.session.caller, t.addr, &wire.Token{Token: t.value})
+	}
+}

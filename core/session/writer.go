@@ -1,0 +1,209 @@
+package session
+
+import (
+	"hash/fnv"
+	"math"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Writer appends to one incarnation of a story. It batches without a timer: a
+// batch is whatever gathered while the last one was in flight.
+type Writer struct {
+	session *Session
+	story   *wire.Story
+	keeper  *wire.Member
+
+	holder     uint64 // the client id that the hold has
+	lease      int64  // that the hold is under
+	unanswered int    // acquires that may yet land
+	released   bool
+	gone       error // the story was destroyed
+
+	client uint64
+	index  uint32
+	stamp  uint64
+
+	builder    event.Builder
+	gathering  *flight   // the builder's
+	flights    []*flight // sealed and not settled, oldest first
+	sending    bool      // the task runs
+	recovering bool      // and alone decides when to send
+	settled    env.Cond
+
+	appended, durable uint64 // counts of events; durable is the unbroken prefix
+	failure           error  // the first that only Sync can report
+}
+
+// flight is one batch, from its first event until it is settled.
+type flight struct {
+	batch  event.Batch
+	bytes  int
+	before uint64 // the events appended before it
+	count  uint64 // its events, up to the first that was refused
+	async  bool
+
+	call  *wire.Call[wire.AppendReply]
+	doubt bool // some keeper may have it
+
+	done        bool
+	err         error
+	refusedFrom uint64 // the events from this time on have failed, with refusal
+	refusal     error
+}
+
+// Ack stands for one append.
+type Ack struct {
+	Key    event.Key
+	flight *flight
+}
+
+// Stamp, as the time of an append, means now.
+const Stamp = math.MaxUint64
+
+// maxUnsettledBytes bounds a session's batches that are on their way.
+const maxUnsettledBytes = 16 << 20
+
+func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
+	return &Writer{
+		session: s, story: reply.Story, keeper: reply.Keeper, holder: reply.Client, client: reply.Client,
+		lease: lease, settled: s.env.NewCond(),
+	}
+}
+
+// Incarnation returns the life of the story that the writer appends to.
+func (w *Writer) Incarnation() uint64 { return w.story.Incarnation }
+
+// Append starts an append, and blocks only for back-pressure. After an error,
+// nothing was appended. If async, Sync reports a later failure as well as Wait.
+func (w *Writer) Append(at uint64, payload []byte, async bool) (Ack, error) {
+	for {
+		if err := w.admit(payload); err != nil {
+			return Ack{}, err
+		}
+		if w.index < math.MaxUint32 {
+			break
+		}
+		fresh, err := ask(w.session, wire.NewClient, &wire.Empty{})
+		if err != nil {
+			return Ack{}, err
+		}
+		if w.index == math.MaxUint32 {
+			w.client, w.index = fresh.Client, 0
+		}
+	}
+	if at == Stamp {
+		w.stamp = max(uint64(max(w.session.env.Wall(), 0)), w.stamp+1)
+		at = w.stamp
+	}
+	w.index++
+	return w.add(event.Key{Time: at, Client: w.client, Index: w.index}, payload, async), nil
+}
+
+func (w *Writer) admit(payload []byte) error {
+	if len(payload) > event.MaxPayloadBytes {
+		return errs.New(errs.InvalidArgument, "the event has %d bytes, and the limit is 16 MiB", len(payload))
+	}
+	for w.session.unsettled >= maxUnsettledBytes || len(w.flights) > maxInFlight {
+		w.session.roomToSend.Wait()
+	}
+	if w.released {
+		return errs.New(errs.NotAcquired, "%s has been released", w.story.Label())
+	}
+	return w.gone
+}
+
+func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
+	f := w.gathering
+	if f == nil {
+		f = &flight{before: w.appended}
+		w.gathering = f
+	}
+	w.builder.Add(key, payload)
+	w.appended, f.count, f.async = w.appended+1, f.count+1, f.async || async
+	if !w.sending || w.builder.Size() >= w.session.options.BatchBytes {
+		w.seal()
+	}
+	return Ack{key, f}
+}
+
+// Wait blocks until an append is durable or has failed.
+func (w *Writer) Wait(a Ack) error {
+	for !a.flight.done {
+		w.settled.Wait()
+	}
+	if a.flight.refusal != nil && a.Key.Time >= a.flight.refusedFrom {
+		return a.flight.refusal
+	}
+	return a.flight.err
+}
+
+// Sync blocks until every append so far is settled, and returns the first
+// failure of an async one since the last Sync.
+func (w *Writer) Sync() error {
+	for appended := w.appended; len(w.flights) > 0 && w.flights[0].before < appended; {
+		w.settled.Wait()
+	}
+	failure := w.failure
+	w.failure = nil
+	return failure
+}
+
+// Progress returns how many appends are durable with all before them, and the
+// failure that Sync would report so far.
+func (w *Writer) Progress() (durable uint64, failure error) { return w.durable, w.failure }
+
+// Load is a writer's appends under keys that come from a name, so that doing
+// them again stores nothing twice.
+type Load struct {
+	writer  *Writer
+	client  uint64
+	started uint64
+}
+
+// A load's client id is this bit, which the catalog's never have, a hash of the
+// name, and the number of the part.
+const (
+	loadBit = 1 << 63
+	// MaxParts bounds the parts of a load.
+	MaxParts = 1 << 20
+)
+
+// Load begins a named load, or begins it again.
+func (w *Writer) Load(name string) (*Load, error) {
+	if name == "" || wire.Text(name) != name {
+		return nil, errs.New(errs.InvalidArgument, "a load needs a name, in UTF-8")
+	}
+	s := w.session
+	reply, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Incarnation: w.story.Incarnation, Name: name, Now: s.env.Wall()})
+	if err != nil {
+		return nil, err
+	}
+	hash := fnv.New64a()
+	hash.Write([]byte(name))
+	return &Load{w, loadBit | hash.Sum64()*MaxParts, uint64(max(reply.Started, 0))}, nil
+}
+
+// Append is the writer's async Append for the given line of the given part. In
+// place of now, it takes the time at which the load first began.
+func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, error) {
+	if part < 0 || part >= MaxParts {
+		return Ack{}, errs.New(errs.InvalidArgument, "a load has at most %d parts", MaxParts)
+	}
+	if err := l.writer.admit(payload); err != nil {
+		return Ack{}, err
+	}
+	if at == Stamp {
+		at = l.started
+	}
+	return l.writer.add(event.Key{Time: at, Client: l.client + uint64(part), Index: line}, payload, true), nil
+}
+
+func tooNew(from uint64) error {
+	return errs.New(errs.InvalidArgument, "the event's time is beyond %s, which is max_future_secs ahead of the keeper's clock",
+		time.Unix(0, int64(from)).UTC().Format(time.RFC3339))
+}
