@@ -1,0 +1,129 @@
+package lines
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+// A table is what is known of a CSV input.
+type table struct {
+	row     row    // the current one
+	header  Record // its Line is 0 until it has been read
+	columns int    // in the header
+	named   int    // columns up to the last that has a name
+	time    int    // the time's column
+	rows    int64  // returned so far
+}
+
+// nextRow reads the csv format.
+func (r *Reader) nextRow() (Record, error) {
+	t := &r.table
+	if t.header.Line == 0 {
+		if err := r.readHeader(); err != nil {
+			return Record{}, err
+		}
+	}
+	rec, err := r.record()
+	for err == nil && r.opts.key != "" && bytes.Equal(bytes.TrimPrefix(rec.Data, []byte(bom)), t.header.Data) {
+		r.note(rec.Line, "skipped a repeat of the header")
+		rec, err = r.record()
+	}
+	if err != nil {
+		return rec, err
+	}
+	if t.row.malformed {
+		return rec, &Error{Line: rec.Line, Cause: "text follows the closing quote of a field in " + quote(rec.Data),
+			Next: `close each quoted field, and write a quote inside one as ""`}
+	}
+	if t.rows++; r.opts.key == "" {
+		return rec, t.checkFirstRow(rec)
+	}
+	return r.stampRow(rec)
+}
+
+// checkFirstRow catches a title that was taken for the header, when there is no
+// column's name to look for.
+func (t *table) checkFirstRow(rec Record) error {
+	if t.rows > 1 || t.row.width(rec.Data) <= t.named {
+		return nil
+	}
+	return &Error{Line: t.header.Line, Fatal: true,
+		Cause: fmt.Sprintf("%s has fewer columns than line %d, so it looks like a title and not a header", quote(t.header.Data), rec.Line),
+		Next:  "remove it, or give --time-key to find the header by, or check --delimiter"}
+}
+
+func (r *Reader) stampRow(rec Record) (Record, error) {
+	t := &r.table
+	if t.timeInDoubt(rec.Data) {
+		return rec, &Error{Line: rec.Line,
+			Cause: fmt.Sprintf("the row has %d fields and the header %d, so its time is in doubt", len(t.row.ends), t.columns),
+			Next:  "put quotes round fields that hold the delimiter"}
+	}
+	if text := t.row.field(rec.Data, t.time); len(text) > 0 {
+		return r.stamp(rec, text)
+	}
+	if r.inherit(&rec) {
+		return rec, nil
+	}
+	return rec, r.untimed(rec,
+		fmt.Sprintf("the row %s has nothing in the column %q", quote(rec.Data), r.opts.key), "fill it in, or remove the row")
+}
+
+// timeInDoubt reports whether a stray delimiter may have moved the time, or cut
+// off its fraction.
+func (t *table) timeInDoubt(record []byte) bool {
+	if len(t.row.ends) <= t.columns || t.row.width(record) <= t.columns {
+		return false
+	}
+	next := t.row.field(record, t.time+1)
+	return t.time > 0 || len(next) > 0 && isDigit(next[0])
+}
+
+// record returns the next record that has something in it, split in r.table.row.
+func (r *Reader) record() (Record, error) {
+	row := &r.table.row
+	for {
+		line, err := r.src.next()
+		if err != nil {
+			return Record{}, err
+		}
+		rec := Record{Line: r.src.line, Data: trimEnd(line)}
+		if row.reset(); !row.scan(rec.Data) {
+			if rec.Data, err = r.finishRecord(rec.Line, line); err != nil {
+				return rec, err
+			}
+		}
+		if row.width(rec.Data) > 0 {
+			return rec, nil
+		}
+	}
+}
+
+// finishRecord adds lines to start until its quotes are closed. Its errors are
+// fatal, as there is no telling where the next record begins.
+func (r *Reader) finishRecord(first int64, start []byte) ([]byte, error) {
+	r.data = append(r.data[:0], start...)
+	for {
+		line, err := r.src.next()
+		if err == io.EOF {
+			return nil, &Error{Line: first, Fatal: true, Cause: "a quoted field is never closed",
+				Next: `close it, and write a quote inside a field as ""`}
+		}
+		if e, ok := err.(*Error); ok && e.Fatal {
+			return nil, err
+		}
+		r.data = append(r.data, line...)
+		record := trimEnd(r.data)
+		if err != nil || len(record) > client.MaxEventBytes {
+			e := tooLong(first, "the record")
+			e.Fatal, e.Next = true, "look for a quote that is never closed, or split the record"
+			return nil, e
+		}
+		if r.table.row.scan(record) {
+			return record, nil
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package lines
+
+import (
+	"bytes"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// A byteSet marks the bytes that end a run of text that is copied as it is.
+type byteSet [256]bool
+
+func newByteSet(has func(b byte) bool) (set *byteSet) {
+	set = new(byteSet)
+	for b := range set {
+		set[b] = has(byte(b))
+	}
+	return set
+}
+
+// span returns the length of the run at the start of text.
+func (s *byteSet) span(text []byte) int {
+	for i, b := range text {
+		if s[b] {
+			return i
+		}
+	}
+	return len(text)
+}
+
+var (
+	textSpecials = newByteSet(func(b byte) bool { return b < ' ' && b != '\t' || b > '~' })
+	jsonSpecials = newByteSet(func(b byte) bool { return b < ' ' || b > '~' || b == '"' || b == '\\' })
+	// Spreadsheets in many locales split at semicolons and tabs too.
+	csvSpecials = newByteSet(func(b byte) bool { return strings.IndexByte(",\"\r\n;\t", b) >= 0 })
+)
+
+// isControl reports whether r can move a terminal's cursor, start an escape
+// sequence, or reorder the text around it.
+func isControl(r rune) bool {
+	return unicode.IsControl(r) || '\u2028' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
+}
+
+// appendEscaped appends text with controls and invalid bytes spelt out as in Go.
+// Tabs and backslashes stay, for the sake of reading.
+func appendEscaped(b, text []byte) []byte {
+	for {
+		n := textSpecials.span(text)
+		if b, text = append(b, text[:n]...), text[n:]; len(text) == 0 {
+			return b
+		}
+		r, size := utf8.DecodeRune(text)
+		switch {
+		case r == '\n':
+			b = append(b, `\n`...)
+		case r == '\r':
+			b = append(b, `\r`...)
+		case size == 1:
+			b = appendHex(append(b, `\x`...), rune(text[0]), 2)
+		case isControl(r):
+			b = appendHex(append(b, `\u`...), r, 4)
+		default:
+			b = append(b, text[:size]...)
+		}
+		text = text[size:]
+	}
+}
+
+// appendJSONText appends the inside of a JSON string. Unlike encoding/json it
+// does not allocate, and escapes every control, so JSON is safe on a terminal.
+func appendJSONText(b, text []byte) []byte {
+	for {
+		n := jsonSpecials.span(text)
+		if b, text = append(b, text[:n]...), text[n:]; len(text) == 0 {
+			return b
+		}
+		r, size := utf8.DecodeRune(text)
+		switch short := strings.IndexByte("\"\\\n\r\t", text[0]); {
+		case short >= 0:
+			b = append(b, '\\', `"\nrt`[short])
+		case isControl(r):
+			b = appendHex(append(b, `\u`...), r, 4)
+		default:
+			b = utf8.AppendRune(b, r)
+		}
+		text = text[size:]
+	}
+}
+
+func appendHex(b []byte, r rune, digits int) []byte {
+	for shift := 4 * (digits - 1); shift >= 0; shift -= 4 {
+		b = append(b, "0123456789abcdef"[r>>shift&0xf])
+	}
+	return b
+}
+
+func appendCSVField(b, text []byte) []byte {
+	if csvSpecials.span(text) == len(text) {
+		return append(b, text...)
+	}
+	b = append(b, '"')
+	for {
+		before, after, found := bytes.Cut(text, []byte(`"`))
+		if b, text = append(append(b, before...), '"'), after; !found {
+			return b
+		}
+		b = append(b, '"')
+	}
+}
+
+// isFormula reports whether a spreadsheet might evaluate a cell.
+func isFormula(text []byte) bool {
+	if len(text) > 0 && (text[0] == '\t' || text[0] == '\r') {
+		return true
+	}
+	first, _ := utf8.DecodeRune(bytes.TrimLeftFunc(text, func(r rune) bool { return r == 0 || unicode.IsSpace(r) }))
+	return strings.ContainsRune("=+-@＝＋－＠", first)
+}

@@ -1,0 +1,133 @@
+package lines
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+)
+
+// An event's time is a non-negative int64 of nanoseconds.
+const (
+	firstYear = 1970
+	lastYear  = 2262
+)
+
+var (
+	minTime = time.Unix(0, 0)
+	maxTime = time.Unix(0, math.MaxInt64)
+)
+
+// A layout is a --time-format. The zero value is auto.
+type layout struct {
+	unit    time.Duration // of a Unix time
+	syslog  bool
+	pattern *pattern
+}
+
+var namedLayouts = map[string]layout{
+	"":       {},
+	"auto":   {},
+	"unix":   {unit: time.Second},
+	"unixms": {unit: time.Millisecond},
+	"unixus": {unit: time.Microsecond},
+	"unixns": {unit: time.Nanosecond},
+	"syslog": {syslog: true},
+}
+
+func parseLayout(s string) (layout, error) {
+	if l, ok := namedLayouts[strings.ToLower(s)]; ok {
+		return l, nil
+	}
+	if !strings.Contains(s, "%") {
+		return layout{}, fmt.Errorf("--time-format %q is unknown; "+
+			"use auto, unix, unixms, unixus, unixns, syslog or a strftime pattern such as '%%Y-%%m-%%d %%H:%%M:%%S'", s)
+	}
+	p, err := compilePattern(s)
+	return layout{pattern: p}, err
+}
+
+func (l layout) yearless() bool { return l.syslog || l.pattern != nil && !l.pattern.hasYear }
+
+type timeOptions struct {
+	layout    layout
+	year      int // of the first time, if times have none; 0 to go by now
+	zone      *time.Location
+	zoneGiven bool
+	now       func() time.Time
+}
+
+// A timeParser reads the times of one input in order, as earlier ones settle
+// what later ones leave open: the year, the order of day and month, and which
+// pass of a repeated hour is meant.
+type timeParser struct {
+	timeOptions
+	last     time.Time // zero before the first
+	lastDate civil
+	order    dateOrder
+	scratch  []byte
+}
+
+func (p *timeParser) parse(text []byte) (time.Time, *problem) {
+	t, prob := p.read(text)
+	if prob != nil {
+		return time.Time{}, prob
+	}
+	if t.Before(minTime) || t.After(maxTime) {
+		return time.Time{}, outOfRange
+	}
+	p.last = t.UTC()
+	return p.last, nil
+}
+
+func (p *timeParser) read(text []byte) (time.Time, *problem) {
+	var c civil
+	var prob *problem
+	switch bare := unwrap(text); {
+	case p.layout.pattern != nil:
+		c, prob = p.layout.pattern.scan(text, &p.scratch)
+	case p.layout.unit != 0:
+		return parseUnix(bare, p.layout.unit)
+	case !p.layout.syslog && isNumber(bare) && !isCompactDate(bare):
+		return guessUnix(bare)
+	default:
+		c, prob = scanCivil(bare)
+	}
+	if prob != nil {
+		return time.Time{}, prob
+	}
+	return p.complete(c, text)
+}
+
+// complete fills in what c leaves open, and remembers it if that gives a time.
+func (p *timeParser) complete(c civil, text []byte) (t time.Time, prob *problem) {
+	order := p.order
+	if c.unordered {
+		if order, prob = c.settleOrder(order, text); prob != nil {
+			return t, prob
+		}
+	}
+	if c.yearless {
+		if !p.layout.yearless() {
+			return t, noYear
+		}
+		if c.year, prob = p.yearOf(c); prob != nil {
+			return t, prob
+		}
+	}
+	if t, prob = c.instant(p.zone, p.last); prob == nil {
+		p.order, p.lastDate = order, civil{year: c.year, month: c.month, day: c.day}
+	}
+	return t, prob
+}
+
+// unwrap removes the brackets, quotes and punctuation that set a time off from
+// its line, and the mark that starts each of several joined files.
+func unwrap(text []byte) []byte {
+	if n := len(text); n > 0 && isDigit(text[0]) && (isDigit(text[n-1]) || text[n-1] == 'Z') {
+		return text
+	}
+	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte(bom)))
+	return bytes.TrimRight(bytes.TrimLeft(text, `[(<"' `), `])>"' ,:;|`)
+}
