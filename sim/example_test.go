@@ -12,7 +12,7 @@ import (
 // A server syncs a file and forgets its directory, and a power cut finds it out.
 func Example() {
 	var trace strings.Builder
-	w := sim.New(6, &trace)
+	w := sim.New(7, &trace)
 	defer w.Close()
 	w.DescribeFrame = func(f env.Frame) string { return string(f.Head) }
 
@@ -40,16 +40,16 @@ func Example() {
 	// 0.000000000 server                       starts on a
 	// 0.000000000 client                       starts on b
 	// 0.000000000 server                       listens on a/store
-	// 0.000334966 client[main]                 dial a/store
-	// 0.000334966 client[main]                 send to server: hello
-	// 0.000494776 server[main]                 recv from client: hello
-	// 0.000505729 server[main]                 a:disk0 create f
-	// 0.000513921 server[main]                 a:disk0 write f, 5 bytes at 0
-	// 0.002358521 server[main]                 a:disk0 sync f
-	// 0.002358521 server[main]                 a:disk0 close f
-	// 0.002407697 server[main]                 send to client: stored
-	// 0.002584913 client[main]                 recv from server: stored
-	// 0.002584913 a                            FAULT host.power-cut
-	// 0.002584913 a:disk0                      FAULT disk.power-cut
-	// 0.002584913 client[main]                 files left: [f]
+	// 0.000272609 client[main]                 dial a/store
+	// 0.000272609 client[main]                 send to server: hello
+	// 0.000370076 server[main]                 recv from client: hello
+	// 0.000461968 server[main]                 a:disk0 create f
+	// 0.000461968 server[main]                 a:disk0 write f, 5 bytes at 0
+	// 0.000471611 server[main]                 a:disk0 sync f
+	// 0.000719465 server[main]                 a:disk0 close f
+	// 0.000719465 server[main]                 send to client: stored
+	// 0.000861980 client[main]                 recv from server: stored
+	// 0.000861980 a                            FAULT host.power-cut
+	// 0.000861980 a:disk0                      FAULT disk.power-cut
+	// 0.000861980 client[main]                 files left: []
 }
