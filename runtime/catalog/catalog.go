@@ -61,7 +61,7 @@ func open(dir string, log *slog.Logger) (*Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Catalog{home: home, monitor: newMonitor(dir, log)}
+	c := &Catalog{home: home, monitor: newMonitor(log.With("dir", dir))}
 	if err := c.supervise(startTimeout, c.start); err != nil {
 		return nil, err
 	}

@@ -132,7 +132,7 @@ func TestFailedWriteHaltsAndLosesNothing(t *testing.T) {
 	if err != nil {
 		t.Fatalf("the child died (%v):\n%s", err, output)
 	}
-	for _, want := range []string{"the catalog has halted", "failed: the catalog in " + dir, syscall.EFBIG.Error(), "closed: the catalog in"} {
+	for _, want := range []string{"the catalog has halted", "failed: the catalog cannot go on", syscall.EFBIG.Error(), "closed: the catalog cannot go on"} {
 		if !strings.Contains(string(output), want) {
 			t.Errorf("no %q in:\n%s", want, output)
 		}
@@ -158,7 +158,7 @@ func TestDamagedDatabaseIsRefusedAndKept(t *testing.T) {
 func TestHaltOnFullDiskSaysSo(t *testing.T) {
 	for _, errno := range []error{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO} {
 		fault := describe("failed to commit", []zap.Field{zap.Error(errors.New("file resize error: " + errno.Error()))})
-		err := newMonitor("dir", nil).explain(fault)
+		err := explain(fault)
 		if errors.Is(err, env.ErrNoSpace) == errors.Is(errno, syscall.EIO) {
 			t.Errorf("%v is explained as: %v", errno, err)
 		}

@@ -44,7 +44,7 @@ func TestOpensNoSocket(t *testing.T) {
 func smallDisk(t *testing.T) string {
 	const variable = "CATALOG_TEST_DISK"
 	if dir := os.Getenv(variable); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=16m"); err != nil {
+		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
 			t.Skipf("cannot mount a small disk: %v", err)
 		}
 		return dir

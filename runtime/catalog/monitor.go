@@ -20,15 +20,14 @@ import (
 // read, by logging at a level that ends the program, often from a goroutine of
 // its own. So its log is the one place where that can be made an error.
 type monitor struct {
-	dir     string
 	log     *slog.Logger
 	serving atomic.Bool     // while etcd starts and stops, errors are returned instead of logged
 	running context.Context // ends with the reason for a halt
 	halt    context.CancelCauseFunc
 }
 
-func newMonitor(dir string, log *slog.Logger) *monitor {
-	m := &monitor{dir: dir, log: log}
+func newMonitor(log *slog.Logger) *monitor {
+	m := &monitor{log: log}
 	m.running, m.halt = context.WithCancelCause(context.Background())
 	return m
 }
@@ -40,7 +39,7 @@ func (m *monitor) logger() *zap.Logger {
 // OnWrite takes the place of exit and panic. It never returns, since the code
 // that follows in etcd takes the failed step for done. To the files, that is a crash.
 func (m *monitor) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
-	cause := m.explain(describe(entry.Message, fields))
+	cause := explain(describe(entry.Message, fields))
 	if m.serving.Swap(false) {
 		m.log.Error("the catalog has halted", "cause", cause)
 	}
@@ -48,16 +47,16 @@ func (m *monitor) OnWrite(entry *zapcore.CheckedEntry, fields []zapcore.Field) {
 	select {}
 }
 
-func (m *monitor) explain(fault error) error {
+func explain(fault error) error {
 	// Not all of etcd and its database wrap errors, so the words must do.
 	full := slices.ContainsFunc([]error{syscall.ENOSPC, syscall.EDQUOT}, func(errno error) bool {
 		return strings.Contains(fault.Error(), errno.Error())
 	})
 	if full {
-		return fmt.Errorf("%w: the catalog in %s cannot be written, but has lost nothing; free some space and start again (%w)",
-			env.ErrNoSpace, m.dir, fault)
+		return fmt.Errorf("%w: the catalog cannot be written, but has lost nothing; free some space and start again (%w)",
+			env.ErrNoSpace, fault)
 	}
-	return fmt.Errorf("the catalog in %s cannot go on; check its disk and start again, or restore a backup (%w)", m.dir, fault)
+	return fmt.Errorf("the catalog cannot go on; check its disk and start again, or restore a backup (%w)", fault)
 }
 
 // describe keeps of an entry its message and its errors.
