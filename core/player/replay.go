@@ -121,7 +121,8 @@ func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, 
 		return nil, nil, wire.ErrOldPage
 	case request.Number == r.number:
 	case len(r.ahead) > 0:
-		r.current, r.number, r.ahead = r.ahead[0], request.Number, slices.Delete(r.ahead, 0, 1)
+		r.current, r.number = r.ahead[0], request.Number
+		r.ahead = slices.Delete(r.ahead, 0, 1)
 		r.changed.Broadcast()
 	default:
 		return &wire.ReplayPage{}, nil, r.err

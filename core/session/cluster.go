@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -73,6 +74,7 @@ func (s *Session) keepersOf(scope *wire.Scope) ([]*wire.Member, error) {
 // MemberStatus is a member's account of itself, or why there is none.
 type MemberStatus struct {
 	Member *wire.Member
+	Addr   env.Addr
 	Status *wire.Status
 	Err    error
 }
@@ -90,7 +92,7 @@ func (s *Session) Status() ([]MemberStatus, error) {
 	all := make([]MemberStatus, len(calls))
 	deadline := s.env.Now().Add(wire.CallTimeout)
 	for i, call := range calls {
-		all[i].Member = cluster.Members[i]
+		all[i].Member, all[i].Addr = cluster.Members[i], cluster.Members[i].Addr(s.visor())
 		all[i].Status, all[i].Err = call.Wait(deadline)
 	}
 	return all, nil

@@ -3,7 +3,6 @@ package session
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -67,13 +66,10 @@ func (f *Follow) Next() (event.Block, error) {
 	}
 }
 
-// Idle reports whether Next would have to wait for new events.
-func (f *Follow) Idle() bool { return f.Replay.ended && len(f.inbox) == 0 }
-
 func (f *Follow) live() (event.Block, error) {
 	f.Replay.Close()
-	if outcome := f.Replay.Outcome; outcome.State == wire.State_PARTIAL {
-		return event.Block{}, errs.New(errs.Partial, "events may be missing: %s", strings.Join(outcome.Reasons, "; "))
+	if err := f.Replay.Outcome.Err(); err != nil {
+		return event.Block{}, err
 	}
 	for len(f.inbox) == 0 {
 		if f.err != nil {

@@ -15,7 +15,7 @@ type Query struct {
 	Chronicle string
 	Stories   []string // blocks name a story by its index here
 	Span      event.Span
-	Newest    uint64 // if not 0, only so many, from the end
+	Newest    *uint64 // if set, only so many, from the end
 }
 
 // Replay reads a query's events from a player. If the player or one of its
@@ -76,7 +76,12 @@ func (r *Replay) begin() error {
 		return err
 	}
 	request := &wire.ReplayRequest{
-		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End, Newest: q.Newest,
+		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End,
+	}
+	if q.Newest != nil {
+		if request.Newest = *q.Newest; request.Newest == 0 {
+			request.End = 0 // to a player, 0 means all
+		}
 	}
 	for len(r.previous.Records) > 0 {
 		r.after, r.afterFrom = r.previous.Pop()

@@ -17,9 +17,7 @@ const maxInFlight = 16
 func (w *Writer) seal() {
 	f := w.gathering
 	f.batch = w.builder.Finish()
-	f.bytes = len(f.batch)
 	w.gathering, w.flights = nil, append(w.flights, f)
-	w.session.unsettled += f.bytes
 	if !w.recovering {
 		w.transmit()
 	}

@@ -37,7 +37,7 @@ type Session struct {
 
 	writers    map[uint64]*Writer // by the client id of their hold
 	lease      lease
-	unsettled  int // the bytes of all writers' batches that are sealed and not settled
+	unsettled  int // the bytes of all writers' events that are not settled
 	roomToSend env.Cond
 }
 

@@ -65,7 +65,7 @@ type Ack struct {
 // Stamp, as the time of an append, means now.
 const Stamp = math.MaxUint64
 
-// maxUnsettledBytes bounds a session's batches that are on their way.
+// maxUnsettledBytes bounds the events that a session has been given and not settled.
 const maxUnsettledBytes = 16 << 20
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
@@ -124,6 +124,8 @@ func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
 		w.gathering = f
 	}
 	w.builder.Add(key, payload)
+	size := event.RecordOverhead + len(payload)
+	f.bytes, w.session.unsettled = f.bytes+size, w.session.unsettled+size
 	w.appended, f.count, f.async = w.appended+1, f.count+1, f.async || async
 	if !w.sending || w.builder.Size() >= w.session.options.BatchBytes {
 		w.seal()

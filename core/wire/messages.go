@@ -94,6 +94,14 @@ func (o *Outcome) Absorb(other *Outcome) {
 	}
 }
 
+// Err returns an error if the replay is partial.
+func (o *Outcome) Err() error {
+	if o.State != State_PARTIAL {
+		return nil
+	}
+	return errs.New(errs.Partial, "the replay is partial, and may lack events: %s", strings.Join(o.Reasons, "; "))
+}
+
 func (o *Outcome) note(reason string) {
 	switch {
 	case slices.Contains(o.Reasons, reason):

@@ -1,0 +1,61 @@
+package client
+
+import (
+	"context"
+	"errors"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+// The kinds of error, for [errors.Is].
+var (
+	ErrUnknown          error = errs.Unknown
+	ErrInvalidArgument  error = errs.InvalidArgument
+	ErrNotExist         error = errs.NotExist
+	ErrAcquired         error = errs.Acquired
+	ErrNotAcquired      error = errs.NotAcquired
+	ErrExists           error = errs.Exists
+	ErrNoKeepers        error = errs.NoKeepers
+	ErrNoConnection     error = errs.NoConnection
+	ErrNotAuthorized    error = errs.NotAuthorized
+	ErrNoPlayers        error = errs.NoPlayers
+	ErrTimedOut         error = errs.TimedOut
+	ErrProtocolMismatch error = errs.ProtocolMismatch
+	// ErrPartial ends a replay from which acknowledged events may be missing.
+	ErrPartial error = errs.Partial
+	// ErrBusy is back-pressure, such as from a full WAL, that outlasted the retries.
+	ErrBusy error = errs.Busy
+	// ErrUnavailable is a fault in a server's disk or catalog that outlasted the retries.
+	ErrUnavailable error = errs.Unavailable
+	// ErrInterrupted ends a replay that kept losing its player or keepers.
+	ErrInterrupted error = errs.Interrupted
+
+	// ErrOutcomeUnknown accompanies the error of an append, create or destroy
+	// that may have happened all the same, or may yet. Without it, it did not.
+	ErrOutcomeUnknown error = errs.OutcomeUnknown
+
+	// ErrClosed is returned once the Client has been closed.
+	ErrClosed = errors.New("the client is closed")
+)
+
+// ErrorNumber returns the number that ChronoLog has for an error, 0 for nil, and
+// one below -200 for the kinds that it does not have.
+func ErrorNumber(err error) int {
+	if err == nil {
+		return 0
+	}
+	return int(errs.CodeOf(err))
+}
+
+// interruption returns the error for a call that its context, or Close, ended.
+func interruption(cause error) error {
+	switch {
+	case errors.Is(cause, host.ErrStopped):
+		return ErrClosed
+	case errors.Is(cause, context.DeadlineExceeded):
+		return errs.New(errs.TimedOut, "%w", cause)
+	default:
+		return cause
+	}
+}

@@ -1,0 +1,252 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"path"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Query selects events of one chronicle.
+type Query struct {
+	Chronicle string
+	// Stories are merged by key, with those whose names fit Match, a pattern of
+	// *, ? and [a-z]. With neither, all that the chronicle has at the start are.
+	Stories []string
+	Match   string
+	// Since and Until bound the range [Since, Until). The zero time is no bound.
+	Since, Until time.Time
+}
+
+// State says how far a replay can be trusted.
+type State int
+
+// The states, from best to worst.
+const (
+	// Complete is a snapshot: for each story, linearizable with its appends,
+	// replays and destroys.
+	Complete State = iota
+	// Degraded has every event that was acknowledged before it began, but is no
+	// snapshot. A degraded playback may have more events than were asked for.
+	Degraded
+	// Partial may lack acknowledged events.
+	Partial
+)
+
+func (s State) String() string { return strings.ToLower(wire.State(s).String()) }
+
+// Replay is a stream of events, for one goroutine. Range over All, or call Next
+// until it returns false or Close; then check Err.
+type Replay struct {
+	ctx    context.Context
+	client *Client
+	query  Query
+	newest *uint64
+	follow bool
+
+	stories []string
+	source  source
+	outcome *wire.Outcome
+	block   event.Block
+	event   Event
+	ended   bool
+	err     error
+}
+
+type source interface {
+	Next() (event.Block, error)
+	Close()
+}
+
+// Replay returns the query's events in key order, each once. They are read as
+// they are asked for, in bounded memory, for as long as ctx lasts.
+func (c *Client) Replay(ctx context.Context, q Query) *Replay {
+	return &Replay{ctx: ctx, client: c, query: q, outcome: &wire.Outcome{}}
+}
+
+// Playback is Replay of the newest n events, in ascending order.
+func (c *Client) Playback(ctx context.Context, q Query, n int) *Replay {
+	r := c.Replay(ctx, q)
+	if r.newest = new(uint64(n)); n < 0 {
+		r.ended, r.err = true, errs.New(errs.InvalidArgument, "cannot play back %d events", n)
+	}
+	return r
+}
+
+// Follow is Replay, and then each new event in the range once, late ones too, in
+// each keeper's order of arrival. It goes on through restarts without a gap, and
+// ends only with an error.
+func (c *Client) Follow(ctx context.Context, q Query) *Replay {
+	r := c.Replay(ctx, q)
+	r.follow = true
+	return r
+}
+
+// Tail is Follow that begins with a Playback.
+func (c *Client) Tail(ctx context.Context, q Query, n int) *Replay {
+	r := c.Playback(ctx, q, n)
+	r.follow = true
+	return r
+}
+
+// All yields the events, and closes the replay when the loop ends.
+func (r *Replay) All() iter.Seq[Event] {
+	return func(yield func(Event) bool) {
+		defer r.Close()
+		for r.Next() && yield(r.event) {
+		}
+	}
+}
+
+// Next moves to the next event, or returns false at the end or on an error.
+func (r *Replay) Next() bool {
+	if len(r.block.Records) == 0 && !r.fetch() {
+		return false
+	}
+	record, story := r.block.Pop()
+	key := record.Key()
+	r.event = Event{r.stories[story], time.Unix(0, int64(key.Time)).UTC(), key.Client, key.Index, record.Payload()}
+	return true
+}
+
+// Event returns the event that Next moved to.
+func (r *Replay) Event() Event { return r.event }
+
+// Buffered reports whether Next has an event at hand. When it has not, a program
+// that buffers its output should flush it.
+func (r *Replay) Buffered() bool { return len(r.block.Records) > 0 }
+
+// Stories returns the stories that are merged, once Next has been called.
+func (r *Replay) Stories() []string { return slices.Clone(r.stories) }
+
+// Err returns what ended the replay early, or [ErrPartial] if it ran to its end
+// and is partial.
+func (r *Replay) Err() error { return r.err }
+
+// State returns the state of the events so far, and at the end of the replay. A
+// replay that ended with an error is Partial.
+func (r *Replay) State() State {
+	if r.err != nil {
+		return Partial
+	}
+	return State(r.outcome.State)
+}
+
+// Reasons says why the replay is degraded or partial.
+func (r *Replay) Reasons() []string { return slices.Clone(r.outcome.Reasons) }
+
+// Boundary returns about where the archive ended and the keepers' events began:
+// their highest watermark, or with none the oldest time that they held. It is
+// the zero time if they had nothing of the stories.
+func (r *Replay) Boundary() time.Time {
+	if r.outcome.Boundary == 0 {
+		return time.Time{}
+	}
+	return time.Unix(0, int64(r.outcome.Boundary)).UTC()
+}
+
+// Close ends the replay. It may be repeated.
+func (r *Replay) Close() {
+	r.ended, r.block = true, event.Block{}
+	if r.source != nil {
+		_ = r.client.process.Run(context.Background(), r.source.Close) // a closed client has nothing left to close
+		r.source = nil
+	}
+}
+
+func (r *Replay) fetch() bool {
+	if r.ended {
+		return false
+	}
+	if r.source == nil {
+		r.block, r.err = get(r.ctx, r.client, r.begin)
+	} else {
+		r.block, r.err = get(r.ctx, r.client, r.source.Next)
+	}
+	if len(r.block.Records) > 0 {
+		return true
+	}
+	if r.err == nil {
+		r.err = r.outcome.Err()
+	}
+	r.Close()
+	return false
+}
+
+// begin returns the first events. It lists the stories again if one that it
+// listed is destroyed before the replay has begun.
+func (r *Replay) begin() (block event.Block, err error) {
+	const tries = 3
+	q, s := r.query, r.client.session
+	for range tries {
+		if r.stories, err = r.chooseStories(); err != nil || len(r.stories) == 0 {
+			return block, err
+		}
+		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest}
+		if r.follow {
+			f := s.Follow(query)
+			r.source, r.outcome = f, f.Replay.Outcome
+			return f.Next()
+		}
+		replay := s.Replay(query)
+		r.source, r.outcome = replay, replay.Outcome
+		if block, err = replay.Next(); !errors.Is(err, errs.NotExist) || !q.lists() {
+			break
+		}
+		replay.Close()
+	}
+	return block, err
+}
+
+func (q Query) lists() bool { return len(q.Stories) == 0 || q.Match != "" }
+
+func (r *Replay) chooseStories() ([]string, error) {
+	q := r.query
+	stories := slices.Clone(q.Stories)
+	if q.lists() {
+		// To path.Match a slash is special, and to a story's name it is not.
+		unslash := strings.NewReplacer("/", "\U0010FFFF").Replace
+		if _, err := path.Match(unslash(q.Match), ""); err != nil {
+			return nil, errs.New(errs.InvalidArgument, "the pattern %q is malformed; put \\ before a [ or \\ that stands for itself", q.Match)
+		}
+		all, err := r.client.session.List(&q.Chronicle)
+		if err != nil {
+			return nil, err
+		}
+		for _, story := range all {
+			if fits, _ := path.Match(unslash(q.Match), unslash(story)); fits || q.Match == "" {
+				stories = append(stories, story)
+			}
+		}
+	}
+	switch {
+	case len(stories) == 0 && q.Match != "":
+		return nil, errs.New(errs.NotExist, "no story of chronicle %q matches %q", q.Chronicle, q.Match)
+	case len(stories) == 0 && r.follow:
+		return nil, errs.New(errs.NotExist, "chronicle %q has no story to follow", q.Chronicle)
+	}
+	slices.Sort(stories)
+	return slices.Compact(stories), nil
+}
+
+func (q Query) span() event.Span {
+	bound := func(t time.Time) uint64 {
+		at, err := eventTime(t)
+		if err != nil && t.After(latest) {
+			return event.Always.End
+		}
+		return at
+	}
+	if q.Until.IsZero() {
+		return event.Span{Start: bound(q.Since), End: event.Always.End}
+	}
+	return event.Span{Start: bound(q.Since), End: bound(q.Until)}
+}

@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
+)
+
+// Story is a handle for appending to a story. Appends from all its users are
+// gathered into batches, and those that it stamps replay in the order of the calls.
+type Story struct {
+	client *Client
+	writer *session.Writer
+}
+
+// Acquire returns a handle on a story, and makes the story and its chronicle if
+// they are new. Many clients may hold one story. While any does, a destroy has
+// to be forced.
+func (c *Client) Acquire(ctx context.Context, chronicle, story string) (*Story, error) {
+	writer, err := get(ctx, c, func() (*session.Writer, error) { return c.session.Acquire(chronicle, story) })
+	if err != nil {
+		return nil, err
+	}
+	return &Story{c, writer}, nil
+}
+
+// Append adds an event with the current time, and returns when it is durable.
+// Data may be empty, and is copied.
+func (s *Story) Append(ctx context.Context, data []byte) error {
+	return s.append(ctx, session.Stamp, data)
+}
+
+// AppendAt is Append with the event's own time, which may be anywhere from 1970
+// to a little ahead of the server's clock.
+func (s *Story) AppendAt(ctx context.Context, t time.Time, data []byte) error {
+	at, err := eventTime(t)
+	if err != nil {
+		return err
+	}
+	return s.append(ctx, at, data)
+}
+
+func (s *Story) append(ctx context.Context, at uint64, data []byte) error {
+	underWay := false
+	err := s.client.do(ctx, func() error {
+		ack, err := s.writer.Append(at, data, false)
+		if underWay = err == nil; underWay {
+			err = s.writer.Wait(ack)
+			underWay = false
+		}
+		return err
+	})
+	if underWay {
+		return errs.Doubt(err)
+	}
+	return err
+}
+
+// AppendAsync starts an Append and returns at once, unless the server is
+// pushing back. The event is durable when [Ack.Wait] or [Story.Sync] has returned
+// nil. After an error here, it was not appended.
+func (s *Story) AppendAsync(ctx context.Context, data []byte) (Ack, error) {
+	return s.start(ctx, session.Stamp, data)
+}
+
+// AppendAtAsync is AppendAsync with the event's own time.
+func (s *Story) AppendAtAsync(ctx context.Context, t time.Time, data []byte) (Ack, error) {
+	at, err := eventTime(t)
+	if err != nil {
+		return Ack{}, err
+	}
+	return s.start(ctx, at, data)
+}
+
+func (s *Story) start(ctx context.Context, at uint64, data []byte) (Ack, error) {
+	ack, err := get(ctx, s.client, func() (session.Ack, error) { return s.writer.Append(at, data, true) })
+	return s.ack(ack, err)
+}
+
+func (s *Story) ack(ack session.Ack, err error) (Ack, error) {
+	if err != nil {
+		return Ack{}, err
+	}
+	return Ack{s, ack}, nil
+}
+
+// Ack is an append that has been started.
+type Ack struct {
+	story *Story
+	ack   session.Ack
+}
+
+// Wait returns what Append would have.
+func (a Ack) Wait(ctx context.Context) error {
+	if a.story == nil {
+		return errs.New(errs.InvalidArgument, "the append was never started")
+	}
+	return a.story.await(ctx, func() error { return a.story.writer.Wait(a.ack) })
+}
+
+// await runs a wait for appends, whose outcome is unknown unless it returns.
+func (s *Story) await(ctx context.Context, wait func() error) error {
+	var outcome error
+	if err := s.client.do(ctx, func() error { outcome = wait(); return nil }); err != nil {
+		return errs.Doubt(err)
+	}
+	return outcome
+}
+
+// Sync waits for every append that was started before it, and returns the first
+// failure of an asynchronous one since the last Sync.
+func (s *Story) Sync(ctx context.Context) error { return s.await(ctx, s.writer.Sync) }
+
+// Progress does not wait. It returns the n for which the handle's first n
+// appends are all durable, and the failure that Sync would report so far.
+func (s *Story) Progress() (durable uint64, failure error) {
+	return get(context.Background(), s.client, s.writer.Progress)
+}
+
+// Release is Sync, and then gives the story up. The handle cannot be used again.
+func (s *Story) Release(ctx context.Context) error { return s.await(ctx, s.writer.Release) }
+
+// Load is appends that can be repeated: their keys come from the load's name and
+// from where they stand in its input, so running it again, after a failure or
+// on input that has grown, stores each event once.
+type Load struct {
+	story *Story
+	load  *session.Load
+}
+
+// Load begins the load with the given name, for the first time or again.
+func (s *Story) Load(ctx context.Context, name string) (*Load, error) {
+	load, err := get(ctx, s.client, func() (*session.Load, error) { return s.writer.Load(name) })
+	if err != nil {
+		return nil, err
+	}
+	return &Load{s, load}, nil
+}
+
+// Append is AppendAtAsync for a line of one part of the input, such as a file.
+// Parts count from 0, and parts and lines must rise from call to call. The zero
+// time means when the load first began, which is remembered for seven days.
+func (l *Load) Append(ctx context.Context, part int, line int64, t time.Time, data []byte) (_ Ack, err error) {
+	if line < 0 || line > math.MaxUint32 {
+		return Ack{}, errs.New(errs.InvalidArgument, "a part of a load has at most %d lines", uint32(math.MaxUint32))
+	}
+	at := uint64(session.Stamp)
+	if !t.IsZero() {
+		if at, err = eventTime(t); err != nil {
+			return Ack{}, err
+		}
+	}
+	return l.story.ack(get(ctx, l.story.client, func() (session.Ack, error) { return l.load.Append(part, uint32(line), at, data) }))
+}
+
+var earliest, latest = time.Unix(0, 0), time.Unix(0, math.MaxInt64)
+
+func eventTime(t time.Time) (uint64, error) {
+	if t.Before(earliest) || t.After(latest) {
+		return 0, errs.New(errs.InvalidArgument, "the event's time, %s, is not between 1970 and 2262", t.Format(time.RFC3339))
+	}
+	return uint64(t.UnixNano()), nil
+}
