@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -60,6 +61,10 @@ func (r *Replay) Next() (event.Block, error) {
 	}
 	return event.Block{}, nil
 }
+
+// Incarnations returns the lives of the stories that the events are of, once
+// Next has returned. It is nil if the catalog could not be asked.
+func (r *Replay) Incarnations() []uint64 { return r.incarnations }
 
 // Close lets go of the player. It does not block.
 func (r *Replay) Close() {
@@ -165,16 +170,14 @@ func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr,
 		if err != nil {
 			return "", nil, err
 		}
-		var chosen *wire.Member
-		for _, m := range cluster.Members {
-			if m.Role == wire.Role_PLAYER && (chosen == nil || chosen.Silent) {
-				chosen = m
-			}
-		}
-		if chosen == nil {
+		players := slices.DeleteFunc(cluster.Members, func(m *wire.Member) bool { return m.Role != wire.Role_PLAYER })
+		if len(players) == 0 {
 			return "", nil, errs.New(errs.NoPlayers, "no player has joined the cluster")
 		}
-		s.player = chosen.Addr(s.visor())
+		if heard := slices.DeleteFunc(slices.Clone(players), (*wire.Member).GetSilent); len(heard) > 0 {
+			players = heard
+		}
+		s.player = players[s.env.Random()%uint64(len(players))].Addr(s.visor())
 	}
 	addr := s.player
 	reply, err := m.Call(s.caller, addr, request)

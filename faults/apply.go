@@ -1,0 +1,202 @@
+package faults
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// Machine is a host, with the one process and the one disk that it may have.
+type Machine interface {
+	Host() *sim.Host
+	// Disk and Process return nil if there is none.
+	Disk() *sim.Disk
+	Process() *sim.Process
+	// Terminate asks the process to stop in good order.
+	Terminate()
+	// KeepDown has the process, if it dies, started again no sooner than this.
+	KeepDown(until time.Duration)
+}
+
+// Injector applies faults to a world.
+type Injector struct {
+	World    *sim.World
+	Machines []Machine
+	Catalog  *sim.Catalog
+	// Net is how the network behaves when it is healthy.
+	Net sim.NetFaults
+	// Injected counts the faults that have begun.
+	Injected map[Kind]int
+
+	active []*Fault
+}
+
+const diskBytes = 64 << 30
+
+// Apply has each fault begin and end at its time, counted from now.
+func (in *Injector) Apply(schedule Schedule) error {
+	if in.Injected == nil {
+		in.Injected = map[Kind]int{}
+	}
+	for _, f := range schedule {
+		if err := in.check(f); err != nil {
+			return err
+		}
+		in.World.After(f.At, func() {
+			in.World.Tracef("fault begins: %v", f)
+			in.Injected[f.Kind]++
+			in.active = append(in.active, &f)
+			in.begin(f)
+			in.refresh()
+			in.World.After(f.For, func() {
+				in.World.Tracef("fault ends: %v", f)
+				in.active = slices.DeleteFunc(in.active, func(other *Fault) bool { return other == &f })
+				in.end(f)
+				in.refresh()
+			})
+		})
+	}
+	in.refresh()
+	return nil
+}
+
+// check refuses a fault that does not fit the world, as one from a file may not.
+func (in *Injector) check(f Fault) error {
+	known := slices.ContainsFunc(families, func(family []Kind) bool { return slices.Contains(family, f.Kind) })
+	// A drawn fault of the kind shows which hosts it needs.
+	switch example := draw(rand.New(rand.NewPCG(0, 0)), Hosts{All: []string{"any"}, Disks: []string{"disk"}}, f.Kind); {
+	case !known:
+		return fmt.Errorf("%v: there is no such kind of fault", f)
+	case f.At < 0 || f.For < 0 || f.Rate < 0 || f.Rate > 1:
+		return fmt.Errorf("%v: a time or the rate is out of range", f)
+	case example.Host != "" && in.machine(f.Host) == nil, example.Peer != "" && in.machine(f.Peer) == nil:
+		return fmt.Errorf("%v: there is no such host", f)
+	case example.Host == "disk" && in.machine(f.Host).Disk() == nil:
+		return fmt.Errorf("%v: the host has no disk", f)
+	default:
+		return nil
+	}
+}
+
+func (in *Injector) machine(name string) Machine {
+	for _, m := range in.Machines {
+		if m.Host().Name() == name {
+			return m
+		}
+	}
+	return nil
+}
+
+func (in *Injector) begin(f Fault) {
+	m, until := in.machine(f.Host), in.World.Now()+f.For
+	switch f.Kind {
+	case Crash, CrashAfter, Terminate, Pause:
+		if p := m.Process(); p != nil {
+			in.signal(f, m, p)
+		}
+	case PowerCut:
+		m.KeepDown(until)
+		m.Host().PowerCut()
+	case Blackout:
+		for _, m := range in.Machines {
+			m.KeepDown(until)
+			m.Host().PowerCut()
+		}
+	case Clog:
+		for _, other := range in.Machines {
+			in.World.Clog(m.Host(), other.Host(), f.For)
+			in.World.Clog(other.Host(), m.Host(), f.For)
+		}
+	case DiskFull:
+		m.Disk().SetCapacity(m.Disk().Used() + f.Count)
+	case DiskStall:
+		m.Disk().Stall(f.For)
+	case ClockStep:
+		m.Host().StepClock(time.Duration(f.Count) * time.Millisecond)
+	case ClockDrift:
+		m.Host().SetDrift(int(f.Count))
+	default: // it has no effect but through refresh
+	}
+}
+
+func (in *Injector) signal(f Fault, m Machine, p *sim.Process) {
+	if f.Kind == Pause {
+		p.Pause(f.For)
+		return
+	}
+	m.KeepDown(in.World.Now() + f.For)
+	switch f.Kind {
+	case CrashAfter:
+		p.CrashAfter(int(f.Count))
+	case Terminate:
+		m.Terminate()
+	default:
+		p.Crash()
+	}
+}
+
+func (in *Injector) end(f Fault) {
+	switch m := in.machine(f.Host); f.Kind {
+	case CrashAfter:
+		if p := m.Process(); p != nil {
+			p.CrashAfter(0)
+		}
+	case DiskFull:
+		m.Disk().SetCapacity(diskBytes)
+	case ClockStep:
+		m.Host().StepClock(-time.Duration(f.Count) * time.Millisecond)
+	case ClockDrift:
+		m.Host().SetDrift(0)
+	default:
+	}
+}
+
+// rate returns the highest rate among the faults of a kind that are under way.
+func (in *Injector) rate(kind Kind, host string) (rate float64) {
+	for _, f := range in.active {
+		if f.Kind == kind && f.Host == host {
+			rate = max(rate, f.Rate)
+		}
+	}
+	return rate
+}
+
+// refresh makes the world's rates and blocks those of the faults under way, so
+// that faults which overlap do not end one another.
+func (in *Injector) refresh() {
+	net := in.Net
+	net.Loss, net.Repeat, net.Reset = in.rate(Loss, ""), in.rate(Repeat, ""), in.rate(Reset, "")
+	net.Reorder, net.PullFail, net.PullGarbage = max(net.Reorder, in.rate(Reorder, "")), in.rate(BadPull, ""), 0.5
+	in.World.SetNetFaults(net)
+	in.Catalog.SetFaults(sim.CatalogFaults{
+		Down:        slices.ContainsFunc(in.active, func(f *Fault) bool { return f.Kind == CatalogDown }),
+		LostRequest: in.rate(CatalogLostRequest, ""), LostReply: in.rate(CatalogLostReply, ""), LateCommit: in.rate(CatalogLateCommit, ""),
+	})
+	in.World.UnblockAll()
+	for _, m := range in.Machines {
+		in.block(m)
+		if name := m.Host().Name(); m.Disk() != nil {
+			m.Disk().SetFaults(sim.DiskFaults{
+				EIO: in.rate(DiskEIO, name), EACCES: in.rate(DiskEACCES, name), ENOSPC: in.rate(DiskENOSPC, name),
+				LostSync: in.rate(DiskLostSync, name), AfterEffect: in.rate(DiskAfterEffect, name),
+				Misread: in.rate(DiskMisread, name), Slow: in.rate(DiskSlow, name),
+			})
+		}
+	}
+}
+
+func (in *Injector) block(to Machine) {
+	name := to.Host().Name()
+	for _, f := range in.active {
+		switch {
+		case f.Kind == Block && f.Peer == name:
+			in.World.Block(in.machine(f.Host).Host(), to.Host())
+		case f.Kind == Partition && f.Host != name:
+			in.World.Block(in.machine(f.Host).Host(), to.Host())
+			in.World.Block(to.Host(), in.machine(f.Host).Host())
+		}
+	}
+}

@@ -1,0 +1,102 @@
+package faults
+
+import (
+	"cmp"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+// Hosts names what can be given faults.
+type Hosts struct {
+	All   []string
+	Disks []string // those that have one
+}
+
+// families are the kinds that are switched on together. A run with few kinds
+// gets deeper into each than one with all of them would.
+var families = [][]Kind{
+	{Crash, CrashAfter, CrashAfter},
+	{PowerCut, PowerCut, PowerCut, Blackout},
+	{Terminate},
+	{Pause},
+	{Loss, Repeat, Reorder, Reset, BadPull},
+	{Block, Partition},
+	{Clog},
+	{DiskEIO, DiskEACCES, DiskENOSPC, DiskLostSync, DiskAfterEffect},
+	{DiskMisread, DiskSlow, DiskStall, DiskFull},
+	{ClockStep, ClockDrift},
+	{CatalogDown, CatalogLostRequest, CatalogLostReply, CatalogLateCommit},
+}
+
+// Draw returns a schedule whose faults begin within span. The source picks the
+// kinds and how many faults there are, as well as each one.
+func Draw(r *rand.Rand, hosts Hosts, span time.Duration) Schedule {
+	var schedule Schedule
+	for _, family := range families {
+		if r.IntN(3) != 0 {
+			continue
+		}
+		for range 1 + r.IntN(1+r.IntN(6)) {
+			f := draw(r, hosts, family[r.IntN(len(family))])
+			f.At = time.Duration(r.Int64N(int64(span))).Truncate(time.Microsecond)
+			if schedule = append(schedule, f); f.Kind == Clog {
+				schedule = append(schedule, swizzle(r, hosts, f)...)
+			}
+		}
+	}
+	slices.SortStableFunc(schedule, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
+	return schedule
+}
+
+// spread returns a number whose logarithm is uniform, so that short and long,
+// or rare and common, are equally well tried.
+func spread(r *rand.Rand, least, most float64) float64 {
+	// Halving is exact on every machine, which math.Pow is not.
+	_, octaves := math.Frexp(most / least)
+	return max(math.Ldexp(most*float64(51+r.IntN(50))/100, -r.IntN(octaves)), least)
+}
+
+func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
+	pick := func(names []string) string { return names[r.IntN(len(names))] }
+	f := Fault{Kind: kind, For: time.Duration(spread(r, 20, 12_000)) * time.Millisecond}
+	rate := func(most float64) float64 { return math.Round(spread(r, most/30, most)*1e4) / 1e4 }
+	switch kind {
+	case Crash, Terminate, Pause, PowerCut, Partition, Clog:
+		f.Host = pick(hosts.All)
+	case CrashAfter:
+		f.Host, f.Count = pick(hosts.All), int64(spread(r, 1, 2000))
+	case Block:
+		f.Host, f.Peer = pick(hosts.All), pick(hosts.All)
+	case Loss, Reset:
+		f.Rate, f.For = rate(0.1), 2*f.For
+	case Repeat, Reorder, BadPull:
+		f.Rate, f.For = rate(0.5), 4*f.For
+	case DiskEIO, DiskEACCES, DiskENOSPC, DiskLostSync, DiskAfterEffect, DiskMisread, DiskSlow:
+		f.Host, f.Rate, f.For = pick(hosts.Disks), rate(0.3), 2*f.For
+	case DiskFull:
+		f.Host, f.Count = pick(hosts.Disks), int64(spread(r, 1, 8192))
+	case DiskStall:
+		f.Host = pick(hosts.Disks)
+	case ClockStep:
+		f.Host, f.Count = pick(hosts.All), int64(spread(r, 100, 7_200_000))*int64(1-2*r.IntN(2))
+	case ClockDrift:
+		f.Host, f.Count, f.For = pick(hosts.All), r.Int64N(400_001)-200_000, 4*f.For
+	case CatalogLostRequest, CatalogLostReply, CatalogLateCommit:
+		f.Rate, f.For = rate(0.2), 2*f.For
+	case Blackout, CatalogDown:
+	}
+	return f
+}
+
+// swizzle clogs more hosts, one after another, while the first is clogged. They
+// are released in an order that has nothing to do with that.
+func swizzle(r *rand.Rand, hosts Hosts, first Fault) (more []Fault) {
+	for _, i := range r.Perm(len(hosts.All))[:r.IntN(min(len(hosts.All), 4))] {
+		delay := time.Duration(r.Int64N(int64(first.For)/2 + 1)).Truncate(time.Microsecond)
+		length := time.Duration(r.Int64N(int64(first.For))).Truncate(time.Microsecond) + first.For/2
+		more = append(more, Fault{At: first.At + delay, For: length, Kind: Clog, Host: hosts.All[i]})
+	}
+	return more
+}

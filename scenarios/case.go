@@ -1,0 +1,131 @@
+// Package scenarios runs the real roles and the real client as a cluster in the
+// simulator, under a workload and faults, and checks what the clients saw and
+// what is left on the disks.
+//
+// This package is implementation and may change.
+package scenarios
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// Case is everything that decides a run, as plain data.
+type Case struct {
+	// Seed drives the scheduler, the delays and the chances of faults.
+	Seed    uint64          `json:"seed"`
+	Shape   Shape           `json:"shape"`
+	Clients [][]Step        `json:"clients"`
+	Faults  faults.Schedule `json:"faults"`
+}
+
+// Shape is a cluster and its settings. Each role has a host to itself.
+type Shape struct {
+	Visors, Keepers, Players int
+	// NFS is how the grapher and the players mount the archive. With nil, it is
+	// as good as a local disk to all of them.
+	NFS *sim.NFSOptions
+	Net sim.NetFaults
+
+	Visor   settings.Visor
+	Keeper  settings.Keeper
+	Grapher settings.Grapher
+	Player  settings.Player
+
+	RetryFor   time.Duration // the clients'
+	BatchBytes int
+}
+
+// The hosts of which there is one. The others are numbered from 1.
+const (
+	grapherHost = "grapher"
+	filesHost   = "files" // has the archive's disk
+)
+
+func numbered(role string, n int) []string {
+	names := make([]string, n)
+	for i := range names {
+		names[i] = fmt.Sprint(role, i+1)
+	}
+	return names
+}
+
+// Hosts returns the names of the case's hosts.
+func (c Case) Hosts() faults.Hosts {
+	disks := append(numbered("keeper", c.Shape.Keepers), filesHost)
+	all := append(numbered("visor", c.Shape.Visors), disks...)
+	all = append(append(all, grapherHost), numbered("player", c.Shape.Players)...)
+	return faults.Hosts{All: append(all, numbered("client", len(c.Clients))...), Disks: disks}
+}
+
+// Generate returns the case of a seed.
+func Generate(seed uint64) Case {
+	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
+	c := Case{Seed: seed, Shape: drawShape(d)}
+	var span time.Duration
+	c.Clients, span = drawWorkload(d)
+	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
+	hosts := c.Hosts()
+	hosts.All, hosts.Disks = append(hosts.All, grapherHost, grapherHost, filesHost), append(hosts.Disks, filesHost, filesHost)
+	c.Faults = faults.Draw(d.Rand, hosts, span)
+	return c
+}
+
+type dice struct{ *rand.Rand }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func oneOf[T any](d dice, values ...T) T { return values[d.IntN(len(values))] }
+
+const ms, sec = time.Millisecond, time.Second
+
+// drawShape puts hostile settings beside tame ones. Times are far below the
+// defaults, so that a run sees many windows come and go.
+func drawShape(d dice) Shape {
+	s := Shape{
+		Visors: oneOf(d, 1, 1, 2), Keepers: 3, Players: oneOf(d, 1, 2, 2),
+		Visor: settings.DefaultVisor(), Keeper: drawKeeper(d), Grapher: settings.DefaultGrapher(), Player: settings.DefaultPlayer(),
+		RetryFor: oneOf(d, 3*sec, 20*sec, 60*sec), BatchBytes: oneOf(d, 1, 300, 4096),
+	}
+	s.Net.Delay = sim.Range{Min: 20 * time.Microsecond, Max: oneOf(d, 200*time.Microsecond, 2*ms, 10*ms)}
+	s.Net.Reorder = oneOf(d, 0, 0, 0.05)
+	s.Visor.ClientLease = oneOf(d, 2*sec, 10*sec)
+
+	s.Grapher.Window, s.Grapher.Acceptance = oneOf(d, 100*ms, sec, 3*sec), oneOf(d, 0, 300*ms, 2*sec, 6*sec)
+	s.Grapher.ReportInterval = oneOf(d, 10*ms, 200*ms, sec)
+	s.Grapher.MemoryCap = oneOf(d, 4*settings.KiB, 64*settings.KiB, 256*settings.MiB)
+	s.Grapher.FileBytes = oneOf(d, 1, 2*settings.KiB, 32*settings.MiB)
+
+	s.Player.KeeperTimeout, s.Player.ScanInterval = oneOf(d, sec, 5*sec), oneOf(d, sec, 5*sec, 60*sec)
+	s.Player.PageEvents = oneOf(d, 1, 7, 179, 179, 262144, 262144)
+	s.Player.MemoryCap = oneOf(d, 8*settings.MiB, 256*settings.MiB, 256*settings.MiB)
+	if d.oneIn(2) {
+		s.NFS = &sim.NFSOptions{
+			AcDirMax: oneOf(d, 3*sec, 60*sec), AcRegMax: oneOf(d, 3*sec, 60*sec), LookupPositive: d.oneIn(5),
+			ForeignLookup: oneOf(d, 0, 0.2, 1), IgnoreRevalidate: d.oneIn(5), V4: d.oneIn(2),
+		}
+	}
+	return s
+}
+
+func drawKeeper(d dice) settings.Keeper {
+	k := settings.DefaultKeeper()
+	k.Window, k.Acceptance = oneOf(d, 50*ms, 500*ms, 2*sec), oneOf(d, 0, 200*ms, 2*sec)
+	k.ResendTimeout, k.VisibilityDelay = oneOf(d, sec, 10*sec, 300*sec), oneOf(d, 0, 0, 500*ms, 5*sec)
+	k.ShutdownTimeout, k.MaxFuture = oneOf(d, 0, 2*sec, 15*sec), oneOf(d, 5*sec, 20*sec)
+	k.TailCapacity = oneOf(d, 1, 10, 65536)
+	k.MemoryCap = oneOf(d, 32*settings.KiB, 256*settings.MiB, 256*settings.MiB)
+	k.WALCap = oneOf(d, 0, 0, 16*settings.KiB, 128*settings.KiB)
+	k.RetentionCap = oneOf(d, 0, settings.KiB, 4096*settings.MiB)
+	k.ChunkBytes = oneOf(d, 100, 2*settings.KiB, 4*settings.MiB)
+	k.SegmentBytes = oneOf(d, settings.KiB, 4*settings.KiB, 32*settings.KiB)
+	k.HoldTime = oneOf(d, 2*ms, 50*ms, 50*ms, 50*ms)
+	k.PageEvents = oneOf(d, 1, 7, 179, 179, 262144, 262144)
+	k.PageBytes = oneOf(d, 200, 512*settings.KiB, 512*settings.KiB)
+	return k
+}

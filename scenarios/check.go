@@ -1,0 +1,158 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Check names one of the things that every run checks.
+type Check string
+
+// The checks.
+const (
+	CheckLinearizable Check = "linearizable"
+	CheckLost         Check = "nothing lost"
+	CheckInvented     Check = "nothing invented"
+	CheckOrder        Check = "once each, in order"
+	CheckFlush        Check = "flushed"
+	CheckLive         Check = "live"
+	CheckPanic        Check = "no panic"
+)
+
+// Violation is the failure of a check.
+type Violation struct {
+	Check  Check
+	Detail string
+}
+
+func (v *Violation) Error() string { return fmt.Sprintf("check %q failed: %s", v.Check, v.Detail) }
+
+func violation(check Check, format string, args ...any) error {
+	return &Violation{check, fmt.Sprintf(format, args...)}
+}
+
+// life is what the history says of one incarnation of a story.
+type life struct {
+	story       StoryName
+	incarnation uint64
+	events      []*appendedEvent // in order
+	byRecord    map[string]*appendedEvent
+	reads       []*Operation
+}
+
+// appendedEvent is an event, however many appends tried to store it.
+type appendedEvent struct {
+	record event.Record
+	rank   int // in its life
+	// call is when the first append that may have stored it began, acked when the
+	// first was acknowledged, and stored when anybody first knew that it was.
+	call, acked, stored int64
+}
+
+type lifeKey struct {
+	story       StoryName
+	incarnation uint64
+}
+
+// lives sorts the appends and reads by incarnation.
+func (h *History) lives() (lives []*life) {
+	byKey := map[lifeKey]*life{}
+	for _, o := range h.Operations {
+		if o.Op != Append && !o.reads() {
+			continue
+		}
+		key := lifeKey{o.Story, o.Incarnation}
+		l := byKey[key]
+		if l == nil {
+			l = &life{story: o.Story, incarnation: o.Incarnation, byRecord: map[string]*appendedEvent{}}
+			byKey[key], lives = l, append(lives, l)
+		}
+		if o.reads() {
+			l.reads = append(l.reads, o)
+		} else if o.Err == nil || o.doubtful() {
+			l.addAppend(o)
+		}
+	}
+	for _, l := range lives {
+		slices.SortFunc(l.events, func(a, b *appendedEvent) int { return event.Compare(a.record, b.record) })
+		for i, e := range l.events {
+			e.rank = i
+		}
+	}
+	return lives
+}
+
+func (l *life) addAppend(o *Operation) {
+	e := l.byRecord[string(o.Event)]
+	if e == nil {
+		e = &appendedEvent{record: o.Event, call: o.Call, acked: never, stored: never}
+		l.byRecord[string(o.Event)], l.events = e, append(l.events, e)
+	}
+	if o.Err == nil {
+		e.acked = min(e.acked, o.Return)
+		e.stored = e.acked
+	}
+}
+
+// checkRead makes sure that a replay or follower has only appended events, once
+// each, and if it claims so all that were acknowledged before it. It also notes
+// that they were stored by the time that it saw them.
+func (l *life) checkRead(o *Operation) error {
+	has := make([]bool, len(l.events))
+	for i, record := range o.Events {
+		e := l.byRecord[string(record)]
+		switch {
+		case e == nil || e.call > o.SeenAt[i]:
+			return violation(CheckInvented, "%s was not appended, or was refused, and is in %v", describe(record), o)
+		case !o.Span.Contains(record.Time()):
+			return violation(CheckInvented, "%s is outside the range of %v", describe(record), o)
+		case has[e.rank]:
+			return violation(CheckOrder, "%s comes twice in %v", describe(record), o)
+		}
+		has[e.rank], e.stored = true, min(e.stored, o.SeenAt[i])
+	}
+	if !o.finished(wire.State_DEGRADED) {
+		return nil
+	}
+	if o.State == wire.State_COMPLETE && o.Newest > 0 && len(o.Events) > o.Newest {
+		return violation(CheckInvented, "there are %d events in %v", len(o.Events), o)
+	}
+	for _, e := range l.events {
+		if e.acked < o.Call && o.covers(e.record) && !has[e.rank] {
+			return violation(CheckLost, "%s was acknowledged, and is missing from %v", describe(e.record), o)
+		}
+	}
+	return nil
+}
+
+// covers reports whether a finished replay would have the event if it were stored.
+func (o *Operation) covers(r event.Record) bool {
+	full := o.Newest > 0 && len(o.Events) >= o.Newest
+	return o.Span.Contains(r.Time()) && (!full || event.Compare(r, o.Events[0]) >= 0)
+}
+
+// check runs every check that needs nothing but the history.
+func (h *History) check() error {
+	lives := h.lives()
+	for _, l := range lives {
+		for _, o := range l.reads {
+			if err := l.checkRead(o); err != nil {
+				return err
+			}
+		}
+	}
+	for _, name := range Stories {
+		if err := h.checkModel(name, lives); err != nil {
+			return err
+		}
+	}
+	for _, l := range lives {
+		if err := l.checkCycles(); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,271 @@
+package scenarios
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// client takes its steps through a real session, and writes them into the
+// history. After a crash it goes on with the next step.
+type client struct {
+	*cluster
+	number int
+	steps  []Step // those that are left
+	busy   bool
+
+	process   *sim.Process
+	session   *session.Session
+	writers   map[int]*session.Writer
+	followers []*Operation // of the running process
+	payloads  int
+}
+
+func (c *client) main(p *sim.Process) error {
+	c.process, c.session, c.writers = p, c.newSession(p), map[int]*session.Writer{}
+	p.OnExit(func() { c.busy, c.followers = false, nil })
+	for len(c.steps) > 0 {
+		step := c.steps[0]
+		if wait := step.At - c.world.Now(); wait > 0 {
+			p.Sleep(wait)
+		}
+		c.steps, c.busy = c.steps[1:], true
+		c.take(step)
+	}
+	_ = c.session.ReleaseAll() // each append's own outcome is in the history
+	c.busy = false
+	return nil
+}
+
+func (c *client) done() bool { return len(c.steps) == 0 && !c.busy }
+
+func (c *client) take(step Step) {
+	name := Stories[step.Story]
+	scope := &wire.Scope{Chronicle: name.Chronicle, Story: &name.Story}
+	switch step.Op {
+	case Append, Burst, Load:
+		if w := c.acquire(step.Story); w != nil {
+			c.append(step, w)
+		}
+	case Release:
+		c.release(step.Story)
+	case Replay, Playback:
+		c.replay(step, []StoryName{name})
+	case ReplayAll:
+		c.replay(step, storiesOf(name.Chronicle))
+	case Follow:
+		c.follow(step)
+	case Flush:
+		c.flush(step, scope)
+	case Create:
+		c.call(Create, []StoryName{name}, func() error { return c.session.Create(scope) })
+	case Destroy:
+		c.call(Destroy, []StoryName{name}, func() error { return c.session.Destroy(scope, step.Force) })
+	case DestroyChronicle:
+		scope.Story = nil
+		c.call(DestroyChronicle, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
+	case Inspect:
+		c.inspect(name)
+	case Acquire:
+		c.acquire(step.Story)
+	}
+}
+
+func storiesOf(chronicle string) (names []StoryName) {
+	for _, name := range Stories {
+		if name.Chronicle == chronicle {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (c *client) call(op Op, names []StoryName, do func() error) {
+	var operations []*Operation
+	for _, name := range names {
+		operations = append(operations, c.history.begin(Operation{Client: c.number, Op: op, Story: name}))
+	}
+	err := do()
+	for _, o := range operations {
+		c.history.end(o, err)
+	}
+}
+
+func (c *client) acquire(story int) *session.Writer {
+	if c.writers[story] == nil {
+		name := Stories[story]
+		o := c.history.begin(Operation{Client: c.number, Op: Acquire, Story: name})
+		w, err := c.session.Acquire(name.Chronicle, name.Story)
+		if err == nil {
+			c.writers[story], o.Incarnation = w, w.Incarnation()
+		}
+		c.history.end(o, err)
+	}
+	return c.writers[story]
+}
+
+func (c *client) release(story int) {
+	if w := c.writers[story]; w != nil {
+		delete(c.writers, story)
+		_ = w.Release() // each append's own outcome is in the history
+	}
+}
+
+func (c *client) append(step Step, w *session.Writer) {
+	start, err := c.starter(step, w)
+	var operations []*Operation
+	var acks []session.Ack
+	for i := 0; i < max(step.Count, 1) && err == nil; i++ {
+		var ack session.Ack
+		var payload []byte
+		// Nothing is sent before start returns, and then not before this task next blocks.
+		if ack, payload, err = start(i); err == nil {
+			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
+				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
+				Event: event.Record(event.Records(nil).Append(ack.Key, payload)), Pipelined: step.Op != Append,
+			}))
+		}
+	}
+	for i, ack := range acks {
+		failure := w.Wait(ack)
+		c.history.end(operations[i], failure)
+		err = errors.Join(err, failure)
+	}
+	if errors.Is(err, errs.NotExist) {
+		c.release(step.Story)
+	}
+}
+
+// starter returns the function that starts the step's i-th append.
+func (c *client) starter(step Step, w *session.Writer) (func(i int) (session.Ack, []byte, error), error) {
+	timeOf := func(i int) uint64 {
+		if step.Time == nil {
+			return session.Stamp
+		}
+		scatter := time.Duration(i*7%10) * step.Span / 10 // out of order, with repeats
+		return uint64(sim.Epoch + int64(*step.Time+scatter))
+	}
+	if step.Op != Load {
+		return func(i int) (session.Ack, []byte, error) {
+			c.payloads++
+			payload := pad(fmt.Sprintf("%d-%d ", c.number+1, c.payloads), step.Bytes)
+			ack, err := w.Append(timeOf(i), payload, step.Op == Burst)
+			return ack, payload, err
+		}, nil
+	}
+	load, err := w.Load("load")
+	return func(i int) (session.Ack, []byte, error) {
+		payload := pad(fmt.Sprintf("line %d ", i), step.Bytes)
+		ack, err := load.Append(0, uint32(i), timeOf(i), payload)
+		return ack, payload, err
+	}, err
+}
+
+func pad(text string, size int) []byte { return bytes.Repeat([]byte(text), size/len(text)+1)[:size] }
+
+func (step Step) query(names []StoryName) session.Query {
+	q := session.Query{Chronicle: names[0].Chronicle, Span: event.Always}
+	for _, name := range names {
+		q.Stories = append(q.Stories, name.Story)
+	}
+	if step.Time != nil {
+		q.Span.Start = uint64(sim.Epoch + int64(*step.Time))
+	}
+	if step.Span > 0 {
+		q.Span.End = q.Span.Start + uint64(step.Span)
+	}
+	if step.Op == Playback {
+		q.Newest = new(uint64(step.Count))
+	}
+	return q
+}
+
+func (c *client) replay(step Step, names []StoryName) []*Operation {
+	q, op := step.query(names), Replay
+	if step.Op == Playback {
+		op = Playback
+	}
+	var operations []*Operation
+	for _, name := range names {
+		operations = append(operations, c.history.begin(Operation{
+			Client: c.number, Op: op, Story: name, Span: q.Span, Newest: step.Count, Among: len(names) > 1,
+		}))
+	}
+	r := c.session.Replay(q)
+	err := c.read(r, r.Next, operations, step.Slow)
+	r.Close()
+	for _, o := range operations {
+		c.history.end(o, err)
+	}
+	return operations
+}
+
+// read puts what a replay or follower yields into the operation of each story.
+func (c *client) read(r *session.Replay, next func() (event.Block, error), operations []*Operation, slow time.Duration) error {
+	var previous event.Record
+	for pages := 0; ; pages++ {
+		block, err := next()
+		for i, incarnation := range r.Incarnations() {
+			operations[i].Incarnation = incarnation
+		}
+		for _, o := range operations {
+			o.State = r.Outcome.State
+		}
+		if err != nil || len(block.Records) == 0 {
+			return err
+		}
+		for now := c.history.tick(); len(block.Records) > 0; {
+			record, story := block.Pop()
+			o := operations[story]
+			if o.Op != Follow && previous != nil && event.Compare(previous, record) > 0 {
+				c.world.Fail(violation(CheckOrder, "%s follows %s in %v", describe(record), describe(previous), o))
+			}
+			o.Events, o.SeenAt, previous = append(o.Events, record), append(o.SeenAt, now), record
+		}
+		if slow > 0 && pages < 4 {
+			c.process.Sleep(slow)
+		}
+	}
+}
+
+func (c *client) follow(step Step) {
+	name := Stories[step.Story]
+	q := step.query([]StoryName{name})
+	o := c.history.begin(Operation{Client: c.number, Op: Follow, Story: name, Span: q.Span})
+	c.followers = append(c.followers, o)
+	c.process.Go("follower", func() {
+		f := c.session.Follow(q)
+		err := c.read(f.Replay, f.Next, []*Operation{o}, step.Slow)
+		f.Close()
+		c.history.end(o, err)
+	})
+}
+
+func (c *client) flush(step Step, scope *wire.Scope) {
+	names := []StoryName{Stories[step.Story]}
+	if step.Force {
+		scope, names = nil, Stories
+	}
+	call := c.history.tick()
+	if c.session.Flush(scope) == nil {
+		c.world.Fail(c.checkArchived(CheckFlush, names, call))
+	}
+}
+
+func (c *client) inspect(name StoryName) {
+	_, _ = c.session.List(nil)
+	_, _ = c.session.Status()
+	_, files, _ := c.session.Files(name.Chronicle, name.Story)
+	for _, f := range files {
+		if f.Events == 0 || f.Start >= f.End {
+			c.world.Fail(violation(CheckInvented, "the listing of %v has the empty file %s", name, f.Path))
+		}
+	}
+}

@@ -1,0 +1,113 @@
+package scenarios
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// checkCycles decides whether one life's appends and complete replays are
+// linearizable, in polynomial time. A set only grows, so each replay comes after
+// the events that it has and before those that it lacks. There is an order if and
+// only if those edges and the ones of real time form no cycle.
+func (l *life) checkCycles() error {
+	var g graph
+	nodeOf := make([]int, len(l.events))
+	for _, e := range l.events {
+		nodeOf[e.rank] = g.add(e.call, e.stored, func() string { return "the append of " + describe(e.record) })
+	}
+	for _, o := range l.reads {
+		if !o.finished(wire.State_COMPLETE) {
+			continue
+		}
+		replay, has := g.add(o.Call, o.Return, o.String), o.Events
+		for _, e := range l.events {
+			if len(has) > 0 && string(has[0]) == string(e.record) {
+				g.edge(nodeOf[e.rank], replay)
+				has = has[1:]
+			} else if o.covers(e.record) {
+				g.edge(replay, nodeOf[e.rank])
+			}
+		}
+	}
+	g.addRealTime()
+	if cycle := g.cycle(); cycle != nil {
+		return violation(CheckLinearizable, "each of these must come before the next, and the last before the first:\n\t%s", strings.Join(cycle, "\n\t"))
+	}
+	return nil
+}
+
+type graph struct{ nodes []node }
+
+type node struct {
+	call, end int64
+	label     func() string // nil for an instant
+	next      []int
+}
+
+func (g *graph) add(call, end int64, label func() string) int {
+	g.nodes = append(g.nodes, node{call: call, end: end, label: label})
+	return len(g.nodes) - 1
+}
+
+func (g *graph) edge(from, to int) { g.nodes[from].next = append(g.nodes[from].next, to) }
+
+// addRealTime puts each operation before all that were called after it ended. A
+// chain of instants, one for each call, does that with a linear number of edges.
+func (g *graph) addRealTime() {
+	count := len(g.nodes)
+	byCall := make([]int, count)
+	for i := range byCall {
+		byCall[i] = i
+	}
+	slices.SortFunc(byCall, func(a, b int) int { return cmp.Compare(g.nodes[a].call, g.nodes[b].call) })
+	for i, operation := range byCall {
+		instant := g.add(0, 0, nil)
+		if g.edge(instant, operation); i > 0 {
+			g.edge(instant-1, instant)
+		}
+	}
+	for operation := range count {
+		later, _ := slices.BinarySearchFunc(byCall, g.nodes[operation].end, func(other int, end int64) int {
+			return cmp.Or(cmp.Compare(g.nodes[other].call, end), -1)
+		})
+		if later < count {
+			g.edge(operation, count+later)
+		}
+	}
+}
+
+// cycle returns the labels on some cycle, or nil.
+func (g *graph) cycle() (labels []string) {
+	const unvisited, finished = 0, -1
+	state := make([]int, len(g.nodes)) // for one on the path, how many of its edges have been taken, plus 1
+	for root := range g.nodes {
+		if state[root] != unvisited {
+			continue
+		}
+		state[root] = 1
+		for path := []int{root}; len(path) > 0; {
+			at := path[len(path)-1]
+			if state[at] > len(g.nodes[at].next) {
+				state[at], path = finished, path[:len(path)-1]
+				continue
+			}
+			to := g.nodes[at].next[state[at]-1]
+			switch state[at]++; state[to] {
+			case finished:
+			case unvisited:
+				state[to], path = 1, append(path, to)
+			default:
+				for _, on := range path[slices.Index(path, to):] {
+					if label := g.nodes[on].label; label != nil {
+						labels = append(labels, label())
+					}
+				}
+				return labels
+			}
+		}
+	}
+	return nil
+}

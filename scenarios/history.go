@@ -1,0 +1,144 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// History is what the clients asked for and were told. It is all that the
+// checks of consistency know.
+type History struct {
+	Operations []*Operation
+	// Modelled counts the operations that porcupine has checked.
+	Modelled int
+	world    *sim.World
+	clock    int64
+}
+
+// Operation is one call, as far as it concerns one story.
+type Operation struct {
+	Client int
+	Op     Op
+	Story  StoryName
+	// Call and Return order all calls and returns. Return is never for a call
+	// whose client died.
+	Call, Return     int64
+	Began, Ended     time.Duration
+	Err              error
+	Incarnation      uint64 // as the system named it; 0 if it did not
+	Pipelined, Among bool   // it is one of a burst, or of a merged replay
+
+	Event event.Record // of an append
+
+	// The rest is of reads.
+	Span   event.Span
+	Newest int // 0 for all
+	State  wire.State
+	Events []event.Record
+	SeenAt []int64 // when each reached the client
+}
+
+const never = math.MaxInt64
+
+func newHistory(world *sim.World) *History { return &History{world: world} }
+
+func (h *History) tick() int64 {
+	h.clock++
+	return h.clock
+}
+
+var errDied = errs.Doubt(errors.New("the client died"))
+
+func (h *History) begin(o Operation) *Operation {
+	o.Call, o.Return, o.Began, o.Err = h.tick(), never, h.world.Now(), errDied
+	h.Operations = append(h.Operations, &o)
+	if h.world.Tracing() {
+		h.world.Tracef("client%d calls %s", o.Client+1, o.Request())
+	}
+	return &o
+}
+
+func (h *History) end(o *Operation, err error) {
+	o.Return, o.Ended, o.Err = h.tick(), h.world.Now(), err
+	if h.world.Tracing() {
+		h.world.Tracef("%v", o)
+	}
+}
+
+func (o *Operation) reads() bool { return o.Op == Replay || o.Op == Playback || o.Op == Follow }
+
+// doubtful reports whether a change may or may not have happened.
+func (o *Operation) doubtful() bool { return errors.Is(o.Err, errs.OutcomeUnknown) }
+
+// finished reports whether a replay ran to its end, in this state or a better one.
+func (o *Operation) finished(state wire.State) bool {
+	return o.reads() && o.Op != Follow && o.Err == nil && o.State <= state
+}
+
+// Request describes what was asked.
+func (o *Operation) Request() string {
+	text := fmt.Sprintf("%s %v", o.Op, o.Story)
+	if o.Event != nil {
+		text += " " + describe(o.Event)
+	}
+	if o.Newest > 0 {
+		text += fmt.Sprintf(" newest %d", o.Newest)
+	}
+	if o.reads() && o.Span != event.Always {
+		text += fmt.Sprintf(" [%s, %s)", describeTime(o.Span.Start), describeTime(o.Span.End))
+	}
+	return text
+}
+
+// Answer describes what the client was told.
+func (o *Operation) Answer() string {
+	text := "ok"
+	if o.Err != nil {
+		text = o.Err.Error()
+	} else if o.reads() {
+		text = strings.ToLower(o.State.String())
+	}
+	if o.Incarnation != 0 {
+		text += fmt.Sprintf(", incarnation %d", o.Incarnation)
+	}
+	if o.reads() {
+		text += ", " + describeAll(o.Events)
+	}
+	return text
+}
+
+func (o *Operation) String() string {
+	return fmt.Sprintf("client%d's %s, begun at %v: %s", o.Client+1, o.Request(), o.Began, o.Answer())
+}
+
+func describe(r event.Record) string {
+	key := r.Key()
+	return fmt.Sprintf("%x.%d@%s", key.Client, key.Index, describeTime(key.Time))
+}
+
+func describeAll(events []event.Record) string {
+	const most = 8
+	var texts []string
+	if len(events) > most {
+		texts = append(texts, fmt.Sprintf("%d more", len(events)-most))
+	}
+	for _, r := range events[max(len(events)-most, 0):] {
+		texts = append(texts, describe(r))
+	}
+	return "[" + strings.Join(texts, " ") + "]"
+}
+
+func describeTime(t uint64) string {
+	if t == event.Always.End {
+		return "∞"
+	}
+	return time.Duration(int64(t) - sim.Epoch).Round(time.Microsecond).String()
+}

@@ -1,0 +1,105 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// This is the outside observer. It reads the catalog, and what of the archive
+// would survive a power cut, directly and without leaving a mark on the run.
+
+func stored[T any](catalog env.Catalog, key string) *T {
+	item, err := catalog.Get(key)
+	if err != nil || item.Revision == 0 {
+		return nil
+	}
+	value, _ := wire.Unmarshal[T](item.Value)
+	return value
+}
+
+// incarnation returns the story's living incarnation, or 0.
+func (cl *cluster) incarnation(n StoryName) uint64 {
+	key := fmt.Sprintf("story/%s/%s/", name.Escape(n.Chronicle), name.Escape(n.Story))
+	return stored[wire.StoryEntry](cl.catalog.Direct(), key).GetIncarnation()
+}
+
+// observer is the durable archive as far as it has been read.
+type observer struct {
+	index  *manifest.Index
+	read   map[string]bool // files, which never change
+	events map[lifeKey]map[string]bool
+}
+
+// archived returns the events of a life that are durable in recorded files.
+func (cl *cluster) archived(life lifeKey) map[string]bool {
+	if cl.observer == nil {
+		cl.observer = &observer{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
+	}
+	o, disk := cl.observer, cl.archive().Durable()
+	clusterID := stored[wire.CatalogRoot](cl.catalog.Direct(), "root").GetCluster()
+	logs, _ := manifest.Logs(disk)
+	for _, log := range logs {
+		o.index.Add(manifest.Read(disk, clusterID, log, o.index.Cursor(log)))
+	}
+	if o.events[life] == nil {
+		o.events[life] = map[string]bool{}
+	}
+	for _, f := range o.index.Files(life.story.Chronicle, life.story.Story, life.incarnation, event.Always, o.index.Seen()) {
+		if !o.read[f.Path] {
+			o.read[f.Path] = readInto(o.events[life], archive.NewReader(disk, f, event.Always, 4<<10))
+		}
+	}
+	return o.events[life]
+}
+
+func readInto(events map[string]bool, reader *archive.Reader) (whole bool) {
+	for {
+		records, err := reader.Next()
+		if len(records) == 0 {
+			return err == nil
+		}
+		for r := range records.All() {
+			events[string(r)] = true
+		}
+	}
+}
+
+// checkArchived makes sure that the archive alone has every event of the living
+// stories that was acknowledged before the given tick.
+func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
+	for _, n := range names {
+		life := lifeKey{n, cl.incarnation(n)}
+		events := cl.archived(life)
+		for _, o := range cl.history.Operations {
+			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && !events[string(o.Event)] {
+				return violation(check, "no durable, recorded file has the event of %v", o)
+			}
+		}
+	}
+	return nil
+}
+
+// checkNoDeadFiles makes sure that no file of a destroyed story is left.
+func (cl *cluster) checkNoDeadFiles() error {
+	for _, n := range Stories {
+		dir := archive.StoryDir(n.Chronicle, n.Story)
+		files, err := cl.archive().FS().List(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		for _, file := range files {
+			if parsed, _ := archive.ParseFileName(file); parsed.Incarnation != cl.incarnation(n) {
+				return violation(CheckLive, "%s/%s has outlived its story", dir, file)
+			}
+		}
+	}
+	return nil
+}

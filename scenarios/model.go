@@ -1,0 +1,180 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"math/big"
+	"slices"
+	"time"
+
+	"github.com/anishathalye/porcupine"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// The model is of one story name: either there is no such story, or there is one
+// with a set of events. It knows nothing of keepers, chunks or files. It takes
+// incarnations for labels, and asks only that a new life has a higher one.
+
+type modelState struct {
+	exists  bool
+	label   uint64 // of this life, 0 until somebody is told
+	highest uint64 // of all lives
+	events  string // a set of ranks, as the bytes of a big.Int
+}
+
+// modelStep is an operation with its events resolved to ranks.
+type modelStep struct {
+	*Operation
+	rank      int      // of an append
+	has, asks *big.Int // of a replay: what it returned, and would have if it were stored
+}
+
+var model = porcupine.Model{
+	Init: func() any { return modelState{} },
+	Step: func(state, input, _ any) (bool, any) { return state.(modelState).step(input.(modelStep)) },
+	DescribeOperation: func(input, _ any) string {
+		o := input.(modelStep)
+		return o.Request() + " → " + o.Answer()
+	},
+	DescribeState: func(state any) string { return state.(modelState).String() },
+}
+
+func (s modelState) set() *big.Int { return new(big.Int).SetBytes([]byte(s.events)) }
+
+func (s modelState) String() string {
+	if !s.exists {
+		return "no story"
+	}
+	var ranks []int
+	for set, i := s.set(), 0; i < set.BitLen(); i++ {
+		if set.Bit(i) == 1 {
+			ranks = append(ranks, i)
+		}
+	}
+	return fmt.Sprintf("incarnation %d with the events of rank %v", s.label, ranks)
+}
+
+func (s modelState) step(o modelStep) (bool, modelState) {
+	absent, present := modelState{highest: s.highest}, s
+	present.exists = true
+	switch {
+	case o.Op == Append:
+		return s.append(o)
+	case o.doubtful() && (o.Op == Destroy || o.Op == DestroyChronicle):
+		return true, absent // it never returns, so it can also come after everything
+	case o.doubtful():
+		return true, present
+	case errors.Is(o.Err, errs.NotExist):
+		return !s.exists, s
+	case errors.Is(o.Err, errs.Exists), errors.Is(o.Err, errs.Acquired):
+		return s.exists, s
+	case o.Op == Create:
+		return !s.exists, present
+	case o.Op == Destroy:
+		return s.exists, absent
+	case o.Op == DestroyChronicle:
+		return true, absent
+	case o.Op == Acquire:
+		return present.named(o.Incarnation)
+	default:
+		set := s.set()
+		ok, named := s.named(o.Incarnation)
+		return ok && s.exists && set.And(set, o.asks).Cmp(o.has) == 0, named
+	}
+}
+
+func (s modelState) named(label uint64) (bool, modelState) {
+	ok := s.label == label || s.label == 0 && label > s.highest
+	s.label, s.highest = label, label
+	return ok, s
+}
+
+// append adds an event to the life that its handle was acquired on. If that has
+// ended, it may succeed all the same, like a write to an unlinked file.
+func (s modelState) append(o modelStep) (bool, modelState) {
+	alive := s.exists && s.label == o.Incarnation
+	if o.Err != nil && !o.doubtful() {
+		return !alive, s
+	}
+	if alive {
+		set := s.set()
+		s.events = string(set.SetBit(set, o.rank, 1).Bytes())
+	}
+	return true, s
+}
+
+// modelHistory returns the operations on a story name that say something of it.
+func (h *History) modelHistory(name StoryName, lives []*life) (operations []porcupine.Operation) {
+	for _, o := range h.Operations {
+		if o.Story != name {
+			continue
+		}
+		step, end := modelStep{Operation: o}, o.Return
+		var l *life
+		if i := slices.IndexFunc(lives, func(l *life) bool { return l.story == name && l.incarnation == o.Incarnation }); i >= 0 {
+			l = lives[i]
+		}
+		switch {
+		case o.Op == Append && (o.Err == nil || o.doubtful()):
+			e := l.byRecord[string(o.Event)]
+			if step.rank = e.rank; o.Err != nil {
+				end = e.stored
+			}
+			if end == never {
+				continue // nobody saw it, so it may as well not have happened
+			}
+		case o.finished(wire.State_COMPLETE):
+			step.has, step.asks = l.sets(o)
+		case o.reads() && (o.Among || !errors.Is(o.Err, errs.NotExist)):
+			continue
+		case o.doubtful():
+			end = never
+		case o.Err != nil && !telling(o):
+			continue
+		}
+		operations = append(operations, porcupine.Operation{ClientId: o.Client, Input: step, Call: o.Call, Return: min(end, h.clock+1)})
+	}
+	return operations
+}
+
+// telling reports whether an operation's error says something about its story.
+func telling(o *Operation) bool {
+	return errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Exists) || errors.Is(o.Err, errs.Acquired) && o.Op == Destroy
+}
+
+func (l *life) sets(o *Operation) (has, asks *big.Int) {
+	has, asks = new(big.Int), new(big.Int)
+	for _, record := range o.Events {
+		has.SetBit(has, l.byRecord[string(record)].rank, 1)
+	}
+	for _, e := range l.events {
+		if o.covers(e.record) {
+			asks.SetBit(asks, e.rank, 1)
+		}
+	}
+	return has, asks
+}
+
+// modelTimeout is a hundred times what the search has been seen to need.
+const modelTimeout = 30 * time.Second
+
+// checkModel has porcupine look for an order of a story's operations. The search
+// is exponential in those that are open at once, so a story that took bursts is
+// left to the cycle check.
+func (h *History) checkModel(name StoryName, lives []*life) error {
+	if slices.ContainsFunc(h.Operations, func(o *Operation) bool { return o.Story == name && o.Pipelined }) {
+		return nil
+	}
+	operations := h.modelHistory(name, lives)
+	h.Modelled += len(operations)
+	switch porcupine.CheckOperationsTimeout(model, operations, modelTimeout) {
+	case porcupine.Ok:
+		return nil
+	case porcupine.Illegal:
+		return violation(CheckLinearizable, "porcupine finds no order for the %d operations on %v", len(operations), name)
+	default:
+		return violation(CheckLinearizable, "porcupine timed out on the %d operations on %v", len(operations), name)
+	}
+}

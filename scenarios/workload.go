@@ -1,0 +1,147 @@
+package scenarios
+
+import (
+	"time"
+)
+
+// Step is one thing that a client does, after it has finished the one before.
+type Step struct {
+	// At is the earliest that it begins.
+	At    time.Duration `json:"at"`
+	Op    Op            `json:"op"`
+	Story int           `json:"story"`
+
+	// Time is that of appended events, or the start of a range, counted from the
+	// world's beginning. For an append, nil means the client's now.
+	Time *time.Duration `json:"time,omitempty"`
+	// Span is the length of a range, 0 being endless, or that over which the
+	// events of a burst are spread.
+	Span time.Duration `json:"span,omitempty"`
+	// Count is the events of a burst, load or playback.
+	Count int `json:"count,omitempty"`
+	// Bytes is the size of a payload.
+	Bytes int `json:"bytes,omitempty"`
+	// Slow is how long a reader dwells on each page.
+	Slow  time.Duration `json:"slow,omitempty"`
+	Force bool          `json:"force,omitempty"`
+}
+
+// Op is a kind of step.
+type Op string
+
+// The kinds of step. One that appends acquires the story first, if need be.
+const (
+	Append           Op = "append"
+	Burst            Op = "burst" // pipelined appends
+	Load             Op = "load"  // a burst whose keys are the same each time
+	Release          Op = "release"
+	Replay           Op = "replay"
+	ReplayAll        Op = "replay-all" // of all the chronicle's stories, merged
+	Playback         Op = "playback"
+	Follow           Op = "follow" // goes on beside the later steps
+	Flush            Op = "flush"
+	Create           Op = "create"
+	Destroy          Op = "destroy"
+	DestroyChronicle Op = "destroy-chronicle"
+	Inspect          Op = "inspect" // lists stories and files, and asks for the status
+
+	// Acquire is in histories only.
+	Acquire Op = "acquire"
+)
+
+// StoryName is a story's name with its chronicle's.
+type StoryName struct{ Chronicle, Story string }
+
+func (n StoryName) String() string { return n.Chronicle + ":" + n.Story }
+
+// Stories are the names that steps refer to. Some need escaping, and the last
+// two run together to the same text.
+var Stories = []StoryName{{"rack", "fans"}, {"rack", "a/%b"}, {"x.y", ""}, {"x", ".y"}}
+
+// drawWorkload returns each client's steps, and about how long they take. The
+// clients wake on a common beat, so that their operations overlap.
+func drawWorkload(d dice) (clients [][]Step, span time.Duration) {
+	w := workload{
+		dice: d, stories: oneOf(d, 1, 1, 2, 4), destroys: oneOf(d, 0, 0, 1, 4), bulk: d.oneIn(2),
+		backdated: oneOf(d, 0, 1, 5), flushes: oneOf(d, 0, 1, 4),
+	}
+	beat, beats := oneOf(d, 100*ms, 700*ms, 2*sec), 6+d.IntN(10)
+	clients = make([][]Step, 3+d.IntN(4))
+	for i := range beats {
+		at := time.Duration(i+1) * beat
+		focus := d.IntN(w.stories)
+		for c := range clients {
+			reads := oneOf(d, 1, 1, 8) // out of ten
+			for range d.IntN(5) {
+				step := w.drawStep(at, focus, reads)
+				step.At = at + time.Duration(d.IntN(2000))*time.Microsecond
+				clients[c] = append(clients[c], step)
+			}
+		}
+	}
+	return clients, time.Duration(beats+1)*beat + 2*sec
+}
+
+// workload is the mix of one case. The numbers are weights.
+type workload struct {
+	dice
+	stories                      int
+	destroys, backdated, flushes int
+	bulk                         bool // the last story takes bursts
+}
+
+func (w workload) drawStep(now time.Duration, story, reads int) Step {
+	if w.oneIn(4) {
+		story = w.IntN(w.stories)
+	}
+	switch n := w.IntN(100); {
+	case n < w.destroys:
+		return Step{Op: oneOf(w.dice, Destroy, Destroy, Destroy, DestroyChronicle), Story: story, Force: !w.oneIn(4)}
+	case n < 2*w.destroys:
+		return Step{Op: Create, Story: story}
+	case n < 2*w.destroys+w.flushes:
+		return Step{Op: Flush, Story: story, Force: w.oneIn(2)}
+	case n >= 95:
+		return Step{Op: oneOf(w.dice, Release, Release, Release, Inspect), Story: story}
+	case w.IntN(10) < reads:
+		return w.drawRead(now, story)
+	default:
+		return w.drawWrite(now, story)
+	}
+}
+
+func (w workload) drawRead(now time.Duration, story int) Step {
+	step := Step{Op: oneOf(w.dice, Replay, Replay, Replay, Replay, Playback, Playback, ReplayAll), Story: story}
+	if w.oneIn(25) {
+		step.Op = Follow
+	}
+	if w.oneIn(4) {
+		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec)
+	}
+	if step.Op == Playback {
+		step.Count = oneOf(w.dice, 1, 2, 5, 30, 1000)
+	}
+	if w.oneIn(12) {
+		step.Slow = oneOf(w.dice, 20*ms, sec)
+	}
+	return step
+}
+
+func (w workload) drawWrite(now time.Duration, story int) Step {
+	step := Step{Op: Append, Story: story, Bytes: oneOf(w.dice, 0, 8, 8, 8, 40, 300)}
+	if w.IntN(10) < w.backdated {
+		// Whole seconds, so that many events share a time.
+		step.Time = new(now.Truncate(sec) - oneOf(w.dice, 0, w.before(now).Truncate(sec), 400*24*time.Hour, -3*sec))
+	}
+	if w.oneIn(60) {
+		step.Time = new(72 * 365 * 24 * time.Hour)
+	}
+	if w.bulk && story == w.stories-1 && w.oneIn(8) {
+		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)
+	}
+	return step
+}
+
+func (w workload) before(now time.Duration) time.Duration {
+	return time.Duration(w.Int64N(int64(now))).Truncate(ms)
+}
