@@ -41,6 +41,9 @@ func isControl(r rune) bool {
 	return unicode.IsControl(r) || '\u2028' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }
 
+// Escape returns text as a Writer shows it on a terminal.
+func Escape(text string) string { return string(appendEscaped(nil, []byte(text))) }
+
 // appendEscaped appends text with controls and invalid bytes spelt out as in Go.
 // Tabs and backslashes stay, for the sake of reading.
 func appendEscaped(b, text []byte) []byte {

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway/lines"
+)
+
+type appendFlags struct {
+	target target
+	input  lines.Flags
+	id     string
+	dryRun bool
+}
+
+func newAppendCommand() *cobra.Command {
+	f := appendFlags{target: target{creates: true, waits: true}}
+	cmd := &cobra.Command{
+		Use:   "append CHRONICLE STORY [FILE...]",
+		Short: "Store each line of files or standard input as an event",
+		Long: `Store each line of the files, or of standard input, as an event, and make the
+chronicle and story if they are new. Input may be compressed with gzip. The exit
+status is 0 only when every event is durable; otherwise the last message says
+up to which line they are.`,
+		Example: `  tail -F app.log | tidemark append web app
+  tidemark append web access access.log.gz --time-field 4-5 --id access-march
+  tidemark append os auth auth.log --time-field 1-3 --time-format syslog --dry-run
+  tidemark append lab runs runs.csv --format csv --time-key started`,
+		Args: func(cmd *cobra.Command, args []string) error { return names(2, 2)(cmd, args[:min(len(args), 2)]) },
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	flags.StringVar(&f.input.Format, "format", "", "the input's `FORMAT`: lines (default), jsonl, csv, or events as -o json prints them")
+	flags.StringVar(&f.input.TimeField, "time-field", "", "take each time from fields `N[-M]`, split at white space and counted from 1")
+	flags.StringVar(&f.input.TimeKey, "time-key", "", "take each time from the JSON key or CSV column `NAME`")
+	flags.StringVar(&f.input.TimeFormat, "time-format", "", "the times' `FORMAT`: auto (default), unix, unixms, unixus, unixns, syslog or a strftime pattern")
+	flags.StringVar(&f.input.Year, "year", "", "the `YEAR` of the first line, if times have none (default the latest not in the future)")
+	flags.StringVar(&f.input.TZ, "tz", "", "the `ZONE` of times that have none (default UTC)")
+	flags.StringVar(&f.input.Delimiter, "delimiter", "", "the `CHARACTER` between CSV fields, or tab (default by the header)")
+	flags.StringVar(&f.input.OnBadTime, "on-bad-time", "", "the `ACTION` for a line without a time: stop (default), or take the previous")
+	flags.StringVar(&f.id, "id", "", "make the load repeatable: run again under this `NAME`, it stores each line once")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "store nothing; print the count, the time span and the bad lines")
+	f.target.register(cmd)
+	return cmd
+}
+
+func (f *appendFlags) run(cmd *cobra.Command, args []string) error {
+	options, err := f.input.Options(time.Now)
+	if err != nil {
+		return usage(err)
+	}
+	if cmd.Flags().Changed("id") && f.id == "" {
+		return usagef("--id is empty; name the load")
+	}
+	in, err := newInputs(args[2:], options)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		zone, _ := lines.ParseZone(f.input.TZ) // Options has checked it
+		return unlessInterrupted(cmd.Context(), func() error { return dryRun(in, zone) })
+	}
+	var u *upload
+	err = f.target.run(func(ctx context.Context, c *client.Client) (err error) {
+		if u, err = newUpload(ctx, c, args[0], args[1], f.id, in); err != nil {
+			return err
+		}
+		return u.run(ctx)
+	})
+	return u.account(err)
+}

@@ -1,0 +1,60 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+func newCreateCommand() *cobra.Command {
+	t := target{creates: true}
+	cmd := &cobra.Command{
+		Use:   "create CHRONICLE [STORY]",
+		Short: "Make an empty chronicle or story",
+		Args:  names(1, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				if len(args) == 1 {
+					return c.CreateChronicle(ctx, args[0])
+				}
+				return c.CreateStory(ctx, args[0], args[1])
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
+
+func newListCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "ls [CHRONICLE]",
+		Short: "List the chronicles, or a chronicle's stories",
+		Args:  names(0, 1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				if len(args) == 0 {
+					return printNames(c.Chronicles(ctx))
+				}
+				return printNames(c.Stories(ctx, args[0]))
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
+
+func printNames(listed []string, err error) error {
+	if err != nil {
+		return err
+	}
+	w := bufio.NewWriter(stdout)
+	for _, name := range listed {
+		_, _ = fmt.Fprintln(w, shown(name)) // Flush has the error
+	}
+	return w.Flush()
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+func newFlushCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "flush [CHRONICLE [STORY]]",
+		Short: "Wait until all acknowledged events are in the archive",
+		Long: `Wait until all events that have been acknowledged are in the archive's HDF5
+files. They are durable, and can be replayed, without it.`,
+		Args: names(0, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				switch len(args) {
+				case 0:
+					return c.Flush(ctx)
+				case 1:
+					return c.FlushChronicle(ctx, args[0])
+				default:
+					return c.FlushStory(ctx, args[0], args[1])
+				}
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}

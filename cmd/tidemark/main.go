@@ -1,0 +1,92 @@
+// Tidemark is a durable, time-ordered log store. This one program is its server
+// and its command-line client; docs/commands.md is the manual.
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+	_ "time/tzdata" // --tz must work where the system has no zone files
+
+	"github.com/spf13/cobra"
+)
+
+func main() { os.Exit(execute(watchSignals())) }
+
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "tidemark",
+		Short: "A durable, time-ordered log store",
+		Long: `Tidemark is a durable, time-ordered log store. A chronicle holds stories, and a
+story holds events.
+
+Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
+		Example: `  tidemark serve &
+  echo hello | tidemark append demo greetings
+  tidemark replay demo`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.AddCommand(
+		newServeCommand(),
+		newAppendCommand(),
+		newReplayCommand(),
+		newFlushCommand(),
+		newCreateCommand(),
+		newListCommand(),
+		newDestroyCommand(),
+		newStatusCommand(),
+		newArchiveCommand(),
+		newVersionCommand(),
+	)
+	return root
+}
+
+// execute runs the command line and returns the exit status.
+func execute(ctx context.Context) int {
+	root, understood := newRootCommand(), false
+	// Cobra's own errors have no type, but all of them come before this hook.
+	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
+	root.SetOut(stdout)
+	cmd, err := root.ExecuteContextC(ctx)
+	if !understood {
+		err = usage(err)
+	}
+	return conclude(cmd, err)
+}
+
+var errSignal = errors.New("interrupted")
+
+// watchSignals returns a context that the first SIGINT or SIGTERM ends. The
+// second ends the program, which is safe at any moment.
+func watchSignals() context.Context {
+	// Asking for SIGPIPE turns it into a write error, so a node in this process is closed.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	signals := make(chan os.Signal, 2)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() {
+		<-signals
+		cancel(errSignal)
+		<-signals
+		say("stopped by a second signal; all that was acknowledged is durable")
+		os.Exit(exitFailed)
+	}()
+	return ctx
+}
+
+// unlessInterrupted runs work that takes no context, such as a read of standard
+// input, and abandons it when ctx ends.
+func unlessInterrupted(ctx context.Context, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,28 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tidemark-log/tidemark/runtime/config"
+)
+
+// settingsFlags configure a node, whether it serves or works for one command.
+type settingsFlags struct {
+	file string
+	sets []string
+}
+
+func (s *settingsFlags) register(flags *pflag.FlagSet, condition string) {
+	flags.StringVar(&s.file, "config", "", condition+"read settings from a YAML or JSON `FILE`")
+	flags.StringArrayVar(&s.sets, "set", nil, condition+"set `role.key=value`; may be repeated")
+}
+
+func (s *settingsFlags) load() (config.Config, error) {
+	cfg, warnings, err := config.Load(s.file, os.Environ(), s.sets)
+	for _, warning := range warnings {
+		warn("%s", warning)
+	}
+	return cfg, usage(err)
+}

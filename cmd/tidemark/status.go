@@ -1,0 +1,171 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+func newStatusCommand() *cobra.Command {
+	var (
+		t      target
+		format string
+		check  bool
+	)
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each member, what it holds and what is failing",
+		Args:  names(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			if err := checkFormat(format, "text", "json"); err != nil {
+				return err
+			}
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				members, err := c.Status(ctx)
+				if err != nil {
+					return err
+				}
+				risks := risksOf(members)
+				if format == "json" {
+					err = printJSON(statusReport(members, risks))
+				} else {
+					_, err = stdout.Write(statusText(members, risks))
+				}
+				if check && len(risks) > 0 {
+					return fmt.Errorf("data is at risk: %s", strings.Join(risks, "; "))
+				}
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 when data is at risk")
+	t.register(cmd)
+	return cmd
+}
+
+// risksOf lists what keeps events from being taken, archived or replayed.
+func risksOf(members []client.Member) []string {
+	risks := []string{}
+	for _, role := range []string{"keeper", "grapher", "player"} {
+		if !slices.ContainsFunc(members, func(m client.Member) bool { return m.Role == role }) {
+			risks = append(risks, "no "+role+" has joined")
+		}
+	}
+	for _, m := range members {
+		if m.Err != nil {
+			risks = append(risks, fmt.Sprintf("%s %d does not answer: %v", m.Role, m.ID, m.Err))
+		} else if m.Problem != "" {
+			risks = append(risks, fmt.Sprintf("%s %d: %s", m.Role, m.ID, m.Problem))
+		}
+	}
+	return risks
+}
+
+func memberState(m client.Member) string {
+	switch {
+	case m.Err != nil:
+		return "down"
+	case m.Problem != "":
+		return "failing"
+	default:
+		return "ok"
+	}
+}
+
+func statusText(members []client.Member, risks []string) []byte {
+	var b bytes.Buffer
+	rows := []string{"ROLE\tID\tGROUP\tSTATE\tSTORIES\tHELD\tDETAIL"}
+	for _, m := range members {
+		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s", m.Role, m.ID, m.Group, memberState(m), memberColumns(m)))
+	}
+	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
+	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n")) // a buffer does not fail
+	_ = table.Flush()
+	for _, m := range members {
+		if c := m.Oldest; c != nil {
+			fmt.Fprintf(&b, "keeper %d has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
+				m.ID, c.Story, c.Chronicle, rounded(c.Age), shown(c.Reason))
+		}
+	}
+	for _, risk := range risks {
+		fmt.Fprintln(&b, "at risk:", shown(risk))
+	}
+	return b.Bytes()
+}
+
+func memberColumns(m client.Member) string {
+	held := fmt.Sprintf("%d\t%s\t", m.Stories, humanize.IBytes(m.HeldBytes))
+	switch {
+	case m.Err != nil:
+		return "-\t-\t-"
+	case m.Role == "keeper":
+		return held + fmt.Sprintf("%s, WAL %s of %s, watermark lag %v",
+			counted(m.HeldChunks, "chunk"), humanize.IBytes(m.WALBytes), humanize.IBytes(m.WALCapBytes), rounded(m.WatermarkLag))
+	case m.Role == "grapher":
+		return held + counted(m.Files, "file") + " written"
+	default:
+		return "-\t-\t" + counted(m.Replays, "replay") + " running"
+	}
+}
+
+func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }
+
+type statusJSON struct {
+	AtRisk  bool         `json:"at_risk"`
+	Risks   []string     `json:"risks"`
+	Members []memberJSON `json:"members"`
+}
+
+type memberJSON struct {
+	Role         string     `json:"role"`
+	ID           uint64     `json:"id,string"` // many readers of JSON keep only 53 bits of a number
+	Group        uint32     `json:"group"`
+	Address      string     `json:"address"`
+	State        string     `json:"state"`
+	Problem      string     `json:"problem,omitempty"`
+	Stories      uint64     `json:"stories"`
+	HeldBytes    uint64     `json:"held_bytes"`
+	HeldChunks   uint64     `json:"held_chunks"`
+	WALBytes     uint64     `json:"wal_bytes"`
+	WALCapBytes  uint64     `json:"wal_cap_bytes"`
+	WatermarkLag float64    `json:"watermark_lag_secs"`
+	Oldest       *chunkJSON `json:"oldest_chunk,omitempty"`
+	Files        uint64     `json:"files_written"`
+	Replays      uint64     `json:"replays"`
+}
+
+type chunkJSON struct {
+	Chronicle string  `json:"chronicle"`
+	Story     string  `json:"story"`
+	Age       float64 `json:"age_secs"`
+	Reason    string  `json:"reason"`
+}
+
+func statusReport(members []client.Member, risks []string) statusJSON {
+	report := statusJSON{AtRisk: len(risks) > 0, Risks: risks, Members: []memberJSON{}}
+	for _, m := range members {
+		entry := memberJSON{
+			Role: m.Role, ID: m.ID, Group: m.Group, Address: m.Address, State: memberState(m), Problem: m.Problem,
+			Stories: m.Stories, HeldBytes: m.HeldBytes, HeldChunks: m.HeldChunks, WALBytes: m.WALBytes,
+			WALCapBytes: m.WALCapBytes, WatermarkLag: m.WatermarkLag.Seconds(), Files: m.Files, Replays: m.Replays,
+		}
+		if m.Err != nil {
+			entry.Problem = m.Err.Error()
+		}
+		if c := m.Oldest; c != nil {
+			entry.Oldest = &chunkJSON{c.Chronicle, c.Story, c.Age.Seconds(), c.Reason}
+		}
+		report.Members = append(report.Members, entry)
+	}
+	return report
+}
