@@ -83,12 +83,14 @@ func (c *chunk) hear(r *report, now env.Instant) bool {
 	return true
 }
 
-// needsResend reports whether the chunk's receipts have become too old to wait on.
+// needsResend reports whether the chunk's receipts have become too old to wait
+// on. One that is written waits only for the watermark, which a living grapher
+// goes on reporting, and which a stream of fresh copies would hold back for ever.
 func (c *chunk) needsResend(now env.Instant, grapherProcess uint64) bool {
 	if c.stage != sent || c.confirmed() {
 		return false
 	}
-	return now >= c.dueAt || c.receipts[len(c.receipts)-1].process < grapherProcess
+	return now >= c.dueAt && !c.written() || c.receipts[len(c.receipts)-1].process < grapherProcess
 }
 
 // archived reports whether a flush is done with the chunk. It does wait for a
