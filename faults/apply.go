@@ -1,8 +1,6 @@
 package faults
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -17,6 +15,12 @@ type Machine interface {
 	Process() *sim.Process
 	// Terminate asks the process to stop in good order.
 	Terminate()
+	// Replace starts the standby of the process, if it has one.
+	Replace()
+	// Damage does one of the kinds of damage, to the victim that choice picks.
+	Damage(kind Kind, choice int64)
+	// StallNFS sets the chance that a call to the host's NFS mount hangs.
+	StallNFS(chance float64)
 	// KeepDown has the process, if it dies, started again no sooner than this.
 	KeepDown(until time.Duration)
 }
@@ -36,15 +40,13 @@ type Injector struct {
 
 const diskBytes = 64 << 30
 
-// Apply has each fault begin and end at its time, counted from now.
-func (in *Injector) Apply(schedule Schedule) error {
+// Apply has each fault begin and end at its time, counted from now. The
+// schedule must pass Check.
+func (in *Injector) Apply(schedule Schedule) {
 	if in.Injected == nil {
 		in.Injected = map[Kind]int{}
 	}
 	for _, f := range schedule {
-		if err := in.check(f); err != nil {
-			return err
-		}
 		in.World.After(f.At, func() {
 			in.World.Tracef("fault begins: %v", f)
 			in.Injected[f.Kind]++
@@ -60,25 +62,6 @@ func (in *Injector) Apply(schedule Schedule) error {
 		})
 	}
 	in.refresh()
-	return nil
-}
-
-// check refuses a fault that does not fit the world, as one from a file may not.
-func (in *Injector) check(f Fault) error {
-	known := slices.ContainsFunc(families, func(family []Kind) bool { return slices.Contains(family, f.Kind) })
-	// A drawn fault of the kind shows which hosts it needs.
-	switch example := draw(rand.New(rand.NewPCG(0, 0)), Hosts{All: []string{"any"}, Disks: []string{"disk"}}, f.Kind); {
-	case !known:
-		return fmt.Errorf("%v: there is no such kind of fault", f)
-	case f.At < 0 || f.For < 0 || f.Rate < 0 || f.Rate > 1:
-		return fmt.Errorf("%v: a time or the rate is out of range", f)
-	case example.Host != "" && in.machine(f.Host) == nil, example.Peer != "" && in.machine(f.Peer) == nil:
-		return fmt.Errorf("%v: there is no such host", f)
-	case example.Host == "disk" && in.machine(f.Host).Disk() == nil:
-		return fmt.Errorf("%v: the host has no disk", f)
-	default:
-		return nil
-	}
 }
 
 func (in *Injector) machine(name string) Machine {
@@ -97,6 +80,15 @@ func (in *Injector) begin(f Fault) {
 		if p := m.Process(); p != nil {
 			in.signal(f, m, p)
 		}
+	case Replace:
+		if p := m.Process(); p != nil {
+			p.Pause(f.For)
+		}
+		m.Replace()
+	case FlipBit, LoseFile, LoseDisk:
+		m.Damage(f.Kind, f.Count)
+	case CatalogExpiry:
+		in.Catalog.ExpireLeases()
 	case PowerCut:
 		m.KeepDown(until)
 		m.Host().PowerCut()
@@ -178,6 +170,7 @@ func (in *Injector) refresh() {
 	in.World.UnblockAll()
 	for _, m := range in.Machines {
 		in.block(m)
+		m.StallNFS(in.rate(NFSStall, ""))
 		if name := m.Host().Name(); m.Disk() != nil {
 			m.Disk().SetFaults(sim.DiskFaults{
 				EIO: in.rate(DiskEIO, name), EACCES: in.rate(DiskEACCES, name), ENOSPC: in.rate(DiskENOSPC, name),

@@ -12,6 +12,8 @@ import (
 type Hosts struct {
 	All   []string
 	Disks []string // those that have one
+	// Replaceable are those whose process has a standby.
+	Replaceable []string
 }
 
 // families are the kinds that are switched on together. A run with few kinds
@@ -20,31 +22,46 @@ var families = [][]Kind{
 	{Crash, CrashAfter, CrashAfter},
 	{PowerCut, PowerCut, PowerCut, Blackout},
 	{Terminate},
-	{Pause},
+	{Pause, Pause, Replace},
 	{Loss, Repeat, Reorder, Reset, BadPull},
 	{Block, Partition},
 	{Clog},
 	{DiskEIO, DiskEACCES, DiskENOSPC, DiskLostSync, DiskAfterEffect},
-	{DiskMisread, DiskSlow, DiskStall, DiskFull},
+	{DiskMisread, DiskSlow, DiskStall, DiskFull, NFSStall},
 	{ClockStep, ClockDrift},
-	{CatalogDown, CatalogLostRequest, CatalogLostReply, CatalogLateCommit},
+	{CatalogDown, CatalogLostRequest, CatalogLostReply, CatalogLateCommit, CatalogExpiry},
+}
+
+// damage is drawn seldom, since the rest of a run after it shows little.
+var damage = []Kind{FlipBit, FlipBit, FlipBit, LoseFile, LoseDisk}
+
+// Kinds returns every kind of fault.
+func Kinds() []Kind {
+	kinds := slices.Concat(append(slices.Clone(families), damage)...)
+	slices.Sort(kinds)
+	return slices.Compact(kinds)
 }
 
 // Draw returns a schedule whose faults begin within span. The source picks the
 // kinds and how many faults there are, as well as each one.
 func Draw(r *rand.Rand, hosts Hosts, span time.Duration) Schedule {
 	var schedule Schedule
-	for _, family := range families {
-		if r.IntN(3) != 0 {
-			continue
+	add := func(family []Kind) {
+		f := draw(r, hosts, family[r.IntN(len(family))])
+		f.At = time.Duration(r.Int64N(int64(span))).Truncate(time.Microsecond)
+		if schedule = append(schedule, f); f.Kind == Clog {
+			schedule = append(schedule, swizzle(r, hosts, f)...)
 		}
-		for range 1 + r.IntN(1+r.IntN(6)) {
-			f := draw(r, hosts, family[r.IntN(len(family))])
-			f.At = time.Duration(r.Int64N(int64(span))).Truncate(time.Microsecond)
-			if schedule = append(schedule, f); f.Kind == Clog {
-				schedule = append(schedule, swizzle(r, hosts, f)...)
+	}
+	for _, family := range families {
+		if r.IntN(3) == 0 {
+			for range 1 + r.IntN(1+r.IntN(6)) {
+				add(family)
 			}
 		}
+	}
+	if r.IntN(12) == 0 {
+		add(damage)
 	}
 	slices.SortStableFunc(schedule, func(a, b Fault) int { return cmp.Compare(a.At, b.At) })
 	return schedule
@@ -65,6 +82,12 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 	switch kind {
 	case Crash, Terminate, Pause, PowerCut, Partition, Clog:
 		f.Host = pick(hosts.All)
+	case Replace:
+		f.Host = pick(hosts.Replaceable)
+	case FlipBit, LoseFile, LoseDisk:
+		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
+	case NFSStall:
+		f.Rate = rate(0.05)
 	case CrashAfter:
 		f.Host, f.Count = pick(hosts.All), int64(spread(r, 1, 2000))
 	case Block:
@@ -85,7 +108,7 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 		f.Host, f.Count, f.For = pick(hosts.All), r.Int64N(400_001)-200_000, 4*f.For
 	case CatalogLostRequest, CatalogLostReply, CatalogLateCommit:
 		f.Rate, f.For = rate(0.2), 2*f.For
-	case Blackout, CatalogDown:
+	case Blackout, CatalogDown, CatalogExpiry:
 	}
 	return f
 }

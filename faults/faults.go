@@ -1,12 +1,14 @@
 // Package faults has fault schedules as plain data: drawn from a seed, printed,
 // cut down, and applied to a simulated world. Every fault ends by itself, so a
-// schedule leaves the world healthy.
+// schedule leaves the world healthy, but for any damage that it has done.
 //
 // This package is implementation and may change.
 package faults
 
 import (
 	"fmt"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 )
@@ -22,6 +24,7 @@ const (
 	Pause      Kind = "pause"       // SIGSTOP
 	PowerCut   Kind = "power-cut"   // of the whole host
 	Blackout   Kind = "blackout"    // a power cut of every host at once
+	Replace    Kind = "replace"     // it is paused, another takes its place, and it wakes as a zombie
 )
 
 // Faults of the network. Those with a Rate befall every link.
@@ -49,6 +52,16 @@ const (
 	DiskStall       Kind = "disk-stall"
 )
 
+// Damage to the disk on Host, which no single copy survives. Count picks the victim.
+const (
+	FlipBit  Kind = "flip-bit"
+	LoseFile Kind = "lose-file"
+	LoseDisk Kind = "lose-disk"
+)
+
+// NFSStall makes calls to every NFS mount hang, at a Rate.
+const NFSStall Kind = "nfs-stall"
+
 // Faults of the clock on Host.
 const (
 	ClockStep  Kind = "clock-step"  // by Count milliseconds, and at the end back
@@ -61,6 +74,7 @@ const (
 	CatalogLostRequest Kind = "catalog-lost-request"
 	CatalogLostReply   Kind = "catalog-lost-reply"
 	CatalogLateCommit  Kind = "catalog-late-commit"
+	CatalogExpiry      Kind = "catalog-expiry" // of every lease at once
 )
 
 // Fault is one thing going wrong, from At for For.
@@ -92,6 +106,25 @@ func (f Fault) String() string {
 
 // Schedule is faults in any order.
 type Schedule []Fault
+
+// Check refuses a schedule that does not fit the hosts, as one from a file may not.
+func (s Schedule) Check(hosts Hosts) error {
+	for _, f := range s {
+		// A drawn fault of the kind shows which hosts it needs.
+		example := draw(rand.New(rand.NewPCG(0, 0)), Hosts{[]string{"any"}, []string{"disk"}, []string{"any"}}, f.Kind)
+		switch {
+		case !slices.Contains(Kinds(), f.Kind):
+			return fmt.Errorf("%v: there is no such kind of fault", f)
+		case f.At < 0 || f.For < 0 || f.Rate < 0 || f.Rate > 1 || f.Count < 0 && f.Kind != ClockStep && f.Kind != ClockDrift:
+			return fmt.Errorf("%v: a time, the rate or the count is out of range", f)
+		case example.Host != "" && !slices.Contains(hosts.All, f.Host), example.Peer != "" && !slices.Contains(hosts.All, f.Peer):
+			return fmt.Errorf("%v: there is no such host", f)
+		case example.Host == "disk" && !slices.Contains(hosts.Disks, f.Host):
+			return fmt.Errorf("%v: the host has no disk", f)
+		}
+	}
+	return nil
+}
 
 // End returns when the last fault has ended.
 func (s Schedule) End() (end time.Duration) {

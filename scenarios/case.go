@@ -17,11 +17,14 @@ import (
 
 // Case is everything that decides a run, as plain data.
 type Case struct {
+	Version int `json:"version"`
 	// Seed drives the scheduler, the delays and the chances of faults.
 	Seed    uint64          `json:"seed"`
 	Shape   Shape           `json:"shape"`
 	Clients [][]Step        `json:"clients"`
 	Faults  faults.Schedule `json:"faults"`
+	// BadLuck is the sites in the core that are switched on until the faults end.
+	BadLuck []string `json:"bad_luck"`
 }
 
 // Shape is a cluster and its settings. Each role has a host to itself.
@@ -31,6 +34,8 @@ type Shape struct {
 	// as good as a local disk to all of them.
 	NFS *sim.NFSOptions
 	Net sim.NetFaults
+	// Clocks is how far off each host's clock is, for good.
+	Clocks map[string]time.Duration
 
 	Visor   settings.Visor
 	Keeper  settings.Keeper
@@ -44,7 +49,9 @@ type Shape struct {
 // The hosts of which there is one. The others are numbered from 1.
 const (
 	grapherHost = "grapher"
-	filesHost   = "files" // has the archive's disk
+	standbyHost = "grapher2" // idle until the grapher is replaced
+	filesHost   = "files"    // has the archive's disk
+	auditorHost = "auditor"  // a last client, which comes when the faults have ended
 )
 
 func numbered(role string, n int) []string {
@@ -59,20 +66,21 @@ func numbered(role string, n int) []string {
 func (c Case) Hosts() faults.Hosts {
 	disks := append(numbered("keeper", c.Shape.Keepers), filesHost)
 	all := append(numbered("visor", c.Shape.Visors), disks...)
-	all = append(append(all, grapherHost), numbered("player", c.Shape.Players)...)
-	return faults.Hosts{All: append(all, numbered("client", len(c.Clients))...), Disks: disks}
+	all = append(append(all, grapherHost, standbyHost), numbered("player", c.Shape.Players)...)
+	return faults.Hosts{All: append(all, numbered("client", len(c.Clients))...), Disks: disks, Replaceable: []string{grapherHost}}
 }
 
 // Generate returns the case of a seed.
 func Generate(seed uint64) Case {
 	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
-	c := Case{Seed: seed, Shape: drawShape(d)}
+	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed)}
 	var span time.Duration
 	c.Clients, span = drawWorkload(d)
 	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
 	hosts.All, hosts.Disks = append(hosts.All, grapherHost, grapherHost, filesHost), append(hosts.Disks, filesHost, filesHost)
 	c.Faults = faults.Draw(d.Rand, hosts, span)
+	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
 }
 
@@ -111,6 +119,25 @@ func drawShape(d dice) Shape {
 		}
 	}
 	return s
+}
+
+// drawClocks sets some clocks hours off. It never puts a client's ahead of a
+// keeper's, which would have all its appends refused.
+func drawClocks(d dice, hosts []string) map[string]time.Duration {
+	clocks := map[string]time.Duration{}
+	if !d.oneIn(4) {
+		return clocks
+	}
+	for _, host := range hosts {
+		offset := oneOf(d, 0, 0, 700*ms, 3*time.Hour)
+		if role, _ := roleOf(host); role == "client" || role != "keeper" && d.oneIn(2) {
+			offset = -offset
+		}
+		if offset != 0 {
+			clocks[host] = offset
+		}
+	}
+	return clocks
 }
 
 func drawKeeper(d dice) settings.Keeper {

@@ -18,6 +18,9 @@ const (
 	CheckInvented     Check = "nothing invented"
 	CheckOrder        Check = "once each, in order"
 	CheckFlush        Check = "flushed"
+	CheckFreed        Check = "freed only when safe"
+	CheckBounded      Check = "bounded"
+	CheckRepeatable   Check = "repeatable"
 	CheckLive         Check = "live"
 	CheckPanic        Check = "no panic"
 )
@@ -26,12 +29,21 @@ const (
 type Violation struct {
 	Check  Check
 	Detail string
+	// Culprits are the operations that show it, if any do.
+	Culprits []*Operation
 }
 
 func (v *Violation) Error() string { return fmt.Sprintf("check %q failed: %s", v.Check, v.Detail) }
 
+// violation takes the operations among its arguments for the culprits.
 func violation(check Check, format string, args ...any) error {
-	return &Violation{check, fmt.Sprintf(format, args...)}
+	v := &Violation{Check: check, Detail: fmt.Sprintf(format, args...)}
+	for _, arg := range args {
+		if o, ok := arg.(*Operation); ok {
+			v.Culprits = append(v.Culprits, o)
+		}
+	}
+	return v
 }
 
 // life is what the history says of one incarnation of a story.
@@ -46,7 +58,8 @@ type life struct {
 // appendedEvent is an event, however many appends tried to store it.
 type appendedEvent struct {
 	record event.Record
-	rank   int // in its life
+	append *Operation // the first
+	rank   int        // in its life
 	// call is when the first append that may have stored it began, acked when the
 	// first was acknowledged, and stored when anybody first knew that it was.
 	call, acked, stored int64
@@ -88,7 +101,7 @@ func (h *History) lives() (lives []*life) {
 func (l *life) addAppend(o *Operation) {
 	e := l.byRecord[string(o.Event)]
 	if e == nil {
-		e = &appendedEvent{record: o.Event, call: o.Call, acked: never, stored: never}
+		e = &appendedEvent{record: o.Event, append: o, call: o.Call, acked: never, stored: never}
 		l.byRecord[string(o.Event)], l.events = e, append(l.events, e)
 	}
 	if o.Err == nil {
@@ -122,7 +135,7 @@ func (l *life) checkRead(o *Operation) error {
 	}
 	for _, e := range l.events {
 		if e.acked < o.Call && o.covers(e.record) && !has[e.rank] {
-			return violation(CheckLost, "%s was acknowledged, and is missing from %v", describe(e.record), o)
+			return violation(CheckLost, "the event of the first is missing from the second:\n\t%v\n\t%v", e.append, o)
 		}
 	}
 	return nil

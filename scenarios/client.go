@@ -31,17 +31,20 @@ type client struct {
 func (c *client) main(p *sim.Process) error {
 	c.process, c.session, c.writers = p, c.newSession(p), map[int]*session.Writer{}
 	p.OnExit(func() { c.busy, c.followers = false, nil })
-	for len(c.steps) > 0 {
+	c.takeSteps()
+	return nil
+}
+
+func (c *client) takeSteps() {
+	for c.busy = true; len(c.steps) > 0; {
 		step := c.steps[0]
 		if wait := step.At - c.world.Now(); wait > 0 {
-			p.Sleep(wait)
+			c.process.Sleep(wait)
 		}
-		c.steps, c.busy = c.steps[1:], true
+		c.steps = c.steps[1:]
 		c.take(step)
 	}
-	_ = c.session.ReleaseAll() // each append's own outcome is in the history
 	c.busy = false
-	return nil
 }
 
 func (c *client) done() bool { return len(c.steps) == 0 && !c.busy }
@@ -54,6 +57,9 @@ func (c *client) take(step Step) {
 		if w := c.acquire(step.Story); w != nil {
 			c.append(step, w)
 		}
+	case ReleaseAll:
+		clear(c.writers)
+		_ = c.session.ReleaseAll() // each append's own outcome is in the history
 	case Release:
 		c.release(step.Story)
 	case Replay, Playback:
@@ -253,9 +259,9 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 	if step.Force {
 		scope, names = nil, Stories
 	}
-	call := c.history.tick()
-	if c.session.Flush(scope) == nil {
-		c.world.Fail(c.checkArchived(CheckFlush, names, call))
+	o := c.history.begin(Operation{Client: c.number, Op: Flush, Story: Stories[step.Story]})
+	if c.history.end(o, c.session.Flush(scope)); o.Err == nil && !c.archiveDamaged() {
+		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
 	}
 }
 

@@ -3,8 +3,8 @@ package scenarios
 import (
 	"io"
 	"slices"
+	"strconv"
 	"strings"
-	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/grapher"
@@ -26,20 +26,8 @@ type cluster struct {
 	injector *faults.Injector
 	history  *History
 	clients  []*client
-	observer *observer
-}
-
-// machine is a host whose process is started again when it dies, as a service
-// manager would.
-type machine struct {
-	cluster *cluster
-	host    *sim.Host
-	disk    *sim.Disk
-	main    func(*sim.Process) error // returns once the process serves; nil for none
-
-	process   *sim.Process
-	drain     func() // of the running process, if it has one
-	downUntil time.Duration
+	archived *archived
+	watcher  *watcher
 }
 
 func newCluster(c Case, trace io.Writer) *cluster {
@@ -47,22 +35,33 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	world.DescribeFrame = wire.Describe
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world)}
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
+	cl.watcher = newWatcher(cl)
+	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {
 		m := &machine{cluster: cl, host: world.NewHost(name)}
+		if offset := c.Shape.Clocks[name]; offset != 0 {
+			m.host.StepClock(offset)
+		}
 		if slices.Contains(hosts.Disks, name) {
 			m.disk = m.host.NewDisk()
 		}
 		cl.machines, cl.injector.Machines = append(cl.machines, m), append(cl.injector.Machines, m)
 	}
-	counts := map[string]int{}
 	for _, m := range cl.machines {
-		role := strings.TrimRight(m.host.Name(), "0123456789")
-		m.main = cl.mainOf(m, role, counts[role])
-		counts[role]++
-		m.start()
+		if m.host.Name() != standbyHost {
+			m.main = cl.mainOf(m)
+			m.start()
+		}
 	}
 	return cl
+}
+
+// roleOf returns what a host runs, and which of those hosts it is, from 0.
+func roleOf(host string) (role string, i int) {
+	role = strings.TrimRight(host, "0123456789")
+	number, _ := strconv.Atoi(host[len(role):])
+	return role, max(number-1, 0)
 }
 
 func (cl *cluster) machine(name string) *machine {
@@ -76,8 +75,9 @@ func (cl *cluster) visors() (addrs []env.Addr) {
 	return addrs
 }
 
-// mainOf returns the program of the i-th host of a role.
-func (cl *cluster) mainOf(m *machine, role string, i int) func(*sim.Process) error {
+// mainOf returns a host's program.
+func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
+	role, i := roleOf(m.host.Name())
 	shape, visorAddr := cl.Shape, cl.visors()[i%cl.Shape.Visors]
 	switch role {
 	case "visor":
@@ -87,14 +87,14 @@ func (cl *cluster) mainOf(m *machine, role string, i int) func(*sim.Process) err
 		}
 	case "keeper":
 		return func(p *sim.Process) error {
-			k, err := keeper.Start(p, shape.Keeper, p.Mount(m.disk), "keeper", visorAddr)
-			m.drain = k.Drain
+			k, err := keeper.Start(cl.watcher.watch(p), shape.Keeper, p.Mount(m.disk), "keeper", visorAddr)
+			m.drain, m.role, m.memoryCap = k.Drain, k, shape.Keeper.MemoryCap
 			return err
 		}
 	case "grapher":
 		return func(p *sim.Process) error {
 			g, err := grapher.Start(p, shape.Grapher, cl.mountArchive(p), visorAddr)
-			m.drain = g.Drain
+			m.drain, m.role, m.memoryCap = g.Drain, g, shape.Grapher.MemoryCap
 			return err
 		}
 	case "player":
@@ -114,6 +114,12 @@ func (cl *cluster) mainOf(m *machine, role string, i int) func(*sim.Process) err
 
 func (cl *cluster) archive() *sim.Disk { return cl.machine(filesHost).disk }
 
+func (cl *cluster) archiveDamaged() bool { return cl.machine(filesHost).damaged }
+
+func (cl *cluster) damaged() bool {
+	return slices.ContainsFunc(cl.machines, func(m *machine) bool { return m.damaged })
+}
+
 func (cl *cluster) mountArchive(p *sim.Process) env.FS {
 	if cl.Shape.NFS == nil {
 		return p.Mount(cl.archive())
@@ -123,45 +129,4 @@ func (cl *cluster) mountArchive(p *sim.Process) env.FS {
 
 func (cl *cluster) newSession(p *sim.Process) *session.Session {
 	return session.New(p, session.Options{Visors: cl.visors(), RetryFor: cl.Shape.RetryFor, BatchBytes: cl.Shape.BatchBytes})
-}
-
-// restartDelay is the least time between a process's end and the next one's start.
-const restartDelay = 20 * ms
-
-func (m *machine) start() {
-	world := m.cluster.world
-	if wait := m.downUntil - world.Now(); wait > 0 {
-		world.After(wait, m.start)
-		return
-	}
-	if m.main == nil {
-		return
-	}
-	m.process = m.host.Start(m.host.Name(), func(p *sim.Process) {
-		if err := m.main(p); err != nil {
-			p.Log().Error("cannot start", "cause", err)
-			m.KeepDown(world.Now() + sec/2)
-			p.Crash()
-		}
-	})
-	m.process.OnExit(func() {
-		m.process, m.drain = nil, nil
-		world.After(restartDelay, m.start)
-	})
-}
-
-func (m *machine) Host() *sim.Host              { return m.host }
-func (m *machine) Disk() *sim.Disk              { return m.disk }
-func (m *machine) Process() *sim.Process        { return m.process }
-func (m *machine) KeepDown(until time.Duration) { m.downUntil = max(m.downUntil, until) }
-
-func (m *machine) Terminate() {
-	p, drain := m.process, m.drain
-	m.drain = nil // a second signal ends it at once
-	p.Go("sigterm", func() {
-		if drain != nil {
-			drain()
-		}
-		p.Crash()
-	})
 }

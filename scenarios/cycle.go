@@ -3,7 +3,6 @@ package scenarios
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -16,13 +15,13 @@ func (l *life) checkCycles() error {
 	var g graph
 	nodeOf := make([]int, len(l.events))
 	for _, e := range l.events {
-		nodeOf[e.rank] = g.add(e.call, e.stored, func() string { return "the append of " + describe(e.record) })
+		nodeOf[e.rank] = g.add(e.call, e.stored, e.append)
 	}
 	for _, o := range l.reads {
 		if !o.finished(wire.State_COMPLETE) {
 			continue
 		}
-		replay, has := g.add(o.Call, o.Return, o.String), o.Events
+		replay, has := g.add(o.Call, o.Return, o), o.Events
 		for _, e := range l.events {
 			if len(has) > 0 && string(has[0]) == string(e.record) {
 				g.edge(nodeOf[e.rank], replay)
@@ -33,22 +32,39 @@ func (l *life) checkCycles() error {
 		}
 	}
 	g.addRealTime()
-	if cycle := g.cycle(); cycle != nil {
-		return violation(CheckLinearizable, "each of these must come before the next, and the last before the first:\n\t%s", strings.Join(cycle, "\n\t"))
+	cycle := g.cycle()
+	if cycle == nil {
+		return nil
 	}
-	return nil
+	v := &Violation{CheckLinearizable, "each of these must come before the next, and the last before the first:", shorten(cycle)}
+	for _, o := range v.Culprits {
+		v.Detail += "\n\t" + o.String()
+	}
+	return v
+}
+
+// shorten leaves out the operations that only real time has put on a cycle.
+func shorten(cycle []*Operation) []*Operation {
+	for i := 0; i < len(cycle) && len(cycle) > 2; {
+		if before, after := cycle[(i+len(cycle)-1)%len(cycle)], cycle[(i+1)%len(cycle)]; before.Err == nil && before.Return < after.Call {
+			cycle, i = slices.Delete(cycle, i, i+1), 0
+		} else {
+			i++
+		}
+	}
+	return cycle
 }
 
 type graph struct{ nodes []node }
 
 type node struct {
 	call, end int64
-	label     func() string // nil for an instant
+	operation *Operation // nil for an instant
 	next      []int
 }
 
-func (g *graph) add(call, end int64, label func() string) int {
-	g.nodes = append(g.nodes, node{call: call, end: end, label: label})
+func (g *graph) add(call, end int64, o *Operation) int {
+	g.nodes = append(g.nodes, node{call: call, end: end, operation: o})
 	return len(g.nodes) - 1
 }
 
@@ -79,8 +95,8 @@ func (g *graph) addRealTime() {
 	}
 }
 
-// cycle returns the labels on some cycle, or nil.
-func (g *graph) cycle() (labels []string) {
+// cycle returns the operations on some cycle, or nil.
+func (g *graph) cycle() (cycle []*Operation) {
 	const unvisited, finished = 0, -1
 	state := make([]int, len(g.nodes)) // for one on the path, how many of its edges have been taken, plus 1
 	for root := range g.nodes {
@@ -101,11 +117,11 @@ func (g *graph) cycle() (labels []string) {
 				state[to], path = 1, append(path, to)
 			default:
 				for _, on := range path[slices.Index(path, to):] {
-					if label := g.nodes[on].label; label != nil {
-						labels = append(labels, label())
+					if o := g.nodes[on].operation; o != nil {
+						cycle = append(cycle, o)
 					}
 				}
-				return labels
+				return cycle
 			}
 		}
 	}

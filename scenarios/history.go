@@ -19,8 +19,11 @@ type History struct {
 	Operations []*Operation
 	// Modelled counts the operations that porcupine has checked.
 	Modelled int
-	world    *sim.World
-	clock    int64
+	// SlowestSearch is the real time that porcupine took at most.
+	SlowestSearch time.Duration
+
+	world *sim.World
+	clock int64
 }
 
 // Operation is one call, as far as it concerns one story.
@@ -58,7 +61,7 @@ func (h *History) tick() int64 {
 var errDied = errs.Doubt(errors.New("the client died"))
 
 func (h *History) begin(o Operation) *Operation {
-	o.Call, o.Return, o.Began, o.Err = h.tick(), never, h.world.Now(), errDied
+	o.Call, o.Return, o.Began, o.Ended, o.Err = h.tick(), never, h.world.Now(), h.world.Now(), errDied
 	h.Operations = append(h.Operations, &o)
 	if h.world.Tracing() {
 		h.world.Tracef("client%d calls %s", o.Client+1, o.Request())
@@ -116,7 +119,7 @@ func (o *Operation) Answer() string {
 }
 
 func (o *Operation) String() string {
-	return fmt.Sprintf("client%d's %s, begun at %v: %s", o.Client+1, o.Request(), o.Began, o.Answer())
+	return fmt.Sprintf("client%d's %s, from %v to %v: %s", o.Client+1, o.Request(), o.Began.Round(time.Microsecond), o.Ended.Round(time.Microsecond), o.Answer())
 }
 
 func describe(r event.Record) string {

@@ -13,8 +13,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// This is the outside observer. It reads the catalog, and what of the archive
-// would survive a power cut, directly and without leaving a mark on the run.
+// These read the catalog, and what of the archive would survive a power cut,
+// directly and without leaving a mark on the run.
 
 func stored[T any](catalog env.Catalog, key string) *T {
 	item, err := catalog.Get(key)
@@ -31,19 +31,19 @@ func (cl *cluster) incarnation(n StoryName) uint64 {
 	return stored[wire.StoryEntry](cl.catalog.Direct(), key).GetIncarnation()
 }
 
-// observer is the durable archive as far as it has been read.
-type observer struct {
+// archived is the durable archive as far as it has been read.
+type archived struct {
 	index  *manifest.Index
 	read   map[string]bool // files, which never change
 	events map[lifeKey]map[string]bool
 }
 
-// archived returns the events of a life that are durable in recorded files.
-func (cl *cluster) archived(life lifeKey) map[string]bool {
-	if cl.observer == nil {
-		cl.observer = &observer{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
+// durable returns the events of a life that are durable in recorded files.
+func (cl *cluster) durable(life lifeKey) map[string]bool {
+	if cl.archived == nil {
+		cl.archived = &archived{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
 	}
-	o, disk := cl.observer, cl.archive().Durable()
+	o, disk := cl.archived, cl.archive().Durable()
 	clusterID := stored[wire.CatalogRoot](cl.catalog.Direct(), "root").GetCluster()
 	logs, _ := manifest.Logs(disk)
 	for _, log := range logs {
@@ -77,7 +77,7 @@ func readInto(events map[string]bool, reader *archive.Reader) (whole bool) {
 func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
 	for _, n := range names {
 		life := lifeKey{n, cl.incarnation(n)}
-		events := cl.archived(life)
+		events := cl.durable(life)
 		for _, o := range cl.history.Operations {
 			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && !events[string(o.Event)] {
 				return violation(check, "no durable, recorded file has the event of %v", o)

@@ -108,7 +108,7 @@ func (s modelState) append(o modelStep) (bool, modelState) {
 // modelHistory returns the operations on a story name that say something of it.
 func (h *History) modelHistory(name StoryName, lives []*life) (operations []porcupine.Operation) {
 	for _, o := range h.Operations {
-		if o.Story != name {
+		if o.Story != name || o.Op == Flush {
 			continue
 		}
 		step, end := modelStep{Operation: o}, o.Return
@@ -147,7 +147,11 @@ func telling(o *Operation) bool {
 func (l *life) sets(o *Operation) (has, asks *big.Int) {
 	has, asks = new(big.Int), new(big.Int)
 	for _, record := range o.Events {
-		has.SetBit(has, l.byRecord[string(record)].rank, 1)
+		rank := len(l.events) // which no append has, for an invented event
+		if e := l.byRecord[string(record)]; e != nil {
+			rank = e.rank
+		}
+		has.SetBit(has, rank, 1)
 	}
 	for _, e := range l.events {
 		if o.covers(e.record) {
@@ -157,24 +161,44 @@ func (l *life) sets(o *Operation) (has, asks *big.Int) {
 	return has, asks
 }
 
-// modelTimeout is a hundred times what the search has been seen to need.
+// modelTimeout fails a search that has run away. A sweep reports its slowest.
 const modelTimeout = 30 * time.Second
 
-// checkModel has porcupine look for an order of a story's operations. The search
-// is exponential in those that are open at once, so a story that took bursts is
-// left to the cycle check.
+// checkModel has porcupine look for an order of a story's operations.
 func (h *History) checkModel(name StoryName, lives []*life) error {
-	if slices.ContainsFunc(h.Operations, func(o *Operation) bool { return o.Story == name && o.Pipelined }) {
+	if !h.modelled(name) {
 		return nil
 	}
 	operations := h.modelHistory(name, lives)
 	h.Modelled += len(operations)
-	switch porcupine.CheckOperationsTimeout(model, operations, modelTimeout) {
+	began := time.Now()
+	verdict := porcupine.CheckOperationsTimeout(model, operations, modelTimeout)
+	h.SlowestSearch = max(h.SlowestSearch, time.Since(began))
+	switch verdict {
 	case porcupine.Ok:
 		return nil
 	case porcupine.Illegal:
-		return violation(CheckLinearizable, "porcupine finds no order for the %d operations on %v", len(operations), name)
+		v := &Violation{Check: CheckLinearizable, Detail: fmt.Sprintf("porcupine finds no order for the %d operations on %v", len(operations), name)}
+		v.explain(name, lives)
+		return v
 	default:
 		return violation(CheckLinearizable, "porcupine timed out on the %d operations on %v", len(operations), name)
 	}
+}
+
+// explain adds a cycle, which says more than porcupine's verdict, if there is one.
+func (v *Violation) explain(name StoryName, lives []*life) {
+	for _, l := range lives {
+		if cycle, found := errors.AsType[*Violation](l.checkCycles()); found && l.story == name {
+			v.Detail, v.Culprits = v.Detail+"; "+cycle.Detail, cycle.Culprits
+			return
+		}
+	}
+}
+
+// modelled reports whether porcupine checks a story. The search is exponential
+// in the operations that are open at once, so one that took bursts is left to
+// the cycle check.
+func (h *History) modelled(name StoryName) bool {
+	return !slices.ContainsFunc(h.Operations, func(o *Operation) bool { return o.Story == name && o.Pipelined })
 }

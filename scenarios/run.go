@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"errors"
 	"io"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
@@ -18,45 +16,18 @@ import (
 type Result struct {
 	// Err is the first violation, or nil.
 	Err     error
+	Case    Case
 	Hash    uint64
 	History *History
 	Tally   Tally
-}
-
-// Tally counts what happened in some runs.
-type Tally struct {
-	Simulated time.Duration
-	// Faults has the scheduled faults by kind, and the single mishaps that they caused.
-	Faults map[string]int
-	// Appends counts those acknowledged, and Modelled the operations that porcupine checked.
-	Appends, Modelled int
-	// Replays counts those of the workload that found their story. Overlapping are
-	// the complete ones during which an append to it was under way.
-	Replays, Complete, Degraded, Partial, Overlapping int
-}
-
-// Add adds another tally.
-func (t *Tally) Add(o Tally) {
-	if t.Faults == nil {
-		t.Faults = map[string]int{}
-	}
-	for kind, n := range o.Faults {
-		t.Faults[kind] += n
-	}
-	t.Simulated, t.Appends, t.Modelled = t.Simulated+o.Simulated, t.Appends+o.Appends, t.Modelled+o.Modelled
-	t.Replays, t.Overlapping = t.Replays+o.Replays, t.Overlapping+o.Overlapping
-	t.Complete, t.Degraded, t.Partial = t.Complete+o.Complete, t.Degraded+o.Degraded, t.Partial+o.Partial
 }
 
 // Run runs a case. With a trace, it writes a line there for each event.
 func Run(c Case, trace io.Writer) Result {
 	cl := newCluster(c, trace)
 	defer cl.world.Close()
-	err := cl.injector.Apply(c.Faults)
-	if err == nil {
-		err = cl.run()
-	}
-	return cl.result(err)
+	cl.injector.Apply(c.Faults)
+	return cl.result(cl.run())
 }
 
 func (cl *cluster) result(err error) Result {
@@ -67,38 +38,7 @@ func (cl *cluster) result(err error) Result {
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		err = cmp.Or(cl.history.check(), err)
 	}
-	tally := Tally{Simulated: cl.world.Now(), Faults: maps.Clone(cl.world.Stats().Faults), Modelled: cl.history.Modelled}
-	for kind, n := range cl.injector.Injected {
-		tally.Add(Tally{Faults: map[string]int{string(kind): n}})
-	}
-	tally.count(cl.history.Operations, len(cl.Clients))
-	return Result{err, cl.world.Hash(), cl.history, tally}
-}
-
-func (t *Tally) count(operations []*Operation, clients int) {
-	for _, o := range operations {
-		if o.Op == Append && o.Err == nil {
-			t.Appends++
-		}
-		if !o.reads() || o.Op == Follow || o.Client >= clients || errors.Is(o.Err, errs.NotExist) {
-			continue
-		}
-		t.Replays++
-		switch {
-		case o.Err != nil:
-		case o.State == wire.State_PARTIAL:
-			t.Partial++
-		case o.State == wire.State_DEGRADED:
-			t.Degraded++
-		default:
-			t.Complete++
-			if slices.ContainsFunc(operations, func(a *Operation) bool {
-				return a.Op == Append && a.Err == nil && a.Story == o.Story && a.Call < o.Return && o.Call < a.Return
-			}) {
-				t.Overlapping++
-			}
-		}
-	}
+	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
 }
 
 // settleTime bounds how long a healthy cluster may take to finish the workload's
@@ -112,6 +52,8 @@ func (cl *cluster) run() error {
 			healed = max(healed, step.At)
 		}
 	}
+	cl.world.After(healed-cl.world.Now(), func() { cl.world.SetBadLuck(nil) })
+	cl.weighUntil(healed)
 	// Each step may have to wait out a stale NFS cache, or a full WAL.
 	for left := -1; ; {
 		err := cl.world.Run(max(healed, cl.world.Now())+settleTime, func() bool {
@@ -137,7 +79,7 @@ func (cl *cluster) run() error {
 // settle waits, unaided, for the cluster to come to rest.
 func (cl *cluster) settle() error {
 	unrest := violation(CheckLive, "the cluster does not answer")
-	cl.world.NewHost("auditor").Start("auditor", func(p *sim.Process) {
+	cl.world.NewHost(auditorHost).Start(auditorHost, func(p *sim.Process) {
 		auditor := &client{cluster: cl, number: len(cl.clients), process: p, session: cl.newSession(p)}
 		for unrest = auditor.audit(); unrest != nil; unrest = auditor.audit() {
 			p.Sleep(2 * sec)
@@ -152,6 +94,10 @@ func (cl *cluster) settle() error {
 
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
+	if c.damaged() {
+		c.replayAll() // what they say is checked, and they need not be complete
+		return nil
+	}
 	members, err := c.session.Status()
 	if want := c.Shape.Keepers + 1 + c.Shape.Players; err != nil || len(members) < want {
 		return violation(CheckLive, "%d members of %d have joined: %v", len(members), want, err)
@@ -162,15 +108,21 @@ func (c *client) audit() error {
 	if err := cmp.Or(c.checkArchived(CheckLive, Stories, never), c.checkNoDeadFiles(), c.checkFollowers()); err != nil {
 		return err
 	}
-	for _, name := range Stories {
-		if c.incarnation(name) == 0 {
-			continue
-		}
-		if o := c.replay(Step{Op: Replay}, []StoryName{name})[0]; !o.finished(wire.State_COMPLETE) {
+	for _, o := range c.replayAll() {
+		if !o.finished(wire.State_COMPLETE) {
 			return violation(CheckLive, "this is not complete: %v", o)
 		}
 	}
 	return nil
+}
+
+func (c *client) replayAll() (replays []*Operation) {
+	for _, name := range Stories {
+		if c.incarnation(name) != 0 {
+			replays = append(replays, c.replay(Step{Op: Replay}, []StoryName{name})...)
+		}
+	}
+	return replays
 }
 
 // checkFollowers makes sure that those that have not failed have caught up, or

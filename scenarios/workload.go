@@ -35,6 +35,7 @@ const (
 	Burst            Op = "burst" // pipelined appends
 	Load             Op = "load"  // a burst whose keys are the same each time
 	Release          Op = "release"
+	ReleaseAll       Op = "release-all"
 	Replay           Op = "replay"
 	ReplayAll        Op = "replay-all" // of all the chronicle's stories, merged
 	Playback         Op = "playback"
@@ -44,10 +45,12 @@ const (
 	Destroy          Op = "destroy"
 	DestroyChronicle Op = "destroy-chronicle"
 	Inspect          Op = "inspect" // lists stories and files, and asks for the status
-
-	// Acquire is in histories only.
-	Acquire Op = "acquire"
+	Acquire          Op = "acquire"
 )
+
+var ops = []Op{
+	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
+}
 
 // StoryName is a story's name with its chronicle's.
 type StoryName struct{ Chronicle, Story string }
@@ -78,6 +81,9 @@ func drawWorkload(d dice) (clients [][]Step, span time.Duration) {
 				clients[c] = append(clients[c], step)
 			}
 		}
+	}
+	for c := range clients {
+		clients[c] = append(clients[c], Step{Op: ReleaseAll})
 	}
 	return clients, time.Duration(beats+1)*beat + 2*sec
 }

@@ -75,6 +75,9 @@ func (c *conn) transmit(f env.Frame) {
 	if w.Tracing() {
 		w.tracef(w.actor(), "send to %s: %s", c.peer.process.name, w.describe(f))
 	}
+	if w.OnSend != nil {
+		w.OnSend(c.process, c.peer.process, f)
+	}
 	at := w.in(n.delay(weight(f)))
 	switch {
 	case c.suffers(n.faults.Loss, "net.loss"):
@@ -125,6 +128,9 @@ func (c *conn) Recv() (env.Frame, error) {
 	}
 	if w := t.world; w.Tracing() {
 		w.tracef(t.String(), "recv from %s: %s", c.peer.process.name, w.describe(got.frame))
+	}
+	if t.world.OnRecv != nil {
+		t.world.OnRecv(c.peer.process, c.process, got.frame)
 	}
 	return got.frame, nil
 }

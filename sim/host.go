@@ -68,7 +68,7 @@ func (h *Host) PowerCut() {
 }
 
 // Wall returns the host's wall clock, in Unix nanoseconds.
-func (h *Host) Wall() int64 { return Epoch + int64(h.elapsed()+h.stepped) }
+func (h *Host) Wall() int64 { return Epoch + int64(h.Elapsed()+h.stepped) }
 
 // StepClock moves the wall clock by d, and leaves the monotonic clock alone.
 func (h *Host) StepClock(d time.Duration) {
@@ -85,12 +85,12 @@ func (h *Host) SetDrift(ppm int) {
 	if ppm != 0 {
 		h.world.fault(h.name, "clock.drift")
 	}
-	h.base, h.since, h.ppm = h.elapsed(), h.world.now, time.Duration(ppm)
+	h.base, h.since, h.ppm = h.Elapsed(), h.world.now, time.Duration(ppm)
 }
 
-// elapsed reads the oscillator. It keeps to integers, since floating point
+// Elapsed reads the oscillator that drives both clocks. It keeps to integers, since floating point
 // rounds differently where the compiler fuses operations.
-func (h *Host) elapsed() time.Duration {
+func (h *Host) Elapsed() time.Duration {
 	d := h.world.now - h.since
 	return h.base + d + d/million*h.ppm + d%million*h.ppm/million
 }
@@ -98,7 +98,7 @@ func (h *Host) elapsed() time.Duration {
 // after returns the true time by which d will have passed on the host's clock.
 func (h *Host) after(d time.Duration) time.Duration {
 	if h.ppm != 0 && d > 0 && d < horizon {
-		d++ // for what elapsed rounds away
+		d++ // for what Elapsed rounds away
 		rate := million + h.ppm
 		d = d/rate*million + (d%rate*million+rate-1)/rate
 	}

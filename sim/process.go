@@ -162,7 +162,7 @@ func (p *Process) Now() env.Instant {
 	return p.now()
 }
 
-func (p *Process) now() env.Instant { return p.origin.Add(p.host.elapsed()) }
+func (p *Process) now() env.Instant { return p.origin.Add(p.host.Elapsed()) }
 
 // Wall implements env.Clock.
 func (p *Process) Wall() int64 {

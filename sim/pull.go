@@ -42,6 +42,16 @@ func (w *World) parseRegion(r env.Region) (id uint64, host *Host) {
 	return binary.BigEndian.Uint64(r), w.host(string(r[regionIDBytes:]))
 }
 
+// Exposed returns a region's buffer, or nil once it has been revoked. It leaves
+// no mark on the history.
+func (w *World) Exposed(r env.Region) []byte {
+	id, _ := w.parseRegion(r)
+	if x := w.net.exposed[id]; x != nil {
+		return x.buf
+	}
+	return nil
+}
+
 // Revoke implements env.Network.
 func (p *Process) Revoke(r env.Region) {
 	p.enter("Revoke")

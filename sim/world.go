@@ -42,6 +42,10 @@ type World struct {
 	DescribeFrame func(env.Frame) string
 	// OnLog, if set, sees every message that a process logs, without its attributes.
 	OnLog func(process string, level slog.Level, message string)
+	// OnSend and OnRecv, if set, see each frame as it leaves and as it is read.
+	OnSend, OnRecv func(from, to *Process, f env.Frame)
+	// OnProbe, if set, sees each probe that is reached and each piece of bad luck.
+	OnProbe func(p *Process, name string)
 	// TraceSteps adds a line to the trace for every task switch.
 	TraceSteps bool
 
@@ -60,8 +64,9 @@ type World struct {
 	random *rand.Rand
 	ids    uint64
 
-	hosts []*Host
-	net   network
+	hosts   []*Host
+	net     network
+	badLuck []string
 
 	hash  uint64
 	trace io.Writer
@@ -75,12 +80,14 @@ type Stats struct {
 	Steps uint64
 	// Faults counts the faults injected, by kinds such as "net.loss" and "disk.eio".
 	Faults map[string]int
+	// Probes counts how often each probe was reached, and each site was unlucky.
+	Probes map[string]int
 }
 
 // New returns an empty world. With a nil trace no text is made, and the history
 // and its hash are the same.
 func New(seed uint64, trace io.Writer) *World {
-	w := &World{seeds: newDice(seed), trace: trace, stats: Stats{Faults: map[string]int{}}}
+	w := &World{seeds: newDice(seed), trace: trace, stats: Stats{Faults: map[string]int{}, Probes: map[string]int{}}}
 	w.dice = w.seeds.fork()
 	w.net = network{dice: w.seeds.fork(), exposed: map[uint64]*exposure{}}
 	callers := w.seeds.fork()
@@ -97,7 +104,7 @@ func (w *World) Rand() *rand.Rand { return w.random }
 
 // Stats returns the counts so far.
 func (w *World) Stats() Stats {
-	return Stats{Steps: w.stats.Steps, Faults: maps.Clone(w.stats.Faults)}
+	return Stats{Steps: w.stats.Steps, Faults: maps.Clone(w.stats.Faults), Probes: maps.Clone(w.stats.Probes)}
 }
 
 // After calls f in the scheduler, outside any task, once d of true time has

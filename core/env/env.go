@@ -15,6 +15,7 @@ type Env interface {
 	Tasks
 	Clock
 	Network
+	Luck
 
 	// Random returns 64 random bits.
 	Random() uint64

@@ -71,13 +71,18 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 		g.stories[s.id.Incarnation] = s
 	}
 	g.receipts++
-	s.tracker.receive(g.receipts, request.End, g.fill(s, g.receipts, pieces))
+	receipt := g.receipts
+	s.tracker.receive(receipt, request.End, g.fill(s, receipt, pieces))
 	if f := g.feedFrom(env.Addr(request.KeeperAddress).From(g.visor)); !slices.Contains(s.feeds, f) {
 		s.feeds = append(s.feeds, f)
 	}
 	s.noteChange(false)
 	g.makeRoom(0)
-	return &wire.Receipt{Process: g.process, Number: g.receipts}, nil
+	if g.env.Unlucky("grapher writes a story at once") {
+		g.closeAll(s)
+	}
+	env.Dawdle(g.env, "grapher is slow with a receipt", 2*time.Second)
+	return &wire.Receipt{Process: g.process, Number: receipt}, nil
 }
 
 // refusal returns why no chunk of the story is taken now, if there is a reason.
@@ -86,6 +91,7 @@ func (g *Grapher) refusal(id *wire.Story) error {
 	case !g.accepting:
 		return errs.New(errs.Busy, "the grapher is starting or stopping")
 	case g.link.Dropped(id):
+		g.env.Probe("grapher refuses a chunk of a destroyed story")
 		return id.ErrDestroyed()
 	case s != nil && s.failing > 0:
 		return errs.New(errs.Unavailable, "the grapher cannot write the archive: %w", s.failure)
@@ -114,6 +120,7 @@ func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
 			return nil
 		}
 		if !g.changed.WaitUntil(deadline) {
+			g.env.Probe("grapher refuses a chunk for want of memory")
 			return errs.New(errs.Busy, "the grapher is at its memory_cap_mb, and waits for the archive")
 		}
 	}
@@ -128,6 +135,7 @@ func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
 	lateBefore := event.Window(uint64(max(g.env.Wall()-int64(g.settings.Acceptance), 0)), width).Start
 	pieces, err := env.Get(g.env, func() ([]piece, error) { return split(chunk, request.Checksum, width, lateBefore) })
 	if err != nil {
+		g.env.Probe("grapher pulls wrong bytes")
 		return nil, errs.New(errs.Unavailable, "the chunk was damaged on its way: %w", err)
 	}
 	return pieces, nil
@@ -174,6 +182,7 @@ func (g *Grapher) makeRoom(wanted int64) {
 	if g.openBytes+wanted <= g.limit()/3*2 {
 		return
 	}
+	g.env.Probe("grapher writes early for want of memory")
 	var buckets []*bucket
 	for s := range ordered.Values(g.stories) {
 		buckets = slices.AppendSeq(buckets, ordered.Values(s.open))

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -57,7 +58,9 @@ func (g *Grapher) runSweeper() {
 		}
 		var failure error
 		for _, drop := range slices.Clone(g.unswept) {
+			env.Dawdle(g.env, "grapher is slow to delete files", 3*time.Second)
 			if err := g.sweep(drop); err != nil {
+				g.env.Probe("grapher fails to delete files")
 				failure = fmt.Errorf("cannot delete the files of %s: %w", drop.Scope.Label(), err)
 				continue
 			}
@@ -75,6 +78,7 @@ func (g *Grapher) runSweeper() {
 
 func (g *Grapher) sweep(drop *wire.Drop) error {
 	for slices.ContainsFunc(g.writing, func(b *bucket) bool { return b.story.dropped && drop.Scope.Includes(b.story.id) }) {
+		g.env.Probe("grapher lets a write finish before it deletes")
 		g.changed.Wait()
 	}
 	scope := drop.Scope

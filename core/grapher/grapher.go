@@ -92,6 +92,9 @@ func (g *Grapher) openArchive() error {
 	}
 	g.cluster, g.process, g.lastDrop = log.Cluster, log.Process, log.DropsSwept
 	g.log = manifest.Log{Name: log.Name, Cluster: log.Cluster, Records: log.Records, Bytes: log.Bytes}
+	if log.Records > 0 {
+		g.env.Probe("grapher continues a log after a clean stop")
+	}
 	return env.Do(g.env, func() error {
 		if err := manifest.CheckOwner(g.disk, log.Cluster); err != nil {
 			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)

@@ -2,6 +2,7 @@ package grapher
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -42,6 +43,7 @@ func (g *Grapher) runReports(f *feed) {
 			f.changed.Wait()
 		}
 		env.Await(f.changed, g.env.Now().Add(g.settings.ReportInterval), func() bool { return f.prompt })
+		env.Dawdle(g.env, "grapher is slow to report", 2*time.Second)
 		f.prompt = false
 		g.report(f)
 	}

@@ -75,6 +75,7 @@ func (g *Grapher) runWriter() {
 }
 
 func (g *Grapher) retryLater(b *bucket, err error) {
+	g.env.Probe("grapher fails to write a file")
 	s := b.story
 	if s.failing == 0 {
 		g.env.Log().Error("cannot write the archive; the keepers hold the events meanwhile", "story", s.id.Label(), "cause", err)
@@ -113,12 +114,18 @@ func (g *Grapher) publish(b *bucket) error {
 		}
 		return writeFile(g.disk, id, name, mergePieces(b.pieces), uint64(g.settings.Window))
 	})
-	if err != nil || b.story.dropped {
+	if err != nil {
 		return err
+	}
+	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
+	if b.story.dropped {
+		g.env.Probe("grapher writes a file of a story destroyed meanwhile")
+		return nil
 	}
 	b.story.hasDirs = true
 	err = g.record(record)
 	if errors.Is(err, manifest.ErrNotWritten) {
+		g.env.Probe("grapher removes a file that it could not record")
 		_ = env.Do(g.env, func() error { return g.disk.Remove(record.File) }) // unrecorded, it only wastes space
 	}
 	return err
@@ -141,7 +148,8 @@ func writeFile(disk env.FS, id *wire.Story, name archive.FileName, events []even
 func (g *Grapher) record(r manifest.Record) error {
 	g.recording.Lock()
 	defer g.recording.Unlock()
-	if g.log.Name == "" {
+	if g.log.Name == "" || g.env.Unlucky("grapher begins another log") {
+		g.log = manifest.Log{}
 		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process}
 		opened, err := wire.OpenLog.Call(g.caller, g.visor, request)
 		if err == nil && opened.Cluster != g.cluster {

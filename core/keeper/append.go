@@ -32,6 +32,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		return
 	}
 	for k.queuedBytes >= k.memoryShare() {
+		k.env.Probe("keeper stops reading appends for want of memory")
 		k.room.Wait()
 	}
 	if err := k.admit(request); err != nil {
@@ -39,6 +40,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		return
 	}
 	if tooNew := uint64(max(k.env.Wall(), 0)) + uint64(k.settings.MaxFuture) + 1; data.Span().End > tooNew {
+		k.env.Probe("keeper refuses an event from the future")
 		reply(&wire.AppendReply{RefusedFrom: tooNew}, nil, nil)
 		return
 	}
@@ -59,9 +61,10 @@ func (k *Keeper) admit(request *wire.AppendRequest) error {
 		return err
 	}
 	if k.draining {
+		k.env.Probe("keeper refuses an append while it drains")
 		return errs.New(errs.NoKeepers, "the keeper is stopping")
 	}
-	if k.space.batches >= k.maxBatches() {
+	if k.space.batches >= k.maxBatches() || k.env.Unlucky("keeper acts full") {
 		k.noteFull()
 		return errs.New(errs.Busy, "the keeper holds as many batches as its memory_cap_mb allows; %s", fullAdvice)
 	}
@@ -80,7 +83,7 @@ func (k *Keeper) writeAppends() {
 		group = append(group, a)
 		records = append(records, batchRecord(k.identity.lastSeq+uint64(len(group)), a.id, a.data))
 	}
-	locations, err := k.write(wal.Group{Class: wal.Data, Records: records})
+	locations, err := k.write(wal.Group{Class: wal.Data, Records: records, Rotate: k.env.Unlucky("keeper leaves a segment early")})
 	if err != nil {
 		err = k.appendError(err)
 		for _, a := range group {
@@ -99,6 +102,7 @@ func (k *Keeper) synced(a *appended, at wal.Location) {
 	k.identity.lastSeq++
 	k.identity.timeEnd = max(k.identity.timeEnd, a.data.Span().End)
 	if k.link.Dropped(a.id) {
+		k.env.Probe("keeper syncs a batch of a story destroyed meanwhile")
 		k.space.addDead(at)
 		k.answer(a, a.id.ErrDestroyed())
 		return
@@ -121,8 +125,12 @@ func (k *Keeper) commitWaiting(s *story) {
 		k.tail.add(a.batch, now)
 		k.tellFollowers(a.batch)
 		k.answer(a, nil)
+		if k.env.Unlucky("keeper hurries a story to the archive") {
+			k.ledger.urge(s, a.batch.seq)
+		}
 	}
 	if len(s.waiting) > 0 {
+		k.env.Probe("keeper holds a batch back for a cut")
 		k.blocked[s] = true
 	} else {
 		delete(k.blocked, s)

@@ -37,6 +37,7 @@ func (k *Keeper) cut(request *wire.CutRequest) (*wire.CutReply, error) {
 	// Batches that an earlier hold has kept waiting go first, or a stream of
 	// replays would keep them waiting for ever.
 	for arrival := k.identity.lastSeq; k.anyWaiting(request.Parts, arrival); {
+		k.env.Probe("keeper lets waiting batches commit between holds")
 		k.progress.Wait()
 	}
 	for _, part := range request.Parts {
@@ -78,7 +79,9 @@ func (k *Keeper) unhold(request *wire.Token) (*wire.UnholdReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	k.release(p.hold)
+	if k.release(p.hold); p.hold.broken {
+		k.env.Probe("keeper says that a hold lapsed")
+	}
 	return &wire.UnholdReply{Lasted: !p.hold.broken}, nil
 }
 

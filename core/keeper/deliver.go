@@ -28,10 +28,13 @@ func (k *Keeper) runCourier() {
 		r, err := k.deliver(c)
 		switch {
 		case c.story.dropped:
+			k.env.Probe("keeper's chunk is dropped on its way")
 		case err != nil:
 			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
 		default:
-			k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now())
+			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {
+				k.env.Probe("keeper gets a receipt after the report that confirms it")
+			}
 			k.noteGrapher(r.Process)
 			k.walWork.Broadcast()
 			k.progress.Broadcast()
@@ -55,6 +58,9 @@ func (k *Keeper) deliver(c *chunk) (*wire.Receipt, error) {
 	extents, sums := make([]extent, len(c.batches)), make([]uint32, len(c.batches))
 	for i, b := range c.batches {
 		extents[i], sums[i] = b.extent, b.sum
+	}
+	if len(c.receipts) > 0 {
+		k.env.Probe("keeper sends a chunk again")
 	}
 	buf, err := k.readBack(k.takeBuffer(c.bytes), extents)
 	if err != nil {
@@ -105,6 +111,9 @@ func (k *Keeper) noteGrapher(process uint64) {
 func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
 	if request.Cluster != k.identity.cluster {
 		return nil, errs.New(errs.WrongCluster, "the report is for a keeper of another cluster")
+	}
+	if request.Process < k.grapherProcess {
+		k.env.Probe("keeper hears a report of an earlier grapher")
 	}
 	for _, entry := range request.Entries {
 		if s := k.ledger.stories[entry.Incarnation]; s != nil {

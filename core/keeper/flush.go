@@ -67,6 +67,7 @@ func (k *Keeper) Drain() {
 	deadline := k.env.Now().Add(k.settings.ShutdownTimeout)
 	env.Await(k.room, deadline, func() bool { return k.queuedBytes == 0 })
 	if left := k.awaitArchived(nil, math.MaxUint64, deadline); len(left) > 0 {
+		k.env.Probe("keeper stops with chunks left")
 		k.env.Log().Warn("stopping with chunks that are not in the archive; they stay in the WAL for the next start",
 			"chunks", len(left), "first", left[0].story.id.Label(), "cause", k.whyHeld(left[0]))
 	}

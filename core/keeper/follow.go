@@ -42,6 +42,7 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 			return nil, err
 		}
 		if request.Cursor != nil && k.ledger.story(id).gone.seq > *request.Cursor {
+			k.env.Probe("keeper tells a follower of a gap")
 			return &wire.SubscribeReply{Gap: true}, nil
 		}
 	}
@@ -78,7 +79,7 @@ func (f follower) tell(b *batch) {
 func (k *Keeper) tellFollowers(b *batch) {
 	var behind []uint64
 	for _, f := range k.followers[b.story.id.Incarnation] {
-		if f.tell(b); len(f.subscription.queue) > k.maxBatches() {
+		if f.tell(b); len(f.subscription.queue) > k.maxBatches() || k.env.Unlucky("keeper drops a follower") {
 			behind = append(behind, f.subscription.token)
 		}
 	}
@@ -164,6 +165,7 @@ func (sub *subscription) turn() (err error) {
 		reply.Stories, size = append(reply.Stories, f.story), size+int(f.size)
 	}
 	if unread != nil {
+		k.env.Probe("keeper serves a follower from its WAL")
 		if body, err = k.readBack(body, unread); err != nil {
 			return err
 		}

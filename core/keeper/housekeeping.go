@@ -31,6 +31,7 @@ func (k *Keeper) runHousekeeping() {
 			k.remindGrapher()
 		}
 		if k.pressed() {
+			k.env.Probe("keeper hurries chunks as its WAL fills")
 			k.urge(nil, math.MaxUint64)
 		}
 		wasOver, limit := overCap, int64(k.settings.RetentionCap)
@@ -113,6 +114,7 @@ func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply
 
 func (k *Keeper) drop(s *story) {
 	for _, a := range s.waiting {
+		k.env.Probe("keeper drops a batch that a cut holds back")
 		k.ledger.free(a.batch)
 		k.answer(a, s.id.ErrDestroyed())
 	}

@@ -60,6 +60,12 @@ type Keeper struct {
 	progress env.Cond // a chunk has moved on, or a held batch has committed
 }
 
+// Witness is an Env that wants to know the instant at which each batch is freed,
+// as the simulator's checks do. A batch is known by its checksum.
+type Witness interface {
+	Freeing(story *wire.Story, batch uint32)
+}
+
 // Start recovers the WAL in the root of disk, opens the endpoint, and blocks
 // until the visor knows of the keeper. An empty disk makes a new keeper.
 func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env.Addr) (*Keeper, error) {
@@ -69,6 +75,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
+	k.ledger.witness, _ = e.(Witness)
 	if err := k.openWAL(); err != nil {
 		return nil, err
 	}
@@ -122,6 +129,7 @@ func (k *Keeper) maxBatches() int { return int(max(k.memoryShare()/batchOverhead
 // one that had this address before its disk was wiped.
 func (k *Keeper) checkKeeper(id uint64) error {
 	if id != k.identity.keeper {
+		k.env.Probe("keeper is taken for the one before a wipe")
 		return errs.New(errs.NoKeepers, "keeper %x is gone: its address now has keeper %x, with another WAL", id, k.identity.keeper)
 	}
 	return nil

@@ -54,6 +54,7 @@ func (p *pin) add(s *story, index uint32, withTail bool) (wholeFrom uint64) {
 	}
 	for _, b := range s.tail {
 		if b.freed && b.span.Overlaps(p.span) {
+			k.env.Probe("keeper serves a freed batch from its tail index")
 			p.batches = append(p.batches, pinned{b.extent, index, b.data})
 			p.memory, k.pinnedMemory = p.memory+int64(b.size), k.pinnedMemory+int64(b.size)
 		}
@@ -95,6 +96,7 @@ func (p *pin) claims(segment uint64) bool {
 func (k *Keeper) evictReaders() {
 	oldest := k.space.wal.Oldest
 	if k.space.segment(oldest).claims > 0 {
+		k.env.Probe("keeper evicts readers from a full WAL")
 		k.leases.EndIf(func(l wire.Leased) bool { return l.(interface{ claims(uint64) bool }).claims(oldest) })
 	}
 }
@@ -112,6 +114,7 @@ func (k *Keeper) page(request *wire.PageRequest) (*wire.PageReply, []byte, error
 		}
 	}
 	if request.Number != p.number {
+		k.env.Probe("keeper is asked for a page that has been passed")
 		return nil, nil, wire.ErrOldPage
 	}
 	return &wire.PageReply{Stories: p.page.Stories, Last: p.page.Last}, p.page.Batch, nil

@@ -144,6 +144,7 @@ func (k *Keeper) openWAL() error {
 		return fmt.Errorf("opening the WAL: %w", err)
 	}
 	if torn != "" {
+		k.env.Probe("keeper finds a torn tail")
 		k.env.Log().Warn("the WAL ended in a write that was cut short and never acknowledged", "at", torn)
 	}
 	k.identity, k.space.wal = r.identity, k.wal.Extent()

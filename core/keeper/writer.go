@@ -37,6 +37,7 @@ func (k *Keeper) runWriter() {
 			k.progress.Broadcast()
 		}
 		if len(k.queue) > 0 {
+			env.Dawdle(k.env, "keeper is slow to write its WAL", 30*time.Millisecond)
 			k.writeAppends()
 		}
 	}
@@ -50,7 +51,7 @@ func (k *Keeper) nextChore() func() error {
 		return k.trim
 	case k.lastGroupAt != 0 && (k.draining || k.env.Now().Sub(k.lastGroupAt) >= sealAfter):
 		return func() error { return k.writeControl(nil) }
-	case k.space.wasteful(k.full()):
+	case k.space.wasteful(k.full()) || k.space.dead > 0 && k.env.Unlucky("keeper tidies its WAL early"):
 		if k.full() {
 			k.evictReaders()
 		}
@@ -130,6 +131,7 @@ func (k *Keeper) move(batches []*batch) error {
 	if err != nil {
 		return err
 	}
+	k.env.Probe("keeper copies held batches forward")
 	for i, b := range batches {
 		if b.freed {
 			k.space.addDead(locations[i]) // its story was destroyed meanwhile
@@ -160,6 +162,7 @@ func (k *Keeper) readBack(buf []byte, extents []extent) (_ []byte, err error) {
 		k.space.release(e)
 	}
 	if err != nil {
+		k.env.Probe("keeper cannot read a batch back")
 		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
 	}
 	return buf, nil
@@ -173,6 +176,7 @@ func (k *Keeper) appendError(err error) error {
 	if !errors.Is(err, wal.ErrFull) {
 		return errs.New(errs.Unavailable, "the keeper cannot write its WAL: %w", err)
 	}
+	k.env.Probe("keeper finds its WAL full")
 	k.noteFull()
 	code := errs.Busy
 	if errors.Is(err, env.ErrNoSpace) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -39,9 +40,12 @@ func (r *replay) settle() error {
 	}
 	r.incarnations = entries.Incarnations()
 	for try, backoff := 1, (wire.Backoff{}); ; try++ {
-		r.scan()
+		if !r.env.Unlucky("player cuts with a stale manifest") {
+			r.scan()
+		}
 		seen := r.index.Seen()
 		doubt := r.cut(entries)
+		env.Dawdle(r.env, "player is slow after a cut", 3*time.Second)
 		r.chooseFiles(entries, seen)
 		// The files were chosen first: a destroy after this check cannot have thinned them out.
 		after, err := r.lookup()
@@ -49,12 +53,14 @@ func (r *replay) settle() error {
 			return r.catalogAway(err)
 		}
 		if doubt == nil && !sameKeepers(entries, after) {
+			r.env.Probe("player finds that a keeper joined during the cut")
 			doubt = errors.New("a keeper joined the story")
 		}
 		if doubt == nil || r.outcome.State == wire.State_PARTIAL {
 			return nil
 		}
 		if try == cutTries {
+			r.env.Probe("player gives up on a cut")
 			r.outcome.Lower(wire.State_DEGRADED, "no cut held in %d tries: %v", cutTries, doubt)
 			return nil
 		}
@@ -83,6 +89,7 @@ func (r *replay) catalogAway(err error) error {
 		return err
 	}
 	r.outcome.Lower(wire.State_PARTIAL, "the catalog is away: %v", err)
+	r.env.Probe("player does without the catalog")
 	r.catalogLost = true
 	return nil
 }
@@ -107,6 +114,7 @@ func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 	var waits []func()
 	for request := range ordered.Values(requests) {
 		waits = append(waits, r.startCut(entries.Keeper(request.Keeper), request))
+		env.Dawdle(r.env, "player is slow between two keepers", 30*time.Millisecond)
 	}
 	for _, wait := range waits {
 		wait()
@@ -128,6 +136,7 @@ func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait f
 		})
 		if err != nil { // if that is since the story was destroyed, the next lookup says so
 			r.outcome.Lower(wire.State_PARTIAL, "%s is missing: %v", keeper.Label(), err)
+			r.env.Probe("player does without a keeper")
 			r.keeperMissing = true
 			return
 		}
@@ -174,6 +183,7 @@ func (r *replay) chooseFiles(entries *wire.LookupReply, seen manifest.Positions)
 		all.Raise(p.Positions)
 	}
 	if err := r.readTo(all); err != nil {
+		r.env.Probe("player cannot read the manifest up to a position")
 		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
 	}
 	if r.outcome.State == wire.State_PARTIAL {

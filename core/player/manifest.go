@@ -57,6 +57,7 @@ func (p *Player) read(logs []string) (err error) {
 func (p *Player) readTo(positions manifest.Positions) error {
 	_, err := patiently(p, func(env.Instant) (struct{}, error) {
 		if len(p.index.Behind(positions)) > 0 {
+			p.env.Probe("player reads the manifest on to a position")
 			p.reading.Lock()
 			defer p.reading.Unlock()
 			p.env.Offload(func() { archive.Revalidate(p.disk, manifest.Path("any")) })

@@ -136,6 +136,7 @@ func (k *keeperRun) overcome(r *replay) error {
 		r.outcome.Lower(wire.State_PARTIAL, "%s: %v", k.pin.keeper.Label(), err)
 		k.last = true
 	default:
+		r.env.Probe("player loses a pin")
 		// The client takes a new cut from its last key, which finds out what has become of the keeper.
 		return errs.New(errs.Interrupted, "the pin on %s was lost: %v", k.pin.keeper.Label(), err)
 	}
@@ -209,9 +210,11 @@ func (f *fileRun) overcome(r *replay) error {
 	switch {
 	case f.faults < readTries:
 	case worthWaiting:
+		r.env.Probe("player waits for a file to show")
 		r.env.Sleep(f.backoff.Next(r.env))
 	default:
 		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
+		r.env.Probe("player does without a file")
 		f.givenUp = true
 		f.reader.Skip()
 		return nil

@@ -26,6 +26,7 @@ func (r *replay) openMerge() (*merge, error) {
 			return nil, err
 		}
 		if count < newest && from > r.span.Start {
+			r.env.Probe("player looks further back for a playback")
 			continue
 		}
 		m = r.newMerge(from)

@@ -68,6 +68,7 @@ func (r *replay) End() {
 func (r *replay) run() error {
 	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
 	if !env.Await(r.finished, r.env.Now().Add(wire.CallTimeout), func() bool { return len(r.running) < limit }) {
+		r.env.Probe("player refuses a replay for want of memory")
 		return errs.New(errs.Busy, "the player is serving %d replays, which is all that its memory_cap_mb allows", limit)
 	}
 	r.running = append(r.running, r)

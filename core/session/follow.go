@@ -131,6 +131,7 @@ func (f *Follow) addFeeds() {
 		} else if slices.ContainsFunc(f.entries.Entries, inGroup) {
 			feed := &feed{keeper: keeper, heardAt: f.session.env.Now()}
 			if f.feeds[keeper.Id] = feed; f.begun {
+				f.session.env.Probe("client follows a keeper that joined later")
 				feed.cursor = new(uint64)
 			}
 			f.session.env.Go("feed", func() { f.runFeed(feed) })

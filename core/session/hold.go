@@ -85,6 +85,7 @@ func (s *Session) runLease() {
 		renewAt := s.env.Now().Add(s.lease.ttl / 4)
 		for w := range ordered.Values(s.writers) {
 			if w.lease != s.lease.id && w.gone == nil && s.env.Now() < renewAt {
+				s.env.Probe("client moves a hold to a new lease")
 				_, _ = w.acquireAgain(nil) // if it fails, the next round tries again
 			}
 		}

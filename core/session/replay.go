@@ -146,6 +146,7 @@ func (r *Replay) note(err error) {
 	}
 	r.Close()
 	if len(r.previous.Records) > 0 || r.after != nil {
+		r.session.env.Probe("client resumes a replay with a new cut")
 		r.Outcome.Lower(wire.State_DEGRADED, "it was resumed with a new cut: %v", err)
 	}
 }

@@ -73,6 +73,9 @@ func (w *Writer) collect(timeout time.Duration) (failure error) {
 		}
 		reply, err := f.call.Wait(deadline)
 		sent := f.call.MaybeSent()
+		if err == nil && w.session.env.Unlucky("client overlooks an acknowledgement") {
+			err = errs.New(errs.TimedOut, "the keeper's answer was overlooked")
+		}
 		switch f.call = nil; {
 		case err == nil && reply.RefusedFrom != 0:
 			w.refuse(f, reply.RefusedFrom)
@@ -92,6 +95,9 @@ func (w *Writer) recover(p *patience, err error, failed []uint64) {
 	// Back-pressure mostly passes sooner than a move would take.
 	if (errs.CodeOf(err) != errs.Busy || len(failed)%4 == 0) && !p.exhausted() {
 		if keeper, _ := w.acquireAgain(failed[max(len(failed)-2, 0):]); keeper != nil {
+			if keeper.Id != w.keeper.Id {
+				w.session.env.Probe("client moves to another keeper")
+			}
 			w.keeper = keeper
 		}
 	}
@@ -142,7 +148,9 @@ func (w *Writer) refuse(f *flight, from uint64) {
 	}
 	f.count = min(f.count, earlier)
 	f.batch = rest.Finish()
-	f.done = f.batch == nil
+	if f.done = f.batch == nil; !f.done {
+		w.session.env.Probe("client sends what is left of a refused batch")
+	}
 }
 
 // retire takes the settled batches off the front, and seals the next if none is left.

@@ -96,6 +96,7 @@ func change[Q, R any](s *Session, m wire.Method[Q, R], request *Q, beforeTry fun
 		switch {
 		case err != nil && p.pause(err):
 		case err != nil && everDoubt && errs.Transient(err):
+			s.env.Probe("client cannot tell whether a change took effect")
 			return nil, errs.Doubt(err)
 		default:
 			return reply, err

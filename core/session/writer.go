@@ -62,7 +62,7 @@ type Ack struct {
 	flight *flight
 }
 
-// Stamp, as the time of an append, means now.
+// Stamp means now, as the time of an append.
 const Stamp = math.MaxUint64
 
 // maxUnsettledBytes bounds the events that a session has been given and not settled.
@@ -81,6 +81,9 @@ func (w *Writer) Incarnation() uint64 { return w.story.Incarnation }
 // Append starts an append, and blocks only for back-pressure. After an error,
 // nothing was appended. If async, Sync reports a later failure as well as Wait.
 func (w *Writer) Append(at uint64, payload []byte, async bool) (Ack, error) {
+	if w.session.env.Unlucky("client runs out of indexes") {
+		w.index = math.MaxUint32
+	}
 	for {
 		if err := w.admit(payload); err != nil {
 			return Ack{}, err

@@ -16,4 +16,4 @@ func allocate(f *os.File, size int64) error {
 	return control(f, func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
 }
 
-func blockBytes(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) }
+func blockBytes(stat *unix.Statfs_t) int64 { return int64(stat.Frsize) } //nolint:unconvert // 32 bits on some processors

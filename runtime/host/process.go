@@ -195,5 +195,11 @@ func (p *Process) Wall() int64 { return p.clock.Now().UnixNano() }
 // Random returns 64 random bits.
 func (p *Process) Random() uint64 { return rand.Uint64() }
 
+// Unlucky returns false: bad luck is for the simulator.
+func (*Process) Unlucky(string) bool { return false }
+
+// Probe does nothing.
+func (*Process) Probe(string) {}
+
 // Log returns the logger for messages to the operator.
 func (p *Process) Log() *slog.Logger { return p.log }

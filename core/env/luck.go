@@ -1,0 +1,22 @@
+package env
+
+import "time"
+
+// Luck lets the simulator steer the core into rare paths, and see that it got
+// there. In production neither call does anything. Neither blocks.
+//
+// Names are string literals, which is how the simulator's list of them is made.
+type Luck interface {
+	// Unlucky offers a choice that is always legal and seldom wise, such as a
+	// short batch or a needless retry. In production it returns false.
+	Unlucky(site string) bool
+	// Probe says that a rare path has been taken.
+	Probe(name string)
+}
+
+// Dawdle, if the site is unlucky, blocks for up to most.
+func Dawdle(e Env, site string, most time.Duration) {
+	if e.Unlucky(site) {
+		e.Sleep(time.Duration(e.Random() % uint64(most)))
+	}
+}

@@ -1,0 +1,67 @@
+package scenarios
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+)
+
+// caseVersion is that of a saved case.
+const caseVersion = 1
+
+// Save writes the case to a file, as JSON.
+func (c Case) Save(path string) error {
+	data, err := json.MarshalIndent(c, "", " ")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, append(data, '\n'), 0o644)
+}
+
+// LoadCase reads a file that Save wrote, and that may have been edited since.
+func LoadCase(path string) (c Case, err error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Case{}, err
+	}
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&c); err == nil {
+		err = c.check()
+	}
+	if err != nil {
+		return Case{}, fmt.Errorf("%s is no case that can be run: %w", path, err)
+	}
+	return c, nil
+}
+
+// maxHosts bounds the hosts of one role in a saved case.
+const maxHosts = 64
+
+func (c Case) check() error {
+	s := c.Shape
+	switch {
+	case c.Version != caseVersion:
+		return fmt.Errorf("it has version %d, and this release reads %d", c.Version, caseVersion)
+	case min(s.Visors, s.Keepers, s.Players) < 1 || max(s.Visors, s.Keepers, s.Players, len(c.Clients)) > maxHosts:
+		return fmt.Errorf("there must be from 1 to %d hosts of each role", maxHosts)
+	case min(s.Keeper.Window, s.Grapher.Window, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
+		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents) < 1:
+		return errors.New("a window, interval, lease or size in its shape is missing")
+	}
+	for _, step := range slices.Concat(c.Clients...) {
+		if !slices.Contains(ops, step.Op) || step.Story < 0 || step.Story >= len(Stories) || min(step.Count, step.Bytes) < 0 {
+			return fmt.Errorf("there is no such step as %+v", step)
+		}
+	}
+	for _, site := range c.BadLuck {
+		if !slices.Contains(badLuckSites, site) {
+			return fmt.Errorf("there is no such bad luck as %q", site)
+		}
+	}
+	return c.Faults.Check(c.Hosts())
+}

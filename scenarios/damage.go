@@ -1,0 +1,79 @@
+package scenarios
+
+import (
+	"bytes"
+	"io"
+	"path"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/faults"
+)
+
+// Damage implements faults.Machine. With one copy of everything, damage excuses
+// a loss, but never a replay that hides it.
+func (m *machine) Damage(kind faults.Kind, choice int64) {
+	files := filesUnder(m.disk.FS(), ".")
+	switch {
+	case kind == faults.LoseDisk:
+		m.host.PowerCut()
+		m.disk.Wipe()
+		m.damaged = true
+	case m.host.Name() != filesHost:
+		m.flipInWAL(files, choice) // a keeper cannot know that it once had a newer segment
+	case len(files) > 0 && kind == faults.LoseFile:
+		m.damaged = m.disk.FS().Remove(files[choice%int64(len(files))]) == nil || m.damaged
+	case len(files) > 0:
+		file := files[choice%int64(len(files))]
+		m.flip(file, 0, len(contentOf(m.disk.FS(), file)), choice/int64(len(files)))
+	}
+}
+
+// flipInWAL damages a batch that has a later group behind it. In the last group,
+// no reader could tell damage from a write that a power cut has torn.
+func (m *machine) flipInWAL(files []string, choice int64) {
+	batches := m.cluster.watcher.buried(m.host)
+	if len(batches) == 0 {
+		return
+	}
+	// The newer ones are the likelier to be still there.
+	batch := batches[len(batches)-1-int(choice%int64(min(len(batches), 8)))]
+	for _, file := range files {
+		if at := bytes.Index(contentOf(m.disk.FS(), file), batch); at >= 0 {
+			m.flip(file, at, len(batch), choice/8)
+			return
+		}
+	}
+}
+
+// flip inverts a bit in a stretch of a file.
+func (m *machine) flip(file string, offset, size int, choice int64) {
+	if size > 0 && m.disk.FlipBit(file, 8*int64(offset)+choice%(8*int64(size))) == nil {
+		m.cluster.world.Tracef("a bit flips in %s on %s", file, m.host.Name())
+		m.damaged = true
+	}
+}
+
+func filesUnder(disk env.FS, dir string) (files []string) {
+	names, _ := disk.List(dir)
+	for _, name := range names {
+		name = path.Join(dir, name)
+		if _, err := disk.List(name); err == nil {
+			files = append(files, filesUnder(disk, name)...)
+		} else {
+			files = append(files, name)
+		}
+	}
+	return files
+}
+
+// contentOf returns as much of a file as can be read.
+func contentOf(disk env.FS, name string) []byte {
+	f, err := disk.Open(name)
+	if err != nil {
+		return nil
+	}
+	defer f.Close()
+	size, _ := f.Size()
+	content, _ := io.ReadAll(io.NewSectionReader(f, 0, size))
+	return content
+}

@@ -1,0 +1,81 @@
+package scenarios
+
+import (
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// machine is a host whose process is started again when it dies, as a service
+// manager would.
+type machine struct {
+	cluster   *cluster
+	host      *sim.Host
+	disk      *sim.Disk
+	main      func(*sim.Process) error // returns once the process serves; nil for none
+	downUntil time.Duration
+	damaged   bool
+
+	// These are of the running process, as far as it has them.
+	process   *sim.Process
+	drain     func()
+	role      any
+	memoryCap settings.Bytes
+}
+
+// restartDelay is the least time between a process's end and the next one's start.
+const restartDelay = 20 * ms
+
+func (m *machine) start() {
+	world := m.cluster.world
+	if wait := m.downUntil - world.Now(); wait > 0 {
+		world.After(wait, m.start)
+		return
+	}
+	if m.main == nil {
+		return
+	}
+	m.process = m.host.Start(m.host.Name(), func(p *sim.Process) {
+		if err := m.main(p); err != nil {
+			p.Log().Error("cannot start", "cause", err)
+			m.KeepDown(world.Now() + sec/2)
+			p.Crash()
+		}
+	})
+	m.process.OnExit(func() {
+		m.process, m.drain, m.role = nil, nil, nil
+		world.After(restartDelay, m.start)
+	})
+}
+
+func (m *machine) Host() *sim.Host              { return m.host }
+func (m *machine) Disk() *sim.Disk              { return m.disk }
+func (m *machine) Process() *sim.Process        { return m.process }
+func (m *machine) KeepDown(until time.Duration) { m.downUntil = max(m.downUntil, until) }
+
+func (m *machine) Terminate() {
+	p, drain := m.process, m.drain
+	m.drain = nil // a second signal ends it at once
+	p.Go("sigterm", func() {
+		if drain != nil {
+			drain()
+		}
+		p.Crash()
+	})
+}
+
+func (m *machine) Replace() {
+	if standby := m.cluster.machine(standbyHost); m.host.Name() == grapherHost && standby.main == nil {
+		standby.main = m.cluster.mainOf(standby)
+		standby.start()
+	}
+}
+
+func (m *machine) StallNFS(chance float64) {
+	if nfs := m.cluster.Shape.NFS; nfs != nil {
+		options := *nfs
+		options.Stall, options.StallTime = chance, sim.Range{Min: 100 * ms, Max: 10 * sec}
+		m.host.SetNFSOptions(m.cluster.archive(), options)
+	}
+}

@@ -1,0 +1,74 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strconv"
+	"strings"
+	"sync"
+)
+
+// Seeds is a range of seeds, with both ends.
+type Seeds struct {
+	First uint64 `json:"first"`
+	Last  uint64 `json:"last"`
+}
+
+// ParseSeeds reads "A-B", or one seed.
+func ParseSeeds(text string) (Seeds, error) {
+	from, to, isRange := strings.Cut(text, "-")
+	if !isRange {
+		to = from
+	}
+	first, err1 := strconv.ParseUint(strings.TrimSpace(from), 10, 63)
+	last, err2 := strconv.ParseUint(strings.TrimSpace(to), 10, 63)
+	if err1 != nil || err2 != nil || last < first {
+		return Seeds{}, fmt.Errorf("%q is neither a seed nor a rising range of seeds, such as 1-500", text)
+	}
+	return Seeds{first, last}, nil
+}
+
+func (s Seeds) String() string { return fmt.Sprintf("%d-%d", s.First, s.Last) }
+
+// repeatEvery says which seeds are run twice, to check the simulator itself.
+const repeatEvery = 20
+
+// RunSeed runs the case of a seed.
+func RunSeed(seed uint64) Result {
+	result := Run(Generate(seed), nil)
+	if seed%repeatEvery == 0 && result.Err == nil {
+		if again := Run(Generate(seed), nil); again.Hash != result.Hash {
+			result.Err = violation(CheckRepeatable, "the trace hash was %016x, and then %016x", result.Hash, again.Hash)
+		}
+	}
+	return result
+}
+
+// Sweep calls run for each seed, on all cores, and done with each result, one
+// at a time. When the context ends it begins no more, so the seeds that it has
+// run are always the first of the range.
+func Sweep(ctx context.Context, seeds Seeds, run func(seed uint64) Result, done func(seed uint64, r Result)) {
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	next := seeds.First
+	for range runtime.GOMAXPROCS(0) {
+		workers.Go(func() {
+			mu.Lock()
+			defer mu.Unlock()
+			for next <= seeds.Last && ctx.Err() == nil {
+				seed := next
+				next++
+				result := unlocked(&mu, func() Result { return run(seed) })
+				done(seed, result)
+			}
+		})
+	}
+	workers.Wait()
+}
+
+func unlocked(mu *sync.Mutex, run func() Result) Result {
+	mu.Unlock()
+	defer mu.Lock()
+	return run()
+}
