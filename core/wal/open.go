@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,8 @@ type Visitor interface {
 }
 
 const (
-	// maxSegmentBytes is far above any segment that is ever written.
+	// maxSegmentBytes bounds what is written to a segment, and so the memory
+	// that reading one takes.
 	maxSegmentBytes = 256 << 20
 	// readTries is how often a segment that looks wrong is read, since a read
 	// can go wrong by itself.
@@ -48,6 +50,9 @@ func Open(disk env.FS, o Options, v Visitor) (l *Log, torn string, err error) {
 		}
 	}
 	if err := errors.Join(disk.SyncDir("."), l.adoptSpares(names), l.measureCap()); err != nil {
+		if l.active != nil {
+			_ = l.active.handle.Close() // all that was written is synced
+		}
 		return nil, "", err
 	}
 	return l, torn, nil
@@ -71,14 +76,14 @@ func (l *Log) readSegments(names []string, v Visitor) (*scan, error) {
 			if err := errors.Join(previous.endAt(s), previous.show(v)); err != nil {
 				return nil, err
 			}
-			l.closed, l.head, buf = append(l.closed, previous.file), max(l.head, previous.head()), previous.data
+			l.closed, l.head, buf = append(l.closed, previous.file), cmp.Or(previous.head(), l.head), previous.data
 		}
 		previous = s
 	}
 	if previous == nil {
 		return nil, nil
 	}
-	l.head = max(l.head, previous.head())
+	l.head = cmp.Or(previous.head(), l.head)
 	if oldest := previous.number - uint64(len(l.closed)); l.head != 0 && l.head < oldest {
 		return nil, fmt.Errorf("%w: %s is missing", ErrDamaged, segmentName(oldest-1))
 	}
@@ -138,21 +143,22 @@ type scan struct {
 }
 
 // readSegment returns the best of several readings, if the first is not clean.
+// A try that fails is no reading, or one misread could cost an acknowledged group.
 func readSegment(disk env.FS, number uint64, buf []byte) (best *scan, err error) {
-	for range readTries {
-		var s *scan
-		if s, err = scanSegment(disk, number, buf); err != nil {
+	for readings, failures := 0, 0; readings < readTries; {
+		s, err := scanSegment(disk, number, buf)
+		if err != nil {
+			if failures++; failures == readTries {
+				return nil, err
+			}
 			continue
 		}
 		if s.marked {
 			return s, nil
 		}
-		if best == nil || s.end() > best.end() {
+		if readings++; best == nil || s.end() > best.end() {
 			best, buf = s, nil
 		}
-	}
-	if best == nil {
-		return nil, err
 	}
 	return best, nil
 }

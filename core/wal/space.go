@@ -46,7 +46,8 @@ func (l *Log) addSpare(capped bool) error {
 	if err := l.measureCap(); err != nil {
 		return err
 	}
-	spare := file{spareName(l.random.Uint64()), max(min(l.options.SegmentBytes, l.cap/minSegments), minSegmentBytes)}
+	size := max(min(l.options.SegmentBytes, l.cap/minSegments, maxSegmentBytes), minSegmentBytes)
+	spare := file{spareName(l.random.Uint64()), size}
 	if capped && l.bytes()+spare.size > l.cap {
 		if l.options.CapBytes == 0 {
 			return fmt.Errorf("%w: it has %d bytes, and its disk has too little space left for more", ErrFull, l.bytes())
@@ -78,8 +79,8 @@ func (l *Log) Trim() error {
 		var err error
 		if keep {
 			err = renameOnce(l.fs, old.name, spare.name)
-		} else {
-			err = l.fs.Remove(old.name)
+		} else if err = l.fs.Remove(old.name); errors.Is(err, fs.ErrNotExist) {
+			err = l.fs.Remove(spare.name) // an earlier try may have meant to keep it
 		}
 		if errors.Is(err, fs.ErrNotExist) {
 			keep = false // an earlier try took effect

@@ -114,19 +114,37 @@ func (l *Log) oldest() uint64 { return l.active.number - uint64(len(l.closed)) }
 // error the next group overwrites it; until then, a restart may find it whole.
 func (l *Log) Append(g Group) ([]Location, error) {
 	size := groupSize(g.Records) + endMarkBytes
+	if size+int64(len(g.Checkpoint)) > maxSegmentBytes/2 { // the rest is room for an earlier checkpoint
+		return nil, fmt.Errorf("a group of %d bytes is too large for the WAL", size)
+	}
 	if err := l.makeRoom(g, size); err != nil {
 		return nil, asFull(err)
 	}
 	s := l.active
+	if err := s.growTo(s.end + size); err != nil {
+		return nil, asFull(err)
+	}
 	group, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records)
 	l.buf = s.appendEndMark(group)
 	if err := writeSynced(s.handle, l.buf, s.end); err != nil {
 		return nil, asFull(err)
 	}
-	s.file.size = max(s.file.size, s.end+size)
 	s.end += int64(len(group))
 	l.head = g.Head
 	return locations, nil
+}
+
+// growTo sets space aside before a write that passes the end of the file. One
+// that ran out midway could leave a group that Open has no space to finish.
+func (s *segment) growTo(size int64) error {
+	if size <= s.file.size {
+		return nil
+	}
+	err := s.handle.Allocate(size)
+	if err == nil {
+		s.file.size = size
+	}
+	return err
 }
 
 func asFull(err error) error {
@@ -148,8 +166,10 @@ func writeSynced(f env.File, data []byte, offset int64) error {
 func (l *Log) makeRoom(g Group, size int64) error {
 	// Once a successor may be in place, its header has fixed where this segment ends.
 	roll := g.Rotate || l.active == nil || l.next != nil
-	if !roll {
-		limit := l.active.file.size
+	// A new segment is no better than an empty one, and each retry of a large
+	// group would take another.
+	if !roll && l.active.end > l.active.header.size() {
+		limit := min(l.active.file.size, maxSegmentBytes)
 		if g.Class != Control {
 			limit -= limit / 16
 		}

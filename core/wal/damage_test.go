@@ -1,0 +1,216 @@
+package wal
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// threeSegments returns a log with three short groups in each, and where they end.
+func threeSegments(t tester) (r *rig, ends []int) {
+	r = newRig(t, 1).open()
+	for range 3 {
+		is(t, r.append(Group{Rotate: true, Checkpoint: []byte("checkpoint")}, 5), nil)
+		r.add(3, 4)
+		r.add(6)
+		ends = append(ends, int(r.log.active.end))
+	}
+	return r, ends
+}
+
+func lastGroupAt(r *rig) int {
+	return int(r.promised[len(r.promised)-1].at.Offset) - recordOverhead - groupHeaderBytes
+}
+
+func flipped(data string, at int, bit uint) string {
+	changed := []byte(data)
+	changed[at] ^= 1 << bit
+	return string(changed)
+}
+
+func refused(t tester, all files, want error) error {
+	t.Helper()
+	disk := all.disk()
+	_, _, err := Open(disk.FaultyFS(), Options{SegmentBytes: segmentBytes}, &shown{})
+	is(t, err, want)
+	if !maps.Equal(filesOf(disk), all) || disk.OpenFiles() != 0 {
+		t.Fatalf("the files have changed, or are still open")
+	}
+	return err
+}
+
+func TestLastGroupCutAtEveryByte(t *testing.T) {
+	r, ends := threeSegments(t)
+	all, name, start, end := filesOf(r.disk), r.newest(), lastGroupAt(r), ends[2]
+	garbage := make([]byte, segmentBytes)
+	must(rand.NewChaCha8([32]byte{}).Read(garbage))
+	for kind, filler := range map[string]string{
+		"nothing": "", "zeros": string(make([]byte, segmentBytes)), "garbage": string(garbage), "another segment": all[segmentName(1)],
+	} {
+		for cut := start; cut < end+endMarkBytes; cut++ {
+			data := all[name][:cut] + filler[min(cut, len(filler)):]
+			torn := r.fork(all.with(name, data))
+			torn.t = named{t, fmt.Sprintf("%s from byte %d", kind, cut)}
+			wantEnd := end
+			if !strings.HasPrefix(data, all[name][:end]) {
+				torn.promised, wantEnd = torn.promised[:len(torn.promised)-1], start
+			}
+			if want := fmt.Sprintf("%s at byte %d", name, wantEnd); torn.open().torn != want {
+				torn.t.Fatalf("got the warning %q, want %q", torn.torn, want)
+			}
+			if torn.open().torn != "" {
+				torn.t.Fatalf("the warning is repeated")
+			}
+			torn.add(1)
+			torn.disk.PowerCut()
+			torn.open()
+		}
+	}
+}
+
+func TestAFlippedBitBeforeTheLastGroupIsReported(t *testing.T) {
+	r, ends := threeSegments(t)
+	all := filesOf(r.disk)
+	ends[2] = lastGroupAt(r)
+	for i, end := range ends {
+		name := segmentName(uint64(i + 1))
+		for at := range end {
+			want := ErrDamaged
+			if at > 8 && at < 12 {
+				want = ErrNewer // the version has risen
+			}
+			t := named{t, fmt.Sprintf("byte %d of %s", at, name)}
+			if err := refused(t, all.with(name, flipped(all[name], at, uint(at%8))), want); !strings.Contains(err.Error(), name) {
+				t.Fatalf("the error %q does not name the file", err)
+			}
+		}
+	}
+}
+
+func TestALostWriteBeforeTheLastGroupIsReported(t *testing.T) {
+	r := newRig(t, 1).open()
+	r.add(10)
+	name := r.newest()
+	before := filesOf(r.disk)[name]
+	r.add(10)
+	r.add(10)
+	all, at := filesOf(r.disk), lastGroupAt(r)
+	_ = refused(t, all.with(name, before[:at]+all[name][at:]), ErrDamaged)
+}
+
+func TestAClosedSegmentCutShortIsReported(t *testing.T) {
+	r, ends := threeSegments(t)
+	all, name := filesOf(r.disk), segmentName(2)
+	for size := range ends[1] {
+		_ = refused(t, all.with(name, all[name][:size]), ErrDamaged)
+	}
+}
+
+func TestAMissingOrMisplacedSegmentIsReported(t *testing.T) {
+	r, _ := threeSegments(t)
+	for _, name := range []string{segmentName(1), segmentName(2)} {
+		all := filesOf(r.disk)
+		_ = refused(t, all.with(name, all[r.newest()]), ErrDamaged)
+		delete(all, name)
+		if err := refused(t, all, ErrDamaged); !strings.Contains(err.Error(), name+" is missing") {
+			t.Errorf("without %s: got %v", name, err)
+		}
+	}
+}
+
+func TestANewerVersionIsRefusedAndUntouched(t *testing.T) {
+	r, _ := threeSegments(t)
+	// Any other Open would remove so short a spare.
+	all := filesOf(r.disk).with(spareName(7), "short")
+	for number := range uint64(3) {
+		newer := magic + "\x02\x00\x00\x00" + strings.Repeat("a layout to come ", 9)
+		err := refused(t, all.with(segmentName(number+1), newer), ErrNewer)
+		if errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "version 2") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+// The groups are all of one size, so each lies just where one of an earlier life did.
+func TestARecycledSegmentRevivesNothing(t *testing.T) {
+	r := newRig(t, 1).open()
+	r.records = 1000
+	for r.log.Extent().Newest < 8 {
+		r.add(100)
+		is(t, r.log.Trim(), nil)
+		r.head = r.log.Extent().Newest
+	}
+	for range 5 {
+		all, name, end := filesOf(r.disk), r.newest(), r.log.active.end
+		if !strings.Contains(all[name][end:], strings.Repeat(all[name][end+100:end+101], 20)) || all[name][end+100] == 0 {
+			t.Fatal("the segment has not had an earlier life")
+		}
+		r.add(100)
+		written := r.log.active.end
+		// The group got there without its end mark, and then the old ones follow on exactly.
+		torn := r.fork(filesOf(r.disk).with(name, filesOf(r.disk)[name][:written]+all[name][written:]))
+		if torn.open().torn == "" {
+			t.Error("got no warning")
+		}
+	}
+}
+
+func TestAPayloadDoesNotPassForAGroup(t *testing.T) {
+	r, _ := threeSegments(t)
+	all, name, start := filesOf(r.disk), r.newest(), r.log.active.end
+	must(r.log.Append(Group{Head: 1, Records: []Record{{Body: []byte(all[name][:start])}}}))
+	written := filesOf(r.disk)[name]
+	if torn := r.fork(all.with(name, flipped(written, int(start), 0))); torn.open().torn == "" {
+		t.Error("got no warning")
+	}
+}
+
+// misreading spoils one byte of the first reads of a file, and fails the next.
+type misreading struct {
+	env.FS
+	at            int
+	wrong, failed int
+}
+
+type misreadFile struct {
+	env.File
+	disk *misreading
+}
+
+func (m *misreading) Open(name string) (env.File, error) {
+	f, err := m.FS.Open(name)
+	return misreadFile{f, m}, err
+}
+
+func (f misreadFile) ReadAt(dst []byte, offset int64) (int, error) {
+	n, err := f.File.ReadAt(dst, offset)
+	if m := f.disk; m.wrong > 0 {
+		m.wrong--
+		dst[m.at] ^= 1
+	} else if m.failed > 0 {
+		m.failed--
+		return 0, sim.ErrIO
+	}
+	return n, err
+}
+
+func TestAMisreadDoesNotPassForATornGroup(t *testing.T) {
+	for wrong := 1; wrong < readTries; wrong++ {
+		for failed := range 2 * readTries {
+			r := newRig(named{t, fmt.Sprintf("%d wrong reads and %d failed", wrong, failed)}, 1).open()
+			r.add(10)
+			r.add(10)
+			disk := &misreading{r.disk.FS(), int(r.promised[1].at.Offset), wrong, failed}
+			if _, _, err := Open(disk, r.options, &shown{}); failed == 0 {
+				is(r.t, err, nil)
+			}
+			r.open()
+		}
+	}
+}
