@@ -47,6 +47,9 @@ func (s Span) Union(o Span) Span {
 	if s == (Span{}) {
 		return o
 	}
+	if o == (Span{}) {
+		return s
+	}
 	return Span{min(s.Start, o.Start), max(s.End, o.End)}
 }
 
