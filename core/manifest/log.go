@@ -35,8 +35,11 @@ var ErrNotWritten = errors.New("nothing was written")
 
 // Append adds a record and syncs it, and returns the log's new end. The file is
 // opened and closed each time, which is what shows it to other NFS clients.
-// After an error the log must not be appended to again.
+// After an error the log must not be appended to again, and the Log returned refuses.
 func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
+	if l.Name == "" {
+		return Log{}, fmt.Errorf("the log has been given up; %w", ErrNotWritten)
+	}
 	var lines []byte
 	first := l.Records == 0
 	if first {

@@ -2,6 +2,8 @@ package manifest
 
 import (
 	"bufio"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -52,19 +54,42 @@ func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
 }
 
 // CheckOwner returns an error if the manifest has a log that is not this
-// cluster's, whose incarnations would mean other stories.
+// cluster's, whose incarnations would mean other stories. A log that cannot be
+// read counts against the archive unless another shows whose it is.
 func CheckOwner(disk env.FS, cluster uint64) error {
 	logs, err := Logs(disk)
 	if err != nil {
 		return err
 	}
+	var ours bool
+	var unread error
 	for _, log := range logs {
-		const firstLineBytes = 1 << 10
-		if news := read(disk, cluster, log, Cursor{}, firstLineBytes); errors.Is(news.Err, ErrForeign) {
+		switch news := readStart(disk, cluster, log); {
+		case errors.Is(news.Err, ErrForeign):
 			return news.Err
+		case news.Cursor.Records > 0:
+			ours = true
+		case errors.Is(news.Err, ErrDamaged), errors.Is(news.Err, fs.ErrNotExist):
+			// The one says nothing of its owner, and the other is too new for NFS to show.
+		default:
+			unread = cmp.Or(unread, news.Err)
 		}
 	}
-	return nil
+	if ours {
+		return nil
+	}
+	return unread
+}
+
+// readStart reads a log's first line, and does not take one bad read for an answer.
+func readStart(disk env.FS, cluster uint64, log string) (news News) {
+	const firstLineBytes, tries = 1 << 10, 3
+	for range tries {
+		if news = read(disk, cluster, log, Cursor{}, firstLineBytes); news.Err == nil || errors.Is(news.Err, ErrForeign) {
+			break
+		}
+	}
+	return news
 }
 
 func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) News {
@@ -96,6 +121,9 @@ func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 			return err
 		}
 		r, err := Parse(line)
+		if err != nil && tornEnd(line, lines) {
+			return nil
+		}
 		if err == nil && r.Op == OpOpen && r.Cluster != cluster {
 			err = fmt.Errorf("%w: it was written under another catalog", ErrForeign)
 		}
@@ -107,7 +135,7 @@ func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 		case err != nil:
 			n.Err = fmt.Errorf("%s, line %d: %w", Path(n.Log), n.Cursor.Records+1, err)
 		case r.Seq != n.Cursor.Records+1:
-			n.Err = fmt.Errorf("%s: record %d is missing", Path(n.Log), n.Cursor.Records+1)
+			n.Err = fmt.Errorf("%s: %w: record %d is missing", Path(n.Log), ErrDamaged, n.Cursor.Records+1)
 		default:
 			n.Cursor = Cursor{r.Seq, n.Cursor.Bytes + int64(len(line))}
 		}
@@ -115,4 +143,14 @@ func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 			return nil
 		}
 	}
+}
+
+// tornEnd reports whether the line is the last and has a hole in it, which is
+// what a power cut leaves if it keeps a later sector alone. It spoils line.
+func tornEnd(line []byte, rest *bufio.Reader) bool {
+	if bytes.IndexByte(line, 0) < 0 {
+		return false
+	}
+	_, err := rest.Peek(1)
+	return errors.Is(err, io.EOF)
 }

@@ -10,6 +10,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"math"
 	"strconv"
 
 	"github.com/tidemark-log/tidemark/core/event"
@@ -71,7 +73,12 @@ func (r Record) Line() []byte {
 	if err != nil {
 		panic(err) // a Record has nothing that JSON cannot hold
 	}
-	return appendChecksum(line[:len(line)-1])
+	line = line[:len(line)-1]
+	if r.Op == OpDelete && r.UpToIncarnation == 0 {
+		// To ChronoLog, a delete without this field covers every earlier file.
+		line = append(line, `,"up_to_incarnation":0`...)
+	}
+	return appendChecksum(line)
 }
 
 func appendChecksum(start []byte) []byte {
@@ -104,7 +111,8 @@ func (r Record) whole() bool {
 	case OpOpen:
 		return r.Seq == 1
 	case OpPublish:
-		return r.Seq > 1 && r.Chronicle != nil && r.Story != nil && r.File != "" && r.First <= r.Last
+		return r.Seq > 1 && r.Chronicle != nil && r.Story != nil && fs.ValidPath(r.File) &&
+			r.First <= r.Last && r.Last <= math.MaxInt64
 	case OpDelete:
 		return r.Seq > 1 && r.Chronicle != nil && r.WholeChronicle == (r.Story == nil)
 	default:
