@@ -72,7 +72,8 @@ func removeIf(disk env.FS, dir string, doomed func(base string) bool) error {
 		if !doomed(base) {
 			continue
 		}
-		if err := disk.Remove(dir + "/" + base); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		// A link in a file's place is left, and must not keep the rest from going.
+		if err := disk.Remove(dir + "/" + base); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
 			return err
 		}
 	}
