@@ -45,7 +45,7 @@ type Keeper struct {
 	TailCapacity int   `key:"tail_capacity"`
 	MemoryCap    Bytes `key:"memory_cap_mb"`
 	// WALCap is the WAL's size at which appends are pushed back; 0 means 80%
-	// of the disk that was free for it at start.
+	// of the disk that it has or could have.
 	WALCap Bytes `key:"wal_cap_mb"`
 	// MaxFuture is how far ahead of the keeper's clock an event may be.
 	MaxFuture time.Duration `key:"max_future_secs"`
