@@ -104,6 +104,11 @@ func (d *dataDir) sub(name string) (*host.Dir, string, error) {
 // archive opens the configured archive, which must exist, or else our own.
 func (d *dataDir) archive(configured string) (*host.Dir, string, error) {
 	if configured == "" {
+		// Ours is made before any keeper. A second would split the events between the two.
+		own := filepath.Join(d.path, archiveName)
+		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) && d.keepers > 0 {
+			return nil, "", fmt.Errorf("%s is missing; put it back, or if the archive is elsewhere set grapher.hdf5_archive_dir", own)
+		}
 		return d.sub(archiveName)
 	}
 	path, err := filepath.Abs(configured)
