@@ -1,9 +1,14 @@
 package client_test
 
 import (
+	"context"
+	"errors"
 	"log/slog"
 	"net"
+	"os"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/runtime/config"
@@ -47,9 +52,30 @@ func (s *server) start(t testing.TB) {
 	}
 }
 
-func (s *server) connect(t testing.TB) *client.Client {
+// exampleServer is serve for examples, which have no test to fail.
+func exampleServer() (_ client.Options, stop func()) {
+	dir, err := os.MkdirTemp("", "tidemark-example")
+	if err != nil {
+		panic(err)
+	}
+	network := host.NewNetwork(host.NetworkOptions{Token: token})
+	n, err := node.Start(context.Background(), node.Options{Dir: dir, Config: config.Default(), Network: network, Log: slog.Default()})
+	if err != nil {
+		panic(err)
+	}
+	return client.Options{Servers: []string{"local:0"}, Token: token, Dial: network.DialLocal}, func() {
+		network.Close()
+		if err := errors.Join(n.Close(), os.RemoveAll(dir)); err != nil {
+			panic(err)
+		}
+	}
+}
+
+func (s *server) connect(t testing.TB) *client.Client { return s.connectWith(t, 0) }
+
+func (s *server) connectWith(t testing.TB, retryFor time.Duration) *client.Client {
 	t.Helper()
-	c, err := client.Connect(t.Context(), client.Options{Servers: []string{s.addr}, Token: token})
+	c, err := client.Connect(t.Context(), client.Options{Servers: []string{s.addr}, Token: token, RetryFor: retryFor})
 	check(t, err)
 	t.Cleanup(func() { _ = c.Close() })
 	return c
@@ -66,5 +92,31 @@ func check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+func wantError(t testing.TB, err, kind error) {
+	t.Helper()
+	if !errors.Is(err, kind) {
+		t.Errorf("got %v, want %v", err, kind)
+	}
+}
+
+// payloads reads a replay that must be complete.
+func payloads(t testing.TB, r *client.Replay) (all []string) {
+	t.Helper()
+	for e := range r.All() {
+		all = append(all, string(e.Data))
+	}
+	if check(t, r.Err()); r.State() != client.Complete {
+		t.Errorf("the replay is %v: %q", r.State(), r.Reasons())
+	}
+	return all
+}
+
+func wantStrings(t testing.TB, got []string, want ...string) {
+	t.Helper()
+	if !slices.Equal(got, want) {
+		t.Errorf("got %.80q, want %.80q", got, want)
 	}
 }

@@ -83,7 +83,8 @@ func (c *Client) Playback(ctx context.Context, q Query, n int) *Replay {
 
 // Follow is Replay, and then each new event in the range once, late ones too, in
 // each keeper's order of arrival. It goes on through restarts without a gap, and
-// ends only with an error.
+// ends only with an error: [ErrPartial] if it was away for so long that a keeper
+// has freed events it has not seen.
 func (c *Client) Follow(ctx context.Context, q Query) *Replay {
 	r := c.Replay(ctx, q)
 	r.follow = true
