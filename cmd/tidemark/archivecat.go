@@ -53,7 +53,7 @@ func catFiles(ctx context.Context, paths []string, out lines.Output) error {
 		}
 		switch {
 		case errors.Is(err, hdf5.ErrDamaged):
-			err = errs.New(errs.Partial, "%s: %w; restore it from a copy", path, err)
+			err = errs.New(errs.Partial, "%s: %w; if it is an archive file, restore it from a copy", path, err)
 		case errors.Is(err, hdf5.ErrUnsupported):
 			err = fmt.Errorf("%s: %w; name a .vlen.h5 file of an archive", path, err)
 		case err != nil:

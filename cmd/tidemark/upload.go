@@ -146,19 +146,27 @@ func (u *upload) account(err error) error {
 			say("stored %s", counted(u.durable, "event"))
 		}
 		return nil
+	case errors.Is(err, client.ErrNotExist):
+		return fmt.Errorf("%w\nthe story was destroyed during the load, with all its events", err)
+	default:
+		return fmt.Errorf("%w\n%s\n%s", err, u.prefix(), u.nextStep())
 	}
-	prefix := "no event is known to be durable"
-	if u.durable > 0 {
-		last := u.places.of(u.durable)
-		prefix = fmt.Sprintf("durable: %s, up to and including %s:%d", counted(u.durable, "event"), u.name(last), last.line)
+}
+
+func (u *upload) prefix() string {
+	if u.durable == 0 {
+		return "no event is known to be durable, though some may be stored"
 	}
-	rest := "nothing after that was stored"
+	last, rest := u.places.of(u.durable), "nothing after that was stored"
 	if u.durable < u.sent.Load() {
 		rest = "later lines may or may not be stored"
 	}
-	next := "go on from there, since without --id a second run stores those lines again"
+	return fmt.Sprintf("durable: %s, up to and including %s:%d; %s", counted(u.durable, "event"), u.name(last), last.line, rest)
+}
+
+func (u *upload) nextStep() string {
 	if u.load != nil {
-		next = "run it again with the same --id to store the rest"
+		return "run it again with the same --id to store the rest"
 	}
-	return fmt.Errorf("%w\n%s; %s\n%s", err, prefix, rest, next)
+	return "append only the rest, since a second run would store lines twice; --id NAME makes a load repeatable"
 }
