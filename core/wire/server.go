@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"slices"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 )
@@ -14,6 +16,7 @@ type Server struct {
 	env      env.Env
 	listener env.Listener
 	handlers map[uint32]handler
+	once     map[uint32]bool // the methods whose calls are not taken a second time
 }
 
 type handler func(request, body []byte, reply func(message, body []byte, err error))
@@ -24,7 +27,7 @@ func Listen(e env.Env, endpoint string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{env: e, listener: listener, handlers: map[uint32]handler{}}
+	s := &Server{env: e, listener: listener, handlers: map[uint32]handler{}, once: map[uint32]bool{}}
 	e.Go("accept", func() {
 		for {
 			conn := listener.Accept()
@@ -47,15 +50,21 @@ func (m Method[Q, R]) Handle(s *Server, answer func(*Q) (*R, error)) {
 
 // HandleWithBody is Handle for a method whose reply has a body.
 func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, error)) {
-	m.HandleInOrder(s, func(request *Q, _ []byte, reply func(*R, []byte, error)) {
+	m.handle(s, func(request *Q, _ []byte, reply func(*R, []byte, error)) {
 		s.env.Go(m.name, func() { reply(answer(request)) })
 	})
 }
 
 // HandleInOrder passes on each connection's requests one at a time, as they
 // came. While take blocks, the connection is not read. It must see to it that
-// reply, which does not block, is called once.
+// reply, which does not block, is called once. A frame that the network repeats
+// is not passed on again, so a refusal is final.
 func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
+	s.once[m.number] = true
+	m.handle(s, take)
+}
+
+func (m Method[Q, R]) handle(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
 	s.handlers[m.number] = func(encoded, body []byte, send func(message, body []byte, err error)) {
 		request, err := Unmarshal[Q](encoded)
 		if err != nil {
@@ -88,7 +97,7 @@ func (s *Server) serve(conn env.Conn) {
 		})
 		hangUp()
 	})
-	for !out.closed {
+	for taken := (takenCalls{}); !out.closed; {
 		if open >= maxOpenRequests {
 			room.Wait()
 			continue
@@ -101,10 +110,30 @@ func (s *Server) serve(conn env.Conn) {
 		if err != nil {
 			break
 		}
+		if s.once[request.Method] && !taken.add(request.Call) {
+			continue
+		}
 		open++
 		s.dispatch(request, frame.Body, out)
 	}
 	hangUp()
+}
+
+// takenCalls is the numbers of a connection's newest calls, in order. Any below
+// them counts as taken, which to its caller is a lost frame.
+type takenCalls []uint64
+
+// add reports whether the number is new.
+func (t *takenCalls) add(number uint64) bool {
+	i, found := slices.BinarySearch(*t, number)
+	full := len(*t) == maxOpenRequests
+	if found || full && i == 0 {
+		return false
+	}
+	if *t = slices.Insert(*t, i, number); full {
+		*t = (*t)[1:]
+	}
+	return true
 }
 
 func (s *Server) dispatch(request *Envelope, body []byte, out *outbox) {
