@@ -69,6 +69,20 @@ func (l *Log) addSpare(capped bool) error {
 	return nil
 }
 
+// giveUpSpare returns the space of a spare to the disk, unless it is the reserve.
+func (l *Log) giveUpSpare() bool {
+	last := len(l.spares) - 1
+	if last < 1 {
+		return false
+	}
+	err := l.fs.Remove(l.spares[last].name)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return false
+	}
+	l.spares = l.spares[:last]
+	return true
+}
+
 // Trim gives up the segments before the head that the newest group named. They
 // go one at a time, oldest first, so a power cut leaves no gap in the row.
 func (l *Log) Trim() error {

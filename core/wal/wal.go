@@ -121,7 +121,11 @@ func (l *Log) Append(g Group) ([]Location, error) {
 		return nil, asFull(err)
 	}
 	s := l.active
-	if err := s.growTo(s.end + size); err != nil {
+	err := s.growTo(s.end + size)
+	for errors.Is(err, env.ErrNoSpace) && l.giveUpSpare() {
+		err = s.growTo(s.end + size)
+	}
+	if err != nil {
 		return nil, asFull(err)
 	}
 	group, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records)
