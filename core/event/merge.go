@@ -35,7 +35,13 @@ type Run interface {
 type Source struct {
 	Span Span
 	Run  Run
+	// Client and Index may complete a key that no event sorts below. A load that
+	// gives all its lines one time has runs that differ in nothing else.
+	Client uint64
+	Index  uint32
 }
+
+func (s *Source) least() Key { return Key{s.Span.Start, s.Client, s.Index} }
 
 // InMemory returns a run of a single block.
 func InMemory(b Block) Run { return &memoryRun{b} }
@@ -71,7 +77,7 @@ type cursor struct {
 
 // NewMerger returns the merge of the sources, and takes the slice over.
 func NewMerger(sources []Source) *Merger {
-	slices.SortStableFunc(sources, func(a, b Source) int { return cmp.Compare(a.Span.Start, b.Span.Start) })
+	slices.SortStableFunc(sources, func(a, b Source) int { return a.least().compare(b.least()) })
 	return &Merger{waiting: sources}
 }
 
@@ -84,7 +90,7 @@ func (m *Merger) Next() (Record, uint32, error) {
 				return nil, 0, err
 			}
 		}
-		for len(m.waiting) > 0 && (len(m.heap) == 0 || m.waiting[0].Span.Start <= m.heap[0].time) {
+		for len(m.waiting) > 0 && (len(m.heap) == 0 || m.heap[0].reaches(&m.waiting[0])) {
 			if err := m.begin(); err != nil {
 				return nil, 0, err
 			}
@@ -163,6 +169,10 @@ func (m *Merger) siftDown() {
 func (c *cursor) pop() {
 	c.head, c.story = c.rest.Pop()
 	c.time = c.head.Time()
+}
+
+func (c *cursor) reaches(s *Source) bool {
+	return c.time >= s.Span.Start && c.head.Key().compare(s.least()) >= 0
 }
 
 func (c *cursor) before(o *cursor) bool {

@@ -52,7 +52,7 @@ func drawMerge(t *rapid.T) (*Merger, []plain) {
 			span = Span{events[0].Time, events[len(events)-1].Time + 1}
 		}
 		run := &awkwardRun{events: events, blockEvents: rapid.IntRange(1, 5).Draw(t, "block"), stalls: rapid.Bool().Draw(t, "stalls")}
-		sources = append(sources, Source{span, run})
+		sources = append(sources, Source{Span: span, Run: run})
 	}
 	return NewMerger(sources), slices.Compact(sorted(all))
 }
@@ -103,7 +103,7 @@ func TestPagesOfAnySizeAddUpToTheMerge(t *testing.T) {
 func TestARunIsNotReadUntilTheMergeReachesIt(t *testing.T) {
 	late := &awkwardRun{stalls: true}
 	early := InMemory(Block{Records: recordsOf([]plain{{Key: Key{Time: 9}}, {Key: Key{Time: 10}}}), Story: 4})
-	m := NewMerger([]Source{{Span{10, 20}, late}, {Span{0, 20}, early}})
+	m := NewMerger([]Source{{Span: Span{10, 20}, Run: late}, {Span: Span{0, 20}, Run: early}})
 	if r, story, err := m.Next(); err != nil || r.Time() != 9 || story != 4 {
 		t.Fatalf("got %v of story %d, and %v", r, story, err)
 	}
@@ -137,6 +137,20 @@ func TestTheBufferIsSharedByRunsThatOverlap(t *testing.T) {
 	} {
 		if got := BufferShare(c.spans, c.budget); got != c.want {
 			t.Errorf("%v: got %d, want %d", c.spans, got, c.want)
+		}
+	}
+}
+
+func TestRunsOfOneTimeAreBegunOneAfterAnother(t *testing.T) {
+	var sources []Source
+	for index := uint32(100); index > 0; index-- {
+		records := Records(nil).Append(Key{5, 1, index}, nil)
+		sources = append(sources, Source{Span: Span{5, 6}, Run: InMemory(Block{Records: records}), Client: 1, Index: index})
+	}
+	m := NewMerger(sources)
+	for index := uint32(1); index <= 100; index++ {
+		if r, _, _ := m.Next(); r.Key().Index != index || len(m.heap) != 1 {
+			t.Fatalf("event %d is %v, with %d runs begun", index, r.Key(), len(m.heap))
 		}
 	}
 }

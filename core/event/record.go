@@ -76,16 +76,20 @@ func (r Record) Payload() []byte { return r[RecordOverhead:] }
 
 // Compare orders events by key and then by payload.
 func Compare(a, b Record) int {
-	x, y := a.Key(), b.Key()
+	if order := a.Key().compare(b.Key()); order != 0 {
+		return order
+	}
+	return bytes.Compare(a.Payload(), b.Payload())
+}
+
+func (k Key) compare(o Key) int {
 	switch {
-	case x.Time != y.Time:
-		return cmp.Compare(x.Time, y.Time)
-	case x.Client != y.Client:
-		return cmp.Compare(x.Client, y.Client)
-	case x.Index != y.Index:
-		return cmp.Compare(x.Index, y.Index)
+	case k.Time != o.Time:
+		return cmp.Compare(k.Time, o.Time)
+	case k.Client != o.Client:
+		return cmp.Compare(k.Client, o.Client)
 	default:
-		return bytes.Compare(a.Payload(), b.Payload())
+		return cmp.Compare(k.Index, o.Index)
 	}
 }
 

@@ -12,7 +12,6 @@ import (
 // piece is sorted events of one chunk that go to one file.
 type piece struct {
 	window  uint64 // its end, or lateWindow
-	start   uint64 // at or below the first event's time
 	records event.Records
 }
 
@@ -47,10 +46,9 @@ func split(chunk []byte, checksum uint32, width, lateBefore uint64) ([]piece, er
 
 func appendPieces(pieces []piece, batch event.Batch, width, lateBefore uint64) []piece {
 	for rest := batch.Records(); len(rest) > 0; {
-		p := piece{window: lateWindow, start: rest.First().Time()}
-		end := lateBefore
-		if p.start >= lateBefore {
-			end = event.Window(p.start, width).End
+		p, end := piece{window: lateWindow}, lateBefore
+		if start := rest.First().Time(); start >= lateBefore {
+			end = event.Window(start, width).End
 			p.window = end
 		}
 		if batch.Span().End <= end {
@@ -68,8 +66,11 @@ func mergePieces(pieces []piece) []event.Record {
 	sources := make([]event.Source, len(pieces))
 	count := 0
 	for i, p := range pieces {
-		span := event.Span{Start: p.start, End: math.MaxUint64}
-		sources[i] = event.Source{Span: span, Run: event.InMemory(event.Block{Records: p.records})}
+		first := p.records.First().Key()
+		sources[i] = event.Source{
+			Span: event.Span{Start: first.Time, End: math.MaxUint64}, Client: first.Client, Index: first.Index,
+			Run: event.InMemory(event.Block{Records: p.records}),
+		}
 		for range p.records.All() {
 			count++
 		}

@@ -69,6 +69,7 @@ type Witness interface {
 // Start recovers the WAL in the root of disk, opens the endpoint, and blocks
 // until the visor knows of the keeper. An empty disk makes a new keeper.
 func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env.Addr) (*Keeper, error) {
+	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
 		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), space: newSpace(),
 		blocked: map[*story]bool{}, followers: map[uint64][]follower{},
@@ -120,7 +121,8 @@ func (k *Keeper) makeIdentity() error {
 }
 
 // memoryShare is what each of the four users of memory may take: the append
-// queue, the index of the WAL, the tail index, and chunks on their way.
+// queue, the index of the WAL, the tail index, and chunks on their way. Each
+// reader takes a page and its own buffers on top.
 func (k *Keeper) memoryShare() int64 { return int64(k.settings.MemoryCap) / 4 }
 
 func (k *Keeper) maxBatches() int { return int(max(k.memoryShare()/batchOverhead, 1)) }

@@ -29,7 +29,7 @@ func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span)
 		if b.data != nil {
 			run = event.InMemory(event.Block{Records: b.data.Clip(span), Story: b.story})
 		}
-		sources, spans = append(sources, event.Source{Span: b.span, Run: run}), append(spans, b.span)
+		sources, spans = append(sources, event.Source{Span: b.span, Run: run, Client: b.client, Index: b.index}), append(spans, b.span)
 	}
 	m.pieceBytes = event.BufferShare(spans, int(s.MemoryCap/16))
 	m.pager = event.Pager{Merger: event.NewMerger(sources), MaxBytes: int(s.PageBytes), MaxEvents: s.PageEvents}

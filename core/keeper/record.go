@@ -3,9 +3,11 @@ package keeper
 import (
 	"encoding/binary"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -43,8 +45,11 @@ func parseBatchRecord(record []byte) (seq uint64, id *wire.Story, data event.Bat
 	return le.Uint64(record[1:]), id, data, err
 }
 
-func confirmationRecord(c *chunk, wall int64) wal.Record {
-	confirmation := &wire.Confirmation{Positions: c.positions, Wall: wall}
+// confirmationRecord leaves out the positions that the WAL has already. There is
+// one for every log that the grapher has written, and most never move again.
+func confirmationRecord(c *chunk, stored manifest.Positions, wall int64) wal.Record {
+	confirmation := &wire.Confirmation{Positions: maps.Clone(c.positions), Wall: wall}
+	maps.DeleteFunc(confirmation.Positions, func(log string, records uint64) bool { return records <= stored[log] })
 	var previous uint64
 	for _, b := range c.batches {
 		confirmation.SeqSteps, previous = append(confirmation.SeqSteps, b.seq-previous), b.seq
@@ -57,10 +62,13 @@ type extent struct {
 	at               wal.Location // of the record, which ends with the batch
 	size, sum, count uint32
 	span             event.Span
+	client           uint64 // of its first event
+	index            uint32
 }
 
 func extentOf(data event.Batch, at wal.Location) extent {
-	return extent{at, uint32(len(data)), data.Sum(), uint32(data.Len()), data.Span()}
+	first := data.Records().First().Key()
+	return extent{at, uint32(len(data)), data.Sum(), uint32(data.Len()), data.Span(), first.Client, first.Index}
 }
 
 func (e extent) offset() uint32 { return e.at.Offset + e.at.Size - e.size }

@@ -89,7 +89,7 @@ func (k *Keeper) storeConfirmations() error {
 	var records []wal.Record
 	room := k.maxGroupBytes() / 8 // to fit the space that is kept for it
 	for _, c := range k.ledger.confirming {
-		record := confirmationRecord(c, k.env.Wall())
+		record := confirmationRecord(c, k.ledger.stored, k.env.Wall())
 		if room -= int64(len(record.Body)); room < 0 && len(records) > 0 {
 			break
 		}
