@@ -24,7 +24,7 @@ const (
 // runTimer queues the buckets whose time, or next try, has come.
 func (g *Grapher) runTimer() {
 	for {
-		for len(g.stories) == 0 {
+		for len(g.stories)+len(g.failed) == 0 {
 			g.changed.Wait()
 		}
 		g.env.Sleep(timerInterval)
