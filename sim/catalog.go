@@ -52,12 +52,14 @@ func (c *Catalog) Direct() env.Catalog { return &c.store }
 // SetFaults replaces the catalog's behaviour.
 func (c *Catalog) SetFaults(f CatalogFaults) { c.faults = f }
 
-// ExpireLeases makes every lease lapse now. That is sooner than env.Catalog
-// promises, and is how it looks to holders whose clocks have stood still.
-func (c *Catalog) ExpireLeases() {
+// ExpireLeases makes every lease that has no more than the given time left lapse
+// now. That is how it looks to holders whose clocks have stood still for so long.
+func (c *Catalog) ExpireLeases(within time.Duration) {
 	c.store.world.fault("catalog", "catalog.expire-leases")
 	for _, id := range slices.Sorted(maps.Keys(c.store.leases)) {
-		c.store.lapse(id)
+		if c.store.leases[id].timer.at <= c.store.world.in(within) {
+			c.store.lapse(id)
+		}
 	}
 }
 

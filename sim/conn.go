@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -69,6 +70,7 @@ func (c *conn) claim(busy *bool, call string) {
 
 // transmit decides a frame's fate.
 func (c *conn) transmit(f env.Frame) {
+	f.Head, f.Body = slices.Clip(f.Head), slices.Clip(f.Body) // spare capacity does not travel
 	w := c.process.world
 	n, sum := &w.net, frameDigest(f)
 	w.record(sum)

@@ -48,7 +48,7 @@ func (b *bustle) anyHost() *sim.Host { return b.hosts[b.Rand().IntN(len(b.hosts)
 func (b *bustle) disturb() {
 	h := b.anyHost()
 	faults := []func(){
-		h.PowerCut, b.shared.PowerCut, b.UnblockAll, b.catalog.ExpireLeases,
+		h.PowerCut, b.shared.PowerCut, b.UnblockAll, func() { b.catalog.ExpireLeases(time.Hour) },
 		func() { b.live[h].CrashAfter(1 + b.Rand().IntN(20)) },
 		func() { b.live[h].Pause(time.Second) },
 		func() { b.Block(h, b.anyHost()) },
@@ -169,7 +169,7 @@ func TestOneSeedIsOneHistory(t *testing.T) {
 // and under the race detector together. It changes whenever the simulator draws
 // its dice differently, and so does the meaning of every seed written down.
 func TestTheHashIsTheSameEverywhere(t *testing.T) {
-	equal(t, playBustle(t, 1, nil, time.Minute).Hash(), 0x619e808a322b57a6)
+	equal(t, playBustle(t, 1, nil, time.Minute).Hash(), 0xa0512060464d5e23)
 }
 
 func TestTheHashSeesBytes(t *testing.T) {

@@ -40,6 +40,7 @@ func (m *mount) lookup(e entry) *node {
 // learn shows an NFS client what the server has just told it about a name.
 func (m *mount) learn(e entry) {
 	if m.nfs != nil {
+		e.dir.syncEntries() // an NFS server commits a change to a directory before it answers
 		m.nfs.learn(e)
 	}
 }

@@ -205,7 +205,7 @@ func TestTheServersPowerCutIsNotHidden(t *testing.T) {
 		})
 		equal(t, s.sees(s.a, "f"), get(s.disk.FS(), "f"))
 		return s.sees(s.a, "f")
-	}, absent, "")
+	}, "") // the server had committed the name, though not the file's bytes
 }
 
 func TestAFullServerShowsAtClose(t *testing.T) {
