@@ -13,6 +13,8 @@ type Machine interface {
 	// Disk and Process return nil if there is none.
 	Disk() *sim.Disk
 	Process() *sim.Process
+	// PowerCut cuts the power to the host, and to all that cannot run without it.
+	PowerCut()
 	// Terminate asks the process to stop in good order.
 	Terminate()
 	// Replace starts the standby of the process, if it has one.
@@ -88,10 +90,10 @@ func (in *Injector) begin(f Fault) {
 	case FlipBit, LoseFile, LoseDisk:
 		m.Damage(f.Kind, f.Count)
 	case CatalogExpiry:
-		in.Catalog.ExpireLeases()
+		in.Catalog.ExpireLeases(f.For)
 	case PowerCut:
 		m.KeepDown(until)
-		m.Host().PowerCut()
+		m.PowerCut()
 	case Blackout:
 		for _, m := range in.Machines {
 			m.KeepDown(until)

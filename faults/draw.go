@@ -42,13 +42,13 @@ func Kinds() []Kind {
 	return slices.Compact(kinds)
 }
 
-// Draw returns a schedule whose faults begin within span. The source picks the
-// kinds and how many faults there are, as well as each one.
-func Draw(r *rand.Rand, hosts Hosts, span time.Duration) Schedule {
+// Draw returns a schedule whose faults begin at instants that when gives. The
+// source picks the kinds and how many faults there are, as well as each one.
+func Draw(r *rand.Rand, hosts Hosts, when func() time.Duration) Schedule {
 	var schedule Schedule
 	add := func(family []Kind) {
 		f := draw(r, hosts, family[r.IntN(len(family))])
-		f.At = time.Duration(r.Int64N(int64(span))).Truncate(time.Microsecond)
+		f.At = when().Truncate(time.Microsecond)
 		if schedule = append(schedule, f); f.Kind == Clog {
 			schedule = append(schedule, swizzle(r, hosts, f)...)
 		}

@@ -74,7 +74,7 @@ const (
 	CatalogLostRequest Kind = "catalog-lost-request"
 	CatalogLostReply   Kind = "catalog-lost-reply"
 	CatalogLateCommit  Kind = "catalog-late-commit"
-	CatalogExpiry      Kind = "catalog-expiry" // of every lease at once
+	CatalogExpiry      Kind = "catalog-expiry" // at once, of the leases that would not outlast it
 )
 
 // Fault is one thing going wrong, from At for For.

@@ -74,12 +74,12 @@ func (c Case) Hosts() faults.Hosts {
 func Generate(seed uint64) Case {
 	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
 	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed)}
-	var span time.Duration
-	c.Clients, span = drawWorkload(d)
+	w := newWorkload(d)
+	c.Clients = w.drawClients()
 	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
 	hosts.All, hosts.Disks = append(hosts.All, grapherHost, grapherHost, filesHost), append(hosts.Disks, filesHost, filesHost)
-	c.Faults = faults.Draw(d.Rand, hosts, span)
+	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
 }

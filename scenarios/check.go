@@ -19,6 +19,7 @@ const (
 	CheckOrder        Check = "once each, in order"
 	CheckFlush        Check = "flushed"
 	CheckFreed        Check = "freed only when safe"
+	CheckWatermark    Check = "watermark without a gap"
 	CheckBounded      Check = "bounded"
 	CheckRepeatable   Check = "repeatable"
 	CheckLive         Check = "live"

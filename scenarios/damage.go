@@ -15,7 +15,7 @@ func (m *machine) Damage(kind faults.Kind, choice int64) {
 	files := filesUnder(m.disk.FS(), ".")
 	switch {
 	case kind == faults.LoseDisk:
-		m.host.PowerCut()
+		m.PowerCut()
 		m.disk.Wipe()
 		m.damaged = true
 	case m.host.Name() != filesHost:

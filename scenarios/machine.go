@@ -54,6 +54,15 @@ func (m *machine) Disk() *sim.Disk              { return m.disk }
 func (m *machine) Process() *sim.Process        { return m.process }
 func (m *machine) KeepDown(until time.Duration) { m.downUntil = max(m.downUntil, until) }
 
+// PowerCut takes the graphers with the archive's disk, unless they have it by
+// NFS: nothing that writes to a local disk outlives its page cache.
+func (m *machine) PowerCut() {
+	if m.host.PowerCut(); m.host.Name() == filesHost && m.cluster.Shape.NFS == nil {
+		m.cluster.machine(grapherHost).host.PowerCut()
+		m.cluster.machine(standbyHost).host.PowerCut()
+	}
+}
+
 func (m *machine) Terminate() {
 	p, drain := m.process, m.drain
 	m.drain = nil // a second signal ends it at once

@@ -10,14 +10,12 @@ import (
 	"github.com/tidemark-log/tidemark/sim"
 )
 
-// watcher judges each free. All that a keeper tells it is which batch goes. Why
-// that may be, it works out for itself, from the frames that the keeper has sent
-// and read, the catalog, and what of the archive would survive a power cut.
+// watcher keeps a log of the frames that each keeper has sent and read.
 type watcher struct {
 	cluster *cluster
 	keepers map[*sim.Host]*keeperLog
 
-	largestChunk int // in bytes
+	largest int // the bytes of any batch or chunk so far
 }
 
 // keeperLog is what has been seen at one keeper, over all its processes.
@@ -26,6 +24,7 @@ type keeperLog struct {
 	reports    map[uint64][]heardReport // by incarnation
 	appends    map[callKey]*watchedBatch
 	deliveries map[callKey]*delivery
+	ends       map[[2]uint64]uint64 // of chunks, by their receipt's process and number
 
 	acked  []event.Batch
 	buried int // how many of those are known to have a later group behind them
@@ -77,7 +76,8 @@ func newWatcher(cl *cluster) *watcher {
 	}
 	cl.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
 		if log := w.keepers[to.Host()]; log != nil {
-			log.read(from, moment{to, to.Host().Elapsed()}, envelopeOf(f), f.Body)
+			w.largest = max(w.largest, len(f.Body))
+			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, envelopeOf(f), f.Body))
 		}
 	}
 	return w
@@ -96,7 +96,7 @@ func (w *watcher) watch(p *sim.Process) env.Env {
 	if w.keepers[p.Host()] == nil {
 		w.keepers[p.Host()] = &keeperLog{
 			batches: map[batchKey]*watchedBatch{}, reports: map[uint64][]heardReport{},
-			appends: map[callKey]*watchedBatch{}, deliveries: map[callKey]*delivery{},
+			appends: map[callKey]*watchedBatch{}, deliveries: map[callKey]*delivery{}, ends: map[[2]uint64]uint64{},
 		}
 	}
 	return witness{p, w}
@@ -119,7 +119,7 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) 
 		d := &delivery{region: request.Region, end: request.End}
 		l.deliveries[callKey{keeper, e.Call}] = d
 		chunk := w.cluster.world.Exposed(request.Region)
-		w.largestChunk = max(w.largestChunk, int(request.Bytes))
+		w.largest = max(w.largest, int(request.Bytes))
 		for batch, rest, err := event.ParseFirst(chunk); err == nil; batch, rest, err = event.ParseFirst(rest) {
 			b := l.batches[batchKey{request.Story.Incarnation, batch.Sum()}]
 			b.deliveries = append(b.deliveries, d)
@@ -127,7 +127,7 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) 
 	}
 }
 
-func (l *keeperLog) read(from *sim.Process, now moment, e *wire.Envelope, body []byte) {
+func (l *keeperLog) read(from *sim.Process, now moment, e *wire.Envelope, body []byte) (err error) {
 	if request, ok := wire.Append.RequestIn(e); ok {
 		key := batchKey{request.Story.Incarnation, event.Batch(body).Sum()}
 		if l.batches[key] == nil {
@@ -138,86 +138,30 @@ func (l *keeperLog) read(from *sim.Process, now moment, e *wire.Envelope, body [
 	}
 	if receipt, ok := wire.Deliver.ReplyIn(e); ok {
 		if d := l.deliveries[callKey{now.process, e.Call}]; d.receipt == nil {
-			d.receipt, d.heard = receipt, now
+			d.receipt, d.heard, l.ends[[2]uint64{receipt.Process, receipt.Number}] = receipt, now, d.end
 		}
 	}
 	if report, ok := wire.Report.RequestIn(e); ok {
 		for _, entry := range report.Entries {
-			l.reports[entry.Incarnation] = append(l.reports[entry.Incarnation], heardReport{report, entry, now})
+			r, earlier := heardReport{report, entry, now}, l.reports[entry.Incarnation]
+			if len(earlier) > 0 && err == nil {
+				err = l.checkWatermark(earlier[len(earlier)-1], r)
+			}
+			l.reports[entry.Incarnation] = append(earlier, r)
 		}
 	}
+	return err
 }
 
-// witness is a keeper's Env, and a keeper.Witness.
-type witness struct {
-	*sim.Process
-	watcher *watcher
-}
-
-func (w witness) Freeing(story *wire.Story, sum uint32) {
-	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
-	life := lifeKey{StoryName{story.Chronicle, story.Name}, story.Incarnation}
-	if cl.incarnation(life.story) != life.incarnation {
-		return
-	}
-	b := log.batches[batchKey{story.Incarnation, sum}]
-	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
-	if objection == "" && !cl.archiveDamaged() {
-		objection = missingFrom(cl.durable(life), b.data)
-	}
-	if objection != "" {
-		cl.world.Fail(violation(CheckFreed, "%s frees %s of %v, although %s", w.Name(), describeAll(slices.Collect(b.data.Records().All())), life.story, objection))
-	}
-}
-
-func missingFrom(archived map[string]bool, batch event.Batch) string {
-	for r := range batch.Records().All() {
-		if !archived[string(r)] {
-			return "no durable, recorded file has " + describe(r)
+// checkWatermark makes sure that the watermark has not passed, between two
+// reports, a chunk that is unwritten in both.
+func (l *keeperLog) checkWatermark(before, after heardReport) error {
+	for _, receipt := range after.entry.Unwritten {
+		end := l.ends[[2]uint64{after.Process, receipt}]
+		if before.Process == after.Process && slices.Contains(before.entry.Unwritten, receipt) && before.entry.Watermark < end && end <= after.entry.Watermark {
+			return violation(CheckWatermark, "it has gone from %s to %s, over the unwritten chunk of receipt %d, which ends at %s",
+				describeTime(before.entry.Watermark), describeTime(after.entry.Watermark), receipt, describeTime(end))
 		}
 	}
-	return ""
-}
-
-// objection returns why the keeper cannot know that the batch may go, or "".
-func (b *watchedBatch) objection(reports []heardReport, keeper *sim.Process, cl *cluster) string {
-	// A keeper goes by the wall clock for what an earlier process heard, and that may have stepped.
-	delay := cl.Shape.Keeper.VisibilityDelay
-	old := func(m moment) bool { return m.process != keeper || keeper.Host().Elapsed()-m.at >= delay }
-	anyAge := func(moment) bool { return true }
-	underWay := func(d *delivery) bool { return cl.world.Exposed(d.region) != nil }
-	switch {
-	case !slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return d.receipt != nil }):
-		return "it has no receipt"
-	case !b.written(reports, anyAge):
-		return "the grapher process that gave a receipt has not said that it is written"
-	case !b.passed(reports, anyAge):
-		return "no reported watermark has reached the chunk's end"
-	case !b.written(reports, old) || !b.passed(reports, old):
-		return "its confirmation is younger than the visibility delay"
-	case b.copies == 1 && slices.ContainsFunc(b.deliveries, underWay):
-		return "it is being sent again"
-	default:
-		return ""
-	}
-}
-
-func (b *watchedBatch) written(reports []heardReport, counts func(moment) bool) bool {
-	return b.anyPair(reports, func(d *delivery, r heardReport) bool {
-		return counts(d.heard) && counts(r.heard) && d.receipt.Process == r.Process &&
-			d.receipt.Number <= r.HighestReceipt && !slices.Contains(r.entry.Unwritten, d.receipt.Number)
-	})
-}
-
-func (b *watchedBatch) passed(reports []heardReport, counts func(moment) bool) bool {
-	return b.anyPair(reports, func(d *delivery, r heardReport) bool { return counts(r.heard) && r.entry.Watermark >= d.end })
-}
-
-func (b *watchedBatch) anyPair(reports []heardReport, match func(*delivery, heardReport) bool) bool {
-	for _, r := range slices.Backward(reports) {
-		if slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return d.receipt != nil && match(d, r) }) {
-			return true
-		}
-	}
-	return false
+	return nil
 }

@@ -29,22 +29,30 @@ func (cl *cluster) weighUntil(end time.Duration) {
 func (cl *cluster) checkBounds() error {
 	for _, m := range cl.machines {
 		if m.role != nil && m.memoryCap <= weighUpTo {
-			// However small its cap, a role takes one chunk at a time, and cuts it into a copy.
-			if bytes, slack := weigh(m.role), 2*cl.watcher.largestChunk; bytes > int(m.memoryCap)+slack {
-				return violation(CheckBounded, "%s has %d bytes in memory, under a cap of %d and with chunks of up to %d", m.host.Name(), bytes, m.memoryCap, slack/2)
+			// However small its cap, a role takes a whole batch or chunk and may copy it.
+			// So does each of a keeper's readers, which has buffers too.
+			// And no merge can do without a piece of each batch that it is in the middle of.
+			bytes, structs := weigh(m.role)
+			readers, pieces := structs["wire.lease"], structs["event.cursor"]*min(cl.watcher.largest, 1<<10)
+			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
+			if bytes > limit+whole+readers*(whole+limit/8)+pieces {
+				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
+					m.host.Name(), bytes, limit, readers, cl.watcher.largest)
 			}
 		}
-		// A full WAL still takes what it needs to drain: a segment for batches that are
-		// copied forward, and one for confirmations.
-		if limit := int64(cl.Shape.Keeper.WALCap); m.disk != nil && m.host.Name() != filesHost && limit > 0 && m.disk.Used() > limit*3/2 {
+		// A full WAL still takes the confirmations that it needs to drain, and with one
+		// tiny event to a chunk they are about as large as the events.
+		if limit := int64(cl.Shape.Keeper.WALCap); m.disk != nil && m.host.Name() != filesHost && limit > 0 && m.disk.Used() > 2*limit {
 			return violation(CheckBounded, "%s has %d bytes on disk, under a cap of %d", m.host.Name(), m.disk.Used(), limit)
 		}
 	}
 	return nil
 }
 
-// weigh returns the bytes in the slices that the core can reach from root.
-func weigh(root any) (bytes int) {
+// weigh returns the bytes in the slices that the core can reach from root,
+// and how many structs of each type it can.
+func weigh(root any) (bytes int, structs map[string]int) {
+	structs = map[string]int{}
 	visited := map[uintptr]bool{}
 	arrays := map[uintptr]int{} // the most that is in use of each, by its end
 	for stack := []reflect.Value{reflect.ValueOf(root)}; len(stack) > 0; {
@@ -67,6 +75,7 @@ func weigh(root any) (bytes int) {
 		case kind == reflect.Pointer && !visited[v.Pointer()]:
 			visited[v.Pointer()], stack = true, append(stack, v.Elem())
 		case kind == reflect.Struct && strings.Contains(v.Type().PkgPath(), "/tidemark/core/"):
+			structs[v.Type().String()]++
 			for i := range v.NumField() {
 				stack = append(stack, v.Field(i))
 			}
@@ -75,5 +84,5 @@ func weigh(root any) (bytes int) {
 	for _, size := range arrays {
 		bytes += size
 	}
-	return bytes
+	return bytes, structs
 }

@@ -61,23 +61,38 @@ func (n StoryName) String() string { return n.Chronicle + ":" + n.Story }
 // two run together to the same text.
 var Stories = []StoryName{{"rack", "fans"}, {"rack", "a/%b"}, {"x.y", ""}, {"x", ".y"}}
 
-// drawWorkload returns each client's steps, and about how long they take. The
-// clients wake on a common beat, so that their operations overlap.
-func drawWorkload(d dice) (clients [][]Step, span time.Duration) {
-	w := workload{
-		dice: d, stories: oneOf(d, 1, 1, 2, 4), destroys: oneOf(d, 0, 0, 1, 4), bulk: d.oneIn(2),
-		backdated: oneOf(d, 0, 1, 5), flushes: oneOf(d, 0, 1, 4),
+// workload is the mix of one case. Its clients wake on a common beat, so that
+// their operations overlap.
+type workload struct {
+	dice
+	beat                         time.Duration
+	beats, stories               int
+	destroys, backdated, flushes int  // weights
+	bulk                         bool // the last story takes bursts
+}
+
+func newWorkload(d dice) workload {
+	return workload{
+		dice: d, beat: oneOf(d, 100*ms, 700*ms, 2*sec), beats: 6 + d.IntN(10), stories: oneOf(d, 1, 1, 2, 4),
+		destroys: oneOf(d, 0, 0, 1, 4), backdated: oneOf(d, 0, 1, 5), flushes: oneOf(d, 0, 1, 4), bulk: d.oneIn(3),
 	}
-	beat, beats := oneOf(d, 100*ms, 700*ms, 2*sec), 6+d.IntN(10)
-	clients = make([][]Step, 3+d.IntN(4))
-	for i := range beats {
-		at := time.Duration(i+1) * beat
-		focus := d.IntN(w.stories)
+}
+
+// drawClients returns each client's steps.
+func (w workload) drawClients() [][]Step {
+	clients := make([][]Step, 3+w.IntN(4))
+	for story := range w.stories {
+		c := story % len(clients)
+		clients[c] = append(clients[c], Step{Op: oneOf(w.dice, Create, Acquire), Story: story})
+	}
+	for i := range w.beats {
+		at := time.Duration(i+1) * w.beat
+		focus := w.IntN(w.stories)
 		for c := range clients {
-			reads := oneOf(d, 1, 1, 8) // out of ten
-			for range d.IntN(5) {
+			reads := oneOf(w.dice, 1, 1, 8) // out of ten
+			for range w.IntN(5) {
 				step := w.drawStep(at, focus, reads)
-				step.At = at + time.Duration(d.IntN(2000))*time.Microsecond
+				step.At = at + time.Duration(w.IntN(2000))*time.Microsecond
 				clients[c] = append(clients[c], step)
 			}
 		}
@@ -85,15 +100,16 @@ func drawWorkload(d dice) (clients [][]Step, span time.Duration) {
 	for c := range clients {
 		clients[c] = append(clients[c], Step{Op: ReleaseAll})
 	}
-	return clients, time.Duration(beats+1)*beat + 2*sec
+	return clients
 }
 
-// workload is the mix of one case. The numbers are weights.
-type workload struct {
-	dice
-	stories                      int
-	destroys, backdated, flushes int
-	bulk                         bool // the last story takes bursts
+// drawInstant returns a time for a fault. Half fall just after a beat, in the
+// few milliseconds in which most is under way.
+func (w workload) drawInstant() time.Duration {
+	if w.oneIn(2) {
+		return time.Duration(1+w.IntN(w.beats))*w.beat + time.Duration(w.Int64N(int64(12*ms)))
+	}
+	return time.Duration(w.Int64N(int64(time.Duration(w.beats+1)*w.beat + 2*sec)))
 }
 
 func (w workload) drawStep(now time.Duration, story, reads int) Step {
@@ -118,6 +134,9 @@ func (w workload) drawStep(now time.Duration, story, reads int) Step {
 
 func (w workload) drawRead(now time.Duration, story int) Step {
 	step := Step{Op: oneOf(w.dice, Replay, Replay, Replay, Replay, Playback, Playback, ReplayAll), Story: story}
+	if step.Op == ReplayAll && w.stories == 1 {
+		step.Op = Replay // its chronicle's other story would not exist
+	}
 	if w.oneIn(25) {
 		step.Op = Follow
 	}

@@ -1,5 +1,121 @@
 package main
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 
-func mutantsCommand() *cobra.Command { return &cobra.Command{Use: "mutants"} }
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/internal/mutants"
+	"github.com/tidemark-log/tidemark/scenarios"
+)
+
+// mutantSeeds are those within which the sweep must catch each mutant.
+var mutantSeeds = scenarios.Seeds{First: 1, Last: 2000}
+
+// seedsFile has the first seed that catches each mutant.
+const seedsFile = "internal/mutants/seeds.json"
+
+type mutantsOptions struct {
+	out           string
+	known, record bool
+}
+
+func mutantsCommand() *cobra.Command {
+	var o mutantsOptions
+	cmd := &cobra.Command{
+		Use:   "mutants [NAME...]",
+		Short: "Put each known bug into the core, and see that the sweep catches it",
+		Long: "Put each known bug into the core, and see that the sweep catches it. Run it in the root of the\n" +
+			"repository. Each mutant's build of tidemark-sim, and the page of its failure, are left under --out.",
+		RunE: func(cmd *cobra.Command, names []string) error { return o.run(cmd.Context(), cmd.OutOrStdout(), names) },
+	}
+	cmd.Flags().BoolVar(&o.known, "known", false, "try the recorded seed first")
+	cmd.Flags().BoolVar(&o.record, "record", false, "record the seeds in "+seedsFile)
+	addOutFlag(cmd, &o.out)
+	return cmd
+}
+
+func (o mutantsOptions) run(ctx context.Context, stdout io.Writer, names []string) error {
+	recorded := map[string]uint64{}
+	data, err := os.ReadFile(seedsFile)
+	if err == nil {
+		err = json.Unmarshal(data, &recorded)
+	}
+	if err != nil {
+		return fmt.Errorf("%w; run this in the root of the repository", err)
+	}
+	chosen, err := choose(names)
+	if err != nil {
+		return err
+	}
+	var escapes []error
+	fmt.Fprintf(stdout, "%-30s %6s  %s\n", "mutant", "seeds", "caught by")
+	for _, m := range chosen {
+		caught, err := o.hunt(ctx, m, recorded[m.Name])
+		if err != nil {
+			escapes, caught.Check = append(escapes, err), "NOTHING"
+		}
+		fmt.Fprintf(stdout, "%-30s %6d  %s\n", m.Name, caught.Seed, caught.Check)
+		recorded[m.Name] = caught.Seed
+	}
+	if !o.record || len(escapes) > 0 {
+		return errors.Join(escapes...)
+	}
+	data, _ = json.MarshalIndent(recorded, "", "  ")
+	return os.WriteFile(seedsFile, append(data, '\n'), 0o644)
+}
+
+func choose(names []string) (chosen []mutants.Mutant, err error) {
+	if len(names) == 0 {
+		return mutants.All, nil
+	}
+	for _, name := range names {
+		i := slices.IndexFunc(mutants.All, func(m mutants.Mutant) bool { return m.Name == name })
+		if i < 0 {
+			return nil, fmt.Errorf("there is no mutant %q; %s lists them", name, seedsFile)
+		}
+		chosen = append(chosen, mutants.All[i])
+	}
+	return chosen, nil
+}
+
+// hunt returns the first failure of the mutant. Any change to the core reshuffles
+// every run, so a recorded seed that misses is no reason to give up.
+func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uint64) (failure, error) {
+	root, err1 := filepath.Abs(".")
+	dir, err2 := filepath.Abs(filepath.Join(o.out, m.Name))
+	if err := errors.Join(err1, err2, os.MkdirAll(dir, 0o755)); err != nil {
+		return failure{}, err
+	}
+	program, err := m.Build(ctx, root, dir)
+	if err != nil {
+		return failure{}, err
+	}
+	tries := []scenarios.Seeds{mutantSeeds}
+	if o.known && recorded != 0 {
+		tries = slices.Insert(tries, 0, scenarios.Seeds{First: recorded, Last: recorded})
+	}
+	for _, seeds := range tries {
+		var r report
+		out, exit := exec.CommandContext(ctx, program, "sweep", "--json", "--max-failures=1", "--seeds", seeds.String(), "--out", dir).Output()
+		if err := json.Unmarshal(out, &r); err != nil {
+			return failure{}, fmt.Errorf("the sweep of mutant %s gave no report: %w", m.Name, errors.Join(exit, err))
+		}
+		if len(r.Failures) == 0 {
+			continue
+		}
+		if err := scenarios.RunSeed(r.Failures[0].Seed).Err; err != nil {
+			return failure{}, fmt.Errorf("seed %d fails without mutant %s too: %w", r.Failures[0].Seed, m.Name, err)
+		}
+		return r.Failures[0], nil
+	}
+	return failure{}, fmt.Errorf("mutant %s survives seeds %v", m.Name, mutantSeeds)
+}

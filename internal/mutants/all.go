@@ -1,0 +1,116 @@
+package mutants
+
+// All is every mutant. One that is named for a mechanism takes it out.
+var All = []Mutant{
+	{"acknowledge-before-sync", []Edit{{
+		"core/wal/wal.go",
+		`if err := writeSynced(s.handle, l.buf, s.end); err != nil {`,
+		`synced := s.handle.Sync() // the group before
+		if _, err := s.handle.WriteAt(l.buf, s.end); err != nil || synced != nil {
+			err = errors.Join(err, synced)`,
+	}}},
+	{"skip-archive-directory-sync", []Edit{{
+		"core/archive/write.go", `err = disk.SyncDir(path.Dir(final))`, ``,
+	}}},
+	{"skip-wal-directory-sync", []Edit{{
+		"core/wal/wal.go", `if err := l.fs.SyncDir("."); err != nil {`, `if err := error(nil); err != nil {`,
+	}}},
+	{"free-on-receipt", []Edit{{
+		"core/keeper/chunk.go", `case !c.written():`, `case c.stage == sent:
+			return ""
+		case !c.written():`,
+	}}},
+	{"free-on-watermark-alone", []Edit{{
+		"core/keeper/chunk.go",
+		`slices.ContainsFunc(c.receipts, r.saysWritten) {`, `len(c.receipts) > 0 && c.story.watermark >= c.end {`,
+	}}},
+	{"free-within-visibility-delay", []Edit{{
+		"core/keeper/chunk.go", `< visibilityDelay:`, `< visibilityDelay/2:`,
+	}}},
+	{"accept-old-receipts", []Edit{{
+		"core/keeper/chunk.go", `of.process == r.process && `, ``,
+	}}},
+	{"report-before-record", []Edit{{
+		"core/grapher/write.go", `err = g.record(record)`, `b.story.tracker.recorded(b.receipts)
+		b.receipts = nil
+		b.story.noteChange(true)
+		err = g.record(record)`,
+	}}},
+	{"watermark-over-failed-write", []Edit{{
+		"core/grapher/write.go", `s.failure, s.hasDirs = err, false`, `s.failure, s.hasDirs = err, false
+		for _, r := range s.tracker.unwritten {
+			s.tracker.watermark = max(s.tracker.watermark, r.end)
+		}
+		s.noteChange(false)`,
+	}}},
+	{"never-send-again", []Edit{{
+		"core/keeper/ledger.go", `if c.needsResend(now, grapherProcess) {`, `if false {`,
+	}}},
+	{"first-file-of-window-only", []Edit{{
+		"core/player/cut.go", `r.files = append(r.files, storyFile{f, uint32(i)})`,
+		`window := func(path string) string { return path[:strings.LastIndex(path, "/")+len("/1800000000")] }
+		if !slices.ContainsFunc(r.files, func(o storyFile) bool { return window(o.Path) == window(f.Path) }) {
+			r.files = append(r.files, storyFile{f, uint32(i)})
+		}`,
+	}, {
+		"core/player/cut.go", `"slices"`, `"slices"; "strings"`,
+	}}},
+	{"no-deduplication", []Edit{{
+		"core/event/merge.go", `if !repeat {`, `if !repeat || true {`,
+	}}},
+	{"skip-missing-file", []Edit{{
+		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)`, ``,
+	}}},
+	{"ignore-positions", []Edit{{
+		"core/player/cut.go", `all.Raise(p.Positions)`, ``,
+	}}},
+	{"read-beyond-positions", []Edit{{
+		"core/player/cut.go", `limit := maps.Clone(seen)`, `r.scan()
+		limit := maps.Clone(r.index.Seen())`,
+	}}},
+	{"no-hold", []Edit{{
+		"core/player/cut.go", `Hold: len(entry.Keepers) > 1}`, `Hold: false}`,
+	}}},
+	{"no-pin", []Edit{{
+		"core/keeper/pin.go", `return env.Do(k.env, func() error {`,
+		`unfreed := slices.DeleteFunc(slices.Clone(p.batches), func(b pinned) bool {
+			return b.data == nil && !slices.ContainsFunc(k.space.segment(b.at.Segment).batches, func(o *batch) bool { return o.sum == b.sum && !o.freed })
+		})
+		return env.Do(k.env, func() error {`,
+	}, {
+		"core/keeper/pin.go", `k.settings, p.batches, span)`, `k.settings, unfreed, span)`,
+	}}},
+	{"no-second-lookup", []Edit{{
+		"core/player/cut.go", `after, err := r.lookup()`, `after, err := entries, error(nil)`,
+	}}},
+	{"drop-by-name", []Edit{{
+		"core/keeper/housekeeping.go", `case len(reply.Drops) > 0 && k.link.Dropped(s.id):`,
+		`case slices.ContainsFunc(reply.Drops, func(d *wire.Drop) bool { return d.Scope.Includes(s.id) }):`,
+	}}},
+	{"delete-files-by-age", []Edit{{
+		"core/archive/remove.go", `n.Incarnation <= upTo`, `n.StartSecond <= upTo`,
+	}, {
+		"core/grapher/destroy.go", `scope := drop.Scope`, `scope, margin := drop.Scope, uint64(g.env.Wall()/1e9-120)`,
+	}, {
+		"core/grapher/destroy.go", `scope.Story, drop.UpToIncarnation) })`, `scope.Story, margin) })`,
+	}}},
+	{"archive-below-boundary-only", []Edit{{
+		"core/player/merge.go", `return event.Span{Start: from, End: min(r.span.End, wholeFrom)}`,
+		`if b := boundary(r.pins); b > 0 {
+			wholeFrom = min(wholeFrom, b)
+		}
+		return event.Span{Start: from, End: min(r.span.End, wholeFrom)}`,
+	}}},
+	{"trim-past-held-chunk", []Edit{{
+		"core/keeper/space.go", `(g.live > 0 || g.claims > 0)`, `(g.live > g.dead || g.claims > 0)`,
+	}, {
+		"core/keeper/space.go", `delete(s.segments, number)`, ``,
+	}}},
+	{"no-memory-cap", []Edit{{
+		"core/grapher/accept.go", `return int64(g.settings.MemoryCap) / 4 * 3`, `return 1 << 40`,
+	}}},
+	{"map-order", []Edit{{
+		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
+		for _, request := range requests {`,
+	}}},
+}

@@ -1,0 +1,85 @@
+package scenarios
+
+import (
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// witness is a keeper's Env, and as a keeper.Witness judges each free. All that it
+// is told is which batch goes. Why that may be, it works out for itself, from the
+// watcher's log, the catalog, and what of the archive would survive a power cut.
+type witness struct {
+	*sim.Process
+	watcher *watcher
+}
+
+func (w witness) Freeing(story *wire.Story, sum uint32) {
+	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
+	life := lifeKey{StoryName{story.Chronicle, story.Name}, story.Incarnation}
+	if cl.incarnation(life.story) != life.incarnation {
+		return
+	}
+	b := log.batches[batchKey{story.Incarnation, sum}]
+	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
+	if objection == "" && !cl.archiveDamaged() {
+		objection = missingFrom(cl.durable(life), b.data)
+	}
+	if objection != "" {
+		cl.world.Fail(violation(CheckFreed, "%s frees %s of %v, although %s", w.Name(), describeAll(slices.Collect(b.data.Records().All())), life.story, objection))
+	}
+}
+
+func missingFrom(archived map[string]bool, batch event.Batch) string {
+	for r := range batch.Records().All() {
+		if !archived[string(r)] {
+			return "no durable, recorded file has " + describe(r)
+		}
+	}
+	return ""
+}
+
+// objection returns why the keeper cannot know that the batch may go, or "".
+func (b *watchedBatch) objection(reports []heardReport, keeper *sim.Process, cl *cluster) string {
+	// A keeper goes by the wall clock for what an earlier process heard, and that may have stepped.
+	delay := cl.Shape.Keeper.VisibilityDelay
+	old := func(m moment) bool { return m.process != keeper || keeper.Host().Elapsed()-m.at >= delay }
+	anyAge := func(moment) bool { return true }
+	underWay := func(d *delivery) bool { return cl.world.Exposed(d.region) != nil }
+	switch {
+	case !slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return d.receipt != nil }):
+		return "it has no receipt"
+	case !b.written(reports, anyAge):
+		return "the grapher process that gave a receipt has not said that it is written"
+	case !b.passed(reports, anyAge):
+		return "no reported watermark has reached the chunk's end"
+	case !b.written(reports, old) || !b.passed(reports, old):
+		return "its confirmation is younger than the visibility delay"
+	case b.copies == 1 && slices.ContainsFunc(b.deliveries, underWay):
+		return "it is being sent again"
+	default:
+		return ""
+	}
+}
+
+func (b *watchedBatch) written(reports []heardReport, counts func(moment) bool) bool {
+	return b.anyPair(reports, func(d *delivery, r heardReport) bool {
+		return counts(d.heard) && counts(r.heard) && d.receipt.Process == r.Process &&
+			d.receipt.Number <= r.HighestReceipt && !slices.Contains(r.entry.Unwritten, d.receipt.Number)
+	})
+}
+
+func (b *watchedBatch) passed(reports []heardReport, counts func(moment) bool) bool {
+	return b.anyPair(reports, func(d *delivery, r heardReport) bool { return counts(r.heard) && r.entry.Watermark >= d.end })
+}
+
+func (b *watchedBatch) anyPair(reports []heardReport, match func(*delivery, heardReport) bool) bool {
+	for _, r := range slices.Backward(reports) {
+		if slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return d.receipt != nil && match(d, r) }) {
+			return true
+		}
+	}
+	return false
+}

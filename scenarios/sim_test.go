@@ -1,0 +1,105 @@
+package scenarios
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+	"testing"
+)
+
+func TestMain(m *testing.M) {
+	debug.SetGCPercent(800) // a run makes much garbage and keeps next to nothing
+	m.Run()
+}
+
+// sweepSeeds runs something under the given seeds, or those that the environment
+// names. One seed under -v prints its trace.
+func sweepSeeds(t *testing.T, seeds Seeds, run func(seed uint64, trace io.Writer) Result) (total Tally, asGiven bool) {
+	t.Helper()
+	asGiven = true
+	for _, key := range []string{"TIDEMARK_SIM_SEEDS", "TIDEMARK_SIM_SEED"} {
+		if text := os.Getenv(key); text != "" {
+			var err error
+			if seeds, err = ParseSeeds(text); err != nil {
+				t.Fatalf("%s: %v", key, err)
+			}
+			asGiven = false
+		}
+	}
+	var trace io.Writer
+	if seeds.First == seeds.Last && testing.Verbose() {
+		trace = os.Stdout
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	Sweep(ctx, seeds, func(seed uint64) Result { return run(seed, trace) }, func(seed uint64, r Result) {
+		if total.Add(r.Tally); r.Err != nil && ctx.Err() == nil {
+			stop()
+			command := fmt.Sprintf("TIDEMARK_SIM_SEED=%d go test -v -run '^%s$' ./scenarios", seed, t.Name())
+			t.Errorf("seed %d: %v\nTo see it again, with its trace:\n\t%s\n%s", seed, r.Err, command,
+				writePage(t, seed, command, func(trace io.Writer) Result { return run(seed, trace) }))
+		}
+	})
+	return total, asGiven && !t.Failed()
+}
+
+// writePage returns a line that says where the page is.
+func writePage(t *testing.T, seed uint64, command string, run func(io.Writer) Result) string {
+	dir, _ := filepath.Abs("../sim-failures")
+	path := filepath.Join(dir, fmt.Sprintf("%s-%d.html", strings.ReplaceAll(t.Name(), "/", "-"), seed))
+	_ = os.MkdirAll(dir, 0o755) // WritePage tells of a failure
+	if err := WritePage(path, command, run); err != nil {
+		return fmt.Sprint("There is no page: ", err)
+	}
+	return "The page is " + path
+}
+
+func TestSimRandomSeeds(t *testing.T) {
+	seeds := Seeds{1, 3000}
+	if testing.Short() {
+		seeds.Last = 500
+	}
+	total, asGiven := sweepSeeds(t, seeds, func(seed uint64, trace io.Writer) Result {
+		if trace != nil {
+			return Run(Generate(seed), trace)
+		}
+		return RunSeed(seed)
+	})
+	t.Logf("%v simulated, %d appends; %d replays, of which %d complete, and %d of those overlapping an append",
+		total.Simulated, total.Appends, total.Replays, total.Complete, total.Overlapping)
+	if !asGiven || testing.Short() {
+		return
+	}
+	if 2*total.Complete < total.Replays || 4*total.ModelledOverlapping < total.Replays {
+		t.Error("too few replays are complete and overlap an append for porcupine to mean much")
+	}
+	if unreached := total.Unreached(); len(unreached) > 0 {
+		t.Errorf("no seed reaches %q", unreached)
+	}
+}
+
+// A saved case is run under other seeds too, since any change to the core
+// reshuffles the one that it was saved with.
+func TestSimSavedCases(t *testing.T) {
+	paths, _ := filepath.Glob("testdata/*.json")
+	if path := os.Getenv("TIDEMARK_SIM_CASE"); path != "" {
+		paths = []string{path}
+	}
+	for _, path := range paths {
+		t.Run(strings.TrimSuffix(filepath.Base(path), ".json"), func(t *testing.T) {
+			saved, err := LoadCase(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			sweepSeeds(t, Seeds{saved.Seed, saved.Seed + 49}, func(seed uint64, trace io.Writer) Result {
+				c := saved
+				c.Seed = seed
+				return Run(c, trace)
+			})
+		})
+	}
+}
