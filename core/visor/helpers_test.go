@@ -33,6 +33,7 @@ type rig struct {
 	env     *sim.Process
 	caller  *wire.Caller
 	visor   env.Addr
+	newest  *Visor
 	cluster uint64
 	nonces  uint64
 }
@@ -56,7 +57,9 @@ func play(t *testing.T, seed uint64, test func(*rig)) {
 }
 
 func (r *rig) startVisor(host string) env.Addr {
-	r.world.NewHost(host).Start(host, func(p *sim.Process) { must(Start(p, settings.DefaultVisor(), p.Connect(r.catalog))) })
+	r.world.NewHost(host).Start(host, func(p *sim.Process) {
+		r.newest = must(Start(p, settings.DefaultVisor(), p.Connect(r.catalog)))
+	})
 	r.env.Sleep(time.Millisecond)
 	return env.Addr(host + "/" + wire.VisorEndpoint)
 }

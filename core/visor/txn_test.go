@@ -94,7 +94,7 @@ func TestALateCopyOfARequestGetsTheFirstAnswerFromAnyVisor(t *testing.T) {
 func TestAVisorGetsOverTheLossOfItsLease(t *testing.T) {
 	play(t, 1, func(r *rig) {
 		ok(r.create(story("c", "s")))
-		r.catalog.ExpireLeases()
+		r.newest.answerLease += 1000 // to the catalog, an unknown lease is one that has lapsed
 		if err := r.create(story("c", "t")); !errs.Transient(err) {
 			t.Errorf("got %v", err)
 		}
