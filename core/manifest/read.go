@@ -146,7 +146,8 @@ func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 }
 
 // tornEnd reports whether the line is the last and has a hole in it, which is
-// what a power cut leaves if it keeps a later sector alone. It spoils line.
+// what a power cut leaves if it keeps a later sector alone. Looking ahead may
+// overwrite the line's bytes.
 func tornEnd(line []byte, rest *bufio.Reader) bool {
 	if bytes.IndexByte(line, 0) < 0 {
 		return false
