@@ -69,7 +69,8 @@ func TestSavedFilesLoad(t *testing.T) {
 		want := firstTime + " " + f.one + "\n" + secondTime + " " + f.two + "\n"
 		sameLines(t, f.name, s.run("replay", "c", f.name), want)
 		s.run("flush", "c", f.name)
-		sameLines(t, f.name+" in the archive", s.run("archive", "cat", strings.TrimSpace(s.run("archive", "ls", "c", f.name, "-o", "paths"))), want)
+		files := strings.Fields(s.run("archive", "ls", "c", f.name, "-o", "paths"))
+		sameLines(t, f.name+" in the archive", s.run(append([]string{"archive", "cat"}, files...)...), want)
 	}
 }
 
