@@ -24,8 +24,8 @@ func newAppendCommand() *cobra.Command {
 		Short: "Store each line of files or standard input as an event",
 		Long: `Store each line of the files, or of standard input, as an event, and make the
 chronicle and story if they are new. Input may be compressed with gzip. The exit
-status is 0 only when every event is durable; otherwise the last message says
-up to which line they are.`,
+status is 0 only when every event is durable; otherwise a message says up to
+which line they are.`,
 		Example: `  tail -F app.log | tidemark append web app
   tidemark append web access access.log.gz --time-field 4-5 --id access-march
   tidemark append os auth auth.log --time-field 1-3 --time-format syslog --dry-run
