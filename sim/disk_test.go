@@ -252,8 +252,7 @@ func TestSymlinksAreNotFollowed(t *testing.T) {
 		is(t, err, env.ErrSymlink)
 	}
 	is(t, disk.Mkdir("d"), fs.ErrExist)
-	ok(disk.Remove("d"))
-	equal(t, fmt.Sprint(must(disk.List("."))), "[e]")
+	equal(t, fmt.Sprint(must(disk.List("."))), "[d e]")
 }
 
 func TestDurableChangesNothing(t *testing.T) {

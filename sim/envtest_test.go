@@ -47,6 +47,13 @@ func TestFSContract(t *testing.T) {
 					p := idle(w.NewHost("h"))
 					run(t, w, p, func() { task(p, mount(p, p.Host().NewDisk())) })
 				})
+				envtest.TestLinks(t, func(t *testing.T, task func(env.Env, env.FS)) {
+					w := newWorld(t, seed)
+					p := idle(w.NewHost("h"))
+					disk := p.Host().NewDisk()
+					ok(disk.Symlink(envtest.Link))
+					run(t, w, p, func() { task(p, mount(p, disk)) })
+				})
 			})
 		})
 	}

@@ -101,7 +101,7 @@ func (m *mount) locateToChange(name string) (entry, error) {
 	return m.locate(name)
 }
 
-// locateToUnlink is locateToChange for a file or link that must be there, both
+// locateToUnlink is locateToChange for a file that must be there, both
 // as the mount sees it and in truth.
 func (m *mount) locateToUnlink(name string) (entry, error) {
 	e, err := m.locateToChange(name)
@@ -115,6 +115,8 @@ func (m *mount) locateToUnlink(name string) (entry, error) {
 		return e, fs.ErrNotExist
 	case e.node().kind == directory:
 		return e, errIsDir
+	case e.node().kind == symlink:
+		return e, env.ErrSymlink
 	default:
 		return e, nil
 	}
@@ -189,6 +191,8 @@ func (m *mount) Rename(from, to string) error {
 		case replaced == source.node(): // POSIX does nothing, even if the names differ
 		case replaced != nil && replaced.kind == directory:
 			return errIsDir
+		case replaced != nil && replaced.kind == symlink:
+			return env.ErrSymlink
 		default:
 			m.disk.move(source, target, m.host())
 		}

@@ -3,6 +3,8 @@ package host
 import (
 	"context"
 	"net"
+	"os"
+	"path/filepath"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -98,6 +100,12 @@ func openDir(t testing.TB, path string) *Dir {
 func TestFSContract(t *testing.T) {
 	envtest.TestFS(t, func(t *testing.T, task func(env.Env, env.FS)) {
 		p, d := newProcess(t, nil), openDir(t, t.TempDir())
+		run(t, p, func() { task(p, d) })
+	})
+	envtest.TestLinks(t, func(t *testing.T, task func(env.Env, env.FS)) {
+		root := t.TempDir()
+		must(t, os.Symlink(t.TempDir(), filepath.Join(root, envtest.Link)))
+		p, d := newProcess(t, nil), openDir(t, root)
 		run(t, p, func() { task(p, d) })
 	})
 }
