@@ -1,9 +1,12 @@
 package scenarios
 
 import (
+	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -37,10 +40,25 @@ func (l *life) checkCycles() error {
 		return nil
 	}
 	v := &Violation{CheckLinearizable, "each of these must come before the next, and the last before the first:", shorten(cycle)}
-	for _, o := range v.Culprits {
-		v.Detail += "\n\t" + o.String()
+	for i, o := range v.Culprits {
+		next := (i + 1) % len(v.Culprits)
+		v.Detail += fmt.Sprintf("\n\t%d. %v\n\t   comes before %d, since %s", i+1, o, next+1, whyBefore(o, v.Culprits[next]))
 	}
 	return v
+}
+
+func whyBefore(a, b *Operation) string {
+	has := func(replay, append *Operation) bool {
+		return slices.ContainsFunc(replay.Events, func(r event.Record) bool { return bytes.Equal(r, append.Event) })
+	}
+	switch {
+	case a.Op == Append && b.reads() && has(b, a):
+		return "that has its event"
+	case a.reads() && b.Op == Append && a.covers(b.Event) && !has(a, b):
+		return "it lacks that event"
+	default:
+		return "it was over before that began"
+	}
 }
 
 // shorten leaves out the operations that only real time has put on a cycle.

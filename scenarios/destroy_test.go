@@ -102,7 +102,6 @@ func TestSimDestroyStopsAtASymbolicLink(t *testing.T) {
 			s.expect(errors.Is(o.Err, errs.InvalidArgument), "want a refusal: %v", o)
 		}
 		s.expectComplete(fans, 1)
-		s.check(s.archive().FS().Remove("rack/a%2F%25b"))
 	})
 }
 

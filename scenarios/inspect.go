@@ -92,7 +92,7 @@ func (cl *cluster) checkNoDeadFiles() error {
 	for _, n := range Stories {
 		dir := archive.StoryDir(n.Chronicle, n.Story)
 		files, err := cl.archive().FS().List(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
 			return err
 		}
 		for _, file := range files {

@@ -36,9 +36,16 @@ var model = porcupine.Model{
 	Step: func(state, input, _ any) (bool, any) { return state.(modelState).step(input.(modelStep)) },
 	DescribeOperation: func(input, _ any) string {
 		o := input.(modelStep)
-		return o.Request() + " → " + o.Answer()
+		if o.Op == Append {
+			return fmt.Sprintf("append #%d", o.rank)
+		}
+		if o.has != nil {
+			return fmt.Sprintf("%s → %d events", o.Op, len(o.Events))
+		}
+		return fmt.Sprintf("%s → %s", o.Op, o.Answer())
 	},
-	DescribeState: func(state any) string { return state.(modelState).String() },
+	DescribeOperationMetadata: func(o any) string { return o.(*Operation).String() },
+	DescribeState:             func(state any) string { return state.(modelState).String() },
 }
 
 func (s modelState) set() *big.Int { return new(big.Int).SetBytes([]byte(s.events)) }
@@ -134,7 +141,7 @@ func (h *History) modelHistory(name StoryName, lives []*life) (operations []porc
 		case o.Err != nil && !telling(o):
 			continue
 		}
-		operations = append(operations, porcupine.Operation{ClientId: o.Client, Input: step, Call: o.Call, Return: min(end, h.clock+1)})
+		operations = append(operations, porcupine.Operation{ClientId: o.Client + 1, Input: step, Metadata: o, Call: o.Call, Return: min(end, h.clock+1)})
 	}
 	return operations
 }

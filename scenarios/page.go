@@ -86,15 +86,20 @@ func newTimeline(r Result, v *Violation, trace traceLines) timeline {
 		}
 		t.Operations = append(t.Operations, b)
 	}
-	// Without culprits, the check failed as it happened.
-	from, to := max(end-sec/4, 0), end
-	if len(v.Culprits) > 0 {
-		from = slices.MinFunc(v.Culprits, func(a, b *Operation) int { return cmp.Compare(a.Began, b.Began) }).Began
-		to = slices.MaxFunc(v.Culprits, func(a, b *Operation) int { return cmp.Compare(a.Ended, b.Ended) }).Ended
-	}
+	from, to := v.span(end)
 	t.Cause = [2]float64{from.Seconds(), to.Seconds()}
 	t.Lines = trace.around(to.Seconds())
 	return t
+}
+
+// span returns the time that shows a violation: from the first culprit's call to
+// the return of the last that was called. Without any, it failed as it happened.
+func (v *Violation) span(end time.Duration) (from, to time.Duration) {
+	if len(v.Culprits) == 0 {
+		return max(end-sec/4, 0), end
+	}
+	byCall := func(a, b *Operation) int { return cmp.Compare(a.Call, b.Call) }
+	return slices.MinFunc(v.Culprits, byCall).Began, slices.MaxFunc(v.Culprits, byCall).Ended
 }
 
 // traceLine is a line of the trace, in its three columns.
@@ -138,13 +143,13 @@ func (h *History) visualize(v *Violation) (story StoryName, verdict, html string
 	if len(v.Culprits) > 0 {
 		story = v.Culprits[0].Story
 	}
-	result, info := porcupine.CheckOperationsVerbose(model, h.modelHistory(story, lives), 5*time.Second)
+	result, info := porcupine.CheckOperationsVerbose(model, h.modelHistory(story, lives), 2*time.Second)
 	var out strings.Builder
 	if err := porcupine.Visualize(model, info, &out); err != nil {
 		return story, err.Error(), ""
 	}
 	verdicts := map[porcupine.CheckResult]string{
-		porcupine.Ok: "It is linearizable.", porcupine.Illegal: "It is not linearizable.", porcupine.Unknown: "The search timed out.",
+		porcupine.Ok: "It is linearizable.", porcupine.Illegal: "It is not linearizable.", porcupine.Unknown: "Its bursts have too many operations open at once for the search to end.",
 	}
 	return story, verdicts[result], out.String()
 }

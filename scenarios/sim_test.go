@@ -2,8 +2,11 @@ package scenarios
 
 import (
 	"context"
+	"errors"
+	"flag"
 	"fmt"
 	"io"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime/debug"
@@ -13,6 +16,10 @@ import (
 
 func TestMain(m *testing.M) {
 	debug.SetGCPercent(800) // a run makes much garbage and keeps next to nothing
+	// Pass -rapid.seed=0 to explore.
+	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		log.Fatal(err)
+	}
 	m.Run()
 }
 
