@@ -1,0 +1,124 @@
+version: "2"
+
+linters:
+  default: standard
+  enable: [bodyclose, copyloopvar, depguard, forbidigo, funlen, gocritic, misspell, nolintlint, revive, unconvert, usestdlibvars]
+  settings:
+    gocritic:
+      disabled-checks: [appendAssign] # buffers are handed from one owner to the next
+    funlen:
+      lines: 70
+      statements: -1
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    revive:
+      rules:
+        - name: exported
+          arguments: [disableChecksOnMethods, disableStutteringCheck]
+        - name: package-comments
+        - name: context-as-argument
+        - name: unreachable-code
+
+    # Who may import whom. "lax" allows every other module, and of ours only the
+    # packages that are listed.
+    depguard:
+      rules:
+        core:
+          list-mode: strict
+          files: ["**/core/**", "!**/core/env/envtest/**", "!$test"]
+          allow:
+            - github.com/tidemark-log/tidemark/core
+            - github.com/tidemark-log/tidemark/hdf5
+            - github.com/go-faster/city
+            - google.golang.org/protobuf
+            - bufio
+            - bytes
+            - cmp
+            - container/heap
+            - crypto/sha256
+            - encoding
+            - errors
+            - fmt
+            - hash
+            - io$
+            - io/fs
+            - iter
+            - log/slog
+            - maps
+            - math
+            - path$
+            - slices
+            - sort
+            - strconv
+            - strings
+            - time
+            - unicode
+        hdf5:
+          list-mode: lax
+          files: ["**/hdf5/**", "!$test"]
+          deny: &ours
+            - pkg: github.com/tidemark-log/tidemark
+              desc: ARCHITECTURE.md says which of our packages this one may import
+        sim:
+          list-mode: lax
+          files: ["**/sim/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/core/env]
+          deny: *ours
+        faults:
+          list-mode: lax
+          files: ["**/faults/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/sim]
+          deny: *ours
+        scenarios:
+          list-mode: lax
+          files: ["**/scenarios/**", "!$test"]
+          allow:
+            - github.com/tidemark-log/tidemark/core
+            - github.com/tidemark-log/tidemark/faults
+            - github.com/tidemark-log/tidemark/hdf5
+            - github.com/tidemark-log/tidemark/scenarios
+            - github.com/tidemark-log/tidemark/sim
+          deny: *ours
+        runtime:
+          list-mode: lax
+          files: ["**/runtime/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/runtime]
+          deny: *ours
+        client:
+          list-mode: lax
+          files: ["**/client/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/runtime/host]
+          deny: *ours
+        gateway:
+          list-mode: lax
+          files: ["**/gateway/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/gateway]
+          deny: *ours
+
+    # These apply to core alone. Its own test forbids go statements and channels.
+    forbidigo:
+      analyze-types: true
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|Sleep|After|AfterFunc|Tick|NewTimer|NewTicker|Local)$
+          msg: the core's clock comes from env
+        - pattern: ^rand\.(Int.*|Uint.*|Float.*|N|Perm|Shuffle|NormFloat64|ExpFloat64)$
+          pkg: ^math/rand
+          msg: the core's randomness comes from env
+        - pattern: ^slog\.(Default|Debug|Info|Warn|Error|Log)$
+          msg: the core's logger comes from env
+
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^core/
+      - linters: [forbidigo]
+        path: (_test\.go|core/env/envtest/.*)$
+
+formatters:
+  enable: [gofmt]
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
