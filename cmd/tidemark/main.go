@@ -40,6 +40,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
 		newDestroyCommand(),
 		newStatusCommand(),
 		newArchiveCommand(),
+		newBenchCommand(),
 		newVersionCommand(),
 	)
 	return root
