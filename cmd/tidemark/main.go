@@ -13,7 +13,10 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func main() { os.Exit(execute(watchSignals())) }
+func main() {
+	ballast = make([]byte, clientBallast)
+	os.Exit(execute(watchSignals()))
+}
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{

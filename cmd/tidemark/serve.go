@@ -8,13 +8,11 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -98,17 +96,6 @@ func serveUntilStopped(ctx context.Context, n *node.Node, hangups <-chan os.Sign
 			return nil
 		}
 	}
-}
-
-// limitMemory makes the collector work harder near the cap, where it would
-// otherwise let the heap double. The margin is for garbage and the catalog.
-func limitMemory(cfg config.Config) {
-	if os.Getenv("GOMEMLIMIT") != "" {
-		return
-	}
-	roles := int64(cfg.Keeper.MemoryCap)*int64(cfg.Serve.Keepers) + int64(cfg.Grapher.MemoryCap+cfg.Player.MemoryCap)
-	budget := max(int64(cfg.Serve.MemoryCap), roles)
-	debug.SetMemoryLimit(budget + max(budget/2, 64<<20))
 }
 
 func listen(addr string) (net.Listener, error) {
