@@ -134,6 +134,20 @@ func TestSimLiveFileVanishes(t *testing.T) {
 	})
 }
 
+func TestSimFileVanishesWhileTheKeepersStillHaveItsEvents(t *testing.T) {
+	play(t, func(s *Shape, _ dice) { s.Keeper.VisibilityDelay = time.Minute }, func(s *stage) {
+		for range 4 {
+			s.writeOnAllKeepers()
+			s.do(alice, flush)
+		}
+		files := s.files(filesHost, ".h5")
+		s.check(s.archive().FS().Remove(files[s.IntN(len(files))]))
+		s.machine(filesHost).damaged = true
+		s.expect(len(s.expectPartial(fans).Events) == 12, "every event should be there")
+		s.expectProbe("player turns to the keepers for a file's events")
+	})
+}
+
 func TestSimGoodFileIsMisreadOnce(t *testing.T) {
 	play(t, hasty, func(s *stage) {
 		s.archiveTwoFiles()

@@ -81,22 +81,44 @@ func NewMerger(sources []Source) *Merger {
 	return &Merger{waiting: sources}
 }
 
+// Last returns the event that Next returned last, or nil. It is valid until the next call.
+func (m *Merger) Last() (Record, uint32) { return m.last, m.lastStory }
+
+// SkipThrough passes over the events up to and including the given one. It passes
+// on a run's error, and may then be called again.
+func (m *Merger) SkipThrough(last Record, story uint32) error {
+	for {
+		if err := m.prepare(); err != nil || len(m.heap) == 0 {
+			return err
+		}
+		if top := m.heap[0]; cmp.Or(Compare(top.head, last), cmp.Compare(top.story, story)) > 0 {
+			return nil
+		}
+		m.advance = true
+	}
+}
+
+// prepare puts the next event at the top of the heap, if there is one.
+func (m *Merger) prepare() error {
+	if m.advance {
+		if err := m.advanceTop(); err != nil {
+			return err
+		}
+	}
+	for len(m.waiting) > 0 && (len(m.heap) == 0 || m.heap[0].reaches(&m.waiting[0])) {
+		if err := m.begin(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Next returns the next event, valid until the next call, or nil at the end.
 // It passes on a run's error, and when called again asks that run again.
 func (m *Merger) Next() (Record, uint32, error) {
 	for {
-		if m.advance {
-			if err := m.advanceTop(); err != nil {
-				return nil, 0, err
-			}
-		}
-		for len(m.waiting) > 0 && (len(m.heap) == 0 || m.heap[0].reaches(&m.waiting[0])) {
-			if err := m.begin(); err != nil {
-				return nil, 0, err
-			}
-		}
-		if len(m.heap) == 0 {
-			return nil, 0, nil
+		if err := m.prepare(); err != nil || len(m.heap) == 0 {
+			return nil, 0, err
 		}
 		top := m.heap[0]
 		m.advance = true

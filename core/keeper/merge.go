@@ -3,6 +3,7 @@ package keeper
 import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wal"
 )
@@ -17,12 +18,12 @@ type merge struct {
 	spare      []byte // the buffer of a batch that has ended
 }
 
-func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span) *merge {
+func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span, archived manifest.Positions) *merge {
 	m := &merge{reader: wal.NewReader(disk), span: span}
 	var sources []event.Source
 	var spans []event.Span
 	for _, b := range batches {
-		if !b.span.Overlaps(span) {
+		if !b.span.Overlaps(span) || len(b.written) > 0 && archived.Covers(b.written) {
 			continue
 		}
 		var run event.Run = &batchRun{merge: m, batch: b}

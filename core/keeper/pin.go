@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -31,6 +32,8 @@ type pinned struct {
 	extent
 	story uint32      // what the reader calls it
 	data  event.Batch // if it is no longer in the WAL
+	// written covers its events, if they were known to be in the archive at the cut.
+	written manifest.Positions
 }
 
 func (k *Keeper) newPin(span event.Span) *pin {
@@ -44,7 +47,7 @@ func (p *pin) add(s *story, index uint32, withTail bool) (wholeFrom uint64) {
 	for _, c := range s.chunks {
 		for _, b := range c.batches {
 			if b.span.Overlaps(p.span) {
-				p.batches = append(p.batches, pinned{extent: b.extent, story: index})
+				p.batches = append(p.batches, pinned{extent: b.extent, story: index, written: c.positions})
 				k.space.claim(b.extent)
 			}
 		}
@@ -55,7 +58,7 @@ func (p *pin) add(s *story, index uint32, withTail bool) (wholeFrom uint64) {
 	for _, b := range s.tail {
 		if b.freed && b.span.Overlaps(p.span) {
 			k.env.Probe("keeper serves a freed batch from its tail index")
-			p.batches = append(p.batches, pinned{b.extent, index, b.data})
+			p.batches = append(p.batches, pinned{extent: b.extent, story: index, data: b.data})
 			p.memory, k.pinnedMemory = p.memory+int64(b.size), k.pinnedMemory+int64(b.size)
 		}
 	}
@@ -125,7 +128,7 @@ func (p *pin) turn(request *wire.PageRequest) error {
 	span := event.Span{Start: max(p.span.Start, request.Start), End: p.span.End}
 	return env.Do(k.env, func() error {
 		if p.merge == nil || request.Rewind {
-			p.merge = newMerge(k.disk, k.settings, p.batches, span)
+			p.merge = newMerge(k.disk, k.settings, p.batches, span, request.Archived)
 		}
 		page, err := p.merge.next()
 		if err == nil {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -18,6 +19,8 @@ type recovery struct {
 	wall     int64
 	identity identity
 	batches  map[uint64]*batch // by seq
+	// positions, once finish has filled them in, cover every confirmed chunk.
+	positions manifest.Positions
 }
 
 // identity is what the checkpoints carry forward, beside positions.
@@ -94,7 +97,7 @@ func (r *recovery) confirmation(data []byte) error {
 			if c == nil {
 				c = b.story.newChunk(r.now)
 				// An odd instant is never the zero that means unconfirmed.
-				c.stage, c.positions, c.confirmedAt, c.stored = sent, r.ledger.named, r.now.Add(-age)|1, true
+				c.stage, c.positions, c.confirmedAt, c.stored = sent, r.positions, r.now.Add(-age)|1, true
 			}
 			c.add(b)
 		}
@@ -106,6 +109,7 @@ func (r *recovery) confirmation(data []byte) error {
 func (r *recovery) finish() {
 	l := r.ledger
 	l.named.Raise(l.stored)
+	r.positions.Raise(l.stored)
 	l.forgotten.timeEnd = r.identity.timeEnd
 	filling := map[*story]*chunk{}
 	for b := range ordered.Values(r.batches) {
@@ -127,7 +131,7 @@ func (r *recovery) finish() {
 
 // openWAL reads the WAL into the ledger.
 func (k *Keeper) openWAL() error {
-	r := &recovery{ledger: k.ledger, now: k.env.Now(), wall: k.env.Wall(), batches: map[uint64]*batch{}}
+	r := &recovery{ledger: k.ledger, now: k.env.Now(), wall: k.env.Wall(), batches: map[uint64]*batch{}, positions: manifest.Positions{}}
 	options := wal.Options{
 		SegmentBytes: int64(k.settings.SegmentBytes),
 		CapBytes:     int64(k.settings.WALCap),

@@ -105,6 +105,15 @@ func (x *Index) Seen() Positions {
 	return seen
 }
 
+// Whole returns the positions up to which every record has been taken in.
+func (x *Index) Whole() Positions {
+	whole := make(Positions, len(x.logs))
+	for log, state := range x.logs {
+		whole[log] = state.cursor.Records
+	}
+	return whole
+}
+
 // Behind returns the logs that have not been read, without a gap, up to p.
 func (x *Index) Behind(p Positions) []string {
 	return slices.DeleteFunc(ordered.Keys(p), func(log string) bool { return x.Cursor(log).Records >= p[log] })

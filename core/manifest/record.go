@@ -124,6 +124,16 @@ func (r Record) whole() bool {
 // after a fault, so a position means the same records for ever.
 type Positions map[string]uint64
 
+// Covers reports whether p is at or past all the other positions.
+func (p Positions) Covers(other Positions) bool {
+	for log, records := range other {
+		if p[log] < records {
+			return false
+		}
+	}
+	return true
+}
+
 // Raise moves p on to at least the other positions.
 func (p Positions) Raise(other Positions) {
 	for log, records := range other {

@@ -44,6 +44,9 @@ func (r *replay) settle() error {
 			r.scan()
 		}
 		seen := r.index.Seen()
+		if r.request.Newest == 0 { // a playback's passes must all count the same events
+			r.archived = r.index.Whole()
+		}
 		doubt := r.cut(entries)
 		env.Dawdle(r.env, "player is slow after a cut", 3*time.Second)
 		r.chooseFiles(entries, seen)

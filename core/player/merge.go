@@ -36,7 +36,7 @@ func (r *replay) newMerge(from uint64) *merge {
 	var sources []event.Source
 	for _, p := range r.pins {
 		if len(p.Weights) > 0 {
-			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from}}
+			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: r.archived}}
 			run.ask(r)
 			m.keepers, sources = append(m.keepers, run), append(sources, event.Source{Span: event.Always, Run: run})
 		}
@@ -86,6 +86,24 @@ func (m *merge) drive(step func() error) error {
 	return wire.ErrLeaseLost
 }
 
+// errKeepersMayHaveIt ends a merge that has left to a file what the keepers still
+// hold, and cannot read that file.
+var errKeepersMayHaveIt = errors.New("the keepers may have what a file does not yield")
+
+// startOver returns a merge that goes on where this one stands, with all that the
+// keepers have pinned.
+func (m *merge) startOver() (*merge, error) {
+	m.env.Probe("player turns to the keepers for a file's events")
+	m.close()
+	m.archived = nil
+	last, story := m.merger.Last()
+	if last == nil {
+		return m.newMerge(m.span.Start), nil
+	}
+	next := m.newMerge(last.Time())
+	return next, next.drive(func() error { return next.merger.SkipThrough(last, story) })
+}
+
 func (m *merge) close() {
 	for _, run := range m.keepers {
 		if run.call != nil {
@@ -129,7 +147,7 @@ func (k *keeperRun) overcome(r *replay) error {
 	_, err := patiently(r.Player, func(deadline env.Instant) (struct{}, error) { return struct{}{}, k.fetch(r, deadline) })
 	switch {
 	case err == nil && !k.last:
-		k.request.Rewind = false
+		k.request.Rewind, k.request.Archived = false, nil
 		k.ask(r)
 	case err == nil:
 	case errs.CodeOf(err) == errs.Unavailable:
@@ -214,6 +232,9 @@ func (f *fileRun) overcome(r *replay) error {
 		r.env.Sleep(f.backoff.Next(r.env))
 	default:
 		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
+		if r.archived != nil {
+			return errKeepersMayHaveIt
+		}
 		r.env.Probe("player does without a file")
 		f.givenUp = true
 		f.reader.Skip()

@@ -1,6 +1,7 @@
 package player
 
 import (
+	"errors"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -8,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -28,6 +30,7 @@ type replay struct {
 	incarnations               []uint64
 	pins                       []*pin
 	files                      []storyFile
+	archived                   manifest.Positions // what these cover, the keepers need not send
 	outcome                    *wire.Outcome
 	keeperMissing, catalogLost bool
 
@@ -89,11 +92,19 @@ func (r *replay) stream() error {
 	if err != nil {
 		return err
 	}
-	defer m.close()
+	defer func() { m.close() }()
 	pager := event.Pager{Merger: m.merger, MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents}
 	for incarnations := r.incarnations; ; incarnations = nil {
 		var next event.Page
-		if err := m.drive(func() (err error) { next, err = pager.Next(); return err }); err != nil {
+		turn := func() (err error) { next, err = pager.Next(); return err }
+		err := m.drive(turn)
+		if errors.Is(err, errKeepersMayHaveIt) {
+			if m, err = m.startOver(); err == nil {
+				pager.Merger = m.merger
+				err = m.drive(turn)
+			}
+		}
+		if err != nil {
 			return err
 		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{

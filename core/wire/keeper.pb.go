@@ -317,11 +317,14 @@ func (x *UnholdReply) GetLasted() bool {
 }
 
 type PageRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Token         uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
-	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"` // from 1; the newest page may be asked for again
-	Rewind        bool                   `protobuf:"varint,3,opt,name=rewind,proto3" json:"rewind,omitempty"` // begin again, at start
-	Start         uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Token  uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
+	Number uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"` // from 1; the newest page may be asked for again
+	Rewind bool                   `protobuf:"varint,3,opt,name=rewind,proto3" json:"rewind,omitempty"` // begin again, at start
+	Start  uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
+	// With rewind: the player reads the archive up to these positions, so pages
+	// may leave out what they cover.
+	Archived      map[string]uint64 `protobuf:"bytes,5,rep,name=archived,proto3" json:"archived,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -382,6 +385,13 @@ func (x *PageRequest) GetStart() uint64 {
 		return x.Start
 	}
 	return 0
+}
+
+func (x *PageRequest) GetArchived() map[string]uint64 {
+	if x != nil {
+		return x.Archived
+	}
+	return nil
 }
 
 // The body is a batch, or empty.
@@ -939,7 +949,7 @@ type ReportRequest_Entry struct {
 
 func (x *ReportRequest_Entry) Reset() {
 	*x = ReportRequest_Entry{}
-	mi := &file_keeper_proto_msgTypes[16]
+	mi := &file_keeper_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +961,7 @@ func (x *ReportRequest_Entry) String() string {
 func (*ReportRequest_Entry) ProtoMessage() {}
 
 func (x *ReportRequest_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[16]
+	mi := &file_keeper_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,12 +1033,16 @@ const file_keeper_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"%\n" +
 	"\vUnholdReply\x12\x16\n" +
-	"\x06lasted\x18\x01 \x01(\bR\x06lasted\"i\n" +
+	"\x06lasted\x18\x01 \x01(\bR\x06lasted\"\xea\x01\n" +
 	"\vPageRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06rewind\x18\x03 \x01(\bR\x06rewind\x12\x14\n" +
-	"\x05start\x18\x04 \x01(\x04R\x05start\"9\n" +
+	"\x05start\x18\x04 \x01(\x04R\x05start\x12B\n" +
+	"\barchived\x18\x05 \x03(\v2&.tidemark.v1.PageRequest.ArchivedEntryR\barchived\x1a;\n" +
+	"\rArchivedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"9\n" +
 	"\tPageReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\bR\x04last\"\x80\x01\n" +
@@ -1083,7 +1097,7 @@ func file_keeper_proto_rawDescGZIP() []byte {
 	return file_keeper_proto_rawDescData
 }
 
-var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_keeper_proto_goTypes = []any{
 	(*AppendRequest)(nil),       // 0: tidemark.v1.AppendRequest
 	(*AppendReply)(nil),         // 1: tidemark.v1.AppendReply
@@ -1101,26 +1115,28 @@ var file_keeper_proto_goTypes = []any{
 	(*CutRequest_Part)(nil),     // 13: tidemark.v1.CutRequest.Part
 	(*CutReply_Weight)(nil),     // 14: tidemark.v1.CutReply.Weight
 	nil,                         // 15: tidemark.v1.CutReply.PositionsEntry
-	(*ReportRequest_Entry)(nil), // 16: tidemark.v1.ReportRequest.Entry
-	nil,                         // 17: tidemark.v1.ReportRequest.PositionsEntry
-	(*Story)(nil),               // 18: tidemark.v1.Story
-	(*Scope)(nil),               // 19: tidemark.v1.Scope
+	nil,                         // 16: tidemark.v1.PageRequest.ArchivedEntry
+	(*ReportRequest_Entry)(nil), // 17: tidemark.v1.ReportRequest.Entry
+	nil,                         // 18: tidemark.v1.ReportRequest.PositionsEntry
+	(*Story)(nil),               // 19: tidemark.v1.Story
+	(*Scope)(nil),               // 20: tidemark.v1.Scope
 }
 var file_keeper_proto_depIdxs = []int32{
-	18, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
+	19, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
 	13, // 1: tidemark.v1.CutRequest.parts:type_name -> tidemark.v1.CutRequest.Part
 	15, // 2: tidemark.v1.CutReply.positions:type_name -> tidemark.v1.CutReply.PositionsEntry
 	14, // 3: tidemark.v1.CutReply.weights:type_name -> tidemark.v1.CutReply.Weight
-	18, // 4: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
-	19, // 5: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
-	17, // 6: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
-	16, // 7: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
-	18, // 8: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
-	9,  // [9:9] is the sub-list for method output_type
-	9,  // [9:9] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	16, // 4: tidemark.v1.PageRequest.archived:type_name -> tidemark.v1.PageRequest.ArchivedEntry
+	19, // 5: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
+	20, // 6: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
+	18, // 7: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
+	17, // 8: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
+	19, // 9: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_keeper_proto_init() }
@@ -1137,7 +1153,7 @@ func file_keeper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_keeper_proto_rawDesc), len(file_keeper_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
