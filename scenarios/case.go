@@ -75,6 +75,10 @@ func Generate(seed uint64) Case {
 	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
 	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed)}
 	w := newWorkload(d)
+	if d.oneIn(6) {
+		c.Shape.useDefaultTimes()
+		w.beat = oneOf(d, 2*sec, 8*sec) // for events to fall into several windows
+	}
 	c.Clients = w.drawClients()
 	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
@@ -119,6 +123,16 @@ func drawShape(d dice) Shape {
 		}
 	}
 	return s
+}
+
+// useDefaultTimes gives the roles the windows and delays that they have in production.
+func (s *Shape) useDefaultTimes() {
+	k, g, p := settings.DefaultKeeper(), settings.DefaultGrapher(), settings.DefaultPlayer()
+	s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.HoldTime = k.Window, k.Acceptance, k.HoldTime
+	s.Keeper.ResendTimeout, s.Keeper.VisibilityDelay = k.ResendTimeout, k.VisibilityDelay
+	s.Grapher.Window, s.Grapher.Acceptance, s.Grapher.ReportInterval = g.Window, g.Acceptance, g.ReportInterval
+	s.Player.ScanInterval, s.Player.KeeperTimeout = p.ScanInterval, p.KeeperTimeout
+	s.Visor = settings.DefaultVisor()
 }
 
 // drawClocks sets some clocks hours off. It never puts a client's ahead of a

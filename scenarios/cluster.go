@@ -33,7 +33,7 @@ type cluster struct {
 func newCluster(c Case, trace io.Writer) *cluster {
 	world := sim.New(c.Seed, trace)
 	world.DescribeFrame = wire.Describe
-	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world)}
+	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
 	cl.watcher = newWatcher(cl)
 	world.SetBadLuck(c.BadLuck)

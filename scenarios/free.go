@@ -24,7 +24,8 @@ func (w witness) Freeing(story *wire.Story, sum uint32) {
 	}
 	b := log.batches[batchKey{story.Incarnation, sum}]
 	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
-	if objection == "" && !cl.archiveDamaged() {
+	// What was durable stays so, and the archive is read again only for what was not.
+	if objection == "" && !cl.archiveDamaged() && missingFrom(cl.archived.events[life], b.data) != "" {
 		objection = missingFrom(cl.durable(life), b.data)
 	}
 	if objection != "" {

@@ -38,11 +38,12 @@ type archived struct {
 	events map[lifeKey]map[string]bool
 }
 
+func newArchived() *archived {
+	return &archived{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
+}
+
 // durable returns the events of a life that are durable in recorded files.
 func (cl *cluster) durable(life lifeKey) map[string]bool {
-	if cl.archived == nil {
-		cl.archived = &archived{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
-	}
 	o, disk := cl.archived, cl.archive().Durable()
 	clusterID := stored[wire.CatalogRoot](cl.catalog.Direct(), "root").GetCluster()
 	logs, _ := manifest.Logs(disk)

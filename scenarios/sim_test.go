@@ -9,13 +9,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 	"testing"
 )
 
 func TestMain(m *testing.M) {
-	debug.SetGCPercent(800) // a run makes much garbage and keeps next to nothing
+	TuneCollector()
 	// Pass -rapid.seed=0 to explore.
 	if err := errors.Join(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
 		log.Fatal(err)

@@ -3,7 +3,9 @@ package scenarios
 import (
 	"context"
 	"fmt"
+	"os"
 	"runtime"
+	"runtime/debug"
 	"strconv"
 	"strings"
 	"sync"
@@ -30,6 +32,16 @@ func ParseSeeds(text string) (Seeds, error) {
 }
 
 func (s Seeds) String() string { return fmt.Sprintf("%d-%d", s.First, s.Last) }
+
+// TuneCollector trades memory for speed, unless GOGC is set. A run makes much
+// garbage and keeps next to nothing, and each collection shrinks the stacks of
+// its tasks, which then have to grow again.
+func TuneCollector() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(4000)
+		debug.SetMemoryLimit(int64(runtime.GOMAXPROCS(0)+1) * (256 << 20))
+	}
+}
 
 // repeatEvery says which seeds are run twice, to check the simulator itself.
 const repeatEvery = 20

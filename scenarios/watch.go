@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -70,17 +71,22 @@ type moment struct {
 func newWatcher(cl *cluster) *watcher {
 	w := &watcher{cluster: cl, keepers: map[*sim.Host]*keeperLog{}}
 	cl.world.OnSend = func(from, to *sim.Process, f env.Frame) {
-		if log := w.keepers[from.Host()]; log != nil {
+		if log := w.keepers[from.Host()]; log != nil && writes(to) {
 			w.sent(log, from, to, envelopeOf(f))
 		}
 	}
 	cl.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
-		if log := w.keepers[to.Host()]; log != nil {
+		if log := w.keepers[to.Host()]; log != nil && writes(from) {
 			w.largest = max(w.largest, len(f.Body))
 			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, envelopeOf(f), f.Body))
 		}
 	}
 	return w
+}
+
+// writes reports whether a keeper's peer is on the way of events to the archive.
+func writes(p *sim.Process) bool {
+	return strings.HasPrefix(p.Name(), "client") || strings.HasPrefix(p.Name(), grapherHost)
 }
 
 func envelopeOf(f env.Frame) *wire.Envelope {

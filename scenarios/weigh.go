@@ -10,7 +10,7 @@ import (
 
 const (
 	// weighInterval is the time between two weighings.
-	weighInterval = 500 * ms
+	weighInterval = 900 * ms
 	// weighUpTo is the largest memory cap that a workload could reach.
 	weighUpTo = settings.MiB
 )
@@ -52,37 +52,46 @@ func (cl *cluster) checkBounds() error {
 // weigh returns the bytes in the slices that the core can reach from root,
 // and how many structs of each type it can.
 func weigh(root any) (bytes int, structs map[string]int) {
-	structs = map[string]int{}
-	visited := map[uintptr]bool{}
-	arrays := map[uintptr]int{} // the most that is in use of each, by its end
-	for stack := []reflect.Value{reflect.ValueOf(root)}; len(stack) > 0; {
-		v := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		switch kind := v.Kind(); {
-		case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
-			end := v.Pointer() + uintptr(v.Cap())
-			arrays[end] = max(arrays[end], v.Cap())
-		case kind == reflect.Slice:
-			for i := range v.Len() {
-				stack = append(stack, v.Index(i))
-			}
-		case kind == reflect.Map:
-			for each := v.MapRange(); each.Next(); {
-				stack = append(stack, each.Value())
-			}
-		case kind == reflect.Interface:
-			stack = append(stack, v.Elem())
-		case kind == reflect.Pointer && !visited[v.Pointer()]:
-			visited[v.Pointer()], stack = true, append(stack, v.Elem())
-		case kind == reflect.Struct && strings.Contains(v.Type().PkgPath(), "/tidemark/core/"):
-			structs[v.Type().String()]++
-			for i := range v.NumField() {
-				stack = append(stack, v.Field(i))
-			}
-		}
-	}
-	for _, size := range arrays {
+	s := scale{visited: map[uintptr]bool{}, arrays: map[uintptr]int{}, structs: map[reflect.Type]int{}}
+	s.add(reflect.ValueOf(root))
+	for _, size := range s.arrays {
 		bytes += size
 	}
+	structs = map[string]int{}
+	for each, count := range s.structs {
+		structs[each.String()] = count
+	}
 	return bytes, structs
+}
+
+type scale struct {
+	visited map[uintptr]bool
+	arrays  map[uintptr]int // the most that is in use of each, by its end
+	structs map[reflect.Type]int
+}
+
+func (s scale) add(v reflect.Value) {
+	switch kind := v.Kind(); {
+	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+		end := v.Pointer() + uintptr(v.Cap())
+		s.arrays[end] = max(s.arrays[end], v.Cap())
+	case kind == reflect.Slice && v.Type().Elem().Kind() > reflect.Array:
+		for i := range v.Len() {
+			s.add(v.Index(i))
+		}
+	case kind == reflect.Map && v.Type().Elem().Kind() > reflect.Array:
+		for each := v.MapRange(); each.Next(); {
+			s.add(each.Value())
+		}
+	case kind == reflect.Interface:
+		s.add(v.Elem())
+	case kind == reflect.Pointer && !s.visited[v.Pointer()]:
+		s.visited[v.Pointer()] = true
+		s.add(v.Elem())
+	case kind == reflect.Struct && (s.structs[v.Type()] > 0 || strings.Contains(v.Type().PkgPath(), "/tidemark/core/")):
+		s.structs[v.Type()]++
+		for i := range v.NumField() {
+			s.add(v.Field(i))
+		}
+	}
 }

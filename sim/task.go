@@ -47,9 +47,19 @@ func (w *World) spawn(p *Process, name string, body func()) {
 
 func (t *task) serve(yield func(struct{}) bool) {
 	t.yield = yield
+	growStack(0)
 	for more := true; more; more = yield(struct{}{}) {
 		t.run()
 	}
+}
+
+// growStack gives a new coroutine the stack that it will need, while there is
+// nothing on it to copy.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [12 << 10]byte
+	return frame[i]
 }
 
 func (t *task) run() {

@@ -8,20 +8,15 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/scenarios"
 )
 
-// gcPercent trades some tens of megabytes for speed: a run makes much garbage
-// and keeps next to nothing.
-const gcPercent = 800
-
 func main() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	scenarios.TuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
 	root := &cobra.Command{Use: "tidemark-sim", Short: "Run Tidemark in its simulator", SilenceUsage: true, SilenceErrors: true}

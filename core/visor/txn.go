@@ -1,6 +1,8 @@
 package visor
 
 import (
+	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -30,7 +32,7 @@ const (
 
 func chronicleKey(chronicle string) string { return chroniclePrefix + name.Escape(chronicle) }
 func numberKey(prefix string, n uint64) string {
-	return fmt.Sprintf("%s%016x", prefix, n)
+	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
 }
 
 // scopeKey returns prefix, the scope's names, and a slash after each.
