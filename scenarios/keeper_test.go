@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/grapher"
+	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -208,6 +210,22 @@ func TestSimClientClocksGoWrong(t *testing.T) {
 		s.expect(errors.Is(o.Err, errs.InvalidArgument) && !o.doubtful(), "want a refusal: %v", o)
 		s.do(bob, appendOne, flush)
 		s.expectComplete(fans, 3)
+	})
+}
+
+func TestSimSettingsAreReloadedWhileChunksAreHeld(t *testing.T) {
+	slow := func(s *Shape, _ dice) { s.Keepers, s.Keeper.VisibilityDelay = 1, time.Hour }
+	play(t, slow, func(s *stage) {
+		s.do(alice, appendOne, flush, appendOne)
+		s.sleep(20 * sec)
+		s.expect(s.held("keeper1") > 0, "the chunks should be within their visibility delay")
+		s.Shape.Keeper, s.Shape.Grapher.Acceptance = drawKeeper(s.dice), 0
+		s.Shape.Keeper.WALCap = 0 // which is not reloaded
+		s.machine("keeper1").role.(*keeper.Keeper).Reload(s.Shape.Keeper)
+		s.machine(grapherHost).role.(*grapher.Grapher).Reload(s.Shape.Grapher)
+		s.do(alice, appendOne)
+		s.sleep(20 * sec)
+		s.expect(s.held("keeper1") == 0, "the new delay should have freed them")
 	})
 }
 

@@ -106,6 +106,12 @@ func (g *Grapher) openArchive() error {
 	})
 }
 
+// Reload takes from s the acceptance window and the report interval. The rest
+// stays as it was at the start.
+func (g *Grapher) Reload(s settings.Grapher) {
+	g.settings.Acceptance, g.settings.ReportInterval = s.Acceptance, s.ReportInterval
+}
+
 // Drain refuses chunks from now on, writes what it has, and if that succeeds in
 // good time lets the group's next grapher continue the manifest log. Keepers
 // should be drained first.

@@ -120,6 +120,15 @@ func (k *Keeper) makeIdentity() error {
 	return nil
 }
 
+// Reload takes from s the times, the retention cap and the tail's capacity. The
+// rest stays as it was at the start. An open chunk keeps the time that it is due.
+func (k *Keeper) Reload(s settings.Keeper) {
+	own := &k.settings
+	own.Window, own.Acceptance, own.ResendTimeout, own.VisibilityDelay = s.Window, s.Acceptance, s.ResendTimeout, s.VisibilityDelay
+	own.ShutdownTimeout, own.MaxFuture, own.RetentionCap, own.TailCapacity = s.ShutdownTimeout, s.MaxFuture, s.RetentionCap, s.TailCapacity
+	k.ledger.settings, k.tail.capacity = *own, s.TailCapacity
+}
+
 // memoryShare is what each of the four users of memory may take: the append
 // queue, the index of the WAL, the tail index, and chunks on their way. Each
 // reader takes a page and its own buffers on top.

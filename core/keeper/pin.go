@@ -124,11 +124,11 @@ func (k *Keeper) page(request *wire.PageRequest) (*wire.PageReply, []byte, error
 }
 
 func (p *pin) turn(request *wire.PageRequest) error {
-	k := p.keeper
+	k, settings := p.keeper, p.keeper.settings
 	span := event.Span{Start: max(p.span.Start, request.Start), End: p.span.End}
 	return env.Do(k.env, func() error {
 		if p.merge == nil || request.Rewind {
-			p.merge = newMerge(k.disk, k.settings, p.batches, span, request.Archived)
+			p.merge = newMerge(k.disk, settings, p.batches, span, request.Archived)
 		}
 		page, err := p.merge.next()
 		if err == nil {

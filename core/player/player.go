@@ -61,6 +61,12 @@ func Start(e env.Env, s settings.Player, disk env.FS, root string, visor env.Add
 	return p, member.NewLink(e, p.caller, visor, p.cluster, self, p).Join()
 }
 
+// Reload takes from s the scan interval and the keeper timeout. The rest stays
+// as it was at the start.
+func (p *Player) Reload(s settings.Player) {
+	p.settings.ScanInterval, p.settings.KeeperTimeout = s.ScanInterval, s.KeeperTimeout
+}
+
 // Ask implements member.Role.
 func (*Player) Ask(*wire.HeartbeatRequest) {}
 

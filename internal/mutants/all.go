@@ -78,7 +78,7 @@ var All = []Mutant{
 		})
 		return env.Do(k.env, func() error {`,
 	}, {
-		"core/keeper/pin.go", `k.settings, p.batches, span,`, `k.settings, unfreed, span,`,
+		"core/keeper/pin.go", `settings, p.batches, span,`, `settings, unfreed, span,`,
 	}}},
 	{"no-second-lookup", []Edit{{
 		"core/player/cut.go", `after, err := r.lookup()`, `after, err := entries, error(nil)`,
