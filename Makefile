@@ -4,7 +4,9 @@ export TIDEMARK_TOOLS
 # The tools' own programs come last, so that a test can tell them from the system's.
 with_tools = PATH="$$PATH:$(TIDEMARK_TOOLS)/bin"
 
-.PHONY: build tools test lint
+SWEEP_TIME ?= 10m
+
+.PHONY: build tools test lint sweep mutants mutants-known sim-coverage bench
 
 build:
 	go build -o tidemark ./cmd/tidemark
@@ -22,3 +24,20 @@ lint: tools
 	go vet ./...
 	GOOS=darwin go vet ./runtime/host
 	$(with_tools) golangci-lint run ./...
+	$(with_tools) actionlint
+
+# Fresh seeds, for SWEEP_TIME.
+sweep:
+	go run ./cmd/tidemark-sim sweep --time "$(SWEEP_TIME)"
+
+mutants:
+	go run ./cmd/tidemark-sim mutants --record
+
+mutants-known:
+	go run ./cmd/tidemark-sim mutants --known
+
+sim-coverage:
+	@scripts/sim-coverage
+
+bench: tools
+	$(with_tools) go run ./cmd/tidemark bench --rounds 5 --valkey valkey-server
