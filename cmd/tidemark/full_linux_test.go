@@ -3,38 +3,20 @@ package main
 import (
 	"errors"
 	"os"
-	"os/exec"
-	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/tidemark-log/tidemark/internal/testtools"
 )
-
-// isolatedVariable marks the run of a test that has mounts of its own.
-const isolatedVariable = "TEST_HAS_OWN_MOUNTS"
-
-func rerunWithOwnMounts(t *testing.T) {
-	unshare := []string{"--user", "--map-root-user", "--mount"}
-	if out, err := exec.Command("unshare", append(unshare, "mount", "-t", "tmpfs", "tmpfs", t.TempDir())...).CombinedOutput(); err != nil {
-		t.Skipf("this system gives a test no disk of its own: %v: %s", err, out)
-	}
-	cmd := exec.CommandContext(t.Context(), "unshare", append(unshare, os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")...)
-	cmd.Env = append(os.Environ(), isolatedVariable+"=1")
-	out, err := cmd.CombinedOutput()
-	if t.Logf("%s", out); err != nil || !strings.Contains(string(out), "--- PASS") {
-		t.Errorf("the run with its own mounts: %v", err)
-	}
-}
 
 func TestFullDisk(t *testing.T) {
 	t.Parallel()
-	if os.Getenv(isolatedVariable) == "" {
-		rerunWithOwnMounts(t)
-		return
-	}
+	testtools.WithSmallDisk(t, 96, func(disk string) { fillDataDisk(t, disk) })
+}
+
+func fillDataDisk(t *testing.T, disk string) {
 	s := newSandbox(t)
-	check(t, os.Mkdir(s.path("data"), 0o700))
-	check(t, syscall.Mount("tmpfs", s.path("data"), "tmpfs", 0, "size=96m"))
-	t.Cleanup(func() { check(t, syscall.Unmount(s.path("data"), syscall.MNT_DETACH)) })
+	check(t, os.Symlink(disk, s.path("data")))
 	server := s.serve()
 	overfill(s, func() func() {
 		if err := os.WriteFile(s.path("data/filler"), make([]byte, 96<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {

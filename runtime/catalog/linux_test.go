@@ -5,15 +5,14 @@ package catalog
 import (
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
 func sockets(t *testing.T) (open []string) {
@@ -39,39 +38,12 @@ func TestOpensNoSocket(t *testing.T) {
 	}
 }
 
-// smallDisk mounts a disk that only this test sees. For that the test runs again
-// in namespaces of its own; in the first run, smallDisk returns "".
-func smallDisk(t *testing.T) string {
-	const variable = "CATALOG_TEST_DISK"
-	if dir := os.Getenv(variable); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=32m"); err != nil {
-			t.Skipf("cannot mount a small disk: %v", err)
-		}
-		return dir
-	}
-	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
-	cmd.Env = append(os.Environ(), variable+"="+t.TempDir())
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	output, err := cmd.CombinedOutput()
-	if cmd.Process == nil || strings.Contains(string(output), "--- SKIP") {
-		t.Skipf("this system gives a test no disk of its own: %v\n%s", err, output)
-	}
-	if err != nil {
-		t.Errorf("%v:\n%s", err, output)
-	}
-	return ""
-}
-
 func TestFullDiskRefusesChangesUntilThereIsRoom(t *testing.T) {
 	t.Parallel()
-	disk := smallDisk(t)
-	if disk == "" {
-		return
-	}
+	testtools.WithSmallDisk(t, 32, func(disk string) { fillAndFree(t, disk) })
+}
+
+func fillAndFree(t *testing.T, disk string) {
 	wantFull := func(_ any, err error) {
 		t.Helper()
 		if !errors.Is(err, env.ErrNoSpace) {
