@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -30,7 +31,8 @@ func newServeCommand() *cobra.Command {
 		Short: "Run a server with every role in one process",
 		Long: `Run a server with every role in one process. It prints a line with its address
 once it takes appends. SIGINT or SIGTERM moves what it holds to the archive and
-stops it; a second signal stops it at once, which loses nothing.`,
+stops it; a second signal stops it at once, which loses nothing. SIGHUP reads
+the settings again.`,
 		Args: names(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
@@ -45,6 +47,9 @@ stops it; a second signal stops it at once, which loses nothing.`,
 }
 
 func (f *serveFlags) run(ctx context.Context) error {
+	// Asking first of all makes a SIGHUP during start-up wait its turn, and not end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
 	cfg, err := f.settings.load()
 	if err != nil {
 		return err
@@ -73,23 +78,21 @@ func (f *serveFlags) run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
 	network.Serve(port)
 	// A server goes on though nobody reads its output.
 	_, _ = fmt.Fprintf(stdout, "tidemark is ready on %s (data in %s, %s)\n", port.Addr(), f.data, access)
-	err = serveUntilStopped(ctx, n, hangups)
+	err = f.serveUntilStopped(ctx, n, cfg, hangups)
 	network.Close()
 	return errors.Join(err, n.Close())
 }
 
-func serveUntilStopped(ctx context.Context, n *node.Node, hangups <-chan os.Signal) error {
+func (f *serveFlags) serveUntilStopped(ctx context.Context, n *node.Node, running config.Config, hangups <-chan os.Signal) error {
 	for {
 		select {
 		case err := <-n.Failed():
 			return err
 		case <-hangups:
-			warn("SIGHUP has no effect: settings are read at start, so restart to change them")
+			f.settings.reload(ctx, n, &running)
 		case <-ctx.Done():
 			say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
 			n.Drain(context.WithoutCancel(ctx))

@@ -49,7 +49,6 @@ func TestSecondSignalStopsADrainThatIsStuck(t *testing.T) {
 	server := s.serve()
 	unblock := blockArchive(s)
 	s.write("input", "held\n")
-	server.signal(syscall.SIGHUP).awaits(&server.stderr, "SIGHUP has no effect")
 	s.run("append", "c", "s", "input")
 	s.start("flush", "--retry-for", "1s").exits(exitFailed, "no progress", "tidemark status")
 	s.start("status", "--check").exits(exitFailed, "data is at risk", "grapher")

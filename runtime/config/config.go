@@ -5,8 +5,10 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/settings"
 )
@@ -44,11 +46,12 @@ func Default() Config {
 	return c
 }
 
-// Load returns the defaults overridden by a YAML or JSON file ("" for none),
-// then by the TIDEMARK_<ROLE>_<KEY> variables in environ, which has the form of
-// os.Environ, then by sets, each of which is role.key=value.
+// Load returns the defaults overridden by a YAML or JSON file, ours or
+// ChronoLog's ("" for none), then by the TIDEMARK_<ROLE>_<KEY> variables in
+// environ, which has the form of os.Environ, then by sets, each of which is
+// role.key=value.
 func Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
-	given, err := gather(file, environ, sets)
+	given, warnings, err := gather(file, environ, sets)
 	if err != nil {
 		return Config{}, nil, err
 	}
@@ -63,7 +66,7 @@ func Load(file string, environ []string, sets []string) (cfg Config, warnings []
 		return Config{}, nil, err
 	}
 	cfg.shareMemory(given)
-	return cfg, append(misspeltVariables(environ), cfg.warnings(given)...), nil
+	return cfg, slices.Concat(warnings, misspeltVariables(environ), cfg.warnings(given)), nil
 }
 
 func (c *Config) assign(given values) error {
@@ -125,6 +128,11 @@ func (c *Config) warnings(given values) []string {
 	if v, ok := given[keyArchiveWindow]; ok {
 		warnings = append(warnings, fmt.Sprintf(
 			"%s: %s has no effect on the daemons, which find files through the manifest", v.Origin, keyArchiveWindow))
+	}
+	if filepath.Clean(c.ArchiveDir) == templateArchive {
+		warnings = append(warnings, fmt.Sprintf(
+			"%s: the archive is in %s, as in ChronoLog's template, and the system may empty that; name a directory that lasts",
+			cmp.Or(given[keyWriteDir].Origin, given[keyReadDir].Origin), templateArchive))
 	}
 	if windows := c.Grapher.Window + c.Grapher.Acceptance; c.Keeper.ResendTimeout <= windows {
 		warnings = append(warnings, fmt.Sprintf(

@@ -1,9 +1,7 @@
 package config
 
 import (
-	"fmt"
 	"os"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -106,7 +104,7 @@ func TestErrors(t *testing.T) {
 		{file: "keeper:\n  tail_capacity:\n"}:             "c.yaml:2: keeper.tail_capacity needs a single value",
 		{file: "keeper:\n  tail_capacity: [1]"}:           "needs a single value",
 		{file: "keeper:\n\ttail_capacity: 1"}:             "c.yaml: not valid YAML or JSON: line 2",
-		{file: "serve:\n keepers: 1\n Keepers: 2"}:        "is also set at c.yaml:3",
+		{file: "serve:\n keepers: 1\n Keepers: 2"}:        "is also set at c.yaml:2",
 		{file: "serve:\n keepers: 1\n keepers: 2"}:        "already defined at line 2",
 		{file: "- keeper"}:                                "c.yaml:1: expected sections",
 		{file: "keeper:\n  wal_cap_mb: 1,5"}:              `c.yaml:2: keeper.wal_cap_mb is "1,5"; give a number of MiB`,
@@ -178,12 +176,5 @@ func defaultText(key string, field any) string {
 	if field == nil || key == keyArchiveWindow {
 		return "none"
 	}
-	switch field := field.(type) {
-	case *time.Duration:
-		return decimal(field.Seconds())
-	case *settings.Bytes:
-		return decimal(float64(*field) / float64(settings.MiB))
-	default:
-		return fmt.Sprint(reflect.ValueOf(field).Elem())
-	}
+	return format(field)
 }

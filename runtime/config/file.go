@@ -2,11 +2,14 @@ package config
 
 import (
 	"bytes"
+	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,29 +18,38 @@ import (
 
 // readFile reads YAML, and so JSON. It works on the syntax tree, which has the
 // line of each value and its text as written.
-func (l layer) readFile(file string) error {
+func (l layer) readFile(file string) (warnings []string, err error) {
 	if file == "" {
-		return nil
+		return nil, nil
 	}
 	data, err := os.ReadFile(file)
 	if err != nil {
-		return fmt.Errorf("cannot read the configuration: %w", err)
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
 	}
-	decoder := yaml.NewDecoder(bytes.NewReader(data))
+	decoder, chrono := yaml.NewDecoder(strings.NewReader(asYAML(data))), &chronoLog{layer: l, file: file}
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
-			return nil
+			return chrono.warnings(), nil
 		} else if err != nil {
-			return syntaxError(file, err)
+			return nil, cmp.Or(barePlaceholderError(file, data), syntaxError(file, err))
 		}
-		if err := l.readDocument(file, document.Content[0]); err != nil {
-			return err
+		if err := l.readDocument(file, document.Content[0], chrono); err != nil {
+			return nil, err
 		}
 	}
 }
 
-func (l layer) readDocument(file string, root *yaml.Node) error {
+// asYAML undoes JSON's escaped slash, which json-c writes in every path and the
+// YAML parser refuses.
+func asYAML(data []byte) string {
+	if !json.Valid(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		return string(data)
+	}
+	return strings.NewReplacer(`\\`, `\\`, `\/`, `/`).Replace(string(data))
+}
+
+func (l layer) readDocument(file string, root *yaml.Node, chrono *chronoLog) (err error) {
 	if isNull(root) {
 		return nil
 	}
@@ -45,37 +57,67 @@ func (l layer) readDocument(file string, root *yaml.Node) error {
 		return fmt.Errorf(`%s: expected sections; write "keeper:" with "key: value" lines indented below it`, origin(file, root))
 	}
 	for pair := range slices.Chunk(root.Content, 2) {
-		name, read := canonical(pair[0].Value), l.readSection
-		if strings.Contains(name, ".") {
-			read = l.readValue
-		} else if err := checkSection(name); err != nil {
-			return fmt.Errorf("%s: %w", origin(file, pair[0]), err)
+		name := canonical(pair[0].Value)
+		switch _, theirs := chronoLogBlocks[name]; {
+		case theirs:
+			err = chrono.readSection(name, pair[1])
+		case strings.Contains(name, "."):
+			err = l.readValue(file, name, pair[1])
+		case slices.Contains(sections, name):
+			err = l.readSection(file, name, pair[1])
+		default:
+			err = fmt.Errorf("%s: %w", origin(file, pair[0]), unknownSection(name))
 		}
-		if err := read(file, name, pair[1]); err != nil {
+		if err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l layer) readSection(file, section string, node *yaml.Node) error {
-	if node = resolve(node); isNull(node) {
-		return nil
+// unknownSection also considers ChronoLog's sections, which only a file can have.
+func unknownSection(name string) error {
+	if meant, distance := closest(name, slices.Sorted(maps.Keys(chronoLogBlocks))); distance <= slipDistance {
+		return fmt.Errorf("unknown section %q; did you mean %s?", name, meant)
 	}
-	if node.Kind != yaml.MappingNode {
+	return checkSection(name)
+}
+
+func (l layer) readSection(file, section string, node *yaml.Node) error {
+	if node = resolve(node); node.Kind != yaml.MappingNode && !isNull(node) {
 		return fmt.Errorf(`%s: %s is a section; write "key: value" lines below it, with a space after the colon`,
 			origin(file, node), section)
 	}
-	var members map[string]yaml.Node
-	if err := node.Decode(&members); err != nil {
-		return syntaxError(file, err)
+	members, err := membersOf(file, node)
+	if err != nil {
+		return err
 	}
-	for _, name := range slices.Sorted(maps.Keys(members)) {
-		if err := l.readValue(file, section+"."+canonical(name), new(members[name])); err != nil {
+	for _, m := range members {
+		if err := l.readValue(file, section+"."+canonical(m.name), m.node); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+type member struct {
+	name string
+	node *yaml.Node
+}
+
+// membersOf returns a mapping's members, merged ones too, in the file's order.
+func membersOf(file string, mapping *yaml.Node) (members []member, err error) {
+	var nodes map[string]yaml.Node
+	if err := mapping.Decode(&nodes); err != nil {
+		return nil, syntaxError(file, err)
+	}
+	for name, node := range nodes {
+		members = append(members, member{name, &node})
+	}
+	slices.SortFunc(members, func(a, b member) int {
+		return cmp.Or(cmp.Compare(a.node.Line, b.node.Line), cmp.Compare(a.node.Column, b.node.Column))
+	})
+	return members, nil
 }
 
 func (l layer) readValue(file, key string, node *yaml.Node) error {
@@ -103,6 +145,19 @@ func resolve(node *yaml.Node) *yaml.Node {
 func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
 func origin(file string, node *yaml.Node) string { return fmt.Sprintf("%s:%d", file, node.Line) }
+
+var barePlaceholder = regexp.MustCompile(`(?m)^[^#\n]*":[ \t]*(@\w+@|\$\{\w+\})`)
+
+// barePlaceholderError explains a file that does not parse, if a placeholder
+// stands where JSON needs a number.
+func barePlaceholderError(file string, data []byte) error {
+	match := barePlaceholder.FindSubmatchIndex(data)
+	if match == nil {
+		return nil
+	}
+	return fmt.Errorf("%s:%d: %s is a template's placeholder; put the real value there",
+		file, 1+bytes.Count(data[:match[2]], []byte("\n")), data[match[2]:match[3]])
+}
 
 func syntaxError(file string, err error) error {
 	cause := strings.Join(strings.Fields(strings.TrimPrefix(err.Error(), "yaml: ")), " ")

@@ -20,6 +20,9 @@ const (
 	keyTailRetention = "keeper.tail_retention_secs"
 )
 
+// slipDistance is how many edits from a known name still count as a misspelling of it.
+const slipDistance = 2
+
 var (
 	sections = []string{"serve", "visor", "keeper", "grapher", "player"}
 	// keys lists every section.key, sorted.

@@ -42,26 +42,29 @@ func (l layer) set(key string, v value) error {
 	return nil
 }
 
-func gather(file string, environ, sets []string) (values, error) {
+func gather(file string, environ, sets []string) (given values, warnings []string, err error) {
 	k := koanf.New(".")
 	for _, read := range []func(layer) error{
-		func(l layer) error { return l.readFile(file) },
+		func(l layer) (err error) {
+			warnings, err = l.readFile(file)
+			return err
+		},
 		func(l layer) error { return l.readEnviron(environ) },
 		func(l layer) error { return l.readSets(sets) },
 	} {
 		l := layer{}
 		if err := read(l); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if err := k.Load(confmap.Provider(l, "."), nil); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	given := values{}
+	given = values{}
 	for key, v := range k.All() {
 		given[key] = v.(value)
 	}
-	return given, nil
+	return given, warnings, nil
 }
 
 func (l layer) readEnviron(environ []string) error {
@@ -96,7 +99,7 @@ func misspeltVariables(environ []string) (warnings []string) {
 		if isSetting || key == "" {
 			continue
 		}
-		if meant := nearest(key, keys); levenshtein.ComputeDistance(key, meant) <= 2 {
+		if meant := nearest(key, keys); levenshtein.ComputeDistance(key, meant) <= slipDistance {
 			warnings = append(warnings, fmt.Sprintf("%s is not a setting and is ignored; did you mean %s%s?",
 				name, variablePrefix, strings.ToUpper(strings.Replace(meant, ".", "_", 1))))
 		}

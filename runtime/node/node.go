@@ -4,6 +4,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
+	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -40,16 +42,22 @@ type Node struct {
 	catalog *catalog.Catalog
 
 	processes []*host.Process
-	keepers   []drainer
-	grapher   chan drainer // has it once it has started
+	keepers   []running[*keeper.Keeper]
+	player    running[*player.Player]
 	failed    chan error
 	closing   chan struct{}
 	watchers  sync.WaitGroup
+
+	// The grapher may start after Start has returned, and so after a Reload.
+	mu              sync.Mutex
+	grapher         *running[*grapher.Grapher] // nil until it has started
+	grapherSettings settings.Grapher
 }
 
-type drainer struct {
+// running is a role with its process, whose tasks alone may call it.
+type running[Role any] struct {
 	process *host.Process
-	drain   func()
+	role    Role
 }
 
 const visorAddr = env.Addr("/" + wire.VisorEndpoint)
@@ -60,7 +68,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{options: o, data: data, grapher: make(chan drainer, 1), failed: make(chan error, 2), closing: make(chan struct{})}
+	n := &Node{options: o, data: data, grapherSettings: o.Config.Grapher, failed: make(chan error, 2), closing: make(chan struct{})}
 	for _, start := range []func(context.Context) error{n.startVisor, n.startArchive, n.startKeepers} {
 		if err := start(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
@@ -115,7 +123,7 @@ func (n *Node) startArchive(ctx context.Context) error {
 		err := run(context.WithoutCancel(ctx), p, func() error {
 			g, err := grapher.Start(p, n.options.Config.Grapher, disk, visorAddr)
 			if err == nil {
-				n.grapher <- drainer{p, g.Drain}
+				n.adoptGrapher(p, g)
 			}
 			return err
 		})
@@ -131,11 +139,25 @@ func (n *Node) startArchive(ctx context.Context) error {
 	if len(n.failed) > 0 {
 		return <-n.failed
 	}
-	playerProcess := n.newProcess("player")
-	return run(ctx, playerProcess, func() error {
-		_, err := player.Start(playerProcess, n.options.Config.Player, disk, root, visorAddr)
+	n.player.process = n.newProcess("player")
+	return run(ctx, n.player.process, func() (err error) {
+		n.player.role, err = player.Start(n.player.process, n.options.Config.Player, disk, root, visorAddr)
 		return err
 	})
+}
+
+// adoptGrapher is called by a task of p.
+func (n *Node) adoptGrapher(p *host.Process, g *grapher.Grapher) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	g.Reload(n.grapherSettings)
+	n.grapher = &running[*grapher.Grapher]{p, g}
+}
+
+func (n *Node) startedGrapher() *running[*grapher.Grapher] {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.grapher
 }
 
 // startKeepers starts more than are configured if the directory has more, since
@@ -151,7 +173,7 @@ func (n *Node) startKeepers(ctx context.Context) error {
 		err = run(ctx, p, func() error {
 			k, err := keeper.Start(p, n.options.Config.Keeper, disk, name, visorAddr)
 			if err == nil {
-				n.keepers = append(n.keepers, drainer{p, k.Drain})
+				n.keepers = append(n.keepers, running[*keeper.Keeper]{p, k})
 			}
 			return err
 		})
@@ -165,17 +187,32 @@ func (n *Node) startKeepers(ctx context.Context) error {
 // Failed delivers a fault that the node cannot go on from. It should then be closed.
 func (n *Node) Failed() <-chan error { return n.failed }
 
+// Reload gives each role those of cfg's settings that it can take while it runs.
+// It fails only if ctx ends or the node is closed. Calls must not overlap.
+func (n *Node) Reload(ctx context.Context, cfg config.Config) error {
+	n.mu.Lock()
+	n.grapherSettings = cfg.Grapher
+	n.mu.Unlock()
+	err := n.player.process.Run(ctx, func() { n.player.role.Reload(cfg.Player) })
+	if g := n.startedGrapher(); g != nil {
+		err = cmp.Or(err, g.process.Run(ctx, func() { g.role.Reload(cfg.Grapher) }))
+	}
+	for _, k := range n.keepers {
+		err = cmp.Or(err, k.process.Run(ctx, func() { k.role.Reload(cfg.Keeper) }))
+	}
+	return err
+}
+
 // Drain refuses appends, and moves what the keepers hold to the archive, until
 // their shutdown timeout or ctx ends. What is left stays in their WALs.
 func (n *Node) Drain(ctx context.Context) {
 	var keepers sync.WaitGroup
 	for _, k := range n.keepers {
-		keepers.Go(func() { _ = k.process.Run(ctx, k.drain) })
+		keepers.Go(func() { _ = k.process.Run(ctx, k.role.Drain) })
 	}
 	keepers.Wait()
-	if len(n.grapher) > 0 {
-		g := <-n.grapher
-		_ = g.process.Run(ctx, g.drain)
+	if g := n.startedGrapher(); g != nil {
+		_ = g.process.Run(ctx, g.role.Drain)
 	}
 }
 
