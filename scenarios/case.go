@@ -84,6 +84,9 @@ func Generate(seed uint64) Case {
 	hosts := c.Hosts()
 	hosts.All, hosts.Disks = append(hosts.All, grapherHost, grapherHost, filesHost), append(hosts.Disks, filesHost, filesHost)
 	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
+	if d.oneIn(3) {
+		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Reorder, Rate: 0.05, For: w.span()})
+	}
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
 }
@@ -105,7 +108,6 @@ func drawShape(d dice) Shape {
 		RetryFor: oneOf(d, 3*sec, 20*sec, 60*sec), BatchBytes: oneOf(d, 1, 300, 4096),
 	}
 	s.Net.Delay = sim.Range{Min: 20 * time.Microsecond, Max: oneOf(d, 200*time.Microsecond, 2*ms, 10*ms)}
-	s.Net.Reorder = oneOf(d, 0, 0, 0.05)
 	s.Visor.ClientLease = oneOf(d, 2*sec, 10*sec)
 
 	s.Grapher.Window, s.Grapher.Acceptance = oneOf(d, 100*ms, sec, 3*sec), oneOf(d, 0, 300*ms, 2*sec, 6*sec)

@@ -158,6 +158,23 @@ func TestSimGrapherRepeatsADestroyAfterWritingForTheNextIncarnation(t *testing.T
 	})
 }
 
+// The file stayed for ever, since the catalog said that the drop had been swept.
+func TestSimReplacedGrapherWritesAFileAfterTheDestroyAndDies(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.do(alice, appendOne)
+		s.untilDisk(filesHost, sim.OpMkdir, "rack")
+		s.hit(faults.Replace, grapherHost, 20*sec)
+		s.do(bob, destroy)
+		s.sleep(5 * sec)
+		for _, visor := range numbered("visor", s.Shape.Visors) { // so that it does not hear of the destroy
+			s.fault(faults.Fault{Kind: faults.Block, Host: visor, Peer: grapherHost, For: 20 * sec})
+		}
+		s.untilDisk(filesHost, sim.OpRename, ".tmp")
+		s.hit(faults.Crash, grapherHost, 0)
+		s.expect(len(s.files(filesHost, ".h5")) == 1, "the zombie should have left a file")
+	})
+}
+
 func TestSimDestroyLandsInMidReplay(t *testing.T) {
 	play(t, func(s *Shape, d dice) { hasty(s, d); s.Player.PageEvents = 1 }, func(s *stage) {
 		for range 10 {

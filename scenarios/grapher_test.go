@@ -176,16 +176,14 @@ func TestSimReplacedGrapherWakesUpAndGoesOnWriting(t *testing.T) {
 // Each copy was a new gap just at the chunk's end, which kept the watermark from
 // ever reaching it.
 func TestSimResendsFasterThanTheWindowsDoNotStarveTheWatermark(t *testing.T) {
-	impatient := func(s *Shape, d dice) {
-		lingering(s, d)
-		s.Keeper.ResendTimeout, s.Keeper.Acceptance, s.Keeper.Window = sec, 2*sec, 2*sec
-		s.Grapher.Window, s.Grapher.Acceptance = 100*ms, 2*sec
-	}
-	play(t, impatient, func(s *stage) {
-		// One chunk for two files, which are never both written before the next copy comes.
-		s.give(alice, Step{Op: Burst, Count: 10, Span: 4 * sec}.dated(-sec), Step{Op: Burst, Count: 10, Span: 4 * sec}.dated(0))
-		s.give(bob, Step{Op: Burst, Count: 10, Span: 4 * sec}.dated(0))
+	play(t, func(s *Shape, d dice) { lingering(s, d); s.Keeper.ResendTimeout = sec }, func(s *stage) {
+		// So that a copy always comes while the one before is being written.
+		s.archive().SetFaults(sim.DiskFaults{Slow: 1, SlowTime: sim.Range{Min: 200 * ms, Max: 300 * ms}})
+		keeper := s.keeperOf(s.do(alice, appendOne))
 		s.untilProbe("keeper sends a chunk again")
+		s.sleep(time.Minute)
+		s.expect(s.held(keeper) == 0, "the chunk is still held")
+		s.archive().SetFaults(sim.DiskFaults{})
 	})
 }
 

@@ -54,7 +54,7 @@ func play(t *testing.T, setUp func(*Shape, dice), script func(s *stage)) (Tally,
 
 // calm takes away what could make a step fail before the script has a say.
 func calm(s Shape) Shape {
-	s.NFS, s.Net.Reorder, s.RetryFor = nil, 0, time.Minute
+	s.NFS, s.RetryFor = nil, time.Minute
 	s.Keeper.WALCap, s.Keeper.MemoryCap, s.Keeper.HoldTime = 0, 256*settings.MiB, 200*ms
 	s.Player.KeeperTimeout, s.Player.MemoryCap = 5*sec, 256*settings.MiB
 	return s
@@ -157,7 +157,7 @@ func (s *stage) fault(f faults.Fault) {
 // hit is fault for one that needs only a host and a length. A process is hit
 // before it takes another step.
 func (s *stage) hit(kind faults.Kind, host string, length time.Duration) {
-	if p := s.machine(host).process; p != nil && (kind == faults.Crash || kind == faults.PowerCut) {
+	if p := s.machine(host).process; p != nil && slices.Contains([]faults.Kind{faults.Crash, faults.PowerCut, faults.Replace}, kind) {
 		p.Pause(time.Nanosecond)
 	}
 	s.fault(faults.Fault{Kind: kind, Host: host, For: length})

@@ -109,8 +109,11 @@ func (w workload) drawInstant() time.Duration {
 	if w.oneIn(2) {
 		return time.Duration(1+w.IntN(w.beats))*w.beat + time.Duration(w.Int64N(int64(12*ms)))
 	}
-	return time.Duration(w.Int64N(int64(time.Duration(w.beats+1)*w.beat + 2*sec)))
+	return time.Duration(w.Int64N(int64(w.span())))
 }
+
+// span returns about how long the steps take.
+func (w workload) span() time.Duration { return time.Duration(w.beats+1)*w.beat + 2*sec }
 
 func (w workload) drawStep(now time.Duration, story, reads int) Step {
 	if w.oneIn(4) {

@@ -22,6 +22,7 @@ func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
 	if len(reply.Drops) == 0 {
 		return
 	}
+	g.drops = append(g.drops, reply.Drops...)
 	for _, drop := range reply.Drops {
 		if drop.Number > g.lastDrop {
 			g.lastDrop, g.unswept = drop.Number, append(g.unswept, drop)
@@ -81,15 +82,46 @@ func (g *Grapher) sweep(drop *wire.Drop) error {
 		g.env.Probe("grapher lets a write finish before it deletes")
 		g.changed.Wait()
 	}
-	scope := drop.Scope
-	err := env.Do(g.env, func() error { return archive.Purge(g.disk, scope.Chronicle, scope.Story, drop.UpToIncarnation) })
-	if err != nil {
+	if err := g.purge(drop); err != nil {
 		return err
 	}
+	scope := drop.Scope
 	return g.record(manifest.Record{
 		Op: manifest.OpDelete, Chronicle: &scope.Chronicle, Story: scope.Story, WholeChronicle: scope.Story == nil,
 		WriterStart: g.process, UpToIncarnation: drop.UpToIncarnation,
 	})
+}
+
+func (g *Grapher) purge(drop *wire.Drop) error {
+	return env.Do(g.env, func() error {
+		return archive.Purge(g.disk, drop.Scope.Chronicle, drop.Scope.Story, drop.UpToIncarnation)
+	})
+}
+
+const (
+	// janitorDelay is longer than NFS caches a directory by default.
+	janitorDelay = 75 * time.Second
+	// janitorRound is how often the janitor goes through all drops again.
+	janitorRound = 24 * time.Hour
+)
+
+// runJanitor purges each drop again later. A sweep misses the files of another
+// grapher that NFS still hides, and those that a replaced one writes after it.
+func (g *Grapher) runJanitor() {
+	for done, began := 0, g.env.Now(); ; {
+		known := len(g.drops)
+		g.env.Sleep(janitorDelay)
+		if g.env.Now().Sub(began) >= janitorRound {
+			done, began = 0, g.env.Now()
+		}
+		failed := false
+		for _, drop := range g.drops[done:known] {
+			failed = g.purge(drop) != nil || failed // the sweeper reports a fault that lasts
+		}
+		if !failed {
+			done = known
+		}
+	}
 }
 
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {

@@ -48,6 +48,7 @@ type Grapher struct {
 	log       manifest.Log       // has no name after a failure
 	positions manifest.Positions // cover all that this process has recorded
 
+	drops        []*wire.Drop // all that there have been
 	lastDrop     uint64
 	unswept      []*wire.Drop
 	sweepFailure error
@@ -80,6 +81,7 @@ func Start(e env.Env, s settings.Grapher, disk env.FS, visor env.Addr) (*Grapher
 	g.accepting = true
 	e.Go("timer", g.runTimer)
 	e.Go("sweeper", g.runSweeper)
+	e.Go("janitor", g.runJanitor)
 	return g, nil
 }
 

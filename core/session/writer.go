@@ -81,7 +81,7 @@ func (w *Writer) Incarnation() uint64 { return w.story.Incarnation }
 // Append starts an append, and blocks only for back-pressure. After an error,
 // nothing was appended. If async, Sync reports a later failure as well as Wait.
 func (w *Writer) Append(at uint64, payload []byte, async bool) (Ack, error) {
-	if w.session.env.Unlucky("client runs out of indexes") {
+	if !w.sending && w.session.env.Unlucky("client runs out of indexes") {
 		w.index = math.MaxUint32
 	}
 	for {

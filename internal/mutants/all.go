@@ -90,9 +90,9 @@ var All = []Mutant{
 	{"delete-files-by-age", []Edit{{
 		"core/archive/remove.go", `n.Incarnation <= upTo`, `n.StartSecond <= upTo`,
 	}, {
-		"core/grapher/destroy.go", `scope := drop.Scope`, `scope, margin := drop.Scope, uint64(g.env.Wall()/1e9-120)`,
+		"core/grapher/destroy.go", `purge(drop *wire.Drop) error {`, `purge(drop *wire.Drop) error { margin := uint64(g.env.Wall()/1e9 - 120)`,
 	}, {
-		"core/grapher/destroy.go", `scope.Story, drop.UpToIncarnation) })`, `scope.Story, margin) })`,
+		"core/grapher/destroy.go", `drop.Scope.Story, drop.UpToIncarnation)`, `drop.Scope.Story, margin)`,
 	}}},
 	{"archive-below-boundary-only", []Edit{{
 		"core/player/merge.go", `return event.Span{Start: from, End: min(r.span.End, wholeFrom)}`,
