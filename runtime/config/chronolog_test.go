@@ -111,6 +111,7 @@ func TestChronoLogErrors(t *testing.T) {
 		{archive, `"dir": "/srv"`, `has no "hdf5_archive_dir"`},
 		{`{"acceptance_window_secs": 99}`, "99", ":43: chrono_player.DataStoreInternals is a block"},
 		{`"tail_capacity"`, `/* ours */ "tail_capacity"`, ":11: JSON has no comments"},
+		{"2000,", "2000, // ours", ":11: // begins a comment"},
 	} {
 		if _, _, err := edited(t, c.old, c.edit).load(t); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%s: got %v, want %s", c.edit, err, c.want)

@@ -32,7 +32,7 @@ func (l layer) readFile(file string) (warnings []string, err error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return chrono.warnings(), nil
 		} else if err != nil {
-			return nil, cmp.Or(barePlaceholderError(file, data), syntaxError(file, err))
+			return nil, cmp.Or(likelyCause(file, data), syntaxError(file, err))
 		}
 		if err := l.readDocument(file, document.Content[0], chrono); err != nil {
 			return nil, err
@@ -146,17 +146,25 @@ func isNull(node *yaml.Node) bool { return node.ShortTag() == "!!null" }
 
 func origin(file string, node *yaml.Node) string { return fmt.Sprintf("%s:%d", file, node.Line) }
 
-var barePlaceholder = regexp.MustCompile(`(?m)^[^#\n]*":[ \t]*(@\w+@|\$\{\w+\})`)
+// causes are what commonly keeps JSON from parsing. The parser reports a later
+// line for them, or none.
+var causes = []struct {
+	pattern *regexp.Regexp
+	message string
+}{
+	{regexp.MustCompile(`(?m)^[^#\n]*":[ \t]*(@\w+@|\$\{\w+\})`), "is a template's placeholder; put the real value there"},
+	{regexp.MustCompile(`(?m)(?:^|[,{])[ \t]*(//|/\*)`), "begins a comment, and JSON has no comments; remove it"},
+}
 
-// barePlaceholderError explains a file that does not parse, if a placeholder
-// stands where JSON needs a number.
-func barePlaceholderError(file string, data []byte) error {
-	match := barePlaceholder.FindSubmatchIndex(data)
-	if match == nil {
-		return nil
+// likelyCause explains a file that does not parse, or returns nil.
+func likelyCause(file string, data []byte) error {
+	for _, cause := range causes {
+		if match := cause.pattern.FindSubmatchIndex(data); match != nil {
+			line := 1 + bytes.Count(data[:match[2]], []byte("\n"))
+			return fmt.Errorf("%s:%d: %s %s", file, line, data[match[2]:match[3]], cause.message)
+		}
 	}
-	return fmt.Errorf("%s:%d: %s is a template's placeholder; put the real value there",
-		file, 1+bytes.Count(data[:match[2]], []byte("\n")), data[match[2]:match[3]])
+	return nil
 }
 
 func syntaxError(file string, err error) error {
