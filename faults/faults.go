@@ -119,6 +119,12 @@ func (s Schedule) Check(hosts Hosts) error {
 			return fmt.Errorf("%v: a time, the rate or the count is out of range", f)
 		case example.Host != "" && !slices.Contains(hosts.All, f.Host), example.Peer != "" && !slices.Contains(hosts.All, f.Peer):
 			return fmt.Errorf("%v: there is no such host", f)
+		case example.Host == "" && f.Host != "", example.Peer == "" && f.Peer != "":
+			return fmt.Errorf("%v: this kind of fault names fewer hosts", f)
+		case example.Rate != 0 && f.Rate == 0:
+			return fmt.Errorf("%v: this kind of fault needs a rate", f)
+		case f.Kind == ClockDrift && max(f.Count, -f.Count) > 500_000:
+			return fmt.Errorf("%v: a clock drifts by at most 500000 parts in a million", f)
 		case example.Host == "disk" && !slices.Contains(hosts.Disks, f.Host):
 			return fmt.Errorf("%v: the host has no disk", f)
 		}

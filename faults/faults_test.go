@@ -35,7 +35,10 @@ func TestCheckSaysWhatIsWrong(t *testing.T) {
 	for want, f := range map[string]Fault{
 		"no such kind": {Kind: "flood"},
 		"no such host": {Kind: Block, Host: "a", Peer: "z"},
-		"has no disk":  {Kind: DiskEIO, Host: "b"},
+		"has no disk":  {Kind: DiskEIO, Host: "b", Rate: 1},
+		"fewer hosts":  {Kind: Loss, Rate: 1, Host: "a"},
+		"needs a rate": {Kind: Loss},
+		"at most":      {Kind: ClockDrift, Host: "a", Count: -1_000_000},
 		"out of range": {Kind: Loss, Rate: 2},
 	} {
 		if err := (Schedule{f}).Check(hosts); err == nil || !strings.Contains(err.Error(), want) {

@@ -28,9 +28,17 @@ func LoadCase(path string) (c Case, err error) {
 	if err != nil {
 		return Case{}, err
 	}
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\uFEFF"))))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&c); err == nil {
+	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+	// Unlike a decoder, this refuses what follows the value.
+	err = json.Unmarshal(data, new(any))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if decoder.DisallowUnknownFields(); err == nil {
+		err = decoder.Decode(&c)
+	}
+	if err == nil {
 		err = c.check()
 	}
 	if err != nil {
@@ -54,8 +62,13 @@ func (c Case) check() error {
 		return errors.New("a window, interval, lease or size in its shape is missing")
 	}
 	for _, step := range slices.Concat(c.Clients...) {
-		if !slices.Contains(ops, step.Op) || step.Story < 0 || step.Story >= len(Stories) || min(step.Count, step.Bytes) < 0 {
-			return fmt.Errorf("there is no such step as %+v", step)
+		if err := step.check(); err != nil {
+			return fmt.Errorf("the %s at %v: %w", step.Op, step.At, err)
+		}
+	}
+	for host := range s.Clocks {
+		if !slices.Contains(c.Hosts().All, host) {
+			return fmt.Errorf("there is no host %q to have a clock", host)
 		}
 	}
 	for _, site := range c.BadLuck {
@@ -64,4 +77,22 @@ func (c Case) check() error {
 		}
 	}
 	return c.Faults.Check(c.Hosts())
+}
+
+// maxStepBytes bounds what one step of a saved case appends.
+const maxStepBytes = 16 << 20
+
+func (step Step) check() error {
+	switch counts := step.Op == Burst || step.Op == Load || step.Op == Playback; {
+	case !slices.Contains(ops, step.Op):
+		return fmt.Errorf("the ops are %v", ops)
+	case step.Story < 0 || step.Story >= len(Stories):
+		return fmt.Errorf("the stories are 0 to %d", len(Stories)-1)
+	case counts != (step.Count > 0) || step.Count < 0:
+		return errors.New("a burst, load or playback has a count above 0, and no other step has any")
+	case step.Bytes < 0 || step.Bytes >= maxStepBytes/max(step.Count, 1):
+		return errors.New("a step appends from 0 bytes to 16 MiB")
+	default:
+		return nil
+	}
 }

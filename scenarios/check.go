@@ -1,9 +1,11 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -22,6 +24,7 @@ const (
 	CheckWatermark    Check = "watermark without a gap"
 	CheckBounded      Check = "bounded"
 	CheckRepeatable   Check = "repeatable"
+	CheckError        Check = "no error without a cause"
 	CheckLive         Check = "live"
 	CheckPanic        Check = "no panic"
 )
@@ -115,6 +118,9 @@ func (l *life) addAppend(o *Operation) {
 // each, and if it claims so all that were acknowledged before it. It also notes
 // that they were stored by the time that it saw them.
 func (l *life) checkRead(o *Operation) error {
+	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused {
+		return violation(CheckError, "no fault explains %v", o)
+	}
 	has := make([]bool, len(l.events))
 	for i, record := range o.Events {
 		e := l.byRecord[string(record)]

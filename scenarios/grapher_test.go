@@ -60,6 +60,35 @@ func TestSimGrapherRestartsAndReusesReceiptNumbers(t *testing.T) {
 	}
 }
 
+// SIMULATION.md shows this one.
+func TestSimGrapherDiesBetweenFileAndRecord(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.do(alice, appendOne)
+		s.untilDisk(filesHost, sim.OpSyncDir, "fans") // the world stops right after this call
+		s.hit(faults.Crash, grapherHost, time.Second)
+		s.do(alice, flush)
+		s.expect(len(s.files(filesHost, ".h5")) == 2, "the event should have been written again")
+		s.expectComplete(fans, 1)
+	})
+}
+
+// It stayed until the next grapher started, even once its story was destroyed.
+func TestSimTemporaryCannotBeRemovedAtFirst(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.archive().FailIf(func(op sim.Op, _ string) (error, bool) {
+			if op == sim.OpRename || op == sim.OpRemove {
+				return sim.ErrIO, false
+			}
+			return nil, false
+		})
+		s.do(alice, appendOne)
+		s.untilProbe("grapher fails to write a file")
+		s.archive().FailIf(nil)
+		s.do(alice, flush, destroy)
+		s.expect(len(s.files(filesHost, ".tmp")) > 0, "a temporary should have been left")
+	})
+}
+
 func TestSimEachStepOfWritingAFileFails(t *testing.T) {
 	steps := []struct {
 		op     sim.Op
@@ -149,7 +178,12 @@ func TestSimBackdatedEventArrivesAfterTheStoryIsArchived(t *testing.T) {
 				interlude(s)
 				s.do(alice, appendOne.dated(-24*time.Hour))
 				s.expectComplete(fans, 3)
-				s.do(alice, flush) // the new watermark is now a day below what was freed before
+				s.give(alice, flush)
+				s.untilRead("keeper", "a watermark a day below what was freed", func(e *wire.Envelope) bool {
+					report, ok := wire.Report.RequestIn(e)
+					return ok && len(report.Entries) > 0 && report.Entries[0].Watermark > 0 && report.Entries[0].Watermark < uint64(sim.Epoch)
+				})
+				s.await(alice)
 				s.expectComplete(fans, 3)
 				s.sleep(10 * sec)
 				s.expectComplete(fans, 3)

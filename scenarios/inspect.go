@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -76,6 +77,7 @@ func readInto(events map[string]bool, reader *archive.Reader) (whole bool) {
 // checkArchived makes sure that the archive alone has every event of the living
 // stories that was acknowledged before the given tick.
 func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
+	cl.archived = newArchived() // a file may have gone since it was read
 	for _, n := range names {
 		life := lifeKey{n, cl.incarnation(n)}
 		events := cl.durable(life)
@@ -88,8 +90,13 @@ func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) e
 	return nil
 }
 
-// checkNoDeadFiles makes sure that no file of a destroyed story is left.
+// checkNoDeadFiles makes sure that no file of a destroyed story is left, nor a temporary.
 func (cl *cluster) checkNoDeadFiles() error {
+	for _, file := range filesUnder(cl.archive().FS(), ".") {
+		if strings.HasSuffix(file, ".tmp") {
+			return violation(CheckLive, "%s was never cleared away", file)
+		}
+	}
 	for _, n := range Stories {
 		dir := archive.StoryDir(n.Chronicle, n.Story)
 		files, err := cl.archive().FS().List(dir)

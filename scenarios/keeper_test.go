@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"errors"
+	"log/slog"
 	"maps"
 	"strings"
 	"testing"
@@ -149,7 +150,11 @@ func TestSimLastRecordOfTheWALIsTorn(t *testing.T) {
 			s.check(err)
 			_, err = f.WriteAt(rest, int64(from+kept))
 			s.check(errors.Join(err, f.Sync(), f.Close()))
-			s.untilProbe("keeper finds a torn tail")
+			warned := false
+			s.world.OnLog = func(_ string, level slog.Level, message string) {
+				warned = warned || level == slog.LevelWarn && strings.Contains(message, "cut short")
+			}
+			s.until("the keeper warns of a torn write", func() bool { return warned })
 			s.sleep(100 * ms)
 			if kept%16 == 0 {
 				s.expectComplete(fans, 1)

@@ -173,11 +173,12 @@ const modelTimeout = 30 * time.Second
 
 // checkModel has porcupine look for an order of a story's operations.
 func (h *History) checkModel(name StoryName, lives []*life) error {
-	if !h.modelled(name) {
-		return nil
-	}
 	operations := h.modelHistory(name, lives)
-	h.Modelled += len(operations)
+	if h.modelled(name) {
+		h.Modelled += len(operations)
+	} else {
+		operations = withoutEvents(operations)
+	}
 	began := time.Now()
 	verdict := porcupine.CheckOperationsTimeout(model, operations, modelTimeout)
 	h.SlowestSearch = max(h.SlowestSearch, time.Since(began))
@@ -193,6 +194,22 @@ func (h *History) checkModel(name StoryName, lives []*life) error {
 	}
 }
 
+// withoutEvents leaves of a history what it says of the story's lives.
+func withoutEvents(operations []porcupine.Operation) (left []porcupine.Operation) {
+	for _, o := range operations {
+		step := o.Input.(modelStep)
+		if step.Op == Append && (step.Pipelined || step.Err == nil || step.doubtful()) {
+			continue
+		}
+		if step.has != nil {
+			step.has, step.asks = new(big.Int), new(big.Int)
+		}
+		o.Input = step
+		left = append(left, o)
+	}
+	return left
+}
+
 // explain adds a cycle, which says more than porcupine's verdict, if there is one.
 func (v *Violation) explain(name StoryName, lives []*life) {
 	for _, l := range lives {
@@ -203,9 +220,9 @@ func (v *Violation) explain(name StoryName, lives []*life) {
 	}
 }
 
-// modelled reports whether porcupine checks a story. The search is exponential
-// in the operations that are open at once, so one that took bursts is left to
-// the cycle check.
+// modelled reports whether porcupine checks a story's events. The search is
+// exponential in the operations that are open at once, so those of one that took
+// bursts are left to the cycle check.
 func (h *History) modelled(name StoryName) bool {
 	return !slices.ContainsFunc(h.Operations, func(o *Operation) bool { return o.Story == name && o.Pipelined })
 }

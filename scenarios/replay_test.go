@@ -49,35 +49,59 @@ func TestSimPlayerHasCachedThatANameIsNotThere(t *testing.T) {
 }
 
 func TestSimTwoWritersTakeTurnsWhileTwoPlayersReplay(t *testing.T) {
-	recent := Step{Op: Replay, Span: time.Hour}.dated(0)
-	for name, c := range map[string]struct {
-		badLuck    []string
-		acceptance time.Duration
-		write      Step
-	}{
-		"plainly":                            {nil, 2 * sec, appendOne},
-		"a held batch is retried":            {[]string{"client overlooks an acknowledgement"}, 2 * sec, appendOne},
-		"its chunk falls due":                {[]string{"keeper hurries a story to the archive"}, 0, appendOne},
-		"one outside the range is behind it": {nil, 2 * sec, Step{Op: Burst, Count: 3, Span: 20 * sec}.dated(-8 * sec)},
+	play(t, func(s *Shape, _ dice) { s.Players, s.Keeper.PageEvents, s.Player.PageEvents = 2, 179, 179 }, func(s *stage) {
+		s.world.SetBadLuck([]string{"player is slow between two keepers"})
+		s.do(alice, appendOne)
+		s.do(bob, appendOne)
+		for turn := range 60 {
+			for _, r := range []int{carol, reader} {
+				if s.clients[r].done() {
+					s.give(r, replay, replay)
+				}
+			}
+			s.do(turn%2, appendOne)
+		}
+		s.expectProbe("keeper holds a batch back for a cut")
+	})
+}
+
+func TestSimWhileABatchIsHeld(t *testing.T) {
+	for name, meanwhile := range map[string]func(s *stage, held *Operation){
+		"it is retried": func(s *stage, _ *Operation) { s.untilRead("keeper", "it again", request(wire.Append)) },
+		"its chunk falls due": func(s *stage, held *Operation) {
+			s.untilDisk(filesHost, sim.OpSync, ".log")
+			s.sleep(sec)
+			s.expect(!s.durable(lifeKey{held.Story, held.Incarnation})[string(held.Event)], "the held event is in the archive")
+		},
+		"one outside the range is behind it": func(s *stage, _ *Operation) {
+			c := s.clients[alice]
+			c.process.Go("second", func() { c.take(appendOne.dated(-time.Hour)) })
+			s.untilRead("keeper", "the second", request(wire.Append))
+			behind := s.history.Operations[len(s.history.Operations)-1]
+			s.give(carol, replay)
+			s.sleep(sec)
+			s.expect(behind.Op == Append && behind.Return == never, "this has overtaken the held batch: %v", behind)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			setUp := func(s *Shape, _ dice) {
-				s.Players, s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.MaxFuture, s.BatchBytes = 2, 50*ms, c.acceptance, time.Minute, 1
-				s.Keeper.PageEvents, s.Player.PageEvents = 179, 179
+			longHolds := func(s *Shape, _ dice) {
+				s.Keeper.HoldTime, s.Player.KeeperTimeout, s.Players, s.BatchBytes = 20*sec, 30*sec, 2, 1
+				s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.ChunkBytes, s.Grapher.FileBytes = 500*ms, 2*sec, settings.MiB, 1
 			}
-			play(t, setUp, func(s *stage) {
-				s.world.SetBadLuck(append(c.badLuck, "player is slow between two keepers"))
+			play(t, longHolds, func(s *stage) {
 				s.do(alice, appendOne)
 				s.do(bob, appendOne)
-				for turn := range 60 {
-					for _, r := range []int{carol, reader} {
-						if s.clients[r].done() {
-							s.give(r, recent, recent)
-						}
-					}
-					s.do(turn%2, c.write)
-				}
-				s.expectProbe("keeper holds a batch back for a cut")
+				s.give(reader, Step{Op: Replay, Span: time.Hour}.dated(0))
+				player := s.untilRead("player", "the request", request(wire.Replay))
+				s.untilRead("keeper", "one cut", request(wire.Cut))
+				s.untilRead("keeper", "the other", request(wire.Cut))
+				s.machine(player).process.Pause(8 * sec)
+				s.sleep(50 * ms)
+				s.give(alice, appendOne)
+				s.untilProbe("keeper holds a batch back for a cut")
+				held := s.history.Operations[len(s.history.Operations)-1]
+				meanwhile(s, held)
+				s.expect(held.Op == Append && held.Return == never, "this should be held still: %v", held)
 			})
 		})
 	}
@@ -194,17 +218,18 @@ func TestSimKeeperFreesAndDrainsWhileThePlayersManifestLags(t *testing.T) {
 		hasty(s, d)
 		s.NFS, s.Keeper.ShutdownTimeout = &sim.NFSOptions{IgnoreRevalidate: true}, 15*sec
 	}
-	play(t, stale, func(s *stage) {
+	total, usual := play(t, stale, func(s *stage) {
 		keeper := s.keeperOf(s.do(alice, appendOne))
 		s.expectComplete(fans, 1) // and the player's host has found no manifest
 		s.hit(faults.Terminate, keeper, 0)
 		s.sleep(2 * sec)
 		s.expect(s.held(keeper) == 0, "the keeper should have freed all")
 		// Only the positions in its WAL can tell the player that something is missing.
-		if o := s.do(reader, replay); len(o.Events) == 0 {
-			s.expectProbe("player cannot read the manifest up to a position")
-		}
+		s.do(reader, replay)
 	})
+	if usual && total.Probes["player cannot read the manifest up to a position"] == 0 {
+		t.Error("no player's view lagged")
+	}
 }
 
 func TestSimFollowerRidesOutRestarts(t *testing.T) {

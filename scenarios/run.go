@@ -36,7 +36,7 @@ func (cl *cluster) result(err error) Result {
 	}
 	// A wrong answer explains more than the failure to settle that it may lead to.
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
-		err = cmp.Or(cl.history.check(), err)
+		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), err)
 	}
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
 }
@@ -116,37 +116,20 @@ func (c *client) audit() error {
 	return nil
 }
 
+// replayAll reads every story that there is.
 func (c *client) replayAll() (replays []*Operation) {
 	for _, name := range Stories {
-		if c.incarnation(name) != 0 {
-			replays = append(replays, c.replay(Step{Op: Replay}, []StoryName{name})...)
+		if c.incarnation(name) == 0 {
+			continue
 		}
+		replays = append(replays, c.replay(Step{Op: Replay}, []StoryName{name})...)
+		// One other kind of read, which the seed picks.
+		step, names := Step{Op: Playback, Count: 1 + c.world.Rand().IntN(8)}, []StoryName{name}
+		if c.world.Rand().IntN(2) == 0 {
+			step = Step{Op: Replay, Time: new(time.Duration(c.world.Rand().Int64N(int64(10 * sec)))), Span: sec}
+			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return c.incarnation(n) == 0 })
+		}
+		replays = append(replays, c.replay(step, names)...)
 	}
 	return replays
-}
-
-// checkFollowers makes sure that those that have not failed have caught up, or
-// have been told that their story is gone.
-func (cl *cluster) checkFollowers() error {
-	for _, c := range cl.clients {
-		for _, f := range c.followers {
-			if f.Return != never {
-				continue
-			}
-			incarnation := cl.incarnation(f.Story)
-			if incarnation == 0 || f.Incarnation != 0 && f.Incarnation != incarnation {
-				return violation(CheckLive, "the story is gone, and this goes on: %v", f)
-			}
-			has := map[string]bool{}
-			for _, r := range f.Events {
-				has[string(r)] = true
-			}
-			for _, o := range cl.history.Operations {
-				if o.Op == Append && o.Err == nil && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && !has[string(o.Event)] {
-					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
-				}
-			}
-		}
-	}
-	return nil
 }

@@ -71,7 +71,7 @@ func TestSimRandomSeeds(t *testing.T) {
 	}
 	total, asGiven := sweepSeeds(t, seeds, func(seed uint64, trace io.Writer) Result {
 		if trace != nil {
-			return Run(Generate(seed), trace)
+			return RunTwice(Generate(seed), trace)
 		}
 		return RunSeed(seed)
 	})
@@ -94,6 +94,9 @@ func TestSimSavedCases(t *testing.T) {
 	paths, _ := filepath.Glob("testdata/*.json")
 	if path := os.Getenv("TIDEMARK_SIM_CASE"); path != "" {
 		paths = []string{path}
+	}
+	if len(paths) == 0 {
+		t.Error("there are no saved cases")
 	}
 	for _, path := range paths {
 		t.Run(strings.TrimSuffix(filepath.Base(path), ".json"), func(t *testing.T) {

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -48,13 +49,33 @@ const repeatEvery = 20
 
 // RunSeed runs the case of a seed.
 func RunSeed(seed uint64) Result {
-	result := Run(Generate(seed), nil)
-	if seed%repeatEvery == 0 && result.Err == nil {
-		if again := Run(Generate(seed), nil); again.Hash != result.Hash {
-			result.Err = violation(CheckRepeatable, "the trace hash was %016x, and then %016x", result.Hash, again.Hash)
-		}
+	if seed%repeatEvery == 0 {
+		return RunTwice(Generate(seed), nil)
+	}
+	return Run(Generate(seed), nil)
+}
+
+// RunTwice is Run, and fails too if a second run goes differently.
+func RunTwice(c Case, trace io.Writer) Result {
+	result := Run(c, trace)
+	if again := Run(c, nil); again.Hash != result.Hash {
+		result.Err = violation(CheckRepeatable, "the trace hash was %016x, and then %016x%s", result.Hash, again.Hash, firstDifference(c))
 	}
 	return result
+}
+
+// firstDifference says where two more runs part, if they do.
+func firstDifference(c Case) string {
+	var one, other strings.Builder
+	Run(c, &one)
+	Run(c, &other)
+	a, b := strings.Split(one.String(), "\n"), strings.Split(other.String(), "\n")
+	for i := range min(len(a), len(b)) {
+		if a[i] != b[i] {
+			return fmt.Sprintf("; two traces part at line %d:\n\t%s\n\t%s", i+1, a[i], b[i])
+		}
+	}
+	return ""
 }
 
 // Sweep calls run for each seed, on all cores, and done with each result, one

@@ -94,8 +94,10 @@ func TestSweepsReportAndShard(t *testing.T) {
 	mentions(t, call(t, 1, program, "sweep", "--seeds", "1", "--all-probes"), "never reached")
 	mentions(t, call(t, 2, program, "sweep", "--seeds", "9-3"), "rising range")
 	mentions(t, call(t, 2, program, "run"), "seed case")
+	mentions(t, call(t, 2, program, "run", "--case", ""), "--case is empty")
+	mentions(t, call(t, 2, program, "sweep", "--time", "0"), "above 0")
 	mentions(t, call(t, 1, program, "shrink", "--seed", "1"), "nothing to shrink")
-	mentions(t, call(t, 1, program, "run", "--case", "main.go"), "main.go is no case")
+	mentions(t, call(t, 1, program, "run", "--case", "main.go"), "main.go is no case", "line 1")
 }
 
 func TestAFailureIsShownAndShrunk(t *testing.T) {

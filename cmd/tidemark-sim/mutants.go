@@ -20,8 +20,14 @@ import (
 // mutantSeeds are those within which the sweep must catch each mutant.
 var mutantSeeds = scenarios.Seeds{First: 1, Last: 2000}
 
-// seedsFile has the first seed that catches each mutant.
+// seedsFile has a catch for each mutant.
 const seedsFile = "internal/mutants/seeds.json"
+
+// catch is the first seed under which a mutant fails, and how.
+type catch struct {
+	Seed  uint64          `json:"seed"`
+	Check scenarios.Check `json:"check"`
+}
 
 type mutantsOptions struct {
 	out           string
@@ -44,7 +50,7 @@ func mutantsCommand() *cobra.Command {
 }
 
 func (o mutantsOptions) run(ctx context.Context, stdout io.Writer, names []string) error {
-	recorded := map[string]uint64{}
+	recorded := map[string]catch{}
 	data, err := os.ReadFile(seedsFile)
 	if err == nil {
 		err = json.Unmarshal(data, &recorded)
@@ -59,12 +65,15 @@ func (o mutantsOptions) run(ctx context.Context, stdout io.Writer, names []strin
 	var escapes []error
 	fmt.Fprintf(stdout, "%-30s %6s  %s\n", "mutant", "seeds", "caught by")
 	for _, m := range chosen {
-		caught, err := o.hunt(ctx, m, recorded[m.Name])
+		caught, err := o.hunt(ctx, m, recorded[m.Name].Seed)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
 		if err != nil {
 			escapes, caught.Check = append(escapes, err), "NOTHING"
 		}
 		fmt.Fprintf(stdout, "%-30s %6d  %s\n", m.Name, caught.Seed, caught.Check)
-		recorded[m.Name] = caught.Seed
+		recorded[m.Name] = catch{caught.Seed, caught.Check}
 	}
 	if !o.record || len(escapes) > 0 {
 		return errors.Join(escapes...)
@@ -80,7 +89,7 @@ func choose(names []string) (chosen []mutants.Mutant, err error) {
 	for _, name := range names {
 		i := slices.IndexFunc(mutants.All, func(m mutants.Mutant) bool { return m.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("there is no mutant %q; %s lists them", name, seedsFile)
+			return nil, fmt.Errorf("there is no mutant %q; these are: %v", name, mutants.All)
 		}
 		chosen = append(chosen, mutants.All[i])
 	}
@@ -111,6 +120,9 @@ func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uin
 		}
 		if len(r.Failures) == 0 {
 			continue
+		}
+		if f := r.Failures[0]; f.Check == scenarios.CheckPanic {
+			return failure{}, fmt.Errorf("mutant %s only panics, which tests no check: %s", m.Name, f.Error)
 		}
 		if err := scenarios.RunSeed(r.Failures[0].Seed).Err; err != nil {
 			return failure{}, fmt.Errorf("seed %d fails without mutant %s too: %w", r.Failures[0].Seed, m.Name, err)

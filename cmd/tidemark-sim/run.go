@@ -24,6 +24,12 @@ type subject struct {
 func (s *subject) addFlags(cmd *cobra.Command) {
 	cmd.Flags().Uint64Var(&s.seed, "seed", 0, "the case that seed `N` draws")
 	cmd.Flags().StringVar(&s.file, "case", "", "the case in a `FILE` that shrink has saved")
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if cmd.Flags().Changed("case") && s.file == "" {
+			return errors.New("--case is empty; name a file")
+		}
+		return cobra.NoArgs(cmd, args)
+	}
 	cmd.MarkFlagsOneRequired("seed", "case")
 	cmd.MarkFlagsMutuallyExclusive("seed", "case")
 }
@@ -56,7 +62,7 @@ func (s subject) writePage(dir string, c scenarios.Case) (string, error) {
 		return "", err
 	}
 	path := filepath.Join(dir, s.name()+".html")
-	return path, scenarios.WritePage(path, s.command(), func(trace io.Writer) scenarios.Result { return scenarios.Run(c, trace) })
+	return path, scenarios.WritePage(path, s.command(), func(trace io.Writer) scenarios.Result { return scenarios.RunTwice(c, trace) })
 }
 
 func addOutFlag(cmd *cobra.Command, dir *string) {
@@ -68,7 +74,7 @@ func runCommand() *cobra.Command {
 	var out string
 	var trace bool
 	cmd := &cobra.Command{
-		Use: "run --seed N | --case FILE", Short: "Repeat one run, and print its trace hash", Args: cobra.NoArgs,
+		Use: "run --seed N | --case FILE", Short: "Repeat one run, and print its trace hash",
 		RunE: func(cmd *cobra.Command, _ []string) error { return run(cmd.OutOrStdout(), s, trace, out) },
 	}
 	s.addFlags(cmd)
@@ -87,7 +93,7 @@ func run(stdout io.Writer, s subject, traced bool, out string) error {
 	if traced {
 		trace = w
 	}
-	r := scenarios.Run(c, trace)
+	r := scenarios.RunTwice(c, trace)
 	fmt.Fprintf(w, "trace hash %016x: %v simulated, %d faults, %d appends, %d replays\n",
 		r.Hash, r.Tally.Simulated.Round(time.Millisecond), len(c.Faults), r.Tally.Appends, r.Tally.Replays)
 	if err := w.Flush(); err != nil || r.Err == nil {

@@ -17,7 +17,7 @@ func shrinkCommand() *cobra.Command {
 	var out string
 	var budget time.Duration
 	cmd := &cobra.Command{
-		Use: "shrink --seed N | --case FILE", Short: "Cut a failing run down to a small case, and save it", Args: cobra.NoArgs,
+		Use: "shrink --seed N | --case FILE", Short: "Cut a failing run down to a small case, and save it",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx, cancel := context.WithTimeout(cmd.Context(), budget)
 			defer cancel()
@@ -35,9 +35,12 @@ func shrink(ctx context.Context, cmd *cobra.Command, s subject, out string) erro
 	if err != nil {
 		return err
 	}
-	check := scenarios.Run(c, nil).Failed()
-	if check == "" {
+	check := scenarios.RunTwice(c, nil).Failed()
+	switch check {
+	case "":
 		return errors.New("the run passes, so there is nothing to shrink")
+	case scenarios.CheckRepeatable:
+		return fmt.Errorf("a run that is not repeatable cannot be shrunk; %s shows where it varies", s.command())
 	}
 	progress := func(c scenarios.Case) { fmt.Fprintf(cmd.ErrOrStderr(), "fails %q with %s\n", check, sizeOf(c)) }
 	progress(c)

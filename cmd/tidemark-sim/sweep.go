@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -51,7 +52,13 @@ func (f *seedsFlag) Set(text string) error {
 func sweepCommand() *cobra.Command {
 	var o sweepOptions
 	cmd := &cobra.Command{
-		Use: "sweep [--seeds A-B] [--time 10m]", Short: "Run many seeds, on all cores", Args: cobra.NoArgs,
+		Use: "sweep [--seeds A-B] [--time 10m]", Short: "Run many seeds, on all cores",
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("time") && o.budget <= 0 {
+				return errors.New("--time must be above 0")
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return o.run(cmd.Context(), cmd.OutOrStdout()) },
 	}
 	cmd.Flags().Var(&o.seeds, "seeds", "the first and last seed (default: on from a fresh one)")
@@ -87,7 +94,7 @@ func (o sweepOptions) run(ctx context.Context, stdout io.Writer) (err error) {
 	case o.allProbes && len(r.Unreached) > 0:
 		return fmt.Errorf("%d probes were never reached", len(r.Unreached))
 	default:
-		return cmp.Or(err, ctx.Err())
+		return cmp.Or(err, context.Cause(ctx))
 	}
 }
 

@@ -97,14 +97,14 @@ func TestALinkInPlaceOfAFileDoesNotShieldTheOthers(t *testing.T) {
 
 func TestOnlyEarlierGraphersOfTheGroupLoseTheirTemporaries(t *testing.T) {
 	d := sim.NewDisk(1)
-	ok(RemoveTemporaries(d.FS(), 2, 5))
+	ok(RemoveTemporaries(d.FS(), 2, 5, 0))
 	ok(d.FS().Mkdir(tempDir))
 	temp := func(group uint32, process uint64) string {
 		return tempDir + "/" + FileName{Group: group, Process: process}.String() + ".tmp"
 	}
 	kept := []string{temp(2, 5), temp(2, 6), temp(3, 4), tempDir + "/notes"}
 	touch(d, append(kept, temp(2, 4))...)
-	ok(RemoveTemporaries(d.FS(), 2, 5))
+	ok(RemoveTemporaries(d.FS(), 2, 5, 0))
 	wantFiles(t, d.FS(), kept...)
 }
 

@@ -35,7 +35,7 @@ func Write(disk env.FS, chronicle, story string, n FileName, events []event.Reco
 		err = disk.SyncDir(path.Dir(final))
 	}
 	if err != nil {
-		// No record names the file, so one that stays only wastes space.
+		// No record names the file, so one that stays only wastes space until it is cleared away.
 		_, _ = disk.Remove(temp), disk.Remove(final)
 		return "", 0, err
 	}

@@ -36,6 +36,7 @@ type bucket struct {
 	receipts []uint64
 	bytes    int64
 	dueAt    env.Instant
+	sequence uint64 // of its file, while that is being written
 	failed   bool
 	backoff  wire.Backoff
 }

@@ -98,32 +98,6 @@ func (g *Grapher) purge(drop *wire.Drop) error {
 	})
 }
 
-const (
-	// janitorDelay is longer than NFS caches a directory by default.
-	janitorDelay = 75 * time.Second
-	// janitorRound is how often the janitor goes through all drops again.
-	janitorRound = 24 * time.Hour
-)
-
-// runJanitor purges each drop again later. A sweep misses the files of another
-// grapher that NFS still hides, and those that a replaced one writes after it.
-func (g *Grapher) runJanitor() {
-	for done, began := 0, g.env.Now(); ; {
-		known := len(g.drops)
-		g.env.Sleep(janitorDelay)
-		if g.env.Now().Sub(began) >= janitorRound {
-			done, began = 0, g.env.Now()
-		}
-		failed := false
-		for _, drop := range g.drops[done:known] {
-			failed = g.purge(drop) != nil || failed // the sweeper reports a fault that lasts
-		}
-		if !failed {
-			done = known
-		}
-	}
-}
-
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
 	err := g.link.Beat()
 	env.Await(g.changed, g.env.Now().Add(wire.LongPoll), func() bool { return len(g.unswept) == 0 })

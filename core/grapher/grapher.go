@@ -101,7 +101,7 @@ func (g *Grapher) openArchive() error {
 		if err := manifest.CheckOwner(g.disk, log.Cluster); err != nil {
 			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)
 		}
-		if err := archive.RemoveTemporaries(g.disk, g.settings.Group, log.Process); err != nil {
+		if err := archive.RemoveTemporaries(g.disk, g.settings.Group, log.Process, 0); err != nil {
 			g.env.Log().Warn("cannot remove the half-written files of an earlier grapher", "cause", err)
 		}
 		return nil

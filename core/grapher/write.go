@@ -105,6 +105,7 @@ func (g *Grapher) finish(b *bucket) {
 func (g *Grapher) publish(b *bucket) error {
 	id, hasDirs := b.story.id, b.story.hasDirs
 	g.sequence++
+	b.sequence = g.sequence
 	name := archive.FileName{Group: g.settings.Group, Process: g.process, Incarnation: id.Incarnation, Sequence: g.sequence}
 	record, err := env.Get(g.env, func() (manifest.Record, error) {
 		if !hasDirs {

@@ -24,6 +24,12 @@ var All = []Mutant{
 		"core/keeper/chunk.go",
 		`slices.ContainsFunc(c.receipts, r.saysWritten) {`, `len(c.receipts) > 0 && c.story.watermark >= c.end {`,
 	}}},
+	{"free-on-watermark-without-receipt", []Edit{{
+		"core/keeper/chunk.go", `case len(c.receipts) == 0 && !c.confirmed():`,
+		`case len(c.receipts) == 0 && !c.confirmed() && c.story.watermark >= c.end:
+			return ""
+		case len(c.receipts) == 0 && !c.confirmed():`,
+	}}},
 	{"free-within-visibility-delay", []Edit{{
 		"core/keeper/chunk.go", `< visibilityDelay:`, `< visibilityDelay/2:`,
 	}}},
@@ -105,6 +111,13 @@ var All = []Mutant{
 		"core/keeper/space.go", `(g.live > 0 || g.claims > 0)`, `(g.live > g.dead || g.claims > 0)`,
 	}, {
 		"core/keeper/space.go", `delete(s.segments, number)`, ``,
+	}}},
+	{"follow-out-of-order", []Edit{{
+		"core/session/follow.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
+		f.inbox, feed.cursor, feed.number =`,
+	}}},
+	{"leave-temporaries", []Edit{{
+		"core/grapher/janitor.go", "\tg.removeTemporaries()", ``,
 	}}},
 	{"no-memory-cap", []Edit{{
 		"core/grapher/accept.go", `return int64(g.settings.MemoryCap) / 4 * 3`, `return 1 << 40`,

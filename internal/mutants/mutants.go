@@ -21,6 +21,8 @@ type Mutant struct {
 	Edits []Edit
 }
 
+func (m Mutant) String() string { return m.Name }
+
 // Edit replaces text that occurs once in a file of the repository.
 type Edit struct{ File, Old, New string }
 

@@ -1,0 +1,98 @@
+package scenarios
+
+import (
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// checkFollowers makes sure that those that have not failed have caught up, or
+// have been told that their story is gone.
+func (cl *cluster) checkFollowers() error {
+	for _, c := range cl.clients {
+		for _, f := range c.followers {
+			if f.Return != never {
+				continue
+			}
+			incarnation := cl.incarnation(f.Story)
+			if incarnation == 0 || f.Incarnation != 0 && f.Incarnation != incarnation {
+				return violation(CheckLive, "the story is gone, and this goes on: %v", f)
+			}
+			has := map[string]bool{}
+			for _, r := range f.Events {
+				has[string(r)] = true
+			}
+			for _, o := range cl.history.Operations {
+				if o.Op == Append && o.Err == nil && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && !has[string(o.Event)] {
+					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// checkFollowersOrder makes sure that a follower gets what was there before it in
+// key order, and then each keeper's events in the order in which they came.
+func (cl *cluster) checkFollowersOrder() error {
+	isFollow := func(o *Operation) bool { return o.Op == Follow }
+	if !slices.ContainsFunc(cl.history.Operations, isFollow) {
+		return nil
+	}
+	keepers := cl.watcher.soleKeepers()
+	for _, l := range cl.history.lives() {
+		for _, f := range l.reads {
+			if err := l.checkFollowOrder(f, keepers); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *life) checkFollowOrder(f *Operation, keepers map[eventKey]*sim.Host) error {
+	// Its replay is no longer than the events that begin it in key order.
+	sorted := 1
+	for sorted < len(f.Events) && event.Compare(f.Events[sorted-1], f.Events[sorted]) < 0 {
+		sorted++
+	}
+	newest := map[*sim.Host]*appendedEvent{} // the last to be called, of those so far
+	for _, record := range f.Events[min(sorted, len(f.Events)):] {
+		e, keeper := l.byRecord[string(record)], keepers[eventKey{l.incarnation, string(record)}]
+		switch ahead := newest[keeper]; {
+		case f.Op != Follow || e == nil: // other checks see to those
+		case e.acked < f.Call:
+			return violation(CheckOrder, "the event of the first is out of key order in the second:\n\t%v\n\t%v", e.append, f)
+		case keeper != nil && ahead != nil && e.acked < ahead.call:
+			return violation(CheckOrder, "%s took the first before the second, and the third has them the other way:\n\t%v\n\t%v\n\t%v",
+				keeper.Name(), e.append, ahead.append, f)
+		case ahead == nil || ahead.call < e.call:
+			newest[keeper] = e
+		}
+	}
+	return nil
+}
+
+type eventKey struct {
+	incarnation uint64
+	record      string
+}
+
+// soleKeepers returns for each event the keeper that it was sent to, or nil if there were several.
+func (w *watcher) soleKeepers() map[eventKey]*sim.Host {
+	keepers := map[eventKey]*sim.Host{}
+	for host, log := range w.keepers {
+		for batch, b := range log.batches {
+			for r := range b.data.Records().All() {
+				key := eventKey{batch.incarnation, string(r)}
+				if other, sent := keepers[key]; !sent {
+					keepers[key] = host
+				} else if other != host {
+					keepers[key] = nil
+				}
+			}
+		}
+	}
+	return keepers
+}
