@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -187,6 +188,28 @@ func TestSimDestroyLandsInMidReplay(t *testing.T) {
 		s.do(carol, appendOne)
 		o := s.await(reader)
 		s.expect(errors.Is(o.Err, errs.NotExist), "want not exist: %v", o)
+	})
+}
+
+// They all queued at the visor, timed out there, and were sent again.
+func TestSimHundredsOfAcquiresAtOnce(t *testing.T) {
+	play(t, func(s *Shape, _ dice) { s.RetryFor = 3 * sec }, func(s *stage) {
+		s.catalog.SetFaults(sim.CatalogFaults{Latency: sim.Range{Min: ms, Max: 3 * ms}})
+		c, answered := s.clients[alice], 0
+		for i := range 400 {
+			c.process.Go("acquire", func() {
+				_, err := c.session.Acquire("many", strconv.Itoa(i))
+				s.world.Fail(err)
+				answered++
+			})
+		}
+		s.until("all are acquired", func() bool { return answered == 400 })
+		began := s.world.Now()
+		s.try(alice, Step{Op: ReleaseAll})
+		s.expect(s.world.Now()-began < 3*sec, "letting go of them took %v", s.world.Now()-began)
+		s.sleep(2 * s.Shape.Visor.ClientLease)
+		holds, err := s.catalog.Direct().List("hold/", "", 1)
+		s.expect(err == nil && len(holds) == 0, "a hold is left: %v", holds)
 	})
 }
 

@@ -232,6 +232,41 @@ func TestSimKeeperFreesAndDrainsWhileThePlayersManifestLags(t *testing.T) {
 	}
 }
 
+// A replay had every overlapping file open, until the process had no descriptors left.
+func TestSimReplayOfManyOverlappingFilesHasFewOpen(t *testing.T) {
+	wide := func(s *Shape, d dice) {
+		hasty(s, d)
+		s.Grapher.FileBytes, s.Player.PageEvents, s.BatchBytes = settings.MiB, 7, 4096
+	}
+	play(t, wide, func(s *stage) {
+		for range 40 {
+			s.do(alice, Step{Op: Burst, Count: 3, Bytes: 300, Span: time.Hour}.dated(-24*time.Hour), flush)
+		}
+		s.give(reader, replay)
+		most := 0
+		s.until("the replay has ended", func() bool {
+			most = max(most, s.archive().OpenFiles())
+			return s.clients[reader].done()
+		})
+		s.expect(most >= 16 && most < 20, "%d files were open at once", most)
+	})
+}
+
+// Readers who had paused kept every other replay out for as long as they lived.
+func TestSimPausedReaderGivesWay(t *testing.T) {
+	oneReplay := func(s *Shape, _ dice) {
+		s.Players, s.Player.MemoryCap, s.Player.PageEvents, s.RetryFor = 1, settings.MiB, 1, 10*sec
+	}
+	play(t, oneReplay, func(s *stage) {
+		s.do(alice, Step{Op: Burst, Count: 20})
+		s.give(carol, Step{Op: Replay, Slow: 30 * sec})
+		s.untilRead("client3", "a page", reply(wire.NextPage))
+		s.expectComplete(fans, 20)
+		o := s.await(carol)
+		s.expect(o.Err == nil && o.State == wire.State_DEGRADED && len(o.Events) == 20, "want all, degraded: %v", o)
+	})
+}
+
 func TestSimFollowerRidesOutRestarts(t *testing.T) {
 	play(t, func(s *Shape, _ dice) { s.Keeper.VisibilityDelay, s.Keeper.SegmentBytes = 30*sec, 4*settings.KiB }, func(s *stage) {
 		s.writeOnAllKeepers()

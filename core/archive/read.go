@@ -68,14 +68,14 @@ func (r *Reader) nextRows() ([]hdf5.Row, error) {
 }
 
 func (r *Reader) open() (_ *hdf5.File, err error) {
-	if r.handle, err = r.disk.Open(r.file.Path); err != nil {
+	if err := r.unpark(); err != nil {
 		return nil, err
 	}
 	size, err := r.handle.Size()
 	if err != nil {
 		return nil, err
 	}
-	f, err := hdf5.Open(r.handle, size)
+	f, err := hdf5.Open((*parkable)(r), size)
 	if err != nil {
 		return nil, err
 	}
@@ -127,8 +127,34 @@ func (r *Reader) TimeFromEnd(n int64) (uint64, bool) {
 
 // Close closes the file and lets go of the buffers.
 func (r *Reader) Close() {
+	r.Park()
+	r.scanner, r.records = nil, nil
+}
+
+// IsOpen reports whether the reader has a file descriptor.
+func (r *Reader) IsOpen() bool { return r.handle != nil }
+
+// Park gives up the file descriptor, and nothing else, until the next read.
+func (r *Reader) Park() {
 	if r.handle != nil {
 		_ = r.handle.Close() // nothing was written
+		r.handle = nil
 	}
-	r.handle, r.scanner, r.records = nil, nil, nil
+}
+
+func (r *Reader) unpark() (err error) {
+	if r.handle == nil {
+		r.handle, err = r.disk.Open(r.file.Path)
+	}
+	return err
+}
+
+// parkable reads a Reader's file, whose name is never used for another.
+type parkable Reader
+
+func (p *parkable) ReadAt(buf []byte, offset int64) (int, error) {
+	if err := (*Reader)(p).unpark(); err != nil {
+		return 0, err
+	}
+	return p.handle.ReadAt(buf, offset)
 }

@@ -19,6 +19,7 @@ type merge struct {
 	merger  *event.Merger
 	keepers []*keeperRun
 	readers []*fileRun
+	open    int // how many of those have a file descriptor
 }
 
 // stall is the error of a run that can go on once its replay's task has helped.
@@ -51,7 +52,7 @@ func (r *replay) newMerge(from uint64) *merge {
 	}
 	bufferBytes := min(event.BufferShare(spans, replayBytes/4), fileBufferBytes)
 	for _, f := range files {
-		run := &fileRun{reader: archive.NewReader(r.disk, f.File, span, bufferBytes), file: f}
+		run := &fileRun{merge: m, reader: archive.NewReader(r.disk, f.File, span, bufferBytes), file: f}
 		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
 	}
 	m.merger = event.NewMerger(sources)
@@ -180,6 +181,7 @@ func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
 
 // fileRun is the events of one file.
 type fileRun struct {
+	merge  *merge
 	reader *archive.Reader
 	file   storyFile
 
@@ -192,8 +194,19 @@ type fileRun struct {
 
 func (f *fileRun) Error() string { return f.fault.Error() }
 
+// maxOpenFiles bounds the file descriptors of one replay, however many files overlap.
+const maxOpenFiles = 16
+
 func (f *fileRun) Next() (event.Block, error) {
+	if f.reader.IsOpen() {
+		f.merge.open--
+	}
 	records, err := f.reader.Next()
+	if f.merge.open >= maxOpenFiles {
+		f.reader.Park()
+	} else if f.reader.IsOpen() {
+		f.merge.open++
+	}
 	if f.fault = err; err != nil {
 		return event.Block{}, f
 	}

@@ -3,6 +3,7 @@ package player
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -34,12 +35,14 @@ type replay struct {
 	outcome                    *wire.Outcome
 	keeperMissing, catalogLost bool
 
-	changed env.Cond
-	ahead   []page
-	err     error // follows the pages ahead
-	ended   bool  // the reader has gone
-	number  uint64
-	current page
+	token     uint64
+	idleSince env.Instant // when it began to wait for its reader, if it is waiting
+	changed   env.Cond
+	ahead     []page
+	err       error // follows the pages ahead
+	ended     bool  // the reader has gone
+	number    uint64
+	current   page
 }
 
 type page struct {
@@ -59,7 +62,8 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 		r.err = r.run()
 		r.changed.Broadcast()
 	})
-	return &wire.Token{Token: p.leases.Grant(r)}, nil
+	r.token = p.leases.Grant(r)
+	return &wire.Token{Token: r.token}, nil
 }
 
 // End implements wire.Leased.
@@ -69,10 +73,8 @@ func (r *replay) End() {
 }
 
 func (r *replay) run() error {
-	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
-	if !env.Await(r.finished, r.env.Now().Add(wire.CallTimeout), func() bool { return len(r.running) < limit }) {
-		r.env.Probe("player refuses a replay for want of memory")
-		return errs.New(errs.Busy, "the player is serving %d replays, which is all that its memory_cap_mb allows", limit)
+	if err := r.awaitTurn(); err != nil {
+		return err
 	}
 	r.running = append(r.running, r)
 	err := r.settle()
@@ -84,6 +86,29 @@ func (r *replay) run() error {
 	r.running = slices.DeleteFunc(r.running, func(other *replay) bool { return other == r })
 	r.finished.Broadcast()
 	return err
+}
+
+// idleAfter is how long a replay must have waited for its reader to lose its turn.
+const idleAfter = 2 * time.Second
+
+// awaitTurn waits a while for the memory that a replay takes. A reader who has
+// paused, or gone without a word, gives way, and can go on with a new cut.
+func (r *replay) awaitTurn() error {
+	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
+	for deadline := r.env.Now().Add(wire.CallTimeout); len(r.running) >= limit; {
+		now := r.env.Now()
+		if now >= deadline {
+			r.env.Probe("player refuses a replay for want of memory")
+			return errs.New(errs.Busy, "the player is serving %d replays, which is all that its memory_cap_mb allows", limit)
+		}
+		idle := func(o *replay) bool { return !o.ended && o.idleSince != 0 && now.Sub(o.idleSince) >= idleAfter }
+		if i := slices.IndexFunc(r.running, idle); i >= 0 {
+			r.env.Probe("player ends an idle replay for another")
+			r.leases.End(r.running[i].token)
+		}
+		r.finished.WaitUntil(min(deadline, now.Add(idleAfter/4)))
+	}
+	return nil
 }
 
 // stream makes pages at the reader's pace.
@@ -114,9 +139,10 @@ func (r *replay) stream() error {
 		if next.Last {
 			return nil
 		}
-		for len(r.ahead) >= pagesAhead && !r.ended {
+		for r.idleSince = r.env.Now(); len(r.ahead) >= pagesAhead && !r.ended; {
 			r.changed.Wait()
 		}
+		r.idleSince = 0
 	}
 }
 

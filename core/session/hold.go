@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -29,9 +30,11 @@ func (s *Session) Acquire(chronicle, story string) (*Writer, error) {
 	if len(s.writers)+s.lease.acquiring >= wire.MaxStoriesAtOnce {
 		return nil, errs.New(errs.InvalidArgument, "a client holds at most %d stories at once; release some first", wire.MaxStoriesAtOnce)
 	}
-	answered := false
 	s.lease.acquiring++
-	defer func() { s.lease.acquiring, s.lease.stale = s.lease.acquiring-1, s.lease.stale || !answered }()
+	defer func() { s.lease.acquiring-- }()
+	defer s.acquires.enter(s.env)()
+	answered := false
+	defer func() { s.lease.stale = s.lease.stale || !answered }()
 
 	var firstLease int64
 	reply, err := change(s, wire.Acquire, request, func() (err error) {
@@ -113,7 +116,9 @@ func (w *Writer) acquireAgain(avoid []uint64) (*wire.Member, error) {
 
 // Release waits until every append is settled, and gives up the hold. It returns
 // what Sync would. A hold that the visor cannot be told of lapses by itself.
-func (w *Writer) Release() error {
+func (w *Writer) Release() error { return w.release(true) }
+
+func (w *Writer) release(tellVisor bool) error {
 	if w.released {
 		return errs.New(errs.NotAcquired, "%s has been released already", w.story.Label())
 	}
@@ -125,20 +130,25 @@ func (w *Writer) Release() error {
 	}()
 	failure := w.Sync()
 	delete(s.writers, w.holder)
-	_, _, err := askOnce(s, wire.Release, &wire.ReleaseRequest{Scope: w.story.Scope(), Client: w.holder})
-	told = err == nil
+	if tellVisor {
+		_, _, err := askOnce(s, wire.Release, &wire.ReleaseRequest{Scope: w.story.Scope(), Client: w.holder})
+		told = err == nil
+	}
 	return failure
 }
 
+// tellFor is how long ReleaseAll goes on telling the visor. Thousands of holds
+// lapse sooner than they could be released one by one.
+const tellFor = 2 * time.Second
+
 // ReleaseAll releases every writer, and returns the first failure.
 func (s *Session) ReleaseAll() (failure error) {
+	until := s.env.Now().Add(tellFor)
 	for w := range ordered.Values(s.writers) {
 		if w.released {
 			continue
 		}
-		if err := w.Release(); failure == nil {
-			failure = err
-		}
+		failure = cmp.Or(failure, w.release(s.env.Now() < until))
 	}
 	return failure
 }

@@ -37,6 +37,7 @@ type Session struct {
 
 	writers    map[uint64]*Writer // by the client id of their hold
 	lease      lease
+	acquires   turnstile
 	unsettled  int // the bytes of all writers' events that are not settled
 	roomToSend env.Cond
 }

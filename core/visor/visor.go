@@ -25,6 +25,7 @@ type Visor struct {
 	caller     *wire.Caller
 	newCluster uint64     // the cluster's id, should the catalog be empty
 	changing   *env.Mutex // spares this visor's changes from conflicting with one another
+	queued     int
 
 	started env.Instant
 	heard   map[string]env.Instant // by member key
@@ -66,7 +67,16 @@ func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
 	return env.Get(v.env, func() (*R, error) { return transact(v.catalog, v.newCluster, decide) })
 }
 
+// maxQueued bounds the changes that wait. Behind more, a caller would have timed
+// out, and sent its request again, before its turn came.
+const maxQueued = 128
+
 func change[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
+	if v.queued >= maxQueued || v.env.Unlucky("visor acts busy") {
+		return nil, errs.New(errs.Busy, "the visor has %d changes to the catalog waiting", v.queued)
+	}
+	v.queued++
+	defer func() { v.queued-- }()
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	return view(v, decide)

@@ -9,6 +9,7 @@ import (
 	"net"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/test/bufconn"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -32,9 +33,10 @@ type NetworkOptions struct {
 // Network connects the Processes of one program to each other and to the
 // world. It is safe for concurrent use.
 type Network struct {
-	options NetworkOptions
-	token   digest
-	regions *regions
+	options    NetworkOptions
+	token      digest
+	regions    *regions
+	longFrames *semaphore.Weighted
 
 	life      context.Context // ends with Close, and takes ports and streams with it
 	end       context.CancelFunc
@@ -52,6 +54,7 @@ func NewNetwork(o NetworkOptions) *Network {
 		o.Dial = dialTCP
 	}
 	n := &Network{options: o, token: sha256.Sum256([]byte(o.Token)), regions: newRegions(), endpoints: map[string]*listener{}}
+	n.longFrames = semaphore.NewWeighted(longFramesBytes)
 	n.life, n.end = context.WithCancel(context.Background())
 	n.localPort = sync.OnceValue(func() *bufconn.Listener {
 		const socketBytes = 256 << 10
