@@ -94,7 +94,8 @@ func visorAddrs(servers []string) (addrs []env.Addr, err error) {
 const closeTimeout = 10 * time.Second
 
 // Close releases the stories that are still acquired, waiting up to ten seconds
-// for their appends, and then fails every call with [ErrClosed]. It returns what
+// for their appends, and then fails every call with [ErrClosed]. Holds that the
+// server cannot be told of in two seconds lapse by themselves. It returns what
 // the releases do. It may be repeated.
 func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)

@@ -14,7 +14,7 @@ type Luck interface {
 	Probe(name string)
 }
 
-// Dawdle, if the site is unlucky, blocks for up to most.
+// Dawdle blocks for up to most, if the site is unlucky.
 func Dawdle(e Env, site string, most time.Duration) {
 	if e.Unlucky(site) {
 		e.Sleep(time.Duration(e.Random() % uint64(most)))

@@ -42,17 +42,6 @@ func (s Span) Overlaps(o Span) bool { return max(s.Start, o.Start) < min(s.End, 
 // Covers reports whether all of o is in the span.
 func (s Span) Covers(o Span) bool { return s.Start <= o.Start && o.End <= s.End }
 
-// Union returns the shortest span that covers both. The zero Span covers nothing.
-func (s Span) Union(o Span) Span {
-	if s == (Span{}) {
-		return o
-	}
-	if o == (Span{}) {
-		return s
-	}
-	return Span{min(s.Start, o.Start), max(s.End, o.End)}
-}
-
 // Window returns the span of the given width that holds t and starts at a
 // multiple of that width.
 func Window(t, width uint64) Span {

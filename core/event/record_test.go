@@ -29,21 +29,17 @@ func TestSpansAreHalfOpen(t *testing.T) {
 	for _, c := range []struct {
 		other            Span
 		overlaps, covers bool
-		union            Span
 	}{
-		{Span{10, 20}, true, true, Span{10, 20}},
-		{Span{5, 10}, false, false, Span{5, 20}},
-		{Span{5, 11}, true, false, Span{5, 20}},
-		{Span{19, 21}, true, false, Span{10, 21}},
-		{Span{20, 30}, false, false, Span{10, 30}},
-		{Span{15, 15}, false, true, Span{10, 20}},
-		{Span{}, false, false, Span{10, 20}},
+		{Span{10, 20}, true, true},
+		{Span{5, 10}, false, false},
+		{Span{5, 11}, true, false},
+		{Span{19, 21}, true, false},
+		{Span{20, 30}, false, false},
+		{Span{15, 15}, false, true},
+		{Span{}, false, false},
 	} {
 		if s.Overlaps(c.other) != c.overlaps || c.other.Overlaps(s) != c.overlaps || s.Covers(c.other) != c.covers {
 			t.Errorf("%v: Overlaps or Covers is wrong", c.other)
-		}
-		if a, b := s.Union(c.other), c.other.Union(s); a != c.union || b != c.union {
-			t.Errorf("%v: got the unions %v and %v", c.other, a, b)
 		}
 	}
 }
