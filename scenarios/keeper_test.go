@@ -218,6 +218,21 @@ func TestSimClientClocksGoWrong(t *testing.T) {
 	})
 }
 
+// The chunk stayed open for as long as the step had been.
+func TestSimKeepersClockStepsBackWhileABatchIsSynced(t *testing.T) {
+	play(t, func(s *Shape, _ dice) { s.Keepers, s.Keeper.ChunkBytes = 1, settings.MiB }, func(s *stage) {
+		s.give(alice, appendOne)
+		s.untilRead("keeper1", "the append", request(wire.Append))
+		s.untilDisk("keeper1", sim.OpWrite, "")
+		host := s.machine("keeper1").host
+		host.StepClock(-time.Hour)
+		s.await(alice)
+		host.StepClock(time.Hour)
+		s.sleep(time.Minute)
+		s.expect(s.held("keeper1") == 0, "the chunk is still held")
+	})
+}
+
 func TestSimSettingsAreReloadedWhileChunksAreHeld(t *testing.T) {
 	slow := func(s *Shape, _ dice) { s.Keepers, s.Keeper.VisibilityDelay = 1, time.Hour }
 	play(t, slow, func(s *stage) {

@@ -84,7 +84,8 @@ func (l *ledger) story(id *wire.Story) *story {
 // that has sealed, with the other late ones.
 func (l *ledger) commit(b *batch, now env.Instant, wall int64) {
 	key := event.Window(b.span.End-1, uint64(l.settings.Window)).End
-	wait := time.Duration(int64(key)-wall) + l.settings.Acceptance
+	// No event was taken from further ahead, so more means that the clock has stepped back since.
+	wait := min(time.Duration(int64(key)-wall), l.settings.MaxFuture+l.settings.Window) + l.settings.Acceptance
 	if wait <= 0 {
 		key, wait = lateWindow, l.settings.Acceptance
 	}
