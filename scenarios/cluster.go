@@ -78,7 +78,7 @@ func (cl *cluster) visors() (addrs []env.Addr) {
 // mainOf returns a host's program.
 func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	role, i := roleOf(m.host.Name())
-	shape, visorAddr := cl.Shape, cl.visors()[i%cl.Shape.Visors]
+	shape, visorAddr := cl.Shape, cl.visors()[i%cl.Shape.Visors:]
 	switch role {
 	case "visor":
 		return func(p *sim.Process) error {

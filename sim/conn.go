@@ -61,6 +61,8 @@ func (c *conn) Send(frames ...env.Frame) error {
 	return nil
 }
 
+func (c *conn) Bearer() uint64 { return c.peer.process.Bearer }
+
 func (c *conn) claim(busy *bool, call string) {
 	if *busy {
 		c.process.breach(call, "by two tasks at once")

@@ -11,6 +11,9 @@ import (
 // Process is one run of a program on a host. It lives until it is crashed or
 // its host loses power, whether or not it has tasks.
 type Process struct {
+	// Bearer is the number of the access token that it dials with.
+	Bearer uint64
+
 	world  *World
 	host   *Host
 	name   string

@@ -51,7 +51,7 @@ type Network interface {
 	Dial(addr Addr, timeout time.Duration) (Conn, error)
 
 	// Expose lets other roles pull buf, which must not change until it is
-	// revoked. It does not block.
+	// revoked. It may block.
 	Expose(buf []byte) (Region, error)
 	// Revoke ends an exposure. A pull under way may then fail or return wrong
 	// bytes, so what is pulled carries checksums. It does not block.
@@ -80,4 +80,7 @@ type Conn interface {
 	// Close ends the connection and fails calls that are blocked on it. It
 	// does not block, and may be repeated.
 	Close()
+	// Bearer returns the number of the access token that an accepted peer has
+	// proved to have. It is 0 for the cluster's own token, which has every right.
+	Bearer() uint64
 }

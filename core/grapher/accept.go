@@ -71,6 +71,7 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 		s = &story{id: request.Story, open: map[uint64]*bucket{}}
 		g.stories[s.id.Incarnation] = s
 	}
+	g.totals.PulledBytes += request.Bytes
 	g.receipts++
 	receipt := g.receipts
 	s.tracker.receive(receipt, request.End, g.fill(s, receipt, pieces))

@@ -8,6 +8,8 @@ package grapher
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -42,7 +44,7 @@ type Grapher struct {
 
 	queue, writing, failed []*bucket
 	writers                int
-	files                  uint64
+	totals                 *wire.Status
 
 	recording *env.Mutex
 	log       manifest.Log       // has no name after a failure
@@ -55,9 +57,10 @@ type Grapher struct {
 }
 
 // Start blocks until the grapher takes chunks for the archive in the root of disk.
-func Start(e env.Env, s settings.Grapher, disk env.FS, visor env.Addr) (*Grapher, error) {
+func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grapher, error) {
+	visor := visors[0]
 	g := &Grapher{
-		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), changed: e.NewCond(),
+		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
 	}
 	if err := g.openArchive(); err != nil {
@@ -73,7 +76,7 @@ func Start(e env.Env, s settings.Grapher, disk env.FS, visor env.Addr) (*Grapher
 	wire.Hasten.Handle(server, g.hasten)
 	wire.CheckDestroy.Handle(server, g.checkDestroy)
 	wire.Sync.Handle(server, g.sync)
-	wire.GetStatus.Handle(server, g.status)
+	wire.HandleStatus(server, g.Status)
 	// Until it knows of every drop, it could write files that no sweep would follow.
 	if err := g.link.Join(); err != nil {
 		return nil, err
@@ -137,8 +140,10 @@ func (g *Grapher) Drain() {
 	}
 }
 
-func (g *Grapher) status(*wire.Empty) (*wire.Status, error) {
-	status := &wire.Status{Stories: uint64(len(g.stories)), HeldBytes: uint64(g.bytes), Files: g.files}
+// Status returns the grapher's account of itself. It does not block.
+func (g *Grapher) Status() *wire.Status {
+	status := proto.CloneOf(g.totals)
+	status.Stories, status.HeldBytes = uint64(len(g.stories)), uint64(g.bytes)
 	if g.sweepFailure != nil {
 		status.Problem = wire.Text(g.sweepFailure.Error())
 	}
@@ -147,5 +152,5 @@ func (g *Grapher) status(*wire.Empty) (*wire.Status, error) {
 			status.Problem = wire.Text(fmt.Sprintf("cannot write %s: %v", s.id.Label(), s.failure))
 		}
 	}
-	return status, nil
+	return status
 }

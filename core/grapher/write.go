@@ -76,6 +76,7 @@ func (g *Grapher) runWriter() {
 
 func (g *Grapher) retryLater(b *bucket, err error) {
 	g.env.Probe("grapher fails to write a file")
+	g.totals.FailedWrites++
 	s := b.story
 	if s.failing == 0 {
 		g.env.Log().Error("cannot write the archive; the keepers hold the events meanwhile", "story", s.id.Label(), "cause", err)
@@ -94,7 +95,7 @@ func (g *Grapher) finish(b *bucket) {
 		s.failing--
 	}
 	if !s.dropped {
-		g.files++
+		g.totals.Files++
 		s.tracker.recorded(b.receipts)
 		s.noteChange(s.urgent)
 		s.urgent = s.urgent && s.bytes > 0

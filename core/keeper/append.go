@@ -36,6 +36,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		k.room.Wait()
 	}
 	if err := k.admit(request); err != nil {
+		k.totals.RefusedAppends++
 		reply(nil, nil, err)
 		return
 	}
@@ -86,6 +87,7 @@ func (k *Keeper) writeAppends() {
 	locations, err := k.write(wal.Group{Class: wal.Data, Records: records, Rotate: k.env.Unlucky("keeper leaves a segment early")})
 	if err != nil {
 		err = k.appendError(err)
+		k.totals.RefusedAppends += uint64(len(group))
 		for _, a := range group {
 			k.answer(a, err)
 		}
@@ -124,6 +126,8 @@ func (k *Keeper) commitWaiting(s *story) {
 		k.ledger.commit(a.batch, now, k.env.Wall())
 		k.tail.add(a.batch, now)
 		k.tellFollowers(a.batch)
+		k.totals.AppendedEvents += uint64(a.batch.count)
+		k.totals.AppendedBytes += uint64(a.batch.size)
 		k.answer(a, nil)
 		if k.env.Unlucky("keeper hurries a story to the archive") {
 			k.ledger.urge(s, a.batch.seq)

@@ -30,6 +30,7 @@ func (k *Keeper) runCourier() {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
 		case err != nil:
+			k.totals.FailedDeliveries++
 			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
 		default:
 			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {

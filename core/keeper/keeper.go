@@ -35,6 +35,7 @@ type Keeper struct {
 	space    *space
 	tail     *tail
 	draining bool
+	totals   *wire.Status
 
 	wal                *wal.Log // the writer task's alone
 	queue              []*appended
@@ -68,10 +69,11 @@ type Witness interface {
 
 // Start recovers the WAL in the root of disk, opens the endpoint, and blocks
 // until the visor knows of the keeper. An empty disk makes a new keeper.
-func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env.Addr) (*Keeper, error) {
+func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []env.Addr) (*Keeper, error) {
+	visor := visors[0]
 	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
-		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), space: newSpace(),
+		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), space: newSpace(), totals: &wire.Status{},
 		blocked: map[*story]bool{}, followers: map[uint64][]follower{},
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
@@ -101,7 +103,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visor env
 	wire.Poll.HandleWithBody(server, k.poll)
 	wire.Flush.Handle(server, k.flush)
 	wire.Report.Handle(server, k.hearReport)
-	wire.GetStatus.Handle(server, k.status)
+	wire.HandleStatus(server, k.Status)
 	wire.Sync.Handle(server, func(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, k.link.Beat() })
 	e.Go("wal", k.runWriter)
 	e.Go("housekeeping", k.runHousekeeping)

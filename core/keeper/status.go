@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -18,11 +20,10 @@ func (k *Keeper) noteAppendFailure(err error) {
 	k.appendFailure, k.appendFailureUntil = err, k.env.Now().Add(failureMemory)
 }
 
-func (k *Keeper) status(*wire.Empty) (*wire.Status, error) {
-	now := k.env.Now()
-	status := &wire.Status{
-		HeldBytes: uint64(k.space.live), WalBytes: uint64(k.space.wal.Bytes), WalCapBytes: uint64(k.space.wal.CapBytes),
-	}
+// Status returns the keeper's account of itself. It does not block.
+func (k *Keeper) Status() *wire.Status {
+	now, status := k.env.Now(), proto.CloneOf(k.totals)
+	status.HeldBytes, status.WalBytes, status.WalCapBytes = uint64(k.space.live), uint64(k.space.wal.Bytes), uint64(k.space.wal.CapBytes)
 	var oldest *chunk
 	problem := k.walFailure
 	if now < k.appendFailureUntil {
@@ -52,7 +53,7 @@ func (k *Keeper) status(*wire.Empty) (*wire.Status, error) {
 	if problem != nil {
 		status.Problem = wire.Text(problem.Error())
 	}
-	return status, nil
+	return status
 }
 
 func (k *Keeper) whyHeld(c *chunk) string {

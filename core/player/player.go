@@ -33,11 +33,13 @@ type Player struct {
 	scanErr  error  // of the last
 	running  []*replay
 	finished env.Cond
+	ends     [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
 }
 
 // Start blocks until the player serves the archive in the root of disk, which
 // it describes to operators as root.
-func Start(e env.Env, s settings.Player, disk env.FS, root string, visor env.Addr) (*Player, error) {
+func Start(e env.Env, s settings.Player, disk env.FS, root string, visors []env.Addr) (*Player, error) {
+	visor := visors[0]
 	p := &Player{
 		env: e, settings: s, disk: disk, root: root, visor: visor, caller: wire.NewCaller(e),
 		index: manifest.NewIndex(), reading: env.NewMutex(e), finished: e.NewCond(),
@@ -54,7 +56,7 @@ func Start(e env.Env, s settings.Player, disk env.FS, root string, visor env.Add
 	wire.Replay.Handle(server, p.begin)
 	wire.NextPage.HandleWithBody(server, p.nextPage)
 	wire.Files.Handle(server, p.files)
-	wire.GetStatus.Handle(server, p.status)
+	wire.HandleStatus(server, p.Status)
 	e.Go("scan", p.runScans)
 	e.Go("renew", p.runRenewals)
 	self := &wire.Member{Role: wire.Role_PLAYER, Id: uint64(s.Group), Group: s.Group, Address: string(server.Addr())}
@@ -85,12 +87,16 @@ func (p *Player) runRenewals() {
 	}
 }
 
-func (p *Player) status(*wire.Empty) (*wire.Status, error) {
-	status := &wire.Status{Replays: uint64(len(p.running))}
+// Status returns the player's account of itself. It does not block.
+func (p *Player) Status() *wire.Status {
+	status := &wire.Status{
+		Replays:         uint64(len(p.running)),
+		CompleteReplays: p.ends[wire.State_COMPLETE], DegradedReplays: p.ends[wire.State_DEGRADED], PartialReplays: p.ends[wire.State_PARTIAL],
+	}
 	if p.scanErr != nil {
 		status.Problem = wire.Text("cannot read the manifest: " + p.scanErr.Error())
 	}
-	return status, nil
+	return status
 }
 
 // patiently calls try until it succeeds, fails for good, or has taken as long as

@@ -137,6 +137,7 @@ func (r *replay) stream() error {
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {
+			r.ends[r.outcome.State]++
 			return nil
 		}
 		for r.idleSince = r.env.Now(); len(r.ahead) >= pagesAhead && !r.ended; {

@@ -505,8 +505,18 @@ type Status struct {
 	WatermarkLagNs int64                  `protobuf:"varint,10,opt,name=watermark_lag_ns,json=watermarkLagNs,proto3" json:"watermark_lag_ns,omitempty"` // how long the oldest unconfirmed chunk has been held
 	Files          uint64                 `protobuf:"varint,11,opt,name=files,proto3" json:"files,omitempty"`
 	Replays        uint64                 `protobuf:"varint,12,opt,name=replays,proto3" json:"replays,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Totals since the process started.
+	AppendedEvents   uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
+	AppendedBytes    uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
+	RefusedAppends   uint64 `protobuf:"varint,15,opt,name=refused_appends,json=refusedAppends,proto3" json:"refused_appends,omitempty"` // batches
+	FailedDeliveries uint64 `protobuf:"varint,16,opt,name=failed_deliveries,json=failedDeliveries,proto3" json:"failed_deliveries,omitempty"`
+	PulledBytes      uint64 `protobuf:"varint,17,opt,name=pulled_bytes,json=pulledBytes,proto3" json:"pulled_bytes,omitempty"` // by a grapher
+	FailedWrites     uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	CompleteReplays  uint64 `protobuf:"varint,19,opt,name=complete_replays,json=completeReplays,proto3" json:"complete_replays,omitempty"`
+	DegradedReplays  uint64 `protobuf:"varint,20,opt,name=degraded_replays,json=degradedReplays,proto3" json:"degraded_replays,omitempty"`
+	PartialReplays   uint64 `protobuf:"varint,21,opt,name=partial_replays,json=partialReplays,proto3" json:"partial_replays,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -623,6 +633,69 @@ func (x *Status) GetReplays() uint64 {
 	return 0
 }
 
+func (x *Status) GetAppendedEvents() uint64 {
+	if x != nil {
+		return x.AppendedEvents
+	}
+	return 0
+}
+
+func (x *Status) GetAppendedBytes() uint64 {
+	if x != nil {
+		return x.AppendedBytes
+	}
+	return 0
+}
+
+func (x *Status) GetRefusedAppends() uint64 {
+	if x != nil {
+		return x.RefusedAppends
+	}
+	return 0
+}
+
+func (x *Status) GetFailedDeliveries() uint64 {
+	if x != nil {
+		return x.FailedDeliveries
+	}
+	return 0
+}
+
+func (x *Status) GetPulledBytes() uint64 {
+	if x != nil {
+		return x.PulledBytes
+	}
+	return 0
+}
+
+func (x *Status) GetFailedWrites() uint64 {
+	if x != nil {
+		return x.FailedWrites
+	}
+	return 0
+}
+
+func (x *Status) GetCompleteReplays() uint64 {
+	if x != nil {
+		return x.CompleteReplays
+	}
+	return 0
+}
+
+func (x *Status) GetDegradedReplays() uint64 {
+	if x != nil {
+		return x.DegradedReplays
+	}
+	return 0
+}
+
+func (x *Status) GetPartialReplays() uint64 {
+	if x != nil {
+		return x.PartialReplays
+	}
+	return 0
+}
+
 var File_common_proto protoreflect.FileDescriptor
 
 const file_common_proto_rawDesc = "" +
@@ -656,7 +729,7 @@ const file_common_proto_rawDesc = "" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x16\n" +
 	"\x06silent\x18\x06 \x01(\bR\x06silent\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\x97\x03\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\x84\x06\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -672,7 +745,16 @@ const file_common_proto_rawDesc = "" +
 	"\x10watermark_lag_ns\x18\n" +
 	" \x01(\x03R\x0ewatermarkLagNs\x12\x14\n" +
 	"\x05files\x18\v \x01(\x04R\x05files\x12\x18\n" +
-	"\areplays\x18\f \x01(\x04R\areplays*=\n" +
+	"\areplays\x18\f \x01(\x04R\areplays\x12'\n" +
+	"\x0fappended_events\x18\r \x01(\x04R\x0eappendedEvents\x12%\n" +
+	"\x0eappended_bytes\x18\x0e \x01(\x04R\rappendedBytes\x12'\n" +
+	"\x0frefused_appends\x18\x0f \x01(\x04R\x0erefusedAppends\x12+\n" +
+	"\x11failed_deliveries\x18\x10 \x01(\x04R\x10failedDeliveries\x12!\n" +
+	"\fpulled_bytes\x18\x11 \x01(\x04R\vpulledBytes\x12#\n" +
+	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12)\n" +
+	"\x10complete_replays\x18\x13 \x01(\x04R\x0fcompleteReplays\x12)\n" +
+	"\x10degraded_replays\x18\x14 \x01(\x04R\x0fdegradedReplays\x12'\n" +
+	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays*=\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +

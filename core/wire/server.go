@@ -48,6 +48,11 @@ func (m Method[Q, R]) Handle(s *Server, answer func(*Q) (*R, error)) {
 	})
 }
 
+// HandleStatus has s answer GetStatus.
+func HandleStatus(s *Server, status func() *Status) {
+	GetStatus.Handle(s, func(*Empty) (*Status, error) { return status(), nil })
+}
+
 // HandleWithBody is Handle for a method whose reply has a body.
 func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, error)) {
 	m.handle(s, func(request *Q, _ []byte, reply func(*R, []byte, error)) {

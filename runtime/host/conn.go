@@ -79,6 +79,8 @@ func (c *conn) Recv() (f env.Frame, err error) {
 	return f, err
 }
 
+func (*conn) Bearer() uint64 { return 0 }
+
 func (c *conn) usable() error {
 	c.process.checkAlive()
 	if c.closed {

@@ -60,7 +60,7 @@ type running[Role any] struct {
 	role    Role
 }
 
-const visorAddr = env.Addr("/" + wire.VisorEndpoint)
+var visorAddr = []env.Addr{"/" + wire.VisorEndpoint}
 
 // Start returns when the node takes appends and serves replays.
 func Start(ctx context.Context, o Options) (*Node, error) {
