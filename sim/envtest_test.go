@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/env/envtest"
@@ -52,6 +53,7 @@ func TestFSContract(t *testing.T) {
 					p := idle(w.NewHost("h"))
 					disk := p.Host().NewDisk()
 					ok(disk.Symlink(envtest.Link))
+					ok(w.RunFor(time.Minute)) // until then, a cached miss may hide the link
 					run(t, w, p, func() { task(p, mount(p, disk)) })
 				})
 			})
