@@ -30,6 +30,12 @@ type Case struct {
 // Shape is a cluster and its settings. Each role has a host to itself.
 type Shape struct {
 	Visors, Keepers, Players int
+	// LastKeeperAt is when the last keeper first starts.
+	LastKeeperAt time.Duration
+	// SecondGrapher runs from the start, and not only once the first is replaced.
+	SecondGrapher bool
+	// TwoGroups puts the second grapher, and all keepers but two, in a group of their own.
+	TwoGroups bool
 	// NFS is how the grapher and the players mount the archive. With nil, it is
 	// as good as a local disk to all of them.
 	NFS *sim.NFSOptions
@@ -49,7 +55,7 @@ type Shape struct {
 // The hosts of which there is one. The others are numbered from 1.
 const (
 	grapherHost = "grapher"
-	standbyHost = "grapher2" // idle until the grapher is replaced
+	standbyHost = "grapher2" // as a rule, idle until the grapher is replaced
 	filesHost   = "files"    // has the archive's disk
 	auditorHost = "auditor"  // a last client, which comes when the faults have ended
 )
@@ -79,6 +85,12 @@ func Generate(seed uint64) Case {
 		c.Shape.useDefaultTimes()
 		w.beat = oneOf(d, 2*sec, 8*sec) // for events to fall into several windows
 	}
+	c.Shape.drawRedundancy(d)
+	upheaval := d.oneIn(5)
+	if upheaval {
+		w.beat = max(w.beat, sec) // for the steps to outlast it
+		c.Shape.Keepers, c.Shape.LastKeeperAt = 4, w.drawInstant()/2
+	}
 	c.Clients = w.drawClients()
 	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
@@ -86,6 +98,9 @@ func Generate(seed uint64) Case {
 	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
 	if d.oneIn(3) {
 		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Reorder, Rate: 0.05, For: w.span()})
+	}
+	if upheaval {
+		c.drawUpheaval(w)
 	}
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
@@ -135,6 +150,14 @@ func (s *Shape) useDefaultTimes() {
 	s.Grapher.Window, s.Grapher.Acceptance, s.Grapher.ReportInterval = g.Window, g.Acceptance, g.ReportInterval
 	s.Player.ScanInterval, s.Player.KeeperTimeout = p.ScanInterval, p.KeeperTimeout
 	s.Visor = settings.DefaultVisor()
+}
+
+func (s *Shape) drawRedundancy(d dice) {
+	s.Visor.KeeperCopies = oneOf(d, 1, 1, 1, 2, 2, 2, 2, 3)
+	s.SecondGrapher, s.TwoGroups = d.oneIn(4), d.oneIn(4)
+	if s.Visors > 1 && d.oneIn(3) {
+		s.Visors = 3
+	}
 }
 
 // drawClocks sets some clocks hours off. It never puts a client's ahead of a

@@ -8,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // caseVersion is that of a saved case.
@@ -57,12 +59,14 @@ func (c Case) check() error {
 		return fmt.Errorf("it has version %d, and this release reads %d", c.Version, caseVersion)
 	case min(s.Visors, s.Keepers, s.Players) < 1 || max(s.Visors, s.Keepers, s.Players, len(c.Clients)) > maxHosts:
 		return fmt.Errorf("there must be from 1 to %d hosts of each role", maxHosts)
+	case s.Visor.KeeperCopies < 1 || s.Visor.KeeperCopies > min(wire.MaxCopies, s.Keepers):
+		return fmt.Errorf("there must be from 1 to %d copies, and as many keepers", wire.MaxCopies)
 	case min(s.Keeper.Window, s.Grapher.Window, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
 		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents) < 1:
 		return errors.New("a window, interval, lease or size in its shape is missing")
 	}
 	for _, step := range slices.Concat(c.Clients...) {
-		if err := step.check(); err != nil {
+		if err := step.check(s); err != nil {
 			return fmt.Errorf("the %s at %v: %w", step.Op, step.At, err)
 		}
 	}
@@ -82,12 +86,14 @@ func (c Case) check() error {
 // maxStepBytes bounds what one step of a saved case appends.
 const maxStepBytes = 16 << 20
 
-func (step Step) check() error {
+func (step Step) check(s Shape) error {
 	switch counts := step.Op == Burst || step.Op == Load || step.Op == Playback; {
 	case !slices.Contains(ops, step.Op):
 		return fmt.Errorf("the ops are %v", ops)
 	case step.Story < 0 || step.Story >= len(Stories):
 		return fmt.Errorf("the stories are 0 to %d", len(Stories)-1)
+	case (step.Op == Drain || step.Op == Forget) != (step.Keeper != 0) || step.Keeper < 0 || step.Keeper > s.Keepers:
+		return fmt.Errorf("a drain or forget has a keeper from 1 to %d, and no other step has any", s.Keepers)
 	case counts != (step.Count > 0) || step.Count < 0:
 		return errors.New("a burst, load or playback has a count above 0, and no other step has any")
 	case step.Bytes < 0 || step.Bytes >= maxStepBytes/max(step.Count, 1):

@@ -64,6 +64,7 @@ type appendedEvent struct {
 	record event.Record
 	append *Operation // the first
 	rank   int        // in its life
+	frail  bool
 	// call is when the first append that may have stored it began, acked when the
 	// first was acknowledged, and stored when anybody first knew that it was.
 	call, acked, stored int64
@@ -108,7 +109,7 @@ func (l *life) addAppend(o *Operation) {
 		e = &appendedEvent{record: o.Event, append: o, call: o.Call, acked: never, stored: never}
 		l.byRecord[string(o.Event)], l.events = e, append(l.events, e)
 	}
-	if o.Err == nil {
+	if e.frail = e.frail || o.Frail; o.Err == nil {
 		e.acked = min(e.acked, o.Return)
 		e.stored = e.acked
 	}

@@ -81,6 +81,10 @@ func (c *client) take(step Step) {
 		c.inspect(name)
 	case Acquire:
 		c.acquire(step.Story)
+	case Drain:
+		c.drain(step)
+	case Forget:
+		c.forget(step)
 	}
 }
 
@@ -260,7 +264,7 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 		scope, names = nil, Stories
 	}
 	o := c.history.begin(Operation{Client: c.number, Op: Flush, Story: Stories[step.Story]})
-	if c.history.end(o, c.session.Flush(scope)); o.Err == nil && !c.archiveDamaged() {
+	if c.history.end(o, c.session.Flush(scope)); o.Err == nil && !c.archiveDamaged {
 		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
 	}
 }

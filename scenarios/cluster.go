@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"fmt"
 	"io"
 	"slices"
 	"strconv"
@@ -28,6 +29,10 @@ type cluster struct {
 	clients  []*client
 	archived *archived
 	watcher  *watcher
+
+	archiveDamaged bool
+	keeperDamage   int              // how often a keeper's disk has suffered
+	forgotten      map[uint64]int64 // the tick at which an operator first tried, by keeper
 }
 
 func newCluster(c Case, trace io.Writer) *cluster {
@@ -35,7 +40,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	world.DescribeFrame = wire.Describe
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
-	cl.watcher = newWatcher(cl)
+	cl.watcher, cl.forgotten = newWatcher(cl), map[uint64]int64{}
 	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {
@@ -48,8 +53,9 @@ func newCluster(c Case, trace io.Writer) *cluster {
 		}
 		cl.machines, cl.injector.Machines = append(cl.machines, m), append(cl.injector.Machines, m)
 	}
+	cl.machine(fmt.Sprint("keeper", c.Shape.Keepers)).KeepDown(c.Shape.LastKeeperAt)
 	for _, m := range cl.machines {
-		if m.host.Name() != standbyHost {
+		if m.host.Name() != standbyHost || c.Shape.SecondGrapher {
 			m.main = cl.mainOf(m)
 			m.start()
 		}
@@ -78,7 +84,11 @@ func (cl *cluster) visors() (addrs []env.Addr) {
 // mainOf returns a host's program.
 func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	role, i := roleOf(m.host.Name())
-	shape, visorAddr := cl.Shape, cl.visors()[i%cl.Shape.Visors:]
+	shape, first := cl.Shape, i%cl.Shape.Visors
+	visors := slices.Concat(cl.visors()[first:], cl.visors()[:first])
+	if shape.TwoGroups && (role == "keeper" && i >= 2 || m.host.Name() == standbyHost) {
+		shape.Keeper.Group, shape.Grapher.Group = 2, 2
+	}
 	switch role {
 	case "visor":
 		return func(p *sim.Process) error {
@@ -87,20 +97,19 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 		}
 	case "keeper":
 		return func(p *sim.Process) error {
-			k, err := keeper.Start(cl.watcher.watch(p), shape.Keeper, p.Mount(m.disk), "keeper", visorAddr)
+			k, err := keeper.Start(cl.watcher.watch(p), shape.Keeper, p.Mount(m.disk), "keeper", visors)
 			m.drain, m.role, m.memoryCap = k.Drain, k, shape.Keeper.MemoryCap
 			return err
 		}
 	case "grapher":
 		return func(p *sim.Process) error {
-			g, err := grapher.Start(p, shape.Grapher, cl.mountArchive(p), visorAddr)
+			g, err := grapher.Start(p, shape.Grapher, cl.mountArchive(p), visors)
 			m.drain, m.role, m.memoryCap = g.Drain, g, shape.Grapher.MemoryCap
 			return err
 		}
 	case "player":
-		shape.Player.Group += uint32(i) // a group has one player, and any can serve all stories
 		return func(p *sim.Process) error {
-			_, err := player.Start(p, shape.Player, cl.mountArchive(p), "archive", visorAddr)
+			_, err := player.Start(p, shape.Player, cl.mountArchive(p), "archive", visors)
 			return err
 		}
 	case "client":
@@ -114,10 +123,9 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 
 func (cl *cluster) archive() *sim.Disk { return cl.machine(filesHost).disk }
 
-func (cl *cluster) archiveDamaged() bool { return cl.machine(filesHost).damaged }
-
-func (cl *cluster) damaged() bool {
-	return slices.ContainsFunc(cl.machines, func(m *machine) bool { return m.damaged })
+// beyondRepair reports whether there has been more damage than there are copies for.
+func (cl *cluster) beyondRepair() bool {
+	return cl.archiveDamaged || cl.keeperDamage >= cl.Shape.Visor.KeeperCopies
 }
 
 func (cl *cluster) mountArchive(p *sim.Process) env.FS {

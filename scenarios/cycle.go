@@ -26,10 +26,15 @@ func (l *life) checkCycles() error {
 		}
 		replay, has := g.add(o.Call, o.Return, o), o.Events
 		for _, e := range l.events {
-			if len(has) > 0 && string(has[0]) == string(e.record) {
-				g.edge(nodeOf[e.rank], replay)
+			found := len(has) > 0 && string(has[0]) == string(e.record)
+			if found {
 				has = has[1:]
-			} else if o.covers(e.record) {
+			}
+			switch {
+			case e.frail:
+			case found:
+				g.edge(nodeOf[e.rank], replay)
+			case o.covers(e.record):
 				g.edge(replay, nodeOf[e.rank])
 			}
 		}

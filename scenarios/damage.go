@@ -9,23 +9,38 @@ import (
 	"github.com/tidemark-log/tidemark/faults"
 )
 
-// Damage implements faults.Machine. With one copy of everything, damage excuses
+// Damage implements faults.Machine. Damage to as many copies as there are excuses
 // a loss, but never a replay that hides it.
 func (m *machine) Damage(kind faults.Kind, choice int64) {
 	files := filesUnder(m.disk.FS(), ".")
 	switch {
 	case kind == faults.LoseDisk:
-		m.PowerCut()
-		m.disk.Wipe()
-		m.damaged = true
+		m.noteDamage()
+		m.wipe()
 	case m.host.Name() != filesHost:
 		m.flipInWAL(files, choice) // a keeper cannot know that it once had a newer segment
 	case len(files) > 0 && kind == faults.LoseFile:
-		m.damaged = m.disk.FS().Remove(files[choice%int64(len(files))]) == nil || m.damaged
+		if m.disk.FS().Remove(files[choice%int64(len(files))]) == nil {
+			m.noteDamage()
+		}
 	case len(files) > 0:
 		file := files[choice%int64(len(files))]
 		m.flip(file, 0, len(contentOf(m.disk.FS(), file)), choice/int64(len(files)))
 	}
+}
+
+func (m *machine) noteDamage() {
+	if m.host.Name() == filesHost {
+		m.cluster.archiveDamaged = true
+	} else {
+		m.damaged, m.cluster.keeperDamage = true, m.cluster.keeperDamage+1
+	}
+}
+
+func (m *machine) wipe() {
+	m.PowerCut()
+	m.disk.Wipe()
+	m.damaged = false
 }
 
 // flipInWAL damages a batch that has a later group behind it. In the last group,
@@ -49,7 +64,7 @@ func (m *machine) flipInWAL(files []string, choice int64) {
 func (m *machine) flip(file string, offset, size int, choice int64) {
 	if size > 0 && m.disk.FlipBit(file, 8*int64(offset)+choice%(8*int64(size))) == nil {
 		m.cluster.world.Tracef("a bit flips in %s on %s", file, m.host.Name())
-		m.damaged = true
+		m.noteDamage()
 	}
 }
 

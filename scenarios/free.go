@@ -25,7 +25,7 @@ func (w witness) Freeing(story *wire.Story, sum uint32) {
 	b := log.batches[batchKey{story.Incarnation, sum}]
 	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
 	// What was durable stays so, and the archive is read again only for what was not.
-	if objection == "" && !cl.archiveDamaged() && missingFrom(cl.archived.events[life], b.data) != "" {
+	if objection == "" && !cl.archiveDamaged && missingFrom(cl.archived.events[life], b.data) != "" {
 		objection = missingFrom(cl.durable(life), b.data)
 	}
 	if objection != "" {
@@ -58,7 +58,7 @@ func (b *watchedBatch) objection(reports []heardReport, keeper *sim.Process, cl 
 		return "no reported watermark has reached the chunk's end"
 	case !b.written(reports, old) || !b.passed(reports, old):
 		return "its confirmation is younger than the visibility delay"
-	case b.copies == 1 && slices.ContainsFunc(b.deliveries, underWay):
+	case len(b.keepers) == 1 && slices.ContainsFunc(b.deliveries, underWay):
 		return "it is being sent again"
 	default:
 		return ""

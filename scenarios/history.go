@@ -40,6 +40,9 @@ type Operation struct {
 	Pipelined, Among bool   // it is one of a burst, or of a merged replay
 
 	Event event.Record // of an append
+	// Frail marks an append that went to a keeper which was lost before it was
+	// acknowledged. Until it is, its event may vanish even after a replay has shown it.
+	Frail bool
 
 	// The rest is of reads.
 	Span   event.Span

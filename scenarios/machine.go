@@ -15,7 +15,7 @@ type machine struct {
 	disk      *sim.Disk
 	main      func(*sim.Process) error // returns once the process serves; nil for none
 	downUntil time.Duration
-	damaged   bool
+	damaged   bool // a keeper's WAL is
 
 	// These are of the running process, as far as it has them.
 	process   *sim.Process

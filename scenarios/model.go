@@ -129,8 +129,8 @@ func (h *History) modelHistory(name StoryName, lives []*life) (operations []porc
 			if step.rank = e.rank; o.Err != nil {
 				end = e.stored
 			}
-			if end == never {
-				continue // nobody saw it, so it may as well not have happened
+			if end == never || e.frail {
+				continue // one that nobody saw may as well not have happened
 			}
 		case o.finished(wire.State_COMPLETE):
 			step.has, step.asks = l.sets(o)
@@ -161,7 +161,9 @@ func (l *life) sets(o *Operation) (has, asks *big.Int) {
 		has.SetBit(has, rank, 1)
 	}
 	for _, e := range l.events {
-		if o.covers(e.record) {
+		if e.frail {
+			has.SetBit(has, e.rank, 0)
+		} else if o.covers(e.record) {
 			asks.SetBit(asks, e.rank, 1)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -36,6 +35,7 @@ func (cl *cluster) result(err error) Result {
 	}
 	// A wrong answer explains more than the failure to settle that it may lead to.
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
+		cl.markFrail()
 		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), err)
 	}
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
@@ -94,7 +94,7 @@ func (cl *cluster) settle() error {
 
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
-	if c.damaged() {
+	if c.beyondRepair() {
 		c.replayAll() // what they say is checked, and they need not be complete
 		return nil
 	}
@@ -102,8 +102,11 @@ func (c *client) audit() error {
 	if want := c.Shape.Keepers + 1 + c.Shape.Players; err != nil || len(members) < want {
 		return violation(CheckLive, "%d members of %d have joined: %v", len(members), want, err)
 	}
-	if i := slices.IndexFunc(members, func(m session.MemberStatus) bool { return m.Err != nil || m.Status.HeldBytes > 0 }); i >= 0 {
-		return violation(CheckLive, "%s is not at rest: %v %v", members[i].Member.Label(), members[i].Status, members[i].Err)
+	c.repair(members)
+	for _, m := range members {
+		if m.Err != nil || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
+			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
+		}
 	}
 	if err := cmp.Or(c.checkArchived(CheckLive, Stories, never), c.checkNoDeadFiles(), c.checkFollowers()); err != nil {
 		return err

@@ -93,12 +93,17 @@ func (s *shrinker) simplify() {
 		candidate.Shape.Clocks = nil
 		s.try(candidate)
 	}
+	if candidate := s.best; candidate.Shape.SecondGrapher || candidate.Shape.TwoGroups {
+		candidate.Shape.SecondGrapher, candidate.Shape.TwoGroups = false, false
+		s.try(candidate)
+	}
 	for _, role := range []func(*Shape) *int{
 		func(s *Shape) *int { return &s.Visors }, func(s *Shape) *int { return &s.Keepers }, func(s *Shape) *int { return &s.Players },
+		func(s *Shape) *int { return &s.Visor.KeeperCopies },
 	} {
 		candidate := s.best
 		count := role(&candidate.Shape)
-		if *count--; *count > 0 && candidate.Faults.Check(candidate.Hosts()) == nil {
+		if *count--; candidate.check() == nil {
 			s.try(candidate)
 		}
 	}

@@ -44,8 +44,8 @@ type callKey struct {
 
 type watchedBatch struct {
 	data        event.Batch
-	copies      int // how often the keeper was sent it
-	ackedBefore int // how many appends had been acknowledged when it first came
+	keepers     []uint64 // for each time that the host was sent it, the keeper that was meant
+	ackedBefore int      // how many appends had been acknowledged when it first came
 	deliveries  []*delivery
 }
 
@@ -139,7 +139,7 @@ func (l *keeperLog) read(from *sim.Process, now moment, e *wire.Envelope, body [
 		if l.batches[key] == nil {
 			l.batches[key] = &watchedBatch{data: body, ackedBefore: len(l.acked)}
 		}
-		l.batches[key].copies++
+		l.batches[key].keepers = append(l.batches[key].keepers, request.Keeper)
 		l.appends[callKey{from, e.Call}] = l.batches[key]
 	}
 	if receipt, ok := wire.Deliver.ReplyIn(e); ok {

@@ -24,6 +24,8 @@ type Step struct {
 	// Slow is how long a reader dwells on each page.
 	Slow  time.Duration `json:"slow,omitempty"`
 	Force bool          `json:"force,omitempty"`
+	// Keeper is the number of the host that an operator's step is about.
+	Keeper int `json:"keeper,omitempty"`
 }
 
 // Op is a kind of step.
@@ -46,10 +48,13 @@ const (
 	DestroyChronicle Op = "destroy-chronicle"
 	Inspect          Op = "inspect" // lists stories and files, and asks for the status
 	Acquire          Op = "acquire"
+	Drain            Op = "drain"
+	Forget           Op = "forget"
 )
 
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
+	Drain, Forget,
 }
 
 // StoryName is a story's name with its chronicle's.

@@ -75,7 +75,7 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 	g.receipts++
 	receipt := g.receipts
 	s.tracker.receive(receipt, request.End, g.fill(s, receipt, pieces))
-	if f := g.feedFrom(env.Addr(request.KeeperAddress).From(g.visor)); !slices.Contains(s.feeds, f) {
+	if f := g.feedFrom(g.link.Resolve(request.KeeperAddress)); !slices.Contains(s.feeds, f) {
 		s.feeds = append(s.feeds, f)
 	}
 	s.noteChange(false)

@@ -27,7 +27,6 @@ type Grapher struct {
 	env      env.Env
 	settings settings.Grapher
 	disk     env.FS
-	visor    env.Addr
 	caller   *wire.Caller
 	link     *member.Link
 
@@ -58,11 +57,11 @@ type Grapher struct {
 
 // Start blocks until the grapher takes chunks for the archive in the root of disk.
 func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grapher, error) {
-	visor := visors[0]
 	g := &Grapher{
-		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
+		env: e, settings: s, disk: disk, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
 	}
+	g.link = member.NewLink(e, g.caller, visors, g)
 	if err := g.openArchive(); err != nil {
 		return nil, err
 	}
@@ -70,15 +69,13 @@ func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grap
 	if err != nil {
 		return nil, err
 	}
-	self := &wire.Member{Role: wire.Role_GRAPHER, Id: uint64(s.Group), Group: s.Group, Address: string(server.Addr()), Process: g.process}
-	g.link = member.NewLink(e, g.caller, visor, g.cluster, self, g)
 	wire.Deliver.Handle(server, g.deliver)
 	wire.Hasten.Handle(server, g.hasten)
 	wire.CheckDestroy.Handle(server, g.checkDestroy)
 	wire.Sync.Handle(server, g.sync)
 	wire.HandleStatus(server, g.Status)
 	// Until it knows of every drop, it could write files that no sweep would follow.
-	if err := g.link.Join(); err != nil {
+	if err := g.link.Join(g.cluster, &wire.Member{Role: wire.Role_GRAPHER, Group: s.Group, Process: g.process}, server); err != nil {
 		return nil, err
 	}
 	g.accepting = true
@@ -90,7 +87,7 @@ func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grap
 
 func (g *Grapher) openArchive() error {
 	log, err := wire.Persist(g.env, "the visor", func() (*wire.Log, error) {
-		return wire.OpenLog.Call(g.caller, g.visor, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall()})
+		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall()})
 	})
 	if err != nil {
 		return err
@@ -110,6 +107,9 @@ func (g *Grapher) openArchive() error {
 		return nil
 	})
 }
+
+// GrantOf returns a token's rights. It does not block.
+func (g *Grapher) GrantOf(bearer uint64) (*wire.Grant, error) { return g.link.GrantOf(bearer) }
 
 // Reload takes from s the acceptance window and the report interval. The rest
 // stays as it was at the start.
@@ -133,7 +133,7 @@ func (g *Grapher) Drain() {
 	g.recording.Lock() // for good
 	if g.log.Name != "" {
 		// Without this the next grapher starts a new log, which does no harm.
-		_, _ = wire.CloseLog.Call(g.caller, g.visor, &wire.Log{
+		_, _ = wire.CloseLog.AskSoon(g.link.Visors, &wire.Log{
 			Cluster: g.cluster, Group: g.settings.Group, Process: g.process,
 			Name: g.log.Name, Records: g.log.Records, Bytes: g.log.Bytes, DropsSwept: g.swept(),
 		})

@@ -153,7 +153,7 @@ func (g *Grapher) record(r manifest.Record) error {
 	if g.log.Name == "" || g.env.Unlucky("grapher begins another log") {
 		g.log = manifest.Log{}
 		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process}
-		opened, err := wire.OpenLog.Call(g.caller, g.visor, request)
+		opened, err := wire.OpenLog.AskSoon(g.link.Visors, request)
 		if err == nil && opened.Cluster != g.cluster {
 			err = errors.New("the visor has another catalog than when this grapher started")
 		}

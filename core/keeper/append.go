@@ -46,7 +46,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		return
 	}
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
-	k.queuedBytes += int64(len(data))
+	k.queuedBytes, k.admitted = k.queuedBytes+int64(len(data)), k.admitted+1
 	k.walWork.Broadcast()
 }
 
@@ -59,6 +59,9 @@ func (k *Keeper) parse(body []byte) (event.Batch, error) {
 
 func (k *Keeper) admit(request *wire.AppendRequest) error {
 	if err := k.check(request.Keeper, request.Story); err != nil {
+		return err
+	}
+	if err := k.checkTenure(request); err != nil {
 		return err
 	}
 	if k.draining {
@@ -85,6 +88,8 @@ func (k *Keeper) writeAppends() {
 		records = append(records, batchRecord(k.identity.lastSeq+uint64(len(group)), a.id, a.data))
 	}
 	locations, err := k.write(wal.Group{Class: wal.Data, Records: records, Rotate: k.env.Unlucky("keeper leaves a segment early")})
+	k.attempted += uint64(len(group))
+	k.room.Broadcast()
 	if err != nil {
 		err = k.appendError(err)
 		k.totals.RefusedAppends += uint64(len(group))

@@ -31,6 +31,7 @@ type chunk struct {
 	stage    stage
 	dueAt    env.Instant // when it seals if open, and is sent again if sent
 	receipts []receipt
+	early    map[uint64]report // while it is being sent: each process's newest, which may have overtaken the receipt
 
 	positions   manifest.Positions // cover its events; nil until a receipt is written
 	confirmedAt env.Instant
@@ -90,7 +91,7 @@ func (c *chunk) needsResend(now env.Instant, grapherProcess uint64) bool {
 	if c.stage != sent || c.confirmed() {
 		return false
 	}
-	return now >= c.dueAt && !c.written() || c.receipts[len(c.receipts)-1].process < grapherProcess
+	return now >= c.dueAt && !c.written() || c.receipts[len(c.receipts)-1].process != grapherProcess
 }
 
 // archived reports whether a flush is done with the chunk. It does wait for a

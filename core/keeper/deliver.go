@@ -14,7 +14,7 @@ const maxCouriers = 4
 // dispatch starts a courier if there are chunks to deliver and room for one.
 func (k *Keeper) dispatch() {
 	room := min(maxCouriers, max(k.memoryShare()/int64(k.settings.ChunkBytes), 1))
-	if len(k.ledger.ready) > 0 && k.grapher != "" && int64(k.couriers) < room {
+	if len(k.ledger.ready) > 0 && k.grapher != nil && int64(k.couriers) < room {
 		k.couriers++
 		k.env.Go("courier", k.runCourier)
 	}
@@ -25,7 +25,8 @@ func (k *Keeper) runCourier() {
 	var backoff wire.Backoff
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
-		r, err := k.deliver(c)
+		grapher := k.grapher
+		r, err := k.deliver(c, grapher)
 		switch {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
@@ -36,7 +37,9 @@ func (k *Keeper) runCourier() {
 			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {
 				k.env.Probe("keeper gets a receipt after the report that confirms it")
 			}
-			k.noteGrapher(r.Process)
+			if k.grapher.Id == grapher.Id { // it may have restarted since the last heartbeat
+				k.noteGrapher(&wire.Member{Id: grapher.Id, Address: grapher.Address, Process: r.Process})
+			}
 			k.walWork.Broadcast()
 			k.progress.Broadcast()
 			if c.urgent && !slices.ContainsFunc(c.story.chunks, (*chunk).urgentAndOnItsWay) {
@@ -55,7 +58,7 @@ func (c *chunk) urgentAndOnItsWay() bool {
 }
 
 // deliver reads a chunk back from the WAL and lets the grapher pull it.
-func (k *Keeper) deliver(c *chunk) (*wire.Receipt, error) {
+func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) {
 	extents, sums := make([]extent, len(c.batches)), make([]uint32, len(c.batches))
 	for i, b := range c.batches {
 		extents[i], sums[i] = b.extent, b.sum
@@ -75,7 +78,7 @@ func (k *Keeper) deliver(c *chunk) (*wire.Receipt, error) {
 		Cluster: k.identity.cluster, KeeperAddress: string(k.addr), Story: c.story.id,
 		End: c.end, Region: region, Bytes: uint64(len(buf)), Checksum: event.SumOfSums(sums),
 	}
-	r, err := wire.Deliver.Start(k.caller, k.grapher, request, nil).Wait(k.env.Now().Add(2 * wire.CallTimeout))
+	r, err := wire.Deliver.Start(k.caller, k.link.Resolve(grapher.Address), request, nil).Wait(k.env.Now().Add(2 * wire.CallTimeout))
 	k.env.Revoke(region)
 	if err == nil && cap(buf) <= 2*int(k.settings.ChunkBytes) {
 		k.buffers = append(k.buffers, buf[:0]) // after a failure, a pull might still be reading it
@@ -96,24 +99,30 @@ func (k *Keeper) takeBuffer(size int64) []byte {
 }
 
 func (k *Keeper) hasten(incarnations []uint64) {
-	if len(incarnations) > 0 && k.grapher != "" {
-		wire.Hasten.Tell(k.caller, k.grapher, &wire.HastenRequest{Incarnations: incarnations})
+	if len(incarnations) > 0 && k.grapher != nil {
+		wire.Hasten.Tell(k.caller, k.link.Resolve(k.grapher.Address), &wire.HastenRequest{Incarnations: incarnations})
 	}
 }
 
-// noteGrapher has what an earlier grapher process took sent again at once.
-func (k *Keeper) noteGrapher(process uint64) {
-	if process > k.grapherProcess {
-		k.grapherProcess = process
-		k.chores.Broadcast()
+// noteGrapher turns to another grapher, or to a newer process of the same. What
+// the last one has not confirmed is then sent again at once.
+func (k *Keeper) noteGrapher(g *wire.Member) {
+	if g == nil || g.Id == k.grapher.GetId() && g.Process <= k.grapher.GetProcess() {
+		return
 	}
+	if k.grapher != nil && g.Id != k.grapher.Id {
+		k.env.Probe("keeper turns to another grapher")
+		k.env.Log().Info("turning to another grapher", "from", k.grapher.Address, "to", g.Address)
+	}
+	k.grapher = g
+	k.chores.Broadcast()
 }
 
 func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
 	if request.Cluster != k.identity.cluster {
 		return nil, errs.New(errs.WrongCluster, "the report is for a keeper of another cluster")
 	}
-	if request.Process < k.grapherProcess {
+	if request.Process < k.grapher.GetProcess() {
 		k.env.Probe("keeper hears a report of an earlier grapher")
 	}
 	for _, entry := range request.Entries {
@@ -122,7 +131,6 @@ func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
 			k.ledger.hear(s, r, entry.Watermark, k.env.Now())
 		}
 	}
-	k.noteGrapher(request.Process)
 	k.walWork.Broadcast()
 	k.progress.Broadcast()
 	return &wire.Empty{}, nil

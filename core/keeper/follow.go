@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -40,6 +41,9 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 	for _, id := range request.Stories {
 		if err := k.check(request.Keeper, id); err != nil {
 			return nil, err
+		}
+		if id.Chronicle != request.Chronicle {
+			return nil, errs.New(errs.InvalidArgument, "%s is not of the subscription's chronicle", id.Label())
 		}
 		if request.Cursor != nil && k.ledger.story(id).gone.seq > *request.Cursor {
 			k.env.Probe("keeper tells a follower of a gap")
@@ -91,10 +95,7 @@ func (k *Keeper) tellFollowers(b *batch) {
 // cursor returns a seq up to which the follower has been sent all that is its
 // due. Batches above it may have been sent too: stories commit independently.
 func (sub *subscription) cursor() uint64 {
-	cursor := sub.keeper.identity.lastSeq
-	for s := range sub.keeper.blocked {
-		cursor = min(cursor, s.waiting[0].batch.seq-1)
-	}
+	cursor := sub.keeper.committedThrough()
 	for _, f := range sub.queue {
 		cursor = min(cursor, f.batch.seq-1)
 	}

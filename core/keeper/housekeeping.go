@@ -23,7 +23,7 @@ func (k *Keeper) runHousekeeping() {
 	for hastenAt := k.env.Now(); ; {
 		now := k.env.Now()
 		for s := range ordered.Values(k.ledger.stories) {
-			k.ledger.advance(s, now, k.grapherProcess)
+			k.ledger.advance(s, now, k.grapher.GetProcess())
 			k.ledger.forgetIfEmpty(s)
 		}
 		if now >= hastenAt {
@@ -90,14 +90,14 @@ func (k *Keeper) noteFull() {
 }
 
 // Ask implements member.Role.
-func (k *Keeper) Ask(request *wire.HeartbeatRequest) { request.WantHeld = k.tail.count > 0 }
+func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
+	request.WantHeld, request.LossesSeen, request.Settlement = k.tail.count > 0, uint64(len(k.tenure.forgotten)), k.tenure.offer
+}
 
 // Hear implements member.Role.
 func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
-	if reply.Grapher != nil {
-		k.grapher = reply.Grapher.Addr(k.visor)
-		k.noteGrapher(reply.Grapher.Process)
-	}
+	k.hearTenure(reply)
+	k.noteGrapher(reply.Grapher)
 	now := k.env.Now()
 	for s := range ordered.Values(k.ledger.stories) {
 		_, held := slices.BinarySearch(reply.Held, s.id.Incarnation)

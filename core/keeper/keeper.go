@@ -24,7 +24,6 @@ type Keeper struct {
 	env      env.Env
 	settings settings.Keeper
 	disk     env.FS
-	visor    env.Addr
 	addr     env.Addr
 	caller   *wire.Caller
 	link     *member.Link
@@ -34,23 +33,25 @@ type Keeper struct {
 	ledger   *ledger
 	space    *space
 	tail     *tail
+	tenure   tenure
+	settling bool
 	draining bool
 	totals   *wire.Status
 
-	wal                *wal.Log // the writer task's alone
-	queue              []*appended
-	queuedBytes        int64           // of all appends that have not been answered
-	blocked            map[*story]bool // those with batches that a hold keeps waiting
-	lastGroupAt        env.Instant     // when the WAL's last group was written, if it has appends
-	fullUntil          env.Instant
-	walFailure         error // of the last chore
-	appendFailure      error
-	appendFailureUntil env.Instant
+	wal                 *wal.Log // the writer task's alone
+	queue               []*appended
+	queuedBytes         int64           // of all appends that have not been answered
+	admitted, attempted uint64          // count the appends that have joined the queue, and left it
+	blocked             map[*story]bool // those with batches that a hold keeps waiting
+	lastGroupAt         env.Instant     // when the WAL's last group was written, if it has appends
+	fullUntil           env.Instant
+	walFailure          error // of the last chore
+	appendFailure       error
+	appendFailureUntil  env.Instant
 
-	grapher        env.Addr
-	grapherProcess uint64
-	couriers       int
-	buffers        [][]byte
+	grapher  *wire.Member // nil until one has joined
+	couriers int
+	buffers  [][]byte
 
 	followers    map[uint64][]follower // by incarnation
 	pinnedMemory int64
@@ -70,14 +71,14 @@ type Witness interface {
 // Start recovers the WAL in the root of disk, opens the endpoint, and blocks
 // until the visor knows of the keeper. An empty disk makes a new keeper.
 func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []env.Addr) (*Keeper, error) {
-	visor := visors[0]
 	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
-		env: e, settings: s, disk: disk, visor: visor, caller: wire.NewCaller(e), space: newSpace(), totals: &wire.Status{},
+		env: e, settings: s, disk: disk, caller: wire.NewCaller(e), space: newSpace(), totals: &wire.Status{},
 		blocked: map[*story]bool{}, followers: map[uint64][]follower{},
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
+	k.link = member.NewLink(e, k.caller, visors, k)
 	k.ledger.witness, _ = e.(Witness)
 	if err := k.openWAL(); err != nil {
 		return nil, err
@@ -92,8 +93,6 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 		return nil, err
 	}
 	k.addr, k.leases = server.Addr(), wire.NewLeases(server)
-	self := &wire.Member{Role: wire.Role_KEEPER, Id: k.identity.keeper, Group: s.Group, Address: string(k.addr)}
-	k.link = member.NewLink(e, k.caller, visor, k.identity.cluster, self, k)
 
 	wire.Append.HandleInOrder(server, k.takeAppend)
 	wire.Cut.Handle(server, k.cut)
@@ -104,14 +103,17 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	wire.Flush.Handle(server, k.flush)
 	wire.Report.Handle(server, k.hearReport)
 	wire.HandleStatus(server, k.Status)
-	wire.Sync.Handle(server, func(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, k.link.Beat() })
+	wire.Sync.Handle(server, k.link.Sync)
 	e.Go("wal", k.runWriter)
 	e.Go("housekeeping", k.runHousekeeping)
-	return k, k.link.Join()
+	return k, k.link.Join(k.identity.cluster, &wire.Member{Role: wire.Role_KEEPER, Id: k.identity.keeper, Group: s.Group}, server)
 }
 
+// GrantOf returns a token's rights. It does not block.
+func (k *Keeper) GrantOf(bearer uint64) (*wire.Grant, error) { return k.link.GrantOf(bearer) }
+
 func (k *Keeper) makeIdentity() error {
-	cluster, err := member.ClusterID(k.env, k.caller, k.visor)
+	cluster, err := k.link.ClusterID()
 	if err != nil {
 		return err
 	}
@@ -143,7 +145,7 @@ func (k *Keeper) maxBatches() int { return int(max(k.memoryShare()/batchOverhead
 func (k *Keeper) checkKeeper(id uint64) error {
 	if id != k.identity.keeper {
 		k.env.Probe("keeper is taken for the one before a wipe")
-		return errs.New(errs.NoKeepers, "keeper %x is gone: its address now has keeper %x, with another WAL", id, k.identity.keeper)
+		return wire.ErrOtherKeeper(id, k.identity.keeper)
 	}
 	return nil
 }
@@ -158,5 +160,5 @@ func (k *Keeper) check(keeper uint64, id *wire.Story) error {
 	if k.link.Dropped(id) {
 		return id.ErrDestroyed()
 	}
-	return id.Scope().Check()
+	return k.tenure.checkSeal(id)
 }

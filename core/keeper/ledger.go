@@ -53,7 +53,6 @@ type story struct {
 	backoff   wire.Backoff
 	failure   error // of the last delivery
 	watermark uint64
-	report    report // the newest, for a receipt that it has overtaken
 
 	tail       []*batch
 	tailEvents int
@@ -141,7 +140,7 @@ func (l *ledger) nextUnsent() *chunk {
 		c := shift(&s.unsent)
 		l.offer(s)
 		if c.stage == unsent {
-			c.stage = sending
+			c.stage, c.early = sending, map[uint64]report{}
 			return c
 		}
 	}
@@ -152,14 +151,15 @@ func (l *ledger) nextUnsent() *chunk {
 func (l *ledger) delivered(c *chunk, r receipt, now env.Instant) {
 	c.stage, c.dueAt, c.receipts = sent, now.Add(l.settings.ResendTimeout), append(c.receipts, r)
 	c.story.backoff, c.story.failure = wire.Backoff{}, nil
-	if c.hear(&c.story.report, now) {
+	early := c.early[r.process]
+	if c.early = nil; c.hear(&early, now) {
 		l.confirming = append(l.confirming, c)
 	}
 }
 
 // undelivered records that a delivery failed.
 func (l *ledger) undelivered(c *chunk, failure error, retryAt env.Instant) {
-	if c.stage = sent; !c.confirmed() {
+	if c.stage, c.early = sent, nil; !c.confirmed() {
 		s := c.story
 		c.stage, s.unsent = unsent, slices.Insert(s.unsent, 0, c)
 		s.failure, s.retryAt = failure, retryAt
@@ -169,10 +169,10 @@ func (l *ledger) undelivered(c *chunk, failure error, retryAt env.Instant) {
 // hear takes in what a grapher reports of a story.
 func (l *ledger) hear(s *story, r report, watermark uint64, now env.Instant) {
 	s.watermark = max(s.watermark, watermark)
-	if r.process > s.report.process || r.process == s.report.process && r.number > s.report.number {
-		s.report = r
-	}
 	for _, c := range s.chunks {
+		if c.stage == sending && r.number > c.early[r.process].number {
+			c.early[r.process] = r
+		}
 		if c.hear(&r, now) {
 			l.confirming = append(l.confirming, c)
 		}

@@ -20,6 +20,7 @@ type bench struct {
 	fans    *story
 	elapsed time.Duration
 	seq     uint64
+	reports uint64
 }
 
 // epoch is the wall clock at the start, where a window begins.
@@ -57,7 +58,8 @@ func (b *bench) sentChunk() *chunk {
 }
 
 func (b *bench) report(process, highest, watermark uint64, unwritten ...uint64) {
-	b.hear(b.fans, report{process, b.fans.report.number + 1, highest, unwritten, manifest.Positions{"1": 2}}, watermark, b.now())
+	b.reports++
+	b.hear(b.fans, report{process, b.reports, highest, unwritten, manifest.Positions{"1": 2}}, watermark, b.now())
 }
 
 func (b *bench) expectHeld(c *chunk, want string) {

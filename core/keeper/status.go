@@ -23,6 +23,7 @@ func (k *Keeper) noteAppendFailure(err error) {
 // Status returns the keeper's account of itself. It does not block.
 func (k *Keeper) Status() *wire.Status {
 	now, status := k.env.Now(), proto.CloneOf(k.totals)
+	status.Keeper = k.identity.keeper
 	status.HeldBytes, status.WalBytes, status.WalCapBytes = uint64(k.space.live), uint64(k.space.wal.Bytes), uint64(k.space.wal.CapBytes)
 	var oldest *chunk
 	problem := k.walFailure
@@ -61,7 +62,7 @@ func (k *Keeper) whyHeld(c *chunk) string {
 	switch {
 	case reason == "":
 		return "it is about to be freed"
-	case !c.written() && k.grapher == "":
+	case !c.written() && k.grapher == nil:
 		return "no grapher has joined"
 	case !c.written() && c.story.failure != nil:
 		return fmt.Sprintf("%s (%v)", reason, c.story.failure)

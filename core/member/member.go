@@ -1,10 +1,11 @@
-// Package member is a keeper's, grapher's or player's tie to the visor: the
-// heartbeat that announces it, and brings it the news of destroys.
+// Package member is a keeper's, grapher's or player's tie to the visors: the
+// heartbeat that announces it, and brings it the news of destroys and tokens.
 //
 // This package is implementation and may change.
 package member
 
 import (
+	"hash/fnv"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -24,44 +25,54 @@ type Role interface {
 
 // Link sends one member's heartbeats.
 type Link struct {
+	*wire.Visors
 	env     env.Env
 	caller  *wire.Caller
-	visor   env.Addr
+	addrs   []env.Addr
 	cluster uint64
 	self    *wire.Member
 	role    Role
 	beating *env.Mutex
 
-	seen uint64
+	grants *wire.Grants
+	seen   uint64
 	// The highest incarnation destroyed, for whole chronicles and for stories.
 	chronicles map[string]uint64
 	stories    map[[2]string]uint64
 }
 
-// ClusterID asks the visor which cluster it serves, for as long as that takes.
-func ClusterID(e env.Env, caller *wire.Caller, visor env.Addr) (uint64, error) {
-	reply, err := wire.Persist(e, "the visor", func() (*wire.MembersReply, error) {
-		return wire.Members.Call(caller, visor, &wire.Empty{})
-	})
-	return reply.GetCluster(), err
-}
-
 // NewLink returns a link that has not yet sent anything.
-func NewLink(e env.Env, caller *wire.Caller, visor env.Addr, cluster uint64, self *wire.Member, role Role) *Link {
+func NewLink(e env.Env, caller *wire.Caller, visors []env.Addr, role Role) *Link {
 	return &Link{
-		env: e, caller: caller, visor: visor, cluster: cluster, self: self, role: role, beating: env.NewMutex(e),
+		Visors: wire.NewVisors(caller, visors), env: e, caller: caller, addrs: visors, role: role, beating: env.NewMutex(e),
 		chronicles: map[string]uint64{}, stories: map[[2]string]uint64{},
 	}
 }
 
-// Join blocks until the visor has taken a heartbeat or refused the member for
-// good. From then on, heartbeats go on by themselves.
-func (l *Link) Join() error {
-	_, err := wire.Persist(l.env, "the visor", func() (struct{}, error) { return struct{}{}, l.Beat() })
-	if err == nil {
-		l.env.Go("heartbeat", l.run)
+// ClusterID asks the visors which cluster they serve, for as long as that takes.
+func (l *Link) ClusterID() (uint64, error) {
+	reply, err := wire.Persist(l.env, "the visor", func() (*wire.MembersReply, error) { return wire.Members.AskSoon(l.Visors, &wire.Empty{}) })
+	return reply.GetCluster(), err
+}
+
+// Join announces the member at a server's address, which is also what one
+// without an id of its own is known by. It blocks until a visor has taken a
+// heartbeat or refused the member for good. From then on, heartbeats go on by themselves.
+func (l *Link) Join(cluster uint64, self *wire.Member, server *wire.Server) error {
+	if self.Address = string(server.Addr()); self.Id == 0 {
+		hash := fnv.New32a()
+		hash.Write([]byte(self.Address))
+		self.Id = uint64(hash.Sum32())
 	}
-	return err
+	l.cluster, l.self, server.GrantOf = cluster, self, l.GrantOf
+	if _, err := wire.Persist(l.env, "the visor", func() (struct{}, error) { return struct{}{}, l.Beat() }); err != nil {
+		return err
+	}
+	l.env.Go("heartbeat", l.run)
+	if len(l.addrs) > 1 {
+		l.env.Go("alive", l.showLife)
+	}
+	return nil
 }
 
 func (l *Link) run() {
@@ -70,23 +81,41 @@ func (l *Link) run() {
 		l.env.Sleep(Interval)
 		err := l.Beat()
 		if err != nil && !failing {
-			l.env.Log().Warn("the visor does not take heartbeats", "cause", err)
+			l.env.Log().Warn("no visor takes heartbeats", "cause", err)
 		}
 		failing = err != nil
 	}
 }
 
-// Beat sends a heartbeat now. If it succeeds, the member knows of every destroy
-// that ended before the call.
+// showLife keeps the visors that get no heartbeats from taking the member for dead.
+func (l *Link) showLife() {
+	calls := make([]*wire.Call[wire.Empty], len(l.addrs))
+	for {
+		next := l.env.Now().Add(Interval)
+		for i, addr := range l.addrs {
+			calls[i] = wire.Alive.Start(l.caller, addr, l.self, nil)
+		}
+		for _, call := range calls {
+			_, _ = call.Wait(next.Add(Interval)) // which gives up a connection that has gone dead
+		}
+		l.env.Sleep(max(next.Sub(l.env.Now()), 0))
+	}
+}
+
+// Beat sends a heartbeat now. If it succeeds, the member knows of every destroy,
+// and every change to a token, that ended before the call.
 func (l *Link) Beat() error {
 	l.beating.Lock()
 	defer l.beating.Unlock()
 	for {
-		request := &wire.HeartbeatRequest{Cluster: l.cluster, Member: l.self, DropsSeen: l.seen}
+		request := &wire.HeartbeatRequest{Cluster: l.cluster, Member: l.self, DropsSeen: l.seen, GrantsSeen: l.grants.GetVersion()}
 		l.role.Ask(request)
-		reply, err := wire.Heartbeat.Call(l.caller, l.visor, request)
+		reply, err := wire.Heartbeat.AskSoon(l.Visors, request)
 		if err != nil {
 			return err
+		}
+		if reply.Grants != nil {
+			l.grants = reply.Grants
 		}
 		for _, drop := range reply.Drops {
 			if scope := drop.Scope; scope.Story == nil {
@@ -102,6 +131,12 @@ func (l *Link) Beat() error {
 		}
 	}
 }
+
+// Sync answers the method of that name.
+func (l *Link) Sync(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, l.Beat() }
+
+// GrantOf returns a token's rights as of the last heartbeat. It does not block.
+func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) { return l.grants.Of(bearer) }
 
 // Dropped reports whether this incarnation is known to have been destroyed.
 func (l *Link) Dropped(s *wire.Story) bool {

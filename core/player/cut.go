@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -38,7 +39,7 @@ func (r *replay) settle() error {
 	if err != nil {
 		return r.catalogAway(err)
 	}
-	r.incarnations = entries.Incarnations()
+	r.incarnations, r.rosters = entries.Incarnations(), roster.Of(entries)
 	for try, backoff := 1, (wire.Backoff{}); ; try++ {
 		if !r.env.Unlucky("player cuts with a stale manifest") {
 			r.scan()
@@ -55,11 +56,11 @@ func (r *replay) settle() error {
 		if err != nil {
 			return r.catalogAway(err)
 		}
-		if doubt == nil && !sameKeepers(entries, after) {
+		rosters := roster.Of(after)
+		if !sameKeepers(r.rosters, rosters) {
 			r.env.Probe("player finds that a keeper joined during the cut")
-			doubt = errors.New("a keeper joined the story")
-		}
-		if doubt == nil || r.outcome.State == wire.State_PARTIAL {
+			doubt = errors.New("a keeper joined or left the story")
+		} else if doubt == nil || r.outcome.State != wire.State_COMPLETE {
 			return nil
 		}
 		if try == cutTries {
@@ -69,7 +70,7 @@ func (r *replay) settle() error {
 		}
 		r.unpin()
 		r.env.Sleep(backoff.Next(r.env))
-		entries = after
+		entries, r.rosters = after, rosters
 	}
 }
 
@@ -78,7 +79,7 @@ func (r *replay) settle() error {
 func (r *replay) lookup() (*wire.LookupReply, error) {
 	request := &wire.LookupRequest{Chronicle: r.request.Chronicle, Stories: r.request.Stories}
 	entries, err := patiently(r.Player, func(deadline env.Instant) (*wire.LookupReply, error) {
-		return wire.Lookup.Start(r.caller, r.visor, request, nil).Wait(deadline)
+		return wire.Lookup.Ask(r.link.Visors, request, deadline)
 	})
 	if err != nil {
 		return nil, err
@@ -97,8 +98,10 @@ func (r *replay) catalogAway(err error) error {
 	return nil
 }
 
-func sameKeepers(a, b *wire.LookupReply) bool {
-	return slices.EqualFunc(a.Entries, b.Entries, func(x, y *wire.LookupReply_Entry) bool { return slices.Equal(x.Keepers, y.Keepers) })
+func sameKeepers(a, b []roster.Roster) bool {
+	return slices.EqualFunc(a, b, func(x, y roster.Roster) bool {
+		return slices.EqualFunc(x, y, func(s, t roster.Seat) bool { return s.Id == t.Id && s.Gone() == t.Gone() })
+	})
 }
 
 // cut has every keeper pin its part. It returns why they may not all be of one
@@ -106,11 +109,13 @@ func sameKeepers(a, b *wire.LookupReply) bool {
 func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 	requests := map[uint64]*wire.CutRequest{}
 	for i, entry := range entries.Entries {
-		for _, id := range entry.Keepers {
+		keepers := r.rosters[i].Present()
+		for _, keeper := range keepers {
+			id := keeper.Id
 			if requests[id] == nil {
 				requests[id] = &wire.CutRequest{Keeper: id, Start: r.span.Start, End: r.span.End, Tail: r.request.Newest > 0}
 			}
-			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Hold: len(entry.Keepers) > 1}
+			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Hold: len(keepers) > 1}
 			requests[id].Parts = append(requests[id].Parts, part)
 		}
 	}
@@ -119,33 +124,45 @@ func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 		waits = append(waits, r.startCut(entries.Keeper(request.Keeper), request))
 		env.Dawdle(r.env, "player is slow between two keepers", 30*time.Millisecond)
 	}
+	r.missing = roster.Missing{}
 	for _, wait := range waits {
 		wait()
 	}
+	r.outcome = roster.Verdict(r.rosters, r.missing)
 	return r.unhold()
 }
 
 // startCut asks one keeper, and returns the function that waits for its answer.
 func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait func()) {
-	addr, deadline := keeper.Addr(r.visor), r.env.Now().Add(r.settings.KeeperTimeout)
+	addr, began := r.link.Resolve(keeper.Address), r.env.Now()
 	call := wire.Cut.Start(r.caller, addr, request, nil)
 	return func() {
-		reply, err := wire.Retry(r.env, deadline, func() (*wire.CutReply, error) {
-			if call == nil {
-				call = wire.Cut.Start(r.caller, addr, request, nil)
+		reply, err := call.Wait(began.Add(r.patienceWith(keeper, keeper.Silent)))
+		for backoff := (wire.Backoff{}); err != nil; {
+			pause, deadline := backoff.Next(r.env), began.Add(r.patienceWith(keeper, true))
+			if !errs.Transient(err) || r.env.Now().Add(pause) >= deadline {
+				r.env.Probe("player does without a keeper")
+				r.missing[keeper.Id] = err // if that is since the story was destroyed, the next lookup says so
+				return
 			}
-			defer func() { call = nil }()
-			return call.Wait(deadline)
-		})
-		if err != nil { // if that is since the story was destroyed, the next lookup says so
-			r.outcome.Lower(wire.State_PARTIAL, "%s is missing: %v", keeper.Label(), err)
-			r.env.Probe("player does without a keeper")
-			r.keeperMissing = true
-			return
+			r.env.Sleep(pause)
+			reply, err = wire.Cut.Start(r.caller, addr, request, nil).Wait(deadline)
 		}
 		holds := slices.ContainsFunc(request.Parts, (*wire.CutRequest_Part).GetHold)
 		r.pins = append(r.pins, &pin{CutReply: reply, keeper: keeper, addr: addr, holds: holds})
 	}
+}
+
+// patienceWith returns how long to wait for a keeper. One that seems to be down
+// does not hold up every replay for long, if the others have copies of its events.
+func (r *replay) patienceWith(keeper *wire.Member, suspect bool) time.Duration {
+	if suspect {
+		without := maps.Clone(r.missing)
+		if without[keeper.Id] = errs.TimedOut; roster.Verdict(r.rosters, without).State != wire.State_PARTIAL {
+			return r.settings.KeeperTimeout / 10
+		}
+	}
+	return r.settings.KeeperTimeout
 }
 
 func (r *replay) unhold() (doubt error) {
@@ -185,6 +202,12 @@ func (r *replay) chooseFiles(entries *wire.LookupReply, seen manifest.Positions)
 		named[p.keeper.Id] = p.Positions
 		all.Raise(p.Positions)
 	}
+	limits := make([]manifest.Positions, len(r.rosters))
+	for i, keepers := range r.rosters {
+		settled, until := keepers.Settled()
+		all.Raise(settled)
+		limits[i], r.settledUntil = settled, max(r.settledUntil, until)
+	}
 	if err := r.readTo(all); err != nil {
 		r.env.Probe("player cannot read the manifest up to a position")
 		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
@@ -195,9 +218,10 @@ func (r *replay) chooseFiles(entries *wire.LookupReply, seen manifest.Positions)
 	}
 	r.files = nil
 	for i, entry := range entries.Entries {
-		limit := maps.Clone(seen)
-		for _, id := range entry.Keepers {
-			limit.Raise(named[id])
+		limit := limits[i]
+		limit.Raise(seen)
+		for _, seat := range entry.Seats {
+			limit.Raise(named[seat.Keeper])
 		}
 		for _, f := range r.index.Files(entry.Story.Chronicle, entry.Story.Name, entry.Story.Incarnation, r.span, limit) {
 			r.files = append(r.files, storyFile{f, uint32(i)})

@@ -76,7 +76,7 @@ func (p *Player) readTo(positions manifest.Positions) error {
 const filesPage = 8192
 
 func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
-	entries, err := wire.Lookup.Call(p.caller, p.visor, &wire.LookupRequest{Chronicle: request.Chronicle, Stories: []string{request.Story}})
+	entries, err := wire.Lookup.AskSoon(p.link.Visors, &wire.LookupRequest{Chronicle: request.Chronicle, Stories: []string{request.Story}})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
@@ -62,11 +63,11 @@ func (r *replay) newMerge(from uint64) *merge {
 // archiveSpan returns the times from the given one on for which files are read:
 // all of them, except what a playback finds whole in the tail indexes.
 func (r *replay) archiveSpan(from uint64) event.Span {
-	wholeFrom := uint64(0)
+	wholeFrom := r.settledUntil
 	for _, p := range r.pins {
 		wholeFrom = max(wholeFrom, p.WholeFrom)
 	}
-	if len(r.pins) == 0 || r.keeperMissing {
+	if len(r.pins) == 0 || len(r.missing) > 0 {
 		wholeFrom = math.MaxUint64
 	}
 	return event.Span{Start: from, End: min(r.span.End, wholeFrom)}
@@ -152,8 +153,9 @@ func (k *keeperRun) overcome(r *replay) error {
 		k.ask(r)
 	case err == nil:
 	case errs.CodeOf(err) == errs.Unavailable:
-		r.outcome.Lower(wire.State_PARTIAL, "%s: %v", k.pin.keeper.Label(), err)
-		k.last = true
+		r.env.Probe("player cannot read a keeper's page")
+		r.missing[k.pin.keeper.Id], k.last = err, true
+		r.outcome.Absorb(roster.Verdict(r.rosters, r.missing))
 	default:
 		r.env.Probe("player loses a pin")
 		// The client takes a new cut from its last key, which finds out what has become of the keeper.

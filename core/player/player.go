@@ -22,7 +22,7 @@ type Player struct {
 	settings settings.Player
 	disk     env.FS
 	root     string
-	visor    env.Addr
+	link     *member.Link
 	cluster  uint64
 	caller   *wire.Caller
 	leases   *wire.Leases
@@ -39,13 +39,13 @@ type Player struct {
 // Start blocks until the player serves the archive in the root of disk, which
 // it describes to operators as root.
 func Start(e env.Env, s settings.Player, disk env.FS, root string, visors []env.Addr) (*Player, error) {
-	visor := visors[0]
 	p := &Player{
-		env: e, settings: s, disk: disk, root: root, visor: visor, caller: wire.NewCaller(e),
+		env: e, settings: s, disk: disk, root: root, caller: wire.NewCaller(e),
 		index: manifest.NewIndex(), reading: env.NewMutex(e), finished: e.NewCond(),
 	}
+	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error
-	if p.cluster, err = member.ClusterID(e, p.caller, visor); err != nil {
+	if p.cluster, err = p.link.ClusterID(); err != nil {
 		return nil, err
 	}
 	server, err := wire.Listen(e, Endpoint)
@@ -56,12 +56,15 @@ func Start(e env.Env, s settings.Player, disk env.FS, root string, visors []env.
 	wire.Replay.Handle(server, p.begin)
 	wire.NextPage.HandleWithBody(server, p.nextPage)
 	wire.Files.Handle(server, p.files)
+	wire.Sync.Handle(server, p.link.Sync)
 	wire.HandleStatus(server, p.Status)
 	e.Go("scan", p.runScans)
 	e.Go("renew", p.runRenewals)
-	self := &wire.Member{Role: wire.Role_PLAYER, Id: uint64(s.Group), Group: s.Group, Address: string(server.Addr())}
-	return p, member.NewLink(e, p.caller, visor, p.cluster, self, p).Join()
+	return p, p.link.Join(p.cluster, &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, server)
 }
+
+// GrantOf returns a token's rights. It does not block.
+func (p *Player) GrantOf(bearer uint64) (*wire.Grant, error) { return p.link.GrantOf(bearer) }
 
 // Reload takes from s the scan interval and the keeper timeout. The rest stays
 // as it was at the start.

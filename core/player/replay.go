@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -28,12 +29,15 @@ type replay struct {
 	request *wire.ReplayRequest
 	span    event.Span
 
-	incarnations               []uint64
-	pins                       []*pin
-	files                      []storyFile
-	archived                   manifest.Positions // what these cover, the keepers need not send
-	outcome                    *wire.Outcome
-	keeperMissing, catalogLost bool
+	incarnations []uint64
+	rosters      []roster.Roster // of each story
+	missing      roster.Missing
+	pins         []*pin
+	files        []storyFile
+	archived     manifest.Positions // what these cover, the keepers need not send
+	outcome      *wire.Outcome
+	settledUntil uint64 // from this time on, no event depends on a keeper that has gone
+	catalogLost  bool
 
 	token     uint64
 	idleSince env.Instant // when it began to wait for its reader, if it is waiting

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -19,23 +20,13 @@ type Follow struct {
 	// Replay is the first part, and has its outcome.
 	Replay *Replay
 
-	entries *wire.LookupReply // the newest
-	feeds   map[uint64]*feed  // by keeper
-	begun   bool              // the replay may have taken its cut
-	seen    *seen
-	inbox   []event.Block
-	err     error // ends it, once the inbox is empty
-	changed env.Cond
-}
-
-// feed is the subscription to one keeper.
-type feed struct {
-	keeper  *wire.Member
-	token   *token
-	cursor  *uint64 // nil before the first subscription
-	number  uint64
-	failure error
-	heardAt env.Instant
+	first, entries *wire.LookupReply // and the newest
+	feeds          map[uint64]*feed  // by keeper
+	begun          bool              // the replay may have taken its cut
+	seen           *seen
+	inbox          []event.Block
+	err            error // ends it, once the inbox is empty
+	changed        env.Cond
 }
 
 var errClosed = errs.New(errs.InvalidArgument, "the follower is closed")
@@ -102,33 +93,68 @@ func (f *Follow) begin() (err error) {
 	if f.entries, err = f.session.lookup(f.query.Chronicle, f.query.Stories...); err != nil {
 		return err
 	}
-	f.Replay.incarnations = f.entries.Incarnations()
+	f.first, f.Replay.incarnations = f.entries, f.entries.Incarnations()
 	f.addFeeds()
 	f.session.env.Go("follow", f.watch)
-	for feed := range ordered.Values(f.feeds) {
-		for f.err == nil && feed.cursor == nil && (feed.failure == nil || uses(f.entries, feed.keeper)) {
-			f.changed.Wait()
-		}
+	for f.err == nil && !f.subscribed() {
+		f.changed.Wait()
 	}
-	// Whoever subscribes from now on has to show that nothing was missed.
 	for feed := range ordered.Values(f.feeds) {
-		feed.cursor = cmp.Or(feed.cursor, new(uint64))
+		switch {
+		case feed.cursor != nil:
+		case f.entries.Uses(feed.keeper.Id):
+			feed.gap = feed.failure
+		default:
+			feed.cursor = new(uint64) // it has to show that nothing was missed
+		}
 	}
 	f.begun = true
 	return f.err
 }
 
-func uses(entries *wire.LookupReply, keeper *wire.Member) bool {
-	return slices.ContainsFunc(entries.Entries, func(e *wire.LookupReply_Entry) bool { return slices.Contains(e.Keepers, keeper.Id) })
+// subscribed reports whether every keeper has been tried, and enough have answered.
+func (f *Follow) subscribed() bool {
+	for _, feed := range f.feeds {
+		if feed.cursor == nil && feed.failure == nil {
+			return false
+		}
+	}
+	return f.shortfall(func(feed *feed) bool { return feed.cursor == nil }) == nil
 }
 
-// addFeeds follows every keeper that could be given one of the stories.
+// shortfall returns why events could be missed, given the feeds that have had a gap
+// and those that count as down, or nil if the others have copies of all.
+func (f *Follow) shortfall(down func(*feed) bool) (cause error) {
+	missing := roster.Missing{}
+	for feed := range ordered.Values(f.feeds) {
+		err := feed.gap
+		if err == nil && down(feed) {
+			err = feed.failure
+		}
+		if err != nil && f.entries.Uses(feed.keeper.Id) {
+			missing[feed.keeper.Id], cause = err, cmp.Or(cause, err)
+		}
+	}
+	// What a keeper has settled since went to the archive, which a follower reads only once.
+	rosters := roster.Of(f.entries)
+	for _, keepers := range rosters {
+		for i, seat := range keepers {
+			keepers[i].Member = cmp.Or(f.first.Keeper(seat.Id), &wire.Member{Id: seat.Id})
+		}
+	}
+	if roster.Verdict(rosters, missing).State != wire.State_PARTIAL {
+		return nil
+	}
+	return cause
+}
+
+// addFeeds follows every keeper that has one of the stories, or is likely to get one.
 func (f *Follow) addFeeds() {
 	for _, keeper := range f.entries.Keepers {
 		inGroup := func(e *wire.LookupReply_Entry) bool { return e.Group == 0 || e.Group == keeper.Group }
 		if known := f.feeds[keeper.Id]; known != nil {
 			known.keeper = keeper
-		} else if slices.ContainsFunc(f.entries.Entries, inGroup) {
+		} else if !f.first.Keeper(keeper.Id).Gone() && (slices.ContainsFunc(f.entries.Entries, inGroup) || f.entries.Uses(keeper.Id)) {
 			feed := &feed{keeper: keeper, heardAt: f.session.env.Now()}
 			if f.feeds[keeper.Id] = feed; f.begun {
 				f.session.env.Probe("client follows a keeper that joined later")
@@ -144,17 +170,27 @@ func (f *Follow) watch() {
 	s := f.session
 	for !env.Await(f.changed, s.env.Now().Add(wire.LongPoll), func() bool { return f.err != nil }) {
 		if entries, err := f.lookup(); err == nil {
-			f.entries = entries
-			f.addFeeds()
+			f.takeIn(entries)
 		} else if !errs.Transient(err) {
 			f.end(err)
 		}
-		for feed := range ordered.Values(f.feeds) {
-			if feed.failure != nil && uses(f.entries, feed.keeper) && s.env.Now().Sub(feed.heardAt) >= s.options.RetryFor {
-				f.end(feed.failure)
-			}
-		}
+		f.checkFeeds()
 	}
+}
+
+func (f *Follow) takeIn(entries *wire.LookupReply) {
+	f.entries = entries
+	f.addFeeds()
+}
+
+func (f *Follow) checkFeeds() {
+	if err := f.shortfall(f.overdue); err != nil {
+		f.end(err)
+	}
+}
+
+func (f *Follow) overdue(feed *feed) bool {
+	return feed.failure != nil && f.session.env.Now().Sub(feed.heardAt) >= f.session.options.RetryFor
 }
 
 func (f *Follow) lookup() (*wire.LookupReply, error) {
@@ -163,84 +199,4 @@ func (f *Follow) lookup() (*wire.LookupReply, error) {
 		return nil, err
 	}
 	return entries, entries.Expect(f.Replay.incarnations)
-}
-
-func (f *Follow) runFeed(feed *feed) {
-	e := f.session.env
-	for backoff := (wire.Backoff{}); f.err == nil; {
-		step := f.poll
-		if feed.token == nil {
-			step = f.subscribe
-		}
-		switch feed.failure = step(feed); {
-		case feed.failure == nil:
-			backoff = wire.Backoff{}
-			f.changed.Broadcast()
-			for len(f.inbox) > 0 && f.err == nil {
-				f.changed.Wait()
-			}
-			feed.heardAt = e.Now()
-		case errs.Transient(feed.failure):
-			f.changed.Broadcast()
-			e.Sleep(backoff.Next(e))
-		default:
-			f.end(feed.failure)
-		}
-	}
-	feed.token.giveUp()
-}
-
-func (f *Follow) subscribe(feed *feed) error {
-	s := f.session
-	addr := feed.keeper.Addr(s.visor())
-	request := &wire.SubscribeRequest{Keeper: feed.keeper.Id, Cursor: feed.cursor}
-	for _, entry := range f.entries.Entries {
-		request.Stories = append(request.Stories, entry.Story)
-	}
-	reply, err := wire.Subscribe.Call(s.caller, addr, request)
-	if err == nil && reply.Gap {
-		request.Cursor = nil
-		reply, err = wire.Subscribe.Call(s.caller, addr, request)
-	}
-	if err != nil {
-		return err
-	}
-	token := s.keep(addr, reply.Token)
-	if request.Cursor == nil && feed.cursor != nil {
-		// It begins later than it should, which matters only if the keeper has had one of the stories.
-		entries, err := f.lookup()
-		if err == nil && uses(entries, feed.keeper) {
-			err = errs.New(errs.Partial, "%s freed events while the follower was away; replay from the last one seen", feed.keeper.Label())
-		}
-		if err != nil {
-			token.giveUp()
-			return err
-		}
-	}
-	feed.token, feed.cursor, feed.number = token, &reply.Cursor, 1
-	return nil
-}
-
-func (f *Follow) poll(feed *feed) error {
-	s := f.session
-	call := wire.Poll.Start(s.caller, feed.token.addr, &wire.PageRequest{Token: feed.token.value, Number: feed.number}, nil)
-	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
-	if err != nil {
-		if errs.CodeOf(err) == errs.Interrupted {
-			feed.token.giveUp()
-			feed.token = nil
-		}
-		return err
-	}
-	var blocks []event.Block
-	body := call.Body()
-	for _, story := range reply.Stories {
-		var batch event.Batch
-		if batch, body, err = event.ParseFirst(body); err != nil || int(story) >= len(f.query.Stories) {
-			return errs.New(errs.Unavailable, "a reply of %s was damaged on its way", feed.keeper.Label())
-		}
-		blocks = append(blocks, event.Block{Records: batch.Clip(f.query.Span), Story: story})
-	}
-	f.inbox, feed.cursor, feed.number = append(f.inbox, blocks...), &reply.Cursor, feed.number+1
-	return nil
 }

@@ -95,9 +95,9 @@ func (s *Session) runLease() {
 	}
 }
 
-// acquireAgain puts the writer's hold under the current lease, and returns a
-// keeper to append to.
-func (w *Writer) acquireAgain(avoid []uint64) (*wire.Member, error) {
+// acquireAgain puts the writer's hold under the current lease, and returns
+// keepers to append to.
+func (w *Writer) acquireAgain(avoid []uint64) ([]*wire.Member, error) {
 	s := w.session
 	request := &wire.AcquireRequest{Nonce: s.env.Random(), Story: w.story, Lease: s.lease.id, Client: w.holder, Avoid: avoid}
 	w.unanswered++
@@ -111,7 +111,7 @@ func (w *Writer) acquireAgain(avoid []uint64) (*wire.Member, error) {
 	case errs.CodeOf(err) == errs.NotExist:
 		w.gone = err
 	}
-	return reply.GetKeeper(), err
+	return reply.GetKeepers(), err
 }
 
 // Release waits until every append is settled, and gives up the hold. It returns

@@ -178,7 +178,7 @@ func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr,
 		if heard := slices.DeleteFunc(slices.Clone(players), (*wire.Member).GetSilent); len(heard) > 0 {
 			players = heard
 		}
-		s.player = players[s.env.Random()%uint64(len(players))].Addr(s.visor())
+		s.player = s.visors.Resolve(players[s.env.Random()%uint64(len(players))].Address)
 	}
 	addr := s.player
 	reply, err := m.Call(s.caller, addr, request)

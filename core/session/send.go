@@ -2,9 +2,11 @@ package session
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -27,14 +29,32 @@ func (w *Writer) seal() {
 	}
 }
 
+// transmit sends each batch to those of the writer's keepers that lack it.
 func (w *Writer) transmit() {
 	s := w.session
 	for _, f := range w.flights[:min(len(w.flights), maxInFlight)] {
-		if f.call == nil && !f.done {
-			request := &wire.AppendRequest{Keeper: w.keeper.Id, Story: w.story}
-			f.call = wire.Append.Start(s.caller, w.keeper.Addr(s.visor()), request, f.batch)
+		if f.sent || f.done {
+			continue
+		}
+		f.sent = true
+		request := &wire.AppendRequest{Story: w.story}
+		if len(w.keepers) > 1 {
+			request.Keepers = idsOf(w.keepers)
+		}
+		for _, keeper := range w.keepers {
+			if request.Keeper = keeper.Id; !slices.Contains(f.stored, keeper.Id) {
+				f.calls = append(f.calls, copyCall{wire.Append.Start(s.caller, s.visors.Resolve(keeper.Address), request, f.batch), keeper.Id})
+			}
 		}
 	}
+}
+
+func idsOf(keepers []*wire.Member) []uint64 {
+	ids := make([]uint64, len(keepers))
+	for i, keeper := range keepers {
+		ids[i] = keeper.Id
+	}
+	return ids
 }
 
 // run sees every batch through. A batch has the same keys on every try and on
@@ -42,20 +62,21 @@ func (w *Writer) transmit() {
 func (w *Writer) run() {
 	s := w.session
 	p, timeout := s.patience(), wire.CallTimeout
-	var failed []uint64 // the keepers that have, since the last progress
+	var tries int       // that have failed since the last progress
+	var failed []uint64 // the keepers that were to blame for them
 	for len(w.flights) > 0 {
 		w.transmit()
-		err := w.collect(timeout)
+		culprits, err := w.collect(timeout)
 		if w.flights[0].done {
 			p.progress()
-			failed, timeout = nil, wire.CallTimeout
+			tries, failed, timeout = 0, nil, wire.CallTimeout
 		}
 		if err != nil {
 			if errs.CodeOf(err) == errs.TimedOut {
 				timeout = min(2*timeout, time.Minute) // a slow disk must not be buried in copies
 			}
-			failed = append(failed, w.keeper.Id)
-			w.recover(p, err, failed)
+			tries, failed = tries+1, append(failed[max(len(failed)-1, 0):], culprits...)
+			w.recover(p, err, tries, failed)
 		}
 		w.retire()
 	}
@@ -63,42 +84,65 @@ func (w *Writer) run() {
 }
 
 // collect waits for the oldest batch. If that must be sent again it also hears
-// out the others, and returns why.
-func (w *Writer) collect(timeout time.Duration) (failure error) {
+// out the others, and returns the keepers that failed and why. So no call is open
+// when a writer asks for other keepers, which the keepers' settlements count on.
+func (w *Writer) collect(timeout time.Duration) (culprits []uint64, failure error) {
 	deadline := w.session.env.Now().Add(timeout)
 	for i := 0; i < len(w.flights) && (i == 0 || failure != nil); i++ {
-		f := w.flights[i]
-		if f.call == nil {
-			continue
+		if f := w.flights[i]; f.sent {
+			w.hearOut(f, deadline, func(keeper uint64, err error) {
+				if w.recovering, failure = true, cmp.Or(failure, err); !slices.Contains(culprits, keeper) {
+					culprits = append(culprits, keeper)
+				}
+			})
 		}
-		reply, err := f.call.Wait(deadline)
-		sent := f.call.MaybeSent()
+	}
+	return culprits, failure
+}
+
+// hearOut waits for every copy of a batch, and settles it if it can. It tells
+// failed of each keeper that may do better another time.
+func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uint64, err error)) {
+	var final error
+	refusedFrom, whole := uint64(math.MaxUint64), true
+	for _, call := range f.calls {
+		reply, err := call.Wait(deadline)
 		if err == nil && w.session.env.Unlucky("client overlooks an acknowledgement") {
 			err = errs.New(errs.TimedOut, "the keeper's answer was overlooked")
 		}
-		switch f.call = nil; {
+		switch {
 		case err == nil && reply.RefusedFrom != 0:
-			w.refuse(f, reply.RefusedFrom)
-		case err == nil || !errs.Transient(err):
-			f.settle(err)
+			refusedFrom = min(refusedFrom, reply.RefusedFrom)
+		case err == nil:
+			f.stored, f.doubt = append(f.stored, call.keeper), true
+		case !errs.Transient(err):
+			final = err
 		default:
 			refused := errs.CodeOf(err) == errs.Busy || errs.CodeOf(err) == errs.NoKeepers
-			f.doubt, w.recovering, failure = f.doubt || sent && !refused, true, cmp.Or(failure, err)
+			f.doubt, whole = f.doubt || call.MaybeSent() && !refused, false
+			failed(call.keeper, err)
 		}
 	}
-	return failure
+	switch f.sent, f.calls = false, nil; {
+	case final != nil:
+		f.settle(final)
+	case refusedFrom != math.MaxUint64:
+		w.refuse(f, refusedFrom)
+	case whole:
+		f.settle(nil)
+	}
 }
 
-// recover waits, and looks for a better keeper, or else gives up on every batch.
-func (w *Writer) recover(p *patience, err error, failed []uint64) {
+// recover waits, and looks for better keepers, or else gives up on every batch.
+func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 	defer func() { w.recovering = false }()
 	// Back-pressure mostly passes sooner than a move would take.
-	if (errs.CodeOf(err) != errs.Busy || len(failed)%4 == 0) && !p.exhausted() {
-		if keeper, _ := w.acquireAgain(failed[max(len(failed)-2, 0):]); keeper != nil {
-			if keeper.Id != w.keeper.Id {
+	if (errs.CodeOf(err) != errs.Busy || tries%4 == 0) && !p.exhausted() {
+		if keepers, _ := w.acquireAgain(failed); keepers != nil {
+			if !slices.Equal(idsOf(keepers), idsOf(w.keepers)) {
 				w.session.env.Probe("client moves to another keeper")
 			}
-			w.keeper = keeper
+			w.keepers = keepers
 		}
 	}
 	if w.gone == nil && p.pause(err) {

@@ -32,7 +32,7 @@ type Session struct {
 	env     env.Env
 	options Options
 	caller  *wire.Caller
-	current int      // which visor is asked
+	visors  *wire.Visors
 	player  env.Addr // the last that was chosen
 
 	writers    map[uint64]*Writer // by the client id of their hold
@@ -47,10 +47,11 @@ func New(e env.Env, o Options) *Session {
 	if o.BatchBytes == 0 {
 		o.BatchBytes = 256 << 10
 	}
-	return &Session{env: e, options: o, caller: wire.NewCaller(e), writers: map[uint64]*Writer{}, roomToSend: e.NewCond()}
+	caller := wire.NewCaller(e)
+	return &Session{
+		env: e, options: o, caller: caller, visors: wire.NewVisors(caller, o.Visors), writers: map[uint64]*Writer{}, roomToSend: e.NewCond(),
+	}
 }
-
-func (s *Session) visor() env.Addr { return s.options.Visors[s.current] }
 
 // Ping asks each visor once, until one answers.
 func (s *Session) Ping() (err error) {
@@ -62,17 +63,10 @@ func (s *Session) Ping() (err error) {
 	return err
 }
 
-// askOnce calls the current visor, and moves on to the next if that fails. It
-// also reports whether a request that failed may have taken effect, or may yet.
+// askOnce calls one visor, and also reports whether a request that failed may
+// have taken effect, or may yet.
 func askOnce[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (reply *R, doubt bool, err error) {
-	asked := s.current
-	call := m.Start(s.caller, s.visor(), request, nil)
-	reply, err = call.Wait(s.env.Now().Add(wire.CallTimeout))
-	if err == nil || !errs.Transient(err) {
-		return reply, false, err
-	}
-	s.current = (asked + 1) % len(s.options.Visors)
-	return nil, call.MaybeSent(), err
+	return m.Try(s.visors, request, s.env.Now().Add(wire.CallTimeout))
 }
 
 // ask calls the visor with a request that can be repeated freely.

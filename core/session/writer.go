@@ -16,7 +16,7 @@ import (
 type Writer struct {
 	session *Session
 	story   *wire.Story
-	keeper  *wire.Member
+	keepers []*wire.Member // each of which gets every batch
 
 	holder     uint64 // the client id that the hold has
 	lease      int64  // that the hold is under
@@ -47,13 +47,21 @@ type flight struct {
 	count  uint64 // its events, up to the first that was refused
 	async  bool
 
-	call  *wire.Call[wire.AppendReply]
-	doubt bool // some keeper may have it
+	sent   bool
+	calls  []copyCall
+	stored []uint64 // the keepers that have acknowledged it
+	doubt  bool     // some keeper may have it
 
 	done        bool
 	err         error
 	refusedFrom uint64 // the events from this time on have failed, with refusal
 	refusal     error
+}
+
+// copyCall is a batch on its way to one keeper.
+type copyCall struct {
+	*wire.Call[wire.AppendReply]
+	keeper uint64
 }
 
 // Ack stands for one append.
@@ -70,7 +78,7 @@ const maxUnsettledBytes = 16 << 20
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	return &Writer{
-		session: s, story: reply.Story, keeper: reply.Keeper, holder: reply.Client, client: reply.Client,
+		session: s, story: reply.Story, keepers: reply.Keepers, holder: reply.Client, client: reply.Client,
 		lease: lease, settled: s.env.NewCond(),
 	}
 }
@@ -184,7 +192,7 @@ func (w *Writer) Load(name string) (*Load, error) {
 		return nil, errs.New(errs.InvalidArgument, "a load needs a name, in UTF-8")
 	}
 	s := w.session
-	reply, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Incarnation: w.story.Incarnation, Name: name, Now: s.env.Wall()})
+	reply, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Story: w.story, Name: name, Now: s.env.Wall()})
 	if err != nil {
 		return nil, err
 	}

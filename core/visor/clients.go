@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -26,8 +25,8 @@ func (v *Visor) lease(request *wire.LeaseMessage) (*wire.LeaseMessage, error) {
 	return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(v.settings.ClientLease)}, err
 }
 
-// acquire gives a client a hold on a story and a keeper to append to. The
-// keeper enters the story's entry in the same write, so a player that has read
+// acquire gives a client a hold on a story and keepers to append to. They
+// enter the story's entry in the same write, so a player that has read
 // the entry knows every keeper that can have the story's events.
 func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error) {
 	scope := request.Story.Scope()
@@ -41,6 +40,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 	if err != nil {
 		return nil, err
 	}
+	copies := v.settings.KeeperCopies
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
 		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
 		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() {
@@ -49,10 +49,12 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		client := request.Client
 		if client == 0 {
 			client = t.root.Clients + 1
+		} else if client > t.root.Clients {
+			return nil, errs.New(errs.InvalidArgument, "client %d is not known to this catalog", client)
 		}
-		keeper := chooseKeeper(cluster.Members, entry.GetGroup(), client, request.Avoid)
-		if keeper == nil {
-			return nil, errs.New(errs.NoKeepers, "no keeper has joined that could take %s", scope.Label())
+		keepers := chooseKeepers(cluster.Members, entry.GetGroup(), client, copies, request.Avoid)
+		if len(keepers) < copies {
+			return nil, errs.New(errs.NoKeepers, "keeper_copies is %d, and the keepers that could take %s are %d", copies, scope.Label(), len(keepers))
 		}
 		if entry == nil {
 			var err error
@@ -60,44 +62,18 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 				return nil, err
 			}
 		}
-		if !slices.Contains(entry.Keepers, keeper.Id) {
-			entry.Group, entry.Keepers = keeper.Group, append(entry.Keepers, keeper.Id)
+		if seat(t, entry, keepers) {
 			t.put(scopeKey(storyPrefix, scope), entry, 0)
 		}
 		t.root.Clients = max(t.root.Clients, client)
-		story := &wire.Story{Chronicle: scope.Chronicle, Name: *scope.Story, Incarnation: entry.Incarnation}
+		story := sealed(t, scope, entry)
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
-		return &wire.AcquireReply{Story: story, Client: client, Keeper: keeper}, nil
+		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers}, nil
 	})
 }
 
 func holdKey(scope *wire.Scope, client uint64) string {
 	return numberKey(scopeKey(holdPrefix, scope), client)
-}
-
-// chooseKeeper spreads clients over the best keepers of a group, or of all
-// groups if that is 0. Those heard from come first, then those not to be avoided.
-func chooseKeeper(members []*wire.Member, group uint32, client uint64, avoid []uint64) *wire.Member {
-	var ranks [4][]*wire.Member
-	for _, m := range members {
-		if m.Role != wire.Role_KEEPER || group != 0 && m.Group != group {
-			continue
-		}
-		rank := 0
-		if m.Silent {
-			rank += 2
-		}
-		if slices.Contains(avoid, m.Id) {
-			rank++
-		}
-		ranks[rank] = append(ranks[rank], m)
-	}
-	for _, keepers := range ranks {
-		if len(keepers) > 0 {
-			return keepers[client%uint64(len(keepers))]
-		}
-	}
-	return nil
 }
 
 func (v *Visor) release(request *wire.ReleaseRequest) (*wire.Empty, error) {
@@ -122,8 +98,11 @@ func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
 const loadMemory = 7 * 24 * time.Hour
 
 func (v *Visor) beginLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
-	key := fmt.Sprintf("%s/%x", numberKey(loadPrefix, request.Incarnation), sha256.Sum256([]byte(request.Name)))
+	key := fmt.Sprintf("%s/%x", numberKey(loadPrefix, request.Story.GetIncarnation()), sha256.Sum256([]byte(request.Name)))
 	return change(v, func(t *txn) (*wire.LoadReply, error) {
+		if request.Story == nil || request.Story.Seal != request.Story.SealWith(t.root.SealKey) {
+			return nil, errs.New(errs.NotAuthorized, "the load is of no story that the visor has given out")
+		}
 		first := get[wire.LoadReply](t, key)
 		if first == nil && t.err == nil {
 			var lease env.Lease

@@ -21,36 +21,15 @@ func TestAStoryStaysInOneGroupAndNamesEveryKeeperGivenOut(t *testing.T) {
 		for range 4 {
 			hold := r.acquire("s")
 			entry := must(r.lookup("c", "s"))
-			if clients[hold.Client] || hold.Keeper.Group != entry.Group || !slices.Contains(entry.Keepers, hold.Keeper.Id) {
+			if clients[hold.Client] || hold.Keepers[0].Group != entry.Group || !(&wire.LookupReply{Entries: []*wire.LookupReply_Entry{entry}}).Uses(hold.Keepers[0].Id) {
 				t.Errorf("got %v with the entry %v", hold, entry)
 			}
 			clients[hold.Client] = true
 		}
-		if entry := must(r.lookup("c", "s")); len(entry.Keepers) != 2 || entry.Story.Incarnation != 1 {
+		if entry := must(r.lookup("c", "s")); len(entry.Seats) != 2 || entry.Story.Incarnation != 1 {
 			t.Errorf("got %v", entry)
 		}
 	})
-}
-
-func TestAKeeperThatIsHeardFromComesBeforeOneThatIsNotAvoided(t *testing.T) {
-	silent := keeper(3, 1)
-	silent.Silent = true
-	members := []*wire.Member{grapher(1), keeper(1, 1), keeper(2, 1), silent, keeper(4, 2)}
-	for _, c := range []struct {
-		members     []*wire.Member
-		avoid, want []uint64
-	}{
-		{members, nil, []uint64{1, 2}},
-		{members, []uint64{1}, []uint64{2, 2}},
-		{members, []uint64{1, 2}, []uint64{1, 2}},
-		{members[3:], []uint64{3}, []uint64{3, 3}},
-	} {
-		for client, want := range c.want {
-			if got := chooseKeeper(c.members, 1, uint64(client), c.avoid); got.GetId() != want {
-				t.Errorf("client %d avoiding %v: got %v, want %d", client, c.avoid, got, want)
-			}
-		}
-	}
 }
 
 func TestAHoldStopsADestroyUntilEveryClientHasReleasedIt(t *testing.T) {
@@ -113,7 +92,7 @@ func TestAHolderOfADestroyedStoryDoesNotGetItsSuccessor(t *testing.T) {
 func TestALoadKeepsTheTimeOfItsFirstRunForAWhile(t *testing.T) {
 	play(t, 1, func(r *rig) {
 		begin := func(incarnation uint64, name string, now int64) int64 {
-			return must(call(r, wire.BeginLoad, &wire.LoadRequest{Incarnation: incarnation, Name: name, Now: now})).Started
+			return must(call(r, wire.BeginLoad, &wire.LoadRequest{Story: r.sealed(incarnation), Name: name, Now: now})).Started
 		}
 		got := []int64{begin(1, "a", 10), begin(1, "b", 20), begin(2, "a", 30)}
 		r.env.Sleep(time.Hour)

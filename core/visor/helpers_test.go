@@ -136,6 +136,10 @@ func (r *rig) root() *wire.CatalogRoot {
 	return must(wire.Unmarshal[wire.CatalogRoot](must(r.catalog.Direct().Get(rootKey)).Value))
 }
 
+func (r *rig) sealed(incarnation uint64) *wire.Story {
+	return sealed(&txn{root: r.root()}, story("c", "s"), &wire.StoryEntry{Incarnation: incarnation})
+}
+
 // put writes to the catalog behind the visor's back.
 func (r *rig) put(key string, value []byte) {
 	direct := r.catalog.Direct()

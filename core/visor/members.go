@@ -2,34 +2,49 @@ package visor
 
 import (
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// silentAfter is how long without a heartbeat makes a member a poor choice.
-// Nothing but such choices depends on it.
-const silentAfter = 4 * member.Interval
+const (
+	// silentAfter is how long without a heartbeat makes a member a poor choice.
+	// Nothing but such choices depends on it.
+	silentAfter = 4 * member.Interval
+	// strikeOffAfter is when a silent grapher or player ceases to be a member. It
+	// holds nothing, and its next heartbeat would put it back.
+	strikeOffAfter = 5 * time.Minute
+)
 
 func rolePrefix(role wire.Role) string { return memberPrefix + role.String() + "/" }
 func memberKey(m *wire.Member) string  { return numberKey(rolePrefix(m.Role), m.Id) }
+
+func (v *Visor) silence(m *wire.Member) time.Duration {
+	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)]))
+}
+
+func (v *Visor) markSilent(members []*wire.Member) {
+	for _, m := range members {
+		m.Silent = v.silence(m) > silentAfter
+	}
+}
+
+func (v *Visor) alive(m *wire.Member) (*wire.Empty, error) {
+	v.heard[memberKey(m)] = v.env.Now()
+	return &wire.Empty{}, nil
+}
 
 func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.MembersReply, error) {
 		return &wire.MembersReply{Cluster: t.root.Cluster, Members: all[wire.Member](t, memberPrefix)}, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	for _, m := range reply.Members {
-		m.Silent = v.env.Now().Sub(max(v.started, v.heard[memberKey(m)])) > silentAfter
-	}
-	return reply, nil
+	v.markSilent(reply.GetMembers())
+	return reply, err
 }
 
 func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply, error) {
@@ -37,27 +52,43 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if m == nil {
 		return nil, errs.New(errs.InvalidArgument, "the heartbeat names no member")
 	}
+	v.heard[memberKey(m)] = v.env.Now() // even if the catalog is away
+	var graphers []*wire.Member
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
 				"the data of %s belongs to another catalog; put back the catalog that it was written under", m.Label())
 		}
-		// A grapher that has been replaced does not get its place back.
-		if known := get[wire.Member](t, memberKey(m)); !proto.Equal(known, m) && known.GetProcess() <= m.Process {
-			t.put(memberKey(m), m, 0)
+		reply, tenure := news(t, request), enrol(t, request)
+		if m.Role == wire.Role_KEEPER {
+			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, all[wire.Member](t, rolePrefix(wire.Role_GRAPHER))
 		}
-		if request.DropsSwept > 0 {
-			if group := groupEntry(t, m.Group); request.DropsSwept > group.DropsSwept {
-				group.DropsSwept = request.DropsSwept
-				t.put(groupKey(m.Group), group, 0)
-			}
-		}
-		return news(t, request), nil
+		return reply, nil
 	})
-	if err == nil {
-		v.heard[memberKey(m)] = v.env.Now()
+	if err != nil {
+		return nil, err
 	}
-	return reply, err
+	v.markSilent(graphers)
+	reply.Grapher = chooseGrapher(graphers, m.Group)
+	return reply, nil
+}
+
+// enrol stores what is new in a heartbeat, and returns the member's tenure.
+func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
+	m := proto.CloneOf(request.Member)
+	known := get[wire.Member](t, memberKey(m))
+	m.Tenure = settle(known.GetTenure(), request.Settlement)
+	// A grapher that has been replaced does not get its place back.
+	if !proto.Equal(known, m) && known.GetProcess() <= m.Process {
+		t.put(memberKey(m), m, 0)
+	}
+	if request.DropsSwept > 0 {
+		if group := groupEntry(t, m.Group); request.DropsSwept > group.DropsSwept {
+			group.DropsSwept = request.DropsSwept
+			t.put(groupKey(m.Group), group, 0)
+		}
+	}
+	return m.Tenure
 }
 
 func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
@@ -66,8 +97,11 @@ func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
 		reply.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, request.DropsSeen), listPage))
 		reply.MoreDrops = len(reply.Drops) == listPage
 	}
-	if m := request.Member; m.Role == wire.Role_KEEPER {
-		reply.Grapher = get[wire.Member](t, memberKey(&wire.Member{Role: wire.Role_GRAPHER, Id: uint64(m.Group)}))
+	if request.GrantsSeen < t.root.Grants {
+		reply.Grants = grants(t)
+	}
+	if request.Member.Role == wire.Role_KEEPER && request.LossesSeen < t.root.Losses {
+		reply.Forgotten = forgotten(t)
 	}
 	if request.WantHeld {
 		for _, story := range all[wire.Story](t, holdPrefix) {
@@ -79,52 +113,31 @@ func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
 	return reply
 }
 
-func groupKey(group uint32) string { return numberKey(groupPrefix, uint64(group)) }
-
-func groupEntry(t *txn, group uint32) *wire.GroupEntry {
-	if entry := get[wire.GroupEntry](t, groupKey(group)); entry != nil {
-		return entry
+// runStrikeOffs clears away graphers and players that are long gone, of which a
+// batch job leaves new ones each time that it gets other nodes.
+func (v *Visor) runStrikeOffs() {
+	for {
+		v.env.Sleep(strikeOffAfter / 5)
+		cluster, _ := v.members(nil)
+		for _, m := range cluster.GetMembers() {
+			if m.Role != wire.Role_KEEPER && v.silence(m) > strikeOffAfter {
+				_, _ = change(v, func(t *txn) (*wire.Empty, error) { // if it fails, the next round tries again
+					t.remove(env.Delete, memberKey(m))
+					return nil, nil
+				})
+			}
+		}
 	}
-	return &wire.GroupEntry{}
 }
 
-// openLog gives a grapher a manifest log that no other process will write. One
-// that is starting also gets its identity, and the last log if that was closed.
-func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
-	return change(v, func(t *txn) (*wire.Log, error) {
-		group := groupEntry(t, request.Group)
-		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept}
-		if request.Process == 0 {
-			// File names depend on this never repeating, whatever the clock does.
-			group.Process = max(group.Process+1, uint64(max(request.Now, 0)))
-			log.Process = group.Process
-		}
-		if group.Closed && request.Process == 0 {
-			log.Records, log.Bytes = group.ClosedRecords, group.ClosedBytes
-		} else {
-			group.Logs++
-		}
-		group.Closed = false
-		log.Name = manifest.LogName(request.Group, group.Logs-1)
-		t.put(groupKey(request.Group), group, 0)
-		return log, nil
-	})
+// prompt has the members that pass the test fetch the news now. They would with
+// their next heartbeats anyway.
+func (v *Visor) prompt(members []*wire.Member, test func(*wire.Member) bool) {
+	_ = askAll(v, members, test, wire.Sync, &wire.Empty{})
 }
 
-// closeLog lets the group's next grapher continue the log. Not if a drop is yet
-// to be swept, though: that grapher's delete record, as ChronoLog reads it, would
-// cover the files of a later incarnation that this one has published.
-func (v *Visor) closeLog(log *wire.Log) (*wire.Empty, error) {
-	return change(v, func(t *txn) (*wire.Empty, error) {
-		group := groupEntry(t, log.Group)
-		newest := log.Process == group.Process && log.Name == manifest.LogName(log.Group, group.Logs-1)
-		if newest && log.Cluster == t.root.Cluster && log.DropsSwept == t.root.Drops {
-			group.Closed, group.ClosedRecords, group.ClosedBytes = true, log.Records, log.Bytes
-			group.DropsSwept = log.DropsSwept
-			t.put(groupKey(log.Group), group, 0)
-		}
-		return &wire.Empty{}, nil
-	})
+func hasRole(roles ...wire.Role) func(*wire.Member) bool {
+	return func(m *wire.Member) bool { return slices.Contains(roles, m.Role) }
 }
 
 // askAll calls every member that is not silent and passes the test, all at

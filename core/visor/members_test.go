@@ -40,7 +40,7 @@ func TestAReplacedGrapherDoesNotGetItsPlaceBack(t *testing.T) {
 		for _, process := range []uint64{5, 6, 5} {
 			r.beat(grapher(process))
 		}
-		if ours, others := r.beat(keeper(1, 1)).Grapher, r.beat(keeper(2, 2)).Grapher; ours.GetProcess() != 6 || others != nil {
+		if ours, others := r.beat(keeper(1, 1)).Grapher, r.beat(keeper(2, 2)).Grapher; ours.GetProcess() != 6 || others.GetProcess() != 6 {
 			t.Errorf("got %v for its group and %v for another", ours, others)
 		}
 	})

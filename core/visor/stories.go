@@ -60,8 +60,7 @@ func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
 	if err != nil {
 		return nil, err
 	}
-	isGrapher := func(m *wire.Member) bool { return m.Role == wire.Role_GRAPHER }
-	obstacle := askAll(v, cluster.Members, isGrapher, wire.CheckDestroy, request.Scope)
+	obstacle := askAll(v, cluster.Members, hasRole(wire.Role_GRAPHER), wire.CheckDestroy, request.Scope)
 	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
 		if obstacle != nil {
 			return nil, obstacle
@@ -69,8 +68,7 @@ func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
 		return &wire.Empty{}, drop(t, request.Scope, request.Force)
 	})
 	if err == nil {
-		holdsData := func(m *wire.Member) bool { return m.Role != wire.Role_PLAYER }
-		_ = askAll(v, cluster.Members, holdsData, wire.Sync, &wire.Empty{})
+		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER, wire.Role_GRAPHER))
 	}
 	return reply, err
 }
@@ -128,7 +126,7 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 }
 
 func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
-	return view(v, func(t *txn) (*wire.LookupReply, error) {
+	reply, err := view(v, func(t *txn) (*wire.LookupReply, error) {
 		reply := &wire.LookupReply{}
 		for _, story := range request.Stories {
 			scope := &wire.Scope{Chronicle: request.Chronicle, Story: &story}
@@ -136,14 +134,18 @@ func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
 			if entry == nil {
 				return nil, notExist(scope)
 			}
-			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{
-				Story:   &wire.Story{Chronicle: request.Chronicle, Name: story, Incarnation: entry.Incarnation},
-				Keepers: entry.Keepers,
-				Group:   entry.Group,
-			})
+			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{Story: sealed(t, scope, entry), Seats: entry.Seats, Group: entry.Group})
 		}
 		// Read last, this has every keeper that an entry names.
 		reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))
 		return reply, nil
 	})
+	v.markSilent(reply.GetKeepers())
+	return reply, err
+}
+
+func sealed(t *txn, scope *wire.Scope, entry *wire.StoryEntry) *wire.Story {
+	story := &wire.Story{Chronicle: scope.Chronicle, Name: *scope.Story, Incarnation: entry.Incarnation}
+	story.Seal = story.SealWith(t.root.SealKey)
+	return story
 }

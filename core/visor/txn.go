@@ -26,6 +26,7 @@ const (
 	dropPrefix      = "drop/"      // Drop, for ever
 	memberPrefix    = "member/"    // Member
 	groupPrefix     = "group/"     // GroupEntry
+	grantPrefix     = "grant/"     // Grant
 	loadPrefix      = "load/"      // LoadReply, for loadMemory
 	answerPrefix    = "answer/"    // Envelope, for answerMemory
 )
@@ -117,13 +118,13 @@ func (t *txn) remove(op env.Op, key string) { t.writes = append(t.writes, env.Wr
 // transact runs decide and commits what it wrote. Every commit rewrites the
 // root and requires it unchanged since before the first read, so changes are
 // serializable whichever visor makes them, and one that lands late is harmless.
-func transact[R any](catalog env.Catalog, newCluster uint64, decide func(*txn) (*R, error)) (*R, error) {
+func transact[R any](catalog env.Catalog, blank *wire.CatalogRoot, decide func(*txn) (*R, error)) (*R, error) {
 	const tries = 8
 	for range tries {
 		t := &txn{catalog: catalog}
 		item := t.fetch(rootKey)
 		if t.root = decode[wire.CatalogRoot](t, item); t.root == nil {
-			t.root, t.changed = &wire.CatalogRoot{Version: catalogVersion, Cluster: newCluster}, true
+			t.root, t.changed = proto.CloneOf(blank), true
 		}
 		if t.root.Version > catalogVersion {
 			return nil, errs.New(errs.ProtocolMismatch,

@@ -19,7 +19,7 @@ func TestVersion1KeepsItsKeys(t *testing.T) {
 		dropAStory(r, r.openLog(0, 1))
 		r.beat(keeper(255, 1))
 		r.acquire("a/b")
-		must(call(r, wire.BeginLoad, &wire.LoadRequest{Incarnation: 2}))
+		must(call(r, wire.BeginLoad, &wire.LoadRequest{Story: r.sealed(2)}))
 		var keys []string
 		for _, item := range r.items() {
 			keys = append(keys, item.Key)

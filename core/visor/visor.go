@@ -6,6 +6,7 @@
 package visor
 
 import (
+	"encoding/binary"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -19,13 +20,13 @@ import (
 // Visor is a running visor. All that it knows is in the catalog, except who has
 // been heard from lately.
 type Visor struct {
-	env        env.Env
-	settings   settings.Visor
-	catalog    env.Catalog
-	caller     *wire.Caller
-	newCluster uint64     // the cluster's id, should the catalog be empty
-	changing   *env.Mutex // spares this visor's changes from conflicting with one another
-	queued     int
+	env      env.Env
+	settings settings.Visor
+	catalog  env.Catalog
+	caller   *wire.Caller
+	blank    *wire.CatalogRoot // the root, should the catalog be empty
+	changing *env.Mutex        // spares this visor's changes from conflicting with one another
+	queued   int
 
 	started env.Instant
 	heard   map[string]env.Instant // by member key
@@ -42,9 +43,10 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	}
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
-		newCluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
-		started:    e.Now(), heard: map[string]env.Instant{},
+		blank: blankRoot(e), started: e.Now(), heard: map[string]env.Instant{},
 	}
+	server.GrantOf = v.GrantOf
+	wire.Alive.Handle(server, v.alive)
 	wire.Members.Handle(server, v.members)
 	wire.Heartbeat.Handle(server, v.heartbeat)
 	wire.Create.Handle(server, v.create)
@@ -58,13 +60,26 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.BeginLoad.Handle(server, v.beginLoad)
 	wire.OpenLog.Handle(server, v.openLog)
 	wire.CloseLog.Handle(server, v.closeLog)
+	wire.Retire.Handle(server, v.retire)
+	wire.Issue.Handle(server, v.issue)
+	wire.Revoke.Handle(server, v.revoke)
+	wire.ListGrants.Handle(server, v.listGrants)
+	e.Go("strike-offs", v.runStrikeOffs)
 	return v, nil
+}
+
+func blankRoot(e env.Env) *wire.CatalogRoot {
+	return &wire.CatalogRoot{
+		Version: catalogVersion,
+		Cluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
+		SealKey: binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, e.Random()), e.Random()),
+	}
 }
 
 // view runs a transaction that seldom writes. Like change's, its function is
 // offloaded, and returns an error only before it has written anything.
 func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
-	return env.Get(v.env, func() (*R, error) { return transact(v.catalog, v.newCluster, decide) })
+	return env.Get(v.env, func() (*R, error) { return transact(v.catalog, v.blank, decide) })
 }
 
 // maxQueued bounds the changes that wait. Behind more, a caller would have timed

@@ -73,6 +73,111 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{0}
 }
 
+// A keeper's stage only ever rises. In all but the first it refuses appends.
+type Tenure_Stage int32
+
+const (
+	Tenure_SERVING   Tenure_Stage = 0
+	Tenure_DRAINING  Tenure_Stage = 1
+	Tenure_FORGOTTEN Tenure_Stage = 2 // the operator has given up on its disk
+	Tenure_DRAINED   Tenure_Stage = 3 // all that it took is in the archive
+)
+
+// Enum value maps for Tenure_Stage.
+var (
+	Tenure_Stage_name = map[int32]string{
+		0: "SERVING",
+		1: "DRAINING",
+		2: "FORGOTTEN",
+		3: "DRAINED",
+	}
+	Tenure_Stage_value = map[string]int32{
+		"SERVING":   0,
+		"DRAINING":  1,
+		"FORGOTTEN": 2,
+		"DRAINED":   3,
+	}
+)
+
+func (x Tenure_Stage) Enum() *Tenure_Stage {
+	p := new(Tenure_Stage)
+	*p = x
+	return p
+}
+
+func (x Tenure_Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Tenure_Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_common_proto_enumTypes[1].Descriptor()
+}
+
+func (Tenure_Stage) Type() protoreflect.EnumType {
+	return &file_common_proto_enumTypes[1]
+}
+
+func (x Tenure_Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Tenure_Stage.Descriptor instead.
+func (Tenure_Stage) EnumDescriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{6, 0}
+}
+
+type Grant_Right int32
+
+const (
+	Grant_NONE  Grant_Right = 0
+	Grant_READ  Grant_Right = 1
+	Grant_WRITE Grant_Right = 2
+	Grant_ADMIN Grant_Right = 4 // comes with the other two
+)
+
+// Enum value maps for Grant_Right.
+var (
+	Grant_Right_name = map[int32]string{
+		0: "NONE",
+		1: "READ",
+		2: "WRITE",
+		4: "ADMIN",
+	}
+	Grant_Right_value = map[string]int32{
+		"NONE":  0,
+		"READ":  1,
+		"WRITE": 2,
+		"ADMIN": 4,
+	}
+)
+
+func (x Grant_Right) Enum() *Grant_Right {
+	p := new(Grant_Right)
+	*p = x
+	return p
+}
+
+func (x Grant_Right) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Grant_Right) Descriptor() protoreflect.EnumDescriptor {
+	return file_common_proto_enumTypes[2].Descriptor()
+}
+
+func (Grant_Right) Type() protoreflect.EnumType {
+	return &file_common_proto_enumTypes[2]
+}
+
+func (x Grant_Right) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Grant_Right.Descriptor instead.
+func (Grant_Right) EnumDescriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{9, 0}
+}
+
 // Envelope is the head of every frame. Events travel in the frame's body.
 type Envelope struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -192,6 +297,7 @@ type Story struct {
 	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Seal          uint64                 `protobuf:"fixed64,4,opt,name=seal,proto3" json:"seal,omitempty"` // the visor's word that this incarnation has these names
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,6 +349,13 @@ func (x *Story) GetName() string {
 func (x *Story) GetIncarnation() uint64 {
 	if x != nil {
 		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Story) GetSeal() uint64 {
+	if x != nil {
+		return x.Seal
 	}
 	return 0
 }
@@ -364,11 +477,12 @@ func (x *Drop) GetUpToIncarnation() uint64 {
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Role          Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=tidemark.v1.Role" json:"role,omitempty"`
-	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // a keeper's is made with its WAL; the others use their group
+	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // a keeper's is made with its WAL; the others' come from their address
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
 	Address       string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
-	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // a grapher's start time, which rises with each start
+	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // a grapher's start time, which no other in the cluster has
 	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`   // in the visor's answers: its heartbeats have stopped
+	Tenure        *Tenure                `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`    // a keeper's, which the visor adds
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -445,6 +559,360 @@ func (x *Member) GetSilent() bool {
 	return false
 }
 
+func (x *Member) GetTenure() *Tenure {
+	if x != nil {
+		return x.Tenure
+	}
+	return nil
+}
+
+// Tenure is a keeper's place in the cluster.
+type Tenure struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stage         Tenure_Stage           `protobuf:"varint,1,opt,name=stage,proto3,enum=tidemark.v1.Tenure_Stage" json:"stage,omitempty"`
+	Copies        uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest of any of its seats; 0 if it has had none
+	Loss          uint64                 `protobuf:"varint,3,opt,name=loss,proto3" json:"loss,omitempty"`     // forgotten keepers are counted from 1
+	LossAccepted  bool                   `protobuf:"varint,4,opt,name=loss_accepted,json=lossAccepted,proto3" json:"loss_accepted,omitempty"`
+	Settlement    *Settlement            `protobuf:"bytes,5,opt,name=settlement,proto3" json:"settlement,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tenure) Reset() {
+	*x = Tenure{}
+	mi := &file_common_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tenure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tenure) ProtoMessage() {}
+
+func (x *Tenure) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tenure.ProtoReflect.Descriptor instead.
+func (*Tenure) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Tenure) GetStage() Tenure_Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return Tenure_SERVING
+}
+
+func (x *Tenure) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+func (x *Tenure) GetLoss() uint64 {
+	if x != nil {
+		return x.Loss
+	}
+	return 0
+}
+
+func (x *Tenure) GetLossAccepted() bool {
+	if x != nil {
+		return x.LossAccepted
+	}
+	return false
+}
+
+func (x *Tenure) GetSettlement() *Settlement {
+	if x != nil {
+		return x.Settlement
+	}
+	return nil
+}
+
+// Settlement is a keeper's word that it takes no batch whose other copies go to
+// one of the first so many forgotten keepers, and that all it took before it
+// knew of them is in the archive.
+type Settlement struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Losses        uint64                 `protobuf:"varint,1,opt,name=losses,proto3" json:"losses,omitempty"`
+	Final         bool                   `protobuf:"varint,2,opt,name=final,proto3" json:"final,omitempty"`                                                                                   // it takes no batch at all
+	Positions     map[string]uint64      `protobuf:"bytes,3,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover those batches
+	TimeEnd       uint64                 `protobuf:"varint,4,opt,name=time_end,json=timeEnd,proto3" json:"time_end,omitempty"`                                                                // is above the times of their events
+	LastSeq       uint64                 `protobuf:"varint,5,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settlement) Reset() {
+	*x = Settlement{}
+	mi := &file_common_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settlement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settlement) ProtoMessage() {}
+
+func (x *Settlement) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
+func (*Settlement) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Settlement) GetLosses() uint64 {
+	if x != nil {
+		return x.Losses
+	}
+	return 0
+}
+
+func (x *Settlement) GetFinal() bool {
+	if x != nil {
+		return x.Final
+	}
+	return false
+}
+
+func (x *Settlement) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
+func (x *Settlement) GetTimeEnd() uint64 {
+	if x != nil {
+		return x.TimeEnd
+	}
+	return 0
+}
+
+func (x *Settlement) GetLastSeq() uint64 {
+	if x != nil {
+		return x.LastSeq
+	}
+	return 0
+}
+
+// Seat is a keeper's part in a story.
+type Seat struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Copies        uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest that an event it acknowledged may have
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Seat) Reset() {
+	*x = Seat{}
+	mi := &file_common_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Seat) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Seat) ProtoMessage() {}
+
+func (x *Seat) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Seat.ProtoReflect.Descriptor instead.
+func (*Seat) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Seat) GetKeeper() uint64 {
+	if x != nil {
+		return x.Keeper
+	}
+	return 0
+}
+
+func (x *Seat) GetCopies() uint32 {
+	if x != nil {
+		return x.Copies
+	}
+	return 0
+}
+
+// Grant is the rights of an access token other than the cluster's own.
+type Grant struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // tokens are counted from 1
+	Rights        uint32                 `protobuf:"varint,2,opt,name=rights,proto3" json:"rights,omitempty"`        // a sum of Right
+	Chronicles    []string               `protobuf:"bytes,3,rep,name=chronicles,proto3" json:"chronicles,omitempty"` // none for all
+	Note          string                 `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
+	Issued        int64                  `protobuf:"varint,5,opt,name=issued,proto3" json:"issued,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grant) Reset() {
+	*x = Grant{}
+	mi := &file_common_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grant) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grant) ProtoMessage() {}
+
+func (x *Grant) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grant.ProtoReflect.Descriptor instead.
+func (*Grant) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Grant) GetBearer() uint64 {
+	if x != nil {
+		return x.Bearer
+	}
+	return 0
+}
+
+func (x *Grant) GetRights() uint32 {
+	if x != nil {
+		return x.Rights
+	}
+	return 0
+}
+
+func (x *Grant) GetChronicles() []string {
+	if x != nil {
+		return x.Chronicles
+	}
+	return nil
+}
+
+func (x *Grant) GetNote() string {
+	if x != nil {
+		return x.Note
+	}
+	return ""
+}
+
+func (x *Grant) GetIssued() int64 {
+	if x != nil {
+		return x.Issued
+	}
+	return 0
+}
+
+// Grants is every grant that has not been revoked.
+type Grants struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // rises with each change
+	Bearers       uint64                 `protobuf:"varint,2,opt,name=bearers,proto3" json:"bearers,omitempty"` // how many have been issued
+	Grants        []*Grant               `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`    // by bearer
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grants) Reset() {
+	*x = Grants{}
+	mi := &file_common_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grants) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grants) ProtoMessage() {}
+
+func (x *Grants) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grants.ProtoReflect.Descriptor instead.
+func (*Grants) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Grants) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Grants) GetBearers() uint64 {
+	if x != nil {
+		return x.Bearers
+	}
+	return 0
+}
+
+func (x *Grants) GetGrants() []*Grant {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
 // Token names a pin, a subscription or a replay. None is used twice.
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -455,7 +923,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +935,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +948,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{6}
+	return file_common_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Token) GetToken() uint64 {
@@ -505,6 +973,7 @@ type Status struct {
 	WatermarkLagNs int64                  `protobuf:"varint,10,opt,name=watermark_lag_ns,json=watermarkLagNs,proto3" json:"watermark_lag_ns,omitempty"` // how long the oldest unconfirmed chunk has been held
 	Files          uint64                 `protobuf:"varint,11,opt,name=files,proto3" json:"files,omitempty"`
 	Replays        uint64                 `protobuf:"varint,12,opt,name=replays,proto3" json:"replays,omitempty"`
+	Keeper         uint64                 `protobuf:"varint,22,opt,name=keeper,proto3" json:"keeper,omitempty"` // its id, since another may have had its address
 	// Totals since the process started.
 	AppendedEvents   uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
 	AppendedBytes    uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
@@ -521,7 +990,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -533,7 +1002,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -546,7 +1015,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{7}
+	return file_common_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Status) GetProblem() string {
@@ -633,6 +1102,13 @@ func (x *Status) GetReplays() uint64 {
 	return 0
 }
 
+func (x *Status) GetKeeper() uint64 {
+	if x != nil {
+		return x.Keeper
+	}
+	return 0
+}
+
 func (x *Status) GetAppendedEvents() uint64 {
 	if x != nil {
 		return x.AppendedEvents
@@ -708,11 +1184,12 @@ const file_common_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x04 \x01(\x11R\terrorCode\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\"\a\n" +
-	"\x05Empty\"[\n" +
+	"\x05Empty\"o\n" +
 	"\x05Story\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
-	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\"J\n" +
+	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x12\n" +
+	"\x04seal\x18\x04 \x01(\x06R\x04seal\"J\n" +
 	"\x05Scope\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x19\n" +
 	"\x05story\x18\x02 \x01(\tH\x00R\x05story\x88\x01\x01B\b\n" +
@@ -720,16 +1197,60 @@ const file_common_proto_rawDesc = "" +
 	"\x04Drop\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12*\n" +
-	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\xa1\x01\n" +
+	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\xce\x01\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\rR\x05group\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x18\n" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x16\n" +
-	"\x06silent\x18\x06 \x01(\bR\x06silent\"\x1d\n" +
+	"\x06silent\x18\x06 \x01(\bR\x06silent\x12+\n" +
+	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\"\x83\x02\n" +
+	"\x06Tenure\x12/\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x19.tidemark.v1.Tenure.StageR\x05stage\x12\x16\n" +
+	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x12\n" +
+	"\x04loss\x18\x03 \x01(\x04R\x04loss\x12#\n" +
+	"\rloss_accepted\x18\x04 \x01(\bR\flossAccepted\x127\n" +
+	"\n" +
+	"settlement\x18\x05 \x01(\v2\x17.tidemark.v1.SettlementR\n" +
+	"settlement\">\n" +
+	"\x05Stage\x12\v\n" +
+	"\aSERVING\x10\x00\x12\f\n" +
+	"\bDRAINING\x10\x01\x12\r\n" +
+	"\tFORGOTTEN\x10\x02\x12\v\n" +
+	"\aDRAINED\x10\x03\"\xf4\x01\n" +
+	"\n" +
+	"Settlement\x12\x16\n" +
+	"\x06losses\x18\x01 \x01(\x04R\x06losses\x12\x14\n" +
+	"\x05final\x18\x02 \x01(\bR\x05final\x12D\n" +
+	"\tpositions\x18\x03 \x03(\v2&.tidemark.v1.Settlement.PositionsEntryR\tpositions\x12\x19\n" +
+	"\btime_end\x18\x04 \x01(\x04R\atimeEnd\x12\x19\n" +
+	"\blast_seq\x18\x05 \x01(\x04R\alastSeq\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"6\n" +
+	"\x04Seat\x12\x16\n" +
+	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x16\n" +
+	"\x06copies\x18\x02 \x01(\rR\x06copies\"\xb6\x01\n" +
+	"\x05Grant\x12\x16\n" +
+	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x16\n" +
+	"\x06rights\x18\x02 \x01(\rR\x06rights\x12\x1e\n" +
+	"\n" +
+	"chronicles\x18\x03 \x03(\tR\n" +
+	"chronicles\x12\x12\n" +
+	"\x04note\x18\x04 \x01(\tR\x04note\x12\x16\n" +
+	"\x06issued\x18\x05 \x01(\x03R\x06issued\"1\n" +
+	"\x05Right\x12\b\n" +
+	"\x04NONE\x10\x00\x12\b\n" +
+	"\x04READ\x10\x01\x12\t\n" +
+	"\x05WRITE\x10\x02\x12\t\n" +
+	"\x05ADMIN\x10\x04\"h\n" +
+	"\x06Grants\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x18\n" +
+	"\abearers\x18\x02 \x01(\x04R\abearers\x12*\n" +
+	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\x84\x06\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\x9c\x06\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -745,7 +1266,8 @@ const file_common_proto_rawDesc = "" +
 	"\x10watermark_lag_ns\x18\n" +
 	" \x01(\x03R\x0ewatermarkLagNs\x12\x14\n" +
 	"\x05files\x18\v \x01(\x04R\x05files\x12\x18\n" +
-	"\areplays\x18\f \x01(\x04R\areplays\x12'\n" +
+	"\areplays\x18\f \x01(\x04R\areplays\x12\x16\n" +
+	"\x06keeper\x18\x16 \x01(\x04R\x06keeper\x12'\n" +
 	"\x0fappended_events\x18\r \x01(\x04R\x0eappendedEvents\x12%\n" +
 	"\x0eappended_bytes\x18\x0e \x01(\x04R\rappendedBytes\x12'\n" +
 	"\x0frefused_appends\x18\x0f \x01(\x04R\x0erefusedAppends\x12+\n" +
@@ -775,28 +1297,41 @@ func file_common_proto_rawDescGZIP() []byte {
 	return file_common_proto_rawDescData
 }
 
-var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_common_proto_goTypes = []any{
-	(Role)(0),        // 0: tidemark.v1.Role
-	(*Envelope)(nil), // 1: tidemark.v1.Envelope
-	(*Empty)(nil),    // 2: tidemark.v1.Empty
-	(*Story)(nil),    // 3: tidemark.v1.Story
-	(*Scope)(nil),    // 4: tidemark.v1.Scope
-	(*Drop)(nil),     // 5: tidemark.v1.Drop
-	(*Member)(nil),   // 6: tidemark.v1.Member
-	(*Token)(nil),    // 7: tidemark.v1.Token
-	(*Status)(nil),   // 8: tidemark.v1.Status
+	(Role)(0),          // 0: tidemark.v1.Role
+	(Tenure_Stage)(0),  // 1: tidemark.v1.Tenure.Stage
+	(Grant_Right)(0),   // 2: tidemark.v1.Grant.Right
+	(*Envelope)(nil),   // 3: tidemark.v1.Envelope
+	(*Empty)(nil),      // 4: tidemark.v1.Empty
+	(*Story)(nil),      // 5: tidemark.v1.Story
+	(*Scope)(nil),      // 6: tidemark.v1.Scope
+	(*Drop)(nil),       // 7: tidemark.v1.Drop
+	(*Member)(nil),     // 8: tidemark.v1.Member
+	(*Tenure)(nil),     // 9: tidemark.v1.Tenure
+	(*Settlement)(nil), // 10: tidemark.v1.Settlement
+	(*Seat)(nil),       // 11: tidemark.v1.Seat
+	(*Grant)(nil),      // 12: tidemark.v1.Grant
+	(*Grants)(nil),     // 13: tidemark.v1.Grants
+	(*Token)(nil),      // 14: tidemark.v1.Token
+	(*Status)(nil),     // 15: tidemark.v1.Status
+	nil,                // 16: tidemark.v1.Settlement.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
-	4, // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
-	0, // 1: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	3, // 2: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
+	0,  // 1: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	9,  // 2: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	1,  // 3: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	10, // 4: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	16, // 5: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	12, // 6: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 7: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	8,  // [8:8] is the sub-list for method output_type
+	8,  // [8:8] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -810,8 +1345,8 @@ func file_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   8,
+			NumEnums:      3,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

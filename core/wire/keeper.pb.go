@@ -26,6 +26,7 @@ type AppendRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	Story         *Story                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
+	Keepers       []uint64               `protobuf:"varint,3,rep,packed,name=keepers,proto3" json:"keepers,omitempty"` // all that get the batch, if there are several
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -70,6 +71,13 @@ func (x *AppendRequest) GetKeeper() uint64 {
 func (x *AppendRequest) GetStory() *Story {
 	if x != nil {
 		return x.Story
+	}
+	return nil
+}
+
+func (x *AppendRequest) GetKeepers() []uint64 {
+	if x != nil {
+		return x.Keepers
 	}
 	return nil
 }
@@ -452,6 +460,7 @@ type SubscribeRequest struct {
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	Stories       []*Story               `protobuf:"bytes,2,rep,name=stories,proto3" json:"stories,omitempty"`
 	Cursor        *uint64                `protobuf:"varint,3,opt,name=cursor,proto3,oneof" json:"cursor,omitempty"` // absent to begin now
+	Chronicle     string                 `protobuf:"bytes,4,opt,name=chronicle,proto3" json:"chronicle,omitempty"`  // of all the stories
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -505,6 +514,13 @@ func (x *SubscribeRequest) GetCursor() uint64 {
 		return *x.Cursor
 	}
 	return 0
+}
+
+func (x *SubscribeRequest) GetChronicle() string {
+	if x != nil {
+		return x.Chronicle
+	}
+	return ""
 }
 
 type SubscribeReply struct {
@@ -1002,10 +1018,11 @@ var File_keeper_proto protoreflect.FileDescriptor
 
 const file_keeper_proto_rawDesc = "" +
 	"\n" +
-	"\fkeeper.proto\x12\vtidemark.v1\x1a\fcommon.proto\"Q\n" +
+	"\fkeeper.proto\x12\vtidemark.v1\x1a\fcommon.proto\"k\n" +
 	"\rAppendRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
-	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\"0\n" +
+	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x18\n" +
+	"\akeepers\x18\x03 \x03(\x04R\akeepers\"0\n" +
 	"\vAppendReply\x12!\n" +
 	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\"\xf0\x01\n" +
 	"\n" +
@@ -1045,11 +1062,12 @@ const file_keeper_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"9\n" +
 	"\tPageReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\x80\x01\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\x9e\x01\n" +
 	"\x10SubscribeRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12,\n" +
 	"\astories\x18\x02 \x03(\v2\x12.tidemark.v1.StoryR\astories\x12\x1b\n" +
-	"\x06cursor\x18\x03 \x01(\x04H\x00R\x06cursor\x88\x01\x01B\t\n" +
+	"\x06cursor\x18\x03 \x01(\x04H\x00R\x06cursor\x88\x01\x01\x12\x1c\n" +
+	"\tchronicle\x18\x04 \x01(\tR\tchronicleB\t\n" +
 	"\a_cursor\"P\n" +
 	"\x0eSubscribeReply\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +

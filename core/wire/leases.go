@@ -16,7 +16,6 @@ type Leased interface {
 // LeaseTime, so that a caller that dies leaves nothing behind.
 type Leases struct {
 	env  env.Env
-	last uint64
 	held map[uint64]*lease
 }
 
@@ -27,8 +26,7 @@ type lease struct {
 
 // NewLeases returns an empty table, and has s answer Renew and Forget from it.
 func NewLeases(s *Server) *Leases {
-	// A random first token keeps an earlier process's tokens from meaning anything.
-	l := &Leases{env: s.env, last: s.env.Random() >> 1, held: map[uint64]*lease{}}
+	l := &Leases{env: s.env, held: map[uint64]*lease{}}
 	Renew.Handle(s, func(t *Token) (*Empty, error) {
 		_, err := Use[Leased](l, t.Token)
 		return &Empty{}, err
@@ -49,11 +47,14 @@ func NewLeases(s *Server) *Leases {
 // Len returns the number of leases.
 func (l *Leases) Len() int { return len(l.held) }
 
-// Grant returns a new token for state.
-func (l *Leases) Grant(state Leased) uint64 {
-	l.last++
-	l.held[l.last] = &lease{state, l.env.Now().Add(LeaseTime)}
-	return l.last
+// Grant returns a new token for state. It is random, so that neither another
+// client nor the holder of an earlier process's token can hit on it.
+func (l *Leases) Grant(state Leased) (token uint64) {
+	for token == 0 || l.held[token] != nil {
+		token = l.env.Random()
+	}
+	l.held[token] = &lease{state, l.env.Now().Add(LeaseTime)}
+	return token
 }
 
 // Use renews a lease and returns its state.

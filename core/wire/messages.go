@@ -1,11 +1,11 @@
 package wire
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
 )
@@ -42,9 +42,6 @@ func (s *Scope) Includes(story *Story) bool {
 	return s == nil || s.Chronicle == story.Chronicle && (s.Story == nil || *s.Story == story.Name)
 }
 
-// Addr returns the member's address for one who learnt of it from visor.
-func (m *Member) Addr(visor env.Addr) env.Addr { return env.Addr(m.GetAddress()).From(visor) }
-
 // Label names the member in a message.
 func (m *Member) Label() string {
 	return fmt.Sprintf("%s %x at %s", strings.ToLower(m.Role.String()), m.Id, m.Address)
@@ -52,10 +49,28 @@ func (m *Member) Label() string {
 
 // Keeper returns the keeper with the given id, or nil.
 func (r *LookupReply) Keeper(id uint64) *Member {
-	if i := slices.IndexFunc(r.Keepers, func(m *Member) bool { return m.Id == id }); i >= 0 {
+	if i, found := slices.BinarySearchFunc(r.Keepers, id, func(m *Member, id uint64) int { return cmp.Compare(m.Id, id) }); found {
 		return r.Keepers[i]
 	}
 	return nil
+}
+
+// ErrOtherKeeper returns the error for a request that reached another keeper than it was meant for.
+func ErrOtherKeeper(meant, reached uint64) error {
+	return errs.New(errs.NoKeepers, "keeper %x is gone: its address now has keeper %x, with another WAL", meant, reached)
+}
+
+// Stage returns a keeper's stage.
+func (m *Member) Stage() Tenure_Stage { return m.GetTenure().GetStage() }
+
+// Gone reports whether a keeper has left the cluster, and is asked nothing more.
+func (m *Member) Gone() bool { return m.Stage() >= Tenure_FORGOTTEN }
+
+// Uses reports whether a keeper has a seat in any of the stories.
+func (r *LookupReply) Uses(keeper uint64) bool {
+	return slices.ContainsFunc(r.Entries, func(e *LookupReply_Entry) bool {
+		return slices.ContainsFunc(e.Seats, func(s *Seat) bool { return s.Keeper == keeper })
+	})
 }
 
 // Incarnations returns each entry's incarnation.

@@ -13,7 +13,7 @@ import "time"
 // Methods of keepers, graphers and players.
 var (
 	GetStatus = define[Empty, Status](1, "GetStatus")
-	// Sync has the member fetch the newest drops, and act on them, before it answers.
+	// Sync has the member fetch the newest drops and grants, and act on them, before it answers.
 	Sync = define[Empty, Empty](2, "Sync")
 	// Renew extends a token's lease, and Forget ends it.
 	Renew  = define[Token, Empty](3, "Renew")
@@ -35,6 +35,12 @@ var (
 	Lookup    = define[LookupRequest, LookupReply](20, "Lookup")
 	OpenLog   = define[OpenLogRequest, Log](21, "OpenLog")
 	CloseLog  = define[Log, Empty](22, "CloseLog")
+	// Alive is a heartbeat's sign of life, for the visors that do not get the heartbeat.
+	Alive      = define[Member, Empty](23, "Alive")
+	Retire     = define[RetireRequest, Empty](24, "Retire")
+	Issue      = define[IssueRequest, Grant](25, "Issue")
+	Revoke     = define[RevokeRequest, Empty](26, "Revoke")
+	ListGrants = define[Empty, Grants](27, "ListGrants")
 )
 
 // Methods of a keeper.
@@ -85,5 +91,7 @@ const VisorEndpoint = "visor"
 // Limits of a cluster.
 const (
 	MaxStories       = 100_000
+	MaxCopies        = 3
+	MaxGrants        = 4096
 	MaxStoriesAtOnce = 10_000 // merged by one replay, or written by one client
 )

@@ -17,9 +17,13 @@ type Server struct {
 	listener env.Listener
 	handlers map[uint32]handler
 	once     map[uint32]bool // the methods whose calls are not taken a second time
+
+	// GrantOf returns the rights of a token other than the cluster's own, and may
+	// block. Without it, such a token has none.
+	GrantOf func(bearer uint64) (*Grant, error)
 }
 
-type handler func(request, body []byte, reply func(message, body []byte, err error))
+type handler func(bearer uint64, request, body []byte, reply func(message, body []byte, err error))
 
 // Listen opens an endpoint. Its handlers must be set before the caller next blocks.
 func Listen(e env.Env, endpoint string) (*Server, error) {
@@ -70,8 +74,11 @@ func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte
 }
 
 func (m Method[Q, R]) handle(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
-	s.handlers[m.number] = func(encoded, body []byte, send func(message, body []byte, err error)) {
+	s.handlers[m.number] = func(bearer uint64, encoded, body []byte, send func(message, body []byte, err error)) {
 		request, err := Unmarshal[Q](encoded)
+		if err == nil && bearer != 0 {
+			err = s.authorize(bearer, m.name, needOf(m.number, request))
+		}
 		if err != nil {
 			send(nil, nil, err)
 			return
@@ -119,7 +126,7 @@ func (s *Server) serve(conn env.Conn) {
 			continue
 		}
 		open++
-		s.dispatch(request, frame.Body, out)
+		s.dispatch(conn.Bearer(), request, frame.Body, out)
 	}
 	hangUp()
 }
@@ -141,7 +148,7 @@ func (t *takenCalls) add(number uint64) bool {
 	return true
 }
 
-func (s *Server) dispatch(request *Envelope, body []byte, out *outbox) {
+func (s *Server) dispatch(bearer uint64, request *Envelope, body []byte, out *outbox) {
 	reply := func(message, body []byte, err error) {
 		envelope := &Envelope{Call: request.Call, Method: request.Method | replyBit, Message: message}
 		if err != nil {
@@ -150,7 +157,7 @@ func (s *Server) dispatch(request *Envelope, body []byte, out *outbox) {
 		out.put(env.Frame{Head: Marshal(envelope), Body: body})
 	}
 	if handle := s.handlers[request.Method]; handle != nil {
-		handle(request.Message, body, reply)
+		handle(bearer, request.Message, body, reply)
 	} else {
 		reply(nil, nil, errs.New(errs.ProtocolMismatch,
 			"%s does not know method %d; it may be of an older release", s.Addr(), request.Method))

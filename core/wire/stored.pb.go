@@ -32,6 +32,11 @@ type CatalogRoot struct {
 	Clients       uint64                 `protobuf:"varint,4,opt,name=clients,proto3" json:"clients,omitempty"`
 	Drops         uint64                 `protobuf:"varint,5,opt,name=drops,proto3" json:"drops,omitempty"`
 	Stories       uint64                 `protobuf:"varint,6,opt,name=stories,proto3" json:"stories,omitempty"`
+	Process       uint64                 `protobuf:"varint,7,opt,name=process,proto3" json:"process,omitempty"` // of the newest grapher
+	Losses        uint64                 `protobuf:"varint,8,opt,name=losses,proto3" json:"losses,omitempty"`
+	Grants        uint64                 `protobuf:"varint,9,opt,name=grants,proto3" json:"grants,omitempty"` // their version
+	Bearers       uint64                 `protobuf:"varint,10,opt,name=bearers,proto3" json:"bearers,omitempty"`
+	SealKey       []byte                 `protobuf:"bytes,11,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -108,6 +113,41 @@ func (x *CatalogRoot) GetStories() uint64 {
 	return 0
 }
 
+func (x *CatalogRoot) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetLosses() uint64 {
+	if x != nil {
+		return x.Losses
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetGrants() uint64 {
+	if x != nil {
+		return x.Grants
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetBearers() uint64 {
+	if x != nil {
+		return x.Bearers
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetSealKey() []byte {
+	if x != nil {
+		return x.SealKey
+	}
+	return nil
+}
+
 type ChronicleEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stories       uint64                 `protobuf:"varint,1,opt,name=stories,proto3" json:"stories,omitempty"`
@@ -155,8 +195,8 @@ func (x *ChronicleEntry) GetStories() uint64 {
 type StoryEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Group         uint32                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`            // 0 until the story is first acquired
-	Keepers       []uint64               `protobuf:"varint,3,rep,packed,name=keepers,proto3" json:"keepers,omitempty"` // all that may have been appended to
+	Group         uint32                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"` // 0 until the story is first acquired
+	Seats         []*Seat                `protobuf:"bytes,3,rep,name=seats,proto3" json:"seats,omitempty"`  // of all keepers that may have been appended to
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -205,9 +245,9 @@ func (x *StoryEntry) GetGroup() uint32 {
 	return 0
 }
 
-func (x *StoryEntry) GetKeepers() []uint64 {
+func (x *StoryEntry) GetSeats() []*Seat {
 	if x != nil {
-		return x.Keepers
+		return x.Seats
 	}
 	return nil
 }
@@ -438,21 +478,27 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\"\xaf\x01\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xae\x02\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
 	"\fincarnations\x18\x03 \x01(\x04R\fincarnations\x12\x18\n" +
 	"\aclients\x18\x04 \x01(\x04R\aclients\x12\x14\n" +
 	"\x05drops\x18\x05 \x01(\x04R\x05drops\x12\x18\n" +
-	"\astories\x18\x06 \x01(\x04R\astories\"*\n" +
+	"\astories\x18\x06 \x01(\x04R\astories\x12\x18\n" +
+	"\aprocess\x18\a \x01(\x04R\aprocess\x12\x16\n" +
+	"\x06losses\x18\b \x01(\x04R\x06losses\x12\x16\n" +
+	"\x06grants\x18\t \x01(\x04R\x06grants\x12\x18\n" +
+	"\abearers\x18\n" +
+	" \x01(\x04R\abearers\x12\x19\n" +
+	"\bseal_key\x18\v \x01(\fR\asealKey\"*\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
-	"\astories\x18\x01 \x01(\x04R\astories\"^\n" +
+	"\astories\x18\x01 \x01(\x04R\astories\"m\n" +
 	"\n" +
 	"StoryEntry\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
-	"\x05group\x18\x02 \x01(\rR\x05group\x12\x18\n" +
-	"\akeepers\x18\x03 \x03(\x04R\akeepers\"\xbd\x01\n" +
+	"\x05group\x18\x02 \x01(\rR\x05group\x12'\n" +
+	"\x05seats\x18\x03 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\"\xbd\x01\n" +
 	"\n" +
 	"GroupEntry\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x12\n" +
@@ -502,15 +548,17 @@ var file_stored_proto_goTypes = []any{
 	(*Confirmation)(nil),   // 5: tidemark.v1.Confirmation
 	nil,                    // 6: tidemark.v1.Checkpoint.PositionsEntry
 	nil,                    // 7: tidemark.v1.Confirmation.PositionsEntry
+	(*Seat)(nil),           // 8: tidemark.v1.Seat
 }
 var file_stored_proto_depIdxs = []int32{
-	6, // 0: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	7, // 1: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	8, // 0: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	6, // 1: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	7, // 2: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -518,6 +566,7 @@ func file_stored_proto_init() {
 	if File_stored_proto != nil {
 		return
 	}
+	file_common_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

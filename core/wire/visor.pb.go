@@ -21,6 +21,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type RetireRequest_Step int32
+
+const (
+	RetireRequest_DRAIN       RetireRequest_Step = 0
+	RetireRequest_FORGET      RetireRequest_Step = 1
+	RetireRequest_ACCEPT_LOSS RetireRequest_Step = 2
+)
+
+// Enum value maps for RetireRequest_Step.
+var (
+	RetireRequest_Step_name = map[int32]string{
+		0: "DRAIN",
+		1: "FORGET",
+		2: "ACCEPT_LOSS",
+	}
+	RetireRequest_Step_value = map[string]int32{
+		"DRAIN":       0,
+		"FORGET":      1,
+		"ACCEPT_LOSS": 2,
+	}
+)
+
+func (x RetireRequest_Step) Enum() *RetireRequest_Step {
+	p := new(RetireRequest_Step)
+	*p = x
+	return p
+}
+
+func (x RetireRequest_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RetireRequest_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_visor_proto_enumTypes[0].Descriptor()
+}
+
+func (RetireRequest_Step) Type() protoreflect.EnumType {
+	return &file_visor_proto_enumTypes[0]
+}
+
+func (x RetireRequest_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RetireRequest_Step.Descriptor instead.
+func (RetireRequest_Step) EnumDescriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{16, 0}
+}
+
 type MembersReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -80,6 +129,9 @@ type HeartbeatRequest struct {
 	DropsSeen     uint64                 `protobuf:"varint,3,opt,name=drops_seen,json=dropsSeen,proto3" json:"drops_seen,omitempty"`
 	DropsSwept    uint64                 `protobuf:"varint,4,opt,name=drops_swept,json=dropsSwept,proto3" json:"drops_swept,omitempty"` // a grapher's: the files of these are gone
 	WantHeld      bool                   `protobuf:"varint,5,opt,name=want_held,json=wantHeld,proto3" json:"want_held,omitempty"`
+	GrantsSeen    uint64                 `protobuf:"varint,6,opt,name=grants_seen,json=grantsSeen,proto3" json:"grants_seen,omitempty"`
+	LossesSeen    uint64                 `protobuf:"varint,7,opt,name=losses_seen,json=lossesSeen,proto3" json:"losses_seen,omitempty"`
+	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"` // a keeper's, until the catalog has it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -149,12 +201,38 @@ func (x *HeartbeatRequest) GetWantHeld() bool {
 	return false
 }
 
+func (x *HeartbeatRequest) GetGrantsSeen() uint64 {
+	if x != nil {
+		return x.GrantsSeen
+	}
+	return 0
+}
+
+func (x *HeartbeatRequest) GetLossesSeen() uint64 {
+	if x != nil {
+		return x.LossesSeen
+	}
+	return 0
+}
+
+func (x *HeartbeatRequest) GetSettlement() *Settlement {
+	if x != nil {
+		return x.Settlement
+	}
+	return nil
+}
+
 type HeartbeatReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Drops         []*Drop                `protobuf:"bytes,1,rep,name=drops,proto3" json:"drops,omitempty"` // the next after drops_seen
-	MoreDrops     bool                   `protobuf:"varint,2,opt,name=more_drops,json=moreDrops,proto3" json:"more_drops,omitempty"`
-	Grapher       *Member                `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
-	Held          []uint64               `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Drops     []*Drop                `protobuf:"bytes,1,rep,name=drops,proto3" json:"drops,omitempty"` // the next after drops_seen
+	MoreDrops bool                   `protobuf:"varint,2,opt,name=more_drops,json=moreDrops,proto3" json:"more_drops,omitempty"`
+	Grants    *Grants                `protobuf:"bytes,5,opt,name=grants,proto3" json:"grants,omitempty"` // if they have changed
+	// The rest is for keepers.
+	Grapher       *Member  `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
+	Held          []uint64 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
+	Tenure        *Tenure  `protobuf:"bytes,6,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	Forgotten     []uint64 `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
+	SealKey       []byte   `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +281,13 @@ func (x *HeartbeatReply) GetMoreDrops() bool {
 	return false
 }
 
+func (x *HeartbeatReply) GetGrants() *Grants {
+	if x != nil {
+		return x.Grants
+	}
+	return nil
+}
+
 func (x *HeartbeatReply) GetGrapher() *Member {
 	if x != nil {
 		return x.Grapher
@@ -213,6 +298,27 @@ func (x *HeartbeatReply) GetGrapher() *Member {
 func (x *HeartbeatReply) GetHeld() []uint64 {
 	if x != nil {
 		return x.Held
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetTenure() *Tenure {
+	if x != nil {
+		return x.Tenure
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetForgotten() []uint64 {
+	if x != nil {
+		return x.Forgotten
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetSealKey() []byte {
+	if x != nil {
+		return x.SealKey
 	}
 	return nil
 }
@@ -565,7 +671,7 @@ type AcquireReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`
-	Keeper        *Member                `protobuf:"bytes,3,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Keepers       []*Member              `protobuf:"bytes,3,rep,name=keepers,proto3" json:"keepers,omitempty"` // each of which must have every batch
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -614,9 +720,9 @@ func (x *AcquireReply) GetClient() uint64 {
 	return 0
 }
 
-func (x *AcquireReply) GetKeeper() *Member {
+func (x *AcquireReply) GetKeepers() []*Member {
 	if x != nil {
-		return x.Keeper
+		return x.Keepers
 	}
 	return nil
 }
@@ -719,7 +825,7 @@ func (x *ClientReply) GetClient() uint64 {
 
 type LoadRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Now           int64                  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -756,11 +862,11 @@ func (*LoadRequest) Descriptor() ([]byte, []int) {
 	return file_visor_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *LoadRequest) GetIncarnation() uint64 {
+func (x *LoadRequest) GetStory() *Story {
 	if x != nil {
-		return x.Incarnation
+		return x.Story
 	}
-	return 0
+	return nil
 }
 
 func (x *LoadRequest) GetName() string {
@@ -876,7 +982,7 @@ func (x *LookupRequest) GetStories() []string {
 type LookupReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       []*LookupReply_Entry   `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"` // in the request's order
-	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // all of the cluster's
+	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // all that the cluster has had, by id
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -925,6 +1031,154 @@ func (x *LookupReply) GetKeepers() []*Member {
 	return nil
 }
 
+type RetireRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Step          RetireRequest_Step     `protobuf:"varint,2,opt,name=step,proto3,enum=tidemark.v1.RetireRequest_Step" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetireRequest) Reset() {
+	*x = RetireRequest{}
+	mi := &file_visor_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetireRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetireRequest) ProtoMessage() {}
+
+func (x *RetireRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
+func (*RetireRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RetireRequest) GetKeeper() uint64 {
+	if x != nil {
+		return x.Keeper
+	}
+	return 0
+}
+
+func (x *RetireRequest) GetStep() RetireRequest_Step {
+	if x != nil {
+		return x.Step
+	}
+	return RetireRequest_DRAIN
+}
+
+type IssueRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Grant         *Grant                 `protobuf:"bytes,2,opt,name=grant,proto3" json:"grant,omitempty"` // the visor gives it its bearer
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueRequest) Reset() {
+	*x = IssueRequest{}
+	mi := &file_visor_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueRequest) ProtoMessage() {}
+
+func (x *IssueRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueRequest.ProtoReflect.Descriptor instead.
+func (*IssueRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *IssueRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *IssueRequest) GetGrant() *Grant {
+	if x != nil {
+		return x.Grant
+	}
+	return nil
+}
+
+type RevokeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeRequest) Reset() {
+	*x = RevokeRequest{}
+	mi := &file_visor_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeRequest) ProtoMessage() {}
+
+func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
+func (*RevokeRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RevokeRequest) GetBearer() uint64 {
+	if x != nil {
+		return x.Bearer
+	}
+	return 0
+}
+
 type OpenLogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         uint32                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -936,7 +1190,7 @@ type OpenLogRequest struct {
 
 func (x *OpenLogRequest) Reset() {
 	*x = OpenLogRequest{}
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1202,7 @@ func (x *OpenLogRequest) String() string {
 func (*OpenLogRequest) ProtoMessage() {}
 
 func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1215,7 @@ func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenLogRequest.ProtoReflect.Descriptor instead.
 func (*OpenLogRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{16}
+	return file_visor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *OpenLogRequest) GetGroup() uint32 {
@@ -1001,7 +1255,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1013,7 +1267,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1026,7 +1280,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{17}
+	return file_visor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Log) GetCluster() uint64 {
@@ -1081,7 +1335,7 @@ func (x *Log) GetDropsSwept() uint64 {
 type LookupReply_Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
-	Keepers       []uint64               `protobuf:"varint,2,rep,packed,name=keepers,proto3" json:"keepers,omitempty"`
+	Seats         []*Seat                `protobuf:"bytes,2,rep,name=seats,proto3" json:"seats,omitempty"`
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1089,7 +1343,7 @@ type LookupReply_Entry struct {
 
 func (x *LookupReply_Entry) Reset() {
 	*x = LookupReply_Entry{}
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1101,7 +1355,7 @@ func (x *LookupReply_Entry) String() string {
 func (*LookupReply_Entry) ProtoMessage() {}
 
 func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1124,9 +1378,9 @@ func (x *LookupReply_Entry) GetStory() *Story {
 	return nil
 }
 
-func (x *LookupReply_Entry) GetKeepers() []uint64 {
+func (x *LookupReply_Entry) GetSeats() []*Seat {
 	if x != nil {
-		return x.Keepers
+		return x.Seats
 	}
 	return nil
 }
@@ -1145,7 +1399,7 @@ const file_visor_proto_rawDesc = "" +
 	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"W\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
-	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\"\xb6\x01\n" +
+	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\"\xb1\x02\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1153,13 +1407,24 @@ const file_visor_proto_rawDesc = "" +
 	"drops_seen\x18\x03 \x01(\x04R\tdropsSeen\x12\x1f\n" +
 	"\vdrops_swept\x18\x04 \x01(\x04R\n" +
 	"dropsSwept\x12\x1b\n" +
-	"\twant_held\x18\x05 \x01(\bR\bwantHeld\"\x9b\x01\n" +
+	"\twant_held\x18\x05 \x01(\bR\bwantHeld\x12\x1f\n" +
+	"\vgrants_seen\x18\x06 \x01(\x04R\n" +
+	"grantsSeen\x12\x1f\n" +
+	"\vlosses_seen\x18\a \x01(\x04R\n" +
+	"lossesSeen\x127\n" +
+	"\n" +
+	"settlement\x18\b \x01(\v2\x17.tidemark.v1.SettlementR\n" +
+	"settlement\"\xae\x02\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
-	"more_drops\x18\x02 \x01(\bR\tmoreDrops\x12-\n" +
+	"more_drops\x18\x02 \x01(\bR\tmoreDrops\x12+\n" +
+	"\x06grants\x18\x05 \x01(\v2\x13.tidemark.v1.GrantsR\x06grants\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
-	"\x04held\x18\x04 \x03(\x04R\x04held\"O\n" +
+	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
+	"\x06tenure\x18\x06 \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x1c\n" +
+	"\tforgotten\x18\a \x03(\x04R\tforgotten\x12\x19\n" +
+	"\bseal_key\x18\b \x01(\fR\asealKey\"O\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\"f\n" +
@@ -1183,32 +1448,45 @@ const file_visor_proto_rawDesc = "" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x14\n" +
-	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"}\n" +
+	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\x7f\n" +
 	"\fAcquireReply\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x16\n" +
-	"\x06client\x18\x02 \x01(\x04R\x06client\x12+\n" +
-	"\x06keeper\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\x06keeper\"R\n" +
+	"\x06client\x18\x02 \x01(\x04R\x06client\x12-\n" +
+	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\"R\n" +
 	"\x0eReleaseRequest\x12(\n" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +
 	"\vClientReply\x12\x16\n" +
-	"\x06client\x18\x01 \x01(\x04R\x06client\"U\n" +
-	"\vLoadRequest\x12 \n" +
-	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x12\n" +
+	"\x06client\x18\x01 \x01(\x04R\x06client\"]\n" +
+	"\vLoadRequest\x12(\n" +
+	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\"%\n" +
 	"\tLoadReply\x12\x18\n" +
 	"\astarted\x18\x01 \x01(\x03R\astarted\"G\n" +
 	"\rLookupRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
-	"\astories\x18\x02 \x03(\tR\astories\"\xd9\x01\n" +
+	"\astories\x18\x02 \x03(\tR\astories\"\xe8\x01\n" +
 	"\vLookupReply\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.tidemark.v1.LookupReply.EntryR\aentries\x12-\n" +
-	"\akeepers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x1aa\n" +
+	"\akeepers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x1ap\n" +
 	"\x05Entry\x12(\n" +
-	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x18\n" +
-	"\akeepers\x18\x02 \x03(\x04R\akeepers\x12\x14\n" +
-	"\x05group\x18\x03 \x01(\rR\x05group\"R\n" +
+	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12'\n" +
+	"\x05seats\x18\x02 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\x12\x14\n" +
+	"\x05group\x18\x03 \x01(\rR\x05group\"\x8c\x01\n" +
+	"\rRetireRequest\x12\x16\n" +
+	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x123\n" +
+	"\x04step\x18\x02 \x01(\x0e2\x1f.tidemark.v1.RetireRequest.StepR\x04step\".\n" +
+	"\x04Step\x12\t\n" +
+	"\x05DRAIN\x10\x00\x12\n" +
+	"\n" +
+	"\x06FORGET\x10\x01\x12\x0f\n" +
+	"\vACCEPT_LOSS\x10\x02\"N\n" +
+	"\fIssueRequest\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
+	"\x05grant\x18\x02 \x01(\v2\x12.tidemark.v1.GrantR\x05grant\"'\n" +
+	"\rRevokeRequest\x12\x16\n" +
+	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\"R\n" +
 	"\x0eOpenLogRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
@@ -1235,51 +1513,68 @@ func file_visor_proto_rawDescGZIP() []byte {
 	return file_visor_proto_rawDescData
 }
 
-var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_visor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_visor_proto_goTypes = []any{
-	(*MembersReply)(nil),      // 0: tidemark.v1.MembersReply
-	(*HeartbeatRequest)(nil),  // 1: tidemark.v1.HeartbeatRequest
-	(*HeartbeatReply)(nil),    // 2: tidemark.v1.HeartbeatReply
-	(*CreateRequest)(nil),     // 3: tidemark.v1.CreateRequest
-	(*DestroyRequest)(nil),    // 4: tidemark.v1.DestroyRequest
-	(*ListRequest)(nil),       // 5: tidemark.v1.ListRequest
-	(*ListReply)(nil),         // 6: tidemark.v1.ListReply
-	(*LeaseMessage)(nil),      // 7: tidemark.v1.LeaseMessage
-	(*AcquireRequest)(nil),    // 8: tidemark.v1.AcquireRequest
-	(*AcquireReply)(nil),      // 9: tidemark.v1.AcquireReply
-	(*ReleaseRequest)(nil),    // 10: tidemark.v1.ReleaseRequest
-	(*ClientReply)(nil),       // 11: tidemark.v1.ClientReply
-	(*LoadRequest)(nil),       // 12: tidemark.v1.LoadRequest
-	(*LoadReply)(nil),         // 13: tidemark.v1.LoadReply
-	(*LookupRequest)(nil),     // 14: tidemark.v1.LookupRequest
-	(*LookupReply)(nil),       // 15: tidemark.v1.LookupReply
-	(*OpenLogRequest)(nil),    // 16: tidemark.v1.OpenLogRequest
-	(*Log)(nil),               // 17: tidemark.v1.Log
-	(*LookupReply_Entry)(nil), // 18: tidemark.v1.LookupReply.Entry
-	(*Member)(nil),            // 19: tidemark.v1.Member
-	(*Drop)(nil),              // 20: tidemark.v1.Drop
-	(*Scope)(nil),             // 21: tidemark.v1.Scope
-	(*Story)(nil),             // 22: tidemark.v1.Story
+	(RetireRequest_Step)(0),   // 0: tidemark.v1.RetireRequest.Step
+	(*MembersReply)(nil),      // 1: tidemark.v1.MembersReply
+	(*HeartbeatRequest)(nil),  // 2: tidemark.v1.HeartbeatRequest
+	(*HeartbeatReply)(nil),    // 3: tidemark.v1.HeartbeatReply
+	(*CreateRequest)(nil),     // 4: tidemark.v1.CreateRequest
+	(*DestroyRequest)(nil),    // 5: tidemark.v1.DestroyRequest
+	(*ListRequest)(nil),       // 6: tidemark.v1.ListRequest
+	(*ListReply)(nil),         // 7: tidemark.v1.ListReply
+	(*LeaseMessage)(nil),      // 8: tidemark.v1.LeaseMessage
+	(*AcquireRequest)(nil),    // 9: tidemark.v1.AcquireRequest
+	(*AcquireReply)(nil),      // 10: tidemark.v1.AcquireReply
+	(*ReleaseRequest)(nil),    // 11: tidemark.v1.ReleaseRequest
+	(*ClientReply)(nil),       // 12: tidemark.v1.ClientReply
+	(*LoadRequest)(nil),       // 13: tidemark.v1.LoadRequest
+	(*LoadReply)(nil),         // 14: tidemark.v1.LoadReply
+	(*LookupRequest)(nil),     // 15: tidemark.v1.LookupRequest
+	(*LookupReply)(nil),       // 16: tidemark.v1.LookupReply
+	(*RetireRequest)(nil),     // 17: tidemark.v1.RetireRequest
+	(*IssueRequest)(nil),      // 18: tidemark.v1.IssueRequest
+	(*RevokeRequest)(nil),     // 19: tidemark.v1.RevokeRequest
+	(*OpenLogRequest)(nil),    // 20: tidemark.v1.OpenLogRequest
+	(*Log)(nil),               // 21: tidemark.v1.Log
+	(*LookupReply_Entry)(nil), // 22: tidemark.v1.LookupReply.Entry
+	(*Member)(nil),            // 23: tidemark.v1.Member
+	(*Settlement)(nil),        // 24: tidemark.v1.Settlement
+	(*Drop)(nil),              // 25: tidemark.v1.Drop
+	(*Grants)(nil),            // 26: tidemark.v1.Grants
+	(*Tenure)(nil),            // 27: tidemark.v1.Tenure
+	(*Scope)(nil),             // 28: tidemark.v1.Scope
+	(*Story)(nil),             // 29: tidemark.v1.Story
+	(*Grant)(nil),             // 30: tidemark.v1.Grant
+	(*Seat)(nil),              // 31: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
-	19, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
-	19, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	20, // 2: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
-	19, // 3: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	21, // 4: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	21, // 5: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	22, // 6: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	22, // 7: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	19, // 8: tidemark.v1.AcquireReply.keeper:type_name -> tidemark.v1.Member
-	21, // 9: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	18, // 10: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	19, // 11: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	22, // 12: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	23, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
+	23, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
+	24, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
+	25, // 3: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
+	26, // 4: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
+	23, // 5: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	27, // 6: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
+	28, // 7: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	28, // 8: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	29, // 9: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	29, // 10: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	23, // 11: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	28, // 12: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	29, // 13: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	22, // 14: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	23, // 15: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	0,  // 16: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	30, // 17: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	29, // 18: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	31, // 19: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -1294,13 +1589,14 @@ func file_visor_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_visor_proto_rawDesc), len(file_visor_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   19,
+			NumEnums:      1,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_visor_proto_goTypes,
 		DependencyIndexes: file_visor_proto_depIdxs,
+		EnumInfos:         file_visor_proto_enumTypes,
 		MessageInfos:      file_visor_proto_msgTypes,
 	}.Build()
 	File_visor_proto = out.File

@@ -71,11 +71,11 @@ var All = []Mutant{
 		"core/player/cut.go", `all.Raise(p.Positions)`, ``,
 	}}},
 	{"read-beyond-positions", []Edit{{
-		"core/player/cut.go", `limit := maps.Clone(seen)`, `r.scan()
-		limit := maps.Clone(r.index.Seen())`,
+		"core/player/cut.go", `limit.Raise(seen)`, `r.scan()
+		limit.Raise(r.index.Seen())`,
 	}}},
 	{"no-hold", []Edit{{
-		"core/player/cut.go", `Hold: len(entry.Keepers) > 1}`, `Hold: false}`,
+		"core/player/cut.go", `Hold: len(keepers) > 1}`, `Hold: false}`,
 	}}},
 	{"no-pin", []Edit{{
 		"core/keeper/pin.go", `return env.Do(k.env, func() error {`,

@@ -1,0 +1,118 @@
+package keeper
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// tenure is what the visor has said of this keeper and the others. None of it is
+// stored, so a keeper takes no append until it has heard it again.
+type tenure struct {
+	*wire.Tenure
+	sealKey   []byte // nil until the first heartbeat
+	forgotten []uint64
+	offer     *wire.Settlement // for the next heartbeat
+}
+
+func (t *tenure) leaving() bool { return t.GetStage() != wire.Tenure_SERVING }
+
+// owes reports whether the catalog lacks a settlement that is due.
+func (t *tenure) owes() bool {
+	return t.GetStage() != wire.Tenure_DRAINED && (t.leaving() || t.GetSettlement().GetLosses() < uint64(len(t.forgotten)))
+}
+
+// checkSeal refuses a story that a client has not had from the visor.
+func (t *tenure) checkSeal(id *wire.Story) error {
+	if t.sealKey == nil {
+		return errs.New(errs.Busy, "the keeper has not heard from a visor since it started")
+	}
+	if id.Seal != id.SealWith(t.sealKey) {
+		return errs.New(errs.NotAuthorized, "the visor has not given out %s with incarnation %d", id.Label(), id.Incarnation)
+	}
+	return nil
+}
+
+func (k *Keeper) hearTenure(reply *wire.HeartbeatReply) {
+	t := &k.tenure
+	if stage := reply.Tenure.GetStage(); stage != t.GetStage() {
+		k.env.Log().Warn(stageNews[stage])
+	}
+	t.Tenure, t.sealKey, t.offer = reply.Tenure, reply.SealKey, nil
+	if reply.Forgotten != nil {
+		t.forgotten = reply.Forgotten
+	}
+	if t.owes() && !k.settling {
+		k.settling = true
+		k.env.Go("settle", k.runSettler)
+	}
+}
+
+var stageNews = map[wire.Tenure_Stage]string{
+	wire.Tenure_DRAINING:  "the keeper is being drained: it refuses appends, and moves what it holds to the archive",
+	wire.Tenure_FORGOTTEN: "the keeper has been forgotten: it refuses appends, and moves what it holds to the archive",
+	wire.Tenure_DRAINED:   "the keeper has left the cluster: stop it, and remove its data or start it on an empty directory",
+}
+
+func (k *Keeper) runSettler() {
+	for backoff := (wire.Backoff{}); k.tenure.owes(); k.env.Sleep(backoff.Next(k.env)) {
+		k.tenure.offer = k.settle()
+		_ = k.link.Beat() // the heartbeat's own task reports a failure that lasts
+	}
+	k.settling = false
+}
+
+// settle blocks until all that the keeper has taken so far is in the archive.
+// Whatever it takes meanwhile has passed the checks that the settlement speaks of.
+func (k *Keeper) settle() *wire.Settlement {
+	s := &wire.Settlement{Losses: uint64(len(k.tenure.forgotten)), Final: k.tenure.leaving()}
+	for admitted := k.admitted; k.attempted < admitted; {
+		k.room.Wait()
+	}
+	s.LastSeq, s.TimeEnd = k.identity.lastSeq, k.identity.timeEnd
+	for k.committedThrough() < s.LastSeq {
+		k.room.Wait()
+	}
+	if s.Final {
+		// Until another group overwrites it, a restart could find one whose write failed.
+		for k.lastGroupAt = k.env.Now(); k.lastGroupAt != 0; {
+			k.progress.Wait()
+		}
+	}
+	k.awaitArchived(nil, s.LastSeq, math.MaxInt64)
+	positions := maps.Clone(k.ledger.stored)
+	for _, story := range k.ledger.stories {
+		for _, c := range story.chunks {
+			positions.Raise(c.positions)
+		}
+	}
+	s.Positions = positions
+	return s
+}
+
+// committedThrough returns the seq up to which no batch waits for a hold.
+func (k *Keeper) committedThrough() uint64 {
+	seq := k.identity.lastSeq
+	for s := range k.blocked {
+		seq = min(seq, s.waiting[0].batch.seq-1)
+	}
+	return seq
+}
+
+// checkTenure refuses a batch that a settlement has ruled out.
+func (k *Keeper) checkTenure(request *wire.AppendRequest) error {
+	if k.tenure.leaving() {
+		k.env.Probe("keeper refuses an append since it is leaving")
+		return errs.New(errs.NoKeepers, "the keeper is leaving the cluster")
+	}
+	for _, other := range request.Keepers {
+		if slices.Contains(k.tenure.forgotten, other) {
+			k.env.Probe("keeper refuses to share a batch with a forgotten one")
+			return errs.New(errs.NoKeepers, "keeper %x, which was to have a copy, has been forgotten", other)
+		}
+	}
+	return nil
+}

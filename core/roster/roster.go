@@ -1,0 +1,146 @@
+// Package roster decides what the absence of some keepers means for a story.
+//
+// An acknowledged event is on as many keepers as it has copies, and each of those
+// either holds it or can name the manifest positions that cover it. So one of them
+// is enough, and an event is out of reach only if all are absent.
+//
+// A keeper that the operator has forgotten is absent for good, and that would use
+// up the margin for good. So each of the others settles: it refuses batches whose
+// other copies go to the forgotten one, moves what it has to the archive, and leaves
+// its positions in the catalog. From then on, no event depends on that pair.
+//
+// This package is implementation and may change.
+package roster
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Roster is the keepers that may have some events.
+type Roster []Seat
+
+// Seat is a keeper, and the fewest copies that an event it acknowledged may have.
+type Seat struct {
+	*wire.Member
+	Copies int
+}
+
+// Of returns the roster of each story in a lookup.
+func Of(entries *wire.LookupReply) []Roster {
+	rosters := make([]Roster, len(entries.Entries))
+	for i, entry := range entries.Entries {
+		for _, seat := range entry.Seats {
+			rosters[i] = append(rosters[i], Seat{entries.Keeper(seat.Keeper), int(seat.Copies)})
+		}
+	}
+	return rosters
+}
+
+// OfCluster returns a roster that stands for all stories together.
+func OfCluster(members []*wire.Member) (r Roster) {
+	for _, m := range members {
+		if copies := m.GetTenure().GetCopies(); copies > 0 {
+			r = append(r, Seat{m, int(copies)})
+		}
+	}
+	return r
+}
+
+// Present returns the keepers that have not left the cluster.
+func (r Roster) Present() (keepers []*wire.Member) {
+	for _, s := range r {
+		if !s.Gone() {
+			keepers = append(keepers, s.Member)
+		}
+	}
+	return keepers
+}
+
+// Settled returns the positions that the keepers have left in the catalog, and a
+// time above those of all the events for which they did.
+func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
+	positions = manifest.Positions{}
+	for _, s := range r {
+		positions.Raise(s.settlement().GetPositions())
+		timeEnd = max(timeEnd, s.settlement().GetTimeEnd())
+	}
+	return positions, timeEnd
+}
+
+func (s Seat) settlement() *wire.Settlement { return s.GetTenure().GetSettlement() }
+
+func (s Seat) forgotten() bool { return s.Stage() == wire.Tenure_FORGOTTEN }
+
+func (s Seat) hasSettledFor(other Seat) bool {
+	return other.forgotten() && s.settlement().GetLosses() >= other.Tenure.Loss
+}
+
+// Missing is why keepers that are present cannot be had, by their ids.
+type Missing map[uint64]error
+
+// Judge returns the outcome of a read that has the archive up to the settled
+// positions, and all that the present keepers have, except the missing ones.
+func (r Roster) Judge(missing Missing) *wire.Outcome {
+	outcome := &wire.Outcome{}
+	var absent Roster
+	for _, s := range r {
+		if s.forgotten() || !s.Gone() && missing[s.Id] != nil {
+			absent = append(absent, s)
+		}
+	}
+	var lost Roster
+	for copies := 1; copies <= wire.MaxCopies && lost == nil; copies++ {
+		lost = absent.allCopies(copies, nil)
+	}
+	for _, s := range absent {
+		state, reason := wire.State_DEGRADED, ""
+		if lost != nil {
+			state = wire.State_PARTIAL
+		}
+		switch {
+		case !s.forgotten():
+			reason = fmt.Sprintf("is missing: %v", missing[s.Id])
+		case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Tenure.LossAccepted:
+			reason = "was forgotten with events that may have no other copy, and the loss has not been accepted"
+		case slices.ContainsFunc(r, func(other Seat) bool { return !other.Gone() && !other.hasSettledFor(s) }):
+			reason = "was forgotten, and not all other keepers have flushed since"
+		default:
+			continue
+		}
+		outcome.Lower(state, "%s %s", s.Label(), reason)
+	}
+	return outcome
+}
+
+// allCopies returns keepers of r that, with those chosen, could be the only ones
+// to know of an event with so many copies. It returns nil if there are none.
+func (r Roster) allCopies(copies int, chosen Roster) Roster {
+	if len(chosen) == copies {
+		if slices.ContainsFunc(chosen, func(s Seat) bool { return !s.GetTenure().GetLossAccepted() }) {
+			return chosen
+		}
+		return nil
+	}
+	for i, s := range r {
+		settled := func(other Seat) bool { return s.hasSettledFor(other) || other.hasSettledFor(s) }
+		if s.Copies <= copies && !slices.ContainsFunc(chosen, settled) {
+			if all := r[i+1:].allCopies(copies, append(chosen, s)); all != nil {
+				return all
+			}
+		}
+	}
+	return nil
+}
+
+// Verdict returns the worst outcome of any of the rosters.
+func Verdict(rosters []Roster, missing Missing) *wire.Outcome {
+	outcome := &wire.Outcome{}
+	for _, r := range rosters {
+		outcome.Absorb(r.Judge(missing))
+	}
+	return outcome
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// feed is a follower's subscription to one keeper.
+type feed struct {
+	keeper  *wire.Member
+	token   *token
+	cursor  *uint64 // nil before the first subscription
+	number  uint64
+	failure error // of the last call
+	gap     error // why some of the keeper's batches will never come
+	heardAt env.Instant
+}
+
+// drained reports whether the keeper has left, and has sent all that it ever took.
+func (feed *feed) drained() bool {
+	return feed.keeper.Stage() == wire.Tenure_DRAINED && feed.cursor != nil && *feed.cursor >= feed.keeper.Tenure.Settlement.LastSeq
+}
+
+func (f *Follow) runFeed(feed *feed) {
+	e := f.session.env
+	for backoff := (wire.Backoff{}); f.err == nil; {
+		if feed.drained() {
+			e.Probe("client follows a keeper to its end")
+			feed.failure = nil
+			break
+		}
+		if feed.keeper.Gone() && f.overdue(feed) {
+			break
+		}
+		step := f.poll
+		if feed.token == nil {
+			step = f.subscribe
+		}
+		switch feed.failure = step(feed); {
+		case feed.failure == nil:
+			backoff = wire.Backoff{}
+			f.changed.Broadcast()
+			for len(f.inbox) > 0 && f.err == nil {
+				f.changed.Wait()
+			}
+			feed.heardAt = e.Now()
+		case errs.Transient(feed.failure):
+			f.changed.Broadcast()
+			e.Sleep(backoff.Next(e))
+		default:
+			f.end(feed.failure)
+		}
+	}
+	feed.token.giveUp()
+}
+
+func (f *Follow) subscribe(feed *feed) error {
+	s := f.session
+	addr := s.visors.Resolve(feed.keeper.Address)
+	request := &wire.SubscribeRequest{Keeper: feed.keeper.Id, Chronicle: f.query.Chronicle, Cursor: feed.cursor}
+	for _, entry := range f.entries.Entries {
+		request.Stories = append(request.Stories, entry.Story)
+	}
+	reply, err := wire.Subscribe.Call(s.caller, addr, request)
+	if err == nil && reply.Gap {
+		request.Cursor = nil
+		reply, err = wire.Subscribe.Call(s.caller, addr, request)
+	}
+	if err != nil {
+		return err
+	}
+	token := s.keep(addr, reply.Token)
+	if request.Cursor == nil && feed.cursor != nil {
+		// It begins later than it should, which matters only if the keeper has had one of the stories.
+		entries, err := f.lookup()
+		if err != nil {
+			token.giveUp()
+			return err
+		}
+		if entries.Uses(feed.keeper.Id) {
+			feed.gap = errs.New(errs.Partial, "%s freed events while the follower was away; replay from the last one seen", feed.keeper.Label())
+			f.takeIn(entries)
+			f.checkFeeds()
+		}
+	}
+	feed.token, feed.cursor, feed.number = token, &reply.Cursor, 1
+	return nil
+}
+
+func (f *Follow) poll(feed *feed) error {
+	s := f.session
+	call := wire.Poll.Start(s.caller, feed.token.addr, &wire.PageRequest{Token: feed.token.value, Number: feed.number}, nil)
+	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
+	if err != nil {
+		if errs.CodeOf(err) == errs.Interrupted {
+			feed.token.giveUp()
+			feed.token = nil
+		}
+		return err
+	}
+	var blocks []event.Block
+	body := call.Body()
+	for _, story := range reply.Stories {
+		var batch event.Batch
+		if batch, body, err = event.ParseFirst(body); err != nil || int(story) >= len(f.query.Stories) {
+			return errs.New(errs.Unavailable, "a reply of %s was damaged on its way", feed.keeper.Label())
+		}
+		blocks = append(blocks, event.Block{Records: batch.Clip(f.query.Span), Story: story})
+	}
+	f.inbox, feed.cursor, feed.number = append(f.inbox, blocks...), &reply.Cursor, feed.number+1
+	return nil
+}

@@ -1,0 +1,94 @@
+package session
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// flush is one keeper's part of a Flush.
+type flush struct {
+	keeper  *wire.Member
+	request *wire.FlushRequest
+	call    *wire.Call[wire.FlushReply]
+	left    uint64
+}
+
+func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
+	return &flush{keeper: keeper, request: &wire.FlushRequest{Keeper: keeper.Id, Scope: scope}, left: math.MaxUint64}
+}
+
+// Flush blocks until all in the scope that was acknowledged before it is in the
+// archive. A nil scope is everything. It does without keepers that are down, if
+// the others have copies of their events.
+func (s *Session) Flush(scope *wire.Scope) error {
+	keepers, err := s.rosterOf(scope)
+	if err != nil {
+		return err
+	}
+	if outcome := keepers.Judge(nil); outcome.State == wire.State_PARTIAL {
+		return errs.New(errs.Partial, "cannot flush: %s", strings.Join(outcome.Reasons, "; "))
+	}
+	var flushes []*flush
+	for _, keeper := range keepers.Present() {
+		flushes = append(flushes, newFlush(keeper, scope))
+	}
+	for p := s.patience(); ; {
+		missing, failure := s.flushRound(flushes, p)
+		flushes = slices.DeleteFunc(flushes, func(f *flush) bool { return f.left == 0 })
+		if len(flushes) == len(missing) && keepers.Judge(missing).State != wire.State_PARTIAL {
+			return nil
+		}
+		if failure != nil && !p.pause(failure) {
+			return failure
+		}
+	}
+}
+
+// flushRound asks each keeper once, and returns those that are down.
+func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Missing, failure error) {
+	for _, f := range flushes {
+		f.call = wire.Flush.Start(s.caller, s.visors.Resolve(f.keeper.Address), f.request, nil)
+	}
+	missing = roster.Missing{}
+	deadline := s.env.Now().Add(wire.CallTimeout)
+	for _, f := range flushes {
+		reply, err := f.call.Wait(deadline)
+		if err != nil {
+			if failure = errs.New(errs.CodeOf(err), "cannot flush %s: %w", f.keeper.Label(), err); errs.Transient(err) {
+				missing[f.keeper.Id] = err
+			}
+			continue
+		}
+		if reply.ChunksLeft < f.left {
+			p.progress()
+		} else {
+			failure = errs.New(errs.TimedOut, "the flush makes no progress: %s", cmp.Or(reply.Reason, "no visor has heard of its end"))
+		}
+		f.left, f.request.Through = reply.ChunksLeft, &reply.Through
+	}
+	return missing, failure
+}
+
+// rosterOf returns the keepers that may have events in the scope, which must exist.
+func (s *Session) rosterOf(scope *wire.Scope) (roster.Roster, error) {
+	if scope != nil && scope.Story != nil {
+		entries, err := s.lookup(scope.Chronicle, *scope.Story)
+		if err != nil {
+			return nil, err
+		}
+		return roster.Of(entries)[0], nil
+	}
+	if scope != nil {
+		if _, err := s.List(&scope.Chronicle); err != nil {
+			return nil, err
+		}
+	}
+	entries, err := s.lookup(scope.GetChronicle())
+	return roster.OfCluster(entries.GetKeepers()), err
+}

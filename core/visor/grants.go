@@ -1,0 +1,80 @@
+package visor
+
+import (
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// The catalog has no secrets of tokens. The network proves which bearer a peer is,
+// and a grant says what that bearer may do.
+
+// Every member gets all the grants with a heartbeat, so they must fit a frame.
+const maxGrantBytes = 4 << 10
+
+// GrantOf returns a token's rights. It blocks.
+func (v *Visor) GrantOf(bearer uint64) (*wire.Grant, error) {
+	return view(v, func(t *txn) (*wire.Grant, error) {
+		if grant := get[wire.Grant](t, numberKey(grantPrefix, bearer)); grant != nil {
+			return grant, nil
+		}
+		return nil, wire.ErrRevoked(bearer)
+	})
+}
+
+func grants(t *txn) *wire.Grants {
+	return &wire.Grants{Version: t.root.Grants, Bearers: t.root.Bearers, Grants: all[wire.Grant](t, grantPrefix)}
+}
+
+func (v *Visor) listGrants(*wire.Empty) (*wire.Grants, error) {
+	return view(v, func(t *txn) (*wire.Grants, error) { return grants(t), nil })
+}
+
+func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
+	grant := request.Grant
+	const every = uint32(wire.Grant_READ | wire.Grant_WRITE | wire.Grant_ADMIN)
+	switch {
+	case grant.GetRights() == 0 || grant.Rights > every:
+		return nil, errs.New(errs.InvalidArgument, "a token needs one or more of the rights read, write and admin")
+	case len(wire.Marshal(grant)) > maxGrantBytes:
+		return nil, errs.New(errs.InvalidArgument, "a token's chronicles and note have at most %d bytes together", maxGrantBytes)
+	case grant.Rights&uint32(wire.Grant_ADMIN) != 0:
+		grant.Rights = every
+	}
+	if err := name.Check(grant.Chronicles...); err != nil {
+		return nil, err
+	}
+	grant.Issued = v.env.Wall()
+	return changeOnce(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
+		if len(t.page(grantPrefix, "", wire.MaxGrants)) == wire.MaxGrants {
+			return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d tokens; revoke some first", wire.MaxGrants)
+		}
+		t.root.Grants++
+		t.root.Bearers++
+		grant.Bearer = t.root.Bearers
+		t.put(numberKey(grantPrefix, grant.Bearer), grant, 0)
+		return grant, nil
+	})
+}
+
+// revoke can be repeated. A member that it does not reach goes by the old grant
+// until its next heartbeat.
+func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
+	cluster, err := v.members(nil)
+	if err != nil {
+		return nil, err
+	}
+	_, err = change(v, func(t *txn) (*wire.Empty, error) {
+		if request.Bearer == 0 || request.Bearer > t.root.Bearers {
+			return nil, errs.New(errs.NotExist, "token %d does not exist", request.Bearer)
+		}
+		t.root.Grants++
+		t.remove(env.Delete, numberKey(grantPrefix, request.Bearer))
+		return nil, nil
+	})
+	if err == nil {
+		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER, wire.Role_PLAYER))
+	}
+	return &wire.Empty{}, err
+}

@@ -1,0 +1,54 @@
+package visor
+
+import (
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+func groupKey(group uint32) string { return numberKey(groupPrefix, uint64(group)) }
+
+func groupEntry(t *txn, group uint32) *wire.GroupEntry {
+	if entry := get[wire.GroupEntry](t, groupKey(group)); entry != nil {
+		return entry
+	}
+	return &wire.GroupEntry{}
+}
+
+// openLog gives a grapher a manifest log that no other process will write. One
+// that is starting also gets its identity, and the last log if that was closed.
+func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
+	return change(v, func(t *txn) (*wire.Log, error) {
+		group := groupEntry(t, request.Group)
+		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept}
+		if request.Process == 0 {
+			// File names and receipts depend on this never repeating, whatever the clock does.
+			t.root.Process = max(t.root.Process+1, uint64(max(request.Now, 0)))
+			group.Process, log.Process = t.root.Process, t.root.Process
+		}
+		if group.Closed && request.Process == 0 {
+			log.Records, log.Bytes = group.ClosedRecords, group.ClosedBytes
+		} else {
+			group.Logs++
+		}
+		group.Closed = false
+		log.Name = manifest.LogName(request.Group, group.Logs-1)
+		t.put(groupKey(request.Group), group, 0)
+		return log, nil
+	})
+}
+
+// closeLog lets the group's next grapher continue the log. Not if a drop is yet
+// to be swept, though: that grapher's delete record, as ChronoLog reads it, would
+// cover the files of a later incarnation that this one has published.
+func (v *Visor) closeLog(log *wire.Log) (*wire.Empty, error) {
+	return change(v, func(t *txn) (*wire.Empty, error) {
+		group := groupEntry(t, log.Group)
+		newest := log.Process == group.Process && log.Name == manifest.LogName(log.Group, group.Logs-1)
+		if newest && log.Cluster == t.root.Cluster && log.DropsSwept == t.root.Drops {
+			group.Closed, group.ClosedRecords, group.ClosedBytes = true, log.Records, log.Bytes
+			group.DropsSwept = log.DropsSwept
+			t.put(groupKey(log.Group), group, 0)
+		}
+		return &wire.Empty{}, nil
+	})
+}

@@ -1,0 +1,137 @@
+package wire
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+)
+
+// need is what a request asks of the grant of the token that it came with.
+type need struct {
+	rights    Grant_Right // any one of them will do; with NONE, only the cluster's token does
+	chronicle *string     // that the grant must cover
+	all       bool        // it must cover every chronicle
+}
+
+const anyRight = Grant_READ | Grant_WRITE
+
+// needOf is the whole policy. A method that it does not name is the members' own.
+func needOf(method uint32, request any) need {
+	on := func(rights Grant_Right, chronicle string) need { return need{rights: rights, chronicle: &chronicle} }
+	switch method {
+	case Members.number, Renew.number, Forget.number:
+		return need{rights: anyRight}
+	case NextPage.number, Poll.number: // the right was shown for the lease, which nobody can guess
+		return need{rights: Grant_READ}
+	case Lease.number, NewClient.number:
+		return need{rights: Grant_WRITE}
+	case GetStatus.number:
+		return need{rights: Grant_READ, all: true}
+	}
+	switch r := request.(type) {
+	case *ListRequest:
+		return need{rights: anyRight, chronicle: r.Chronicle, all: r.Chronicle == nil}
+	case *LookupRequest:
+		return on(anyRight, r.Chronicle)
+	case *ReplayRequest:
+		return on(Grant_READ, r.Chronicle)
+	case *FilesRequest:
+		return on(Grant_READ, r.Chronicle)
+	case *SubscribeRequest:
+		return on(Grant_READ, r.Chronicle)
+	case *CreateRequest:
+		return on(Grant_WRITE, r.Scope.GetChronicle())
+	case *AcquireRequest:
+		return on(Grant_WRITE, r.Story.GetChronicle())
+	case *ReleaseRequest:
+		return on(Grant_WRITE, r.Scope.GetChronicle())
+	case *LoadRequest:
+		return on(Grant_WRITE, r.Story.GetChronicle())
+	case *AppendRequest:
+		return on(Grant_WRITE, r.Story.GetChronicle())
+	case *FlushRequest:
+		return need{rights: Grant_WRITE, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
+	case *DestroyRequest:
+		return on(Grant_ADMIN, r.Scope.GetChronicle())
+	case *RetireRequest:
+		return need{rights: Grant_ADMIN, all: true}
+	default:
+		return need{}
+	}
+}
+
+func (s *Server) authorize(bearer uint64, method string, n need) error {
+	if n.rights == Grant_NONE || s.GrantOf == nil {
+		return errs.New(errs.NotAuthorized, "%s takes the cluster's own token", method)
+	}
+	grant, err := s.GrantOf(bearer)
+	if err != nil {
+		return err
+	}
+	return grant.check(n)
+}
+
+func (g *Grant) check(n need) error {
+	covered := len(g.Chronicles) == 0 || !n.all && (n.chronicle == nil || slices.Contains(g.Chronicles, *n.chronicle))
+	if covered && g.Rights&uint32(n.rights) != 0 {
+		return nil
+	}
+	wanted := strings.Join(RightNames(uint32(n.rights)), " or ")
+	switch {
+	case n.all:
+		wanted += " on every chronicle"
+	case n.chronicle != nil:
+		wanted += fmt.Sprintf(" on chronicle %q", *n.chronicle)
+	}
+	has := strings.Join(RightNames(g.Rights), ", ")
+	if len(g.Chronicles) > 0 {
+		has += fmt.Sprintf(" on %q", g.Chronicles)
+	}
+	return errs.New(errs.NotAuthorized, "this takes %s, and token %d has %s", wanted, g.Bearer, has)
+}
+
+// MayWatch returns an error unless the grant allows a look at a member's status.
+func (g *Grant) MayWatch() error { return g.check(needOf(GetStatus.number, nil)) }
+
+// RightNames returns the names of the rights in a sum of them.
+func RightNames(rights uint32) (names []string) {
+	for _, right := range []Grant_Right{Grant_READ, Grant_WRITE, Grant_ADMIN} {
+		if rights&uint32(right) != 0 {
+			names = append(names, strings.ToLower(right.String()))
+		}
+	}
+	return names
+}
+
+// Of returns a bearer's grant. One that is newer than the list is worth another try.
+func (g *Grants) Of(bearer uint64) (*Grant, error) {
+	if bearer > g.GetBearers() {
+		return nil, errs.New(errs.Busy, "no word of token %d has come from the visor", bearer)
+	}
+	i, found := slices.BinarySearchFunc(g.Grants, bearer, func(g *Grant, bearer uint64) int { return cmp.Compare(g.Bearer, bearer) })
+	if !found {
+		return nil, ErrRevoked(bearer)
+	}
+	return g.Grants[i], nil
+}
+
+// ErrRevoked returns the error for a bearer without a grant.
+func ErrRevoked(bearer uint64) error {
+	return errs.New(errs.NotAuthorized, "token %d has been revoked", bearer)
+}
+
+// SealWith returns the story's seal. Rights go by a story's name and keepers by
+// its incarnation, so without seals a client could pair its own chronicle with
+// the incarnation of another's story.
+func (s *Story) SealWith(key []byte) uint64 {
+	text := append(make([]byte, 0, 128), key...)
+	text = binary.BigEndian.AppendUint64(text, s.Incarnation)
+	text = binary.BigEndian.AppendUint64(text, uint64(len(s.Chronicle)))
+	sum := sha256.Sum256(append(append(text, s.Chronicle...), s.Name...))
+	return binary.BigEndian.Uint64(sum[:])
+}

@@ -1,0 +1,117 @@
+package scenarios
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
+)
+
+// drawUpheaval has a keeper leave the cluster in the middle of a case, in good
+// order or not, and adds the operator who sees to it.
+func (c *Case) drawUpheaval(w workload) {
+	keeper, at := 1+w.IntN(3), w.drawInstant()/2
+	fault := faults.Fault{At: at, Host: fmt.Sprint("keeper", keeper), For: oneOf(w.dice, 5*sec, 8*sec, 15*sec)}
+	step := Step{At: at + 4*sec, Op: Forget, Keeper: keeper}
+	switch w.IntN(4) {
+	case 0:
+		step = Step{At: at, Op: Drain, Keeper: keeper, Force: w.oneIn(2)}
+	case 1:
+		fault.Kind, fault.For = faults.LoseDisk, 0
+		c.Faults = append(c.Faults, fault)
+	case 2:
+		fault.Kind = oneOf(w.dice, faults.Crash, faults.Pause, faults.Partition)
+		c.Faults = append(c.Faults, fault)
+	default: // it goes on serving clients, and does not know that it is forgotten
+		for _, fault.Peer = range numbered("visor", c.Shape.Visors) {
+			fault.Kind = faults.Block
+			c.Faults = append(c.Faults, fault)
+		}
+	}
+	c.Clients = append(c.Clients, []Step{step})
+}
+
+// keepersAt returns the keepers that a host has had, and that have not gone.
+func (cl *cluster) keepersAt(host string) (keepers []*wire.Member) {
+	items, _ := cl.catalog.Direct().List("member/KEEPER/", "", maxHosts)
+	for _, item := range items {
+		if m, _ := wire.Unmarshal[wire.Member](item.Value); strings.HasPrefix(m.Address, host+"/") && !m.Gone() {
+			keepers = append(keepers, m)
+		}
+	}
+	return keepers
+}
+
+// drain retires a keeper. With Force, its disk then goes to a new one.
+func (c *client) drain(step Step) {
+	m := c.machine(fmt.Sprint("keeper", step.Keeper))
+	for _, keeper := range c.keepersAt(m.host.Name()) {
+		if c.session.Drain(keeper.Id) == nil && step.Force && c.keeperDamage == 0 {
+			m.wipe()
+		}
+	}
+}
+
+// forget gives up on a host's keeper, as soon as the visor finds it silent.
+func (c *client) forget(step Step) {
+	for range 4 {
+		for _, keeper := range c.keepersAt(fmt.Sprint("keeper", step.Keeper)) {
+			if c.forgetKeeper(keeper.Id) == nil {
+				return
+			}
+		}
+		c.process.Sleep(time.Second / 2)
+	}
+}
+
+func (c *client) forgetKeeper(id uint64) error {
+	began := c.history.tick()
+	_, earlier := c.forgotten[id]
+	if !earlier {
+		c.forgotten[id] = began
+	}
+	return c.session.Retire(id, wire.RetireRequest_FORGET)
+}
+
+// repair does what the manual asks of an operator after damage to a keeper.
+func (c *client) repair(members []session.MemberStatus) {
+	for _, m := range c.machines {
+		if m.damaged {
+			m.wipe()
+		}
+	}
+	for _, m := range members {
+		if errors.Is(m.Err, errs.NoKeepers) {
+			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
+		}
+	}
+}
+
+// markFrail finds the appends that went to a keeper which was forgotten before
+// they were acknowledged.
+func (cl *cluster) markFrail() {
+	for id, began := range cl.forgotten {
+		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("member/KEEPER/%016x", id)).GetTenure().GetLoss() == 0 {
+			continue
+		}
+		sent := map[eventKey]bool{}
+		for _, log := range cl.watcher.keepers {
+			for key, b := range log.batches {
+				for r := range b.data.Records().All() {
+					sent[eventKey{key.incarnation, string(r)}] = sent[eventKey{key.incarnation, string(r)}] || slices.Contains(b.keepers, id)
+				}
+			}
+		}
+		for _, o := range cl.history.Operations {
+			if o.Op == Append && (o.Err != nil || o.Return > began) && sent[eventKey{o.Incarnation, string(o.Event)}] {
+				o.Frail = true
+			}
+		}
+	}
+}
