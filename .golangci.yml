@@ -83,7 +83,7 @@ linters:
         runtime:
           list-mode: lax
           files: ["**/runtime/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/runtime]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/rdma, github.com/tidemark-log/tidemark/runtime]
           deny: *ours
         client:
           list-mode: lax
