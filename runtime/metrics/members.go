@@ -1,0 +1,73 @@
+package metrics
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	model "github.com/prometheus/client_model/go"
+
+	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+var (
+	catalogUp = gauge("catalog_up", "Whether the visor could read the catalog for this scrape.")
+	memberUp  = gauge("member_up", "Whether the visor has heard from the member lately. Keepers that have left are not listed.",
+		"role", "id", "group", "address")
+	clusterKeepers = gauge("cluster_keepers", "Keepers that the catalog knows, by the stage of their tenure.", "stage")
+	clusterLoss    = gauge("cluster_unaccepted_loss", "Whether forgotten keepers may have had the only copies of events, and the loss has not been accepted.")
+	clusterOwing   = gauge("cluster_unsettled_keepers", "Keepers that have yet to move to the archive what they shared with a forgotten one.")
+)
+
+func (out samples) addMembers(members []*wire.Member, err error) {
+	if out.add(catalogUp, oneIf(err == nil)); err != nil {
+		return
+	}
+	stages := map[wire.Tenure_Stage]int{}
+	for _, m := range members {
+		if m.Role == wire.Role_KEEPER {
+			stages[m.Stage()]++
+		}
+		if !m.Gone() {
+			out.add(memberUp, oneIf(!m.Silent), roleName(m.Role), memberID(m.Id), strconv.FormatUint(uint64(m.Group), 10), m.Address)
+		}
+	}
+	for stage, name := range wire.Tenure_Stage_name {
+		out.add(clusterKeepers, float64(stages[wire.Tenure_Stage(stage)]), strings.ToLower(name))
+	}
+	// With no keeper missing, only a loss makes the verdict partial.
+	out.add(clusterLoss, oneIf(roster.OfCluster(members).Judge(nil).State == wire.State_PARTIAL))
+	out.add(clusterOwing, float64(unsettled(members)))
+}
+
+func unsettled(members []*wire.Member) (keepers int) {
+	var losses uint64
+	for _, m := range members {
+		losses = max(losses, m.GetTenure().GetLoss())
+	}
+	for _, m := range members {
+		if m.Role == wire.Role_KEEPER && !m.Gone() && m.GetTenure().GetSettlement().GetLosses() < losses {
+			keepers++
+		}
+	}
+	return keepers
+}
+
+// etcdMetrics are those of an embedded etcd's hundreds that an operator needs.
+var etcdMetrics = []string{
+	"etcd_server_has_leader", "etcd_server_is_leader", "etcd_server_leader_changes_seen_total",
+	"etcd_server_quota_backend_bytes", "etcd_mvcc_db_total_size_in_bytes", "etcd_disk_wal_fsync_duration_seconds",
+}
+
+// gatherEtcd reads the global registry, where etcd puts its metrics as soon as it
+// is linked in. Only a server that has started has an id there; without one, they
+// would tell of a member that has no leader.
+func gatherEtcd() ([]*model.MetricFamily, error) {
+	all, err := prometheus.DefaultGatherer.Gather()
+	if !slices.ContainsFunc(all, func(f *model.MetricFamily) bool { return f.GetName() == "etcd_server_id" }) {
+		return nil, err
+	}
+	return slices.DeleteFunc(all, func(f *model.MetricFamily) bool { return !slices.Contains(etcdMetrics, f.GetName()) }), err
+}
