@@ -38,6 +38,12 @@ type Options struct {
 	// Token is the access token. The default is TIDEMARK_TOKEN, or else the file
 	// tidemark/token in the user's config directory.
 	Token string
+	// CA is the path of the certificate that the servers' must come from, such as
+	// a cluster's ca.pem. With one, every connection uses TLS. The default is TIDEMARK_CA.
+	CA string
+	// Insecure allows connections without TLS beyond loopback, as does
+	// TIDEMARK_INSECURE=1. With a CA it changes nothing.
+	Insecure bool
 	// RetryFor is how long a call goes on trying while it makes no progress. The
 	// default is a minute, and a negative value tries once.
 	RetryFor time.Duration
@@ -47,6 +53,7 @@ type Options struct {
 
 // Client is a connection to a cluster.
 type Client struct {
+	token   string
 	network *host.Network
 	process *host.Process
 	session *session.Session
@@ -58,12 +65,11 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if o.Token == "" {
-		if o.Token, err = host.Token(); err != nil {
-			return nil, err
-		}
+	network, err := networkOptions(o)
+	if err != nil {
+		return nil, err
 	}
-	c := &Client{network: host.NewNetwork(host.NetworkOptions{Token: o.Token, Dial: o.Dial})}
+	c := &Client{token: network.Token, network: host.NewNetwork(network)}
 	c.process = host.NewProcess(host.Options{Network: c.network})
 	err = c.do(ctx, func() error {
 		c.session = session.New(c.process, session.Options{Visors: visors, RetryFor: cmp.Or(o.RetryFor, time.Minute)})

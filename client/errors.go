@@ -35,6 +35,18 @@ var (
 	// that may have happened all the same, or may yet. Without it, it did not.
 	ErrOutcomeUnknown error = errs.OutcomeUnknown
 
+	// ErrTokenRefused, ErrCertificate and ErrCleartext accompany an
+	// ErrNotAuthorized that is not about rights: the server does not know the
+	// token, the client does not accept the server, or the address is beyond
+	// loopback and the Options have neither CA nor Insecure.
+	ErrTokenRefused = host.ErrToken
+	ErrCertificate  = host.ErrCertificate
+	ErrCleartext    = host.ErrCleartext
+	// ErrNeedsTLS and ErrNoTLS accompany ErrProtocolMismatch when only the
+	// server, or only the client, uses TLS.
+	ErrNeedsTLS = host.ErrNeedsTLS
+	ErrNoTLS    = host.ErrNoTLS
+
 	// ErrClosed is returned once the Client has been closed.
 	ErrClosed = errors.New("the client is closed")
 )

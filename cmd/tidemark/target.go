@@ -20,6 +20,8 @@ import (
 type target struct {
 	cmd      *cobra.Command
 	servers  []string
+	ca       string
+	insecure bool
 	data     string
 	settings settingsFlags
 	retryFor time.Duration
@@ -34,6 +36,8 @@ func (t *target) register(cmd *cobra.Command) {
 	t.cmd = cmd
 	flags := cmd.Flags()
 	flags.StringSliceVar(&t.servers, "server", nil, "the server's `ADDR[,ADDR]` (default $TIDEMARK_SERVER or "+client.DefaultServer+")")
+	flags.StringVar(&t.ca, "ca", "", "use TLS, and trust the CA in `FILE` (default $TIDEMARK_CA)")
+	flags.BoolVar(&t.insecure, "insecure", false, "go without TLS even beyond loopback (default $TIDEMARK_INSECURE)")
 	flags.StringVar(&t.data, "data", "", "work on `DIR` with no server running")
 	flags.DurationVar(&t.retryFor, "retry-for", time.Minute, "ride out an outage of up to `DURATION`")
 	t.settings.register(flags, "with --data, ")
@@ -50,6 +54,10 @@ func (t *target) run(do job) error {
 		return usagef("--data is empty; name a directory")
 	case given("server") && len(t.servers) == 0:
 		return usagef("--server is empty; give an address such as %s", client.DefaultServer)
+	case given("ca") && t.ca == "":
+		return usagef("--ca is empty; name the cluster's ca.pem")
+	case given("ca") && t.insecure:
+		return usagef("give --ca or --insecure, not both")
 	case !given("data") && (given("config") || given("set")):
 		return usagef("--config and --set need --data; a server has its own settings")
 	case t.retryFor < 0:
@@ -57,7 +65,7 @@ func (t *target) run(do job) error {
 	case given("data"):
 		return t.runLocally(t.cmd.Context(), do)
 	default:
-		return t.runClient(t.cmd.Context(), client.Options{Servers: t.servers}, do)
+		return t.runClient(t.cmd.Context(), client.Options{Servers: t.servers, CA: t.ca, Insecure: t.insecure}, do)
 	}
 }
 
@@ -138,8 +146,18 @@ func advise(err error) error {
 		return err
 	case errors.Is(err, client.ErrNoConnection):
 		next = "start the server with 'tidemark serve', check --server, or use --data DIR without one"
-	case errors.Is(err, client.ErrNotAuthorized):
+	case errors.Is(err, client.ErrCleartext):
+		next = "give the cluster's ca.pem in --ca or TIDEMARK_CA; if the server runs with --insecure, give --insecure"
+	case errors.Is(err, client.ErrNeedsTLS):
+		next = "give the cluster's ca.pem in --ca or TIDEMARK_CA"
+	case errors.Is(err, client.ErrNoTLS):
+		next = "leave out --ca and unset TIDEMARK_CA, or start the server with --tls"
+	case errors.Is(err, client.ErrCertificate):
+		next = "check --ca and --server; 'tidemark cluster certs' renews a certificate and adds hosts to it"
+	case errors.Is(err, client.ErrTokenRefused):
 		next = "set TIDEMARK_TOKEN to the server's token; serve says where that is when it starts"
+	case errors.Is(err, client.ErrNotAuthorized):
+		next = "whoever has the cluster's own token can make another with 'tidemark token create'"
 	case errors.Is(err, client.ErrProtocolMismatch):
 		next = "check that --server names a Tidemark server of this release"
 	case errors.Is(err, client.ErrNotExist):

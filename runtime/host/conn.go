@@ -14,6 +14,7 @@ import (
 type link interface {
 	send(frames []env.Frame) error
 	recv() (env.Frame, error)
+	bearer() uint64
 	close()
 }
 
@@ -24,7 +25,7 @@ type conn struct {
 	closed  bool
 }
 
-// Dial connects to an endpoint, in memory if the address has no host and port.
+// Dial connects to an endpoint, in memory if its host and port are absent or the Network's own.
 func (p *Process) Dial(addr env.Addr, timeout time.Duration) (env.Conn, error) {
 	return p.connect(func() (link, error) {
 		ctx, cancel := context.WithTimeout(p.life, timeout)
@@ -79,7 +80,7 @@ func (c *conn) Recv() (f env.Frame, err error) {
 	return f, err
 }
 
-func (*conn) Bearer() uint64 { return 0 }
+func (c *conn) Bearer() uint64 { return c.link.bearer() }
 
 func (c *conn) usable() error {
 	c.process.checkAlive()

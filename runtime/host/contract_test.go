@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/env/envtest"
+	"github.com/tidemark-log/tidemark/runtime/certs"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -60,17 +61,40 @@ func inMemory(t testing.TB) (server, client *Network, hostPort env.Addr) {
 	return n, n, ""
 }
 
+// advertised returns a Network that serves a port and knows it.
+func advertised(t testing.TB, o NetworkOptions) (*Network, env.Addr) {
+	port := openPort(t)
+	o.Advertise = port.Addr().String()
+	n := newNetwork(t, o)
+	n.Serve(port)
+	return n, env.Addr(o.Advertise)
+}
+
 func overTCP(t testing.TB) (server, client *Network, hostPort env.Addr) {
-	server = newNetwork(t, NetworkOptions{Token: "secret"})
-	return server, newNetwork(t, NetworkOptions{Token: "secret"}), serveTCP(t, server)
+	server, hostPort = advertised(t, NetworkOptions{Token: "secret"})
+	return server, newNetwork(t, NetworkOptions{Token: "secret"}), hostPort
+}
+
+func newCerts(t testing.TB) certs.Member {
+	dir := t.TempDir()
+	must(t, certs.Generate(dir, nil))
+	member, err := certs.Load(dir)
+	must(t, err)
+	return member
+}
+
+func overTLS(t testing.TB) (server, client *Network, hostPort env.Addr) {
+	member := newCerts(t)
+	server, hostPort = advertised(t, NetworkOptions{Token: "secret", ServerTLS: member.Server})
+	return server, newNetwork(t, NetworkOptions{Token: "secret", ClientTLS: member.Client}), hostPort
 }
 
 func overDialLocal(t testing.TB) (server, client *Network, hostPort env.Addr) {
-	server = newNetwork(t, NetworkOptions{Token: "secret"})
+	server = newNetwork(t, NetworkOptions{Token: "secret", Advertise: "local"})
 	return server, newNetwork(t, NetworkOptions{Token: "secret", Dial: server.DialLocal}), "local"
 }
 
-var routes = map[string]route{"Memory": inMemory, "TCP": overTCP, "DialLocal": overDialLocal}
+var routes = map[string]route{"Memory": inMemory, "TCP": overTCP, "TLS": overTLS, "DialLocal": overDialLocal}
 
 func (r route) harness(t *testing.T, server func(env.Env) env.Addr, client func(env.Env, env.Addr)) {
 	far, near, hostPort := r(t)
@@ -88,7 +112,11 @@ func TestEnvContract(t *testing.T) {
 	}
 }
 
-func TestRegionsContract(t *testing.T) { envtest.TestRegions(t, route(inMemory).harness) }
+func TestRegionsContract(t *testing.T) {
+	for name, r := range routes {
+		t.Run(name, func(t *testing.T) { envtest.TestRegions(t, r.harness) })
+	}
+}
 
 func openDir(t testing.TB, path string) *Dir {
 	d, err := OpenDir(path)

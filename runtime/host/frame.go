@@ -53,35 +53,46 @@ func cutShort(err error) error {
 
 // frameWriter sends frames in few system calls, and copies no long piece.
 type frameWriter struct {
-	to       io.Writer
+	// step writes and uses up a vector of about stepBytes at most.
+	step func(*net.Buffers) error
+
 	gathered []byte      // lengths and short pieces
 	listed   int         // how much of gathered is in vector
 	vector   net.Buffers // the next write
-	writing  net.Buffers // a copy for WriteTo to use up, here so that it is not allocated
+	long     int         // the bytes of the long pieces in vector
+	writing  net.Buffers // a copy for step to use up, here so that it is not allocated
 }
 
 func (w *frameWriter) write(frames []env.Frame) error {
-	for i, f := range frames {
+	for _, f := range frames {
 		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Head)))
 		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Body)))
-		w.add(f.Head)
-		w.add(f.Body)
-		if len(w.gathered) >= bufferBytes || i == len(frames)-1 {
-			if err := w.flush(); err != nil {
-				return err
-			}
+		if err := w.add(f.Head); err != nil {
+			return err
+		}
+		if err := w.add(f.Body); err != nil {
+			return err
 		}
 	}
-	return nil
+	return w.flush()
 }
 
-func (w *frameWriter) add(piece []byte) {
-	if len(piece) <= maxGatheredBytes {
-		w.gathered = append(w.gathered, piece...)
-		return
+func (w *frameWriter) add(piece []byte) error {
+	for {
+		part := piece[:min(len(piece), stepBytes-w.long)]
+		if len(piece) <= maxGatheredBytes {
+			w.gathered, piece = append(w.gathered, piece...), nil
+		} else {
+			w.listGathered()
+			w.vector, w.long, piece = append(w.vector, part), w.long+len(part), piece[len(part):]
+		}
+		if len(w.gathered) < bufferBytes && w.long < stepBytes {
+			return nil
+		}
+		if err := w.flush(); err != nil {
+			return err
+		}
 	}
-	w.listGathered()
-	w.vector = append(w.vector, piece)
 }
 
 func (w *frameWriter) listGathered() {
@@ -92,10 +103,12 @@ func (w *frameWriter) listGathered() {
 }
 
 func (w *frameWriter) flush() error {
-	w.listGathered()
+	if w.listGathered(); len(w.vector) == 0 {
+		return nil
+	}
 	w.writing = w.vector
-	_, err := w.writing.WriteTo(w.to)
+	err := w.step(&w.writing)
 	clear(w.vector)
-	w.gathered, w.listed, w.vector = w.gathered[:0], 0, w.vector[:0]
+	w.gathered, w.listed, w.vector, w.long = w.gathered[:0], 0, w.vector[:0], 0
 	return err
 }

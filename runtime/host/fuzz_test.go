@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"net"
 	"testing"
 	"testing/iotest"
 
@@ -14,14 +15,14 @@ import (
 // Each parser must accept only what its encoder writes, and read no further.
 
 func FuzzPreface(f *testing.F) {
-	f.Add(preface{token: digest{1}, endpoint: "keeper"}.encode())
-	f.Add(append(preface{}.encode(), "a frame"...))
+	f.Add(preface("keeper"))
+	f.Add(append(preface(""), "a proof"...))
 	f.Add([]byte(magic + "\x00\x02"))
 	f.Add([]byte("GET / HTTP/1.1\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bytes.NewReader(input)
 		p, err := readPreface(iotest.OneByteReader(r))
-		if read := input[:len(input)-r.Len()]; err == nil && !bytes.Equal(p.encode(), read) {
+		if read := input[:len(input)-r.Len()]; err == nil && !bytes.Equal(preface(p), read) {
 			t.Errorf("%q was read as %+v", read, p)
 		}
 		if foreign := len(input) >= len(greeting()) && !bytes.HasPrefix(input, greeting()); foreign {
@@ -30,23 +31,35 @@ func FuzzPreface(f *testing.F) {
 	})
 }
 
-func FuzzAnswer(f *testing.F) {
-	for v := range notListening + 2 {
-		f.Add(v.encode())
+func FuzzChallenge(f *testing.F) {
+	f.Add(nonce{1}.challenge())
+	for v := range crowded + 2 {
+		f.Add(append(greeting(), byte(v)))
 	}
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n"))
 	f.Fuzz(func(t *testing.T, input []byte) {
-		err := readAnswer(bytes.NewReader(input), "x")
-		if (err == nil) != bytes.HasPrefix(input, accepted.encode()) ||
-			errors.Is(err, env.ErrDenied) != bytes.HasPrefix(input, denied.encode()) {
-			t.Errorf("%q was read as %v", input, err)
+		r := bytes.NewReader(input)
+		n, err := readChallenge(r)
+		if read := input[:len(input)-r.Len()]; (err == nil) != bytes.Equal(n.challenge(), read) {
+			t.Errorf("%q was read as %x, %v", read, n, err)
+		}
+	})
+}
+
+func FuzzRegion(f *testing.F) {
+	f.Add([]byte(region{regionID{1}, "node1:7600", []byte("handle")}.encode()))
+	f.Add([]byte(region{hostPort: "node1:7600"}.encode()[:20]))
+	f.Fuzz(func(t *testing.T, input []byte) {
+		if r, err := parseRegion(input); err == nil && !bytes.Equal(r.encode(), input) {
+			t.Errorf("%q was read as %+v", input, r)
 		}
 	})
 }
 
 func encodeFrames(t testing.TB, frames ...env.Frame) []byte {
 	var encoded bytes.Buffer
-	must(t, (&frameWriter{to: &encoded}).write(frames))
+	w := frameWriter{step: func(vector *net.Buffers) error { return errOf(vector.WriteTo(&encoded)) }}
+	must(t, w.write(frames))
 	return encoded.Bytes()
 }
 

@@ -1,8 +1,8 @@
 package host
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -10,25 +10,26 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
-// A stream opens with the dialler's preface and the listener's answer:
+// A stream opens with four messages, the dialler's first:
 //
-//	preface: magic, version (2 bytes), the token's SHA-256, length (1 byte), endpoint
-//	answer:  magic, version (2 bytes), verdict (1 byte)
+//	preface:   magic, version (2 bytes), length (1 byte), endpoint
+//	challenge: magic, version (2 bytes), verdict (1 byte), and if that accepts, a nonce
+//	proof:     bearer (8 bytes), signature
+//	verdict:   1 byte
 //
 // Every version must keep the first two fields. The magic ends a line, so that
 // an HTTP server dialled by mistake objects at once rather than wait for more.
 const (
-	magic            = "TIDEMARK\r\n"
-	protocolVersion  = 1
-	maxEndpointBytes = math.MaxUint8
+	magic           = "TIDEMARK\r\n"
+	protocolVersion = 1
+	maxShortBytes   = math.MaxUint8
 )
 
-// digest stands for a token. Having one length, it is compared in constant time.
-type digest = [sha256.Size]byte
+type nonce [32]byte
 
-type preface struct {
-	token    digest
-	endpoint string
+type proof struct {
+	Bearer    uint64
+	Signature digest
 }
 
 type verdict byte
@@ -38,14 +39,38 @@ const (
 	denied
 	otherProtocol
 	notListening
+	needsTLS
+	crowded
 )
 
+var errCrowded = errors.New("the token has too many connections to that port")
+
+// err returns what a verdict on a connection to the endpoint means.
+func (v verdict) err(endpoint string) error {
+	switch v {
+	case accepted:
+		return nil
+	case denied:
+		return ErrToken
+	case notListening:
+		return noEndpoint(endpoint)
+	case needsTLS:
+		return ErrNeedsTLS
+	case crowded:
+		return errCrowded
+	default:
+		return env.ErrProtocol
+	}
+}
+
 func checkEndpoint(endpoint string) error {
-	if len(endpoint) > maxEndpointBytes {
-		return fmt.Errorf("an endpoint's name has at most %d bytes, not %d", maxEndpointBytes, len(endpoint))
+	if len(endpoint) > maxShortBytes {
+		return fmt.Errorf("an endpoint's name has at most %d bytes, not %d", maxShortBytes, len(endpoint))
 	}
 	return nil
 }
+
+func appendShort(b []byte, text string) []byte { return append(append(b, byte(len(text))), text...) }
 
 func greeting() []byte { return binary.BigEndian.AppendUint16([]byte(magic), protocolVersion) }
 
@@ -53,7 +78,7 @@ func readGreeting(r io.Reader) error {
 	var got [len(magic) + 2]byte
 	n, err := io.ReadFull(r, got[:])
 	if n = min(n, len(magic)); string(got[:n]) != magic[:n] {
-		return fmt.Errorf("%w: it is not Tidemark, and began with %q", env.ErrProtocol, got[:n])
+		return notTidemark(got[:n])
 	}
 	if err != nil {
 		return err
@@ -64,48 +89,48 @@ func readGreeting(r io.Reader) error {
 	return nil
 }
 
-func (p preface) encode() []byte {
-	b := append(greeting(), p.token[:]...)
-	b = append(b, byte(len(p.endpoint)))
-	return append(b, p.endpoint...)
+func notTidemark(opening []byte) error {
+	return fmt.Errorf("%w: it is not Tidemark, and began with %q", env.ErrProtocol, opening)
 }
+
+func readByte(r io.Reader) (byte, error) {
+	var b [1]byte
+	_, err := io.ReadFull(r, b[:])
+	return b[0], err
+}
+
+func preface(endpoint string) []byte { return appendShort(greeting(), endpoint) }
 
 // readPreface reads no byte past the preface.
-func readPreface(r io.Reader) (preface, error) {
+func readPreface(r io.Reader) (endpoint string, err error) {
 	if err := readGreeting(r); err != nil {
-		return preface{}, err
+		return "", err
 	}
-	var fixed [sha256.Size + 1]byte
-	if _, err := io.ReadFull(r, fixed[:]); err != nil {
-		return preface{}, err
+	length, err := readByte(r)
+	if err != nil {
+		return "", err
 	}
-	endpoint := make([]byte, fixed[sha256.Size])
-	if _, err := io.ReadFull(r, endpoint); err != nil {
-		return preface{}, err
-	}
-	return preface{token: digest(fixed[:]), endpoint: string(endpoint)}, nil
+	name := make([]byte, length)
+	_, err = io.ReadFull(r, name)
+	return string(name), err
 }
 
-func (v verdict) encode() []byte { return append(greeting(), byte(v)) }
+func (n nonce) challenge() []byte { return append(append(greeting(), byte(accepted)), n[:]...) }
 
-// readAnswer returns nil if the peer has accepted a preface for the endpoint.
-func readAnswer(r io.Reader, endpoint string) error {
-	var v [1]byte
-	err := readGreeting(r)
-	if err == nil {
-		_, err = io.ReadFull(r, v[:])
+func readChallenge(r io.Reader) (n nonce, err error) {
+	if err = readGreeting(r); err == nil {
+		err = readVerdict(r, "")
 	}
+	if err == nil {
+		_, err = io.ReadFull(r, n[:])
+	}
+	return n, err
+}
+
+func readVerdict(r io.Reader, endpoint string) error {
+	v, err := readByte(r)
 	if err != nil {
 		return err
 	}
-	switch verdict(v[0]) {
-	case accepted:
-		return nil
-	case denied:
-		return env.ErrDenied
-	case notListening:
-		return noEndpoint(endpoint)
-	default:
-		return env.ErrProtocol
-	}
+	return verdict(v).err(endpoint)
 }

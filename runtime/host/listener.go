@@ -29,7 +29,9 @@ func (p *Process) Listen(endpoint string) (env.Listener, error) {
 	return l, nil
 }
 
-func (l *listener) Addr() env.Addr { return env.Addr("/" + l.endpoint) }
+func (l *listener) Addr() env.Addr {
+	return env.Addr(l.process.network.options.Advertise + "/" + l.endpoint)
+}
 
 func (l *listener) Accept() env.Conn {
 	// Only Stop closes the backlog, and then connect does not return.
@@ -45,7 +47,7 @@ func (l *listener) Accept() env.Conn {
 func (n *Network) listen(l *listener) error {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.endpoints[l.endpoint] != nil {
+	if n.endpoints[l.endpoint] != nil || l.endpoint == regionsEndpoint {
 		return fmt.Errorf("the endpoint %q is already open", l.endpoint)
 	}
 	n.endpoints[l.endpoint] = l

@@ -91,7 +91,7 @@ func TestOtherProtocolsAreToldOurs(t *testing.T) {
 		must(t, err)
 		_, err = io.WriteString(socket, opening)
 		must(t, err)
-		wantError(t, readAnswer(socket, "x"), env.ErrProtocol)
+		wantError(t, errOf(readChallenge(socket)), env.ErrProtocol)
 		must(t, socket.Close())
 	}
 }
@@ -165,7 +165,7 @@ func TestCloseEndsPortsAndStreams(t *testing.T) {
 	server.Serve(late)
 	_, err := late.Accept()
 	wantError(t, err, net.ErrClosed)
-	wantError(t, tryDial(t, server, hostPort+"/x"), errNetworkClosed)
+	wantError(t, tryDial(t, server, env.Addr(late.Addr().String()+"/x")), errNetworkClosed)
 	must(t, tryDial(t, server, "/x"))
 }
 
@@ -229,14 +229,14 @@ func TestPullSaysWhyItFails(t *testing.T) {
 	}
 	pull(stranger, region, 4, "another program")
 	pull(neighbour, region, 5, "4 bytes, not 5")
-	pull(neighbour, env.Region{2}, 4, "transport 2")
+	pull(neighbour, env.Region{2}, 4, "version 2")
 	owner.Stop()
 	pull(neighbour, region, 4, "revoked")
 }
 
 func TestPullNeverSeesABufferThatWasTakenBack(t *testing.T) {
 	p := newProcess(t, nil)
-	buf, dst := make([]byte, 16*pullStepBytes), make([]byte, 16*pullStepBytes)
+	buf, dst := make([]byte, 16*stepBytes), make([]byte, 16*stepBytes)
 	run(t, p, func() {
 		region, _ := p.Expose(buf)
 		p.Go("owner", func() {

@@ -23,6 +23,7 @@ func newPipe() (a, b *pipe) {
 
 func (p *pipe) send(frames []env.Frame) error { return p.out.put(frames) }
 func (p *pipe) recv() (env.Frame, error)      { return p.in.take() }
+func (*pipe) bearer() uint64                  { return 0 }
 
 func (p *pipe) close() {
 	p.in.close()

@@ -1,7 +1,7 @@
 package host
 
 import (
-	"bytes"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"errors"
@@ -12,139 +12,186 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
-// A region's first byte names its transport, which defines the rest. For
-// memory that is the Network's random identity and then a serial number.
-const (
-	memoryTransport = 1
-	identityBytes   = 16
-	serialBytes     = 8
+var (
+	errRevoked   = errors.New("the region has been revoked")
+	errMalformed = errors.New("the region is malformed")
 )
 
-// pullStepBytes is how much of a pull Revoke may have to wait for.
-const pullStepBytes = 256 << 10
-
-var errRevoked = errors.New("the region has been revoked")
-
-// regions is the buffers that the Processes of one Network have exposed.
-type regions struct {
-	prefix []byte
-
-	mu      sync.Mutex
-	serial  uint64
-	exposed map[uint64]*exposure
+// region is what an env.Region says:
+//
+//	version (1 byte), id, length (2 bytes), host:port, handle
+type region struct {
+	id       regionID
+	hostPort string // empty if its Network advertises none
+	handle   []byte // for Bulk; empty without
 }
 
-type exposure struct {
-	owner *Process
+const regionVersion = 1
 
-	mu      sync.RWMutex // keeps pulls off a buffer that its owner has back
-	buf     []byte
-	revoked bool
+// regionID is random, so a program that has restarted knows none of the old ones.
+type regionID [16]byte
+
+func (r region) encode() env.Region {
+	b := append([]byte{regionVersion}, r.id[:]...)
+	b = binary.BigEndian.AppendUint16(b, uint16(len(r.hostPort)))
+	return append(append(b, r.hostPort...), r.handle...)
 }
 
-// Expose lets the Processes of the same Network pull buf.
-func (p *Process) Expose(buf []byte) (env.Region, error) {
-	return p.network.regions.add(&exposure{owner: p, buf: buf}), nil
-}
-
-// Revoke ends an exposure. No pull reads the buffer after it has returned.
-func (p *Process) Revoke(r env.Region) { p.network.regions.revoke(r) }
-
-// Pull copies an exposed buffer. Waiting for no peer, it needs no timeout.
-func (p *Process) Pull(r env.Region, dst []byte, _ time.Duration) error {
-	return env.Do(p, func() error {
-		e, err := p.network.regions.find(r)
-		if err != nil {
-			return err
-		}
-		return e.copyTo(dst)
-	})
-}
-
-func newRegions() *regions {
-	prefix := make([]byte, 1+identityBytes)
-	prefix[0] = memoryTransport
-	_, _ = rand.Read(prefix[1:]) // never fails
-	return &regions{prefix: prefix, exposed: map[uint64]*exposure{}}
-}
-
-func (t *regions) add(e *exposure) env.Region {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.serial++
-	t.exposed[t.serial] = e
-	return binary.BigEndian.AppendUint64(bytes.Clone(t.prefix), t.serial)
-}
-
-func (t *regions) parse(r env.Region) (serial uint64, err error) {
-	switch {
-	case len(r) > 0 && r[0] != memoryTransport:
-		return 0, fmt.Errorf("the region needs transport %d, which this build lacks", r[0])
-	case len(r) != len(t.prefix)+serialBytes:
-		return 0, errors.New("the region is malformed")
-	case !bytes.HasPrefix(r, t.prefix):
-		return 0, errors.New("the region is in another program's memory, and no transport reaches it")
+func parseRegion(b env.Region) (region, error) {
+	const lengthAt = 1 + len(regionID{})
+	if len(b) > 0 && b[0] != regionVersion {
+		return region{}, fmt.Errorf("the region has version %d, and this release knows %d", b[0], regionVersion)
 	}
-	return binary.BigEndian.Uint64(r[len(t.prefix):]), nil
+	if len(b) < lengthAt+2 {
+		return region{}, errMalformed
+	}
+	length, rest := int(binary.BigEndian.Uint16(b[lengthAt:])), b[lengthAt+2:]
+	if len(rest) < length {
+		return region{}, errMalformed
+	}
+	return region{regionID(b[1:]), string(rest[:length]), rest[length:]}, nil
 }
 
-func (t *regions) find(r env.Region) (*exposure, error) {
-	serial, err := t.parse(r)
+// Expose lets the Processes of the same Network pull buf, and if the Network
+// advertises an address, those of the cluster's other programs.
+func (p *Process) Expose(buf []byte) (_ env.Region, err error) {
+	r := region{hostPort: p.network.options.Advertise}
+	p.Offload(func() {
+		if r.handle, err = p.network.exposeBulk(buf); err == nil {
+			r.id = p.network.regions.add(&exposure{owner: p, buf: buf, handle: r.handle})
+		}
+	})
 	if err != nil {
 		return nil, err
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if e := t.exposed[serial]; e != nil {
-		return e, nil
-	}
-	return nil, errRevoked
+	return r.encode(), nil
 }
 
-func (t *regions) revoke(r env.Region) {
-	if serial, err := t.parse(r); err == nil {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		t.remove(serial)
+// Revoke ends an exposure. No pull in memory or through the port reads the
+// buffer after it has returned. It waits for no peer.
+func (p *Process) Revoke(encoded env.Region) {
+	if r, err := parseRegion(encoded); err == nil {
+		p.network.regions.revoke(r.id)
 	}
+}
+
+// Pull fills dst from an exposed buffer, by the best way that reaches it.
+func (p *Process) Pull(encoded env.Region, dst []byte, timeout time.Duration) error {
+	return env.Do(p, func() error {
+		n := p.network
+		r, err := parseRegion(encoded)
+		if err != nil {
+			return err
+		}
+		if e := n.regions.find(r.id); e != nil {
+			return e.copyTo(dst)
+		}
+		switch r.hostPort {
+		case "":
+			return fmt.Errorf("%w, or is in another program that advertises no address", errRevoked)
+		case n.options.Advertise:
+			return errRevoked
+		}
+		ctx, cancel := context.WithTimeout(p.life, timeout)
+		defer cancel()
+		if err := n.pullRemote(ctx, r, dst, timeout); err != nil {
+			return fmt.Errorf("from %s: %w", r.hostPort, err)
+		}
+		return nil
+	})
+}
+
+// regions is the buffers that the Processes of one Network have exposed.
+type regions struct {
+	bulk Bulk
+
+	mu      sync.Mutex
+	exposed map[regionID]*exposure
+}
+
+type exposure struct {
+	owner  *Process
+	buf    []byte
+	handle []byte
+
+	life    context.Context // ends when it is revoked
+	end     context.CancelFunc
+	reading sync.RWMutex // keeps pulls off a buffer that its owner has back
+}
+
+func newRegions(bulk Bulk) *regions { return &regions{bulk: bulk, exposed: map[regionID]*exposure{}} }
+
+func (t *regions) add(e *exposure) (id regionID) {
+	e.life, e.end = context.WithCancel(context.Background())
+	_, _ = rand.Read(id[:]) // never fails
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.exposed[id] = e
+	return id
+}
+
+func (t *regions) find(id regionID) *exposure {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.exposed[id]
+}
+
+func (t *regions) revoke(id regionID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.remove(id)
 }
 
 func (t *regions) revokeAll(owner *Process) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for serial, e := range t.exposed {
+	for id, e := range t.exposed {
 		if e.owner == owner {
-			t.remove(serial)
+			t.remove(id)
 		}
 	}
 }
 
-func (t *regions) remove(serial uint64) {
-	if e := t.exposed[serial]; e != nil {
-		delete(t.exposed, serial)
-		e.mu.Lock()
-		defer e.mu.Unlock()
-		e.revoked = true
+func (t *regions) remove(id regionID) {
+	e := t.exposed[id]
+	if e == nil {
+		return
 	}
+	delete(t.exposed, id)
+	e.end()
+	e.reading.Lock()
+	defer e.reading.Unlock()
+	if len(e.handle) > 0 {
+		t.bulk.Revoke(e.handle)
+	}
+}
+
+// read runs use unless the exposure has ended. Revoke waits for it, so it must
+// be short, or stop when e.life ends.
+func (e *exposure) read(use func() error) error {
+	e.reading.RLock()
+	defer e.reading.RUnlock()
+	if e.life.Err() != nil {
+		return errRevoked
+	}
+	return use()
 }
 
 func (e *exposure) copyTo(dst []byte) error {
 	if len(dst) != len(e.buf) {
-		return fmt.Errorf("the region has %d bytes, not %d", len(e.buf), len(dst))
+		return wrongSize(uint64(len(e.buf)), dst)
 	}
-	for at := 0; at < len(dst); at += pullStepBytes {
-		if !e.copyStep(dst, at) {
-			return errRevoked
+	return e.read(func() error {
+		for at := 0; at < len(dst); at += stepBytes {
+			if e.life.Err() != nil {
+				return errRevoked
+			}
+			copy(dst[at:min(at+stepBytes, len(dst))], e.buf[at:])
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
-func (e *exposure) copyStep(dst []byte, at int) bool {
-	e.mu.RLock()
-	defer e.mu.RUnlock()
-	if !e.revoked {
-		copy(dst[at:min(at+pullStepBytes, len(dst))], e.buf[at:])
-	}
-	return !e.revoked
+func wrongSize(size uint64, dst []byte) error {
+	return fmt.Errorf("the region has %d bytes, not %d", size, len(dst))
 }

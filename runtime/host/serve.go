@@ -2,7 +2,8 @@ package host
 
 import (
 	"context"
-	"crypto/subtle"
+	"crypto/rand"
+	"encoding/binary"
 	"errors"
 	"io"
 	"net"
@@ -14,8 +15,8 @@ import (
 const (
 	// admissionTimeout is how long a peer may hold a connection without being admitted.
 	admissionTimeout = 5 * time.Second
-	// maxRefusedBytes bounds what is read, and dropped, after a refusal.
-	maxRefusedBytes = 4 << 10
+	// maxStrangerBytes bounds what is read in a TLS handshake, or dropped after a refusal.
+	maxStrangerBytes = 16 << 10
 )
 
 // Serve accepts connections to every endpoint on port, in the background,
@@ -44,7 +45,10 @@ func (n *Network) accept(port net.Listener) {
 		socket, err := port.Accept()
 		if err == nil {
 			pause = 0
-			n.serving.Go(func() { n.admit(socket) })
+			s := n.newStream(socket)
+			s.inbound = true
+			leave := n.lobby.enter(s.interrupt)
+			n.serving.Go(func() { n.admit(s, leave) })
 			continue
 		}
 		if n.life.Err() != nil || errors.Is(err, net.ErrClosed) {
@@ -63,50 +67,86 @@ func (n *Network) accept(port net.Listener) {
 }
 
 // admit passes a new connection to its endpoint, or closes it.
-func (n *Network) admit(socket net.Conn) {
-	s := n.newStream(socket)
-	endpoint, err := n.screen(socket)
-	if err == nil {
+func (n *Network) admit(s *stream, leaveLobby func()) {
+	endpoint, err := n.screen(s)
+	leaveLobby()
+	switch {
+	case err != nil:
+	case endpoint == regionsEndpoint:
+		err = n.lend(s)
+	default:
 		err = n.offer(endpoint, s)
 	}
 	if err != nil {
 		// The peer has been told why, and strangers must not be able to fill the log.
-		n.options.Log.Debug("refused a connection", "peer", socket.RemoteAddr().String(), "cause", err)
+		n.options.Log.Debug("closed a connection", "peer", s.socket.RemoteAddr().String(), "cause", err)
 		s.close()
 	}
 }
 
-// screen answers a peer's preface, and returns the endpoint if it accepted.
-func (n *Network) screen(socket net.Conn) (endpoint string, err error) {
-	if err := socket.SetDeadline(time.Now().Add(admissionTimeout)); err != nil {
+// screen is the listener's half of the handshake. It returns the endpoint if it accepted.
+func (n *Network) screen(s *stream) (endpoint string, err error) {
+	if err := s.socket.SetDeadline(time.Now().Add(admissionTimeout)); err != nil {
 		return "", err
 	}
-	p, err := readPreface(socket)
+	if err := n.secureAccepted(s); err != nil {
+		return "", err
+	}
+	if endpoint, err = readPreface(s.conn); errors.Is(err, env.ErrProtocol) {
+		return "", refuse(s.conn, append(greeting(), byte(otherProtocol)), err)
+	} else if err != nil {
+		return "", err
+	}
+	genuine, err := n.challenge(s, endpoint)
+	if err != nil {
+		return "", err
+	}
+	if v := n.judge(s, endpoint, genuine); v != accepted {
+		return "", refuse(s.conn, []byte{byte(v)}, v.err(endpoint))
+	}
+	if _, err := s.conn.Write([]byte{byte(accepted)}); err != nil {
+		return "", err
+	}
+	return endpoint, s.socket.SetDeadline(time.Time{})
+}
+
+// challenge reports whether the peer has a token of ours, and notes whose.
+func (n *Network) challenge(s *stream, endpoint string) (genuine bool, err error) {
+	var fresh nonce
+	_, _ = rand.Read(fresh[:]) // never fails
+	if _, err := s.conn.Write(fresh.challenge()); err != nil {
+		return false, err
+	}
+	var got proof
+	if err := binary.Read(s.conn, binary.BigEndian, &got); err != nil {
+		return false, err
+	}
+	if n.options.Insecure {
+		return true, nil
+	}
+	want := derive(n.options.Token, got.Bearer).prove(fresh, endpoint, s.session)
+	s.proved = got.Bearer
+	return n.options.Token != "" && same(got.Signature, want.Signature), nil
+}
+
+func (n *Network) judge(s *stream, endpoint string, genuine bool) verdict {
 	switch {
-	case errors.Is(err, env.ErrProtocol):
-		return "", refuse(socket, otherProtocol, err)
-	case err != nil:
-		return "", err
-	case !n.admits(p.token):
-		return "", refuse(socket, denied, env.ErrDenied)
-	case !n.listening(p.endpoint):
-		return "", refuse(socket, notListening, noEndpoint(p.endpoint))
+	case !genuine, endpoint == regionsEndpoint && s.proved != 0:
+		return denied
+	case endpoint != regionsEndpoint && !n.listening(endpoint):
+		return notListening
+	case !n.shares.join(s):
+		return crowded
+	default:
+		return accepted
 	}
-	if _, err := socket.Write(accepted.encode()); err != nil {
-		return "", err
-	}
-	return p.endpoint, socket.SetDeadline(time.Time{})
 }
 
-func (n *Network) admits(token digest) bool {
-	return n.options.Insecure || n.options.Token != "" && subtle.ConstantTimeCompare(token[:], n.token[:]) == 1
-}
-
-// refuse sends the verdict and returns cause. It waits for the peer to hang up,
-// since closing with bytes unread resets the connection and may lose the verdict.
-func refuse(socket net.Conn, v verdict, cause error) error {
-	if _, err := socket.Write(v.encode()); err == nil {
-		_, _ = io.CopyN(io.Discard, socket, maxRefusedBytes)
+// refuse sends an answer and returns cause. It waits for the peer to hang up,
+// since closing with bytes unread resets the connection and may lose the answer.
+func refuse(conn net.Conn, answer []byte, cause error) error {
+	if _, err := conn.Write(answer); err == nil {
+		_, _ = io.CopyN(io.Discard, conn, maxStrangerBytes)
 	}
 	return cause
 }

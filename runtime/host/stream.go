@@ -13,21 +13,22 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
-// keepAlive frees, in about half a minute, the idle connections of a peer that
-// has lost power.
-var keepAlive = net.KeepAliveConfig{Enable: true, Idle: 15 * time.Second, Interval: 5 * time.Second, Count: 3}
-
 // stream is a link to another Network.
 type stream struct {
 	socket  net.Conn
-	reader  *bufio.Reader // made by the first recv, so a peer that is refused costs none
-	writer  frameWriter
-	release func() bool
+	conn    net.Conn // the socket, or TLS over it
+	session []byte   // names the TLS session, alike at both ends
+	inbound bool
+	proved  uint64 // the bearer of the peer's token, if inbound
+
+	pace   pacedReader
+	reader *bufio.Reader // made by the first recv, so a peer that is refused costs none
+	writer frameWriter
 
 	life  context.Context
 	end   context.CancelFunc
-	room  *semaphore.Weighted
-	taken atomic.Int64 // of the room, by the last frame
+	rooms []*semaphore.Weighted // a long frame needs room in each
+	taken atomic.Int64          // of the rooms, by the last frame
 }
 
 // A long frame is read only when there is room for it, and has that until its
@@ -41,32 +42,38 @@ const (
 // newStream takes over a socket, which is closed with the Network at the latest.
 func (n *Network) newStream(socket net.Conn) *stream {
 	if tcp, ok := socket.(*net.TCPConn); ok {
-		_ = tcp.SetKeepAliveConfig(keepAlive) // calls have timeouts of their own
+		watchPeer(tcp)
 	}
-	life, end := context.WithCancel(n.life)
-	return &stream{
-		life: life, end: end, room: n.longFrames,
-		socket:  socket,
-		writer:  frameWriter{to: socket},
-		release: context.AfterFunc(n.life, func() { _ = socket.Close() }),
-	}
+	s := &stream{socket: socket, conn: socket, rooms: []*semaphore.Weighted{n.longFrames}}
+	s.writer.step = s.writeStep
+	s.life, s.end = context.WithCancel(n.life)
+	context.AfterFunc(s.life, s.interrupt)
+	return s
 }
+
+func (s *stream) bearer() uint64 { return s.proved }
 
 func (s *stream) send(frames []env.Frame) error { return s.writer.write(frames) }
 
+// writeStep gives a peer that dialled us a deadline for reading, since it asked
+// for what it is sent. One that we dialled may be pushing back, and our calls
+// to it have timeouts of their own.
+func (s *stream) writeStep(vector *net.Buffers) error {
+	if s.inbound {
+		_ = s.socket.SetWriteDeadline(time.Now().Add(stallTimeout)) // if this fails, so does the write
+	}
+	_, err := vector.WriteTo(s.conn)
+	return err
+}
+
 func (s *stream) recv() (env.Frame, error) {
 	if s.reader == nil {
-		s.reader = bufio.NewReaderSize(s.socket, bufferBytes)
+		s.pace.conn = s.conn
+		s.reader = bufio.NewReaderSize(&s.pace, bufferBytes)
 	}
 	s.giveRoom()
-	if lengths, err := s.reader.Peek(lengthsBytes); err == nil {
-		size := int64(binary.BigEndian.Uint32(lengths)) + int64(binary.BigEndian.Uint32(lengths[4:]))
-		if size >= longFrameBytes && size <= env.MaxFrameBytes {
-			if s.room.Acquire(s.life, size) != nil {
-				return env.Frame{}, net.ErrClosed
-			}
-			s.taken.Store(size)
-		}
+	if err := s.awaitFrame(); err != nil {
+		return env.Frame{}, err
 	}
 	f, err := readFrame(s.reader)
 	if err != nil || s.life.Err() != nil {
@@ -75,15 +82,58 @@ func (s *stream) recv() (env.Frame, error) {
 	return f, err
 }
 
+// awaitFrame returns once a frame has begun and there is room for it.
+func (s *stream) awaitFrame() error {
+	s.pace.relax()
+	if _, err := s.reader.Peek(1); err != nil {
+		return err
+	}
+	s.pace.insist()
+	lengths, err := s.reader.Peek(lengthsBytes)
+	if err != nil {
+		return cutShort(err)
+	}
+	size := int64(binary.BigEndian.Uint32(lengths)) + int64(binary.BigEndian.Uint32(lengths[4:]))
+	if size < longFrameBytes || size > env.MaxFrameBytes {
+		return nil
+	}
+	// Lengths alone are too cheap a claim to room.
+	if _, err := s.reader.Peek(bufferBytes); err != nil {
+		return cutShort(err)
+	}
+	defer s.pace.insist() // the wait is not the peer's fault
+	return s.takeRoom(size)
+}
+
+func (s *stream) takeRoom(size int64) error {
+	for i, room := range s.rooms {
+		if room.Acquire(s.life, size) != nil {
+			release(s.rooms[:i], size)
+			return net.ErrClosed
+		}
+	}
+	s.taken.Store(size)
+	return nil
+}
+
 func (s *stream) giveRoom() {
 	if size := s.taken.Swap(0); size > 0 {
-		s.room.Release(size)
+		release(s.rooms, size)
 	}
 }
 
+func release(rooms []*semaphore.Weighted, size int64) {
+	for _, room := range rooms {
+		room.Release(size)
+	}
+}
+
+// interrupt fails every read and write. It goes round TLS, whose farewell could
+// block; frames have lengths, so one that is cut short shows without it.
+func (s *stream) interrupt() { _ = s.socket.Close() }
+
 func (s *stream) close() {
+	s.interrupt() // nothing is promised of frames in flight
 	s.end()
 	s.giveRoom()
-	s.release()
-	_ = s.socket.Close() // nothing is promised of frames in flight
 }

@@ -41,17 +41,18 @@ func Token() (string, error) {
 // EnsureToken is Token for a server: it makes the file if there is no token.
 // The source is the name of the variable or the path of the file.
 func EnsureToken() (token, source string, err error) {
-	if token := tokenFromEnvironment(); token != "" {
-		return token, tokenVariable, nil
-	}
-	path, err := TokenPath()
-	if err == nil {
-		token, err = ensureTokenFile(path)
+	if token, source = tokenFromEnvironment(), tokenVariable; token == "" {
+		if source, err = TokenPath(); err == nil {
+			token, err = ensureTokenFile(source)
+		}
 	}
 	if err != nil {
 		return "", "", fmt.Errorf("no access token: %w; put that right, or set %s", err, tokenVariable)
 	}
-	return token, path, nil
+	if bearer := credentialOf(token).bearer; bearer != 0 {
+		return "", "", fmt.Errorf("%s has token %d, which is a client's; a server needs the cluster's own", source, bearer)
+	}
+	return token, source, nil
 }
 
 func tokenFromEnvironment() string { return strings.TrimSpace(os.Getenv(tokenVariable)) }

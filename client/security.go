@@ -1,0 +1,46 @@
+package client
+
+import (
+	"cmp"
+	"crypto/tls"
+	"crypto/x509"
+	"os"
+	"strconv"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+// networkOptions fills in what o leaves to the environment.
+func networkOptions(o Options) (n host.NetworkOptions, err error) {
+	n = host.NetworkOptions{Token: o.Token, Insecure: o.Insecure, Dial: o.Dial}
+	if text := os.Getenv("TIDEMARK_INSECURE"); text != "" && !o.Insecure {
+		if n.Insecure, err = strconv.ParseBool(text); err != nil {
+			return n, errs.New(errs.InvalidArgument, "TIDEMARK_INSECURE is %q, and must be 1 or 0", text)
+		}
+	}
+	if path := cmp.Or(o.CA, os.Getenv("TIDEMARK_CA")); path != "" {
+		if n.ClientTLS, err = trust(path); err != nil {
+			return n, err
+		}
+	}
+	if n.Token == "" {
+		n.Token, err = host.Token()
+	}
+	return n, err
+}
+
+func trust(path string) (*tls.Config, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, errs.New(errs.InvalidArgument, "cannot read the CA's certificate: %w; name the cluster's ca.pem", err)
+	}
+	roots := x509.NewCertPool()
+	if !roots.AppendCertsFromPEM(text) {
+		return nil, errs.New(errs.InvalidArgument, "%s has no certificate in PEM form; name the cluster's ca.pem", path)
+	}
+	return &tls.Config{RootCAs: roots}, nil
+}
+
+// mint returns a bearer's token. It is genuine only if the client has the cluster's own.
+func (c *Client) mint(bearer uint64) string { return host.MintToken(c.token, bearer) }

@@ -1,0 +1,70 @@
+package host
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+func dialTCP(ctx context.Context, hostPort string) (net.Conn, error) {
+	return new(net.Dialer).DialContext(ctx, "tcp", hostPort)
+}
+
+func (n *Network) dial(ctx context.Context, addr env.Addr) (link, error) {
+	hostPort, endpoint := addr.Split()
+	if err := checkEndpoint(endpoint); err != nil {
+		return nil, err
+	}
+	if hostPort == "" || hostPort == n.options.Advertise {
+		near, far := newPipe()
+		return near, n.offer(endpoint, far)
+	}
+	return n.dialStream(ctx, hostPort, endpoint)
+}
+
+// dialStream returns a stream that another Network has admitted.
+func (n *Network) dialStream(ctx context.Context, hostPort, endpoint string) (*stream, error) {
+	if n.life.Err() != nil {
+		return nil, errNetworkClosed
+	}
+	socket, err := n.options.Dial(ctx, hostPort)
+	if err != nil {
+		return nil, err
+	}
+	s := n.newStream(socket)
+	inTime := context.AfterFunc(ctx, s.interrupt)
+	if err = n.secureDialled(s, hostPort); err == nil {
+		err = n.introduce(s, endpoint)
+	}
+	switch {
+	case !inTime():
+		err = fmt.Errorf("connected, but got no answer: %w", ctx.Err())
+	case errors.Is(err, io.EOF):
+		err = fmt.Errorf("connected, but the peer hung up: %w", err)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// introduce is the dialler's half of the handshake.
+func (n *Network) introduce(s *stream, endpoint string) error {
+	if _, err := s.conn.Write(preface(endpoint)); err != nil {
+		return err
+	}
+	challenge, err := readChallenge(s.conn)
+	if err != nil {
+		return err
+	}
+	if err := binary.Write(s.conn, binary.BigEndian, n.credential.prove(challenge, endpoint, s.session)); err != nil {
+		return err
+	}
+	return readVerdict(s.conn, endpoint)
+}
