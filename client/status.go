@@ -4,14 +4,19 @@ import (
 	"context"
 	"strings"
 	"time"
+
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// Member is a keeper, grapher or player, and its account of itself.
+// Member is a visor, keeper, grapher or player, and its account of itself.
 type Member struct {
-	Role    string // "keeper", "grapher" or "player"
-	ID      uint64
+	Role    string // "visor", "keeper", "grapher" or "player"
+	ID      uint64 // which messages give in hexadecimal; a visor has none
 	Group   uint32
 	Address string
+	// Stage is a keeper's: "serving", "draining", "drained" or "forgotten". In
+	// the last two it has left the cluster, and gives no account.
+	Stage string
 	// Err is why the member did not answer. The fields below are then zero.
 	Err error
 	// Problem is what is failing now, if anything.
@@ -38,7 +43,7 @@ type HeldChunk struct {
 	Reason           string
 }
 
-// Status asks every member of the cluster how it is.
+// Status asks every member of the cluster how it is, and the visors that are among [Options.Servers].
 func (c *Client) Status(ctx context.Context) ([]Member, error) {
 	all, err := get(ctx, c, c.session.Status)
 	var members []Member
@@ -49,6 +54,9 @@ func (c *Client) Status(ctx context.Context) ([]Member, error) {
 			Problem: s.GetProblem(), Stories: s.GetStories(), HeldBytes: s.GetHeldBytes(),
 			HeldChunks: s.GetHeldChunks(), WALBytes: s.GetWalBytes(), WALCapBytes: s.GetWalCapBytes(),
 			WatermarkLag: time.Duration(s.GetWatermarkLagNs()), Files: s.GetFiles(), Replays: s.GetReplays(),
+		}
+		if m.Role == wire.Role_KEEPER {
+			member.Stage = strings.ToLower(m.Stage().String())
 		}
 		if story := s.GetOldestStory(); story != nil {
 			member.Oldest = &HeldChunk{story.Chronicle, story.Name, time.Duration(s.OldestAgeNs), s.OldestReason}

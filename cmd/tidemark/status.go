@@ -2,9 +2,11 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -57,24 +59,38 @@ func newStatusCommand() *cobra.Command {
 func risksOf(members []client.Member) []string {
 	risks := []string{}
 	for _, role := range []string{"keeper", "grapher", "player"} {
-		if !slices.ContainsFunc(members, func(m client.Member) bool { return m.Role == role }) {
+		if !slices.ContainsFunc(members, func(m client.Member) bool { return m.Role == role && !hasLeft(m) }) {
 			risks = append(risks, "no "+role+" has joined")
 		}
 	}
 	for _, m := range members {
 		if m.Err != nil {
-			risks = append(risks, fmt.Sprintf("%s %d does not answer: %v", m.Role, m.ID, m.Err))
+			risks = append(risks, fmt.Sprintf("%s does not answer: %v", memberName(m), m.Err))
 		} else if m.Problem != "" {
-			risks = append(risks, fmt.Sprintf("%s %d: %s", m.Role, m.ID, m.Problem))
+			risks = append(risks, fmt.Sprintf("%s: %s", memberName(m), m.Problem))
 		}
 	}
 	return risks
 }
 
+func hasLeft(m client.Member) bool { return m.Stage == "drained" || m.Stage == "forgotten" }
+
+// memberID is as the keeper commands take it.
+func memberID(m client.Member) string {
+	if m.Role == "visor" {
+		return ""
+	}
+	return strconv.FormatUint(m.ID, 16)
+}
+
+func memberName(m client.Member) string { return m.Role + " " + cmp.Or(memberID(m), m.Address) }
+
 func memberState(m client.Member) string {
 	switch {
 	case m.Err != nil:
 		return "down"
+	case m.Stage != "" && m.Stage != "serving":
+		return m.Stage
 	case m.Problem != "":
 		return "failing"
 	default:
@@ -84,16 +100,20 @@ func memberState(m client.Member) string {
 
 func statusText(members []client.Member, risks []string) []byte {
 	var b bytes.Buffer
-	rows := []string{"ROLE\tID\tGROUP\tSTATE\tSTORIES\tHELD\tDETAIL"}
+	rows := []string{"ROLE\tID\tGROUP\tADDRESS\tSTATE\tSTORIES\tHELD\tDETAIL"}
 	for _, m := range members {
-		rows = append(rows, fmt.Sprintf("%s\t%d\t%d\t%s\t%s", m.Role, m.ID, m.Group, memberState(m), memberColumns(m)))
+		place := "-\t-"
+		if m.Role != "visor" {
+			place = fmt.Sprintf("%s\t%d", memberID(m), m.Group)
+		}
+		rows = append(rows, strings.Join([]string{m.Role, place, shown(m.Address), memberState(m), memberColumns(m)}, "\t"))
 	}
 	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
 	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n")) // a buffer does not fail
 	_ = table.Flush()
 	for _, m := range members {
 		if c := m.Oldest; c != nil {
-			fmt.Fprintf(&b, "keeper %d has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
+			fmt.Fprintf(&b, "keeper %x has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
 				m.ID, c.Story, c.Chronicle, rounded(c.Age), shown(c.Reason))
 		}
 	}
@@ -106,7 +126,7 @@ func statusText(members []client.Member, risks []string) []byte {
 func memberColumns(m client.Member) string {
 	held := fmt.Sprintf("%d\t%s\t", m.Stories, humanize.IBytes(m.HeldBytes))
 	switch {
-	case m.Err != nil:
+	case m.Err != nil, m.Role == "visor", hasLeft(m):
 		return "-\t-\t-"
 	case m.Role == "keeper":
 		return held + fmt.Sprintf("%s, WAL %s of %s, watermark lag %v",
@@ -128,10 +148,11 @@ type statusJSON struct {
 
 type memberJSON struct {
 	Role         string     `json:"role"`
-	ID           uint64     `json:"id,string"` // many readers of JSON keep only 53 bits of a number
-	Group        uint32     `json:"group"`
+	ID           string     `json:"id,omitempty"`
+	Group        uint32     `json:"group,omitempty"`
 	Address      string     `json:"address"`
 	State        string     `json:"state"`
+	Stage        string     `json:"stage,omitempty"`
 	Problem      string     `json:"problem,omitempty"`
 	Stories      uint64     `json:"stories"`
 	HeldBytes    uint64     `json:"held_bytes"`
@@ -155,7 +176,7 @@ func statusReport(members []client.Member, risks []string) statusJSON {
 	report := statusJSON{AtRisk: len(risks) > 0, Risks: risks, Members: []memberJSON{}}
 	for _, m := range members {
 		entry := memberJSON{
-			Role: m.Role, ID: m.ID, Group: m.Group, Address: m.Address, State: memberState(m), Problem: m.Problem,
+			Role: m.Role, ID: memberID(m), Group: m.Group, Address: m.Address, State: memberState(m), Stage: m.Stage, Problem: m.Problem,
 			Stories: m.Stories, HeldBytes: m.HeldBytes, HeldChunks: m.HeldChunks, WALBytes: m.WALBytes,
 			WALCapBytes: m.WALCapBytes, WatermarkLag: m.WatermarkLag.Seconds(), Files: m.Files, Replays: m.Replays,
 		}

@@ -13,7 +13,6 @@
 package roster
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -85,35 +84,53 @@ type Missing map[uint64]error
 // Judge returns the outcome of a read that has the archive up to the settled
 // positions, and all that the present keepers have, except the missing ones.
 func (r Roster) Judge(missing Missing) *wire.Outcome {
-	outcome := &wire.Outcome{}
-	var absent Roster
+	absent, lost := r.absent(missing)
+	outcome, state := &wire.Outcome{}, wire.State_DEGRADED
+	if lost != nil {
+		state = wire.State_PARTIAL
+	}
+	for _, s := range absent {
+		if !s.forgotten() {
+			outcome.Lower(state, "%s is missing: %v", s.Label(), missing[s.Id])
+		} else if trouble := r.trouble(s, lost); trouble != "" {
+			outcome.Lower(state, "%s %s", s.Label(), trouble)
+		}
+	}
+	return outcome
+}
+
+// Trouble returns why a forgotten keeper keeps replays from being complete, or "".
+func (r Roster) Trouble(keeper uint64) string {
+	forgotten, lost := r.absent(nil)
+	if i := slices.IndexFunc(forgotten, func(s Seat) bool { return s.Id == keeper }); i >= 0 {
+		return r.trouble(forgotten[i], lost)
+	}
+	return ""
+}
+
+func (r Roster) trouble(s Seat, lost Roster) string {
+	switch {
+	case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Tenure.LossAccepted:
+		return "was forgotten with events that may have no other copy, and the loss has not been accepted"
+	case slices.ContainsFunc(r, func(other Seat) bool { return !other.Gone() && !other.hasSettledFor(s) }):
+		return "was forgotten, and not all other keepers have flushed since"
+	default:
+		return ""
+	}
+}
+
+// absent returns the keepers that cannot be had, and some of them that may have
+// every copy of an event, if there are such.
+func (r Roster) absent(missing Missing) (absent, lost Roster) {
 	for _, s := range r {
 		if s.forgotten() || !s.Gone() && missing[s.Id] != nil {
 			absent = append(absent, s)
 		}
 	}
-	var lost Roster
 	for copies := 1; copies <= wire.MaxCopies && lost == nil; copies++ {
 		lost = absent.allCopies(copies, nil)
 	}
-	for _, s := range absent {
-		state, reason := wire.State_DEGRADED, ""
-		if lost != nil {
-			state = wire.State_PARTIAL
-		}
-		switch {
-		case !s.forgotten():
-			reason = fmt.Sprintf("is missing: %v", missing[s.Id])
-		case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Tenure.LossAccepted:
-			reason = "was forgotten with events that may have no other copy, and the loss has not been accepted"
-		case slices.ContainsFunc(r, func(other Seat) bool { return !other.Gone() && !other.hasSettledFor(s) }):
-			reason = "was forgotten, and not all other keepers have flushed since"
-		default:
-			continue
-		}
-		outcome.Lower(state, "%s %s", s.Label(), reason)
-	}
-	return outcome
+	return absent, lost
 }
 
 // allCopies returns keepers of r that, with those chosen, could be the only ones

@@ -41,7 +41,8 @@ func (v *Visor) alive(m *wire.Member) (*wire.Empty, error) {
 
 func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.MembersReply, error) {
-		return &wire.MembersReply{Cluster: t.root.Cluster, Members: all[wire.Member](t, memberPrefix)}, nil
+		members := all[wire.Member](t, memberPrefix)
+		return &wire.MembersReply{Cluster: t.root.Cluster, Members: members, KeeperCopies: uint32(v.settings.KeeperCopies)}, nil
 	})
 	v.markSilent(reply.GetMembers())
 	return reply, err

@@ -28,6 +28,7 @@ const (
 	Role_KEEPER       Role = 1
 	Role_GRAPHER      Role = 2
 	Role_PLAYER       Role = 3
+	Role_VISOR        Role = 4 // is not among the members: clients and members are told its address
 )
 
 // Enum value maps for Role.
@@ -37,12 +38,14 @@ var (
 		1: "KEEPER",
 		2: "GRAPHER",
 		3: "PLAYER",
+		4: "VISOR",
 	}
 	Role_value = map[string]int32{
 		"ROLE_UNKNOWN": 0,
 		"KEEPER":       1,
 		"GRAPHER":      2,
 		"PLAYER":       3,
+		"VISOR":        4,
 	}
 )
 
@@ -1276,14 +1279,15 @@ const file_common_proto_rawDesc = "" +
 	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12)\n" +
 	"\x10complete_replays\x18\x13 \x01(\x04R\x0fcompleteReplays\x12)\n" +
 	"\x10degraded_replays\x18\x14 \x01(\x04R\x0fdegradedReplays\x12'\n" +
-	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays*=\n" +
+	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays*H\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +
 	"\x06KEEPER\x10\x01\x12\v\n" +
 	"\aGRAPHER\x10\x02\x12\n" +
 	"\n" +
-	"\x06PLAYER\x10\x03B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
+	"\x06PLAYER\x10\x03\x12\t\n" +
+	"\x05VISOR\x10\x04B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
 	file_common_proto_rawDescOnce sync.Once

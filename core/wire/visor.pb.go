@@ -74,6 +74,7 @@ type MembersReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Members       []*Member              `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
+	KeeperCopies  uint32                 `protobuf:"varint,3,opt,name=keeper_copies,json=keeperCopies,proto3" json:"keeper_copies,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +121,13 @@ func (x *MembersReply) GetMembers() []*Member {
 		return x.Members
 	}
 	return nil
+}
+
+func (x *MembersReply) GetKeeperCopies() uint32 {
+	if x != nil {
+		return x.KeeperCopies
+	}
+	return 0
 }
 
 type HeartbeatRequest struct {
@@ -1396,10 +1404,11 @@ var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"W\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"|\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
-	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\"\xb1\x02\n" +
+	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
+	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\"\xb1\x02\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +

@@ -1,0 +1,166 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/name"
+)
+
+func newTokenCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Issue, list and revoke tokens with limited rights",
+		Long:  "Issue, list and revoke tokens with limited rights. This takes the cluster's own token.",
+		Args:  cobra.NoArgs,
+		RunE:  func(*cobra.Command, []string) error { return usagef("give one of create, ls and revoke") },
+	}
+	cmd.AddCommand(newTokenCreateCommand(), newTokenListCommand(), newTokenRevokeCommand())
+	return cmd
+}
+
+var rightsByName = map[string]client.Rights{"read": client.Read, "write": client.Write, "admin": client.Admin}
+
+func parseRights(names []string) (rights client.Rights, err error) {
+	for _, each := range names {
+		right, ok := rightsByName[strings.ToLower(strings.TrimSpace(each))]
+		if !ok {
+			return 0, usagef("--rights has %q, and takes read, write and admin", each)
+		}
+		rights |= right
+	}
+	if rights == 0 {
+		return 0, usagef("give --rights, with one or more of read, write and admin")
+	}
+	return rights, nil
+}
+
+func newTokenCreateCommand() *cobra.Command {
+	var (
+		t      target
+		rights []string
+		grant  client.Grant
+	)
+	cmd := &cobra.Command{
+		Use:     "create --rights RIGHT[,RIGHT] [--chronicle NAME]...",
+		Short:   "Print a new token, which cannot be shown again",
+		Example: `  tidemark token create --rights write --chronicle rack7 --note 'fan monitor' > fans.token`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			if grant.Rights, err = parseRights(rights); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("data") {
+				return usagef("a token is made from a running server's own, so --data cannot make one")
+			}
+			if err := name.Check(grant.Chronicles...); err != nil {
+				return usage(err)
+			}
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				token, grant, err := c.CreateToken(ctx, grant)
+				if err != nil {
+					return err
+				}
+				say("token %d has %s on %s", grant.Number, strings.Join(grant.Rights.Names(), ", "), chroniclesOf(grant))
+				_, err = fmt.Fprintln(stdout, token)
+				return err
+			})
+		},
+	}
+	cmd.Flags().StringSliceVar(&rights, "rights", nil, "any `RIGHTS` of read, write and admin")
+	cmd.Flags().StringArrayVar(&grant.Chronicles, "chronicle", nil, "limit them to the chronicle `NAME`, which may be repeated (default all)")
+	cmd.Flags().StringVar(&grant.Note, "note", "", "`TEXT` for 'token ls' to show, such as who has it")
+	t.register(cmd)
+	return cmd
+}
+
+func chroniclesOf(g client.Grant) string {
+	return cmp.Or(strings.Trim(fmt.Sprintf("%q", g.Chronicles), "[]"), "all chronicles")
+}
+
+func newTokenListCommand() *cobra.Command {
+	var (
+		t      target
+		format string
+	)
+	cmd := &cobra.Command{
+		Use:   "ls",
+		Short: "List the tokens that have not been revoked",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			if err := checkFormat(format, "text", "json"); err != nil {
+				return err
+			}
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				grants, err := c.Tokens(ctx)
+				if err != nil {
+					return err
+				}
+				if format == "json" {
+					return printGrantsJSON(grants)
+				}
+				return printGrants(grants)
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	t.register(cmd)
+	return cmd
+}
+
+func printGrants(grants []client.Grant) error {
+	rows := []string{"TOKEN\tISSUED\tRIGHTS\tON\tNOTE"}
+	for _, g := range grants {
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%q",
+			g.Number, g.Issued.Format(time.RFC3339), strings.Join(g.Rights.Names(), ","), chroniclesOf(g), g.Note))
+	}
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	_, err := fmt.Fprintln(table, strings.Join(rows, "\n"))
+	return cmp.Or(err, table.Flush())
+}
+
+func printGrantsJSON(grants []client.Grant) (err error) {
+	for _, g := range grants {
+		err = cmp.Or(err, printJSON(struct {
+			Number     uint64    `json:"token"`
+			Issued     time.Time `json:"issued"`
+			Rights     []string  `json:"rights"`
+			Chronicles []string  `json:"chronicles,omitempty"`
+			Note       string    `json:"note,omitempty"`
+		}{g.Number, g.Issued, g.Rights.Names(), g.Chronicles, g.Note}))
+	}
+	return err
+}
+
+func newTokenRevokeCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "revoke NUMBER",
+		Short: "End a token's rights, on open connections too",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			number, err := strconv.ParseUint(args[0], 10, 64)
+			if err != nil { // without the argument, which may be the token itself
+				return usagef("give the token's number, which 'tidemark token ls' shows")
+			}
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				err := c.RevokeToken(ctx, number)
+				if errors.Is(err, client.ErrNotExist) {
+					return fmt.Errorf("token %d does not exist; 'tidemark token ls' lists them", number)
+				}
+				return err
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
