@@ -90,7 +90,31 @@ func (c *client) repair(members []session.MemberStatus) {
 		if errors.Is(m.Err, errs.NoKeepers) {
 			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
 		}
+		if m.Member.Stage() == wire.Tenure_FORGOTTEN && c.beyondRepair() {
+			_ = c.session.Retire(m.Member.Id, wire.RetireRequest_ACCEPT_LOSS)
+		}
 	}
+}
+
+// checkWhatIsLeft makes sure that, with losses accepted and the keepers empty, reads
+// are complete and have all that is in the archive. They stay out of the history,
+// which knows of no losses.
+func (c *client) checkWhatIsLeft() error {
+	for _, name := range Stories {
+		life := lifeKey{name, c.incarnation(name)}
+		if life.incarnation == 0 {
+			continue
+		}
+		want := len(c.durable(life))
+		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: want + 1}} {
+			o, r := &Operation{Client: c.number, Op: step.Op, Story: name}, c.session.Replay(step.query([]StoryName{name}))
+			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
+			if r.Close(); o.Err != nil || o.State != wire.State_COMPLETE || len(o.Events) != want {
+				return violation(CheckLive, "the loss is accepted and the archive has %d events: %v", want, o.String())
+			}
+		}
+	}
+	return nil
 }
 
 // markFrail finds the appends that went to a keeper which was forgotten before

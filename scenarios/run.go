@@ -81,6 +81,9 @@ func (cl *cluster) settle() error {
 	unrest := violation(CheckLive, "the cluster does not answer")
 	cl.world.NewHost(auditorHost).Start(auditorHost, func(p *sim.Process) {
 		auditor := &client{cluster: cl, number: len(cl.clients), process: p, session: cl.newSession(p)}
+		if cl.beyondRepair() {
+			auditor.replayAll() // what they say is checked, and they need not be complete
+		}
 		for unrest = auditor.audit(); unrest != nil; unrest = auditor.audit() {
 			p.Sleep(2 * sec)
 		}
@@ -94,12 +97,11 @@ func (cl *cluster) settle() error {
 
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
-	if c.beyondRepair() {
-		c.replayAll() // what they say is checked, and they need not be complete
+	if c.archiveDamaged {
 		return nil
 	}
 	members, err := c.session.Status()
-	if want := c.Shape.Keepers + 1 + c.Shape.Players; err != nil || len(members) < want {
+	if want := c.Shape.Visors + c.Shape.Keepers + 1 + c.Shape.Players; err != nil || len(members) < want {
 		return violation(CheckLive, "%d members of %d have joined: %v", len(members), want, err)
 	}
 	c.repair(members)
@@ -107,6 +109,9 @@ func (c *client) audit() error {
 		if m.Err != nil || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
 			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
 		}
+	}
+	if c.beyondRepair() {
+		return c.checkWhatIsLeft()
 	}
 	if err := cmp.Or(c.checkArchived(CheckLive, Stories, never), c.checkNoDeadFiles(), c.checkFollowers()); err != nil {
 		return err

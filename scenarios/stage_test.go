@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -240,29 +241,40 @@ func (s *stage) expectPartial(story int) *Operation {
 	return o
 }
 
-// keeperOf returns the host that acknowledged an append.
-func (s *stage) keeperOf(o *Operation) string {
-	for _, host := range numbered("keeper", s.Shape.Keepers) {
-		for _, batch := range s.watcher.keepers[s.machine(host).host].acked {
-			if bytes.Contains(batch, o.Event) {
-				return host
-			}
-		}
-	}
-	s.expect(false, "no keeper has acknowledged %v", o)
-	return ""
+// keepersOf returns the hosts that acknowledged an append.
+func (s *stage) keepersOf(o *Operation) []string {
+	hosts := slices.DeleteFunc(numbered("keeper", s.Shape.Keepers), func(host string) bool {
+		acked := s.watcher.keepers[s.machine(host).host].acked
+		return !slices.ContainsFunc(acked, func(batch event.Batch) bool { return bytes.Contains(batch, o.Event) })
+	})
+	s.expect(len(hosts) > 0, "no keeper has acknowledged %v", o)
+	return hosts
+}
+
+func (s *stage) keeperOf(o *Operation) string { return s.keepersOf(o)[0] }
+
+// as makes a call with a client's session that is no part of the history.
+func (s *stage) as(client int, call func(*session.Session) error) (err error) {
+	c, returned := s.clients[client], false
+	c.process.Go("call", func() { err, returned = call(c.session), true })
+	s.until("the call has returned", func() bool { return returned })
+	return err
+}
+
+type memberStatus = session.MemberStatus
+
+func (s *stage) status() (members []memberStatus) {
+	s.check(s.as(reader, func(c *session.Session) (err error) {
+		members, err = c.Status()
+		return err
+	}))
+	return members
 }
 
 // held asks a member how many bytes it holds.
 func (s *stage) held(host string) uint64 {
-	var members []session.MemberStatus
-	c, answered := s.clients[reader], false
-	c.process.Go("status", func() {
-		members, _ = c.session.Status()
-		answered = true
-	})
-	s.until("the status has come", func() bool { return answered })
-	i := slices.IndexFunc(members, func(m session.MemberStatus) bool { return strings.HasPrefix(string(m.Addr), host+"/") })
+	members := s.status()
+	i := slices.IndexFunc(members, func(m memberStatus) bool { return strings.HasPrefix(string(m.Addr), host+"/") })
 	s.expect(i >= 0 && members[i].Err == nil, "%s has no status: %v", host, members)
 	return members[i].Status.HeldBytes
 }

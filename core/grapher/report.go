@@ -15,6 +15,7 @@ type feed struct {
 	stories map[uint64]*story // changed since the last report that it acknowledged
 	prompt  bool              // the next report should not wait for its interval
 	changed env.Cond
+	fails   int // in a row
 }
 
 func (g *Grapher) feedFrom(addr env.Addr) *feed {
@@ -49,6 +50,17 @@ func (g *Grapher) runReports(f *feed) {
 	}
 }
 
+const failsBetweenInquiries = 30
+
+// hasLeft reports whether the cluster has no keeper at a feed's address any more.
+// One that has moved has restarted, and so sends again whatever it holds.
+func (g *Grapher) hasLeft(f *feed) bool {
+	cluster, err := wire.Members.AskSoon(g.link.Visors, &wire.Empty{})
+	return err == nil && !slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool {
+		return m.Role == wire.Role_KEEPER && !m.Gone() && g.link.Resolve(m.Address) == f.addr
+	})
+}
+
 // report tells a keeper of the stories that have changed. They stay on its list
 // until it has acknowledged their newest state.
 func (g *Grapher) report(f *feed) {
@@ -65,8 +77,12 @@ func (g *Grapher) report(f *feed) {
 		})
 	}
 	if _, err := wire.Report.Call(g.caller, f.addr, request); err != nil {
-		return
+		if f.fails++; f.fails%failsBetweenInquiries != 0 || !g.hasLeft(f) {
+			return
+		}
+		g.env.Probe("grapher stops reporting to a keeper that has left")
 	}
+	f.fails = 0
 	for i, s := range stories {
 		if s.changes != changes[i] || s.dropped {
 			continue

@@ -13,6 +13,7 @@
 package roster
 
 import (
+	"math"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -60,12 +61,14 @@ func (r Roster) Present() (keepers []*wire.Member) {
 }
 
 // Settled returns the positions that the keepers have left in the catalog, and a
-// time above those of all the events for which they did.
+// time above those of all the events that only the archive may know of.
 func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
 	positions = manifest.Positions{}
 	for _, s := range r {
 		positions.Raise(s.settlement().GetPositions())
-		timeEnd = max(timeEnd, s.settlement().GetTimeEnd())
+		if timeEnd = max(timeEnd, s.settlement().GetTimeEnd()); s.forgotten() {
+			timeEnd = math.MaxUint64 // it may have been the only one to archive some, and has not said up to when
+		}
 	}
 	return positions, timeEnd
 }

@@ -140,9 +140,12 @@ func (r *Replay) fetch() (event.Block, error) {
 // note decides how to go on after a failure: with the same page once more, if
 // only the connection may be at fault, and otherwise with a new cut.
 func (r *Replay) note(err error) {
-	if code := errs.CodeOf(err); !r.retried && (code == errs.NoConnection || code == errs.TimedOut) {
-		r.retried = true
-		return
+	if code := errs.CodeOf(err); r.token != nil && (code == errs.NoConnection || code == errs.TimedOut) {
+		if !r.retried && (code == errs.NoConnection || !r.session.findsSilent(r.token.addr)) {
+			r.retried = true
+			return
+		}
+		r.session.player = ""
 	}
 	r.Close()
 	if len(r.previous.Records) > 0 || r.after != nil {
@@ -162,6 +165,12 @@ func (r *Replay) unseen(block event.Block) event.Block {
 		block = rest
 	}
 	return block
+}
+
+// findsSilent reports whether a visor has lost touch with the member at an address too.
+func (s *Session) findsSilent(addr env.Addr) bool {
+	cluster, _ := wire.Members.AskSoon(s.visors, &wire.Empty{})
+	return slices.ContainsFunc(cluster.GetMembers(), func(m *wire.Member) bool { return m.Silent && s.visors.Resolve(m.Address) == addr })
 }
 
 // askPlayer calls the player that answered last, or else one that the visor names.

@@ -122,6 +122,27 @@ var All = []Mutant{
 	{"no-memory-cap", []Edit{{
 		"core/grapher/accept.go", `return int64(g.settings.MemoryCap) / 4 * 3`, `return 1 << 40`,
 	}}},
+	{"acknowledge-one-copy", []Edit{{
+		"core/session/send.go", `case whole:`, `case whole || len(f.stored) > 0:`,
+	}}},
+	{"two-missing-as-one", []Edit{{
+		"core/roster/roster.go", `copies <= wire.MaxCopies && lost == nil`, `copies <= 1`,
+	}}},
+	{"leave-before-archived", []Edit{{
+		"core/keeper/tenure.go", `k.awaitArchived(nil, s.LastSeq, math.MaxInt64)`, `k.awaitArchived(nil, 0, math.MaxInt64)`,
+	}}},
+	{"append-while-leaving", []Edit{{
+		"core/keeper/tenure.go", "if k.tenure.leaving() {", "if false {",
+	}}},
+	{"leave-without-positions", []Edit{{
+		"core/keeper/tenure.go", `s.Positions = positions`, ``,
+	}}},
+	{"playback-forgets-the-archive", []Edit{{
+		"core/player/merge.go", `wholeFrom := r.settledUntil`, `var wholeFrom uint64`,
+	}}},
+	{"no-takeover", []Edit{{
+		"core/keeper/deliver.go", `if g == nil || g.Id == k.grapher.GetId() &&`, `if g == nil || k.grapher != nil && g.Id != k.grapher.Id || g.Id == k.grapher.GetId() &&`,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,

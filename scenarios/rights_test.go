@@ -1,0 +1,143 @@
+package scenarios
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
+)
+
+// Scenarios of tokens. What their bearers do is kept out of the history, by
+// names that no step has.
+
+// bear gives a client a new token, and returns its number.
+func (s *stage) bear(client int, rights wire.Grant_Right, chronicles ...string) uint64 {
+	var grant *wire.Grant
+	s.check(s.as(reader, func(c *session.Session) (err error) {
+		grant, err = c.Issue(&wire.Grant{Rights: uint32(rights), Chronicles: chronicles})
+		return err
+	}))
+	s.clients[client].process.Bearer = grant.Bearer
+	return grant.Bearer
+}
+
+// uses are what a bearer may try on a chronicle that has the story "s".
+var uses = []struct {
+	name string
+	try  func(c *session.Session, chronicle string) error
+}{
+	{"list", func(c *session.Session, chronicle string) error { return errOf(c.List(&chronicle)) }},
+	{"replay", func(c *session.Session, chronicle string) error {
+		r := c.Replay(session.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
+		defer r.Close()
+		return errOf(r.Next())
+	}},
+	{"follow", func(c *session.Session, chronicle string) error {
+		f := c.Follow(session.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
+		defer f.Close()
+		return errOf(f.Next())
+	}},
+	{"append", appendTo},
+	{"flush", func(c *session.Session, chronicle string) error { return c.Flush(&wire.Scope{Chronicle: chronicle}) }},
+	{"destroy", func(c *session.Session, chronicle string) error { return c.Destroy(&wire.Scope{Chronicle: chronicle}, true) }},
+	{"status", func(c *session.Session, _ string) error { return errOf(c.Status()) }},
+	{"retire", func(c *session.Session, _ string) error { return c.Retire(1, wire.RetireRequest_DRAIN) }},
+	{"issue", func(c *session.Session, _ string) error { return errOf(c.Issue(&wire.Grant{Rights: 1})) }},
+	{"grants", func(c *session.Session, _ string) error { return errOf(c.Grants()) }},
+	{"revoke", func(c *session.Session, _ string) error { return c.Revoke(1) }},
+}
+
+func errOf[T any](_ T, err error) error { return err }
+
+func appendTo(c *session.Session, chronicle string) error {
+	w, err := c.Acquire(chronicle, "s")
+	if err != nil {
+		return err
+	}
+	return errors.Join(appendWith(w), w.Release())
+}
+
+func appendWith(w *session.Writer) error {
+	ack, err := w.Append(session.Stamp, nil, false)
+	if err != nil {
+		return err
+	}
+	return w.Wait(ack)
+}
+
+func TestSimATokenAllowsWhatItsRightsSayAndNoMore(t *testing.T) {
+	for name, c := range map[string]struct {
+		rights     wire.Grant_Right
+		chronicles []string
+		allowed    string
+	}{
+		"read":             {wire.Grant_READ, []string{"mine"}, "list replay follow"},
+		"write":            {wire.Grant_WRITE, []string{"mine"}, "list append flush"},
+		"admin":            {wire.Grant_ADMIN, []string{"mine"}, "list replay follow append flush destroy"},
+		"admin of another": {wire.Grant_ADMIN, []string{"mine2", "min"}, ""},
+		"read all":         {wire.Grant_READ, nil, "list replay follow status"},
+		"admin of all":     {wire.Grant_ADMIN, nil, "list replay follow append flush destroy status retire"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			play(t, nil, func(s *stage) {
+				s.check(s.as(reader, func(c *session.Session) error { return appendTo(c, "mine") }))
+				s.bear(alice, c.rights, c.chronicles...)
+				for _, use := range uses {
+					err := s.as(alice, func(c *session.Session) error { return use.try(c, "mine") })
+					if slices.Contains(strings.Fields(c.allowed), use.name) {
+						s.expect(err == nil || use.name == "retire" && errors.Is(err, errs.NotExist), "%s failed: %v", use.name, err)
+					} else {
+						s.expect(errors.Is(err, errs.NotAuthorized), "%s should be refused, and gave %v", use.name, err)
+					}
+				}
+			})
+		})
+	}
+}
+
+func TestSimARevokedTokenFailsOnItsOpenConnections(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		bearer := s.bear(alice, wire.Grant_ADMIN)
+		var w *session.Writer
+		s.check(s.as(alice, func(c *session.Session) (err error) {
+			if w, err = c.Acquire("mine", "s"); err != nil {
+				return err
+			}
+			return errors.Join(appendWith(w), uses[1].try(c, "mine"))
+		}))
+		s.check(s.as(reader, func(c *session.Session) error { return c.Revoke(bearer) }))
+		err := s.as(alice, func(*session.Session) error { return appendWith(w) })
+		s.expect(errors.Is(err, errs.NotAuthorized), "the append gave %v", err)
+		for _, use := range uses {
+			err := s.as(alice, func(c *session.Session) error { return use.try(c, "mine") })
+			s.expect(errors.Is(err, errs.NotAuthorized), "%s gave %v", use.name, err)
+		}
+		s.hit(faults.Crash, "client1", 0) // which cannot release its hold
+	})
+}
+
+// A keeper goes by incarnations, and rights go by names.
+func TestSimABearerCannotPassAnothersStoryOffAsItsOwn(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		o := s.do(bob, appendOne)
+		host := s.keeperOf(o)
+		s.bear(alice, wire.Grant_ADMIN, "mine")
+		s.sleep(2 * sec) // for the keeper to hear of it
+		err := s.as(alice, func(*session.Session) error {
+			var batch event.Builder
+			batch.AddSorted(event.Record(event.Records(nil).Append(o.Event.Key(), []byte("forged"))))
+			request := &wire.AppendRequest{Keeper: s.idOf(host), Story: &wire.Story{Chronicle: "mine", Name: "s", Incarnation: o.Incarnation}}
+			p := s.clients[alice].process
+			return errOf(wire.Append.Start(wire.NewCaller(p), env.Addr(host+"/keeper"), request, batch.Finish()).Wait(p.Now().Add(sec)))
+		})
+		s.expect(errors.Is(err, errs.NotAuthorized), "the append gave %v", err)
+		s.expectComplete(fans, 1)
+	})
+}
