@@ -42,7 +42,7 @@ func (n *Network) exposeBulk(buf []byte) (handle []byte, err error) {
 }
 
 func bulkRequired(cause error) error {
-	return fmt.Errorf("%w; with transport = auto, TCP would take over", cause)
+	return fmt.Errorf("the transport is rdma, so TCP does not stand in: %w", cause)
 }
 
 // pullRemote pulls from another program. Where the port may stand in, Bulk gets

@@ -272,7 +272,7 @@ func BenchmarkRoundTrip(b *testing.B) {
 }
 
 func BenchmarkThroughput(b *testing.B) {
-	for name, r := range map[string]route{"TCP": overTCP, "DialLocal": overDialLocal} {
+	for name, r := range map[string]route{"TCP": overTCP, "TLS": overTLS, "DialLocal": overDialLocal} {
 		b.Run(name, func(b *testing.B) {
 			server, client, hostPort := r(b)
 			frames := []env.Frame{{Head: make([]byte, 32), Body: make([]byte, 256<<10)}}
