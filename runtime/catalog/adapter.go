@@ -9,17 +9,24 @@ import (
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
 const (
 	callTimeout = 5 * time.Second
+	// sharedTryTimeout is how long one try may take where etcd has several members.
+	// What was sent to a leader that has died is never answered, and by then
+	// there is another.
+	sharedTryTimeout = 2 * electionTimeout
+	retryPause       = 50 * time.Millisecond
 	// maxCalls bounds the calls in etcd at once, those given up on included.
 	maxCalls = 256
 )
 
-var errTimedOut = fmt.Errorf("etcd did not answer within %v", callTimeout)
+var errTimedOut = errors.New("etcd did not answer in time")
 
 // adapter implements env.Catalog on an etcd client, wherever its server is.
 type adapter struct {
@@ -28,10 +35,12 @@ type adapter struct {
 	life   context.Context // once it has ended, calls fail with its cause
 	room   func() error    // refuses a change that the server should not be asked for
 	calls  chan struct{}
+
+	tryTimeout time.Duration
 }
 
 func newAdapter(life context.Context, kv clientv3.KV, leases clientv3.Lease, room func() error) *adapter {
-	return &adapter{kv: kv, leases: leases, life: life, room: room, calls: make(chan struct{}, maxCalls)}
+	return &adapter{kv: kv, leases: leases, life: life, room: room, calls: make(chan struct{}, maxCalls), tryTimeout: callTimeout}
 }
 
 // Get returns a key's item, which has revision 0 if the key is absent.
@@ -53,7 +62,7 @@ func (a *adapter) List(prefix, after string, limit int) ([]env.Item, error) {
 }
 
 func (a *adapter) read(key string, options ...clientv3.OpOption) ([]env.Item, error) {
-	reply, err := call(a, func(ctx context.Context) (*clientv3.GetResponse, error) {
+	reply, err := repeat(a, func(ctx context.Context) (*clientv3.GetResponse, error) {
 		return a.kv.Get(ctx, key, options...)
 	})
 	if err != nil {
@@ -73,7 +82,7 @@ func (a *adapter) Commit(guard string, revision int64, writes []env.Write) (bool
 	for i, w := range writes {
 		ops[i] = operation(w)
 	}
-	reply, err := call(a, func(ctx context.Context) (*clientv3.TxnResponse, error) {
+	reply, err := call(a, a.tryTimeout, func(ctx context.Context) (*clientv3.TxnResponse, error) {
 		if err := a.room(); err != nil {
 			return nil, err
 		}
@@ -98,7 +107,7 @@ func operation(w env.Write) clientv3.Op {
 // Grant starts a lease. It may well outlast ttl: etcd counts whole seconds,
 // looks for lapsed leases twice a second, and renews them all when it restarts.
 func (a *adapter) Grant(ttl time.Duration) (env.Lease, error) {
-	reply, err := call(a, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
+	reply, err := repeat(a, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) {
 		if err := a.room(); err != nil {
 			return nil, err
 		}
@@ -112,16 +121,32 @@ func (a *adapter) Grant(ttl time.Duration) (env.Lease, error) {
 
 // Renew starts a lease's time again.
 func (a *adapter) Renew(lease env.Lease) error {
-	_, err := call(a, func(ctx context.Context) (*clientv3.LeaseKeepAliveResponse, error) {
+	_, err := repeat(a, func(ctx context.Context) (*clientv3.LeaseKeepAliveResponse, error) {
 		return a.leases.KeepAliveOnce(ctx, clientv3.LeaseID(lease))
 	})
 	return err
 }
 
+// repeat rides out an election, for a request that does no harm if it is made twice.
+func repeat[R any](a *adapter, request func(context.Context) (*R, error)) (*R, error) {
+	for deadline := time.Now().Add(callTimeout); ; time.Sleep(retryPause) {
+		reply, err := call(a, min(a.tryTimeout, time.Until(deadline)), request)
+		if !passing(err) || time.Until(deadline) < 2*retryPause {
+			return reply, err
+		}
+	}
+}
+
+// passing reports whether an error is of the kind that a change of leader brings.
+func passing(err error) bool {
+	refusal, ok := errors.AsType[rpctypes.EtcdError](err)
+	return errors.Is(err, errTimedOut) || ok && refusal.Code() == codes.Unavailable || status.Code(err) == codes.Unavailable
+}
+
 // call bounds a request's time. A context is not enough: a request to an
 // embedded server is a function call, which may be stuck behind the disk.
-func call[R any](a *adapter, request func(context.Context) (*R, error)) (*R, error) {
-	ctx, cancel := context.WithTimeoutCause(a.life, callTimeout, errTimedOut)
+func call[R any](a *adapter, timeout time.Duration, request func(context.Context) (*R, error)) (*R, error) {
+	ctx, cancel := context.WithTimeoutCause(a.life, timeout, errTimedOut)
 	defer cancel()
 	if !a.enter(ctx) {
 		return nil, context.Cause(ctx)

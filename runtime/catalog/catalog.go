@@ -1,5 +1,5 @@
-// Package catalog implements env.Catalog on etcd, and embeds a one-member etcd
-// for deployments that have no other.
+// Package catalog implements env.Catalog on etcd: a lone member inside this
+// process, one of several inside the visors, or a cluster that others run.
 //
 // This package is implementation and may change.
 package catalog
@@ -38,44 +38,50 @@ type Catalog struct {
 	*adapter
 	home    *home
 	monitor *monitor
+	log     *slog.Logger
 	etcd    *embed.Etcd
+	port    *peerPort // nil for a lone member
 	client  *clientv3.Client
 	end     context.CancelCauseFunc
 	close   func() error
+
+	admitting sync.Mutex
 }
 
 var _ env.Catalog = (*Catalog)(nil)
 
-// Embed opens the catalog in dir, and makes both if they are absent. It refuses
-// a directory that is in use. Log, if not nil, gets etcd's errors.
+// Embed opens the catalog in dir as its only member, with no port, and makes
+// both if they are absent. It refuses a directory that is in use. Log, if not
+// nil, gets etcd's errors.
 func Embed(dir string, log *slog.Logger) (*Catalog, error) {
-	c, err := open(dir, cmp.Or(log, slog.New(slog.DiscardHandler)))
+	return open(dir, log, time.After(startTimeout), (*Catalog).startAlone)
+}
+
+func open(dir string, log *slog.Logger, timeout <-chan time.Time, start func(*Catalog) error) (_ *Catalog, err error) {
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
+	c := &Catalog{log: log, monitor: newMonitor(log.With("dir", dir))}
+	if c.home, err = claimHome(dir); err == nil {
+		err = c.supervise(timeout, func() error {
+			if err := start(c); err != nil {
+				return errors.Join(err, c.shutDown())
+			}
+			return nil
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the catalog in %s: %w", dir, err)
 	}
-	return c, nil
-}
-
-func open(dir string, log *slog.Logger) (*Catalog, error) {
-	home, err := claimHome(dir)
-	if err != nil {
-		return nil, err
-	}
-	c := &Catalog{home: home, monitor: newMonitor(log.With("dir", dir))}
-	if err := c.supervise(startTimeout, c.start); err != nil {
-		return nil, err
-	}
 	life, end := context.WithCancelCause(c.monitor.running)
 	c.client, c.end = v3client.New(c.etcd.Server), end
-	c.adapter = newAdapter(life, c.client.KV, c.client.Lease, home.checkRoom)
-	c.close = sync.OnceValue(func() error { return c.supervise(stopTimeout, c.stop) })
+	c.adapter = newAdapter(life, c.client.KV, c.client.Lease, c.home.checkRoom)
+	c.close = sync.OnceValue(func() error { return c.supervise(time.After(stopTimeout), c.stop) })
 	c.monitor.serving.Store(true)
 	return c, nil
 }
 
 // supervise runs a step in which etcd may halt or hang. Then the step is left
 // behind, and the directory stays locked until the program ends.
-func (c *Catalog) supervise(timeout time.Duration, step func() error) error {
+func (c *Catalog) supervise(timeout <-chan time.Time, step func() error) error {
 	done := make(chan error, 1)
 	go func() { done <- step() }()
 	select {
@@ -83,28 +89,38 @@ func (c *Catalog) supervise(timeout time.Duration, step func() error) error {
 		return err
 	case <-c.Halted():
 		return c.Err()
-	case <-time.After(timeout):
-		return fmt.Errorf("etcd has been busy for %v; check the disk", timeout)
+	case <-timeout:
+		return errors.New("etcd has been busy for too long; check the disk")
 	}
 }
 
-func (c *Catalog) start() (err error) {
-	if c.etcd, err = embed.StartEtcd(etcdConfig(c.home.path, c.monitor.logger())); err != nil {
-		return errors.Join(err, c.home.release())
+// ErrShared is returned by Embed, wrapped, for the directory of one member among several.
+var ErrShared = errors.New("other visors share it")
+
+func (c *Catalog) startAlone() (err error) {
+	if c.etcd, err = embed.StartEtcd(c.config()); err != nil {
+		return err
 	}
+	if Voters(c.Members()) > 1 {
+		return ErrShared
+	}
+	return c.awaitReady(context.Background())
+}
+
+func (c *Catalog) config() *embed.Config { return etcdConfig(c.home.path, c.monitor.logger()) }
+
+// awaitReady waits until the member has seen a change of its own committed.
+func (c *Catalog) awaitReady(ctx context.Context) error {
 	select {
 	case <-c.etcd.Server.ReadyNotify():
 		// Who the members are is so far only in memory, and a restart reads it from the database.
 		c.etcd.Server.Backend().ForceCommit()
-		err = c.home.settle()
+		return c.home.settle()
 	case <-c.etcd.Server.StopNotify():
-		err = errors.New("etcd stopped while it was starting")
+		return errRemoved
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
-	if err != nil {
-		c.etcd.Close()
-		return errors.Join(err, c.home.release())
-	}
-	return nil
 }
 
 func (c *Catalog) stop() error {
@@ -115,8 +131,23 @@ func (c *Catalog) stop() error {
 	c.drain()
 	_ = c.client.Close() // without a connection, it only reports that it was cancelled
 	c.monitor.serving.Store(false)
-	c.etcd.Close()
+	return c.shutDown()
+}
+
+func (c *Catalog) shutDown() error {
+	c.stopEtcd()
+	if c.port != nil {
+		c.port.close()
+	}
 	return c.home.release()
+}
+
+func (c *Catalog) stopEtcd() {
+	if c.etcd != nil {
+		// A leader first hands over, and would wait long for a successor that is stopping too.
+		defer time.AfterFunc(electionTimeout, c.etcd.Server.HardStop).Stop()
+		c.etcd.Close()
+	}
 }
 
 // Close fails the calls under way and stops etcd. It may be repeated.

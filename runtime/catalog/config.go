@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"crypto/rand"
 	"net/url"
+	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage"
@@ -41,4 +43,32 @@ func etcdConfig(dir string, logger *zap.Logger) *embed.Config {
 	// machines allow. At any other it maps about the quota.
 	c.QuotaBackendBytes = storage.DefaultQuotaBytes - 1
 	return c
+}
+
+// A member that has not heard from the leader for between one and two
+// electionTimeouts stands for election.
+const (
+	heartbeatInterval = 100 * time.Millisecond
+	electionTimeout   = time.Second
+)
+
+// maxLearners is how many visors may be joining at once.
+const maxLearners = 4
+
+// share turns a lone member's configuration into that of one with peers. It
+// still has no port of etcd's making: see peerPort.
+func share(c *embed.Config, name string, port *peerPort) {
+	c.Name, c.AdvertisePeerUrls, c.PeerTLSInfo = name, []url.URL{*peerURL(port.addr)}, port.tls
+	c.InitialCluster = c.InitialClusterFromName(name)
+	// Ids come from this and the address. A catalog that is founded where another
+	// had a member must not be taken for that one.
+	c.InitialClusterToken = rand.Text()
+
+	c.TickMs, c.ElectionMs = uint(heartbeatInterval.Milliseconds()), uint(electionTimeout.Milliseconds())
+	c.SnapshotCatchUpEntries = c.SnapshotCount // so that a short absence does not cost a copy of the database
+
+	// The check makes each change of members wait five seconds after the last. Ours
+	// cannot cost a majority: we add only learners, promote only one that asks for
+	// it, and remove only one whose data is gone.
+	c.StrictReconfigCheck, c.MaxLearners = false, maxLearners
 }

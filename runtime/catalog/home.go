@@ -18,6 +18,9 @@ import (
 const (
 	memberName = "member" // etcd's own
 	lockName   = "lock"
+	// The peer port's credentials, if they come from the cluster's token.
+	peerCertName = "peer.crt"
+	peerKeyName  = "peer.key"
 	// unbornName is there until the first start is complete. One that was cut
 	// short leaves files from which etcd never elects itself, and which hold
 	// nothing yet. It is the mark's presence that dooms them, so that no lost

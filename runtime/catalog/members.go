@@ -1,0 +1,129 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"net/url"
+	"slices"
+	"strings"
+
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+)
+
+// Member is a visor's part in a shared catalog.
+type Member struct {
+	Name            string // empty until it has started
+	Addr            string // of its peer port
+	Leader, Learner bool
+}
+
+// Application asks for membership.
+type Application struct {
+	Addr string // of the applicant's peer port
+}
+
+// Admission is what a new member needs to start.
+type Admission struct {
+	ID     uint64
+	Others []string // their peer ports
+}
+
+func peerURL(addr string) *url.URL { return &url.URL{Scheme: "https", Host: addr} }
+
+func peerAddr(m *membership.Member) string {
+	u, err := url.Parse(m.PeerURLs[0])
+	if err != nil {
+		return m.PeerURLs[0]
+	}
+	return u.Host
+}
+
+// Members returns the members as this one last heard of them, by address.
+func (c *Catalog) Members() (members []Member) {
+	server := c.etcd.Server
+	for _, m := range server.Cluster().Members() {
+		members = append(members, Member{Name: m.Name, Addr: peerAddr(m), Leader: m.ID == server.Leader(), Learner: m.IsLearner})
+	}
+	slices.SortFunc(members, func(a, b Member) int { return strings.Compare(a.Addr, b.Addr) })
+	return members
+}
+
+// Voters counts the members that have finished joining.
+func Voters(members []Member) (n int) {
+	for _, m := range members {
+		if !m.Learner {
+			n++
+		}
+	}
+	return n
+}
+
+func (c *Catalog) peerAddrs() (addrs []string) {
+	for _, m := range c.Members() {
+		addrs = append(addrs, m.Addr)
+	}
+	return addrs
+}
+
+// Admit adds a learner, which has no vote until it has caught up and asks for
+// one. A member at the same address is the applicant before it lost its data, and
+// is removed: raft counts on each id to remember what it has said.
+//
+// This and Remove return an error that is errs.Transient if it may pass.
+func (c *Catalog) Admit(a Application) (Admission, error) {
+	c.admitting.Lock()
+	defer c.admitting.Unlock()
+	if err := c.remove(a.Addr); err != nil && !errors.Is(err, errs.NotExist) {
+		return Admission{}, err
+	}
+	reply, err := call(c.adapter, callTimeout, func(ctx context.Context) (*clientv3.MemberAddResponse, error) {
+		return c.client.MemberAddAsLearner(ctx, []string{peerURL(a.Addr).String()})
+	})
+	if errors.Is(err, rpctypes.ErrTooManyLearners) {
+		return Admission{}, errs.New(errs.Busy, "%d other visors are joining; remove any that has given up", maxLearners)
+	} else if err != nil {
+		return Admission{}, errNoMajority(err)
+	}
+	c.log.Info("a visor is joining the catalog", "peer", a.Addr)
+	others := slices.DeleteFunc(c.peerAddrs(), func(addr string) bool { return addr == a.Addr })
+	return Admission{ID: reply.Member.ID, Others: others}, nil
+}
+
+// Remove ends the membership of the visor with the given peer port, which
+// stops if it still runs.
+func (c *Catalog) Remove(addr string) error {
+	c.admitting.Lock()
+	defer c.admitting.Unlock()
+	return c.remove(addr)
+}
+
+func (c *Catalog) remove(addr string) error {
+	if addr == c.PeerAddr() {
+		return errs.New(errs.InvalidArgument, "%s is the peer port of the visor that was asked", addr)
+	}
+	// A read brings this member up to date, and shows that a majority runs.
+	if _, err := c.Get("members"); err != nil {
+		return errNoMajority(err)
+	}
+	members := c.etcd.Server.Cluster().Members()
+	i := slices.IndexFunc(members, func(m *membership.Member) bool { return peerAddr(m) == addr })
+	if i < 0 {
+		return errs.New(errs.NotExist, "no visor has the peer port %s; there are %s", addr, strings.Join(c.peerAddrs(), ", "))
+	}
+	_, err := call(c.adapter, callTimeout, func(ctx context.Context) (*clientv3.MemberRemoveResponse, error) {
+		return c.client.MemberRemove(ctx, uint64(members[i].ID))
+	})
+	if err != nil {
+		return errNoMajority(err)
+	}
+	c.log.Warn("a visor has been removed from the catalog", "peer", addr)
+	return nil
+}
+
+func errNoMajority(cause error) error {
+	return errs.New(errs.Unavailable, "the catalog's members cannot be changed unless a majority of them runs: %w", cause)
+}

@@ -1,0 +1,85 @@
+package catalog
+
+import (
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
+)
+
+// peerPort is where the other members call, always over mutual TLS. It is ours
+// and not etcd's so that it can be open before etcd starts: a joining member must
+// know its port, and a founding one that nobody expects it there.
+type peerPort struct {
+	addr    string // as the others dial it
+	tls     transport.TLSInfo
+	server  *http.Server
+	handler atomic.Pointer[http.Handler]
+	called  chan struct{}
+	serving sync.WaitGroup
+}
+
+func openPeerPort(dir string, p Peers) (_ *peerPort, err error) {
+	port := &peerPort{tls: p.TLS.info(), called: make(chan struct{}, 1)}
+	if p.TLS == (TLSFiles{}) {
+		if port.tls, err = deriveTLS(dir, p.Secret); err != nil {
+			return nil, err
+		}
+	}
+	// A host with several addresses need not call from the one in its certificate.
+	port.tls.ClientCertAuth, port.tls.SkipClientSANVerify = true, true
+	listener, err := transport.NewTimeoutListener(p.Listen, "https", &port.tls, rafthttp.ConnReadTimeout, rafthttp.ConnWriteTimeout)
+	if err != nil {
+		return nil, &PortError{p.Listen, err}
+	}
+	_, number, _ := net.SplitHostPort(listener.Addr().String())
+	port.addr = net.JoinHostPort(p.Host, number)
+	port.server = &http.Server{Handler: port, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
+	port.serving.Go(func() { _ = port.server.Serve(listener) }) // until close
+	return port, nil
+}
+
+// PortError is a failure to open the peer port.
+type PortError struct {
+	Addr string
+	Err  error
+}
+
+func (e *PortError) Error() string { return fmt.Sprintf("the peer port %s: %v", e.Addr, e.Err) }
+func (e *PortError) Unwrap() error { return e.Err }
+
+func (p *peerPort) serve(h http.Handler) { p.handler.Store(&h) }
+
+func (p *peerPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if h := p.handler.Load(); h != nil {
+		(*h).ServeHTTP(w, r)
+		return
+	}
+	select {
+	case p.called <- struct{}{}:
+	default:
+	}
+	http.Error(w, "the member is starting", http.StatusServiceUnavailable)
+}
+
+// isCalled waits a moment for a call. Members try ten times a second to reach
+// one that they miss.
+func (p *peerPort) isCalled() bool {
+	select {
+	case <-p.called:
+		return true
+	case <-time.After(electionTimeout):
+		return false
+	}
+}
+
+func (p *peerPort) close() {
+	_ = p.server.Close() // its listener has nothing to report
+	p.serving.Wait()
+}

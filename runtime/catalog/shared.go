@@ -1,0 +1,165 @@
+package catalog
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
+)
+
+// Peers is how a member meets the others.
+type Peers struct {
+	// Name is the visor's own address, which Members passes on.
+	Name string
+	// Listen is the peer port's host:port, and Host where the others reach that port.
+	Listen, Host string
+	// TLS is what members show each other. Without it they derive that from Secret.
+	TLS    TLSFiles
+	Secret string
+	// Apply has a member Admit this one, and is called only if the directory is
+	// new. If it is nil, a new directory founds a catalog.
+	Apply func(context.Context, Application) (Admission, error)
+}
+
+// ErrKnown is returned by EmbedShared, wrapped, if it was to found a catalog
+// where a running one has a member.
+var ErrKnown = errors.New("it is new, but a running catalog has a member at this address")
+
+var errRemoved = errors.New("this visor is no longer a member, since another has replaced it; to join again, start it on an empty directory")
+
+// EmbedShared is Embed for a catalog that has several members, or may get them.
+// It waits until ctx ends for a majority to run.
+func EmbedShared(ctx context.Context, dir string, log *slog.Logger, p Peers) (*Catalog, error) {
+	c, err := open(dir, log, nil, func(c *Catalog) error { return c.startShared(ctx, p) })
+	if err != nil {
+		return nil, err
+	}
+	c.tryTimeout = sharedTryTimeout
+	go c.watch()
+	return c, nil
+}
+
+// PeerAddr returns where other members reach this one, or "" if they cannot.
+func (c *Catalog) PeerAddr() string {
+	if c.port == nil {
+		return ""
+	}
+	return c.port.addr
+}
+
+func (c *Catalog) startShared(ctx context.Context, p Peers) (err error) {
+	if c.port, err = openPeerPort(c.home.path, p); err != nil {
+		return err
+	}
+	switch {
+	case c.home.unborn && p.Apply != nil:
+		err = c.join(ctx, p)
+	case c.home.unborn && c.port.isCalled():
+		return ErrKnown // a second catalog here would split the cluster
+	default:
+		err = c.launch(ctx, p.Name, nil)
+	}
+	if err != nil {
+		return err
+	}
+	return c.takeSeat(ctx)
+}
+
+// join starts a new member. Etcd insists that the members it is told of are those
+// that it finds, which another visor that joins at the same moment can spoil.
+func (c *Catalog) join(ctx context.Context, p Peers) error {
+	const tries = 5
+	for try := 1; ; try++ {
+		admission, err := p.Apply(ctx, Application{Addr: c.port.addr})
+		if err != nil {
+			return err
+		}
+		if err = c.launch(ctx, p.Name, &admission); err == nil || ctx.Err() != nil {
+			return err
+		} else if try == tries {
+			return fmt.Errorf("%w; check that the visors reach each other's peer ports, and have the same --tls", err)
+		}
+		c.stopEtcd()
+		c.etcd = nil
+		if err := c.home.prepare(); err != nil {
+			return err
+		}
+		time.Sleep(time.Duration(try) * heartbeatInterval)
+	}
+}
+
+func (c *Catalog) launch(ctx context.Context, name string, admission *Admission) (err error) {
+	config := c.config()
+	share(config, name, c.port)
+	if admission != nil {
+		config.ClusterState = embed.ClusterStateFlagExisting
+		for i, addr := range admission.Others {
+			config.InitialCluster += fmt.Sprintf(",other-%d=%s", i, peerURL(addr))
+		}
+	}
+	if c.etcd, err = embed.StartEtcd(config); err != nil {
+		return err
+	}
+	if admission != nil && uint64(c.etcd.Server.MemberID()) != admission.ID {
+		return errors.New("a member has not heard that this visor was admitted")
+	}
+	c.port.serve(etcdhttp.NewPeerHandler(c.etcd.GetLogger(), c.etcd.Server))
+	members := strings.Join(c.peerAddrs(), ",")
+	defer time.AfterFunc(callTimeout, func() { c.log.Warn("waiting for a majority of the catalog's members", "members", members) }).Stop()
+	return c.awaitReady(ctx)
+}
+
+// takeSeat makes the member a voter, at its present address. Its directory is
+// settled by now, as it must be: a voter may never lose its log.
+func (c *Catalog) takeSeat(ctx context.Context) error {
+	server, urls := c.etcd.Server, []string{peerURL(c.port.addr).String()}
+	for began, warned := time.Now(), false; ; time.Sleep(retryPause) {
+		var err error
+		try, cancel := context.WithTimeout(ctx, sharedTryTimeout)
+		switch self := server.Cluster().Member(server.MemberID()); {
+		case self == nil:
+			cancel()
+			return errRemoved
+		case self.IsLearner:
+			_, err = server.PromoteMember(try, uint64(self.ID))
+		case !slices.Equal(self.PeerURLs, urls):
+			self.PeerURLs = urls
+			_, err = server.UpdateMember(try, *self)
+		default:
+			cancel()
+			server.Backend().ForceCommit()
+			return nil
+		}
+		if cancel(); ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		if err != nil && !warned && time.Since(began) > callTimeout {
+			warned = true
+			c.log.Warn("waiting to become a voting member of the catalog", "cause", err)
+		}
+	}
+}
+
+// watch says who leads, and halts the Catalog if etcd stops by itself.
+func (c *Catalog) watch() {
+	for server := c.etcd.Server; ; {
+		changed := server.LeaderChangedNotify()
+		if leader := server.Cluster().Member(server.Leader()); leader != nil {
+			c.log.Info("the catalog has a leader", "visor", leader.Name)
+		}
+		select {
+		case <-changed:
+		case <-server.StopNotify():
+			if c.life.Err() == nil {
+				c.monitor.halt(errRemoved)
+			}
+			return
+		}
+	}
+}
