@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +11,7 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
@@ -47,19 +50,41 @@ func shown(text string) string {
 	return text
 }
 
+// jsonLog takes all that goes to standard error, once a daemon has asked for that.
+var jsonLog atomic.Pointer[slog.Logger]
+
+func setLogFormat(format string) error {
+	switch format {
+	case "json":
+		jsonLog.Store(slog.New(slog.NewJSONHandler(os.Stderr, nil)))
+	case "text":
+	default:
+		return usagef("--log-format is %q, and must be text or json", format)
+	}
+	return nil
+}
+
+func newLog(level slog.Level) *slog.Logger {
+	return cmp.Or(jsonLog.Load(), slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level})))
+}
+
 // say prints a message on standard error.
-func say(format string, args ...any) {
-	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
+func say(format string, args ...any)  { tell(slog.LevelInfo, fmt.Sprintf(format, args...)) }
+func warn(format string, args ...any) { tell(slog.LevelWarn, fmt.Sprintf(format, args...)) }
+
+func tell(level slog.Level, message string) {
+	if log := jsonLog.Load(); log != nil {
+		log.Log(context.Background(), level, message)
+		return
+	}
+	if level == slog.LevelWarn {
+		message = "warning: " + message
+	}
+	for line := range strings.Lines(message) {
 		if line = strings.TrimSuffix(line, "\n"); line != "" {
 			fmt.Fprintln(os.Stderr, "tidemark:", lines.Escape(line))
 		}
 	}
-}
-
-func warn(format string, args ...any) { say("warning: "+format, args...) }
-
-func newLog(level slog.Level) *slog.Logger {
-	return slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: level}))
 }
 
 // printJSON prints a value on one line.

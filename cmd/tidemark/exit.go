@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func conclude(cmd *cobra.Command, err error) int {
 	if err == nil || errors.Is(err, errClosedPipe) {
 		return exitDone
 	}
-	say("%v", err)
+	tell(slog.LevelError, err.Error())
 	switch {
 	case errors.As(err, new(usageError)):
 		say("see '%s --help'", cmd.CommandPath())

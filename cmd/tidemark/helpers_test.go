@@ -34,6 +34,8 @@ const hangLimit = 3 * time.Minute
 // listen on port 0, so a developer's own server is never reached.
 const noServer = "127.0.0.1:0"
 
+const anyPort = "127.0.0.1:0"
+
 // sandbox is a user with an empty home directory, in which commands run.
 type sandbox struct {
 	t       *testing.T
@@ -191,7 +193,7 @@ func (c *child) address() string {
 // serve starts a server on the directory "data", and after the first on the same port.
 func (s *sandbox) serve(args ...string) *child {
 	s.t.Helper()
-	server := s.start(append([]string{"serve", "--data", "data", "--listen", s.server}, args...)...)
+	server := s.start(append([]string{"serve", "--data", "data", "--listen", s.server, "--http", anyPort}, args...)...)
 	s.server = server.address()
 	return server
 }

@@ -16,15 +16,20 @@ var ballast []byte
 // clientBallast is for commands that run no node.
 const clientBallast = 32 << 20
 
+// roleMargin is a lone role's room for garbage and frames. With the program's own
+// pages, which the limit does not count, it keeps the process within 100 MB of its cap.
+const roleMargin = 48 << 20
+
 // limitMemory lets garbage gather up to a quarter of the cap, and makes the
-// collector work harder near the cap, where it would otherwise let the heap
-// double. The margin is for garbage and the catalog.
+// collector work harder near the cap, where it would otherwise let the heap double.
 func limitMemory(cfg config.Config) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return
 	}
-	roles := int64(cfg.Keeper.MemoryCap)*int64(cfg.Serve.Keepers) + int64(cfg.Grapher.MemoryCap+cfg.Player.MemoryCap)
-	budget := max(int64(cfg.Serve.MemoryCap), roles)
+	budget, margin := int64(cfg.MemoryCap()), int64(roleMargin)
+	if cfg.Daemon == config.AllRoles {
+		margin = max(budget/2, 64<<20) // for the catalog too
+	}
 	ballast = make([]byte, min(budget/4, 256<<20))
-	debug.SetMemoryLimit(budget + max(budget/2, 64<<20) + int64(len(ballast)))
+	debug.SetMemoryLimit(budget + margin + int64(len(ballast)))
 }

@@ -69,7 +69,7 @@ func TestHangupDuringStartWaitsItsTurn(t *testing.T) {
 	s := newSandbox(t)
 	// The server cannot get past its settings until the pipe is closed.
 	check(t, syscall.Mkfifo(s.path("c.yaml"), 0o600))
-	server := s.start("serve", "--data", "data", "--listen", noServer, "--config", "c.yaml")
+	server := s.start("serve", "--data", "data", "--listen", anyPort, "--http", anyPort, "--config", "c.yaml")
 	var pipe *os.File
 	eventually(t, "the server to open its settings", func() bool {
 		pipe, _ = os.OpenFile(s.path("c.yaml"), os.O_WRONLY|syscall.O_NONBLOCK, 0) // fails until then

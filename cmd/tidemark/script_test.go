@@ -55,7 +55,7 @@ func scriptServe(ts *testscript.TestScript, _ bool, args []string) {
 	s := ts.Value(scriptKey{}).(*script)
 	ctx, cancel := context.WithTimeout(s.t.Context(), hangLimit)
 	ts.Defer(cancel)
-	cmd := exec.CommandContext(ctx, "tidemark", append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+	cmd := exec.CommandContext(ctx, "tidemark", append([]string{"serve", "--listen", anyPort, "--http", anyPort}, args...)...)
 	cmd.Dir, cmd.Env = ts.MkAbs("."), append(s.vars, "TIDEMARK_TOKEN="+ts.Getenv("TIDEMARK_TOKEN"))
 	s.server = launch(s.t, cmd)
 	ts.Defer(s.server.kill) // before the script's directory goes

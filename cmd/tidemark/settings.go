@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -10,8 +11,9 @@ import (
 
 // settingsFlags configure a node, whether it serves or works for one command.
 type settingsFlags struct {
-	file string
-	sets []string
+	daemon config.Daemon // empty for every role
+	file   string
+	sets   []string
 }
 
 func (s *settingsFlags) register(flags *pflag.FlagSet, condition string) {
@@ -20,7 +22,7 @@ func (s *settingsFlags) register(flags *pflag.FlagSet, condition string) {
 }
 
 func (s *settingsFlags) load() (config.Config, error) {
-	cfg, warnings, err := config.Load(s.file, os.Environ(), s.sets)
+	cfg, warnings, err := cmp.Or(s.daemon, config.AllRoles).Load(s.file, os.Environ(), s.sets)
 	for _, warning := range warnings {
 		warn("%s", warning)
 	}

@@ -69,7 +69,8 @@ func inNewDir(parent string, round func(dir string) (Result, error)) (Result, er
 func Tidemark(ctx context.Context, program string, args []string, parent string, load Load) (Result, error) {
 	return inNewDir(parent, func(dir string) (r Result, err error) {
 		token := rand.Text()
-		s := server{cmd: exec.CommandContext(ctx, program, append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0"}, args...)...)}
+		args := append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"}, args...)
+		s := server{cmd: exec.CommandContext(ctx, program, args...)}
 		s.cmd.Env = append(os.Environ(), "TIDEMARK_TOKEN="+token)
 		ready, err := s.start(regexp.MustCompile(`ready on (\S+)`))
 		if err != nil {

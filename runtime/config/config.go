@@ -9,18 +9,46 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/settings"
+)
+
+// Daemon is the command that runs a process, and the name of its section.
+type Daemon string
+
+// The daemons. All but the first run one role.
+const (
+	AllRoles Daemon = "serve"
+	Visor    Daemon = "visor"
+	Keeper   Daemon = "keeper"
+	Grapher  Daemon = "grapher"
+	Player   Daemon = "player"
+)
+
+// Transport is how chunks travel from keepers to graphers.
+type Transport string
+
+// The values of the key transport.
+const (
+	Auto Transport = "auto"
+	RDMA Transport = "rdma"
+	TCP  Transport = "tcp"
 )
 
 // Config is the settings of every role in a process. A field's tag is its
 // section.
 type Config struct {
+	Daemon    Daemon
+	Transport Transport
+
 	Serve   Serve            `key:"serve"`
 	Visor   settings.Visor   `key:"visor"`
 	Keeper  settings.Keeper  `key:"keeper"`
 	Grapher settings.Grapher `key:"grapher"`
 	Player  settings.Player  `key:"player"`
+	// VisorMemoryCap is visor.memory_cap_mb. Only the garbage collector goes by it.
+	VisorMemoryCap settings.Bytes
 	// ArchiveDir is both grapher.hdf5_archive_dir and player.story_files_dir,
 	// or "" if neither is set.
 	ArchiveDir string
@@ -34,39 +62,73 @@ type Serve struct {
 }
 
 // Default returns what Load does when nothing is set.
-func Default() Config {
+func Default() Config { return AllRoles.defaults() }
+
+func (d Daemon) defaults() Config {
 	c := Config{
-		Serve:   Serve{Keepers: 1, MemoryCap: 512 * settings.MiB},
-		Visor:   settings.DefaultVisor(),
-		Keeper:  settings.DefaultKeeper(),
-		Grapher: settings.DefaultGrapher(),
-		Player:  settings.DefaultPlayer(),
+		Daemon:         d,
+		Transport:      Auto,
+		Serve:          Serve{Keepers: 1, MemoryCap: 512 * settings.MiB},
+		Visor:          settings.DefaultVisor(),
+		Keeper:         settings.DefaultKeeper(),
+		Grapher:        settings.DefaultGrapher(),
+		Player:         settings.DefaultPlayer(),
+		VisorMemoryCap: 256 * settings.MiB,
+	}
+	if d != AllRoles {
+		c.Visor.KeeperCopies = 2
 	}
 	c.shareMemory(nil)
 	return c
 }
 
-// Load returns the defaults overridden by a YAML or JSON file, ours or
+// Load is that of AllRoles.
+func Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
+	return AllRoles.Load(file, environ, sets)
+}
+
+// Load returns the daemon's defaults overridden by a YAML or JSON file, ours or
 // ChronoLog's ("" for none), then by the TIDEMARK_<ROLE>_<KEY> variables in
 // environ, which has the form of os.Environ, then by sets, each of which is
-// role.key=value.
-func Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
+// role.key=value. Other daemons' keys are checked too, since they share the file.
+func (d Daemon) Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
 	given, warnings, err := gather(file, environ, sets)
 	if err != nil {
 		return Config{}, nil, err
 	}
-	cfg = Default()
-	if err := cfg.assign(given); err != nil {
+	cfg = d.defaults()
+	if err := cmp.Or(cfg.assign(given), cfg.checkGroups(given)); err != nil {
 		return Config{}, nil, err
 	}
-	if err := cfg.check(given); err != nil {
-		return Config{}, nil, err
-	}
-	if cfg.ArchiveDir, err = archiveDir(given); err != nil {
+	if cfg.ArchiveDir, err = d.archiveDir(given); err != nil {
 		return Config{}, nil, err
 	}
 	cfg.shareMemory(given)
 	return cfg, slices.Concat(warnings, misspeltVariables(environ), cfg.warnings(given)), nil
+}
+
+// uses reports whether a key means anything to the daemon.
+func (d Daemon) uses(key string) bool {
+	if key == keyTransport {
+		return d != Visor && d != Player
+	}
+	return d == AllRoles || strings.HasPrefix(key, string(d)+".")
+}
+
+// MemoryCap returns the memory that the process's roles may use together.
+func (c *Config) MemoryCap() settings.Bytes {
+	switch c.Daemon {
+	case Visor:
+		return c.VisorMemoryCap
+	case Keeper:
+		return c.Keeper.MemoryCap
+	case Grapher:
+		return c.Grapher.MemoryCap
+	case Player:
+		return c.Player.MemoryCap
+	default:
+		return max(c.Serve.MemoryCap, c.Keeper.MemoryCap*settings.Bytes(c.Serve.Keepers)+c.Grapher.MemoryCap+c.Player.MemoryCap)
+	}
 }
 
 func (c *Config) assign(given values) error {
@@ -86,6 +148,9 @@ func (c *Config) assign(given values) error {
 // shareMemory leaves a quarter of the cap for the catalog, connections and the
 // garbage collector's slack.
 func (c *Config) shareMemory(given values) {
+	if c.Daemon != AllRoles {
+		return
+	}
 	share := func(key string, limit *settings.Bytes, size settings.Bytes) {
 		if _, own := given[key]; !own {
 			*limit = size
@@ -97,27 +162,28 @@ func (c *Config) shareMemory(given values) {
 	share("player.memory_cap_mb", &c.Player.MemoryCap, eighth)
 }
 
-func (c *Config) check(given values) error {
-	if c.Visor.KeeperCopies != 1 {
-		return fmt.Errorf("%s is not supported by this release; set it to 1", given.cite("visor.keeper_copies"))
-	}
-	if c.Keeper.Group != c.Grapher.Group || c.Keeper.Group != c.Player.Group {
+func (c *Config) checkGroups(given values) error {
+	if c.Daemon == AllRoles && (c.Keeper.Group != c.Grapher.Group || c.Keeper.Group != c.Player.Group) {
 		return fmt.Errorf("the recording groups differ: %s, %s, %s; give all three the same number",
 			given.cite("keeper.recording_group"), given.cite("grapher.recording_group"), given.cite("player.recording_group"))
 	}
 	return nil
 }
 
-func archiveDir(given values) (string, error) {
+// archiveDir prefers a daemon's own key, as hosts may mount the archive in different places.
+func (d Daemon) archiveDir(given values) (string, error) {
 	written, read := given[keyWriteDir].Text, given[keyReadDir].Text
-	if written == "" {
-		return read, nil
-	}
-	if read != "" && filepath.Clean(read) != filepath.Clean(written) {
+	switch {
+	case d == Visor || d == Keeper:
+		return "", nil
+	case written == "" || d == Player:
+		return cmp.Or(read, written), nil
+	case d == AllRoles && read != "" && filepath.Clean(read) != filepath.Clean(written):
 		return "", fmt.Errorf("%s and %s differ; name one directory, or leave one of them out",
 			given.cite(keyWriteDir), given.cite(keyReadDir))
+	default:
+		return written, nil
 	}
-	return written, nil
 }
 
 func (c *Config) warnings(given values) []string {

@@ -118,7 +118,10 @@ func TestErrors(t *testing.T) {
 		{sets: "keeper.story_chunk_duration_secs=10s"}:    "give a number of seconds",
 		{sets: "keeper.recording_group=0"}:                "from 1 to 4294967295",
 		{sets: "keeper.recording_group=2"}:                "keeper.recording_group=2 (from --set), grapher.recording_group at its default",
-		{sets: "visor.keeper_copies=2"}:                   "not supported by this release",
+		{sets: "visor.keeper_copies=4"}:                   "a whole number from 1 to 3",
+		{sets: "transport=verbs"}:                         `transport is "verbs"; give auto, rdma or tcp`,
+		{sets: "keeper.transport=tcp"}:                    "transport stands outside the sections",
+		{file: "transprot: tcp"}:                          "did you mean the key transport?",
 		{sets: keyWriteDir + "=/a " + keyReadDir + "=/b"}: "differ",
 	} {
 		if _, _, err := s.load(t); err == nil || !strings.Contains(err.Error(), want) {
@@ -160,7 +163,7 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 	}
 	fields := new(Default()).fields()
 	var listed []string
-	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+\\.\\w+)` \\| (\\S+) \\|").FindAllStringSubmatch(string(manual), -1) {
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+\\.\\w+|transport)` \\| (\\S+) \\|").FindAllStringSubmatch(string(manual), -1) {
 		key, documented := row[1], row[2]
 		listed = append(listed, key)
 		if want := defaultText(key, fields[key]); documented != want {

@@ -61,7 +61,7 @@ func (l layer) readDocument(file string, root *yaml.Node, chrono *chronoLog) (er
 		switch _, theirs := chronoLogBlocks[name]; {
 		case theirs:
 			err = chrono.readSection(name, pair[1])
-		case strings.Contains(name, "."):
+		case strings.Contains(name, ".") || name == keyTransport:
 			err = l.readValue(file, name, pair[1])
 		case slices.Contains(sections, name):
 			err = l.readSection(file, name, pair[1])

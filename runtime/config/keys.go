@@ -20,6 +20,12 @@ const (
 	keyTailRetention = "keeper.tail_retention_secs"
 )
 
+// The keys whose fields are outside the sections' own. The first has no section at all.
+const (
+	keyTransport   = "transport"
+	keyVisorMemory = "visor.memory_cap_mb"
+)
+
 // slipDistance is how many edits from a known name still count as a misspelling of it.
 const slipDistance = 2
 
@@ -29,10 +35,12 @@ var (
 	keys = slices.Sorted(maps.Keys(new(Config).fields()))
 )
 
-// fields maps each key to a pointer to the number that it sets, or to nil if
-// it is not a number.
+// fields maps each key to a pointer to the value that it sets, or to nil if
+// it takes any text.
 func (c *Config) fields() map[string]any {
 	fields := map[string]any{
+		keyTransport:     &c.Transport,
+		keyVisorMemory:   &c.VisorMemoryCap,
 		keyWriteDir:      nil,
 		keyReadDir:       nil,
 		keyTailRetention: nil,
@@ -60,6 +68,9 @@ func checkSection(section string) error {
 	if slices.Contains(sections, section) {
 		return nil
 	}
+	if levenshtein.ComputeDistance(section, keyTransport) <= slipDistance {
+		return fmt.Errorf("%q is not a section; did you mean the key %s?", section, keyTransport)
+	}
 	for _, key := range keys {
 		if strings.HasSuffix(key, "."+section) {
 			return fmt.Errorf("%s is outside a section; did you mean %s?", section, key)
@@ -76,6 +87,9 @@ func checkKey(key string) error {
 	section, name, _ := strings.Cut(key, ".")
 	if err := checkSection(section); err != nil {
 		return err
+	}
+	if name == keyTransport {
+		return fmt.Errorf("unknown key %q; %s stands outside the sections", key, keyTransport)
 	}
 	if name == "" {
 		return fmt.Errorf("%s is a section; name one of its keys", section)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // The upper limits leave room to add a few values, or a value and the present
@@ -31,6 +32,8 @@ func rangeOf(key string) bounds {
 		return bounds{0, maxMegabytes}
 	case "keepers":
 		return bounds{1, maxKeepers}
+	case "keeper_copies":
+		return bounds{1, wire.MaxCopies}
 	case "recording_group":
 		return bounds{1, math.MaxUint32}
 	}
@@ -44,13 +47,15 @@ func rangeOf(key string) bounds {
 	}
 }
 
-// parse stores text in the number that field points to. Its error says what to
+// parse stores text in the value that field points to. Its error says what to
 // write instead.
 func parse(field any, text string, b bounds) error {
 	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
 	ok := err == nil && b.min <= x && x <= b.max // false for NaN
 	want := "a whole number"
 	switch field := field.(type) {
+	case *Transport:
+		return field.parse(text)
 	case *time.Duration:
 		*field, want = time.Duration(scale(x, float64(time.Second))), "a number of seconds"
 	case *settings.Bytes:
@@ -64,6 +69,13 @@ func parse(field any, text string, b bounds) error {
 	}
 	if !ok {
 		return fmt.Errorf("give %s from %s to %s", want, decimal(b.min), decimal(b.max))
+	}
+	return nil
+}
+
+func (t *Transport) parse(text string) error {
+	if *t = Transport(canonical(text)); *t != Auto && *t != RDMA && *t != TCP {
+		return fmt.Errorf("give %s, %s or %s", Auto, RDMA, TCP)
 	}
 	return nil
 }

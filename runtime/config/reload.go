@@ -37,7 +37,7 @@ func (c Change) String() string { return fmt.Sprintf("%s from %s to %s", c.Key, 
 func (c *Config) Reload(next Config) (taken, deferred []Change) {
 	own, offered := c.fields(), next.fields()
 	for _, key := range keys {
-		if reflect.DeepEqual(own[key], offered[key]) {
+		if !c.Daemon.uses(key) || reflect.DeepEqual(own[key], offered[key]) {
 			continue
 		}
 		change := Change{key, format(own[key]), format(offered[key])}

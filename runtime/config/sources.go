@@ -86,6 +86,9 @@ func variableKey(variable string) (key string, ok bool) {
 	if !ours {
 		return "", false
 	}
+	if canonical(rest) == keyTransport {
+		return keyTransport, true
+	}
 	section, name, _ := strings.Cut(canonical(rest), "_")
 	return section + "." + name, name != "" && slices.Contains(sections, section)
 }

@@ -7,37 +7,46 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/gofrs/flock"
 
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
-// Errors of Start, which come wrapped.
+// Errors of Start, which may come wrapped.
 var (
-	ErrInUse  = errors.New("is in use by another Tidemark process")
-	ErrNoData = errors.New("holds no Tidemark data")
+	ErrInUse     = errors.New("is in use by another Tidemark process")
+	ErrNoData    = errors.New("holds no Tidemark data")
+	ErrNoArchive = errors.New("the cluster's archive is not named")
 )
 
 // The entries of a data directory, beside a keeperName for each WAL.
 const (
-	lockName    = "lock"
-	catalogName = "catalog"
-	archiveName = "archive"
+	lockName     = "lock"
+	catalogName  = "catalog"
+	archiveName  = "archive"
+	keeperPrefix = "keeper-"
 )
 
-func keeperName(i int) string { return fmt.Sprintf("keeper-%d", i) }
+func keeperName(i int) string { return keeperPrefix + strconv.Itoa(i) }
 
-// dataDir is a data directory that this process has locked.
+// dataDir is a data directory that this process has locked, and the other
+// directories that it has open.
 type dataDir struct {
-	path    string
-	keepers int // how many it had
-	lock    *flock.Flock
-	dirs    []*host.Dir
+	path       string
+	keepers    int // how many it had
+	hadCatalog bool
+	lock       *flock.Flock // nil if the roles keep nothing
+	dirs       []*host.Dir
 }
 
-func openDataDir(path string, mustExist bool) (*dataDir, error) {
-	path, err := filepath.Abs(path)
+func openDataDir(o Options) (*dataDir, error) {
+	if !o.Roles.has(Visor) && !o.Roles.has(Keeper) {
+		return &dataDir{}, nil
+	}
+	path, err := filepath.Abs(o.Dir)
 	if err != nil {
 		return nil, err
 	}
@@ -48,17 +57,18 @@ func openDataDir(path string, mustExist bool) (*dataDir, error) {
 	has := func(name string) bool {
 		return slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == name })
 	}
-	d := &dataDir{path: path, lock: flock.New(filepath.Join(path, lockName), flock.SetPermissions(0o600))}
+	d := &dataDir{path: path, hadCatalog: has(catalogName), lock: flock.New(filepath.Join(path, lockName), flock.SetPermissions(0o600))}
 	for has(keeperName(d.keepers)) {
 		d.keepers++
 	}
-	switch {
-	case d.keepers > 0 && !has(catalogName):
-		return nil, fmt.Errorf("%s is missing, and without it the rest of the data cannot be read; put it back", d.catalogPath())
-	case mustExist && !has(catalogName):
-		return nil, fmt.Errorf("%s %w", path, ErrNoData)
-	case len(entries) == 0:
-		// One that has other things in it keeps its mode. Ours are private anyway.
+	if i := slices.IndexFunc(entries, d.isStrayKeeper); i >= 0 {
+		return nil, fmt.Errorf("%s has %s but no %s; put that back, or rename the one that is there", path, entries[i].Name(), keeperName(d.keepers))
+	}
+	if err := d.checkFit(o); err != nil {
+		return nil, err
+	}
+	// One that has other things in it keeps its mode. Ours are private anyway.
+	if len(entries) == 0 {
 		if err := makePrivate(path); err != nil {
 			return nil, err
 		}
@@ -69,6 +79,34 @@ func openDataDir(path string, mustExist bool) (*dataDir, error) {
 		return nil, fmt.Errorf("%s %w", path, ErrInUse)
 	}
 	return d, nil
+}
+
+// isStrayKeeper reports whether an entry is a keeper's that would not be started.
+func (d *dataDir) isStrayKeeper(e fs.DirEntry) bool {
+	i, err := strconv.Atoi(strings.TrimPrefix(e.Name(), keeperPrefix))
+	return err == nil && e.Name() == keeperName(i) && i > d.keepers
+}
+
+// checkFit refuses a directory that lacks what the roles need, or has data that
+// they would leave unused without a word.
+func (d *dataDir) checkFit(o Options) error {
+	embeds := o.Roles.has(Visor) && o.Etcd == nil
+	switch {
+	case d.hadCatalog && !o.Roles.has(Visor):
+		return fmt.Errorf("%s has a catalog, so it is a visor's or serve's; give the keeper a directory of its own", d.path)
+	case d.hadCatalog && !embeds:
+		return fmt.Errorf("%s is a catalog, and none is copied to an outside etcd; leave out --etcd, or begin in another directory", d.catalogPath())
+	case d.keepers > 0 && !o.Roles.has(Keeper):
+		return fmt.Errorf("%s holds a keeper's events; move it to a directory of its own, and run a keeper on that", filepath.Join(d.path, keeperName(0)))
+	case d.keepers > 1 && o.Roles == Keeper:
+		return fmt.Errorf("%s has %d keepers; move each to a directory of its own, as %s", d.path, d.keepers, keeperName(0))
+	case d.keepers > 0 && embeds && !d.hadCatalog && len(o.Join) == 0:
+		return fmt.Errorf("%s is missing, and without it the rest of the data cannot be read; put it back", d.catalogPath())
+	case o.MustExist && !d.hadCatalog:
+		return fmt.Errorf("%s %w", d.path, ErrNoData)
+	default:
+		return nil
+	}
 }
 
 // makePrivate makes a directory, durably, that others cannot read.
@@ -104,9 +142,9 @@ func (d *dataDir) sub(name string) (*host.Dir, string, error) {
 // archive opens the configured archive, which must exist, or else our own.
 func (d *dataDir) archive(configured string) (*host.Dir, string, error) {
 	if configured == "" {
-		// Ours is made before any keeper. A second would split the events between the two.
+		// Ours is made before all else. A second would split the events between the two.
 		own := filepath.Join(d.path, archiveName)
-		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) && d.keepers > 0 {
+		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) && d.hadCatalog {
 			return nil, "", fmt.Errorf("%s is missing; put it back, or if the archive is elsewhere set grapher.hdf5_archive_dir", own)
 		}
 		return d.sub(archiveName)
@@ -133,6 +171,9 @@ func (d *dataDir) open(path string) (*host.Dir, string, error) {
 func (d *dataDir) close() (err error) {
 	for _, dir := range d.dirs {
 		err = errors.Join(err, dir.Close())
+	}
+	if d.lock == nil {
+		return err
 	}
 	return errors.Join(err, d.lock.Unlock())
 }

@@ -1,4 +1,4 @@
-// Package node assembles the roles into one process, on a data directory.
+// Package node assembles any of the roles into one process, on a data directory.
 //
 // This package is implementation and may change.
 package node
@@ -8,9 +8,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/grapher"
@@ -24,27 +25,64 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
+// Roles is a set of roles.
+type Roles uint8
+
+// The roles.
+const (
+	Visor Roles = 1 << iota
+	Keeper
+	Grapher
+	Player
+
+	All = Visor | Keeper | Grapher | Player
+)
+
+func (r Roles) has(oneOf Roles) bool { return r&oneOf != 0 }
+
 // Options configure a Node.
 type Options struct {
-	// Dir is the data directory. Unless MustExist, it is made if it is absent.
+	// Roles are those that it runs. None means All.
+	Roles Roles
+	// Dir is the data directory, which graphers and players do without. Unless
+	// MustExist, it is made if it is absent.
 	Dir       string
 	MustExist bool
 	Config    config.Config
-	// Network is where the roles listen. Clients should be let in only once Start has returned.
+	// Network is where the roles listen.
 	Network *host.Network
 	Log     *slog.Logger
+
+	// Address is the host:port that the Network advertises. Without one, the
+	// node is a cluster by itself and cannot be joined.
+	Address string
+	// Join has the host:port of other visors. A node without a visor needs one.
+	Join []string
+	// Etcd has a visor keep the catalog there, and Peers has it share an embedded
+	// one with other visors. The node fills in their Name and Apply.
+	Etcd  *catalog.Etcd
+	Peers *catalog.Peers
 }
 
-// Node is a visor with its catalog, some keepers, a grapher and a player.
+// Node is the running roles of one process.
 type Node struct {
 	options Options
 	data    *dataDir
-	catalog *catalog.Catalog
+	visors  []env.Addr
+
+	catalog  io.Closer
+	embedded *catalog.Catalog // the same, unless it is in an outside etcd
+	caller   *wire.Caller     // for the visor's tasks
+
+	archive     *host.Dir
+	archivePath string
 
 	processes []*host.Process
+	visor     *running[*visor.Visor]
 	keepers   []running[*keeper.Keeper]
-	player    running[*player.Player]
+	player    *running[*player.Player]
 	failed    chan error
+	draining  atomic.Bool
 	closing   chan struct{}
 	watchers  sync.WaitGroup
 
@@ -60,21 +98,46 @@ type running[Role any] struct {
 	role    Role
 }
 
-var visorAddr = []env.Addr{"/" + wire.VisorEndpoint}
-
-// Start returns when the node takes appends and serves replays.
+// Start returns when the roles do their work. Until ctx ends it waits for the
+// visors that they need.
 func Start(ctx context.Context, o Options) (*Node, error) {
-	data, err := openDataDir(o.Dir, o.MustExist)
+	o.Roles = cmp.Or(o.Roles, All)
+	if !o.Roles.has(Visor) && len(o.Join) == 0 {
+		return nil, errors.New("there is no visor to join")
+	}
+	data, err := openDataDir(o)
 	if err != nil {
 		return nil, err
 	}
 	n := &Node{options: o, data: data, grapherSettings: o.Config.Grapher, failed: make(chan error, 2), closing: make(chan struct{})}
-	for _, start := range []func(context.Context) error{n.startVisor, n.startArchive, n.startKeepers} {
-		if err := start(ctx); err != nil {
+	for _, step := range []struct {
+		roles Roles
+		start func(context.Context) error
+	}{
+		{Visor, n.checkCopies},
+		{Grapher | Player, n.openArchive},
+		{Visor, n.startVisor},
+		{All, n.findVisors},
+		{Grapher, n.startGrapher},
+		{Player, n.startPlayer},
+		{Keeper, n.startKeepers},
+	} {
+		if !o.Roles.has(step.roles) {
+			continue
+		}
+		if err := step.start(ctx); err != nil {
 			return nil, errors.Join(err, n.Close())
 		}
 	}
 	return n, nil
+}
+
+func (n *Node) checkCopies(context.Context) error {
+	if copies, keepers := n.options.Config.Visor.KeeperCopies, n.keeperCount(); copies > keepers && n.options.Address == "" {
+		return fmt.Errorf("visor.keeper_copies is %d and serve.keepers %d, and without --advertise no other keeper can join; "+
+			"change one of the three", copies, keepers)
+	}
+	return nil
 }
 
 func (n *Node) newProcess(role string) *host.Process {
@@ -83,105 +146,11 @@ func (n *Node) newProcess(role string) *host.Process {
 	return p
 }
 
-func run(ctx context.Context, p *host.Process, start func() error) (err error) {
-	if ended := p.Run(ctx, func() { err = start() }); ended != nil {
+func run(ctx context.Context, p *host.Process, task func() error) (err error) {
+	if ended := p.Run(ctx, func() { err = task() }); ended != nil {
 		return ended
 	}
 	return err
-}
-
-func (n *Node) startVisor(ctx context.Context) (err error) {
-	if n.catalog, err = catalog.Embed(n.data.catalogPath(), n.options.Log); err != nil {
-		return err
-	}
-	n.watchers.Go(func() {
-		select {
-		case <-n.catalog.Halted():
-			n.failed <- n.catalog.Err()
-		case <-n.closing:
-		}
-	})
-	p := n.newProcess("visor")
-	return run(ctx, p, func() error {
-		_, err := visor.Start(p, n.options.Config.Visor, n.catalog)
-		return err
-	})
-}
-
-// grapherPatience is how long the other roles wait for the grapher. It needs a
-// write to the catalog to start, and replays must not wait for a full disk.
-const grapherPatience = 2 * time.Second
-
-func (n *Node) startArchive(ctx context.Context) error {
-	disk, root, err := n.data.archive(n.options.Config.ArchiveDir)
-	if err != nil {
-		return err
-	}
-	p, ended := n.newProcess("grapher"), make(chan struct{})
-	n.watchers.Go(func() {
-		defer close(ended)
-		err := run(context.WithoutCancel(ctx), p, func() error {
-			g, err := grapher.Start(p, n.options.Config.Grapher, disk, visorAddr)
-			if err == nil {
-				n.adoptGrapher(p, g)
-			}
-			return err
-		})
-		if err != nil {
-			n.failed <- fmt.Errorf("%s: %w", root, err)
-		}
-	})
-	select {
-	case <-ended:
-	case <-time.After(grapherPatience):
-	case <-ctx.Done():
-	}
-	if len(n.failed) > 0 {
-		return <-n.failed
-	}
-	n.player.process = n.newProcess("player")
-	return run(ctx, n.player.process, func() (err error) {
-		n.player.role, err = player.Start(n.player.process, n.options.Config.Player, disk, root, visorAddr)
-		return err
-	})
-}
-
-// adoptGrapher is called by a task of p.
-func (n *Node) adoptGrapher(p *host.Process, g *grapher.Grapher) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	g.Reload(n.grapherSettings)
-	n.grapher = &running[*grapher.Grapher]{p, g}
-}
-
-func (n *Node) startedGrapher() *running[*grapher.Grapher] {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	return n.grapher
-}
-
-// startKeepers starts more than are configured if the directory has more, since
-// their stories need them.
-func (n *Node) startKeepers(ctx context.Context) error {
-	for i := range max(n.options.Config.Serve.Keepers, n.data.keepers) {
-		name := keeperName(i)
-		disk, path, err := n.data.sub(name)
-		if err != nil {
-			return err
-		}
-		p := n.newProcess(name)
-		err = run(ctx, p, func() error {
-			k, err := keeper.Start(p, n.options.Config.Keeper, disk, name, visorAddr)
-			if err == nil {
-				n.keepers = append(n.keepers, running[*keeper.Keeper]{p, k})
-			}
-			return err
-		})
-		if err != nil {
-			return fmt.Errorf("%s: %w", path, err)
-		}
-	}
-	return nil
 }
 
 // Failed delivers a fault that the node cannot go on from. It should then be closed.
@@ -189,11 +158,13 @@ func (n *Node) Failed() <-chan error { return n.failed }
 
 // Reload gives each role those of cfg's settings that it can take while it runs.
 // It fails only if ctx ends or the node is closed. Calls must not overlap.
-func (n *Node) Reload(ctx context.Context, cfg config.Config) error {
+func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 	n.mu.Lock()
 	n.grapherSettings = cfg.Grapher
 	n.mu.Unlock()
-	err := n.player.process.Run(ctx, func() { n.player.role.Reload(cfg.Player) })
+	if p := n.player; p != nil {
+		err = p.process.Run(ctx, func() { p.role.Reload(cfg.Player) })
+	}
 	if g := n.startedGrapher(); g != nil {
 		err = cmp.Or(err, g.process.Run(ctx, func() { g.role.Reload(cfg.Grapher) }))
 	}
@@ -206,6 +177,7 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) error {
 // Drain refuses appends, and moves what the keepers hold to the archive, until
 // their shutdown timeout or ctx ends. What is left stays in their WALs.
 func (n *Node) Drain(ctx context.Context) {
+	n.draining.Store(true)
 	var keepers sync.WaitGroup
 	for _, k := range n.keepers {
 		keepers.Go(func() { _ = k.process.Run(ctx, k.role.Drain) })

@@ -45,5 +45,5 @@ func TestRolesTakeExactlyTheReloadableKeys(t *testing.T) {
 		wantSettings(t, k, want.Keeper)
 	}
 	wantSettings(t, *n.startedGrapher(), want.Grapher)
-	wantSettings(t, n.player, want.Player)
+	wantSettings(t, *n.player, want.Player)
 }

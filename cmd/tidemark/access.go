@@ -1,0 +1,63 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+	"github.com/tidemark-log/tidemark/runtime/certs"
+	"github.com/tidemark-log/tidemark/runtime/config"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+// access is what a daemon asks of its peers, and shows to them.
+type access struct {
+	token, tokenSource string // empty with --insecure
+	tls                certs.Member
+}
+
+func (d *daemon) loadAccess() (err error) {
+	if d.insecure {
+		return nil
+	}
+	if d.tls != "" {
+		if d.access.tls, err = certs.Load(d.tls); err != nil {
+			return fmt.Errorf("--tls: %w", err)
+		}
+		for _, name := range []string{hostOf(d.ports.advertised), d.ports.peerHost} {
+			if name == "" {
+				continue
+			}
+			if err := d.access.tls.Covers(name); err != nil {
+				return fmt.Errorf("--tls: %w", err)
+			}
+		}
+	}
+	d.access.token, d.access.tokenSource, err = host.EnsureToken()
+	return err
+}
+
+func (a access) String() string {
+	switch {
+	case a.token == "":
+		return "no token needed"
+	case a.tls.Server != nil:
+		return "TLS, token in " + a.tokenSource
+	default:
+		return "token in " + a.tokenSource
+	}
+}
+
+func (a access) files() catalog.TLSFiles {
+	return catalog.TLSFiles{CA: a.tls.CAFile, Cert: a.tls.CertFile, Key: a.tls.KeyFile}
+}
+
+func (d *daemon) networkOptions() host.NetworkOptions {
+	o := host.NetworkOptions{
+		Token: d.access.token, Insecure: d.insecure, ServerTLS: d.access.tls.Server, ClientTLS: d.access.tls.Client,
+		Advertise: d.ports.advertised, Log: d.log,
+	}
+	if d.rdma != nil {
+		o.Bulk, o.RequireBulk = d.rdma, d.config.Transport == config.RDMA
+	}
+	return o
+}

@@ -1,0 +1,163 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"sync/atomic"
+	"syscall"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/rdma"
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+	"github.com/tidemark-log/tidemark/runtime/config"
+	"github.com/tidemark-log/tidemark/runtime/host"
+	"github.com/tidemark-log/tidemark/runtime/node"
+)
+
+// daemon is a run of serve, or of one role's command.
+type daemon struct {
+	daemonFlags
+	config config.Config // what is in effect
+	log    *slog.Logger
+	access access
+	ports  ports
+	rdma   *rdma.Transport // nil if chunks go by TCP
+	node   atomic.Pointer[node.Node]
+}
+
+func (f daemonFlags) run(ctx context.Context) (err error) {
+	// Asking first of all makes a SIGHUP during start-up wait its turn, and not end the process.
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	d := &daemon{daemonFlags: f}
+	defer d.ports.close()
+	// The ports come before the node, so that a daemon that cannot have them leaves no data behind.
+	for _, step := range []func() error{d.configure, d.check, d.openPorts, d.loadAccess, d.chooseTransport} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	if d.rdma != nil {
+		defer func() { err = errors.Join(err, d.rdma.Close()) }()
+	}
+	defer d.serveHTTP()()
+	network := host.NewNetwork(d.networkOptions())
+	defer network.Close()
+	n, err := d.start(ctx, network)
+	if errors.Is(err, errSignal) {
+		say("stopped before it was serving")
+		return nil
+	} else if err != nil {
+		return d.advise(err)
+	}
+	d.node.Store(n)
+	// A daemon goes on though nobody reads its output.
+	_, _ = fmt.Fprintln(stdout, d.readyLine(ctx, n))
+	err = d.serveUntilStopped(ctx, n, hangups)
+	network.Close()
+	return errors.Join(err, n.Close())
+}
+
+func (d *daemon) configure() (err error) {
+	if err := setLogFormat(d.logFormat); err != nil {
+		return err
+	}
+	d.log = newLog(slog.LevelInfo)
+	if d.config, err = d.settings.load(); err != nil {
+		return err
+	}
+	limitMemory(d.config)
+	// Etcd would send its traffic to the site's web proxy.
+	return os.Setenv("NO_PROXY", "*")
+}
+
+func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, error) {
+	o := node.Options{
+		Roles: d.roles, Dir: d.data, Config: d.config, Network: network, Log: d.log, Address: d.ports.advertised, Join: d.join,
+	}
+	if len(d.etcd.URLs) > 0 {
+		o.Etcd = &d.etcd
+	}
+	if d.ports.peerListen != "" {
+		o.Peers = &catalog.Peers{Listen: d.ports.peerListen, Host: d.ports.peerHost, TLS: d.access.files(), Secret: d.access.token}
+	}
+	// A cluster's clients have others to turn to, and should be told so at once. Those
+	// of a lone server are best kept waiting until all its roles are there.
+	if o.Address != "" {
+		network.Serve(d.ports.main)
+	} else {
+		defer network.Serve(d.ports.main)
+	}
+	return node.Start(ctx, o)
+}
+
+func (d *daemon) readyLine(ctx context.Context, n *node.Node) string {
+	who, facts := "tidemark", []string{}
+	if d.roles != node.All {
+		who += " " + string(d.name)
+	}
+	if d.roles == node.Keeper {
+		who += fmt.Sprintf(" %x", n.Statuses(context.WithoutCancel(ctx))[0].Status.GetKeeper())
+	}
+	if d.roles == node.Grapher || d.roles == node.Player {
+		facts = append(facts, "archive in "+d.config.ArchiveDir)
+	} else {
+		facts = append(facts, "data in "+d.data)
+	}
+	if addr := n.PeerAddr(); addr != "" {
+		facts = append(facts, "peers on "+addr)
+	}
+	if d.ports.http != nil {
+		facts = append(facts, "HTTP on "+d.ports.http.Addr().String())
+	}
+	return fmt.Sprintf("%s is ready on %s (%s)", who, d.ports.address(), strings.Join(append(facts, d.access.String()), ", "))
+}
+
+func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-chan os.Signal) error {
+	for {
+		select {
+		case err := <-n.Failed():
+			return err
+		case <-hangups:
+			d.settings.reload(ctx, n, &d.config)
+		case <-ctx.Done():
+			if d.roles == node.Visor || d.roles == node.Player {
+				say("stopping")
+			} else {
+				say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
+			}
+			n.Drain(context.WithoutCancel(ctx))
+			return nil
+		}
+	}
+}
+
+// advise adds the next step to a failure to start.
+func (d *daemon) advise(err error) error {
+	var next string
+	port, isPort := errors.AsType[*catalog.PortError](err)
+	switch {
+	case isPort:
+		return portError("--peer-listen", port.Addr, port.Err)
+	case errors.Is(err, node.ErrNoArchive):
+		return usagef("%w; set grapher.hdf5_archive_dir to the directory that its graphers and players share", err)
+	case errors.Is(err, node.ErrInUse):
+		next = "stop that one, or give this one another --data"
+	case errors.Is(err, catalog.ErrKnown):
+		next = "if this visor has lost its data, give it --join with the other visors' addresses"
+	case errors.Is(err, catalog.ErrShared):
+		next = "give --peer-listen as before"
+	case errors.Is(err, client.ErrTokenRefused):
+		next = "every member needs the first visor's token, in TIDEMARK_TOKEN or in its own token file"
+	case errors.Is(err, host.ErrNeedsTLS), errors.Is(err, host.ErrNoTLS), errors.Is(err, host.ErrCleartext), errors.Is(err, host.ErrCertificate):
+		next = "give every member the same --tls, or else --insecure"
+	default:
+		return err
+	}
+	return fmt.Errorf("%w; %s", err, next)
+}

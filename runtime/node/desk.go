@@ -1,0 +1,151 @@
+package node
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+// The desk is an endpoint beside each visor's for what the core knows nothing of:
+// who the members of etcd are. A connection carries one request and its reply,
+// each a frame of JSON, and needs the cluster's own token.
+const deskEndpoint = "desk"
+
+// How long a caller waits for each visor, and a visor for a caller's request.
+const (
+	lookPatience   = 2 * time.Second
+	changePatience = 20 * time.Second
+)
+
+// deskRequest with nothing set asks for the members.
+type deskRequest struct {
+	Admit  *catalog.Application
+	Remove string
+}
+
+type deskReply struct {
+	Members   []catalog.Member
+	Admission catalog.Admission
+	Code      errs.Code
+	Error     string
+}
+
+// openDesk is called by a task of p.
+func openDesk(p *host.Process, answer func(deskRequest) (deskReply, error)) error {
+	listener, err := p.Listen(deskEndpoint)
+	if err != nil {
+		return err
+	}
+	p.Go("desk", func() {
+		for {
+			conn := listener.Accept()
+			p.Go("desk-call", func() { attend(p, conn, answer) })
+		}
+	})
+	return nil
+}
+
+func attend(p *host.Process, conn env.Conn, answer func(deskRequest) (deskReply, error)) {
+	defer conn.Close()
+	closeAfter(p, conn, changePatience)
+	var request deskRequest
+	var reply deskReply
+	err := receive(conn, &request)
+	if conn.Bearer() != 0 {
+		err = errs.New(errs.NotAuthorized, "this takes the cluster's own token")
+	}
+	if err == nil {
+		reply, err = env.Get(p, func() (deskReply, error) { return answer(request) })
+	}
+	if err != nil {
+		reply.Code, reply.Error = errs.CodeOf(err), err.Error()
+	}
+	if send(conn, reply) == nil {
+		_, _ = conn.Recv() // closing first could lose the reply
+	}
+}
+
+func closeAfter(p *host.Process, conn env.Conn, patience time.Duration) {
+	p.Go("desk-timeout", func() {
+		p.Sleep(patience)
+		conn.Close()
+	})
+}
+
+func send(conn env.Conn, message any) error {
+	head, err := json.Marshal(message)
+	if err != nil {
+		return err
+	}
+	return conn.Send(env.Frame{Head: head})
+}
+
+func receive(conn env.Conn, message any) error {
+	frame, err := conn.Recv()
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(frame.Head, message)
+}
+
+// ask gives each visor a turn, until one has answered or refused for good.
+func ask(ctx context.Context, network *host.Network, visors []string, r deskRequest, patience time.Duration) (reply deskReply, err error) {
+	p := host.NewProcess(host.Options{Network: network})
+	defer p.Stop()
+	defer context.AfterFunc(ctx, p.Stop)()
+	for _, addr := range visors {
+		err = run(ctx, p, func() (err error) {
+			reply, err = exchange(p, addr, r, patience)
+			return err
+		})
+		if ctx.Err() != nil {
+			return deskReply{}, context.Cause(ctx)
+		}
+		if !errs.Transient(err) {
+			break
+		}
+	}
+	return reply, err
+}
+
+func exchange(p *host.Process, addr string, r deskRequest, patience time.Duration) (reply deskReply, err error) {
+	conn, err := p.Dial(env.Addr(addr+"/"+deskEndpoint), lookPatience)
+	if err == nil {
+		defer conn.Close()
+		closeAfter(p, conn, patience)
+		if err = send(conn, r); err == nil {
+			err = receive(conn, &reply)
+		}
+	}
+	switch {
+	case errors.Is(err, env.ErrDenied):
+		return reply, errs.New(errs.NotAuthorized, "cannot connect to %s: %w", addr, err)
+	case errors.Is(err, env.ErrProtocol):
+		return reply, errs.New(errs.ProtocolMismatch, "cannot connect to %s: %w", addr, err)
+	case err != nil:
+		return reply, errs.New(errs.NoConnection, "no answer from %s: %w", addr, err)
+	case reply.Code != 0:
+		return reply, errs.New(reply.Code, "the visor at %s refuses: %s", addr, reply.Error)
+	default:
+		return reply, nil
+	}
+}
+
+// Visors returns the members of the catalog, as the first of the given visors
+// that answers knows them. There are none if it is in an outside etcd.
+func Visors(ctx context.Context, network *host.Network, visors []string) ([]catalog.Member, error) {
+	reply, err := ask(ctx, network, visors, deskRequest{}, lookPatience)
+	return reply.Members, err
+}
+
+// RemoveVisor has one of the given visors remove the member with a peer address.
+func RemoveVisor(ctx context.Context, network *host.Network, visors []string, peer string) error {
+	_, err := ask(ctx, network, visors, deskRequest{Remove: peer}, changePatience)
+	return err
+}

@@ -1,0 +1,154 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/visor"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+)
+
+const ownVisor env.Addr = "/" + wire.VisorEndpoint
+
+func (n *Node) startVisor(ctx context.Context) error {
+	store, err := n.openCatalog(ctx)
+	if err != nil {
+		return err
+	}
+	p := n.newProcess("visor")
+	return run(ctx, p, func() error {
+		role, err := visor.Start(p, n.options.Config.Visor, store)
+		if err != nil {
+			return err
+		}
+		n.visor, n.caller = &running[*visor.Visor]{p, role}, wire.NewCaller(p)
+		return openDesk(p, n.answer)
+	})
+}
+
+func (n *Node) openCatalog(ctx context.Context) (_ env.Catalog, err error) {
+	o := n.options
+	switch {
+	case o.Etcd != nil:
+		external, err := catalog.Connect(ctx, *o.Etcd, o.Log)
+		if err == nil {
+			n.catalog = external
+		}
+		return external, err
+	case o.Peers != nil:
+		n.embedded, err = catalog.EmbedShared(ctx, n.data.catalogPath(), o.Log, n.peers())
+	default:
+		n.embedded, err = catalog.Embed(n.data.catalogPath(), o.Log)
+	}
+	if err != nil {
+		return nil, err
+	}
+	n.catalog = n.embedded
+	if catalog.Voters(n.embedded.Members()) == 2 {
+		o.Log.Warn("the catalog has two members and stops if either does; start a third visor")
+	}
+	n.watchers.Go(func() {
+		select {
+		case <-n.embedded.Halted():
+			n.failed <- n.embedded.Err()
+		case <-n.closing:
+		}
+	})
+	return n.embedded, nil
+}
+
+func (n *Node) peers() catalog.Peers {
+	peers := *n.options.Peers
+	peers.Name = n.options.Address
+	if len(n.options.Join) == 0 {
+		return peers
+	}
+	peers.Apply = func(ctx context.Context, a catalog.Application) (catalog.Admission, error) {
+		if len(n.givenVisors()) == 0 {
+			return catalog.Admission{}, errors.New("it is new, and --join names only this visor; the first visor starts without --join")
+		}
+		for warned := false; ; time.Sleep(200 * time.Millisecond) {
+			reply, err := ask(ctx, n.options.Network, n.givenVisors(), deskRequest{Admit: &a}, changePatience)
+			if !errs.Transient(err) {
+				return reply.Admission, err
+			}
+			if !warned {
+				warned = true
+				n.options.Log.Warn("waiting for a visor to let this one join", "cause", err)
+			}
+		}
+	}
+	return peers
+}
+
+// givenVisors leaves out the node itself, so that all can be given one list.
+func (n *Node) givenVisors() []string {
+	return slices.DeleteFunc(slices.Clone(n.options.Join), func(addr string) bool { return addr == n.options.Address })
+}
+
+// PeerAddr returns where other members of the catalog reach this node's, or "".
+func (n *Node) PeerAddr() string {
+	if n.embedded == nil {
+		return ""
+	}
+	return n.embedded.PeerAddr()
+}
+
+// findVisors adds those that a visor knows of to those that the node was given,
+// since a visor takes a member that never calls it for dead. If none answers
+// now, the roles wait for the given ones.
+func (n *Node) findVisors(ctx context.Context) error {
+	o, others := n.options, n.givenVisors()
+	reply, err := ask(ctx, o.Network, others, deskRequest{}, lookPatience)
+	if err != nil && !errs.Transient(err) {
+		return err
+	}
+	known := reply.Members
+	if o.Roles.has(Visor) {
+		n.visors = append(n.visors, ownVisor)
+	}
+	if self := n.PeerAddr(); self != "" {
+		ours := n.embedded.Members()
+		if len(ours) == 1 && len(known) > 0 && known[0].Addr != self {
+			return fmt.Errorf("%s is a catalog of its own, and cannot join that of %s; a visor joins with an empty directory",
+				n.data.catalogPath(), known[0].Name)
+		}
+		known = ours
+	}
+	for _, m := range known {
+		if m.Name != "" && m.Name != o.Address && !slices.Contains(others, m.Name) {
+			others = append(others, m.Name)
+		}
+	}
+	for _, addr := range others {
+		n.visors = append(n.visors, env.Addr(addr)+ownVisor)
+	}
+	return nil
+}
+
+// answer is the visor's side of the desk. It blocks.
+func (n *Node) answer(r deskRequest) (reply deskReply, err error) {
+	shared := n.PeerAddr() != ""
+	switch {
+	case n.options.Address == "":
+		err = errs.New(errs.InvalidArgument, "it is a server by itself; restart it with --advertise for others to join it")
+	case !shared && r == deskRequest{}:
+	case n.embedded == nil:
+		err = errs.New(errs.InvalidArgument, "its catalog is in an outside etcd, so visors only need the same --etcd")
+	case !shared:
+		err = errs.New(errs.InvalidArgument, "its catalog has no peer port; restart it with --peer-listen")
+	case r.Admit != nil:
+		reply.Admission, err = n.embedded.Admit(*r.Admit)
+	case r.Remove != "":
+		err = n.embedded.Remove(r.Remove)
+	default:
+		reply.Members = n.embedded.Members()
+	}
+	return reply, err
+}
