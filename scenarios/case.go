@@ -32,6 +32,9 @@ type Shape struct {
 	Visors, Keepers, Players int
 	// LastKeeperAt is when the last keeper first starts.
 	LastKeeperAt time.Duration
+	// Doomed is a host that loses power for good at DoomedAt. Another must stand in for it.
+	Doomed   string
+	DoomedAt time.Duration
 	// SecondGrapher runs from the start, and not only once the first is replaced.
 	SecondGrapher bool
 	// TwoGroups puts the second grapher, and all keepers but two, in a group of their own.
@@ -102,6 +105,9 @@ func Generate(seed uint64) Case {
 	if upheaval {
 		c.drawUpheaval(w)
 	}
+	if spares := c.Shape.spares(); len(spares) > 0 && d.oneIn(4) {
+		c.Shape.Doomed, c.Shape.DoomedAt = oneOf(d, spares...), w.drawInstant()
+	}
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
 }
@@ -158,6 +164,20 @@ func (s *Shape) drawRedundancy(d dice) {
 	if s.Visors > 1 && d.oneIn(3) {
 		s.Visors = 3
 	}
+}
+
+// spares returns the hosts that the cluster can do without.
+func (s Shape) spares() (hosts []string) {
+	if s.SecondGrapher {
+		hosts = append(hosts, grapherHost, standbyHost, grapherHost, standbyHost) // most depends on these
+	}
+	if s.Visors > 1 {
+		hosts = append(hosts, "visor1")
+	}
+	if s.Players > 1 {
+		hosts = append(hosts, "player1")
+	}
+	return hosts
 }
 
 // drawClocks sets some clocks hours off. It never puts a client's ahead of a

@@ -61,6 +61,8 @@ func (c Case) check() error {
 		return fmt.Errorf("there must be from 1 to %d hosts of each role", maxHosts)
 	case s.Visor.KeeperCopies < 1 || s.Visor.KeeperCopies > min(wire.MaxCopies, s.Keepers):
 		return fmt.Errorf("there must be from 1 to %d copies, and as many keepers", wire.MaxCopies)
+	case s.Doomed != "" && !slices.Contains(s.spares(), s.Doomed):
+		return fmt.Errorf("the cluster cannot do without %s", s.Doomed)
 	case min(s.Keeper.Window, s.Grapher.Window, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
 		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents) < 1:
 		return errors.New("a window, interval, lease or size in its shape is missing")

@@ -60,6 +60,9 @@ func newCluster(c Case, trace io.Writer) *cluster {
 			m.start()
 		}
 	}
+	if c.Shape.Doomed != "" {
+		world.After(c.Shape.DoomedAt, cl.machine(c.Shape.Doomed).doom)
+	}
 	return cl
 }
 

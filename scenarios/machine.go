@@ -16,6 +16,7 @@ type machine struct {
 	main      func(*sim.Process) error // returns once the process serves; nil for none
 	downUntil time.Duration
 	damaged   bool // a keeper's WAL is
+	doomed    bool // it is never to run again
 
 	// These are of the running process, as far as it has them.
 	process   *sim.Process
@@ -63,6 +64,12 @@ func (m *machine) PowerCut() {
 	}
 }
 
+func (m *machine) doom() {
+	m.main = nil
+	m.host.PowerCut()
+	m.doomed = true
+}
+
 func (m *machine) Terminate() {
 	p, drain := m.process, m.drain
 	m.drain = nil // a second signal ends it at once
@@ -75,7 +82,7 @@ func (m *machine) Terminate() {
 }
 
 func (m *machine) Replace() {
-	if standby := m.cluster.machine(standbyHost); m.host.Name() == grapherHost && standby.main == nil {
+	if standby := m.cluster.machine(standbyHost); m.host.Name() == grapherHost && standby.main == nil && !standby.doomed {
 		standby.main = m.cluster.mainOf(standby)
 		standby.start()
 	}

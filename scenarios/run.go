@@ -5,8 +5,10 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -46,7 +48,7 @@ func (cl *cluster) result(err error) Result {
 const settleTime = 4 * time.Minute
 
 func (cl *cluster) run() error {
-	healed := cl.Faults.End()
+	healed := max(cl.Faults.End(), cl.Shape.DoomedAt)
 	for _, steps := range cl.Clients {
 		for _, step := range steps {
 			healed = max(healed, step.At)
@@ -101,7 +103,14 @@ func (c *client) audit() error {
 		return nil
 	}
 	members, err := c.session.Status()
-	if want := c.Shape.Visors + c.Shape.Keepers + 1 + c.Shape.Players; err != nil || len(members) < want {
+	want := c.Shape.Visors + c.Shape.Keepers + 1 + c.Shape.Players
+	if c.Shape.Doomed != "" {
+		members = slices.DeleteFunc(members, func(m session.MemberStatus) bool { return strings.HasPrefix(string(m.Addr), c.Shape.Doomed+"/") })
+		if role, _ := roleOf(c.Shape.Doomed); role != "grapher" {
+			want--
+		}
+	}
+	if err != nil || len(members) < want {
 		return violation(CheckLive, "%d members of %d have joined: %v", len(members), want, err)
 	}
 	c.repair(members)

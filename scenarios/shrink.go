@@ -93,7 +93,11 @@ func (s *shrinker) simplify() {
 		candidate.Shape.Clocks = nil
 		s.try(candidate)
 	}
-	if candidate := s.best; candidate.Shape.SecondGrapher || candidate.Shape.TwoGroups {
+	if candidate := s.best; candidate.Shape.Doomed != "" {
+		candidate.Shape.Doomed = ""
+		s.try(candidate)
+	}
+	if candidate := s.best; candidate.Shape.Doomed == "" && (candidate.Shape.SecondGrapher || candidate.Shape.TwoGroups) {
 		candidate.Shape.SecondGrapher, candidate.Shape.TwoGroups = false, false
 		s.try(candidate)
 	}

@@ -24,7 +24,7 @@ const (
 type FileName struct {
 	StartSecond uint64
 	Group       uint32
-	Process     uint64 // the grapher's start time, which no other of its group shares
+	Process     uint64 // the grapher's start time, which no other in the cluster has
 	Incarnation uint64
 	Sequence    uint64 // counts that process's files
 }

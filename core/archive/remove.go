@@ -41,12 +41,11 @@ func Purge(disk env.FS, chronicle string, story *string, upTo uint64) error {
 	return nil
 }
 
-// RemoveTemporaries removes what the group's graphers have left half written: all
-// before this process, and this one before the file with the given sequence.
-func RemoveTemporaries(disk env.FS, group uint32, process, sequence uint64) error {
+// RemoveTemporaries removes the half-written files that have been abandoned.
+func RemoveTemporaries(disk env.FS, abandoned func(FileName) bool) error {
 	return removeIf(disk, tempDir, func(base string) bool {
-		n, ours := ParseFileName(strings.TrimSuffix(base, ".tmp"))
-		return ours && n.Group == group && (n.Process < process || n.Process == process && n.Sequence < sequence)
+		n, ok := ParseFileName(strings.TrimSuffix(base, ".tmp"))
+		return ok && abandoned(n)
 	})
 }
 

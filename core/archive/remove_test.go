@@ -95,16 +95,17 @@ func TestALinkInPlaceOfAFileDoesNotShieldTheOthers(t *testing.T) {
 	wantFiles(t, d.FS(), paths[1], paths[2])
 }
 
-func TestOnlyEarlierGraphersOfTheGroupLoseTheirTemporaries(t *testing.T) {
+func TestOnlyAbandonedTemporariesAreRemoved(t *testing.T) {
+	abandoned := func(n FileName) bool { return n.Process < 5 }
 	d := sim.NewDisk(1)
-	ok(RemoveTemporaries(d.FS(), 2, 5, 0))
+	ok(RemoveTemporaries(d.FS(), abandoned))
 	ok(d.FS().Mkdir(tempDir))
 	temp := func(group uint32, process uint64) string {
 		return tempDir + "/" + FileName{Group: group, Process: process}.String() + ".tmp"
 	}
-	kept := []string{temp(2, 5), temp(2, 6), temp(3, 4), tempDir + "/notes"}
+	kept := []string{temp(2, 5), temp(2, 6), tempDir + "/notes"}
 	touch(d, append(kept, temp(2, 4))...)
-	ok(RemoveTemporaries(d.FS(), 2, 5, 0))
+	ok(RemoveTemporaries(d.FS(), abandoned))
 	wantFiles(t, d.FS(), kept...)
 }
 

@@ -66,7 +66,7 @@ func TestAPowerCutAtAnyStepLeavesNoHalfFile(t *testing.T) {
 			_, err := store(d.FaultyFS(), "c", "s", 1, events)
 			cut = which() != ""
 			d.PowerCut()
-			ok(RemoveTemporaries(d.FS(), 2, 6, 0))
+			ok(RemoveTemporaries(d.FS(), func(FileName) bool { return true }))
 			left := filesIn(d.FS(), ".")
 			if len(left) == 0 && err != nil {
 				continue

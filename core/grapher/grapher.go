@@ -10,7 +10,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -100,9 +99,6 @@ func (g *Grapher) openArchive() error {
 	return env.Do(g.env, func() error {
 		if err := manifest.CheckOwner(g.disk, log.Cluster); err != nil {
 			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)
-		}
-		if err := archive.RemoveTemporaries(g.disk, g.settings.Group, log.Process, 0); err != nil {
-			g.env.Log().Warn("cannot remove the half-written files of an earlier grapher", "cause", err)
 		}
 		return nil
 	})

@@ -1,10 +1,12 @@
 package grapher
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 const (
@@ -19,8 +21,8 @@ const (
 func (g *Grapher) runJanitor() {
 	for done, began := 0, g.env.Now(); ; {
 		known := len(g.drops)
-		g.env.Sleep(janitorDelay)
 		g.removeTemporaries()
+		g.env.Sleep(janitorDelay)
 		if g.env.Now().Sub(began) >= janitorRound {
 			done, began = 0, g.env.Now()
 		}
@@ -34,12 +36,22 @@ func (g *Grapher) runJanitor() {
 	}
 }
 
-// removeTemporaries clears away those whose removal failed along with their write.
+// removeTemporaries clears away those of graphers that seem dead, and its own whose
+// removal failed along with their write. A mistake costs another grapher one more try.
 func (g *Grapher) removeTemporaries() {
-	oldest := g.sequence + 1
+	cluster, err := wire.Members.AskSoon(g.link.Visors, &wire.Empty{})
+	if err != nil {
+		return // the next round tries again
+	}
+	process, oldest := g.process, g.sequence+1
 	for _, b := range g.writing {
 		oldest = min(oldest, b.sequence)
 	}
-	group := g.settings.Group
-	_ = env.Do(g.env, func() error { return archive.RemoveTemporaries(g.disk, group, g.process, oldest) }) // the next round tries again
+	abandoned := func(n archive.FileName) bool {
+		if n.Process == process {
+			return n.Sequence < oldest
+		}
+		return !slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool { return m.Process == n.Process && !m.Silent })
+	}
+	_ = env.Do(g.env, func() error { return archive.RemoveTemporaries(g.disk, abandoned) })
 }

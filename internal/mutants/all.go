@@ -113,7 +113,7 @@ var All = []Mutant{
 		"core/keeper/space.go", `delete(s.segments, number)`, ``,
 	}}},
 	{"follow-out-of-order", []Edit{{
-		"core/session/follow.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
+		"core/session/feed.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
 		f.inbox, feed.cursor, feed.number =`,
 	}}},
 	{"leave-temporaries", []Edit{{
