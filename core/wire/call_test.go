@@ -81,6 +81,31 @@ func TestAServerReadsInOrderAndStopsAtItsBound(t *testing.T) {
 	})
 }
 
+func TestACallerThatStopsReadingHoldsFewReplies(t *testing.T) {
+	const pageBytes, requests = 1 << 20, 100
+	answered := 0
+	p := newPair(t, 1, func(_ env.Env, s *Server) {
+		NextPage.HandleWithBody(s, func(*PageRequest) (*ReplayPage, []byte, error) {
+			answered++
+			return &ReplayPage{}, make([]byte, pageBytes), nil
+		})
+	})
+	p.run(func(e env.Env) {
+		conn := must(e.Dial(addr, CallTimeout))
+		for call := range uint64(requests) {
+			ok(conn.Send(env.Frame{Head: Marshal(&Envelope{Call: call, Method: NextPage.number})}))
+			e.Sleep(10 * time.Millisecond)
+		}
+		// The network holds a page too, and one request was being waited for.
+		if answered > maxUnsentBytes/pageBytes+2 {
+			t.Errorf("%d pages are held for it", answered)
+		}
+		for range requests {
+			must(conn.Recv())
+		}
+	})
+}
+
 func TestOneSlowCallDoesNotCostTheOthersTheirConnection(t *testing.T) {
 	p := newPair(t, 1, echo)
 	p.run(func(env.Env) {

@@ -7,12 +7,14 @@ import "github.com/tidemark-log/tidemark/core/env"
 type outbox struct {
 	changed env.Cond
 	frames  []env.Frame
+	unsent  int // the bytes of frames, and of those that are being sent
 	closed  bool
 }
 
 func (o *outbox) put(f env.Frame) {
 	if !o.closed {
 		o.frames = append(o.frames, f)
+		o.unsent += len(f.Head) + len(f.Body)
 		o.changed.Broadcast()
 	}
 }
@@ -34,6 +36,9 @@ func (o *outbox) drain(conn env.Conn, sent func(frames int)) error {
 		sending, o.frames = o.frames, sending[:0]
 		if err := conn.Send(sending...); err != nil {
 			return err
+		}
+		for _, f := range sending {
+			o.unsent -= len(f.Head) + len(f.Body)
 		}
 		sent(len(sending))
 		clear(sending)

@@ -7,9 +7,12 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 )
 
-// maxOpenRequests bounds the requests on one connection whose replies have not
-// left. At the bound the connection is not read, which pushes back.
-const maxOpenRequests = 1024
+// A connection is not read, which pushes back, while it has this many requests
+// whose replies have not left, or this many bytes of such replies.
+const (
+	maxOpenRequests = 1024
+	maxUnsentBytes  = 16 << 20
+)
 
 // Server answers the calls to one endpoint.
 type Server struct {
@@ -110,7 +113,7 @@ func (s *Server) serve(conn env.Conn) {
 		hangUp()
 	})
 	for taken := (takenCalls{}); !out.closed; {
-		if open >= maxOpenRequests {
+		if open >= maxOpenRequests || out.unsent >= maxUnsentBytes {
 			room.Wait()
 			continue
 		}
