@@ -117,7 +117,7 @@ func TestProofIsBoundToItsBearerEndpointAndSession(t *testing.T) {
 		"MadeInTheClear": {func(n nonce, _ []byte) proof { return seven.prove(n, "x", nil) }, ErrToken},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := client.newStream(dialRaw(t, hostPort))
+			s := client.newStream(dialRaw(t, hostPort), false)
 			must(t, client.secureDialled(s, string(hostPort)))
 			must(t, errOf(s.conn.Write(preface("x"))))
 			challenge, err := readChallenge(s.conn)

@@ -36,7 +36,7 @@ func (n *Network) dialStream(ctx context.Context, hostPort, endpoint string) (*s
 	if err != nil {
 		return nil, err
 	}
-	s := n.newStream(socket)
+	s := n.newStream(socket, false)
 	inTime := context.AfterFunc(ctx, s.interrupt)
 	if err = n.secureDialled(s, hostPort); err == nil {
 		err = n.introduce(s, endpoint)

@@ -43,11 +43,15 @@ func (r *pacedReader) Read(p []byte) (int, error) {
 const deadPeerTimeout = 30 * time.Second
 
 // watchPeer has the kernel notice a dead peer, as far as it can: by probes while
-// the connection is idle, and otherwise by data that is not acknowledged.
-func watchPeer(tcp *net.TCPConn) {
+// the connection is idle, and otherwise by data that is not acknowledged. The
+// second way would also take a server that pushes back for dead, so a dialler
+// relies on the timeouts of its calls.
+func watchPeer(tcp *net.TCPConn, inbound bool) {
 	const probes = 3
 	_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{
 		Enable: true, Idle: deadPeerTimeout / 2, Interval: deadPeerTimeout / 2 / probes, Count: probes,
 	})
-	limitUnacknowledged(tcp, deadPeerTimeout)
+	if inbound {
+		limitUnacknowledged(tcp, deadPeerTimeout)
+	}
 }

@@ -169,7 +169,7 @@ func TestPullEndsWhileThePeerIsSilent(t *testing.T) {
 		puller, r := newProcess(t, client), region{hostPort: "local"}.encode()
 		silentPeer := func() {
 			near, _ := net.Pipe()
-			client.idle.put("local", client.newStream(near))
+			client.idle.put("local", client.newStream(near, false))
 		}
 		silentPeer()
 		start := time.Now()

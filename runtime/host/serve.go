@@ -45,8 +45,7 @@ func (n *Network) accept(port net.Listener) {
 		socket, err := port.Accept()
 		if err == nil {
 			pause = 0
-			s := n.newStream(socket)
-			s.inbound = true
+			s := n.newStream(socket, true)
 			leave := n.lobby.enter(s.interrupt)
 			n.serving.Go(func() { n.admit(s, leave) })
 			continue

@@ -40,11 +40,11 @@ const (
 )
 
 // newStream takes over a socket, which is closed with the Network at the latest.
-func (n *Network) newStream(socket net.Conn) *stream {
+func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
 	if tcp, ok := socket.(*net.TCPConn); ok {
-		watchPeer(tcp)
+		watchPeer(tcp, inbound)
 	}
-	s := &stream{socket: socket, conn: socket, rooms: []*semaphore.Weighted{n.longFrames}}
+	s := &stream{socket: socket, conn: socket, inbound: inbound, rooms: []*semaphore.Weighted{n.longFrames}}
 	s.writer.step = s.writeStep
 	s.life, s.end = context.WithCancel(n.life)
 	context.AfterFunc(s.life, s.interrupt)

@@ -15,7 +15,7 @@ func TestLongFramesHaveTheirRoomUntilTheReaderComesBackOrCloses(t *testing.T) {
 	for range 5 {
 		near, far := net.Pipe()
 		go func() { _, _ = far.Write(long) }() // until near is closed
-		s := n.newStream(near)
+		s := n.newStream(near, true)
 		defer s.close()
 		streams = append(streams, s)
 	}
