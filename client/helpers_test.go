@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -22,14 +23,20 @@ const token = "test"
 type server struct {
 	dir, addr string
 	config    config.Config
+	tls       *tls.Config
 	stop      func()
 }
 
 func serve(t testing.TB, sets ...string) *server {
 	t.Helper()
+	return serveTLS(t, nil, sets...)
+}
+
+func serveTLS(t testing.TB, secure *tls.Config, sets ...string) *server {
+	t.Helper()
 	cfg, _, err := config.Load("", nil, sets)
 	check(t, err)
-	s := &server{dir: t.TempDir(), addr: "127.0.0.1:0", config: cfg}
+	s := &server{dir: t.TempDir(), addr: "127.0.0.1:0", config: cfg, tls: secure}
 	s.start(t)
 	t.Cleanup(func() { s.stop() })
 	return s
@@ -37,7 +44,7 @@ func serve(t testing.TB, sets ...string) *server {
 
 func (s *server) start(t testing.TB) {
 	t.Helper()
-	network := host.NewNetwork(host.NetworkOptions{Token: token})
+	network := host.NewNetwork(host.NetworkOptions{Token: token, ServerTLS: s.tls})
 	log := slog.New(slog.NewTextHandler(t.Output(), nil))
 	n, err := node.Start(t.Context(), node.Options{Dir: s.dir, Config: s.config, Network: network, Log: log})
 	check(t, err)
