@@ -5,6 +5,8 @@ export TIDEMARK_TOOLS
 with_tools = PATH="$$PATH:$(TIDEMARK_TOOLS)/bin"
 
 SWEEP_TIME ?= 10m
+CHAOS_TIME ?= 5m
+CHAOS_SEED ?= 0
 
 .PHONY: build tools test lint sweep mutants mutants-known sim-coverage bench
 
@@ -41,3 +43,14 @@ sim-coverage:
 
 bench: tools
 	$(with_tools) go run ./cmd/tidemark bench --rounds 5 --valkey valkey-server
+
+# These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
+.PHONY: chaos reports
+chaos reports: export PATH := $(PATH):/usr/sbin:/sbin
+
+chaos: tools
+	go run -race ./cmd/tidemark-chaos run --time "$(CHAOS_TIME)" --seed "$(CHAOS_SEED)"
+
+reports: tools
+	go run ./cmd/tidemark-chaos failover
+	go run ./cmd/tidemark-chaos memory
