@@ -127,19 +127,18 @@ func TestTokensHaveTheirRightsAndNoMore(t *testing.T) {
 	s := serve(t)
 	owner := s.connect(t)
 	check(t, acquire(t, owner, "c", "s").Release(t.Context()))
-	for _, tc := range []struct {
-		rights     client.Rights
-		chronicles []string
-		want       []string
-	}{
-		{client.Read, nil, []string{"stories", "chronicles", "replay", "files"}},
-		{client.Read, []string{"c"}, []string{"stories", "replay", "files"}},
-		{client.Write, []string{"c"}, []string{"stories", "append", "flush"}},
-		{client.Admin, []string{"c"}, []string{"stories", "replay", "files", "append", "flush", "destroy"}},
-		{client.Admin, []string{"other"}, nil},
+	grant := func(rights client.Rights, chronicles ...string) *client.Client {
+		c, _ := s.grant(t, rights, chronicles...)
+		return c
+	}
+	for c, want := range map[*client.Client][]string{
+		grant(client.Read):           {"stories", "chronicles", "replay", "files"},
+		grant(client.Read, "c"):      {"stories", "replay", "files"},
+		grant(client.Write, "c"):     {"stories", "append", "flush"},
+		grant(client.Admin, "c"):     {"stories", "replay", "files", "append", "flush", "destroy"},
+		grant(client.Admin, "other"): nil,
 	} {
-		c, _ := s.grant(t, tc.rights, tc.chronicles...)
-		wantStrings(t, allowed(t, c), tc.want...)
+		wantStrings(t, allowed(t, c), want...)
 	}
 	s.wantRefusal(t, client.Options{Token: host.MintToken("another cluster's", 1)}, client.ErrTokenRefused)
 	s.wantRefusal(t, client.Options{Token: host.MintToken(token, 99)}, client.ErrNotAuthorized) // never issued
