@@ -107,7 +107,14 @@ var deeds = []struct {
 	}},
 	{"flush", func(ctx context.Context, c *client.Client) error { return c.FlushStory(ctx, "c", "s") }},
 	{"destroy", func(ctx context.Context, c *client.Client) error {
-		return errors.Join(c.DestroyStory(ctx, "c", "s", client.DestroyOptions{}), c.CreateStory(ctx, "c", "s"))
+		if err := c.DestroyStory(ctx, "c", "s", client.DestroyOptions{}); err != nil {
+			return err
+		}
+		s, err := c.Acquire(ctx, "c", "s") // without a keeper, the story would leave a flush nobody to ask
+		if err != nil {
+			return err
+		}
+		return s.Release(ctx)
 	}},
 	{"tokens", func(ctx context.Context, c *client.Client) error { return errOf(c.Tokens(ctx)) }},
 }

@@ -123,13 +123,25 @@ func TestSimARevokedTokenFailsOnItsOpenConnections(t *testing.T) {
 	})
 }
 
+func TestSimAnotherClustersTokenHasNoRights(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.bear(alice, wire.Grant_ADMIN)
+		// The first token of the cluster that the next seed makes.
+		elsewhere := &stage{newCluster(Case{Seed: s.Seed + 1, Shape: s.Shape, Clients: s.Clients}, nil), s.dice}
+		defer elsewhere.world.Close()
+		elsewhere.sleep(sec)
+		s.clients[alice].process.Bearer = elsewhere.bear(alice, wire.Grant_READ)
+		err := s.as(alice, func(c *session.Session) error { return errOf(c.List(nil)) })
+		s.expect(errors.Is(err, errs.NotAuthorized), "the listing gave %v", err)
+	})
+}
+
 // A keeper goes by incarnations, and rights go by names.
 func TestSimABearerCannotPassAnothersStoryOffAsItsOwn(t *testing.T) {
 	play(t, nil, func(s *stage) {
 		o := s.do(bob, appendOne)
 		host := s.keeperOf(o)
 		s.bear(alice, wire.Grant_ADMIN, "mine")
-		s.sleep(2 * sec) // for the keeper to hear of it
 		err := s.as(alice, func(*session.Session) error {
 			var batch event.Builder
 			batch.AddSorted(event.Record(event.Records(nil).Append(o.Event.Key(), []byte("forged"))))

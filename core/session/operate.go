@@ -46,7 +46,7 @@ func (s *Session) Issue(grant *wire.Grant) (*wire.Grant, error) {
 
 // Revoke ends a bearer's grant.
 func (s *Session) Revoke(bearer uint64) error {
-	_, err := ask(s, wire.Revoke, &wire.RevokeRequest{Bearer: bearer})
+	_, err := change(s, wire.Revoke, &wire.RevokeRequest{Nonce: s.env.Random(), Bearer: bearer}, always)
 	return err
 }
 

@@ -46,7 +46,7 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 		return nil, err
 	}
 	grant.Issued = v.env.Wall()
-	return changeOnce(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
+	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
 		if len(t.page(grantPrefix, "", wire.MaxGrants)) == wire.MaxGrants {
 			return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d tokens; revoke some first", wire.MaxGrants)
 		}
@@ -58,23 +58,25 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	})
 }
 
-// revoke can be repeated. A member that it does not reach goes by the old grant
-// until its next heartbeat.
 func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
-	cluster, err := v.members(nil)
-	if err != nil {
-		return nil, err
-	}
-	_, err = change(v, func(t *txn) (*wire.Empty, error) {
-		if request.Bearer == 0 || request.Bearer > t.root.Bearers {
+	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+		key := numberKey(grantPrefix, request.Bearer)
+		if get[wire.Grant](t, key) == nil {
 			return nil, errs.New(errs.NotExist, "token %d does not exist", request.Bearer)
 		}
 		t.root.Grants++
-		t.remove(env.Delete, numberKey(grantPrefix, request.Bearer))
-		return nil, nil
+		t.remove(env.Delete, key)
+		return &wire.Empty{}, nil
 	})
+}
+
+// changeGrants makes a change, and has the members fetch it. One that it does not
+// reach goes by the old grants until its next heartbeat.
+func changeGrants[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
+	reply, err := changeOnce(v, nonce, decide)
 	if err == nil {
-		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER, wire.Role_PLAYER))
+		cluster, _ := v.members(nil)
+		v.prompt(cluster.GetMembers(), hasRole(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER))
 	}
-	return &wire.Empty{}, err
+	return reply, err
 }

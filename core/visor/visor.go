@@ -72,6 +72,9 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 	return &wire.CatalogRoot{
 		Version: catalogVersion,
 		Cluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
+		// One user's clusters share a token by default, and so would the tokens made from it.
+		Bearers: e.Random() % 1e9 * 1000,
+		Grants:  1,
 		SealKey: binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, e.Random()), e.Random()),
 	}
 }

@@ -108,9 +108,9 @@ func RightNames(rights uint32) (names []string) {
 	return names
 }
 
-// Of returns a bearer's grant. One that is newer than the list is worth another try.
+// Of returns a bearer's grant. One that may be newer than the list is worth another try.
 func (g *Grants) Of(bearer uint64) (*Grant, error) {
-	if bearer > g.GetBearers() {
+	if g == nil || bearer > g.Bearers && bearer-g.Bearers <= MaxGrants {
 		return nil, errs.New(errs.Busy, "no word of token %d has come from the visor", bearer)
 	}
 	i, found := slices.BinarySearchFunc(g.Grants, bearer, func(g *Grant, bearer uint64) int { return cmp.Compare(g.Bearer, bearer) })
@@ -122,7 +122,7 @@ func (g *Grants) Of(bearer uint64) (*Grant, error) {
 
 // ErrRevoked returns the error for a bearer without a grant.
 func ErrRevoked(bearer uint64) error {
-	return errs.New(errs.NotAuthorized, "token %d has been revoked", bearer)
+	return errs.New(errs.NotAuthorized, "token %d has been revoked, or is another cluster's", bearer)
 }
 
 // SealWith returns the story's seal. Rights go by a story's name and keepers by

@@ -781,7 +781,7 @@ func (x *Seat) GetCopies() uint32 {
 // Grant is the rights of an access token other than the cluster's own.
 type Grant struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // tokens are counted from 1
+	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // tokens are counted up from a random number
 	Rights        uint32                 `protobuf:"varint,2,opt,name=rights,proto3" json:"rights,omitempty"`        // a sum of Right
 	Chronicles    []string               `protobuf:"bytes,3,rep,name=chronicles,proto3" json:"chronicles,omitempty"` // none for all
 	Note          string                 `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
@@ -859,7 +859,7 @@ func (x *Grant) GetIssued() int64 {
 type Grants struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // rises with each change
-	Bearers       uint64                 `protobuf:"varint,2,opt,name=bearers,proto3" json:"bearers,omitempty"` // how many have been issued
+	Bearers       uint64                 `protobuf:"varint,2,opt,name=bearers,proto3" json:"bearers,omitempty"` // the last that was issued
 	Grants        []*Grant               `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`    // by bearer
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -1146,6 +1146,7 @@ func (x *IssueRequest) GetGrant() *Grant {
 type RevokeRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`
+	Nonce         uint64                 `protobuf:"varint,2,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1183,6 +1184,13 @@ func (*RevokeRequest) Descriptor() ([]byte, []int) {
 func (x *RevokeRequest) GetBearer() uint64 {
 	if x != nil {
 		return x.Bearer
+	}
+	return 0
+}
+
+func (x *RevokeRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
 	}
 	return 0
 }
@@ -1493,9 +1501,10 @@ const file_visor_proto_rawDesc = "" +
 	"\vACCEPT_LOSS\x10\x02\"N\n" +
 	"\fIssueRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
-	"\x05grant\x18\x02 \x01(\v2\x12.tidemark.v1.GrantR\x05grant\"'\n" +
+	"\x05grant\x18\x02 \x01(\v2\x12.tidemark.v1.GrantR\x05grant\"=\n" +
 	"\rRevokeRequest\x12\x16\n" +
-	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\"R\n" +
+	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x14\n" +
+	"\x05nonce\x18\x02 \x01(\x04R\x05nonce\"R\n" +
 	"\x0eOpenLogRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
