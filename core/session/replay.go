@@ -141,7 +141,7 @@ func (r *Replay) fetch() (event.Block, error) {
 // only the connection may be at fault, and otherwise with a new cut.
 func (r *Replay) note(err error) {
 	if code := errs.CodeOf(err); r.token != nil && (code == errs.NoConnection || code == errs.TimedOut) {
-		if !r.retried && (code == errs.NoConnection || !r.session.findsSilent(r.token.addr)) {
+		if !r.retried && !r.session.findsSilent(r.token.addr) {
 			r.retried = true
 			return
 		}
