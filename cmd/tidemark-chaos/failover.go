@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -52,7 +51,7 @@ func failoverCommand() *cobra.Command {
 	cmd.Flags().StringVar(&only, "only", "", "run the cases whose names contain `TEXT`")
 	return isolated(cmd, func(ctx context.Context, s site) error {
 		say("The longest wait for a success after the kill, in seconds; the bound is %v.", failoverBound)
-		say("%-32s %8s %8s %11s", "killed", "appends", "replays", "new client")
+		say("%-32s %8s %8s %12s %11s", "killed", "appends", "replays", "open replay", "new client")
 		cases, missed := 0, []string{}
 		for i := range 2 * len(targets) {
 			f := failover{target: targets[i/2], silently: i%2 == 1}
@@ -62,8 +61,8 @@ func failoverCommand() *cobra.Command {
 			if err := s.withCluster(ctx, f.String(), failoverShape, f.on); err != nil {
 				return fmt.Errorf("%v: %w", &f, err)
 			}
-			say("%-32v %8.1f %8.1f %11.1f", &f, f.stalls[0].Seconds(), f.stalls[1].Seconds(), f.stalls[2].Seconds())
-			if cases++; slices.Max(f.stalls[:]) > failoverBound {
+			say("%-32v %8.1f %8.1f %12.1f %11.1f", &f, f.appends.Seconds(), f.replays.Seconds(), f.openReplay.Seconds(), f.newClient.Seconds())
+			if cases++; max(f.appends, f.replays, f.openReplay, f.newClient) > failoverBound {
 				missed = append(missed, f.String())
 			}
 		}
@@ -80,7 +79,9 @@ type failover struct {
 	silently bool // the host is cut off first, so that no reset tells of the death
 
 	acknowledged atomic.Int64
-	stalls       [3]time.Duration // of appends, of replays, and of a client that starts at the kill
+	// The longest waits, of a client that appends and replays over and over, of one
+	// that is in the midst of a replay at the kill, and of one that starts then.
+	appends, replays, openReplay, newClient time.Duration
 }
 
 func (f *failover) String() string {
@@ -102,7 +103,8 @@ func (f *failover) on(ctx context.Context, c *rig.Cluster) error {
 		return err
 	}
 	defer user.Close()
-	if err := user.Flush(ctx); err != nil { // so that a grapher has worked, and replays need the archive
+	finish, err := openReplay(ctx, user)
+	if err != nil {
 		return err
 	}
 	victim := c.Visors[0]
@@ -113,14 +115,48 @@ func (f *failover) on(ctx context.Context, c *rig.Cluster) error {
 	}
 	var killed atomic.Pointer[time.Time]
 	all, ctx := errgroup.WithContext(ctx)
-	for i, step := range []func() error{func() error { return f.append(ctx, story) }, func() error { return f.replay(ctx, user) }} {
+	measure := func(into *time.Duration, wait func() (time.Duration, error)) {
 		all.Go(func() (err error) {
-			f.stalls[i], err = longestStall(ctx, &killed, step)
+			*into, err = wait()
 			return err
 		})
 	}
-	all.Go(func() error { return f.strike(ctx, c, victim, &killed) })
-	return all.Wait()
+	measure(&f.appends, func() (time.Duration, error) {
+		return longestStall(ctx, &killed, func() error { return f.append(ctx, story) })
+	})
+	measure(&f.replays, func() (time.Duration, error) {
+		return longestStall(ctx, &killed, func() error { return f.replay(ctx, user) })
+	})
+	rig.Sleep(ctx, time.Second)
+	at := time.Now()
+	if killed.Store(&at); f.silently {
+		err = c.Cut(victim, c.Hosts())
+	}
+	victim.Kill()
+	measure(&f.openReplay, func() (time.Duration, error) { return since(at, finish()) })
+	measure(&f.newClient, func() (time.Duration, error) { return since(at, f.comeAnew(ctx, c)) })
+	return errors.Join(err, all.Wait())
+}
+
+func since(at time.Time, err error) (time.Duration, error) { return time.Since(at), err }
+
+// openReplay begins one of many pages, half of them in the archive, and returns
+// the function that reads the rest. It shares its client's connections with the
+// other replays, and so hears of their timeouts too.
+func openReplay(ctx context.Context, user *client.Client) (finish func() error, _ error) {
+	const events, eventBytes = 64, 128 << 10
+	story, err := user.Acquire(ctx, "failover", "long")
+	for i := 0; i < events && err == nil; i++ {
+		if err = story.Append(ctx, make([]byte, eventBytes)); i == events/2 && err == nil {
+			err = user.Flush(ctx)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := user.Replay(ctx, client.Query{Chronicle: "failover", Stories: []string{"long"}})
+	r.Next()
+	return func() error { return readOn(r, events-1) }, r.Err()
 }
 
 func (f *failover) orderVisors(ctx context.Context, c *rig.Cluster) error {
@@ -156,23 +192,15 @@ func (f *failover) begin(ctx context.Context, c *rig.Cluster) (*client.Client, *
 	return user, story, nil
 }
 
-// strike kills the victim in the midst of the work, and times a client that starts just then.
-func (f *failover) strike(ctx context.Context, c *rig.Cluster, victim *rig.Daemon, killed *atomic.Pointer[time.Time]) error {
-	rig.Sleep(ctx, time.Second)
-	at := time.Now()
-	if killed.Store(&at); f.silently {
-		if err := c.Cut(victim, c.Hosts()); err != nil {
-			return err
-		}
-	}
-	victim.Kill()
+// comeAnew says so if a new client has to try more than once.
+func (f *failover) comeAnew(ctx context.Context, c *rig.Cluster) error {
 	return rig.Await(ctx, "a new client to append and replay", func(ctx context.Context) error {
 		user, _, err := f.begin(ctx, c)
-		if f.stalls[2] = time.Since(at); err != nil {
-			fmt.Fprintf(os.Stderr, "%v: a new client fails after %v: %v\n", f, f.stalls[2].Round(time.Millisecond), err)
+		if err != nil {
+			say("%v: a new client fails: %v", f, err)
 			return err
 		}
-		_ = user.Close() // its append was acknowledged
+		go user.Close() // which may wait for the dead, and is not what is measured
 		return nil
 	})
 }
@@ -187,9 +215,12 @@ func (f *failover) append(ctx context.Context, story *client.Story) error {
 
 var errLost = errors.New("a replay that is not partial lacks acknowledged events")
 
-// replay fails if it is partial.
 func (f *failover) replay(ctx context.Context, user *client.Client) error {
-	lacking, r := f.acknowledged.Load(), user.Replay(ctx, client.Query{Chronicle: "failover", Stories: []string{"story"}})
+	return readOn(user.Replay(ctx, client.Query{Chronicle: "failover", Stories: []string{"story"}}), f.acknowledged.Load())
+}
+
+// readOn fails if the replay is partial, or has fewer events left than it lacks.
+func readOn(r *client.Replay, lacking int64) error {
 	for range r.All() {
 		lacking--
 	}

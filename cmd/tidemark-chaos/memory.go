@@ -23,6 +23,7 @@ const memoryMargin = 100e6
 // backlog is ten times a keeper's memory cap, appended while no grapher runs.
 type backlog struct {
 	capMiB, clients, eventBytes int
+	oneByOne                    bool
 }
 
 func memoryCommand() *cobra.Command {
@@ -31,6 +32,7 @@ func memoryCommand() *cobra.Command {
 	cmd.Flags().IntVar(&b.capMiB, "cap", int(settings.DefaultKeeper().MemoryCap/settings.MiB), "set keeper.memory_cap_mb to `N`")
 	cmd.Flags().IntVar(&b.clients, "clients", 8, "append with `N` clients, each to a story of its own")
 	cmd.Flags().IntVar(&b.eventBytes, "event-bytes", 256, "give each event `N` bytes")
+	cmd.Flags().BoolVar(&b.oneByOne, "one-by-one", false, "wait for each event, so that each takes a place in the keeper's index")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if b.capMiB < 1 || b.clients < 1 || b.eventBytes < 8 {
 			return errors.New("--cap and --clients must be at least 1, and --event-bytes at least 8")
@@ -115,7 +117,11 @@ func (b *backlog) payloads(story int) func() []byte {
 func (b *backlog) append(ctx context.Context, user *client.Client, story int) error {
 	handle, err := user.Acquire(ctx, "backlog", fmt.Sprint(story))
 	for i, next := 0, b.payloads(story); i < b.eventsEach() && err == nil; i++ {
-		_, err = handle.AppendAsync(ctx, next())
+		if b.oneByOne {
+			err = handle.Append(ctx, next())
+		} else {
+			_, err = handle.AppendAsync(ctx, next())
+		}
 	}
 	if err != nil {
 		return err
