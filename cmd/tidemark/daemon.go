@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/config"
@@ -34,6 +35,13 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 	// Asking first of all makes a SIGHUP during start-up wait its turn, and not end the process.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+	if f.pidFile != "" {
+		held, err := local.HoldPIDFile(f.pidFile)
+		if err != nil {
+			return fmt.Errorf("--pid-file: %w", err)
+		}
+		defer held.Close()
+	}
 	d := &daemon{daemonFlags: f}
 	defer d.ports.close()
 	// The ports come before the node, so that a daemon that cannot have them leaves no data behind.

@@ -48,6 +48,11 @@ func confirmDestroy(ctx context.Context, args []string) error {
 	if len(args) == 2 {
 		what = fmt.Sprintf("story %q of chronicle %q with all its events", args[1], args[0])
 	}
+	return confirm(ctx, what)
+}
+
+// confirm asks whether to destroy something.
+func confirm(ctx context.Context, what string) error {
 	if !isTerminal(os.Stdin) {
 		return usagef("there is no terminal to ask on; give --yes to destroy %s", what)
 	}

@@ -25,7 +25,7 @@ type daemonFlags struct {
 	etcd                                      catalog.Etcd
 	tls                                       string
 	insecure                                  bool
-	logFormat                                 string
+	logFormat, pidFile                        string
 	settings                                  settingsFlags
 }
 
@@ -37,8 +37,10 @@ and players can join it, and with --peer-listen, visors too.`)
 
 func newVisorCommand() *cobra.Command {
 	f := daemonFlags{name: config.Visor, roles: node.Visor, data: "./tidemark-visor", listen: client.DefaultServer}
-	return f.command("Run a visor, which keeps a cluster's catalog", `Run a visor, which keeps a cluster's catalog. The first founds the cluster, and
+	cmd := f.command("Run a visor, which keeps a cluster's catalog", `Run a visor, which keeps a cluster's catalog. The first founds the cluster, and
 later ones --join it. Three go on without any one of them.`)
+	cmd.AddCommand(newMembershipCommands()...)
+	return cmd
 }
 
 func newKeeperCommand() *cobra.Command {
@@ -86,6 +88,7 @@ loses nothing. SIGHUP reads the settings again.`,
 	flags.StringVar(&f.tls, "tls", "", "use TLS, with the files that 'tidemark cluster certs' wrote to `DIR`")
 	flags.BoolVar(&f.insecure, "insecure", false, "admit anybody without a token, and go without TLS beyond loopback")
 	flags.StringVar(&f.logFormat, "log-format", "text", "write messages as `FORMAT`: text or json")
+	flags.StringVar(&f.pidFile, "pid-file", "", "write the process's id to `FILE`, which stays locked while it runs")
 	f.settings.register(flags, "")
 	if f.roles&node.Visor != 0 {
 		flags.StringVar(&f.peerListen, "peer-listen", "", "share the catalog with other visors on `ADDR` (a visor's default: two ports above --listen)")
@@ -108,11 +111,8 @@ func (f *daemonFlags) check() error {
 			return usagef("--%s is empty; give it a value, or leave it out", flag.name)
 		}
 	}
-	for i, addr := range f.join {
-		f.join[i] = strings.TrimSpace(addr)
-		if err := checkAddr("--join", f.join[i]); err != nil {
-			return err
-		}
+	if err := checkAddrs("--join", f.join); err != nil {
+		return err
 	}
 	switch {
 	case f.tls != "" && f.insecure:
@@ -144,6 +144,17 @@ func (f *daemonFlags) checkEtcd() error {
 			return usagef("--etcd %s would not use the TLS files; write https", text)
 		case u.Scheme == "http" && !f.insecure && !isLoopback(u.Hostname()):
 			return usagef("--etcd %s is not loopback and not encrypted; use https, or give --insecure", text)
+		}
+	}
+	return nil
+}
+
+// checkAddrs also trims them.
+func checkAddrs(flag string, addrs []string) error {
+	for i := range addrs {
+		addrs[i] = strings.TrimSpace(addrs[i])
+		if err := checkAddr(flag, addrs[i]); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -112,6 +112,12 @@ func TestMemoryLimitFollowsTheCaps(t *testing.T) {
 	if raised < 4<<30 {
 		t.Errorf("a role's cap of 4 GiB gives a limit of %d", raised)
 	}
+	keeper, _, err := config.Keeper.Load("", nil, []string{"keeper.memory_cap_mb=1024", "grapher.memory_cap_mb=4096"})
+	check(t, err)
+	limitMemory(keeper)
+	if room := debug.SetMemoryLimit(raised) - int64(len(ballast)) - 1<<30; room < 0 || room > 64<<20 {
+		t.Errorf("a lone keeper's limit is %d above its cap", room)
+	}
 	t.Setenv("GOMEMLIMIT", "1GiB")
 	if limit := limitWith(); limit != raised {
 		t.Errorf("despite GOMEMLIMIT, the limit went from %d to %d", raised, limit)

@@ -57,6 +57,25 @@ func Embed(dir string, log *slog.Logger) (*Catalog, error) {
 	return open(dir, log, time.After(startTimeout), (*Catalog).startAlone)
 }
 
+// Isolate makes the member in dir the only one, with what it knew to be committed.
+func Isolate(dir string, log *slog.Logger) error {
+	c, err := open(dir, log, time.After(startTimeout), func(c *Catalog) (err error) {
+		if c.home.unborn {
+			return errors.New("it has never been a member")
+		}
+		config := c.config()
+		config.ForceNewCluster = true
+		if c.etcd, err = embed.StartEtcd(config); err != nil {
+			return err
+		}
+		return c.awaitReady(context.Background())
+	})
+	if err != nil {
+		return err
+	}
+	return c.Close()
+}
+
 func open(dir string, log *slog.Logger, timeout <-chan time.Time, start func(*Catalog) error) (_ *Catalog, err error) {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	c := &Catalog{log: log, monitor: newMonitor(log.With("dir", dir))}

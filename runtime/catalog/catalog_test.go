@@ -10,10 +10,12 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/goleak"
 
@@ -65,11 +67,25 @@ func get(t testing.TB, c env.Catalog, key string) env.Item {
 	return item
 }
 
+// emptyCatalogs gives each test one.
+type emptyCatalogs func(*testing.T) env.Catalog
+
+func lone(*testing.T) emptyCatalogs {
+	return func(t *testing.T) env.Catalog { return embedded(t, t.TempDir()) }
+}
+
 func TestContract(t *testing.T) {
 	t.Parallel()
+	var forms sync.WaitGroup // all at once, as they mostly wait for leases
+	for name, form := range map[string]func(*testing.T) emptyCatalogs{"Lone": lone, "ThreeMembers": threeMembers, "Outside": outside} {
+		forms.Go(func() { t.Run(name, func(t *testing.T) { testContract(t, form(t)) }) })
+	}
+	forms.Wait()
+}
+
+func testContract(t *testing.T, empty emptyCatalogs) {
 	envtest.TestCatalog(t, func(t *testing.T, task func(env.Env, env.Catalog)) {
-		t.Parallel()
-		c, p := embedded(t, t.TempDir()), host.NewProcess(host.Options{})
+		c, p := empty(t), host.NewProcess(host.Options{})
 		defer p.Stop()
 		must(t, p.Run(t.Context(), func() { task(p, c) }))
 	})
@@ -163,6 +179,36 @@ func TestCallsEndWhileEtcdIsStuck(t *testing.T) {
 		}
 		close(kv.freed)
 		get(t, a, "k")
+	})
+}
+
+// lossyKV never answers its first request, like a member whose leader has just
+// died, and refuses the second as one does when it hears of the next.
+type lossyKV struct {
+	clientv3.KV
+	requests *atomic.Int32
+}
+
+func (l lossyKV) Get(ctx context.Context, _ string, _ ...clientv3.OpOption) (*clientv3.GetResponse, error) {
+	switch l.requests.Add(1) {
+	case 1:
+		<-ctx.Done()
+		return nil, ctx.Err()
+	case 2:
+		return nil, rpctypes.ErrLeaderChanged
+	default:
+		return &clientv3.GetResponse{}, nil
+	}
+}
+
+func TestReadRidesOutAnElection(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a := newAdapter(t.Context(), lossyKV{requests: new(atomic.Int32)}, nil, nil)
+		a.tryTimeout = sharedTryTimeout
+		began := time.Now() // on the bubble's clock
+		if get(t, a, "k"); time.Since(began) > 3*time.Second {
+			t.Errorf("it took %v", time.Since(began))
+		}
 	})
 }
 

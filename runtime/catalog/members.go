@@ -2,13 +2,13 @@ package catalog
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
+	"net"
 	"net/url"
 	"slices"
 	"strings"
 
-	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
-	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
 
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -33,6 +33,11 @@ type Admission struct {
 }
 
 func peerURL(addr string) *url.URL { return &url.URL{Scheme: "https", Host: addr} }
+
+func isLoopback(addr string) bool {
+	host := peerURL(addr).Hostname()
+	return host == "localhost" || net.ParseIP(host).IsLoopback()
+}
 
 func peerAddr(m *membership.Member) string {
 	u, err := url.Parse(m.PeerURLs[0])
@@ -75,22 +80,26 @@ func (c *Catalog) peerAddrs() (addrs []string) {
 //
 // This and Remove return an error that is errs.Transient if it may pass.
 func (c *Catalog) Admit(a Application) (Admission, error) {
+	if _, _, err := net.SplitHostPort(a.Addr); err != nil || isLoopback(a.Addr) != isLoopback(c.PeerAddr()) {
+		return Admission{}, errs.New(errs.InvalidArgument,
+			"peer ports at %q and %s could not both reach the other; give each visor an address of its host", a.Addr, c.PeerAddr())
+	}
 	c.admitting.Lock()
 	defer c.admitting.Unlock()
 	if err := c.remove(a.Addr); err != nil && !errors.Is(err, errs.NotExist) {
 		return Admission{}, err
 	}
-	reply, err := call(c.adapter, callTimeout, func(ctx context.Context) (*clientv3.MemberAddResponse, error) {
-		return c.client.MemberAddAsLearner(ctx, []string{peerURL(a.Addr).String()})
-	})
-	if errors.Is(err, rpctypes.ErrTooManyLearners) {
+	// Left to itself, etcd would give the same id to one that applies twice in a second.
+	learner := membership.NewMemberAsLearner("", []url.URL{*peerURL(a.Addr)}, rand.Text(), nil)
+	err := c.change(func(ctx context.Context) ([]*membership.Member, error) { return c.etcd.Server.AddMember(ctx, *learner) })
+	if errors.Is(err, membership.ErrTooManyLearners) {
 		return Admission{}, errs.New(errs.Busy, "%d other visors are joining; remove any that has given up", maxLearners)
 	} else if err != nil {
 		return Admission{}, errNoMajority(err)
 	}
 	c.log.Info("a visor is joining the catalog", "peer", a.Addr)
 	others := slices.DeleteFunc(c.peerAddrs(), func(addr string) bool { return addr == a.Addr })
-	return Admission{ID: reply.Member.ID, Others: others}, nil
+	return Admission{ID: uint64(learner.ID), Others: others}, nil
 }
 
 // Remove ends the membership of the visor with the given peer port, which
@@ -114,14 +123,22 @@ func (c *Catalog) remove(addr string) error {
 	if i < 0 {
 		return errs.New(errs.NotExist, "no visor has the peer port %s; there are %s", addr, strings.Join(c.peerAddrs(), ", "))
 	}
-	_, err := call(c.adapter, callTimeout, func(ctx context.Context) (*clientv3.MemberRemoveResponse, error) {
-		return c.client.MemberRemove(ctx, uint64(members[i].ID))
+	err := c.change(func(ctx context.Context) ([]*membership.Member, error) {
+		return c.etcd.Server.RemoveMember(ctx, uint64(members[i].ID))
 	})
 	if err != nil {
 		return errNoMajority(err)
 	}
 	c.log.Warn("a visor has been removed from the catalog", "peer", addr)
 	return nil
+}
+
+func (c *Catalog) change(request func(context.Context) ([]*membership.Member, error)) error {
+	_, err := call(c.adapter, callTimeout, func(ctx context.Context) (*struct{}, error) {
+		_, err := request(ctx)
+		return nil, err
+	})
+	return err
 }
 
 func errNoMajority(cause error) error {

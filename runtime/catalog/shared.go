@@ -5,12 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
 	"time"
 
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
+	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
 )
 
 // Peers is how a member meets the others.
@@ -31,7 +31,7 @@ type Peers struct {
 // where a running one has a member.
 var ErrKnown = errors.New("it is new, but a running catalog has a member at this address")
 
-var errRemoved = errors.New("this visor is no longer a member, since another has replaced it; to join again, start it on an empty directory")
+var errRemoved = errors.New("this visor is no longer a member, since it was removed or replaced; to join again, start it on an empty directory")
 
 // EmbedShared is Embed for a catalog that has several members, or may get them.
 // It waits until ctx ends for a majority to run.
@@ -118,32 +118,39 @@ func (c *Catalog) launch(ctx context.Context, name string, admission *Admission)
 // takeSeat makes the member a voter, at its present address. Its directory is
 // settled by now, as it must be: a voter may never lose its log.
 func (c *Catalog) takeSeat(ctx context.Context) error {
-	server, urls := c.etcd.Server, []string{peerURL(c.port.addr).String()}
 	for began, warned := time.Now(), false; ; time.Sleep(retryPause) {
-		var err error
-		try, cancel := context.WithTimeout(ctx, sharedTryTimeout)
-		switch self := server.Cluster().Member(server.MemberID()); {
-		case self == nil:
-			cancel()
-			return errRemoved
-		case self.IsLearner:
-			_, err = server.PromoteMember(try, uint64(self.ID))
-		case !slices.Equal(self.PeerURLs, urls):
-			self.PeerURLs = urls
-			_, err = server.UpdateMember(try, *self)
-		default:
-			cancel()
-			server.Backend().ForceCommit()
+		seated, err := c.stepToSeat(ctx)
+		switch {
+		case seated:
+			c.etcd.Server.Backend().ForceCommit()
 			return nil
-		}
-		if cancel(); ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return context.Cause(ctx)
-		}
-		if err != nil && !warned && time.Since(began) > callTimeout {
+		case errors.Is(err, errRemoved), errors.Is(err, etcderrors.ErrStopped):
+			return errRemoved
+		case err != nil && !warned && time.Since(began) > callTimeout:
 			warned = true
 			c.log.Warn("waiting to become a voting member of the catalog", "cause", err)
 		}
 	}
+}
+
+func (c *Catalog) stepToSeat(ctx context.Context) (seated bool, err error) {
+	ctx, cancel := context.WithTimeout(ctx, sharedTryTimeout)
+	defer cancel()
+	server := c.etcd.Server
+	switch self := server.Cluster().Member(server.MemberID()); {
+	case self == nil:
+		err = errRemoved
+	case self.IsLearner:
+		_, err = server.PromoteMember(ctx, uint64(self.ID))
+	case peerAddr(self) != c.port.addr:
+		self.PeerURLs = []string{peerURL(c.port.addr).String()}
+		_, err = server.UpdateMember(ctx, *self)
+	default:
+		seated = true
+	}
+	return seated, err
 }
 
 // watch says who leads, and halts the Catalog if etcd stops by itself.

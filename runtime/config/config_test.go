@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"regexp"
 	"slices"
@@ -180,4 +181,24 @@ func defaultText(key string, field any) string {
 		return "none"
 	}
 	return format(field)
+}
+
+func TestADaemonGoesByItsOwnSection(t *testing.T) {
+	sets := strings.Fields("serve.memory_cap_mb=64 keeper.recording_group=2 player.memory_cap_mb=32 " + keyWriteDir + "=/w " + keyReadDir + "=/r")
+	for d, want := range map[Daemon]string{Visor: `256 ""`, Keeper: `256 ""`, Grapher: `256 "/w"`, Player: `32 "/r"`} {
+		cfg, _, err := d.Load("", []string{"TIDEMARK_TRANSPORT=TCP"}, sets)
+		if got := fmt.Sprintf("%d %q", cfg.MemoryCap()/settings.MiB, cfg.ArchiveDir); err != nil || got != want {
+			t.Errorf("%s: got %s, %v, want %s", d, got, err, want)
+		}
+		if cfg.Visor.KeeperCopies != 2 || cfg.Transport != TCP {
+			t.Errorf("%s: got %+v", d, cfg)
+		}
+	}
+
+	running, next := Keeper.defaults(), Keeper.defaults()
+	next.Transport, next.Keeper.TailCapacity, next.Player.ScanInterval, next.Grapher.Group = RDMA, 1, 1, 2
+	want := "[keeper.tail_capacity from 65536 to 1] [transport from auto to rdma]"
+	if got := fmt.Sprint(running.Reload(next)); got != want {
+		t.Errorf("a keeper's reload gives %s, want %s", got, want)
+	}
 }

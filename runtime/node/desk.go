@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
@@ -148,4 +149,16 @@ func Visors(ctx context.Context, network *host.Network, visors []string) ([]cata
 func RemoveVisor(ctx context.Context, network *host.Network, visors []string, peer string) error {
 	_, err := ask(ctx, network, visors, deskRequest{Remove: peer}, changePatience)
 	return err
+}
+
+// ClusterID returns the number by which an archive's manifest names the visors' cluster.
+func ClusterID(ctx context.Context, network *host.Network, visors []string) (id uint64, err error) {
+	p := host.NewProcess(host.Options{Network: network})
+	defer p.Stop()
+	err = run(ctx, p, func() error {
+		reply, err := wire.Members.AskSoon(wire.NewVisors(wire.NewCaller(p), visorAddrs(visors)), &wire.Empty{})
+		id = reply.GetCluster()
+		return err
+	})
+	return id, err
 }

@@ -49,6 +49,20 @@ func TestOneNodeAtATimeHasADirectory(t *testing.T) {
 	check(t, second.Close())
 }
 
+func TestNoKeepersDirectoryIsPassedOver(t *testing.T) {
+	dir := t.TempDir()
+	check(t, os.Mkdir(filepath.Join(dir, keeperName(1)), 0o700))
+	refusal := func(phrase string) {
+		t.Helper()
+		if _, err := openDataDir(Options{Roles: Keeper, Dir: dir}); err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Errorf("got %v, want %s", err, phrase)
+		}
+	}
+	refusal("has keeper-1 but no keeper-0")
+	check(t, os.Mkdir(filepath.Join(dir, keeperName(0)), 0o700))
+	refusal("has 2 keepers")
+}
+
 func TestAMissingPartIsNotMadeAnew(t *testing.T) {
 	dir := t.TempDir()
 	for _, part := range []string{catalogName, archiveName} {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"time"
 
@@ -87,6 +88,15 @@ func (n *Node) peers() catalog.Peers {
 	return peers
 }
 
+// Recover makes the visor of a data directory the only member of its catalog.
+func Recover(dir string, log *slog.Logger) error {
+	data, err := openDataDir(Options{Roles: All, Dir: dir, MustExist: true})
+	if err != nil {
+		return err
+	}
+	return errors.Join(catalog.Isolate(data.catalogPath(), log), data.close())
+}
+
 // givenVisors leaves out the node itself, so that all can be given one list.
 func (n *Node) givenVisors() []string {
 	return slices.DeleteFunc(slices.Clone(n.options.Join), func(addr string) bool { return addr == n.options.Address })
@@ -126,10 +136,15 @@ func (n *Node) findVisors(ctx context.Context) error {
 			others = append(others, m.Name)
 		}
 	}
-	for _, addr := range others {
-		n.visors = append(n.visors, env.Addr(addr)+ownVisor)
-	}
+	n.visors = append(n.visors, visorAddrs(others)...)
 	return nil
+}
+
+func visorAddrs(hostPorts []string) (addrs []env.Addr) {
+	for _, hostPort := range hostPorts {
+		addrs = append(addrs, env.Addr(hostPort)+ownVisor)
+	}
+	return addrs
 }
 
 // answer is the visor's side of the desk. It blocks.

@@ -1,0 +1,141 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strconv"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+	"github.com/tidemark-log/tidemark/runtime/host"
+	"github.com/tidemark-log/tidemark/runtime/node"
+)
+
+// newMembershipCommands returns the commands for the members of an embedded catalog.
+func newMembershipCommands() []*cobra.Command {
+	return []*cobra.Command{
+		onVisors(&cobra.Command{Use: "ls", Short: "List the members of the catalog", Args: names(0, 0)}, listVisors),
+		onVisors(&cobra.Command{
+			Use:   "remove PEER",
+			Short: "Take the visor with a peer address out of the catalog, for good",
+			Args:  cobra.ExactArgs(1),
+		}, func(ctx context.Context, network *host.Network, servers, args []string) error {
+			if err := checkAddr("the peer address", args[0]); err != nil {
+				return err
+			}
+			return node.RemoveVisor(ctx, network, servers, args[0])
+		}),
+		newRecoverCommand(),
+	}
+}
+
+// onVisors is target for what the library does not offer.
+func onVisors(cmd *cobra.Command, work func(ctx context.Context, network *host.Network, servers, args []string) error) *cobra.Command {
+	server := cmd.Flags().String("server", "", "the visors' `ADDR[,ADDR]` (default $TIDEMARK_SERVER or "+client.DefaultServer+")")
+	ca := cmd.Flags().String("ca", "", "use TLS, and trust the CA in `FILE` (default $TIDEMARK_CA)")
+	insecure := cmd.Flags().Bool("insecure", false, "go without TLS even beyond loopback (default $TIDEMARK_INSECURE)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if cmd.Flags().Changed("server") && *server == "" {
+			return usagef("--server is empty; give an address such as %s", client.DefaultServer)
+		}
+		servers := strings.Split(cmp.Or(*server, os.Getenv("TIDEMARK_SERVER"), client.DefaultServer), ",")
+		if err := checkAddrs("--server", servers); err != nil {
+			return err
+		}
+		allowed, _ := strconv.ParseBool(os.Getenv("TIDEMARK_INSECURE")) // anything else is no
+		o := host.NetworkOptions{Insecure: *insecure || allowed}
+		if o.ClientTLS, err = trusting(cmp.Or(*ca, os.Getenv("TIDEMARK_CA"))); err != nil {
+			return usage(err)
+		}
+		if o.Token, err = host.Token(); err != nil {
+			return err
+		}
+		network := host.NewNetwork(o)
+		defer network.Close()
+		if err = work(cmd.Context(), network, servers, args); errors.Is(err, client.ErrNotExist) {
+			return err // it lists those that there are
+		}
+		return advise(err)
+	}
+	return cmd
+}
+
+// trusting returns nil for no CA.
+func trusting(ca string) (*tls.Config, error) {
+	if ca == "" {
+		return nil, nil
+	}
+	text, err := os.ReadFile(ca)
+	roots := x509.NewCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("%s has no certificate in PEM form; name the cluster's ca.pem", ca)
+	}
+	return &tls.Config{RootCAs: roots}, err
+}
+
+func listVisors(ctx context.Context, network *host.Network, servers, _ []string) error {
+	members, err := node.Visors(ctx, network, servers)
+	if err != nil {
+		return err
+	}
+	if len(members) == 0 {
+		return errors.New("the catalog has no members to list: it is in an outside etcd, or has no peer port")
+	}
+	rows := []string{"VISOR\tPEER\tPART"}
+	for _, m := range members {
+		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", shown(cmp.Or(m.Name, "-")), shown(m.Addr), partOf(m)))
+	}
+	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
+	_, err = fmt.Fprintln(table, strings.Join(rows, "\n"))
+	return cmp.Or(err, table.Flush())
+}
+
+func partOf(m catalog.Member) string {
+	switch {
+	case m.Leader:
+		return "leader"
+	case m.Learner:
+		return "joining"
+	default:
+		return "voter"
+	}
+}
+
+func newRecoverCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "recover --data DIR",
+		Short: "Make a stopped visor the only member, when a majority is lost for good",
+		Long: `Make a stopped visor the only member of the catalog, when a majority has lost its
+data. The last changes may be missing from it. The other visors must never run
+on their old directories again; they can join with empty ones.`,
+		Args: names(0, 0),
+	}
+	dir := cmd.Flags().String("data", "", "the surviving visor's `DIR`")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if *dir == "" {
+			return usagef("give --data with the surviving visor's directory")
+		}
+		if !*yes {
+			if err := confirm(cmd.Context(), "the membership of every other visor"); err != nil {
+				return err
+			}
+		}
+		if err := node.Recover(*dir, newLog(slog.LevelWarn)); err != nil {
+			return err
+		}
+		say("the visor in %s is now the only member; start it, and then the others on empty directories", *dir)
+		return nil
+	}
+	return cmd
+}
