@@ -66,6 +66,11 @@ func (f *file) usableAt(offset int64, length int, writing bool) error {
 	}
 }
 
+// trustsCache reports whether an NFS client may answer without asking the server.
+func (f *file) trustsCache() bool {
+	return f.cached != nil && !f.closed && f.boot == f.mount.disk.boot && f.cached.trusted()
+}
+
 func (f *file) size() int64 {
 	switch {
 	case f.mount.durable:
@@ -80,7 +85,10 @@ func (f *file) size() int64 {
 func (f *file) Size() (int64, error) {
 	var size int64
 	err := f.mount.do(call{op: OpSize, name: f.name}, func() error {
-		size = f.size()
+		trusted := f.trustsCache()
+		if size = f.size(); trusted {
+			return nil
+		}
 		return f.usable()
 	})
 	if err != nil {
@@ -91,6 +99,12 @@ func (f *file) Size() (int64, error) {
 
 func (f *file) ReadAt(dst []byte, offset int64) (n int, err error) {
 	err = f.mount.do(call{op: OpRead, name: f.name, offset: offset, data: dst}, func() error {
+		if f.trustsCache() {
+			var cached bool
+			if n, cached = f.cached.recall(dst, offset); cached {
+				return nil
+			}
+		}
 		if err := f.usableAt(offset, len(dst), false); err != nil {
 			return err
 		}
@@ -117,6 +131,7 @@ func (f *file) read(dst []byte, offset int64) {
 	f.node.read(dst, offset)
 	if f.cached != nil {
 		f.cached.unsent.paint(dst, offset)
+		f.cached.remember(dst, offset)
 	}
 	if m.faulty && len(dst) > 0 && d.suffers(d.faults.Misread, "disk.misread") {
 		d.dice.garble(dst)

@@ -210,6 +210,7 @@ type nfsFile struct {
 	node       *node
 	knownSize  int64
 	knownUntil time.Duration
+	page       extent // what was read last, which is cached for as long as the size
 	unsent     extents
 	err        error // of sending writes, kept for the next Sync or Close
 }
@@ -228,6 +229,25 @@ func (c *nfsCache) openFile(n *node) *nfsFile {
 func (f *nfsFile) refresh() {
 	c := f.cache
 	f.knownSize, f.knownUntil = f.node.size, c.disk.now()+c.lifetime(c.options.AcRegMax)
+	f.page.data = f.page.data[:0]
+}
+
+// trusted reports whether the host answers from its cache, and so would not learn that the file is gone.
+func (f *nfsFile) trusted() bool { return f.cache.disk.now() < f.knownUntil }
+
+// recall serves a read that the cached page covers, as far as the file is known to go.
+func (f *nfsFile) recall(dst []byte, offset int64) (n int, ok bool) {
+	if !f.trusted() || len(f.page.data) == 0 || len(f.unsent) > 0 || offset < f.page.offset || offset > f.page.end() ||
+		int64(len(dst)) > f.page.end()-offset && f.page.end() < f.knownSize {
+		return 0, false
+	}
+	return copy(dst, f.page.data[offset-f.page.offset:]), true
+}
+
+func (f *nfsFile) remember(read []byte, offset int64) {
+	if len(read) > 0 {
+		f.page.offset, f.page.data = offset, append(f.page.data[:0], read...)
+	}
 }
 
 func (f *nfsFile) size() int64 {
