@@ -1,3 +1,5 @@
+//go:build !(rdma && cgo && linux)
+
 package rdma
 
 import (
