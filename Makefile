@@ -8,6 +8,10 @@ SWEEP_TIME ?= 10m
 CHAOS_TIME ?= 5m
 CHAOS_SEED ?= 0
 
+# From Debian: what the build tag rdma needs, and what the guest of test-vm is made with.
+rdma_headers = libibverbs-dev librdmacm-dev
+vm_packages = qemu-system-x86 cpio e2fsprogs ibverbs-providers iproute2 kmod libtirpc3 libwrap0 netbase
+
 .PHONY: build tools test lint sweep mutants mutants-known sim-coverage bench
 
 build:
@@ -27,6 +31,22 @@ lint: tools
 	GOOS=darwin go vet ./runtime/host
 	$(with_tools) golangci-lint run ./...
 	$(with_tools) actionlint
+
+.PHONY: build-rdma lint-rdma test-vm
+
+build-rdma:
+	CGO_ENABLED=1 go build -tags rdma -o tidemark ./cmd/tidemark
+
+lint: lint-rdma
+lint-rdma: tools
+	@scripts/install-debian $(rdma_headers)
+	go vet -tags rdma,vm ./rdma ./internal/vm/... ./cmd/tidemark
+	$(with_tools) golangci-lint run --build-tags rdma,vm ./rdma ./internal/vm/...
+
+# RUN chooses tests, as -run does.
+test-vm:
+	@scripts/install-debian $(rdma_headers) $(vm_packages)
+	go run ./internal/vm -test.run='$(value RUN)'
 
 # Fresh seeds, for SWEEP_TIME.
 sweep:
