@@ -6,6 +6,8 @@ linters:
   settings:
     gocritic:
       disabled-checks: [appendAssign] # buffers are handed from one owner to the next
+    misspell:
+      ignore-rules: [exportfs]
     funlen:
       lines: 70
       statements: -1
@@ -111,6 +113,9 @@ linters:
   exclusions:
     presets: [std-error-handling]
     rules:
+      - linters: [gocritic]
+        path: ^rdma/
+        text: dupSubExpr # in the pointer checks that cgo generates
       - linters: [forbidigo]
         path-except: ^core/
       - linters: [forbidigo]
