@@ -62,6 +62,10 @@ linters:
           deny: &ours
             - pkg: github.com/tidemark-log/tidemark
               desc: ARCHITECTURE.md says which of our packages this one may import
+        rdma:
+          list-mode: lax
+          files: ["**/rdma/*.go", "!$test"]
+          deny: *ours
         sim:
           list-mode: lax
           files: ["**/sim/**", "!$test"]
