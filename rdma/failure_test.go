@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"os"
+	"path/filepath"
 	"syscall"
 	"testing"
 	"time"
@@ -92,6 +94,14 @@ func TestCloseEndsAPull(t *testing.T) {
 	must(t, puller.Close())
 	fails(t, <-failure, "closed")
 	eventually(t, "the lender has noticed", func() bool { return lender.Stats().Connections == 0 })
+}
+
+func TestAProgramStartsWithoutTheLibraries(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "librdmacm.so.1"), nil, 0o600))
+	t.Setenv("LD_LIBRARY_PATH", dir)
+	_, _, err := startLender(t, 1, 0)
+	fails(t, err, "open:", "librdmacm.so.1", "install")
 }
 
 func TestTheLimitOnLockedMemoryIsNamed(t *testing.T) {

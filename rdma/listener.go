@@ -16,7 +16,7 @@ import (
 
 // maxAccepted bounds the peers' connections. The CM does not tell of a host that
 // has lost power, so the oldest makes way: a peer that still lives connects again.
-const maxAccepted = 8 * maxPulls
+var maxAccepted = 8 * maxPulls
 
 // listener admits the peers that know its secret. From then on the device serves them.
 type listener struct {

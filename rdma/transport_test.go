@@ -152,6 +152,20 @@ func TestIdleConnectionsEnd(t *testing.T) {
 	must(t, pull(puller, h, 10))
 }
 
+func TestTheOldestPeerMakesWay(t *testing.T) {
+	before := maxAccepted
+	t.Cleanup(func() { maxAccepted = before })
+	maxAccepted = 2
+	lender, pullers := open(t), []*Transport{open(t), open(t), open(t)}
+	h := expose(t, lender, 10)
+	for _, puller := range pullers {
+		must(t, pull(puller, h, 10))
+	}
+	eventually(t, "the first is cut off", func() bool { return pullers[0].Stats().Connections == 0 && lender.Stats().Connections == 2 })
+	onlyLink(t, pullers[1])
+	must(t, pull(pullers[0], h, 10))
+}
+
 func TestCloseGivesEverythingBack(t *testing.T) {
 	must(t, open(t).Close()) // the libraries keep a few files from their first use on
 	files := openFiles(t)
