@@ -134,6 +134,10 @@ func TestCatalogOutlivesItsVisors(t *testing.T) {
 	s.run("visor", "recover", "--data", "visor-1", "--yes")
 	s.restart(v[0])
 	s.run("create", "d")
+
+	// One that has founded a catalog by mistake does not pass for a member.
+	s.daemon("visor-4").kill()
+	s.start("visor", "--data", "visor-4", "--listen", anyPort, "--join", v[0].addr).exits(exitFailed, "a catalog of its own")
 	sameLines(t, "the chronicles", s.run("ls"), "a\nb\nc\nd\n")
 }
 

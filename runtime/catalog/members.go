@@ -14,6 +14,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 )
 
+// anyKey is for a read whose answer does not matter.
+const anyKey = "-"
+
 // Member is a visor's part in a shared catalog.
 type Member struct {
 	Name            string // empty until it has started
@@ -115,7 +118,7 @@ func (c *Catalog) remove(addr string) error {
 		return errs.New(errs.InvalidArgument, "%s is the peer port of the visor that was asked", addr)
 	}
 	// A read brings this member up to date, and shows that a majority runs.
-	if _, err := c.Get("members"); err != nil {
+	if _, err := c.Get(anyKey); err != nil {
 		return errNoMajority(err)
 	}
 	members := c.etcd.Server.Cluster().Members()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
 	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
@@ -139,6 +140,10 @@ func (c *Catalog) stepToSeat(ctx context.Context) (seated bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, sharedTryTimeout)
 	defer cancel()
 	server := c.etcd.Server
+	// A read brings the member up to date, with its own last step too.
+	if _, err := server.Range(ctx, &etcdserverpb.RangeRequest{Key: []byte(anyKey)}); err != nil {
+		return false, err
+	}
 	switch self := server.Cluster().Member(server.MemberID()); {
 	case self == nil:
 		err = errRemoved

@@ -114,30 +114,38 @@ func (n *Node) PeerAddr() string {
 // since a visor takes a member that never calls it for dead. If none answers
 // now, the roles wait for the given ones.
 func (n *Node) findVisors(ctx context.Context) error {
-	o, others := n.options, n.givenVisors()
-	reply, err := ask(ctx, o.Network, others, deskRequest{}, lookPatience)
-	if err != nil && !errs.Transient(err) {
+	known, err := n.knownVisors(ctx)
+	if err != nil {
 		return err
 	}
-	known := reply.Members
-	if o.Roles.has(Visor) {
-		n.visors = append(n.visors, ownVisor)
-	}
-	if self := n.PeerAddr(); self != "" {
-		ours := n.embedded.Members()
-		if len(ours) == 1 && len(known) > 0 && known[0].Addr != self {
-			return fmt.Errorf("%s is a catalog of its own, and cannot join that of %s; a visor joins with an empty directory",
-				n.data.catalogPath(), known[0].Name)
-		}
-		known = ours
-	}
+	others := n.givenVisors()
 	for _, m := range known {
-		if m.Name != "" && m.Name != o.Address && !slices.Contains(others, m.Name) {
+		if m.Name != "" && m.Name != n.options.Address && !slices.Contains(others, m.Name) {
 			others = append(others, m.Name)
 		}
 	}
+	if n.visor != nil {
+		n.visors = []env.Addr{ownVisor}
+	}
 	n.visors = append(n.visors, visorAddrs(others)...)
 	return nil
+}
+
+func (n *Node) knownVisors(ctx context.Context) ([]catalog.Member, error) {
+	self := n.PeerAddr()
+	if self != "" && len(n.embedded.Members()) > 1 {
+		return n.embedded.Members(), nil
+	}
+	known, err := Visors(ctx, n.options.Network, n.givenVisors())
+	switch {
+	case errs.Transient(err):
+		return nil, nil
+	case self != "" && len(known) > 0 && !slices.ContainsFunc(known, func(m catalog.Member) bool { return m.Addr == self }):
+		return nil, fmt.Errorf("%s is a catalog of its own, and cannot join that of %s; a visor joins with an empty directory",
+			n.data.catalogPath(), known[0].Name)
+	default:
+		return known, err
+	}
 }
 
 func visorAddrs(hostPorts []string) (addrs []env.Addr) {
