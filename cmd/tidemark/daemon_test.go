@@ -160,6 +160,12 @@ func TestServeGrowsIntoACluster(t *testing.T) {
 	s.appendLines("s", "twice\n")
 	s.wantLines("s", "archived\nheld\ntwice\n")
 
+	// Without --tls, it is the token that keeps other users from the peer port.
+	anybody := &tls.Config{InsecureSkipVerify: true}
+	sendGarbage(t, second.peer, nil)
+	wantReply(t, anybody, "https://"+second.peer+"/members", "", 0, "")
+	s.start("visor", "--listen", anyPort, "--join", s.server, "--insecure").exits(exitFailed, "token was refused")
+
 	// Then its roles part, and its visor moves to other ports.
 	first.kill()
 	s.start("visor", "--data", "data", "--listen", anyPort).exits(exitFailed, "move it to a directory of its own")
@@ -276,6 +282,11 @@ func TestEveryPortOfATLSClusterRefusesStrangers(t *testing.T) {
 		wantReply(t, stranger, url+"/metrics", writer, http.StatusUnauthorized, "takes read")
 		wantReply(t, stranger, url+"/metrics", reader, http.StatusOK, `keeper`)
 		wantReply(t, nil, "http://"+d.http+"/metrics", reader, http.StatusBadRequest, "HTTPS")
+	}
+
+	everywhere := s.daemon("player-2", "--listen=0.0.0.0:0", "--advertise=localhost", "--tls=tls", "--join", s.server, "--set=player.story_files_dir=archive")
+	if status := s.run("status", "--check", ca); !strings.HasPrefix(everywhere.addr, "localhost:") || !strings.Contains(status, everywhere.addr) {
+		t.Errorf("a player is ready on %s, and the status is\n%s", everywhere.addr, status)
 	}
 
 	join := []string{"visor", "--listen", anyPort, "--join", s.server}

@@ -47,6 +47,17 @@ func TestChronoLogFileLoadsWithOneWarning(t *testing.T) {
 	}
 }
 
+func TestChronoLogFileServesEachDaemon(t *testing.T) {
+	want := chronoLogConfig()
+	want.Keeper.MemoryCap, want.Grapher.MemoryCap, want.Player.MemoryCap = 256<<20, 256<<20, 256<<20
+	for d, archive := range map[Daemon]string{Visor: "", Keeper: "", Grapher: want.ArchiveDir, Player: want.ArchiveDir} {
+		want.Daemon, want.ArchiveDir, want.Visor.KeeperCopies = d, archive, 2
+		if cfg, _, err := d.Load("testdata/chronolog.json", nil, nil); err != nil || cfg != want {
+			t.Errorf("%s: got %+v, %v", d, cfg, err)
+		}
+	}
+}
+
 func TestChronoLogFileInOtherForms(t *testing.T) {
 	for name, s := range map[string]sources{
 		"escaped slashes": edited(t, "/", `\/`),
