@@ -18,7 +18,7 @@ import (
 func (s *sandbox) startCluster(args ...string) (output string) {
 	s.t.Helper()
 	s.t.Cleanup(func() { s.killCluster(func(local.Daemon) bool { return true }) })
-	output = s.run(append([]string{"cluster", "start", "--port", "0"}, args...)...)
+	output = s.run(append([]string{"cluster", "start"}, args...)...)
 	s.server = readyLine.FindStringSubmatch(output)[1]
 	return output
 }
@@ -58,7 +58,7 @@ func (s *sandbox) read(name string) string {
 func TestKeeperIsDrainedFromTwoGroupsWhileWritesGoOn(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.startCluster("--visors", "1", "--keepers", "4", "--groups", "2")
+	s.startCluster("--port", "0", "--visors", "1", "--keepers", "4", "--groups", "2")
 	const stories, part = 4, 500
 	var loads []*child
 	var inputs []func(first int)
@@ -98,15 +98,15 @@ func TestKeeperIsDrainedFromTwoGroupsWhileWritesGoOn(t *testing.T) {
 	}
 }
 
-var smallCluster = []string{"--visors=1", "--keepers=1", "--graphers=1", "--players=1", "--set=visor.keeper_copies=1"}
-
 func TestCleanLeavesWhatIsNotTheClusters(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	check(t, os.Mkdir(s.path("mounted"), 0o700))
 	check(t, os.Symlink("mounted", s.path("root")))
-	shared := append(smallCluster, "--set=grapher.hdf5_archive_dir=root")
-	s.startCluster(shared...)
+	shared := []string{
+		"--visors=1", "--keepers=1", "--graphers=1", "--players=1", "--set=visor.keeper_copies=1", "--set=grapher.hdf5_archive_dir=root",
+	}
+	s.startCluster(append(shared, fmt.Sprint("--port=", lastingPorts(40)))...)
 	s.appendLines("plain", "one\n")
 	s.appendLines("linked", "two\n")
 	s.start("cluster", "clean", "--yes").exits(exitFailed, "is running (visor-1, grapher-1", "stop it first")
