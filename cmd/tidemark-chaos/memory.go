@@ -40,7 +40,8 @@ func memoryCommand() *cobra.Command {
 		return nil
 	}
 	return isolated(cmd, func(ctx context.Context, s site) error {
-		shape := rig.Shape{Visors: 1, Keepers: 1, Graphers: 1, Players: 1, Settings: fmt.Sprintf("keeper: {memory_cap_mb: %d}\n", b.capMiB)}
+		text := fmt.Sprintf("visor: {keeper_copies: 1}\nkeeper: {memory_cap_mb: %d}\n", b.capMiB)
+		shape := rig.Shape{Visors: 1, Keepers: 1, Graphers: 1, Players: 1, Settings: text}
 		return s.withCluster(ctx, "cluster", shape, b.on)
 	})
 }
