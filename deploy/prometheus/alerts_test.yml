@@ -1,0 +1,122 @@
+# For "promtool test rules". Each case lists all the alerts that fire at a time, so
+# it also shows which stay quiet. Samples are a minute apart.
+rule_files: [alerts.yml]
+
+tests:
+  - name: a healthy cluster, whose keeper restarts and whose third visor hears nobody
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark",instance="k1"}', values: 1+0x18 0 1}
+      - {series: 'up{job="other",instance="x"}', values: 0+0x20}
+      - {series: 'tidemark_catalog_up{job="tidemark",instance="v1"}', values: 1+0x20}
+      - {series: 'tidemark_catalog_up{job="tidemark",instance="v2"}', values: 0+0x20}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="keeper",id="a",address="k1"}', values: 1+0x20}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v3",role="keeper",id="a",address="k1"}', values: 0+0x20}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="grapher",id="b"}', values: 1+0x20}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="grapher",id="c"}', values: 0+0x20}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="player",id="d"}', values: 1+0x20}
+      - {series: 'tidemark_cluster_unaccepted_loss{job="tidemark"}', values: 0+0x20}
+      - {series: 'tidemark_cluster_unsettled_keepers{job="tidemark"}', values: 0+0x17 2 2 2}
+      - {series: 'tidemark_role_failing{job="tidemark"}', values: 0+0x18 1 1}
+      - {series: 'tidemark_keeper_watermark_lag_seconds{job="tidemark"}', values: 115+0x20}
+      - {series: 'tidemark_keeper_wal_bytes{job="tidemark"}', values: 79+0x20}
+      - {series: 'tidemark_keeper_wal_cap_bytes{job="tidemark"}', values: 100+0x20}
+      - {series: 'tidemark_keeper_refused_appends_total{job="tidemark"}', values: 9+0x18 0 30}
+      - {series: 'tidemark_grapher_failed_writes_total{job="tidemark"}', values: 3+0x20}
+      - {series: 'tidemark_player_replays_total{job="tidemark",state="degraded"}', values: 0+5x20}
+      - {series: 'tidemark_rdma_port_events_total{job="tidemark",counter="port_rcv_data"}', values: 0+900x20}
+      - {series: 'etcd_mvcc_db_total_size_in_bytes{job="tidemark"}', values: 79+0x20}
+      - {series: 'etcd_server_quota_backend_bytes{job="tidemark"}', values: 100+0x20}
+    promql_expr_test:
+      - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: []}
+
+  - name: every visor is down
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark",instance="v1"}', values: 1 0+0x9}
+      - {series: 'tidemark_catalog_up{job="tidemark",instance="v1"}', values: 1 stale}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="TidemarkCatalogDown"}', value: 1}
+          - {labels: '{alertname="TidemarkDaemonDown"}', value: 1}
+
+  - name: the visor that is left has no majority, and does not know who else runs
+    interval: 1m
+    input_series:
+      - {series: 'up{job="tidemark",instance="v1"}', values: 1+0x9}
+      - {series: 'tidemark_catalog_up{job="tidemark",instance="v1"}', values: 0+0x9}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 5m, exp_samples: [{labels: '{alertname="TidemarkCatalogDown"}', value: 1}]}
+
+  - name: the grapher is silent, the player has been struck off, and the WAL fills
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_catalog_up{job="tidemark",instance="v1"}', values: 1+0x30}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="grapher",id="b"}', values: 0+0x30}
+      - {series: 'tidemark_keeper_watermark_lag_seconds{job="tidemark",instance="k1"}', values: 0+60x30}
+      - {series: 'tidemark_keeper_wal_bytes{job="tidemark",instance="k1"}', values: 0+5x20 100+0x9}
+      - {series: 'tidemark_keeper_wal_cap_bytes{job="tidemark",instance="k1"}', values: 100+0x30}
+      - {series: 'tidemark_keeper_refused_appends_total{job="tidemark",instance="k1"}', values: 0+0x20 10+10x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="TidemarkNoGrapher"}', value: 1}
+          - {labels: '{alertname="TidemarkNoPlayer"}', value: 1}
+      - expr: *firing
+        eval_time: 30m
+        exp_samples:
+          - {labels: '{alertname="TidemarkNoGrapher"}', value: 1}
+          - {labels: '{alertname="TidemarkNoPlayer"}', value: 1}
+          - {labels: '{alertname="TidemarkArchiveBehind"}', value: 1}
+          - {labels: '{alertname="TidemarkWALFilling"}', value: 1}
+          - {labels: '{alertname="TidemarkAppendsRefused"}', value: 1}
+    alert_rule_test:
+      - alertname: TidemarkWALFilling
+        eval_time: 19m
+        exp_alerts:
+          - exp_labels: {job: tidemark, instance: k1, severity: warning}
+            exp_annotations: {summary: "The WAL on k1 is 95% full. See to the graphers, or add a keeper."}
+
+  - name: a keeper goes silent, and is forgotten with the only copy
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_member_up{job="tidemark",instance="v1",role="keeper",id="a",address="k1"}', values: 0+0x4 stale}
+      - {series: 'tidemark_member_up{job="tidemark",instance="v2",role="keeper",id="a",address="k1"}', values: 0+0x4 stale}
+      - {series: 'tidemark_cluster_unaccepted_loss{job="tidemark"}', values: 0+0x4 1+0x15}
+      - {series: 'tidemark_cluster_unsettled_keepers{job="tidemark"}', values: 0+0x4 1+0x15}
+      - {series: 'tidemark_player_replays_total{job="tidemark",state="partial"}', values: 0+0x15 1+0x4}
+    alert_rule_test:
+      - alertname: TidemarkKeeperSilent
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {job: tidemark, id: a, address: k1, severity: critical}
+            exp_annotations: {summary: "Keeper a at k1 is silent. Start it, or forget it if its disk is lost."}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TidemarkEventsLost"}', value: 1}
+          - {labels: '{alertname="TidemarkKeepersUnsettled"}', value: 1}
+          - {labels: '{alertname="TidemarkPartialReplays"}', value: 1}
+
+  - name: the archive, the fabric and the catalog's size go wrong, and a role hangs
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_role_up{job="tidemark",role="player"}', values: 0+0x20}
+      - {series: 'tidemark_role_failing{job="tidemark",role="grapher"}', values: 1+0x20}
+      - {series: 'tidemark_grapher_failed_writes_total{job="tidemark"}', values: 0+2x20}
+      - {series: 'tidemark_rdma_port_events_total{job="tidemark",counter="symbol_error"}', values: 0+1x20}
+      - {series: 'etcd_mvcc_db_total_size_in_bytes{job="tidemark"}', values: 90+0x20}
+      - {series: 'etcd_server_quota_backend_bytes{job="tidemark"}', values: 100+0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TidemarkDaemonDown"}', value: 1}
+          - {labels: '{alertname="TidemarkRoleFailing"}', value: 1}
+          - {labels: '{alertname="TidemarkArchiveWritesFailing"}', value: 1}
+          - {labels: '{alertname="TidemarkRDMAErrors"}', value: 1}
+          - {labels: '{alertname="TidemarkCatalogNearQuota"}', value: 1}

@@ -1,0 +1,89 @@
+package deploy
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/rdma"
+	"github.com/tidemark-log/tidemark/runtime/catalog"
+	"github.com/tidemark-log/tidemark/runtime/metrics"
+)
+
+const (
+	alertsFile = "prometheus/alerts.yml"
+	casesFile  = "prometheus/alerts_test.yml"
+	manual     = "../docs/operations.md"
+)
+
+func TestPromtoolAccepts(t *testing.T) {
+	promtool := testtools.Program(t, "promtool")
+	testtools.Run(t, promtool, "check", "rules", alertsFile)
+	testtools.Run(t, promtool, "check", "config", "--syntax-only", "prometheus/prometheus.yml")
+	testtools.Run(t, promtool, "test", "rules", casesFile)
+}
+
+// find returns the groups of each match, of which there must be some.
+func find(t *testing.T, pattern, text string) [][]string {
+	t.Helper()
+	matches := regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1)
+	if len(matches) == 0 {
+		t.Fatalf("nothing matches %s", pattern)
+	}
+	return matches
+}
+
+func TestEveryAlertHasACaseAndIsInTheManual(t *testing.T) {
+	for _, alert := range find(t, `- alert: (\w+)`, read(t, alertsFile)) {
+		for _, file := range []string{casesFile, manual} {
+			if !strings.Contains(read(t, file), alert[1]) {
+				t.Errorf("%s lacks %s", file, alert[1])
+			}
+		}
+	}
+}
+
+// exported returns a scrape of a process that has all that there is.
+func exported(t *testing.T) string {
+	etcd, err := catalog.Embed(t.TempDir(), slog.New(slog.DiscardHandler))
+	check(t, err)
+	defer etcd.Close()
+	var roles []metrics.Role
+	var members []*wire.Member
+	for _, kind := range []wire.Role{wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER} {
+		roles, members = append(roles, metrics.Role{Kind: kind, Status: &wire.Status{}}), append(members, &wire.Member{Role: kind})
+	}
+	response := httptest.NewRecorder()
+	metrics.Handler(metrics.Options{
+		Roles:    func(context.Context) []metrics.Role { return roles },
+		Members:  func(context.Context) ([]*wire.Member, error) { return members, nil },
+		RDMA:     func() rdma.Stats { return rdma.Stats{} },
+		Counters: func() ([]rdma.Counter, error) { return []rdma.Counter{{}}, nil },
+	}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	return response.Body.String()
+}
+
+func TestAlertsAndManualAgreeWithTheMetrics(t *testing.T) {
+	scrape, page := exported(t), read(t, manual)
+	const name = `\b((?:tidemark|etcd)_\w+)`
+	for _, used := range find(t, name+`(?:\{(\w+=)(?:~|("\w+")))?`, read(t, alertsFile)+page) {
+		label := used[2] + used[3]
+		if used[2] == "job=" { // which Prometheus adds
+			label = ""
+		}
+		if !regexp.MustCompile(`(?m)^` + used[1] + `(_count)?\b.*` + label).MatchString(scrape) {
+			t.Errorf("no daemon exports %s", used[0])
+		}
+	}
+	for _, metric := range find(t, `# TYPE `+name, scrape) {
+		if !strings.Contains(page, "`"+metric[1]+"`") {
+			t.Errorf("%s lacks %s", manual, metric[1])
+		}
+	}
+}
