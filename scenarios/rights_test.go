@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -46,7 +48,9 @@ var uses = []struct {
 	}},
 	{"append", appendTo},
 	{"flush", func(c *session.Session, chronicle string) error { return c.Flush(&wire.Scope{Chronicle: chronicle}) }},
-	{"destroy", func(c *session.Session, chronicle string) error { return c.Destroy(&wire.Scope{Chronicle: chronicle}, true) }},
+	{"destroy", func(c *session.Session, chronicle string) error {
+		return c.Destroy(&wire.Scope{Chronicle: chronicle}, true)
+	}},
 	{"status", func(c *session.Session, _ string) error { return errOf(c.Status()) }},
 	{"retire", func(c *session.Session, _ string) error { return c.Retire(1, wire.RetireRequest_DRAIN) }},
 	{"issue", func(c *session.Session, _ string) error { return errOf(c.Issue(&wire.Grant{Rights: 1})) }},
@@ -142,14 +146,59 @@ func TestSimABearerCannotPassAnothersStoryOffAsItsOwn(t *testing.T) {
 		o := s.do(bob, appendOne)
 		host := s.keeperOf(o)
 		s.bear(alice, wire.Grant_ADMIN, "mine")
-		err := s.as(alice, func(*session.Session) error {
-			var batch event.Builder
-			batch.AddSorted(event.Record(event.Records(nil).Append(o.Event.Key(), []byte("forged"))))
-			request := &wire.AppendRequest{Keeper: s.idOf(host), Story: &wire.Story{Chronicle: "mine", Name: "s", Incarnation: o.Incarnation}}
-			p := s.clients[alice].process
-			return errOf(wire.Append.Start(wire.NewCaller(p), env.Addr(host+"/keeper"), request, batch.Finish()).Wait(p.Now().Add(sec)))
-		})
+		request := &wire.AppendRequest{Keeper: s.idOf(host), Story: &wire.Story{Chronicle: "mine", Name: "s", Incarnation: o.Incarnation}}
+		_, err := callAs(s, alice, wire.Append, host+"/keeper", request, oneEvent())
 		s.expect(errors.Is(err, errs.NotAuthorized), "the append gave %v", err)
 		s.expectComplete(fans, 1)
+	})
+}
+
+// storyOf returns the story "s" of a chronicle as the visor gives it out.
+func (s *stage) storyOf(chronicle string) *wire.Story {
+	reply, err := callAs(s, reader, wire.Lookup, "visor1/visor", &wire.LookupRequest{Chronicle: chronicle, Stories: []string{"s"}}, nil)
+	s.check(err)
+	return reply.Entries[0].Story
+}
+
+// callAs makes a call that no session would.
+func callAs[Q, R any](s *stage, client int, m wire.Method[Q, R], to string, request *Q, body []byte) (reply *R, err error) {
+	err = s.as(client, func(*session.Session) error {
+		p := s.clients[client].process
+		reply, err = m.Start(wire.NewCaller(p), env.Addr(to), request, body).Wait(p.Now().Add(wire.CallTimeout))
+		return err
+	})
+	return reply, err
+}
+
+func oneEvent() event.Batch {
+	var batch event.Builder
+	batch.Add(event.Key{Time: 1, Client: 1, Index: 1}, nil)
+	return batch.Finish()
+}
+
+func TestSimUnknownFieldsOfARequestAreNotStored(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		host := s.keeperOf(s.do(bob, appendOne))
+		s.check(s.as(reader, func(c *session.Session) error { return appendTo(c, "mine") }))
+		story := s.storyOf("mine")
+		// This is more than the length in a WAL record can say.
+		story.ProtoReflect().SetUnknown(protowire.AppendBytes(protowire.AppendTag(nil, 999, protowire.BytesType), make([]byte, 70_000)))
+		s.check(errOf(callAs(s, alice, wire.Append, host+"/keeper", &wire.AppendRequest{Keeper: s.idOf(host), Story: story}, oneEvent())))
+		s.hit(faults.Crash, host, 0)
+		s.expectComplete(fans, 1)
+	})
+}
+
+func TestSimARequestNamesAStoryOnce(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.check(s.as(reader, func(c *session.Session) error { return appendTo(c, "mine") }))
+		story := s.storyOf("mine")
+		subscribe := &wire.SubscribeRequest{Keeper: s.idOf("keeper1"), Chronicle: "mine", Stories: []*wire.Story{story, story}}
+		for _, err := range []error{
+			errOf(callAs(s, alice, wire.Subscribe, "keeper1/keeper", subscribe, nil)),
+			errOf(callAs(s, alice, wire.Lookup, "visor1/visor", &wire.LookupRequest{Chronicle: "mine", Stories: []string{"s", "s"}}, nil)),
+		} {
+			s.expect(errors.Is(err, errs.InvalidArgument), "it gave %v", err)
+		}
 	})
 }

@@ -123,9 +123,8 @@ func TestSimTwoDisksAreLostAtOnce(t *testing.T) {
 func TestSimWriterGoesOnToAForgottenKeeper(t *testing.T) {
 	play(t, twoCopies, func(s *stage) {
 		hosts := s.keepersOf(s.do(alice, appendOne))
-		for _, visor := range numbered("visor", s.Shape.Visors) {
-			s.fault(faults.Fault{Kind: faults.Block, Host: hosts[0], Peer: visor, For: time.Minute})
-		}
+		s.cutOffFromVisors(hosts[0], time.Minute)
+		s.cutOffFromVisors("client1", 16*sec) // or its lease would bring it the news
 		s.forget(s.idOf(hosts[0]))
 		s.sleep(10 * sec)
 		s.do(alice, appendOne)
@@ -157,5 +156,51 @@ func TestSimGrapherStopsReportingToAKeeperThatHasLeft(t *testing.T) {
 		s.sleep(2 * time.Minute)
 		i := slices.IndexFunc(s.status(), func(m memberStatus) bool { return m.Member.Role == wire.Role_GRAPHER })
 		s.expect(s.status()[i].Status.Stories == 0, "the grapher still has the story")
+	})
+}
+
+func TestSimDrainDoesNotCountOnADeadKeeper(t *testing.T) {
+	play(t, redundant, func(s *stage) {
+		s.hit(faults.Crash, "keeper1", 20*sec)
+		s.sleep(6 * sec)
+		err := s.as(reader, func(c *session.Session) error { return c.Drain(s.idOf("keeper2")) })
+		s.expect(errors.Is(err, errs.InvalidArgument), "the drain gave %v", err)
+	})
+}
+
+func TestSimAnOpenWriterTakesUpMoreCopies(t *testing.T) {
+	play(t, func(s *Shape, d dice) { twoCopies(s, d); s.Visor.KeeperCopies = 1 }, func(s *stage) {
+		first := s.keeperOf(s.do(alice, appendOne))
+		s.Shape.Visor.KeeperCopies = 2
+		for _, host := range numbered("visor", s.Shape.Visors) {
+			s.machine(host).main = s.mainOf(s.machine(host))
+			s.hit(faults.Crash, host, 0)
+		}
+		s.sleep(s.Shape.Visor.ClientLease)
+		hosts := s.keepersOf(s.do(alice, appendOne))
+		s.expect(len(hosts) == 2, "only %v acknowledged it", hosts)
+
+		// The first keeper may have events with one copy, until it is drained.
+		s.check(s.as(reader, func(c *session.Session) error { return c.Drain(s.idOf(first)) }))
+		s.hit(faults.Crash, s.keepersOf(s.do(alice, appendOne))[0], 15*sec)
+		s.expectState(wire.State_DEGRADED, 3)
+	})
+}
+
+func TestSimWriterLeavesKeepersWhoseLossHasBeenAccepted(t *testing.T) {
+	play(t, twoCopies, func(s *stage) {
+		hosts := s.keepersOf(s.do(alice, appendOne))
+		s.do(alice, flush)
+		for _, host := range hosts {
+			s.cutOffFromVisors(host, time.Minute)
+		}
+		for _, host := range hosts {
+			id := s.idOf(host)
+			s.forget(id)
+			s.check(s.as(reader, func(c *session.Session) error { return c.Retire(id, wire.RetireRequest_ACCEPT_LOSS) }))
+		}
+		s.sleep(s.Shape.Visor.ClientLease)
+		s.do(alice, appendOne)
+		s.expectComplete(fans, 2)
 	})
 }

@@ -29,9 +29,11 @@ on, and running it again waits for the end.`,
 of its events, and replays are complete again. If it may have had the only copy
 of an event, replays of its stories are partial until accept-loss.`,
 		}),
-		newRetireCommand((*client.Client).AcceptLoss, "no longer makes replays partial", &cobra.Command{
+		newRetireCommand((*client.Client).AcceptLoss, "is written off; 'tidemark status' shows whether another is still missed", &cobra.Command{
 			Use:   "accept-loss ID",
 			Short: "Let replays be complete without what only a forgotten keeper had",
+			Long: `Let replays be complete without what only a forgotten keeper had. Make sure first
+that the keeper is stopped: whatever it still acknowledges is lost too.`,
 		}),
 	}
 }

@@ -15,7 +15,9 @@ import (
 )
 
 // Ask implements member.Role.
-func (g *Grapher) Ask(request *wire.HeartbeatRequest) { request.DropsSwept = g.swept() }
+func (g *Grapher) Ask(request *wire.HeartbeatRequest) {
+	request.DropsSwept, request.Member.Ailing = g.swept(), g.overdue() != nil
+}
 
 // Hear implements member.Role.
 func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {

@@ -47,6 +47,7 @@ type Grapher struct {
 	recording *env.Mutex
 	log       manifest.Log       // has no name after a failure
 	positions manifest.Positions // cover all that this process has recorded
+	logFault  logFault
 
 	drops        []*wire.Drop // all that there have been
 	lastDrop     uint64
@@ -140,6 +141,9 @@ func (g *Grapher) Drain() {
 func (g *Grapher) Status() *wire.Status {
 	status := proto.CloneOf(g.totals)
 	status.Stories, status.HeldBytes = uint64(len(g.stories)), uint64(g.bytes)
+	if b := g.overdue(); b != nil {
+		status.Problem = wire.Text(fmt.Sprintf("a write of %s has not ended in %v", b.story.id.Label(), ailingAfter))
+	}
 	if g.sweepFailure != nil {
 		status.Problem = wire.Text(g.sweepFailure.Error())
 	}

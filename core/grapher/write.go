@@ -1,8 +1,8 @@
 package grapher
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -19,6 +19,8 @@ const (
 	maxWriters = 4
 	// timerInterval is how late a window may be written.
 	timerInterval = 250 * time.Millisecond
+	// ailingAfter is how long a write may hang or fail before keepers should turn elsewhere.
+	ailingAfter = 30 * time.Second
 )
 
 // runTimer queues the buckets whose time, or next try, has come.
@@ -60,7 +62,7 @@ func (g *Grapher) runWriter() {
 		g.queue[0], g.queue = nil, g.queue[1:]
 		var err error
 		if !b.story.dropped {
-			g.writing = append(g.writing, b)
+			g.writing, b.triedAt = append(g.writing, b), cmp.Or(b.triedAt, g.env.Now())
 			err = g.publish(b)
 			g.writing = slices.DeleteFunc(g.writing, func(other *bucket) bool { return other == b })
 		}
@@ -88,6 +90,16 @@ func (g *Grapher) retryLater(b *bucket, err error) {
 	b.dueAt, g.failed = g.env.Now().Add(b.backoff.Next(g.env)), append(g.failed, b)
 }
 
+// overdue returns a bucket that should long have been written, or nil.
+func (g *Grapher) overdue() *bucket {
+	for _, b := range slices.Concat(g.writing, g.failed, g.queue) {
+		if b.triedAt != 0 && g.env.Now().Sub(b.triedAt) > ailingAfter {
+			return b
+		}
+	}
+	return nil
+}
+
 func (g *Grapher) finish(b *bucket) {
 	s := b.story
 	s.bytes, g.bytes = s.bytes-b.bytes, g.bytes-b.bytes
@@ -104,6 +116,9 @@ func (g *Grapher) finish(b *bucket) {
 
 // publish writes a bucket's file, and then its record.
 func (g *Grapher) publish(b *bucket) error {
+	if err := g.logFault.pending(g.env.Now()); err != nil {
+		return err
+	}
 	id, hasDirs := b.story.id, b.story.hasDirs
 	g.sequence++
 	b.sequence = g.sequence
@@ -143,29 +158,4 @@ func writeFile(disk env.FS, id *wire.Story, name archive.FileName, events []even
 	name.StartSecond = *r.Start / uint64(time.Second)
 	r.File, r.Bytes, err = archive.Write(disk, id.Chronicle, id.Name, name, events)
 	return r, err
-}
-
-// record appends to the manifest. After a failure nobody knows how the log
-// ends, so the next record goes into a new one.
-func (g *Grapher) record(r manifest.Record) error {
-	g.recording.Lock()
-	defer g.recording.Unlock()
-	if g.log.Name == "" || g.env.Unlucky("grapher begins another log") {
-		g.log = manifest.Log{}
-		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process}
-		opened, err := wire.OpenLog.AskSoon(g.link.Visors, request)
-		if err == nil && opened.Cluster != g.cluster {
-			err = errors.New("the visor has another catalog than when this grapher started")
-		}
-		if err != nil {
-			return fmt.Errorf("no new manifest log: %w; %w", err, manifest.ErrNotWritten)
-		}
-		g.log = manifest.Log{Name: opened.Name, Cluster: g.cluster}
-	}
-	log, wall := g.log, g.env.Wall()
-	var err error
-	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return log.Append(g.disk, r, wall) }); err == nil {
-		g.positions[g.log.Name] = g.log.Records
-	}
-	return err
 }

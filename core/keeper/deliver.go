@@ -2,7 +2,9 @@ package keeper
 
 import (
 	"slices"
+	"time"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -80,10 +82,45 @@ func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) 
 	}
 	r, err := wire.Deliver.Start(k.caller, k.link.Resolve(grapher.Address), request, nil).Wait(k.env.Now().Add(2 * wire.CallTimeout))
 	k.env.Revoke(region)
+	k.reach.note(grapher.Process, err, k.env.Now())
 	if err == nil && cap(buf) <= 2*int(k.settings.ChunkBytes) {
 		k.buffers = append(k.buffers, buf[:0]) // after a failure, a pull might still be reading it
 	}
 	return r, err
+}
+
+const (
+	// unreachableAfter is how long deliveries fail before the keeper asks for another grapher.
+	unreachableAfter = 10 * time.Second
+	// avoidFor is how long it then stays away, unless that grapher restarts.
+	avoidFor = 10 * time.Minute
+)
+
+// reach finds a grapher that the visors hear from, and that takes no chunk from this keeper.
+type reach struct {
+	failing uint64 // a process
+	since   env.Instant
+
+	avoided uint64
+	until   env.Instant
+}
+
+func (r *reach) note(process uint64, err error, now env.Instant) {
+	switch code := errs.CodeOf(err); {
+	case err == nil, code == errs.Busy, code == errs.NotExist:
+		r.failing = 0
+	case r.failing != process:
+		r.failing, r.since = process, now
+	case now.Sub(r.since) >= unreachableAfter:
+		r.failing, r.avoided, r.until = 0, process, now.Add(avoidFor)
+	}
+}
+
+func (r *reach) avoid(now env.Instant) uint64 {
+	if now >= r.until {
+		return 0
+	}
+	return r.avoided
 }
 
 // takeBuffer returns an empty buffer for a chunk, if it can an earlier chunk's.

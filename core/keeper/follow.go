@@ -37,7 +37,19 @@ type follower struct {
 	story        uint32
 }
 
+const maxSubscriptions = 4096
+
 func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply, error) {
+	if k.subscriptions >= maxSubscriptions || k.followed > k.maxBatches() {
+		return nil, errs.New(errs.Busy, "the keeper has %d followers, %d batches behind in all, and takes no more", k.subscriptions, k.followed)
+	}
+	names := make([]string, len(request.Stories))
+	for i, id := range request.Stories {
+		names[i] = id.GetName()
+	}
+	if err := wire.CheckMerge(names); err != nil {
+		return nil, err
+	}
 	for _, id := range request.Stories {
 		if err := k.check(request.Keeper, id); err != nil {
 			return nil, err
@@ -60,6 +72,7 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 	}
 	slices.SortStableFunc(sub.queue, func(a, b followed) int { return cmp.Compare(a.batch.seq, b.batch.seq) })
 	sub.token = k.leases.Grant(sub)
+	k.subscriptions++
 	return &wire.SubscribeReply{Token: sub.token, Cursor: sub.cursor()}, nil
 }
 
@@ -76,6 +89,7 @@ func (f follower) catchUp(s *story, cursor uint64) {
 func (f follower) tell(b *batch) {
 	sub := f.subscription
 	sub.queue = append(sub.queue, followed{b.extent, b, f.story})
+	sub.keeper.followed++
 	sub.keeper.space.claim(b.extent)
 	sub.changed.Broadcast()
 }
@@ -83,13 +97,19 @@ func (f follower) tell(b *batch) {
 func (k *Keeper) tellFollowers(b *batch) {
 	var behind []uint64
 	for _, f := range k.followers[b.story.id.Incarnation] {
-		if f.tell(b); len(f.subscription.queue) > k.maxBatches() || k.env.Unlucky("keeper drops a follower") {
+		if f.tell(b); f.subscription.lags() || k.env.Unlucky("keeper drops a follower") {
 			behind = append(behind, f.subscription.token)
 		}
 	}
 	for _, token := range behind {
 		k.leases.End(token)
 	}
+}
+
+// lags reports whether the followers' queues are over their bound, and this is one of the longer.
+func (sub *subscription) lags() bool {
+	k := sub.keeper
+	return k.followed > k.maxBatches() && len(sub.queue) >= k.followed/k.subscriptions
 }
 
 // cursor returns a seq up to which the follower has been sent all that is its
@@ -112,11 +132,13 @@ func (sub *subscription) End() {
 		}
 	}
 	sub.pop(len(sub.queue))
+	k.subscriptions--
 	sub.ended = true
 	sub.changed.Broadcast()
 }
 
 func (sub *subscription) pop(n int) {
+	sub.keeper.followed -= n
 	for range n {
 		sub.keeper.space.release(shift(&sub.queue).extent)
 	}

@@ -91,7 +91,12 @@ func (k *Keeper) noteFull() {
 
 // Ask implements member.Role.
 func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
-	request.WantHeld, request.LossesSeen, request.Settlement = k.tail.count > 0, uint64(len(k.tenure.forgotten)), k.tenure.offer
+	now := k.env.Now()
+	request.LossesSeen, request.Settlement = uint64(len(k.tenure.forgotten)), k.tenure.offer
+	request.AvoidGrapher, request.Member.Committed = k.reach.avoid(now), k.committedThrough()
+	if request.WantHeld = k.tail.count > 0 && now >= k.askHeldAt; request.WantHeld {
+		k.askHeldAt = now.Add(k.settings.Acceptance / 3)
+	}
 }
 
 // Hear implements member.Role.

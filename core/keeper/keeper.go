@@ -50,11 +50,14 @@ type Keeper struct {
 	appendFailureUntil  env.Instant
 
 	grapher  *wire.Member // nil until one has joined
+	reach    reach
 	couriers int
 	buffers  [][]byte
 
-	followers    map[uint64][]follower // by incarnation
-	pinnedMemory int64
+	followers               map[uint64][]follower // by incarnation
+	subscriptions, followed int                   // how many there are, and the batches in their queues
+	pinnedMemory            int64
+	askHeldAt               env.Instant
 
 	walWork  env.Cond // the writer may have something to do
 	chores   env.Cond // housekeeping should not wait for its next round

@@ -42,7 +42,7 @@ func (r *replay) settle() error {
 	r.incarnations, r.rosters = entries.Incarnations(), roster.Of(entries)
 	for try, backoff := 1, (wire.Backoff{}); ; try++ {
 		if !r.env.Unlucky("player cuts with a stale manifest") {
-			r.scan()
+			r.onDisk(r.scan)
 		}
 		seen := r.index.Seen()
 		if r.request.Newest == 0 { // a playback's passes must all count the same events
@@ -50,7 +50,7 @@ func (r *replay) settle() error {
 		}
 		doubt := r.cut(entries)
 		env.Dawdle(r.env, "player is slow after a cut", 3*time.Second)
-		r.chooseFiles(entries, seen)
+		r.onDisk(func() { r.chooseFiles(entries, seen) })
 		// The files were chosen first: a destroy after this check cannot have thinned them out.
 		after, err := r.lookup()
 		if err != nil {
@@ -156,13 +156,16 @@ func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait f
 // patienceWith returns how long to wait for a keeper. One that seems to be down
 // does not hold up every replay for long, if the others have copies of its events.
 func (r *replay) patienceWith(keeper *wire.Member, suspect bool) time.Duration {
-	if suspect {
-		without := maps.Clone(r.missing)
-		if without[keeper.Id] = errs.TimedOut; roster.Verdict(r.rosters, without).State != wire.State_PARTIAL {
-			return r.settings.KeeperTimeout / 10
-		}
+	if suspect && r.canSpare(keeper) {
+		return r.settings.KeeperTimeout / 10
 	}
 	return r.settings.KeeperTimeout
+}
+
+func (r *replay) canSpare(keeper *wire.Member) bool {
+	without := maps.Clone(r.missing)
+	without[keeper.Id] = errs.TimedOut
+	return roster.Verdict(r.rosters, without).State != wire.State_PARTIAL
 }
 
 func (r *replay) unhold() (doubt error) {

@@ -76,7 +76,8 @@ func (r *replay) archiveSpan(from uint64) event.Span {
 // drive offloads step, again after each stall, until it is done.
 func (m *merge) drive(step func() error) error {
 	for !m.ended {
-		err := env.Do(m.env, step)
+		var err error
+		m.onDisk(func() { err = env.Do(m.env, step) })
 		s, stalled := errors.AsType[stall](err)
 		if !stalled {
 			return err
@@ -152,7 +153,7 @@ func (k *keeperRun) overcome(r *replay) error {
 		k.request.Rewind, k.request.Archived = false, nil
 		k.ask(r)
 	case err == nil:
-	case errs.CodeOf(err) == errs.Unavailable:
+	case errs.CodeOf(err) == errs.Unavailable, errs.CodeOf(err) == errs.TimedOut && r.canSpare(k.pin.keeper):
 		r.env.Probe("player cannot read a keeper's page")
 		r.missing[k.pin.keeper.Id], k.last = err, true
 		r.outcome.Absorb(roster.Verdict(r.rosters, r.missing))
@@ -255,6 +256,6 @@ func (f *fileRun) overcome(r *replay) error {
 		f.reader.Skip()
 		return nil
 	}
-	r.env.Offload(func() { archive.Revalidate(r.disk, f.file.Path) })
+	r.onDisk(func() { r.env.Offload(func() { archive.Revalidate(r.disk, f.file.Path) }) })
 	return nil
 }

@@ -6,6 +6,8 @@
 package player
 
 import (
+	"slices"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -98,6 +100,8 @@ func (p *Player) Status() *wire.Status {
 	}
 	if p.scanErr != nil {
 		status.Problem = wire.Text("cannot read the manifest: " + p.scanErr.Error())
+	} else if slices.ContainsFunc(p.running, (*replay).stalled) {
+		status.Problem = "the archive's disk does not answer"
 	}
 	return status
 }

@@ -41,6 +41,7 @@ type replay struct {
 
 	token     uint64
 	idleSince env.Instant // when it began to wait for its reader, if it is waiting
+	diskSince env.Instant // and the same for the disk
 	changed   env.Cond
 	ahead     []page
 	err       error // follows the pages ahead
@@ -115,6 +116,18 @@ func (r *replay) awaitTurn() error {
 	return nil
 }
 
+// onDisk does work that may wait for the disk. That is the one wait without a
+// deadline, so the reader is told when it gets long.
+func (r *replay) onDisk(work func()) {
+	r.diskSince = r.env.Now()
+	work()
+	r.diskSince = 0
+}
+
+func (r *replay) stalled() bool {
+	return r.diskSince != 0 && r.env.Now().Sub(r.diskSince) > r.settings.KeeperTimeout+wire.LongPoll
+}
+
 // stream makes pages at the reader's pace.
 func (r *replay) stream() error {
 	m, err := r.openMerge()
@@ -168,7 +181,7 @@ func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, 
 		r.ahead = slices.Delete(r.ahead, 0, 1)
 		r.changed.Broadcast()
 	default:
-		return &wire.ReplayPage{}, nil, r.err
+		return &wire.ReplayPage{Stalled: r.stalled()}, nil, r.err
 	}
 	return r.current.reply, r.current.body, nil
 }

@@ -158,7 +158,7 @@ func (f *Follow) addFeeds() {
 			feed := &feed{keeper: keeper, heardAt: f.session.env.Now()}
 			if f.feeds[keeper.Id] = feed; f.begun {
 				f.session.env.Probe("client follows a keeper that joined later")
-				feed.cursor = new(uint64)
+				feed.cursor = new(f.entries.SeatedAfter(keeper.Id))
 			}
 			f.session.env.Go("feed", func() { f.runFeed(feed) })
 		}

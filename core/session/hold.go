@@ -50,7 +50,7 @@ func (s *Session) Acquire(chronicle, story string) (*Writer, error) {
 		return nil, err
 	}
 	w := newWriter(s, reply, firstLease)
-	s.writers[w.holder] = w
+	s.writers[w.holder], s.terms = w, reply.Terms
 	return w, nil
 }
 
@@ -65,7 +65,7 @@ func (s *Session) renewLease() error {
 	if err != nil {
 		return err
 	}
-	if s.lease.id == old {
+	if s.terms = reply.Terms; s.lease.id == old {
 		s.lease.id, s.lease.ttl, s.lease.stale = reply.Lease, time.Duration(reply.TtlNs), s.lease.stale && !stale
 	}
 	if !s.lease.renewing {
@@ -95,9 +95,8 @@ func (s *Session) runLease() {
 	}
 }
 
-// acquireAgain puts the writer's hold under the current lease, and returns
-// keepers to append to.
-func (w *Writer) acquireAgain(avoid []uint64) ([]*wire.Member, error) {
+// acquireAgain puts the writer's hold under the current lease.
+func (w *Writer) acquireAgain(avoid []uint64) (*wire.AcquireReply, error) {
 	s := w.session
 	request := &wire.AcquireRequest{Nonce: s.env.Random(), Story: w.story, Lease: s.lease.id, Client: w.holder, Avoid: avoid}
 	w.unanswered++
@@ -111,7 +110,7 @@ func (w *Writer) acquireAgain(avoid []uint64) ([]*wire.Member, error) {
 	case errs.CodeOf(err) == errs.NotExist:
 		w.gone = err
 	}
-	return reply.GetKeepers(), err
+	return reply, err
 }
 
 // Release waits until every append is settled, and gives up the hold. It returns

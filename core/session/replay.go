@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"errors"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -28,6 +29,7 @@ type Replay struct {
 	// Outcome covers the events so far, and at the end the replay.
 	Outcome *wire.Outcome
 
+	left    []env.Addr // players that it has turned away from
 	token   *token
 	number  uint64
 	call    *wire.Call[wire.ReplayPage] // for that page
@@ -48,9 +50,13 @@ func (s *Session) Replay(q Query) *Replay {
 func (r *Replay) Next() (event.Block, error) {
 	for p := r.session.patience(); !r.ended; {
 		block, err := r.fetch()
-		if err != nil {
-			r.note(err)
-			if !p.pause(err) {
+		switch {
+		case err == nil, errors.Is(err, errStalled) && !p.exhausted():
+		case errors.Is(err, errOtherPlayer):
+			r.session.env.Probe("client leaves a player that answers but does not serve")
+			r.restart(err)
+		default:
+			if r.note(err); !p.pause(err) {
 				return event.Block{}, err
 			}
 		}
@@ -119,6 +125,9 @@ func (r *Replay) fetch() (event.Block, error) {
 	call := r.call
 	r.call = nil
 	page, err := call.Wait(e.Now().Add(wire.CallTimeout))
+	if err == nil {
+		err = r.judgePlayer(page, len(call.Body()) == 0)
+	}
 	if err != nil || !page.Ready {
 		return event.Block{}, err
 	}
@@ -137,6 +146,33 @@ func (r *Replay) fetch() (event.Block, error) {
 	return block, nil
 }
 
+var (
+	errStalled     = errs.New(errs.Unavailable, "the player's disk does not answer")
+	errOtherPlayer = errs.New(errs.Interrupted, "its player could not go on")
+)
+
+// judgePlayer looks for another player if this one has a fault that may be its own:
+// its disk hangs, or it has nothing to show but a partial result.
+func (r *Replay) judgePlayer(page *wire.ReplayPage, empty bool) error {
+	s, addr := r.session, r.token.addr
+	partial := page.Outcome.GetState() == wire.State_PARTIAL
+	if !page.Stalled && !partial {
+		return nil
+	}
+	s.dropPlayer(addr)
+	if !page.Stalled && (!empty || r.number > 1 || len(r.left) > 0) {
+		return nil
+	}
+	if left := append(slices.Clip(r.left), addr); s.choosePlayer(left) == nil && !slices.Contains(left, s.player) {
+		r.left = left
+		return errOtherPlayer
+	}
+	if page.Stalled {
+		return errStalled
+	}
+	return nil
+}
+
 // note decides how to go on after a failure: with the same page once more, if
 // only the connection may be at fault, and otherwise with a new cut.
 func (r *Replay) note(err error) {
@@ -145,8 +181,12 @@ func (r *Replay) note(err error) {
 			r.retried = true
 			return
 		}
-		r.session.player = ""
+		r.session.dropPlayer(r.token.addr)
 	}
+	r.restart(err)
+}
+
+func (r *Replay) restart(err error) {
 	r.Close()
 	if len(r.previous.Records) > 0 || r.after != nil {
 		r.session.env.Probe("client resumes a replay with a new cut")
@@ -165,34 +205,4 @@ func (r *Replay) unseen(block event.Block) event.Block {
 		block = rest
 	}
 	return block
-}
-
-// findsSilent reports whether a visor has lost touch with the member at an address too.
-func (s *Session) findsSilent(addr env.Addr) bool {
-	cluster, _ := wire.Members.AskSoon(s.visors, &wire.Empty{})
-	return slices.ContainsFunc(cluster.GetMembers(), func(m *wire.Member) bool { return m.Silent && s.visors.Resolve(m.Address) == addr })
-}
-
-// askPlayer calls the player that answered last, or else one that the visor names.
-func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, error) {
-	if s.player == "" {
-		cluster, _, err := askOnce(s, wire.Members, &wire.Empty{})
-		if err != nil {
-			return "", nil, err
-		}
-		players := slices.DeleteFunc(cluster.Members, func(m *wire.Member) bool { return m.Role != wire.Role_PLAYER })
-		if len(players) == 0 {
-			return "", nil, errs.New(errs.NoPlayers, "no player has joined the cluster")
-		}
-		if heard := slices.DeleteFunc(slices.Clone(players), (*wire.Member).GetSilent); len(heard) > 0 {
-			players = heard
-		}
-		s.player = s.visors.Resolve(players[s.env.Random()%uint64(len(players))].Address)
-	}
-	addr := s.player
-	reply, err := m.Call(s.caller, addr, request)
-	if err != nil && errs.Transient(err) {
-		s.player = ""
-	}
-	return addr, reply, err
 }

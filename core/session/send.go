@@ -31,6 +31,9 @@ func (w *Writer) seal() {
 
 // transmit sends each batch to those of the writer's keepers that lack it.
 func (w *Writer) transmit() {
+	if w.outdated() {
+		return
+	}
 	s := w.session
 	for _, f := range w.flights[:min(len(w.flights), maxInFlight)] {
 		if f.sent || f.done {
@@ -49,6 +52,9 @@ func (w *Writer) transmit() {
 	}
 }
 
+// outdated reports whether the writer must ask for keepers before it sends more.
+func (w *Writer) outdated() bool { return w.terms != w.session.terms }
+
 func idsOf(keepers []*wire.Member) []uint64 {
 	ids := make([]uint64, len(keepers))
 	for i, keeper := range keepers {
@@ -63,7 +69,7 @@ func (w *Writer) run() {
 	s := w.session
 	p, timeout := s.patience(), wire.CallTimeout
 	var tries int       // that have failed since the last progress
-	var failed []uint64 // the keepers that were to blame for them
+	var failed []uint64 // the keepers that were to blame for them, the latest last
 	for len(w.flights) > 0 {
 		w.transmit()
 		culprits, err := w.collect(timeout)
@@ -71,13 +77,18 @@ func (w *Writer) run() {
 			p.progress()
 			tries, failed, timeout = 0, nil, wire.CallTimeout
 		}
+		if err == nil && w.outdated() {
+			s.env.Probe("client asks for keepers under new terms")
+			err = w.move(nil)
+		}
 		if err != nil {
 			if errs.CodeOf(err) == errs.TimedOut {
 				timeout = min(2*timeout, time.Minute) // a slow disk must not be buried in copies
 			}
-			tries, failed = tries+1, append(failed[max(len(failed)-1, 0):], culprits...)
+			tries, failed = tries+1, append(slices.DeleteFunc(failed, func(id uint64) bool { return slices.Contains(culprits, id) }), culprits...)
 			w.recover(p, err, tries, failed)
 		}
+		w.recovering = false
 		w.retire()
 	}
 	w.sending = false
@@ -88,7 +99,7 @@ func (w *Writer) run() {
 // when a writer asks for other keepers, which the keepers' settlements count on.
 func (w *Writer) collect(timeout time.Duration) (culprits []uint64, failure error) {
 	deadline := w.session.env.Now().Add(timeout)
-	for i := 0; i < len(w.flights) && (i == 0 || failure != nil); i++ {
+	for i := 0; i < len(w.flights) && (i == 0 || failure != nil || w.outdated()); i++ {
 		if f := w.flights[i]; f.sent {
 			w.hearOut(f, deadline, func(keeper uint64, err error) {
 				if w.recovering, failure = true, cmp.Or(failure, err); !slices.Contains(culprits, keeper) {
@@ -135,15 +146,9 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 
 // recover waits, and looks for better keepers, or else gives up on every batch.
 func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
-	defer func() { w.recovering = false }()
 	// Back-pressure mostly passes sooner than a move would take.
 	if (errs.CodeOf(err) != errs.Busy || tries%4 == 0) && !p.exhausted() {
-		if keepers, _ := w.acquireAgain(failed); keepers != nil {
-			if !slices.Equal(idsOf(keepers), idsOf(w.keepers)) {
-				w.session.env.Probe("client moves to another keeper")
-			}
-			w.keepers = keepers
-		}
+		_ = w.move(failed) // without a visor, it tries the same ones again
 	}
 	if w.gone == nil && p.pause(err) {
 		return
@@ -157,6 +162,19 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 		}
 	}
 	p.progress()
+}
+
+// move asks the visor for keepers.
+func (w *Writer) move(avoid []uint64) error {
+	w.recovering = true
+	reply, err := w.acquireAgain(avoid)
+	if err == nil {
+		if !slices.Equal(idsOf(reply.Keepers), idsOf(w.keepers)) {
+			w.session.env.Probe("client moves to another keeper")
+		}
+		w.keepers, w.terms, w.session.terms = reply.Keepers, reply.Terms, reply.Terms
+	}
+	return err
 }
 
 func (f *flight) settle(err error) {

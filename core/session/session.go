@@ -33,10 +33,12 @@ type Session struct {
 	options Options
 	caller  *wire.Caller
 	visors  *wire.Visors
-	player  env.Addr // the last that was chosen
+
+	player, failedPlayer env.Addr // the last that was chosen, and the last to fail
 
 	writers    map[uint64]*Writer // by the client id of their hold
 	lease      lease
+	terms      uint64 // the visor's, as last heard
 	acquires   turnstile
 	unsettled  int // the bytes of all writers' events that are not settled
 	roomToSend env.Cond

@@ -17,6 +17,7 @@ type Writer struct {
 	session *Session
 	story   *wire.Story
 	keepers []*wire.Member // each of which gets every batch
+	terms   uint64         // under which the visor chose them
 
 	holder     uint64 // the client id that the hold has
 	lease      int64  // that the hold is under
@@ -78,7 +79,7 @@ const maxUnsettledBytes = 16 << 20
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	return &Writer{
-		session: s, story: reply.Story, keepers: reply.Keepers, holder: reply.Client, client: reply.Client,
+		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, holder: reply.Client, client: reply.Client,
 		lease: lease, settled: s.env.NewCond(),
 	}
 }

@@ -8,9 +8,9 @@ import (
 )
 
 // chooseKeepers returns the keepers for a client's copies, or fewer if there are
-// not enough. Those heard from come first, then those not to be avoided, then
-// those of the story's group. Among equals, clients take turns, and a keeper that
-// drops out does not displace the others.
+// not enough. Those heard from come first, then those that failed the client
+// longest ago or never, then those of the story's group. Among equals, clients take
+// turns, and a keeper that drops out does not displace the others.
 func chooseKeepers(members []*wire.Member, group uint32, client uint64, copies int, avoid []uint64) []*wire.Member {
 	keepers := slices.DeleteFunc(slices.Clone(members), func(m *wire.Member) bool {
 		return m.Role != wire.Role_KEEPER || m.Stage() != wire.Tenure_SERVING
@@ -19,7 +19,7 @@ func chooseKeepers(members []*wire.Member, group uint32, client uint64, copies i
 		return nil
 	}
 	byHealth := func(a, b *wire.Member) int {
-		return cmp.Or(falseFirst(a.Silent, b.Silent), falseFirst(slices.Contains(avoid, a.Id), slices.Contains(avoid, b.Id)))
+		return cmp.Or(falseFirst(a.Silent, b.Silent), cmp.Compare(slices.Index(avoid, a.Id), slices.Index(avoid, b.Id)))
 	}
 	if group == 0 {
 		group = slices.MinFunc(rotated(keepers, client), byHealth).Group
@@ -32,14 +32,17 @@ func chooseKeepers(members []*wire.Member, group uint32, client uint64, copies i
 }
 
 // chooseGrapher returns the grapher for a group's keepers, or nil: the newest of
-// its own that is heard from, or else another group's. Any will do, even several at
-// once, since each writes a manifest log of its own and confirms only what it wrote.
-func chooseGrapher(graphers []*wire.Member, group uint32) *wire.Member {
+// its own that works, or else another group's. Any will do, even several at once,
+// since each writes a manifest log of its own and confirms only what it wrote.
+func chooseGrapher(graphers []*wire.Member, group uint32, avoid uint64) *wire.Member {
 	if len(graphers) == 0 {
 		return nil
 	}
 	return slices.MinFunc(rotated(graphers, uint64(group)), func(a, b *wire.Member) int {
-		order := cmp.Or(falseFirst(a.Silent, b.Silent), falseFirst(a.Group != group, b.Group != group))
+		order := cmp.Or(
+			falseFirst(a.Silent, b.Silent), falseFirst(a.Process == avoid, b.Process == avoid), falseFirst(a.Ailing, b.Ailing),
+			falseFirst(a.Group != group, b.Group != group),
+		)
 		if a.Group == group {
 			return cmp.Or(order, cmp.Compare(b.Process, a.Process))
 		}

@@ -54,10 +54,12 @@ func TestWhichGrapherAKeeperGets(t *testing.T) {
 		"none":                         {nil, 0},
 		"its group's newest":           {[]*wire.Member{of(1, 5), of(2, 9), of(1, 7), of(1, 6)}, 7},
 		"that is heard from":           {[]*wire.Member{of(1, 5), of(2, 9), silent(of(1, 7))}, 5},
+		"and can write":                {[]*wire.Member{of(2, 4), {Group: 1, Process: 7, Ailing: true}}, 4},
+		"and is not avoided":           {[]*wire.Member{of(2, 4), of(1, 99)}, 4},
 		"or else another group's":      {[]*wire.Member{silent(of(1, 5)), silent(of(3, 8)), of(2, 4)}, 4},
 		"its own if all seem to be so": {[]*wire.Member{silent(of(1, 5)), silent(of(2, 9))}, 5},
 	} {
-		if got := chooseGrapher(c.graphers, 1); got.GetProcess() != c.want {
+		if got := chooseGrapher(c.graphers, 1, 99); got.GetProcess() != c.want {
 			t.Errorf("%s: got %v, want process %d", name, got, c.want)
 		}
 	}

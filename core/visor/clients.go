@@ -22,8 +22,18 @@ func (v *Visor) lease(request *wire.LeaseMessage) (*wire.LeaseMessage, error) {
 	} else {
 		err = catalogError(err)
 	}
-	return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(v.settings.ClientLease)}, err
+	if err != nil {
+		return nil, err
+	}
+	s := v.settings
+	return view(v, func(t *txn) (*wire.LeaseMessage, error) {
+		return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(s.ClientLease), Terms: terms(t, s.KeeperCopies)}, nil
+	})
 }
+
+// terms changes with the number of copies, and when a keeper is forgotten. A writer
+// whose keepers are cut off from the visors learns of either in no other way.
+func terms(t *txn, copies int) uint64 { return t.root.Losses*(wire.MaxCopies+1) + uint64(copies) }
 
 // acquire gives a client a hold on a story and keepers to append to. They
 // enter the story's entry in the same write, so a player that has read
@@ -41,6 +51,9 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		return nil, err
 	}
 	copies := v.settings.KeeperCopies
+	for _, m := range cluster.Members {
+		m.Committed = v.heard[memberKey(m)].committed
+	}
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
 		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
 		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() {
@@ -68,7 +81,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		t.root.Clients = max(t.root.Clients, client)
 		story := sealed(t, scope, entry)
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
-		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers}, nil
+		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Terms: terms(t, copies)}, nil
 	})
 }
 

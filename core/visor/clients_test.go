@@ -37,11 +37,11 @@ func TestAHoldStopsADestroyUntilEveryClientHasReleasedIt(t *testing.T) {
 		r.beat(keeper(1, 1))
 		holds := []*wire.AcquireReply{r.acquire("s"), r.acquire("s")}
 		r.acquire("s2")
+		if held := r.held(); !slices.Equal(held, []uint64{1, 2}) {
+			t.Errorf("got the holds %v", held)
+		}
 		for _, hold := range holds {
 			r.is(r.destroy(story("c", "s"), false), errs.Acquired)
-			if held := r.beat(keeper(1, 1)).Held; !slices.Equal(held, []uint64{1, 2}) {
-				t.Errorf("got the holds %v", held)
-			}
 			must(call(r, wire.Release, &wire.ReleaseRequest{Scope: story("c", "s"), Client: hold.Client}))
 		}
 		r.is(r.destroy(story("c", "s"), false), nil)
@@ -83,7 +83,7 @@ func TestAHolderOfADestroyedStoryDoesNotGetItsSuccessor(t *testing.T) {
 			r.is(errOf(call(r, wire.Acquire, again)), errs.NotExist)
 			r.acquire("s")
 		}
-		if held := r.beat(keeper(1, 1)).Held; !slices.Equal(held, []uint64{2}) {
+		if held := r.held(); !slices.Equal(held, []uint64{2}) {
 			t.Errorf("got the holds %v", held)
 		}
 	})

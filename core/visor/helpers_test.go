@@ -119,7 +119,13 @@ func grapher(process uint64) *wire.Member {
 }
 
 func (r *rig) beat(m *wire.Member) *wire.HeartbeatReply {
-	return must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: m, WantHeld: true}))
+	return must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: m}))
+}
+
+// held returns the incarnations that have a hold, once no earlier listing is current.
+func (r *rig) held() []uint64 {
+	r.env.Sleep(heldFor)
+	return must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: keeper(1, 1), WantHeld: true})).Held
 }
 
 // request asks for a hold on a story of chronicle "c", under a new lease.

@@ -24,8 +24,16 @@ const (
 func rolePrefix(role wire.Role) string { return memberPrefix + role.String() + "/" }
 func memberKey(m *wire.Member) string  { return numberKey(rolePrefix(m.Role), m.Id) }
 
+// lifeSign is the last that a visor has heard of a member.
+type lifeSign struct {
+	at        env.Instant
+	committed uint64
+}
+
+func (v *Visor) hear(m *wire.Member) { v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Committed} }
+
 func (v *Visor) silence(m *wire.Member) time.Duration {
-	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)]))
+	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)].at))
 }
 
 func (v *Visor) markSilent(members []*wire.Member) {
@@ -35,7 +43,7 @@ func (v *Visor) markSilent(members []*wire.Member) {
 }
 
 func (v *Visor) alive(m *wire.Member) (*wire.Empty, error) {
-	v.heard[memberKey(m)] = v.env.Now()
+	v.hear(m)
 	return &wire.Empty{}, nil
 }
 
@@ -53,7 +61,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if m == nil {
 		return nil, errs.New(errs.InvalidArgument, "the heartbeat names no member")
 	}
-	v.heard[memberKey(m)] = v.env.Now() // even if the catalog is away
+	v.hear(m) // even if the catalog is away
 	var graphers []*wire.Member
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
@@ -70,15 +78,40 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		return nil, err
 	}
 	v.markSilent(graphers)
-	reply.Grapher = chooseGrapher(graphers, m.Group)
+	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)
+	if request.WantHeld {
+		reply.Held = v.heldStories()
+	}
 	return reply, nil
+}
+
+// heldFor is how long all keepers get one listing of the holds. A stale one only
+// makes a keeper empty a tail index sooner or later than it would.
+const heldFor = 5 * time.Second
+
+func (v *Visor) heldStories() []uint64 {
+	if v.env.Now() >= v.heldUntil {
+		v.heldUntil = v.env.Now().Add(heldFor)
+		fresh, err := view(v, func(t *txn) (*[]uint64, error) {
+			var held []uint64
+			for _, story := range all[wire.Story](t, holdPrefix) {
+				held = append(held, story.Incarnation)
+			}
+			slices.Sort(held)
+			return new(slices.Compact(held)), nil
+		})
+		if err == nil {
+			v.held = *fresh
+		}
+	}
+	return v.held
 }
 
 // enrol stores what is new in a heartbeat, and returns the member's tenure.
 func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	m := proto.CloneOf(request.Member)
 	known := get[wire.Member](t, memberKey(m))
-	m.Tenure = settle(known.GetTenure(), request.Settlement)
+	m.Tenure, m.Committed = settle(known.GetTenure(), request.Settlement), 0
 	// A grapher that has been replaced does not get its place back.
 	if !proto.Equal(known, m) && known.GetProcess() <= m.Process {
 		t.put(memberKey(m), m, 0)
@@ -103,13 +136,6 @@ func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
 	}
 	if request.Member.Role == wire.Role_KEEPER && request.LossesSeen < t.root.Losses {
 		reply.Forgotten = forgotten(t)
-	}
-	if request.WantHeld {
-		for _, story := range all[wire.Story](t, holdPrefix) {
-			reply.Held = append(reply.Held, story.Incarnation)
-		}
-		slices.Sort(reply.Held)
-		reply.Held = slices.Compact(reply.Held)
 	}
 	return reply
 }

@@ -126,6 +126,9 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 }
 
 func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
+	if err := wire.CheckMerge(request.Stories); err != nil {
+		return nil, err
+	}
 	reply, err := view(v, func(t *txn) (*wire.LookupReply, error) {
 		reply := &wire.LookupReply{}
 		for _, story := range request.Stories {

@@ -31,7 +31,7 @@ func seat(t *txn, entry *wire.StoryEntry, keepers []*wire.Member) (changed bool)
 		i := slices.IndexFunc(entry.Seats, func(s *wire.Seat) bool { return s.Keeper == keeper.Id })
 		switch {
 		case i < 0:
-			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: keeper.Id, Copies: copies})
+			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: keeper.Id, Copies: copies, After: keeper.Committed})
 		case entry.Seats[i].Copies > copies:
 			entry.Seats[i].Copies = copies
 		default:
@@ -77,9 +77,10 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 	if err != nil {
 		return nil, err
 	}
-	heard := slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool {
-		return m.Role == wire.Role_KEEPER && m.Id == request.Keeper && !m.Silent
-	})
+	heard := map[uint64]bool{}
+	for _, m := range cluster.Members {
+		heard[m.Id] = heard[m.Id] || m.Role == wire.Role_KEEPER && !m.Silent
+	}
 	copies := v.settings.KeeperCopies
 	_, err = change(v, func(t *txn) (*wire.Empty, error) {
 		m := keeperRecord(t, request.Keeper)
@@ -88,13 +89,13 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 		}
 		switch stage := m.Stage(); {
 		case request.Step == wire.RetireRequest_DRAIN && stage == wire.Tenure_SERVING:
-			if left := serving(t) - 1; left < copies {
+			if left := servingBesides(t, m.Id, heard); left < copies {
 				return nil, errs.New(errs.InvalidArgument,
 					"%s would leave %d to take appends, and keeper_copies is %d; start another keeper first", m.Label(), left, copies)
 			}
 			m.Tenure.Stage = wire.Tenure_DRAINING
 		case request.Step == wire.RetireRequest_FORGET && !m.Gone():
-			if heard {
+			if heard[m.Id] {
 				return nil, errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
 			}
 			t.root.Losses++
@@ -103,6 +104,8 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 			m.Tenure.LossAccepted = true
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && !m.Gone():
 			return nil, errs.New(errs.InvalidArgument, "%s has not been forgotten; forget it first", m.Label())
+		case request.Step != wire.RetireRequest_DRAIN && stage == wire.Tenure_DRAINED:
+			return nil, errs.New(errs.InvalidArgument, "%s has been drained, and lost nothing", m.Label())
 		default:
 			return nil, nil
 		}
@@ -115,9 +118,9 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 	return &wire.Empty{}, err
 }
 
-func serving(t *txn) (keepers int) {
+func servingBesides(t *txn, keeper uint64, heard map[uint64]bool) (keepers int) {
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
-		if m.Stage() == wire.Tenure_SERVING {
+		if m.Id != keeper && m.Stage() == wire.Tenure_SERVING && heard[m.Id] {
 			keepers++
 		}
 	}

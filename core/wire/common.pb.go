@@ -483,9 +483,11 @@ type Member struct {
 	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // a keeper's is made with its WAL; the others' come from their address
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
 	Address       string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
-	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // a grapher's start time, which no other in the cluster has
-	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`   // in the visor's answers: its heartbeats have stopped
-	Tenure        *Tenure                `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`    // a keeper's, which the visor adds
+	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"`     // a grapher's start time, which no other in the cluster has
+	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`       // in the visor's answers: its heartbeats have stopped
+	Tenure        *Tenure                `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`        // a keeper's, which the visor adds
+	Ailing        bool                   `protobuf:"varint,8,opt,name=ailing,proto3" json:"ailing,omitempty"`       // a grapher has been unable to write for a while
+	Committed     uint64                 `protobuf:"varint,9,opt,name=committed,proto3" json:"committed,omitempty"` // in a keeper's signs of life: it gives later batches a higher seq
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -567,6 +569,20 @@ func (x *Member) GetTenure() *Tenure {
 		return x.Tenure
 	}
 	return nil
+}
+
+func (x *Member) GetAiling() bool {
+	if x != nil {
+		return x.Ailing
+	}
+	return false
+}
+
+func (x *Member) GetCommitted() uint64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
 }
 
 // Tenure is a keeper's place in the cluster.
@@ -730,6 +746,7 @@ type Seat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	Copies        uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest that an event it acknowledged may have
+	After         uint64                 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`   // its batches of the story have a higher seq
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -774,6 +791,13 @@ func (x *Seat) GetKeeper() uint64 {
 func (x *Seat) GetCopies() uint32 {
 	if x != nil {
 		return x.Copies
+	}
+	return 0
+}
+
+func (x *Seat) GetAfter() uint64 {
+	if x != nil {
+		return x.After
 	}
 	return 0
 }
@@ -1200,7 +1224,7 @@ const file_common_proto_rawDesc = "" +
 	"\x04Drop\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12*\n" +
-	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\xce\x01\n" +
+	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\x84\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
@@ -1208,7 +1232,9 @@ const file_common_proto_rawDesc = "" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x18\n" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x16\n" +
 	"\x06silent\x18\x06 \x01(\bR\x06silent\x12+\n" +
-	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\"\x83\x02\n" +
+	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x16\n" +
+	"\x06ailing\x18\b \x01(\bR\x06ailing\x12\x1c\n" +
+	"\tcommitted\x18\t \x01(\x04R\tcommitted\"\x83\x02\n" +
 	"\x06Tenure\x12/\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x19.tidemark.v1.Tenure.StageR\x05stage\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x12\n" +
@@ -1231,10 +1257,11 @@ const file_common_proto_rawDesc = "" +
 	"\blast_seq\x18\x05 \x01(\x04R\alastSeq\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"6\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"L\n" +
 	"\x04Seat\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x16\n" +
-	"\x06copies\x18\x02 \x01(\rR\x06copies\"\xb6\x01\n" +
+	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\"\xb6\x01\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x16\n" +
 	"\x06rights\x18\x02 \x01(\rR\x06rights\x12\x1e\n" +

@@ -37,6 +37,17 @@ func (s *Scope) Check() error {
 	return name.Check(s.Chronicle, s.GetStory())
 }
 
+// CheckMerge returns an error unless one request may name these stories together.
+func CheckMerge(stories []string) error {
+	if len(stories) > MaxStoriesAtOnce {
+		return errs.New(errs.InvalidArgument, "a replay merges at most %d stories, not %d", MaxStoriesAtOnce, len(stories))
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(stories)))) < len(stories) {
+		return errs.New(errs.InvalidArgument, "a story is named twice")
+	}
+	return name.Check(stories...)
+}
+
 // Includes reports whether the story is in the scope. All are in a nil one.
 func (s *Scope) Includes(story *Story) bool {
 	return s == nil || s.Chronicle == story.Chronicle && (s.Story == nil || *s.Story == story.Name)
@@ -71,6 +82,22 @@ func (r *LookupReply) Uses(keeper uint64) bool {
 	return slices.ContainsFunc(r.Entries, func(e *LookupReply_Entry) bool {
 		return slices.ContainsFunc(e.Seats, func(s *Seat) bool { return s.Keeper == keeper })
 	})
+}
+
+// SeatedAfter returns a seq below those of all a keeper's batches of the stories.
+func (r *LookupReply) SeatedAfter(keeper uint64) uint64 {
+	var seqs []uint64
+	for _, entry := range r.Entries {
+		for _, seat := range entry.Seats {
+			if seat.Keeper == keeper {
+				seqs = append(seqs, seat.After)
+			}
+		}
+	}
+	if len(seqs) == 0 {
+		return 0
+	}
+	return slices.Min(seqs)
 }
 
 // Incarnations returns each entry's incarnation.

@@ -48,9 +48,17 @@ func Marshal(m proto.Message) []byte {
 }
 
 // Unmarshal decodes a message of type T.
-func Unmarshal[T any](data []byte) (*T, error) {
+func Unmarshal[T any](data []byte) (*T, error) { return decode[T](proto.UnmarshalOptions{}, data) }
+
+// unmarshalRequest drops unknown fields. Parts of requests get stored, and nothing
+// checks the size of what it does not know.
+func unmarshalRequest[T any](data []byte) (*T, error) {
+	return decode[T](proto.UnmarshalOptions{DiscardUnknown: true}, data)
+}
+
+func decode[T any](o proto.UnmarshalOptions, data []byte) (*T, error) {
 	m := new(T)
-	if err := proto.Unmarshal(data, message(m)); err != nil {
+	if err := o.Unmarshal(data, message(m)); err != nil {
 		return nil, errs.New(errs.ProtocolMismatch, "cannot decode %T: %w", m, err)
 	}
 	return m, nil

@@ -78,7 +78,7 @@ func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte
 
 func (m Method[Q, R]) handle(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
 	s.handlers[m.number] = func(bearer uint64, encoded, body []byte, send func(message, body []byte, err error)) {
-		request, err := Unmarshal[Q](encoded)
+		request, err := unmarshalRequest[Q](encoded)
 		if err == nil && bearer != 0 {
 			err = s.authorize(bearer, m.name, needOf(m.number, request))
 		}

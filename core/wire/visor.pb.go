@@ -139,7 +139,8 @@ type HeartbeatRequest struct {
 	WantHeld      bool                   `protobuf:"varint,5,opt,name=want_held,json=wantHeld,proto3" json:"want_held,omitempty"`
 	GrantsSeen    uint64                 `protobuf:"varint,6,opt,name=grants_seen,json=grantsSeen,proto3" json:"grants_seen,omitempty"`
 	LossesSeen    uint64                 `protobuf:"varint,7,opt,name=losses_seen,json=lossesSeen,proto3" json:"losses_seen,omitempty"`
-	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"` // a keeper's, until the catalog has it
+	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"`                          // a keeper's, until the catalog has it
+	AvoidGrapher  uint64                 `protobuf:"varint,9,opt,name=avoid_grapher,json=avoidGrapher,proto3" json:"avoid_grapher,omitempty"` // a process to which a keeper's deliveries fail
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +229,13 @@ func (x *HeartbeatRequest) GetSettlement() *Settlement {
 		return x.Settlement
 	}
 	return nil
+}
+
+func (x *HeartbeatRequest) GetAvoidGrapher() uint64 {
+	if x != nil {
+		return x.AvoidGrapher
+	}
+	return 0
 }
 
 type HeartbeatReply struct {
@@ -551,6 +559,7 @@ type LeaseMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lease         int64                  `protobuf:"varint,1,opt,name=lease,proto3" json:"lease,omitempty"` // a reply names a new one if this is 0 or has lapsed
 	TtlNs         int64                  `protobuf:"varint,2,opt,name=ttl_ns,json=ttlNs,proto3" json:"ttl_ns,omitempty"`
+	Terms         uint64                 `protobuf:"varint,3,opt,name=terms,proto3" json:"terms,omitempty"` // changes when writers must ask for keepers again
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -599,13 +608,20 @@ func (x *LeaseMessage) GetTtlNs() int64 {
 	return 0
 }
 
+func (x *LeaseMessage) GetTerms() uint64 {
+	if x != nil {
+		return x.Terms
+	}
+	return 0
+}
+
 type AcquireRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	Story         *Story                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"` // with an incarnation, that very one; without, made if new
 	Lease         int64                  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	Client        uint64                 `protobuf:"varint,4,opt,name=client,proto3" json:"client,omitempty"`      // 0 for a new holder
-	Avoid         []uint64               `protobuf:"varint,5,rep,packed,name=avoid,proto3" json:"avoid,omitempty"` // keepers that have failed this client
+	Avoid         []uint64               `protobuf:"varint,5,rep,packed,name=avoid,proto3" json:"avoid,omitempty"` // keepers that have failed this client, the latest last
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -680,6 +696,7 @@ type AcquireReply struct {
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`
 	Keepers       []*Member              `protobuf:"bytes,3,rep,name=keepers,proto3" json:"keepers,omitempty"` // each of which must have every batch
+	Terms         uint64                 `protobuf:"varint,4,opt,name=terms,proto3" json:"terms,omitempty"`    // as in a LeaseMessage
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -733,6 +750,13 @@ func (x *AcquireReply) GetKeepers() []*Member {
 		return x.Keepers
 	}
 	return nil
+}
+
+func (x *AcquireReply) GetTerms() uint64 {
+	if x != nil {
+		return x.Terms
+	}
+	return 0
 }
 
 type ReleaseRequest struct {
@@ -1416,7 +1440,7 @@ const file_visor_proto_rawDesc = "" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
-	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\"\xb1\x02\n" +
+	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\"\xd6\x02\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1431,7 +1455,8 @@ const file_visor_proto_rawDesc = "" +
 	"lossesSeen\x127\n" +
 	"\n" +
 	"settlement\x18\b \x01(\v2\x17.tidemark.v1.SettlementR\n" +
-	"settlement\"\xae\x02\n" +
+	"settlement\x12#\n" +
+	"\ravoid_grapher\x18\t \x01(\x04R\favoidGrapher\"\xae\x02\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -1456,20 +1481,22 @@ const file_visor_proto_rawDesc = "" +
 	"_chronicle\"9\n" +
 	"\tListReply\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\";\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"Q\n" +
 	"\fLeaseMessage\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x03R\x05lease\x12\x15\n" +
-	"\x06ttl_ns\x18\x02 \x01(\x03R\x05ttlNs\"\x94\x01\n" +
+	"\x06ttl_ns\x18\x02 \x01(\x03R\x05ttlNs\x12\x14\n" +
+	"\x05terms\x18\x03 \x01(\x04R\x05terms\"\x94\x01\n" +
 	"\x0eAcquireRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x14\n" +
-	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\x7f\n" +
+	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\x95\x01\n" +
 	"\fAcquireReply\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\x12-\n" +
-	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\"R\n" +
+	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12\x14\n" +
+	"\x05terms\x18\x04 \x01(\x04R\x05terms\"R\n" +
 	"\x0eReleaseRequest\x12(\n" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +

@@ -1,0 +1,64 @@
+package grapher
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// maxLogPause bounds the wait between two manifest logs that both fail.
+const maxLogPause = 10 * time.Minute
+
+// record appends to the manifest. After a failure nobody knows how the log
+// ends, so the next record goes into a new one.
+func (g *Grapher) record(r manifest.Record) error {
+	g.recording.Lock()
+	defer g.recording.Unlock()
+	if err := g.logFault.pending(g.env.Now()); err != nil {
+		return err
+	}
+	if g.log.Name == "" || g.env.Unlucky("grapher begins another log") {
+		g.log = manifest.Log{}
+		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process}
+		opened, err := wire.OpenLog.AskSoon(g.link.Visors, request)
+		if err == nil && opened.Cluster != g.cluster {
+			err = errors.New("the visor has another catalog than when this grapher started")
+		}
+		if err != nil {
+			return fmt.Errorf("no new manifest log: %w; %w", err, manifest.ErrNotWritten)
+		}
+		g.log = manifest.Log{Name: opened.Name, Cluster: g.cluster}
+	}
+	log, wall := g.log, g.env.Wall()
+	var err error
+	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return log.Append(g.disk, r, wall) }); err == nil {
+		g.positions[g.log.Name] = g.log.Records
+	}
+	g.logFault.note(err, g.env.Now())
+	return err
+}
+
+// logFault paces appends to the manifest while they fail. Each try leaves a log and
+// a file behind for good, so the pause is half of what the fault has lasted.
+type logFault struct {
+	err          error
+	since, until env.Instant
+}
+
+func (f *logFault) note(err error, now env.Instant) {
+	if f.err == nil {
+		f.since = now
+	}
+	f.err, f.until = err, now.Add(min(now.Sub(f.since)/2, maxLogPause))
+}
+
+func (f *logFault) pending(now env.Instant) error {
+	if f.err == nil || now >= f.until {
+		return nil
+	}
+	return fmt.Errorf("%w; since then %w", f.err, manifest.ErrNotWritten)
+}
