@@ -175,3 +175,36 @@ func TestSimFollowerGoesWithAWriterToAnotherGroup(t *testing.T) {
 		s.expect(o.Return == never && len(o.Events) == 2, "it should be going on: %v", o)
 	})
 }
+
+// The newest events are on their way, and only one keeper has them so far.
+func TestSimPlaybackLosesEventsThatItHasCounted(t *testing.T) {
+	pages := func(s *Shape, d dice) {
+		twoCopies(s, d)
+		s.Keeper.PageEvents, s.Player.PageEvents, s.Keeper.TailCapacity, s.Player.KeeperTimeout = 1, 1, 1, sec
+	}
+	for name, c := range map[string]struct {
+		pages int // that the reader has got by then
+		want  wire.State
+	}{"before its first page": {0, wire.State_DEGRADED}, "after it": {1, wire.State_PARTIAL}} {
+		t.Run(name, func(t *testing.T) {
+			play(t, pages, func(s *stage) {
+				hosts := s.keepersOf(s.do(alice, slices.Repeat([]Step{appendOne}, 20)...))
+				s.fault(faults.Fault{Kind: faults.Block, Host: "client1", Peer: hosts[1], For: 4 * sec})
+				s.give(alice, Step{Op: Burst, Count: 3, Bytes: 20})
+				s.sleep(200 * ms)
+				s.give(reader, Step{Op: Playback, Count: 20})
+				if c.pages > 0 {
+					s.untilRead("client4", "a page", reply(wire.NextPage))
+				} else {
+					s.untilRead("player", "the end of the first count", func(e *wire.Envelope) bool {
+						page, ok := wire.Page.ReplyIn(e)
+						return ok && page.Last
+					})
+				}
+				s.hit(faults.Crash, hosts[0], 3*sec)
+				o := s.await(reader)
+				s.expect(o.Err == nil && o.State == c.want, "want %v: %v", c.want, o)
+			})
+		})
+	}
+}

@@ -37,7 +37,7 @@ func (r *replay) newMerge(from uint64) *merge {
 	m := &merge{replay: r}
 	var sources []event.Source
 	for _, p := range r.pins {
-		if len(p.Weights) > 0 {
+		if len(p.Weights) > 0 && r.missing[p.keeper.Id] == nil {
 			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: r.archived}}
 			run.ask(r)
 			m.keepers, sources = append(m.keepers, run), append(sources, event.Source{Span: event.Always, Run: run})
@@ -148,6 +148,9 @@ func (k *keeperRun) ask(r *replay) {
 
 func (k *keeperRun) overcome(r *replay) error {
 	_, err := patiently(r.Player, func(deadline env.Instant) (struct{}, error) { return struct{}{}, k.fetch(r, deadline) })
+	if err == nil && r.request.Newest > 0 && r.env.Unlucky("player gives up on a keeper in a playback") && r.canSpare(k.pin.keeper) {
+		k.block, err = event.Block{}, errs.New(errs.Unavailable, "its page was overlooked")
+	}
 	switch {
 	case err == nil && !k.last:
 		k.request.Rewind, k.request.Archived = false, nil

@@ -29,7 +29,7 @@ func (r *replay) openMerge() (*merge, error) {
 			r.env.Probe("player looks further back for a playback")
 			continue
 		}
-		m = r.newMerge(from)
+		m, r.full = r.newMerge(from), count >= newest
 		if _, err := m.skip(count - min(count, newest)); err != nil {
 			m.close()
 			return nil, err

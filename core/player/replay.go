@@ -38,6 +38,7 @@ type replay struct {
 	outcome      *wire.Outcome
 	settledUntil uint64 // from this time on, no event depends on a keeper that has gone
 	catalogLost  bool
+	full         bool // a playback has counted enough events
 
 	token     uint64
 	idleSince env.Instant // when it began to wait for its reader, if it is waiting
@@ -85,7 +86,10 @@ func (r *replay) run() error {
 	err := r.settle()
 	if err == nil {
 		r.outcome.Boundary = boundary(r.pins)
-		err = r.stream()
+		for err = r.stream(); errors.Is(err, errMiscounted); {
+			r.env.Probe("player counts a playback again without a keeper")
+			err = r.stream()
+		}
 	}
 	r.unpin()
 	r.running = slices.DeleteFunc(r.running, func(other *replay) bool { return other == r })
@@ -128,8 +132,13 @@ func (r *replay) stalled() bool {
 	return r.diskSince != 0 && r.env.Now().Sub(r.diskSince) > r.settings.KeeperTimeout+wire.LongPoll
 }
 
+// errMiscounted ends a playback before its first page, if it has counted events that
+// only a keeper had which it has lost since.
+var errMiscounted = errors.New("the playback must count again")
+
 // stream makes pages at the reader's pace.
 func (r *replay) stream() error {
+	missing := len(r.missing)
 	m, err := r.openMerge()
 	if err != nil {
 		return err
@@ -149,8 +158,12 @@ func (r *replay) stream() error {
 		if err != nil {
 			return err
 		}
+		if incarnations != nil && r.request.Newest > 0 && len(r.missing) > missing {
+			return errMiscounted
+		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
+			Full: r.full,
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {

@@ -36,6 +36,9 @@ type Replay struct {
 	retried bool
 	ended   bool
 
+	full     bool // it is a playback that must return all that were asked for
+	returned uint64
+
 	previous  event.Block  // the last that was returned
 	after     event.Record // on a new cut, all up to here has been returned
 	afterFrom uint32       // the story of that event
@@ -60,12 +63,27 @@ func (r *Replay) Next() (event.Block, error) {
 				return event.Block{}, err
 			}
 		}
-		if block = r.unseen(block); len(block.Records) > 0 {
+		block = r.unseen(block)
+		if r.countOff(block); len(block.Records) > 0 {
 			r.previous = block
 			return block, nil
 		}
 	}
 	return event.Block{}, nil
+}
+
+// countOff makes a playback partial that ends with fewer events than its player had
+// counted. Some were on a lost keeper alone, and older ones should have had their places.
+func (r *Replay) countOff(block event.Block) {
+	if !r.full {
+		return
+	}
+	for range block.Records.All() {
+		r.returned++
+	}
+	if r.ended && r.returned < *r.query.Newest {
+		r.Outcome.Lower(wire.State_PARTIAL, "it lost a keeper after it had begun, and has only %d of the newest %d events", r.returned, *r.query.Newest)
+	}
 }
 
 // Incarnations returns the lives of the stories that the events are of, once
@@ -140,6 +158,9 @@ func (r *Replay) fetch() (event.Block, error) {
 	}
 	if r.incarnations == nil {
 		r.incarnations = page.Incarnations
+	}
+	if r.after == nil && len(r.previous.Records) == 0 {
+		r.full = page.Full
 	}
 	r.Outcome.Absorb(page.Outcome)
 	r.retried, r.ended = false, page.Last

@@ -153,8 +153,8 @@ func TestLongListsComeInPages(t *testing.T) {
 		r.put(rootKey, wire.Marshal(root))
 		first := r.beat(keeper(1, 1))
 		next := must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: keeper(1, 1), DropsSeen: listPage}))
-		if len(first.Held) != count || len(first.Drops) != listPage || !first.MoreDrops || next.MoreDrops || next.Drops[0].Number != count {
-			t.Errorf("got %d holds, %d drops, and then %v", len(first.Held), len(first.Drops), next)
+		if held := r.held(); len(held) != count || len(first.Drops) != listPage || !first.MoreDrops || next.MoreDrops || next.Drops[0].Number != count {
+			t.Errorf("got %d holds, %d drops, and then %v", len(held), len(first.Drops), next)
 		}
 		if got := must(r.list(new("c"))); !slices.Equal(got, want) {
 			t.Errorf("got %d names", len(got))

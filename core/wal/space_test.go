@@ -158,3 +158,14 @@ func TestATrimThatIsTriedAgainLosesNoFile(t *testing.T) {
 	is(t, r.log.Trim(), nil)
 	r.checkBytes()
 }
+
+func TestACheckpointAsLargeAsASegmentDoesNotCostOneForEachGroup(t *testing.T) {
+	r := newRig(t, 1).open()
+	for range 20 {
+		must(r.log.Append(Group{Class: Control, Checkpoint: make([]byte, segmentBytes)}))
+	}
+	if e := r.log.Extent(); e.Newest != e.Oldest {
+		t.Errorf("twenty empty groups take %+v", e)
+	}
+	r.checkBytes()
+}

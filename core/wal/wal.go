@@ -173,7 +173,8 @@ func (l *Log) makeRoom(g Group, size int64) error {
 	// A new segment is no better than an empty one, and each retry of a large
 	// group would take another.
 	if !roll && l.active.end > l.active.header.size() {
-		limit := min(l.active.file.size, maxSegmentBytes)
+		// A segment grows rather than be mostly its checkpoint.
+		limit := min(max(l.active.file.size, 4*l.active.header.size()), maxSegmentBytes)
 		if g.Class != Control {
 			limit -= limit / 16
 		}

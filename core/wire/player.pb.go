@@ -224,6 +224,7 @@ type ReplayPage struct {
 	Outcome       *Outcome               `protobuf:"bytes,4,opt,name=outcome,proto3" json:"outcome,omitempty"`                   // up to the end of this page
 	Incarnations  []uint64               `protobuf:"varint,5,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"` // on the first page
 	Stalled       bool                   `protobuf:"varint,6,opt,name=stalled,proto3" json:"stalled,omitempty"`                  // it is not ready since the player's disk does not answer
+	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -296,6 +297,13 @@ func (x *ReplayPage) GetIncarnations() []uint64 {
 func (x *ReplayPage) GetStalled() bool {
 	if x != nil {
 		return x.Stalled
+	}
+	return false
+}
+
+func (x *ReplayPage) GetFull() bool {
+	if x != nil {
+		return x.Full
 	}
 	return false
 }
@@ -511,7 +519,7 @@ const file_player_proto_rawDesc = "" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xbe\x01\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xd2\x01\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -519,7 +527,8 @@ const file_player_proto_rawDesc = "" +
 	"\x04last\x18\x03 \x01(\bR\x04last\x12.\n" +
 	"\aoutcome\x18\x04 \x01(\v2\x14.tidemark.v1.OutcomeR\aoutcome\x12\"\n" +
 	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\x12\x18\n" +
-	"\astalled\x18\x06 \x01(\bR\astalled\"X\n" +
+	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
+	"\x04full\x18\a \x01(\bR\x04full\"X\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
