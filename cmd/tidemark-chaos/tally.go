@@ -69,8 +69,8 @@ func (t tally) print(faults map[faultKind]int, h *scenarios.History) {
 	say("model:    %d operations, and the slowest search took %v", h.Modelled, h.SlowestSearch.Round(time.Millisecond))
 }
 
-// meaningful refuses a run in which the checks had little to look at. A cluster
-// without faults does over twenty times as much.
+// meaningful refuses a run in which the checks had little to look at. A usual one
+// on two cores does about fifteen times as much.
 func (t tally) meaningful(length time.Duration) error {
 	appends, replays := int(length.Seconds()*10), int(length.Seconds()/2)
 	if t.acknowledged < appends || t.telling < replays {
