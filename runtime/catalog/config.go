@@ -69,6 +69,6 @@ func share(c *embed.Config, name string, port *peerPort) {
 
 	// The check makes each change of members wait five seconds after the last. Ours
 	// cannot cost a majority: we add only learners, promote only one that asks for
-	// it, and remove only one whose data is gone.
+	// it, and remove only one that the rest can do without.
 	c.StrictReconfigCheck, c.MaxLearners = false, maxLearners
 }

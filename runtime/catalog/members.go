@@ -106,11 +106,27 @@ func (c *Catalog) Admit(a Application) (Admission, error) {
 }
 
 // Remove ends the membership of the visor with the given peer port, which
-// stops if it still runs.
+// stops if it still runs. It refuses if those that are left would have no majority.
 func (c *Catalog) Remove(addr string) error {
 	c.admitting.Lock()
 	defer c.admitting.Unlock()
 	return c.remove(addr)
+}
+
+// checkSpare returns an error unless most of the voters but the one at addr answer.
+func (c *Catalog) checkSpare(addr string) error {
+	rest := slices.DeleteFunc(c.Members(), func(m Member) bool { return m.Learner || m.Addr == addr })
+	var silent []string
+	for _, m := range rest {
+		if m.Addr != c.PeerAddr() && !c.port.reaches(m.Addr) {
+			silent = append(silent, m.Addr)
+		}
+	}
+	if 2*len(silent) < len(rest) {
+		return nil
+	}
+	return errs.New(errs.InvalidArgument, "without %s the catalog would have no majority; first start or remove the visors that do not answer: %s",
+		addr, strings.Join(silent, ", "))
 }
 
 func (c *Catalog) remove(addr string) error {
@@ -125,6 +141,12 @@ func (c *Catalog) remove(addr string) error {
 	i := slices.IndexFunc(members, func(m *membership.Member) bool { return peerAddr(m) == addr })
 	if i < 0 {
 		return errs.New(errs.NotExist, "no visor has the peer port %s; there are %s", addr, strings.Join(c.peerAddrs(), ", "))
+	}
+	// The read has shown a majority, so one that is silent can be spared.
+	if !members[i].IsLearner && c.port.reaches(addr) {
+		if err := c.checkSpare(addr); err != nil {
+			return err
+		}
 	}
 	err := c.change(func(ctx context.Context) ([]*membership.Member, error) {
 		return c.etcd.Server.RemoveMember(ctx, uint64(members[i].ID))

@@ -79,6 +79,22 @@ func (p *peerPort) isCalled() bool {
 	}
 }
 
+// reaches reports whether a member that has started answers at addr.
+func (p *peerPort) reaches(addr string) bool {
+	caller, err := transport.NewTransport(p.tls, electionTimeout)
+	if err != nil {
+		return false
+	}
+	caller.DisableKeepAlives, caller.Proxy = true, nil
+	client := http.Client{Transport: caller, Timeout: electionTimeout}
+	reply, err := client.Get(peerURL(addr).String() + rafthttp.ProbingPrefix)
+	if err != nil {
+		return false
+	}
+	defer reply.Body.Close()
+	return reply.StatusCode == http.StatusOK
+}
+
 func (p *peerPort) close() {
 	_ = p.server.Close() // its listener has nothing to report
 	p.serving.Wait()

@@ -120,6 +120,19 @@ func TestLoneCatalogWithALongPastGrows(t *testing.T) {
 	}
 }
 
+func TestRemovalLeavesAMajority(t *testing.T) {
+	t.Parallel()
+	first := member(t, t.TempDir(), peers(nil))
+	second := member(t, t.TempDir(), peers(first))
+	third := member(t, t.TempDir(), peers(first))
+	must(t, third.Close())
+	if err := first.Remove(second.PeerAddr()); !errors.Is(err, errs.InvalidArgument) || !strings.Contains(err.Error(), third.PeerAddr()) {
+		t.Fatalf("removing one of the two that run gave %v", err)
+	}
+	must(t, first.Remove(third.PeerAddr()))
+	must(t, put(second, "k", "v", 0))
+}
+
 func TestPeerPortTakesOnlyThoseWithTheSecret(t *testing.T) {
 	t.Parallel()
 	c := member(t, t.TempDir(), peers(nil))
