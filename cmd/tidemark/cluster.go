@@ -86,6 +86,11 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if err := cmp.Or(f.planSettings(c), f.planDaemons(c), f.checkCopies(c)); err != nil {
 		return err
 	}
+	if c.ID == 0 {
+		if err := c.CheckArchive(); err != nil {
+			return err
+		}
+	}
 	program, err := os.Executable()
 	if err != nil {
 		return err

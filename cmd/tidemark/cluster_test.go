@@ -133,6 +133,15 @@ func TestCleanLeavesWhatIsNotTheClusters(t *testing.T) {
 	want("second", false)
 	want("root/c/plain/*.h5", true)
 
+	// Files that were copied without their manifest do not become a new cluster's.
+	check(t, os.CopyFS(s.path("third/archive/c"), os.DirFS(s.path("root/c"))))
+	s.start("cluster", "start", "--port=0", "--data=third").exits(exitFailed, "another cluster's files")
+
+	byHand := s.start("visor", "--data", "tidemark-cluster/visor-1", "--listen", anyPort)
+	byHand.awaits(&byHand.stdout, "is ready")
+	s.start("cluster", "clean", "--yes").exits(exitFailed, "visor-1 is in use")
+	byHand.kill()
+
 	check(t, os.Rename(s.path("root/c/linked"), s.path("elsewhere")))
 	check(t, os.Symlink(s.path("elsewhere"), s.path("root/c/linked")))
 	s.write("root/c/plain/notes.txt", "mine")

@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/runtime/host"
+	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
 // temporaries is where graphers have their half-written files.
@@ -32,6 +33,29 @@ func (c *Cluster) CheckStopped() error {
 	}
 	if len(running) > 0 {
 		return fmt.Errorf("the cluster in %s is running (%s); stop it first", c.Dir, strings.Join(running, ", "))
+	}
+	for _, d := range c.Daemons {
+		// One that was started by hand has no pid file.
+		if err := node.CheckIdle(c.path(d.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// CheckArchive refuses an archive that has Tidemark's files and no manifest to
+// say whose they are. Once the cluster had written one, Clean would take them for ours.
+func (c *Cluster) CheckArchive() error {
+	root := os.DirFS(c.ArchiveDir())
+	// These fail only for a bad pattern.
+	if logs, _ := fs.Glob(root, manifest.Dir+"/*.log"); len(logs) > 0 {
+		return nil
+	}
+	files, _ := fs.Glob(root, "*/*/*.h5")
+	for _, file := range files {
+		if _, ok := archive.ParseFileName(filepath.Base(file)); ok {
+			return fmt.Errorf("%s has another cluster's files, such as %s, and no manifest; choose another archive", c.ArchiveDir(), file)
+		}
 	}
 	return nil
 }

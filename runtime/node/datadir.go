@@ -81,6 +81,21 @@ func openDataDir(o Options) (*dataDir, error) {
 	return d, nil
 }
 
+// CheckIdle returns ErrInUse, wrapped, if a process has the data directory.
+func CheckIdle(dir string) error {
+	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
+	switch locked, err := lock.TryRLock(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case !locked:
+		return fmt.Errorf("%s %w", dir, ErrInUse)
+	default:
+		return lock.Unlock()
+	}
+}
+
 // isStrayKeeper reports whether an entry is a keeper's that would not be started.
 func (d *dataDir) isStrayKeeper(e fs.DirEntry) bool {
 	i, err := strconv.Atoi(strings.TrimPrefix(e.Name(), keeperPrefix))
