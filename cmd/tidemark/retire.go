@@ -40,7 +40,7 @@ that the keeper is stopped: whatever it still acknowledges is lost too.`,
 
 func newRetireCommand(step func(*client.Client, context.Context, uint64) error, done string, cmd *cobra.Command) *cobra.Command {
 	var t target
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = names(1, 1)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		id, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(args[0]), "0x"), 16, 64)
 		if err != nil {

@@ -28,7 +28,7 @@ func newMembershipCommands() []*cobra.Command {
 		onVisors(&cobra.Command{
 			Use:   "remove PEER",
 			Short: "Take the visor with a peer address out of the catalog, for good",
-			Args:  cobra.ExactArgs(1),
+			Args:  names(1, 1),
 		}, func(ctx context.Context, network *host.Network, servers, args []string) error {
 			if err := checkAddr("the peer address", args[0]); err != nil {
 				return err

@@ -131,7 +131,7 @@ func (c *Catalog) checkSpare(addr string) error {
 
 func (c *Catalog) remove(addr string) error {
 	if addr == c.PeerAddr() {
-		return errs.New(errs.InvalidArgument, "%s is the peer port of the visor that was asked", addr)
+		return errs.New(errs.InvalidArgument, "%s is the peer port of the visor that was asked; ask another, or stop this one first", addr)
 	}
 	// A read brings this member up to date, and shows that a majority runs.
 	if _, err := c.Get(anyKey); err != nil {
