@@ -1,12 +1,15 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 )
@@ -78,5 +81,14 @@ func TestSimLongGoneGraphersAndPlayersAreStruckOff(t *testing.T) {
 		s.expect(!has(standbyHost) && !has("player2") && has("keeper1"), "only a keeper should stay a member: %v", s.status())
 		s.sleep(time.Minute)
 		s.expect(has(standbyHost) && has("player2"), "they should be back: %v", s.status())
+	})
+}
+
+func TestSimPingTellsOfTheVisorThatCanBeReached(t *testing.T) {
+	play(t, redundant, func(s *stage) {
+		s.hit(faults.Crash, "visor3", 20*sec)
+		s.fault(faults.Fault{Kind: faults.CatalogDown, For: 20 * sec})
+		err := s.as(alice, (*session.Session).Ping)
+		s.expect(err != nil && !errors.Is(err, errs.NoConnection), "it gave %v", err)
 	})
 }

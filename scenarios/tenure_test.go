@@ -204,3 +204,15 @@ func TestSimWriterLeavesKeepersWhoseLossHasBeenAccepted(t *testing.T) {
 		s.expectComplete(fans, 2)
 	})
 }
+
+func TestSimAVisorThatAKeeperDoesNotKnowOfWillNotForgetIt(t *testing.T) {
+	play(t, func(s *Shape, _ dice) { s.Visors = 2 }, func(s *stage) {
+		s.Shape.Visors = 1
+		s.machine("keeper1").main = s.mainOf(s.machine("keeper1"))
+		s.Shape.Visors = 2
+		s.hit(faults.Crash, "keeper1", 0)
+		s.sleep(6 * sec)
+		_, err := callAs(s, reader, wire.Retire, "visor2/visor", &wire.RetireRequest{Keeper: s.idOf("keeper1"), Step: wire.RetireRequest_FORGET}, nil)
+		s.expect(errors.Is(err, errs.InvalidArgument), "the forget gave %v", err)
+	})
+}

@@ -55,14 +55,19 @@ func New(e env.Env, o Options) *Session {
 	}
 }
 
-// Ping asks each visor once, until one answers.
-func (s *Session) Ping() (err error) {
+// Ping asks each visor once, until one answers. Of the failures it prefers that of a
+// visor which could be reached.
+func (s *Session) Ping() (failure error) {
 	for range s.options.Visors {
-		if _, _, err = askOnce(s, wire.Members, &wire.Empty{}); err == nil {
-			break
+		_, _, err := askOnce(s, wire.Members, &wire.Empty{})
+		if err == nil {
+			return nil
+		}
+		if failure == nil || errs.CodeOf(failure) == errs.NoConnection {
+			failure = err
 		}
 	}
-	return err
+	return failure
 }
 
 // askOnce calls one visor, and also reports whether a request that failed may

@@ -27,10 +27,11 @@ func memberKey(m *wire.Member) string  { return numberKey(rolePrefix(m.Role), m.
 // lifeSign is the last that a visor has heard of a member.
 type lifeSign struct {
 	at        env.Instant
+	address   string
 	committed uint64
 }
 
-func (v *Visor) hear(m *wire.Member) { v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Committed} }
+func (v *Visor) hear(m *wire.Member) { v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Address, m.Committed} }
 
 func (v *Visor) silence(m *wire.Member) time.Duration {
 	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)].at))
@@ -60,6 +61,9 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	m := request.Member
 	if m == nil {
 		return nil, errs.New(errs.InvalidArgument, "the heartbeat names no member")
+	}
+	if last, ok := v.heard[memberKey(m)]; ok && last.address != m.Address && v.silence(m) <= silentAfter {
+		return nil, errs.New(errs.Busy, "%s is running at %s too; if its directory is a copy, start it on an empty one", m.Label(), last.address)
 	}
 	v.hear(m) // even if the catalog is away
 	var graphers []*wire.Member

@@ -35,6 +35,17 @@ func TestAMemberFallsSilentWithoutHeartbeats(t *testing.T) {
 	})
 }
 
+func TestACopyOfAKeeperWaitsUntilTheFirstIsSilent(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		r.beat(keeper(1, 1))
+		twin := keeper(1, 1)
+		twin.Address = "elsewhere/keeper"
+		r.is(errOf(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: twin})), errs.Busy)
+		r.env.Sleep(silentAfter)
+		r.beat(twin)
+	})
+}
+
 func TestAReplacedGrapherDoesNotGetItsPlaceBack(t *testing.T) {
 	play(t, 1, func(r *rig) {
 		for _, process := range []uint64{5, 6, 5} {

@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -81,6 +82,9 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 	for _, m := range cluster.Members {
 		heard[m.Id] = heard[m.Id] || m.Role == wire.Role_KEEPER && !m.Silent
 	}
+	if request.Step == wire.RetireRequest_FORGET && !heard[request.Keeper] {
+		heard[request.Keeper] = v.answers(cluster.Members, request.Keeper)
+	}
 	copies := v.settings.KeeperCopies
 	_, err = change(v, func(t *txn) (*wire.Empty, error) {
 		m := keeperRecord(t, request.Keeper)
@@ -116,6 +120,16 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER))
 	}
 	return &wire.Empty{}, err
+}
+
+// answers calls a keeper. One that was not told of this visor sends it no sign of life.
+func (v *Visor) answers(members []*wire.Member, keeper uint64) bool {
+	i := slices.IndexFunc(members, func(m *wire.Member) bool { return m.Role == wire.Role_KEEPER && m.Id == keeper })
+	if i < 0 {
+		return false
+	}
+	status, _ := wire.GetStatus.Start(v.caller, env.Addr(members[i].Address), &wire.Empty{}, nil).Wait(v.env.Now().Add(wire.CallTimeout / 5))
+	return status.GetKeeper() == keeper
 }
 
 func servingBesides(t *txn, keeper uint64, heard map[uint64]bool) (keepers int) {
