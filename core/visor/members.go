@@ -31,7 +31,9 @@ type lifeSign struct {
 	committed uint64
 }
 
-func (v *Visor) hear(m *wire.Member) { v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Address, m.Committed} }
+func (v *Visor) hear(m *wire.Member) {
+	v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Address, m.Committed}
+}
 
 func (v *Visor) silence(m *wire.Member) time.Duration {
 	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)].at))
