@@ -115,6 +115,8 @@ var All = []Mutant{
 	{"follow-out-of-order", []Edit{{
 		"core/session/feed.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
 		f.inbox, feed.cursor, feed.number =`,
+	}, {
+		"core/session/feed.go", `import (`, `import ("slices"`,
 	}}},
 	{"leave-temporaries", []Edit{{
 		"core/grapher/janitor.go", "\tg.removeTemporaries()", ``,
