@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -179,10 +178,8 @@ func printCluster(c *local.Cluster) error {
 		}
 		rows = append(rows, fmt.Sprintf("%s\t%d\t%s\t%s\t%s", d.Name(), pid, d.Listen, d.HTTP, shown(c.Log(*d))))
 	}
-	servers := strings.Join(c.Servers(), ",")
-	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
-	_, err := fmt.Fprintf(table, "%s\nthe cluster is ready on %s (give that as --server or TIDEMARK_SERVER)\n", strings.Join(rows, "\n"), servers)
-	return cmp.Or(err, table.Flush())
+	ready := fmt.Sprintf("the cluster is ready on %s (give that as --server or TIDEMARK_SERVER)", strings.Join(c.Servers(), ","))
+	return writeTable(stdout, append(rows, ready))
 }
 
 func newClusterStopCommand() *cobra.Command {

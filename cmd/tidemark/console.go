@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"text/tabwriter"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
@@ -89,6 +90,13 @@ func tell(level slog.Level, message string) {
 
 // printJSON prints a value on one line.
 func printJSON(value any) error { return json.NewEncoder(stdout).Encode(value) }
+
+// writeTable lines up rows whose cells are separated by tabs.
+func writeTable(w io.Writer, rows []string) error {
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	_, err := fmt.Fprintln(table, strings.Join(rows, "\n"))
+	return cmp.Or(err, table.Flush())
+}
 
 // counted returns "1 event" or "2,000 events".
 func counted(n uint64, noun string) string {

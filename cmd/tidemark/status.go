@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -108,9 +107,7 @@ func statusText(members []client.Member, risks []string) []byte {
 		}
 		rows = append(rows, strings.Join([]string{m.Role, place, shown(m.Address), memberState(m), memberColumns(m)}, "\t"))
 	}
-	table := tabwriter.NewWriter(&b, 0, 0, 2, ' ', 0)
-	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n")) // a buffer does not fail
-	_ = table.Flush()
+	_ = writeTable(&b, rows) // a buffer does not fail
 	for _, m := range members {
 		if c := m.Oldest; c != nil {
 			fmt.Fprintf(&b, "keeper %x has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",

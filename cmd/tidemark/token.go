@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -123,9 +122,7 @@ func printGrants(grants []client.Grant) error {
 		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%q",
 			g.Number, g.Issued.Format(time.RFC3339), strings.Join(g.Rights.Names(), ","), chroniclesOf(g), g.Note))
 	}
-	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
-	_, err := fmt.Fprintln(table, strings.Join(rows, "\n"))
-	return cmp.Or(err, table.Flush())
+	return writeTable(stdout, rows)
 }
 
 func printGrantsJSON(grants []client.Grant) (err error) {

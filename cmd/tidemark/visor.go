@@ -11,7 +11,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -95,9 +94,7 @@ func listVisors(ctx context.Context, network *host.Network, servers, _ []string)
 	for _, m := range members {
 		rows = append(rows, fmt.Sprintf("%s\t%s\t%s", shown(cmp.Or(m.Name, "-")), shown(m.Addr), partOf(m)))
 	}
-	table := tabwriter.NewWriter(stdout, 0, 0, 2, ' ', 0)
-	_, err = fmt.Fprintln(table, strings.Join(rows, "\n"))
-	return cmp.Or(err, table.Flush())
+	return writeTable(stdout, rows)
 }
 
 func partOf(m catalog.Member) string {
