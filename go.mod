@@ -94,3 +94,8 @@ require (
 	k8s.io/utils v0.0.0-20260108192941-914a6e750570 // indirect
 	sigs.k8s.io/yaml v1.6.0 // indirect
 )
+
+tool (
+	github.com/tidemark-log/tidemark/internal/protoc-gen-codec
+	google.golang.org/protobuf/cmd/protoc-gen-go
+)

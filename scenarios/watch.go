@@ -89,12 +89,13 @@ func writes(p *sim.Process) bool {
 	return strings.HasPrefix(p.Name(), "client") || strings.HasPrefix(p.Name(), grapherHost)
 }
 
+// envelopeOf is small enough to be inlined, which keeps the envelope off the heap.
 func envelopeOf(f env.Frame) *wire.Envelope {
-	e, err := wire.Unmarshal[wire.Envelope](f.Head)
-	if err != nil {
+	var e wire.Envelope
+	if err := e.Open(f.Head); err != nil {
 		panic(err) // the simulated network garbles no frame
 	}
-	return e
+	return &e
 }
 
 // watch returns the Env for a keeper's process.

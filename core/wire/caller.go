@@ -14,6 +14,7 @@ type Caller struct {
 	env   env.Env
 	links map[env.Addr]*link
 	calls uint64
+	heads enveloper
 }
 
 // NewCaller returns a Caller with no connections.
@@ -35,7 +36,8 @@ type exchange struct {
 	number  uint64
 	heard   uint64 // the link's count when the call began
 	settled env.Cond
-	reply   *Envelope
+	replied bool
+	reply   []byte
 	body    []byte
 	err     error
 }
@@ -53,8 +55,7 @@ func (m Method[Q, R]) Start(c *Caller, to env.Addr, request *Q, body []byte) *Ca
 	c.calls++
 	call := &Call[R]{exchange{link: l, number: c.calls, heard: l.heard, settled: c.env.NewCond()}, m.name}
 	l.waiting[call.number] = &call.exchange
-	head := Marshal(&Envelope{Call: call.number, Method: m.number, Message: Marshal(message(request))})
-	l.outbox.put(env.Frame{Head: head, Body: body})
+	l.outbox.put(env.Frame{Head: c.heads.wrap(call.number, m.number, any(request).(codec)), Body: body})
 	return call
 }
 
@@ -71,7 +72,7 @@ func (m Method[Q, R]) Tell(c *Caller, to env.Addr, request *Q) {
 // Wait blocks until the reply has come or the deadline has passed.
 func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 	defer c.Abandon()
-	if !env.Await(c.settled, deadline, func() bool { return c.reply != nil || c.err != nil }) {
+	if !env.Await(c.settled, deadline, func() bool { return c.replied || c.err != nil }) {
 		c.err = errs.New(errs.TimedOut, "%s did not answer %s in time", c.link.addr, c.method)
 		if c.link.heard == c.heard {
 			// A host that has lost power does not reset its connections.
@@ -81,10 +82,7 @@ func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 	if c.err != nil {
 		return nil, c.err
 	}
-	if err := c.reply.Err(); err != nil {
-		return nil, err
-	}
-	return Unmarshal[R](c.reply.Message)
+	return Unmarshal[R](c.reply)
 }
 
 // Body returns the body of the reply that Wait returned.
@@ -139,15 +137,15 @@ func (l *link) receive() {
 			l.lost(err)
 			return
 		}
-		reply, err := Unmarshal[Envelope](frame.Head)
-		if err != nil {
+		var reply Envelope
+		if err := reply.Open(frame.Head); err != nil {
 			l.lost(err)
 			return
 		}
 		l.heard++
 		if x := l.waiting[reply.Call]; x != nil {
 			delete(l.waiting, reply.Call)
-			x.reply, x.body = reply, frame.Body
+			x.replied, x.reply, x.body, x.err = true, reply.Message, frame.Body, reply.Err()
 			x.settled.Broadcast()
 		}
 	}

@@ -39,13 +39,7 @@ func define[Q, R any](number uint32, name string) Method[Q, R] {
 func message(pointer any) proto.Message { return pointer.(proto.Message) }
 
 // Marshal encodes m, always to the same bytes. Its strings must be UTF-8.
-func Marshal(m proto.Message) []byte {
-	data, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
-		panic(fmt.Sprintf("wire: encoding %T: %v", m, err))
-	}
-	return data
-}
+func Marshal(m proto.Message) []byte { return m.(codec).appendTo(make([]byte, 0, 64)) }
 
 // Unmarshal decodes a message of type T.
 func Unmarshal[T any](data []byte) (*T, error) { return decode[T](proto.UnmarshalOptions{}, data) }
@@ -58,6 +52,9 @@ func unmarshalRequest[T any](data []byte) (*T, error) {
 
 func decode[T any](o proto.UnmarshalOptions, data []byte) (*T, error) {
 	m := new(T)
+	if any(m).(codec).decode(data) {
+		return m, nil
+	}
 	if err := o.Unmarshal(data, message(m)); err != nil {
 		return nil, errs.New(errs.ProtocolMismatch, "cannot decode %T: %w", m, err)
 	}
@@ -66,19 +63,6 @@ func decode[T any](o proto.UnmarshalOptions, data []byte) (*T, error) {
 
 // Text makes any text fit for a message's string field.
 func Text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }
-
-// Err returns the error that a reply carries, if any.
-func (e *Envelope) Err() error {
-	if e.ErrorCode == 0 {
-		return nil
-	}
-	return errs.New(errs.Code(e.ErrorCode), "%s", e.Error)
-}
-
-// SetErr makes the envelope carry err.
-func (e *Envelope) SetErr(err error) {
-	e.ErrorCode, e.Error = int32(errs.CodeOf(err)), Text(err.Error())
-}
 
 // Describe renders a frame as one line, for traces.
 func Describe(f env.Frame) string {
@@ -102,6 +86,3 @@ func Describe(f env.Frame) string {
 	}
 	return fmt.Sprintf("%s #%d {%v} +%dB", label, envelope.Call, m, len(f.Body))
 }
-
-// replyBit is set in the method number of a reply.
-const replyBit = 1 << 13

@@ -6,7 +6,7 @@ package wire
 
 import "time"
 
-//go:generate protoc --go_out=. --go_opt=paths=source_relative common.proto visor.proto keeper.proto grapher.proto player.proto stored.proto
+//go:generate sh -c "protoc --plugin=protoc-gen-go=`go tool -n protoc-gen-go` --plugin=protoc-gen-codec=`go tool -n protoc-gen-codec` --go_out=paths=source_relative:. --codec_out=. *.proto"
 
 // A method's number is part of the protocol, and is never used for another.
 

@@ -19,14 +19,24 @@ type Server struct {
 	env      env.Env
 	listener env.Listener
 	handlers map[uint32]handler
-	once     map[uint32]bool // the methods whose calls are not taken a second time
+	heads    enveloper
 
 	// GrantOf returns the rights of a token other than the cluster's own, and may
 	// block. Without it, such a token has none.
 	GrantOf func(bearer uint64) (*Grant, error)
 }
 
-type handler func(bearer uint64, request, body []byte, reply func(message, body []byte, err error))
+type handler struct {
+	take func(r request)
+	once bool // a call is not taken a second time
+}
+
+// request is a call as it has come, and where its reply goes.
+type request struct {
+	call, bearer  uint64
+	message, body []byte
+	out           *outbox
+}
 
 // Listen opens an endpoint. Its handlers must be set before the caller next blocks.
 func Listen(e env.Env, endpoint string) (*Server, error) {
@@ -34,7 +44,7 @@ func Listen(e env.Env, endpoint string) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{env: e, listener: listener, handlers: map[uint32]handler{}, once: map[uint32]bool{}}
+	s := &Server{env: e, listener: listener, handlers: map[uint32]handler{}}
 	e.Go("accept", func() {
 		for {
 			conn := listener.Accept()
@@ -62,9 +72,15 @@ func HandleStatus(s *Server, status func() *Status) {
 
 // HandleWithBody is Handle for a method whose reply has a body.
 func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, error)) {
-	m.handle(s, func(request *Q, _ []byte, reply func(*R, []byte, error)) {
-		s.env.Go(m.name, func() { reply(answer(request)) })
-	})
+	s.handlers[m.number] = handler{take: func(r request) {
+		if q, ok := m.admit(s, r); ok {
+			call, out := r.call, r.out
+			s.env.Go(m.name, func() {
+				reply, body, err := answer(q)
+				m.reply(s, out, call, reply, body, err)
+			})
+		}
+	}}
 }
 
 // HandleInOrder passes on each connection's requests one at a time, as they
@@ -72,28 +88,38 @@ func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, err
 // reply, which does not block, is called once. A frame that the network repeats
 // is not passed on again, so a refusal is final.
 func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
-	s.once[m.number] = true
-	m.handle(s, take)
+	s.handlers[m.number] = handler{once: true, take: func(r request) {
+		if q, ok := m.admit(s, r); ok {
+			call, out := r.call, r.out
+			take(q, r.body, func(reply *R, body []byte, err error) { m.reply(s, out, call, reply, body, err) })
+		}
+	}}
 }
 
-func (m Method[Q, R]) handle(s *Server, take func(request *Q, body []byte, reply func(*R, []byte, error))) {
-	s.handlers[m.number] = func(bearer uint64, encoded, body []byte, send func(message, body []byte, err error)) {
-		request, err := unmarshalRequest[Q](encoded)
-		if err == nil && bearer != 0 {
-			err = s.authorize(bearer, m.name, needOf(m.number, request))
-		}
-		if err != nil {
-			send(nil, nil, err)
-			return
-		}
-		take(request, body, func(reply *R, body []byte, err error) {
-			if err != nil {
-				send(nil, nil, err)
-			} else {
-				send(Marshal(message(reply)), body, nil)
-			}
-		})
+// admit decodes a request and checks its sender's rights, or else refuses it.
+func (m Method[Q, R]) admit(s *Server, r request) (*Q, bool) {
+	q, err := unmarshalRequest[Q](r.message)
+	if err == nil && r.bearer != 0 {
+		err = s.authorize(r.bearer, m.name, needOf(m.number, q))
 	}
+	if err != nil {
+		refuse(r.out, r.call, m.number, err)
+	}
+	return q, err == nil
+}
+
+func (m Method[Q, R]) reply(s *Server, out *outbox, call uint64, reply *R, body []byte, err error) {
+	if err != nil {
+		refuse(out, call, m.number, err)
+	} else {
+		out.put(env.Frame{Head: s.heads.wrap(call, m.number|replyBit, any(reply).(codec)), Body: body})
+	}
+}
+
+func refuse(out *outbox, call uint64, method uint32, err error) {
+	envelope := &Envelope{Call: call, Method: method | replyBit}
+	envelope.SetErr(err)
+	out.put(env.Frame{Head: Marshal(envelope)})
 }
 
 func (s *Server) serve(conn env.Conn) {
@@ -121,15 +147,21 @@ func (s *Server) serve(conn env.Conn) {
 		if err != nil {
 			break
 		}
-		request, err := Unmarshal[Envelope](frame.Head)
-		if err != nil {
+		var e Envelope
+		if e.Open(frame.Head) != nil {
 			break
 		}
-		if s.once[request.Method] && !taken.add(request.Call) {
+		h := s.handlers[e.Method]
+		if h.once && !taken.add(e.Call) {
 			continue
 		}
 		open++
-		s.dispatch(conn.Bearer(), request, frame.Body, out)
+		if h.take != nil {
+			h.take(request{e.Call, conn.Bearer(), e.Message, frame.Body, out})
+		} else {
+			refuse(out, e.Call, e.Method, errs.New(errs.ProtocolMismatch,
+				"%s does not know method %d; it may be of an older release", s.Addr(), e.Method))
+		}
 	}
 	hangUp()
 }
@@ -149,20 +181,4 @@ func (t *takenCalls) add(number uint64) bool {
 		*t = (*t)[1:]
 	}
 	return true
-}
-
-func (s *Server) dispatch(bearer uint64, request *Envelope, body []byte, out *outbox) {
-	reply := func(message, body []byte, err error) {
-		envelope := &Envelope{Call: request.Call, Method: request.Method | replyBit, Message: message}
-		if err != nil {
-			envelope.SetErr(err)
-		}
-		out.put(env.Frame{Head: Marshal(envelope), Body: body})
-	}
-	if handle := s.handlers[request.Method]; handle != nil {
-		handle(bearer, request.Message, body, reply)
-	} else {
-		reply(nil, nil, errs.New(errs.ProtocolMismatch,
-			"%s does not know method %d; it may be of an older release", s.Addr(), request.Method))
-	}
 }
