@@ -14,12 +14,12 @@ func storyScope(chronicle, story string) *wire.Scope {
 // CreateChronicle makes a chronicle, or fails with [ErrExists]. A name is any
 // UTF-8 of up to 255 bytes, in which /, % and NUL count as three.
 func (c *Client) CreateChronicle(ctx context.Context, chronicle string) error {
-	return c.change(ctx, func() error { return c.session.Create(chronicleScope(chronicle)) })
+	return c.change(ctx, func() error { return c.session.Create(chronicleScope(chronicle), nil) })
 }
 
 // CreateStory makes a story, and its chronicle if need be, or fails with [ErrExists].
 func (c *Client) CreateStory(ctx context.Context, chronicle, story string) error {
-	return c.change(ctx, func() error { return c.session.Create(storyScope(chronicle, story)) })
+	return c.change(ctx, func() error { return c.session.Create(storyScope(chronicle, story), nil) })
 }
 
 // DestroyOptions modify a destroy.
@@ -53,15 +53,22 @@ func (c *Client) Stories(ctx context.Context, chronicle string) ([]string, error
 // Flush returns when every event that was acknowledged before it is in the
 // archive. Events are durable and replayable without it.
 func (c *Client) Flush(ctx context.Context) error {
-	return c.do(ctx, func() error { return c.session.Flush(nil) })
+	return c.flush(ctx, nil)
 }
 
 // FlushChronicle is Flush for one chronicle.
 func (c *Client) FlushChronicle(ctx context.Context, chronicle string) error {
-	return c.do(ctx, func() error { return c.session.Flush(chronicleScope(chronicle)) })
+	return c.flush(ctx, chronicleScope(chronicle))
 }
 
 // FlushStory is Flush for one story.
 func (c *Client) FlushStory(ctx context.Context, chronicle, story string) error {
-	return c.do(ctx, func() error { return c.session.Flush(storyScope(chronicle, story)) })
+	return c.flush(ctx, storyScope(chronicle, story))
+}
+
+func (c *Client) flush(ctx context.Context, scope *wire.Scope) error {
+	return c.do(ctx, func() error {
+		_, err := c.session.Flush(scope)
+		return err
+	})
 }

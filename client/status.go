@@ -78,10 +78,10 @@ type File struct {
 // Files returns a story's files, by path. An event may be in more than one.
 func (c *Client) Files(ctx context.Context, chronicle, story string) ([]File, error) {
 	return get(ctx, c, func() (files []File, err error) {
-		root, listed, err := c.session.Files(chronicle, story)
-		for _, f := range listed {
+		listing, err := c.session.Files(chronicle, story, nil)
+		for _, f := range listing.GetFiles() {
 			first, last := time.Unix(0, int64(f.Start)).UTC(), time.Unix(0, int64(f.End-1)).UTC()
-			files = append(files, File{root, f.Path, first, last, f.Events, f.Bytes})
+			files = append(files, File{listing.Root, f.Path, first, last, f.Events, f.Bytes})
 		}
 		return files, err
 	})

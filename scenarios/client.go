@@ -71,7 +71,7 @@ func (c *client) take(step Step) {
 	case Flush:
 		c.flush(step, scope)
 	case Create:
-		c.call(Create, []StoryName{name}, func() error { return c.session.Create(scope) })
+		c.call(Create, []StoryName{name}, func() error { return c.session.Create(scope, nil) })
 	case Destroy:
 		c.call(Destroy, []StoryName{name}, func() error { return c.session.Destroy(scope, step.Force) })
 	case DestroyChronicle:
@@ -264,7 +264,8 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 		scope, names = nil, Stories
 	}
 	o := c.history.begin(Operation{Client: c.number, Op: Flush, Story: Stories[step.Story]})
-	if c.history.end(o, c.session.Flush(scope)); o.Err == nil && !c.archiveDamaged {
+	_, err := c.session.Flush(scope)
+	if c.history.end(o, err); o.Err == nil && !c.archiveDamaged {
 		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
 	}
 }
@@ -272,8 +273,8 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 func (c *client) inspect(name StoryName) {
 	_, _ = c.session.List(nil)
 	_, _ = c.session.Status()
-	_, files, _ := c.session.Files(name.Chronicle, name.Story)
-	for _, f := range files {
+	listing, _ := c.session.Files(name.Chronicle, name.Story, nil)
+	for _, f := range listing.GetFiles() {
 		if f.Events == 0 || f.Start >= f.End {
 			c.world.Fail(violation(CheckInvented, "the listing of %v has the empty file %s", name, f.Path))
 		}

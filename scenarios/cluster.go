@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
@@ -131,11 +132,11 @@ func (cl *cluster) beyondRepair() bool {
 	return cl.archiveDamaged || cl.keeperDamage >= cl.Shape.Visor.KeeperCopies
 }
 
-func (cl *cluster) mountArchive(p *sim.Process) env.FS {
+func (cl *cluster) mountArchive(p *sim.Process) archive.Archive {
 	if cl.Shape.NFS == nil {
-		return p.Mount(cl.archive())
+		return archive.Directory{FS: p.Mount(cl.archive())}
 	}
-	return p.MountNFS(cl.archive(), *cl.Shape.NFS)
+	return archive.Directory{FS: p.MountNFS(cl.archive(), *cl.Shape.NFS)}
 }
 
 func (cl *cluster) newSession(p *sim.Process) *session.Session {

@@ -40,21 +40,29 @@ type archived struct {
 }
 
 func newArchived() *archived {
-	return &archived{manifest.NewIndex(), map[string]bool{}, map[lifeKey]map[string]bool{}}
+	return &archived{nil, map[string]bool{}, map[lifeKey]map[string]bool{}}
+}
+
+func (cl *cluster) newIndex() *manifest.Index {
+	root := stored[wire.CatalogRoot](cl.catalog.Direct(), "root")
+	return manifest.NewIndex(root.GetCluster(), root.GetEpoch().GetNumber())
+}
+
+func (l lifeKey) inManifest() manifest.Life {
+	return manifest.Life{Chronicle: l.story.Chronicle, Story: l.story.Story, Incarnation: l.incarnation}
 }
 
 // durable returns the events of a life that are durable in recorded files.
 func (cl *cluster) durable(life lifeKey) map[string]bool {
-	o, disk := cl.archived, cl.archive().Durable()
-	clusterID := stored[wire.CatalogRoot](cl.catalog.Direct(), "root").GetCluster()
-	logs, _ := manifest.Logs(disk)
-	for _, log := range logs {
-		o.index.Add(manifest.Read(disk, clusterID, log, o.index.Cursor(log)))
+	o, disk := cl.archived, archive.Directory{FS: cl.archive().Durable()}
+	if o.index == nil {
+		o.index = cl.newIndex()
 	}
+	_, _ = archive.CatchUp(disk, o.index) // what cannot be read is not durable
 	if o.events[life] == nil {
 		o.events[life] = map[string]bool{}
 	}
-	for _, f := range o.index.Files(life.story.Chronicle, life.story.Story, life.incarnation, event.Always, o.index.Seen()) {
+	for _, f := range o.index.Files(life.inManifest(), event.Always) {
 		if !o.read[f.Path] {
 			o.read[f.Path] = readInto(o.events[life], archive.NewReader(disk, f, event.Always, 4<<10))
 		}
@@ -98,7 +106,7 @@ func (cl *cluster) checkNoDeadFiles() error {
 		}
 	}
 	for _, n := range Stories {
-		dir := archive.StoryDir(n.Chronicle, n.Story)
+		dir := name.Dir(n.Chronicle, n.Story)
 		files, err := cl.archive().FS().List(dir)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
 			return err

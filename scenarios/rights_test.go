@@ -47,7 +47,9 @@ var uses = []struct {
 		return errOf(f.Next())
 	}},
 	{"append", appendTo},
-	{"flush", func(c *session.Session, chronicle string) error { return c.Flush(&wire.Scope{Chronicle: chronicle}) }},
+	{"flush", func(c *session.Session, chronicle string) error {
+		return errOf(c.Flush(&wire.Scope{Chronicle: chronicle}))
+	}},
 	{"destroy", func(c *session.Session, chronicle string) error {
 		return c.Destroy(&wire.Scope{Chronicle: chronicle}, true)
 	}},

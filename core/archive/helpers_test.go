@@ -9,6 +9,7 @@ import (
 	"os"
 	"path"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -45,15 +46,18 @@ func eventsAt(size int, times ...uint64) (events []event.Record) {
 }
 
 func nameOf(incarnation uint64) FileName {
-	return FileName{StartSecond: 30, Group: 2, Process: 5, Incarnation: incarnation, Sequence: 1}
+	return FileName{Group: 2, Process: 5, Incarnation: incarnation, Sequence: 1}
 }
 
 // store writes a file as a grapher does, and returns what the manifest would say of it.
 func store(disk env.FS, chronicle, story string, incarnation uint64, events []event.Record) (f manifest.File, err error) {
 	f = manifest.File{Span: event.Span{Start: events[0].Time(), End: events[len(events)-1].Time() + 1}, Events: int64(len(events))}
-	if err = MakeDirs(disk, chronicle, story); err == nil {
-		f.Path, f.Bytes, err = Write(disk, chronicle, story, nameOf(incarnation), events)
+	life := manifest.Life{Chronicle: chronicle, Story: story, Incarnation: incarnation}
+	if err = (Directory{disk}).MakeDirs(life.Dir()); err != nil {
+		return f, err
 	}
+	r, err := NewFile{life, nameOf(incarnation), uint64(30 * time.Second)}.Write(Directory{disk}, events)
+	f.Path, f.Bytes = r.File, r.Bytes
 	return f, err
 }
 

@@ -1,24 +1,12 @@
-// Package archive is the tree of HDF5 files: their names, how they come into
-// being whole, how they are read, and how they go. All of it blocks on the
-// disk, and keeps no state between calls.
-//
-// This package is implementation and may change.
 package archive
 
 import (
 	"fmt"
 	"strconv"
 	"strings"
-
-	"github.com/tidemark-log/tidemark/core/name"
 )
 
-const (
-	fileSuffix = ".vlen.h5"
-	// tempDir holds files until they are whole. With all of them in one place,
-	// clearing up after a crash takes one listing.
-	tempDir = "%tmp"
-)
+const fileSuffix = ".vlen.h5"
 
 // FileName is what a file's name says.
 type FileName struct {
@@ -42,9 +30,4 @@ func ParseFileName(base string) (FileName, bool) {
 	}
 	n := FileName{numbers[0], uint32(numbers[1]), numbers[2], numbers[3], numbers[4]}
 	return n, n.String() == base
-}
-
-// StoryDir returns a story's directory.
-func StoryDir(chronicle, story string) string {
-	return name.Escape(chronicle) + "/" + name.Escape(story)
 }

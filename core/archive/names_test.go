@@ -3,6 +3,8 @@ package archive
 import (
 	"math"
 	"testing"
+
+	"github.com/tidemark-log/tidemark/core/name"
 )
 
 func TestFileNamesAreChronoLogs(t *testing.T) {
@@ -30,9 +32,9 @@ func TestOtherNamesAreNotOurs(t *testing.T) {
 
 func TestEachStoryHasADirectoryOfItsOwn(t *testing.T) {
 	for want, names := range map[string][2]string{
-		"x.y/z": {"x.y", "z"}, "x/y.z": {"x", "y.z"}, "x%2Fy/z": {"x/y", "z"}, "%/%2E%2E": {"", ".."}, "%25tmp/s": {tempDir, "s"},
+		"x.y/z": {"x.y", "z"}, "x/y.z": {"x", "y.z"}, "x%2Fy/z": {"x/y", "z"}, "%/%2E%2E": {"", ".."}, "%25tmp/s": {TempDir, "s"},
 	} {
-		if got := StoryDir(names[0], names[1]); got != want {
+		if got := name.Dir(names[0], names[1]); got != want {
 			t.Errorf("%q: got %s, want %s", names, got, want)
 		}
 	}

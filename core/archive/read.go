@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/hdf5"
@@ -15,12 +14,12 @@ import (
 // the file at the first Next and closes it at the end or on an error, after
 // which Next opens it afresh and goes on from the same row.
 type Reader struct {
-	disk        env.FS
+	archive     Archive
 	file        manifest.File
 	span        event.Span
 	bufferBytes int
 
-	handle   env.File
+	handle   Object
 	scanner  *hdf5.Scanner
 	located  bool
 	row, end int64
@@ -29,8 +28,8 @@ type Reader struct {
 }
 
 // NewReader returns a reader that holds about bufferBytes, twice over.
-func NewReader(disk env.FS, file manifest.File, span event.Span, bufferBytes int) *Reader {
-	return &Reader{disk: disk, file: file, span: span, bufferBytes: bufferBytes}
+func NewReader(a Archive, file manifest.File, span event.Span, bufferBytes int) *Reader {
+	return &Reader{archive: a, file: file, span: span, bufferBytes: bufferBytes}
 }
 
 // Next returns the next events, valid until the next call, or none at the end.
@@ -79,7 +78,7 @@ func (r *Reader) open() (_ *hdf5.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if f.Len() != r.file.Events || size != r.file.Bytes || !f.Checksummed() {
+	if f.Len() != r.file.Events || size != r.file.Bytes || f.Checksummed() == r.file.Adopted {
 		return nil, fmt.Errorf("%w: it is not the file that the manifest recorded", hdf5.ErrDamaged)
 	}
 	if r.located {
@@ -144,7 +143,7 @@ func (r *Reader) Park() {
 
 func (r *Reader) unpark() (err error) {
 	if r.handle == nil {
-		r.handle, err = r.disk.Open(r.file.Path)
+		r.handle, err = r.archive.Open(r.file.Path)
 	}
 	return err
 }

@@ -3,32 +3,31 @@ package archive
 import (
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/name"
 )
 
-// CheckPurge returns an error wrapping env.ErrSymlink if a link stands where
-// Purge would have to go.
-func CheckPurge(disk env.FS, chronicle string, story *string) error {
-	dirs, err := storyDirs(disk, chronicle, story)
+// CheckPurge implements Archive.
+func (d Directory) CheckPurge(chronicle string, story *string) error {
+	dirs, err := d.storyDirs(chronicle, story)
 	for _, dir := range dirs {
-		if linked := disk.Revalidate(dir); errors.Is(linked, env.ErrSymlink) {
+		if linked := d.FS.Revalidate(dir); errors.Is(linked, env.ErrSymlink) {
 			return linked
 		}
 	}
 	return err
 }
 
-// Purge durably removes the files of a story, or with a nil story of a whole
-// chronicle, whose incarnation is at most upTo. Directories stay, since an NFS
-// client might not see one that came back. So does all behind a symbolic link.
-func Purge(disk env.FS, chronicle string, story *string, upTo uint64) error {
-	dirs, err := storyDirs(disk, chronicle, story)
+// Purge leaves the directories, since an NFS client might not see one that came
+// back, and all that is behind a symbolic link.
+func (d Directory) Purge(chronicle string, story *string, upTo uint64) error {
+	dirs, err := d.storyDirs(chronicle, story)
 	failures := []error{err}
 	for _, dir := range dirs {
-		failures = append(failures, removeIf(disk, dir, func(base string) bool {
+		failures = append(failures, d.removeIf(dir, func(base string) bool {
 			n, ours := ParseFileName(base)
 			return ours && n.Incarnation <= upTo
 		}))
@@ -41,67 +40,43 @@ func Purge(disk env.FS, chronicle string, story *string, upTo uint64) error {
 	return nil
 }
 
-// RemoveTemporaries removes the half-written files that have been abandoned.
-func RemoveTemporaries(disk env.FS, abandoned func(FileName) bool) error {
-	return removeIf(disk, tempDir, func(base string) bool {
-		n, ok := ParseFileName(strings.TrimSuffix(base, ".tmp"))
+// RemoveDrafts implements Archive.
+func (d Directory) RemoveDrafts(abandoned func(FileName) bool) error {
+	return d.removeIf(TempDir, func(base string) bool {
+		n, ok := ParseFileName(strings.TrimSuffix(base, tempSuffix))
 		return ok && abandoned(n)
 	})
 }
 
-func storyDirs(disk env.FS, chronicle string, story *string) ([]string, error) {
+func (d Directory) storyDirs(chronicle string, story *string) ([]string, error) {
 	if story != nil {
-		return []string{StoryDir(chronicle, *story)}, nil
+		return []string{name.Dir(chronicle, *story)}, nil
 	}
-	entries, err := listFresh(disk, name.Escape(chronicle))
+	entries, err := d.List(name.Escape(chronicle))
 	var dirs []string
 	for _, entry := range entries {
 		if story, ok := name.Unescape(entry); ok {
-			dirs = append(dirs, StoryDir(chronicle, story))
+			dirs = append(dirs, name.Dir(chronicle, story))
 		}
 	}
 	return dirs, err
 }
 
-func removeIf(disk env.FS, dir string, doomed func(base string) bool) error {
-	names, err := listFresh(disk, dir)
+func (d Directory) removeIf(dir string, doomed func(base string) bool) error {
+	names, err := d.List(dir)
 	if err != nil || names == nil {
 		return err
 	}
+	return d.Remove(dir, slices.DeleteFunc(names, func(base string) bool { return !doomed(base) })...)
+}
+
+// Remove implements Archive.
+func (d Directory) Remove(dir string, names ...string) error {
 	for _, base := range names {
-		if !doomed(base) {
-			continue
-		}
 		// A link in a file's place is left, and must not keep the rest from going.
-		if err := disk.Remove(dir + "/" + base); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
+		if err := d.FS.Remove(dir + "/" + base); err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
 			return err
 		}
 	}
-	return disk.SyncDir(dir)
-}
-
-// listFresh lists a directory past NFS's cache. It returns nil if there is no
-// such directory, and an empty list for an empty one.
-func listFresh(disk env.FS, dir string) ([]string, error) {
-	Revalidate(disk, dir)
-	names, err := disk.List(dir)
-	switch {
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, env.ErrNotDir):
-		return nil, nil
-	case err != nil:
-		return nil, err
-	default:
-		return append([]string{}, names...), nil
-	}
-}
-
-// Revalidate opens each directory on the way to a path, from the root down,
-// so that an NFS client asks the server again about names that it once missed.
-func Revalidate(disk env.FS, path string) {
-	_ = disk.Revalidate(".") // the look-up that follows shows any fault
-	for i, c := range path {
-		if c == '/' {
-			_ = disk.Revalidate(path[:i])
-		}
-	}
+	return d.FS.SyncDir(dir)
 }

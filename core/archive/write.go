@@ -1,62 +1,58 @@
 package archive
 
 import (
-	"errors"
+	"cmp"
 	"io"
-	"io/fs"
-	"path"
+	"iter"
+	"time"
 
-	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
 
-// MakeDirs makes the directories that a story's files need, durably. It syncs
-// those that exist too: whoever made them may have died before it could.
-func MakeDirs(disk env.FS, chronicle, story string) error {
-	dir := StoryDir(chronicle, story)
-	for _, each := range []string{tempDir, path.Dir(dir), dir} {
-		if err := disk.Mkdir(each); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-	}
-	return errors.Join(disk.SyncDir("."), disk.SyncDir(path.Dir(dir)))
+// NewFile is a file of events that is yet to be written.
+type NewFile struct {
+	manifest.Life
+	// Its writer fills in the group, the process and the sequence.
+	Name FileName
+	// Width is that of a window.
+	Width uint64
 }
 
-// Write stores sorted events as a new file of the story, and returns its path
-// and size once it is durable under that name. A reader never meets half of it.
-func Write(disk env.FS, chronicle, story string, n FileName, events []event.Record) (string, int64, error) {
-	temp, final := tempDir+"/"+n.String()+".tmp", StoryDir(chronicle, story)+"/"+n.String()
-	size, err := writeRows(disk, temp, hdf5.StoryID(chronicle, story), events)
-	if err == nil {
-		err = disk.Rename(temp, final)
-	}
-	if err == nil {
-		err = disk.SyncDir(path.Dir(final))
-	}
-	if err != nil {
-		// No record names the file, so one that stays only wastes space until it is cleared away.
-		_, _ = disk.Remove(temp), disk.Remove(final)
-		return "", 0, err
-	}
-	return final, size, nil
-}
-
-func writeRows(disk env.FS, name string, storyID uint64, events []event.Record) (int64, error) {
-	f, err := disk.Create(name)
-	if err != nil {
-		return 0, err
-	}
-	size, err := hdf5.Write(io.NewOffsetWriter(f, 0), func(yield func(hdf5.Row) bool) {
+// Write stores sorted events, of which there must be some, and returns the file's
+// record once it is durable. Its directory must have been made.
+func (n NewFile) Write(a Archive, events []event.Record) (manifest.Record, error) {
+	f := manifest.File{Span: event.Span{Start: events[0].Time(), End: events[len(events)-1].Time() + 1}}
+	return n.write(a, f, func(yield func(event.Record) bool) {
 		for _, r := range events {
-			key := r.Key()
-			if !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
+			if !yield(r) {
 				return
 			}
 		}
+	}, new(error))
+}
+
+// write ranges over the events three times. If they end early, failure says why.
+func (n NewFile) write(a Archive, f manifest.File, events iter.Seq[event.Record], failure *error) (manifest.Record, error) {
+	n.Name.Incarnation, n.Name.StartSecond = n.Incarnation, event.Window(f.Span.Start, n.Width).Start/uint64(time.Second)
+	f.Path = n.Dir() + "/" + n.Name.String()
+	storyID := hdf5.StoryID(n.Chronicle, n.Story)
+	err := a.Put(f.Path, n.Name, func(w io.Writer) (err error) {
+		f.Bytes, err = hdf5.Write(w, func(yield func(hdf5.Row) bool) {
+			f.Events = 0
+			for r := range events {
+				key := r.Key()
+				if f.Events++; !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
+					return
+				}
+			}
+		})
+		return cmp.Or(*failure, err)
 	})
-	if err == nil {
-		err = f.Sync()
+	if err != nil {
+		_ = a.Remove(n.Dir(), n.Name.String()) // no record names it, so if it stays it only wastes space
+		return manifest.Record{}, err
 	}
-	return size, errors.Join(err, f.Close()) // NFS reports a failed write as late as the close
+	return manifest.Publication(n.Life, f, n.Width), nil
 }

@@ -36,7 +36,6 @@ type bucket struct {
 	receipts []uint64
 	bytes    int64
 	dueAt    env.Instant
-	sequence uint64      // of its file, while that is being written
 	triedAt  env.Instant // when its first write began
 	failed   bool
 	backoff  wire.Backoff

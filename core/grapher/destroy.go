@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -88,26 +87,28 @@ func (g *Grapher) sweep(drop *wire.Drop) error {
 		return err
 	}
 	scope := drop.Scope
-	return g.record(manifest.Record{
+	_, err := g.Record(manifest.Record{
 		Op: manifest.OpDelete, Chronicle: &scope.Chronicle, Story: scope.Story, WholeChronicle: scope.Story == nil,
 		WriterStart: g.process, UpToIncarnation: drop.UpToIncarnation,
 	})
+	return err
 }
 
 func (g *Grapher) purge(drop *wire.Drop) error {
 	return env.Do(g.env, func() error {
-		return archive.Purge(g.disk, drop.Scope.Chronicle, drop.Scope.Story, drop.UpToIncarnation)
+		return g.archive.Purge(drop.Scope.Chronicle, drop.Scope.Story, drop.UpToIncarnation)
 	})
 }
 
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
+	g.curator.Prompt() // a retention may have changed
 	err := g.link.Beat()
 	env.Await(g.changed, g.env.Now().Add(wire.LongPoll), func() bool { return len(g.unswept) == 0 })
 	return &wire.Empty{}, err
 }
 
 func (g *Grapher) checkDestroy(scope *wire.Scope) (*wire.Empty, error) {
-	err := env.Do(g.env, func() error { return archive.CheckPurge(g.disk, scope.Chronicle, scope.Story) })
+	err := env.Do(g.env, func() error { return g.archive.CheckPurge(scope.Chronicle, scope.Story) })
 	if errors.Is(err, env.ErrSymlink) {
 		return nil, errs.New(errs.InvalidArgument, "%s was not destroyed: %w; put the directory itself there, or remove the link", scope.Label(), err)
 	}

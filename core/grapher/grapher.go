@@ -10,6 +10,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/curator"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -25,9 +27,10 @@ const Endpoint = "grapher"
 type Grapher struct {
 	env      env.Env
 	settings settings.Grapher
-	disk     env.FS
+	archive  archive.Archive
 	caller   *wire.Caller
 	link     *member.Link
+	curator  *curator.Curator
 
 	cluster, process uint64
 	accepting        bool
@@ -47,7 +50,9 @@ type Grapher struct {
 	recording *env.Mutex
 	log       manifest.Log       // has no name after a failure
 	positions manifest.Positions // cover all that this process has recorded
+	inherited bool               // the log has an earlier process's records
 	logFault  logFault
+	drafts    []uint64 // the sequences of the objects being written
 
 	drops        []*wire.Drop // all that there have been
 	lastDrop     uint64
@@ -55,20 +60,23 @@ type Grapher struct {
 	sweepFailure error
 }
 
-// Start blocks until the grapher takes chunks for the archive in the root of disk.
-func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grapher, error) {
+// Start blocks until the grapher takes chunks for the archive.
+func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) (*Grapher, error) {
 	g := &Grapher{
-		env: e, settings: s, disk: disk, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
+		env: e, settings: s, archive: a, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
 	}
 	g.link = member.NewLink(e, g.caller, visors, g)
-	if err := g.openArchive(); err != nil {
+	self, err := g.openArchive()
+	if err != nil {
 		return nil, err
 	}
 	server, err := wire.Listen(e, Endpoint)
 	if err != nil {
 		return nil, err
 	}
+	g.curator = curator.Start(e, s, a, g.link.Visors, g, self)
+	wire.Compact.Handle(server, g.curator.Compact)
 	wire.Deliver.Handle(server, g.deliver)
 	wire.Hasten.Handle(server, g.hasten)
 	wire.CheckDestroy.Handle(server, g.checkDestroy)
@@ -85,20 +93,21 @@ func Start(e env.Env, s settings.Grapher, disk env.FS, visors []env.Addr) (*Grap
 	return g, nil
 }
 
-func (g *Grapher) openArchive() error {
+func (g *Grapher) openArchive() (*wire.Log, error) {
 	log, err := wire.Persist(g.env, "the visor", func() (*wire.Log, error) {
 		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall()})
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
 	g.cluster, g.process, g.lastDrop = log.Cluster, log.Process, log.DropsSwept
 	g.log = manifest.Log{Name: log.Name, Cluster: log.Cluster, Records: log.Records, Bytes: log.Bytes}
-	if log.Records > 0 {
+	if g.inherited = log.Records > 0; g.inherited {
+		g.positions[log.Name] = log.Records
 		g.env.Probe("grapher continues a log after a clean stop")
 	}
-	return env.Do(g.env, func() error {
-		if err := manifest.CheckOwner(g.disk, log.Cluster); err != nil {
+	return log, env.Do(g.env, func() error {
+		if err := g.archive.CheckOwner(log.Cluster, manifest.EpochOf(log.Name)); err != nil {
 			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)
 		}
 		return nil
@@ -124,7 +133,8 @@ func (g *Grapher) Drain() {
 		g.closeAll(s)
 	}
 	idle := func() bool { return len(g.queue)+len(g.writing) == 0 && (len(g.unswept) == 0 || g.sweepFailure != nil) }
-	if !env.Await(g.changed, g.env.Now().Add(wire.CallTimeout), idle) {
+	deadline := g.env.Now().Add(wire.CallTimeout)
+	if rested := g.curator.Stop(deadline); !env.Await(g.changed, deadline, idle) || !rested {
 		return
 	}
 	g.recording.Lock() // for good
@@ -141,6 +151,7 @@ func (g *Grapher) Drain() {
 func (g *Grapher) Status() *wire.Status {
 	status := proto.CloneOf(g.totals)
 	status.Stories, status.HeldBytes = uint64(len(g.stories)), uint64(g.bytes)
+	g.curator.Report(status)
 	if b := g.overdue(); b != nil {
 		status.Problem = wire.Text(fmt.Sprintf("a write of %s has not ended in %v", b.story.id.Label(), ailingAfter))
 	}

@@ -44,8 +44,8 @@ func (g *Grapher) removeTemporaries() {
 		return // the next round tries again
 	}
 	process, oldest := g.process, g.sequence+1
-	for _, b := range g.writing {
-		oldest = min(oldest, b.sequence)
+	if len(g.drafts) > 0 {
+		oldest = g.drafts[0]
 	}
 	abandoned := func(n archive.FileName) bool {
 		if n.Process == process {
@@ -53,5 +53,5 @@ func (g *Grapher) removeTemporaries() {
 		}
 		return !slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool { return m.Process == n.Process && !m.Silent })
 	}
-	_ = env.Do(g.env, func() error { return archive.RemoveTemporaries(g.disk, abandoned) })
+	_ = env.Do(g.env, func() error { return g.archive.RemoveDrafts(abandoned) })
 }

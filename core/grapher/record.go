@@ -13,34 +13,41 @@ import (
 // maxLogPause bounds the wait between two manifest logs that both fail.
 const maxLogPause = 10 * time.Minute
 
-// record appends to the manifest. After a failure nobody knows how the log
+// Record appends to the manifest. After a failure nobody knows how the log
 // ends, so the next record goes into a new one.
-func (g *Grapher) record(r manifest.Record) error {
+func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 	g.recording.Lock()
 	defer g.recording.Unlock()
 	if err := g.logFault.pending(g.env.Now()); err != nil {
-		return err
+		return manifest.Position{}, err
 	}
-	if g.log.Name == "" || g.env.Unlucky("grapher begins another log") {
-		g.log = manifest.Log{}
+	if r.Op == manifest.OpPublish && g.link.Dropped(&wire.Story{Chronicle: *r.Chronicle, Name: *r.Story, Incarnation: r.Incarnation}) {
+		g.env.Probe("grapher writes a file of a story destroyed meanwhile")
+		return manifest.Position{}, manifest.ErrEnded // after the delete, it would bring the story back for ChronoLog
+	}
+	if g.log.Name == "" || r.Floor > 0 && g.inherited || g.env.Unlucky("grapher begins another log") {
+		g.log, g.inherited = manifest.Log{}, false
 		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process}
 		opened, err := wire.OpenLog.AskSoon(g.link.Visors, request)
 		if err == nil && opened.Cluster != g.cluster {
 			err = errors.New("the visor has another catalog than when this grapher started")
 		}
 		if err != nil {
-			return fmt.Errorf("no new manifest log: %w; %w", err, manifest.ErrNotWritten)
+			return manifest.Position{}, fmt.Errorf("no new manifest log: %w; %w", err, manifest.ErrNotWritten)
 		}
 		g.log = manifest.Log{Name: opened.Name, Cluster: g.cluster}
 	}
 	log, wall := g.log, g.env.Wall()
 	var err error
-	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return log.Append(g.disk, r, wall) }); err == nil {
+	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return g.archive.Append(log, r, wall) }); err == nil {
 		g.positions[g.log.Name] = g.log.Records
 	}
 	g.logFault.note(err, g.env.Now())
-	return err
+	return manifest.Position{Log: g.log.Name, Seq: g.log.Records}, err
 }
+
+// Recorded implements curator.Grapher.
+func (g *Grapher) Recorded(p manifest.Position) bool { return p.Seq <= g.positions[p.Log] }
 
 // logFault paces appends to the manifest while they fail. Each try leaves a log and
 // a file behind for good, so the pause is half of what the fault has lasted.

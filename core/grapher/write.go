@@ -3,12 +3,12 @@ package grapher
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -119,43 +119,41 @@ func (g *Grapher) publish(b *bucket) error {
 	if err := g.logFault.pending(g.env.Now()); err != nil {
 		return err
 	}
-	id, hasDirs := b.story.id, b.story.hasDirs
-	g.sequence++
-	b.sequence = g.sequence
-	name := archive.FileName{Group: g.settings.Group, Process: g.process, Incarnation: id.Incarnation, Sequence: g.sequence}
-	record, err := env.Get(g.env, func() (manifest.Record, error) {
+	id, hasDirs, width := b.story.id, b.story.hasDirs, uint64(g.settings.Window)
+	life := manifest.Life{Chronicle: id.Chronicle, Story: id.Name, Incarnation: id.Incarnation}
+	var record manifest.Record
+	err := g.Draft(func(name archive.FileName) (err error) {
 		if !hasDirs {
-			if err := archive.MakeDirs(g.disk, id.Chronicle, id.Name); err != nil {
-				return manifest.Record{}, err
+			if err := g.archive.MakeDirs(life.Dir()); err != nil {
+				return err
 			}
 		}
-		return writeFile(g.disk, id, name, mergePieces(b.pieces), uint64(g.settings.Window))
+		record, err = archive.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces))
+		return err
 	})
 	if err != nil {
 		return err
 	}
 	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
-	if b.story.dropped {
-		g.env.Probe("grapher writes a file of a story destroyed meanwhile")
-		return nil
-	}
 	b.story.hasDirs = true
-	err = g.record(record)
-	if errors.Is(err, manifest.ErrNotWritten) {
+	if _, err = g.Record(record); errors.Is(err, manifest.ErrNotWritten) {
 		g.env.Probe("grapher removes a file that it could not record")
-		_ = env.Do(g.env, func() error { return g.disk.Remove(record.File) }) // unrecorded, it only wastes space
+		_ = env.Do(g.env, func() error { return g.archive.Remove(life.Dir(), path.Base(record.File)) }) // unrecorded, it only wastes space
 	}
 	return err
 }
 
-func writeFile(disk env.FS, id *wire.Story, name archive.FileName, events []event.Record, width uint64) (r manifest.Record, err error) {
-	first, last := events[0].Time(), events[len(events)-1].Time()
-	r = manifest.Record{
-		Op: manifest.OpPublish, Chronicle: &id.Chronicle, Story: &id.Name, Incarnation: id.Incarnation,
-		Start: new(event.Window(first, width).Start), End: event.Window(last, width).End,
-		First: first, Last: last, Events: int64(len(events)),
-	}
-	name.StartSecond = *r.Start / uint64(time.Second)
-	r.File, r.Bytes, err = archive.Write(disk, id.Chronicle, id.Name, name, events)
-	return r, err
+// Draft implements curator.Grapher.
+func (g *Grapher) Draft(write func(archive.FileName) error) error {
+	g.sequence++
+	name := archive.FileName{Group: g.settings.Group, Process: g.process, Sequence: g.sequence}
+	g.drafts = append(g.drafts, name.Sequence)
+	err := env.Do(g.env, func() error { return write(name) })
+	g.drafts = slices.DeleteFunc(g.drafts, func(sequence uint64) bool { return sequence == name.Sequence })
+	return err
+}
+
+// AwaitLull implements curator.Grapher.
+func (g *Grapher) AwaitLull() {
+	env.Await(g.changed, g.env.Now().Add(wire.CallTimeout), func() bool { return len(g.queue)+len(g.writing) == 0 })
 }

@@ -45,6 +45,11 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(&wire.AppendReply{RefusedFrom: tooNew}, nil, nil)
 		return
 	}
+	if floor := k.floors[request.Story.Incarnation]; data.Span().Start < floor {
+		k.env.Probe("keeper refuses an event below its story's floor")
+		reply(&wire.AppendReply{RefusedBelow: floor}, nil, nil)
+		return
+	}
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
 	k.queuedBytes, k.admitted = k.queuedBytes+int64(len(data)), k.admitted+1
 	k.walWork.Broadcast()

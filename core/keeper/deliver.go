@@ -159,6 +159,9 @@ func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
 	if request.Cluster != k.identity.cluster {
 		return nil, errs.New(errs.WrongCluster, "the report is for a keeper of another cluster")
 	}
+	if request.Process <= k.tenure.afterProcess {
+		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since that grapher started")
+	}
 	if request.Process < k.grapher.GetProcess() {
 		k.env.Probe("keeper hears a report of an earlier grapher")
 	}

@@ -23,6 +23,8 @@ func (k *Keeper) flush(request *wire.FlushRequest) (*wire.FlushReply, error) {
 	reply := &wire.FlushReply{Through: through, ChunksLeft: uint64(len(left))}
 	if len(left) > 0 {
 		reply.Reason = wire.Text(fmt.Sprintf("a chunk of %s is held: %s", left[0].story.id.Label(), k.whyHeld(left[0])))
+	} else {
+		reply.Positions = k.ledger.written()
 	}
 	return reply, nil
 }

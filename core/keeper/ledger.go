@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -193,6 +194,17 @@ func (l *ledger) store(chunks []*chunk, now env.Instant) {
 			l.sweep(swept, now)
 		}
 	}
+}
+
+// written returns positions that cover every chunk that is known to be in the archive.
+func (l *ledger) written() manifest.Positions {
+	positions := maps.Clone(l.stored)
+	for _, s := range l.stories {
+		for _, c := range s.chunks {
+			positions.Raise(c.positions)
+		}
+	}
+	return positions
 }
 
 // advance does all that has fallen due for a story.

@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"maps"
 	"math"
 	"slices"
 
@@ -13,9 +12,10 @@ import (
 // stored, so a keeper takes no append until it has heard it again.
 type tenure struct {
 	*wire.Tenure
-	sealKey   []byte // nil until the first heartbeat
-	forgotten []uint64
-	offer     *wire.Settlement // for the next heartbeat
+	sealKey      []byte // nil until the first heartbeat
+	forgotten    []uint64
+	afterProcess uint64           // the graphers up to this one write logs that nobody reads
+	offer        *wire.Settlement // for the next heartbeat
 }
 
 func (t *tenure) leaving() bool { return t.GetStage() != wire.Tenure_SERVING }
@@ -41,7 +41,7 @@ func (k *Keeper) hearTenure(reply *wire.HeartbeatReply) {
 	if stage := reply.Tenure.GetStage(); stage != t.GetStage() {
 		k.env.Log().Warn(stageNews[stage])
 	}
-	t.Tenure, t.sealKey, t.offer = reply.Tenure, reply.SealKey, nil
+	t.Tenure, t.sealKey, t.afterProcess, t.offer = reply.Tenure, reply.SealKey, reply.AfterProcess, nil
 	if reply.Forgotten != nil {
 		t.forgotten = reply.Forgotten
 	}
@@ -83,13 +83,7 @@ func (k *Keeper) settle() *wire.Settlement {
 		}
 	}
 	k.awaitArchived(nil, s.LastSeq, math.MaxInt64)
-	positions := maps.Clone(k.ledger.stored)
-	for _, story := range k.ledger.stories {
-		for _, c := range story.chunks {
-			positions.Raise(c.positions)
-		}
-	}
-	s.Positions = positions
+	s.Positions = k.ledger.written()
 	return s
 }
 

@@ -4,38 +4,44 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
 )
 
-// File is a published file.
-type File struct {
-	Path   string
-	Span   event.Span
-	Events int64
-	Bytes  int64
-
-	incarnation uint64
-	log         string
-	seq         uint64
-}
-
-// Index is what has been read of the manifest. It does no I/O.
+// Index is what has been read of one epoch's manifest. It does no I/O, and ends
+// up the same in whatever order the logs are read.
 type Index struct {
-	logs  map[string]*logState
-	files map[string]map[string][]File // by chronicle and story
+	Cluster, Epoch uint64
+
+	logs       map[string]*logState
+	chronicles map[string]*chronicle
+	live       int
+	retired    []Retired
+	loaded     Positions // what came from a checkpoint
 }
 
 type logState struct {
-	cursor  Cursor
-	highest uint64
-	ahead   map[uint64]bool // records taken in beyond the cursor
-	err     error
+	name     string
+	cursor   Cursor
+	highest  uint64
+	ahead    map[uint64]bool // records taken in beyond the cursor
+	replaced map[uint64]bool // records yet to come, whose files another log has replaced
+	err      error
 }
 
+func (l *logState) has(seq uint64) bool { return seq <= l.cursor.Records || l.ahead[seq] }
+
 // NewIndex returns an empty index.
-func NewIndex() *Index {
-	return &Index{logs: map[string]*logState{}, files: map[string]map[string][]File{}}
+func NewIndex(cluster, epoch uint64) *Index {
+	return &Index{Cluster: cluster, Epoch: epoch, logs: map[string]*logState{}, chronicles: map[string]*chronicle{}}
+}
+
+func (x *Index) log(name string) *logState {
+	state := x.logs[name]
+	if state == nil {
+		state = &logState{name: name, ahead: map[uint64]bool{}, replaced: map[uint64]bool{}}
+		x.logs[name] = state
+	}
+	return state
 }
 
 // Cursor returns where the next reading of a log begins.
@@ -48,51 +54,24 @@ func (x *Index) Cursor(log string) Cursor {
 
 // Add takes in a reading that began at the log's cursor.
 func (x *Index) Add(news News) {
-	state := x.logs[news.Log]
-	if state == nil {
-		state = &logState{ahead: map[uint64]bool{}}
-		x.logs[news.Log] = state
+	state := x.log(news.Log)
+	for _, r := range news.Records {
+		x.Note(news.Log, r)
 	}
 	for _, r := range news.Records {
-		if r.Seq > state.cursor.Records && !state.ahead[r.Seq] {
-			x.apply(news.Log, r)
-		}
-		if r.Seq > news.Cursor.Records {
-			state.ahead[r.Seq] = true
-		} else {
+		if r.Seq <= news.Cursor.Records {
 			delete(state.ahead, r.Seq)
 		}
-		state.highest = max(state.highest, r.Seq)
 	}
 	state.cursor, state.err = news.Cursor, news.Err
 }
 
-func (x *Index) apply(log string, r Record) {
-	if r.Op == OpOpen {
-		return
-	}
-	stories := x.files[*r.Chronicle]
-	if stories == nil {
-		stories = map[string][]File{}
-		x.files[*r.Chronicle] = stories
-	}
-	// The catalog says which incarnations live. A delete only saves memory.
-	forget := func(story string) {
-		stories[story] = slices.DeleteFunc(stories[story], func(f File) bool { return f.incarnation <= r.UpToIncarnation })
-		if len(stories[story]) == 0 {
-			delete(stories, story)
-		}
-	}
-	switch {
-	case r.Op == OpPublish:
-		span := event.Span{Start: r.First, End: r.Last + 1}
-		stories[*r.Story] = append(stories[*r.Story], File{r.File, span, r.Events, r.Bytes, r.Incarnation, log, r.Seq})
-	case r.WholeChronicle:
-		for story := range stories {
-			forget(story)
-		}
-	default:
-		forget(*r.Story)
+// Note takes in a record, unless that has been done, and leaves the cursor where it is.
+func (x *Index) Note(log string, r Record) {
+	if state := x.log(log); !state.has(r.Seq) {
+		state.ahead[r.Seq], state.highest = true, max(state.highest, r.Seq)
+		x.apply(state, r)
+		delete(state.replaced, r.Seq)
 	}
 }
 
@@ -114,9 +93,28 @@ func (x *Index) Whole() Positions {
 	return whole
 }
 
-// Behind returns the logs that have not been read, without a gap, up to p.
+// Records returns how many records Whole covers.
+func (x *Index) Records() (records uint64) {
+	for _, state := range x.logs {
+		records += state.cursor.Records
+	}
+	return records
+}
+
+// Logs returns those that have been read, or that a record has spoken of.
+func (x *Index) Logs() []string { return ordered.Keys(x.logs) }
+
+// Behind returns the logs that have not been read, without a gap, up to p. What the
+// logs of earlier epochs had is in the base log, which the catalog has the position of.
 func (x *Index) Behind(p Positions) []string {
-	return slices.DeleteFunc(ordered.Keys(p), func(log string) bool { return x.Cursor(log).Records >= p[log] })
+	return slices.DeleteFunc(ordered.Keys(p), func(log string) bool { return x.Cursor(log).Records >= p[log] || EpochOf(log) < x.Epoch })
+}
+
+// Followed reports whether a record is known to be durable, by there being a later
+// one in its log. The last may be a write that failed, or that a power cut will take.
+func (x *Index) Followed(p Position) bool {
+	state := x.logs[p.Log]
+	return state != nil && state.highest > p.Seq
 }
 
 // Shortfall says why a log has been read no further.
@@ -125,16 +123,4 @@ func (x *Index) Shortfall(log string) error {
 		return state.err
 	}
 	return fmt.Errorf("%s ends after %d records", Path(log), x.Cursor(log).Records)
-}
-
-// Files returns the files of one incarnation that overlap the span and were
-// published no later than limit.
-func (x *Index) Files(chronicle, story string, incarnation uint64, span event.Span, limit Positions) []File {
-	var files []File
-	for _, f := range x.files[chronicle][story] {
-		if f.incarnation == incarnation && f.Span.Overlaps(span) && f.seq <= limit[f.log] {
-			files = append(files, f)
-		}
-	}
-	return files
 }

@@ -1,26 +1,15 @@
 package manifest
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
-	"strconv"
+	"iter"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
-
-const logSuffix = ".log"
-
-// LogName returns the name of a group's n-th log, counting from 0.
-func LogName(group uint32, n uint64) string {
-	if n == 0 {
-		return strconv.FormatUint(uint64(group), 10)
-	}
-	return fmt.Sprintf("%d-%d", group, n)
-}
-
-// Path returns where a log lies in the archive.
-func Path(log string) string { return Dir + "/" + log + logSuffix }
 
 // Log is the end of a log, as its one writer knows it.
 type Log struct {
@@ -33,6 +22,9 @@ type Log struct {
 // ErrNotWritten is wrapped by an error of Append that came before any write.
 var ErrNotWritten = errors.New("nothing was written")
 
+// ErrEnded is a kind of ErrNotWritten, for the file of a story that has been destroyed.
+var ErrEnded = fmt.Errorf("the story has been destroyed; %w", ErrNotWritten)
+
 // Append adds a record and syncs it, and returns the log's new end. The file is
 // opened and closed each time, which is what shows it to other NFS clients.
 // After an error the log must not be appended to again, and the Log returned refuses.
@@ -44,7 +36,7 @@ func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
 	first := l.Records == 0
 	if first {
 		l.Records++
-		lines = Record{Op: OpOpen, Writer: l.Name, Time: now, Version: version, Cluster: l.Cluster, Seq: 1}.Line()
+		lines = l.Opening(now).Line()
 	}
 	l.Records++
 	r.Seq = l.Records
@@ -65,6 +57,24 @@ func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
 	}
 	l.Bytes += int64(len(lines))
 	return l, nil
+}
+
+// Opening returns the log's first record.
+func (l Log) Opening(now int64) Record {
+	return Record{Op: OpOpen, Writer: l.Name, Time: now, Version: version, Cluster: l.Cluster, Seq: 1}
+}
+
+// WriteBase writes the whole of an epoch's base log, and returns how many records it has.
+func WriteBase(w io.Writer, cluster, epoch uint64, now int64, records iter.Seq[Record]) (count uint64, err error) {
+	out := bufio.NewWriter(w)
+	_, _ = out.Write(Log{Name: BaseLog(epoch), Cluster: cluster}.Opening(now).Line()) // Flush reports a failure
+	count = 1
+	for r := range records {
+		count++
+		r.Seq = count
+		_, _ = out.Write(r.Line())
+	}
+	return count, out.Flush()
 }
 
 func (l Log) open(disk env.FS, create bool) (env.File, error) {

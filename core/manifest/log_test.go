@@ -12,7 +12,7 @@ import (
 )
 
 func TestLogsAreNamedByGroup(t *testing.T) {
-	if first, next := Path(LogName(2, 0)), Path(LogName(2, 1)); first != "%manifest/2.log" || next != "%manifest/2-1.log" {
+	if first, next := Path(LogName(0, 2, 0)), Path(LogName(0, 2, 1)); first != "%manifest/2.log" || next != "%manifest/2-1.log" {
 		t.Errorf("got %s and %s", first, next)
 	}
 }
@@ -90,7 +90,7 @@ func TestNothingGoesThroughALinkedManifest(t *testing.T) {
 	d := sim.NewDisk(1)
 	ok(d.Symlink(Dir))
 	_, err := Log{Name: "1", Cluster: cluster}.Append(d.FS(), publish("s", 1, 0), 1)
-	for _, err := range []error{err, readAll(d).Err, CheckOwner(d.FS(), cluster)} {
+	for _, err := range []error{err, readAll(d).Err, CheckOwner(d.FS(), cluster, 0)} {
 		if !errors.Is(err, env.ErrSymlink) {
 			t.Errorf("got %v", err)
 		}

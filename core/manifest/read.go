@@ -8,28 +8,12 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"strings"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
 // pieceBytes is how much of a log is read at a time.
 const pieceBytes = 4 << 20
-
-// Logs returns the names of the logs that the manifest's directory shows.
-func Logs(disk env.FS) ([]string, error) {
-	names, err := disk.List(Dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	var logs []string
-	for _, name := range names {
-		if log, ok := strings.CutSuffix(name, logSuffix); ok {
-			logs = append(logs, log)
-		}
-	}
-	return logs, err
-}
 
 // Cursor is how far a log has been read without a gap.
 type Cursor struct {
@@ -46,27 +30,50 @@ type News struct {
 	Records []Record
 	// Err says why the cursor is short of the end. A torn last line is no error.
 	Err error
+	// More says that the reading has stopped short, to bound its memory.
+	More bool
 }
+
+// pieceRecords is where a reading stops short, unless it has met damage.
+const pieceRecords = 1 << 14
 
 // Read reads a log of the given cluster from the cursor on.
 func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
 	return read(disk, cluster, log, from, -1)
 }
 
+// Owner returns the cluster that a log's first line names.
+func Owner(disk env.FS, log string) (uint64, error) {
+	news := readStart(disk, anyCluster, log)
+	if news.Cursor.Records == 0 {
+		return 0, cmp.Or(news.Err, fmt.Errorf("%s: %w: it has no first line", Path(log), ErrDamaged))
+	}
+	return news.Records[0].Cluster, nil
+}
+
+// anyCluster is no cluster's id.
+const anyCluster = 0
+
 // CheckOwner returns an error if the manifest has a log that is not this
-// cluster's, whose incarnations would mean other stories. A log that cannot be
-// read counts against the archive unless another shows whose it is.
-func CheckOwner(disk env.FS, cluster uint64) error {
-	logs, err := Logs(disk)
+// cluster's, whose incarnations would mean other stories, unless that is of an
+// earlier epoch. A log that cannot be read counts against the archive unless
+// another shows whose it is.
+func CheckOwner(disk env.FS, cluster, epoch uint64) error {
+	contents, err := List(disk)
 	if err != nil {
 		return err
 	}
 	var ours bool
 	var unread error
-	for _, log := range logs {
+	for _, log := range contents.Logs {
+		if EpochOf(log) < epoch {
+			continue
+		}
 		switch news := readStart(disk, cluster, log); {
 		case errors.Is(news.Err, ErrForeign):
 			return news.Err
+		case EpochOf(log) > epoch:
+			return fmt.Errorf("%s: %w", Path(log), ErrOtherCatalog)
 		case news.Cursor.Records > 0:
 			ours = true
 		case errors.Is(news.Err, ErrDamaged), errors.Is(news.Err, fs.ErrNotExist):
@@ -113,6 +120,9 @@ func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) New
 
 func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 	for {
+		if n.More = len(n.Records) >= pieceRecords && n.Err == nil; n.More {
+			return nil
+		}
 		line, err := lines.ReadSlice('\n')
 		if errors.Is(err, io.EOF) {
 			return nil
@@ -124,8 +134,8 @@ func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 		if err != nil && tornEnd(line, lines) {
 			return nil
 		}
-		if err == nil && r.Op == OpOpen && r.Cluster != cluster {
-			err = fmt.Errorf("%w: it was written under another catalog", ErrForeign)
+		if err == nil && r.Op == OpOpen && r.Cluster != cluster && cluster != anyCluster {
+			err = ErrOtherCatalog
 		}
 		if err == nil {
 			n.Records = append(n.Records, r)

@@ -89,7 +89,7 @@ func TestAForeignLogGivesNoRecord(t *testing.T) {
 		if news := readAll(d); !errors.Is(news.Err, ErrForeign) || len(news.Records) > 0 {
 			t.Errorf("%s: got %v and %v", whose, numbers(news), news.Err)
 		}
-		if err := CheckOwner(d.FS(), cluster); !errors.Is(err, ErrForeign) {
+		if err := CheckOwner(d.FS(), cluster, 0); !errors.Is(err, ErrForeign) {
 			t.Errorf("%s: CheckOwner gave %v", whose, err)
 		}
 	}
@@ -101,7 +101,7 @@ func TestCheckOwnerAcceptsWhatOurOwnCrashesLeave(t *testing.T) {
 		"no manifest": sim.NewDisk(1), "a whole log": diskWith(lines...), "an empty log": diskWith(),
 		"a torn first line": diskWith(lines[0][:20]), "a damaged first line": diskWith(lines[0][20:], lines[1]),
 	} {
-		if err := CheckOwner(d.FS(), cluster); err != nil {
+		if err := CheckOwner(d.FS(), cluster, 0); err != nil {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -117,11 +117,11 @@ func TestCheckOwnerDoesNotPassALogThatItCouldNotRead(t *testing.T) {
 			}
 			return nil, false
 		})
-		if err := CheckOwner(d.FaultyFS(), cluster); !errors.Is(err, sim.ErrIO) {
+		if err := CheckOwner(d.FaultyFS(), cluster, 0); !errors.Is(err, sim.ErrIO) {
 			t.Errorf("with %s failing: got %v", failing, err)
 		}
 		must(Log{Name: "2", Cluster: cluster}.Append(d.FS(), publish("s", 1, 0), 1))
-		if err := CheckOwner(d.FaultyFS(), cluster); err != nil {
+		if err := CheckOwner(d.FaultyFS(), cluster, 0); err != nil {
 			t.Errorf("with %s failing, beside a log of ours: got %v", failing, err)
 		}
 	}
@@ -131,7 +131,7 @@ func TestCheckOwnerOutlastsOneFailedRead(t *testing.T) {
 	d := diskWith(threeFiles()...)
 	for call := 1; call < 4; call++ {
 		which := failNth(d, call, false)
-		if err := CheckOwner(d.FaultyFS(), cluster); err != nil {
+		if err := CheckOwner(d.FaultyFS(), cluster, 0); err != nil {
 			t.Errorf("%s: got %v", which(), err)
 		}
 	}
@@ -142,7 +142,7 @@ func TestLogsListsOnlyLogs(t *testing.T) {
 	for _, name := range []string{"1-1.log", "1.log.bak", ".nfs0001"} {
 		ok(must(d.FS().Create(Dir + "/" + name)).Close())
 	}
-	if logs := must(Logs(d.FS())); !slices.Equal(logs, []string{"1-1", "1"}) {
+	if logs := must(List(d.FS())).Logs; !slices.Equal(logs, []string{"1-1", "1"}) {
 		t.Errorf("got %q", logs)
 	}
 }
@@ -153,7 +153,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(slices.Concat(lines...), uint(150))
 	f.Add(slices.Concat(lines[0], lines[2], lines[1][:40]), uint(0))
 	f.Fuzz(func(t *testing.T, text []byte, split uint) {
-		d, x := diskWith(text), NewIndex()
+		d, x := diskWith(text), NewIndex(cluster, 0)
 		x.Add(readAll(diskWith(text[:split%uint(len(text)+1)])))
 		x.Add(Read(d.FS(), cluster, "1", x.Cursor("1")))
 		cursor := readAll(d).Cursor

@@ -12,9 +12,12 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/name"
 )
 
 // Dir is the manifest's directory in the archive.
@@ -53,8 +56,42 @@ type Record struct {
 	First uint64 `json:"first,omitempty"`
 	Last  uint64 `json:"last,omitempty"`
 	Bytes int64  `json:"bytes,omitempty"`
+	// Adopted marks a file that ChronoLog wrote.
+	Adopted bool `json:"adopted,omitempty"`
+	// Replaces names files that are no longer needed, since this one has their events.
+	Replaces []Ref `json:"replaces,omitempty"`
+	// Floor makes a delete an expiry: the incarnation's older events are gone.
+	Floor uint64 `json:"floor,omitempty"`
 	// Seq is the record's number in its log, from 1.
 	Seq uint64 `json:"seq"`
+}
+
+// Position is a record's place in the manifest.
+type Position struct {
+	Log string `json:"log"`
+	Seq uint64 `json:"seq"`
+}
+
+// Ref is a file in its story's directory, and where it was published.
+type Ref struct {
+	Name string `json:"name"`
+	Position
+}
+
+// Publication returns the record of a file. Width is that of a window.
+func Publication(life Life, f File, width uint64) Record {
+	first, last := f.Span.Start, f.Span.End-1
+	return Record{
+		Op: OpPublish, Chronicle: &life.Chronicle, Story: &life.Story, Incarnation: life.Incarnation, File: f.Path,
+		Start: new(event.Window(first, width).Start), End: min(event.Window(last, width).End, math.MaxInt64),
+		First: first, Last: last, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted,
+	}
+}
+
+// Expiry returns the record of a new floor. To ChronoLog it is a delete of all that
+// other processes have published in its log, which must therefore have no such record.
+func Expiry(life Life, floor, process uint64) Record {
+	return Record{Op: OpDelete, Chronicle: &life.Chronicle, Story: &life.Story, WriterStart: process, Incarnation: life.Incarnation, Floor: floor}
 }
 
 // A line's last member is the CRC-32C of the bytes before it. Without it, one
@@ -65,20 +102,32 @@ const checksumKey = `,"crc":`
 var (
 	ErrDamaged = errors.New("damaged record")
 	ErrForeign = errors.New("not this cluster's")
+	// ErrOtherCatalog is a kind of ErrForeign.
+	ErrOtherCatalog = fmt.Errorf("%w: it was written under another catalog; if that is lost, run 'tidemark archive rebuild'", ErrForeign)
 )
 
 // Line returns the record as a line of a log.
 func (r Record) Line() []byte {
-	line, err := json.Marshal(r)
-	if err != nil {
-		panic(err) // a Record has nothing that JSON cannot hold
-	}
-	line = line[:len(line)-1]
+	line := openObject(r)
 	if r.Op == OpDelete && r.UpToIncarnation == 0 {
 		// To ChronoLog, a delete without this field covers every earlier file.
 		line = append(line, `,"up_to_incarnation":0`...)
 	}
 	return appendChecksum(line)
+}
+
+// openObject returns a struct as a JSON object that lacks its closing brace.
+func openObject(value any) []byte {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err) // ours have nothing that JSON cannot hold
+	}
+	return text[:len(text)-1]
+}
+
+func checksumHolds(line []byte) bool {
+	at := bytes.LastIndex(line, []byte(checksumKey))
+	return at >= 0 && bytes.Equal(line, appendChecksum(line[:at:at]))
 }
 
 func appendChecksum(start []byte) []byte {
@@ -92,11 +141,10 @@ func Parse(line []byte) (Record, error) {
 	if err := json.Unmarshal(line, &r); err != nil {
 		return Record{}, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	at := bytes.LastIndex(line, []byte(checksumKey))
 	switch {
-	case at < 0 && r.Seq == 0 && r.Op != "":
-		return Record{}, fmt.Errorf("%w: Tidemark did not write it", ErrForeign)
-	case at < 0 || !bytes.Equal(line, appendChecksum(line[:at:at])):
+	case r.Seq == 0 && r.Op != "" && !bytes.Contains(line, []byte(checksumKey)):
+		return Record{}, fmt.Errorf("%w: Tidemark did not write it; 'tidemark archive adopt' takes over an archive of ChronoLog's", ErrForeign)
+	case !checksumHolds(line):
 		return Record{}, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	case r.Version > version:
 		return Record{}, fmt.Errorf("%w: a newer release wrote it, in version %d", ErrForeign, r.Version)
@@ -111,13 +159,21 @@ func (r Record) whole() bool {
 	case OpOpen:
 		return r.Seq == 1
 	case OpPublish:
-		return r.Seq > 1 && r.Chronicle != nil && r.Story != nil && fs.ValidPath(r.File) &&
-			r.First <= r.Last && r.Last <= math.MaxInt64
+		if r.Seq < 2 || r.Chronicle == nil || r.Story == nil || r.First > r.Last || r.Last > math.MaxInt64 {
+			return false
+		}
+		base, inside := strings.CutPrefix(r.File, name.Dir(*r.Chronicle, *r.Story)+"/")
+		return inside && isBase(base) && !slices.ContainsFunc(r.Replaces, func(ref Ref) bool { return !isBase(ref.Name) || ref.Name == base })
 	case OpDelete:
 		return r.Seq > 1 && r.Chronicle != nil && r.WholeChronicle == (r.Story == nil)
 	default:
 		return false
 	}
+}
+
+// isBase reports whether a name is that of an entry in a directory.
+func isBase(name string) bool {
+	return fs.ValidPath(name) && name != "." && !strings.Contains(name, "/")
 }
 
 // Positions gives a count of records for each log. A log is never appended to

@@ -74,6 +74,7 @@ func TestAnyNameSurvivesALine(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		r := publish("s", 1, rapid.Uint64Range(0, math.MaxInt64-30).Draw(t, "time"))
 		r.Chronicle, r.Story, r.Seq = new(names.Draw(t, "chronicle")), new(names.Draw(t, "story")), 2
+		r.File = Life{Chronicle: *r.Chronicle, Story: *r.Story}.Dir() + "/file"
 		line := r.Line()
 		if bytes.IndexAny(line, "\n\x00") != len(line)-1 {
 			t.Fatalf("%q is not one line of text", line)
@@ -146,7 +147,7 @@ func FuzzParse(f *testing.F) {
 				}
 				continue
 			}
-			NewIndex().Add(News{Log: "1", Records: []Record{r}})
+			NewIndex(cluster, 0).Add(News{Log: "1", Records: []Record{r}})
 			if again, err := Parse(r.Line()); err != nil || !reflect.DeepEqual(again, r) {
 				t.Fatalf("%+v comes back as %+v and %v", r, again, err)
 			}

@@ -126,7 +126,7 @@ func (l *Link) Beat() error {
 			l.seen = drop.Number
 		}
 		l.role.Hear(request, reply)
-		if !reply.MoreDrops {
+		if !reply.MoreDrops && !reply.MoreFloors {
 			return nil
 		}
 	}

@@ -40,6 +40,9 @@ func Unescape(dir string) (name string, ok bool) {
 	return name, Escape(name) == dir
 }
 
+// Dir returns a story's directory in the archive.
+func Dir(chronicle, story string) string { return Escape(chronicle) + "/" + Escape(story) }
+
 // Check returns an error for the first name that is not allowed.
 func Check(names ...string) error {
 	for _, name := range names {

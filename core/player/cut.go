@@ -27,40 +27,30 @@ type pin struct {
 	pages  uint64 // the number of the last page asked for
 }
 
-// storyFile is a file to read, and the story's index in the request.
-type storyFile struct {
-	manifest.File
-	story uint32
-}
-
 // settle decides what the replay consists of: r.pins and r.files.
 func (r *replay) settle() error {
 	entries, err := r.lookup()
 	if err != nil {
 		return r.catalogAway(err)
 	}
-	r.incarnations, r.rosters = entries.Incarnations(), roster.Of(entries)
+	r.incarnations = entries.Incarnations()
 	for try, backoff := 1, (wire.Backoff{}); ; try++ {
-		if !r.env.Unlucky("player cuts with a stale manifest") {
-			r.onDisk(r.scan)
-		}
-		seen := r.index.Seen()
-		if r.request.Newest == 0 { // a playback's passes must all count the same events
-			r.archived = r.index.Whole()
-		}
-		doubt := r.cut(entries)
-		env.Dawdle(r.env, "player is slow after a cut", 3*time.Second)
-		r.onDisk(func() { r.chooseFiles(entries, seen) })
-		// The files were chosen first: a destroy after this check cannot have thinned them out.
-		after, err := r.lookup()
-		if err != nil {
+		r.entries, r.rosters, r.floors = entries, roster.Of(entries), entries.Floors()
+		doubt := r.try()
+		// The files were chosen first: a destroy or expiry after this check cannot have thinned them out.
+		if entries, err = r.lookup(); err != nil {
 			return r.catalogAway(err)
 		}
-		rosters := roster.Of(after)
-		if !sameKeepers(r.rosters, rosters) {
+		switch {
+		case !sameTerms(r.entries, entries):
+			r.env.Probe("player finds that a floor rose during the cut")
+			if doubt = errors.New("events expired"); try == cutTries {
+				return errs.New(errs.Interrupted, "events keep expiring during its cut")
+			}
+		case !sameKeepers(r.rosters, roster.Of(entries)):
 			r.env.Probe("player finds that a keeper joined during the cut")
 			doubt = errors.New("a keeper joined or left the story")
-		} else if doubt == nil || r.outcome.State != wire.State_COMPLETE {
+		case doubt == nil || r.outcome.State != wire.State_COMPLETE:
 			return nil
 		}
 		if try == cutTries {
@@ -70,8 +60,31 @@ func (r *replay) settle() error {
 		}
 		r.unpin()
 		r.env.Sleep(backoff.Next(r.env))
-		entries, r.rosters = after, rosters
 	}
+}
+
+// try takes a cut and chooses the files. It returns why they may not be of one
+// instant, if there is a reason.
+func (r *replay) try() (doubt error) {
+	var base manifest.Positions
+	r.onDisk(func() {
+		if base = r.enter(r.entries.Epoch); !r.env.Unlucky("player cuts with a stale manifest") {
+			r.scan()
+		}
+	})
+	seen := r.index.Seen()
+	if r.request.Newest == 0 { // a playback's passes must all count the same events
+		r.archived = r.index.Whole()
+	}
+	doubt = r.cut(r.entries)
+	env.Dawdle(r.env, "player is slow after a cut", 3*time.Second)
+	r.onDisk(func() {
+		if !r.chooseFiles(base, seen) {
+			r.env.Probe("player finds a file merged with later ones")
+			doubt = errMergedAhead
+		}
+	})
+	return doubt
 }
 
 // lookup reads the stories' entries, which must be of the incarnations that the
@@ -194,42 +207,6 @@ func (r *replay) unpin() {
 		wire.Forget.Tell(r.caller, p.addr, &wire.Token{Token: p.Token})
 	}
 	r.pins = nil
-}
-
-// chooseFiles lists the files that were in the manifest before the cut, or that
-// a story's own keepers named, and no later ones. Those could have an event that
-// committed after the cut, and lack one that committed before it did.
-func (r *replay) chooseFiles(entries *wire.LookupReply, seen manifest.Positions) {
-	named, all := map[uint64]manifest.Positions{}, manifest.Positions{}
-	for _, p := range r.pins {
-		named[p.keeper.Id] = p.Positions
-		all.Raise(p.Positions)
-	}
-	limits := make([]manifest.Positions, len(r.rosters))
-	for i, keepers := range r.rosters {
-		settled, until := keepers.Settled()
-		all.Raise(settled)
-		limits[i], r.settledUntil = settled, max(r.settledUntil, until)
-	}
-	if err := r.readTo(all); err != nil {
-		r.env.Probe("player cannot read the manifest up to a position")
-		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
-	}
-	if r.outcome.State == wire.State_PARTIAL {
-		r.scan()
-		seen = r.index.Seen()
-	}
-	r.files = nil
-	for i, entry := range entries.Entries {
-		limit := limits[i]
-		limit.Raise(seen)
-		for _, seat := range entry.Seats {
-			limit.Raise(named[seat.Keeper])
-		}
-		for _, f := range r.index.Files(entry.Story.Chronicle, entry.Story.Name, entry.Story.Incarnation, r.span, limit) {
-			r.files = append(r.files, storyFile{f, uint32(i)})
-		}
-	}
 }
 
 // boundary returns the highest watermark, or with none the oldest time held.

@@ -4,11 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -20,36 +20,106 @@ func (p *Player) runScans() {
 	}
 }
 
-// scan reads what is new in every log that the manifest's directory shows.
-// Callers who come while one scan is under way share the next.
+// enter makes the index that of the catalog's epoch, and returns the position of its base log.
+func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
+	if p.index == nil || p.index.Epoch != epoch.GetNumber() {
+		p.reading.Lock()
+		defer p.reading.Unlock()
+		p.load(epoch.GetNumber())
+	}
+	if epoch.GetNumber() == 0 {
+		return nil
+	}
+	return manifest.Positions{manifest.BaseLog(epoch.Number): epoch.BaseRecords}
+}
+
+// load begins an epoch's index from a checkpoint. The caller holds p.reading.
+func (p *Player) load(epoch uint64) {
+	if p.index != nil && p.index.Epoch == epoch {
+		return
+	}
+	x, _ := env.Get(p.env, func() (*manifest.Index, error) { return archive.LoadIndex(p.archive, p.cluster, epoch), nil })
+	if x.TakeRetired(); x.Records() > 0 {
+		p.env.Probe("player begins from a checkpoint")
+	}
+	p.index, p.logs = x, map[string]activity{}
+}
+
+// activity is when a log was last read, and when it last had anything new.
+type activity struct{ read, grown env.Instant }
+
+// due reports whether a log is worth reading. Each crash of a grapher leaves one
+// behind that never grows again, and after years they are most of them.
+func (a activity) due(now env.Instant) bool {
+	const alert = 2 * time.Minute
+	quiet := now.Sub(a.grown)
+	return a.read == 0 || quiet < alert || now.Sub(a.read) >= min(quiet/16, alert)
+}
+
+// scan reads what is new in the logs that are in use. No replay depends on it, since
+// each reads on to the positions that it needs. Callers who come while one scan is
+// under way share the next.
 func (p *Player) scan() {
 	arrival := p.scans
 	p.reading.Lock()
 	defer p.reading.Unlock()
-	if p.scans > arrival {
-		return
+	if p.scans <= arrival {
+		p.scanLogs(false)
 	}
+}
+
+// scanAll reads what is new in every log that the manifest can be made to show.
+func (p *Player) scanAll() {
+	p.reading.Lock()
+	defer p.reading.Unlock()
+	p.env.Offload(func() { p.archive.Revalidate(manifest.Path("any")) })
+	p.scanLogs(true)
+}
+
+func (p *Player) scanLogs(all bool) {
 	p.scans++
-	logs, err := env.Get(p.env, func() ([]string, error) { return manifest.Logs(p.disk) })
+	contents, err := env.Get(p.env, p.archive.Contents)
+	if p.index == nil {
+		p.load(contents.Epoch()) // the catalog has the last word, at the first replay
+	}
+	logs, now := contents.Of(p.index.Epoch).Logs, p.env.Now()
+	logs = slices.DeleteFunc(logs, func(log string) bool { return !all && p.scanErr == nil && !p.logs[log].due(now) })
 	p.scanErr = errors.Join(err, p.read(logs))
 }
 
 // read takes in what is new in the logs. The caller holds p.reading.
 func (p *Player) read(logs []string) (err error) {
-	news := make([]manifest.News, len(logs))
-	for i, log := range logs {
-		news[i].Cursor = p.index.Cursor(log)
-	}
-	p.env.Offload(func() {
+	for len(logs) > 0 {
+		news := make([]manifest.News, len(logs))
 		for i, log := range logs {
-			news[i] = manifest.Read(p.disk, p.cluster, log, news[i].Cursor)
+			news[i].Cursor = p.index.Cursor(log)
 		}
-	})
-	for _, n := range news {
-		p.index.Add(n)
-		err = cmp.Or(err, n.Err)
+		p.env.Offload(func() {
+			for i, log := range logs {
+				if news[i] = p.archive.ReadLog(p.cluster, log, news[i].Cursor); news[i].More {
+					news = news[:i+1]
+					break
+				}
+			}
+		})
+		for _, n := range news {
+			p.index.Add(n)
+			p.noteReading(n)
+			if err = cmp.Or(err, n.Err); !n.More {
+				logs = logs[1:]
+			}
+		}
+		p.index.TakeRetired() // they are the curator's to remove
 	}
 	return err
+}
+
+func (p *Player) noteReading(n manifest.News) {
+	a := activity{read: p.env.Now(), grown: p.logs[n.Log].grown}
+	if len(n.Records) > 0 || a.grown == 0 {
+		a.grown = a.read
+	}
+	p.logs[n.Log] = a
 }
 
 // readTo reads the manifest on up to positions that are known to exist, by name
@@ -60,8 +130,8 @@ func (p *Player) readTo(positions manifest.Positions) error {
 			p.env.Probe("player reads the manifest on to a position")
 			p.reading.Lock()
 			defer p.reading.Unlock()
-			p.env.Offload(func() { archive.Revalidate(p.disk, manifest.Path("any")) })
-			_ = p.read(p.index.Behind(positions)) // the index keeps each log's error
+			p.env.Offload(func() { p.archive.Revalidate(manifest.Path("any")) })
+			_ = p.read(manifest.Contents{Logs: p.index.Behind(positions)}.Of(p.index.Epoch).Logs) // the index keeps each log's error
 		}
 		if behind := p.index.Behind(positions); len(behind) > 0 {
 			return struct{}{}, errs.New(errs.Unavailable, "the manifest cannot be read up to record %d of log %s: %w",
@@ -70,27 +140,4 @@ func (p *Player) readTo(positions manifest.Positions) error {
 		return struct{}{}, nil
 	})
 	return err
-}
-
-// filesPage is how many files one answer lists.
-const filesPage = 8192
-
-func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
-	entries, err := wire.Lookup.AskSoon(p.link.Visors, &wire.LookupRequest{Chronicle: request.Chronicle, Stories: []string{request.Story}})
-	if err != nil {
-		return nil, err
-	}
-	if p.scan(); p.scanErr != nil {
-		return nil, errs.New(errs.Unknown, "cannot read the manifest: %w", p.scanErr)
-	}
-	files := p.index.Files(request.Chronicle, request.Story, entries.Incarnations()[0], event.Always, p.index.Seen())
-	files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Path <= request.After })
-	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Path, b.Path) })
-	reply := &wire.FilesReply{Root: wire.Text(p.root), More: len(files) > filesPage}
-	for _, f := range files[:min(len(files), filesPage)] {
-		reply.Files = append(reply.Files, &wire.FilesReply_File{
-			Path: f.Path, Start: f.Span.Start, End: f.Span.End, Events: f.Events, Bytes: f.Bytes,
-		})
-	}
-	return reply, nil
 }

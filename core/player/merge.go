@@ -3,6 +3,7 @@ package player
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -21,6 +22,11 @@ type merge struct {
 	keepers []*keeperRun
 	readers []*fileRun
 	open    int // how many of those have a file descriptor
+
+	from uint64
+	// If it has started over, it passes over all up to this event.
+	done      event.Record
+	doneStory uint32
 }
 
 // stall is the error of a run that can go on once its replay's task has helped.
@@ -34,7 +40,14 @@ const fileBufferBytes = 256 << 10
 
 // newMerge begins a pass from the given time on.
 func (r *replay) newMerge(from uint64) *merge {
-	m := &merge{replay: r}
+	m := &merge{replay: r, from: from}
+	m.begin()
+	return m
+}
+
+func (m *merge) begin() {
+	r, from := m.replay, m.from
+	m.keepers, m.readers, m.open = nil, nil, 0
 	var sources []event.Source
 	for _, p := range r.pins {
 		if len(p.Weights) > 0 && r.missing[p.keeper.Id] == nil {
@@ -53,11 +66,10 @@ func (r *replay) newMerge(from uint64) *merge {
 	}
 	bufferBytes := min(event.BufferShare(spans, replayBytes/4), fileBufferBytes)
 	for _, f := range files {
-		run := &fileRun{merge: m, reader: archive.NewReader(r.disk, f.File, span, bufferBytes), file: f}
+		run := &fileRun{merge: m, reader: archive.NewReader(r.archive, f.File, r.spanOf(f.story, span), bufferBytes), file: f}
 		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
 	}
 	m.merger = event.NewMerger(sources)
-	return m
 }
 
 // archiveSpan returns the times from the given one on for which files are read:
@@ -77,34 +89,39 @@ func (r *replay) archiveSpan(from uint64) event.Span {
 func (m *merge) drive(step func() error) error {
 	for !m.ended {
 		var err error
-		m.onDisk(func() { err = env.Do(m.env, step) })
+		m.onDisk(func() { err = env.Do(m.env, func() error { return m.catchUp(step) }) })
 		s, stalled := errors.AsType[stall](err)
 		if !stalled {
 			return err
 		}
-		if err := s.overcome(m.replay); err != nil {
+		if err := s.overcome(m.replay); errors.Is(err, errStartOver) {
+			m.startOver()
+		} else if err != nil {
 			return err
 		}
 	}
 	return wire.ErrLeaseLost
 }
 
-// errKeepersMayHaveIt ends a merge that has left to a file what the keepers still
-// hold, and cannot read that file.
-var errKeepersMayHaveIt = errors.New("the keepers may have what a file does not yield")
-
-// startOver returns a merge that goes on where this one stands, with all that the
-// keepers have pinned.
-func (m *merge) startOver() (*merge, error) {
-	m.env.Probe("player turns to the keepers for a file's events")
-	m.close()
-	m.archived = nil
-	last, story := m.merger.Last()
-	if last == nil {
-		return m.newMerge(m.span.Start), nil
+func (m *merge) catchUp(then func() error) error {
+	if m.done != nil {
+		if err := m.merger.SkipThrough(m.done, m.doneStory); err != nil {
+			return err
+		}
 	}
-	next := m.newMerge(last.Time())
-	return next, next.drive(func() error { return next.merger.SkipThrough(last, story) })
+	return then()
+}
+
+// errStartOver says that the replay's files have changed, or what it wants of the keepers.
+var errStartOver = errors.New("the merge must start over")
+
+// startOver has the merge go on where it stands, with new runs.
+func (m *merge) startOver() {
+	if last, story := m.merger.Last(); len(last) > 0 {
+		m.from, m.done, m.doneStory = last.Time(), slices.Clone(last), story
+	}
+	m.close()
+	m.begin()
 }
 
 func (m *merge) close() {
@@ -177,8 +194,12 @@ func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
 	if err != nil {
 		return err
 	}
-	body, stories := call.Body(), len(r.request.Stories)
-	if k.block, err = env.Get(r.env, func() (event.Block, error) { return event.ParsePage(body, reply.Stories, stories) }); err != nil {
+	body, floors := call.Body(), r.floors
+	k.block, err = env.Get(r.env, func() (event.Block, error) {
+		page, err := event.ParsePage(body, reply.Stories, len(floors))
+		return unexpired(page, floors), err
+	})
+	if err != nil {
 		return errs.New(errs.Unavailable, "%w", err)
 	}
 	k.last = reply.Last
@@ -237,11 +258,10 @@ func (f *fileRun) overcome(r *replay) error {
 	alreadyPartial := r.outcome.State == wire.State_PARTIAL
 	worthWaiting := !alreadyPartial && !errors.Is(f.fault, hdf5.ErrDamaged) && r.env.Now() < f.deadline
 	if f.faults >= readTries && !r.catalogLost {
-		// A file that is gone with its story is no fault of the archive.
-		if _, err := r.lookup(); err != nil {
-			if err := r.catalogAway(err); err != nil {
-				return err
-			}
+		if changed, err := r.chooseAgain(f.file); err != nil {
+			return err
+		} else if changed {
+			return errStartOver
 		}
 	}
 	switch {
@@ -252,13 +272,15 @@ func (f *fileRun) overcome(r *replay) error {
 	default:
 		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
 		if r.archived != nil {
-			return errKeepersMayHaveIt
+			r.env.Probe("player turns to the keepers for a file's events")
+			r.archived = nil // the keepers may have what this merge has left to the file
+			return errStartOver
 		}
 		r.env.Probe("player does without a file")
 		f.givenUp = true
 		f.reader.Skip()
 		return nil
 	}
-	r.onDisk(func() { r.env.Offload(func() { archive.Revalidate(r.disk, f.file.Path) }) })
+	r.onDisk(func() { r.env.Offload(func() { r.archive.Revalidate(f.file.Path) }) })
 	return nil
 }

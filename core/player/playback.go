@@ -82,7 +82,7 @@ func (r *replay) startOfNewest(n uint64) uint64 {
 		}
 		if w.file != nil && w.events > n {
 			r.env.Offload(func() {
-				if t, ok := archive.NewReader(r.disk, w.file.File, span, 0).TimeFromEnd(int64(n)); ok {
+				if t, ok := archive.NewReader(r.archive, w.file.File, span, 0).TimeFromEnd(int64(n)); ok {
 					w.start = t
 				}
 			})

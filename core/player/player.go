@@ -8,6 +8,7 @@ package player
 import (
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -22,14 +23,16 @@ const Endpoint = "player"
 type Player struct {
 	env      env.Env
 	settings settings.Player
-	disk     env.FS
+	archive  archive.Archive
 	root     string
 	link     *member.Link
 	cluster  uint64
 	caller   *wire.Caller
 	leases   *wire.Leases
 
-	index    *manifest.Index
+	index    *manifest.Index // nil until the first scan or replay
+	logs     map[string]activity
+	salt     uint64 // tells this process's listings from another's
 	reading  *env.Mutex
 	scans    uint64 // how many readings of the whole manifest have begun
 	scanErr  error  // of the last
@@ -38,12 +41,11 @@ type Player struct {
 	ends     [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
 }
 
-// Start blocks until the player serves the archive in the root of disk, which
-// it describes to operators as root.
-func Start(e env.Env, s settings.Player, disk env.FS, root string, visors []env.Addr) (*Player, error) {
+// Start blocks until the player serves the archive, which it describes to operators as root.
+func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
-		env: e, settings: s, disk: disk, root: root, caller: wire.NewCaller(e),
-		index: manifest.NewIndex(), reading: env.NewMutex(e), finished: e.NewCond(),
+		env: e, settings: s, archive: a, root: root, caller: wire.NewCaller(e),
+		salt: e.Random(), reading: env.NewMutex(e), finished: e.NewCond(),
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error
@@ -58,6 +60,7 @@ func Start(e env.Env, s settings.Player, disk env.FS, root string, visors []env.
 	wire.Replay.Handle(server, p.begin)
 	wire.NextPage.HandleWithBody(server, p.nextPage)
 	wire.Files.Handle(server, p.files)
+	wire.ReadFile.HandleWithBody(server, p.readFile)
 	wire.Sync.Handle(server, p.link.Sync)
 	wire.HandleStatus(server, p.Status)
 	e.Go("scan", p.runScans)

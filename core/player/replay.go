@@ -30,7 +30,10 @@ type replay struct {
 	span    event.Span
 
 	incarnations []uint64
-	rosters      []roster.Roster // of each story
+	entries      *wire.LookupReply
+	rosters      []roster.Roster // of each story, as are the next two
+	floors       []uint64
+	limits       []manifest.Positions // of the files that it may use
 	missing      roster.Missing
 	pins         []*pin
 	files        []storyFile
@@ -86,6 +89,7 @@ func (r *replay) run() error {
 	err := r.settle()
 	if err == nil {
 		r.outcome.Boundary = boundary(r.pins)
+		r.checkResumption()
 		for err = r.stream(); errors.Is(err, errMiscounted); {
 			r.env.Probe("player counts a playback again without a keeper")
 			err = r.stream()
@@ -143,18 +147,15 @@ func (r *replay) stream() error {
 	if err != nil {
 		return err
 	}
-	defer func() { m.close() }()
-	pager := event.Pager{Merger: m.merger, MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents}
-	for incarnations := r.incarnations; ; incarnations = nil {
+	defer m.close()
+	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents}
+	for incarnations, floors := r.incarnations, r.floors; ; incarnations, floors = nil, nil {
 		var next event.Page
-		turn := func() (err error) { next, err = pager.Next(); return err }
-		err := m.drive(turn)
-		if errors.Is(err, errKeepersMayHaveIt) {
-			if m, err = m.startOver(); err == nil {
-				pager.Merger = m.merger
-				err = m.drive(turn)
-			}
-		}
+		err := m.drive(func() (err error) {
+			pager.Merger = m.merger
+			next, err = pager.Next()
+			return err
+		})
 		if err != nil {
 			return err
 		}
@@ -163,7 +164,7 @@ func (r *replay) stream() error {
 		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
-			Full: r.full,
+			Floors: floors, Full: r.full,
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {

@@ -1,18 +1,19 @@
 package session
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// Create makes a chronicle, or a story and if need be its chronicle.
-func (s *Session) Create(scope *wire.Scope) error {
-	if err := scope.Check(); err != nil {
+// Create makes a chronicle, or a story and if need be its chronicle. The retention may be nil.
+func (s *Session) Create(scope *wire.Scope, retention *wire.Retention) error {
+	if err := cmp.Or(scope.Check(), retention.Check()); err != nil {
 		return err
 	}
-	_, err := change(s, wire.Create, &wire.CreateRequest{Nonce: s.env.Random(), Scope: scope}, always)
+	_, err := change(s, wire.Create, &wire.CreateRequest{Nonce: s.env.Random(), Scope: scope, Retention: retention}, always)
 	return err
 }
 

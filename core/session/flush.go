@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -17,6 +18,7 @@ type flush struct {
 	request *wire.FlushRequest
 	call    *wire.Call[wire.FlushReply]
 	left    uint64
+	covered manifest.Positions
 }
 
 func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
@@ -26,26 +28,32 @@ func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
 // Flush blocks until all in the scope that was acknowledged before it is in the
 // archive. A nil scope is everything. It does without keepers that are down, if
 // the others have copies of their events.
-func (s *Session) Flush(scope *wire.Scope) error {
+//
+// It returns manifest positions that cover those events.
+func (s *Session) Flush(scope *wire.Scope) (manifest.Positions, error) {
 	keepers, err := s.rosterOf(scope)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if outcome := keepers.Judge(nil); outcome.State == wire.State_PARTIAL {
-		return errs.New(errs.Partial, "cannot flush: %s", strings.Join(outcome.Reasons, "; "))
+		return nil, errs.New(errs.Partial, "cannot flush: %s", strings.Join(outcome.Reasons, "; "))
 	}
 	var flushes []*flush
 	for _, keeper := range keepers.Present() {
 		flushes = append(flushes, newFlush(keeper, scope))
 	}
+	positions, _ := keepers.Settled()
 	for p := s.patience(); ; {
 		missing, failure := s.flushRound(flushes, p)
+		for _, f := range flushes {
+			positions.Raise(f.covered)
+		}
 		flushes = slices.DeleteFunc(flushes, func(f *flush) bool { return f.left == 0 })
 		if len(flushes) == len(missing) && keepers.Judge(missing).State != wire.State_PARTIAL {
-			return nil
+			return positions, nil
 		}
 		if failure != nil && !p.pause(failure) {
-			return failure
+			return nil, failure
 		}
 	}
 }
@@ -70,7 +78,7 @@ func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Miss
 		} else {
 			failure = errs.New(errs.TimedOut, "the flush makes no progress: %s", cmp.Or(reply.Reason, "no visor has heard of its end"))
 		}
-		f.left, f.request.Through = reply.ChunksLeft, &reply.Through
+		f.left, f.covered, f.request.Through = reply.ChunksLeft, reply.Positions, &reply.Through
 	}
 	return missing, failure
 }

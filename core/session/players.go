@@ -10,17 +10,23 @@ import (
 
 // askPlayer calls the player that answered last, or else one that the visor names.
 func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, error) {
+	addr, reply, _, err := askPlayerForBody(s, m, request)
+	return addr, reply, err
+}
+
+func askPlayerForBody[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, []byte, error) {
 	if s.player == "" {
 		if err := s.choosePlayer([]env.Addr{s.failedPlayer}); err != nil {
-			return "", nil, err
+			return "", nil, nil, err
 		}
 	}
 	addr := s.player
-	reply, err := m.Call(s.caller, addr, request)
+	call := m.Start(s.caller, addr, request, nil)
+	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
 	if err != nil && errs.Transient(err) {
 		s.dropPlayer(addr)
 	}
-	return addr, reply, err
+	return addr, reply, call.Body(), err
 }
 
 // dropPlayer has the next call look for another player than this one.

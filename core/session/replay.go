@@ -26,6 +26,7 @@ type Replay struct {
 	session      *Session
 	query        Query
 	incarnations []uint64
+	floors       []uint64
 	// Outcome covers the events so far, and at the end the replay.
 	Outcome *wire.Outcome
 
@@ -90,6 +91,9 @@ func (r *Replay) countOff(block event.Block) {
 // Next has returned. It is nil if the catalog could not be asked.
 func (r *Replay) Incarnations() []uint64 { return r.incarnations }
 
+// Floors returns the time below which each story's events had expired at the cut.
+func (r *Replay) Floors() []uint64 { return r.floors }
+
 // Close lets go of the player. It does not block.
 func (r *Replay) Close() {
 	if r.call != nil {
@@ -116,7 +120,7 @@ func (r *Replay) begin() error {
 		r.after, r.afterFrom = r.previous.Pop()
 	}
 	if r.after != nil {
-		request.Start, request.Newest = r.after.Time(), 0
+		request.Start, request.Newest, request.Floors = r.after.Time(), 0, r.floors
 	}
 	addr, reply, err := askPlayer(s, wire.Replay, request)
 	if err == nil {
@@ -160,7 +164,9 @@ func (r *Replay) fetch() (event.Block, error) {
 		r.incarnations = page.Incarnations
 	}
 	if r.after == nil && len(r.previous.Records) == 0 {
-		r.full = page.Full
+		if r.full = page.Full; page.Floors != nil {
+			r.floors = page.Floors
+		}
 	}
 	r.Outcome.Absorb(page.Outcome)
 	r.retried, r.ended = false, page.Last

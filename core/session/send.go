@@ -2,7 +2,6 @@ package session
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"time"
 
@@ -115,7 +114,7 @@ func (w *Writer) collect(timeout time.Duration) (culprits []uint64, failure erro
 // failed of each keeper that may do better another time.
 func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uint64, err error)) {
 	var final error
-	refusedFrom, whole := uint64(math.MaxUint64), true
+	allowed, whole := event.Always, true
 	for _, call := range f.calls {
 		reply, err := call.Wait(deadline)
 		if err == nil && w.session.env.Unlucky("client overlooks an acknowledgement") {
@@ -123,7 +122,9 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 		}
 		switch {
 		case err == nil && reply.RefusedFrom != 0:
-			refusedFrom = min(refusedFrom, reply.RefusedFrom)
+			allowed.End = min(allowed.End, reply.RefusedFrom)
+		case err == nil && reply.RefusedBelow != 0:
+			allowed.Start = max(allowed.Start, reply.RefusedBelow)
 		case err == nil:
 			f.stored, f.doubt = append(f.stored, call.keeper), true
 		case !errs.Transient(err):
@@ -137,8 +138,8 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 	switch f.sent, f.calls = false, nil; {
 	case final != nil:
 		f.settle(final)
-	case refusedFrom != math.MaxUint64:
-		w.refuse(f, refusedFrom)
+	case allowed != event.Always:
+		w.refuse(f, allowed)
 	case whole:
 		f.settle(nil)
 	}
@@ -184,37 +185,6 @@ func (f *flight) settle(err error) {
 	f.err = err
 }
 
-// refuse fails the events that a keeper found too far ahead. The others go again.
-func (w *Writer) refuse(f *flight, from uint64) {
-	w.stamp = min(w.stamp, from-1) // a clock that has leapt and come back must not leave the stamps out there
-	accepted, refused := f.batch.Records().Split(from)
-	if f.refusedFrom, f.refusal = from, tooNew(from); f.doubt {
-		f.refusal = errs.Doubt(f.refusal)
-	}
-	// Client and index rise with each append, so they tell which came first.
-	byAppend := func(a, b event.Record) int {
-		return cmp.Or(cmp.Compare(a.Key().Client, b.Key().Client), cmp.Compare(a.Key().Index, b.Key().Index))
-	}
-	var first event.Record
-	for r := range refused.All() {
-		if first == nil || byAppend(r, first) < 0 {
-			first = r
-		}
-	}
-	var rest event.Builder
-	var earlier uint64
-	for r := range accepted.All() {
-		if rest.AddSorted(r); first == nil || byAppend(r, first) < 0 {
-			earlier++
-		}
-	}
-	f.count = min(f.count, earlier)
-	f.batch = rest.Finish()
-	if f.done = f.batch == nil; !f.done {
-		w.session.env.Probe("client sends what is left of a refused batch")
-	}
-}
-
 // retire takes the settled batches off the front, and seals the next if none is left.
 func (w *Writer) retire() {
 	n := 0
@@ -223,8 +193,8 @@ func (w *Writer) retire() {
 		if f.err == nil && w.durable == f.before {
 			w.durable += f.count
 		}
-		if f.async && w.failure == nil {
-			w.failure = cmp.Or(f.err, f.refusal)
+		if f.async {
+			w.failure = cmp.Or(w.failure, f.err, f.refused)
 		}
 		w.session.unsettled -= f.bytes
 		f.batch = nil

@@ -3,7 +3,6 @@ package session
 import (
 	"hash/fnv"
 	"math"
-	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -53,10 +52,10 @@ type flight struct {
 	stored []uint64 // the keepers that have acknowledged it
 	doubt  bool     // some keeper may have it
 
-	done        bool
-	err         error
-	refusedFrom uint64 // the events from this time on have failed, with refusal
-	refusal     error
+	done     bool
+	err      error
+	refusals []refusal
+	refused  error // that of the first event that any of them covers
 }
 
 // copyCall is a batch on its way to one keeper.
@@ -150,8 +149,10 @@ func (w *Writer) Wait(a Ack) error {
 	for !a.flight.done {
 		w.settled.Wait()
 	}
-	if a.flight.refusal != nil && a.Key.Time >= a.flight.refusedFrom {
-		return a.flight.refusal
+	for _, r := range a.flight.refusals {
+		if err := r.of(a.Key.Time); err != nil {
+			return err
+		}
 	}
 	return a.flight.err
 }
@@ -215,9 +216,4 @@ func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, er
 		at = l.started
 	}
 	return l.writer.add(event.Key{Time: at, Client: l.client + uint64(part), Index: line}, payload, true), nil
-}
-
-func tooNew(from uint64) error {
-	return errs.New(errs.InvalidArgument, "the event's time is beyond %s, which is max_future_secs ahead of the keeper's clock",
-		time.Unix(0, int64(from)).UTC().Format(time.RFC3339))
 }

@@ -66,8 +66,16 @@ type Grapher struct {
 	Acceptance     time.Duration `key:"acceptance_window_secs"`
 	ReportInterval time.Duration `key:"watermark_report_interval_secs"`
 	MemoryCap      Bytes         `key:"memory_cap_mb"`
+	// CompactInterval is how often files are merged, expired and removed.
+	CompactInterval time.Duration `key:"compaction_interval_secs"`
+	// CompactBytes is the size up to which files are merged; 0 is off.
+	CompactBytes Bytes `key:"compaction_file_mb"`
+	// RemovalGrace is how long a file stays once it has been merged or has expired.
+	RemovalGrace time.Duration `key:"removal_grace_secs"`
 
-	FileBytes Bytes // a window is written early at this size
+	FileBytes         Bytes // a window is written early at this size
+	CompactFanIn      int   // so many small files are worth a merge
+	CheckpointRecords int   // the fewest records between two checkpoints
 }
 
 // Player configures the role that serves replays.
@@ -120,12 +128,17 @@ func DefaultKeeper() Keeper {
 // DefaultGrapher returns the grapher's defaults.
 func DefaultGrapher() Grapher {
 	return Grapher{
-		Group:          defaultGroup,
-		Window:         30 * time.Second,
-		Acceptance:     60 * time.Second,
-		ReportInterval: time.Second,
-		MemoryCap:      defaultMemoryCap,
-		FileBytes:      32 * MiB,
+		Group:             defaultGroup,
+		Window:            30 * time.Second,
+		Acceptance:        60 * time.Second,
+		ReportInterval:    time.Second,
+		MemoryCap:         defaultMemoryCap,
+		CompactInterval:   time.Minute,
+		CompactBytes:      256 * MiB,
+		RemovalGrace:      10 * time.Minute,
+		FileBytes:         32 * MiB,
+		CompactFanIn:      16,
+		CheckpointRecords: 4096,
 	}
 }
 

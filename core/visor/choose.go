@@ -50,6 +50,10 @@ func chooseGrapher(graphers []*wire.Member, group uint32, avoid uint64) *wire.Me
 	})
 }
 
+// chooseCurator returns the process of a grapher that works, or 0. It stays the same
+// while that does.
+func chooseCurator(graphers []*wire.Member) uint64 { return chooseGrapher(graphers, 0, 0).GetProcess() }
+
 func rotated(members []*wire.Member, by uint64) []*wire.Member {
 	first := by % uint64(max(len(members), 1))
 	return slices.Concat(members[first:], members[:first])

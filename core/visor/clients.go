@@ -55,6 +55,9 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		m.Committed = v.heard[memberKey(m)].committed
 	}
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
+		if err := founded(t); err != nil {
+			return nil, err
+		}
 		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
 		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() {
 			return nil, request.Story.ErrDestroyed()

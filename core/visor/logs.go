@@ -1,6 +1,9 @@
 package visor
 
 import (
+	"cmp"
+
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -8,18 +11,30 @@ import (
 func groupKey(group uint32) string { return numberKey(groupPrefix, uint64(group)) }
 
 func groupEntry(t *txn, group uint32) *wire.GroupEntry {
-	if entry := get[wire.GroupEntry](t, groupKey(group)); entry != nil {
+	entry, epoch := get[wire.GroupEntry](t, groupKey(group)), t.root.Epoch.GetNumber()
+	if entry != nil && entry.Epoch == epoch {
 		return entry
 	}
-	return &wire.GroupEntry{}
+	return &wire.GroupEntry{Epoch: epoch, DropsSwept: entry.GetDropsSwept()}
+}
+
+// checkProcess refuses a grapher of an earlier epoch, whose records nobody would read.
+func checkProcess(t *txn, process uint64) error {
+	if process != 0 && process <= t.root.Epoch.GetAfterProcess() {
+		return errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started; restart it")
+	}
+	return nil
 }
 
 // openLog gives a grapher a manifest log that no other process will write. One
 // that is starting also gets its identity, and the last log if that was closed.
 func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 	return change(v, func(t *txn) (*wire.Log, error) {
+		if err := cmp.Or(founded(t), checkProcess(t, request.Process)); err != nil {
+			return nil, err
+		}
 		group := groupEntry(t, request.Group)
-		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept}
+		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept, Changes: t.root.Changes}
 		if request.Process == 0 {
 			// File names and receipts depend on this never repeating, whatever the clock does.
 			t.root.Process = max(t.root.Process+1, uint64(max(request.Now, 0)))
@@ -31,7 +46,7 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 			group.Logs++
 		}
 		group.Closed = false
-		log.Name = manifest.LogName(request.Group, group.Logs-1)
+		log.Name = manifest.LogName(group.Epoch, request.Group, group.Logs-1)
 		t.put(groupKey(request.Group), group, 0)
 		return log, nil
 	})
@@ -43,7 +58,7 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 func (v *Visor) closeLog(log *wire.Log) (*wire.Empty, error) {
 	return change(v, func(t *txn) (*wire.Empty, error) {
 		group := groupEntry(t, log.Group)
-		newest := log.Process == group.Process && log.Name == manifest.LogName(log.Group, group.Logs-1)
+		newest := log.Process == group.Process && log.Name == manifest.LogName(group.Epoch, log.Group, group.Logs-1)
 		if newest && log.Cluster == t.root.Cluster && log.DropsSwept == t.root.Drops {
 			group.Closed, group.ClosedRecords, group.ClosedBytes = true, log.Records, log.Bytes
 			group.DropsSwept = log.DropsSwept

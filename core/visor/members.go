@@ -55,8 +55,17 @@ func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 		members := all[wire.Member](t, memberPrefix)
 		return &wire.MembersReply{Cluster: t.root.Cluster, Members: members, KeeperCopies: uint32(v.settings.KeeperCopies)}, nil
 	})
-	v.markSilent(reply.GetMembers())
-	return reply, err
+	if err != nil {
+		return nil, err
+	}
+	v.markSilent(reply.Members)
+	reply.Curator = chooseCurator(slices.DeleteFunc(slices.Clone(reply.Members), func(m *wire.Member) bool { return m.Role != wire.Role_GRAPHER }))
+	return reply, nil
+}
+
+// graphersOf returns those of the present epoch.
+func graphersOf(t *txn) []*wire.Member {
+	return slices.DeleteFunc(all[wire.Member](t, rolePrefix(wire.Role_GRAPHER)), func(m *wire.Member) bool { return checkProcess(t, m.Process) != nil })
 }
 
 func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply, error) {
@@ -74,9 +83,14 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 			return nil, errs.New(errs.WrongCluster,
 				"the data of %s belongs to another catalog; put back the catalog that it was written under", m.Label())
 		}
+		if err := checkProcess(t, m.Process); err != nil {
+			return nil, err
+		}
 		reply, tenure := news(t, request), enrol(t, request)
 		if m.Role == wire.Role_KEEPER {
-			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, all[wire.Member](t, rolePrefix(wire.Role_GRAPHER))
+			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
+			reply.AfterProcess = t.root.Epoch.GetAfterProcess()
+			addFloors(t, request.FloorsSeen, reply)
 		}
 		return reply, nil
 	})

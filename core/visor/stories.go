@@ -1,6 +1,7 @@
 package visor
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -13,10 +14,13 @@ func notExist(s *wire.Scope) error { return errs.New(errs.NotExist, "%s does not
 
 func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 	scope := request.Scope
-	if err := scope.Check(); err != nil {
+	if err := cmp.Or(scope.Check(), request.Retention.Check()); err != nil {
 		return nil, err
 	}
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+		if err := founded(t); err != nil {
+			return nil, err
+		}
 		key := chronicleKey(scope.Chronicle)
 		if scope.Story != nil {
 			key = scopeKey(storyPrefix, scope)
@@ -25,11 +29,13 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 			return nil, errs.New(errs.Exists, "%s already exists", scope.Label())
 		}
 		if scope.Story == nil {
-			t.put(key, &wire.ChronicleEntry{}, 0)
+			t.root.Changes++
+			t.put(key, &wire.ChronicleEntry{Retention: request.Retention}, 0)
 			return &wire.Empty{}, nil
 		}
 		entry, err := newStory(t, scope.Chronicle)
 		if err == nil {
+			entry.Retention = request.Retention
 			t.put(key, entry, 0)
 		}
 		return &wire.Empty{}, err
@@ -42,9 +48,11 @@ func newStory(t *txn, chronicle string) (*wire.StoryEntry, error) {
 	if t.root.Stories >= wire.MaxStories {
 		return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d stories; destroy some first", wire.MaxStories)
 	}
-	stories := get[wire.ChronicleEntry](t, chronicleKey(chronicle)).GetStories()
-	t.put(chronicleKey(chronicle), &wire.ChronicleEntry{Stories: stories + 1}, 0)
+	parent := cmp.Or(get[wire.ChronicleEntry](t, chronicleKey(chronicle)), &wire.ChronicleEntry{})
+	parent.Stories++
+	t.put(chronicleKey(chronicle), parent, 0)
 	t.root.Stories++
+	t.root.Changes++
 	t.root.Incarnations++
 	return &wire.StoryEntry{Incarnation: t.root.Incarnations}, nil
 }
@@ -74,17 +82,13 @@ func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
 }
 
 func drop(t *txn, scope *wire.Scope, force bool) error {
-	chronicle := get[wire.ChronicleEntry](t, chronicleKey(scope.Chronicle))
-	if chronicle == nil {
-		return notExist(scope)
+	chronicle, story, err := entriesOf(t, scope)
+	if err != nil {
+		return err
 	}
 	upTo, stories := t.root.Incarnations, chronicle.Stories
-	if scope.Story != nil {
-		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
-		if entry == nil {
-			return notExist(scope)
-		}
-		upTo, stories = entry.Incarnation, 1
+	if story != nil {
+		upTo, stories = story.Incarnation, 1
 	}
 	if holds := decodeAll[wire.Story](t, t.page(scopeKey(holdPrefix, scope), "", 1)); len(holds) > 0 && !force {
 		return errs.New(errs.Acquired, "a client has acquired %s; wait until it has finished, or force the destroy", holds[0].Label())
@@ -92,12 +96,15 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 	if scope.Story == nil {
 		t.remove(env.Delete, chronicleKey(scope.Chronicle))
 	} else {
-		t.put(chronicleKey(scope.Chronicle), &wire.ChronicleEntry{Stories: chronicle.Stories - 1}, 0)
+		chronicle.Stories--
+		t.put(chronicleKey(scope.Chronicle), chronicle, 0)
 	}
+	removeFloor(t, story)
 	t.remove(env.DeletePrefix, scopeKey(storyPrefix, scope))
 	t.remove(env.DeletePrefix, scopeKey(holdPrefix, scope))
 	t.root.Stories -= stories
 	t.root.Drops++
+	t.root.Changes++
 	t.put(numberKey(dropPrefix, t.root.Drops), &wire.Drop{Number: t.root.Drops, Scope: scope, UpToIncarnation: upTo}, 0)
 	return nil
 }
@@ -130,14 +137,19 @@ func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
 		return nil, err
 	}
 	reply, err := view(v, func(t *txn) (*wire.LookupReply, error) {
-		reply := &wire.LookupReply{}
+		if err := founded(t); err != nil {
+			return nil, err
+		}
+		reply := &wire.LookupReply{Epoch: t.root.Epoch}
 		for _, story := range request.Stories {
 			scope := &wire.Scope{Chronicle: request.Chronicle, Story: &story}
 			entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
 			if entry == nil {
 				return nil, notExist(scope)
 			}
-			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{Story: sealed(t, scope, entry), Seats: entry.Seats, Group: entry.Group})
+			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{
+				Story: sealed(t, scope, entry), Seats: entry.Seats, Group: entry.Group, Floor: entry.Floor,
+			})
 		}
 		// Read last, this has every keeper that an entry names.
 		reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))

@@ -67,6 +67,10 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.Issue.Handle(server, v.issue)
 	wire.Revoke.Handle(server, v.revoke)
 	wire.ListGrants.Handle(server, v.listGrants)
+	wire.Retain.Handle(server, v.retain)
+	wire.GetRetention.Handle(server, v.getRetention)
+	wire.Expire.Handle(server, v.expire)
+	wire.TakeStock.Handle(server, v.takeStock)
 	e.Go("strike-offs", v.runStrikeOffs)
 	return v, nil
 }

@@ -40,11 +40,16 @@ func needOf(method uint32, request any) need {
 		return on(anyRight, r.Chronicle)
 	case *ReplayRequest:
 		return on(Grant_READ, r.Chronicle)
+	case *RetentionRequest:
+		return on(anyRight, r.Scope.GetChronicle())
 	case *FilesRequest:
 		return on(Grant_READ, r.Chronicle)
 	case *SubscribeRequest:
 		return on(Grant_READ, r.Chronicle)
 	case *CreateRequest:
+		if r.Retention != nil { // which deletes what others append
+			return on(Grant_ADMIN, r.Scope.GetChronicle())
+		}
 		return on(Grant_WRITE, r.Scope.GetChronicle())
 	case *AcquireRequest:
 		return on(Grant_WRITE, r.Story.GetChronicle())
@@ -58,7 +63,11 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_WRITE, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
 	case *DestroyRequest:
 		return on(Grant_ADMIN, r.Scope.GetChronicle())
-	case *RetireRequest:
+	case *RetainRequest:
+		return on(Grant_ADMIN, r.Scope.GetChronicle())
+	case *CompactRequest:
+		return need{rights: Grant_ADMIN, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
+	case *RetireRequest, *StockRequest, *ReadFileRequest:
 		return need{rights: Grant_ADMIN, all: true}
 	default:
 		return need{}

@@ -2,8 +2,344 @@
 
 package wire
 
+// If this does not compile, checkpoint.proto has changed: run go generate.
+var _ [len(file_checkpoint_proto_rawDesc)]struct{} = [938]struct{}{}
+
+func (m *IndexHead) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Epoch; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Logs {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Destroyed {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 0:
+			m.Epoch = uint64(f.number)
+		case 3<<3 | 2:
+			v := new(IndexHead_Log)
+			f.expect(v.decode(f.value))
+			m.Logs = append(m.Logs, v)
+		case 4<<3 | 2:
+			v := new(IndexHead_Chronicle)
+			f.expect(v.decode(f.value))
+			m.Destroyed = append(m.Destroyed, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexHead_Log) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Records; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Ahead) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Ahead {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Replaced) > 0 {
+		b = append(b, "*"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Replaced {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead_Log) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.Records = uint64(f.number)
+		case 3<<3 | 0:
+			m.Bytes = int64(f.number)
+		case 4<<3 | 2:
+			for m.Ahead = roomFor(m.Ahead, f.value); f.nextPacked(); {
+				m.Ahead = append(m.Ahead, uint64(f.number))
+			}
+		case 5<<3 | 2:
+			for m.Replaced = roomFor(m.Replaced, f.value); f.nextPacked(); {
+				m.Replaced = append(m.Replaced, uint64(f.number))
+			}
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexHead_Chronicle) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.UpToIncarnation; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead_Chronicle) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.UpToIncarnation = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexPage) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Story; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Names; v != "" {
+		b = append(b, "*"...)
+		b = appendText(b, v)
+	}
+	if len(m.Starts) > 0 {
+		b = append(b, "2"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Starts {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Lengths) > 0 {
+		b = append(b, ":"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Lengths {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Events) > 0 {
+		b = append(b, "B"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Events {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Bytes) > 0 {
+		b = append(b, "J"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Bytes {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Logs) > 0 {
+		b = append(b, "R"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Logs {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Seqs) > 0 {
+		b = append(b, "Z"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Seqs {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Adopted) > 0 {
+		b = append(b, "b"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Adopted {
+			b = appendBool(b, v)
+		}
+		b = endNested(b, start)
+	}
+	for _, v := range m.Retired {
+		b = append(b, "j"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexPage) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = f.text()
+		case 2<<3 | 2:
+			m.Story = f.text()
+		case 3<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 4<<3 | 0:
+			m.Floor = uint64(f.number)
+		case 5<<3 | 2:
+			m.Names = f.text()
+		case 6<<3 | 2:
+			for m.Starts = roomFor(m.Starts, f.value); f.nextPacked(); {
+				m.Starts = append(m.Starts, uint64(f.number))
+			}
+		case 7<<3 | 2:
+			for m.Lengths = roomFor(m.Lengths, f.value); f.nextPacked(); {
+				m.Lengths = append(m.Lengths, uint64(f.number))
+			}
+		case 8<<3 | 2:
+			for m.Events = roomFor(m.Events, f.value); f.nextPacked(); {
+				m.Events = append(m.Events, int64(f.number))
+			}
+		case 9<<3 | 2:
+			for m.Bytes = roomFor(m.Bytes, f.value); f.nextPacked(); {
+				m.Bytes = append(m.Bytes, int64(f.number))
+			}
+		case 10<<3 | 2:
+			for m.Logs = roomFor(m.Logs, f.value); f.nextPacked(); {
+				m.Logs = append(m.Logs, uint32(f.number))
+			}
+		case 11<<3 | 2:
+			for m.Seqs = roomFor(m.Seqs, f.value); f.nextPacked(); {
+				m.Seqs = append(m.Seqs, uint64(f.number))
+			}
+		case 12<<3 | 2:
+			for m.Adopted = roomFor(m.Adopted, f.value); f.nextPacked(); {
+				m.Adopted = append(m.Adopted, f.number != 0)
+			}
+		case 13<<3 | 2:
+			v := new(IndexPage_Retired)
+			f.expect(v.decode(f.value))
+			m.Retired = append(m.Retired, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexPage_Retired) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Log; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Seq; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ByLog; v != "" {
+		b = append(b, "\""...)
+		b = appendText(b, v)
+	}
+	if v := m.BySeq; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexPage_Retired) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 2:
+			m.Log = f.text()
+		case 3<<3 | 0:
+			m.Seq = uint64(f.number)
+		case 4<<3 | 2:
+			m.ByLog = f.text()
+		case 5<<3 | 0:
+			m.BySeq = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [2578]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [3586]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -176,6 +512,289 @@ func (m *Drop) decode(data []byte) bool {
 			f.expect(m.Scope.decode(f.value))
 		case 3<<3 | 0:
 			m.UpToIncarnation = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Retention) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.AgeNs; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Retention) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.AgeNs = int64(f.number)
+		case 2<<3 | 0:
+			m.Bytes = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Floor) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Number; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Time; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Floor) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Number = uint64(f.number)
+		case 2<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 3<<3 | 0:
+			m.Time = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Epoch) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Number; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Founding; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if v := m.BaseRecords; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.AfterProcess; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Adopted; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Manage; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Epoch) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Number = uint64(f.number)
+		case 2<<3 | 0:
+			m.Founding = f.number != 0
+		case 3<<3 | 0:
+			m.BaseRecords = uint64(f.number)
+		case 4<<3 | 0:
+			m.AfterProcess = uint64(f.number)
+		case 5<<3 | 0:
+			m.Adopted = uint64(f.number)
+		case 6<<3 | 0:
+			m.Manage = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inventory) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Version; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Epoch; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Incarnations; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Clients; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Process; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Changes; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Chronicles {
+		b = append(b, "B"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stories {
+		b = append(b, "J"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inventory) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Version = uint32(f.number)
+		case 2<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Epoch == nil {
+				m.Epoch = new(Epoch)
+			}
+			f.expect(m.Epoch.decode(f.value))
+		case 4<<3 | 0:
+			m.Incarnations = uint64(f.number)
+		case 5<<3 | 0:
+			m.Clients = uint64(f.number)
+		case 6<<3 | 0:
+			m.Process = uint64(f.number)
+		case 7<<3 | 0:
+			m.Changes = uint64(f.number)
+		case 8<<3 | 2:
+			v := new(Inventory_Chronicle)
+			f.expect(v.decode(f.value))
+			m.Chronicles = append(m.Chronicles, v)
+		case 9<<3 | 2:
+			v := new(Inventory_Story)
+			f.expect(v.decode(f.value))
+			m.Stories = append(m.Stories, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inventory_Chronicle) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inventory_Chronicle) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inventory_Story) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Retention; v != nil {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inventory_Story) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = f.text()
+		case 2<<3 | 2:
+			m.Name = f.text()
+		case 3<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 4<<3 | 0:
+			m.Floor = uint64(f.number)
+		case 5<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
 		default:
 			return false
 		}
@@ -592,6 +1211,14 @@ func (m *Status) appendTo(b []byte) []byte {
 		b = append(b, "\xb0\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.CompactedFiles; v != 0 {
+		b = append(b, "\xb8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.RemovedFiles; v != 0 {
+		b = append(b, "\xc0\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -646,6 +1273,10 @@ func (m *Status) decode(data []byte) bool {
 			m.PartialReplays = uint64(f.number)
 		case 22<<3 | 0:
 			m.Keeper = uint64(f.number)
+		case 23<<3 | 0:
+			m.CompactedFiles = uint64(f.number)
+		case 24<<3 | 0:
+			m.RemovedFiles = uint64(f.number)
 		default:
 			return false
 		}
@@ -654,7 +1285,7 @@ func (m *Status) decode(data []byte) bool {
 }
 
 // If this does not compile, grapher.proto has changed: run go generate.
-var _ [len(file_grapher_proto_rawDesc)]struct{} = [428]struct{}{}
+var _ [len(file_grapher_proto_rawDesc)]struct{} = [722]struct{}{}
 
 func (m *DeliverRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -749,6 +1380,105 @@ func (m *Receipt) decode(data []byte) bool {
 	return !f.odd
 }
 
+func (m *CompactRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Scope; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *CompactRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Scope == nil {
+				m.Scope = new(Scope)
+			}
+			f.expect(m.Scope.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *CompactReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Done; v {
+		b = append(b, "\b"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Files; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Into; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.BytesLeft; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Removed; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Waiting; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Troubles {
+		b = append(b, "B"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *CompactReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Done = f.number != 0
+		case 2<<3 | 0:
+			m.Files = uint64(f.number)
+		case 3<<3 | 0:
+			m.Into = uint64(f.number)
+		case 4<<3 | 0:
+			m.Bytes = uint64(f.number)
+		case 5<<3 | 0:
+			m.BytesLeft = uint64(f.number)
+		case 6<<3 | 0:
+			m.Removed = uint64(f.number)
+		case 7<<3 | 0:
+			m.Waiting = uint64(f.number)
+		case 8<<3 | 2:
+			m.Troubles = append(m.Troubles, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 func (m *HastenRequest) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
@@ -781,7 +1511,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2131]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2301]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -837,6 +1567,10 @@ func (m *AppendReply) appendTo(b []byte) []byte {
 		b = append(b, "\b"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.RefusedBelow; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -846,6 +1580,8 @@ func (m *AppendReply) decode(data []byte) bool {
 		switch f.tag {
 		case 1<<3 | 0:
 			m.RefusedFrom = uint64(f.number)
+		case 2<<3 | 0:
+			m.RefusedBelow = uint64(f.number)
 		default:
 			return false
 		}
@@ -1299,6 +2035,7 @@ func (m *FlushReply) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = appendText(b, v)
 	}
+	b = appendCounts(b, 4, m.Positions)
 	return append(b, m.unknownFields...)
 }
 
@@ -1312,6 +2049,8 @@ func (m *FlushReply) decode(data []byte) bool {
 			m.ChunksLeft = uint64(f.number)
 		case 3<<3 | 2:
 			m.Reason = f.text()
+		case 4<<3 | 2:
+			m.Positions = f.count(m.Positions)
 		default:
 			return false
 		}
@@ -1416,7 +2155,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [936]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1287]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1451,6 +2190,15 @@ func (m *ReplayRequest) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if len(m.Floors) > 0 {
+		b = append(b, ":"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Floors {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1472,6 +2220,10 @@ func (m *ReplayRequest) decode(data []byte) bool {
 			m.End = uint64(f.number)
 		case 6<<3 | 0:
 			m.Newest = uint64(f.number)
+		case 7<<3 | 2:
+			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
+				m.Floors = append(m.Floors, uint64(f.number))
+			}
 		default:
 			return false
 		}
@@ -1557,6 +2309,15 @@ func (m *ReplayPage) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendBool(b, v)
 	}
+	if len(m.Floors) > 0 {
+		b = append(b, "B"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Floors {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1585,6 +2346,10 @@ func (m *ReplayPage) decode(data []byte) bool {
 			m.Stalled = f.number != 0
 		case 7<<3 | 0:
 			m.Full = f.number != 0
+		case 8<<3 | 2:
+			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
+				m.Floors = append(m.Floors, uint64(f.number))
+			}
 		default:
 			return false
 		}
@@ -1608,6 +2373,7 @@ func (m *FilesRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = appendText(b, v)
 	}
+	b = appendCounts(b, 4, m.Positions)
 	return append(b, m.unknownFields...)
 }
 
@@ -1621,6 +2387,8 @@ func (m *FilesRequest) decode(data []byte) bool {
 			m.Story = f.text()
 		case 3<<3 | 2:
 			m.After = f.text()
+		case 4<<3 | 2:
+			m.Positions = f.count(m.Positions)
 		default:
 			return false
 		}
@@ -1644,6 +2412,18 @@ func (m *FilesReply) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Shape; v != 0 {
+		b = append(b, "1"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1659,6 +2439,12 @@ func (m *FilesReply) decode(data []byte) bool {
 			m.Files = append(m.Files, v)
 		case 3<<3 | 0:
 			m.More = f.number != 0
+		case 4<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 5<<3 | 0:
+			m.Floor = uint64(f.number)
+		case 6<<3 | 1:
+			m.Shape = f.number
 		default:
 			return false
 		}
@@ -1690,6 +2476,10 @@ func (m *FilesReply_File) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Adopted; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1707,6 +2497,38 @@ func (m *FilesReply_File) decode(data []byte) bool {
 			m.Events = int64(f.number)
 		case 5<<3 | 0:
 			m.Bytes = int64(f.number)
+		case 6<<3 | 0:
+			m.Adopted = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ReadFileRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Offset; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ReadFileRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Path = f.text()
+		case 2<<3 | 0:
+			m.Offset = int64(f.number)
 		default:
 			return false
 		}
@@ -1715,7 +2537,7 @@ func (m *FilesReply_File) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1198]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1478]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1765,6 +2587,18 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "Z"...)
 		b = appendBytes(b, v)
 	}
+	if v := m.Epoch; v != nil {
+		b = append(b, "b"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Floors; v != 0 {
+		b = append(b, "h"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Changes; v != 0 {
+		b = append(b, "p"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1794,6 +2628,15 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			m.Bearers = uint64(f.number)
 		case 11<<3 | 2:
 			m.SealKey = f.bytes()
+		case 12<<3 | 2:
+			if m.Epoch == nil {
+				m.Epoch = new(Epoch)
+			}
+			f.expect(m.Epoch.decode(f.value))
+		case 13<<3 | 0:
+			m.Floors = uint64(f.number)
+		case 14<<3 | 0:
+			m.Changes = uint64(f.number)
 		default:
 			return false
 		}
@@ -1809,6 +2652,10 @@ func (m *ChronicleEntry) appendTo(b []byte) []byte {
 		b = append(b, "\b"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1818,6 +2665,11 @@ func (m *ChronicleEntry) decode(data []byte) bool {
 		switch f.tag {
 		case 1<<3 | 0:
 			m.Stories = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
 		default:
 			return false
 		}
@@ -1841,6 +2693,18 @@ func (m *StoryEntry) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.FloorNumber; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1856,6 +2720,15 @@ func (m *StoryEntry) decode(data []byte) bool {
 			v := new(Seat)
 			f.expect(v.decode(f.value))
 			m.Seats = append(m.Seats, v)
+		case 4<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
+		case 5<<3 | 0:
+			m.Floor = uint64(f.number)
+		case 6<<3 | 0:
+			m.FloorNumber = uint64(f.number)
 		default:
 			return false
 		}
@@ -1891,6 +2764,10 @@ func (m *GroupEntry) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Epoch; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1910,6 +2787,8 @@ func (m *GroupEntry) decode(data []byte) bool {
 			m.ClosedRecords = uint64(f.number)
 		case 6<<3 | 0:
 			m.ClosedBytes = int64(f.number)
+		case 7<<3 | 0:
+			m.Epoch = uint64(f.number)
 		default:
 			return false
 		}
@@ -2003,7 +2882,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [2706]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [3694]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2021,6 +2900,10 @@ func (m *MembersReply) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Curator; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2036,6 +2919,8 @@ func (m *MembersReply) decode(data []byte) bool {
 			m.Members = append(m.Members, v)
 		case 3<<3 | 0:
 			m.KeeperCopies = uint32(f.number)
+		case 4<<3 | 0:
+			m.Curator = uint64(f.number)
 		default:
 			return false
 		}
@@ -2083,6 +2968,10 @@ func (m *HeartbeatRequest) appendTo(b []byte) []byte {
 		b = append(b, "H"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.FloorsSeen; v != 0 {
+		b = append(b, "P"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2114,6 +3003,8 @@ func (m *HeartbeatRequest) decode(data []byte) bool {
 			f.expect(m.Settlement.decode(f.value))
 		case 9<<3 | 0:
 			m.AvoidGrapher = uint64(f.number)
+		case 10<<3 | 0:
+			m.FloorsSeen = uint64(f.number)
 		default:
 			return false
 		}
@@ -2167,6 +3058,22 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "B"...)
 		b = appendBytes(b, v)
 	}
+	for _, v := range m.Floors {
+		b = append(b, "J"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.FloorsThrough; v != 0 {
+		b = append(b, "P"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.MoreFloors; v {
+		b = append(b, "X"...)
+		b = appendBool(b, v)
+	}
+	if v := m.AfterProcess; v != 0 {
+		b = append(b, "`"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2205,6 +3112,16 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			}
 		case 8<<3 | 2:
 			m.SealKey = f.bytes()
+		case 9<<3 | 2:
+			v := new(Floor)
+			f.expect(v.decode(f.value))
+			m.Floors = append(m.Floors, v)
+		case 10<<3 | 0:
+			m.FloorsThrough = uint64(f.number)
+		case 11<<3 | 0:
+			m.MoreFloors = f.number != 0
+		case 12<<3 | 0:
+			m.AfterProcess = uint64(f.number)
 		default:
 			return false
 		}
@@ -2224,6 +3141,10 @@ func (m *CreateRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2238,6 +3159,221 @@ func (m *CreateRequest) decode(data []byte) bool {
 				m.Scope = new(Scope)
 			}
 			f.expect(m.Scope.decode(f.value))
+		case 3<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RetainRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Scope; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RetainRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Scope == nil {
+				m.Scope = new(Scope)
+			}
+			f.expect(m.Scope.decode(f.value))
+		case 3<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RetentionRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Scope; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RetentionRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Scope == nil {
+				m.Scope = new(Scope)
+			}
+			f.expect(m.Scope.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RetentionReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Retention; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Inherited; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RetentionReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Retention == nil {
+				m.Retention = new(Retention)
+			}
+			f.expect(m.Retention.decode(f.value))
+		case 2<<3 | 0:
+			m.Inherited = f.number != 0
+		case 3<<3 | 0:
+			m.Floor = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ExpireRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Stories {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ExpireRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(Inventory_Story)
+			f.expect(v.decode(f.value))
+			m.Stories = append(m.Stories, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *StockRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cursor; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if m.ChangesSeen != nil {
+		v := *m.ChangesSeen
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *StockRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Cursor = f.text()
+		case 2<<3 | 0:
+			m.ChangesSeen = new(uint64(f.number))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *StockReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Inventory; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Cursor; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Curator; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Now; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *StockReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Inventory == nil {
+				m.Inventory = new(Inventory)
+			}
+			f.expect(m.Inventory.decode(f.value))
+		case 2<<3 | 2:
+			m.Cursor = f.text()
+		case 3<<3 | 0:
+			m.Curator = uint64(f.number)
+		case 4<<3 | 0:
+			m.Now = int64(f.number)
 		default:
 			return false
 		}
@@ -2648,6 +3784,10 @@ func (m *LookupReply) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Epoch; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2663,6 +3803,11 @@ func (m *LookupReply) decode(data []byte) bool {
 			v := new(Member)
 			f.expect(v.decode(f.value))
 			m.Keepers = append(m.Keepers, v)
+		case 3<<3 | 2:
+			if m.Epoch == nil {
+				m.Epoch = new(Epoch)
+			}
+			f.expect(m.Epoch.decode(f.value))
 		default:
 			return false
 		}
@@ -2686,6 +3831,10 @@ func (m *LookupReply_Entry) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Floor; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2704,6 +3853,8 @@ func (m *LookupReply_Entry) decode(data []byte) bool {
 			m.Seats = append(m.Seats, v)
 		case 3<<3 | 0:
 			m.Group = uint32(f.number)
+		case 4<<3 | 0:
+			m.Floor = uint64(f.number)
 		default:
 			return false
 		}
@@ -2872,6 +4023,10 @@ func (m *Log) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Changes; v != 0 {
+		b = append(b, "@"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2893,6 +4048,8 @@ func (m *Log) decode(data []byte) bool {
 			m.Bytes = int64(f.number)
 		case 7<<3 | 0:
 			m.DropsSwept = uint64(f.number)
+		case 8<<3 | 0:
+			m.Changes = uint64(f.number)
 		default:
 			return false
 		}

@@ -126,7 +126,7 @@ func (x Tenure_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Tenure_Stage.Descriptor instead.
 func (Tenure_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{6, 0}
+	return file_common_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Grant_Right int32
@@ -178,7 +178,7 @@ func (x Grant_Right) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Grant_Right.Descriptor instead.
 func (Grant_Right) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9, 0}
+	return file_common_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // Envelope is the head of every frame. Events travel in the frame's body.
@@ -477,6 +477,318 @@ func (x *Drop) GetUpToIncarnation() uint64 {
 	return 0
 }
 
+// Retention is how much of a story, or of a chronicle's stories together, is
+// kept. A limit of 0 is none.
+type Retention struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AgeNs         int64                  `protobuf:"varint,1,opt,name=age_ns,json=ageNs,proto3" json:"age_ns,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Retention) Reset() {
+	*x = Retention{}
+	mi := &file_common_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Retention) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Retention) ProtoMessage() {}
+
+func (x *Retention) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Retention.ProtoReflect.Descriptor instead.
+func (*Retention) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Retention) GetAgeNs() int64 {
+	if x != nil {
+		return x.AgeNs
+	}
+	return 0
+}
+
+func (x *Retention) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// Floor is an expiry: the events of an incarnation that are older are gone.
+type Floor struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"` // expiries are counted from 1
+	Incarnation   uint64                 `protobuf:"varint,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Time          uint64                 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Floor) Reset() {
+	*x = Floor{}
+	mi := &file_common_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Floor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Floor) ProtoMessage() {}
+
+func (x *Floor) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Floor.ProtoReflect.Descriptor instead.
+func (*Floor) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Floor) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Floor) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Floor) GetTime() uint64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+// Epoch is one life of the manifest. An adoption, a rebuild or a restore begins
+// the next, with a base log that lists every file. Positions in the logs of
+// earlier ones mean nothing from then on.
+type Epoch struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Founding      bool                   `protobuf:"varint,2,opt,name=founding,proto3" json:"founding,omitempty"` // the base log is not there yet, and the cluster does nothing
+	BaseRecords   uint64                 `protobuf:"varint,3,opt,name=base_records,json=baseRecords,proto3" json:"base_records,omitempty"`
+	AfterProcess  uint64                 `protobuf:"varint,4,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the graphers up to this one belong to earlier epochs
+	Adopted       uint64                 `protobuf:"varint,5,opt,name=adopted,proto3" json:"adopted,omitempty"`                               // the stories with incarnations up to this came from ChronoLog
+	Manage        bool                   `protobuf:"varint,6,opt,name=manage,proto3" json:"manage,omitempty"`                                 // their files may be compacted, expired and cleaned
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Epoch) Reset() {
+	*x = Epoch{}
+	mi := &file_common_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Epoch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Epoch) ProtoMessage() {}
+
+func (x *Epoch) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
+func (*Epoch) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Epoch) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Epoch) GetFounding() bool {
+	if x != nil {
+		return x.Founding
+	}
+	return false
+}
+
+func (x *Epoch) GetBaseRecords() uint64 {
+	if x != nil {
+		return x.BaseRecords
+	}
+	return 0
+}
+
+func (x *Epoch) GetAfterProcess() uint64 {
+	if x != nil {
+		return x.AfterProcess
+	}
+	return 0
+}
+
+func (x *Epoch) GetAdopted() uint64 {
+	if x != nil {
+		return x.Adopted
+	}
+	return 0
+}
+
+func (x *Epoch) GetManage() bool {
+	if x != nil {
+		return x.Manage
+	}
+	return false
+}
+
+// Inventory is what the catalog knows that the archive's files do not say. A
+// story that is absent, and whose incarnation the counter covers, was destroyed.
+type Inventory struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // in a file
+	Cluster       uint64                 `protobuf:"varint,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Incarnations  uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"` // the counters hold the last value given out
+	Clients       uint64                 `protobuf:"varint,5,opt,name=clients,proto3" json:"clients,omitempty"`
+	Process       uint64                 `protobuf:"varint,6,opt,name=process,proto3" json:"process,omitempty"`
+	Changes       uint64                 `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"` // rises with each change to what follows
+	Chronicles    []*Inventory_Chronicle `protobuf:"bytes,8,rep,name=chronicles,proto3" json:"chronicles,omitempty"`
+	Stories       []*Inventory_Story     `protobuf:"bytes,9,rep,name=stories,proto3" json:"stories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory) Reset() {
+	*x = Inventory{}
+	mi := &file_common_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory) ProtoMessage() {}
+
+func (x *Inventory) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
+func (*Inventory) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Inventory) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Inventory) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
+func (x *Inventory) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
+func (x *Inventory) GetIncarnations() uint64 {
+	if x != nil {
+		return x.Incarnations
+	}
+	return 0
+}
+
+func (x *Inventory) GetClients() uint64 {
+	if x != nil {
+		return x.Clients
+	}
+	return 0
+}
+
+func (x *Inventory) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+func (x *Inventory) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *Inventory) GetChronicles() []*Inventory_Chronicle {
+	if x != nil {
+		return x.Chronicles
+	}
+	return nil
+}
+
+func (x *Inventory) GetStories() []*Inventory_Story {
+	if x != nil {
+		return x.Stories
+	}
+	return nil
+}
+
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Role          Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=tidemark.v1.Role" json:"role,omitempty"`
@@ -494,7 +806,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_common_proto_msgTypes[5]
+	mi := &file_common_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -506,7 +818,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[5]
+	mi := &file_common_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -519,7 +831,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{5}
+	return file_common_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Member) GetRole() Role {
@@ -599,7 +911,7 @@ type Tenure struct {
 
 func (x *Tenure) Reset() {
 	*x = Tenure{}
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +923,7 @@ func (x *Tenure) String() string {
 func (*Tenure) ProtoMessage() {}
 
 func (x *Tenure) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +936,7 @@ func (x *Tenure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenure.ProtoReflect.Descriptor instead.
 func (*Tenure) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{6}
+	return file_common_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Tenure) GetStage() Tenure_Stage {
@@ -678,7 +990,7 @@ type Settlement struct {
 
 func (x *Settlement) Reset() {
 	*x = Settlement{}
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +1002,7 @@ func (x *Settlement) String() string {
 func (*Settlement) ProtoMessage() {}
 
 func (x *Settlement) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +1015,7 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
 func (*Settlement) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{7}
+	return file_common_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Settlement) GetLosses() uint64 {
@@ -753,7 +1065,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +1077,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +1090,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8}
+	return file_common_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Seat) GetKeeper() uint64 {
@@ -816,7 +1128,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -828,7 +1140,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -841,7 +1153,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9}
+	return file_common_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Grant) GetBearer() uint64 {
@@ -891,7 +1203,7 @@ type Grants struct {
 
 func (x *Grants) Reset() {
 	*x = Grants{}
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +1215,7 @@ func (x *Grants) String() string {
 func (*Grants) ProtoMessage() {}
 
 func (x *Grants) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1228,7 @@ func (x *Grants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grants.ProtoReflect.Descriptor instead.
 func (*Grants) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{10}
+	return file_common_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Grants) GetVersion() uint64 {
@@ -950,7 +1262,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -962,7 +1274,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -975,7 +1287,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{11}
+	return file_common_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Token) GetToken() uint64 {
@@ -1011,13 +1323,15 @@ type Status struct {
 	CompleteReplays  uint64 `protobuf:"varint,19,opt,name=complete_replays,json=completeReplays,proto3" json:"complete_replays,omitempty"`
 	DegradedReplays  uint64 `protobuf:"varint,20,opt,name=degraded_replays,json=degradedReplays,proto3" json:"degraded_replays,omitempty"`
 	PartialReplays   uint64 `protobuf:"varint,21,opt,name=partial_replays,json=partialReplays,proto3" json:"partial_replays,omitempty"`
+	CompactedFiles   uint64 `protobuf:"varint,23,opt,name=compacted_files,json=compactedFiles,proto3" json:"compacted_files,omitempty"` // that a grapher has merged into larger ones
+	RemovedFiles     uint64 `protobuf:"varint,24,opt,name=removed_files,json=removedFiles,proto3" json:"removed_files,omitempty"`       // that were merged or have expired
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1029,7 +1343,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1042,7 +1356,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{12}
+	return file_common_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Status) GetProblem() string {
@@ -1199,6 +1513,148 @@ func (x *Status) GetPartialReplays() uint64 {
 	return 0
 }
 
+func (x *Status) GetCompactedFiles() uint64 {
+	if x != nil {
+		return x.CompactedFiles
+	}
+	return 0
+}
+
+func (x *Status) GetRemovedFiles() uint64 {
+	if x != nil {
+		return x.RemovedFiles
+	}
+	return 0
+}
+
+type Inventory_Chronicle struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Retention     *Retention             `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory_Chronicle) Reset() {
+	*x = Inventory_Chronicle{}
+	mi := &file_common_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory_Chronicle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory_Chronicle) ProtoMessage() {}
+
+func (x *Inventory_Chronicle) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory_Chronicle.ProtoReflect.Descriptor instead.
+func (*Inventory_Chronicle) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *Inventory_Chronicle) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Inventory_Chronicle) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+type Inventory_Story struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Floor         uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
+	Retention     *Retention             `protobuf:"bytes,5,opt,name=retention,proto3" json:"retention,omitempty"` // absent if its chronicle's applies
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory_Story) Reset() {
+	*x = Inventory_Story{}
+	mi := &file_common_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory_Story) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory_Story) ProtoMessage() {}
+
+func (x *Inventory_Story) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory_Story.ProtoReflect.Descriptor instead.
+func (*Inventory_Story) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8, 1}
+}
+
+func (x *Inventory_Story) GetChronicle() string {
+	if x != nil {
+		return x.Chronicle
+	}
+	return ""
+}
+
+func (x *Inventory_Story) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Inventory_Story) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *Inventory_Story) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+func (x *Inventory_Story) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
 var File_common_proto protoreflect.FileDescriptor
 
 const file_common_proto_rawDesc = "" +
@@ -1224,7 +1680,42 @@ const file_common_proto_rawDesc = "" +
 	"\x04Drop\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12*\n" +
-	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"\x84\x02\n" +
+	"\x11up_to_incarnation\x18\x03 \x01(\x04R\x0fupToIncarnation\"8\n" +
+	"\tRetention\x12\x15\n" +
+	"\x06age_ns\x18\x01 \x01(\x03R\x05ageNs\x12\x14\n" +
+	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\"U\n" +
+	"\x05Floor\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x04R\x04time\"\xb5\x01\n" +
+	"\x05Epoch\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x1a\n" +
+	"\bfounding\x18\x02 \x01(\bR\bfounding\x12!\n" +
+	"\fbase_records\x18\x03 \x01(\x04R\vbaseRecords\x12#\n" +
+	"\rafter_process\x18\x04 \x01(\x04R\fafterProcess\x12\x18\n" +
+	"\aadopted\x18\x05 \x01(\x04R\aadopted\x12\x16\n" +
+	"\x06manage\x18\x06 \x01(\bR\x06manage\"\xd6\x04\n" +
+	"\tInventory\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
+	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
+	"\x05epoch\x18\x03 \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x12\"\n" +
+	"\fincarnations\x18\x04 \x01(\x04R\fincarnations\x12\x18\n" +
+	"\aclients\x18\x05 \x01(\x04R\aclients\x12\x18\n" +
+	"\aprocess\x18\x06 \x01(\x04R\aprocess\x12\x18\n" +
+	"\achanges\x18\a \x01(\x04R\achanges\x12@\n" +
+	"\n" +
+	"chronicles\x18\b \x03(\v2 .tidemark.v1.Inventory.ChronicleR\n" +
+	"chronicles\x126\n" +
+	"\astories\x18\t \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\x1aU\n" +
+	"\tChronicle\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xa7\x01\n" +
+	"\x05Story\x12\x1c\n" +
+	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
+	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x14\n" +
+	"\x05floor\x18\x04 \x01(\x04R\x05floor\x124\n" +
+	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\x84\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
@@ -1280,7 +1771,7 @@ const file_common_proto_rawDesc = "" +
 	"\abearers\x18\x02 \x01(\x04R\abearers\x12*\n" +
 	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\x9c\x06\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\xea\x06\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -1306,7 +1797,9 @@ const file_common_proto_rawDesc = "" +
 	"\rfailed_writes\x18\x12 \x01(\x04R\ffailedWrites\x12)\n" +
 	"\x10complete_replays\x18\x13 \x01(\x04R\x0fcompleteReplays\x12)\n" +
 	"\x10degraded_replays\x18\x14 \x01(\x04R\x0fdegradedReplays\x12'\n" +
-	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays*H\n" +
+	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays\x12'\n" +
+	"\x0fcompacted_files\x18\x17 \x01(\x04R\x0ecompactedFiles\x12#\n" +
+	"\rremoved_files\x18\x18 \x01(\x04R\fremovedFiles*H\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -1329,40 +1822,51 @@ func file_common_proto_rawDescGZIP() []byte {
 }
 
 var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_common_proto_goTypes = []any{
-	(Role)(0),          // 0: tidemark.v1.Role
-	(Tenure_Stage)(0),  // 1: tidemark.v1.Tenure.Stage
-	(Grant_Right)(0),   // 2: tidemark.v1.Grant.Right
-	(*Envelope)(nil),   // 3: tidemark.v1.Envelope
-	(*Empty)(nil),      // 4: tidemark.v1.Empty
-	(*Story)(nil),      // 5: tidemark.v1.Story
-	(*Scope)(nil),      // 6: tidemark.v1.Scope
-	(*Drop)(nil),       // 7: tidemark.v1.Drop
-	(*Member)(nil),     // 8: tidemark.v1.Member
-	(*Tenure)(nil),     // 9: tidemark.v1.Tenure
-	(*Settlement)(nil), // 10: tidemark.v1.Settlement
-	(*Seat)(nil),       // 11: tidemark.v1.Seat
-	(*Grant)(nil),      // 12: tidemark.v1.Grant
-	(*Grants)(nil),     // 13: tidemark.v1.Grants
-	(*Token)(nil),      // 14: tidemark.v1.Token
-	(*Status)(nil),     // 15: tidemark.v1.Status
-	nil,                // 16: tidemark.v1.Settlement.PositionsEntry
+	(Role)(0),                   // 0: tidemark.v1.Role
+	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
+	(Grant_Right)(0),            // 2: tidemark.v1.Grant.Right
+	(*Envelope)(nil),            // 3: tidemark.v1.Envelope
+	(*Empty)(nil),               // 4: tidemark.v1.Empty
+	(*Story)(nil),               // 5: tidemark.v1.Story
+	(*Scope)(nil),               // 6: tidemark.v1.Scope
+	(*Drop)(nil),                // 7: tidemark.v1.Drop
+	(*Retention)(nil),           // 8: tidemark.v1.Retention
+	(*Floor)(nil),               // 9: tidemark.v1.Floor
+	(*Epoch)(nil),               // 10: tidemark.v1.Epoch
+	(*Inventory)(nil),           // 11: tidemark.v1.Inventory
+	(*Member)(nil),              // 12: tidemark.v1.Member
+	(*Tenure)(nil),              // 13: tidemark.v1.Tenure
+	(*Settlement)(nil),          // 14: tidemark.v1.Settlement
+	(*Seat)(nil),                // 15: tidemark.v1.Seat
+	(*Grant)(nil),               // 16: tidemark.v1.Grant
+	(*Grants)(nil),              // 17: tidemark.v1.Grants
+	(*Token)(nil),               // 18: tidemark.v1.Token
+	(*Status)(nil),              // 19: tidemark.v1.Status
+	(*Inventory_Chronicle)(nil), // 20: tidemark.v1.Inventory.Chronicle
+	(*Inventory_Story)(nil),     // 21: tidemark.v1.Inventory.Story
+	nil,                         // 22: tidemark.v1.Settlement.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
 	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
-	0,  // 1: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	9,  // 2: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
-	1,  // 3: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	10, // 4: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	16, // 5: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
-	12, // 6: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 7: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	10, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
+	20, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	21, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
+	0,  // 4: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	13, // 5: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	1,  // 6: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	14, // 7: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	22, // 8: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	16, // 9: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 10: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	8,  // 11: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	8,  // 12: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -1377,7 +1881,7 @@ func file_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   14,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -166,6 +166,159 @@ func (x *Receipt) GetNumber() uint64 {
 	return 0
 }
 
+// A request is repeated, with the same nonce, until it is done.
+type CompactRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Scope         *Scope                 `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"` // absent for everything
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactRequest) Reset() {
+	*x = CompactRequest{}
+	mi := &file_grapher_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactRequest) ProtoMessage() {}
+
+func (x *CompactRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_grapher_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
+func (*CompactRequest) Descriptor() ([]byte, []int) {
+	return file_grapher_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *CompactRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *CompactRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+type CompactReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Done          bool                   `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	Files         uint64                 `protobuf:"varint,2,opt,name=files,proto3" json:"files,omitempty"` // that have been merged so far
+	Into          uint64                 `protobuf:"varint,3,opt,name=into,proto3" json:"into,omitempty"`
+	Bytes         uint64                 `protobuf:"varint,4,opt,name=bytes,proto3" json:"bytes,omitempty"`                          // of those files
+	BytesLeft     uint64                 `protobuf:"varint,5,opt,name=bytes_left,json=bytesLeft,proto3" json:"bytes_left,omitempty"` // to merge, as far as is known
+	Removed       uint64                 `protobuf:"varint,6,opt,name=removed,proto3" json:"removed,omitempty"`                      // files that were merged or have expired
+	Waiting       uint64                 `protobuf:"varint,7,opt,name=waiting,proto3" json:"waiting,omitempty"`                      // such files that are within their grace period
+	Troubles      []string               `protobuf:"bytes,8,rep,name=troubles,proto3" json:"troubles,omitempty"`                     // what had to be passed over
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CompactReply) Reset() {
+	*x = CompactReply{}
+	mi := &file_grapher_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CompactReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CompactReply) ProtoMessage() {}
+
+func (x *CompactReply) ProtoReflect() protoreflect.Message {
+	mi := &file_grapher_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CompactReply.ProtoReflect.Descriptor instead.
+func (*CompactReply) Descriptor() ([]byte, []int) {
+	return file_grapher_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *CompactReply) GetDone() bool {
+	if x != nil {
+		return x.Done
+	}
+	return false
+}
+
+func (x *CompactReply) GetFiles() uint64 {
+	if x != nil {
+		return x.Files
+	}
+	return 0
+}
+
+func (x *CompactReply) GetInto() uint64 {
+	if x != nil {
+		return x.Into
+	}
+	return 0
+}
+
+func (x *CompactReply) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+func (x *CompactReply) GetBytesLeft() uint64 {
+	if x != nil {
+		return x.BytesLeft
+	}
+	return 0
+}
+
+func (x *CompactReply) GetRemoved() uint64 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
+func (x *CompactReply) GetWaiting() uint64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *CompactReply) GetTroubles() []string {
+	if x != nil {
+		return x.Troubles
+	}
+	return nil
+}
+
 type HastenRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Incarnations  []uint64               `protobuf:"varint,1,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"`
@@ -175,7 +328,7 @@ type HastenRequest struct {
 
 func (x *HastenRequest) Reset() {
 	*x = HastenRequest{}
-	mi := &file_grapher_proto_msgTypes[2]
+	mi := &file_grapher_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -187,7 +340,7 @@ func (x *HastenRequest) String() string {
 func (*HastenRequest) ProtoMessage() {}
 
 func (x *HastenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_grapher_proto_msgTypes[2]
+	mi := &file_grapher_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -200,7 +353,7 @@ func (x *HastenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HastenRequest.ProtoReflect.Descriptor instead.
 func (*HastenRequest) Descriptor() ([]byte, []int) {
-	return file_grapher_proto_rawDescGZIP(), []int{2}
+	return file_grapher_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *HastenRequest) GetIncarnations() []uint64 {
@@ -225,7 +378,20 @@ const file_grapher_proto_rawDesc = "" +
 	"\bchecksum\x18\a \x01(\rR\bchecksum\";\n" +
 	"\aReceipt\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x16\n" +
-	"\x06number\x18\x02 \x01(\x04R\x06number\"3\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"P\n" +
+	"\x0eCompactRequest\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
+	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\"\xd1\x01\n" +
+	"\fCompactReply\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\bR\x04done\x12\x14\n" +
+	"\x05files\x18\x02 \x01(\x04R\x05files\x12\x12\n" +
+	"\x04into\x18\x03 \x01(\x04R\x04into\x12\x14\n" +
+	"\x05bytes\x18\x04 \x01(\x04R\x05bytes\x12\x1d\n" +
+	"\n" +
+	"bytes_left\x18\x05 \x01(\x04R\tbytesLeft\x12\x18\n" +
+	"\aremoved\x18\x06 \x01(\x04R\aremoved\x12\x18\n" +
+	"\awaiting\x18\a \x01(\x04R\awaiting\x12\x1a\n" +
+	"\btroubles\x18\b \x03(\tR\btroubles\"3\n" +
 	"\rHastenRequest\x12\"\n" +
 	"\fincarnations\x18\x01 \x03(\x04R\fincarnationsB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
@@ -241,20 +407,24 @@ func file_grapher_proto_rawDescGZIP() []byte {
 	return file_grapher_proto_rawDescData
 }
 
-var file_grapher_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_grapher_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_grapher_proto_goTypes = []any{
 	(*DeliverRequest)(nil), // 0: tidemark.v1.DeliverRequest
 	(*Receipt)(nil),        // 1: tidemark.v1.Receipt
-	(*HastenRequest)(nil),  // 2: tidemark.v1.HastenRequest
-	(*Story)(nil),          // 3: tidemark.v1.Story
+	(*CompactRequest)(nil), // 2: tidemark.v1.CompactRequest
+	(*CompactReply)(nil),   // 3: tidemark.v1.CompactReply
+	(*HastenRequest)(nil),  // 4: tidemark.v1.HastenRequest
+	(*Story)(nil),          // 5: tidemark.v1.Story
+	(*Scope)(nil),          // 6: tidemark.v1.Scope
 }
 var file_grapher_proto_depIdxs = []int32{
-	3, // 0: tidemark.v1.DeliverRequest.story:type_name -> tidemark.v1.Story
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	5, // 0: tidemark.v1.DeliverRequest.story:type_name -> tidemark.v1.Story
+	6, // 1: tidemark.v1.CompactRequest.scope:type_name -> tidemark.v1.Scope
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_grapher_proto_init() }
@@ -269,7 +439,7 @@ func file_grapher_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_grapher_proto_rawDesc), len(file_grapher_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

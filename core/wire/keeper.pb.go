@@ -86,7 +86,9 @@ type AppendReply struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// If not 0, nothing was stored: the batch has events at or after this time,
 	// which is too far ahead.
-	RefusedFrom   uint64 `protobuf:"varint,1,opt,name=refused_from,json=refusedFrom,proto3" json:"refused_from,omitempty"`
+	RefusedFrom uint64 `protobuf:"varint,1,opt,name=refused_from,json=refusedFrom,proto3" json:"refused_from,omitempty"`
+	// The same for events before this time, which is the story's floor.
+	RefusedBelow  uint64 `protobuf:"varint,2,opt,name=refused_below,json=refusedBelow,proto3" json:"refused_below,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -124,6 +126,13 @@ func (*AppendReply) Descriptor() ([]byte, []int) {
 func (x *AppendReply) GetRefusedFrom() uint64 {
 	if x != nil {
 		return x.RefusedFrom
+	}
+	return 0
+}
+
+func (x *AppendReply) GetRefusedBelow() uint64 {
+	if x != nil {
+		return x.RefusedBelow
 	}
 	return 0
 }
@@ -700,7 +709,8 @@ type FlushReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Through       uint64                 `protobuf:"varint,1,opt,name=through,proto3" json:"through,omitempty"`
 	ChunksLeft    uint64                 `protobuf:"varint,2,opt,name=chunks_left,json=chunksLeft,proto3" json:"chunks_left,omitempty"`
-	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"` // why the first of them is not in the archive
+	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`                                                                                  // why the first of them is not in the archive
+	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // once none is left: cover all that was flushed
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -754,6 +764,13 @@ func (x *FlushReply) GetReason() string {
 		return x.Reason
 	}
 	return ""
+}
+
+func (x *FlushReply) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
 }
 
 type ReportRequest struct {
@@ -965,7 +982,7 @@ type ReportRequest_Entry struct {
 
 func (x *ReportRequest_Entry) Reset() {
 	*x = ReportRequest_Entry{}
-	mi := &file_keeper_proto_msgTypes[17]
+	mi := &file_keeper_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +994,7 @@ func (x *ReportRequest_Entry) String() string {
 func (*ReportRequest_Entry) ProtoMessage() {}
 
 func (x *ReportRequest_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[17]
+	mi := &file_keeper_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,9 +1039,10 @@ const file_keeper_proto_rawDesc = "" +
 	"\rAppendRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x18\n" +
-	"\akeepers\x18\x03 \x03(\x04R\akeepers\"0\n" +
+	"\akeepers\x18\x03 \x03(\x04R\akeepers\"U\n" +
 	"\vAppendReply\x12!\n" +
-	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\"\xf0\x01\n" +
+	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\x12#\n" +
+	"\rrefused_below\x18\x02 \x01(\x04R\frefusedBelow\"\xf0\x01\n" +
 	"\n" +
 	"CutRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x122\n" +
@@ -1081,13 +1099,17 @@ const file_keeper_proto_rawDesc = "" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x1d\n" +
 	"\athrough\x18\x03 \x01(\x04H\x00R\athrough\x88\x01\x01B\n" +
 	"\n" +
-	"\b_through\"_\n" +
+	"\b_through\"\xe3\x01\n" +
 	"\n" +
 	"FlushReply\x12\x18\n" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x1f\n" +
 	"\vchunks_left\x18\x02 \x01(\x04R\n" +
 	"chunksLeft\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reason\"\xae\x03\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x12D\n" +
+	"\tpositions\x18\x04 \x03(\v2&.tidemark.v1.FlushReply.PositionsEntryR\tpositions\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x03\n" +
 	"\rReportRequest\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12'\n" +
@@ -1115,7 +1137,7 @@ func file_keeper_proto_rawDescGZIP() []byte {
 	return file_keeper_proto_rawDescData
 }
 
-var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_keeper_proto_goTypes = []any{
 	(*AppendRequest)(nil),       // 0: tidemark.v1.AppendRequest
 	(*AppendReply)(nil),         // 1: tidemark.v1.AppendReply
@@ -1134,27 +1156,29 @@ var file_keeper_proto_goTypes = []any{
 	(*CutReply_Weight)(nil),     // 14: tidemark.v1.CutReply.Weight
 	nil,                         // 15: tidemark.v1.CutReply.PositionsEntry
 	nil,                         // 16: tidemark.v1.PageRequest.ArchivedEntry
-	(*ReportRequest_Entry)(nil), // 17: tidemark.v1.ReportRequest.Entry
-	nil,                         // 18: tidemark.v1.ReportRequest.PositionsEntry
-	(*Story)(nil),               // 19: tidemark.v1.Story
-	(*Scope)(nil),               // 20: tidemark.v1.Scope
+	nil,                         // 17: tidemark.v1.FlushReply.PositionsEntry
+	(*ReportRequest_Entry)(nil), // 18: tidemark.v1.ReportRequest.Entry
+	nil,                         // 19: tidemark.v1.ReportRequest.PositionsEntry
+	(*Story)(nil),               // 20: tidemark.v1.Story
+	(*Scope)(nil),               // 21: tidemark.v1.Scope
 }
 var file_keeper_proto_depIdxs = []int32{
-	19, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
+	20, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
 	13, // 1: tidemark.v1.CutRequest.parts:type_name -> tidemark.v1.CutRequest.Part
 	15, // 2: tidemark.v1.CutReply.positions:type_name -> tidemark.v1.CutReply.PositionsEntry
 	14, // 3: tidemark.v1.CutReply.weights:type_name -> tidemark.v1.CutReply.Weight
 	16, // 4: tidemark.v1.PageRequest.archived:type_name -> tidemark.v1.PageRequest.ArchivedEntry
-	19, // 5: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
-	20, // 6: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
-	18, // 7: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
-	17, // 8: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
-	19, // 9: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	20, // 5: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
+	21, // 6: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
+	17, // 7: tidemark.v1.FlushReply.positions:type_name -> tidemark.v1.FlushReply.PositionsEntry
+	19, // 8: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
+	18, // 9: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
+	20, // 10: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_keeper_proto_init() }
@@ -1171,7 +1195,7 @@ func file_keeper_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_keeper_proto_rawDesc), len(file_keeper_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -41,6 +41,11 @@ var (
 	Issue      = define[IssueRequest, Grant](25, "Issue")
 	Revoke     = define[RevokeRequest, Empty](26, "Revoke")
 	ListGrants = define[Empty, Grants](27, "ListGrants")
+
+	Retain       = define[RetainRequest, Empty](70, "Retain")
+	GetRetention = define[RetentionRequest, RetentionReply](71, "GetRetention")
+	Expire       = define[ExpireRequest, Empty](72, "Expire")
+	TakeStock    = define[StockRequest, StockReply](73, "TakeStock")
 )
 
 // Methods of a keeper.
@@ -62,6 +67,8 @@ var (
 	Hasten = define[HastenRequest, Empty](51, "Hasten")
 	// CheckDestroy refuses a destroy whose files could not be deleted.
 	CheckDestroy = define[Scope, Empty](52, "CheckDestroy")
+	// Compact has all merged that can be, and what has expired removed.
+	Compact = define[CompactRequest, CompactReply](53, "Compact")
 )
 
 // Methods of a player.
@@ -69,6 +76,7 @@ var (
 	Replay   = define[ReplayRequest, Token](60, "Replay")
 	NextPage = define[PageRequest, ReplayPage](61, "NextPage")
 	Files    = define[FilesRequest, FilesReply](62, "Files")
+	ReadFile = define[ReadFileRequest, Empty](63, "ReadFile")
 )
 
 // Times that both ends of a call count on.

@@ -78,7 +78,8 @@ type ReplayRequest struct {
 	Incarnations  []uint64               `protobuf:"varint,3,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"` // if given, the stories must still be these
 	Start         uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
 	End           uint64                 `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
-	Newest        uint64                 `protobuf:"varint,6,opt,name=newest,proto3" json:"newest,omitempty"` // if not 0, only this many, from the end
+	Newest        uint64                 `protobuf:"varint,6,opt,name=newest,proto3" json:"newest,omitempty"`        // if not 0, only this many, from the end
+	Floors        []uint64               `protobuf:"varint,7,rep,packed,name=floors,proto3" json:"floors,omitempty"` // of a replay that goes on from start: those that it began with
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +156,13 @@ func (x *ReplayRequest) GetNewest() uint64 {
 	return 0
 }
 
+func (x *ReplayRequest) GetFloors() []uint64 {
+	if x != nil {
+		return x.Floors
+	}
+	return nil
+}
+
 type Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         State                  `protobuf:"varint,1,opt,name=state,proto3,enum=tidemark.v1.State" json:"state,omitempty"`
@@ -225,6 +233,7 @@ type ReplayPage struct {
 	Incarnations  []uint64               `protobuf:"varint,5,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"` // on the first page
 	Stalled       bool                   `protobuf:"varint,6,opt,name=stalled,proto3" json:"stalled,omitempty"`                  // it is not ready since the player's disk does not answer
 	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
+	Floors        []uint64               `protobuf:"varint,8,rep,packed,name=floors,proto3" json:"floors,omitempty"`             // on the first page
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -308,11 +317,19 @@ func (x *ReplayPage) GetFull() bool {
 	return false
 }
 
+func (x *ReplayPage) GetFloors() []uint64 {
+	if x != nil {
+		return x.Floors
+	}
+	return nil
+}
+
 type FilesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
 	Story         string                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
-	After         string                 `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"` // the last path of the reply before
+	After         string                 `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`                                                                                    // the last path of the reply before
+	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // the listing must cover these
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -368,11 +385,21 @@ func (x *FilesRequest) GetAfter() string {
 	return ""
 }
 
+func (x *FilesRequest) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
 type FilesReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Root          string                 `protobuf:"bytes,1,opt,name=root,proto3" json:"root,omitempty"`   // where the player has the archive
 	Files         []*FilesReply_File     `protobuf:"bytes,2,rep,name=files,proto3" json:"files,omitempty"` // by path
 	More          bool                   `protobuf:"varint,3,opt,name=more,proto3" json:"more,omitempty"`
+	Incarnation   uint64                 `protobuf:"varint,4,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Floor         uint64                 `protobuf:"varint,5,opt,name=floor,proto3" json:"floor,omitempty"`
+	Shape         uint64                 `protobuf:"fixed64,6,opt,name=shape,proto3" json:"shape,omitempty"` // pages belong together if this is the same
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -428,6 +455,80 @@ func (x *FilesReply) GetMore() bool {
 	return false
 }
 
+func (x *FilesReply) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *FilesReply) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+func (x *FilesReply) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
+}
+
+// The reply's body is the next bytes of a file that a FilesReply has listed.
+type ReadFileRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Offset        int64                  `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadFileRequest) Reset() {
+	*x = ReadFileRequest{}
+	mi := &file_player_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadFileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadFileRequest) ProtoMessage() {}
+
+func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
+func (*ReadFileRequest) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReadFileRequest) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *ReadFileRequest) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 type FilesReply_File struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          string                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
@@ -435,13 +536,14 @@ type FilesReply_File struct {
 	End           uint64                 `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
 	Events        int64                  `protobuf:"varint,4,opt,name=events,proto3" json:"events,omitempty"`
 	Bytes         int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Adopted       bool                   `protobuf:"varint,6,opt,name=adopted,proto3" json:"adopted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FilesReply_File) Reset() {
 	*x = FilesReply_File{}
-	mi := &file_player_proto_msgTypes[5]
+	mi := &file_player_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +555,7 @@ func (x *FilesReply_File) String() string {
 func (*FilesReply_File) ProtoMessage() {}
 
 func (x *FilesReply_File) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[5]
+	mi := &file_player_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,22 +606,30 @@ func (x *FilesReply_File) GetBytes() int64 {
 	return 0
 }
 
+func (x *FilesReply_File) GetAdopted() bool {
+	if x != nil {
+		return x.Adopted
+	}
+	return false
+}
+
 var File_player_proto protoreflect.FileDescriptor
 
 const file_player_proto_rawDesc = "" +
 	"\n" +
-	"\fplayer.proto\x12\vtidemark.v1\"\xab\x01\n" +
+	"\fplayer.proto\x12\vtidemark.v1\"\xc3\x01\n" +
 	"\rReplayRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12\"\n" +
 	"\fincarnations\x18\x03 \x03(\x04R\fincarnations\x12\x14\n" +
 	"\x05start\x18\x04 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x05 \x01(\x04R\x03end\x12\x16\n" +
-	"\x06newest\x18\x06 \x01(\x04R\x06newest\"i\n" +
+	"\x06newest\x18\x06 \x01(\x04R\x06newest\x12\x16\n" +
+	"\x06floors\x18\a \x03(\x04R\x06floors\"i\n" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xd2\x01\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xea\x01\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -528,22 +638,34 @@ const file_player_proto_rawDesc = "" +
 	"\aoutcome\x18\x04 \x01(\v2\x14.tidemark.v1.OutcomeR\aoutcome\x12\"\n" +
 	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\x12\x18\n" +
 	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
-	"\x04full\x18\a \x01(\bR\x04full\"X\n" +
+	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
+	"\x06floors\x18\b \x03(\x04R\x06floors\"\xde\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\tR\x05after\"\xda\x01\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12F\n" +
+	"\tpositions\x18\x04 \x03(\v2(.tidemark.v1.FilesRequest.PositionsEntryR\tpositions\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc3\x02\n" +
 	"\n" +
 	"FilesReply\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x122\n" +
 	"\x05files\x18\x02 \x03(\v2\x1c.tidemark.v1.FilesReply.FileR\x05files\x12\x12\n" +
-	"\x04more\x18\x03 \x01(\bR\x04more\x1ap\n" +
+	"\x04more\x18\x03 \x01(\bR\x04more\x12 \n" +
+	"\vincarnation\x18\x04 \x01(\x04R\vincarnation\x12\x14\n" +
+	"\x05floor\x18\x05 \x01(\x04R\x05floor\x12\x14\n" +
+	"\x05shape\x18\x06 \x01(\x06R\x05shape\x1a\x8a\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x04R\x03end\x12\x16\n" +
 	"\x06events\x18\x04 \x01(\x03R\x06events\x12\x14\n" +
-	"\x05bytes\x18\x05 \x01(\x03R\x05bytes*0\n" +
+	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x18\n" +
+	"\aadopted\x18\x06 \x01(\bR\aadopted\"=\n" +
+	"\x0fReadFileRequest\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x03R\x06offset*0\n" +
 	"\x05State\x12\f\n" +
 	"\bCOMPLETE\x10\x00\x12\f\n" +
 	"\bDEGRADED\x10\x01\x12\v\n" +
@@ -562,7 +684,7 @@ func file_player_proto_rawDescGZIP() []byte {
 }
 
 var file_player_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_player_proto_goTypes = []any{
 	(State)(0),              // 0: tidemark.v1.State
 	(*ReplayRequest)(nil),   // 1: tidemark.v1.ReplayRequest
@@ -570,17 +692,20 @@ var file_player_proto_goTypes = []any{
 	(*ReplayPage)(nil),      // 3: tidemark.v1.ReplayPage
 	(*FilesRequest)(nil),    // 4: tidemark.v1.FilesRequest
 	(*FilesReply)(nil),      // 5: tidemark.v1.FilesReply
-	(*FilesReply_File)(nil), // 6: tidemark.v1.FilesReply.File
+	(*ReadFileRequest)(nil), // 6: tidemark.v1.ReadFileRequest
+	nil,                     // 7: tidemark.v1.FilesRequest.PositionsEntry
+	(*FilesReply_File)(nil), // 8: tidemark.v1.FilesReply.File
 }
 var file_player_proto_depIdxs = []int32{
 	0, // 0: tidemark.v1.Outcome.state:type_name -> tidemark.v1.State
 	2, // 1: tidemark.v1.ReplayPage.outcome:type_name -> tidemark.v1.Outcome
-	6, // 2: tidemark.v1.FilesReply.files:type_name -> tidemark.v1.FilesReply.File
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	7, // 2: tidemark.v1.FilesRequest.positions:type_name -> tidemark.v1.FilesRequest.PositionsEntry
+	8, // 3: tidemark.v1.FilesReply.files:type_name -> tidemark.v1.FilesReply.File
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_player_proto_init() }
@@ -594,7 +719,7 @@ func file_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_player_proto_rawDesc), len(file_player_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -37,6 +37,9 @@ type CatalogRoot struct {
 	Grants        uint64                 `protobuf:"varint,9,opt,name=grants,proto3" json:"grants,omitempty"` // their version
 	Bearers       uint64                 `protobuf:"varint,10,opt,name=bearers,proto3" json:"bearers,omitempty"`
 	SealKey       []byte                 `protobuf:"bytes,11,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
+	Epoch         *Epoch                 `protobuf:"bytes,12,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Floors        uint64                 `protobuf:"varint,13,opt,name=floors,proto3" json:"floors,omitempty"`
+	Changes       uint64                 `protobuf:"varint,14,opt,name=changes,proto3" json:"changes,omitempty"` // to chronicles, stories, retentions and floors
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -148,9 +151,31 @@ func (x *CatalogRoot) GetSealKey() []byte {
 	return nil
 }
 
+func (x *CatalogRoot) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetFloors() uint64 {
+	if x != nil {
+		return x.Floors
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
 type ChronicleEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stories       uint64                 `protobuf:"varint,1,opt,name=stories,proto3" json:"stories,omitempty"`
+	Retention     *Retention             `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,11 +217,21 @@ func (x *ChronicleEntry) GetStories() uint64 {
 	return 0
 }
 
+func (x *ChronicleEntry) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
 type StoryEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Group         uint32                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"` // 0 until the story is first acquired
-	Seats         []*Seat                `protobuf:"bytes,3,rep,name=seats,proto3" json:"seats,omitempty"`  // of all keepers that may have been appended to
+	Group         uint32                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`        // 0 until the story is first acquired
+	Seats         []*Seat                `protobuf:"bytes,3,rep,name=seats,proto3" json:"seats,omitempty"`         // of all keepers that may have been appended to
+	Retention     *Retention             `protobuf:"bytes,4,opt,name=retention,proto3" json:"retention,omitempty"` // absent if its chronicle's applies
+	Floor         uint64                 `protobuf:"varint,5,opt,name=floor,proto3" json:"floor,omitempty"`
+	FloorNumber   uint64                 `protobuf:"varint,6,opt,name=floor_number,json=floorNumber,proto3" json:"floor_number,omitempty"` // of the expiry that set it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -252,6 +287,27 @@ func (x *StoryEntry) GetSeats() []*Seat {
 	return nil
 }
 
+func (x *StoryEntry) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *StoryEntry) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+func (x *StoryEntry) GetFloorNumber() uint64 {
+	if x != nil {
+		return x.FloorNumber
+	}
+	return 0
+}
+
 type GroupEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Process       uint64                 `protobuf:"varint,1,opt,name=process,proto3" json:"process,omitempty"` // the newest grapher
@@ -260,6 +316,7 @@ type GroupEntry struct {
 	Closed        bool                   `protobuf:"varint,4,opt,name=closed,proto3" json:"closed,omitempty"` // the newest log ended with a clean stop, at:
 	ClosedRecords uint64                 `protobuf:"varint,5,opt,name=closed_records,json=closedRecords,proto3" json:"closed_records,omitempty"`
 	ClosedBytes   int64                  `protobuf:"varint,6,opt,name=closed_bytes,json=closedBytes,proto3" json:"closed_bytes,omitempty"`
+	Epoch         uint64                 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"` // in which its logs are counted
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -332,6 +389,13 @@ func (x *GroupEntry) GetClosedRecords() uint64 {
 func (x *GroupEntry) GetClosedBytes() int64 {
 	if x != nil {
 		return x.ClosedBytes
+	}
+	return 0
+}
+
+func (x *GroupEntry) GetEpoch() uint64 {
+	if x != nil {
+		return x.Epoch
 	}
 	return 0
 }
@@ -478,7 +542,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xae\x02\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\x8a\x03\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -491,14 +555,21 @@ const file_stored_proto_rawDesc = "" +
 	"\x06grants\x18\t \x01(\x04R\x06grants\x12\x18\n" +
 	"\abearers\x18\n" +
 	" \x01(\x04R\abearers\x12\x19\n" +
-	"\bseal_key\x18\v \x01(\fR\asealKey\"*\n" +
+	"\bseal_key\x18\v \x01(\fR\asealKey\x12(\n" +
+	"\x05epoch\x18\f \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x12\x16\n" +
+	"\x06floors\x18\r \x01(\x04R\x06floors\x12\x18\n" +
+	"\achanges\x18\x0e \x01(\x04R\achanges\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
-	"\astories\x18\x01 \x01(\x04R\astories\"m\n" +
+	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
 	"\n" +
 	"StoryEntry\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12'\n" +
-	"\x05seats\x18\x03 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\"\xbd\x01\n" +
+	"\x05seats\x18\x03 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\x124\n" +
+	"\tretention\x18\x04 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12\x14\n" +
+	"\x05floor\x18\x05 \x01(\x04R\x05floor\x12!\n" +
+	"\ffloor_number\x18\x06 \x01(\x04R\vfloorNumber\"\xd3\x01\n" +
 	"\n" +
 	"GroupEntry\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x12\n" +
@@ -507,7 +578,8 @@ const file_stored_proto_rawDesc = "" +
 	"dropsSwept\x12\x16\n" +
 	"\x06closed\x18\x04 \x01(\bR\x06closed\x12%\n" +
 	"\x0eclosed_records\x18\x05 \x01(\x04R\rclosedRecords\x12!\n" +
-	"\fclosed_bytes\x18\x06 \x01(\x03R\vclosedBytes\"\xf8\x01\n" +
+	"\fclosed_bytes\x18\x06 \x01(\x03R\vclosedBytes\x12\x14\n" +
+	"\x05epoch\x18\a \x01(\x04R\x05epoch\"\xf8\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +
@@ -548,17 +620,22 @@ var file_stored_proto_goTypes = []any{
 	(*Confirmation)(nil),   // 5: tidemark.v1.Confirmation
 	nil,                    // 6: tidemark.v1.Checkpoint.PositionsEntry
 	nil,                    // 7: tidemark.v1.Confirmation.PositionsEntry
-	(*Seat)(nil),           // 8: tidemark.v1.Seat
+	(*Epoch)(nil),          // 8: tidemark.v1.Epoch
+	(*Retention)(nil),      // 9: tidemark.v1.Retention
+	(*Seat)(nil),           // 10: tidemark.v1.Seat
 }
 var file_stored_proto_depIdxs = []int32{
-	8, // 0: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	6, // 1: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	7, // 2: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8,  // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
+	9,  // 1: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	10, // 2: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	9,  // 3: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	6,  // 4: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	7,  // 5: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	6,  // [6:6] is the sub-list for method output_type
+	6,  // [6:6] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }

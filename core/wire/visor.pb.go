@@ -67,7 +67,7 @@ func (x RetireRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RetireRequest_Step.Descriptor instead.
 func (RetireRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{16, 0}
+	return file_visor_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type MembersReply struct {
@@ -75,6 +75,7 @@ type MembersReply struct {
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Members       []*Member              `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	KeeperCopies  uint32                 `protobuf:"varint,3,opt,name=keeper_copies,json=keeperCopies,proto3" json:"keeper_copies,omitempty"`
+	Curator       uint64                 `protobuf:"varint,4,opt,name=curator,proto3" json:"curator,omitempty"` // the grapher process that looks after the archive
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -130,6 +131,13 @@ func (x *MembersReply) GetKeeperCopies() uint32 {
 	return 0
 }
 
+func (x *MembersReply) GetCurator() uint64 {
+	if x != nil {
+		return x.Curator
+	}
+	return 0
+}
+
 type HeartbeatRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -141,6 +149,7 @@ type HeartbeatRequest struct {
 	LossesSeen    uint64                 `protobuf:"varint,7,opt,name=losses_seen,json=lossesSeen,proto3" json:"losses_seen,omitempty"`
 	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"`                          // a keeper's, until the catalog has it
 	AvoidGrapher  uint64                 `protobuf:"varint,9,opt,name=avoid_grapher,json=avoidGrapher,proto3" json:"avoid_grapher,omitempty"` // a process to which a keeper's deliveries fail
+	FloorsSeen    uint64                 `protobuf:"varint,10,opt,name=floors_seen,json=floorsSeen,proto3" json:"floors_seen,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -238,6 +247,13 @@ func (x *HeartbeatRequest) GetAvoidGrapher() uint64 {
 	return 0
 }
 
+func (x *HeartbeatRequest) GetFloorsSeen() uint64 {
+	if x != nil {
+		return x.FloorsSeen
+	}
+	return 0
+}
+
 type HeartbeatReply struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Drops     []*Drop                `protobuf:"bytes,1,rep,name=drops,proto3" json:"drops,omitempty"` // the next after drops_seen
@@ -249,6 +265,10 @@ type HeartbeatReply struct {
 	Tenure        *Tenure  `protobuf:"bytes,6,opt,name=tenure,proto3" json:"tenure,omitempty"`
 	Forgotten     []uint64 `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
 	SealKey       []byte   `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
+	Floors        []*Floor `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`                                      // the next after floors_seen, of the living stories
+	FloorsThrough uint64   `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
+	MoreFloors    bool     `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
+	AfterProcess  uint64   `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -339,10 +359,39 @@ func (x *HeartbeatReply) GetSealKey() []byte {
 	return nil
 }
 
+func (x *HeartbeatReply) GetFloors() []*Floor {
+	if x != nil {
+		return x.Floors
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetFloorsThrough() uint64 {
+	if x != nil {
+		return x.FloorsThrough
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetMoreFloors() bool {
+	if x != nil {
+		return x.MoreFloors
+	}
+	return false
+}
+
+func (x *HeartbeatReply) GetAfterProcess() uint64 {
+	if x != nil {
+		return x.AfterProcess
+	}
+	return 0
+}
+
 type CreateRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	Scope         *Scope                 `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	Retention     *Retention             `protobuf:"bytes,3,opt,name=retention,proto3" json:"retention,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -391,6 +440,343 @@ func (x *CreateRequest) GetScope() *Scope {
 	return nil
 }
 
+func (x *CreateRequest) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+type RetainRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Scope         *Scope                 `protobuf:"bytes,2,opt,name=scope,proto3" json:"scope,omitempty"`
+	Retention     *Retention             `protobuf:"bytes,3,opt,name=retention,proto3" json:"retention,omitempty"` // absent for a story to go by its chronicle's
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetainRequest) Reset() {
+	*x = RetainRequest{}
+	mi := &file_visor_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetainRequest) ProtoMessage() {}
+
+func (x *RetainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetainRequest.ProtoReflect.Descriptor instead.
+func (*RetainRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *RetainRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *RetainRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+func (x *RetainRequest) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+type RetentionRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Scope         *Scope                 `protobuf:"bytes,1,opt,name=scope,proto3" json:"scope,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetentionRequest) Reset() {
+	*x = RetentionRequest{}
+	mi := &file_visor_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetentionRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetentionRequest) ProtoMessage() {}
+
+func (x *RetentionRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetentionRequest.ProtoReflect.Descriptor instead.
+func (*RetentionRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RetentionRequest) GetScope() *Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return nil
+}
+
+type RetentionReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Retention     *Retention             `protobuf:"bytes,1,opt,name=retention,proto3" json:"retention,omitempty"`
+	Inherited     bool                   `protobuf:"varint,2,opt,name=inherited,proto3" json:"inherited,omitempty"` // a story has none of its own
+	Floor         uint64                 `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RetentionReply) Reset() {
+	*x = RetentionReply{}
+	mi := &file_visor_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RetentionReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RetentionReply) ProtoMessage() {}
+
+func (x *RetentionReply) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RetentionReply.ProtoReflect.Descriptor instead.
+func (*RetentionReply) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RetentionReply) GetRetention() *Retention {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *RetentionReply) GetInherited() bool {
+	if x != nil {
+		return x.Inherited
+	}
+	return false
+}
+
+func (x *RetentionReply) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
+// Each story comes with its new floor, and the retention that this follows
+// from. One that has been destroyed or has another retention by now is passed over.
+type ExpireRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stories       []*Inventory_Story     `protobuf:"bytes,1,rep,name=stories,proto3" json:"stories,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpireRequest) Reset() {
+	*x = ExpireRequest{}
+	mi := &file_visor_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpireRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpireRequest) ProtoMessage() {}
+
+func (x *ExpireRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpireRequest.ProtoReflect.Descriptor instead.
+func (*ExpireRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ExpireRequest) GetStories() []*Inventory_Story {
+	if x != nil {
+		return x.Stories
+	}
+	return nil
+}
+
+type StockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Cursor        string                 `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	ChangesSeen   *uint64                `protobuf:"varint,2,opt,name=changes_seen,json=changesSeen,proto3,oneof" json:"changes_seen,omitempty"` // if that is still the count, nothing is listed
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StockRequest) Reset() {
+	*x = StockRequest{}
+	mi := &file_visor_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StockRequest) ProtoMessage() {}
+
+func (x *StockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StockRequest.ProtoReflect.Descriptor instead.
+func (*StockRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *StockRequest) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *StockRequest) GetChangesSeen() uint64 {
+	if x != nil && x.ChangesSeen != nil {
+		return *x.ChangesSeen
+	}
+	return 0
+}
+
+type StockReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"` // the next chronicles and stories
+	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`       // empty at the end
+	Curator       uint64                 `protobuf:"varint,3,opt,name=curator,proto3" json:"curator,omitempty"`    // as in a MembersReply
+	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`            // by the visor's clock
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StockReply) Reset() {
+	*x = StockReply{}
+	mi := &file_visor_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StockReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StockReply) ProtoMessage() {}
+
+func (x *StockReply) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StockReply.ProtoReflect.Descriptor instead.
+func (*StockReply) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *StockReply) GetInventory() *Inventory {
+	if x != nil {
+		return x.Inventory
+	}
+	return nil
+}
+
+func (x *StockReply) GetCursor() string {
+	if x != nil {
+		return x.Cursor
+	}
+	return ""
+}
+
+func (x *StockReply) GetCurator() uint64 {
+	if x != nil {
+		return x.Curator
+	}
+	return 0
+}
+
+func (x *StockReply) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
 type DestroyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
@@ -402,7 +788,7 @@ type DestroyRequest struct {
 
 func (x *DestroyRequest) Reset() {
 	*x = DestroyRequest{}
-	mi := &file_visor_proto_msgTypes[4]
+	mi := &file_visor_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -414,7 +800,7 @@ func (x *DestroyRequest) String() string {
 func (*DestroyRequest) ProtoMessage() {}
 
 func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[4]
+	mi := &file_visor_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -427,7 +813,7 @@ func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyRequest.ProtoReflect.Descriptor instead.
 func (*DestroyRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{4}
+	return file_visor_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *DestroyRequest) GetNonce() uint64 {
@@ -461,7 +847,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_visor_proto_msgTypes[5]
+	mi := &file_visor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +859,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[5]
+	mi := &file_visor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +872,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{5}
+	return file_visor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListRequest) GetChronicle() string {
@@ -513,7 +899,7 @@ type ListReply struct {
 
 func (x *ListReply) Reset() {
 	*x = ListReply{}
-	mi := &file_visor_proto_msgTypes[6]
+	mi := &file_visor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +911,7 @@ func (x *ListReply) String() string {
 func (*ListReply) ProtoMessage() {}
 
 func (x *ListReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[6]
+	mi := &file_visor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +924,7 @@ func (x *ListReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReply.ProtoReflect.Descriptor instead.
 func (*ListReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{6}
+	return file_visor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListReply) GetNames() []string {
@@ -566,7 +952,7 @@ type LeaseMessage struct {
 
 func (x *LeaseMessage) Reset() {
 	*x = LeaseMessage{}
-	mi := &file_visor_proto_msgTypes[7]
+	mi := &file_visor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +964,7 @@ func (x *LeaseMessage) String() string {
 func (*LeaseMessage) ProtoMessage() {}
 
 func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[7]
+	mi := &file_visor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +977,7 @@ func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseMessage.ProtoReflect.Descriptor instead.
 func (*LeaseMessage) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{7}
+	return file_visor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *LeaseMessage) GetLease() int64 {
@@ -628,7 +1014,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_visor_proto_msgTypes[8]
+	mi := &file_visor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -640,7 +1026,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[8]
+	mi := &file_visor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -653,7 +1039,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{8}
+	return file_visor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AcquireRequest) GetNonce() uint64 {
@@ -703,7 +1089,7 @@ type AcquireReply struct {
 
 func (x *AcquireReply) Reset() {
 	*x = AcquireReply{}
-	mi := &file_visor_proto_msgTypes[9]
+	mi := &file_visor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -715,7 +1101,7 @@ func (x *AcquireReply) String() string {
 func (*AcquireReply) ProtoMessage() {}
 
 func (x *AcquireReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[9]
+	mi := &file_visor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -728,7 +1114,7 @@ func (x *AcquireReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireReply.ProtoReflect.Descriptor instead.
 func (*AcquireReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{9}
+	return file_visor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AcquireReply) GetStory() *Story {
@@ -769,7 +1155,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +1167,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +1180,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{10}
+	return file_visor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReleaseRequest) GetScope() *Scope {
@@ -820,7 +1206,7 @@ type ClientReply struct {
 
 func (x *ClientReply) Reset() {
 	*x = ClientReply{}
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -832,7 +1218,7 @@ func (x *ClientReply) String() string {
 func (*ClientReply) ProtoMessage() {}
 
 func (x *ClientReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -845,7 +1231,7 @@ func (x *ClientReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientReply.ProtoReflect.Descriptor instead.
 func (*ClientReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{11}
+	return file_visor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ClientReply) GetClient() uint64 {
@@ -866,7 +1252,7 @@ type LoadRequest struct {
 
 func (x *LoadRequest) Reset() {
 	*x = LoadRequest{}
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +1264,7 @@ func (x *LoadRequest) String() string {
 func (*LoadRequest) ProtoMessage() {}
 
 func (x *LoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +1277,7 @@ func (x *LoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadRequest.ProtoReflect.Descriptor instead.
 func (*LoadRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{12}
+	return file_visor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *LoadRequest) GetStory() *Story {
@@ -924,7 +1310,7 @@ type LoadReply struct {
 
 func (x *LoadReply) Reset() {
 	*x = LoadReply{}
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1322,7 @@ func (x *LoadReply) String() string {
 func (*LoadReply) ProtoMessage() {}
 
 func (x *LoadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1335,7 @@ func (x *LoadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadReply.ProtoReflect.Descriptor instead.
 func (*LoadReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{13}
+	return file_visor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LoadReply) GetStarted() int64 {
@@ -969,7 +1355,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1367,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1380,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{14}
+	return file_visor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LookupRequest) GetChronicle() string {
@@ -1015,13 +1401,14 @@ type LookupReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       []*LookupReply_Entry   `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"` // in the request's order
 	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // all that the cluster has had, by id
+	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LookupReply) Reset() {
 	*x = LookupReply{}
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1033,7 +1420,7 @@ func (x *LookupReply) String() string {
 func (*LookupReply) ProtoMessage() {}
 
 func (x *LookupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1046,7 +1433,7 @@ func (x *LookupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply.ProtoReflect.Descriptor instead.
 func (*LookupReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{15}
+	return file_visor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LookupReply) GetEntries() []*LookupReply_Entry {
@@ -1063,6 +1450,13 @@ func (x *LookupReply) GetKeepers() []*Member {
 	return nil
 }
 
+func (x *LookupReply) GetEpoch() *Epoch {
+	if x != nil {
+		return x.Epoch
+	}
+	return nil
+}
+
 type RetireRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
@@ -1073,7 +1467,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1479,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1492,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{16}
+	return file_visor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *RetireRequest) GetKeeper() uint64 {
@@ -1125,7 +1519,7 @@ type IssueRequest struct {
 
 func (x *IssueRequest) Reset() {
 	*x = IssueRequest{}
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1531,7 @@ func (x *IssueRequest) String() string {
 func (*IssueRequest) ProtoMessage() {}
 
 func (x *IssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1544,7 @@ func (x *IssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueRequest.ProtoReflect.Descriptor instead.
 func (*IssueRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{17}
+	return file_visor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *IssueRequest) GetNonce() uint64 {
@@ -1177,7 +1571,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1583,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1596,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{18}
+	return file_visor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *RevokeRequest) GetBearer() uint64 {
@@ -1230,7 +1624,7 @@ type OpenLogRequest struct {
 
 func (x *OpenLogRequest) Reset() {
 	*x = OpenLogRequest{}
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1242,7 +1636,7 @@ func (x *OpenLogRequest) String() string {
 func (*OpenLogRequest) ProtoMessage() {}
 
 func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1255,7 +1649,7 @@ func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenLogRequest.ProtoReflect.Descriptor instead.
 func (*OpenLogRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{19}
+	return file_visor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *OpenLogRequest) GetGroup() uint32 {
@@ -1289,13 +1683,14 @@ type Log struct {
 	Records       uint64                 `protobuf:"varint,5,opt,name=records,proto3" json:"records,omitempty"` // 0 for a log that is yet to be made
 	Bytes         int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	DropsSwept    uint64                 `protobuf:"varint,7,opt,name=drops_swept,json=dropsSwept,proto3" json:"drops_swept,omitempty"`
+	Changes       uint64                 `protobuf:"varint,8,opt,name=changes,proto3" json:"changes,omitempty"` // the inventory's
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1702,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1715,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{20}
+	return file_visor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Log) GetCluster() uint64 {
@@ -1372,18 +1767,26 @@ func (x *Log) GetDropsSwept() uint64 {
 	return 0
 }
 
+func (x *Log) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
 type LookupReply_Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Seats         []*Seat                `protobuf:"bytes,2,rep,name=seats,proto3" json:"seats,omitempty"`
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
+	Floor         uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LookupReply_Entry) Reset() {
 	*x = LookupReply_Entry{}
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1395,7 +1798,7 @@ func (x *LookupReply_Entry) String() string {
 func (*LookupReply_Entry) ProtoMessage() {}
 
 func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1408,7 +1811,7 @@ func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply_Entry.ProtoReflect.Descriptor instead.
 func (*LookupReply_Entry) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{15, 0}
+	return file_visor_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *LookupReply_Entry) GetStory() *Story {
@@ -1432,15 +1835,23 @@ func (x *LookupReply_Entry) GetGroup() uint32 {
 	return 0
 }
 
+func (x *LookupReply_Entry) GetFloor() uint64 {
+	if x != nil {
+		return x.Floor
+	}
+	return 0
+}
+
 var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"|\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\x96\x01\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
-	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\"\xd6\x02\n" +
+	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\x12\x18\n" +
+	"\acurator\x18\x04 \x01(\x04R\acurator\"\xf7\x02\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1456,7 +1867,10 @@ const file_visor_proto_rawDesc = "" +
 	"\n" +
 	"settlement\x18\b \x01(\v2\x17.tidemark.v1.SettlementR\n" +
 	"settlement\x12#\n" +
-	"\ravoid_grapher\x18\t \x01(\x04R\favoidGrapher\"\xae\x02\n" +
+	"\ravoid_grapher\x18\t \x01(\x04R\favoidGrapher\x12\x1f\n" +
+	"\vfloors_seen\x18\n" +
+	" \x01(\x04R\n" +
+	"floorsSeen\"\xc7\x03\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -1466,10 +1880,39 @@ const file_visor_proto_rawDesc = "" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
 	"\x06tenure\x18\x06 \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x1c\n" +
 	"\tforgotten\x18\a \x03(\x04R\tforgotten\x12\x19\n" +
-	"\bseal_key\x18\b \x01(\fR\asealKey\"O\n" +
+	"\bseal_key\x18\b \x01(\fR\asealKey\x12*\n" +
+	"\x06floors\x18\t \x03(\v2\x12.tidemark.v1.FloorR\x06floors\x12%\n" +
+	"\x0efloors_through\x18\n" +
+	" \x01(\x04R\rfloorsThrough\x12\x1f\n" +
+	"\vmore_floors\x18\v \x01(\bR\n" +
+	"moreFloors\x12#\n" +
+	"\rafter_process\x18\f \x01(\x04R\fafterProcess\"\x85\x01\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
-	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\"f\n" +
+	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x124\n" +
+	"\tretention\x18\x03 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\x85\x01\n" +
+	"\rRetainRequest\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
+	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x124\n" +
+	"\tretention\x18\x03 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"<\n" +
+	"\x10RetentionRequest\x12(\n" +
+	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\"z\n" +
+	"\x0eRetentionReply\x124\n" +
+	"\tretention\x18\x01 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12\x1c\n" +
+	"\tinherited\x18\x02 \x01(\bR\tinherited\x12\x14\n" +
+	"\x05floor\x18\x03 \x01(\x04R\x05floor\"G\n" +
+	"\rExpireRequest\x126\n" +
+	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"_\n" +
+	"\fStockRequest\x12\x16\n" +
+	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
+	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01B\x0f\n" +
+	"\r_changes_seen\"\x86\x01\n" +
+	"\n" +
+	"StockReply\x124\n" +
+	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
+	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
+	"\x03now\x18\x04 \x01(\x03R\x03now\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
@@ -1510,14 +1953,16 @@ const file_visor_proto_rawDesc = "" +
 	"\astarted\x18\x01 \x01(\x03R\astarted\"G\n" +
 	"\rLookupRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
-	"\astories\x18\x02 \x03(\tR\astories\"\xe8\x01\n" +
+	"\astories\x18\x02 \x03(\tR\astories\"\xa9\x02\n" +
 	"\vLookupReply\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.tidemark.v1.LookupReply.EntryR\aentries\x12-\n" +
-	"\akeepers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x1ap\n" +
+	"\akeepers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12(\n" +
+	"\x05epoch\x18\x03 \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x1a\x86\x01\n" +
 	"\x05Entry\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12'\n" +
 	"\x05seats\x18\x02 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\x12\x14\n" +
-	"\x05group\x18\x03 \x01(\rR\x05group\"\x8c\x01\n" +
+	"\x05group\x18\x03 \x01(\rR\x05group\x12\x14\n" +
+	"\x05floor\x18\x04 \x01(\x04R\x05floor\"\x8c\x01\n" +
 	"\rRetireRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x123\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1f.tidemark.v1.RetireRequest.StepR\x04step\".\n" +
@@ -1535,7 +1980,7 @@ const file_visor_proto_rawDesc = "" +
 	"\x0eOpenLogRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
-	"\aprocess\x18\x03 \x01(\x04R\aprocess\"\xb4\x01\n" +
+	"\aprocess\x18\x03 \x01(\x04R\aprocess\"\xce\x01\n" +
 	"\x03Log\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x18\n" +
@@ -1544,7 +1989,8 @@ const file_visor_proto_rawDesc = "" +
 	"\arecords\x18\x05 \x01(\x04R\arecords\x12\x14\n" +
 	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1f\n" +
 	"\vdrops_swept\x18\a \x01(\x04R\n" +
-	"dropsSweptB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
+	"dropsSwept\x12\x18\n" +
+	"\achanges\x18\b \x01(\x04R\achangesB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
 	file_visor_proto_rawDescOnce sync.Once
@@ -1559,67 +2005,87 @@ func file_visor_proto_rawDescGZIP() []byte {
 }
 
 var file_visor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_visor_proto_goTypes = []any{
 	(RetireRequest_Step)(0),   // 0: tidemark.v1.RetireRequest.Step
 	(*MembersReply)(nil),      // 1: tidemark.v1.MembersReply
 	(*HeartbeatRequest)(nil),  // 2: tidemark.v1.HeartbeatRequest
 	(*HeartbeatReply)(nil),    // 3: tidemark.v1.HeartbeatReply
 	(*CreateRequest)(nil),     // 4: tidemark.v1.CreateRequest
-	(*DestroyRequest)(nil),    // 5: tidemark.v1.DestroyRequest
-	(*ListRequest)(nil),       // 6: tidemark.v1.ListRequest
-	(*ListReply)(nil),         // 7: tidemark.v1.ListReply
-	(*LeaseMessage)(nil),      // 8: tidemark.v1.LeaseMessage
-	(*AcquireRequest)(nil),    // 9: tidemark.v1.AcquireRequest
-	(*AcquireReply)(nil),      // 10: tidemark.v1.AcquireReply
-	(*ReleaseRequest)(nil),    // 11: tidemark.v1.ReleaseRequest
-	(*ClientReply)(nil),       // 12: tidemark.v1.ClientReply
-	(*LoadRequest)(nil),       // 13: tidemark.v1.LoadRequest
-	(*LoadReply)(nil),         // 14: tidemark.v1.LoadReply
-	(*LookupRequest)(nil),     // 15: tidemark.v1.LookupRequest
-	(*LookupReply)(nil),       // 16: tidemark.v1.LookupReply
-	(*RetireRequest)(nil),     // 17: tidemark.v1.RetireRequest
-	(*IssueRequest)(nil),      // 18: tidemark.v1.IssueRequest
-	(*RevokeRequest)(nil),     // 19: tidemark.v1.RevokeRequest
-	(*OpenLogRequest)(nil),    // 20: tidemark.v1.OpenLogRequest
-	(*Log)(nil),               // 21: tidemark.v1.Log
-	(*LookupReply_Entry)(nil), // 22: tidemark.v1.LookupReply.Entry
-	(*Member)(nil),            // 23: tidemark.v1.Member
-	(*Settlement)(nil),        // 24: tidemark.v1.Settlement
-	(*Drop)(nil),              // 25: tidemark.v1.Drop
-	(*Grants)(nil),            // 26: tidemark.v1.Grants
-	(*Tenure)(nil),            // 27: tidemark.v1.Tenure
-	(*Scope)(nil),             // 28: tidemark.v1.Scope
-	(*Story)(nil),             // 29: tidemark.v1.Story
-	(*Grant)(nil),             // 30: tidemark.v1.Grant
-	(*Seat)(nil),              // 31: tidemark.v1.Seat
+	(*RetainRequest)(nil),     // 5: tidemark.v1.RetainRequest
+	(*RetentionRequest)(nil),  // 6: tidemark.v1.RetentionRequest
+	(*RetentionReply)(nil),    // 7: tidemark.v1.RetentionReply
+	(*ExpireRequest)(nil),     // 8: tidemark.v1.ExpireRequest
+	(*StockRequest)(nil),      // 9: tidemark.v1.StockRequest
+	(*StockReply)(nil),        // 10: tidemark.v1.StockReply
+	(*DestroyRequest)(nil),    // 11: tidemark.v1.DestroyRequest
+	(*ListRequest)(nil),       // 12: tidemark.v1.ListRequest
+	(*ListReply)(nil),         // 13: tidemark.v1.ListReply
+	(*LeaseMessage)(nil),      // 14: tidemark.v1.LeaseMessage
+	(*AcquireRequest)(nil),    // 15: tidemark.v1.AcquireRequest
+	(*AcquireReply)(nil),      // 16: tidemark.v1.AcquireReply
+	(*ReleaseRequest)(nil),    // 17: tidemark.v1.ReleaseRequest
+	(*ClientReply)(nil),       // 18: tidemark.v1.ClientReply
+	(*LoadRequest)(nil),       // 19: tidemark.v1.LoadRequest
+	(*LoadReply)(nil),         // 20: tidemark.v1.LoadReply
+	(*LookupRequest)(nil),     // 21: tidemark.v1.LookupRequest
+	(*LookupReply)(nil),       // 22: tidemark.v1.LookupReply
+	(*RetireRequest)(nil),     // 23: tidemark.v1.RetireRequest
+	(*IssueRequest)(nil),      // 24: tidemark.v1.IssueRequest
+	(*RevokeRequest)(nil),     // 25: tidemark.v1.RevokeRequest
+	(*OpenLogRequest)(nil),    // 26: tidemark.v1.OpenLogRequest
+	(*Log)(nil),               // 27: tidemark.v1.Log
+	(*LookupReply_Entry)(nil), // 28: tidemark.v1.LookupReply.Entry
+	(*Member)(nil),            // 29: tidemark.v1.Member
+	(*Settlement)(nil),        // 30: tidemark.v1.Settlement
+	(*Drop)(nil),              // 31: tidemark.v1.Drop
+	(*Grants)(nil),            // 32: tidemark.v1.Grants
+	(*Tenure)(nil),            // 33: tidemark.v1.Tenure
+	(*Floor)(nil),             // 34: tidemark.v1.Floor
+	(*Scope)(nil),             // 35: tidemark.v1.Scope
+	(*Retention)(nil),         // 36: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 37: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 38: tidemark.v1.Inventory
+	(*Story)(nil),             // 39: tidemark.v1.Story
+	(*Epoch)(nil),             // 40: tidemark.v1.Epoch
+	(*Grant)(nil),             // 41: tidemark.v1.Grant
+	(*Seat)(nil),              // 42: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
-	23, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
-	23, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	24, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
-	25, // 3: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
-	26, // 4: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
-	23, // 5: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	27, // 6: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
-	28, // 7: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	28, // 8: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	29, // 9: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	29, // 10: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	23, // 11: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	28, // 12: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	29, // 13: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	22, // 14: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	23, // 15: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	0,  // 16: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	30, // 17: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	29, // 18: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	31, // 19: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	29, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
+	29, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
+	30, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
+	31, // 3: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
+	32, // 4: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
+	29, // 5: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	33, // 6: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
+	34, // 7: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
+	35, // 8: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	36, // 9: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	35, // 10: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	36, // 11: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	35, // 12: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	36, // 13: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	37, // 14: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	38, // 15: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	35, // 16: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	39, // 17: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	39, // 18: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	29, // 19: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	35, // 20: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	39, // 21: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 22: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	29, // 23: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	40, // 24: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	0,  // 25: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	41, // 26: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	39, // 27: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	42, // 28: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -1628,14 +2094,15 @@ func file_visor_proto_init() {
 		return
 	}
 	file_common_proto_init()
-	file_visor_proto_msgTypes[5].OneofWrappers = []any{}
+	file_visor_proto_msgTypes[8].OneofWrappers = []any{}
+	file_visor_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_visor_proto_rawDesc), len(file_visor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   22,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -18,9 +18,6 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
-// temporaries is where graphers have their half-written files.
-const temporaries = "%tmp"
-
 // CheckStopped returns an error that names the daemons that are running, if any are.
 func (c *Cluster) CheckStopped() error {
 	var running []string
@@ -97,7 +94,7 @@ func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 		return nil, false, err
 	}
 	defer disk.Close()
-	if err := manifest.CheckOwner(disk, c.ID); errors.Is(err, manifest.ErrForeign) {
+	if err := manifest.CheckOwner(disk, c.ID, 0); errors.Is(err, manifest.ErrForeign) {
 		return []string{fmt.Sprintf("%s is left as it is, since it is another cluster's archive", root)}, true, nil
 	} else if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", root, err)
@@ -109,7 +106,7 @@ func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 		return append(left, fmt.Sprintf("%s is left, since it lists the files behind links; remove the links and clean again",
 			filepath.Join(root, manifest.Dir))), false, nil
 	}
-	for _, dir := range []string{temporaries, manifest.Dir} {
+	for _, dir := range []string{archive.TempDir, archive.InventoryDir, manifest.Dir} {
 		err = errors.Join(err, os.RemoveAll(filepath.Join(root, dir)))
 	}
 	return nil, true, err
@@ -126,10 +123,10 @@ func purge(disk env.FS) (links []string, err error) {
 		if !ok {
 			continue
 		}
-		if err := archive.CheckPurge(disk, chronicle, nil); errors.Is(err, env.ErrSymlink) {
+		if err := (archive.Directory{FS: disk}).CheckPurge(chronicle, nil); errors.Is(err, env.ErrSymlink) {
 			links = append(links, fmt.Sprintf("chronicle %q is not wholly deleted: %v", chronicle, err))
 		}
-		if err := archive.Purge(disk, chronicle, nil, math.MaxUint64); err != nil {
+		if err := (archive.Directory{FS: disk}).Purge(chronicle, nil, math.MaxUint64); err != nil {
 			return nil, err
 		}
 	}

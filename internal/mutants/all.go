@@ -10,7 +10,7 @@ var All = []Mutant{
 			err = errors.Join(err, synced)`,
 	}}},
 	{"skip-archive-directory-sync", []Edit{{
-		"core/archive/write.go", `err = disk.SyncDir(path.Dir(final))`, ``,
+		"core/archive/directory.go", `err = d.FS.SyncDir(path.Dir(final))`, ``,
 	}}},
 	{"skip-wal-directory-sync", []Edit{{
 		"core/wal/wal.go", `if err := l.fs.SyncDir("."); err != nil {`, `if err := error(nil); err != nil {`,
@@ -37,10 +37,9 @@ var All = []Mutant{
 		"core/keeper/chunk.go", `of.process == r.process && `, ``,
 	}}},
 	{"report-before-record", []Edit{{
-		"core/grapher/write.go", `err = g.record(record)`, `b.story.tracker.recorded(b.receipts)
-		b.receipts = nil
-		b.story.noteChange(true)
-		err = g.record(record)`,
+		"core/grapher/write.go", `b.story.hasDirs = true`, `b.story.tracker.recorded(b.receipts)
+		b.receipts, b.story.hasDirs = nil, true
+		b.story.noteChange(true)`,
 	}}},
 	{"watermark-over-failed-write", []Edit{{
 		"core/grapher/write.go", `s.failure, s.hasDirs = err, false`, `s.failure, s.hasDirs = err, false
@@ -53,13 +52,13 @@ var All = []Mutant{
 		"core/keeper/ledger.go", `if c.needsResend(now, grapherProcess) {`, `if false {`,
 	}}},
 	{"first-file-of-window-only", []Edit{{
-		"core/player/cut.go", `r.files = append(r.files, storyFile{f, uint32(i)})`,
+		"core/player/choose.go", `all = append(all, storyFile{f, uint32(i)})`,
 		`window := func(path string) string { return path[:strings.LastIndex(path, "/")+len("/1800000000")] }
-		if !slices.ContainsFunc(r.files, func(o storyFile) bool { return window(o.Path) == window(f.Path) }) {
-			r.files = append(r.files, storyFile{f, uint32(i)})
+		if !slices.ContainsFunc(all, func(o storyFile) bool { return window(o.Path) == window(f.Path) }) {
+			all = append(all, storyFile{f, uint32(i)})
 		}`,
 	}, {
-		"core/player/cut.go", `"slices"`, `"slices"; "strings"`,
+		"core/player/choose.go", `"slices"`, `"slices"; "strings"`,
 	}}},
 	{"no-deduplication", []Edit{{
 		"core/event/merge.go", `if !repeat {`, `if !repeat || true {`,
@@ -68,10 +67,10 @@ var All = []Mutant{
 		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)`, ``,
 	}}},
 	{"ignore-positions", []Edit{{
-		"core/player/cut.go", `all.Raise(p.Positions)`, ``,
+		"core/player/choose.go", `all.Raise(p.Positions)`, ``,
 	}}},
 	{"read-beyond-positions", []Edit{{
-		"core/player/cut.go", `limit.Raise(seen)`, `r.scan()
+		"core/player/choose.go", `limit.Raise(seen)`, `r.scan()
 		limit.Raise(r.index.Seen())`,
 	}}},
 	{"no-hold", []Edit{{
@@ -87,7 +86,7 @@ var All = []Mutant{
 		"core/keeper/pin.go", `settings, p.batches, span,`, `settings, unfreed, span,`,
 	}}},
 	{"no-second-lookup", []Edit{{
-		"core/player/cut.go", `after, err := r.lookup()`, `after, err := entries, error(nil)`,
+		"core/player/cut.go", `if entries, err = r.lookup(); err != nil {`, `if err != nil {`,
 	}}},
 	{"drop-by-name", []Edit{{
 		"core/keeper/housekeeping.go", `case len(reply.Drops) > 0 && k.link.Dropped(s.id):`,
@@ -137,7 +136,7 @@ var All = []Mutant{
 		"core/keeper/tenure.go", "if k.tenure.leaving() {", "if false {",
 	}}},
 	{"leave-without-positions", []Edit{{
-		"core/keeper/tenure.go", `s.Positions = positions`, ``,
+		"core/keeper/tenure.go", `s.Positions = k.ledger.written()`, ``,
 	}}},
 	{"playback-forgets-the-archive", []Edit{{
 		"core/player/merge.go", `wholeFrom := r.settledUntil`, `var wholeFrom uint64`,

@@ -26,9 +26,9 @@ func rangeOf(key string) bounds {
 	_, name, _ := strings.Cut(key, ".")
 	switch name {
 	case "acceptance_window_secs", "archive_visibility_delay_secs", "archive_window_secs",
-		"max_future_secs", "shutdown_confirm_timeout_secs":
+		"max_future_secs", "removal_grace_secs", "shutdown_confirm_timeout_secs":
 		return bounds{0, maxSeconds}
-	case "retention_cap_mb", "wal_cap_mb":
+	case "compaction_file_mb", "retention_cap_mb", "wal_cap_mb":
 		return bounds{0, maxMegabytes}
 	case "keepers":
 		return bounds{1, maxKeepers}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
@@ -31,7 +32,7 @@ func (n *Node) startGrapher(ctx context.Context) error {
 	n.watchers.Go(func() {
 		defer close(ended)
 		err := run(context.WithoutCancel(ctx), p, func() error {
-			g, err := grapher.Start(p, n.options.Config.Grapher, n.archive, n.visors)
+			g, err := grapher.Start(p, n.options.Config.Grapher, archive.Directory{FS: n.archive}, n.visors)
 			if err == nil {
 				n.adoptGrapher(p, g)
 			}
@@ -74,7 +75,7 @@ func (n *Node) startedGrapher() *running[*grapher.Grapher] {
 func (n *Node) startPlayer(ctx context.Context) error {
 	p := n.newProcess("player")
 	return run(ctx, p, func() error {
-		role, err := player.Start(p, n.options.Config.Player, n.archive, n.archivePath, n.visors)
+		role, err := player.Start(p, n.options.Config.Player, archive.Directory{FS: n.archive}, n.archivePath, n.visors)
 		n.player = &running[*player.Player]{p, role}
 		return err
 	})

@@ -52,7 +52,7 @@ func TestReplaysOnNFS(t *testing.T) {
 			c.hides(c.acquire("one", "second"), "one/second")
 			c.hides(c.acquire("two", "first"), "two")
 			c.grapher.restart()
-			c.hides(first, manifest.Path(manifest.LogName(1, 1)))
+			c.hides(first, manifest.Path(manifest.LogName(0, 1, 1)))
 			c.replaysDuringWrites(first)
 			t.Logf("the replays' states: %v", c.states)
 		})
@@ -100,7 +100,7 @@ func exists(root, name string) bool {
 
 // nextFile foresees the name of the grapher's next file, if that and its last are both the story's.
 func (c nfsCluster) nextFile(s *tale) string {
-	dir := archive.StoryDir(s.chronicle, s.name)
+	dir := manifest.Life{Chronicle: s.chronicle, Story: s.name}.Dir()
 	entries, err := os.ReadDir(filepath.Join(c.written, dir))
 	must(c.t, err)
 	var last archive.FileName

@@ -1,0 +1,118 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+)
+
+// Directory is an Archive in a file system, local or shared.
+type Directory struct{ FS env.FS }
+
+// TempDir holds objects until they are whole. With all of them in one place,
+// clearing up after a crash takes one listing.
+const TempDir = "%tmp"
+
+const tempSuffix = ".tmp"
+
+// MakeDirs syncs the directories that exist too: whoever made them may have died
+// before it could.
+func (d Directory) MakeDirs(dir string) error {
+	parent, wanted := path.Dir(dir), []string{TempDir, dir}
+	if parent != "." {
+		wanted = []string{TempDir, parent, dir}
+	}
+	for _, each := range wanted {
+		if err := d.FS.Mkdir(each); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+	}
+	if err := d.FS.SyncDir("."); err != nil || parent == "." {
+		return err
+	}
+	return d.FS.SyncDir(parent)
+}
+
+// Put implements Archive.
+func (d Directory) Put(final string, draft FileName, write func(io.Writer) error) error {
+	temp := TempDir + "/" + draft.String() + tempSuffix
+	err := d.writeSynced(temp, write)
+	if err == nil {
+		err = d.FS.Rename(temp, final)
+	}
+	if err == nil {
+		err = d.FS.SyncDir(path.Dir(final))
+	}
+	if err != nil {
+		_ = d.FS.Remove(temp) // or else RemoveDrafts does
+	}
+	return err
+}
+
+func (d Directory) writeSynced(name string, write func(io.Writer) error) error {
+	f, err := d.FS.Create(name)
+	if err != nil {
+		return err
+	}
+	if err = write(io.NewOffsetWriter(f, 0)); err == nil {
+		err = f.Sync()
+	}
+	return errors.Join(err, f.Close()) // NFS reports a failed write as late as the close
+}
+
+// Open implements Archive.
+func (d Directory) Open(path string) (Object, error) { return d.FS.Open(path) }
+
+// List looks past NFS's cache. Its list is nil only if there is no such directory.
+func (d Directory) List(dir string) ([]string, error) {
+	d.Revalidate(dir)
+	names, err := d.FS.List(dir)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, env.ErrNotDir):
+		return nil, nil
+	case err != nil:
+		return nil, err
+	default:
+		return append([]string{}, names...), nil
+	}
+}
+
+// Revalidate opens each directory on the way to a path, from the root down,
+// so that an NFS client asks the server again about names that it once missed.
+func (d Directory) Revalidate(path string) {
+	_ = d.FS.Revalidate(".") // the look-up that follows shows any fault
+	for i, c := range path {
+		if c == '/' {
+			_ = d.FS.Revalidate(path[:i])
+		}
+	}
+}
+
+// Contents implements Archive.
+func (d Directory) Contents() (manifest.Contents, error) { return manifest.List(d.FS) }
+
+// ReadLog implements Archive.
+func (d Directory) ReadLog(cluster uint64, log string, from manifest.Cursor) manifest.News {
+	return manifest.Read(d.FS, cluster, log, from)
+}
+
+// Append implements Archive.
+func (d Directory) Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error) {
+	return log.Append(d.FS, r, now)
+}
+
+// CheckOwner goes by the inventory too, since the manifest may have been lost with the catalog.
+func (d Directory) CheckOwner(cluster, epoch uint64) error {
+	if err := manifest.CheckOwner(d.FS, cluster, epoch); err != nil {
+		return err
+	}
+	if kept, _ := ReadInventory(d); len(kept.GetStories()) > 0 && kept.Cluster != cluster && kept.Epoch.GetNumber() >= epoch {
+		return fmt.Errorf("%s: %w", InventoryPath(kept.Epoch.GetNumber()), manifest.ErrOtherCatalog)
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+// Package curator looks after the archive over the years. It merges small files
+// into large ones, raises floors as retentions say, removes the files that either
+// has made needless, and writes checkpoints and the inventory.
+//
+// Every grapher has a curator, and the visor picks one to work. That only saves
+// effort: any number may work at once, since a file is removed only for an expiry
+// that is in the catalog, or for a durable record of a file that has its events.
+//
+// This package is implementation and may change.
+package curator
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Grapher is the role that a curator is part of.
+type Grapher interface {
+	// Draft blocks while write stores an object under a name that is new.
+	Draft(write func(archive.FileName) error) error
+	// Record blocks while it appends to the manifest. It refuses the file of a destroyed story.
+	Record(manifest.Record) (manifest.Position, error)
+	// Recorded reports whether the grapher has made a record durable.
+	Recorded(manifest.Position) bool
+	// AwaitLull blocks, for a while at most, while new events wait to be written.
+	AwaitLull()
+}
+
+// Curator is one grapher's.
+type Curator struct {
+	env      env.Env
+	settings settings.Grapher
+	archive  archive.Archive
+	visors   *wire.Visors
+	grapher  Grapher
+	self     *wire.Log
+
+	changed  env.Cond
+	prompted bool
+	stopped  bool
+	working  bool
+	jobs     []*job
+
+	inventory *wire.Inventory
+	kept      *uint64 // the count of changes in the archive's copy, if this process wrote it
+	*survey           // nil while another grapher is the curator
+
+	problem         error
+	merged, removed uint64
+}
+
+// survey is what the curator knows of the archive. Its task alone touches that, so
+// it can be handed to Offload.
+type survey struct {
+	index        *manifest.Index
+	settled      manifest.Positions // what had been read a round ago
+	checkpointed uint64             // the records that the newest checkpoint covers
+	checkpoints  []manifest.Checkpoint
+	leftovers    leftovers
+	inOrder      map[uint64]uint64 // by incarnation: how many files it had had when there was nothing to merge
+	unreadable   map[string]*fault // by path
+	turn         int               // the story that the next round begins with
+}
+
+// Start sets a curator to work for the grapher that was given the log.
+func Start(e env.Env, s settings.Grapher, a archive.Archive, visors *wire.Visors, g Grapher, self *wire.Log) *Curator {
+	c := &Curator{env: e, settings: s, archive: a, visors: visors, grapher: g, self: self, changed: e.NewCond()}
+	e.Go("curator", c.run)
+	return c
+}
+
+// Prompt begins the next round now. It does not block.
+func (c *Curator) Prompt() {
+	c.prompted = true
+	c.changed.Broadcast()
+}
+
+// Stop waits, up to the deadline, for the step under way, and brings the inventory
+// up to date. It reports whether the curator is at rest.
+func (c *Curator) Stop(deadline env.Instant) bool {
+	c.stopped = true
+	if !env.Await(c.changed, deadline, func() bool { return !c.working }) {
+		return false
+	}
+	if c.inventory == nil { // then it has had no round, and only what has changed since the start is worth the wait
+		c.inventory, c.kept = &wire.Inventory{Changes: c.self.Changes}, &c.self.Changes
+	}
+	if _, err := c.takeStock(); err == nil {
+		_ = c.keepInventory() // or else the next grapher does
+	}
+	return true
+}
+
+// Report adds the curator's part to its grapher's status. It does not block.
+func (c *Curator) Report(status *wire.Status) {
+	status.CompactedFiles, status.RemovedFiles = c.merged, c.removed
+	if c.problem != nil {
+		status.Problem = wire.Text(c.problem.Error())
+	}
+}
+
+func (c *Curator) run() {
+	for {
+		env.Await(c.changed, c.env.Now().Add(c.settings.CompactInterval), func() bool { return c.prompted })
+		if c.stopped {
+			return
+		}
+		c.prompted, c.working = false, true
+		problem := c.round()
+		if problem != nil && c.problem == nil {
+			c.env.Log().Warn("the archive is not being looked after in full", "cause", problem)
+		}
+		c.problem, c.working = problem, false
+		c.changed.Broadcast()
+	}
+}
+
+// round does what has fallen due. A step that fails does not hold up the others.
+func (c *Curator) round() error {
+	jobs := c.openJobs()
+	stock, err := c.takeStock()
+	if err != nil {
+		return nil // the heartbeat reports a visor that stays away
+	}
+	if stock.Curator != c.self.Process && len(jobs) == 0 {
+		c.survey = nil
+		return nil
+	}
+	failures := errors.Join(c.keepInventory(), c.catchUp(len(jobs) > 0))
+	// A floor never comes down again, so one clock that is ahead must not be enough.
+	failures = errors.Join(failures, c.expire(min(stock.Now, c.env.Wall()), len(jobs) > 0))
+	finished, err := c.compact(jobs)
+	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())
+	if c.settled = c.index.Seen(); finished {
+		c.finish(jobs, failures)
+	} else {
+		c.prompted = true
+	}
+	return failures
+}
+
+// catchUp reads what is new in the manifest.
+func (c *Curator) catchUp(urgently bool) error {
+	s, epoch := c.survey, c.inventory.Epoch.GetNumber()
+	err := env.Do(c.env, func() error {
+		if urgently {
+			c.archive.Revalidate(manifest.Path("any"))
+		}
+		if s == nil || s.index.Epoch != epoch {
+			s = &survey{index: archive.LoadIndex(c.archive, c.self.Cluster, epoch), inOrder: map[uint64]uint64{}, unreadable: map[string]*fault{}}
+			s.checkpointed = s.index.Records()
+		}
+		contents, err := archive.CatchUp(c.archive, s.index)
+		s.checkpoints = contents.Checkpoints
+		return err
+	})
+	if c.survey == nil && s.checkpointed > 0 {
+		c.env.Probe("curator begins from a checkpoint")
+	}
+	c.survey = s
+	s.leftovers.add(s.index.TakeRetired(), c.env.Now())
+	if err != nil {
+		return fmt.Errorf("cannot read the manifest: %w", err)
+	}
+	return nil
+}
+
+// record appends to the manifest, and takes the record in without waiting to read it back.
+func (c *Curator) record(r manifest.Record) error {
+	at, err := c.grapher.Record(r)
+	if err == nil {
+		r.Seq = at.Seq
+		c.index.Note(at.Log, r)
+		c.leftovers.add(c.index.TakeRetired(), c.env.Now())
+	}
+	return err
+}

@@ -1,0 +1,131 @@
+package player
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// storyFile is a file to read, and the story's index in the request.
+type storyFile struct {
+	manifest.File
+	story uint32
+}
+
+// errMergedAhead is the doubt about a replay that must read a file with events from after its cut.
+var errMergedAhead = errors.New("a file has been merged with later ones")
+
+// chooseFiles lists the files that were in the manifest before the cut, or that
+// a story's own keepers named, and no later ones. Those could have an event that
+// committed after the cut, and lack one that committed before it did.
+func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
+	named, all := map[uint64]manifest.Positions{}, manifest.Positions{}
+	all.Raise(base)
+	for _, p := range r.pins {
+		named[p.keeper.Id] = p.Positions
+		all.Raise(p.Positions)
+	}
+	r.limits = make([]manifest.Positions, len(r.rosters))
+	for i, keepers := range r.rosters {
+		settled, until := keepers.Settled()
+		all.Raise(settled)
+		r.limits[i], r.settledUntil = settled, max(r.settledUntil, until)
+	}
+	if base != nil {
+		r.settledUntil = event.Always.End // the epoch began with events that no keeper has known
+	}
+	if err := r.readTo(all); err != nil {
+		r.env.Probe("player cannot read the manifest up to a position")
+		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
+	}
+	if r.outcome.State == wire.State_PARTIAL {
+		r.scanAll()
+		seen = r.index.Seen()
+	}
+	for i, entry := range r.entries.Entries {
+		limit := r.limits[i]
+		limit.Raise(base)
+		limit.Raise(seen)
+		for _, seat := range entry.Seats {
+			limit.Raise(named[seat.Keeper])
+		}
+	}
+	r.files, exact = r.selectFiles()
+	return exact
+}
+
+func (r *replay) selectFiles() (all []storyFile, allExact bool) {
+	allExact = true
+	for i, entry := range r.entries.Entries {
+		files, exact := r.index.Select(lifeOf(entry.Story), r.spanOf(uint32(i), r.span), r.limits[i])
+		for _, f := range files {
+			all = append(all, storyFile{f, uint32(i)})
+		}
+		allExact = allExact && exact
+	}
+	return all, allExact
+}
+
+// spanOf returns the part of a span that has not expired in a story.
+func (r *replay) spanOf(story uint32, span event.Span) event.Span {
+	return event.Span{Start: max(span.Start, r.floors[story]), End: span.End}
+}
+
+// chooseAgain looks into a file that cannot be read. If it has been merged into
+// another, the replay's files change, and the answer is true. If it has gone with its
+// story, or expired, that is no fault of the archive either, and ends the replay.
+func (r *replay) chooseAgain(lost storyFile) (changed bool, err error) {
+	r.onDisk(r.scanAll)
+	files, exact := r.selectFiles()
+	after, err := r.lookup()
+	if err != nil {
+		return false, r.catalogAway(err)
+	}
+	live := slices.ContainsFunc(files, func(f storyFile) bool { return f.Path == lost.Path })
+	switch {
+	case live && lost.Span.End > after.Entries[lost.story].Floor:
+		return false, nil
+	case !sameTerms(r.entries, after):
+		r.env.Probe("player finds that events expired under a replay")
+		return false, errs.New(errs.Interrupted, "events have expired since its cut")
+	case !exact:
+		r.outcome.Lower(wire.State_DEGRADED, "%v while it ran", errMergedAhead)
+	}
+	r.env.Probe("player turns to a merged file")
+	r.files = files
+	return true, nil
+}
+
+// sameTerms reports whether two lookups have the same floors and epoch.
+func sameTerms(a, b *wire.LookupReply) bool {
+	return a.Epoch.GetNumber() == b.Epoch.GetNumber() && slices.Equal(a.Floors(), b.Floors())
+}
+
+// checkResumption makes partial a replay that goes on from an earlier cut, if
+// some of what it had yet to return has expired in between.
+func (r *replay) checkResumption() {
+	for i, began := range r.request.Floors[:min(len(r.request.Floors), len(r.floors))] {
+		if (event.Span{Start: began, End: r.floors[i]}).Overlaps(r.span) {
+			r.env.Probe("player resumes a replay below a new floor")
+			r.outcome.Lower(wire.State_PARTIAL, "events of %s expired while it ran", r.entries.Entries[i].Story.Label())
+		}
+	}
+}
+
+// unexpired returns a keeper's page without the events that are below their floors.
+func unexpired(page event.Block, floors []uint64) event.Block {
+	if len(page.Records) == 0 || page.Records.First().Time() >= slices.Max(floors) {
+		return page
+	}
+	var kept event.Block
+	for len(page.Records) > 0 {
+		if record, story := page.Pop(); record.Time() >= floors[story] {
+			kept.Records, kept.Stories = append(kept.Records, record...), append(kept.Stories, story)
+		}
+	}
+	return kept
+}

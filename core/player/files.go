@@ -1,0 +1,93 @@
+package player
+
+import (
+	"cmp"
+	"errors"
+	"io"
+	"io/fs"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// filesPage is how many files one answer lists.
+const filesPage = 8192
+
+func lifeOf(s *wire.Story) manifest.Life {
+	return manifest.Life{Chronicle: s.Chronicle, Story: s.Name, Incarnation: s.Incarnation}
+}
+
+func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
+	lookup := &wire.LookupRequest{Chronicle: request.Chronicle, Stories: []string{request.Story}}
+	before, err := wire.Lookup.AskSoon(p.link.Visors, lookup)
+	if err != nil {
+		return nil, err
+	}
+	wanted := manifest.Positions{}
+	wanted.Raise(p.enter(before.Epoch))
+	if wanted.Raise(request.Positions); request.Positions == nil || request.After == "" {
+		if p.scanAll(); p.scanErr != nil {
+			return nil, errs.New(errs.Unknown, "cannot read the manifest: %w", p.scanErr)
+		}
+	}
+	if err := p.readTo(wanted); err != nil {
+		return nil, err
+	}
+	life := lifeOf(before.Entries[0].Story)
+	files := p.index.Files(life, event.Always)
+	_, removed := p.index.Turnover(life)
+	// The files were listed first, so whatever had thinned them out shows here.
+	after, err := wire.Lookup.AskSoon(p.link.Visors, lookup)
+	if err != nil {
+		return nil, err
+	}
+	if after.Entries[0].Story.Incarnation != life.Incarnation || after.Epoch.GetNumber() != before.Epoch.GetNumber() {
+		return nil, errs.New(errs.Interrupted, "the story was made again while its files were listed")
+	}
+	floor := after.Entries[0].Floor
+	files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Path <= request.After || f.Span.End <= floor })
+	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Path, b.Path) })
+	reply := &wire.FilesReply{
+		Root: wire.Text(p.root), More: len(files) > filesPage, Incarnation: life.Incarnation, Floor: floor,
+		Shape: p.salt + life.Incarnation*math.MaxUint32 + removed + floor,
+	}
+	for _, f := range files[:min(len(files), filesPage)] {
+		reply.Files = append(reply.Files, &wire.FilesReply_File{
+			Path: f.Path, Start: f.Span.Start, End: f.Span.End, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted,
+		})
+	}
+	return reply, nil
+}
+
+func (p *Player) readFile(request *wire.ReadFileRequest) (*wire.Empty, []byte, error) {
+	// A story's directory is two deep, and the archive's own are not.
+	if !fs.ValidPath(request.Path) || strings.Count(request.Path, "/") != 2 || request.Offset < 0 {
+		return nil, nil, errs.New(errs.InvalidArgument, "%q is no file of a story", request.Path)
+	}
+	most := 2 * int64(p.settings.PageBytes)
+	var body []byte
+	err := env.Do(p.env, func() error {
+		if request.Offset == 0 {
+			p.archive.Revalidate(request.Path)
+		}
+		return archive.Stream(p.archive, request.Path, func(r *io.SectionReader) error {
+			body = make([]byte, min(max(r.Size()-request.Offset, 0), most))
+			_, err := io.ReadFull(io.NewSectionReader(r, request.Offset, most), body)
+			return err
+		})
+	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, nil, errs.New(errs.NotExist, "%w", err)
+	case err != nil:
+		return nil, nil, errs.New(errs.Unavailable, "cannot read %s: %w", request.Path, err)
+	}
+	return &wire.Empty{}, body, nil
+}

@@ -1,0 +1,82 @@
+package session
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Retain sets how much of a story or chronicle is kept. With nil, a story goes by
+// its chronicle's retention, and a chronicle keeps everything.
+func (s *Session) Retain(scope *wire.Scope, retention *wire.Retention) error {
+	if err := cmp.Or(scope.Check(), retention.Check()); err != nil {
+		return err
+	}
+	_, err := change(s, wire.Retain, &wire.RetainRequest{Nonce: s.env.Random(), Scope: scope, Retention: retention}, always)
+	return err
+}
+
+// Retention returns the one that applies to a story or chronicle.
+func (s *Session) Retention(scope *wire.Scope) (*wire.RetentionReply, error) {
+	if err := scope.Check(); err != nil {
+		return nil, err
+	}
+	return ask(s, wire.GetRetention, &wire.RetentionRequest{Scope: scope})
+}
+
+// Inventory returns every chronicle and story.
+func (s *Session) Inventory() (*wire.Inventory, error) {
+	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) { return ask(s, wire.TakeStock, request) })
+	return stock.GetInventory(), err
+}
+
+// Compaction is a request to merge all that can be merged, and to remove what has
+// expired. It ends soon after it is no longer asked after, and loses nothing by that.
+type Compaction struct {
+	session *Session
+	request *wire.CompactRequest
+	grapher *wire.Member
+}
+
+// Compact returns a compaction that begins at its first Next. A nil scope is everything.
+func (s *Session) Compact(scope *wire.Scope) *Compaction {
+	return &Compaction{session: s, request: &wire.CompactRequest{Nonce: s.env.Random(), Scope: scope}}
+}
+
+// Next waits a while, and says how far it has got. The counts begin again if
+// another grapher takes over.
+func (c *Compaction) Next() (reply *wire.CompactReply, err error) {
+	s := c.session
+	for p := s.patience(); ; {
+		if c.grapher == nil {
+			c.grapher, err = s.curator(c.request.Scope)
+		}
+		if c.grapher != nil {
+			reply, err = wire.Compact.Call(s.caller, s.visors.Resolve(c.grapher.Address), c.request)
+		}
+		if err == nil || !p.pause(err) {
+			return reply, err
+		}
+		c.grapher = nil
+	}
+}
+
+// curator returns the grapher that looks after the scope, which must exist.
+func (s *Session) curator(scope *wire.Scope) (*wire.Member, error) {
+	if scope != nil {
+		if _, err := s.Retention(scope); err != nil {
+			return nil, err
+		}
+	}
+	cluster, _, err := askOnce(s, wire.Members, &wire.Empty{})
+	if err != nil {
+		return nil, err
+	}
+	i := slices.IndexFunc(cluster.Members, func(m *wire.Member) bool { return m.Role == wire.Role_GRAPHER && m.Process == cluster.Curator })
+	if i < 0 {
+		return nil, errs.New(errs.Unavailable, "no grapher has joined the cluster")
+	}
+	return cluster.Members[i], nil
+}

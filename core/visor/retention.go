@@ -1,0 +1,129 @@
+package visor
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// floorPrefix has each story's newest Floor under its number, so that a keeper can
+// ask for those that it has not seen.
+const floorPrefix = "floor/"
+
+// retain changes a retention. What has expired stays so.
+func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
+	scope := request.Scope
+	if err := cmp.Or(scope.Check(), request.Retention.Check()); err != nil {
+		return nil, err
+	}
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+		chronicle, story, err := entriesOf(t, scope)
+		switch {
+		case err != nil:
+			return nil, err
+		case story == nil:
+			chronicle.Retention = request.Retention
+			t.put(chronicleKey(scope.Chronicle), chronicle, 0)
+		case request.Retention.Limits() && t.root.Epoch.Spares(story.Incarnation):
+			return nil, errs.New(errs.InvalidArgument,
+				"%s was adopted from ChronoLog, so its events never expire; run 'tidemark archive adopt --manage' to allow that", scope.Label())
+		default:
+			story.Retention = request.Retention
+			t.put(scopeKey(storyPrefix, scope), story, 0)
+		}
+		t.root.Changes++
+		return &wire.Empty{}, nil
+	})
+	if cluster, _ := v.members(nil); err == nil {
+		v.prompt(cluster.GetMembers(), hasRole(wire.Role_GRAPHER))
+	}
+	return reply, err
+}
+
+// entriesOf returns a scope's chronicle, and its story if it names one.
+func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story *wire.StoryEntry, err error) {
+	if err := founded(t); err != nil {
+		return nil, nil, err
+	}
+	chronicle = get[wire.ChronicleEntry](t, chronicleKey(scope.Chronicle))
+	if scope.Story != nil {
+		story = get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+	}
+	if chronicle == nil || scope.Story != nil && story == nil {
+		return nil, nil, notExist(scope)
+	}
+	return chronicle, story, nil
+}
+
+// retentionOf returns the one that applies to a story, or with nil to its chronicle.
+func retentionOf(t *txn, chronicle *wire.ChronicleEntry, story *wire.StoryEntry) *wire.Retention {
+	if story != nil && t.root.Epoch.Spares(story.Incarnation) {
+		return nil
+	}
+	return cmp.Or(story.GetRetention(), chronicle.Retention)
+}
+
+func (v *Visor) getRetention(request *wire.RetentionRequest) (*wire.RetentionReply, error) {
+	if err := request.Scope.Check(); err != nil {
+		return nil, err
+	}
+	return view(v, func(t *txn) (*wire.RetentionReply, error) {
+		chronicle, story, err := entriesOf(t, request.Scope)
+		if err != nil {
+			return nil, err
+		}
+		inherited := story != nil && story.Retention == nil && !t.root.Epoch.Spares(story.Incarnation)
+		return &wire.RetentionReply{Retention: retentionOf(t, chronicle, story), Inherited: inherited, Floor: story.GetFloor()}, nil
+	})
+}
+
+// expire raises floors. That one write is the expiry: the files follow.
+func (v *Visor) expire(request *wire.ExpireRequest) (*wire.Empty, error) {
+	if len(request.Stories) > wire.MaxExpiries {
+		return nil, errs.New(errs.InvalidArgument, "one request raises at most %d floors", wire.MaxExpiries)
+	}
+	return change(v, func(t *txn) (*wire.Empty, error) {
+		for _, s := range request.Stories {
+			scope := &wire.Scope{Chronicle: s.Chronicle, Story: &s.Name}
+			chronicle, story, err := entriesOf(t, scope)
+			if err != nil || story.Incarnation != s.Incarnation || s.Floor <= story.Floor {
+				continue
+			}
+			if retention := retentionOf(t, chronicle, story); retention.Limits() && proto.Equal(retention, s.Retention) {
+				setFloor(t, story, s.Floor)
+				t.put(scopeKey(storyPrefix, scope), story, 0)
+			}
+		}
+		return &wire.Empty{}, nil
+	})
+}
+
+// setFloor changes an entry that the caller must store.
+func setFloor(t *txn, story *wire.StoryEntry, floor uint64) {
+	removeFloor(t, story)
+	t.root.Floors++
+	t.root.Changes++
+	story.Floor, story.FloorNumber = floor, t.root.Floors
+	t.put(numberKey(floorPrefix, story.FloorNumber), &wire.Floor{Number: story.FloorNumber, Incarnation: story.Incarnation, Time: floor}, 0)
+}
+
+func removeFloor(t *txn, story *wire.StoryEntry) {
+	if story.GetFloorNumber() != 0 {
+		t.remove(env.Delete, numberKey(floorPrefix, story.FloorNumber))
+	}
+}
+
+// addFloors adds to a reply those that the keeper has not seen.
+func addFloors(t *txn, seen uint64, reply *wire.HeartbeatReply) {
+	if reply.FloorsThrough = t.root.Floors; seen >= t.root.Floors {
+		return
+	}
+	reply.Floors = decodeAll[wire.Floor](t, t.page(floorPrefix, numberKey(floorPrefix, seen), listPage))
+	if reply.MoreFloors = len(reply.Floors) == listPage; reply.MoreFloors {
+		reply.FloorsThrough = reply.Floors[listPage-1].Number
+	}
+}

@@ -1,0 +1,64 @@
+package visor
+
+import (
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// founded returns an error while an epoch has been begun and its base log is not there.
+func founded(t *txn) error {
+	if t.root.Epoch.GetFounding() {
+		return errs.New(errs.InvalidArgument, "an adoption, rebuild or restore of the archive is unfinished; if it has stopped, run it again")
+	}
+	return nil
+}
+
+// takeStock lists a page of the inventory: the chronicles, and then the stories.
+func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) {
+	var graphers []*wire.Member
+	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
+		root := t.root
+		reply := &wire.StockReply{Inventory: &wire.Inventory{
+			Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process, Changes: root.Changes,
+		}}
+		graphers = graphersOf(t)
+		if request.ChangesSeen == nil || *request.ChangesSeen != root.Changes {
+			reply.Cursor = listStock(t, request.Cursor, reply.Inventory)
+		}
+		return reply, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	v.markSilent(graphers)
+	reply.Curator, reply.Now = chooseCurator(graphers), v.env.Wall()
+	return reply, nil
+}
+
+func listStock(t *txn, after string, into *wire.Inventory) (cursor string) {
+	if !strings.HasPrefix(after, storyPrefix) {
+		items := t.page(chroniclePrefix, after, listPage)
+		for _, item := range items {
+			chronicle, _ := name.Unescape(item.Key[len(chroniclePrefix):])
+			into.Chronicles = append(into.Chronicles, &wire.Inventory_Chronicle{Name: chronicle, Retention: decode[wire.ChronicleEntry](t, item).GetRetention()})
+		}
+		if after = ""; len(items) == listPage {
+			return items[listPage-1].Key
+		}
+	}
+	items := t.page(storyPrefix, after, listPage)
+	for _, item := range items {
+		dirs, entry := strings.Split(item.Key[len(storyPrefix):], "/"), decode[wire.StoryEntry](t, item)
+		s := &wire.Inventory_Story{Incarnation: entry.GetIncarnation(), Floor: entry.GetFloor(), Retention: entry.GetRetention()}
+		s.Chronicle, _ = name.Unescape(dirs[0])
+		s.Name, _ = name.Unescape(dirs[1])
+		into.Stories = append(into.Stories, s)
+	}
+	if len(items) == listPage {
+		return items[listPage-1].Key
+	}
+	return ""
+}
