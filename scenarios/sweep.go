@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+
+	"github.com/tidemark-log/tidemark/sim"
 )
 
 // Seeds is a range of seeds, with both ends.
@@ -34,10 +36,11 @@ func ParseSeeds(text string) (Seeds, error) {
 
 func (s Seeds) String() string { return fmt.Sprintf("%d-%d", s.First, s.Last) }
 
-// TuneCollector trades memory for speed, unless GOGC is set. A run makes much
-// garbage and keeps next to nothing, and each collection shrinks the stacks of
-// its tasks, which then have to grow again.
+// TuneCollector trades memory for speed, leaving the pace alone if GOGC is set.
+// A run makes much garbage and keeps next to nothing, and each collection shrinks
+// the stacks of its tasks, which then have to grow again.
 func TuneCollector() {
+	sim.KeepCoroutines()
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(4000)
 		debug.SetMemoryLimit(int64(runtime.GOMAXPROCS(0)+1) * (256 << 20))

@@ -87,14 +87,13 @@ type catalogClient struct {
 
 // request is one call to the catalog.
 type request[T any] struct {
-	name     string
 	act      func() (T, error)
 	describe func(T) string // for the trace
 	late     func()         // arranges for act to happen later; nil if it cannot
 }
 
-func roundTrip[T any](c *catalogClient, r request[T]) (result T, err error) {
-	t, w := c.process.enterOffloaded(r.name), c.process.world
+func roundTrip[T any](c *catalogClient, name string, r request[T]) (result T, err error) {
+	t, w := c.process.enterOffloaded(name), c.process.world
 	t.sleep(c.latency())
 	wait := c.timeout()
 	switch {
@@ -115,22 +114,21 @@ func roundTrip[T any](c *catalogClient, r request[T]) (result T, err error) {
 		result, err = r.act()
 		wait = c.latency()
 	}
-	w.recordText(r.name)
+	w.recordText(name)
 	w.record(uint64(c.store.revision))
 	w.recordOutcome(err)
 	if w.Tracing() {
-		w.tracef(t.String(), "%s %s%s", r.name, r.describe(result), outcome(err))
+		w.tracef(t.String(), "%s %s%s", name, r.describe(result), outcome(err))
 	}
 	t.sleep(wait)
 	if err != nil {
-		err = fmt.Errorf("%s: %w", r.name, err)
+		err = fmt.Errorf("%s: %w", name, err)
 	}
 	return result, err
 }
 
 func (c *catalogClient) Get(key string) (env.Item, error) {
-	return roundTrip(c, request[env.Item]{
-		name: "catalog get",
+	return roundTrip(c, "catalog get", request[env.Item]{
 		act: func() (env.Item, error) {
 			c.store.world.recordText(key)
 			return c.store.Get(key)
@@ -140,8 +138,7 @@ func (c *catalogClient) Get(key string) (env.Item, error) {
 }
 
 func (c *catalogClient) List(prefix, after string, limit int) ([]env.Item, error) {
-	return roundTrip(c, request[[]env.Item]{
-		name: "catalog list",
+	return roundTrip(c, "catalog list", request[[]env.Item]{
 		act: func() ([]env.Item, error) {
 			c.store.world.recordText(prefix)
 			c.store.world.recordText(after)
@@ -154,8 +151,7 @@ func (c *catalogClient) List(prefix, after string, limit int) ([]env.Item, error
 }
 
 func (c *catalogClient) Commit(guard string, revision int64, writes []env.Write) (bool, error) {
-	return roundTrip(c, request[bool]{
-		name:     "catalog commit",
+	return roundTrip(c, "catalog commit", request[bool]{
 		act:      func() (bool, error) { return c.commit(guard, revision, writes) },
 		describe: func(done bool) string { return describeCommit(guard, revision, writes, done) },
 		late:     func() { c.commitLater(guard, revision, writes) },
@@ -197,16 +193,14 @@ func describeCommit(guard string, revision int64, writes []env.Write, done bool)
 }
 
 func (c *catalogClient) Grant(ttl time.Duration) (env.Lease, error) {
-	return roundTrip(c, request[env.Lease]{
-		name:     "catalog grant",
+	return roundTrip(c, "catalog grant", request[env.Lease]{
 		act:      func() (env.Lease, error) { return c.store.Grant(ttl) },
 		describe: func(id env.Lease) string { return fmt.Sprintf("%v = lease %d", ttl, id) },
 	})
 }
 
 func (c *catalogClient) Renew(id env.Lease) error {
-	_, err := roundTrip(c, request[struct{}]{
-		name:     "catalog renew",
+	_, err := roundTrip(c, "catalog renew", request[struct{}]{
 		act:      func() (struct{}, error) { return struct{}{}, c.store.Renew(id) },
 		describe: func(struct{}) string { return fmt.Sprintf("lease %d", id) },
 	})

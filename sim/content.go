@@ -95,8 +95,13 @@ func (c *content) store(e extent) {
 }
 
 func (c *content) sync() {
-	for _, e := range c.unsynced {
-		c.store(e)
+	for i, e := range c.unsynced {
+		if c.stored == nil && e.offset == 0 && len(e.data) <= pageBytes {
+			// Most files are small and written once, so the buffer becomes their page.
+			c.stored, c.unsynced[i].data = pages{0: e.data}, nil
+		} else {
+			c.store(e)
+		}
 		for _, older := range c.dropped {
 			e.paint(older.data, older.offset)
 		}

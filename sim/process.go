@@ -86,7 +86,7 @@ func (p *Process) CrashAfter(n int) { p.fuse = n }
 // die does what the kernel does for a process. Its tasks are unwound later.
 func (p *Process) die() {
 	p.alive = false
-	p.world.timers.cancel(&p.pause)
+	p.pause.cancel()
 	p.world.dying = append(p.world.dying, p)
 	p.host.processes = without(p.host.processes, p)
 	for _, endpoint := range p.endpoints {
@@ -116,7 +116,7 @@ func (p *Process) Pause(d time.Duration) {
 	}
 }
 
-func (p *Process) paused() bool { return p.pause.slot != 0 }
+func (p *Process) paused() bool { return p.pause.heap != nil }
 
 func (p *Process) unpause() {
 	p.world.event(p.name, "wakes")

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -33,35 +34,45 @@ type lease struct {
 	timer timer
 }
 
-// export copies the value, since a real catalog's callers may scribble on theirs.
-func (i storedItem) export() env.Item {
-	i.Value = bytes.Clone(i.Value)
-	return i.Item
-}
-
 func (s *store) search(key string) (int, bool) {
-	return slices.BinarySearchFunc(s.items, key, func(i storedItem, key string) int { return strings.Compare(i.Key, key) })
+	return sort.Find(len(s.items), func(i int) int { return strings.Compare(key, s.items[i].Key) })
 }
 
 func (s *store) Get(key string) (env.Item, error) {
 	if i, found := s.search(key); found {
-		return s.items[i].export(), nil
+		item := s.items[i].Item
+		item.Value = bytes.Clone(item.Value) // as in export
+		return item, nil
 	}
 	return env.Item{Key: key}, nil
 }
 
 func (s *store) List(prefix, after string, limit int) ([]env.Item, error) {
-	var items []env.Item
 	start, _ := s.search(max(prefix, after))
-	for _, item := range s.items[start:] {
-		if len(items) >= limit || !strings.HasPrefix(item.Key, prefix) {
-			break
-		}
-		if item.Key > after {
-			items = append(items, item.export())
-		}
+	if start < len(s.items) && s.items[start].Key == after {
+		start++
 	}
-	return items, nil
+	end := start
+	for end < len(s.items) && end-start < limit && strings.HasPrefix(s.items[end].Key, prefix) {
+		end++
+	}
+	return export(s.items[start:end]), nil
+}
+
+// export copies the values, since a real catalog's callers may scribble on theirs.
+func export(stored []storedItem) []env.Item {
+	size := 0
+	for i := range stored {
+		size += len(stored[i].Value)
+	}
+	items, values := slices.Grow([]env.Item(nil), len(stored)), make([]byte, 0, size)
+	for i := range stored {
+		item, start := stored[i].Item, len(values)
+		values = append(values, item.Value...)
+		item.Value = slices.Clip(values[start:])
+		items = append(items, item)
+	}
+	return items
 }
 
 func (s *store) Commit(guard string, revision int64, writes []env.Write) (bool, error) {
@@ -136,7 +147,7 @@ func (s *store) Renew(id env.Lease) error {
 }
 
 func (s *store) lapse(id env.Lease) {
-	s.world.timers.cancel(&s.leases[id].timer)
+	s.leases[id].timer.cancel()
 	delete(s.leases, id)
 	s.items = slices.DeleteFunc(s.items, func(i storedItem) bool { return i.lease == id })
 	if s.world.Tracing() {

@@ -1,9 +1,6 @@
 package sim
 
-import (
-	"iter"
-	"time"
-)
+import "time"
 
 // killed is the panic that unwinds the tasks of a dead process.
 type killed struct{}
@@ -36,30 +33,12 @@ func (w *World) spawn(p *Process, name string, body func()) {
 	if last := len(w.spare) - 1; last >= 0 {
 		t, w.spare = w.spare[last], w.spare[:last]
 	} else {
-		t = &task{world: w}
-		t.timer.fire = t.wake
-		t.resume, t.stop = iter.Pull(t.serve)
+		t = newTask()
+		t.world = w
 	}
 	t.process, t.slot, t.id, t.name, t.body = p, len(p.tasks), w.newID(), name, body
 	p.tasks = append(p.tasks, t)
 	w.ready = append(w.ready, t)
-}
-
-func (t *task) serve(yield func(struct{}) bool) {
-	t.yield = yield
-	growStack(0)
-	for more := true; more; more = yield(struct{}{}) {
-		t.run()
-	}
-}
-
-// growStack gives a new coroutine the stack that it will need, while there is
-// nothing on it to copy.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [12 << 10]byte
-	return frame[i]
 }
 
 func (t *task) run() {
@@ -86,7 +65,9 @@ func (t *task) finish() {
 
 // park hands control to the scheduler until something has made the task ready.
 func (t *task) park() {
-	t.yield(struct{}{})
+	if !t.world.carryOn(t) {
+		t.yield(struct{}{})
+	}
 	t.unwindIfDead()
 }
 
@@ -102,7 +83,7 @@ func (t *task) wake() {
 }
 
 func (t *task) stopWaiting() {
-	t.world.timers.cancel(&t.timer)
+	t.timer.cancel()
 	if t.queue != nil {
 		t.queue.remove(t)
 	}

@@ -7,7 +7,8 @@ import "time"
 type timer struct {
 	at    time.Duration
 	order uint64 // breaks ties: the timer that was set first fires first
-	slot  int    // one more than its index in the heap; 0 while it is not set
+	heap  *heap  // nil while it is not set
+	slot  int
 	fire  func()
 }
 
@@ -15,65 +16,87 @@ func (t *timer) before(u *timer) bool {
 	return t.at < u.at || t.at == u.at && t.order < u.order
 }
 
-// timers is a binary heap. Most timers are deadlines that never come, so they
-// are taken out when cancelled rather than left to expire.
+// soon is longer than most messages and disk calls take.
+const soon = 10 * time.Millisecond
+
+// timers is all that are set. Those that fire soon are few at a time, and come
+// and go so often that they are kept from having to pass all the others.
 type timers struct {
-	heap []*timer
-	sets uint64
+	now       *time.Duration
+	near, far heap
+	sets      uint64
 }
 
-func (h *timers) next() *timer {
-	if len(h.heap) == 0 {
-		return nil
+func (s *timers) next() *timer {
+	near, far := s.near.top(), s.far.top()
+	if near == nil || far != nil && far.before(near) {
+		return far
 	}
-	return h.heap[0]
+	return near
 }
 
-func (h *timers) set(t *timer, at time.Duration) {
-	h.sets++
-	t.order = h.sets
-	h.postpone(t, at)
+func (s *timers) set(t *timer, at time.Duration) {
+	s.sets++
+	t.order = s.sets
+	s.postpone(t, at)
 }
 
 // postpone is set for a timer that keeps its place among ties.
-func (h *timers) postpone(t *timer, at time.Duration) {
-	h.cancel(t)
-	t.at = at
-	h.heap = append(h.heap, t)
-	h.rise(t, len(h.heap)-1)
+func (s *timers) postpone(t *timer, at time.Duration) {
+	t.cancel()
+	if t.at, t.heap = at, &s.far; at-*s.now < soon {
+		t.heap = &s.near
+	}
+	*t.heap = append(*t.heap, t)
+	t.heap.rise(t, len(*t.heap)-1)
 }
 
-func (h *timers) cancel(t *timer) {
-	if t.slot == 0 {
-		return
+// cancel takes the timer out at once, since most are deadlines that never come.
+func (t *timer) cancel() {
+	if t.heap != nil {
+		t.heap.remove(t.slot)
+		t.heap = nil
 	}
-	hole, end := t.slot-1, len(h.heap)-1
-	last := h.heap[end]
-	h.heap[end], h.heap, t.slot = nil, h.heap[:end], 0
-	if last != t {
+}
+
+// heap is a binary heap.
+type heap []*timer
+
+func (h heap) top() *timer {
+	if len(h) == 0 {
+		return nil
+	}
+	return h[0]
+}
+
+func (h *heap) remove(hole int) {
+	end := len(*h) - 1
+	last := (*h)[end]
+	(*h)[end], *h = nil, (*h)[:end]
+	if hole != end {
 		h.rise(last, h.sink(hole))
 	}
 }
 
 // sink moves a hole down to a leaf, and returns where that is.
-func (h *timers) sink(hole int) int {
-	for child := 2*hole + 1; child < len(h.heap); child = 2*hole + 1 {
-		if child+1 < len(h.heap) && h.heap[child+1].before(h.heap[child]) {
+func (h heap) sink(hole int) int {
+	for child := 2*hole + 1; child < len(h); child = 2*hole + 1 {
+		if child+1 < len(h) && h[child+1].before(h[child]) {
 			child++
 		}
-		h.place(h.heap[child], hole)
+		h.place(h[child], hole)
 		hole = child
 	}
 	return hole
 }
 
 // rise moves a hole up until t belongs in it.
-func (h *timers) rise(t *timer, hole int) {
-	for hole > 0 && t.before(h.heap[(hole-1)/2]) {
-		h.place(h.heap[(hole-1)/2], hole)
+func (h heap) rise(t *timer, hole int) {
+	for hole > 0 && t.before(h[(hole-1)/2]) {
+		h.place(h[(hole-1)/2], hole)
 		hole = (hole - 1) / 2
 	}
 	h.place(t, hole)
 }
 
-func (h *timers) place(t *timer, index int) { h.heap[index], t.slot = t, index+1 }
+func (h heap) place(t *timer, index int) { h[index], t.slot = t, index }

@@ -39,6 +39,9 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // digest is a CRC because processors compute that at the speed of memory.
 func digest(b []byte) uint64 {
+	if len(b) == 0 {
+		return 0
+	}
 	return uint64(len(b))<<32 | uint64(crc32.Checksum(b, castagnoli))
 }
 

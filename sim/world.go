@@ -56,7 +56,7 @@ type World struct {
 	spare   []*task    // finished, with their coroutines kept for reuse
 	dying   []*Process // dead, and not yet unwound
 	busy    int        // steps and env calls since time last moved
-	running bool
+	run     *run       // the call of Run that is under way, if any
 	failure error
 
 	dice   dice // the scheduler's
@@ -88,7 +88,7 @@ type Stats struct {
 // and its hash are the same.
 func New(seed uint64, trace io.Writer) *World {
 	w := &World{seeds: newDice(seed), trace: trace, stats: Stats{Faults: map[string]int{}, Probes: map[string]int{}}}
-	w.dice = w.seeds.fork()
+	w.timers.now, w.dice = &w.now, w.seeds.fork()
 	w.net = network{dice: w.seeds.fork(), exposed: map[uint64]*exposure{}}
 	callers := w.seeds.fork()
 	w.random = rand.New(&callers)
@@ -141,12 +141,12 @@ func (w *World) Fail(err error) {
 // if true time would pass limit, if nothing is left to run, on a livelock, on a
 // panic and after Fail. After ErrLimit and ErrIdle it may be called again.
 func (w *World) Run(limit time.Duration, done func() bool) (err error) {
-	if w.running {
+	if w.run != nil {
 		panic("sim: Run called from inside Run")
 	}
-	w.running = true
+	w.run = &run{limit: limit, done: done}
 	defer func() {
-		w.running, w.current = false, nil
+		w.run, w.current = nil, nil
 		if r := recover(); r != nil {
 			w.Fail(panicError("the scheduler", r))
 		}
@@ -156,13 +156,51 @@ func (w *World) Run(limit time.Duration, done func() bool) (err error) {
 	}()
 	for {
 		w.bury()
-		if w.failure != nil || done() {
+		if w.over() {
 			return nil
 		}
-		if err := w.step(limit); err != nil {
+		t, err := w.step()
+		if err != nil {
 			return fmt.Errorf("at %v: %w", w.now, err)
 		}
+		if t != nil {
+			w.switchTo(t)
+		}
 	}
+}
+
+type run struct {
+	limit time.Duration
+	done  func() bool
+	ended bool
+}
+
+func (w *World) over() bool {
+	w.run.ended = w.run.ended || w.failure != nil || w.run.done()
+	return w.run.ended
+}
+
+// carryOn takes the scheduler's steps on the stack of a task that has blocked,
+// as long as they concern no other, and reports whether they have come round to
+// it again. That spares a third of all switches, and the history is the same.
+func (w *World) carryOn(t *task) bool {
+	w.current = nil
+	for w.run != nil && len(w.dying) == 0 && w.now < w.run.limit && w.alone(t) && !w.over() {
+		if next, _ := w.step(); next != nil { // with a timer set and time left, there is no error
+			w.current = t
+			return true
+		}
+	}
+	return false
+}
+
+// alone reports whether the next step can only be t's.
+func (w *World) alone(t *task) bool {
+	next := w.timers.next()
+	if len(w.ready) == 0 {
+		return next == &t.timer
+	}
+	return len(w.ready) == 1 && w.ready[0] == t && (next == nil || next.at > w.now)
 }
 
 // RunFor runs the world for d of true time, whether or not anything happens.
@@ -172,28 +210,27 @@ func (w *World) RunFor(d time.Duration) error {
 	return w.Run(w.in(d), func() bool { return passed })
 }
 
-// step runs a task, fires a timer or moves time on.
-func (w *World) step(limit time.Duration) error {
+// step fires a timer, moves time on, or returns a task that is to run.
+func (w *World) step() (*task, error) {
 	next, choices := w.timers.next(), len(w.ready)
 	if next != nil && next.at <= w.now {
 		choices++
 	}
 	if choices == 0 {
-		return w.advance(next, limit)
+		return nil, w.advance(next, w.run.limit)
 	}
 	w.stats.Steps++
 	if w.busy++; w.busy > maxBusy {
 		w.Fail(fmt.Errorf("%w%s", ErrLivelock, w.suspect()))
-		return nil
+		return nil, nil
 	}
 	if choice := w.dice.below(choices); choice < len(w.ready) {
-		w.dispatch(choice)
-	} else {
-		w.timers.cancel(next)
-		w.record(next.order)
-		next.fire()
+		return w.dispatch(choice), nil
 	}
-	return nil
+	next.cancel()
+	w.record(next.order)
+	next.fire()
+	return nil, nil
 }
 
 func (w *World) advance(next *timer, limit time.Duration) error {
@@ -207,18 +244,18 @@ func (w *World) advance(next *timer, limit time.Duration) error {
 	return nil
 }
 
-func (w *World) dispatch(choice int) {
+func (w *World) dispatch(choice int) *task {
 	t, last := w.ready[choice], len(w.ready)-1
 	w.ready[choice], w.ready = w.ready[last], w.ready[:last]
 	if p := t.process; p.paused() {
 		p.held = append(p.held, t)
-		return
+		return nil
 	}
 	w.record(t.id)
 	if w.TraceSteps && w.Tracing() {
 		w.tracef(t.String(), "runs")
 	}
-	w.switchTo(t)
+	return t
 }
 
 func (w *World) switchTo(t *task) {
@@ -266,10 +303,11 @@ func (w *World) unwind(p *Process) {
 	}
 }
 
-// Close unwinds every task and ends every coroutine. It calls no OnExit, and
-// leaves the hash, the disks and the catalogs as they are.
+// Close unwinds every task and ends every coroutine, unless [KeepCoroutines] was
+// called. It calls no OnExit, and leaves the hash, the disks and the catalogs as
+// they are.
 func (w *World) Close() {
-	if w.running {
+	if w.run != nil {
 		panic("sim: Close called from inside Run")
 	}
 	w.trace = nil
@@ -283,8 +321,6 @@ func (w *World) Close() {
 	for _, p := range w.dying {
 		w.unwind(p)
 	}
-	for _, t := range w.spare {
-		t.stop()
-	}
+	retire(w.spare)
 	w.dying, w.spare = nil, nil
 }
