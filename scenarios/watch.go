@@ -16,6 +16,8 @@ type watcher struct {
 	cluster *cluster
 	keepers map[*sim.Host]*keeperLog
 
+	envelope wire.Envelope // of the frame in hand
+
 	largest int // the bytes of any batch or chunk so far
 }
 
@@ -72,13 +74,13 @@ func newWatcher(cl *cluster) *watcher {
 	w := &watcher{cluster: cl, keepers: map[*sim.Host]*keeperLog{}}
 	cl.world.OnSend = func(from, to *sim.Process, f env.Frame) {
 		if log := w.keepers[from.Host()]; log != nil && writes(to) {
-			w.sent(log, from, to, envelopeOf(f))
+			w.sent(log, from, to, w.open(f))
 		}
 	}
 	cl.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
 		if log := w.keepers[to.Host()]; log != nil && writes(from) {
 			w.largest = max(w.largest, len(f.Body))
-			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, envelopeOf(f), f.Body))
+			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, w.open(f), f.Body))
 		}
 	}
 	return w
@@ -89,14 +91,15 @@ func writes(p *sim.Process) bool {
 	return strings.HasPrefix(p.Name(), "client") || strings.HasPrefix(p.Name(), grapherHost)
 }
 
-// envelopeOf is small enough to be inlined, which keeps the envelope off the heap.
-func envelopeOf(f env.Frame) *wire.Envelope {
-	var e wire.Envelope
-	if err := e.Open(f.Head); err != nil {
+// open returns a frame's envelope, which is valid until the next call.
+func (w *watcher) open(f env.Frame) *wire.Envelope {
+	if err := w.envelope.Open(f.Head); err != nil {
 		panic(err) // the simulated network garbles no frame
 	}
-	return &e
+	return &w.envelope
 }
+
+func envelopeOf(f env.Frame) *wire.Envelope { return new(watcher).open(f) }
 
 // watch returns the Env for a keeper's process.
 func (w *watcher) watch(p *sim.Process) env.Env {

@@ -1,8 +1,10 @@
 package scenarios
 
 import (
+	"cmp"
 	"reflect"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -32,8 +34,8 @@ func (cl *cluster) checkBounds() error {
 			// However small its cap, a role takes a whole batch or chunk and may copy it.
 			// So does each of a keeper's readers, which has buffers too.
 			// And no merge can do without a piece of each batch that it is in the middle of.
-			bytes, structs := weigh(m.role)
-			readers, pieces := structs["wire.lease"], structs["event.cursor"]*min(cl.watcher.largest, 1<<10)
+			bytes, leases, cursors := weigh(m.role)
+			readers, pieces := leases, cursors*min(cl.watcher.largest, 1<<10)
 			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
 			if bytes > limit+whole+readers*(whole+limit/8)+pieces {
 				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
@@ -50,48 +52,97 @@ func (cl *cluster) checkBounds() error {
 }
 
 // weigh returns the bytes in the slices that the core can reach from root,
-// and how many structs of each type it can.
-func weigh(root any) (bytes int, structs map[string]int) {
-	s := scale{visited: map[uintptr]bool{}, arrays: map[uintptr]int{}, structs: map[reflect.Type]int{}}
-	s.add(reflect.ValueOf(root))
+// and how many leases and cursors of merges it can.
+func weigh(root any) (bytes, leases, cursors int) {
+	s := scales.Get().(*scale)
+	defer scales.Put(s)
+	clear(s.visited)
+	clear(s.arrays)
+	s.leases, s.cursors = 0, 0
+	s.add(reflect.ValueOf(root), s.planFor(reflect.TypeOf(root)))
 	for _, size := range s.arrays {
 		bytes += size
 	}
-	structs = map[string]int{}
-	for each, count := range s.structs {
-		structs[each.String()] = count
-	}
-	return bytes, structs
+	return bytes, s.leases, s.cursors
 }
+
+var scales = sync.Pool{New: func() any {
+	return &scale{plans: map[reflect.Type]*plan{}, visited: map[uintptr]bool{}, arrays: map[uintptr]int{}}
+}}
 
 type scale struct {
-	visited map[uintptr]bool
-	arrays  map[uintptr]int // the most that is in use of each, by its end
-	structs map[reflect.Type]int
+	plans           map[reflect.Type]*plan
+	visited         map[uintptr]bool
+	arrays          map[uintptr]int // the most that is in use of each, by its end
+	leases, cursors int
 }
 
-func (s scale) add(v reflect.Value) {
+// plan is how to weigh the values of a type. It is nil if they lead to nothing.
+type plan struct {
+	elem    *plan   // nil for a slice of bytes
+	fields  []*plan // of a struct
+	counter *int
+}
+
+func (s *scale) planFor(t reflect.Type) *plan {
+	p, known := s.plans[t]
+	if !known {
+		p = s.newPlan(t)
+		s.plans[t] = p
+	}
+	return p
+}
+
+func (s *scale) newPlan(t reflect.Type) *plan {
+	p := &plan{}
+	s.plans[t] = p // for the types that lead back to this one
+	switch kind := t.Kind(); {
+	case kind == reflect.Interface, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+	case kind == reflect.Slice, kind == reflect.Map, kind == reflect.Pointer:
+		if p.elem = s.planFor(t.Elem()); p.elem == nil {
+			return nil
+		}
+	case kind == reflect.Struct && strings.Contains(t.PkgPath(), "/tidemark/core/"):
+		p.counter = map[string]*int{"wire.lease": &s.leases, "event.cursor": &s.cursors}[t.String()]
+		for field := range t.Fields() {
+			p.fields = append(p.fields, s.planFor(field.Type))
+		}
+		if p.counter == nil && cmp.Or(p.fields...) == nil {
+			return nil
+		}
+	default:
+		return nil
+	}
+	return p
+}
+
+func (s *scale) add(v reflect.Value, p *plan) {
 	switch kind := v.Kind(); {
-	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+	case p == nil || kind != reflect.Struct && v.IsNil():
+	case kind == reflect.Slice && p.elem == nil:
 		end := v.Pointer() + uintptr(v.Cap())
 		s.arrays[end] = max(s.arrays[end], v.Cap())
-	case kind == reflect.Slice && v.Type().Elem().Kind() > reflect.Array:
+	case kind == reflect.Slice:
 		for i := range v.Len() {
-			s.add(v.Index(i))
+			s.add(v.Index(i), p.elem)
 		}
-	case kind == reflect.Map && v.Type().Elem().Kind() > reflect.Array:
+	case kind == reflect.Map:
 		for each := v.MapRange(); each.Next(); {
-			s.add(each.Value())
+			s.add(each.Value(), p.elem)
 		}
 	case kind == reflect.Interface:
-		s.add(v.Elem())
+		s.add(v.Elem(), s.planFor(v.Elem().Type()))
 	case kind == reflect.Pointer && !s.visited[v.Pointer()]:
 		s.visited[v.Pointer()] = true
-		s.add(v.Elem())
-	case kind == reflect.Struct && (s.structs[v.Type()] > 0 || strings.Contains(v.Type().PkgPath(), "/tidemark/core/")):
-		s.structs[v.Type()]++
-		for i := range v.NumField() {
-			s.add(v.Field(i))
+		s.add(v.Elem(), p.elem)
+	case kind == reflect.Struct:
+		if p.counter != nil {
+			*p.counter++
+		}
+		for i, field := range p.fields {
+			if field != nil {
+				s.add(v.Field(i), field)
+			}
 		}
 	}
 }
