@@ -8,7 +8,7 @@ import (
 // File is an open archive file. It never changes, so goroutines may share it if
 // they may share its reader.
 type File struct {
-	src         source
+	src         *source
 	blocks      blocks
 	checksummed bool
 	rows        dataset
@@ -40,17 +40,17 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 }
 
 func (f *File) readMetadata(rootAddr uint64) error {
-	root, err := readGroup(&f.src, rootAddr, "/")
+	root, err := readGroup(f.src, rootAddr, "/")
 	if err != nil {
 		return err
 	}
-	if f.blocks, f.checksummed, err = findChecksums(&f.src, root); err != nil {
+	if f.blocks, f.checksummed, err = findChecksums(f.src, root); err != nil {
 		return err
 	}
 	if !f.checksummed {
 		f.blocks = blocks{end: f.src.size, blockBytes: blockBytesMin}
 	}
-	if f.rows, err = findRows(&f.src, root); err != nil {
+	if f.rows, err = findRows(f.src, root); err != nil {
 		return err
 	}
 	f.rowBytes, err = parseRowType(f.rows.datatype)
@@ -70,6 +70,16 @@ func findRows(src *source, root group) (dataset, error) {
 		return dataset{}, err
 	}
 	return readDataset(src, addr, rowsPath)
+}
+
+// Release lets a later Open use the file's memory. It is optional, and neither
+// the file nor its scanners may be used afterwards. Rows stay valid.
+func (f *File) Release() {
+	if f.src != nil {
+		f.src.r = nil
+		released.Put(f.src)
+		f.src = nil
+	}
 }
 
 // Len returns the number of rows.

@@ -81,12 +81,13 @@ func (o object) has(kind messageKind) bool {
 	return found
 }
 
+// readObject returns an object that is valid until the next is read.
 func readObject(src *source, addr uint64, path string) (object, error) {
 	chunk, flags, err := readFirstChunk(src, addr, path)
 	if err != nil {
 		return object{}, err
 	}
-	o := object{path: path, messages: make([]message, 0, 6)}
+	o := object{path: path, messages: src.messages[:0]}
 	if err := o.addMessages(chunk, flags); err != nil {
 		return object{}, err
 	}

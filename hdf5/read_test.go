@@ -202,3 +202,19 @@ func TestScannerHoldsAboutItsBuffer(t *testing.T) {
 		runtime.KeepAlive(f)
 	}
 }
+
+func TestReleaseLeavesRowsAndOtherFilesAlone(t *testing.T) {
+	want := sized(10, 0, 300)
+	file, other := encode(t, slices.Values(want)), encode(t, uniform(5, 70))
+	for range 20 {
+		released := open(t, file)
+		rows, err := released.Scan(0, released.Len(), 1<<20).Next()
+		must(t, err)
+		released.Release()
+		released.Release()
+		first, second := open(t, other), open(t, file)
+		wantRows(t, "of the released file", rows, want)
+		wantRows(t, "of the next", scanAll(t, first, 1<<20), scanAll(t, open(t, other), 1<<20))
+		wantRows(t, "of the one after", scanAll(t, second, 1<<20), want)
+	}
+}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 )
 
 const (
@@ -19,14 +20,21 @@ type source struct {
 	r    io.ReaderAt
 	size int64
 	head []byte // the first bytes, read once
+
+	messages []message // of the object that was read last
 }
 
-func newSource(r io.ReaderAt, size int64) (source, error) {
+// released has sources whose buffers are free. A replay may open thousands of
+// small files, and fresh memory for each costs more than parsing it.
+var released = sync.Pool{New: func() any { return &source{messages: make([]message, 0, 8)} }}
+
+func newSource(r io.ReaderAt, size int64) (*source, error) {
 	n := size
 	if size > smallFileBytes {
 		n = headBytes
 	}
-	s := source{r: r, size: size, head: make([]byte, n)}
+	s := released.Get().(*source)
+	s.r, s.size, s.head = r, size, resize(s.head, int(n))
 	return s, s.readFull(s.head, 0)
 }
 
