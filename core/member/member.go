@@ -33,6 +33,7 @@ type Link struct {
 	self    *wire.Member
 	role    Role
 	beating *env.Mutex
+	taker   env.Addr // the visor that has taken a heartbeat since the last signs of life, if any
 
 	grants *wire.Grants
 	seen   uint64
@@ -89,12 +90,14 @@ func (l *Link) run() {
 
 // showLife keeps the visors that get no heartbeats from taking the member for dead.
 func (l *Link) showLife() {
-	calls := make([]*wire.Call[wire.Empty], len(l.addrs))
-	for {
+	for calls := []*wire.Call[wire.Empty](nil); ; calls = calls[:0] {
 		next := l.env.Now().Add(Interval)
-		for i, addr := range l.addrs {
-			calls[i] = wire.Alive.Start(l.caller, addr, l.self, nil)
+		for _, addr := range l.addrs {
+			if addr != l.taker {
+				calls = append(calls, wire.Alive.Start(l.caller, addr, l.self, nil))
+			}
 		}
+		l.taker = ""
 		for _, call := range calls {
 			_, _ = call.Wait(next.Add(Interval)) // which gives up a connection that has gone dead
 		}
@@ -114,6 +117,7 @@ func (l *Link) Beat() error {
 		if err != nil {
 			return err
 		}
+		l.taker = l.Current()
 		if reply.Grants != nil {
 			l.grants = reply.Grants
 		}

@@ -18,8 +18,11 @@ type Visors struct {
 // NewVisors returns a view that begins with the first of addrs. There must be one.
 func NewVisors(c *Caller, addrs []env.Addr) *Visors { return &Visors{caller: c, addrs: addrs} }
 
+// Current returns the visor that is asked first.
+func (v *Visors) Current() env.Addr { return v.addrs[v.current] }
+
 // Resolve returns how to dial an address that a visor has passed on.
-func (v *Visors) Resolve(address string) env.Addr { return env.Addr(address).From(v.addrs[v.current]) }
+func (v *Visors) Resolve(address string) env.Addr { return env.Addr(address).From(v.Current()) }
 
 // Try calls the current visor, and moves on to the next if that fails. It also
 // reports whether a request that failed may have taken effect, or may yet.
