@@ -91,7 +91,11 @@ func Do(t Tasks, work func() error) (err error) {
 }
 
 // Get offloads work that returns a value.
-func Get[T any](t Tasks, work func() (T, error)) (value T, err error) {
-	t.Offload(func() { value, err = work() })
-	return value, err
+func Get[T any](t Tasks, work func() (T, error)) (T, error) {
+	var result struct { // one allocation for both
+		value T
+		err   error
+	}
+	t.Offload(func() { result.value, result.err = work() })
+	return result.value, result.err
 }

@@ -10,6 +10,7 @@ import (
 	"encoding/binary"
 	"iter"
 	"math"
+	"slices"
 )
 
 // MaxPayloadBytes bounds one event.
@@ -93,7 +94,7 @@ func (rs Records) Append(key Key, payload []byte) Records {
 	le.PutUint64(head[8:], key.Client)
 	le.PutUint32(head[16:], key.Index)
 	le.PutUint32(head[20:], uint32(len(payload)))
-	return append(append(rs, head[:]...), payload...)
+	return append(append(slices.Grow(rs, len(head)+len(payload)), head[:]...), payload...)
 }
 
 // First returns the first record. There must be one.

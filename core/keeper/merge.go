@@ -20,8 +20,7 @@ type merge struct {
 
 func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span, archived manifest.Positions) *merge {
 	m := &merge{reader: wal.NewReader(disk), span: span}
-	var sources []event.Source
-	var spans []event.Span
+	sources, spans := make([]event.Source, 0, len(batches)), make([]event.Span, 0, len(batches))
 	for _, b := range batches {
 		if !b.span.Overlaps(span) || len(b.written) > 0 && archived.Covers(b.written) {
 			continue

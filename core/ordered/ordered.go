@@ -22,7 +22,12 @@ func Keys[K cmp.Ordered, V any](m map[K]V) []K {
 // entries that are added are not visited, nor are those deleted before their turn.
 func Values[K cmp.Ordered, V any](m map[K]V) iter.Seq[V] {
 	return func(yield func(V) bool) {
-		for _, key := range Keys(m) {
+		keys := make([]K, 0, 8) // which keeps those of a small map off the heap
+		for key := range m {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for _, key := range keys {
 			if value, ok := m[key]; ok && !yield(value) {
 				return
 			}

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -33,16 +34,17 @@ const (
 
 func chronicleKey(chronicle string) string { return chroniclePrefix + name.Escape(chronicle) }
 func numberKey(prefix string, n uint64) string {
-	return prefix + hex.EncodeToString(binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
+	var digits [16]byte
+	hex.Encode(digits[:], binary.BigEndian.AppendUint64(make([]byte, 0, 8), n))
+	return prefix + string(digits[:])
 }
 
 // scopeKey returns prefix, the scope's names, and a slash after each.
 func scopeKey(prefix string, s *wire.Scope) string {
-	key := prefix + name.Escape(s.Chronicle) + "/"
-	if s.Story != nil {
-		key += name.Escape(*s.Story) + "/"
+	if s.Story == nil {
+		return prefix + name.Escape(s.Chronicle) + "/"
 	}
-	return key
+	return prefix + name.Escape(s.Chronicle) + "/" + name.Escape(*s.Story) + "/"
 }
 
 // txn is one try at reading or changing the catalog. It runs offloaded. After a
@@ -89,6 +91,7 @@ func (t *txn) page(prefix, after string, limit int) (items []env.Item) {
 }
 
 func decodeAll[T any](t *txn, items []env.Item) (values []*T) {
+	values = slices.Grow(values, len(items))
 	for _, item := range items {
 		if value := decode[T](t, item); value != nil {
 			values = append(values, value)
@@ -101,7 +104,11 @@ func decodeAll[T any](t *txn, items []env.Item) (values []*T) {
 func all[T any](t *txn, prefix string) (values []*T) {
 	for after := ""; ; {
 		items := t.page(prefix, after, listPage)
-		values = append(values, decodeAll[T](t, items)...)
+		if page := decodeAll[T](t, items); values == nil {
+			values = page
+		} else {
+			values = append(values, page...)
+		}
 		if len(items) < listPage {
 			return values
 		}

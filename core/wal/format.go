@@ -3,6 +3,7 @@ package wal
 import (
 	"bytes"
 	"encoding/binary"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
@@ -47,8 +48,14 @@ var (
 	castagnoli = crc32.MakeTable(crc32.Castagnoli)
 )
 
-func segmentName(number uint64) string { return fmt.Sprintf("%016x%s", number, segmentSuffix) }
-func spareName(number uint64) string   { return fmt.Sprintf("%016x%s", number, spareSuffix) }
+func segmentName(number uint64) string { return fileName(number, segmentSuffix) }
+func spareName(number uint64) string   { return fileName(number, spareSuffix) }
+
+func fileName(number uint64, suffix string) string {
+	var digits [16]byte
+	hex.Encode(digits[:], binary.BigEndian.AppendUint64(make([]byte, 0, 8), number))
+	return string(digits[:]) + suffix
+}
 
 func segmentNumber(name string) (uint64, bool) {
 	number, err := strconv.ParseUint(strings.TrimSuffix(name, segmentSuffix), 16, 64)

@@ -28,7 +28,10 @@ func (r *Reader) ReadAt(dst []byte, segment uint64, offset uint32) error {
 		}
 		r.segment, r.handle = segment, handle
 	}
-	if _, err := io.ReadFull(io.NewSectionReader(r.handle, int64(offset), int64(len(dst))), dst); err != nil {
+	if n, err := r.handle.ReadAt(dst, int64(offset)); n < len(dst) {
+		if n > 0 && err == io.EOF {
+			err = io.ErrUnexpectedEOF
+		}
 		return fmt.Errorf("reading %s: %w", segmentName(segment), err)
 	}
 	return nil

@@ -104,8 +104,11 @@ func (f *fields) next() bool {
 }
 
 func (f *fields) varint(b []byte) (v uint64, rest []byte) {
+	if len(b) > 0 && b[0] < 0x80 {
+		return uint64(b[0]), b[1:]
+	}
 	for i, c := range b {
-		v |= uint64(c&0x7f) << (7 * uint(i))
+		v |= uint64(c&0x7f) << (7 * uint(i) & 63)
 		if c < 0x80 && (i < 9 || i == 9 && c <= 1) {
 			return v, b[i+1:]
 		}
