@@ -71,6 +71,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.GetRetention.Handle(server, v.getRetention)
 	wire.Expire.Handle(server, v.expire)
 	wire.TakeStock.Handle(server, v.takeStock)
+	wire.Found.Handle(server, v.found)
 	e.Go("strike-offs", v.runStrikeOffs)
 	return v, nil
 }

@@ -67,7 +67,7 @@ func needOf(method uint32, request any) need {
 		return on(Grant_ADMIN, r.Scope.GetChronicle())
 	case *CompactRequest:
 		return need{rights: Grant_ADMIN, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
-	case *RetireRequest, *StockRequest, *ReadFileRequest:
+	case *RetireRequest, *StockRequest, *FoundRequest, *ReadFileRequest:
 		return need{rights: Grant_ADMIN, all: true}
 	default:
 		return need{}

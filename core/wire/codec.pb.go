@@ -1284,6 +1284,138 @@ func (m *Status) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, found.proto has changed: run go generate.
+var _ [len(file_found_proto_rawDesc)]struct{} = [699]struct{}{}
+
+func (m *Founding) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Kind; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Blank; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Since; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Incarnations; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Founding) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Kind = Founding_Kind(f.number)
+		case 2<<3 | 0:
+			m.Blank = f.number != 0
+		case 3<<3 | 0:
+			m.Since = uint64(f.number)
+		case 4<<3 | 0:
+			m.Incarnations = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *FoundRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Step; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Kind; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.GraphersStopped; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
+	if v := m.Inventory; v != nil {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *FoundRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Step = FoundRequest_Step(f.number)
+		case 2<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 3<<3 | 0:
+			m.Kind = Founding_Kind(f.number)
+		case 4<<3 | 0:
+			m.GraphersStopped = f.number != 0
+		case 5<<3 | 2:
+			if m.Inventory == nil {
+				m.Inventory = new(Inventory)
+			}
+			f.expect(m.Inventory.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *FoundReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Founding; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Inventory; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *FoundReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Founding == nil {
+				m.Founding = new(Founding)
+			}
+			f.expect(m.Founding.decode(f.value))
+		case 2<<3 | 2:
+			if m.Inventory == nil {
+				m.Inventory = new(Inventory)
+			}
+			f.expect(m.Inventory.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, grapher.proto has changed: run go generate.
 var _ [len(file_grapher_proto_rawDesc)]struct{} = [722]struct{}{}
 

@@ -46,6 +46,7 @@ var (
 	GetRetention = define[RetentionRequest, RetentionReply](71, "GetRetention")
 	Expire       = define[ExpireRequest, Empty](72, "Expire")
 	TakeStock    = define[StockRequest, StockReply](73, "TakeStock")
+	Found        = define[FoundRequest, FoundReply](74, "Found")
 )
 
 // Methods of a keeper.

@@ -1,0 +1,234 @@
+// Package rebuild checks an archive against its manifest, and gives it a new one: when
+// its own is lost or damaged, when it comes from ChronoLog, or from a backup.
+//
+// Each of those founds an epoch. The catalog stops the cluster, a base log is written
+// that lists every file, the catalog gets the stories, and the cluster goes on. Nothing
+// is deleted on the way, and a run that is interrupted is finished by the next.
+//
+// This package is implementation and may change.
+package rebuild
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"iter"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Site is a cluster's catalog and archive. What works on it blocks, as a task of Env.
+type Site struct {
+	Env     env.Env
+	Session *session.Session
+	Archive archive.Archive
+	// GraphersStopped says that none runs, as opposed to none being heard from.
+	GraphersStopped bool
+}
+
+// Founding is an epoch that has been begun. Until it is finished, the cluster
+// refuses replays, new writers and graphers.
+type Founding struct {
+	Site
+	// Before is what the catalog was like before the first run.
+	Before *wire.Founding
+
+	head     *wire.Inventory
+	sequence uint64
+}
+
+// Ask returns what the catalog was like before any unfinished founding, or the error
+// that Begin would. It changes nothing.
+func (s Site) Ask(kind wire.Founding_Kind) (*wire.FoundReply, error) {
+	return s.open(wire.FoundRequest_ASK, kind, &wire.Inventory{})
+}
+
+// Begin begins an epoch, and raises the catalog's counters to those that were used. Any
+// but a rebuild needs a catalog that has had no chronicle, or else is errs.Exists.
+func (s Site) Begin(kind wire.Founding_Kind, used *wire.Inventory) (*Founding, error) {
+	reply, err := s.open(wire.FoundRequest_BEGIN, kind, used)
+	if err != nil {
+		return nil, err
+	}
+	return &Founding{Site: s, Before: reply.Founding, head: reply.Inventory}, nil
+}
+
+func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *wire.Inventory) (*wire.FoundReply, error) {
+	newest, err := env.Get(s.Env, func() (uint64, error) { return newestEpoch(s.Archive) })
+	if err != nil {
+		return nil, err
+	}
+	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, Inventory: &wire.Inventory{
+		Epoch:        &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
+		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
+	}})
+}
+
+// newestEpoch returns the highest that anything in the archive is named for.
+func newestEpoch(a archive.Archive) (uint64, error) {
+	names, err := a.List(manifest.Dir)
+	if err != nil {
+		return 0, err
+	}
+	contents := manifest.ContentsOf(formerNames(names))
+	inventories, err := inventoryEpochs(a)
+	newest := slices.Max(append(inventories, contents.Epoch()))
+	if len(contents.Checkpoints) > 0 {
+		newest = max(newest, contents.Checkpoints[0].Epoch)
+	}
+	return newest, err
+}
+
+// inventoryEpochs returns those that have an inventory, the newest first.
+func inventoryEpochs(a archive.Archive) (epochs []uint64, err error) {
+	names, err := a.List(archive.InventoryDir)
+	for _, base := range names {
+		number, _, _ := strings.Cut(base, ".")
+		if epoch, _ := strconv.ParseUint(number, 10, 62); archive.InventoryPath(epoch) == archive.InventoryDir+"/"+base {
+			epochs = append(epochs, epoch)
+		}
+	}
+	slices.Sort(epochs)
+	slices.Reverse(epochs)
+	return epochs, err
+}
+
+// Draft returns a name that nothing else ever has, for Archive.Put.
+func (f *Founding) Draft() archive.FileName {
+	f.sequence++
+	return archive.FileName{Process: f.head.Epoch.AfterProcess, Sequence: f.sequence}
+}
+
+// File is one that an epoch begins with. Its position means nothing.
+type File struct {
+	manifest.File
+	// Inputs are the files that it was merged from, and that are still there.
+	Inputs []manifest.File
+}
+
+// Finish writes the base log and the inventory, gives the catalog the chronicles and
+// stories that it lacks, and lets the cluster go on. The files, by incarnation, must be
+// durable in the archive. Of the inventory's epoch only Adopted and Manage count.
+func (f *Founding) Finish(inventory *wire.Inventory, files map[uint64][]File) error {
+	inventory, err := f.write(inventory, files)
+	if err != nil {
+		return err
+	}
+	return f.commit(inventory)
+}
+
+// write is the archive's half of Finish, and returns the inventory as it has kept it.
+func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.Inventory, error) {
+	inventory := proto.CloneOf(f.head)
+	inventory.Chronicles, inventory.Stories = given.Chronicles, given.Stories
+	inventory.Incarnations, inventory.Clients = max(inventory.Incarnations, given.Incarnations), max(inventory.Clients, given.Clients)
+	epoch, now := inventory.Epoch, f.Env.Wall()
+	epoch.Founding, epoch.Adopted, epoch.Manage = false, given.Epoch.GetAdopted(), given.Epoch.GetManage()
+	base := manifest.Path(manifest.BaseLog(epoch.Number))
+	err := f.put(base, func(w io.Writer) (err error) {
+		epoch.BaseRecords, err = manifest.WriteBase(w, inventory.Cluster, epoch.Number, now, baseRecords(inventory, files))
+		return err
+	})
+	if err == nil {
+		err = f.checkpoint(inventory)
+	}
+	if draft := f.Draft(); err == nil {
+		err = env.Do(f.Env, func() error { return archive.WriteInventory(f.Archive, inventory, draft) })
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot write the new manifest: %w", err)
+	}
+	return inventory, nil
+}
+
+func (f *Founding) put(path string, write func(io.Writer) error) error {
+	draft := f.Draft()
+	return env.Do(f.Env, func() error {
+		if err := f.Archive.MakeDirs(manifest.Dir); err != nil {
+			return err
+		}
+		return f.Archive.Put(path, draft, write)
+	})
+}
+
+// window is the width of those that the base log names, which only ChronoLog reads.
+const window = uint64(30 * time.Second)
+
+// baseRecords has each floor before the story's files, where ChronoLog's reading
+// of that delete covers nothing.
+func baseRecords(inventory *wire.Inventory, files map[uint64][]File) iter.Seq[manifest.Record] {
+	return func(yield func(manifest.Record) bool) {
+		at, more := manifest.Position{Log: manifest.BaseLog(inventory.Epoch.Number), Seq: 1}, true
+		emit := func(r manifest.Record) {
+			at.Seq, more = at.Seq+1, more && yield(r)
+		}
+		for _, s := range inventory.Stories {
+			life := manifest.LifeOf(s)
+			if s.Floor > 0 {
+				emit(manifest.Expiry(life, s.Floor, inventory.Epoch.AfterProcess))
+			}
+			for _, f := range files[s.Incarnation] {
+				r := manifest.Publication(life, f.File, window)
+				for _, input := range f.Inputs {
+					emit(manifest.Publication(life, input, window))
+					input.Position = at
+					r.Replaces = append(r.Replaces, input.Ref())
+				}
+				emit(r)
+			}
+		}
+	}
+}
+
+// checkpointRecords is the length from which a base log takes a player noticeably long.
+const checkpointRecords = 10_000
+
+// checkpoint reads the base log back, which also shows that players will be able to.
+func (f *Founding) checkpoint(inventory *wire.Inventory) error {
+	epoch := inventory.Epoch
+	x, log := manifest.NewIndex(inventory.Cluster, epoch.Number), manifest.BaseLog(epoch.Number)
+	for news := (manifest.News{More: true}); news.More; {
+		offload(f.Env, func() {
+			news = f.Archive.ReadLog(x.Cluster, log, x.Cursor(log))
+			x.Add(news)
+		})
+		if !news.More && news.Cursor.Records != epoch.BaseRecords {
+			return cmp.Or(news.Err, x.Shortfall(log))
+		}
+	}
+	if epoch.BaseRecords < checkpointRecords {
+		return nil
+	}
+	name := manifest.Checkpoint{Epoch: epoch.Number, Records: epoch.BaseRecords, Process: epoch.AfterProcess}
+	return f.put(name.Path(), func(w io.Writer) error { return x.WriteCheckpoint(w, x.TakeRetired()) })
+}
+
+// commit is the catalog's half of Finish.
+func (f *Founding) commit(inventory *wire.Inventory) (err error) {
+	send := func(step wire.FoundRequest_Step, chronicles []*wire.Inventory_Chronicle, stories []*wire.Inventory_Story) {
+		if err == nil {
+			_, err = f.Session.Found(&wire.FoundRequest{Step: step, Inventory: &wire.Inventory{
+				Cluster: inventory.Cluster, Epoch: inventory.Epoch, Incarnations: inventory.Incarnations, Clients: inventory.Clients,
+				Chronicles: chronicles, Stories: stories,
+			}})
+		}
+	}
+	for page := range slices.Chunk(inventory.Chronicles, wire.MaxAdditions) {
+		send(wire.FoundRequest_ADD, page, nil)
+	}
+	for page := range slices.Chunk(inventory.Stories, wire.MaxAdditions) {
+		send(wire.FoundRequest_ADD, nil, page)
+	}
+	send(wire.FoundRequest_FINISH, nil, nil)
+	return err
+}

@@ -1,0 +1,224 @@
+package visor
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// foundingKey has a Founding from the first beginning of an epoch until one is finished.
+const foundingKey = "founding"
+
+// found takes a step in the founding of an epoch. Each run begins one of its own,
+// so it reuses no name of a run that was interrupted, and shuts out one that goes on.
+func (v *Visor) found(request *wire.FoundRequest) (*wire.FoundReply, error) {
+	step, given := request.Step, request.Inventory
+	switch {
+	case step == wire.FoundRequest_MANAGE:
+		return change(v, manage)
+	case given.GetEpoch() == nil:
+		return nil, errs.New(errs.InvalidArgument, "the request names no epoch")
+	case step == wire.FoundRequest_ADD:
+		return change(v, func(t *txn) (*wire.FoundReply, error) { return whileFounding(t, given, add) })
+	case step == wire.FoundRequest_FINISH:
+		return change(v, func(t *txn) (*wire.FoundReply, error) { return whileFounding(t, given, finish) })
+	}
+	if err := cmp.Or(v.checkNoGrapher(request.GraphersStopped), v.syncKeepers(request.GraphersStopped)); err != nil {
+		return nil, err
+	}
+	if step != wire.FoundRequest_BEGIN {
+		return view(v, func(t *txn) (*wire.FoundReply, error) { return prospect(t, request) })
+	}
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.FoundReply, error) { return begin(t, request) })
+	if err != nil {
+		return nil, err
+	}
+	return reply, v.syncKeepers(request.GraphersStopped)
+}
+
+// checkNoGrapher also counts those whose heartbeats are refused. A visor that has
+// just started has yet to hear from any.
+func (v *Visor) checkNoGrapher(stopped bool) error {
+	if !stopped {
+		v.env.Sleep(max(v.started.Add(silentAfter).Sub(v.env.Now()), 0))
+	}
+	for _, key := range ordered.Keys(v.heard) {
+		if last := v.heard[key]; strings.HasPrefix(key, rolePrefix(wire.Role_GRAPHER)) && v.env.Now().Sub(last.at) <= silentAfter {
+			return errs.New(errs.InvalidArgument, "the grapher at %s was heard from just now; stop every grapher, and wait %v", last.address, silentAfter)
+		}
+	}
+	return nil
+}
+
+// syncKeepers has every keeper learn of the present epoch. One that has not would
+// believe a silent grapher, and free events for a file that the base log lacks.
+func (v *Visor) syncKeepers(graphersStopped bool) error {
+	if graphersStopped {
+		return nil
+	}
+	cluster, err := v.members(nil)
+	var keepers []*wire.Member
+	var calls []*wire.Call[wire.Empty]
+	for _, m := range cluster.GetMembers() {
+		if m.Role == wire.Role_KEEPER && !m.Gone() {
+			keepers, calls = append(keepers, m), append(calls, wire.Sync.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil))
+		}
+	}
+	deadline := v.env.Now().Add(wire.CallTimeout / 3)
+	for i, call := range calls {
+		if _, failure := call.Wait(deadline); failure != nil && err == nil {
+			err = errs.New(errs.InvalidArgument, "%s does not answer (%v); start it, or give --graphers-stopped if you are sure that no grapher runs",
+				keepers[i].Label(), failure)
+		}
+	}
+	return err
+}
+
+func foundReply(t *txn, founding *wire.Founding) *wire.FoundReply {
+	root := t.root
+	return &wire.FoundReply{Founding: founding, Inventory: &wire.Inventory{
+		Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process, Changes: root.Changes,
+	}}
+}
+
+// prospect returns the founding that a request would begin, or take over.
+func prospect(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
+	founding := get[wire.Founding](t, foundingKey)
+	if founding == nil {
+		founding = &wire.Founding{
+			Kind: request.Kind, Blank: t.root.Drops == 0 && len(t.page(chroniclePrefix, "", 1)) == 0,
+			Since: max(t.root.Epoch.GetNumber(), request.Inventory.Epoch.Number), Incarnations: t.root.Incarnations,
+		}
+	}
+	switch {
+	case founding.Kind == wire.Founding_RESTORE && request.Kind != founding.Kind: // half of its files would pass for all
+		return nil, errs.New(errs.InvalidArgument, "a restore is unfinished; run '%s' again", founding.Kind.Command())
+	case request.Kind != wire.Founding_REBUILD && !founding.Blank:
+		return nil, errs.New(errs.Exists, "the catalog has had chronicles of its own, and '%s' needs a new one; give it a new data directory or cluster",
+			request.Kind.Command())
+	}
+	founding.Kind = request.Kind
+	return foundReply(t, founding), nil
+}
+
+func begin(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
+	reply, err := prospect(t, request)
+	if err != nil {
+		return nil, err
+	}
+	root, before := t.root, t.root.Epoch
+	if reply.Founding.Blank { // all that it has, an interrupted run has added
+		root.Stories = 0
+		for _, prefix := range []string{chroniclePrefix, storyPrefix, floorPrefix} {
+			t.remove(env.DeletePrefix, prefix)
+		}
+	}
+	raiseCounters(root, request.Inventory)
+	root.Process++ // for the run itself, which names files as a grapher does
+	root.Epoch = &wire.Epoch{
+		Number: max(before.GetNumber(), request.Inventory.Epoch.Number) + 1, Founding: true, AfterProcess: root.Process,
+		Adopted: before.GetAdopted(), Manage: before.GetManage(),
+	}
+	t.put(foundingKey, reply.Founding, 0)
+	return foundReply(t, reply.Founding), nil
+}
+
+func raiseCounters(root *wire.CatalogRoot, least *wire.Inventory) {
+	root.Incarnations, root.Clients = max(root.Incarnations, least.Incarnations), max(root.Clients, least.Clients)
+	root.Process = max(root.Process, least.Process)
+	root.Changes++
+}
+
+// whileFounding takes a step of the run that began the present epoch. A copy of its
+// request that comes after the end changes nothing.
+func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventory) error) (*wire.FoundReply, error) {
+	if given.Cluster != t.root.Cluster || given.Epoch.Number != t.root.Epoch.GetNumber() {
+		return nil, errs.New(errs.WrongCluster, "another adoption, rebuild or restore has begun meanwhile; let that one finish")
+	}
+	if t.root.Epoch.GetFounding() {
+		if err := step(t, given); err != nil {
+			return nil, err
+		}
+		raiseCounters(t.root, given)
+	}
+	return foundReply(t, nil), nil
+}
+
+// add stores the chronicles that the catalog lacks, and the stories of which it has
+// no life as late.
+func add(t *txn, given *wire.Inventory) error {
+	if len(given.Chronicles)+len(given.Stories) > wire.MaxAdditions {
+		return errs.New(errs.InvalidArgument, "one request adds at most %d chronicles and stories", wire.MaxAdditions)
+	}
+	parents := map[string]*wire.ChronicleEntry{} // a change may write each key once
+	parent := func(chronicle string, retention *wire.Retention) *wire.ChronicleEntry {
+		if parents[chronicle] == nil {
+			parents[chronicle] = cmp.Or(get[wire.ChronicleEntry](t, chronicleKey(chronicle)), &wire.ChronicleEntry{Retention: retention})
+		}
+		return parents[chronicle]
+	}
+	for _, c := range given.Chronicles {
+		if err := cmp.Or(name.Check(c.Name), c.Retention.Check()); err != nil {
+			return err
+		}
+		parent(c.Name, c.Retention)
+	}
+	for _, s := range given.Stories {
+		if err := addStory(t, parent(s.Chronicle, nil), s); err != nil {
+			return err
+		}
+	}
+	for _, chronicle := range ordered.Keys(parents) {
+		t.put(chronicleKey(chronicle), parents[chronicle], 0)
+	}
+	return nil
+}
+
+func addStory(t *txn, parent *wire.ChronicleEntry, s *wire.Inventory_Story) error {
+	scope := &wire.Scope{Chronicle: s.Chronicle, Story: &s.Name}
+	if err := cmp.Or(scope.Check(), s.Retention.Check()); err != nil {
+		return err
+	}
+	earlier := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+	switch {
+	case earlier.GetIncarnation() >= s.Incarnation:
+		return nil
+	case earlier != nil:
+		removeFloor(t, earlier)
+	case t.root.Stories >= wire.MaxStories:
+		return errs.New(errs.InvalidArgument, "the archive has more than a cluster's limit of %d stories", wire.MaxStories)
+	default:
+		parent.Stories++
+		t.root.Stories++
+	}
+	entry := &wire.StoryEntry{Incarnation: s.Incarnation, Retention: s.Retention}
+	if s.Floor > 0 {
+		setFloor(t, entry, s.Floor)
+	}
+	t.root.Incarnations = max(t.root.Incarnations, s.Incarnation)
+	t.put(scopeKey(storyPrefix, scope), entry, 0)
+	return nil
+}
+
+func finish(t *txn, given *wire.Inventory) error {
+	epoch := t.root.Epoch
+	epoch.Founding, epoch.BaseRecords, epoch.Adopted, epoch.Manage = false, given.Epoch.BaseRecords, given.Epoch.Adopted, given.Epoch.Manage
+	t.remove(env.Delete, foundingKey)
+	return nil
+}
+
+func manage(t *txn) (*wire.FoundReply, error) {
+	if err := founded(t); err != nil {
+		return nil, err
+	}
+	if epoch := t.root.Epoch; epoch.GetAdopted() > 0 && !epoch.Manage {
+		epoch.Manage, t.changed = true, true
+		t.root.Changes++
+	}
+	return foundReply(t, nil), nil
+}

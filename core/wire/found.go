@@ -1,0 +1,17 @@
+package wire
+
+// MaxAdditions bounds the chronicles and stories of a FoundRequest together, since
+// each may take four of the 128 writes of one change to the catalog.
+const MaxAdditions = 30
+
+// Command returns what an operator types for a founding of this kind.
+func (k Founding_Kind) Command() string {
+	switch k {
+	case Founding_ADOPTION:
+		return "tidemark archive adopt"
+	case Founding_RESTORE:
+		return "tidemark restore"
+	default:
+		return "tidemark archive rebuild"
+	}
+}
