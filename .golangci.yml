@@ -94,7 +94,7 @@ linters:
         client:
           list-mode: lax
           files: ["**/client/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/runtime/host]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/inside, github.com/tidemark-log/tidemark/runtime/host]
           deny: *ours
         gateway:
           list-mode: lax

@@ -43,8 +43,8 @@ func (t *target) register(cmd *cobra.Command) {
 	t.settings.register(flags, "with --data, ")
 }
 
-// run does a job with a client of the target.
-func (t *target) run(do job) error {
+// check returns an error for flags that do not go together.
+func (t *target) check() error {
 	given := t.cmd.Flags().Changed
 	switch {
 	case given("server") && given("data"):
@@ -62,7 +62,17 @@ func (t *target) run(do job) error {
 		return usagef("--config and --set need --data; a server has its own settings")
 	case t.retryFor < 0:
 		return usagef("--retry-for is negative; 0 tries once")
-	case given("data"):
+	default:
+		return nil
+	}
+}
+
+// run does a job with a client of the target.
+func (t *target) run(do job) error {
+	switch err := t.check(); {
+	case err != nil:
+		return err
+	case t.cmd.Flags().Changed("data"):
 		return t.runLocally(t.cmd.Context(), do)
 	default:
 		return t.runClient(t.cmd.Context(), client.Options{Servers: t.servers, CA: t.ca, Insecure: t.insecure}, do)

@@ -38,6 +38,7 @@ type dataDir struct {
 	path       string
 	keepers    int // how many it had
 	hadCatalog bool
+	abandoned  bool         // its new catalog is to go again
 	lock       *flock.Flock // nil if the roles keep nothing
 	dirs       []*host.Dir
 }
@@ -107,6 +108,8 @@ func (d *dataDir) isStrayKeeper(e fs.DirEntry) bool {
 func (d *dataDir) checkFit(o Options) error {
 	embeds := o.Roles.has(Visor) && o.Etcd == nil
 	switch {
+	case o.Mending:
+		return nil
 	case d.hadCatalog && !o.Roles.has(Visor):
 		return fmt.Errorf("%s has a catalog, so it is a visor's or serve's; give the keeper a directory of its own", d.path)
 	case d.hadCatalog && !embeds:
@@ -116,7 +119,11 @@ func (d *dataDir) checkFit(o Options) error {
 	case d.keepers > 1 && o.Roles == Keeper:
 		return fmt.Errorf("%s has %d keepers; move each to a directory of its own, as %s", d.path, d.keepers, keeperName(0))
 	case d.keepers > 0 && embeds && !d.hadCatalog && len(o.Join) == 0:
-		return fmt.Errorf("%s is missing, and without it the rest of the data cannot be read; put it back", d.catalogPath())
+		return fmt.Errorf("%s is missing, and without it the rest of the data cannot be read; put it back, or run 'tidemark archive rebuild --data %s'",
+			d.catalogPath(), o.Dir)
+	case o.MustExist && !d.hadCatalog && exists(OwnArchive(d.path)):
+		return fmt.Errorf("%s has an archive and no catalog; if that is lost, run 'tidemark archive rebuild --data %[2]s'; "+
+			"if the archive is ChronoLog's, 'tidemark archive adopt --data %[2]s'", d.path, o.Dir)
 	case o.MustExist && !d.hadCatalog:
 		return fmt.Errorf("%s %w", d.path, ErrNoData)
 	default:
@@ -186,6 +193,9 @@ func (d *dataDir) open(path string) (*host.Dir, string, error) {
 func (d *dataDir) close() (err error) {
 	for _, dir := range d.dirs {
 		err = errors.Join(err, dir.Close())
+	}
+	if d.abandoned {
+		err = errors.Join(err, os.RemoveAll(d.catalogPath()))
 	}
 	if d.lock == nil {
 		return err

@@ -48,7 +48,9 @@ type Options struct {
 	// MustExist, it is made if it is absent.
 	Dir       string
 	MustExist bool
-	Config    config.Config
+	// Mending lets a lone visor run on serve's directory, whatever that has or lacks.
+	Mending bool
+	Config  config.Config
 	// Network is where the roles listen.
 	Network *host.Network
 	Log     *slog.Logger
@@ -133,7 +135,7 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 }
 
 func (n *Node) checkCopies(context.Context) error {
-	if copies, keepers := n.options.Config.Visor.KeeperCopies, n.keeperCount(); copies > keepers && n.options.Address == "" {
+	if copies, keepers := n.options.Config.Visor.KeeperCopies, n.keeperCount(); copies > keepers && n.options.Address == "" && !n.options.Mending {
 		return fmt.Errorf("visor.keeper_copies is %d and serve.keepers %d, and without --advertise no other keeper can join; "+
 			"change one of the three", copies, keepers)
 	}

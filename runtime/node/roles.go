@@ -20,6 +20,9 @@ func (n *Node) openArchive(context.Context) (err error) {
 		return ErrNoArchive
 	}
 	n.archive, n.archivePath, err = n.data.archive(o.Config.ArchiveDir)
+	if err == nil && founder && !n.data.hadCatalog {
+		return n.checkUnused()
+	}
 	return err
 }
 
