@@ -108,6 +108,10 @@ func Generate(seed uint64) Case {
 	if spares := c.Shape.spares(); len(spares) > 0 && d.oneIn(4) {
 		c.Shape.Doomed, c.Shape.DoomedAt = oneOf(d, spares...), w.drawInstant()
 	}
+	if d.oneIn(2) {
+		c.Shape.drawCurator(d, w.beat)
+		c.Clients = append(c.Clients, w.drawKeeping(d.oneIn(2)))
+	}
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	return c
 }
@@ -164,6 +168,14 @@ func (s *Shape) drawRedundancy(d dice) {
 	if s.Visors > 1 && d.oneIn(3) {
 		s.Visors = 3
 	}
+}
+
+// drawCurator has files merged and removed while the workload is still at them.
+func (s *Shape) drawCurator(d dice, beat time.Duration) {
+	g := &s.Grapher
+	g.CompactInterval, g.RemovalGrace = max(oneOf(d, beat, 2*beat), 500*ms), oneOf(d, 0, 0, sec, 5*sec)
+	g.CompactFanIn, g.CheckpointRecords = oneOf(d, 2, 2, 4), oneOf(d, 1, 8, 30)
+	g.CompactBytes = oneOf(d, 16*settings.KiB, 256*settings.MiB)
 }
 
 // spares returns the hosts that the cluster can do without.

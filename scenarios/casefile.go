@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -36,6 +37,9 @@ func LoadCase(path string) (c Case, err error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
+	// A case may be older than the curator's settings.
+	g, usual := &c.Shape.Grapher, settings.DefaultGrapher()
+	g.CompactInterval, g.CompactFanIn, g.CheckpointRecords = usual.CompactInterval, usual.CompactFanIn, usual.CheckpointRecords
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if decoder.DisallowUnknownFields(); err == nil {
 		err = decoder.Decode(&c)
@@ -63,8 +67,8 @@ func (c Case) check() error {
 		return fmt.Errorf("there must be from 1 to %d copies, and as many keepers", wire.MaxCopies)
 	case s.Doomed != "" && !slices.Contains(s.spares(), s.Doomed):
 		return fmt.Errorf("the cluster cannot do without %s", s.Doomed)
-	case min(s.Keeper.Window, s.Grapher.Window, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
-		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents) < 1:
+	case min(s.Keeper.Window, s.Grapher.Window, s.Grapher.CompactInterval, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
+		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents, s.Grapher.CompactFanIn, s.Grapher.CheckpointRecords) < 1:
 		return errors.New("a window, interval, lease or size in its shape is missing")
 	}
 	for _, step := range slices.Concat(c.Clients...) {

@@ -21,6 +21,8 @@ const (
 	CheckOrder        Check = "once each, in order"
 	CheckFlush        Check = "flushed"
 	CheckFreed        Check = "freed only when safe"
+	CheckRemoved      Check = "removed only when safe"
+	CheckManifest     Check = "one manifest for all readers"
 	CheckWatermark    Check = "watermark without a gap"
 	CheckBounded      Check = "bounded"
 	CheckRepeatable   Check = "repeatable"
@@ -57,6 +59,7 @@ type life struct {
 	events      []*appendedEvent // in order
 	byRecord    map[string]*appendedEvent
 	reads       []*Operation
+	expiries    []*Operation // in order
 }
 
 // appendedEvent is an event, however many appends tried to store it.
@@ -79,7 +82,7 @@ type lifeKey struct {
 func (h *History) lives() (lives []*life) {
 	byKey := map[lifeKey]*life{}
 	for _, o := range h.Operations {
-		if o.Op != Append && !o.reads() {
+		if o.Op != Append && o.Op != Expire && !o.reads() {
 			continue
 		}
 		key := lifeKey{o.Story, o.Incarnation}
@@ -88,9 +91,12 @@ func (h *History) lives() (lives []*life) {
 			l = &life{story: o.Story, incarnation: o.Incarnation, byRecord: map[string]*appendedEvent{}}
 			byKey[key], lives = l, append(lives, l)
 		}
-		if o.reads() {
+		switch {
+		case o.reads():
 			l.reads = append(l.reads, o)
-		} else if o.Err == nil || o.doubtful() {
+		case o.Op == Expire:
+			l.expiries = append(l.expiries, o)
+		case o.Err == nil || o.doubtful():
 			l.addAppend(o)
 		}
 	}
@@ -122,13 +128,16 @@ func (l *life) checkRead(o *Operation) error {
 	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused {
 		return violation(CheckError, "no fault explains %v", o)
 	}
+	if err := l.checkFloor(o); err != nil {
+		return err
+	}
 	has := make([]bool, len(l.events))
 	for i, record := range o.Events {
 		e := l.byRecord[string(record)]
 		switch {
 		case e == nil || e.call > o.SeenAt[i]:
 			return violation(CheckInvented, "%s was not appended, or was refused, and is in %v", describe(record), o)
-		case !o.Span.Contains(record.Time()):
+		case !o.Span.Contains(record.Time()) || record.Time() < o.Floor:
 			return violation(CheckInvented, "%s is outside the range of %v", describe(record), o)
 		case has[e.rank]:
 			return violation(CheckOrder, "%s comes twice in %v", describe(record), o)
@@ -152,7 +161,7 @@ func (l *life) checkRead(o *Operation) error {
 // covers reports whether a finished replay would have the event if it were stored.
 func (o *Operation) covers(r event.Record) bool {
 	full := o.Newest > 0 && len(o.Events) >= o.Newest
-	return o.Span.Contains(r.Time()) && (!full || event.Compare(r, o.Events[0]) >= 0)
+	return o.Span.Contains(r.Time()) && r.Time() >= o.Floor && (!full || event.Compare(r, o.Events[0]) >= 0)
 }
 
 // check runs every check that needs nothing but the history.

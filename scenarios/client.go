@@ -77,6 +77,10 @@ func (c *client) take(step Step) {
 	case DestroyChronicle:
 		scope.Story = nil
 		c.call(DestroyChronicle, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
+	case Retain:
+		c.retain(step, scope)
+	case Compact:
+		c.compact(step, scope)
 	case Inspect:
 		c.inspect(name)
 	case Acquire:
@@ -224,6 +228,9 @@ func (c *client) read(r *session.Replay, next func() (event.Block, error), opera
 		block, err := next()
 		for i, incarnation := range r.Incarnations() {
 			operations[i].Incarnation = incarnation
+		}
+		for i, floor := range r.Floors() {
+			operations[i].Floor = floor
 		}
 		for _, o := range operations {
 			o.State = r.Outcome.State

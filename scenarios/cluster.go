@@ -34,6 +34,7 @@ type cluster struct {
 	archiveDamaged bool
 	keeperDamage   int              // how often a keeper's disk has suffered
 	forgotten      map[uint64]int64 // the tick at which an operator first tried, by keeper
+	floors         map[lifeKey]uint64
 }
 
 func newCluster(c Case, trace io.Writer) *cluster {
@@ -42,6 +43,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
 	cl.watcher, cl.forgotten = newWatcher(cl), map[uint64]int64{}
+	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
 	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {
@@ -107,7 +109,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 		}
 	case "grapher":
 		return func(p *sim.Process) error {
-			g, err := grapher.Start(p, shape.Grapher, cl.mountArchive(p), visors)
+			g, err := grapher.Start(p, shape.Grapher, guarded{cl.mountArchive(p), cl}, visors)
 			m.drain, m.role, m.memoryCap = g.Drain, g, shape.Grapher.MemoryCap
 			return err
 		}

@@ -12,19 +12,30 @@ import (
 
 // checkCycles decides whether one life's appends and complete replays are
 // linearizable, in polynomial time. A set only grows, so each replay comes after
-// the events that it has and before those that it lacks. There is an order if and
-// only if those edges and the ones of real time form no cycle.
+// the events that it has and before those that it lacks, and likewise for expiries.
+// There is an order if and only if those edges and the ones of real time form no cycle.
 func (l *life) checkCycles() error {
 	var g graph
 	nodeOf := make([]int, len(l.events))
 	for _, e := range l.events {
 		nodeOf[e.rank] = g.add(e.call, e.stored, e.append)
 	}
+	firstExpiry := len(g.nodes)
+	for _, o := range l.expiries {
+		g.add(o.Call, o.Return, o)
+	}
 	for _, o := range l.reads {
 		if !o.finished(wire.State_COMPLETE) {
 			continue
 		}
 		replay, has := g.add(o.Call, o.Return, o), o.Events
+		for i, expiry := range l.expiries {
+			if expiry.Floor <= o.Floor {
+				g.edge(firstExpiry+i, replay)
+			} else {
+				g.edge(replay, firstExpiry+i)
+			}
+		}
 		for _, e := range l.events {
 			found := len(has) > 0 && string(has[0]) == string(e.record)
 			if found {
@@ -61,6 +72,10 @@ func whyBefore(a, b *Operation) string {
 		return "that has its event"
 	case a.reads() && b.Op == Append && a.covers(b.Event) && !has(a, b):
 		return "it lacks that event"
+	case a.Op == Expire && b.reads() && a.Floor <= b.Floor:
+		return "that starts at its floor, or a later one"
+	case a.reads() && b.Op == Expire && a.Floor < b.Floor:
+		return "it starts below that floor"
 	default:
 		return "it was over before that began"
 	}

@@ -19,12 +19,12 @@ func (cl *cluster) checkFollowers() error {
 			if incarnation == 0 || f.Incarnation != 0 && f.Incarnation != incarnation {
 				return violation(CheckLive, "the story is gone, and this goes on: %v", f)
 			}
-			has := map[string]bool{}
+			has, floor := map[string]bool{}, cl.floor(f.Story)
 			for _, r := range f.Events {
 				has[string(r)] = true
 			}
 			for _, o := range cl.history.Operations {
-				if o.Op == Append && o.Err == nil && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && !has[string(o.Event)] {
+				if o.Op == Append && o.Err == nil && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
 					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
 				}
 			}

@@ -25,17 +25,17 @@ func (w witness) Freeing(story *wire.Story, sum uint32) {
 	b := log.batches[batchKey{story.Incarnation, sum}]
 	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
 	// What was durable stays so, and the archive is read again only for what was not.
-	if objection == "" && !cl.archiveDamaged && missingFrom(cl.archived.events[life], b.data) != "" {
-		objection = missingFrom(cl.durable(life), b.data)
+	if objection == "" && !cl.archiveDamaged && missingFrom(cl.archived.events[life], b.data, cl.floors[life]) != "" {
+		objection = missingFrom(cl.durable(life), b.data, cl.floors[life])
 	}
 	if objection != "" {
 		cl.world.Fail(violation(CheckFreed, "%s frees %s of %v, although %s", w.Name(), describeAll(slices.Collect(b.data.Records().All())), life.story, objection))
 	}
 }
 
-func missingFrom(archived map[string]bool, batch event.Batch) string {
+func missingFrom(archived map[string]bool, batch event.Batch, floor uint64) string {
 	for r := range batch.Records().All() {
-		if !archived[string(r)] {
+		if r.Time() >= floor && !archived[string(r)] {
 			return "no durable, recorded file has " + describe(r)
 		}
 	}

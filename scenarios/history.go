@@ -44,6 +44,9 @@ type Operation struct {
 	// acknowledged. Until it is, its event may vanish even after a replay has shown it.
 	Frail bool
 
+	// Floor is the one that an expiry sets, or that a read says it has started at.
+	Floor uint64
+
 	// The rest is of reads.
 	Span   event.Span
 	Newest int // 0 for all
@@ -67,7 +70,7 @@ func (h *History) begin(o Operation) *Operation {
 	o.Call, o.Return, o.Began, o.Ended, o.Err = h.tick(), never, h.world.Now(), h.world.Now(), errDied
 	h.Operations = append(h.Operations, &o)
 	if h.world.Tracing() {
-		h.world.Tracef("client%d calls %s", o.Client+1, o.Request())
+		h.world.Tracef("%s calls %s", o.caller(), o.Request())
 	}
 	return &o
 }
@@ -87,6 +90,13 @@ func (o *Operation) doubtful() bool { return errors.Is(o.Err, errs.OutcomeUnknow
 // finished reports whether a replay ran to its end, in this state or a better one.
 func (o *Operation) finished(state wire.State) bool {
 	return o.reads() && o.Op != Follow && o.Err == nil && o.State <= state
+}
+
+func (o *Operation) caller() string {
+	if o.Client == curatorClient {
+		return "the curator"
+	}
+	return fmt.Sprint("client", o.Client+1)
 }
 
 // Request describes what was asked.
@@ -115,6 +125,9 @@ func (o *Operation) Answer() string {
 	if o.Incarnation != 0 {
 		text += fmt.Sprintf(", incarnation %d", o.Incarnation)
 	}
+	if o.Floor != 0 {
+		text += ", floor " + describeTime(o.Floor)
+	}
 	if o.reads() {
 		text += ", " + describeAll(o.Events)
 	}
@@ -122,7 +135,7 @@ func (o *Operation) Answer() string {
 }
 
 func (o *Operation) String() string {
-	return fmt.Sprintf("client%d's %s, from %v to %v: %s", o.Client+1, o.Request(), o.Began.Round(time.Microsecond), o.Ended.Round(time.Microsecond), o.Answer())
+	return fmt.Sprintf("%s's %s, from %v to %v: %s", o.caller(), o.Request(), o.Began.Round(time.Microsecond), o.Ended.Round(time.Microsecond), o.Answer())
 }
 
 func describe(r event.Record) string {

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"strings"
 
@@ -28,8 +27,7 @@ func stored[T any](catalog env.Catalog, key string) *T {
 
 // incarnation returns the story's living incarnation, or 0.
 func (cl *cluster) incarnation(n StoryName) uint64 {
-	key := fmt.Sprintf("story/%s/%s/", name.Escape(n.Chronicle), name.Escape(n.Story))
-	return stored[wire.StoryEntry](cl.catalog.Direct(), key).GetIncarnation()
+	return stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n)).GetIncarnation()
 }
 
 // archived is the durable archive as far as it has been read.
@@ -43,9 +41,23 @@ func newArchived() *archived {
 	return &archived{nil, map[string]bool{}, map[lifeKey]map[string]bool{}}
 }
 
+func (cl *cluster) root() *wire.CatalogRoot {
+	return stored[wire.CatalogRoot](cl.catalog.Direct(), "root")
+}
+
 func (cl *cluster) newIndex() *manifest.Index {
-	root := stored[wire.CatalogRoot](cl.catalog.Direct(), "root")
+	root := cl.root()
 	return manifest.NewIndex(root.GetCluster(), root.GetEpoch().GetNumber())
+}
+
+// durableIndex returns the manifest as a power cut would leave it.
+func (cl *cluster) durableIndex() *manifest.Index {
+	o := cl.archived
+	if o.index == nil || o.index.Epoch != cl.root().GetEpoch().GetNumber() {
+		o.index = cl.newIndex()
+	}
+	_, _ = archive.CatchUp(archive.Directory{FS: cl.archive().Durable()}, o.index) // what cannot be read is not durable
+	return o.index
 }
 
 func (l lifeKey) inManifest() manifest.Life {
@@ -55,14 +67,10 @@ func (l lifeKey) inManifest() manifest.Life {
 // durable returns the events of a life that are durable in recorded files.
 func (cl *cluster) durable(life lifeKey) map[string]bool {
 	o, disk := cl.archived, archive.Directory{FS: cl.archive().Durable()}
-	if o.index == nil {
-		o.index = cl.newIndex()
-	}
-	_, _ = archive.CatchUp(disk, o.index) // what cannot be read is not durable
 	if o.events[life] == nil {
 		o.events[life] = map[string]bool{}
 	}
-	for _, f := range o.index.Files(life.inManifest(), event.Always) {
+	for _, f := range cl.durableIndex().Files(life.inManifest(), event.Always) {
 		if !o.read[f.Path] {
 			o.read[f.Path] = readInto(o.events[life], archive.NewReader(disk, f, event.Always, 4<<10))
 		}
@@ -83,14 +91,14 @@ func readInto(events map[string]bool, reader *archive.Reader) (whole bool) {
 }
 
 // checkArchived makes sure that the archive alone has every event of the living
-// stories that was acknowledged before the given tick.
+// stories that was acknowledged before the given tick, and has not expired.
 func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
 	cl.archived = newArchived() // a file may have gone since it was read
 	for _, n := range names {
 		life := lifeKey{n, cl.incarnation(n)}
-		events := cl.durable(life)
+		events, floor := cl.durable(life), cl.floor(n)
 		for _, o := range cl.history.Operations {
-			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && !events[string(o.Event)] {
+			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && o.Event.Time() >= floor && !events[string(o.Event)] {
 				return violation(check, "no durable, recorded file has the event of %v", o)
 			}
 		}

@@ -14,13 +14,14 @@ import (
 )
 
 // The model is of one story name: either there is no such story, or there is one
-// with a set of events. It knows nothing of keepers, chunks or files. It takes
+// with a set of events and a floor. It knows nothing of keepers, chunks or files. It takes
 // incarnations for labels, and asks only that a new life has a higher one.
 
 type modelState struct {
 	exists  bool
 	label   uint64 // of this life, 0 until somebody is told
 	highest uint64 // of all lives
+	floor   uint64 // the events before this time have expired
 	events  string // a set of ranks, as the bytes of a big.Int
 }
 
@@ -60,7 +61,7 @@ func (s modelState) String() string {
 			ranks = append(ranks, i)
 		}
 	}
-	return fmt.Sprintf("incarnation %d with the events of rank %v", s.label, ranks)
+	return fmt.Sprintf("incarnation %d with the events of rank %v, and the floor %d", s.label, ranks, s.floor)
 }
 
 func (s modelState) step(o modelStep) (bool, modelState) {
@@ -85,10 +86,14 @@ func (s modelState) step(o modelStep) (bool, modelState) {
 		return true, absent
 	case o.Op == Acquire:
 		return present.named(o.Incarnation)
+	case o.Op == Expire:
+		present.floor = o.Floor
+		ok, named := present.named(o.Incarnation)
+		return ok && s.exists, named
 	default:
 		set := s.set()
 		ok, named := s.named(o.Incarnation)
-		return ok && s.exists && set.And(set, o.asks).Cmp(o.has) == 0, named
+		return ok && s.exists && s.floor == o.Floor && set.And(set, o.asks).Cmp(o.has) == 0, named
 	}
 }
 

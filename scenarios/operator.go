@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -105,7 +106,12 @@ func (c *client) checkWhatIsLeft() error {
 		if life.incarnation == 0 {
 			continue
 		}
-		want := len(c.durable(life))
+		want, floor := 0, c.floor(name)
+		for r := range c.durable(life) {
+			if event.Record(r).Time() >= floor {
+				want++
+			}
+		}
 		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: want + 1}} {
 			o, r := &Operation{Client: c.number, Op: step.Op, Story: name}, c.session.Replay(step.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
@@ -136,6 +142,30 @@ func (cl *cluster) markFrail() {
 			if o.Op == Append && (o.Err != nil || o.Return > began) && sent[eventKey{o.Incarnation, string(o.Event)}] {
 				o.Frail = true
 			}
+		}
+	}
+}
+
+// retain sets a retention. Only the expiries that follow from it are part of the history.
+func (c *client) retain(step Step, scope *wire.Scope) {
+	retention := &wire.Retention{AgeNs: int64(step.Span), Bytes: uint64(step.Bytes)}
+	if step.Force {
+		scope.Story = nil
+	} else if !retention.Limits() {
+		retention = nil
+	}
+	_ = c.session.Retain(scope, retention)
+}
+
+// compact asks for a thorough compaction, and waits a while.
+func (c *client) compact(step Step, scope *wire.Scope) {
+	if step.Force {
+		scope = nil
+	}
+	compaction := c.session.Compact(scope)
+	for range 5 {
+		if progress, err := compaction.Next(); err != nil || progress.Done {
+			return
 		}
 	}
 }

@@ -78,9 +78,9 @@ func newTimeline(r Result, v *Violation, trace traceLines) timeline {
 	for _, f := range r.Case.Faults {
 		t.Faults = append(t.Faults, bar{Host: f.Host, From: f.At.Seconds(), To: (f.At + f.For).Seconds(), Label: string(f.Kind), Text: f.String()})
 	}
-	clients := append(numbered("client", len(r.Case.Clients)), auditorHost)
+	clients := slices.Concat([]string{grapherHost}, numbered("client", len(r.Case.Clients)), []string{auditorHost})
 	for _, o := range r.History.Operations {
-		b := bar{clients[o.Client], o.Began.Seconds(), o.Ended.Seconds(), string(o.Op), o.String(), false}
+		b := bar{clients[o.Client-curatorClient], o.Began.Seconds(), o.Ended.Seconds(), string(o.Op), o.String(), false}
 		if i := slices.Index(v.Culprits, o); i >= 0 {
 			b.Label, b.Culprit = fmt.Sprintf("%d. %s", i+1, o.Op), true
 		}

@@ -125,6 +125,12 @@ func (c *client) audit() error {
 	if err := cmp.Or(c.checkArchived(CheckLive, Stories, never), c.checkNoDeadFiles(), c.checkFollowers()); err != nil {
 		return err
 	}
+	if err := c.checkCurated(); err != nil {
+		if v, _ := errors.AsType[*Violation](err); v.Check != CheckLive {
+			c.world.Fail(err) // waiting does not mend that
+		}
+		return err
+	}
 	for _, o := range c.replayAll() {
 		if !o.finished(wire.State_COMPLETE) {
 			return violation(CheckLive, "this is not complete: %v", o)

@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"cmp"
+	"slices"
 	"time"
 )
 
@@ -50,11 +52,16 @@ const (
 	Acquire          Op = "acquire"
 	Drain            Op = "drain"
 	Forget           Op = "forget"
+	Retain           Op = "retain"  // by the age Span and the size Bytes; with Force, of the chronicle
+	Compact          Op = "compact" // with Force, of everything
+
+	// Expire is no step, but what a curator does.
+	Expire Op = "expire"
 )
 
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
-	Drain, Forget,
+	Drain, Forget, Retain, Compact,
 }
 
 // StoryName is a story's name with its chronicle's.
@@ -173,6 +180,20 @@ func (w workload) drawWrite(now time.Duration, story int) Step {
 		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)
 	}
 	return step
+}
+
+// drawKeeping returns the steps of an operator who changes retentions, and compacts.
+func (w workload) drawKeeping(retains bool) (steps []Step) {
+	for range 1 + w.IntN(3) {
+		step := Step{At: w.drawInstant(), Op: Compact, Story: w.IntN(w.stories), Force: w.oneIn(3)}
+		if retains && !w.oneIn(4) {
+			step.Op, step.Span = Retain, oneOf(w.dice, 0, 0, w.beat, 4*w.beat, 24*time.Hour)
+			step.Bytes = oneOf(w.dice, 0, 0, 1, 20<<10)
+		}
+		steps = append(steps, step)
+	}
+	slices.SortStableFunc(steps, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
+	return steps
 }
 
 func (w workload) before(now time.Duration) time.Duration {

@@ -32,6 +32,9 @@ var defaultCatalogLatency = Range{100 * time.Microsecond, time.Millisecond}
 
 // Catalog stands in for etcd.
 type Catalog struct {
+	// OnCommit, if set, is told of each commit right after it has taken effect.
+	OnCommit func([]env.Write)
+
 	store  store
 	dice   dice
 	faults CatalogFaults
@@ -166,7 +169,11 @@ func (c *Catalog) commit(guard string, revision int64, writes []env.Write) (bool
 		w.record(digest(write.Value) + uint64(write.Op))
 		w.record(uint64(write.Lease))
 	}
-	return c.store.Commit(guard, revision, writes)
+	done, err := c.store.Commit(guard, revision, writes)
+	if done && c.OnCommit != nil {
+		c.OnCommit(writes)
+	}
+	return done, err
 }
 
 func (c *Catalog) commitLater(guard string, revision int64, writes []env.Write) {

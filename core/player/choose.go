@@ -115,17 +115,3 @@ func (r *replay) checkResumption() {
 		}
 	}
 }
-
-// unexpired returns a keeper's page without the events that are below their floors.
-func unexpired(page event.Block, floors []uint64) event.Block {
-	if len(page.Records) == 0 || page.Records.First().Time() >= slices.Max(floors) {
-		return page
-	}
-	var kept event.Block
-	for len(page.Records) > 0 {
-		if record, story := page.Pop(); record.Time() >= floors[story] {
-			kept.Records, kept.Stories = append(kept.Records, record...), append(kept.Stories, story)
-		}
-	}
-	return kept
-}

@@ -197,7 +197,7 @@ func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
 	body, floors := call.Body(), r.floors
 	k.block, err = env.Get(r.env, func() (event.Block, error) {
 		page, err := event.ParsePage(body, reply.Stories, len(floors))
-		return unexpired(page, floors), err
+		return page.Unexpired(floors), err
 	})
 	if err != nil {
 		return errs.New(errs.Unavailable, "%w", err)

@@ -1,0 +1,123 @@
+package scenarios
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+)
+
+// guarded is a grapher's archive, and judges each removal before it happens.
+type guarded struct {
+	archive.Archive
+	cluster *cluster
+}
+
+func (g guarded) Remove(dir string, names ...string) error {
+	g.cluster.world.Fail(g.cluster.checkRemoval(dir, names))
+	return g.Archive.Remove(dir, names...)
+}
+
+// checkRemoval makes sure that, after a power cut now, the manifest would not lead a
+// replay to any of the files.
+func (cl *cluster) checkRemoval(dir string, names []string) error {
+	for _, n := range Stories {
+		life := lifeKey{n, cl.incarnation(n)}.inManifest()
+		if life.Dir() != dir || cl.archiveDamaged {
+			continue
+		}
+		for _, f := range cl.durableIndex().Files(life, event.Span{Start: cl.floor(n), End: event.Always.End}) {
+			if slices.Contains(names, path.Base(f.Path)) {
+				return violation(CheckRemoved, "%s is removed, although no durable record replaces it", f.Path)
+			}
+		}
+	}
+	return nil
+}
+
+// checkCurated makes sure of what the curator leaves behind: no needless file, checkpoints
+// that say what the logs say, and logs that ChronoLog would read rightly.
+func (cl *cluster) checkCurated() error {
+	disk, x := archive.Directory{FS: cl.archive().FS()}, cl.newIndex()
+	contents, _ := archive.CatchUp(disk, x)
+	contents = contents.Of(x.Epoch)
+	for _, c := range contents.Checkpoints {
+		if err := cl.checkCheckpoint(disk, c, x); err != nil {
+			return err
+		}
+	}
+	for _, log := range contents.Logs {
+		if err := cl.checkAsChronoLog(disk.ReadLog(x.Cluster, log, manifest.Cursor{}), x); err != nil {
+			return err
+		}
+	}
+	if g := cl.Shape.Grapher; g.RemovalGrace+g.CompactInterval > settleTime/8 {
+		return nil
+	}
+	for _, r := range x.TakeRetired() {
+		if contentOf(disk.FS, r.Path()) != nil {
+			return violation(CheckLive, "%s is retired, and was never removed", r.Path())
+		}
+	}
+	for _, n := range Stories {
+		floor := cl.floor(n)
+		for _, f := range x.Files(lifeKey{n, cl.incarnation(n)}.inManifest(), event.Span{End: floor}) {
+			if f.Span.End <= floor {
+				return violation(CheckLive, "%s has expired, and was never retired", f.Path)
+			}
+		}
+	}
+	return nil
+}
+
+// checkCheckpoint compares an index that began from a checkpoint with one that has read
+// all the logs. They may differ if the checkpoint has a record that was then lost unsynced.
+func (cl *cluster) checkCheckpoint(disk archive.Archive, c manifest.Checkpoint, whole *manifest.Index) error {
+	x, err := archive.ReadCheckpoint(disk, c)
+	if err != nil {
+		return violation(CheckManifest, "%s cannot be read: %v", c.Path(), err)
+	}
+	if _, err := archive.CatchUp(disk, x); err != nil || !maps.Equal(x.Seen(), whole.Seen()) {
+		return nil
+	}
+	for _, n := range Stories {
+		for incarnation := range cl.root().GetIncarnations() + 1 {
+			life := lifeKey{n, incarnation}.inManifest()
+			sameFile := func(a, b manifest.File) bool { return a.Ref() == b.Ref() && a.Span == b.Span }
+			if x.Ended(life) != whole.Ended(life) || x.Floor(life) != whole.Floor(life) ||
+				!slices.EqualFunc(x.Files(life, event.Always), whole.Files(life, event.Always), sameFile) {
+				return violation(CheckManifest, "%s and the logs differ on incarnation %d of %v", c.Path(), incarnation, n)
+			}
+		}
+	}
+	return nil
+}
+
+// checkAsChronoLog reads a log by ChronoLog's rules, under which a delete covers what its
+// own log published before, and nothing after. No delete may then cover a live file, and
+// no file may follow the delete of its story.
+func (cl *cluster) checkAsChronoLog(log manifest.News, x *manifest.Index) error {
+	for i, d := range log.Records {
+		if d.Op != manifest.OpDelete {
+			continue
+		}
+		for j, r := range log.Records {
+			if r.Op != manifest.OpPublish || *r.Chronicle != *d.Chronicle || d.Story != nil && *r.Story != *d.Story {
+				continue
+			}
+			file, _ := archive.ParseFileName(path.Base(r.File))
+			life := manifest.Life{Chronicle: *r.Chronicle, Story: *r.Story, Incarnation: r.Incarnation}
+			covered := j < i && (file.Process != d.WriterStart || file.Incarnation <= d.UpToIncarnation)
+			if covered && slices.ContainsFunc(x.Files(life, event.Always), func(f manifest.File) bool { return f.Path == r.File }) {
+				return violation(CheckManifest, "to ChronoLog, record %d of log %s deletes the live file %s", d.Seq, log.Log, r.File)
+			}
+			if j > i && file.Incarnation <= d.UpToIncarnation {
+				return violation(CheckManifest, "to ChronoLog, %s brings back the story that record %d of log %s deleted", r.File, d.Seq, log.Log)
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,100 @@
+package scenarios
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// No client asks for an expiry, so it enters the history at the instant at which
+// the catalog takes the new floor.
+
+func storyKey(n StoryName) string { return "story/" + name.Dir(n.Chronicle, n.Story) + "/" }
+
+// floor returns that of the story's living incarnation.
+func (cl *cluster) floor(n StoryName) uint64 {
+	return stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n)).GetFloor()
+}
+
+func (cl *cluster) watchCommit(writes []env.Write) {
+	if !slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op == env.Put && strings.HasPrefix(w.Key, "floor/") }) {
+		return
+	}
+	for _, n := range Stories {
+		entry := stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n))
+		life := lifeKey{n, entry.GetIncarnation()}
+		if entry.GetFloor() == cl.floors[life] {
+			continue
+		}
+		o := cl.history.begin(Operation{Client: curatorClient, Op: Expire, Story: n, Incarnation: life.incarnation, Floor: entry.Floor})
+		cl.history.end(o, nil)
+		cl.world.Fail(cl.checkExpiry(o, entry))
+		cl.floors[life] = entry.Floor
+	}
+}
+
+// curatorClient is the client that the history has for an expiry.
+const curatorClient = -1
+
+// checkExpiry makes sure that a floor only rises, and only as the retention in force allows.
+func (cl *cluster) checkExpiry(o *Operation, entry *wire.StoryEntry) error {
+	chronicle := stored[wire.ChronicleEntry](cl.catalog.Direct(), "chronicle/"+name.Escape(o.Story.Chronicle))
+	retention := cmp.Or(entry.Retention, chronicle.GetRetention())
+	highest := sim.Epoch + int64(cl.world.Now()+cl.sharedLead())
+	if retention.GetBytes() == 0 {
+		highest -= retention.GetAgeNs()
+	}
+	if !retention.Limits() || o.Floor < cl.floors[lifeKey{o.Story, o.Incarnation}] || o.Floor > uint64(highest) {
+		return violation(CheckRemoved, "the retention {%v} does not allow %v", retention, o)
+	}
+	return nil
+}
+
+// sharedLead bounds how far a visor's clock and a grapher's are ever both ahead.
+func (cl *cluster) sharedLead() time.Duration {
+	leads := map[string]time.Duration{}
+	for _, host := range cl.Hosts().All {
+		lead := max(cl.Shape.Clocks[host], 0)
+		for _, f := range cl.Faults {
+			if f.Host == host && f.Kind == faults.ClockStep {
+				lead += time.Duration(max(f.Count, 0)) * ms
+			} else if f.Host == host && f.Kind == faults.ClockDrift {
+				lead += f.For
+			}
+		}
+		role, _ := roleOf(host)
+		leads[role] = max(leads[role], lead)
+	}
+	return min(leads["visor"], leads["grapher"])
+}
+
+// floorAt returns a life's floor at a tick.
+func (l *life) floorAt(tick int64) (floor uint64) {
+	for _, o := range l.expiries {
+		if o.Call < tick {
+			floor = o.Floor
+		}
+	}
+	return floor
+}
+
+// checkFloor makes sure that a read has started at a floor that its story had meanwhile.
+func (l *life) checkFloor(o *Operation) error {
+	if len(o.Events) == 0 && !o.finished(wire.State_DEGRADED) {
+		return nil
+	}
+	if o.Floor < l.floorAt(o.Call) {
+		return violation(CheckInvented, "events up to %s had expired before %v", describeTime(l.floorAt(o.Call)), o)
+	}
+	if o.Floor > l.floorAt(o.Return) {
+		return violation(CheckLost, "events had expired only up to %s by the end of %v", describeTime(l.floorAt(o.Return)), o)
+	}
+	return nil
+}
