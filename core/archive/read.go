@@ -20,6 +20,7 @@ type Reader struct {
 	bufferBytes int
 
 	handle   Object
+	opened   *hdf5.File
 	scanner  *hdf5.Scanner
 	located  bool
 	row, end int64
@@ -78,6 +79,7 @@ func (r *Reader) open() (_ *hdf5.File, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.opened = f
 	if f.Len() != r.file.Events || size != r.file.Bytes || f.Checksummed() == r.file.Adopted {
 		return nil, fmt.Errorf("%w: it is not the file that the manifest recorded", hdf5.ErrDamaged)
 	}
@@ -127,7 +129,10 @@ func (r *Reader) TimeFromEnd(n int64) (uint64, bool) {
 // Close closes the file and lets go of the buffers.
 func (r *Reader) Close() {
 	r.Park()
-	r.scanner, r.records = nil, nil
+	if r.opened != nil {
+		r.opened.Release()
+	}
+	r.opened, r.scanner, r.records = nil, nil, nil
 }
 
 // IsOpen reports whether the reader has a file descriptor.

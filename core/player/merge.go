@@ -48,7 +48,7 @@ func (r *replay) newMerge(from uint64) *merge {
 func (m *merge) begin() {
 	r, from := m.replay, m.from
 	m.keepers, m.readers, m.open = nil, nil, 0
-	var sources []event.Source
+	sources := make([]event.Source, 0, len(r.pins)+len(r.files))
 	for _, p := range r.pins {
 		if len(p.Weights) > 0 && r.missing[p.keeper.Id] == nil {
 			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: r.archived}}
@@ -57,15 +57,18 @@ func (m *merge) begin() {
 		}
 	}
 	span := r.archiveSpan(from)
-	var files []storyFile
-	var spans []event.Span
+	spans := make([]event.Span, 0, len(r.files))
 	for _, f := range r.files {
 		if f.Span.Overlaps(span) {
-			files, spans = append(files, f), append(spans, f.Span)
+			spans = append(spans, f.Span)
 		}
 	}
 	bufferBytes := min(event.BufferShare(spans, replayBytes/4), fileBufferBytes)
-	for _, f := range files {
+	m.readers = make([]*fileRun, 0, len(spans))
+	for _, f := range r.files {
+		if !f.Span.Overlaps(span) {
+			continue
+		}
 		run := &fileRun{merge: m, reader: archive.NewReader(r.archive, f.File, r.spanOf(f.story, span), bufferBytes), file: f}
 		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
 	}
