@@ -52,7 +52,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 	}
 	copies := v.settings.KeeperCopies
 	for _, m := range cluster.Members {
-		m.Committed = v.heard[memberKey(m)].committed
+		m.Committed = v.heard[idOf(m)].committed
 	}
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
 		if err := founded(t); err != nil {

@@ -1,10 +1,9 @@
 package visor
 
 import (
+	"bytes"
 	"slices"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -24,6 +23,13 @@ const (
 func rolePrefix(role wire.Role) string { return memberPrefix + role.String() + "/" }
 func memberKey(m *wire.Member) string  { return numberKey(rolePrefix(m.Role), m.Id) }
 
+type memberID struct {
+	role wire.Role
+	id   uint64
+}
+
+func idOf(m *wire.Member) memberID { return memberID{m.Role, m.Id} }
+
 // lifeSign is the last that a visor has heard of a member.
 type lifeSign struct {
 	at        env.Instant
@@ -32,11 +38,11 @@ type lifeSign struct {
 }
 
 func (v *Visor) hear(m *wire.Member) {
-	v.heard[memberKey(m)] = lifeSign{v.env.Now(), m.Address, m.Committed}
+	v.heard[idOf(m)] = lifeSign{v.env.Now(), m.Address, m.Committed}
 }
 
 func (v *Visor) silence(m *wire.Member) time.Duration {
-	return v.env.Now().Sub(max(v.started, v.heard[memberKey(m)].at))
+	return v.env.Now().Sub(max(v.started, v.heard[idOf(m)].at))
 }
 
 func (v *Visor) markSilent(members []*wire.Member) {
@@ -73,7 +79,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if m == nil {
 		return nil, errs.New(errs.InvalidArgument, "the heartbeat names no member")
 	}
-	if last, ok := v.heard[memberKey(m)]; ok && last.address != m.Address && v.silence(m) <= silentAfter {
+	if last, ok := v.heard[idOf(m)]; ok && last.address != m.Address && v.silence(m) <= silentAfter {
 		return nil, errs.New(errs.Busy, "%s is running at %s too; if its directory is a copy, start it on an empty one", m.Label(), last.address)
 	}
 	v.hear(m) // even if the catalog is away
@@ -129,12 +135,12 @@ func (v *Visor) heldStories() []uint64 {
 
 // enrol stores what is new in a heartbeat, and returns the member's tenure.
 func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
-	m := proto.CloneOf(request.Member)
-	known := get[wire.Member](t, memberKey(m))
+	m, key := request.Member, memberKey(request.Member)
+	known := get[wire.Member](t, key)
 	m.Tenure, m.Committed = settle(known.GetTenure(), request.Settlement), 0
 	// A grapher that has been replaced does not get its place back.
-	if !proto.Equal(known, m) && known.GetProcess() <= m.Process {
-		t.put(memberKey(m), m, 0)
+	if !bytes.Equal(wire.Marshal(known), wire.Marshal(m)) && known.GetProcess() <= m.Process {
+		t.put(key, m, 0)
 	}
 	if request.DropsSwept > 0 {
 		if group := groupEntry(t, m.Group); request.DropsSwept > group.DropsSwept {

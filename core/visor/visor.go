@@ -29,7 +29,7 @@ type Visor struct {
 	queued   int
 
 	started env.Instant
-	heard   map[string]lifeSign // by member key
+	heard   map[memberID]lifeSign
 
 	held      []uint64 // the incarnations that have a hold
 	heldUntil env.Instant
@@ -46,7 +46,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	}
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
-		blank: blankRoot(e), started: e.Now(), heard: map[string]lifeSign{},
+		blank: blankRoot(e), started: e.Now(), heard: map[memberID]lifeSign{},
 	}
 	server.GrantOf = v.GrantOf
 	wire.Alive.Handle(server, v.alive)
