@@ -115,7 +115,8 @@ func (c *client) audit() error {
 	}
 	c.repair(members)
 	for _, m := range members {
-		if m.Err != nil || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
+		troubled := m.Member.Role == wire.Role_GRAPHER && m.Status.GetProblem() != ""
+		if m.Err != nil || troubled || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
 			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -19,6 +20,9 @@ type Directory struct{ FS env.FS }
 const TempDir = "%tmp"
 
 const tempSuffix = ".tmp"
+
+// CacheTime is longer than NFS, by default, remembers a directory or a name that it has missed.
+const CacheTime = 75 * time.Second
 
 // MakeDirs syncs the directories that exist too: whoever made them may have died
 // before it could.

@@ -181,7 +181,8 @@ func (c *Curator) damage() (err error) {
 	const lasting = 3
 	for _, path := range ordered.Keys(c.unreadable) {
 		f := c.unreadable[path]
-		if !slices.ContainsFunc(c.index.Files(f.life, event.Always), func(live manifest.File) bool { return live.Path == path }) {
+		untried := c.env.Now().Sub(f.until) > lasting*c.settings.CompactInterval // no merge has wanted it since
+		if untried || !slices.ContainsFunc(c.index.Files(f.life, event.Always), func(live manifest.File) bool { return live.Path == path }) {
 			delete(c.unreadable, path)
 		} else if f.count >= lasting {
 			err = fmt.Errorf("cannot read %w; 'tidemark archive verify' names all such files", f.err)

@@ -63,7 +63,7 @@ func (c *Curator) finish(jobs []*job, failure error) {
 			}
 		}
 		for _, l := range c.leftovers {
-			if j.covers(l.Life) {
+			if j.covers(l.Life) && !l.removed {
 				j.Waiting++
 			}
 		}

@@ -20,8 +20,9 @@ type leftovers []*leftover
 
 type leftover struct {
 	manifest.Retired
-	since  env.Instant
-	proven bool
+	since   env.Instant
+	proven  bool
+	removed bool // once
 }
 
 func (l *leftovers) add(retired []manifest.Retired, now env.Instant) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -16,37 +17,40 @@ func (c *Curator) prove() {
 }
 
 // removeLeftovers removes the retired files that have had their grace, which is
-// for readers who chose them before they were retired.
+// for readers who chose them before they were retired. While NFS may be hiding a file, its
+// removal proves nothing, and is repeated later.
 func (c *Curator) removeLeftovers(jobs []*job) (failure error) {
 	c.prove()
 	byDir := map[string]leftovers{}
-	for _, l := range c.leftovers.overdue(c.env.Now(), c.settings.RemovalGrace, true) {
-		byDir[l.Dir()] = append(byDir[l.Dir()], l)
-	}
-	removed := map[manifest.Position]bool{}
-	for due := range ordered.Values(byDir) {
-		var names []string
-		for _, l := range due {
-			names = append(names, l.Name)
+	now := c.env.Now()
+	shown := func(l *leftover) bool { return now.Sub(l.since) >= archive.CacheTime }
+	for _, l := range c.leftovers.overdue(now, c.settings.RemovalGrace, true) {
+		if !l.removed || shown(l) {
+			byDir[l.Dir()] = append(byDir[l.Dir()], l)
 		}
-		slices.Sort(names)
-		names = slices.Compact(names)
-		life := due[0].Life
+	}
+	for due := range ordered.Values(byDir) {
+		fresh := map[string]bool{} // by name, since two records may name one file
+		for _, l := range due {
+			fresh[l.Name] = !l.removed
+		}
+		life, names := due[0].Life, ordered.Keys(fresh)
 		if err := env.Do(c.env, func() error { return c.remove(life.Dir(), names) }); err != nil {
 			failure = fmt.Errorf("cannot remove the files that %s no longer needs: %w", life.Dir(), err)
 			continue
 		}
 		for _, l := range due {
-			removed[l.Position] = true
+			l.removed = true
 		}
-		c.removed += uint64(len(names))
+		count := uint64(len(slices.DeleteFunc(names, func(name string) bool { return !fresh[name] })))
+		c.removed += count
 		for _, j := range jobs {
 			if j.covers(life) {
-				j.Removed += uint64(len(names))
+				j.Removed += count
 			}
 		}
 	}
-	c.leftovers = slices.DeleteFunc(c.leftovers, func(l *leftover) bool { return removed[l.Position] })
+	c.leftovers = slices.DeleteFunc(c.leftovers, func(l *leftover) bool { return l.removed && shown(l) })
 	return failure
 }
 

@@ -106,12 +106,12 @@ func (rs Records) First() Record {
 // All yields each record.
 func (rs Records) All() iter.Seq[Record] {
 	return func(yield func(Record) bool) {
-		for len(rs) > 0 {
-			r := rs.First()
+		for rest := rs; len(rest) > 0; {
+			r := rest.First()
 			if !yield(r) {
 				return
 			}
-			rs = rs[len(r):]
+			rest = rest[len(r):]
 		}
 	}
 }

@@ -75,3 +75,15 @@ func TestAppendingToARecordSparesTheNext(t *testing.T) {
 		break
 	}
 }
+
+func TestRecordsCanBeRangedOverTwice(t *testing.T) {
+	all, count := Records(nil).Append(Key{}, nil).All(), 0
+	for range 2 {
+		for range all {
+			count++
+		}
+	}
+	if count != 2 {
+		t.Errorf("got %d records", count)
+	}
+}

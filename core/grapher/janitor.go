@@ -9,12 +9,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-const (
-	// janitorDelay is longer than NFS caches a directory by default.
-	janitorDelay = 75 * time.Second
-	// janitorRound is how often the janitor goes through all drops again.
-	janitorRound = 24 * time.Hour
-)
+// janitorRound is how often the janitor goes through all drops again.
+const janitorRound = 24 * time.Hour
 
 // runJanitor purges each drop again later. A sweep misses the files of another
 // grapher that NFS still hides, and those that a replaced one writes after it.
@@ -22,7 +18,7 @@ func (g *Grapher) runJanitor() {
 	for done, began := 0, g.env.Now(); ; {
 		known := len(g.drops)
 		g.removeTemporaries()
-		g.env.Sleep(janitorDelay)
+		g.env.Sleep(archive.CacheTime)
 		if g.env.Now().Sub(began) >= janitorRound {
 			done, began = 0, g.env.Now()
 		}

@@ -144,6 +144,35 @@ var All = []Mutant{
 	{"no-takeover", []Edit{{
 		"core/keeper/deliver.go", `if g == nil || g.Id == k.grapher.GetId() &&`, `if g == nil || k.grapher != nil && g.Id != k.grapher.Id || g.Id == k.grapher.GetId() &&`,
 	}}},
+	{"remove-inputs-before-record", []Edit{{
+		"core/curator/compact.go", `	for _, f := range m.inputs {
+		if delete(`, `	for _, f := range m.inputs {
+		_ = env.Do(c.env, func() error { return c.archive.Remove(m.life.Dir(), path.Base(f.Path)) })
+		if delete(`,
+	}}},
+	{"checkpoint-forgets-delete", []Edit{{
+		"core/manifest/checkpoint.go", `s := x.shelf(life)`, `s := x.shelf(life)
+		if s.added == 0 {
+			continue
+		}`,
+	}}},
+	{"checkpoint-forgets-leftovers", []Edit{{
+		"core/manifest/checkpoint.go", `page.Retired = leftovers[life]`, ``,
+	}}},
+	{"compaction-revives-story", []Edit{{
+		"core/grapher/record.go", `if r.Op == manifest.OpPublish && g.link.Dropped(`, `if r.Op == manifest.OpPublish && r.Replaces == nil && g.link.Dropped(`,
+	}}},
+	{"skip-later-merged-file", []Edit{{
+		"core/manifest/files.go", `return f.inputs == nil && !f.Within(limit) })`, `return !f.Within(limit) })`,
+	}}},
+	{"replay-below-floor", []Edit{{
+		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
+	}}},
+	{"expire-straddling-file", []Edit{{
+		"core/manifest/files.go", `		return e.span.End <= floor
+`, `		return e.span.Start < floor
+`,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,
