@@ -2,7 +2,7 @@ package visor
 
 import (
 	"cmp"
-	"strings"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -47,10 +47,14 @@ func (v *Visor) checkNoGrapher(stopped bool) error {
 	if !stopped {
 		v.env.Sleep(max(v.started.Add(silentAfter).Sub(v.env.Now()), 0))
 	}
-	for _, key := range ordered.Keys(v.heard) {
-		if last := v.heard[key]; strings.HasPrefix(key, rolePrefix(wire.Role_GRAPHER)) && v.env.Now().Sub(last.at) <= silentAfter {
-			return errs.New(errs.InvalidArgument, "the grapher at %s was heard from just now; stop every grapher, and wait %v", last.address, silentAfter)
+	var running []string
+	for member, last := range v.heard {
+		if member.role == wire.Role_GRAPHER && v.env.Now().Sub(last.at) <= silentAfter {
+			running = append(running, last.address)
 		}
+	}
+	if len(running) > 0 {
+		return errs.New(errs.InvalidArgument, "the grapher at %s was heard from just now; stop every grapher, and wait %v", slices.Min(running), silentAfter)
 	}
 	return nil
 }
