@@ -13,7 +13,7 @@ import (
 // long as reading that does. It keeps the one before, for a reader who has just chosen it.
 func (c *Curator) checkpoint() error {
 	x, retired, older := c.index, c.leftovers.retired(), c.checkpoints
-	if c.stopped || x.Records()-c.checkpointed < uint64(max(c.settings.CheckpointRecords, x.Live()/16)) {
+	if c.stopped || x.Records()-c.checkpointed < uint64(max(c.settings.CheckpointRecords, x.Live()/32)) {
 		return nil
 	}
 	err := c.grapher.Draft(func(draft archive.FileName) error {
