@@ -14,12 +14,12 @@ func storyScope(chronicle, story string) *wire.Scope {
 // CreateChronicle makes a chronicle, or fails with [ErrExists]. A name is any
 // UTF-8 of up to 255 bytes, in which /, % and NUL count as three.
 func (c *Client) CreateChronicle(ctx context.Context, chronicle string) error {
-	return c.change(ctx, func() error { return c.session.Create(chronicleScope(chronicle), nil) })
+	return c.CreateChronicleWith(ctx, chronicle, CreateOptions{})
 }
 
 // CreateStory makes a story, and its chronicle if need be, or fails with [ErrExists].
 func (c *Client) CreateStory(ctx context.Context, chronicle, story string) error {
-	return c.change(ctx, func() error { return c.session.Create(storyScope(chronicle, story), nil) })
+	return c.CreateStoryWith(ctx, chronicle, story, CreateOptions{})
 }
 
 // DestroyOptions modify a destroy.

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
@@ -46,6 +47,9 @@ var (
 	// server, or only the client, uses TLS.
 	ErrNeedsTLS = host.ErrNeedsTLS
 	ErrNoTLS    = host.ErrNoTLS
+
+	// ErrExpired accompanies the ErrInvalidArgument of an append below its story's floor.
+	ErrExpired = session.ErrExpired
 
 	// ErrClosed is returned once the Client has been closed.
 	ErrClosed = errors.New("the client is closed")

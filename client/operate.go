@@ -34,7 +34,7 @@ const (
 	Read = Rights(wire.Grant_READ)
 	// Write allows creates, appends, flushes and listings.
 	Write = Rights(wire.Grant_WRITE)
-	// Admin allows those and destroys, and on all chronicles the retiring of keepers.
+	// Admin allows those, destroys and retentions, and on all chronicles backups and the retiring of keepers.
 	Admin = Rights(wire.Grant_ADMIN)
 )
 

@@ -54,6 +54,7 @@ type Replay struct {
 
 	stories []string
 	source  source
+	cut     *session.Replay // the source, or what it begins with
 	outcome *wire.Outcome
 	block   event.Block
 	event   Event
@@ -147,11 +148,15 @@ func (r *Replay) Reasons() []string { return slices.Clone(r.outcome.Reasons) }
 // Boundary returns about where the archive ended and the keepers' events began:
 // their highest watermark, or with none the oldest time that they held. It is
 // the zero time if they had nothing of the stories.
-func (r *Replay) Boundary() time.Time {
-	if r.outcome.Boundary == 0 {
-		return time.Time{}
+func (r *Replay) Boundary() time.Time { return timeOrZero(r.outcome.Boundary) }
+
+// Floor returns, once Next has been called, the time below which a story's events
+// had expired when the replay began. It is the zero time if there is none.
+func (r *Replay) Floor(story string) time.Time {
+	if i, merged := slices.BinarySearch(r.stories, story); merged && r.cut != nil && i < len(r.cut.Floors()) {
+		return timeOrZero(r.cut.Floors()[i])
 	}
-	return time.Unix(0, int64(r.outcome.Boundary)).UTC()
+	return time.Time{}
 }
 
 // Close ends the replay. It may be repeated.
@@ -194,11 +199,11 @@ func (r *Replay) begin() (block event.Block, err error) {
 		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest}
 		if r.follow {
 			f := s.Follow(query)
-			r.source, r.outcome = f, f.Replay.Outcome
+			r.source, r.cut, r.outcome = f, f.Replay, f.Replay.Outcome
 			return f.Next()
 		}
 		replay := s.Replay(query)
-		r.source, r.outcome = replay, replay.Outcome
+		r.source, r.cut, r.outcome = replay, replay, replay.Outcome
 		if block, err = replay.Next(); !errors.Is(err, errs.NotExist) || !q.lists() {
 			break
 		}

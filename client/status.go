@@ -34,6 +34,10 @@ type Member struct {
 
 	Files   uint64 // that a grapher has written since it started
 	Replays uint64 // that a player is serving
+
+	// Since it started, a grapher has merged CompactedFiles into larger ones, and has
+	// deleted RemovedFiles, which were merged or had expired.
+	CompactedFiles, RemovedFiles uint64
 }
 
 // HeldChunk is a chunk that a keeper has not freed.
@@ -54,6 +58,7 @@ func (c *Client) Status(ctx context.Context) ([]Member, error) {
 			Problem: s.GetProblem(), Stories: s.GetStories(), HeldBytes: s.GetHeldBytes(),
 			HeldChunks: s.GetHeldChunks(), WALBytes: s.GetWalBytes(), WALCapBytes: s.GetWalCapBytes(),
 			WatermarkLag: time.Duration(s.GetWatermarkLagNs()), Files: s.GetFiles(), Replays: s.GetReplays(),
+			CompactedFiles: s.GetCompactedFiles(), RemovedFiles: s.GetRemovedFiles(),
 		}
 		if m.Role == wire.Role_KEEPER {
 			member.Stage = strings.ToLower(m.Stage().String())

@@ -20,6 +20,7 @@ func newArchiveCommand() *cobra.Command {
 		RunE:  func(*cobra.Command, []string) error { return usagef("archive needs a command: ls or cat") },
 	}
 	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
+	cmd.AddCommand(newArchiveCompactCommand())
 	return cmd
 }
 

@@ -17,18 +17,21 @@ func newFlushCommand() *cobra.Command {
 files. They are durable, and can be replayed, without it.`,
 		Args: names(0, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				switch len(args) {
-				case 0:
-					return c.Flush(ctx)
-				case 1:
-					return c.FlushChronicle(ctx, args[0])
-				default:
-					return c.FlushStory(ctx, args[0], args[1])
-				}
-			})
+			return t.run(func(ctx context.Context, c *client.Client) error { return flushScope(ctx, c, args) })
 		},
 	}
 	t.register(cmd)
 	return cmd
+}
+
+// flushScope takes no, one or two names.
+func flushScope(ctx context.Context, c *client.Client, scope []string) error {
+	switch len(scope) {
+	case 0:
+		return c.Flush(ctx)
+	case 1:
+		return c.FlushChronicle(ctx, scope[0])
+	default:
+		return c.FlushStory(ctx, scope[0], scope[1])
+	}
 }

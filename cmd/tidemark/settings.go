@@ -22,7 +22,15 @@ func (s *settingsFlags) register(flags *pflag.FlagSet, condition string) {
 }
 
 func (s *settingsFlags) load() (config.Config, error) {
-	cfg, warnings, err := cmp.Or(s.daemon, config.AllRoles).Load(s.file, os.Environ(), s.sets)
+	return reportSettings(cmp.Or(s.daemon, config.AllRoles).Load(s.file, os.Environ(), s.sets))
+}
+
+// loadOver is load with defaults of the caller's.
+func (s *settingsFlags) loadOver(defaults config.Config) (config.Config, error) {
+	return reportSettings(defaults.Load(s.file, os.Environ(), s.sets))
+}
+
+func reportSettings(cfg config.Config, warnings []string, err error) (config.Config, error) {
 	for _, warning := range warnings {
 		warn("%s", warning)
 	}

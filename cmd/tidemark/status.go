@@ -129,7 +129,8 @@ func memberColumns(m client.Member) string {
 		return held + fmt.Sprintf("%s, WAL %s of %s, watermark lag %v",
 			counted(m.HeldChunks, "chunk"), humanize.IBytes(m.WALBytes), humanize.IBytes(m.WALCapBytes), rounded(m.WatermarkLag))
 	case m.Role == "grapher":
-		return held + counted(m.Files, "file") + " written"
+		return held + fmt.Sprintf("%s written, %s merged, %s removed",
+			counted(m.Files, "file"), humanize.Comma(int64(m.CompactedFiles)), humanize.Comma(int64(m.RemovedFiles)))
 	default:
 		return "-\t-\t" + counted(m.Replays, "replay") + " running"
 	}
@@ -159,6 +160,8 @@ type memberJSON struct {
 	WatermarkLag float64    `json:"watermark_lag_secs"`
 	Oldest       *chunkJSON `json:"oldest_chunk,omitempty"`
 	Files        uint64     `json:"files_written"`
+	Compacted    uint64     `json:"files_compacted"`
+	Removed      uint64     `json:"files_removed"`
 	Replays      uint64     `json:"replays"`
 }
 
@@ -176,6 +179,7 @@ func statusReport(members []client.Member, risks []string) statusJSON {
 			Role: m.Role, ID: memberID(m), Group: m.Group, Address: m.Address, State: memberState(m), Stage: m.Stage, Problem: m.Problem,
 			Stories: m.Stories, HeldBytes: m.HeldBytes, HeldChunks: m.HeldChunks, WALBytes: m.WALBytes,
 			WALCapBytes: m.WALCapBytes, WatermarkLag: m.WatermarkLag.Seconds(), Files: m.Files, Replays: m.Replays,
+			Compacted: m.CompactedFiles, Removed: m.RemovedFiles,
 		}
 		if m.Err != nil {
 			entry.Problem = m.Err.Error()

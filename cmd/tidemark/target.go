@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -28,6 +29,7 @@ type target struct {
 
 	creates bool // the command may make the data directory
 	waits   bool // for a server that is down from the start
+	tidies  bool // with --data, needless files have no grace by default, since nobody else is reading
 }
 
 type job func(context.Context, *client.Client) error
@@ -114,7 +116,11 @@ func (t *target) connect(ctx context.Context, o client.Options) (*client.Client,
 const localDrain = 5 * time.Second
 
 func (t *target) runLocally(ctx context.Context, do job) error {
-	cfg, err := t.settings.load()
+	defaults := config.Default()
+	if t.tidies {
+		defaults.Grapher.RemovalGrace = 0
+	}
+	cfg, err := t.settings.loadOver(defaults)
 	if err != nil {
 		return err
 	}

@@ -149,7 +149,7 @@ func (u *upload) account(err error) error {
 	case errors.Is(err, client.ErrNotExist):
 		return fmt.Errorf("%w\nthe story was destroyed during the load, with all its events", err)
 	default:
-		return fmt.Errorf("%w\n%s\n%s", err, u.prefix(), u.nextStep())
+		return fmt.Errorf("%w\n%s\n%s", err, u.prefix(), u.nextStep(err))
 	}
 }
 
@@ -164,7 +164,10 @@ func (u *upload) prefix() string {
 	return fmt.Sprintf("durable: %s, up to and including %s:%d; %s", counted(u.durable, "event"), u.name(last), last.line, rest)
 }
 
-func (u *upload) nextStep() string {
+func (u *upload) nextStep(err error) string {
+	if errors.Is(err, client.ErrExpired) {
+		return "this story will never take a line so old, even with a longer retention; leave such lines out, or load them into another story"
+	}
 	if u.load != nil {
 		return "run it again with the same --id to store the rest"
 	}

@@ -2,11 +2,15 @@ package session
 
 import (
 	"cmp"
+	"errors"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 )
+
+// ErrExpired is wrapped by the refusal of an event below its story's floor.
+var ErrExpired = errors.New("the story's retention has expired its events")
 
 // refusal is the failure of those of a batch's events that are outside a span.
 type refusal struct {
@@ -21,7 +25,7 @@ func (r refusal) of(t uint64) (err error) {
 	case t >= r.allowed.End:
 		err = errs.New(errs.InvalidArgument, "the event's time is beyond %s, which is max_future_secs ahead of the keeper's clock", text(r.allowed.End))
 	case t < r.allowed.Start:
-		err = errs.New(errs.InvalidArgument, "the event's time is before %s, up to which the story's retention has expired it", text(r.allowed.Start))
+		err = errs.New(errs.InvalidArgument, "the event's time is before %s, up to which %w", text(r.allowed.Start), ErrExpired)
 	}
 	if err != nil && r.doubt {
 		return errs.Doubt(err)

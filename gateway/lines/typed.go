@@ -48,7 +48,7 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	if strings.EqualFold(text, "now") {
 		return now, nil
 	}
-	if age, ok := parseAge(text); ok {
+	if age, ok := ParseAge(text); ok {
 		return now.Add(-age), nil
 	}
 	if zone == nil {
@@ -66,18 +66,19 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	return parseUnix([]byte(text), time.Second)
 }
 
-var agePattern = regexp.MustCompile(`^-?(?:([\d.]+)w)?(?:([\d.]+)d)?((?:[\d.]+(?:h|m|s|ms|us|µs|ns))*)(?:ago)?$`)
+var agePattern = regexp.MustCompile(`^-?(?:([\d.]+)y)?(?:([\d.]+)w)?(?:([\d.]+)d)?((?:[\d.]+(?:h|m|s|ms|us|µs|ns))*)(?:ago)?$`)
 
-// parseAge reads a Go duration that may start with weeks and days.
-func parseAge(text string) (age time.Duration, ok bool) {
+// ParseAge reads a Go duration that may start with years of 365 days, weeks and days.
+func ParseAge(text string) (age time.Duration, ok bool) {
 	m := agePattern.FindStringSubmatch(strings.ReplaceAll(text, " ", ""))
-	if m == nil {
+	// Whoever writes 1y6m means months.
+	if m == nil || m[1] != "" && m[2]+m[3] == "" && strings.HasSuffix(m[4], "m") && !strings.Contains(m[4], "h") {
 		return 0, false
 	}
 	for _, part := range []struct {
 		text, unit string
 		times      time.Duration
-	}{{m[1], "h", 7 * 24}, {m[2], "h", 24}, {m[3], "", 1}} {
+	}{{m[1], "h", 365 * 24}, {m[2], "h", 7 * 24}, {m[3], "h", 24}, {m[4], "", 1}} {
 		if part.text == "" {
 			continue
 		}

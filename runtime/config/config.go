@@ -92,15 +92,20 @@ func Load(file string, environ []string, sets []string) (cfg Config, warnings []
 // environ, which has the form of os.Environ, then by sets, each of which is
 // role.key=value. Other daemons' keys are checked too, since they share the file.
 func (d Daemon) Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
+	return d.defaults().Load(file, environ, sets)
+}
+
+// Load is its daemon's, with c in place of the defaults.
+func (c Config) Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
 	given, warnings, err := gather(file, environ, sets)
 	if err != nil {
 		return Config{}, nil, err
 	}
-	cfg = d.defaults()
+	cfg = c
 	if err := cmp.Or(cfg.assign(given), cfg.checkGroups(given)); err != nil {
 		return Config{}, nil, err
 	}
-	if cfg.ArchiveDir, err = d.archiveDir(given); err != nil {
+	if cfg.ArchiveDir, err = c.Daemon.archiveDir(given); err != nil {
 		return Config{}, nil, err
 	}
 	cfg.shareMemory(given)

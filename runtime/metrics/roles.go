@@ -30,6 +30,8 @@ var (
 	grapherPulled   = counter("grapher_pulled_bytes_total", "Size of the chunks that the grapher has pulled.", "name")
 	grapherFiles    = counter("grapher_files_total", "Files that the grapher has written.", "name")
 	grapherFailures = counter("grapher_failed_writes_total", "Tries to write to the archive that have failed.", "name")
+	grapherMerged   = counter("grapher_compacted_files_total", "Files that the grapher has merged into larger ones.", "name")
+	grapherRemoved  = counter("grapher_removed_files_total", "Files that the grapher has removed, since they were merged or had expired.", "name")
 
 	playerRunning = gauge("player_running_replays", "Replays that the player is serving.", "name")
 	playerReplays = counter("player_replays_total", "Replays that have run to their end, by state.", "name", "state")
@@ -77,6 +79,8 @@ func (out samples) addGrapher(name string, s *wire.Status) {
 	out.add(grapherPulled, float64(s.PulledBytes), name)
 	out.add(grapherFiles, float64(s.Files), name)
 	out.add(grapherFailures, float64(s.FailedWrites), name)
+	out.add(grapherMerged, float64(s.CompactedFiles), name)
+	out.add(grapherRemoved, float64(s.RemovedFiles), name)
 }
 
 func (out samples) addPlayer(name string, s *wire.Status) {

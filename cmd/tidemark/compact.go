@@ -1,0 +1,100 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/internal/inside"
+)
+
+func newArchiveCompactCommand() *cobra.Command {
+	t := target{tidies: true}
+	cmd := &cobra.Command{
+		Use:   "compact [CHRONICLE [STORY]]",
+		Short: "Merge small files, and remove what has expired, now",
+		Long: `Flush, merge all the files that can be merged, and expire what retentions do not
+keep. A server does this by itself, though it waits until a merge is worth it.
+
+A file that is no longer needed stays for grapher.removal_grace_secs, for those who
+are reading it. With --data nobody is, so that is 0 unless it is set.`,
+		Args: names(0, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return t.run(func(ctx context.Context, c *client.Client) error {
+				if err := flushFirst(ctx, c, args); err != nil {
+					return err
+				}
+				report, err := compact(ctx, c, args)
+				if report != nil {
+					_, failure := fmt.Fprintln(stdout, describeCompaction(report))
+					err = cmp.Or(err, failure)
+				}
+				return err
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
+
+// flushFirst only warns of a flush that is stuck. The archive's disk may be full, and
+// then a compaction is what makes room.
+func flushFirst(ctx context.Context, c *client.Client, scope []string) error {
+	m := startMeter("flushing", inBytes)
+	err := flushScope(ctx, c, scope)
+	m.stop()
+	if err == nil || ctx.Err() != nil || errors.Is(err, client.ErrNotExist) || errors.Is(err, client.ErrNotAuthorized) {
+		return err
+	}
+	warn("%v; going on with what is in the archive", err)
+	return nil
+}
+
+// compact returns a report if it has run to its end, even if there were troubles.
+func compact(ctx context.Context, c *client.Client, names []string) (report *wire.CompactReply, _ error) {
+	var scope *wire.Scope
+	if len(names) > 0 {
+		scope = &wire.Scope{Chronicle: names[0]}
+	}
+	if len(names) > 1 {
+		scope.Story = &names[1]
+	}
+	m := startMeter("merging", inBytes)
+	defer m.stop()
+	err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) (err error) {
+		for compaction := s.Compact(scope); err == nil && !report.GetDone(); {
+			report, err = compaction.Next()
+			m.set(int64(report.GetBytes()), int64(report.GetBytes()+report.GetBytesLeft()))
+		}
+		return err
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case len(report.Troubles) > 0:
+		return report, errors.New(strings.Join(report.Troubles, "\n"))
+	default:
+		return report, nil
+	}
+}
+
+func describeCompaction(r *wire.CompactReply) string {
+	text := "found nothing to merge"
+	if r.Files > 0 {
+		text = fmt.Sprintf("merged %s (%s) into %s", counted(r.Files, "file"), humanize.IBytes(r.Bytes), humanize.Comma(int64(r.Into)))
+	}
+	text += "; removed " + counted(r.Removed, "file")
+	if r.Waiting > 0 {
+		text += fmt.Sprintf("; %s more will go after grapher.removal_grace_secs", humanize.Comma(int64(r.Waiting)))
+	}
+	return text
+}
