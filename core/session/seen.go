@@ -8,7 +8,8 @@ import (
 
 // seen is the events that a follower has been given. A writer uses each index
 // once, so that takes about a bit for each. Only a load can have two events
-// under one index, if its input changed, so those are known by a hash.
+// under one index, if its input changed, so those are known by a hash. So are events
+// of a client id that an imported or adopted one has had, once their times give them away.
 type seen struct {
 	pages  map[pageKey]*seenPage
 	hashes map[hashKey]struct{}
@@ -22,8 +23,12 @@ type (
 		client      uint64
 		story, page uint32
 	}
-	seenPage [pageBits / 64]uint64
-	hashKey  struct {
+	seenPage struct {
+		bits        [pageBits / 64]uint64
+		first, last uint64 // the times of the events that have a bit
+		contested   bool   // an index has come again at another time, and no more get one
+	}
+	hashKey struct {
 		hash         uint64
 		story, index uint32
 	}
@@ -37,22 +42,33 @@ func newSeen() *seen { return &seen{pages: map[pageKey]*seenPage{}, hashes: map[
 func (s *seen) add(r event.Record, story uint32) bool {
 	key := r.Key()
 	if key.Client&loadBit != 0 {
-		hash := fnv.New64a()
-		hash.Write(r)
-		before := len(s.hashes)
-		s.hashes[hashKey{hash.Sum64(), story, key.Index}] = struct{}{}
-		return len(s.hashes) > before
+		return s.addHash(r, story)
 	}
 	if at := (pageKey{key.Client, story, key.Index / pageBits}); s.lastPage == nil || at != s.lastKey {
 		if s.pages[at] == nil {
-			s.pages[at] = &seenPage{}
+			s.pages[at] = &seenPage{first: key.Time, last: key.Time}
 		}
 		s.lastKey, s.lastPage = at, s.pages[at]
 	}
-	word, bit := &s.lastPage[key.Index%pageBits/64], uint64(1)<<(key.Index%64)
-	isNew := *word&bit == 0
-	*word |= bit
-	return isNew
+	p := s.lastPage
+	switch word, bit := &p.bits[key.Index%pageBits/64], uint64(1)<<(key.Index%64); {
+	case *word&bit != 0 && p.first <= key.Time && key.Time <= p.last:
+		return false
+	case *word&bit != 0 || p.contested:
+		p.contested = true
+		return s.addHash(r, story)
+	default:
+		*word, p.first, p.last = *word|bit, min(p.first, key.Time), max(p.last, key.Time)
+		return true
+	}
+}
+
+func (s *seen) addHash(r event.Record, story uint32) bool {
+	hash := fnv.New64a()
+	hash.Write(r)
+	before := len(s.hashes)
+	s.hashes[hashKey{hash.Sum64(), story, r.Key().Index}] = struct{}{}
+	return len(s.hashes) > before
 }
 
 // filter returns the block's new events.
