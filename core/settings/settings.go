@@ -83,6 +83,9 @@ type Player struct {
 	Group uint32 `key:"recording_group"`
 	// ScanInterval is how often an idle player reads the manifest.
 	ScanInterval time.Duration `key:"archive_scan_interval_secs"`
+	// ArchiveWindow is the span of a file in ChronoLog's flat layout, by which a
+	// replay in place looks files up by name; 0 is off. No daemon uses it.
+	ArchiveWindow time.Duration `key:"archive_window_secs"`
 	// KeeperTimeout is how long a replay waits for a keeper, or for a file
 	// that must exist, before it goes on without.
 	KeeperTimeout time.Duration `key:"keeper_timeout_secs"`
@@ -147,6 +150,7 @@ func DefaultPlayer() Player {
 	return Player{
 		Group:         defaultGroup,
 		ScanInterval:  5 * time.Second,
+		ArchiveWindow: 30 * time.Second,
 		KeeperTimeout: 5 * time.Second,
 		MemoryCap:     defaultMemoryCap,
 		PageBytes:     defaultPageBytes,

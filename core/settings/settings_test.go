@@ -33,6 +33,7 @@ func TestChronoLogsKeysHaveItsDefaults(t *testing.T) {
 		"Grapher acceptance_window_secs":         60 * time.Second,
 		"Grapher watermark_report_interval_secs": time.Second,
 		"Player archive_scan_interval_secs":      5 * time.Second,
+		"Player archive_window_secs":             30 * time.Second,
 		"Player keeper_timeout_secs":             5 * time.Second,
 	} {
 		if got[key] != want {

@@ -142,7 +142,7 @@ func (s *chronoSection) path(m member) string { return strings.TrimSuffix(s.name
 func (s *chronoSection) settingNames() []string {
 	names := []string{strings.TrimPrefix(keyTailRetention, "keeper.")}
 	for _, key := range keys {
-		if name, ours := strings.CutPrefix(key, s.role+"."); ours && key != keyArchiveWindow {
+		if name, ours := strings.CutPrefix(key, s.role+"."); ours {
 			names = append(names, name)
 		}
 	}

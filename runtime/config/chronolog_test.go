@@ -27,7 +27,7 @@ func chronoLogConfig() Config {
 	c.Keeper.Group, c.Grapher.Group, c.Player.Group = 12, 12, 12
 	c.Keeper.Window, c.Keeper.TailCapacity = 4*time.Second, 2000
 	c.Grapher.Acceptance, c.Grapher.ReportInterval = 45*time.Second, 2*time.Second
-	c.Player.ScanInterval, c.ArchiveDir = 3*time.Second, "/srv/stories"
+	c.Player.ScanInterval, c.Player.ArchiveWindow, c.ArchiveDir = 3*time.Second, 20*time.Second, "/srv/stories"
 	return c
 }
 
@@ -41,7 +41,7 @@ func TestChronoLogFileLoadsWithOneWarning(t *testing.T) {
 		"DataStoreInternals.watermark_report_interval_secs, Extractors, ExtractionModule.extraction_stream_count, " +
 		"ExtractionModule.extractors.onward.receiving_endpoint; " +
 		"in chrono_grapher: ExtractionModule.extractors.sheets (csv_extractor); " +
-		"in chrono_player: DataStoreInternals.acceptance_window_secs, ArchiveReaders.archive_window_secs"
+		"in chrono_player: DataStoreInternals.acceptance_window_secs"
 	if !slices.Equal(warnings, []string{want}) {
 		t.Errorf("got %q\nwant %q", warnings, want)
 	}

@@ -196,10 +196,6 @@ func (c *Config) warnings(given values) []string {
 	if v, ok := given[keyTailRetention]; ok {
 		warnings = append(warnings, fmt.Sprintf("%s: %s is obsolete and ignored; remove it", v.Origin, keyTailRetention))
 	}
-	if v, ok := given[keyArchiveWindow]; ok {
-		warnings = append(warnings, fmt.Sprintf(
-			"%s: %s has no effect on the daemons, which find files through the manifest", v.Origin, keyArchiveWindow))
-	}
 	if filepath.Clean(c.ArchiveDir) == templateArchive {
 		warnings = append(warnings, fmt.Sprintf(
 			"%s: the archive is in %s, as in ChronoLog's template, and the system may empty that; name a directory that lasts",

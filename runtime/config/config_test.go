@@ -147,7 +147,6 @@ func TestEveryNumberIsBounded(t *testing.T) {
 func TestWarnings(t *testing.T) {
 	for s, want := range map[sources]string{
 		{file: "keeper: {tail_retention_secs: 60}"}:       "c.yaml:1: keeper.tail_retention_secs is obsolete",
-		{sets: "player.archive_window_secs=0"}:            "no effect on the daemons",
 		{sets: "keeper.watermark_resend_timeout_secs=90"}: "(90) is not above",
 		{environ: "TIDEMARK_SERVER_KEEPERS=2"}:            "did you mean TIDEMARK_SERVE_KEEPERS?",
 	} {
@@ -167,7 +166,7 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+\\.\\w+|transport)` \\| (\\S+) \\|").FindAllStringSubmatch(string(manual), -1) {
 		key, documented := row[1], row[2]
 		listed = append(listed, key)
-		if want := defaultText(key, fields[key]); documented != want {
+		if want := defaultText(fields[key]); documented != want {
 			t.Errorf("%s: the manual says %s, and the default is %s", key, documented, want)
 		}
 	}
@@ -176,8 +175,8 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 	}
 }
 
-func defaultText(key string, field any) string {
-	if field == nil || key == keyArchiveWindow {
+func defaultText(field any) string {
+	if field == nil {
 		return "none"
 	}
 	return format(field)

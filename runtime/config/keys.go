@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -16,7 +15,6 @@ import (
 const (
 	keyWriteDir      = "grapher.hdf5_archive_dir"
 	keyReadDir       = "player.story_files_dir"
-	keyArchiveWindow = "player.archive_window_secs"
 	keyTailRetention = "keeper.tail_retention_secs"
 )
 
@@ -44,7 +42,6 @@ func (c *Config) fields() map[string]any {
 		keyWriteDir:      nil,
 		keyReadDir:       nil,
 		keyTailRetention: nil,
-		keyArchiveWindow: new(time.Duration), // checked, then dropped
 	}
 	for role, section := range reflect.ValueOf(c).Elem().Fields() {
 		if role.Tag.Get("key") == "" {
