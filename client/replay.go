@@ -1,16 +1,17 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
-	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -218,20 +219,12 @@ func (r *Replay) chooseStories() ([]string, error) {
 	q := r.query
 	stories := slices.Clone(q.Stories)
 	if q.lists() {
-		// To path.Match a slash is special, and to a story's name it is not.
-		unslash := strings.NewReplacer("/", "\U0010FFFF").Replace
-		if _, err := path.Match(unslash(q.Match), ""); err != nil {
-			return nil, errs.New(errs.InvalidArgument, "the pattern %q is malformed; put \\ before a [ or \\ that stands for itself", q.Match)
-		}
 		all, err := r.client.session.List(&q.Chronicle)
-		if err != nil {
+		fitting, malformed := name.Match(q.Match, all)
+		if err = cmp.Or(malformed, err); err != nil {
 			return nil, err
 		}
-		for _, story := range all {
-			if fits, _ := path.Match(unslash(q.Match), unslash(story)); fits || q.Match == "" {
-				stories = append(stories, story)
-			}
-		}
+		stories = append(stories, fitting...)
 	}
 	switch {
 	case len(stories) == 0 && q.Match != "":

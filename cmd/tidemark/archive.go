@@ -21,6 +21,7 @@ func newArchiveCommand() *cobra.Command {
 	}
 	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
 	cmd.AddCommand(newArchiveCompactCommand())
+	cmd.AddCommand(newArchiveImportCommand())
 	return cmd
 }
 

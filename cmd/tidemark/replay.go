@@ -15,6 +15,7 @@ import (
 type replayFlags struct {
 	target              target
 	output              outputFlags
+	archive             string
 	match, since, until string
 	newest              int
 	follow              bool
@@ -28,10 +29,14 @@ func newReplayCommand() *cobra.Command {
 		Long: `Print the events of the stories, or of all in the chronicle, in time order.
 
 A TIME is RFC 3339, a date, a Unix time, now, or an age such as 15m or 2d.
-The exit status is 3 if events may be missing.`,
+The exit status is 3 if events may be missing.
+
+With --archive it needs no server and writes nothing, but prints only what has
+reached the archive, which may be Tidemark's or ChronoLog's.`,
 		Example: `  tidemark replay web --since 15m
   tidemark replay web --match 'app-*' -n 20 -f
-  tidemark replay web access --since 2024-03-01 --until 2024-04-01 -o raw`,
+  tidemark replay web access --since 2024-03-01 --until 2024-04-01 -o raw
+  tidemark replay host01 --archive /nfs/chronolog -n 100`,
 		Args: names(1, -1),
 		RunE: f.run,
 	}
@@ -43,7 +48,12 @@ The exit status is 3 if events may be missing.`,
 	flags.IntVarP(&f.newest, "newest", "n", 0, "print only the newest `N` events of the range")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on to print new events as they come")
 	f.output.register(flags)
+	flags.StringVar(&f.archive, "archive", "", "read the archive in `DIR` in place, with no server")
 	f.target.register(cmd)
+	for _, name := range []string{"config", "set"} {
+		flag := flags.Lookup(name)
+		flag.Usage = strings.Replace(flag.Usage, "--data", "--data or --archive", 1)
+	}
 	return cmd
 }
 
@@ -59,20 +69,25 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 	switch {
 	case f.newest < 0:
 		return usagef("-n is negative; give the number of events to print")
+	case cmd.Flags().Changed("archive"):
+		return f.conclude(f.runInPlace(cmd.Context(), q, out))
 	case f.follow && f.target.data != "":
 		return usagef("-f needs a server, since nothing else can append while --data holds the directory")
 	}
 	return f.target.run(func(ctx context.Context, c *client.Client) error {
-		err := printReplay(f.begin(ctx, c, q, cmd.Flags().Changed("newest")), out)
-		switch {
-		case f.follow && errors.Is(err, errSignal):
-			return nil // it is how a follower ends
-		case errors.Is(err, client.ErrInvalidArgument):
-			return usage(err)
-		default:
-			return err
-		}
+		return f.conclude(printReplay(f.begin(ctx, c, q, cmd.Flags().Changed("newest")), out))
 	})
+}
+
+func (f *replayFlags) conclude(err error) error {
+	switch {
+	case f.follow && errors.Is(err, errSignal):
+		return nil // it is how a follower ends
+	case errors.Is(err, client.ErrInvalidArgument):
+		return usage(err)
+	default:
+		return err
+	}
 }
 
 func (f *replayFlags) span(zone *time.Location) (since, until time.Time, err error) {

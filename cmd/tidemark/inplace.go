@@ -1,0 +1,139 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/inplace"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+// source is an archive that is read where it lies.
+type source struct {
+	path     string
+	settings settings.Player
+	warn     func(error)
+}
+
+// read runs inside a task, and passes the open archive to use.
+func (s source) read(ctx context.Context, e env.Env, use func(*inplace.Archive) error) error {
+	disk, err := host.OpenDir(s.path)
+	if err != nil {
+		return err
+	}
+	defer disk.Close()
+	// A signal need not wait for the end of a long reading.
+	defer context.AfterFunc(ctx, func() { _ = disk.Close() })()
+	a, err := inplace.Open(e, disk, inplace.Options{Window: s.settings.ArchiveWindow, ScanInterval: s.settings.ScanInterval, Warn: s.warn})
+	if errors.Is(err, inplace.ErrNoArchive) {
+		err = fmt.Errorf("%s is no archive: %w; %s", s.path, err, s.advice())
+	} else if err == nil {
+		err = use(a)
+	}
+	return cmp.Or(context.Cause(ctx), err)
+}
+
+func (s source) advice() string {
+	inner := filepath.Join(s.path, "archive")
+	if _, err := os.Stat(filepath.Join(inner, manifest.Dir)); err == nil {
+		return "did you mean " + inner + "?"
+	}
+	return "name an archive's root, after a flush if it is new, or if its manifest is lost run 'tidemark archive rebuild'"
+}
+
+func checkSource(path string) error {
+	if path == "" {
+		return usagef("the archive's path is empty; name a directory")
+	}
+	return checkArchive(path)
+}
+
+func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.Output) error {
+	for _, flag := range []string{"server", "data", "ca", "insecure", "retry-for"} {
+		if f.target.cmd.Flags().Changed(flag) {
+			return usagef("--archive reads the files itself, and has no use for --%s", flag)
+		}
+	}
+	cfg, err := f.target.settings.load()
+	if err = cmp.Or(err, checkSource(f.archive)); err != nil {
+		return err
+	}
+	process := host.NewProcess(host.Options{})
+	defer process.Stop()
+	faults := 0
+	ended := process.Run(ctx, func() {
+		err = source{f.archive, cfg.Player, func(err error) { warn("%v", err) }}.read(ctx, process, func(a *inplace.Archive) error {
+			defer func() { faults = a.Faults() }() // since a follower is unwound
+			return f.printInPlace(a, q, out)
+		})
+	})
+	err = cmp.Or(ended, err)
+	if whole := err == nil || f.follow && errors.Is(err, errSignal); whole && faults > 0 {
+		return errs.New(errs.Partial, "the replay is partial, and may lack events: %s could not be read in full", counted(uint64(faults), "file"))
+	}
+	return err
+}
+
+func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines.Output) error {
+	stories, err := a.Choose(q.Chronicle, q.Stories, q.Match)
+	if err != nil {
+		return err
+	}
+	query := session.Query{Chronicle: q.Chronicle, Stories: stories, Span: spanOf(q)}
+	if f.target.cmd.Flags().Changed("newest") {
+		query.Newest = new(uint64(f.newest))
+	}
+	var events event.Run = a.Replay(query)
+	if f.follow {
+		events = a.Follow(query)
+	}
+	out.Stories = len(stories) > 1
+	w, err := lines.NewWriter(stdout, out)
+	for err == nil {
+		var block event.Block
+		if block, err = events.Next(); len(block.Records) == 0 {
+			return cmp.Or(err, w.Flush())
+		}
+		err = printBlock(w, block, stories)
+	}
+	return err
+}
+
+func printBlock(w *lines.Writer, block event.Block, stories []string) error {
+	for len(block.Records) > 0 {
+		r, story := block.Pop()
+		key := r.Key()
+		at := time.Unix(int64(key.Time/1e9), int64(key.Time%1e9))
+		if err := w.Write(client.Event{Story: stories[story], Time: at, Client: key.Client, Index: key.Index, Data: r.Payload()}); err != nil {
+			return err
+		}
+	}
+	return w.Flush()
+}
+
+func spanOf(q client.Query) event.Span {
+	bound := func(t time.Time) uint64 {
+		if t.After(time.Unix(0, math.MaxInt64)) {
+			return event.Always.End
+		}
+		return uint64(max(t.Sub(time.Unix(0, 0)), 0))
+	}
+	if q.Until.IsZero() {
+		return event.Span{Start: bound(q.Since), End: event.Always.End}
+	}
+	return event.Span{Start: bound(q.Since), End: bound(q.Until)}
+}
