@@ -22,6 +22,7 @@ func newArchiveCommand() *cobra.Command {
 	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
 	cmd.AddCommand(newArchiveCompactCommand())
 	cmd.AddCommand(newArchiveImportCommand())
+	cmd.AddCommand(newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
 	return cmd
 }
 

@@ -54,6 +54,7 @@ type clusterFlags struct {
 	given        func(flag string) bool
 	counts       map[config.Daemon]*int
 	groups, port int
+	noGraphers   bool
 	settings     settingsFlags
 }
 
@@ -74,6 +75,7 @@ counts, ports and settings. Higher counts add daemons.`,
 	}}
 	flags.IntVar(&f.groups, "groups", 1, "deal the keepers, graphers and players out to `N` recording groups")
 	flags.IntVar(&f.port, "port", 7600, "give each daemon ten ports from `PORT` on; 0 picks free ones")
+	flags.BoolVar(&f.noGraphers, "without-graphers", false, "leave the graphers out this time, for an adoption, rebuild or restore")
 	f.settings.register(flags, "")
 	return onCluster(cmd, true, f.start)
 }
@@ -85,7 +87,7 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if err := cmp.Or(f.planSettings(c), f.planDaemons(c), f.checkCopies(c)); err != nil {
 		return err
 	}
-	if c.ID == 0 {
+	if c.ID == 0 && !f.noGraphers {
 		if err := c.CheckArchive(); err != nil {
 			return err
 		}
@@ -101,8 +103,11 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if err := c.Save(); err != nil {
 		return err
 	}
-	if err := c.Start(ctx, program); err != nil {
+	if err := c.Start(ctx, program, !f.noGraphers); err != nil {
 		return err
+	}
+	if f.noGraphers { // then the archive is not yet known to be its own
+		return printCluster(c)
 	}
 	network := host.NewNetwork(host.NetworkOptions{Token: token})
 	defer network.Close()
@@ -197,7 +202,8 @@ func newClusterCleanCommand() *cobra.Command {
 		Short: "Delete a stopped local cluster with all its events",
 		Long: `Delete a stopped local cluster's data, its logs, and the files that it has written
 to its archive. Where a chronicle's or story's directory is a symbolic link, the
-link and what is behind it stay, and so does the manifest.`,
+link and what is behind it stay, and so does the manifest. ChronoLog's files and
+logs stay unless they were adopted with --manage.`,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	return onCluster(cmd, false, func(ctx context.Context, c *local.Cluster) error {

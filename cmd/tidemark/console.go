@@ -100,7 +100,9 @@ func writeTable(w io.Writer, rows []string) error {
 
 // counted returns "1 event" or "2,000 events".
 func counted(n uint64, noun string) string {
-	if n != 1 {
+	if stem, ok := strings.CutSuffix(noun, "ry"); n != 1 && ok {
+		noun = stem + "ries"
+	} else if n != 1 {
 		noun += "s"
 	}
 	return humanize.Comma(int64(n)) + " " + noun

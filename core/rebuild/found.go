@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"io"
 	"iter"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -64,7 +65,7 @@ func (s Site) Begin(kind wire.Founding_Kind, used *wire.Inventory) (*Founding, e
 }
 
 func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *wire.Inventory) (*wire.FoundReply, error) {
-	newest, err := env.Get(s.Env, func() (uint64, error) { return newestEpoch(s.Archive) })
+	newest, err := env.Get(s.Env, func() (uint64, error) { return NewestEpoch(s.Archive) })
 	if err != nil {
 		return nil, err
 	}
@@ -74,8 +75,8 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 	}})
 }
 
-// newestEpoch returns the highest that anything in the archive is named for.
-func newestEpoch(a archive.Archive) (uint64, error) {
+// NewestEpoch returns the highest that anything in the archive is named for. It blocks.
+func NewestEpoch(a archive.Archive) (uint64, error) {
 	names, err := a.List(manifest.Dir)
 	if err != nil {
 		return 0, err
@@ -151,13 +152,13 @@ func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.
 	return inventory, nil
 }
 
-func (f *Founding) put(path string, write func(io.Writer) error) error {
+func (f *Founding) put(name string, write func(io.Writer) error) error {
 	draft := f.Draft()
 	return env.Do(f.Env, func() error {
-		if err := f.Archive.MakeDirs(manifest.Dir); err != nil {
+		if err := f.Archive.MakeDirs(path.Dir(name)); err != nil {
 			return err
 		}
-		return f.Archive.Put(path, draft, write)
+		return f.Archive.Put(name, draft, write)
 	})
 }
 

@@ -6,6 +6,20 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
+// Progress is told which step is under way, what that counts, and how far it has
+// got. It may be nil, and must not block.
+type Progress func(step, unit string, done, total int64)
+
+func (p Progress) of(step, unit string) func(done, total int64) {
+	report := func(done, total int64) {
+		if p != nil {
+			p(step, unit, done, total)
+		}
+	}
+	report(0, 0)
+	return report
+}
+
 // offload is for a step of a long loop. An interrupted command is unwound only out
 // of a wait, so it sleeps for no time first.
 func offload(e env.Env, work func()) {
@@ -18,7 +32,7 @@ func offload(e env.Env, work func()) {
 const readers = 8
 
 // each offloads work for 0 to n-1, several at a time, until one fails. Work may write
-// only to what is its own number's. Progress may be nil.
+// only to what is its own number's.
 func each(e env.Env, n int, progress func(done, total int64), work func(i int) error) (failure error) {
 	next, done, running, ended := 0, 0, min(n, readers), e.NewCond()
 	defer func() { next = n }() // if the caller is unwound
@@ -28,9 +42,8 @@ func each(e env.Env, n int, progress func(done, total int64), work func(i int) e
 				i := next
 				next++
 				err := env.Do(e, func() error { return work(i) })
-				if failure, done = cmp.Or(failure, err), done+1; progress != nil {
-					progress(int64(done), int64(n))
-				}
+				failure, done = cmp.Or(failure, err), done+1
+				progress(int64(done), int64(n))
 			}
 			running--
 			ended.Broadcast()

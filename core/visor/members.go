@@ -87,7 +87,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
-				"the data of %s belongs to another catalog; put back the catalog that it was written under", m.Label())
+				"the data of %s belongs to another catalog; put back the one that it was written under, or if that is lost see 'tidemark archive rebuild --help'", m.Label())
 		}
 		if err := checkProcess(t, m.Process); err != nil {
 			return nil, err

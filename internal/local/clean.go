@@ -1,8 +1,10 @@
 package local
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -14,6 +16,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/hdf5"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -51,7 +55,8 @@ func (c *Cluster) CheckArchive() error {
 	files, _ := fs.Glob(root, "*/*/*.h5")
 	for _, file := range files {
 		if _, ok := archive.ParseFileName(filepath.Base(file)); ok {
-			return fmt.Errorf("%s has another cluster's files, such as %s, and no manifest; choose another archive", c.ArchiveDir(), file)
+			return fmt.Errorf("%s has another cluster's files, such as %s, and no manifest; choose another archive, "+
+				"or start with --without-graphers and run 'tidemark archive rebuild'", c.ArchiveDir(), file)
 		}
 	}
 	return nil
@@ -94,27 +99,53 @@ func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 		return nil, false, err
 	}
 	defer disk.Close()
-	if err := manifest.CheckOwner(disk, c.ID, 0); errors.Is(err, manifest.ErrForeign) {
+	d := archive.Directory{FS: disk}
+	epoch, err := c.checkOwner(d)
+	if errors.Is(err, manifest.ErrForeign) {
 		return []string{fmt.Sprintf("%s is left as it is, since it is another cluster's archive", root)}, true, nil
 	} else if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", root, err)
 	}
-	if left, err = purge(disk); err != nil {
+	// Without the inventory, any epoch but the first may have begun with an adoption.
+	inventory, _ := archive.ReadInventoryOf(d, epoch)
+	spare := epoch > 0 && (inventory == nil || inventory.Epoch.Spares(1))
+	if left, err = purge(d, spare); err != nil {
 		return nil, false, fmt.Errorf("%s: %w", root, err)
 	}
 	if len(left) > 0 {
 		return append(left, fmt.Sprintf("%s is left, since it lists the files behind links; remove the links and clean again",
 			filepath.Join(root, manifest.Dir))), false, nil
 	}
-	for _, dir := range []string{archive.TempDir, archive.InventoryDir, manifest.Dir} {
-		err = errors.Join(err, os.RemoveAll(filepath.Join(root, dir)))
+	doomed := []string{archive.TempDir, manifest.Dir, archive.InventoryDir}
+	if spare {
+		left = []string{fmt.Sprintf("ChronoLog's files and logs in %s are left, since they were adopted without --manage", root)}
+		doomed, err = []string{archive.TempDir, archive.InventoryDir}, rebuild.RemoveManifest(d)
 	}
-	return nil, true, err
+	for _, dir := range doomed {
+		if err == nil {
+			err = os.RemoveAll(filepath.Join(root, dir))
+		}
+	}
+	return left, true, err
 }
 
+// checkOwner returns the archive's epoch, or an error unless it is this cluster's.
+func (c *Cluster) checkOwner(d archive.Directory) (epoch uint64, err error) {
+	if epoch, err = rebuild.NewestEpoch(d); err != nil {
+		return 0, err
+	}
+	if c.ID == 0 && (epoch > 0 || c.CheckArchive() != nil) { // it has never run, so it has written nothing
+		return 0, manifest.ErrForeign
+	}
+	return epoch, d.CheckOwner(cmp.Or(c.ID, noCluster), epoch)
+}
+
+// noCluster is no cluster's id, since those are odd.
+const noCluster = 2
+
 // purge deletes the files of every story, and names the links that it has met.
-func purge(disk env.FS) (links []string, err error) {
-	entries, err := disk.List(".")
+func purge(d archive.Directory, spareAdopted bool) (links []string, err error) {
+	entries, err := d.List(".")
 	if err != nil {
 		return nil, err
 	}
@@ -123,14 +154,47 @@ func purge(disk env.FS) (links []string, err error) {
 		if !ok {
 			continue
 		}
-		if err := (archive.Directory{FS: disk}).CheckPurge(chronicle, nil); errors.Is(err, env.ErrSymlink) {
+		if err := d.CheckPurge(chronicle, nil); errors.Is(err, env.ErrSymlink) {
 			links = append(links, fmt.Sprintf("chronicle %q is not wholly deleted: %v", chronicle, err))
 		}
-		if err := (archive.Directory{FS: disk}).Purge(chronicle, nil, math.MaxUint64); err != nil {
+		if spareAdopted {
+			err = purgeOurs(d, entry)
+		} else {
+			err = d.Purge(chronicle, nil, math.MaxUint64)
+		}
+		if err != nil && !errors.Is(err, env.ErrSymlink) {
 			return nil, err
 		}
 	}
 	return links, nil
+}
+
+// purgeOurs deletes those of a chronicle's files that have our checksums. Their names
+// do not tell them from ChronoLog's.
+func purgeOurs(d archive.Directory, chronicle string) error {
+	stories, err := d.List(chronicle)
+	for _, story := range stories {
+		dir := chronicle + "/" + story
+		files, err := d.List(dir)
+		if files = slices.DeleteFunc(files, func(file string) bool { return !isOurs(d, dir, file) }); len(files) > 0 {
+			err = d.Remove(dir, files...)
+		}
+		if err != nil && !errors.Is(err, env.ErrSymlink) {
+			return err
+		}
+	}
+	return err
+}
+
+func isOurs(d archive.Directory, dir, file string) (ours bool) {
+	if _, named := archive.ParseFileName(file); named {
+		_ = archive.Stream(d, dir+"/"+file, func(r *io.SectionReader) error { // in doubt it stays
+			f, err := hdf5.Open(r, r.Size())
+			ours = err == nil && f.Checksummed()
+			return err
+		})
+	}
+	return ours
 }
 
 // removeEmptyDirs removes every directory under root, itself included, that has

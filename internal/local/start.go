@@ -20,7 +20,7 @@ const pollInterval = 10 * time.Millisecond
 
 // Start runs program for each daemon that is not running, and returns when all
 // are ready. If one fails or ctx ends, it kills those that it has started.
-func (c *Cluster) Start(ctx context.Context, program string) (err error) {
+func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err error) {
 	for _, dir := range []string{logsName, pidsName} {
 		err = errors.Join(err, os.MkdirAll(c.path(dir), 0o700))
 	}
@@ -29,7 +29,7 @@ func (c *Cluster) Start(ctx context.Context, program string) (err error) {
 	}
 	s := &starter{Cluster: c, program: program, exits: make(chan *process, len(c.Daemons))}
 	for _, wave := range c.waves() {
-		if err == nil {
+		if wave = slices.DeleteFunc(wave, func(d *Daemon) bool { return d.Role == config.Grapher && !graphers }); err == nil {
 			err = errors.Join(s.startAll(ctx, wave), c.Save())
 		}
 	}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/runtime/host"
+	"github.com/tidemark-log/tidemark/runtime/node"
+)
+
+// verifyPatience is what a running cluster gets to record what it has just done.
+const verifyPatience = 3 * time.Second
+
+func newArchiveVerifyCommand() *cobra.Command {
+	var (
+		data, path string
+		settings   settingsFlags
+	)
+	cmd := &cobra.Command{
+		Use:   "verify [DIR]",
+		Short: "Check an archive's files against its manifest and their checksums",
+		Long: `Check an archive's files against its manifest and their checksums. It prints a line
+for each finding, and then exits with 1. It needs no server, writes nothing, and
+may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's data.`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			given := cmd.Flags().Changed
+			if len(args) == 1 {
+				path = args[0]
+			}
+			switch {
+			case given("archive") && (len(args) == 1 || given("data")), given("data") && len(args) == 1:
+				return usagef("name the archive once: as DIR, with --archive or with --data")
+			case path == "" && data == "":
+				return usagef("name the archive's directory, or give --data DIR")
+			case path != "" && node.IsDataDir(path):
+				data, path = path, ""
+			}
+			if path == "" {
+				cfg, err := settings.load()
+				if err != nil {
+					return err
+				}
+				path = cmp.Or(cfg.ArchiveDir, node.OwnArchive(data))
+			}
+			return verify(cmd.Context(), path)
+		},
+	}
+	cmd.Flags().StringVar(&path, "archive", "", "the archive's `DIR`")
+	cmd.Flags().StringVar(&data, "data", "", "check the archive of the data directory `DIR`")
+	settings.register(cmd.Flags(), "with --data, ")
+	return cmd
+}
+
+func verify(ctx context.Context, root string) error {
+	if err := checkArchive(root); err != nil {
+		return err
+	}
+	disk, err := host.OpenDir(root)
+	if err != nil {
+		return err
+	}
+	defer disk.Close()
+	patience := verifyPatience
+	if data := filepath.Dir(filepath.Clean(root)); node.IsDataDir(data) && sameFile(root, node.OwnArchive(data)) && node.CheckIdle(data) == nil {
+		patience = 0
+	}
+	p, m := host.NewProcess(host.Options{}), startMeter("listing", "")
+	var verdict *rebuild.Verdict
+	ended := p.Run(ctx, func() { verdict, err = rebuild.Verify(p, archive.Directory{FS: disk}, patience, m.steps()) })
+	p.Stop()
+	m.stop()
+	switch {
+	case ended != nil:
+		return ended
+	case err != nil:
+		return fmt.Errorf("%s: %w", root, err)
+	default:
+		return printVerdict(root, verdict)
+	}
+}
+
+func printVerdict(root string, v *rebuild.Verdict) error {
+	sound := fmt.Sprintf("%s with %s", counted(uint64(v.Files), "sound file"), counted(uint64(v.Events), "event"))
+	if v.Unchecked > 0 {
+		sound += fmt.Sprintf("; %d are ChronoLog's, which have no checksums to show a changed event", v.Unchecked)
+	}
+	if len(v.Findings) == 0 {
+		_, err := fmt.Fprintln(stdout, "ok:", sound)
+		return err
+	}
+	lines, seen := []string{fmt.Sprintf("%s, beside %s", counted(uint64(len(v.Findings)), "finding"), sound)}, map[string]bool{}
+	for _, f := range v.Findings {
+		if next := remedy(f, v.ChronoLog); !seen[next] {
+			lines, seen[next] = append(lines, next), true
+		}
+		f.Path = filepath.Join(root, f.Path)
+		_, _ = fmt.Fprintln(stdout, shown(f.String())) // the exit status must say so even if nobody reads on
+	}
+	return errors.New(strings.Join(lines, "\n"))
+}
+
+func remedy(f rebuild.Finding, chronoLog bool) string {
+	switch {
+	case f.Fault == rebuild.Unreadable:
+		return "for what is unreadable, check the mount and the permissions, and put directories in place of symbolic links"
+	case chronoLog && f.Fault == rebuild.Unrecorded:
+		return "'tidemark archive adopt' leaves unrecorded files out; 'tidemark archive cat' prints their events"
+	case chronoLog:
+		return "put back what is damaged or missing from a copy; 'tidemark archive adopt --accept-loss' goes on without such files"
+	case f.Fault == rebuild.Unrecorded:
+		return "'tidemark archive rebuild' records the unrecorded files that are sound; move away those whose loss has been accepted"
+	case !strings.HasSuffix(f.Path, ".h5"):
+		return "'tidemark archive rebuild' makes the manifest and the inventory again"
+	default:
+		return "put damaged and missing files back from a backup; failing that, 'tidemark archive rebuild --accept-loss' keeps what can be read"
+	}
+}

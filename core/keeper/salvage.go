@@ -1,0 +1,116 @@
+package keeper
+
+import (
+	"errors"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Remains is what the WAL of a keeper that will not run again has for the archive.
+type Remains struct {
+	Cluster uint64 // 0 if there is no WAL, or its start cannot be read
+	// Stories are all that it has a batch of, by incarnation.
+	Stories []*Unconfirmed
+}
+
+// Unconfirmed is the batches of a story that no grapher has said are in the archive.
+type Unconfirmed struct {
+	Story  *wire.Story
+	Events uint64
+
+	disk    env.FS
+	batches []extent
+}
+
+// Salvage reads the WAL in the root of disk without changing it, and keeps no event
+// in memory. With an error it returns what lies before that. It blocks, and belongs
+// inside Offload.
+func Salvage(disk env.FS) (*Remains, error) {
+	s := &salvage{stories: map[uint64]*Unconfirmed{}, batches: map[uint64]salvaged{}}
+	err := wal.Inspect(disk, s)
+	for b := range ordered.Values(s.batches) {
+		u := b.story
+		u.disk, u.batches, u.Events = disk, append(u.batches, b.extent), u.Events+uint64(b.count)
+	}
+	for u := range ordered.Values(s.stories) {
+		s.Stories = append(s.Stories, u)
+	}
+	return &s.Remains, err
+}
+
+// Next returns the events of the next batches, about so many bytes of them, or none
+// at the end. It blocks, and belongs inside Offload.
+func (u *Unconfirmed) Next(bytes int) (events event.Records, err error) {
+	r := wal.NewReader(u.disk)
+	defer r.Close()
+	var data []byte
+	for ; len(u.batches) > 0 && len(events) < bytes; u.batches = u.batches[1:] {
+		if data, err = u.batches[0].appendTo(data[:0], r); err != nil {
+			return nil, err
+		}
+		events = append(events, event.Batch(data).Records()...)
+	}
+	return events, nil
+}
+
+// salvage is the wal.Visitor that recovery is, without a ledger.
+type salvage struct {
+	Remains
+	keeper  uint64
+	stories map[uint64]*Unconfirmed // by incarnation
+	batches map[uint64]salvaged     // by seq
+}
+
+type salvaged struct {
+	extent
+	story *Unconfirmed
+}
+
+func (s *salvage) Checkpoint(data []byte) error {
+	c, err := wire.Unmarshal[wire.Checkpoint](data)
+	switch {
+	case err != nil:
+		return err
+	case s.keeper != 0 && s.keeper != c.Keeper:
+		return errors.New("it belongs to another keeper")
+	}
+	s.keeper, s.Cluster = c.Keeper, c.Cluster
+	return nil
+}
+
+func (s *salvage) Record(at wal.Location, data []byte) error {
+	switch {
+	case len(data) > 0 && data[0] == batchKind:
+		return s.batch(at, data)
+	case len(data) > 0 && data[0] == confirmationKind:
+		return s.confirmation(data[1:])
+	default:
+		return errors.New("it is of no known kind")
+	}
+}
+
+func (s *salvage) batch(at wal.Location, record []byte) error {
+	seq, id, data, err := parseBatchRecord(record)
+	if err != nil {
+		return err
+	}
+	if s.stories[id.Incarnation] == nil {
+		s.stories[id.Incarnation] = &Unconfirmed{Story: id}
+	}
+	s.batches[seq] = salvaged{extentOf(data, at), s.stories[id.Incarnation]}
+	return nil
+}
+
+func (s *salvage) confirmation(data []byte) error {
+	stored, err := wire.Unmarshal[wire.Confirmation](data)
+	var seq uint64
+	for _, step := range stored.GetSeqSteps() {
+		seq += step
+		delete(s.batches, seq)
+	}
+	return err
+}

@@ -1,0 +1,13 @@
+package wal
+
+import "github.com/tidemark-log/tidemark/core/env"
+
+// Inspect shows v what Open would, and changes nothing. With an error, v has been
+// shown some of what lies before the damage.
+func Inspect(disk env.FS, v Visitor) error {
+	names, err := disk.List(".")
+	if err == nil {
+		_, err = (&Log{fs: disk}).readSegments(names, v)
+	}
+	return err
+}
