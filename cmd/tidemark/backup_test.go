@@ -137,6 +137,24 @@ func TestBackupAndRestoreAreFinishedAfterASignal(t *testing.T) {
 	}
 }
 
+func TestBackupAndRetentionTakeTheAdminRight(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.serve()
+	s.fillFiles(1, 1)
+	for _, args := range [][]string{{"backup", "backup"}, {"retain", "web", "1d"}, {"create", "other", "--retain", "1d"}, {"archive", "compact"}} {
+		for rights, status := range map[client.Rights]int{client.Read | client.Write: exitFailed, client.Admin: exitDone} {
+			token, _, err := s.connect().CreateToken(t.Context(), client.Grant{Rights: rights})
+			check(t, err)
+			cmd := s.command(args...)
+			cmd.Env = append(cmd.Env, "TIDEMARK_TOKEN="+token)
+			if run := launch(t, cmd).exits(status); status == exitFailed {
+				run.exits(status, "this takes admin")
+			}
+		}
+	}
+}
+
 func TestRestoreNamesWhatTheBackupHasLost(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

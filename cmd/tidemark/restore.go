@@ -39,6 +39,9 @@ backup is only read. A run that is interrupted is finished by the next.`,
 			if err != nil {
 				return fmt.Errorf("cannot restore from %s: %w", dir.path, err)
 			}
+			if !options.NoRetention {
+				warnOfExpiry(b)
+			}
 			return restore(&site, dir, b, options)
 		},
 	}
@@ -66,6 +69,19 @@ func readBackup(dir *backupDir) (*backup.Backup, error) {
 	return backup.Read(dir.disk)
 }
 
+// warnOfExpiry comes before the copying, while an interruption is all that it takes.
+func warnOfExpiry(b *backup.Backup) {
+	expiring := b.Expiring(time.Now().UnixNano())
+	if len(expiring) == 0 {
+		return
+	}
+	which := scopeLabel([]string{expiring[0].Chronicle, expiring[0].Story})
+	if len(expiring) > 1 {
+		which += fmt.Sprintf(" and of %d more", len(expiring)-1)
+	}
+	warn("a retention by age will delete restored events of %s as soon as a server or grapher runs; to keep them, restore with --no-retention", which)
+}
+
 func restore(site *siteFlags, dir *backupDir, b *backup.Backup, o backup.RestoreOptions) error {
 	var skipped []error
 	m := startMeter("restoring", inBytes)
@@ -86,14 +102,6 @@ func restore(site *siteFlags, dir *backupDir, b *backup.Backup, o backup.Restore
 	}
 	say("restored %s, as of %s", describeBackup(b), lines.FormatTime(time.Unix(0, b.Began).Truncate(time.Second), nil))
 	say("a backup has no tokens; make them again with 'tidemark token create'")
-	if expiring := b.Expiring(time.Now().UnixNano()); len(expiring) > 0 {
-		which := scopeLabel([]string{expiring[0].Chronicle, expiring[0].Story})
-		if len(expiring) > 1 {
-			which += fmt.Sprintf(" and of %d more", len(expiring)-1)
-		}
-		warn("a retention by age will delete restored events of %s as soon as a server or grapher runs; "+
-			"to keep them, first lengthen it with 'tidemark retain', or restore anew with --no-retention", which)
-	}
 	if len(skipped) > 0 {
 		return errs.New(errs.Partial, "%w\nthe restored stories lack the events of %s", errors.Join(skipped...), counted(uint64(len(skipped)), "file"))
 	}

@@ -50,7 +50,7 @@ func newRetainCommand() *cobra.Command {
 				if err == nil && r != nil {
 					err = retain(ctx, c, scope, *r, yes)
 				}
-				if err == nil && r != nil && t.data != "" { // no curator will come by
+				if err == nil && r != nil && *r != (client.Retention{}) && t.data != "" { // no curator will come by
 					_, err = compact(ctx, c, scope)
 				}
 				if err != nil {
