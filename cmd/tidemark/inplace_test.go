@@ -96,7 +96,7 @@ func TestChronoLogsArchiveReplaysInPlaceAndImports(t *testing.T) {
 		sameRows(t, chronicle+" in place", s.replayedRows(chronicle, "--archive", "theirs/"), rows)
 		events += len(rows)
 	}
-	s.start("replay", "rack7", "gone", "--archive", "theirs").exits(exitFailed, `no story "gone"`, "1.log: its last line is unfinished")
+	s.start("replay", "rack7", "gone", "--archive", "theirs").exits(exitFailed, `no story "gone"`, "1.log: its last line", `the op "checkpoint" is unknown`)
 	s.start("replay", "scrapped", "--archive", "theirs").exits(exitFailed, "no story in chronicle")
 	sameLines(t, "a range", s.run("replay", "rack7", "plain", "--match", "ag*", "--archive", "theirs", "--since", "1700000041", "--until", "1700000070", "-n", "3", "-o", "raw"),
 		"second life 1\nin the other log 2\nsecond life 2\n")

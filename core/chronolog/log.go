@@ -21,6 +21,7 @@ type log struct {
 	lines, records int
 	live           shelves
 	damage         error // of the first damaged line
+	unknown        error // of the first line with an unknown op
 	torn           bool
 	tidemarks      bool // Tidemark wrote it
 }
@@ -85,6 +86,9 @@ func (l *log) take(line []byte) {
 	if r, err := parse(line); err == nil {
 		l.records++
 		r.apply(l.live)
+		if !r.known() && l.unknown == nil {
+			l.unknown = fmt.Errorf("%s, line %d: the op %.40q is unknown, and such lines are passed over", l.path, l.lines, r.Op)
+		}
 	} else if l.damage == nil {
 		l.damage = fmt.Errorf("%s, line %d: %w: %w", l.path, l.lines, manifest.ErrDamaged, err)
 	}

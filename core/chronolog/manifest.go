@@ -7,6 +7,7 @@ package chronolog
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -65,14 +66,18 @@ func (m *Manifest) Found() bool {
 	return false
 }
 
-// Torn returns the paths of the logs whose last line is unfinished, and so no record.
-func (m *Manifest) Torn() (paths []string) {
+// Remarks says what has been passed over that is no damage: an unfinished last line,
+// or an unknown op.
+func (m *Manifest) Remarks() (remarks []error) {
 	for l := range ordered.Values(m.logs) {
+		if l.unknown != nil {
+			remarks = append(remarks, l.unknown)
+		}
 		if l.torn {
-			paths = append(paths, l.path)
+			remarks = append(remarks, fmt.Errorf("%s: its last line does not end in a newline or has a hole, and is not taken for a record", l.path))
 		}
 	}
-	return paths
+	return remarks
 }
 
 // Stories returns those that have live files, in order of their names.

@@ -107,12 +107,12 @@ func TestALineCountsOnceItIsWhole(t *testing.T) {
 	whole := opening + strings.Replace(publish("a", 5, 1), "}", `,"events":3}`, 1) + publish("b", 5, 1)
 	disk := diskWith(t, whole[:len(whole)-1])
 	var m Manifest
-	if err := m.CatchUp(disk); err != nil || summary(m.Stories()) != "a:5.1" || len(m.Torn()) != 1 {
-		t.Fatalf("got %q, %v, and torn %q", summary(m.Stories()), err, m.Torn())
+	if err := m.CatchUp(disk); err != nil || summary(m.Stories()) != "a:5.1" || len(m.Remarks()) != 1 {
+		t.Fatalf("got %q, %v, and the remarks %q", summary(m.Stories()), err, m.Remarks())
 	}
 	write(t, disk.Edit, "1", whole)
-	if err := m.CatchUp(disk); err != nil || summary(m.Stories()) != "a:5.1 b:5.1" || len(m.Torn()) != 0 {
-		t.Fatalf("got %q, %v, and torn %q", summary(m.Stories()), err, m.Torn())
+	if err := m.CatchUp(disk); err != nil || summary(m.Stories()) != "a:5.1 b:5.1" || len(m.Remarks()) != 0 {
+		t.Fatalf("got %q, %v, and the remarks %q", summary(m.Stories()), err, m.Remarks())
 	}
 	if s := m.Stories(); s[0].Files[0].Events != 3 || s[1].Files[0].Events != -1 {
 		t.Errorf("the events are wrong in %+v", s)

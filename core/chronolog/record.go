@@ -47,6 +47,10 @@ func parse(line []byte) (r record, err error) {
 	}
 }
 
+func (r record) known() bool {
+	return r.Op == manifest.OpOpen || r.Op == manifest.OpPublish || r.Op == manifest.OpDelete
+}
+
 func (r record) checkPublish() error {
 	switch dir := name.Dir(*r.Chronicle, *r.Story); {
 	case !fs.ValidPath(r.File) || path.Dir(r.File) != dir:

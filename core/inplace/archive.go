@@ -103,11 +103,8 @@ func detect(disk env.FS, window time.Duration, now int64) (_ layout, remarks []e
 	if _, ours := ownerOf(disk, contents); !ours && contents.Epoch() == 0 {
 		theirs := &chronoLog{disk: disk, manifest: &chronolog.Manifest{}}
 		_ = theirs.manifest.CatchUp(disk) // the first refresh says it again
-		if theirs.manifest.Found() {
-			for _, log := range theirs.manifest.Torn() {
-				remarks = append(remarks, fmt.Errorf("%s: its last line is unfinished, and is not taken for a record", log))
-			}
-			return theirs, remarks, nil
+		if passed := theirs.manifest.Remarks(); theirs.manifest.Found() || len(passed) > 0 {
+			return theirs, append(remarks, passed...), nil
 		}
 	}
 	return &tidemark{store: archive.Directory{FS: disk}}, remarks, nil

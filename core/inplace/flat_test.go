@@ -63,13 +63,14 @@ func TestSimProbingFindsWhatAStaleListingHides(t *testing.T) {
 	}
 }
 
-// The window is probed many times in vain, and NFS would remember that for the listed file too.
+// The window is probed many times in vain, which NFS remembers until the directory is opened.
 func TestSimFailedProbesDoNotHideAFile(t *testing.T) {
 	for seed := range uint64(8) {
 		s := newSite(t, seed)
 		s.nfs.AcDirMax = 24 * time.Hour
 		now := s.wall()
 		s.putFlat(fans, 0, now-1)
+		s.listing = must(s.fs.List("."))
 		got := s.follow(query("rack", "fans"))
 		ok(s.RunFor(3 * window))
 		s.putFlat(fans, 0, now)

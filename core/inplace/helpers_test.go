@@ -43,6 +43,7 @@ type site struct {
 	fs       env.FS
 	nfs      *sim.NFSOptions
 	options  Options
+	listing  []string // if set, all that a listing shows; it then clears no cache
 	warnings []string
 	hosts    int
 	open     int // files that the readers have
@@ -132,8 +133,14 @@ type readOnly struct {
 	site   *site
 }
 
-func (r readOnly) List(dir string) ([]string, error) { return r.mount.List(dir) }
-func (r readOnly) Revalidate(dir string) error       { return r.mount.Revalidate(dir) }
+func (r readOnly) List(dir string) ([]string, error) {
+	if r.site.listing != nil {
+		return r.site.listing, nil
+	}
+	return r.mount.List(dir)
+}
+
+func (r readOnly) Revalidate(dir string) error { return r.mount.Revalidate(dir) }
 
 func (r readOnly) Open(name string) (env.File, error) {
 	f, err := r.mount.Open(name)
