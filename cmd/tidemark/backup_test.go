@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/internal/testtools"
@@ -26,9 +27,11 @@ func (s *sandbox) fillFiles(files, linesEach int) string {
 	c, ctx := s.connect(), s.t.Context()
 	story, err := c.Acquire(ctx, "web", "app")
 	check(s.t, err)
+	at := time.Now().Add(-time.Hour).Truncate(time.Minute) // no lot then straddles two windows
 	for i := range files {
 		for line := range strings.Lines(numberedLines(i*linesEach, (i+1)*linesEach)) {
-			_, err := story.AppendAsync(ctx, []byte(strings.TrimSuffix(line, "\n")))
+			at = at.Add(time.Microsecond)
+			_, err := story.AppendAtAsync(ctx, at, []byte(strings.TrimSuffix(line, "\n")))
 			check(s.t, err)
 		}
 		check(s.t, story.Sync(ctx))
@@ -171,6 +174,25 @@ func TestRestoreNamesWhatTheBackupHasLost(t *testing.T) {
 	s.start("restore", "backup", "--data", "new").exits(exitFailed, append(lost, "--skip-damaged")...)
 	s.start("restore", "backup", "--data", "new", "--skip-damaged").exits(exitPartial, lost...)
 	sameLines(t, "what is left", s.run("replay", "web", "-o", "raw", "--data", "new"), numberedLines(20, 30))
+}
+
+func TestAdoptedFilesAreStillSparedAfterARestore(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	testtools.Run(t, testtools.Python(t), "testdata/chronolog_archive.py", s.path("theirs"))
+	s.run("archive", "adopt", "theirs", "--data", "old")
+	s.run("backup", "backup", "--data", "old")
+	s.run("restore", "backup", "--data", "new")
+	files := s.filesIn("new/archive")
+	s.run("archive", "compact", "--data", "new")
+	if after := s.filesIn("new/archive"); len(files) == 0 || !slices.Equal(after, files) {
+		t.Errorf("%q have become %q", files, after)
+	}
+	chronicle, _, _ := strings.Cut(s.run("ls", "--data", "old"), "\n")
+	want := s.run("replay", chronicle, "-o", "json", "--data", "old")
+	if sameLines(t, chronicle, s.run("replay", chronicle, "-o", "json", "--data", "new"), want); want == "" {
+		t.Errorf("chronicle %q is empty", chronicle)
+	}
 }
 
 func TestRestoreIntoACluster(t *testing.T) {

@@ -69,7 +69,8 @@ const anyCluster = 0
 
 // check is Check for one cluster's backup.
 func (d directory) check(cluster uint64) (marked bool, err error) {
-	switch source, err := d.source(); {
+	source, err := d.source()
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return false, d.checkEmpty()
 	case err != nil:
@@ -77,7 +78,11 @@ func (d directory) check(cluster uint64) (marked bool, err error) {
 	case source != cluster && cluster != anyCluster:
 		return false, fmt.Errorf("it is the backup of another cluster, %x, and this is %x; name another directory", source, cluster)
 	}
-	_, err = d.epoch()
+	epoch, err := d.epoch()
+	// A log that is damaged has no owner, and the run replaces it.
+	if owner, unread := manifest.Owner(d.FS, manifest.BaseLog(epoch)); unread == nil && owner != source {
+		return false, errLive // it has been rebuilt for another catalog
+	}
 	return true, err
 }
 
