@@ -17,7 +17,9 @@ func newArchiveCommand() *cobra.Command {
 		Use:   "archive",
 		Short: "List and read the archive's HDF5 files",
 		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("archive needs a command, such as ls, verify or compact") },
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("archive needs a command, such as ls, verify or compact")
+		},
 	}
 	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
 	cmd.AddCommand(newArchiveCompactCommand())
