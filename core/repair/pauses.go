@@ -1,0 +1,97 @@
+package repair
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+// Pause is the set of reasons why repair waits, and 0 if it does not.
+type Pause uint8
+
+// The reasons for a pause.
+const (
+	Delayed     Pause = 1 << iota // the planner is new, or an operator holds it
+	Settling                      // it does not yet know all that the stores hold
+	Maintenance                   // every absent store is expected back
+)
+
+func (p Pause) String() string {
+	var reasons []string
+	for i, reason := range []string{"delayed", "settling", "maintenance"} {
+		if p&(1<<i) != 0 {
+			reasons = append(reasons, reason)
+		}
+	}
+	return strings.Join(reasons, ", ")
+}
+
+// Hold pauses repair until an instant, in place of any earlier Hold. It does not
+// shorten the initial delay.
+func (p *Planner) Hold(until env.Instant) {
+	p.heldUntil = until
+	p.wake()
+}
+
+func (p *Planner) holdEnd() env.Instant {
+	return max(p.started.Add(p.settings.InitialDelay), p.heldUntil)
+}
+
+func (p *Planner) reasonsToPause() (pause Pause) {
+	if p.now < p.holdEnd() {
+		pause |= Delayed
+	}
+	if p.sweep.settling > 0 {
+		pause |= Settling
+	}
+	absent, expected := 0, 0
+	for _, s := range p.stores {
+		if s.state == Registering || s.load.Listing {
+			pause |= Settling
+		}
+		if s.state == Disconnected {
+			absent, expected = absent+1, expected+one(s.inMaintenance(p.now))
+		}
+	}
+	if absent > 0 && absent == expected {
+		pause |= Maintenance
+	}
+	return pause
+}
+
+func (p *Planner) notePause() {
+	if pause := p.reasonsToPause(); pause != p.pause {
+		p.pause = pause
+		p.wake()
+	}
+}
+
+// mayServe reports whether the pause lets any entry of q be worked on.
+func (p *Planner) mayServe(q queue) bool {
+	return p.pause == 0 || q == clientWaits || q.urgent() && p.pause&Delayed == 0 && !p.settings.Strict
+}
+
+// mayWork reports whether the pause lets this entry of a queue that is being
+// served be worked on.
+func (p *Planner) mayWork(o *object, q queue) bool {
+	return p.pause == 0 || q == clientWaits || !p.mayTurnUp(o)
+}
+
+// mayTurnUp reports whether what an object lacks may be on a store that is
+// expected to report it.
+func (p *Planner) mayTurnUp(o *object) bool {
+	expected := func(s *store) bool {
+		return s.state == Registering || s.state == Disconnected && !s.forgotten && s.inMaintenance(p.now)
+	}
+	explained := false
+	for _, c := range o.pieces {
+		d := p.disks.slots[c.disk]
+		if d.gone && expected(d.store) {
+			return true
+		}
+		explained = explained || d.gone || !c.valid
+	}
+	// This planner never saw the lost pieces, so they may be wherever it has not looked.
+	return !explained && slices.ContainsFunc(p.stores, func(s *store) bool { return s.load.Listing || !s.heard && expected(s) })
+}
