@@ -141,7 +141,7 @@ func (c *Curator) merge(m merger) error {
 		}
 	}
 	env.Dawdle(c.env, "curator is slow to record a merged file", 2*time.Second)
-	if err = c.record(r); errors.Is(err, manifest.ErrNotWritten) {
+	if err = c.record(r); errors.Is(err, manifest.ErrNotWritten) && c.grapher.Current() {
 		c.env.Probe("curator removes a merged file that it could not record")
 		_ = env.Do(c.env, func() error { return c.archive.Remove(m.life.Dir(), path.Base(r.File)) }) // unrecorded, it only wastes space
 	}

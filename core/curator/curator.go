@@ -28,6 +28,9 @@ type Grapher interface {
 	Record(manifest.Record) (manifest.Position, error)
 	// Recorded reports whether the grapher has made a record durable.
 	Recorded(manifest.Position) bool
+	// Current reports whether the epoch is known not to have ended. If it has, a
+	// rebuild may have listed any file that is there, and none may be removed.
+	Current() bool
 	// AwaitLull blocks, for a while at most, while new events wait to be written.
 	AwaitLull()
 }

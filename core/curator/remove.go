@@ -30,6 +30,9 @@ func (c *Curator) removeLeftovers(jobs []*job) (failure error) {
 		}
 	}
 	for due := range ordered.Values(byDir) {
+		if !c.grapher.Current() {
+			break
+		}
 		fresh := map[string]bool{} // by name, since two records may name one file
 		for _, l := range due {
 			fresh[l.Name] = !l.removed

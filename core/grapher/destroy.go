@@ -15,12 +15,13 @@ import (
 
 // Ask implements member.Role.
 func (g *Grapher) Ask(request *wire.HeartbeatRequest) {
+	g.askedAt = g.env.Now()
 	request.DropsSwept, request.Member.Ailing = g.swept(), g.overdue() != nil
 }
 
 // Hear implements member.Role.
 func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
-	if len(reply.Drops) == 0 {
+	if g.heardAt = g.askedAt; len(reply.Drops) == 0 {
 		return
 	}
 	g.drops = append(g.drops, reply.Drops...)

@@ -54,6 +54,8 @@ type Grapher struct {
 	logFault  logFault
 	drafts    []uint64 // the sequences of the objects being written
 
+	askedAt, heardAt env.Instant // when the last heartbeat was sent, and the last that was taken
+
 	drops        []*wire.Drop // all that there have been
 	lastDrop     uint64
 	unswept      []*wire.Drop

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -48,6 +49,10 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 
 // Recorded implements curator.Grapher.
 func (g *Grapher) Recorded(p manifest.Position) bool { return p.Seq <= g.positions[p.Log] }
+
+// Current implements curator.Grapher. No epoch begins until every grapher has been
+// silent for longer than this.
+func (g *Grapher) Current() bool { return g.env.Now().Sub(g.heardAt) < 3*member.Interval }
 
 // logFault paces appends to the manifest while they fail. Each try leaves a log and
 // a file behind for good, so the pause is half of what the fault has lasted.

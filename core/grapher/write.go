@@ -136,7 +136,7 @@ func (g *Grapher) publish(b *bucket) error {
 	}
 	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
 	b.story.hasDirs = true
-	if _, err = g.Record(record); errors.Is(err, manifest.ErrNotWritten) {
+	if _, err = g.Record(record); errors.Is(err, manifest.ErrNotWritten) && g.Current() {
 		g.env.Probe("grapher removes a file that it could not record")
 		_ = env.Do(g.env, func() error { return g.archive.Remove(life.Dir(), path.Base(record.File)) }) // unrecorded, it only wastes space
 	}
