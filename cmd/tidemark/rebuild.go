@@ -199,6 +199,9 @@ func (s *siteFlags) printRebuilt(r *rebuild.Report, wals int) error {
 		salvaged = fmt.Sprintf(", %d of them from write-ahead logs", r.Salvaged)
 	}
 	_, err := fmt.Fprintf(stdout, "rebuilt %s%s\n", summary(r), salvaged)
+	if r.CatalogLost && s.data == "" {
+		say("the lost catalog's keepers must begin again on empty directories, and its players be restarted")
+	}
 	s.sayNextStep()
 	return err
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -62,6 +63,8 @@ func (s *siteFlags) run(do siteJob) error {
 		return err
 	case given("archive") && s.archive == "":
 		return usagef("--archive is empty; name a directory")
+	case given("data") && local.IsCluster(s.data): // whose catalog would be taken for lost
+		return usagef("%s is a local cluster; run 'tidemark cluster start --without-graphers', and give --server and --archive here", s.data)
 	case given("data"):
 		return s.runOnData(s.cmd.Context(), do)
 	case s.archive == "":

@@ -28,11 +28,11 @@ func Adopt(site Site, o Options) (*Report, error) {
 	if epoch := catalog.Epoch; epoch.GetAdopted() > 0 && !epoch.Founding {
 		return site.adoptAgain(directory, catalog, o.Manage)
 	}
-	stories, err := site.adoptees(directory, o.Progress)
+	there, err := list(site.Env, directory, o.Progress)
 	if err != nil {
 		return nil, err
 	}
-	there, err := list(site.Env, directory, o.Progress)
+	stories, err := site.adoptees(directory, there, o.Progress)
 	if err != nil {
 		return nil, err
 	}
@@ -56,7 +56,7 @@ func Adopt(site Site, o Options) (*Report, error) {
 }
 
 // adoptees returns ChronoLog's stories, if they may be adopted.
-func (s Site) adoptees(d archive.Directory, progress Progress) ([]chronolog.Story, error) {
+func (s Site) adoptees(d archive.Directory, there listing, progress Progress) ([]chronolog.Story, error) {
 	asked, err := s.Ask(wire.Founding_ADOPTION)
 	if err != nil {
 		return nil, err
@@ -67,21 +67,40 @@ func (s Site) adoptees(d archive.Directory, progress Progress) ([]chronolog.Stor
 	case err != nil:
 		return nil, err
 	case ev.logs > 0 || ev.inventory != nil:
-		return nil, fmt.Errorf("the archive is already that of another Tidemark catalog; use its data directory, or if it is lost run '%s'",
-			wire.Founding_REBUILD.Command())
+		return nil, errOurs
 	case ev.legacyErr != nil:
 		return nil, fmt.Errorf("%w\nthat line may have published or deleted files; mend it, or take it out", ev.legacyErr)
-	case !ev.legacy.Found():
+	}
+	stories := ev.legacy.Stories()
+	if err := s.checkTheirs(stories, there, progress); err != nil {
+		return nil, err
+	}
+	if !ev.legacy.Found() {
 		return nil, errors.New("the archive has no log of ChronoLog 3.3 in %manifest; name its root, " +
 			"or for the flat layout of earlier releases use 'tidemark archive import'")
 	}
-	stories := ev.legacy.Stories()
 	for _, story := range stories {
 		if err := name.Check(story.Chronicle, story.Name); err != nil {
 			return nil, err
 		}
 	}
 	return stories, nil
+}
+
+var errOurs = fmt.Errorf("the archive is already that of another Tidemark catalog; use its data directory, or if it is lost run '%s'",
+	wire.Founding_REBUILD.Command())
+
+// checkTheirs returns errOurs if a file that ChronoLog's logs do not have is ours,
+// which may be all that is left of an earlier adoption.
+func (s Site) checkTheirs(stories []chronolog.Story, there listing, progress Progress) error {
+	live := slices.Sorted(slices.Values(pathsOf(stories)))
+	others := slices.DeleteFunc(there.paths(), func(path string) bool { _, found := slices.BinarySearch(live, path); return found })
+	return each(s.Env, len(others), progress.of("looking at unrecorded files", "file"), func(i int) error {
+		if ours, err := IsOurs(s.Archive, others[i]); !ours {
+			return err
+		}
+		return errOurs
+	})
 }
 
 func pathsOf(stories []chronolog.Story) (paths []string) {

@@ -18,7 +18,7 @@ type evidence struct {
 	retired []manifest.Retired
 	logs    int
 	gaps    bool // some records are known to be lost
-	based   bool // the index has all of a base log, and so every adopted file
+	based   bool // the index is known to have all of a base log, and so every adopted file
 
 	inventory *wire.Inventory // the newest that can be read, or nil
 	owner     uint64          // the cluster that wrote the epoch, or 0
@@ -93,7 +93,7 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 		case err != nil:
 			return err
 		case log == manifest.BaseLog(epoch):
-			ev.based = ev.inventory.GetEpoch().GetNumber() != epoch || ev.index.Cursor(log).Records >= ev.inventory.Epoch.BaseRecords
+			ev.based = ev.inventory.GetEpoch().GetNumber() == epoch && ev.index.Cursor(log).Records >= ev.inventory.Epoch.BaseRecords
 		}
 	}
 	ev.retired = append(ev.retired, ev.index.TakeRetired()...)

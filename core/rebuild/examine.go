@@ -84,6 +84,20 @@ func (c content) against(record manifest.File) error {
 	return c.err
 }
 
+// IsOurs reports whether a file has our checksums. Its name does not tell it from one
+// of ChronoLog's. It blocks.
+func IsOurs(a archive.Archive, path string) (ours bool, err error) {
+	err = archive.Stream(a, path, func(r *io.SectionReader) error {
+		f, err := hdf5.Open(r, r.Size())
+		ours = err == nil && f.Checksummed()
+		return err
+	})
+	if lasting(err) {
+		return false, nil
+	}
+	return ours, err
+}
+
 // contents has the files that have been examined, by path. A name is never used
 // for another file, so each is read once.
 type contents map[string]content

@@ -126,12 +126,14 @@ func (p *planner) incarnationOf(file string) (uint64, bool) {
 }
 
 // uninformed reports whether nothing says which stories were adopted.
-func (p *planner) uninformed() bool { return p.catalog == nil && p.inventory == nil && !p.based }
+func (p *planner) uninformed() bool { return p.catalog == nil && p.inventory == nil }
 
 // settleOrphans gives a life to adopted files of which nothing else is known, and
 // otherwise leaves the files of a directory whose story has ended.
 func (p *planner) settleOrphans(f folder, lives map[string]manifest.Life) {
-	if p.uninformed() && slices.ContainsFunc(p.adoptable(f.storyName, f.paths()), func(file string) bool { return p.contents.of(file).Events > 0 }) {
+	destroyed := p.index.Ended(manifest.Life{Chronicle: f.chronicle, Story: f.story, Incarnation: 1})
+	hasEvents := func(file string) bool { return p.contents.of(file).Events > 0 }
+	if p.uninformed() && !destroyed && slices.ContainsFunc(p.adoptable(f.storyName, f.paths()), hasEvents) {
 		p.roll.Incarnations++
 		lives[f.dir()] = manifest.Life{Chronicle: f.chronicle, Story: f.story, Incarnation: p.roll.Incarnations}
 	} else {
@@ -240,8 +242,8 @@ func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 	if loss.Fault == Missing && p.gaps && record.Path != "" {
 		loss.Cause += "; a record that is lost may have said that it was merged into another"
 	}
-	if p.losses = append(p.losses, loss); c.opened && !c.Adopted {
-		c.Span = event.Always
+	misplaced := c.Span != event.Span{} && c.storyID != hdf5.StoryID(life.Chronicle, life.Story)
+	if p.losses = append(p.losses, loss); c.opened && !c.Adopted && !misplaced {
 		p.ruins = append(p.ruins, ruin{life, c.File})
 	}
 }

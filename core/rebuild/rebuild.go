@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/keeper"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -177,6 +178,11 @@ func (r *rebuilder) checkFit() error {
 		return errors.New("the archive was written under another catalog, and this one has had chronicles of its own; " +
 			"name this cluster's archive, or rebuild that one into a new data directory or cluster")
 	case traceless && r.legacy.Found() && len(r.held) == 0 && r.catalog.GetEpoch().GetAdopted() == 0:
+		if err := r.checkTheirs(r.legacy.Stories(), r.listing, r.Progress); errors.Is(err, errOurs) {
+			return nil
+		} else if err != nil {
+			return err
+		}
 		return fmt.Errorf("the archive is ChronoLog's; '%s' takes it over", wire.Founding_ADOPTION.Command())
 	case empty && r.catalog == nil && len(r.held) == 0:
 		return errors.New("the archive has no file, manifest or inventory to rebuild from; mount it, or name the right one")
@@ -235,6 +241,9 @@ func (r *rebuilder) carryOut(p *plan) error {
 	if err := r.syncFolders(); err != nil {
 		return err
 	}
+	if err := env.Do(r.Env, r.checkUndisturbed); err != nil {
+		return err
+	}
 	r.Progress.of("writing the manifest", "")
 	inventory, err := r.founding.write(p.roll, p.files)
 	if err != nil {
@@ -249,6 +258,19 @@ func (r *rebuilder) carryOut(p *plan) error {
 		}
 	}
 	return r.founding.commit(inventory)
+}
+
+// checkUndisturbed looks for the log of a grapher that this catalog's visors do not hear.
+func (r *rebuilder) checkUndisturbed() error {
+	names, err := r.Archive.List(manifest.Dir)
+	if err != nil {
+		return err
+	}
+	logs, err := ourLogs(r.Archive, manifest.ContentsOf(names).Logs)
+	if len(logs) > 0 {
+		return fmt.Errorf("%s has been written meanwhile; stop every grapher that has this archive, and run this again", manifest.Path(logs[0]))
+	}
+	return err
 }
 
 // syncFolders makes the names of the files durable. Whoever wrote one that had no

@@ -2,6 +2,7 @@ package rebuild
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -9,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // WAL is that of a keeper which is not running.
@@ -66,8 +68,14 @@ func (r *rebuilder) salvage(p *plan) error {
 // flipped bit does not cost a month of events.
 func (r *rebuilder) rescue(p *plan) error {
 	for _, ruin := range p.ruins {
-		reader := archive.NewReader(r.Archive, ruin.File, event.Always, 1<<20)
-		events, err := r.store(p, ruin.Life, func() (event.Records, error) { return readPastDamage(reader) })
+		var row int64
+		events, err := r.store(p, ruin.Life, func() (lot event.Records, err error) {
+			err = archive.Stream(r.Archive, ruin.Path, func(file *io.SectionReader) error {
+				lot, err = readPastDamage(file, &row)
+				return err
+			})
+			return lot, err
+		})
 		if err != nil {
 			return fmt.Errorf("cannot rescue the events of %s: %w", ruin.Path, err)
 		}
@@ -76,17 +84,26 @@ func (r *rebuilder) rescue(p *plan) error {
 	return nil
 }
 
-func readPastDamage(reader *archive.Reader) (events event.Records, _ error) {
-	defer reader.Park()
-	for len(events) < salvageBytes {
-		switch records, err := reader.Next(); {
-		case lasting(err):
-			reader.Skip()
-		case len(records) == 0:
-			return events, err
-		default:
-			events = append(events, records...)
+// readPastDamage returns the next sound events from a row on, and moves that on. Unlike
+// a player it tries every row, since what it passes over is given up for good.
+func readPastDamage(r *io.SectionReader, row *int64) (events event.Records, _ error) {
+	const bufferBytes = 16 << 10
+	f, err := hdf5.Open(r, r.Size())
+	if err != nil {
+		return nil, err
+	}
+	for s := f.Scan(*row, f.Len(), bufferBytes); *row < f.Len() && len(events) < salvageBytes; {
+		rows, err := s.Next()
+		if lasting(err) {
+			*row++
+			s = f.Scan(*row, f.Len(), bufferBytes)
+		} else if err != nil {
+			return nil, err
 		}
+		for _, each := range rows {
+			events = events.Append(event.Key{Time: each.Time, Client: each.Client, Index: each.Index}, each.Payload)
+		}
+		*row += int64(len(rows))
 	}
 	return events, nil
 }

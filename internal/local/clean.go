@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
 	"os"
@@ -17,7 +16,6 @@ import (
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/rebuild"
-	"github.com/tidemark-log/tidemark/hdf5"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -169,8 +167,7 @@ func purge(d archive.Directory, spareAdopted bool) (links []string, err error) {
 	return links, nil
 }
 
-// purgeOurs deletes those of a chronicle's files that have our checksums. Their names
-// do not tell them from ChronoLog's.
+// purgeOurs deletes those of a chronicle's files that have our checksums.
 func purgeOurs(d archive.Directory, chronicle string) error {
 	stories, err := d.List(chronicle)
 	for _, story := range stories {
@@ -186,15 +183,10 @@ func purgeOurs(d archive.Directory, chronicle string) error {
 	return err
 }
 
-func isOurs(d archive.Directory, dir, file string) (ours bool) {
-	if _, named := archive.ParseFileName(file); named {
-		_ = archive.Stream(d, dir+"/"+file, func(r *io.SectionReader) error { // in doubt it stays
-			f, err := hdf5.Open(r, r.Size())
-			ours = err == nil && f.Checksummed()
-			return err
-		})
-	}
-	return ours
+func isOurs(d archive.Directory, dir, file string) bool {
+	_, named := archive.ParseFileName(file)
+	ours, _ := rebuild.IsOurs(d, dir+"/"+file) // in doubt it stays
+	return named && ours
 }
 
 // removeEmptyDirs removes every directory under root, itself included, that has

@@ -92,6 +92,12 @@ func Open(dir string, create bool) (*Cluster, error) {
 	return c, nil
 }
 
+// IsCluster reports whether a directory is a local cluster's.
+func IsCluster(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, planName))
+	return err == nil
+}
+
 // makeDir refuses a directory with other things in it, which Clean might take for ours.
 func (c *Cluster) makeDir() error {
 	if err := os.MkdirAll(c.Dir, 0o700); err != nil {
