@@ -50,10 +50,10 @@ func (files theirs) layOut(r *rig) (unrecorded string) {
 	return unrecorded
 }
 
+func adopt(r *rig) *Report { return must(Adopt(r.Site, Options{})) }
+
 func TestAdoption(t *testing.T) {
 	files := theirFiles(t)
-	adopt := func(r *rig) *Report { return must(Adopt(r.Site, Options{})) }
-
 	t.Run("changes nothing of ChronoLog's, and nothing the second time", func(t *testing.T) {
 		play(t, 1, func(r *rig) {
 			r.wantError(Adopt(r.Site, Options{}))("no log of ChronoLog")
@@ -100,7 +100,11 @@ func TestAdoption(t *testing.T) {
 			return func() error { _, err := Adopt(r.Site, Options{}); return err }
 		})
 	})
-	t.Run("outlasts a base log that has been cut", func(t *testing.T) {
+}
+
+func TestAnAdoptionOutlastsARebuild(t *testing.T) {
+	files := theirFiles(t)
+	t.Run("of a base log that has been cut", func(t *testing.T) {
 		play(t, 1, func(r *rig) {
 			files.layOut(r)
 			adopt(r)
@@ -111,7 +115,7 @@ func TestAdoption(t *testing.T) {
 			r.wantReplays("a[1 2 3]")
 		})
 	})
-	t.Run("outlasts a rebuild", func(t *testing.T) {
+	t.Run("whatever else is lost", func(t *testing.T) {
 		base, inventory := manifest.Path("e1"), archive.InventoryPath(1)
 		for _, lost := range [][]string{{}, {base}, {inventory}, {base, inventory}, {manifest.Dir}, {manifest.Dir, inventory}, {base, archive.InventoryDir}} {
 			for _, ownFile := range []string{"", " 7"} {
