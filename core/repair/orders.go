@@ -24,7 +24,7 @@ type Kind uint8
 const (
 	Transfer Kind = 1 + iota // make the piece from the sources
 	Delete                   // delete the piece
-	Cancel                   // give up an earlier order; it needs no Done
+	Cancel                   // give up an earlier order, and report the piece if it is there; it needs no Done
 )
 
 func (k Kind) String() string { return [...]string{"", "transfer", "delete", "cancel"}[k] }

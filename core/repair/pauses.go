@@ -38,7 +38,8 @@ func (p *Planner) holdEnd() env.Instant {
 	return max(p.started.Add(p.settings.InitialDelay), p.heldUntil)
 }
 
-func (p *Planner) reasonsToPause() (pause Pause) {
+// Paused returns why repair waits, if it does.
+func (p *Planner) Paused() (pause Pause) {
 	if p.now < p.holdEnd() {
 		pause |= Delayed
 	}
@@ -61,7 +62,7 @@ func (p *Planner) reasonsToPause() (pause Pause) {
 }
 
 func (p *Planner) notePause() {
-	if pause := p.reasonsToPause(); pause != p.pause {
+	if pause := p.Paused(); pause != p.pause {
 		p.pause = pause
 		p.wake()
 	}

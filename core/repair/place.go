@@ -60,6 +60,7 @@ func (p *Planner) Place(now env.Instant, path string, avoid []uint64) (targets [
 		s.placed++
 		p.balance.turn = s.turn
 		s.turn += 1 / float64(s.total)
+		s.lateness = p.fraction() / float64(s.total)
 	}
 	w.object, p.writes[o], p.expiring = o, w, append(p.expiring, w)
 	o.flags |= writing
@@ -95,7 +96,7 @@ func (p *Planner) tiers(mode class.Mode, avoid []uint64) (tiers [4][]*store) {
 	busy := func(s *store) int { return one(s.restricted(p.now) || s.state != Registered) }
 	stores := slices.DeleteFunc(slices.Clone(p.stores), func(s *store) bool { return !s.roomy })
 	slices.SortStableFunc(stores, func(s, t *store) int {
-		return cmp.Or(busy(s)-busy(t), s.placed-t.placed, cmp.Compare(s.turn, t.turn))
+		return cmp.Or(busy(s)-busy(t), s.placed-t.placed, cmp.Compare(s.turn+s.lateness, t.turn+t.lateness))
 	})
 	for _, s := range stores {
 		tier := 2*one(slices.Contains(avoid, s.id)) + one(mode == class.Loose)*busy(s)

@@ -148,6 +148,9 @@ func (p *Planner) Due(now env.Instant) env.Instant {
 
 func (p *Planner) advance(now env.Instant) { p.now = max(p.now, now) }
 
+// fraction returns a random number in [0, 1).
+func (p *Planner) fraction() float64 { return float64(p.random()>>32) / (1 << 32) }
+
 // allowance is how many objects the queues may examine in a round, and how many
 // the scan may.
 func (p *Planner) allowance() int {

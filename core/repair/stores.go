@@ -82,9 +82,12 @@ type store struct {
 	writes, reads float64 // transfers in flight, by Weight
 	jitter        float64
 	deletes       int
-	leaving       int64   // bytes that are being moved off it
-	placed        int     // new objects that it has yet to report
-	turn          float64 // the store with the least is next for a new object
+	leaving       int64 // bytes that are being moved off it
+	placed        int   // new objects that it has yet to report
+
+	// The store with the least sum is next for a new object. Being late by a random
+	// part of a turn varies the stores that share objects, so all can help in a repair.
+	turn, lateness float64
 }
 
 // disk is a disk during one registration. When that ends the disk is gone, and

@@ -44,7 +44,7 @@ func Weight(part class.Part) float64 {
 // the seconds.
 func (p *Planner) drawJitter() {
 	for _, s := range p.stores {
-		s.jitter = float64(p.random()>>32) / (1 << 32)
+		s.jitter = p.fraction()
 	}
 }
 
