@@ -33,6 +33,7 @@ linters:
             - github.com/tidemark-log/tidemark/core
             - github.com/tidemark-log/tidemark/hdf5
             - github.com/go-faster/city
+            - github.com/klauspost/reedsolomon
             - google.golang.org/protobuf
             - bufio
             - bytes

@@ -42,7 +42,10 @@ type Shape struct {
 	// NFS is how the grapher and the players mount the archive. With nil, it is
 	// as good as a local disk to all of them.
 	NFS *sim.NFSOptions
-	Net sim.NetFaults
+	// Stores, if there are any, have the archive in its place, and Class is the default.
+	Stores int    `json:",omitempty"`
+	Class  string `json:",omitempty"`
+	Net    sim.NetFaults
 	// Clocks is how far off each host's clock is, for good.
 	Clocks map[string]time.Duration
 
@@ -50,6 +53,7 @@ type Shape struct {
 	Keeper  settings.Keeper
 	Grapher settings.Grapher
 	Player  settings.Player
+	Store   settings.Store `json:",omitzero"`
 
 	RetryFor   time.Duration // the clients'
 	BatchBytes int
@@ -71,9 +75,16 @@ func numbered(role string, n int) []string {
 	return names
 }
 
+func (s Shape) archiveHosts() []string {
+	if s.Stores > 0 {
+		return numbered("store", s.Stores)
+	}
+	return []string{filesHost}
+}
+
 // Hosts returns the names of the case's hosts.
 func (c Case) Hosts() faults.Hosts {
-	disks := append(numbered("keeper", c.Shape.Keepers), filesHost)
+	disks := append(numbered("keeper", c.Shape.Keepers), c.Shape.archiveHosts()...)
 	all := append(numbered("visor", c.Shape.Visors), disks...)
 	all = append(append(all, grapherHost, standbyHost), numbered("player", c.Shape.Players)...)
 	return faults.Hosts{All: append(all, numbered("client", len(c.Clients))...), Disks: disks, Replaceable: []string{grapherHost}}
@@ -95,9 +106,16 @@ func Generate(seed uint64) Case {
 		c.Shape.Keepers, c.Shape.LastKeeperAt = 4, w.drawInstant()/2
 	}
 	c.Clients = w.drawClients()
-	// The grapher and the archive are one host each, and as much can go wrong there as on all keepers.
+	var at site
+	if d.oneIn(8) {
+		at = oneOf(d, sites...)
+		c.Shape.useStores(d, at.stores, oneOf(d, at.classes...))
+	}
+	// The grapher and a directory are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
-	hosts.All, hosts.Disks = append(hosts.All, grapherHost, grapherHost, filesHost), append(hosts.Disks, filesHost, filesHost)
+	if hosts.All = append(hosts.All, grapherHost, grapherHost); at.stores == 0 {
+		hosts.All, hosts.Disks = append(hosts.All, filesHost), append(hosts.Disks, filesHost, filesHost)
+	}
 	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
 	if d.oneIn(3) {
 		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Reorder, Rate: 0.05, For: w.span()})
@@ -107,6 +125,9 @@ func Generate(seed uint64) Case {
 	}
 	if spares := c.Shape.spares(); len(spares) > 0 && d.oneIn(4) {
 		c.Shape.Doomed, c.Shape.DoomedAt = oneOf(d, spares...), w.drawInstant()
+	}
+	if at.stores > 0 {
+		c.drawStoreTrouble(w, at)
 	}
 	if d.oneIn(2) {
 		c.Shape.drawCurator(d, w.beat)

@@ -37,9 +37,10 @@ func LoadCase(path string) (c Case, err error) {
 	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		err = fmt.Errorf("line %d: %w", 1+bytes.Count(data[:syntax.Offset], []byte("\n")), err)
 	}
-	// A case may be older than the curator's settings.
+	// A case may be older than the curator's and the planner's settings.
 	g, usual := &c.Shape.Grapher, settings.DefaultGrapher()
 	g.CompactInterval, g.CompactFanIn, g.CheckpointRecords = usual.CompactInterval, usual.CompactFanIn, usual.CheckpointRecords
+	c.Shape.Visor.Planner = settings.DefaultPlanner()
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if decoder.DisallowUnknownFields(); err == nil {
 		err = decoder.Decode(&c)
@@ -65,7 +66,9 @@ func (c Case) check() error {
 		return fmt.Errorf("there must be from 1 to %d hosts of each role", maxHosts)
 	case s.Visor.KeeperCopies < 1 || s.Visor.KeeperCopies > min(wire.MaxCopies, s.Keepers):
 		return fmt.Errorf("there must be from 1 to %d copies, and as many keepers", wire.MaxCopies)
-	case s.Doomed != "" && !slices.Contains(s.spares(), s.Doomed):
+	case s.Stores < 0 || s.Stores > maxHosts || s.Stores > 0 && (levelOfClass(s.Class) < 0 || s.NFS != nil || s.Store.Workers < 1 || s.Store.ScrubInterval < time.Millisecond || s.Store.ScrubRate < 1):
+		return errors.New("stores need a class and their own settings, and no NFS")
+	case s.Doomed != "" && !slices.Contains(s.spares(), s.Doomed) && (s.Doomed != "store1" || s.Stores == 0):
 		return fmt.Errorf("the cluster cannot do without %s", s.Doomed)
 	case min(s.Keeper.Window, s.Grapher.Window, s.Grapher.CompactInterval, s.Player.ScanInterval, s.Visor.ClientLease) < time.Millisecond,
 		min(s.Keeper.ChunkBytes, s.Keeper.PageBytes, s.Player.PageBytes) < 1, min(s.Keeper.PageEvents, s.Player.PageEvents, s.Grapher.CompactFanIn, s.Grapher.CheckpointRecords) < 1:
@@ -100,6 +103,10 @@ func (step Step) check(s Shape) error {
 		return fmt.Errorf("the stories are 0 to %d", len(Stories)-1)
 	case (step.Op == Drain || step.Op == Forget) != (step.Keeper != 0) || step.Keeper < 0 || step.Keeper > s.Keepers:
 		return fmt.Errorf("a drain or forget has a keeper from 1 to %d, and no other step has any", s.Keepers)
+	case (step.Op == Mark || step.Op == Maintain || step.Op == ForgetStore) != (step.Store != 0) || step.Store < 0 || step.Store > s.Stores:
+		return fmt.Errorf("a step about a store has one from 1 to %d, and no other step has any", s.Stores)
+	case (step.Op == SetClass) != (step.Class != "") || step.Class != "" && (s.Stores == 0 || levelOfClass(step.Class) < 0):
+		return errors.New("a set-class has a class and needs stores, and no other step has any")
 	case counts != (step.Count > 0) || step.Count < 0:
 		return errors.New("a burst, load or playback has a count above 0, and no other step has any")
 	case step.Bytes < 0 || step.Bytes >= maxStepBytes/max(step.Count, 1):

@@ -23,6 +23,8 @@ const (
 	CheckFreed        Check = "freed only when safe"
 	CheckRemoved      Check = "removed only when safe"
 	CheckManifest     Check = "one manifest for all readers"
+	CheckRedundancy   Check = "never below its class"
+	CheckRepairs      Check = "repairs in order and within caps"
 	CheckWatermark    Check = "watermark without a gap"
 	CheckBounded      Check = "bounded"
 	CheckRepeatable   Check = "repeatable"

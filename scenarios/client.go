@@ -81,6 +81,10 @@ func (c *client) take(step Step) {
 		c.retain(step, scope)
 	case Compact:
 		c.compact(step, scope)
+	case SetClass:
+		c.setClass(step)
+	case Mark, Maintain, ForgetStore:
+		c.tend(step)
 	case Inspect:
 		c.inspect(name)
 	case Acquire:
@@ -280,6 +284,7 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 func (c *client) inspect(name StoryName) {
 	_, _ = c.session.List(nil)
 	_, _ = c.session.Status()
+	_, _ = c.session.SurveyOnce()
 	listing, _ := c.session.Files(name.Chronicle, name.Story, nil)
 	for _, f := range listing.GetFiles() {
 		if f.Events == 0 || f.Start >= f.End {

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
 	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/stores"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -30,10 +31,14 @@ type cluster struct {
 	clients  []*client
 	archived *archived
 	watcher  *watcher
+	shelves  *shelves // nil unless the archive is in stores
 
 	archiveDamaged bool
 	keeperDamage   int              // how often a keeper's disk has suffered
 	forgotten      map[uint64]int64 // the tick at which an operator first tried, by keeper
+	storeDamage    int              // how often a store's has
+	leastLevel     int              // of all the classes so far
+	marks          bool             // an operator has marked a disk
 	floors         map[lifeKey]uint64
 }
 
@@ -54,7 +59,13 @@ func newCluster(c Case, trace io.Writer) *cluster {
 		if slices.Contains(hosts.Disks, name) {
 			m.disk = m.host.NewDisk()
 		}
+		if role, i := roleOf(name); role == "store" && i%2 == 1 {
+			m.spare = m.host.NewDisk()
+		}
 		cl.machines, cl.injector.Machines = append(cl.machines, m), append(cl.injector.Machines, m)
+	}
+	if c.Shape.Stores > 0 {
+		cl.shelves, cl.leastLevel = newShelves(cl), levelOfClass(c.Shape.Class)
 	}
 	cl.machine(fmt.Sprint("keeper", c.Shape.Keepers)).KeepDown(c.Shape.LastKeeperAt)
 	for _, m := range cl.machines {
@@ -98,7 +109,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	switch role {
 	case "visor":
 		return func(p *sim.Process) error {
-			_, err := visor.Start(p, shape.Visor, p.Connect(cl.catalog))
+			_, err := visor.Start(overseer{p, cl.shelves}, shape.Visor, p.Connect(cl.catalog))
 			return err
 		}
 	case "keeper":
@@ -109,15 +120,17 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 		}
 	case "grapher":
 		return func(p *sim.Process) error {
-			g, err := grapher.Start(p, shape.Grapher, guarded{cl.mountArchive(p), cl}, visors)
+			g, err := grapher.Start(p, shape.Grapher, guarded{cl.mountArchive(p, visors), cl}, visors)
 			m.drain, m.role, m.memoryCap = g.Drain, g, shape.Grapher.MemoryCap
 			return err
 		}
 	case "player":
 		return func(p *sim.Process) error {
-			_, err := player.Start(p, shape.Player, cl.mountArchive(p), "archive", visors)
+			_, err := player.Start(p, shape.Player, cl.mountArchive(p, visors), "archive", visors)
 			return err
 		}
+	case "store":
+		return func(p *sim.Process) error { return cl.shelves.startStore(m, p, visors) }
 	case "client":
 		c := &client{cluster: cl, number: i, steps: cl.Clients[i]}
 		cl.clients = append(cl.clients, c)
@@ -134,7 +147,10 @@ func (cl *cluster) beyondRepair() bool {
 	return cl.archiveDamaged || cl.keeperDamage >= cl.Shape.Visor.KeeperCopies
 }
 
-func (cl *cluster) mountArchive(p *sim.Process) archive.Archive {
+func (cl *cluster) mountArchive(p *sim.Process, visors []env.Addr) archive.Archive {
+	if cl.shelves != nil {
+		return stores.New(p, visors)
+	}
 	if cl.Shape.NFS == nil {
 		return archive.Directory{FS: p.Mount(cl.archive())}
 	}

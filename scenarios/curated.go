@@ -1,6 +1,8 @@
 package scenarios
 
 import (
+	"bytes"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -8,9 +10,10 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/sim"
 )
 
-// guarded is a grapher's archive, and judges each removal before it happens.
+// guarded is a grapher's archive, and judges each removal and record before it happens.
 type guarded struct {
 	archive.Archive
 	cluster *cluster
@@ -19,6 +22,33 @@ type guarded struct {
 func (g guarded) Remove(dir string, names ...string) error {
 	g.cluster.world.Fail(g.cluster.checkRemoval(dir, names))
 	return g.Archive.Remove(dir, names...)
+}
+
+// Put notes what is written to stores, for each piece to be held to.
+func (g guarded) Put(path string, draft archive.FileName, write func(io.Writer) error) error {
+	return g.Archive.Put(path, draft, g.noting(path, write))
+}
+
+func (g guarded) KeepCheckpoint(c manifest.Checkpoint, covers manifest.Positions, draft archive.FileName, write func(io.Writer) error) error {
+	return g.Archive.KeepCheckpoint(c, covers, draft, g.noting(c.Path(), write))
+}
+
+func (g guarded) noting(path string, write func(io.Writer) error) func(io.Writer) error {
+	if g.cluster.shelves == nil {
+		return write
+	}
+	return func(w io.Writer) error {
+		var copied bytes.Buffer
+		defer func() { g.cluster.shelves.written[path] = copied.Bytes() }()
+		return write(io.MultiWriter(&copied, w))
+	}
+}
+
+func (g guarded) Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error) {
+	if s := g.cluster.shelves; s != nil {
+		s.world.Fail(s.checkConfirmed(r))
+	}
+	return g.Archive.Append(log, r, now)
 }
 
 // checkRemoval makes sure that, after a power cut now, the manifest would not lead a
@@ -41,7 +71,7 @@ func (cl *cluster) checkRemoval(dir string, names []string) error {
 // checkCurated makes sure of what the curator leaves behind: no needless file, checkpoints
 // that say what the logs say, and logs that ChronoLog would read rightly.
 func (cl *cluster) checkCurated() error {
-	disk, x := archive.Directory{FS: cl.archive().FS()}, cl.newIndex()
+	disk, x := cl.view((*sim.Disk).FS), cl.newIndex()
 	contents, _ := archive.CatchUp(disk, x)
 	contents = contents.Of(x.Epoch)
 	for _, c := range contents.Checkpoints {
@@ -54,11 +84,17 @@ func (cl *cluster) checkCurated() error {
 			return err
 		}
 	}
+	if cl.shelves != nil {
+		if err := cl.shelves.checkClasses(x, contents.Checkpoints); err != nil {
+			return err
+		}
+	}
 	if g := cl.Shape.Grapher; g.RemovalGrace+g.CompactInterval > settleTime/8 {
 		return nil
 	}
+	objects := cl.objects()
 	for _, r := range x.TakeRetired() {
-		if contentOf(disk.FS, r.Path()) != nil {
+		if slices.Contains(objects, r.Path()) {
 			return violation(CheckLive, "%s is retired, and was never removed", r.Path())
 		}
 	}

@@ -14,6 +14,8 @@ import (
 func (m *machine) Damage(kind faults.Kind, choice int64) {
 	files := filesUnder(m.disk.FS(), ".")
 	switch {
+	case m.isStore():
+		m.damageStore(kind, choice)
 	case kind == faults.LoseDisk:
 		m.noteDamage()
 		m.wipe()
@@ -26,6 +28,31 @@ func (m *machine) Damage(kind faults.Kind, choice int64) {
 	case len(files) > 0:
 		file := files[choice%int64(len(files))]
 		m.flip(file, 0, len(contentOf(m.disk.FS(), file)), choice/int64(len(files)))
+	}
+}
+
+// damageStore takes a disk or a piece, or spoils as many pieces as the choice says: to any
+// one object, that is the same.
+func (m *machine) damageStore(kind faults.Kind, choice int64) {
+	d, s := m.disks()[choice%int64(len(m.disks()))], m.cluster.shelves
+	pieces := piecesOn(m, d)
+	m.cluster.noteStoreDamage()
+	if kind == faults.LoseDisk {
+		s.noteLoss(pieces)
+		m.PowerCut()
+		d.Wipe()
+		return
+	}
+	for i, p := range pieces {
+		switch {
+		case choice>>(1+i%32)&1 == 0:
+		case kind == faults.LoseFile:
+			s.noteLoss([]found{p})
+			_ = d.FS().Remove(p.File())
+		default:
+			m.cluster.world.Tracef("a bit flips in %s on %s", p.File(), m.host.Name())
+			_ = d.FlipBit(p.File(), choice/2%(8*int64(len(contentOf(d.FS(), p.File())))))
+		}
 	}
 }
 

@@ -24,6 +24,9 @@ func (cl *cluster) floor(n StoryName) uint64 {
 }
 
 func (cl *cluster) watchCommit(writes []env.Write) {
+	if cl.shelves != nil {
+		cl.shelves.watchCommit(writes)
+	}
 	if !slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op == env.Put && strings.HasPrefix(w.Key, "floor/") }) {
 		return
 	}

@@ -2,10 +2,12 @@ package scenarios
 
 import (
 	"fmt"
+	"path"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -224,8 +226,8 @@ func TestSimResendsFasterThanTheWindowsDoNotStarveTheWatermark(t *testing.T) {
 // With no story left, the timer slept, and the failed file's events stayed in memory.
 func TestSimLastStoryIsDestroyedWhileItsFileWaitsForAnotherTry(t *testing.T) {
 	play(t, nil, func(s *stage) {
-		s.archive().FailIf(func(op sim.Op, _ string) (error, bool) {
-			if op == sim.OpRename {
+		s.archive().FailIf(func(op sim.Op, name string) (error, bool) {
+			if draft, _ := archive.ParseFileName(strings.TrimSuffix(path.Base(name), ".tmp")); op == sim.OpRename && draft.Incarnation != 0 {
 				return sim.ErrIO, false
 			}
 			return nil, false

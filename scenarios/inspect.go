@@ -1,8 +1,7 @@
 package scenarios
 
 import (
-	"errors"
-	"io/fs"
+	"path"
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -11,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
 )
 
 // These read the catalog, and what of the archive would survive a power cut,
@@ -50,13 +50,29 @@ func (cl *cluster) newIndex() *manifest.Index {
 	return manifest.NewIndex(root.GetCluster(), root.GetEpoch().GetNumber())
 }
 
+// view returns the archive as it is, or as a power cut would leave it.
+func (cl *cluster) view(of func(*sim.Disk) env.FS) archive.Archive {
+	if s := cl.shelves; s != nil {
+		return observed{archive.Directory{FS: s.logs.FS()}, s}
+	}
+	return archive.Directory{FS: of(cl.archive())}
+}
+
+// objects returns the paths of all that takes space in the archive.
+func (cl *cluster) objects() []string {
+	if cl.shelves != nil {
+		return cl.shelves.objects()
+	}
+	return filesUnder(cl.archive().FS(), ".")
+}
+
 // durableIndex returns the manifest as a power cut would leave it.
 func (cl *cluster) durableIndex() *manifest.Index {
 	o := cl.archived
 	if o.index == nil || o.index.Epoch != cl.root().GetEpoch().GetNumber() {
 		o.index = cl.newIndex()
 	}
-	_, _ = archive.CatchUp(archive.Directory{FS: cl.archive().Durable()}, o.index) // what cannot be read is not durable
+	_, _ = archive.CatchUp(cl.view((*sim.Disk).Durable), o.index) // what cannot be read is not durable
 	return o.index
 }
 
@@ -66,7 +82,7 @@ func (l lifeKey) inManifest() manifest.Life {
 
 // durable returns the events of a life that are durable in recorded files.
 func (cl *cluster) durable(life lifeKey) map[string]bool {
-	o, disk := cl.archived, archive.Directory{FS: cl.archive().Durable()}
+	o, disk := cl.archived, cl.view((*sim.Disk).Durable)
 	if o.events[life] == nil {
 		o.events[life] = map[string]bool{}
 	}
@@ -108,21 +124,17 @@ func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) e
 
 // checkNoDeadFiles makes sure that no file of a destroyed story is left, nor a temporary.
 func (cl *cluster) checkNoDeadFiles() error {
-	for _, file := range filesUnder(cl.archive().FS(), ".") {
+	living := map[string]uint64{}
+	for _, n := range Stories {
+		living[name.Dir(n.Chronicle, n.Story)] = cl.incarnation(n)
+	}
+	for _, file := range cl.objects() {
 		if strings.HasSuffix(file, ".tmp") {
 			return violation(CheckLive, "%s was never cleared away", file)
 		}
-	}
-	for _, n := range Stories {
-		dir := name.Dir(n.Chronicle, n.Story)
-		files, err := cl.archive().FS().List(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, env.ErrSymlink) {
-			return err
-		}
-		for _, file := range files {
-			if parsed, _ := archive.ParseFileName(file); parsed.Incarnation != cl.incarnation(n) {
-				return violation(CheckLive, "%s/%s has outlived its story", dir, file)
-			}
+		incarnation, ofStory := living[path.Dir(file)]
+		if parsed, _ := archive.ParseFileName(path.Base(file)); ofStory && parsed.Incarnation != incarnation {
+			return violation(CheckLive, "%s has outlived its story", file)
 		}
 	}
 	return nil

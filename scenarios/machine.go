@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -13,6 +14,7 @@ type machine struct {
 	cluster   *cluster
 	host      *sim.Host
 	disk      *sim.Disk
+	spare     *sim.Disk                // a store's second, which suffers only damage and power cuts
 	main      func(*sim.Process) error // returns once the process serves; nil for none
 	downUntil time.Duration
 	damaged   bool // a keeper's WAL is
@@ -50,6 +52,8 @@ func (m *machine) start() {
 	})
 }
 
+func (m *machine) isStore() bool { return strings.HasPrefix(m.host.Name(), "store") }
+
 func (m *machine) Host() *sim.Host              { return m.host }
 func (m *machine) Disk() *sim.Disk              { return m.disk }
 func (m *machine) Process() *sim.Process        { return m.process }
@@ -67,6 +71,12 @@ func (m *machine) PowerCut() {
 func (m *machine) doom() {
 	m.main = nil
 	m.host.PowerCut()
+	if m.isStore() {
+		m.cluster.noteStoreDamage()
+		for _, d := range m.disks() {
+			m.cluster.shelves.noteLoss(piecesOn(m, d))
+		}
+	}
 	m.doomed = true
 }
 

@@ -106,7 +106,7 @@ func (c *client) audit() error {
 	want := c.Shape.Visors + c.Shape.Keepers + 1 + c.Shape.Players
 	if c.Shape.Doomed != "" {
 		members = slices.DeleteFunc(members, func(m session.MemberStatus) bool { return strings.HasPrefix(string(m.Addr), c.Shape.Doomed+"/") })
-		if role, _ := roleOf(c.Shape.Doomed); role != "grapher" {
+		if role, _ := roleOf(c.Shape.Doomed); role != "grapher" && role != "store" {
 			want--
 		}
 	}

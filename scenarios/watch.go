@@ -81,6 +81,8 @@ func newWatcher(cl *cluster) *watcher {
 		if log := w.keepers[to.Host()]; log != nil && writes(from) {
 			w.largest = max(w.largest, len(f.Body))
 			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, w.open(f), f.Body))
+		} else if cl.shelves != nil && strings.HasPrefix(from.Name(), "store") && strings.HasPrefix(to.Name(), "visor") {
+			cl.shelves.orders.read(to, w.open(f), cl.world.Now())
 		}
 	}
 	return w

@@ -26,8 +26,10 @@ type Step struct {
 	// Slow is how long a reader dwells on each page.
 	Slow  time.Duration `json:"slow,omitempty"`
 	Force bool          `json:"force,omitempty"`
-	// Keeper is the number of the host that an operator's step is about.
-	Keeper int `json:"keeper,omitempty"`
+	// Keeper or Store is the number of the host that an operator's step is about.
+	Keeper int    `json:"keeper,omitempty"`
+	Store  int    `json:"store,omitempty"`
+	Class  string `json:"class,omitempty"`
 }
 
 // Op is a kind of step.
@@ -52,8 +54,12 @@ const (
 	Acquire          Op = "acquire"
 	Drain            Op = "drain"
 	Forget           Op = "forget"
-	Retain           Op = "retain"  // by the age Span and the size Bytes; with Force, of the chronicle
-	Compact          Op = "compact" // with Force, of everything
+	Retain           Op = "retain"    // by the age Span and the size Bytes; with Force, of the chronicle
+	Compact          Op = "compact"   // with Force, of everything
+	SetClass         Op = "set-class" // of the story's chronicle; with Force, the default
+	Mark             Op = "mark"      // a store's first disk; with Force, all
+	Maintain         Op = "maintain"  // for Span
+	ForgetStore      Op = "forget-store"
 
 	// Expire is no step, but what a curator does.
 	Expire Op = "expire"
@@ -61,7 +67,7 @@ const (
 
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
-	Drain, Forget, Retain, Compact,
+	Drain, Forget, Retain, Compact, SetClass, Mark, Maintain, ForgetStore,
 }
 
 // StoryName is a story's name with its chronicle's.

@@ -153,6 +153,15 @@ func (p *Process) Offload(work func()) {
 	t.mayDawdle()
 }
 
+// Resume implements env.Tasks.
+func (p *Process) Resume(part func()) {
+	t := p.enterOffloaded("Resume")
+	t.offloaded = false
+	defer func() { t.offloaded = true }()
+	t.mayDawdle()
+	part()
+}
+
 func (t *task) offload(work func()) {
 	t.offloaded = true
 	defer func() { t.offloaded = false }()

@@ -9,6 +9,7 @@ import (
 	"io"
 
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Archive is where objects and the manifest's logs are kept. An object is a file of
@@ -21,9 +22,7 @@ type Archive interface {
 	Put(path string, draft FileName, write func(io.Writer) error) error
 	// Open opens an object.
 	Open(path string) (Object, error)
-	// List returns the sorted names in a directory, or none if there is no such.
-	List(dir string) ([]string, error)
-	// Revalidate has the next Open or List look past caches, as far as that can be done.
+	// Revalidate has the next Open or ReadLog look past caches, as far as that can be done.
 	Revalidate(path string)
 	// Remove durably removes those of a directory's objects that are there.
 	Remove(dir string, names ...string) error
@@ -43,8 +42,22 @@ type Archive interface {
 	// Append adds a record to a log, durably, and returns the log's new end.
 	// After an error the log must not be appended to again.
 	Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error)
+	// KeepCheckpoint stores one that covers the positions, and clears away what that
+	// makes needless. The one before stays, for a reader who has just chosen it.
+	KeepCheckpoint(c manifest.Checkpoint, covers manifest.Positions, draft FileName, write func(io.Writer) error) error
+	// KeepInventory stores what would be needed to do without the catalog.
+	KeepInventory(inventory *wire.Inventory, draft FileName) error
 	// CheckOwner returns an error unless a cluster in this epoch may write here.
 	CheckOwner(cluster, epoch uint64) error
+	// InStores says which kind of archive it is. It alone does not block.
+	InStores() bool
+}
+
+// Tree is an archive that can be understood without a cluster, by listing it.
+type Tree interface {
+	Archive
+	// List returns the sorted names in a directory, or none if there is no such.
+	List(dir string) ([]string, error)
 }
 
 // Object is an open object.

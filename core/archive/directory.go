@@ -10,9 +10,10 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// Directory is an Archive in a file system, local or shared.
+// Directory is a Tree in a file system, local or shared.
 type Directory struct{ FS env.FS }
 
 // TempDir holds objects until they are whole. With all of them in one place,
@@ -109,6 +110,33 @@ func (d Directory) ReadLog(cluster uint64, log string, from manifest.Cursor) man
 func (d Directory) Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error) {
 	return log.Append(d.FS, r, now)
 }
+
+// KeepCheckpoint implements Archive. The logs stay whole, for ChronoLog's readers.
+func (d Directory) KeepCheckpoint(c manifest.Checkpoint, _ manifest.Positions, draft FileName, write func(io.Writer) error) error {
+	before, err := d.Contents()
+	if err == nil {
+		err = d.MakeDirs(manifest.Dir)
+	}
+	if err == nil {
+		err = d.Put(c.Path(), draft, write)
+	}
+	if err != nil || len(before.Checkpoints) < 2 {
+		return err
+	}
+	var stale []string
+	for _, older := range before.Checkpoints[1:] {
+		stale = append(stale, path.Base(older.Path()))
+	}
+	return d.Remove(manifest.Dir, stale...)
+}
+
+// KeepInventory implements Archive.
+func (d Directory) KeepInventory(inventory *wire.Inventory, draft FileName) error {
+	return WriteInventory(d, inventory, draft)
+}
+
+// InStores implements Archive.
+func (Directory) InStores() bool { return false }
 
 // CheckOwner goes by the inventory too, since the manifest may have been lost with the catalog.
 func (d Directory) CheckOwner(cluster, epoch uint64) error {

@@ -1,7 +1,7 @@
 package archive
 
 import (
-	"cmp"
+	"errors"
 	"io"
 
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -29,7 +29,8 @@ func ReadCheckpoint(a Archive, c manifest.Checkpoint) (x *manifest.Index, err er
 }
 
 // CatchUp adds what is new in the logs to an index that nobody else is using. It
-// reads all that it can, and returns the manifest's contents and the first fault.
+// reads all that it can, and returns the manifest's contents and the first fault,
+// or else that a log has been trimmed.
 func CatchUp(a Archive, x *manifest.Index) (manifest.Contents, error) {
 	contents, err := a.Contents()
 	for _, log := range contents.Of(x.Epoch).Logs {
@@ -38,7 +39,9 @@ func CatchUp(a Archive, x *manifest.Index) (manifest.Contents, error) {
 			news = a.ReadLog(x.Cluster, log, x.Cursor(log))
 			x.Add(news)
 		}
-		err = cmp.Or(err, news.Err)
+		if err == nil || errors.Is(news.Err, manifest.ErrTrimmed) {
+			err = news.Err
+		}
 	}
 	return contents, err
 }

@@ -34,7 +34,7 @@ func WriteInventory(a Archive, inventory *wire.Inventory, draft FileName) error 
 }
 
 // ReadInventory returns that of the newest epoch. If there is none, its error wraps fs.ErrNotExist.
-func ReadInventory(a Archive) (*wire.Inventory, error) {
+func ReadInventory(a Tree) (*wire.Inventory, error) {
 	names, err := a.List(InventoryDir)
 	if err != nil {
 		return nil, err

@@ -194,7 +194,7 @@ func (d directory) removeIf(dir string, doomed func(base string) bool) (int64, e
 }
 
 // storyDirs returns whatever lies where a story's directory would.
-func storyDirs(a archive.Archive) (dirs []string, err error) {
+func storyDirs(a archive.Tree) (dirs []string, err error) {
 	chronicles, err := a.List(".")
 	for _, chronicle := range chronicles {
 		if _, ok := name.Unescape(chronicle); !ok {
@@ -210,7 +210,7 @@ func storyDirs(a archive.Archive) (dirs []string, err error) {
 }
 
 // list passes over what cannot be ours: links, and directories such as lost+found that are another user's.
-func list(a archive.Archive, dir string) ([]string, error) {
+func list(a archive.Tree, dir string) ([]string, error) {
 	names, err := a.List(dir)
 	if errors.Is(err, env.ErrSymlink) || errors.Is(err, fs.ErrPermission) {
 		return nil, nil

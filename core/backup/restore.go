@@ -91,7 +91,7 @@ func inventoryFor(b *Backup, o RestoreOptions) *wire.Inventory {
 }
 
 // checkVacant refuses an archive that has more than a restore of b by this cluster would leave.
-func checkVacant(a archive.Archive, cluster uint64, b *Backup) error {
+func checkVacant(a archive.Tree, cluster uint64, b *Backup) error {
 	expected := map[string]bool{}
 	for f := range b.All() {
 		expected[f.Path], expected[path.Dir(f.Path)], expected[path.Dir(path.Dir(f.Path))] = false, true, true
@@ -113,7 +113,7 @@ func checkVacant(a archive.Archive, cluster uint64, b *Backup) error {
 }
 
 // firstStray returns a path that is not among those expected, which are true if they are directories.
-func firstStray(a archive.Archive, expected map[string]bool) (string, error) {
+func firstStray(a archive.Tree, expected map[string]bool) (string, error) {
 	for dirs := []string{"."}; len(dirs) > 0; dirs = dirs[1:] {
 		names, err := a.List(dirs[0])
 		if err != nil {
@@ -133,7 +133,7 @@ func firstStray(a archive.Archive, expected map[string]bool) (string, error) {
 }
 
 // copyBack puts the backup's files in place durably, and returns what is wrong with those that it has lost.
-func copyBack(to *rebuild.Founding, from archive.Archive, b *Backup, g *gauge) (lost map[string]error, err error) {
+func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (lost map[string]error, err error) {
 	files, lost := slices.Collect(b.All()), map[string]error{}
 	var dirs []string
 	for _, f := range files {
@@ -169,8 +169,8 @@ func copyBack(to *rebuild.Founding, from archive.Archive, b *Backup, g *gauge) (
 }
 
 // place copies a file unless it is there intact. Damage is what is wrong with the backup's.
-func place(to, from archive.Archive, f manifest.File, draft archive.FileName) (damage, err error) {
-	check := func(a archive.Archive) error {
+func place(to, from archive.Tree, f manifest.File, draft archive.FileName) (damage, err error) {
+	check := func(a archive.Tree) error {
 		return archive.Stream(a, f.Path, func(r *io.SectionReader) error { return verify(r, f) })
 	}
 	if check(to) == nil {

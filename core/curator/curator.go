@@ -64,7 +64,6 @@ type survey struct {
 	index        *manifest.Index
 	settled      manifest.Positions // what had been read a round ago
 	checkpointed uint64             // the records that the newest checkpoint covers
-	checkpoints  []manifest.Checkpoint
 	leftovers    leftovers
 	inOrder      map[uint64]uint64 // by incarnation: how many files it had had when there was nothing to merge
 	unreadable   map[string]*fault // by path
@@ -159,10 +158,13 @@ func (c *Curator) catchUp(urgently bool) error {
 			s = &survey{index: archive.LoadIndex(c.archive, c.self.Cluster, epoch), inOrder: map[uint64]uint64{}, unreadable: map[string]*fault{}}
 			s.checkpointed = s.index.Records()
 		}
-		contents, err := archive.CatchUp(c.archive, s.index)
-		s.checkpoints = contents.Checkpoints
+		_, err := archive.CatchUp(c.archive, s.index)
 		return err
 	})
+	if errors.Is(err, manifest.ErrTrimmed) && s == c.survey { // another curator has been at work
+		c.survey = nil
+		return c.catchUp(urgently)
+	}
 	if c.survey == nil && s.checkpointed > 0 {
 		c.env.Probe("curator begins from a checkpoint")
 	}

@@ -29,7 +29,7 @@ func (c *Curator) keepInventory() error {
 	if c.kept != nil && *c.kept == inventory.Changes {
 		return nil
 	}
-	if err := c.grapher.Draft(func(draft archive.FileName) error { return archive.WriteInventory(c.archive, inventory, draft) }); err != nil {
+	if err := c.grapher.Draft(func(draft archive.FileName) error { return c.archive.KeepInventory(inventory, draft) }); err != nil {
 		return fmt.Errorf("cannot keep the inventory: %w", err)
 	}
 	c.kept = &inventory.Changes

@@ -39,8 +39,11 @@ type Tasks interface {
 	Sleep(d time.Duration)
 	// Offload blocks while work runs beside the role's tasks. It is for heavy
 	// computation and for all calls to an FS or a Catalog. Work may touch only
-	// what it was handed, and of the Env only Log.
+	// what it was handed, and of the Env only Log and Resume.
 	Offload(work func())
+	// Resume is for offloaded work that needs the network. It blocks while part
+	// runs as the task that offloaded the work, with all that a task may do.
+	Resume(part func())
 }
 
 // Cond lets tasks wait for a change in their role's state. A wait may end for

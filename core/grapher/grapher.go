@@ -97,7 +97,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 
 func (g *Grapher) openArchive() (*wire.Log, error) {
 	log, err := wire.Persist(g.env, "the visor", func() (*wire.Log, error) {
-		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall()})
+		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall(), InStores: g.archive.InStores()})
 	})
 	if err != nil {
 		return nil, err

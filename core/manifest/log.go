@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"iter"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
@@ -29,24 +30,16 @@ var ErrEnded = fmt.Errorf("the story has been destroyed; %w", ErrNotWritten)
 // opened and closed each time, which is what shows it to other NFS clients.
 // After an error the log must not be appended to again, and the Log returned refuses.
 func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
-	if l.Name == "" {
-		return Log{}, fmt.Errorf("the log has been given up; %w", ErrNotWritten)
+	lines, next, err := l.Next(r, now)
+	if err != nil {
+		return Log{}, err
 	}
-	var lines []byte
 	first := l.Records == 0
-	if first {
-		l.Records++
-		lines = l.Opening(now).Line()
-	}
-	l.Records++
-	r.Seq = l.Records
-	lines = append(lines, r.Line()...)
-
 	f, err := l.open(disk, first)
 	if err != nil {
 		return Log{}, fmt.Errorf("%w; %w", err, ErrNotWritten)
 	}
-	if _, err = f.WriteAt(lines, l.Bytes); err == nil {
+	if _, err = f.WriteAt(slices.Concat(lines...), l.Bytes); err == nil {
 		err = f.Sync()
 	}
 	if err = errors.Join(err, f.Close()); err == nil && first {
@@ -55,8 +48,24 @@ func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
 	if err != nil {
 		return Log{}, err
 	}
-	l.Bytes += int64(len(lines))
-	return l, nil
+	return next, nil
+}
+
+// Next returns the lines that add a record to the log, and its end after them.
+func (l Log) Next(r Record, now int64) (lines [][]byte, _ Log, _ error) {
+	if l.Name == "" {
+		return nil, Log{}, fmt.Errorf("the log has been given up; %w", ErrNotWritten)
+	}
+	records := []Record{r}
+	if l.Records == 0 {
+		records = []Record{l.Opening(now), r}
+	}
+	for _, r := range records {
+		r.Seq = l.Records + 1
+		line := r.Line()
+		lines, l.Records, l.Bytes = append(lines, line), r.Seq, l.Bytes+int64(len(line))
+	}
+	return lines, l, nil
 }
 
 // Opening returns the log's first record.

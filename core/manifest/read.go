@@ -42,6 +42,18 @@ func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
 	return read(disk, cluster, log, from, -1)
 }
 
+// ReadLines is Read for lines that have been fetched from the cursor on.
+func ReadLines(cluster uint64, log string, from Cursor, lines []byte) News {
+	news := News{Log: log, Cursor: from}
+	if len(lines) > 0 {
+		_ = news.scan(bufio.NewReaderSize(bytes.NewReader(lines), len(lines)+1), cluster) // memory does not fail to be read
+	}
+	return news
+}
+
+// ErrTrimmed says that a log no longer has the records after the cursor. A checkpoint has what they did.
+var ErrTrimmed = errors.New("its older records are in checkpoints alone")
+
 // Owner returns the cluster that a log's first line names.
 func Owner(disk env.FS, log string) (uint64, error) {
 	news := readStart(disk, anyCluster, log)

@@ -1,7 +1,6 @@
 package player
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"time"
@@ -25,7 +24,9 @@ func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
 	if p.index == nil || p.index.Epoch != epoch.GetNumber() {
 		p.reading.Lock()
 		defer p.reading.Unlock()
-		p.load(epoch.GetNumber())
+		if p.index == nil || p.index.Epoch != epoch.GetNumber() { // or else a scan has done it meanwhile
+			p.load(epoch.GetNumber())
+		}
 	}
 	if epoch.GetNumber() == 0 {
 		return nil
@@ -35,14 +36,13 @@ func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
 
 // load begins an epoch's index from a checkpoint. The caller holds p.reading.
 func (p *Player) load(epoch uint64) {
-	if p.index != nil && p.index.Epoch == epoch {
-		return
-	}
 	x, _ := env.Get(p.env, func() (*manifest.Index, error) { return archive.LoadIndex(p.archive, p.cluster, epoch), nil })
 	if x.TakeRetired(); x.Records() > 0 {
 		p.env.Probe("player begins from a checkpoint")
 	}
-	p.index, p.logs = x, map[string]activity{}
+	if p.index == nil || p.index.Epoch != epoch || x.Records() > 0 {
+		p.index, p.logs = x, map[string]activity{}
+	}
 }
 
 // activity is when a log was last read, and when it last had anything new.
@@ -88,7 +88,19 @@ func (p *Player) scanLogs(all bool) {
 }
 
 // read takes in what is new in the logs. The caller holds p.reading.
-func (p *Player) read(logs []string) (err error) {
+func (p *Player) read(logs []string) error {
+	err := p.readOn(logs)
+	if errors.Is(err, manifest.ErrTrimmed) {
+		p.env.Probe("player has fallen behind a trimmed log")
+		known := slices.Concat(logs, p.index.Logs())
+		slices.Sort(known)
+		p.load(p.index.Epoch)
+		err = p.readOn(slices.Compact(known))
+	}
+	return err
+}
+
+func (p *Player) readOn(logs []string) (err error) {
 	for len(logs) > 0 {
 		news := make([]manifest.News, len(logs))
 		for i, log := range logs {
@@ -105,7 +117,10 @@ func (p *Player) read(logs []string) (err error) {
 		for _, n := range news {
 			p.index.Add(n)
 			p.noteReading(n)
-			if err = cmp.Or(err, n.Err); !n.More {
+			if err == nil || errors.Is(n.Err, manifest.ErrTrimmed) {
+				err = n.Err
+			}
+			if !n.More {
 				logs = logs[1:]
 			}
 		}

@@ -65,7 +65,7 @@ func renameSafely(disk env.FS, from, to string, taken []string) error {
 }
 
 // ourLogs leaves out those that may be ChronoLog's, and refuses one of a newer release.
-func ourLogs(a archive.Archive, logs []string) (ours []string, _ error) {
+func ourLogs(a archive.Tree, logs []string) (ours []string, _ error) {
 	const enough = 4 << 10
 	for _, log := range logs {
 		var start []byte

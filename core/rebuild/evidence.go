@@ -50,7 +50,7 @@ func gather(d archive.Directory, epoch uint64) (*evidence, error) {
 
 // readInventories falls back on that of an earlier epoch. No incarnation is used
 // twice, so what it says was destroyed still is.
-func (ev *evidence) readInventories(a archive.Archive, epoch uint64) error {
+func (ev *evidence) readInventories(a archive.Tree, epoch uint64) error {
 	epochs, err := inventoryEpochs(a)
 	for _, each := range slices.DeleteFunc(epochs, func(each uint64) bool { return each > epoch }) {
 		switch inventory, err := archive.ReadInventoryOf(a, each); {
@@ -111,7 +111,7 @@ func ownerOf(d archive.Directory, logs []string) (uint64, error) {
 }
 
 // readLog adds what is new in a log to the index, and hands on what that retires.
-func readLog(a archive.Archive, x *manifest.Index, log string, retired func([]manifest.Retired)) error {
+func readLog(a archive.Tree, x *manifest.Index, log string, retired func([]manifest.Retired)) error {
 	for {
 		news := a.ReadLog(x.Cluster, log, x.Cursor(log))
 		x.Add(news)

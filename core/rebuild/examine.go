@@ -25,7 +25,7 @@ type content struct {
 }
 
 // examine reads a file, and does not take one bad reading for an answer.
-func examine(a archive.Archive, path string) (c content) {
+func examine(a archive.Tree, path string) (c content) {
 	for range 2 {
 		c = content{File: manifest.File{Path: path}}
 		if c.err = archive.Stream(a, path, c.read); c.err == nil {
@@ -86,7 +86,7 @@ func (c content) against(record manifest.File) error {
 
 // IsOurs reports whether a file has our checksums. Its name does not tell it from one
 // of ChronoLog's. It blocks.
-func IsOurs(a archive.Archive, path string) (ours bool, err error) {
+func IsOurs(a archive.Tree, path string) (ours bool, err error) {
 	err = archive.Stream(a, path, func(r *io.SectionReader) error {
 		f, err := hdf5.Open(r, r.Size())
 		ours = err == nil && f.Checksummed()
@@ -103,7 +103,7 @@ func IsOurs(a archive.Archive, path string) (ours bool, err error) {
 type contents map[string]content
 
 // examine adds files. It fails for one that another try might be able to read.
-func (all contents) examine(e env.Env, a archive.Archive, paths []string, progress Progress) error {
+func (all contents) examine(e env.Env, a archive.Tree, paths []string, progress Progress) error {
 	paths = slices.DeleteFunc(paths, func(path string) bool { _, known := all[path]; return known })
 	found := make([]content, len(paths))
 	err := each(e, len(paths), progress.of("checking", "file"), func(i int) error {

@@ -32,7 +32,7 @@ import (
 type Site struct {
 	Env     env.Env
 	Session *session.Session
-	Archive archive.Archive
+	Archive archive.Tree
 	// GraphersStopped says that none runs, as opposed to none being heard from.
 	GraphersStopped bool
 }
@@ -76,7 +76,7 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 }
 
 // NewestEpoch returns the highest that anything in the archive is named for. It blocks.
-func NewestEpoch(a archive.Archive) (uint64, error) {
+func NewestEpoch(a archive.Tree) (uint64, error) {
 	names, err := a.List(manifest.Dir)
 	if err != nil {
 		return 0, err
@@ -91,7 +91,7 @@ func NewestEpoch(a archive.Archive) (uint64, error) {
 }
 
 // inventoryEpochs returns those that have an inventory, the newest first.
-func inventoryEpochs(a archive.Archive) (epochs []uint64, err error) {
+func inventoryEpochs(a archive.Tree) (epochs []uint64, err error) {
 	names, err := a.List(archive.InventoryDir)
 	for _, base := range names {
 		number, _, _ := strings.Cut(base, ".")

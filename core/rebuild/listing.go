@@ -30,7 +30,7 @@ type listing struct {
 	links   []Finding
 }
 
-func list(e env.Env, a archive.Archive, progress Progress) (l listing, err error) {
+func list(e env.Env, a archive.Tree, progress Progress) (l listing, err error) {
 	if offload(e, func() { err = l.listFolders(a) }); err != nil {
 		return l, err
 	}
@@ -43,7 +43,7 @@ func list(e env.Env, a archive.Archive, progress Progress) (l listing, err error
 	return l, err
 }
 
-func (l *listing) listFolders(a archive.Archive) error {
+func (l *listing) listFolders(a archive.Tree) error {
 	chronicles, err := a.List(".")
 	for _, dir := range chronicles {
 		chronicle, ok := nameOf(dir)
@@ -72,7 +72,7 @@ func nameOf(dir string) (string, bool) {
 	return unescaped, ok && name.Check(unescaped) == nil
 }
 
-func (f *folder) list(a archive.Archive) error {
+func (f *folder) list(a archive.Tree) error {
 	names, err := a.List(f.dir())
 	if errors.Is(err, env.ErrSymlink) {
 		f.link, err = err, nil

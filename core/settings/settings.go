@@ -24,6 +24,8 @@ type Visor struct {
 	KeeperCopies int `key:"keeper_copies"`
 	// ClientLease is how long a silent client goes on holding its stories.
 	ClientLease time.Duration `key:"client_lease_secs"`
+
+	Planner Planner // for the visor that leads, if the archive is in stores
 }
 
 // Keeper configures the role that takes appends.
@@ -104,7 +106,7 @@ const (
 
 // DefaultVisor returns the visor's defaults.
 func DefaultVisor() Visor {
-	return Visor{KeeperCopies: 1, ClientLease: 10 * time.Second}
+	return Visor{KeeperCopies: 1, ClientLease: 10 * time.Second, Planner: DefaultPlanner()}
 }
 
 // DefaultKeeper returns the keeper's defaults.

@@ -92,6 +92,9 @@ func foundReply(t *txn, founding *wire.Founding) *wire.FoundReply {
 
 // prospect returns the founding that a request would begin, or take over.
 func prospect(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
+	if t.root.InStores {
+		return nil, errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", request.Kind.Command())
+	}
 	founding := get[wire.Founding](t, foundingKey)
 	if founding == nil {
 		founding = &wire.Founding{

@@ -95,6 +95,7 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 	}
 	if scope.Story == nil {
 		t.remove(env.Delete, chronicleKey(scope.Chronicle))
+		dropClass(t, scope.Chronicle)
 	} else {
 		chronicle.Stories--
 		t.put(chronicleKey(scope.Chronicle), chronicle, 0)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/planner"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -34,6 +35,10 @@ type Visor struct {
 	held      []uint64 // the incarnations that have a hold
 	heldUntil env.Instant
 
+	addr     env.Addr
+	standing bool             // for election
+	planner  *planner.Planner // nil unless this visor leads
+
 	answerLease      env.Lease
 	answerLeaseUntil env.Instant
 }
@@ -46,7 +51,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	}
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
-		blank: blankRoot(e), started: e.Now(), heard: map[memberID]lifeSign{},
+		addr: server.Addr(), blank: blankRoot(e), started: e.Now(), heard: map[memberID]lifeSign{},
 	}
 	server.GrantOf = v.GrantOf
 	wire.Alive.Handle(server, v.alive)
@@ -72,6 +77,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.Expire.Handle(server, v.expire)
 	wire.TakeStock.Handle(server, v.takeStock)
 	wire.Found.Handle(server, v.found)
+	v.handleStores(server)
 	e.Go("strike-offs", v.runStrikeOffs)
 	return v, nil
 }

@@ -30,7 +30,7 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_READ}
 	case Lease.number, NewClient.number:
 		return need{rights: Grant_WRITE}
-	case GetStatus.number:
+	case GetStatus.number, FindPlanner.number, TakeSurvey.number, ListClasses.number:
 		return need{rights: Grant_READ, all: true}
 	}
 	switch r := request.(type) {
@@ -67,7 +67,9 @@ func needOf(method uint32, request any) need {
 		return on(Grant_ADMIN, r.Scope.GetChronicle())
 	case *CompactRequest:
 		return need{rights: Grant_ADMIN, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
-	case *RetireRequest, *StockRequest, *FoundRequest, *ReadFileRequest:
+	case *SetClassRequest:
+		return need{rights: Grant_ADMIN, chronicle: new(r.Class.GetChronicle()), all: r.Class == nil || r.Class.Chronicle == nil}
+	case *TendRequest, *RetireRequest, *StockRequest, *FoundRequest, *ReadFileRequest:
 		return need{rights: Grant_ADMIN, all: true}
 	default:
 		return need{}

@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [3586]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [3699]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1219,6 +1219,18 @@ func (m *Status) appendTo(b []byte) []byte {
 		b = append(b, "\xc0\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.StoredBytes; v != 0 {
+		b = append(b, "\xc8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ScrubbedBytes; v != 0 {
+		b = append(b, "\xd0\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.DamagedPieces; v != 0 {
+		b = append(b, "\xd8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1277,6 +1289,12 @@ func (m *Status) decode(data []byte) bool {
 			m.CompactedFiles = uint64(f.number)
 		case 24<<3 | 0:
 			m.RemovedFiles = uint64(f.number)
+		case 25<<3 | 0:
+			m.StoredBytes = uint64(f.number)
+		case 26<<3 | 0:
+			m.ScrubbedBytes = uint64(f.number)
+		case 27<<3 | 0:
+			m.DamagedPieces = uint64(f.number)
 		default:
 			return false
 		}
@@ -2668,8 +2686,1560 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, store.proto has changed: run go generate.
+var _ [len(file_store_proto_rawDesc)]struct{} = [5101]struct{}{}
+
+func (m *Piece) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Size; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Part; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Piece) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Path = f.text()
+		case 2<<3 | 0:
+			m.Size = int64(f.number)
+		case 3<<3 | 0:
+			m.Part = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Location) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Address; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Part; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Disk; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Location) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Address = f.text()
+		case 2<<3 | 0:
+			m.Part = uint32(f.number)
+		case 3<<3 | 0:
+			m.Disk = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LocateRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LocateRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Path = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LocateReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Size; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Locations {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LocateReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Size = int64(f.number)
+		case 2<<3 | 2:
+			v := new(Location)
+			f.expect(v.decode(f.value))
+			m.Locations = append(m.Locations, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *PlaceRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	for _, v := range m.Avoid {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *PlaceRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Path = f.text()
+		case 2<<3 | 2:
+			m.Avoid = append(m.Avoid, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *PlaceReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Locations {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Level; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *PlaceReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(Location)
+			f.expect(v.decode(f.value))
+			m.Locations = append(m.Locations, v)
+		case 2<<3 | 0:
+			m.Level = int32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *WritePieceRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Upload; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Piece; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Disk; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Offset; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Checksum; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Last; v {
+		b = append(b, "8"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *WritePieceRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 0:
+			m.Upload = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Piece == nil {
+				m.Piece = new(Piece)
+			}
+			f.expect(m.Piece.decode(f.value))
+		case 4<<3 | 0:
+			m.Disk = uint32(f.number)
+		case 5<<3 | 0:
+			m.Offset = int64(f.number)
+		case 6<<3 | 0:
+			m.Checksum = uint32(f.number)
+		case 7<<3 | 0:
+			m.Last = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ReadPieceRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Piece; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Offset; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Length; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ReadPieceRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Piece == nil {
+				m.Piece = new(Piece)
+			}
+			f.expect(m.Piece.decode(f.value))
+		case 2<<3 | 0:
+			m.Offset = int64(f.number)
+		case 3<<3 | 0:
+			m.Length = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ReadPieceReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Checksum; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ReadPieceReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Checksum = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *StoreDisk) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Total; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Used; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Marked; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
+	if v := m.Pieces; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *StoreDisk) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Id = uint64(f.number)
+		case 2<<3 | 2:
+			m.Path = f.text()
+		case 3<<3 | 0:
+			m.Total = int64(f.number)
+		case 4<<3 | 0:
+			m.Used = int64(f.number)
+		case 5<<3 | 0:
+			m.Marked = f.number != 0
+		case 6<<3 | 0:
+			m.Pieces = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *StoreEntry) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Address; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Labels; v != "" {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	if v := m.Location; v != "" {
+		b = append(b, "\""...)
+		b = appendText(b, v)
+	}
+	for _, v := range m.Disks {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Maintenance; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
+	if v := m.MaintenanceUntil; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *StoreEntry) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Id = uint64(f.number)
+		case 2<<3 | 2:
+			m.Address = f.text()
+		case 3<<3 | 2:
+			m.Labels = f.text()
+		case 4<<3 | 2:
+			m.Location = f.text()
+		case 5<<3 | 2:
+			v := new(StoreDisk)
+			f.expect(v.decode(f.value))
+			m.Disks = append(m.Disks, v)
+		case 6<<3 | 0:
+			m.Maintenance = f.number != 0
+		case 7<<3 | 0:
+			m.MaintenanceUntil = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *PlannerEntry) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Term; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Address; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *PlannerEntry) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Term = uint64(f.number)
+		case 2<<3 | 2:
+			m.Address = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *FindPlannerRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.WantStores; v {
+		b = append(b, "\b"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *FindPlannerRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.WantStores = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *FindPlannerReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Planner; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stores {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *FindPlannerReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Planner == nil {
+				m.Planner = new(PlannerEntry)
+			}
+			f.expect(m.Planner.decode(f.value))
+		case 3<<3 | 2:
+			m.Stores = append(m.Stores, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RegisterRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Term; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Store; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RegisterRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 0:
+			m.Term = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Store == nil {
+				m.Store = new(StoreEntry)
+			}
+			f.expect(m.Store.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *AttendRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Store; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Session; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Number; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Changes {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Listed; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
+	for _, v := range m.Results {
+		b = append(b, "2"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Disks {
+		b = append(b, ":"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Overloaded; v {
+		b = append(b, "@"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Jobs; v != 0 {
+		b = append(b, "H"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Leaving; v {
+		b = append(b, "P"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Problem; v != "" {
+		b = append(b, "Z"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *AttendRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Store = uint64(f.number)
+		case 2<<3 | 0:
+			m.Session = uint64(f.number)
+		case 3<<3 | 0:
+			m.Number = uint64(f.number)
+		case 4<<3 | 2:
+			v := new(AttendRequest_Change)
+			f.expect(v.decode(f.value))
+			m.Changes = append(m.Changes, v)
+		case 5<<3 | 0:
+			m.Listed = f.number != 0
+		case 6<<3 | 2:
+			v := new(AttendRequest_Result)
+			f.expect(v.decode(f.value))
+			m.Results = append(m.Results, v)
+		case 7<<3 | 2:
+			v := new(StoreDisk)
+			f.expect(v.decode(f.value))
+			m.Disks = append(m.Disks, v)
+		case 8<<3 | 0:
+			m.Overloaded = f.number != 0
+		case 9<<3 | 0:
+			m.Jobs = uint32(f.number)
+		case 10<<3 | 0:
+			m.Leaving = f.number != 0
+		case 11<<3 | 2:
+			m.Problem = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *AttendRequest_Change) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Piece; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Disk; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.State; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *AttendRequest_Change) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Piece == nil {
+				m.Piece = new(Piece)
+			}
+			f.expect(m.Piece.decode(f.value))
+		case 2<<3 | 0:
+			m.Disk = uint32(f.number)
+		case 3<<3 | 0:
+			m.State = AttendRequest_Change_State(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *AttendRequest_Result) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Order; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Outcome; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *AttendRequest_Result) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Order = uint64(f.number)
+		case 2<<3 | 0:
+			m.Outcome = AttendRequest_Result_Outcome(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Order) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Kind; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Piece; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Disk; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Sources {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Position; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Invalid; v {
+		b = append(b, "8"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Order) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Id = uint64(f.number)
+		case 2<<3 | 0:
+			m.Kind = Order_Kind(f.number)
+		case 3<<3 | 2:
+			if m.Piece == nil {
+				m.Piece = new(Piece)
+			}
+			f.expect(m.Piece.decode(f.value))
+		case 4<<3 | 0:
+			m.Disk = uint32(f.number)
+		case 5<<3 | 2:
+			v := new(Location)
+			f.expect(v.decode(f.value))
+			m.Sources = append(m.Sources, v)
+		case 6<<3 | 0:
+			m.Position = uint32(f.number)
+		case 7<<3 | 0:
+			m.Invalid = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *AttendReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Term; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Orders {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *AttendReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Term = uint64(f.number)
+		case 2<<3 | 2:
+			v := new(Order)
+			f.expect(v.decode(f.value))
+			m.Orders = append(m.Orders, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Tombstone) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Number; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Dir; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	for _, v := range m.Names {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Tombstone) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Number = uint64(f.number)
+		case 2<<3 | 2:
+			m.Dir = f.text()
+		case 3<<3 | 2:
+			m.Names = append(m.Names, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Class) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if m.Chronicle != nil {
+		v := *m.Chronicle
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Expression; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Mode; v != "" {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Class) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = new(f.text())
+		case 2<<3 | 2:
+			m.Expression = f.text()
+		case 3<<3 | 2:
+			m.Mode = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *SetClassRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Class; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *SetClassRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Class == nil {
+				m.Class = new(Class)
+			}
+			f.expect(m.Class.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Classes) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Classes {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Classes) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(Class)
+			f.expect(v.decode(f.value))
+			m.Classes = append(m.Classes, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Standing) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Changes; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Classes; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stores {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if len(m.Marked) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Marked {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Standing) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Changes = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Classes == nil {
+				m.Classes = new(Classes)
+			}
+			f.expect(m.Classes.decode(f.value))
+		case 3<<3 | 2:
+			v := new(StoreEntry)
+			f.expect(v.decode(f.value))
+			m.Stores = append(m.Stores, v)
+		case 4<<3 | 2:
+			for m.Marked = roomFor(m.Marked, f.value); f.nextPacked(); {
+				m.Marked = append(m.Marked, uint64(f.number))
+			}
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *PlannerNews) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Standing; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Drops {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Tombstones {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.More; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *PlannerNews) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Standing == nil {
+				m.Standing = new(Standing)
+			}
+			f.expect(m.Standing.decode(f.value))
+		case 3<<3 | 2:
+			v := new(Drop)
+			f.expect(v.decode(f.value))
+			m.Drops = append(m.Drops, v)
+		case 4<<3 | 2:
+			v := new(Tombstone)
+			f.expect(v.decode(f.value))
+			m.Tombstones = append(m.Tombstones, v)
+		case 5<<3 | 0:
+			m.More = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *TendRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Store; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Step; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Disks) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Disks {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.ForNs; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *TendRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 0:
+			m.Store = uint64(f.number)
+		case 3<<3 | 0:
+			m.Step = TendRequest_Step(f.number)
+		case 4<<3 | 2:
+			for m.Disks = roomFor(m.Disks, f.value); f.nextPacked(); {
+				m.Disks = append(m.Disks, uint64(f.number))
+			}
+		case 5<<3 | 0:
+			m.ForNs = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Survey) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Planner; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stores {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if len(m.Queues) > 0 {
+		b = append(b, "\x1a"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Queues {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.Pause; v != "" {
+		b = append(b, "\""...)
+		b = appendText(b, v)
+	}
+	if v := m.Objects; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Missing; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Endangered; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Undergoal; v != 0 {
+		b = append(b, "@"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.OffClass; v != 0 {
+		b = append(b, "H"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Transfers; v != 0 {
+		b = append(b, "P"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Deletions; v != 0 {
+		b = append(b, "X"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Risks {
+		b = append(b, "b"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Transferred; v != 0 {
+		b = append(b, "h"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.TransferredBytes; v != 0 {
+		b = append(b, "p"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Unencoded; v != 0 {
+		b = append(b, "x"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Reviewing; v {
+		b = append(b, "\x80\x01"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Survey) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Planner == nil {
+				m.Planner = new(PlannerEntry)
+			}
+			f.expect(m.Planner.decode(f.value))
+		case 2<<3 | 2:
+			v := new(Survey_Store)
+			f.expect(v.decode(f.value))
+			m.Stores = append(m.Stores, v)
+		case 3<<3 | 2:
+			for m.Queues = roomFor(m.Queues, f.value); f.nextPacked(); {
+				m.Queues = append(m.Queues, uint64(f.number))
+			}
+		case 4<<3 | 2:
+			m.Pause = f.text()
+		case 5<<3 | 0:
+			m.Objects = uint64(f.number)
+		case 6<<3 | 0:
+			m.Missing = uint64(f.number)
+		case 7<<3 | 0:
+			m.Endangered = uint64(f.number)
+		case 8<<3 | 0:
+			m.Undergoal = uint64(f.number)
+		case 9<<3 | 0:
+			m.OffClass = uint64(f.number)
+		case 10<<3 | 0:
+			m.Transfers = uint64(f.number)
+		case 11<<3 | 0:
+			m.Deletions = uint64(f.number)
+		case 12<<3 | 2:
+			v := new(Survey_Risk)
+			f.expect(v.decode(f.value))
+			m.Risks = append(m.Risks, v)
+		case 13<<3 | 0:
+			m.Transferred = uint64(f.number)
+		case 14<<3 | 0:
+			m.TransferredBytes = uint64(f.number)
+		case 15<<3 | 0:
+			m.Unencoded = uint64(f.number)
+		case 16<<3 | 0:
+			m.Reviewing = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Survey_Store) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Entry; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Connected; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Registering; v {
+		b = append(b, "\x18"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Maintenance; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
+	if v := m.Overloaded; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
+	if v := m.Grace; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Problem; v != "" {
+		b = append(b, ":"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Survey_Store) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Entry == nil {
+				m.Entry = new(StoreEntry)
+			}
+			f.expect(m.Entry.decode(f.value))
+		case 2<<3 | 0:
+			m.Connected = f.number != 0
+		case 3<<3 | 0:
+			m.Registering = f.number != 0
+		case 4<<3 | 0:
+			m.Maintenance = f.number != 0
+		case 5<<3 | 0:
+			m.Overloaded = f.number != 0
+		case 6<<3 | 0:
+			m.Grace = f.number != 0
+		case 7<<3 | 2:
+			m.Problem = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Survey_Risk) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Level; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Wanted; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Survey_Risk) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Path = f.text()
+		case 2<<3 | 0:
+			m.Level = int32(f.number)
+		case 3<<3 | 0:
+			m.Wanted = int32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LogHead) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Records; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Trimmed; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cleared; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LogHead) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.Records = uint64(f.number)
+		case 3<<3 | 0:
+			m.Trimmed = uint64(f.number)
+		case 4<<3 | 0:
+			m.Cleared = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *CheckpointEntry) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	b = appendCounts(b, 2, m.Covers)
+	return append(b, m.unknownFields...)
+}
+
+func (m *CheckpointEntry) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 2:
+			m.Covers = f.count(m.Covers)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ManifestReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Logs {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Checkpoints {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ManifestReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(LogHead)
+			f.expect(v.decode(f.value))
+			m.Logs = append(m.Logs, v)
+		case 2<<3 | 2:
+			m.Checkpoints = append(m.Checkpoints, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *AppendRecordsRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Log; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.After; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Lines {
+		b = append(b, "\""...)
+		b = appendBytes(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *AppendRecordsRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 2:
+			m.Log = f.text()
+		case 3<<3 | 0:
+			m.After = uint64(f.number)
+		case 4<<3 | 2:
+			m.Lines = append(m.Lines, f.bytes())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ReadRecordsRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Log; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.After; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ReadRecordsRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Log = f.text()
+		case 2<<3 | 0:
+			m.After = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ReadRecordsReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Head; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.More; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ReadRecordsReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Head == nil {
+				m.Head = new(LogHead)
+			}
+			f.expect(m.Head.decode(f.value))
+		case 2<<3 | 0:
+			m.More = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1478]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1589]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2731,6 +4301,22 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "p"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.InStores; v {
+		b = append(b, "x"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Terms; v != 0 {
+		b = append(b, "\x80\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Tombstones; v != 0 {
+		b = append(b, "\x88\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Standing; v != 0 {
+		b = append(b, "\x90\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2769,6 +4355,14 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			m.Floors = uint64(f.number)
 		case 14<<3 | 0:
 			m.Changes = uint64(f.number)
+		case 15<<3 | 0:
+			m.InStores = f.number != 0
+		case 16<<3 | 0:
+			m.Terms = uint64(f.number)
+		case 17<<3 | 0:
+			m.Tombstones = uint64(f.number)
+		case 18<<3 | 0:
+			m.Standing = uint64(f.number)
 		default:
 			return false
 		}
@@ -3014,7 +4608,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [3694]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [3723]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4103,6 +5697,10 @@ func (m *OpenLogRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.InStores; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4116,6 +5714,8 @@ func (m *OpenLogRequest) decode(data []byte) bool {
 			m.Now = int64(f.number)
 		case 3<<3 | 0:
 			m.Process = uint64(f.number)
+		case 4<<3 | 0:
+			m.InStores = f.number != 0
 		default:
 			return false
 		}

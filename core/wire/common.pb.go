@@ -1325,6 +1325,9 @@ type Status struct {
 	PartialReplays   uint64 `protobuf:"varint,21,opt,name=partial_replays,json=partialReplays,proto3" json:"partial_replays,omitempty"`
 	CompactedFiles   uint64 `protobuf:"varint,23,opt,name=compacted_files,json=compactedFiles,proto3" json:"compacted_files,omitempty"` // that a grapher has merged into larger ones
 	RemovedFiles     uint64 `protobuf:"varint,24,opt,name=removed_files,json=removedFiles,proto3" json:"removed_files,omitempty"`       // that were merged or have expired
+	StoredBytes      uint64 `protobuf:"varint,25,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`          // of a store's pieces, which files counts
+	ScrubbedBytes    uint64 `protobuf:"varint,26,opt,name=scrubbed_bytes,json=scrubbedBytes,proto3" json:"scrubbed_bytes,omitempty"`
+	DamagedPieces    uint64 `protobuf:"varint,27,opt,name=damaged_pieces,json=damagedPieces,proto3" json:"damaged_pieces,omitempty"` // that it has found
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -1523,6 +1526,27 @@ func (x *Status) GetCompactedFiles() uint64 {
 func (x *Status) GetRemovedFiles() uint64 {
 	if x != nil {
 		return x.RemovedFiles
+	}
+	return 0
+}
+
+func (x *Status) GetStoredBytes() uint64 {
+	if x != nil {
+		return x.StoredBytes
+	}
+	return 0
+}
+
+func (x *Status) GetScrubbedBytes() uint64 {
+	if x != nil {
+		return x.ScrubbedBytes
+	}
+	return 0
+}
+
+func (x *Status) GetDamagedPieces() uint64 {
+	if x != nil {
+		return x.DamagedPieces
 	}
 	return 0
 }
@@ -1771,7 +1795,7 @@ const file_common_proto_rawDesc = "" +
 	"\abearers\x18\x02 \x01(\x04R\abearers\x12*\n" +
 	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\xea\x06\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\xdb\a\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -1799,7 +1823,10 @@ const file_common_proto_rawDesc = "" +
 	"\x10degraded_replays\x18\x14 \x01(\x04R\x0fdegradedReplays\x12'\n" +
 	"\x0fpartial_replays\x18\x15 \x01(\x04R\x0epartialReplays\x12'\n" +
 	"\x0fcompacted_files\x18\x17 \x01(\x04R\x0ecompactedFiles\x12#\n" +
-	"\rremoved_files\x18\x18 \x01(\x04R\fremovedFiles*H\n" +
+	"\rremoved_files\x18\x18 \x01(\x04R\fremovedFiles\x12!\n" +
+	"\fstored_bytes\x18\x19 \x01(\x04R\vstoredBytes\x12%\n" +
+	"\x0escrubbed_bytes\x18\x1a \x01(\x04R\rscrubbedBytes\x12%\n" +
+	"\x0edamaged_pieces\x18\x1b \x01(\x04R\rdamagedPieces*H\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +

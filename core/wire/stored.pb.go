@@ -39,7 +39,11 @@ type CatalogRoot struct {
 	SealKey       []byte                 `protobuf:"bytes,11,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
 	Epoch         *Epoch                 `protobuf:"bytes,12,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Floors        uint64                 `protobuf:"varint,13,opt,name=floors,proto3" json:"floors,omitempty"`
-	Changes       uint64                 `protobuf:"varint,14,opt,name=changes,proto3" json:"changes,omitempty"` // to chronicles, stories, retentions and floors
+	Changes       uint64                 `protobuf:"varint,14,opt,name=changes,proto3" json:"changes,omitempty"`                   // to chronicles, stories, retentions and floors
+	InStores      bool                   `protobuf:"varint,15,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // the archive is
+	Terms         uint64                 `protobuf:"varint,16,opt,name=terms,proto3" json:"terms,omitempty"`
+	Tombstones    uint64                 `protobuf:"varint,17,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
+	Standing      uint64                 `protobuf:"varint,18,opt,name=standing,proto3" json:"standing,omitempty"` // counts the changes to stores, marks and classes
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -168,6 +172,34 @@ func (x *CatalogRoot) GetFloors() uint64 {
 func (x *CatalogRoot) GetChanges() uint64 {
 	if x != nil {
 		return x.Changes
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
+}
+
+func (x *CatalogRoot) GetTerms() uint64 {
+	if x != nil {
+		return x.Terms
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetTombstones() uint64 {
+	if x != nil {
+		return x.Tombstones
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetStanding() uint64 {
+	if x != nil {
+		return x.Standing
 	}
 	return 0
 }
@@ -542,7 +574,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\x8a\x03\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xf9\x03\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -558,7 +590,13 @@ const file_stored_proto_rawDesc = "" +
 	"\bseal_key\x18\v \x01(\fR\asealKey\x12(\n" +
 	"\x05epoch\x18\f \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x12\x16\n" +
 	"\x06floors\x18\r \x01(\x04R\x06floors\x12\x18\n" +
-	"\achanges\x18\x0e \x01(\x04R\achanges\"`\n" +
+	"\achanges\x18\x0e \x01(\x04R\achanges\x12\x1b\n" +
+	"\tin_stores\x18\x0f \x01(\bR\binStores\x12\x14\n" +
+	"\x05terms\x18\x10 \x01(\x04R\x05terms\x12\x1e\n" +
+	"\n" +
+	"tombstones\x18\x11 \x01(\x04R\n" +
+	"tombstones\x12\x1a\n" +
+	"\bstanding\x18\x12 \x01(\x04R\bstanding\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +

@@ -1617,7 +1617,8 @@ type OpenLogRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         uint32                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
 	Now           int64                  `protobuf:"varint,2,opt,name=now,proto3" json:"now,omitempty"`
-	Process       uint64                 `protobuf:"varint,3,opt,name=process,proto3" json:"process,omitempty"` // 0 when a grapher starts
+	Process       uint64                 `protobuf:"varint,3,opt,name=process,proto3" json:"process,omitempty"`                   // 0 when a grapher starts
+	InStores      bool                   `protobuf:"varint,4,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // its archive is
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1671,6 +1672,13 @@ func (x *OpenLogRequest) GetProcess() uint64 {
 		return x.Process
 	}
 	return 0
+}
+
+func (x *OpenLogRequest) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
 }
 
 // Log is a manifest log, given to one grapher process.
@@ -1976,11 +1984,12 @@ const file_visor_proto_rawDesc = "" +
 	"\x05grant\x18\x02 \x01(\v2\x12.tidemark.v1.GrantR\x05grant\"=\n" +
 	"\rRevokeRequest\x12\x16\n" +
 	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x14\n" +
-	"\x05nonce\x18\x02 \x01(\x04R\x05nonce\"R\n" +
+	"\x05nonce\x18\x02 \x01(\x04R\x05nonce\"o\n" +
 	"\x0eOpenLogRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
-	"\aprocess\x18\x03 \x01(\x04R\aprocess\"\xce\x01\n" +
+	"\aprocess\x18\x03 \x01(\x04R\aprocess\x12\x1b\n" +
+	"\tin_stores\x18\x04 \x01(\bR\binStores\"\xce\x01\n" +
 	"\x03Log\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x18\n" +

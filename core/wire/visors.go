@@ -27,15 +27,18 @@ func (v *Visors) Resolve(address string) env.Addr { return env.Addr(address).Fro
 // Try calls the current visor, and moves on to the next if that fails. It also
 // reports whether a request that failed may have taken effect, or may yet.
 func (m Method[Q, R]) Try(v *Visors, request *Q, deadline env.Instant) (reply *R, doubt bool, err error) {
+	reply, call, err := m.try(v, request, deadline)
+	return reply, err != nil && errs.Transient(err) && call.MaybeSent(), err
+}
+
+func (m Method[Q, R]) try(v *Visors, request *Q, deadline env.Instant) (*R, *Call[R], error) {
 	asked := v.current
 	call := m.Start(v.caller, v.addrs[asked], request, nil)
-	if reply, err = call.Wait(deadline); err == nil || !errs.Transient(err) {
-		return reply, false, err
-	}
-	if v.current == asked {
+	reply, err := call.Wait(deadline)
+	if err != nil && errs.Transient(err) && v.current == asked {
 		v.current = (asked + 1) % len(v.addrs)
 	}
-	return nil, call.MaybeSent(), err
+	return reply, call, err
 }
 
 // askTimeout is how long a member waits for a visor if it has another to turn to.
@@ -43,15 +46,25 @@ const askTimeout = 1500 * time.Millisecond
 
 // Ask is Try for a member, whose requests are light and can be repeated freely.
 // It gives each visor a turn, until one answers or the deadline has passed.
-func (m Method[Q, R]) Ask(v *Visors, request *Q, deadline env.Instant) (reply *R, err error) {
+func (m Method[Q, R]) Ask(v *Visors, request *Q, deadline env.Instant) (*R, error) {
+	reply, _, err := m.ask(v, request, deadline)
+	return reply, err
+}
+
+// AskForBody is AskSoon for a method whose reply has a body.
+func (m Method[Q, R]) AskForBody(v *Visors, request *Q) (*R, []byte, error) {
+	return m.ask(v, request, v.caller.env.Now().Add(CallTimeout))
+}
+
+func (m Method[Q, R]) ask(v *Visors, request *Q, deadline env.Instant) (*R, []byte, error) {
 	for left := len(v.addrs); ; {
 		until := deadline
 		if left--; left > 0 {
 			until = min(until, v.caller.env.Now().Add(askTimeout))
 		}
-		reply, _, err = m.Try(v, request, until)
+		reply, call, err := m.try(v, request, until)
 		if err == nil || !errs.Transient(err) || left == 0 || v.caller.env.Now() >= deadline {
-			return reply, err
+			return reply, call.Body(), err
 		}
 		v.caller.env.Probe("member turns to another visor")
 	}

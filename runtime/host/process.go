@@ -166,6 +166,14 @@ func (p *Process) Offload(work func()) {
 	p.checkAlive()
 }
 
+// Resume takes the lock for a part of offloaded work. That takes no notice of a caller's context.
+func (p *Process) Resume(part func()) {
+	p.lock(context.Background())
+	defer p.mu.Unlock()
+	p.checkAlive()
+	part()
+}
+
 // unlocked gives way to other tasks while it runs work. It takes the lock back
 // even if work panics, for the task's deferred calls.
 func (p *Process) unlocked(work func()) {

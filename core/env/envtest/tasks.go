@@ -14,6 +14,7 @@ var taskCases = []script{
 	{name: "WaitUntilKeepsItsDeadline", client: envCase.waitUntilKeepsItsDeadline},
 	{name: "SleepLastsItsTime", client: envCase.sleepLastsItsTime},
 	{name: "OffloadGivesWay", client: envCase.offloadGivesWay},
+	{name: "OffloadedWorkResumesAsATask", client: envCase.offloadedWorkResumesAsATask},
 	{name: "MutexIsFair", client: envCase.mutexIsFair},
 	{name: "RandomUsesEveryBit", client: envCase.randomUsesEveryBit},
 }
@@ -45,6 +46,32 @@ func (c envCase) tasksRunOneAtATime() {
 		join()
 	}
 	c.equal(total, tasks*rounds)
+}
+
+func (c envCase) offloadedWorkResumesAsATask() {
+	const tasks, rounds = 4, 20
+	var joins []func()
+	total := 0
+	count := func() {
+		c.Sleep(0)
+		read := total
+		_ = pattern(1000)
+		total = read + 1
+	}
+	for range tasks {
+		joins = append(joins, c.start(func() {
+			c.Offload(func() {
+				for range rounds {
+					c.Resume(count)
+				}
+			})
+			count()
+		}))
+	}
+	for _, join := range joins {
+		join()
+	}
+	c.equal(total, tasks*(rounds+1))
 }
 
 func (c envCase) broadcastWakesAll() {

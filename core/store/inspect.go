@@ -1,0 +1,167 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/ordered"
+)
+
+const (
+	// probeInterval is how often a disk is asked whether it is there, and how full.
+	probeInterval = 5 * time.Second
+	// patience is how long a disk or a piece may fail to be read before it is given up.
+	// A verdict that came too soon would have good pieces replaced and deleted.
+	patience = 45 * time.Second
+)
+
+// suspect is a piece whose state is in doubt.
+type suspect struct {
+	disk  *disk
+	key   Key
+	since env.Instant
+}
+
+func (s *Store) suspected(d *disk, k Key) bool {
+	return slices.ContainsFunc(s.suspects, func(o *suspect) bool { return o.disk == d && o.key == k })
+}
+
+func (s *Store) suspect(d *disk, k Key) {
+	if !s.suspected(d, k) {
+		s.suspects = append(s.suspects, &suspect{d, k, s.env.Now()})
+		s.alarm.Broadcast()
+	}
+}
+
+// runInspector settles suspects, and watches the disks.
+func (s *Store) runInspector() {
+	for probeAt := s.env.Now().Add(probeInterval); ; {
+		known := len(s.suspects)
+		if !env.Await(s.alarm, probeAt, func() bool { return len(s.suspects) > known }) {
+			for _, d := range s.disks {
+				s.probe(d)
+			}
+			s.tidy()
+			probeAt, known = s.env.Now().Add(probeInterval), 0
+		}
+		for i := known; i < len(s.suspects); i++ {
+			if s.settle(s.suspects[i]) {
+				s.suspects, i = slices.Delete(s.suspects, i, i+1), i-1
+			}
+		}
+	}
+}
+
+func (s *Store) probe(d *disk) {
+	if !d.works() {
+		if s.mount(d) == nil {
+			s.env.Log().Info("a disk is in use again", "disk", d.Path)
+		}
+		return
+	}
+	free, err := env.Get(s.env, func() (int64, error) {
+		f, err := d.FS.Open(identityName)
+		if err != nil {
+			return 0, err
+		}
+		_ = f.Close() // nothing was written
+		return d.FS.Free()
+	})
+	switch now := s.env.Now(); {
+	case err == nil:
+		d.free, d.failingSince = free, 0
+	case errors.Is(err, fs.ErrNotExist), d.failingSince != 0 && now.Sub(d.failingSince) >= patience:
+		s.unmount(d, err)
+	case d.failingSince == 0:
+		d.failingSince = now
+	}
+}
+
+// settle reports whether a suspect's state is known now.
+func (s *Store) settle(doubt *suspect) (known bool) {
+	d, k := doubt.disk, doubt.key
+	s.exclusively(d, k, func() {
+		if known = d.stateOf(k) == absent || s.check(d, k) == nil; !known && s.env.Now().Sub(doubt.since) >= patience {
+			s.condemn(d, k, errors.New("it cannot be read"))
+			known = true // until the scrubber comes by
+		}
+	})
+	return known
+}
+
+// check reads a piece and records what it finds. It fails if the disk does, and nothing
+// is known then. The caller has the piece to itself.
+func (s *Store) check(d *disk, k Key) error {
+	was := d.stateOf(k)
+	err := env.Do(s.env, func() error {
+		if err := Verify(d.FS, k); err != nil || was == valid {
+			return err
+		}
+		return d.FS.SyncDir(path.Dir(k.Path)) // its commit may have got no further
+	})
+	switch {
+	case err == nil && was != valid:
+		s.env.Probe("store finds a doubtful piece sound")
+		s.note(d, k, valid)
+	case errors.Is(err, fs.ErrNotExist):
+		s.note(d, k, absent)
+	case errors.Is(err, errCorrupt):
+		s.condemn(d, k, err)
+	default:
+		return err
+	}
+	return nil
+}
+
+func (s *Store) condemn(d *disk, k Key, why error) {
+	if d.stateOf(k) == valid {
+		s.env.Probe("store finds a damaged piece")
+		s.env.Log().Warn("a piece is damaged, and will be made again from the others", "disk", d.Path, "piece", k.File(), "cause", why)
+		s.totals.DamagedPieces++
+		s.note(d, k, invalid)
+	}
+}
+
+// runScrubber reads every piece once in each interval, or as often as its rate allows. Each
+// lap begins at random, so that a store which restarts often still gets to all.
+func (s *Store) runScrubber() {
+	type object struct {
+		disk *disk
+		path string
+	}
+	for {
+		var lap []object
+		for _, d := range s.disks {
+			for _, path := range ordered.Keys(d.objects) {
+				lap = append(lap, object{d, path})
+			}
+		}
+		if len(lap) == 0 {
+			s.env.Sleep(min(s.settings.ScrubInterval, time.Minute))
+			continue
+		}
+		first := s.env.Random() % uint64(len(lap))
+		for _, o := range slices.Concat(lap[first:], lap[:first]) {
+			bytes := s.scrub(o.disk, o.path)
+			s.env.Sleep(max(s.settings.ScrubInterval/time.Duration(len(lap)+1), time.Duration(bytes*int64(time.Second)/int64(s.settings.ScrubRate))))
+		}
+	}
+}
+
+func (s *Store) scrub(d *disk, path string) (bytes int64) {
+	for _, h := range slices.Clone(d.objects[path]) {
+		k := Key{path, h.size, h.part}
+		s.exclusively(d, k, func() {
+			if d.stateOf(k) != absent && s.check(d, k) != nil {
+				s.suspect(d, k)
+			}
+		})
+		bytes += k.bytes()
+	}
+	s.totals.ScrubbedBytes += uint64(bytes)
+	return bytes
+}

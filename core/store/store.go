@@ -1,0 +1,143 @@
+// Package store is the role that holds pieces of the archive on its own disks, for a
+// site without a shared file system. It decides nothing: it says what it has, serves
+// what passes its checksums, and makes and deletes pieces as the planner orders.
+//
+// This package is implementation and may change.
+package store
+
+import (
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/class"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Endpoint is where a store listens.
+const Endpoint = "store"
+
+// Store is a running store.
+type Store struct {
+	env      env.Env
+	settings settings.Store
+	caller   *wire.Caller
+	visors   *wire.Visors
+
+	cluster, id uint64
+	address     string
+	disks       []*disk
+	uploads     map[uint64]*upload
+	load        load
+
+	term    uint64 // the highest that the catalog has named
+	session *session
+	leaving bool
+	fault   error // why no planner hears of it
+
+	litter   []*draft // that could not be removed
+	suspects []*suspect
+	changed  env.Cond // a piece or a worker is free again, or an order has ended
+	news     env.Cond // there is something for the planner
+	alarm    env.Cond // a disk or a piece should be looked at
+	totals   *wire.Status
+}
+
+// Start blocks until the store knows its cluster and has listed its disks. It fails
+// if one is another cluster's, or has other things on it.
+func Start(e env.Env, s settings.Store, disks []Disk, visors []env.Addr) (*Store, error) {
+	if _, err := class.ParseLabels(s.Labels); err != nil {
+		return nil, err
+	}
+	st := &Store{
+		env: e, settings: s, caller: wire.NewCaller(e), uploads: map[uint64]*upload{}, totals: &wire.Status{},
+		changed: e.NewCond(), news: e.NewCond(), alarm: e.NewCond(),
+	}
+	st.visors = wire.NewVisors(st.caller, visors)
+	if _, err := wire.Persist(e, "the visor", st.findPlanner); err != nil {
+		return nil, err
+	}
+	for _, d := range disks {
+		st.disks = append(st.disks, &disk{Disk: d})
+	}
+	for _, d := range st.disks {
+		if err := st.mount(d); errors.Is(err, errForeign) {
+			return nil, fmt.Errorf("%s: %w", d.Path, err)
+		}
+	}
+	server, err := wire.Listen(e, Endpoint)
+	if err != nil {
+		return nil, err
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(server.Addr()))
+	st.id, st.address = uint64(hash.Sum32()), string(server.Addr())
+	wire.WritePiece.HandleInOrder(server, st.takeWrite)
+	wire.ReadPiece.HandleWithBody(server, st.read)
+	wire.Holdings.Handle(server, st.holdings)
+	wire.Summon.Handle(server, st.summon)
+	wire.HandleStatus(server, st.Status)
+	e.Go("attend", st.runSessions)
+	e.Go("inspector", st.runInspector)
+	e.Go("scrubber", st.runScrubber)
+	return st, nil
+}
+
+// Drain tells the planner that the store is stopping, so that it waits for its return.
+func (s *Store) Drain() {
+	s.leaving = true
+	s.news.Broadcast()
+	env.Await(s.changed, s.env.Now().Add(wire.CallTimeout/2), func() bool { return s.session == nil || s.session.left })
+}
+
+// Reload takes from to the pace of scrubbing. The rest stays as it was at the start.
+func (s *Store) Reload(to settings.Store) {
+	s.settings.ScrubInterval, s.settings.ScrubRate = to.ScrubInterval, to.ScrubRate
+}
+
+// Status returns the store's account of itself. It does not block.
+func (s *Store) Status() *wire.Status {
+	status := &wire.Status{PulledBytes: s.totals.PulledBytes, FailedWrites: s.totals.FailedWrites, ScrubbedBytes: s.totals.ScrubbedBytes, DamagedPieces: s.totals.DamagedPieces}
+	for _, d := range s.disks {
+		status.Files, status.StoredBytes = status.Files+uint64(d.count), status.StoredBytes+uint64(d.used)
+	}
+	if status.Problem = s.problem(); s.fault != nil {
+		status.Problem = wire.Text("no planner hears of it: " + s.fault.Error())
+	}
+	return status
+}
+
+func (s *Store) problem() string {
+	if i := slices.IndexFunc(s.disks, func(d *disk) bool { return !d.works() }); i >= 0 {
+		return wire.Text(fmt.Sprintf("the disk %s is out of use: %v", s.disks[i].Path, s.disks[i].fault))
+	}
+	return ""
+}
+
+// load counts reads and writes. Transfers take no worker: they wait for other stores' workers.
+type load struct {
+	busy, waiting int
+	overloaded    bool
+}
+
+// work runs a job once a worker is free.
+func (s *Store) work(job func()) {
+	l, workers := &s.load, s.settings.Workers
+	for l.waiting++; l.busy >= workers; {
+		s.changed.Wait()
+	}
+	l.waiting, l.busy = l.waiting-1, l.busy+1
+	l.judge(workers)
+	job()
+	l.busy--
+	l.judge(workers)
+	s.changed.Broadcast()
+}
+
+// judge turns the report on above three quarters of the workers, and off below half.
+func (l *load) judge(workers int) {
+	l.overloaded = 4*l.busy > 3*workers || l.overloaded && 2*l.busy >= workers
+}

@@ -1,0 +1,135 @@
+package visor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// With stores, the catalog has the end of each manifest log. It is too small for all, so
+// logs are trimmed to what the two newest checkpoints both cover. Either of those, and the
+// logs, then have the whole manifest.
+const (
+	headPrefix       = "head/"       // LogHead, by the log's name
+	recordPrefix     = "record/"     // a line, by the log's name and its number
+	checkpointPrefix = "checkpoint/" // CheckpointEntry
+)
+
+func recordKey(log string, seq uint64) string { return numberKey(recordPrefix+log+"/", seq) }
+
+func headOf(t *txn, log string) *wire.LogHead {
+	return cmp.Or(get[wire.LogHead](t, headPrefix+log), &wire.LogHead{Name: log})
+}
+
+func (v *Visor) listManifest(*wire.Empty) (*wire.ManifestReply, error) {
+	return view(v, func(t *txn) (*wire.ManifestReply, error) {
+		reply := &wire.ManifestReply{Logs: all[wire.LogHead](t, headPrefix)}
+		for _, item := range t.page(checkpointPrefix, "", listPage) {
+			reply.Checkpoints = append(reply.Checkpoints, item.Key[len(checkpointPrefix):])
+		}
+		return reply, nil
+	})
+}
+
+// appendRecords may be repeated. A log has one writer, who sends nothing else under those numbers.
+func (v *Visor) appendRecords(request *wire.AppendRecordsRequest) (*wire.Empty, error) {
+	return change(v, func(t *txn) (*wire.Empty, error) {
+		head := headOf(t, request.Log)
+		switch {
+		case request.Cluster != t.root.Cluster:
+			return nil, errs.New(errs.WrongCluster, "the log is of another catalog")
+		case head.Records < request.After || len(request.Lines) > 2:
+			return nil, errs.New(errs.InvalidArgument, "log %s has %d records, and cannot take %d after %d", head.Name, head.Records, len(request.Lines), request.After)
+		case head.Records > request.After:
+			return &wire.Empty{}, nil
+		}
+		for _, line := range request.Lines {
+			head.Records++
+			t.writes = append(t.writes, env.Write{Op: env.Put, Key: recordKey(head.Name, head.Records), Value: line})
+		}
+		t.put(headPrefix+head.Name, head, 0)
+		return &wire.Empty{}, nil
+	})
+}
+
+// recordsPage bounds an answer. The record of a merge can have 60 KiB.
+const recordsPage = 256
+
+func (v *Visor) readRecords(request *wire.ReadRecordsRequest) (*wire.ReadRecordsReply, []byte, error) {
+	var lines []byte
+	reply, err := view(v, func(t *txn) (*wire.ReadRecordsReply, error) {
+		items := t.page(recordPrefix+request.Log+"/", recordKey(request.Log, request.After), recordsPage)
+		lines = nil
+		for _, item := range items {
+			lines = append(lines, item.Value...)
+		}
+		// Read last, this tells of any trimming that has thinned out the lines.
+		return &wire.ReadRecordsReply{Head: headOf(t, request.Log), More: len(items) == recordsPage}, nil
+	})
+	return reply, lines, err
+}
+
+func (v *Visor) addCheckpoint(entry *wire.CheckpointEntry) (*wire.Empty, error) {
+	reply, err := change(v, func(t *txn) (*wire.Empty, error) {
+		kept, heads := all[wire.CheckpointEntry](t, checkpointPrefix), all[wire.LogHead](t, headPrefix)
+		if !slices.ContainsFunc(kept, func(c *wire.CheckpointEntry) bool { return c.Name == entry.Name }) {
+			kept = keepCheckpoint(t, kept, entry, heads)
+		}
+		if len(kept) == 2 {
+			trim(t, heads, kept[0].Covers, kept[1].Covers)
+		}
+		return &wire.Empty{}, nil
+	})
+	v.promptPlanner()
+	return reply, err
+}
+
+// keepCheckpoint returns the two furthest, and discards the other. One that is no further
+// than those is not taken, so a late copy of a request brings none back that was discarded.
+func keepCheckpoint(t *txn, kept []*wire.CheckpointEntry, entry *wire.CheckpointEntry, heads []*wire.LogHead) []*wire.CheckpointEntry {
+	reach := func(c *wire.CheckpointEntry) (records uint64) {
+		for _, n := range c.Covers {
+			records += n
+		}
+		return records
+	}
+	slices.SortStableFunc(kept, func(a, b *wire.CheckpointEntry) int { return cmp.Compare(reach(a), reach(b)) })
+	gap := slices.ContainsFunc(heads, func(head *wire.LogHead) bool { return entry.Covers[head.Name] < head.Trimmed })
+	if gap || len(kept) > 0 && reach(entry) <= reach(kept[len(kept)-1]) {
+		bury(t, manifest.Dir, entry.Name)
+		return kept
+	}
+	t.put(checkpointPrefix+entry.Name, entry, 0)
+	if len(kept) == 2 {
+		t.remove(env.Delete, checkpointPrefix+kept[0].Name)
+		bury(t, manifest.Dir, kept[0].Name)
+		kept = kept[1:]
+	}
+	return append(kept, entry)
+}
+
+// trim does as much as one change has room for. Keys go by their prefixes, and so in
+// blocks of a power of 16.
+func trim(t *txn, heads []*wire.LogHead, one, other manifest.Positions) {
+	const room = env.MaxWrites - 2 // for a head, and the root
+	for _, head := range heads {
+		upTo := min(one[head.Name], other[head.Name])
+		if upTo <= head.Cleared || len(t.writes) >= room {
+			continue
+		}
+		for head.Trimmed = max(head.Trimmed, upTo); head.Cleared < upTo && len(t.writes) < room; {
+			first, digits := head.Cleared+1, 0
+			for first%(16<<(4*digits)) == 0 && first+16<<(4*digits)-1 <= upTo {
+				digits++
+			}
+			key := recordKey(head.Name, first)
+			t.remove(env.DeletePrefix, key[:len(key)-digits])
+			head.Cleared += 1 << (4 * digits)
+		}
+		t.put(headPrefix+head.Name, head, 0)
+	}
+}

@@ -1,0 +1,173 @@
+package scenarios
+
+import (
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/class"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+func levelOfClass(expression string) int {
+	c, _ := class.Parse(expression, "")
+	return c.Level()
+}
+
+// noteClass keeps the lowest level that any object may have been held to. A planner goes by the
+// class that it last heard of, and a grapher by the planner.
+func (cl *cluster) noteClass(expression string) {
+	if level := levelOfClass(expression); expression != "" && level < cl.leastLevel {
+		cl.leastLevel = level
+		cl.archiveDamaged = cl.archiveDamaged || cl.storeDamage > level
+	}
+}
+
+// noteStoreDamage counts a fault that may have taken a piece of any object. Up to the lowest
+// level of any class, that excuses nothing.
+func (cl *cluster) noteStoreDamage() {
+	cl.storeDamage++
+	cl.archiveDamaged = cl.archiveDamaged || cl.storeDamage > cl.leastLevel
+}
+
+// noteLoss excuses a planner for counting on pieces until the faults have ended, and it has had time to hear.
+func (s *shelves) noteLoss(pieces []found) {
+	for _, p := range pieces {
+		s.lost = append(s.lost, lostPiece{p, max(s.Faults.End(), s.world.Now()) + 3*wire.SessionTime + 2*s.Shape.Store.ScrubInterval})
+	}
+}
+
+// believable returns the pieces of an object that are on a disk, or may be believed to be.
+func (s *shelves) believable(object string, view func(*sim.Disk) env.FS) []found {
+	pieces := s.piecesOf(object, view)
+	for _, p := range s.lost {
+		if p.Path == object && s.world.Now() < p.until {
+			pieces = append(pieces, p.found)
+		}
+	}
+	return pieces
+}
+
+// wanted reports whether an object has been recorded, and nothing has deleted it since.
+func (s *shelves) wanted(object string) bool {
+	if file, ok := archive.ParseFileName(path.Base(object)); ok && !s.buried[object] {
+		for _, n := range Stories {
+			if life := (lifeKey{n, s.incarnation(n)}).inManifest(); life.Dir() == path.Dir(object) && life.Incarnation == file.Incarnation {
+				return slices.ContainsFunc(s.durableIndex().Files(life, event.Always), func(f manifest.File) bool { return f.Path == object })
+			}
+		}
+	}
+	item, _ := s.catalog.Direct().Get("checkpoint/" + path.Base(object))
+	return item.Revision != 0
+}
+
+// watchedDisk is a store's, and judges each piece that comes or goes.
+type watchedDisk struct {
+	env.FS
+	shelves *shelves
+	place   found
+}
+
+func (d watchedDisk) Rename(from, to string) error {
+	err := d.FS.Rename(from, to)
+	p, s := d.place, d.shelves
+	var isPiece bool
+	if p.Key, isPiece = store.ParseFile(to); isPiece && err == nil && !s.sound(p) && store.Verify(p.disk.FS(), p.Key) == nil {
+		s.world.Fail(violation(CheckRedundancy, "%s has made %s of other bytes than were written", p.host.host.Name(), to))
+	}
+	return err
+}
+
+func (d watchedDisk) Remove(file string) error {
+	p, s := d.place, d.shelves
+	var isPiece bool
+	p.Key, isPiece = store.ParseFile(file)
+	counted := isPiece && !s.buried[p.Path] && s.sound(p)
+	err := d.FS.Remove(file)
+	if counted && !s.archiveDamaged && s.wanted(p.Path) {
+		left := s.believable(p.Path, (*sim.Disk).FS)
+		if level := levelOf(left); level < s.leastLevel && level < levelOf(append(left, p)) {
+			s.world.Fail(violation(CheckRedundancy, "%s deletes %s, which leaves the object able to lose %d stores, and its class %d", p.host.host.Name(), file, level, s.leastLevel))
+		}
+	}
+	return err
+}
+
+// checkConfirmed makes sure that a file has its redundancy, durably, when it is recorded.
+func (s *shelves) checkConfirmed(r manifest.Record) error {
+	if r.Op != manifest.OpPublish || s.archiveDamaged || s.incarnation(StoryName{*r.Chronicle, *r.Story}) != r.Incarnation {
+		return nil
+	}
+	if level := levelOf(s.believable(r.File, (*sim.Disk).Durable)); level < s.leastLevel {
+		return violation(CheckRedundancy, "%s is recorded when it can lose %d stores, and its class %d", r.File, level, s.leastLevel)
+	}
+	return nil
+}
+
+// checkClasses makes sure that every live file and checkpoint meets its class, with nothing to spare.
+func (s *shelves) checkClasses(x *manifest.Index, checkpoints []manifest.Checkpoint) error {
+	highest := 0
+	items, _ := s.catalog.Direct().List("class/", "", maxHosts)
+	classes := map[string]class.Class{}
+	for _, item := range items {
+		given, _ := wire.Unmarshal[wire.Class](item.Value)
+		classes[item.Key], _ = class.Parse(given.Expression, given.Mode)
+		highest = max(highest, classes[item.Key].Level())
+	}
+	for _, c := range checkpoints {
+		if err := s.checkClass(c.Path(), class.Copies(highest+1)); err != nil {
+			return err
+		}
+	}
+	for _, n := range Stories {
+		c, own := classes["class/"+name.Escape(n.Chronicle)+"/"]
+		if !own {
+			c = classes["class/"]
+		}
+		for _, f := range x.Files(lifeKey{n, s.incarnation(n)}.inManifest(), event.Span{Start: s.floor(n), End: event.Always.End}) {
+			if err := s.checkClass(f.Path, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *shelves) checkClass(object string, c class.Class) error {
+	pieces := s.piecesOf(object, (*sim.Disk).FS)
+	var where []string
+	var labels class.Labels
+	faulty, coded := false, false
+	for _, p := range pieces {
+		_, number := roleOf(p.host.host.Name())
+		where, labels, coded = append(where, fmt.Sprint(p.Part, " on ", p.host.host.Name())), labels|1<<(number%2), coded || p.Part != class.Copy
+		faulty = faulty || s.marked(p.disk) || s.storeDamage > 0 && !s.sound(p)
+	}
+	regular := len(slices.DeleteFunc(s.inService(), func(m *machine) bool { return s.marked(m.disk) && (m.spare == nil || s.marked(m.spare)) }))
+	want := c.Level() + 1
+	if c.Width() > 0 && (coded || regular >= c.Slots()+c.Level()) {
+		want = c.Slots()
+	}
+	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && labels != 3 {
+		return violation(CheckLive, "%s does not meet the class %v: it has %s, and damaged or marked ones: %v", object, c, strings.Join(where, ", "), faulty)
+	}
+	return nil
+}
+
+func (s *shelves) marked(d *sim.Disk) bool {
+	var identity struct{ ID uint64 }
+	if s.root().GetStanding() == 0 || !s.marks || json.Unmarshal(contentOf(d.FS(), "%disk.json"), &identity) != nil {
+		return false
+	}
+	item, _ := s.catalog.Direct().Get(fmt.Sprintf("mark/%016x", identity.ID))
+	return item.Revision != 0
+}
