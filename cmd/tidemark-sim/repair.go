@@ -52,8 +52,9 @@ func (o repairOptions) run(ctx context.Context, out io.Writer) (err error) {
 	}
 	fmt.Fprintf(table, "Two of %d stores are lost. Of %d objects in class %s, %d are endangered (%.1f GB).\n",
 		o.Stores, o.Objects, o.Class, bound.Endangered, float64(bound.Bytes)/1e9)
-	fmt.Fprintf(table, "The bound is %.2f s: all links in %.2f, busiest source %.2f, largest object %.2f, write caps %.2f.\n\n",
+	fmt.Fprintf(table, "The bound is %.2f s: all links in %.2f, busiest source %.2f, largest object %.2f, write caps %.2f.\n",
 		bound.Seconds, bound.Inbound, bound.Source, bound.Largest, bound.Caps)
+	fmt.Fprintf(table, "While a third store flaps it is %.2f s.\n\n", bound.Flapping)
 	fmt.Fprintf(table, "%-16s%-10s%12s%12s%14s\n", "policy", "flapping", "seconds", "paused", "rest / bound")
 	var results []repairsim.Result
 	for _, flapping := range []bool{false, true} {

@@ -200,7 +200,7 @@ func (p *Planner) cancelOverdue(o *object) {
 		switch c := j.piece(); {
 		case c == nil && j.kind == Transfer:
 			p.setPiece(o, j.target.disk, j.target.part, Invalid)
-		case c != nil && c.deleting:
+		case c != nil && c.deleting && j.kind == Delete:
 			c.valid, c.deleting = false, false
 		}
 		p.end(j, TimedOut)

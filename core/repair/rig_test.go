@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -191,7 +192,7 @@ func (r *rig) layout(path string) string {
 
 // use says how full a store is, in percent.
 func (r *rig) use(id uint64, percent float64) {
-	r.Update(r.now, id, Load{Disks: []Space{{diskSize, int64(percent / 100 * diskSize)}}})
+	r.Update(r.now, id, Load{Disks: []Space{{diskSize, int64(math.Ceil(percent / 100 * diskSize))}}})
 }
 
 func (r *rig) tickAt(now env.Instant) []Order {

@@ -135,6 +135,16 @@ func (c *Cluster) pieces(object int) []class.Piece {
 	return pieces
 }
 
+// flapperHoldings returns the flapping store's pieces, in the order of its reports.
+func (c *Cluster) flapperHoldings() (holdings []holding) {
+	for i, store := range c.holders {
+		if store == flapper {
+			holdings = append(holdings, holding{i / c.Class.Slots(), c.Class.Part(i % c.Class.Slots())})
+		}
+	}
+	return holdings
+}
+
 // endangered returns what is left of each object that the loss endangers.
 func (c *Cluster) endangered() map[int][]class.Piece {
 	found := map[int][]class.Piece{}
@@ -159,13 +169,18 @@ type Bound struct {
 	Source  float64 `json:"source"`  // what the most needed store must send, over its link
 	Largest float64 `json:"largest"` // the largest object, over its destination's link
 	Caps    float64 `json:"caps"`    // the latency of as many waves of transfers as the write cap forces
+
+	// Flapping is the bound while a third store flaps. It allows also for the
+	// pieces on that store, which cannot be read before it has reported them.
+	Flapping float64 `json:"seconds_flapping"`
 }
 
 // Bound works out the bound.
 func (c *Cluster) Bound() (b Bound) {
 	sends := make([]int64, c.Stores)
 	var largest int64
-	for object, left := range c.endangered() {
+	endangered := c.endangered()
+	for object, left := range endangered {
 		size := c.sizes[object]
 		b.Endangered, b.Bytes, largest = b.Endangered+1, b.Bytes+size, max(largest, size)
 		for _, p := range left {
@@ -179,6 +194,14 @@ func (c *Cluster) Bound() (b Bound) {
 	b.Largest = float64(largest) / c.Bandwidth
 	b.Caps = math.Ceil(float64(b.Endangered)/atOnce) * latency.Seconds()
 	b.Seconds = max(b.Inbound, b.Source, b.Largest, b.Caps)
+	b.Flapping = b.Seconds
+	holdings := c.flapperHoldings()
+	for i, h := range holdings {
+		if endangered[h.object] != nil {
+			reported := time.Duration(i*reportSteps/len(holdings)) * registerTime / reportSteps
+			b.Flapping = max(b.Flapping, reported.Seconds()+float64(c.sizes[h.object])/c.Bandwidth)
+		}
+	}
 	return b
 }
 
@@ -207,8 +230,12 @@ func (c *Cluster) Run(ctx context.Context, policy Policy, flapping bool) (Result
 		}
 	}
 	result.Seconds, result.Transfers = r.now.Sub(start).Seconds(), r.planner.Stats().Transfers.Succeeded
-	if bound := c.Bound().Seconds; bound > 0 {
-		result.Ratio = (result.Seconds - result.Paused) / bound
+	bound := c.Bound()
+	if flapping {
+		bound.Seconds = bound.Flapping
+	}
+	if bound.Seconds > 0 {
+		result.Ratio = (result.Seconds - result.Paused) / bound.Seconds
 	}
 	return result, nil
 }

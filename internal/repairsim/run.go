@@ -58,14 +58,14 @@ type flap struct {
 func newRun(c *Cluster, policy Policy) *run {
 	s := policy.settings()
 	r := &run{
-		Cluster: c, now: 1, endangered: c.endangered(), flap: flap{next: repair.Forever},
+		Cluster: c, now: 1, endangered: c.endangered(), flap: flap{next: repair.Forever, holdings: c.flapperHoldings()},
 		used: make([]int64, c.Stores), in: make([]float64, c.Stores), out: make([]float64, c.Stores),
 	}
 	r.planner = repair.New(s, rand.NewPCG(c.Seed, 1).Uint64, r.now)
 	r.planner.SetClasses(func(string) class.Class { return c.Class })
 	for object, size := range c.sizes {
 		for _, p := range c.pieces(object) {
-			r.account(p.Store, holding{object, p.Part}, p.Part.Bytes(size))
+			r.used[p.Store] += p.Part.Bytes(size)
 		}
 	}
 	for id := range uint64(c.Stores) {
