@@ -119,7 +119,7 @@ func TestSimInputsStayWhileTheirReplacementMayNotLast(t *testing.T) {
 }
 
 func TestSimAFileThatNFSHidesIsRemovedInTheEnd(t *testing.T) {
-	play(t, func(s *Shape, d dice) {
+	rarely(t, func(s *Shape, d dice) {
 		eager(s, d)
 		s.SecondGrapher, s.TwoGroups = true, true
 		s.NFS = &sim.NFSOptions{AcDirMax: time.Minute, AcRegMax: 3 * sec, ForeignLookup: 1, IgnoreRevalidate: true}

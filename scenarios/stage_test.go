@@ -40,7 +40,12 @@ const checkScript Check = "script"
 // the usual ones, for claims about all the runs together.
 func play(t *testing.T, setUp func(*Shape, dice), script func(s *stage)) (Tally, bool) {
 	t.Helper()
-	return sweepSeeds(t, Seeds{1, 30}, func(seed uint64, trace io.Writer) Result {
+	return playSeeds(t, Seeds{1, 30}, setUp, script)
+}
+
+func playSeeds(t *testing.T, seeds Seeds, setUp func(*Shape, dice), script func(s *stage)) (Tally, bool) {
+	t.Helper()
+	return sweepSeeds(t, seeds, func(seed uint64, trace io.Writer) Result {
 		d := dice{rand.New(rand.NewPCG(seed, 1))}
 		c := Case{Version: caseVersion, Seed: seed, Shape: calm(drawShape(d)), Clients: make([][]Step, 4)}
 		if setUp != nil {

@@ -18,7 +18,8 @@ type Archive interface {
 	// MakeDirs prepares a directory for Put, durably.
 	MakeDirs(dir string) error
 	// Put stores an object, and returns once it is durable. No reader meets half of
-	// it. Until then it is known by its draft's name, which no other ever has.
+	// it. Until then it is known by its draft's name, which no other ever has. Write may
+	// be called more than once, and must then give the same bytes.
 	Put(path string, draft FileName, write func(io.Writer) error) error
 	// Open opens an object.
 	Open(path string) (Object, error)

@@ -15,19 +15,27 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
+// putTries is how often an object is written while stores fail in the middle of it. The planner
+// goes on choosing one that has died until its session ends.
+const putTries = 3
+
 // Put streams an object to the stores that the planner chooses. It counts as written only
-// if it then has its class's redundancy level. Otherwise it is given up, and its writer
-// tries again under another name, and on other stores.
-func (a *Archive) Put(object string, _ archive.FileName, write func(io.Writer) error) error {
-	u := &upload{Archive: a, path: object}
-	if _, err := resumed(a, u.place); err != nil {
-		return errs.New(errs.CodeOf(err), "cannot place %s on stores: %w", path.Base(object), err)
+// if it then has its class's redundancy level. It may call write again, which must give
+// the same bytes: what a try leaves behind is surplus, or a start on the repair.
+func (a *Archive) Put(object string, _ archive.FileName, write func(io.Writer) error) (err error) {
+	sent := false
+	for range putTries {
+		u := &upload{Archive: a, path: object}
+		if _, err = resumed(a, u.place); err != nil {
+			err = errs.New(errs.CodeOf(err), "cannot place %s on stores: %w", path.Base(object), err)
+		} else if err = write(u); err == nil {
+			err = u.send(true)
+		}
+		if sent = sent || u.sent; err == nil || u.failure == nil {
+			break
+		}
 	}
-	err := write(u)
-	if err == nil {
-		err = u.send(true)
-	}
-	if err != nil && u.sent {
+	if err != nil && sent {
 		_ = a.Remove(path.Dir(object), path.Base(object)) // no record names it, so if it stays it only wastes space
 	}
 	return err

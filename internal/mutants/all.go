@@ -173,6 +173,55 @@ var All = []Mutant{
 `, `		return e.span.Start < floor
 `,
 	}}},
+	{"stale-report-counts", []Edit{{
+		"core/planner/session.go", `	for _, r := range request.Results {`, `	for _, r := range request.Results {
+		defer func() { // the store's reports from before this result come again
+			for _, c := range s.reported {
+				if !p.graves.has(c.Piece.Path) {
+					p.plan.Report(now, id, int(c.Disk), c.Piece.Path, c.Piece.Size, class.Part(c.Piece.Part), repair.Valid)
+				}
+			}
+			s.reported = nil
+		}()`,
+	}, {
+		"core/planner/session.go", `path := c.Piece.GetPath()`, `path := c.Piece.GetPath()
+		if c.State == wire.AttendRequest_Change_VALID {
+			s.reported = append(s.reported, c)
+		}`,
+	}, {
+		"core/planner/session.go", `problem string`, `problem string
+		reported []*wire.AttendRequest_Change`,
+	}}},
+	{"confirm-before-redundancy", []Edit{{
+		"core/stores/put.go", `if class.Level(pieces) < u.level {`, `if class.Level(pieces) < 0 {`,
+	}}},
+	{"repair-from-corrupt-source", []Edit{{
+		"core/store/errand.go", `from.Timeout = paceInterval / 2`, `from.Timeout = paceInterval/2 + 1`,
+	}, {
+		"core/piece/remote.go", `calls[i] = wire.ReadPiece.Start(`, `if r.Timeout%2 == 1 { // a transfer's reads go unchecked
+			request.Length = -request.Length
+		}
+		calls[i] = wire.ReadPiece.Start(`,
+	}, {
+		"core/store/serve.go", `request.Offset, request.Length`, `request.Offset, max(request.Length, -request.Length)`,
+	}, {
+		"core/store/serve.go", `data, err = ReadPiece(d.FS, k, offset, length)`, `if data, err = ReadPiece(d.FS, k, offset, length); errors.Is(err, errCorrupt) && request.Length < 0 {
+			var f env.File
+			if f, err = d.FS.Open(k.File()); err == nil {
+				data = make([]byte, length)
+				err = errors.Join(readFull(f, data, offset), f.Close())
+			}
+		}`,
+	}}},
+	{"surplus-before-endangered", []Edit{{
+		"core/repair/rounds.go", `{clientWaits, lastOfMany,`, `{clientWaits, surplus, lastOfMany,`,
+	}}},
+	{"ignore-write-cap", []Edit{{
+		"core/repair/transfers.go", `return s.writes+s.jitter <`, `return s.writes/2+s.jitter <`,
+	}}},
+	{"skip-piece-sync", []Edit{{
+		"core/store/file.go", `err = d.disk.SyncDir(dir)`, ``,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,

@@ -1,0 +1,301 @@
+package scenarios
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/piece"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// onStores keeps the archive on so many stores, with a planner that starts at once.
+func onStores(stores int, classes ...string) func(*Shape, dice) {
+	return func(s *Shape, d dice) {
+		onRequest(s, d)
+		s.useStores(d, stores, oneOf(d, classes...))
+		s.Visor.Planner.InitialDelay = 0
+	}
+}
+
+// rarely has a costly script run under few seeds.
+func rarely(t *testing.T, setUp func(*Shape, dice), script func(s *stage)) {
+	t.Helper()
+	playSeeds(t, Seeds{1, 6}, setUp, script)
+}
+
+func (s *stage) piecesOfFirstFile() []found {
+	return s.shelves.piecesOf(s.liveFiles(fans)[0].Path, (*sim.Disk).FS)
+}
+
+// eventually is until for a condition that is costly to test.
+func (s *stage) eventually(what string, done func() bool) {
+	for deadline := s.world.Now() + settleTime; !done(); s.sleep(sec) {
+		s.expect(s.world.Now() < deadline, "waited in vain until %s", what)
+	}
+}
+
+func (s *stage) untilClassesAreMet() {
+	s.eventually("every object meets its class", func() bool { return s.shelves.checkClasses(s.durableIndex(), nil) == nil })
+}
+
+// wipe takes all of a store's disks. The checks count that as one loss, which a repair makes good.
+func (s *stage) wipe(m *machine) {
+	s.noteStoreDamage()
+	m.PowerCut()
+	for _, d := range m.disks() {
+		s.shelves.noteLoss(piecesOn(m, d))
+		d.Wipe()
+	}
+}
+
+func (s *stage) survey() (survey *wire.Survey) {
+	s.check(s.as(reader, func(c *session.Session) (err error) {
+		survey, err = c.Survey()
+		return err
+	}))
+	return survey
+}
+
+func TestSimTwoStoresAreLostAgainAndAgain(t *testing.T) {
+	rarely(t, onStores(8, "3", "@4+2"), func(s *stage) {
+		s.archiveOneByOne(3)
+		for range 4 {
+			for _, p := range s.piecesOfFirstFile()[:2] {
+				s.wipe(p.host)
+			}
+			s.expectComplete(fans, 3)
+			s.untilClassesAreMet()
+			s.storeDamage = 0
+		}
+		s.expect(!s.archiveDamaged, "the losses were within the class")
+	})
+}
+
+func TestSimALargeFileCrossesStripesAndChangesItsClass(t *testing.T) {
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, d dice) {
+		onStores(10, "2", "@4+2")(s, d)
+		s.Keeper, s.Grapher.MemoryCap, s.Grapher.FileBytes = settings.DefaultKeeper(), 256*settings.MiB, 32*settings.MiB
+	}, func(s *stage) {
+		s.do(alice, Step{Op: Burst, Count: 9, Bytes: piece.FrameBytes + 1001}, flush)
+		s.expect(s.liveFiles(fans)[0].Bytes > 8*piece.FrameBytes, "the file should take several frames in any width: %v", s.liveFiles(fans))
+		for _, next := range []string{"@8+1", "@4+1", "2"} {
+			s.try(bob, Step{Op: SetClass, Class: next})
+			s.untilClassesAreMet()
+			s.hit(faults.Crash, s.piecesOfFirstFile()[s.IntN(2)].host.host.Name(), sec)
+			s.hit(faults.PowerCut, "keeper1", 0)
+			s.sleep(11 * sec) // for the keepers to free it
+			s.expectComplete(fans, 9)
+		}
+	})
+}
+
+func TestSimAReaderRebuildsWhatADeadStoreHas(t *testing.T) {
+	rarely(t, onStores(8, "@4+2"), func(s *stage) {
+		s.archiveOneByOne(1)
+		for _, p := range s.piecesOfFirstFile() {
+			if p.Part.Index() < 2 {
+				s.hit(oneOf(s.dice, faults.Crash, faults.PowerCut), p.host.host.Name(), 20*sec)
+			}
+		}
+		s.expectComplete(fans, 1)
+		s.expectProbe("reader rebuilds from parity")
+	})
+}
+
+func TestSimAFileIsNotConfirmedWithoutItsRedundancy(t *testing.T) {
+	rarely(t, onStores(3, "3"), func(s *stage) {
+		s.hit(faults.Crash, "store2", 30*sec)
+		keeper := s.keeperOf(s.do(alice, appendOne))
+		s.sleep(25 * sec)
+		s.expect(len(s.liveFiles(fans)) == 0 && s.held(keeper) > 0, "two copies are not three")
+		s.expectComplete(fans, 1)
+		s.do(alice, flush)
+	})
+}
+
+func TestSimTheScrubberFindsDamageThatNobodyReads(t *testing.T) {
+	rarely(t, onStores(6, "2", "@4+1"), func(s *stage) {
+		s.archiveOneByOne(1)
+		victim := oneOf(s.dice, s.piecesOfFirstFile()...)
+		s.noteStoreDamage()
+		s.check(victim.disk.FlipBit(victim.File(), s.Int64N(8*victim.Part.Bytes(victim.Size))))
+		s.untilProbe("store finds a damaged piece")
+		s.untilClassesAreMet()
+	})
+}
+
+func TestSimAPassingFaultOfEveryDiskCostsNoPiece(t *testing.T) {
+	rarely(t, onStores(3, "2"), func(s *stage) {
+		s.archiveOneByOne(2)
+		for _, m := range s.shelves.stores {
+			s.fault(faults.Fault{Kind: oneOf(s.dice, faults.DiskEIO, faults.DiskMisread), Host: m.host.Name(), Rate: 1, For: 30 * sec})
+		}
+		s.try(reader, replay)
+		s.sleep(35 * sec)
+		s.expectComplete(fans, 2)
+		s.expect(s.count("store finds a damaged piece") == 0, "no piece was damaged")
+	})
+}
+
+func TestSimADiskThatKeepsFailingIsGivenUpAndComesBack(t *testing.T) {
+	rarely(t, onStores(3, "2"), func(s *stage) {
+		s.archiveOneByOne(4)
+		s.fault(faults.Fault{Kind: faults.DiskEIO, Host: "store1", Rate: 1, For: 100 * sec})
+		s.untilProbe("store gives up a disk")
+		s.sleep(20 * sec)
+		survey := s.survey()
+		s.expect(survey.Undergoal == 0 && strings.Contains(survey.Stores[0].Problem, "out of use"), "the others should have made up for it: %v", survey)
+	})
+}
+
+func TestSimThePlannerDiesInTheMiddleOfAConversion(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) { onStores(8, "3")(s, d); s.Visors = 2 }, func(s *stage) {
+		s.archiveOneByOne(4)
+		first := s.survey().Planner
+		s.give(bob, Step{Op: SetClass, Class: "@4+2"})
+		for range 1 + s.IntN(20) {
+			s.untilRead("store", "a request for a piece", request(wire.ReadPiece))
+		}
+		host, _ := env.Addr(first.Address).Split()
+		s.hit(oneOf(s.dice, faults.Crash, faults.Pause), host, 15*sec)
+		s.expectComplete(fans, 4)
+		s.untilClassesAreMet()
+		s.expect(s.survey().Planner.Term > first.Term, "another term should have begun")
+	})
+}
+
+func TestSimAStoreRefusesThePlannerOfAnEarlierTerm(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) { onStores(3, "2")(s, d); s.Visors = 2 }, func(s *stage) {
+		s.archiveOneByOne(1)
+		old := s.survey().Planner
+		host, _ := env.Addr(old.Address).Split()
+		s.hit(faults.Pause, host, 20*sec)
+		s.sleep(19 * sec)
+		watcher := s.world.OnSend
+		s.world.OnSend = func(from, to *sim.Process, f env.Frame) {
+			watcher(from, to, f)
+			if r, ok := wire.Register.RequestIn(envelopeOf(f)); ok && r.Term == old.Term || request(wire.Attend)(envelopeOf(f)) && to.Name() == host {
+				s.world.Fail(violation(checkScript, "%s turns to the planner of term %d", from.Name(), old.Term))
+			}
+		}
+		s.hit(faults.Crash, "store1", 0) // and forgets every term that it has known
+		s.sleep(10 * sec)
+		s.expectProbe("visor stops leading")
+	})
+}
+
+func TestSimNoByteOfAnObjectPassesThroughThePlanner(t *testing.T) {
+	rarely(t, onStores(4, "2"), func(s *stage) {
+		s.archiveOneByOne(1)
+		data, moved := s.shelves.written[s.liveFiles(fans)[0].Path][:64], false
+		watcher := s.world.OnRecv
+		s.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
+			if watcher(from, to, f); bytes.Contains(f.Head, data) || bytes.Contains(f.Body, data) {
+				moved = true
+				if !strings.HasPrefix(from.Name(), "store") || !strings.HasPrefix(to.Name(), "store") || !reply(wire.ReadPiece)(envelopeOf(f)) {
+					s.world.Fail(violation(checkScript, "the object goes from %s to %s other than by a read", from.Name(), to.Name()))
+				}
+			}
+		}
+		s.try(bob, Step{Op: SetClass, Class: "4"})
+		s.untilClassesAreMet()
+		s.world.OnRecv = watcher
+		s.expect(moved, "no copy was made")
+	})
+}
+
+func TestSimAStoreThatWasAwayBringsNothingDeletedBack(t *testing.T) {
+	rarely(t, onStores(3, "2"), func(s *stage) {
+		s.archiveOneByOne(4)
+		s.do(alice, appendOne.on(other), flush.on(other))
+		away := s.piecesOfFirstFile()[0].host.host.Name()
+		s.hit(faults.Crash, away, 5*time.Minute)
+		s.do(bob, destroy.on(other))
+		s.try(bob, compact)
+		tombstones := func() int {
+			items, _ := s.catalog.Direct().List("tombstone/", "", 100)
+			return len(items)
+		}
+		s.sleep(2 * time.Minute)
+		s.hit(faults.Crash, "visor1", 0)
+		s.sleep(3*time.Minute - 10*sec)
+		s.expect(tombstones() > 0, "%s has yet to hear", away)
+		s.eventually("the catalog is rid of them", func() bool { return tombstones() == 0 })
+		s.expect(len(s.objects()) == 1, "only the merged file should be left: %q", s.objects())
+	})
+}
+
+func TestSimTheCatalogKeepsOnlyTheEndOfTheManifest(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) {
+		onStores(3, "2")(s, d)
+		s.Players, s.Player.ScanInterval, s.Grapher.CompactInterval, s.Grapher.CheckpointRecords = 1, time.Hour, sec, 4
+	}, func(s *stage) {
+		s.do(alice, Step{Op: Create})
+		s.expectComplete(fans, 0)
+		for range 10 {
+			s.archiveOneByOne(4)
+		}
+		s.sleep(3 * sec)
+		records, _ := s.catalog.Direct().List("record/", "", 100)
+		s.expect(len(records) < 20, "the catalog has %d records", len(records))
+		s.expectComplete(fans, 40)
+		s.expectProbe("player has fallen behind a trimmed log")
+	})
+}
+
+func TestSimAStoreThatStopsCleanlyIsWaitedFor(t *testing.T) {
+	rarely(t, onStores(4, "3"), func(s *stage) {
+		s.archiveOneByOne(3)
+		s.hit(faults.Terminate, s.piecesOfFirstFile()[0].host.host.Name(), time.Minute)
+		s.sleep(50 * sec)
+		survey := s.survey()
+		s.expect(survey.Transferred == 0 && survey.Undergoal > 0 && survey.Pause != "", "nothing should have been repaired: %v", survey)
+	})
+}
+
+func TestSimAMarkedStoreIsEmptied(t *testing.T) {
+	rarely(t, onStores(6, "3", "@4+1"), func(s *stage) {
+		s.archiveOneByOne(3)
+		m := s.piecesOfFirstFile()[0].host
+		_, i := roleOf(m.host.Name())
+		s.try(bob, Step{Op: Mark, Store: i + 1, Force: true})
+		s.eventually("it has no piece", func() bool {
+			return !slices.ContainsFunc(m.disks(), func(d *sim.Disk) bool { return len(piecesOn(m, d)) > 0 })
+		})
+	})
+}
+
+func TestSimADiskThatMovesToAnotherStoreDoesNotCountTwice(t *testing.T) {
+	rarely(t, onStores(3, "2"), func(s *stage) {
+		s.archiveOneByOne(4)
+		from, to := s.machine("store1"), s.machine("store3")
+		s.sleep(s.Shape.Store.ScrubInterval / 4)
+		from.main = nil
+		s.hit(faults.Crash, "store1", 0)
+		to.spare, s.shelves.stores = from.disk, s.shelves.stores[1:]
+		s.hit(faults.Crash, "store3", 0)
+		s.sleep(wire.SessionTime / 2)
+		s.untilClassesAreMet()
+		survey := s.survey()
+		s.expect(len(survey.Stores) == 2, "the store that has lost all its disks should be gone: %v", survey)
+	})
+}
+
+func TestSimAFullStoreIsPassedOverAndRelieved(t *testing.T) {
+	rarely(t, onStores(3, "2"), func(s *stage) {
+		s.archiveOneByOne(6)
+		full := s.machine("store1")
+		before := len(piecesOn(full, full.disk))
+		s.fault(faults.Fault{Kind: faults.DiskFull, Host: "store1", Count: 1, For: 2 * time.Minute})
+		s.archiveOneByOne(3)
+		s.eventually("pieces have moved off it", func() bool { return len(piecesOn(full, full.disk)) < before })
+	})
+}
