@@ -47,8 +47,8 @@ func TestABadExpressionIsToldWhy(t *testing.T) {
 }
 
 func TestModesAreReadInAnyCase(t *testing.T) {
-	for typed, want := range map[string]Mode{"": Standard, "Standard": Standard, " STRICT ": Strict, "loose": Loose} {
-		if c, err := Parse("2", typed); c.Mode != want || err != nil {
+	for typed, want := range map[string]Mode{"": Standard, "Standard": Standard, "STRICT": Strict, "loose": Loose} {
+		if c, err := Parse("2", " "+typed+"\n"); c.Mode != want || err != nil {
 			t.Errorf("%q: got %v, %v", typed, c.Mode, err)
 		}
 	}

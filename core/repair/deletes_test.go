@@ -124,7 +124,7 @@ func TestAConversionDeletesTheOldFormatOnlyOnceTheNewIsWhole(t *testing.T) {
 			kinds = append(kinds, o.Kind)
 		}
 		want := append(slices.Repeat([]Kind{Transfer}, c.made), slices.Repeat([]Kind{Delete}, c.redundant)...)
-		equal(t, "orders for "+c.class, fmt.Sprint(kinds), fmt.Sprint(want))
+		equal(t, "orders for "+c.class, fmt.Sprintf("%v", kinds), fmt.Sprintf("%v", want))
 	}
 }
 

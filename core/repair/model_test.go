@@ -187,6 +187,9 @@ func (m *model) actions() map[string]func(*rapid.T) {
 			}
 			m.join(id)
 		},
+		"load": func(t *rapid.T) {
+			m.load(m.anyStore(t), rapid.Bool().Draw(t, "full"), rapid.Bool().Draw(t, "overloaded"))
+		},
 		"join":     func(t *rapid.T) { m.join(m.anyStore(t)) },
 		"register": func(*rapid.T) { m.registerAll() },
 		"mark": func(t *rapid.T) {
@@ -213,6 +216,17 @@ func (m *model) join(id uint64) {
 			m.Doom(path)
 		}
 	}
+}
+
+func (m *model) load(id uint64, full, overloaded bool) {
+	load := Load{Overloaded: overloaded}
+	for i, d := range m.infos[id].Disks {
+		for at := range m.pieces {
+			d.Used += at.part.Bytes(objectSize) * int64(one(at.store == id && at.disk == i))
+		}
+		load.Disks = append(load.Disks, Space{d.Total, max(d.Used, d.Total*int64(one(full)))})
+	}
+	m.Update(m.now, id, load)
 }
 
 func (m *model) registerAll() {
@@ -296,6 +310,9 @@ func TestNoOrderIsUnsafeAndEveryObjectEndsUpMeetingItsClass(t *testing.T) {
 		}
 		t.Repeat(m.actions())
 		m.registerAll()
+		for id := range uint64(len(m.infos)) {
+			m.load(id+1, false, false)
+		}
 		m.run(time.Second)
 		for _, at := range m.unsure {
 			if m.pieces[at] != Absent {

@@ -2,11 +2,13 @@ package repair
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
 	"pgregory.net/rapid"
 
+	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/settings"
 )
 
@@ -73,8 +75,13 @@ func TestRebalancingEvensTheStoresOutAndStops(t *testing.T) {
 		between(t, "moves", moves, 1, int64(len(r.pieces)))
 		equal(t, "later orders", len(r.run(20*time.Second)), 0)
 		piece := float64(r.class.Part(0).Bytes(objectSize)) / (30 * objectSize)
-		for _, s := range r.stores {
-			between(t, "gap", s.usage()-r.stores[0].usage(), -2.01*piece, 2.01*piece)
+		for at := range r.pieces {
+			_, pieces := r.Locate(r.now, at.path)
+			for _, to := range r.stores {
+				if !slices.ContainsFunc(pieces, func(p class.Piece) bool { return p.Store == to.id }) {
+					between(t, "a gap that a piece could cross", r.connected(at.store).usage()-to.usage(), -1, 2.01*piece)
+				}
+			}
 		}
 	})
 }

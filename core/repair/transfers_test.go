@@ -248,6 +248,17 @@ func TestTheModeSaysWhatBecomesOfACopyWhoseStoresAreBusyOrFull(t *testing.T) {
 	}
 }
 
+func TestLabelsGiveWayWhenTheStoreThatHasThemKeepsFailing(t *testing.T) {
+	r := newRig(t, plain(), "2A", "A A -")
+	r.put("o", "1")
+	for range 30 {
+		for _, o := range r.wait(time.Second) {
+			r.finish(o, map[uint64]Outcome{2: Failed, 3: Succeeded}[o.Store])
+		}
+	}
+	equal(t, "layout", r.layout("o"), "1 3")
+}
+
 func TestAnOverdueTransferIsCancelledWhenTheScanNextMeetsIt(t *testing.T) {
 	r := newRig(t, with(func(s *settings.Planner) { s.LoopMinTime = 100 * time.Second }), "2", stores(2))
 	r.put("o", "1")

@@ -6,6 +6,10 @@ import (
 	"github.com/tidemark-log/tidemark/core/class"
 )
 
+// labelPatience is how many failures in a row make the stores that have the right
+// labels count as full.
+const labelPatience = 3
+
 // work orders the next step that brings an object nearer its class.
 func (p *Planner) work(v *survey, q queue) verdict {
 	if v.whole() {
@@ -57,7 +61,11 @@ func (v *survey) grants(w wish, s *store) bool {
 // fill orders the first of an object's wishes that some store can grant.
 func (p *Planner) fill(v *survey, q queue) verdict {
 	mode := v.goal.Mode
+	failing := v.trouble != nil && v.trouble.failures >= labelPatience
 	for _, w := range v.wishes() {
+		if failing && w.vacancy && mode != class.Strict {
+			w.fit = unfit
+		}
 		result := p.send(v, q, w)
 		giveUp := result == hopeless && mode != class.Strict || result == blocked && mode == class.Loose
 		if giveUp && w.vacancy && v.goal.Labelled() {
