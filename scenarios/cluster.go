@@ -30,6 +30,7 @@ type cluster struct {
 	history  *History
 	clients  []*client
 	archived *archived
+	recall   *recall
 	watcher  *watcher
 	shelves  *shelves // nil unless the archive is in stores
 
@@ -47,7 +48,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	world.DescribeFrame = wire.Describe
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
-	cl.watcher, cl.forgotten = newWatcher(cl), map[uint64]int64{}
+	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}
 	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
 	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()

@@ -94,7 +94,7 @@ func (cl *cluster) checkCurated() error {
 	}
 	objects := cl.objects()
 	for _, r := range x.TakeRetired() {
-		if slices.Contains(objects, r.Path()) {
+		if _, there := slices.BinarySearch(objects, r.Path()); there {
 			return violation(CheckLive, "%s is retired, and was never removed", r.Path())
 		}
 	}

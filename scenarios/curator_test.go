@@ -256,7 +256,11 @@ func TestSimAQuietStoryStaysInFewFiles(t *testing.T) {
 		s.sleep(20 * time.Minute)
 		files, rows, distinct := s.files(filesHost, ".h5"), 0, map[string]bool{}
 		for _, f := range s.liveFiles(fans) {
-			s.expect(readInto(distinct, archive.NewReader(archive.Directory{FS: s.archive().FS()}, f, event.Always, 1<<20)), "%s cannot be read", f.Path)
+			held, whole := s.recall.eventsOf(archive.Directory{FS: s.archive().FS()}, f)
+			s.expect(whole, "%s cannot be read", f.Path)
+			for _, e := range held {
+				distinct[e] = true
+			}
 			rows, files = rows+int(f.Events), slices.DeleteFunc(files, func(each string) bool { return each == f.Path })
 		}
 		status := s.machine(grapherHost).role.(interface{ Status() *wire.Status }).Status()

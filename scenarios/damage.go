@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"bytes"
-	"io"
 	"path"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -116,6 +115,7 @@ func contentOf(disk env.FS, name string) []byte {
 	}
 	defer f.Close()
 	size, _ := f.Size()
-	content, _ := io.ReadAll(io.NewSectionReader(f, 0, size))
-	return content
+	content := make([]byte, size)
+	n, _ := f.ReadAt(content, 0)
+	return content[:n]
 }

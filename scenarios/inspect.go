@@ -2,6 +2,7 @@ package scenarios
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -53,17 +54,19 @@ func (cl *cluster) newIndex() *manifest.Index {
 // view returns the archive as it is, or as a power cut would leave it.
 func (cl *cluster) view(of func(*sim.Disk) env.FS) archive.Archive {
 	if s := cl.shelves; s != nil {
-		return observed{archive.Directory{FS: s.logs.FS()}, s}
+		return observed{recalled{archive.Directory{FS: s.logs.FS()}, cl.recall}, s}
 	}
-	return archive.Directory{FS: of(cl.archive())}
+	return recalled{archive.Directory{FS: of(cl.archive())}, cl.recall}
 }
 
-// objects returns the paths of all that takes space in the archive.
+// objects returns the paths of all that takes space in the archive, sorted.
 func (cl *cluster) objects() []string {
 	if cl.shelves != nil {
 		return cl.shelves.objects()
 	}
-	return filesUnder(cl.archive().FS(), ".")
+	paths := filesUnder(cl.archive().FS(), ".")
+	slices.Sort(paths)
+	return paths
 }
 
 // durableIndex returns the manifest as a power cut would leave it.
@@ -87,23 +90,16 @@ func (cl *cluster) durable(life lifeKey) map[string]bool {
 		o.events[life] = map[string]bool{}
 	}
 	for _, f := range cl.durableIndex().Files(life.inManifest(), event.Always) {
-		if !o.read[f.Path] {
-			o.read[f.Path] = readInto(o.events[life], archive.NewReader(disk, f, event.Always, 4<<10))
+		if o.read[f.Path] {
+			continue
 		}
+		events, whole := cl.recall.eventsOf(disk, f)
+		for _, e := range events {
+			o.events[life][e] = true
+		}
+		o.read[f.Path] = whole
 	}
 	return o.events[life]
-}
-
-func readInto(events map[string]bool, reader *archive.Reader) (whole bool) {
-	for {
-		records, err := reader.Next()
-		if len(records) == 0 {
-			return err == nil
-		}
-		for r := range records.All() {
-			events[string(r)] = true
-		}
-	}
 }
 
 // checkArchived makes sure that the archive alone has every event of the living

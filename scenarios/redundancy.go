@@ -77,11 +77,24 @@ type watchedDisk struct {
 	place   found
 }
 
+// expect notes a piece before the call that may make it, since the store may die in that.
+func (d watchedDisk) expect(file string) (p found, isPiece bool) {
+	p, made := d.place, d.shelves.made
+	if p.Key, isPiece = store.ParseFile(file); isPiece && !slices.Contains(made[p.Path], p) {
+		made[p.Path] = append(made[p.Path], p)
+	}
+	return p, isPiece
+}
+
+func (d watchedDisk) Create(file string) (env.File, error) {
+	d.expect(file)
+	return d.FS.Create(file)
+}
+
 func (d watchedDisk) Rename(from, to string) error {
+	p, isPiece := d.expect(to)
 	err := d.FS.Rename(from, to)
-	p, s := d.place, d.shelves
-	var isPiece bool
-	if p.Key, isPiece = store.ParseFile(to); isPiece && err == nil && !s.sound(p) && store.Verify(p.disk.FS(), p.Key) == nil {
+	if s := d.shelves; isPiece && err == nil && !s.sound(p) && store.Verify(p.disk.FS(), p.Key) == nil {
 		s.world.Fail(violation(CheckRedundancy, "%s has made %s of other bytes than were written", p.host.host.Name(), to))
 	}
 	return err
@@ -144,12 +157,11 @@ func (s *shelves) checkClasses(x *manifest.Index, checkpoints []manifest.Checkpo
 
 func (s *shelves) checkClass(object string, c class.Class) error {
 	pieces := s.piecesOf(object, (*sim.Disk).FS)
-	var where []string
 	var labels class.Labels
 	faulty, coded := false, false
 	for _, p := range pieces {
 		_, number := roleOf(p.host.host.Name())
-		where, labels, coded = append(where, fmt.Sprint(p.Part, " on ", p.host.host.Name())), labels|1<<(number%2), coded || p.Part != class.Copy
+		labels, coded = labels|1<<(number%2), coded || p.Part != class.Copy
 		faulty = faulty || s.marked(p.disk) || s.storeDamage > 0 && !s.sound(p)
 	}
 	regular := len(slices.DeleteFunc(s.inService(), func(m *machine) bool { return s.marked(m.disk) && (m.spare == nil || s.marked(m.spare)) }))
@@ -158,6 +170,10 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 		want = c.Slots()
 	}
 	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && labels != 3 {
+		var where []string
+		for _, p := range pieces {
+			where = append(where, fmt.Sprint(p.Part, " on ", p.host.host.Name()))
+		}
 		return violation(CheckLive, "%s does not meet the class %v: it has %s, and damaged or marked ones: %v", object, c, strings.Join(where, ", "), faulty)
 	}
 	return nil
@@ -165,7 +181,7 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 
 func (s *shelves) marked(d *sim.Disk) bool {
 	var identity struct{ ID uint64 }
-	if s.root().GetStanding() == 0 || !s.marks || json.Unmarshal(contentOf(d.FS(), "%disk.json"), &identity) != nil {
+	if !s.marks || s.root().GetStanding() == 0 || json.Unmarshal(contentOf(d.FS(), "%disk.json"), &identity) != nil {
 		return false
 	}
 	item, _ := s.catalog.Direct().Get(fmt.Sprintf("mark/%016x", identity.ID))

@@ -123,7 +123,10 @@ func (c *client) audit() error {
 	if c.beyondRepair() {
 		return c.checkWhatIsLeft()
 	}
-	if err := cmp.Or(c.checkArchived(CheckLive, Stories, never), c.checkNoDeadFiles(), c.checkFollowers()); err != nil {
+	if err := cmp.Or(c.checkFollowers(), c.checkNoDeadFiles()); err != nil {
+		return err
+	}
+	if err := c.checkArchived(CheckLive, Stories, never); err != nil {
 		return err
 	}
 	if err := c.checkCurated(); err != nil {

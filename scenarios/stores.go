@@ -26,7 +26,8 @@ type shelves struct {
 	*cluster
 	stores  []*machine
 	logs    *sim.Disk
-	written map[string][]byte // each object as a grapher has put it
+	written map[string][]byte  // each object as a grapher has put it
+	made    map[string][]found // by object, every piece that a store has ever tried to make
 	buried  map[string]bool
 	lost    []lostPiece
 	orders  orderLog
@@ -46,7 +47,7 @@ type found struct {
 }
 
 func newShelves(cl *cluster) *shelves {
-	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, buried: map[string]bool{}}
+	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, made: map[string][]found{}, buried: map[string]bool{}}
 	for _, name := range numbered("store", cl.Shape.Stores) {
 		s.stores = append(s.stores, cl.machine(name))
 	}
@@ -117,18 +118,9 @@ func piecesOn(m *machine, d *sim.Disk) (pieces []found) {
 
 // piecesOf returns an object's, sound or not, as the view shows them.
 func (s *shelves) piecesOf(object string, view func(*sim.Disk) env.FS) (pieces []found) {
-	dir, base := path.Split(object)
-	for _, m := range s.inService() {
-		for _, d := range m.disks() {
-			names, _ := view(d).List(path.Dir(object))
-			first, _ := slices.BinarySearch(names, base+".")
-			for _, name := range names[first:] {
-				key, ok := store.ParseFile(dir + name)
-				if !ok || key.Path != object {
-					break
-				}
-				pieces = append(pieces, found{key, m, d})
-			}
+	for _, p := range s.made[object] {
+		if f, err := view(p.disk).Open(p.File()); err == nil && f.Close() == nil && !p.host.doomed {
+			pieces = append(pieces, p)
 		}
 	}
 	return pieces
@@ -152,7 +144,7 @@ func levelOf(pieces []found) int {
 // observed is the archive as the checks read it: the observer's logs, and the objects
 // that the stores' disks would yield after a power cut.
 type observed struct {
-	archive.Directory
+	recalled
 	shelves *shelves
 }
 

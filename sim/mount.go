@@ -2,7 +2,6 @@ package sim
 
 import (
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 
@@ -29,7 +28,7 @@ func (m *mount) host() *Host {
 func (m *mount) lookup(e entry) *node {
 	switch {
 	case m.durable:
-		return e.dir.storedEntries[e.name]
+		return e.dir.storedEntries.nodes[e.name]
 	case m.nfs != nil:
 		return m.nfs.lookup(e)
 	default:
@@ -233,17 +232,17 @@ func (m *mount) List(name string) ([]string, error) {
 	err := m.inDir(OpList, name, func(dir *node) {
 		switch {
 		case m.durable:
-			names = slices.Sorted(maps.Keys(dir.storedEntries))
+			names = dir.storedEntries.names()
 		case m.nfs != nil:
 			names = m.nfs.list(dir)
 		default:
-			names = dir.names()
+			names = dir.entries.names()
 		}
 	})
 	if err != nil {
 		return nil, err
 	}
-	return names, nil
+	return slices.Clone(names), nil
 }
 
 func (m *mount) SyncDir(name string) error {

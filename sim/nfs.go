@@ -184,13 +184,13 @@ func (c *nfsCache) openDir(n *node) {
 }
 
 func (c *nfsCache) list(n *node) []string {
-	d, truth := c.dir(n), n.names()
+	d, truth := c.dir(n), n.entries.names()
 	if now := c.disk.now(); d.listedUntil <= now {
 		d.listing, d.listedUntil = truth, now+c.lifetime(c.options.AcDirMax)
 	} else if !slices.Equal(d.listing, truth) {
 		c.count("nfs.stale-listing")
 	}
-	return slices.Clone(d.listing)
+	return d.listing
 }
 
 // gone reports whether the server has let go of an open file. A client that

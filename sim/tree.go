@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/tidemark-log/tidemark/core/ordered"
 )
 
 type nodeKind uint8
@@ -22,8 +24,8 @@ type node struct {
 	content          // of a regular file
 	links, opens int // it takes up space while either is above zero
 
-	entries, storedEntries map[string]*node // of a directory
-	changes                []*change        // from storedEntries to entries
+	entries, storedEntries table     // of a directory
+	changes                []*change // from storedEntries to entries
 
 	// For NFS: the change that last named the node, its time, and who last took a name away.
 	namedIn   uint64
@@ -32,10 +34,22 @@ type node struct {
 }
 
 func newDirectory() *node {
-	return &node{kind: directory, entries: map[string]*node{}, storedEntries: map[string]*node{}}
+	return &node{kind: directory, entries: table{nodes: map[string]*node{}}, storedEntries: table{nodes: map[string]*node{}}}
 }
 
-func (n *node) names() []string { return slices.Sorted(maps.Keys(n.entries)) }
+// table is what a directory has.
+type table struct {
+	nodes  map[string]*node
+	sorted []string // nil until it is asked for after a change
+}
+
+// names returns them in order, in a slice that is shared and never changes.
+func (t *table) names() []string {
+	if t.sorted == nil && len(t.nodes) > 0 {
+		t.sorted = ordered.Keys(t.nodes)
+	}
+	return t.sorted
+}
 
 // entry is a name in a directory, whether or not anything has it.
 type entry struct {
@@ -43,7 +57,7 @@ type entry struct {
 	name string
 }
 
-func (e entry) node() *node { return e.dir.entries[e.name] }
+func (e entry) node() *node { return e.dir.entries.nodes[e.name] }
 
 // change is one atomic step in a directory. It takes the name old away, gives
 // the name new to a node, or both.
@@ -56,15 +70,16 @@ type change struct {
 	stored   bool
 }
 
-func (c *change) applyTo(entries map[string]*node) {
-	delete(entries, c.old)
+func (c *change) applyTo(t *table) {
+	delete(t.nodes, c.old)
 	if c.new != "" {
-		entries[c.new] = c.node
+		t.nodes[c.new] = c.node
 	}
+	t.sorted = nil
 }
 
 func (c *change) store() {
-	c.applyTo(c.dir.storedEntries)
+	c.applyTo(&c.dir.storedEntries)
 	c.stored, c.node = true, nil
 }
 
@@ -77,13 +92,13 @@ func (d *Disk) apply(c *change, by *Host) *change {
 		c.node.namedIn, c.node.namedAt = c.number, d.now()
 	}
 	for _, name := range [...]string{c.old, c.new} {
-		if n := c.dir.entries[name]; n != nil {
+		if n := c.dir.entries.nodes[name]; n != nil {
 			n.links--
 			n.unnamedBy = by
 			d.reclaim(n)
 		}
 	}
-	c.applyTo(c.dir.entries)
+	c.applyTo(&c.dir.entries)
 	c.dir.changes = append(c.dir.changes, c)
 	return c
 }
@@ -119,8 +134,8 @@ func (d *Disk) walk(visit func(*node)) {
 	for queue := []*node{d.root}; len(queue) > 0; queue = queue[1:] {
 		n := queue[0]
 		visit(n)
-		for _, name := range n.names() {
-			queue = append(queue, n.entries[name])
+		for _, name := range n.entries.names() {
+			queue = append(queue, n.entries.nodes[name])
 		}
 	}
 }
@@ -150,7 +165,7 @@ func (d *Disk) reload() {
 	d.walk(func(n *node) {
 		if !seen[n] {
 			seen[n], n.links, n.opens = true, 0, 0
-			n.entries = maps.Clone(n.storedEntries)
+			n.entries = table{nodes: maps.Clone(n.storedEntries.nodes)}
 			n.powerCut(&d.dice)
 			d.used += n.size
 		}

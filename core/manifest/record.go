@@ -127,12 +127,13 @@ func openObject(value any) []byte {
 
 func checksumHolds(line []byte) bool {
 	at := bytes.LastIndex(line, []byte(checksumKey))
-	return at >= 0 && bytes.Equal(line, appendChecksum(line[:at:at]))
+	return at >= 0 && bytes.Equal(line[at:], appendEnding(make([]byte, 0, 32), event.Checksum(line[:at])))
 }
 
-func appendChecksum(start []byte) []byte {
-	sum := uint64(event.Checksum(start))
-	return append(strconv.AppendUint(append(start, checksumKey...), sum, 10), "}\n"...)
+func appendChecksum(start []byte) []byte { return appendEnding(start, event.Checksum(start)) }
+
+func appendEnding(b []byte, sum uint32) []byte {
+	return append(strconv.AppendUint(append(b, checksumKey...), uint64(sum), 10), "}\n"...)
 }
 
 // Parse reads one line, with its newline.
