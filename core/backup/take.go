@@ -136,6 +136,7 @@ func assemble(began int64, inventory *wire.Inventory, stories []*story) *Backup 
 		b.Files[life] = slices.DeleteFunc(copied[life], func(f manifest.File) bool { return f.Span.End <= s.Floor })
 		inventory.Incarnations = max(inventory.Incarnations, s.Incarnation) // a later page may be newer than the counters
 	}
+	inventory.Keepers = nil // the files have all that the backup promises
 	inventory.Epoch = &wire.Epoch{AfterProcess: inventory.Process, Adopted: inventory.Epoch.GetAdopted(), Manage: inventory.Epoch.GetManage()}
 	return b
 }

@@ -12,7 +12,7 @@ import (
 
 // Remains is what the WAL of a keeper that will not run again has for the archive.
 type Remains struct {
-	Cluster uint64 // 0 if there is no WAL, or its start cannot be read
+	Cluster, Keeper uint64 // 0 if there is no WAL, or its start cannot be read
 	// Stories are all that it has a batch of, by incarnation.
 	Stories []*Unconfirmed
 }
@@ -60,7 +60,6 @@ func (u *Unconfirmed) Next(bytes int) (events event.Records, err error) {
 // salvage is the wal.Visitor that recovery is, without a ledger.
 type salvage struct {
 	Remains
-	keeper  uint64
 	stories map[uint64]*Unconfirmed // by incarnation
 	batches map[uint64]salvaged     // by seq
 }
@@ -75,10 +74,10 @@ func (s *salvage) Checkpoint(data []byte) error {
 	switch {
 	case err != nil:
 		return err
-	case s.keeper != 0 && s.keeper != c.Keeper:
+	case s.Keeper != 0 && s.Keeper != c.Keeper:
 		return errors.New("it belongs to another keeper")
 	}
-	s.keeper, s.Cluster = c.Keeper, c.Cluster
+	s.Keeper, s.Cluster = c.Keeper, c.Cluster
 	return nil
 }
 

@@ -131,7 +131,7 @@ func (f *Founding) Finish(inventory *wire.Inventory, files map[uint64][]File) er
 // write is the archive's half of Finish, and returns the inventory as it has kept it.
 func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.Inventory, error) {
 	inventory := proto.CloneOf(f.head)
-	inventory.Chronicles, inventory.Stories = given.Chronicles, given.Stories
+	inventory.Chronicles, inventory.Stories, inventory.Keepers = given.Chronicles, given.Stories, given.Keepers
 	inventory.Incarnations, inventory.Clients = max(inventory.Incarnations, given.Incarnations), max(inventory.Clients, given.Clients)
 	epoch, now := inventory.Epoch, f.Env.Wall()
 	epoch.Founding, epoch.Adopted, epoch.Manage = false, given.Epoch.GetAdopted(), given.Epoch.GetManage()

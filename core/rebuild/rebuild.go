@@ -212,11 +212,16 @@ func (r *rebuilder) used() *wire.Inventory {
 }
 
 func (r *rebuilder) decide(incarnations uint64) (plan, error) {
+	absent := r.absentKeepers()
+	if len(absent) > 0 && !r.AcceptLoss { // which is better known before every file has been read
+		return plan{}, LossError(absent)
+	}
 	if err := r.contents.examine(r.Env, r.Archive, r.listing.paths(), r.Progress); err != nil {
 		return plan{}, err
 	}
 	var p plan
 	offload(r.Env, func() { p = decide(r.facts, incarnations) })
+	p.losses, p.roll.Keepers = append(p.losses, absent...), r.catalog.GetKeepers()
 	for _, w := range r.wrecks {
 		if w.damage != nil {
 			p.losses = append(p.losses, findingOf(w.Name, w.damage))

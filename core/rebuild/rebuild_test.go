@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -182,6 +183,46 @@ func TestAWALsEventsAreSalvagedForLivingStories(t *testing.T) {
 		r.wantReplays("a[1 9] new[]")
 		if setAside != 1 || len(report.Notes) != 1 || !maps.Equal(before, filesIn(wal.FS(), ".")) {
 			t.Errorf("set aside %d times, with the notes %q", setAside, report.Notes)
+		}
+	})
+}
+
+func TestAKeeperThatIsLeftOutIsALoss(t *testing.T) {
+	for _, accept := range []bool{false, true} {
+		play(t, 1, func(r *rig) {
+			r.create("a")
+			changes := r.inventory().Changes
+			wal := r.hold(9, "a")
+			if r.inventory().Changes == changes {
+				t.Error("the curator would not write the new keeper down")
+			}
+			r.keepInventory()
+			r.rebuild() // the next epoch's inventory must have it too
+			r.loseCatalog()
+			r.wantError(Rebuild(r.Site, Options{}))("no --keeper names it")
+			if accept {
+				if report := must(Rebuild(r.Site, Options{AcceptLoss: true})); len(report.Losses) != 1 {
+					t.Errorf("the losses are %v", report.Losses)
+				}
+				r.wantReplays("a[]")
+				return
+			}
+			interrupt := func() error { return errors.New("interrupted with the WAL set aside") }
+			r.wantError(Rebuild(r.Site, Options{WALs: []WAL{{"own", wal.FS(), interrupt}}}))("interrupted")
+			r.rebuild()
+			r.wantReplays("a[9]")
+		})
+	}
+}
+
+func TestAForgottenKeeperLeavesTheInventory(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		r.hold(9, "a")
+		before := r.inventory()
+		r.Env.Sleep(time.Minute)
+		ok(r.Session.Retire(before.Keepers[0].Id, wire.RetireRequest_FORGET))
+		if after := r.inventory(); len(after.Keepers) != 0 || after.Changes == before.Changes {
+			t.Errorf("%v has become %v", before, after)
 		}
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
 
@@ -31,6 +32,24 @@ type wreck struct {
 
 func lifeOf(u *keeper.Unconfirmed) manifest.Life {
 	return manifest.Life{Chronicle: u.Story.Chronicle, Story: u.Story.Name, Incarnation: u.Story.Incarnation}
+}
+
+// absentKeepers names those of a lost catalog whose WALs have not been given.
+func (r *rebuilder) absentKeepers() (absent []Finding) {
+	if r.catalog != nil {
+		return nil
+	}
+	// A run that got as far as its inventory had salvaged them, and may have set their WALs aside.
+	if newest, _ := env.Get(r.Env, func() (*wire.Inventory, error) { return archive.ReadInventory(r.Archive) }); newest.GetCluster() == r.cluster {
+		return nil
+	}
+	for _, k := range r.inventory.GetKeepers() {
+		if !slices.ContainsFunc(r.wrecks, func(w wreck) bool { return w.Keeper == k.Id }) {
+			label := (&wire.Member{Role: wire.Role_KEEPER, Id: k.Id, Address: k.Address}).Label()
+			absent = append(absent, Finding{Missing, label, "its WAL may have events that no file has, and no --keeper names it"})
+		}
+	}
+	return absent
 }
 
 // salvageBytes bounds the events that are held, and the files that they make.

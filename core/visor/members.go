@@ -141,6 +141,9 @@ func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	// A grapher that has been replaced does not get its place back.
 	if !bytes.Equal(wire.Marshal(known), wire.Marshal(m)) && known.GetProcess() <= m.Process {
 		t.put(key, m, 0)
+		if inventoried(known) != inventoried(m) {
+			t.root.Changes++
+		}
 	}
 	if request.DropsSwept > 0 {
 		if group := groupEntry(t, m.Group); request.DropsSwept > group.DropsSwept {

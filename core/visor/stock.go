@@ -24,6 +24,9 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 		reply := &wire.StockReply{Inventory: &wire.Inventory{
 			Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process, Changes: root.Changes,
 		}}
+		if request.Cursor == "" {
+			reply.Inventory.Keepers = listKeepers(t)
+		}
 		graphers = graphersOf(t)
 		if request.ChangesSeen == nil || *request.ChangesSeen != root.Changes {
 			reply.Cursor = listStock(t, request.Cursor, reply.Inventory)
@@ -62,3 +65,15 @@ func listStock(t *txn, after string, into *wire.Inventory) (cursor string) {
 	}
 	return ""
 }
+
+func listKeepers(t *txn) (keepers []*wire.Inventory_Keeper) {
+	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
+		if inventoried(m) {
+			keepers = append(keepers, &wire.Inventory_Keeper{Id: m.Id, Address: m.Address})
+		}
+	}
+	return keepers
+}
+
+// inventoried reports whether a member, which may be nil, is among the inventory's keepers.
+func inventoried(m *wire.Member) bool { return m.GetRole() == wire.Role_KEEPER && !m.Gone() }

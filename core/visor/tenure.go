@@ -103,6 +103,7 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 				return nil, errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
 			}
 			t.root.Losses++
+			t.root.Changes++ // it leaves the inventory
 			m.Tenure.Stage, m.Tenure.Loss = wire.Tenure_FORGOTTEN, t.root.Losses
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && stage == wire.Tenure_FORGOTTEN:
 			m.Tenure.LossAccepted = true

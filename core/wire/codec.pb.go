@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [3699]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [3808]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -679,6 +679,10 @@ func (m *Inventory) appendTo(b []byte) []byte {
 		b = append(b, "J"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	for _, v := range m.Keepers {
+		b = append(b, "R"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -711,6 +715,10 @@ func (m *Inventory) decode(data []byte) bool {
 			v := new(Inventory_Story)
 			f.expect(v.decode(f.value))
 			m.Stories = append(m.Stories, v)
+		case 10<<3 | 2:
+			v := new(Inventory_Keeper)
+			f.expect(v.decode(f.value))
+			m.Keepers = append(m.Keepers, v)
 		default:
 			return false
 		}
@@ -795,6 +803,36 @@ func (m *Inventory_Story) decode(data []byte) bool {
 				m.Retention = new(Retention)
 			}
 			f.expect(m.Retention.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inventory_Keeper) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Address; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inventory_Keeper) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Id = uint64(f.number)
+		case 2<<3 | 2:
+			m.Address = f.text()
 		default:
 			return false
 		}

@@ -692,6 +692,7 @@ type Inventory struct {
 	Changes       uint64                 `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"` // rises with each change to what follows
 	Chronicles    []*Inventory_Chronicle `protobuf:"bytes,8,rep,name=chronicles,proto3" json:"chronicles,omitempty"`
 	Stories       []*Inventory_Story     `protobuf:"bytes,9,rep,name=stories,proto3" json:"stories,omitempty"`
+	Keepers       []*Inventory_Keeper    `protobuf:"bytes,10,rep,name=keepers,proto3" json:"keepers,omitempty"` // those that have not left, whose WALs may have events that no file has
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -785,6 +786,13 @@ func (x *Inventory) GetChronicles() []*Inventory_Chronicle {
 func (x *Inventory) GetStories() []*Inventory_Story {
 	if x != nil {
 		return x.Stories
+	}
+	return nil
+}
+
+func (x *Inventory) GetKeepers() []*Inventory_Keeper {
+	if x != nil {
+		return x.Keepers
 	}
 	return nil
 }
@@ -1679,6 +1687,58 @@ func (x *Inventory_Story) GetRetention() *Retention {
 	return nil
 }
 
+type Inventory_Keeper struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"` // only to tell people which it is; a new one counts as no change
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory_Keeper) Reset() {
+	*x = Inventory_Keeper{}
+	mi := &file_common_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory_Keeper) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory_Keeper) ProtoMessage() {}
+
+func (x *Inventory_Keeper) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory_Keeper.ProtoReflect.Descriptor instead.
+func (*Inventory_Keeper) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8, 2}
+}
+
+func (x *Inventory_Keeper) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Inventory_Keeper) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
 var File_common_proto protoreflect.FileDescriptor
 
 const file_common_proto_rawDesc = "" +
@@ -1718,7 +1778,7 @@ const file_common_proto_rawDesc = "" +
 	"\fbase_records\x18\x03 \x01(\x04R\vbaseRecords\x12#\n" +
 	"\rafter_process\x18\x04 \x01(\x04R\fafterProcess\x12\x18\n" +
 	"\aadopted\x18\x05 \x01(\x04R\aadopted\x12\x16\n" +
-	"\x06manage\x18\x06 \x01(\bR\x06manage\"\xd6\x04\n" +
+	"\x06manage\x18\x06 \x01(\bR\x06manage\"\xc3\x05\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -1730,7 +1790,9 @@ const file_common_proto_rawDesc = "" +
 	"\n" +
 	"chronicles\x18\b \x03(\v2 .tidemark.v1.Inventory.ChronicleR\n" +
 	"chronicles\x126\n" +
-	"\astories\x18\t \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\x1aU\n" +
+	"\astories\x18\t \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\x127\n" +
+	"\akeepers\x18\n" +
+	" \x03(\v2\x1d.tidemark.v1.Inventory.KeeperR\akeepers\x1aU\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xa7\x01\n" +
@@ -1739,7 +1801,10 @@ const file_common_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05floor\x18\x04 \x01(\x04R\x05floor\x124\n" +
-	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\x84\x02\n" +
+	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a2\n" +
+	"\x06Keeper\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x84\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
@@ -1849,7 +1914,7 @@ func file_common_proto_rawDescGZIP() []byte {
 }
 
 var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
 	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
@@ -1873,27 +1938,29 @@ var file_common_proto_goTypes = []any{
 	(*Status)(nil),              // 19: tidemark.v1.Status
 	(*Inventory_Chronicle)(nil), // 20: tidemark.v1.Inventory.Chronicle
 	(*Inventory_Story)(nil),     // 21: tidemark.v1.Inventory.Story
-	nil,                         // 22: tidemark.v1.Settlement.PositionsEntry
+	(*Inventory_Keeper)(nil),    // 22: tidemark.v1.Inventory.Keeper
+	nil,                         // 23: tidemark.v1.Settlement.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
 	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
 	10, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
 	20, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
 	21, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
-	0,  // 4: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	13, // 5: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
-	1,  // 6: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	14, // 7: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	22, // 8: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
-	16, // 9: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 10: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	8,  // 11: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	8,  // 12: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	22, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
+	0,  // 5: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	13, // 6: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	1,  // 7: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	14, // 8: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	23, // 9: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	16, // 10: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 11: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	8,  // 12: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	8,  // 13: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -1908,7 +1975,7 @@ func file_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
