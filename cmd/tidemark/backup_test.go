@@ -158,6 +158,25 @@ func TestBackupAndRetentionTakeTheAdminRight(t *testing.T) {
 	}
 }
 
+func TestAnInterruptedBackupIsMendedByTheNextAndNeverRebuilt(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.serve()
+	s.fillFiles(2, 10)
+	s.run("backup", "backup")
+	check(t, os.CopyFS(s.path("interrupted"), os.DirFS(s.path("backup"))))
+	s.run("archive", "compact")
+	s.run("backup", "backup")
+	// The second run has copied its file and written its inventory, and not yet its log.
+	check(t, os.CopyFS(s.path("interrupted/web"), os.DirFS(s.path("backup/web"))))
+	check(t, os.CopyFS(s.path("interrupted/%catalog"), os.DirFS(s.path("backup/%catalog"))))
+
+	s.start("archive", "verify", "interrupted").exits(exitFailed, "1 finding, beside 2 sound files", "run 'tidemark backup' again")
+	s.start("archive", "rebuild", "interrupted", "--data", "new").exits(exitFailed, "is a backup")
+	s.run("backup", "interrupted")
+	s.wantOutput("ok: 1 sound file", "archive", "verify", "interrupted")
+}
+
 func TestRestoreNamesWhatTheBackupHasLost(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

@@ -100,7 +100,7 @@ func printVerdict(root string, v *rebuild.Verdict) error {
 	}
 	lines, seen := []string{fmt.Sprintf("%s, beside %s", counted(uint64(len(v.Findings)), "finding"), sound)}, map[string]bool{}
 	for _, f := range v.Findings {
-		if next := remedy(f, v.ChronoLog); !seen[next] {
+		if next := remedy(f, v); !seen[next] {
 			lines, seen[next] = append(lines, next), true
 		}
 		f.Path = filepath.Join(root, f.Path)
@@ -109,13 +109,19 @@ func printVerdict(root string, v *rebuild.Verdict) error {
 	return errors.New(strings.Join(lines, "\n"))
 }
 
-func remedy(f rebuild.Finding, chronoLog bool) string {
+func remedy(f rebuild.Finding, v *rebuild.Verdict) string {
 	switch {
 	case f.Fault == rebuild.Unreadable:
 		return "for what is unreadable, check the mount and the permissions, and put directories in place of symbolic links"
-	case chronoLog && f.Fault == rebuild.Unrecorded:
+	case v.Backup && f.Fault == rebuild.Damaged && strings.HasSuffix(f.Path, ".h5"):
+		return "delete the damaged files, and 'tidemark backup' copies them afresh; failing that, 'tidemark restore --skip-damaged' goes on without"
+	case v.Backup && f.Fault == rebuild.Unrecorded:
+		return "unrecorded files are from a run that has not finished; run 'tidemark backup' again"
+	case v.Backup:
+		return "run 'tidemark backup' again, which copies what is missing and writes a new manifest"
+	case v.ChronoLog && f.Fault == rebuild.Unrecorded:
 		return "'tidemark archive adopt' leaves unrecorded files out; 'tidemark archive cat' prints their events"
-	case chronoLog:
+	case v.ChronoLog:
 		return "put back what is damaged or missing from a copy; 'tidemark archive adopt --accept-loss' goes on without such files"
 	case f.Fault == rebuild.Unrecorded:
 		return "'tidemark archive rebuild' records the unrecorded files that are sound; move away those whose loss has been accepted"

@@ -14,10 +14,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rebuild"
 )
 
 // MarkDir is what a backup has and other archives have not.
-const MarkDir = "%backup"
+const MarkDir = rebuild.BackupDir
 
 const (
 	markPath    = MarkDir + "/source.json"

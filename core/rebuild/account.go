@@ -32,7 +32,7 @@ type ownAccount struct {
 	unadopted    map[string]bool
 }
 
-func newOwnAccount(d archive.Directory, there []string) (*ownAccount, error) {
+func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccount, error) {
 	a := &ownAccount{archive: d, logs: map[string]error{}, retired: map[string]bool{}}
 	for _, file := range there {
 		a.retired[file] = false
@@ -47,6 +47,9 @@ func newOwnAccount(d archive.Directory, there []string) (*ownAccount, error) {
 		return nil, err
 	}
 	epoch := slices.Max(append(inventories, contents.Epoch()))
+	if backup { // a run writes its inventory first, and counts only once its log is there
+		epoch = contents.Epoch()
+	}
 	logs, err := ourLogs(d, contents.Of(epoch).Logs)
 	if err != nil {
 		return nil, err

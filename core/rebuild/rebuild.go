@@ -109,6 +109,9 @@ func (s Site) directory() (archive.Directory, error) {
 
 // prepare finds what would stop the run, before the cluster has been stopped for it.
 func (r *rebuilder) prepare() error {
+	if err := env.Do(r.Env, func() error { return refuseBackup(r.Archive) }); err != nil {
+		return err
+	}
 	asked, err := r.Ask(wire.Founding_REBUILD)
 	if err != nil {
 		return err

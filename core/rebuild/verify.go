@@ -20,6 +20,8 @@ type Verdict struct {
 	Unchecked int64
 	// ChronoLog says that the archive is ChronoLog's, and has not been adopted.
 	ChronoLog bool
+	// Backup says that it is a backup, which the next run mends.
+	Backup bool
 }
 
 // account is a manifest, ours or ChronoLog's, as Verify uses it. It may be read while
@@ -53,7 +55,7 @@ func Verify(e env.Env, d archive.Directory, patience time.Duration, progress Pro
 	}
 	v := &verifier{env: e, archive: d}
 	progress.of("reading the manifest", "")
-	if offload(e, func() { v.account, err = openAccount(d, there.paths()) }); err != nil {
+	if offload(e, func() { v.account, err = v.openAccount(there.paths()) }); err != nil {
 		return nil, err
 	}
 	_, v.ChronoLog = v.account.(*legacyAccount)
@@ -157,15 +159,18 @@ func storyOf(file string) (n storyName) {
 }
 
 // openAccount reads the manifest that the archive goes by.
-func openAccount(d archive.Directory, there []string) (account, error) {
-	ours, err := newOwnAccount(d, there)
+func (v *verifier) openAccount(there []string) (_ account, err error) {
+	if v.Backup, err = isBackup(v.archive); err != nil {
+		return nil, err
+	}
+	ours, err := newOwnAccount(v.archive, there, v.Backup)
 	if err != nil {
 		return nil, err
 	}
 	if len(ours.logs) > 0 || ours.index.Epoch > 0 {
 		return ours, nil
 	}
-	switch legacy, err := newLegacyAccount(d); {
+	switch legacy, err := newLegacyAccount(v.archive); {
 	case err != nil || legacy.manifest.Found() || legacy.damage != nil:
 		return legacy, err
 	case len(there) == 0 && ours.inventory == nil && ours.inventoryErr == nil:
