@@ -23,6 +23,7 @@ type log struct {
 	damage         error // of the first damaged line
 	unknown        error // of the first line with an unknown op
 	torn           bool
+	ended          bool // the last reading got to the end
 	tidemarks      bool // Tidemark wrote it
 }
 
@@ -39,7 +40,13 @@ func (l *log) catchUp(disk env.FS) error {
 	if err == nil && size > l.bytes {
 		err = l.scan(bufio.NewReaderSize(io.NewSectionReader(f, l.bytes, size-l.bytes), lineBytesMax), size)
 	}
+	l.ended = err == nil
 	return errors.Join(l.damage, err)
+}
+
+// empty reports whether it lacks even the record that every log is opened with.
+func (l *log) empty() bool {
+	return l.ended && l.records == 0 && l.damage == nil && !l.torn && !l.tidemarks
 }
 
 func (l *log) scan(in *bufio.Reader, size int64) error {

@@ -67,11 +67,14 @@ func (m *Manifest) Found() bool {
 }
 
 // Remarks says what has been passed over that is no damage: an unfinished last line,
-// or an unknown op.
+// an unknown op, or a log with nothing in it.
 func (m *Manifest) Remarks() (remarks []error) {
 	for l := range ordered.Values(m.logs) {
 		if l.unknown != nil {
 			remarks = append(remarks, l.unknown)
+		}
+		if l.empty() {
+			remarks = append(remarks, fmt.Errorf("%s is empty; if it had records, their files are left out", l.path))
 		}
 		if l.torn {
 			remarks = append(remarks, fmt.Errorf("%s: its last line does not end in a newline or has a hole, and is not taken for a record", l.path))

@@ -104,10 +104,19 @@ func detect(disk env.FS, window time.Duration, now int64) (_ layout, remarks []e
 		theirs := &chronoLog{disk: disk, manifest: &chronolog.Manifest{}}
 		_ = theirs.manifest.CatchUp(disk) // the first refresh says it again
 		if passed := theirs.manifest.Remarks(); theirs.manifest.Found() || len(passed) > 0 {
-			return theirs, append(remarks, passed...), nil
+			return theirs, append(remarks, passed...), checkUnadopted(disk)
 		}
 	}
 	return &tidemark{store: archive.Directory{FS: disk}}, remarks, nil
+}
+
+// checkUnadopted refuses ChronoLog's logs once they are frozen. They have the stories
+// that were destroyed since, and none of the later events.
+func checkUnadopted(disk env.FS) error {
+	if kept, _ := archive.ReadInventory(archive.Directory{FS: disk}); kept.GetEpoch().GetAdopted() > 0 {
+		return errors.New("the archive has been adopted, and has only ChronoLog's logs of before that; run 'tidemark archive rebuild'")
+	}
+	return nil
 }
 
 func (a *Archive) refresh() {
@@ -155,7 +164,7 @@ func (a *Archive) Choose(chronicle string, named []string, pattern string) ([]st
 // absent is the error for what was not found, and may only be hidden by a fault.
 func (a *Archive) absent(format string, args ...any) error {
 	if a.Faults() > 0 {
-		return errs.New(errs.Partial, format+", as far as it can be read", args...)
+		return errs.New(errs.Partial, format+", as far as it can be read; mend what the warnings name", args...)
 	}
 	return fmt.Errorf(format, args...)
 }
