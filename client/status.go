@@ -73,7 +73,7 @@ func (c *Client) Status(ctx context.Context) ([]Member, error) {
 
 // File is an HDF5 file in the archive.
 type File struct {
-	// Path is relative to Root, which is where the player has the archive.
+	// Path is relative to Root, which is where the player has the archive, or empty if that is in stores.
 	Root, Path string
 	// First and Last are the times of its oldest and newest events.
 	First, Last   time.Time

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -23,7 +24,7 @@ func newArchiveCommand() *cobra.Command {
 	}
 	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
 	cmd.AddCommand(newArchiveCompactCommand())
-	cmd.AddCommand(newArchiveImportCommand())
+	cmd.AddCommand(newArchiveImportCommand(), newArchiveExportCommand())
 	cmd.AddCommand(newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
 	return cmd
 }
@@ -37,15 +38,22 @@ func newArchiveListCommand() *cobra.Command {
 		Use:   "ls [CHRONICLE [STORY]]",
 		Short: "List the archive's files",
 		Long: `List the archive's files: the times of the first and last event, the number of
-events, the size in bytes and the path. Run flush first to have every event in one.`,
+events, the size in bytes and the path. Run flush first to have every event in one.
+In stores a path is only a name; 'tidemark archive export' makes files of them.`,
 		Args: names(0, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := checkFormat(format, "text", "paths", "json"); err != nil {
 				return err
 			}
+			noteStores := sync.OnceFunc(func() {
+				say("the archive is in stores, so these paths are on no disk; 'tidemark archive export DIR' puts the files under DIR")
+			})
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				return eachStory(ctx, c, args, func(chronicle, story string) error {
 					files, err := c.Files(ctx, chronicle, story)
+					if len(files) > 0 && files[0].Root == "" {
+						noteStores()
+					}
 					for i := 0; i < len(files) && err == nil; i++ {
 						err = printFile(format, chronicle, story, files[i])
 					}

@@ -72,6 +72,7 @@ counts, ports and settings. Higher counts add daemons.`,
 		config.Keeper:  flags.Int("keepers", 3, "run `N` keepers"),
 		config.Grapher: flags.Int("graphers", 2, "run `N` graphers"),
 		config.Player:  flags.Int("players", 2, "run `N` players"),
+		config.Store:   flags.Int("stores", 0, "keep the archive in `N` stores, and not in a directory"),
 	}}
 	flags.IntVar(&f.groups, "groups", 1, "deal the keepers, graphers and players out to `N` recording groups")
 	flags.IntVar(&f.port, "port", 7600, "give each daemon ten ports from `PORT` on; 0 picks free ones")
@@ -84,7 +85,7 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if c.IsNew() {
 		c.Plan = local.Plan{Version: c.Version} // a start that failed at once binds nobody
 	}
-	if err := cmp.Or(f.planSettings(c), f.planDaemons(c), f.checkCopies(c)); err != nil {
+	if err := cmp.Or(f.checkStores(c), f.planSettings(c), f.planDaemons(c), f.checkCopies(c), checkArchiveKind(c)); err != nil {
 		return err
 	}
 	if c.ID == 0 && !f.noGraphers {
@@ -111,6 +112,11 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	}
 	network := host.NewNetwork(host.NetworkOptions{Token: token})
 	defer network.Close()
+	if c.InStores() {
+		if err := awaitStores(ctx, c, token); err != nil {
+			return err
+		}
+	}
 	if c.ID, err = node.ClusterID(ctx, network, c.Servers()); err != nil {
 		return advise(err)
 	}
@@ -153,6 +159,9 @@ func (f *clusterFlags) planDaemons(c *local.Cluster) error {
 	}
 	for _, role := range local.Roles {
 		flag, count := string(role)+"s", *f.counts[role]
+		if role == config.Store && count == 0 && !c.InStores() {
+			continue
+		}
 		if least := max(len(c.Of(role)), 1); f.given(flag) && (count < least || count > maxLocal) {
 			return usagef("--%s is %d, and for this cluster must be from %d to %d", flag, count, least, maxLocal)
 		}

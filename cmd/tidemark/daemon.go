@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -86,7 +87,7 @@ func (d *daemon) configure() (err error) {
 
 func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, error) {
 	o := node.Options{
-		Roles: d.roles, Dir: d.data, Config: d.config, Network: network, Log: d.log, Address: d.ports.advertised, Join: d.join,
+		Roles: d.roles, Dir: d.data, Disks: d.disks, Config: d.config, Network: network, Log: d.log, Address: d.ports.advertised, Join: d.join,
 	}
 	if len(d.etcd.URLs) > 0 {
 		o.Etcd = &d.etcd
@@ -112,9 +113,12 @@ func (d *daemon) readyLine(ctx context.Context, n *node.Node) string {
 	if d.roles == node.Keeper {
 		who += fmt.Sprintf(" %x", n.Statuses(context.WithoutCancel(ctx))[0].Status.GetKeeper())
 	}
-	if d.roles == node.Grapher || d.roles == node.Player {
-		facts = append(facts, "archive in "+d.config.ArchiveDir)
-	} else {
+	switch d.roles {
+	case node.Grapher, node.Player:
+		facts = append(facts, "archive in "+cmp.Or(d.config.ArchiveDir, "stores"))
+	case node.Store:
+		facts = append(facts, "data in "+strings.Join(n.Disks(), " and "))
+	default:
 		facts = append(facts, "data in "+d.data)
 	}
 	if addr := n.PeerAddr(); addr != "" {
@@ -134,7 +138,7 @@ func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-
 		case <-hangups:
 			d.settings.reload(ctx, n, &d.config)
 		case <-ctx.Done():
-			if d.roles == node.Visor || d.roles == node.Player {
+			if d.roles&(node.Keeper|node.Grapher) == 0 {
 				say("stopping")
 			} else {
 				say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
@@ -153,7 +157,9 @@ func (d *daemon) advise(err error) error {
 	case isPort:
 		return portError("--peer-listen", port.Addr, port.Err)
 	case errors.Is(err, node.ErrNoArchive):
-		return usagef("%w; set grapher.hdf5_archive_dir to the directory that its graphers and players share", err)
+		return usagef("%w; set grapher.hdf5_archive_dir to the directory that its graphers and players share, or set archive=stores", err)
+	case errors.Is(err, node.ErrInUse) && d.roles == node.Store:
+		next = "stop that one, or give this one other disks"
 	case errors.Is(err, node.ErrInUse):
 		next = "stop that one, or give this one another --data"
 	case errors.Is(err, catalog.ErrKnown):

@@ -73,6 +73,20 @@ func (d *daemon) metricsOptions() metrics.Options {
 			}
 			return nil, errStarting
 		}
+		o.Stores = func(ctx context.Context) (metrics.Stores, error) {
+			if n := d.node.Load(); n != nil {
+				return n.Stores(ctx)
+			}
+			return metrics.Stores{}, errStarting
+		}
+	}
+	if d.roles == node.Store {
+		o.Store = func(ctx context.Context) *wire.Status {
+			if n := d.node.Load(); n != nil {
+				return n.StoreStatus(ctx)
+			}
+			return nil
+		}
 	}
 	if !d.insecure {
 		o.Authorize = d.mayWatch

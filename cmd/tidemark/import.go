@@ -14,7 +14,6 @@ import (
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
-	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/internal/inside"
 )
 
@@ -46,19 +45,12 @@ status is then 3.`,
 }
 
 func importArchive(ctx context.Context, c *client.Client, dir string, names []string) error {
-	var scope *wire.Scope
-	if len(names) > 0 {
-		scope = &wire.Scope{Chronicle: names[0]}
-	}
-	if len(names) > 1 {
-		scope.Story = &names[1]
-	}
 	m := startMeter("importing", "file")
 	defer m.stop()
 	from := source{dir, settings.DefaultPlayer(), func(err error) { m.aside(func() { warn("%v", err) }) }}
 	err := inside.Run(ctx, c, func(e env.Env, s *session.Session) error {
 		return from.read(ctx, e, func(a *inplace.Archive) error {
-			done, err := a.Import(s, scope, m.set)
+			done, err := a.Import(s, scopeOf(names), m.set)
 			if m.stop(); err != nil {
 				return err
 			}

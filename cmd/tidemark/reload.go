@@ -14,7 +14,7 @@ import (
 // Running stays what is in effect, so a change that needs a restart is named
 // each time until then.
 func (s *settingsFlags) reload(ctx context.Context, n *node.Node, running *config.Config) {
-	next, err := s.loadAgain()
+	next, err := s.loadAgain(*running)
 	if err != nil {
 		warn("SIGHUP: every setting keeps its value: %v", err)
 		return
@@ -35,12 +35,12 @@ func (s *settingsFlags) reload(ctx context.Context, n *node.Node, running *confi
 	}
 }
 
-func (s *settingsFlags) loadAgain() (config.Config, error) {
+func (s *settingsFlags) loadAgain(running config.Config) (config.Config, error) {
 	// A pipe would block the server, or read as empty and so bring back the defaults.
 	if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
 		return config.Config{}, fmt.Errorf("%s is not a regular file, so it cannot be read again", s.file)
 	}
-	return s.load()
+	return reportSettings(running.LoadAgain(s.file, os.Environ(), s.sets))
 }
 
 func listChanges(changes []config.Change) string {

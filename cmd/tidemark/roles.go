@@ -21,7 +21,7 @@ type daemonFlags struct {
 	given func(flag string) bool
 
 	data, listen, advertise, http, peerListen string
-	join                                      []string
+	join, disks                               []string
 	etcd                                      catalog.Etcd
 	tls                                       string
 	insecure                                  bool
@@ -53,13 +53,14 @@ the archive. An empty --data makes a new keeper.`)
 
 func newGrapherCommand() *cobra.Command {
 	f := daemonFlags{name: config.Grapher, roles: node.Grapher, listen: "127.0.0.1:7620"}
-	return f.command("Run a grapher, which writes the archive", `Run a grapher, which writes the archive in grapher.hdf5_archive_dir.`)
+	return f.command("Run a grapher, which writes the archive", `Run a grapher, which writes the archive in grapher.hdf5_archive_dir, or with
+archive=stores to the cluster's stores.`)
 }
 
 func newPlayerCommand() *cobra.Command {
 	f := daemonFlags{name: config.Player, roles: node.Player, listen: "127.0.0.1:7630"}
 	return f.command("Run a player, which serves replays", `Run a player, which serves replays from the keepers and from the archive in
-player.story_files_dir.`)
+player.story_files_dir, or with archive=stores in the cluster's stores.`)
 }
 
 func (f *daemonFlags) command(short, long string) *cobra.Command {
@@ -68,9 +69,9 @@ func (f *daemonFlags) command(short, long string) *cobra.Command {
 		Short: short,
 		Long: long + `
 
-It prints a line with its address once it is ready. SIGINT or SIGTERM moves what
-it holds to the archive and stops it; a second signal stops it at once, which
-loses nothing. SIGHUP reads the settings again.`,
+It prints a line with its address once it is ready. SIGINT or SIGTERM stops it
+cleanly, with any events that it holds moved to the archive; a second signal stops
+it at once, which loses nothing. SIGHUP reads the settings again.`,
 		Args: names(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}

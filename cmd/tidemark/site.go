@@ -63,17 +63,24 @@ func (s *siteFlags) run(do siteJob) error {
 		return err
 	case given("archive") && s.archive == "":
 		return usagef("--archive is empty; name a directory")
+	case given("data") && isOfStores(s.data):
+		return errNeedsDirectory(s.cmd)
 	case given("data") && local.IsCluster(s.data): // whose catalog would be taken for lost
 		return usagef("%s is a local cluster; run 'tidemark cluster start --without-graphers', and give --server and --archive here", s.data)
 	case given("data"):
 		return s.runOnData(s.cmd.Context(), do)
 	case s.archive == "":
-		return usagef("give --data DIR, or for a cluster that is running name its archive with --archive DIR")
+		return usagef("give --data DIR, or for a cluster that is running name its archive with --archive DIR\n%s", directoryOnly(s.cmd))
 	}
 	if err := checkArchive(s.archive); err != nil {
 		return err
 	}
-	return s.target.run(func(ctx context.Context, c *client.Client) error { return s.runWith(ctx, c, do) })
+	return s.target.run(func(ctx context.Context, c *client.Client) error {
+		if inStores, _ := inSession(ctx, c, (*session.Session).InStores); inStores { // the job reports a failure better
+			return errNeedsDirectory(s.cmd)
+		}
+		return s.runWith(ctx, c, do)
+	})
 }
 
 func checkArchive(path string) error {
@@ -102,6 +109,9 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 	cfg, err := s.settings.load()
 	if err != nil {
 		return err
+	}
+	if cfg.Archive == config.InStores {
+		return errNeedsDirectory(s.cmd)
 	}
 	prepare, conclude, err := s.placeArchive(cfg)
 	if err != nil {

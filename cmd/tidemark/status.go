@@ -35,11 +35,15 @@ func newStatusCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				risks := risksOf(members)
+				stores, err := takeStock(ctx, c)
+				if err != nil {
+					return err
+				}
+				risks := append(risksOf(members), stores.risks()...)
 				if format == "json" {
-					err = printJSON(statusReport(members, risks))
+					err = printJSON(statusReport(members, stores, risks))
 				} else {
-					_, err = stdout.Write(statusText(members, risks))
+					_, err = stdout.Write(statusText(members, stores, risks))
 				}
 				if check && len(risks) > 0 {
 					return fmt.Errorf("data is at risk: %s", strings.Join(risks, "; "))
@@ -97,7 +101,7 @@ func memberState(m client.Member) string {
 	}
 }
 
-func statusText(members []client.Member, risks []string) []byte {
+func statusText(members []client.Member, stores storesStatus, risks []string) []byte {
 	var b bytes.Buffer
 	rows := []string{"ROLE\tID\tGROUP\tADDRESS\tSTATE\tSTORIES\tHELD\tDETAIL"}
 	for _, m := range members {
@@ -114,6 +118,7 @@ func statusText(members []client.Member, risks []string) []byte {
 				m.ID, c.Story, c.Chronicle, rounded(c.Age), shown(c.Reason))
 		}
 	}
+	stores.write(&b)
 	for _, risk := range risks {
 		fmt.Fprintln(&b, "at risk:", shown(risk))
 	}
@@ -142,6 +147,8 @@ type statusJSON struct {
 	AtRisk  bool         `json:"at_risk"`
 	Risks   []string     `json:"risks"`
 	Members []memberJSON `json:"members"`
+	Stores  []storeJSON  `json:"stores,omitempty"`
+	Repair  *repairJSON  `json:"repair,omitempty"`
 }
 
 type memberJSON struct {
@@ -172,8 +179,8 @@ type chunkJSON struct {
 	Reason    string  `json:"reason"`
 }
 
-func statusReport(members []client.Member, risks []string) statusJSON {
-	report := statusJSON{AtRisk: len(risks) > 0, Risks: risks, Members: []memberJSON{}}
+func statusReport(members []client.Member, stores storesStatus, risks []string) statusJSON {
+	report := statusJSON{AtRisk: len(risks) > 0, Risks: risks, Members: []memberJSON{}, Stores: storesReport(stores.survey), Repair: repairReport(stores.survey)}
 	for _, m := range members {
 		entry := memberJSON{
 			Role: m.Role, ID: memberID(m), Group: m.Group, Address: m.Address, State: memberState(m), Stage: m.Stage, Problem: m.Problem,

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -30,7 +31,8 @@ func newArchiveVerifyCommand() *cobra.Command {
 		Short: "Check an archive's files against its manifest and their checksums",
 		Long: `Check an archive's files against its manifest and their checksums. It prints a line
 for each finding, and then exits with 1. It needs no server, writes nothing, and
-may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's data.`,
+may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's data.
+It is not for an archive in stores, which check themselves.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			given := cmd.Flags().Changed
@@ -41,7 +43,9 @@ may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's da
 			case given("archive") && (len(args) == 1 || given("data")), given("data") && len(args) == 1:
 				return usagef("name the archive once: as DIR, with --archive or with --data")
 			case path == "" && data == "":
-				return usagef("name the archive's directory, or give --data DIR")
+				return usagef("name the archive's directory, or give --data DIR\n%s", directoryOnly(cmd))
+			case isOfStores(cmp.Or(path, data)):
+				return errNeedsDirectory(cmd)
 			case path != "" && node.IsDataDir(path):
 				data, path = path, ""
 			}
@@ -49,6 +53,9 @@ may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's da
 				cfg, err := settings.load()
 				if err != nil {
 					return err
+				}
+				if cfg.Archive == config.InStores {
+					return errNeedsDirectory(cmd)
 				}
 				path = cmp.Or(cfg.ArchiveDir, node.OwnArchive(data))
 			}

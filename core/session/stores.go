@@ -46,3 +46,9 @@ func (s *Session) SurveyOnce() (*wire.Survey, error) {
 	}
 	return wire.TakeSurvey.Call(s.caller, s.visors.Resolve(found.Planner.Address), &wire.Empty{})
 }
+
+// InStores reports whether the cluster's graphers have its archive in stores.
+func (s *Session) InStores() (bool, error) {
+	found, err := ask(s, wire.FindPlanner, &wire.FindPlannerRequest{WantStores: true})
+	return found.GetInStores(), err
+}

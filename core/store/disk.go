@@ -161,3 +161,6 @@ func survey(disk env.FS, dir string) (pieces []Key, err error) {
 	}
 	return pieces, disk.SyncDir(dir)
 }
+
+// IdentityName is the file by which a directory is known to be a disk.
+const IdentityName = identityName

@@ -2725,7 +2725,7 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5101]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5166]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3229,6 +3229,14 @@ func (m *FindPlannerReply) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = appendText(b, v)
 	}
+	if v := m.InStores; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
+	if v := m.InDirectory; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3245,6 +3253,10 @@ func (m *FindPlannerReply) decode(data []byte) bool {
 			f.expect(m.Planner.decode(f.value))
 		case 3<<3 | 2:
 			m.Stores = append(m.Stores, f.text())
+		case 4<<3 | 0:
+			m.InStores = f.number != 0
+		case 5<<3 | 0:
+			m.InDirectory = f.number != 0
 		default:
 			return false
 		}

@@ -1020,10 +1020,13 @@ func (x *FindPlannerRequest) GetWantStores() bool {
 }
 
 type FindPlannerReply struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Planner       *PlannerEntry          `protobuf:"bytes,2,opt,name=planner,proto3" json:"planner,omitempty"` // absent while there is none
-	Stores        []string               `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`   // the addresses of all that the catalog has
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Cluster uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Planner *PlannerEntry          `protobuf:"bytes,2,opt,name=planner,proto3" json:"planner,omitempty"` // absent while there is none
+	Stores  []string               `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`   // the addresses of all that the catalog has
+	// Which kind the archive is. Neither is set until a grapher has started.
+	InStores      bool `protobuf:"varint,4,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"`
+	InDirectory   bool `protobuf:"varint,5,opt,name=in_directory,json=inDirectory,proto3" json:"in_directory,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1077,6 +1080,20 @@ func (x *FindPlannerReply) GetStores() []string {
 		return x.Stores
 	}
 	return nil
+}
+
+func (x *FindPlannerReply) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
+}
+
+func (x *FindPlannerReply) GetInDirectory() bool {
+	if x != nil {
+		return x.InDirectory
+	}
+	return false
 }
 
 // A registration begins a session, in which the planner knows nothing of the
@@ -2686,11 +2703,13 @@ const file_store_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"5\n" +
 	"\x12FindPlannerRequest\x12\x1f\n" +
 	"\vwant_stores\x18\x01 \x01(\bR\n" +
-	"wantStores\"y\n" +
+	"wantStores\"\xb9\x01\n" +
 	"\x10FindPlannerReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x123\n" +
 	"\aplanner\x18\x02 \x01(\v2\x19.tidemark.v1.PlannerEntryR\aplanner\x12\x16\n" +
-	"\x06stores\x18\x03 \x03(\tR\x06stores\"n\n" +
+	"\x06stores\x18\x03 \x03(\tR\x06stores\x12\x1b\n" +
+	"\tin_stores\x18\x04 \x01(\bR\binStores\x12!\n" +
+	"\fin_directory\x18\x05 \x01(\bR\vinDirectory\"n\n" +
 	"\x0fRegisterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12-\n" +

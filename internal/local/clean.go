@@ -89,6 +89,9 @@ func (c *Cluster) Clean() (left []string, err error) {
 // cleanArchive deletes only files that the cluster has written. It follows no
 // symbolic link but the root, and keeps the manifest for the files behind one.
 func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
+	if c.InStores() {
+		return nil, true, nil // it goes with their data
+	}
 	root := c.ArchiveDir()
 	disk, err := host.OpenDir(root)
 	if errors.Is(err, fs.ErrNotExist) {

@@ -26,7 +26,11 @@ const (
 	pidsName    = "pids"
 )
 
-const planVersion = 1
+// A plan has the least version that will do, so that an older release can go on with one that has no stores.
+const (
+	firstVersion = 1
+	planVersion  = 2
+)
 
 // ErrNoCluster is returned by Open, wrapped.
 var ErrNoCluster = errors.New("holds no local cluster")
@@ -62,8 +66,8 @@ type Daemon struct {
 // Name is also that of its data directory, log and pid file.
 func (d Daemon) Name() string { return fmt.Sprintf("%s-%d", d.Role, d.Number) }
 
-// Roles has every role, in the order of a start.
-var Roles = []config.Daemon{config.Visor, config.Grapher, config.Player, config.Keeper}
+// Roles has every role, in the order of their ports.
+var Roles = []config.Daemon{config.Visor, config.Grapher, config.Player, config.Keeper, config.Store}
 
 // Open locks a cluster's directory. With create, one that is absent or empty
 // becomes a cluster without daemons.
@@ -133,7 +137,7 @@ func (c *Cluster) ArchiveDir() string {
 func (c *Cluster) load() error {
 	text, err := os.ReadFile(c.path(planName))
 	if errors.Is(err, fs.ErrNotExist) {
-		c.Version = planVersion
+		c.Version = firstVersion
 		return nil
 	} else if err != nil {
 		return err
@@ -179,6 +183,15 @@ func (p *Plan) Of(roles ...config.Daemon) (daemons []*Daemon) {
 	return daemons
 }
 
+// InStores reports whether the archive is in stores, and not in ArchiveDir.
+func (p *Plan) InStores() bool { return len(p.Of(config.Store)) > 0 }
+
+// HasStores reports whether a directory is that of a local cluster with stores.
+func HasStores(dir string) bool {
+	c := &Cluster{Dir: dir}
+	return c.load() == nil && c.InStores()
+}
+
 // portsEach leaves a daemon's addresses easy to tell: 7600, 7610, 7620.
 const portsEach = 10
 
@@ -198,6 +211,9 @@ func (p *Plan) Grow(role config.Daemon, count int) error {
 		d := Daemon{Role: role, Number: n, Listen: addr(0), HTTP: addr(1)}
 		if role == config.Visor {
 			d.Peer = addr(2)
+		}
+		if role == config.Store {
+			p.Version = planVersion
 		}
 		p.Daemons = append(p.Daemons, d)
 	}

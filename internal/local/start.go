@@ -24,7 +24,7 @@ func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err
 	for _, dir := range []string{logsName, pidsName} {
 		err = errors.Join(err, os.MkdirAll(c.path(dir), 0o700))
 	}
-	if c.Archive == "" {
+	if c.Archive == "" && !c.InStores() {
 		err = errors.Join(err, os.MkdirAll(c.ArchiveDir(), 0o700))
 	}
 	s := &starter{Cluster: c, program: program, exits: make(chan *process, len(c.Daemons))}
@@ -43,7 +43,7 @@ func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err
 }
 
 // waves orders the start. The visors that are members need each other, and new
-// ones need those.
+// ones need those. Graphers and players begin by reading from the stores.
 func (c *Cluster) waves() [][]*Daemon {
 	waves := [][]*Daemon{nil}
 	for _, d := range c.Of(config.Visor) {
@@ -53,7 +53,7 @@ func (c *Cluster) waves() [][]*Daemon {
 			waves = append(waves, []*Daemon{d})
 		}
 	}
-	return append(waves, c.Of(config.Grapher, config.Player, config.Keeper))
+	return append(waves, c.Of(config.Store), c.Of(config.Grapher, config.Player, config.Keeper))
 }
 
 // IsNew reports whether no start has got as far as a catalog.
@@ -77,15 +77,17 @@ func (c *Cluster) args(d *Daemon) []string {
 		args = append(args, "--config", c.Config)
 	}
 	sets := slices.Clone(c.Sets)
-	switch d.Role {
-	case config.Visor:
+	switch {
+	case d.Role == config.Visor:
 		args = append(args, "--peer-listen", d.Peer)
-	case config.Grapher:
+	case c.InStores():
+		sets = append(sets, "archive=stores")
+	case d.Role == config.Grapher:
 		sets = append(sets, "grapher.hdf5_archive_dir="+c.ArchiveDir())
-	case config.Player:
+	case d.Role == config.Player:
 		sets = append(sets, "player.story_files_dir="+c.ArchiveDir())
 	}
-	if c.Groups > 1 && d.Role != config.Visor {
+	if c.Groups > 1 && d.Role != config.Visor && d.Role != config.Store {
 		sets = append(sets, fmt.Sprintf("%s.recording_group=%d", d.Role, 1+(d.Number-1)%c.Groups))
 	}
 	for _, set := range sets {

@@ -13,9 +13,9 @@ import (
 
 // Stop ends the daemons that are running, and names each to stopped as it ends.
 // Keepers go first, since they need the graphers to empty their logs, and those
-// need the visors to close the manifest.
+// need the stores and the visors to close the manifest.
 func (c *Cluster) Stop(ctx context.Context, stopped func(Daemon)) error {
-	for _, wave := range [][]*Daemon{c.Of(config.Keeper), c.Of(config.Grapher, config.Player), c.Of(config.Visor)} {
+	for _, wave := range [][]*Daemon{c.Of(config.Keeper), c.Of(config.Grapher, config.Player), c.Of(config.Store), c.Of(config.Visor)} {
 		var signalled []Daemon
 		for _, d := range wave {
 			if ran, err := c.terminate(*d); err != nil {

@@ -24,6 +24,7 @@ const (
 	Keeper   Daemon = "keeper"
 	Grapher  Daemon = "grapher"
 	Player   Daemon = "player"
+	Store    Daemon = "store"
 )
 
 // Transport is how chunks travel from keepers to graphers.
@@ -41,14 +42,16 @@ const (
 type Config struct {
 	Daemon    Daemon
 	Transport Transport
+	Archive   Archive
 
 	Serve   Serve            `key:"serve"`
 	Visor   settings.Visor   `key:"visor"`
 	Keeper  settings.Keeper  `key:"keeper"`
 	Grapher settings.Grapher `key:"grapher"`
 	Player  settings.Player  `key:"player"`
-	// VisorMemoryCap is visor.memory_cap_mb. Only the garbage collector goes by it.
-	VisorMemoryCap settings.Bytes
+	Store   settings.Store   `key:"store"`
+	// These are visor.memory_cap_mb and store.memory_cap_mb. Only the garbage collector goes by them.
+	VisorMemoryCap, StoreMemoryCap settings.Bytes
 	// ArchiveDir is both grapher.hdf5_archive_dir and player.story_files_dir,
 	// or "" if neither is set.
 	ArchiveDir string
@@ -68,12 +71,15 @@ func (d Daemon) defaults() Config {
 	c := Config{
 		Daemon:         d,
 		Transport:      Auto,
+		Archive:        InDirectory,
 		Serve:          Serve{Keepers: 1, MemoryCap: 512 * settings.MiB},
 		Visor:          settings.DefaultVisor(),
 		Keeper:         settings.DefaultKeeper(),
 		Grapher:        settings.DefaultGrapher(),
 		Player:         settings.DefaultPlayer(),
+		Store:          settings.DefaultStore(),
 		VisorMemoryCap: 256 * settings.MiB,
+		StoreMemoryCap: 256 * settings.MiB,
 	}
 	if d != AllRoles {
 		c.Visor.KeeperCopies = 2
@@ -97,27 +103,49 @@ func (d Daemon) Load(file string, environ []string, sets []string) (cfg Config, 
 
 // Load is its daemon's, with c in place of the defaults.
 func (c Config) Load(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
+	return c.load(nil, file, environ, sets)
+}
+
+// LoadAgain is Load for a daemon that runs with c. A cap list or a limit on
+// deletions that would stop a start keeps the value that c has.
+func (c Config) LoadAgain(file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
+	return c.Daemon.defaults().load(&c.Visor.Planner, file, environ, sets)
+}
+
+func (c Config) load(inForce *settings.Planner, file string, environ []string, sets []string) (cfg Config, warnings []string, err error) {
 	given, warnings, err := gather(file, environ, sets)
 	if err != nil {
 		return Config{}, nil, err
 	}
 	cfg = c
-	if err := cmp.Or(cfg.assign(given), cfg.checkGroups(given)); err != nil {
+	if err := cmp.Or(cfg.assign(given), cfg.checkGroups(given), cfg.checkArchive(given)); err != nil {
+		return Config{}, nil, err
+	}
+	adjusted, err := cfg.settlePlanner(given, inForce)
+	if err != nil {
 		return Config{}, nil, err
 	}
 	if cfg.ArchiveDir, err = c.Daemon.archiveDir(given); err != nil {
 		return Config{}, nil, err
 	}
 	cfg.shareMemory(given)
-	return cfg, slices.Concat(warnings, misspeltVariables(environ), cfg.warnings(given)), nil
+	return cfg, slices.Concat(warnings, misspeltVariables(environ), cfg.warnings(given), adjusted), nil
 }
 
 // uses reports whether a key means anything to the daemon.
 func (d Daemon) uses(key string) bool {
-	if key == keyTransport {
-		return d != Visor && d != Player
+	switch section, _, _ := strings.Cut(key, "."); section {
+	case keyTransport:
+		return d == AllRoles || d == Keeper || d == Grapher
+	case keyArchive:
+		return d == AllRoles || d == Grapher || d == Player
+	case plannerSection:
+		return d == AllRoles || d == Visor
+	case string(Store):
+		return d == Store
+	default:
+		return d == AllRoles || section == string(d)
 	}
-	return d == AllRoles || strings.HasPrefix(key, string(d)+".")
 }
 
 // MemoryCap returns the memory that the process's roles may use together.
@@ -125,6 +153,8 @@ func (c *Config) MemoryCap() settings.Bytes {
 	switch c.Daemon {
 	case Visor:
 		return c.VisorMemoryCap
+	case Store:
+		return c.StoreMemoryCap
 	case Keeper:
 		return c.Keeper.MemoryCap
 	case Grapher:
@@ -140,10 +170,10 @@ func (c *Config) assign(given values) error {
 	fields := c.fields()
 	for _, key := range keys {
 		v, ok := given[key]
-		if !ok || fields[key] == nil {
+		if _, isCaps := fields[key].(*settings.Caps); !ok || fields[key] == nil || isCaps { // settlePlanner reads those
 			continue
 		}
-		if err := parse(fields[key], v.Text, rangeOf(key)); err != nil {
+		if err := parseKey(key, fields[key], v.Text); err != nil {
 			return fmt.Errorf("%s: %s is %q; %w", v.Origin, key, v.Text, err)
 		}
 	}
@@ -179,7 +209,7 @@ func (c *Config) checkGroups(given values) error {
 func (d Daemon) archiveDir(given values) (string, error) {
 	written, read := given[keyWriteDir].Text, given[keyReadDir].Text
 	switch {
-	case d == Visor || d == Keeper:
+	case !d.uses(keyArchive):
 		return "", nil
 	case written == "" || d == Player:
 		return cmp.Or(read, written), nil

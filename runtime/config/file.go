@@ -61,7 +61,7 @@ func (l layer) readDocument(file string, root *yaml.Node, chrono *chronoLog) (er
 		switch _, theirs := chronoLogBlocks[name]; {
 		case theirs:
 			err = chrono.readSection(name, pair[1])
-		case strings.Contains(name, ".") || name == keyTransport:
+		case strings.Contains(name, ".") || slices.Contains(topKeys, name):
 			err = l.readValue(file, name, pair[1])
 		case slices.Contains(sections, name):
 			err = l.readSection(file, name, pair[1])
@@ -125,7 +125,9 @@ func (l layer) readValue(file, key string, node *yaml.Node) error {
 	if earlier, twice := l[key].(value); twice {
 		return fmt.Errorf("%s: %s is also set at %s; remove one", at, key, earlier.Origin)
 	}
-	node = resolve(node)
+	if node = resolve(node); strings.HasSuffix(key, capsSuffix) {
+		node = joinList(node)
+	}
 	if err := l.set(key, value{node.Value, at}); err != nil {
 		return err
 	}
@@ -133,6 +135,18 @@ func (l layer) readValue(file, key string, node *yaml.Node) error {
 		return fmt.Errorf("%s: %s needs a single value; give one, or remove the key", at, key)
 	}
 	return nil
+}
+
+// joinList reads [2, 1] as "2,1".
+func joinList(node *yaml.Node) *yaml.Node {
+	if node.Kind != yaml.SequenceNode {
+		return node
+	}
+	var items []string
+	for _, item := range node.Content {
+		items = append(items, resolve(item).Value)
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: strings.Join(items, ",")}
 }
 
 func resolve(node *yaml.Node) *yaml.Node {

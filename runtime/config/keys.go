@@ -18,17 +18,20 @@ const (
 	keyTailRetention = "keeper.tail_retention_secs"
 )
 
-// The keys whose fields are outside the sections' own. The first has no section at all.
+// The keys whose fields are outside the sections' own. Those without a dot have no section at all.
 const (
 	keyTransport   = "transport"
+	keyArchive     = "archive"
 	keyVisorMemory = "visor.memory_cap_mb"
+	keyStoreMemory = "store.memory_cap_mb"
 )
 
 // slipDistance is how many edits from a known name still count as a misspelling of it.
 const slipDistance = 2
 
 var (
-	sections = []string{"serve", "visor", "keeper", "grapher", "player"}
+	sections = []string{"serve", "visor", "keeper", "grapher", "player", "store", plannerSection}
+	topKeys  = []string{keyTransport, keyArchive}
 	// keys lists every section.key, sorted.
 	keys = slices.Sorted(maps.Keys(new(Config).fields()))
 )
@@ -39,20 +42,25 @@ func (c *Config) fields() map[string]any {
 	fields := map[string]any{
 		keyTransport:     &c.Transport,
 		keyVisorMemory:   &c.VisorMemoryCap,
+		keyArchive:       &c.Archive,
+		keyStoreMemory:   &c.StoreMemoryCap,
 		keyWriteDir:      nil,
 		keyReadDir:       nil,
 		keyTailRetention: nil,
 	}
-	for role, section := range reflect.ValueOf(c).Elem().Fields() {
-		if role.Tag.Get("key") == "" {
-			continue
-		}
-		for field, value := range section.Fields() {
+	add := func(section string, values reflect.Value) {
+		for field, value := range values.Fields() {
 			if name := field.Tag.Get("key"); name != "" {
-				fields[role.Tag.Get("key")+"."+name] = value.Addr().Interface()
+				fields[section+"."+name] = value.Addr().Interface()
 			}
 		}
 	}
+	for role, values := range reflect.ValueOf(c).Elem().Fields() {
+		if section := role.Tag.Get("key"); section != "" {
+			add(section, values)
+		}
+	}
+	add(plannerSection, reflect.ValueOf(&c.Visor.Planner).Elem())
 	return fields
 }
 
@@ -65,8 +73,8 @@ func checkSection(section string) error {
 	if slices.Contains(sections, section) {
 		return nil
 	}
-	if levenshtein.ComputeDistance(section, keyTransport) <= slipDistance {
-		return fmt.Errorf("%q is not a section; did you mean the key %s?", section, keyTransport)
+	if key := nearest(section, topKeys); levenshtein.ComputeDistance(section, key) <= slipDistance {
+		return fmt.Errorf("%q is not a section; did you mean the key %s?", section, key)
 	}
 	for _, key := range keys {
 		if strings.HasSuffix(key, "."+section) {
@@ -85,8 +93,8 @@ func checkKey(key string) error {
 	if err := checkSection(section); err != nil {
 		return err
 	}
-	if name == keyTransport {
-		return fmt.Errorf("unknown key %q; %s stands outside the sections", key, keyTransport)
+	if slices.Contains(topKeys, name) {
+		return fmt.Errorf("unknown key %q; %s stands outside the sections", key, name)
 	}
 	if name == "" {
 		return fmt.Errorf("%s is a section; name one of its keys", section)

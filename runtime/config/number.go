@@ -47,6 +47,18 @@ func rangeOf(key string) bounds {
 	}
 }
 
+// parseKey is parse by the key's own rules.
+func parseKey(key string, field any, text string) error {
+	switch {
+	case key == keyLabels:
+		return parseLabels(field.(*string), text)
+	case strings.HasPrefix(key, plannerSection+"."):
+		return parseOption(field, text)
+	default:
+		return parse(field, text, rangeOf(key))
+	}
+}
+
 // parse stores text in the value that field points to. Its error says what to
 // write instead.
 func parse(field any, text string, b bounds) error {
@@ -56,6 +68,10 @@ func parse(field any, text string, b bounds) error {
 	switch field := field.(type) {
 	case *Transport:
 		return field.parse(text)
+	case *Archive:
+		return field.parse(text)
+	case *string:
+		*field, ok = strings.TrimSpace(text), true
 	case *time.Duration:
 		*field, want = time.Duration(scale(x, float64(time.Second))), "a number of seconds"
 	case *settings.Bytes:

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"reflect"
@@ -23,8 +24,21 @@ var reloadable = []string{
 	"keeper.story_chunk_duration_secs",
 	"keeper.tail_capacity",
 	"keeper.watermark_resend_timeout_secs",
+	"planner.acceptable_percentage_difference",
+	"planner.chunks_hard_del_limit",
+	"planner.chunks_loop_max_cps",
+	"planner.chunks_loop_min_time",
+	"planner.chunks_read_rep_limit",
+	"planner.chunks_soft_del_limit",
+	"planner.chunks_write_rep_limit",
+	"planner.priority_queues_length",
+	"planner.repair_strict",
+	"planner.replications_delay_init",
+	"planner.replications_respect_topology",
 	"player.archive_scan_interval_secs",
 	"player.keeper_timeout_secs",
+	"store.scrub_interval_secs",
+	"store.scrub_rate_mb",
 }
 
 // A Change is a key whose value differs, with both values as a file has them.
@@ -61,6 +75,10 @@ func format(field any) string {
 		return decimal(float64(*field) / float64(time.Second))
 	case *settings.Bytes:
 		return decimal(float64(*field) / float64(settings.MiB))
+	case *settings.Caps:
+		return settings.FormatCaps(*field)
+	case *string:
+		return cmp.Or(*field, "none")
 	default:
 		return fmt.Sprint(reflect.ValueOf(field).Elem())
 	}

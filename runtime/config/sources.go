@@ -86,8 +86,8 @@ func variableKey(variable string) (key string, ok bool) {
 	if !ours {
 		return "", false
 	}
-	if canonical(rest) == keyTransport {
-		return keyTransport, true
+	if slices.Contains(topKeys, canonical(rest)) {
+		return canonical(rest), true
 	}
 	section, name, _ := strings.Cut(canonical(rest), "_")
 	return section + "." + name, name != "" && slices.Contains(sections, section)

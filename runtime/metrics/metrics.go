@@ -27,6 +27,10 @@ type Options struct {
 	Roles func(context.Context) []Role
 	// Members returns the cluster as this process's visor sees it.
 	Members func(context.Context) ([]*wire.Member, error)
+	// Stores returns what this process's visor knows of the stores.
+	Stores func(context.Context) (Stores, error)
+	// Store returns the account of this process's store, or nil if that does not answer.
+	Store func(context.Context) *wire.Status
 	// Ready returns nil while the process can do its work.
 	Ready func(context.Context) error
 	// Authorize returns nil if the token may read the metrics. Without it, anybody may.
@@ -79,7 +83,14 @@ func (o Options) collect(out samples) {
 	if o.Members != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 		defer cancel()
-		out.addMembers(o.Members(ctx))
+		if out.addMembers(o.Members(ctx)); o.Stores != nil {
+			out.addStores(o.Stores(ctx))
+		}
+	}
+	if o.Store != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+		defer cancel()
+		out.addStore(o.Store(ctx))
 	}
 	if o.RDMA != nil {
 		out.addTransport(o.RDMA())

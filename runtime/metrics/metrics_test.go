@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -70,8 +71,9 @@ func TestEveryNumberInAStatusIsExported(t *testing.T) {
 		default:
 			continue
 		}
-		body := scrape(t, withRoles(Role{wire.Role_KEEPER, "k", status}, Role{wire.Role_GRAPHER, "g", status}, Role{wire.Role_PLAYER, "p", status}))
-		if !strings.Contains(body, "\"} 4321\n") {
+		o := withRoles(Role{wire.Role_KEEPER, "k", status}, Role{wire.Role_GRAPHER, "g", status}, Role{wire.Role_PLAYER, "p", status})
+		o.Store = func(context.Context) *wire.Status { return status }
+		if !regexp.MustCompile(`(?m)^tidemark_.* 4321$`).MatchString(scrape(t, o)) {
 			t.Errorf("no metric has %s", field.Name())
 		}
 	}

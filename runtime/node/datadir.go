@@ -41,6 +41,7 @@ type dataDir struct {
 	abandoned  bool         // its new catalog is to go again
 	lock       *flock.Flock // nil if the roles keep nothing
 	dirs       []*host.Dir
+	diskLocks  []*flock.Flock
 }
 
 func openDataDir(o Options) (*dataDir, error) {
@@ -82,9 +83,13 @@ func openDataDir(o Options) (*dataDir, error) {
 	return d, nil
 }
 
-// CheckIdle returns ErrInUse, wrapped, if a process has the data directory.
+// CheckIdle returns ErrInUse, wrapped, if a process has the data directory or disk.
 func CheckIdle(dir string) error {
-	lock := flock.New(filepath.Join(dir, lockName), flock.SetFlag(os.O_RDONLY))
+	path := filepath.Join(dir, lockName)
+	if IsDisk(dir) {
+		path = dir
+	}
+	lock := flock.New(path, flock.SetFlag(os.O_RDONLY))
 	switch locked, err := lock.TryRLock(); {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -167,7 +172,7 @@ func (d *dataDir) archive(configured string) (*host.Dir, string, error) {
 		// Ours is made before all else. A second would split the events between the two.
 		own := filepath.Join(d.path, archiveName)
 		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) && d.hadCatalog {
-			return nil, "", fmt.Errorf("%s is missing; put it back, or if the archive is elsewhere set grapher.hdf5_archive_dir", own)
+			return nil, "", fmt.Errorf("%s is missing; put it back, or if the archive is elsewhere set grapher.hdf5_archive_dir, or archive=stores", own)
 		}
 		return d.sub(archiveName)
 	}
@@ -193,6 +198,9 @@ func (d *dataDir) open(path string) (*host.Dir, string, error) {
 func (d *dataDir) close() (err error) {
 	for _, dir := range d.dirs {
 		err = errors.Join(err, dir.Close())
+	}
+	for _, lock := range d.diskLocks {
+		err = errors.Join(err, lock.Unlock())
 	}
 	if d.abandoned {
 		err = errors.Join(err, os.RemoveAll(d.catalogPath()))

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/store"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -34,7 +35,9 @@ const (
 	Keeper
 	Grapher
 	Player
+	Store
 
+	// All are those of serve. A store is a process of its own.
 	All = Visor | Keeper | Grapher | Player
 )
 
@@ -50,7 +53,9 @@ type Options struct {
 	MustExist bool
 	// Mending lets a lone visor run on serve's directory, whatever that has or lacks.
 	Mending bool
-	Config  config.Config
+	// Disks are a store's, beside Dir, which it may do without. They must exist.
+	Disks  []string
+	Config config.Config
 	// Network is where the roles listen.
 	Network *host.Network
 	Log     *slog.Logger
@@ -76,13 +81,15 @@ type Node struct {
 	embedded *catalog.Catalog // the same, unless it is in an outside etcd
 	caller   *wire.Caller     // for the visor's tasks
 
-	archive     *host.Dir
+	archive     *host.Dir // nil if it is in stores
 	archivePath string
+	disks       []store.Disk
 
 	processes []*host.Process
 	visor     *running[*visor.Visor]
 	keepers   []running[*keeper.Keeper]
 	player    *running[*player.Player]
+	store     *runningStore
 	failed    chan error
 	draining  atomic.Bool
 	closing   chan struct{}
@@ -119,7 +126,9 @@ func Start(ctx context.Context, o Options) (*Node, error) {
 		{Visor, n.checkCopies},
 		{Grapher | Player, n.openArchive},
 		{Visor, n.startVisor},
-		{All, n.findVisors},
+		{Store, n.openDisks},
+		{All | Store, n.findVisors},
+		{Store, n.startStore},
 		{Grapher, n.startGrapher},
 		{Player, n.startPlayer},
 		{Keeper, n.startKeepers},
@@ -164,8 +173,14 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 	n.mu.Lock()
 	n.grapherSettings = cfg.Grapher
 	n.mu.Unlock()
+	if v := n.visor; v != nil {
+		err = v.process.Run(ctx, func() { v.role.ReloadPlanner(cfg.Visor.Planner) })
+	}
+	if s := n.store; s != nil {
+		err = cmp.Or(err, s.process.Run(ctx, func() { s.role.Reload(cfg.Store) }))
+	}
 	if p := n.player; p != nil {
-		err = p.process.Run(ctx, func() { p.role.Reload(cfg.Player) })
+		err = cmp.Or(err, p.process.Run(ctx, func() { p.role.Reload(cfg.Player) }))
 	}
 	if g := n.startedGrapher(); g != nil {
 		err = cmp.Or(err, g.process.Run(ctx, func() { g.role.Reload(cfg.Grapher) }))
@@ -178,6 +193,7 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 
 // Drain refuses appends, and moves what the keepers hold to the archive, until
 // their shutdown timeout or ctx ends. What is left stays in their WALs.
+// A store tells the planner that it will be back.
 func (n *Node) Drain(ctx context.Context) {
 	n.draining.Store(true)
 	var keepers sync.WaitGroup
@@ -187,6 +203,9 @@ func (n *Node) Drain(ctx context.Context) {
 	keepers.Wait()
 	if g := n.startedGrapher(); g != nil {
 		_ = g.process.Run(ctx, g.role.Drain)
+	}
+	if s := n.store; s != nil {
+		_ = s.process.Run(ctx, s.role.Drain)
 	}
 }
 

@@ -85,7 +85,9 @@ func (n *Node) Ready(ctx context.Context) (err error) {
 func (n *Node) MayWatch(ctx context.Context, bearer uint64) (err error) {
 	var grant *wire.Grant
 	// A member's copy of the grants is preferred, since it outlasts the catalog.
-	if members := n.members(); len(members) > 0 {
+	if s := n.store; s != nil {
+		grant, err = query(ctx, s.process, func() (*wire.Grant, error) { return s.grantOf(bearer) })
+	} else if members := n.members(); len(members) > 0 {
 		grant, err = query(ctx, members[0].process, func() (*wire.Grant, error) { return members[0].role.GrantOf(bearer) })
 	} else {
 		grant, err = query(ctx, n.visor.process, func() (*wire.Grant, error) { return n.visor.role.GrantOf(bearer) })

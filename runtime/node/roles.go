@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -9,11 +10,16 @@ import (
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
+	"github.com/tidemark-log/tidemark/core/stores"
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
 func (n *Node) openArchive(context.Context) (err error) {
 	o := n.options
+	if o.Config.Archive == config.InStores {
+		return n.checkJoinable()
+	}
 	// Only the node that founds a cluster may make its archive. Any other would make a second.
 	founder := o.Roles == All && o.Etcd == nil && (len(o.Join) == 0 || n.data.hadCatalog)
 	if o.Config.ArchiveDir == "" && !founder {
@@ -26,6 +32,14 @@ func (n *Node) openArchive(context.Context) (err error) {
 	return err
 }
 
+// archiveFor returns the archive as the role in a process uses it.
+func (n *Node) archiveFor(p *host.Process) archive.Archive {
+	if n.archive == nil {
+		return stores.New(p, n.visors)
+	}
+	return archive.Directory{FS: n.archive}
+}
+
 // grapherPatience is how long other roles wait for the grapher. It needs a
 // write to the catalog to start, and replays must not wait for a full disk.
 const grapherPatience = 2 * time.Second
@@ -35,14 +49,14 @@ func (n *Node) startGrapher(ctx context.Context) error {
 	n.watchers.Go(func() {
 		defer close(ended)
 		err := run(context.WithoutCancel(ctx), p, func() error {
-			g, err := grapher.Start(p, n.options.Config.Grapher, archive.Directory{FS: n.archive}, n.visors)
+			g, err := grapher.Start(p, n.options.Config.Grapher, n.archiveFor(p), n.visors)
 			if err == nil {
 				n.adoptGrapher(p, g)
 			}
 			return err
 		})
 		if err != nil {
-			n.failed <- fmt.Errorf("%s: %w", n.archivePath, err)
+			n.failed <- fmt.Errorf("%s: %w", cmp.Or(n.archivePath, "the archive in stores"), err)
 		}
 	})
 	var impatient <-chan time.Time
@@ -78,7 +92,10 @@ func (n *Node) startedGrapher() *running[*grapher.Grapher] {
 func (n *Node) startPlayer(ctx context.Context) error {
 	p := n.newProcess("player")
 	return run(ctx, p, func() error {
-		role, err := player.Start(p, n.options.Config.Player, archive.Directory{FS: n.archive}, n.archivePath, n.visors)
+		if err := n.checkKind(p, n.options.Config.Archive); err != nil {
+			return err
+		}
+		role, err := player.Start(p, n.options.Config.Player, n.archiveFor(p), n.archivePath, n.visors)
 		n.player = &running[*player.Player]{p, role}
 		return err
 	})

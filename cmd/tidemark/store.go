@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/class"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/local"
+	"github.com/tidemark-log/tidemark/runtime/config"
+	"github.com/tidemark-log/tidemark/runtime/node"
+)
+
+func newStoreCommand() *cobra.Command {
+	f := daemonFlags{name: config.Store, roles: node.Store, data: "./tidemark-store", listen: "127.0.0.1:7640"}
+	cmd := f.command("Run a store, which holds part of the archive; or tend one", `Run a store, which holds copies and parts of the archive's files on its own disks.
+--data is a disk that is made if it is absent, and each --disk one that must exist.
+With --disk, the default --data is left out unless it exists.`)
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.disks, "disk", nil, "keep data in `DIR` too, which must exist; may be repeated")
+	labels := flags.String("labels", "", "the `LETTERS` by which a class can choose this store (sets store.labels)")
+	location := flags.String("location", "", "where it stands, as a `PATH` such as 'site|room|rack' (sets store.location)")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if _, err := class.ParseLabels(*labels); err != nil {
+			return usagef("--labels: %w", err)
+		}
+		if slices.Contains(f.disks, "") {
+			return usagef("--disk is empty; name a directory")
+		}
+		if f.given("labels") {
+			f.settings.sets = append(f.settings.sets, "store.labels="+*labels)
+		}
+		if f.given("location") {
+			f.settings.sets = append(f.settings.sets, "store.location="+*location)
+		}
+		if _, err := os.Stat(f.data); err != nil && len(f.disks) > 0 && !f.given("data") {
+			f.data = ""
+		}
+		return f.run(cmd.Context())
+	}
+	cmd.AddCommand(newStoreListCommand(), newStoreMarkCommand(), newStoreMaintenanceCommand(), newStoreForgetCommand())
+	return cmd
+}
+
+// inSession makes a call that the library does not offer.
+func inSession[T any](ctx context.Context, c *client.Client, call func(*session.Session) (T, error)) (none T, _ error) {
+	var result T
+	err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) (err error) {
+		result, err = call(s)
+		return err
+	})
+	if err != nil {
+		return none, err
+	}
+	return result, nil
+}
+
+// onSession has a command do its work as a task of a client's session.
+func onSession(t *target, work func(*session.Session) error) error {
+	return t.run(func(ctx context.Context, c *client.Client) error {
+		return inside.Run(ctx, c, func(_ env.Env, s *session.Session) error { return work(s) })
+	})
+}
+
+// isOfStores reports whether a directory is a store's disk, or a local cluster with stores.
+func isOfStores(dir string) bool { return node.IsDisk(dir) || local.HasStores(dir) }
+
+// directoryOnly says what to do with stores in place of a command that is for a directory.
+func directoryOnly(cmd *cobra.Command) string {
+	instead := "run 'tidemark archive import DIR', which copies in the events of a backup or of another archive"
+	if cmd.Name() == "verify" {
+		instead = "they check themselves, and 'tidemark status' shows what is at risk; or verify what 'tidemark archive export DIR' writes"
+	}
+	return fmt.Sprintf("'%s' is for an archive in a directory; with stores, %s", cmd.CommandPath(), instead)
+}
+
+func errNeedsDirectory(cmd *cobra.Command) error {
+	return fmt.Errorf("the archive is in stores, and %s", directoryOnly(cmd))
+}

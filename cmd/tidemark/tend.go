@@ -1,0 +1,197 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+var errNoStores = errors.New("the cluster has no stores; they are for graphers and players with archive=stores, and 'tidemark store' runs one")
+
+// surveyStores waits for a planner, if there is a store for one to know of.
+func surveyStores(s *session.Session) (*wire.Survey, error) {
+	survey, err := s.Survey()
+	if survey == nil && err == nil {
+		return nil, errNoStores
+	}
+	return survey, err
+}
+
+func newStoreListCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{Use: "ls", Short: "List the stores and their disks", Args: names(0, 0)}
+	format := cmd.Flags().StringP("output", "o", "text", "print as `FORMAT`: text or json")
+	cmd.RunE = func(*cobra.Command, []string) error {
+		if err := checkFormat(*format, "text", "json"); err != nil {
+			return err
+		}
+		return onSession(&t, func(s *session.Session) error {
+			survey, err := surveyStores(s)
+			if err != nil {
+				return err
+			}
+			if *format == "text" {
+				return writeTable(stdout, diskRows(storesReport(survey)))
+			}
+			for _, store := range storesReport(survey) {
+				if err := printJSON(store); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	t.register(cmd)
+	return cmd
+}
+
+// onStore has a command do its work on the store that its first argument names.
+func onStore(t *target, name string, work func(*session.Session, *wire.Survey_Store) error) error {
+	return onSession(t, func(s *session.Session) error {
+		survey, err := surveyStores(s)
+		if err != nil {
+			return err
+		}
+		store, err := pick("store", name, survey.Stores, func(s *wire.Survey_Store) []string {
+			return []string{hexID(s.Entry.Id), storeAddress(s.Entry), s.Entry.Address}
+		})
+		if err != nil {
+			return err
+		}
+		return work(s, store)
+	})
+}
+
+// pick returns the one that has a name, or else the only one with a name that begins so.
+func pick[T any](kind, name string, all []T, namesOf func(T) []string) (none T, _ error) {
+	if name = strings.TrimSpace(name); name == "" {
+		return none, usagef("the %s's name is empty; 'tidemark store ls' lists them", kind)
+	}
+	for _, fits := range []func(string) bool{
+		func(own string) bool { return own == name },
+		func(own string) bool { return strings.EqualFold(own, name) },
+		func(own string) bool { return strings.HasPrefix(strings.ToLower(own), strings.ToLower(name)) },
+	} {
+		found := slices.DeleteFunc(slices.Clone(all), func(each T) bool { return !slices.ContainsFunc(namesOf(each), fits) })
+		if len(found) == 1 {
+			return found[0], nil
+		} else if len(found) > 1 {
+			return none, fmt.Errorf("%q fits %s; give more of the name, as 'tidemark store ls' has it", name, counted(uint64(len(found)), kind))
+		}
+	}
+	return none, fmt.Errorf("there is no %s %q; 'tidemark store ls' lists them", kind, name)
+}
+
+const storeNaming = "\n\nSTORE is a store's id or address, or as much of one as tells it from the others."
+
+func newStoreMarkCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "mark STORE [DISK]",
+		Short: "Mark a store's disks for removal",
+		Long: `Mark a disk for removal, or all of a store's. It is still read, while what it holds
+is made again elsewhere. 'tidemark store ls' says when it is safe to pull.` + storeNaming + `
+DISK is a path or an id.`,
+		Args: cobra.RangeArgs(1, 2),
+	}
+	undo := cmd.Flags().Bool("undo", false, "take the mark off again")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
+			request, what := &wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_MARK}, "every disk"
+			if len(args) == 2 {
+				disk, err := pickDisk(args[1], store.Entry.Disks)
+				if err != nil {
+					return err
+				}
+				request.Disks, what = []uint64{disk.Id}, "the disk "+disk.Path
+			}
+			outcome := "is marked for removal; leave it in until 'tidemark store ls' says that it is safe to pull"
+			if *undo {
+				request.Step, outcome = wire.TendRequest_UNMARK, "is in regular use"
+			}
+			if err := s.Tend(request); err != nil {
+				return err
+			}
+			say("%s of %s %s", what, storeName(store.Entry), outcome)
+			if !*undo {
+				warnOfUnmetClasses(s)
+			}
+			return nil
+		})
+	}
+	t.register(cmd)
+	return cmd
+}
+
+func pickDisk(name string, disks []*wire.StoreDisk) (*wire.StoreDisk, error) {
+	if filepath.IsAbs(name) {
+		name = filepath.Clean(name)
+	}
+	return pick("disk", name, disks, func(d *wire.StoreDisk) []string { return []string{hexID(d.Id), d.Path} })
+}
+
+func newStoreMaintenanceCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "maintenance STORE on|off",
+		Short: "Say that a store will be away for a while, or is back",
+		Long: `Say that a store will be away for a while, or is back. Repair waits while every
+store that is away is in maintenance.` + storeNaming,
+		Args: cobra.ExactArgs(2),
+	}
+	lasts := cmd.Flags().Duration("for", 0, "end it by itself after `DURATION` (default: never)")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		step, outcome := wire.TendRequest_BEGIN_MAINTENANCE, "is in maintenance until you turn that off"
+		switch word, timed := strings.ToLower(args[1]), cmd.Flags().Changed("for"); {
+		case word != "on" && word != "off":
+			return usagef("give on or off after the store, and not %q", args[1])
+		case timed && (word == "off" || *lasts <= 0):
+			return usagef("--for goes with on, and must be above 0")
+		case timed:
+			outcome = fmt.Sprintf("is in maintenance for %v", *lasts)
+		case word == "off":
+			step, outcome = wire.TendRequest_END_MAINTENANCE, "is out of maintenance"
+		}
+		return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
+			err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: step, ForNs: int64(*lasts)})
+			if err == nil {
+				say("%s %s", storeName(store.Entry), outcome)
+			}
+			return err
+		})
+	}
+	t.register(cmd)
+	return cmd
+}
+
+func newStoreForgetCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "forget STORE",
+		Short: "Take a store that is gone for good off the list",
+		Long: `Take a store that is gone for good off the list. Repair does not wait for this, but
+until then the catalog keeps every delete that the store has missed.` + storeNaming,
+		Args: cobra.ExactArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
+				if store.Connected {
+					return fmt.Errorf("%s is running; mark it, wait until its disks are safe to pull, and stop it first", storeName(store.Entry))
+				}
+				err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_FORGET})
+				if err == nil {
+					say("%s is forgotten; empty its disks before they are used again", storeName(store.Entry))
+				}
+				return err
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
