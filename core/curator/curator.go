@@ -65,9 +65,9 @@ type survey struct {
 	settled      manifest.Positions // what had been read a round ago
 	checkpointed uint64             // the records that the newest checkpoint covers
 	leftovers    leftovers
-	inOrder      map[uint64]uint64 // by incarnation: how many files it had had when there was nothing to merge
-	unreadable   map[string]*fault // by path
-	turn         int               // the story that the next round begins with
+	inOrder      map[uint64]outlook // by incarnation: the one in which there was nothing to merge
+	unreadable   map[string]*fault  // by path
+	turn         int                // the story that the next round begins with
 }
 
 // Start sets a curator to work for the grapher that was given the log.
@@ -155,7 +155,7 @@ func (c *Curator) catchUp(urgently bool) error {
 			c.archive.Revalidate(manifest.Path("any"))
 		}
 		if s == nil || s.index.Epoch != epoch {
-			s = &survey{index: archive.LoadIndex(c.archive, c.self.Cluster, epoch), inOrder: map[uint64]uint64{}, unreadable: map[string]*fault{}}
+			s = &survey{index: archive.LoadIndex(c.archive, c.self.Cluster, epoch), unreadable: map[string]*fault{}}
 			s.checkpointed = s.index.Records()
 		}
 		_, err := archive.CatchUp(c.archive, s.index)

@@ -36,7 +36,7 @@ func (c *Curator) expire(now int64, exact bool) error {
 		if floor <= c.index.Floor(life) || c.stopped {
 			continue
 		}
-		if !slices.ContainsFunc(c.index.Files(life, event.Span{End: floor}), func(f manifest.File) bool { return f.Span.End <= floor }) {
+		if !frees(c.index, s, event.Span{End: floor}) {
 			continue
 		}
 		c.env.Probe("curator retires expired files")

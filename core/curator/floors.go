@@ -55,7 +55,8 @@ func (w *ward) narrow(p policy) policy {
 }
 
 // due returns the stories whose floors should rise, each with its new one. Unless
-// exact, a floor by age is left to lag a little, which spares the catalog.
+// exact, a floor by age is left to lag a little, and one by size until it frees a
+// file. That spares the catalog a write for each of a chronicle's stories in each round.
 func (w *ward) due(x *manifest.Index, now int64, exact bool) (raised []*wire.Inventory_Story) {
 	var byAge, bySize, lag uint64
 	if age := w.retention.AgeNs; age > 0 {
@@ -69,13 +70,18 @@ func (w *ward) due(x *manifest.Index, now int64, exact bool) (raised []*wire.Inv
 		bySize = min(floorBySize(files, bytes), uint64(max(now, 0))) // events dated ahead must not shut out today's
 	}
 	for _, s := range w.stories {
-		if bySize > s.Floor || byAge > s.Floor && (exact || byAge-s.Floor >= lag) {
+		if bySize > s.Floor && (exact || frees(x, s, event.Span{Start: s.Floor, End: bySize})) || byAge > s.Floor && (exact || byAge-s.Floor >= lag) {
 			raised = append(raised, &wire.Inventory_Story{
 				Chronicle: s.Chronicle, Name: s.Name, Incarnation: s.Incarnation, Floor: max(byAge, bySize), Retention: w.retention,
 			})
 		}
 	}
 	return raised
+}
+
+// frees reports whether a story has a file that ends within a span.
+func frees(x *manifest.Index, s *wire.Inventory_Story, span event.Span) bool {
+	return slices.ContainsFunc(x.Files(manifest.LifeOf(s), span), func(f manifest.File) bool { return f.Span.End <= span.End })
 }
 
 // floorBySize returns the highest floor that leaves whole files of so many bytes
