@@ -61,8 +61,12 @@ func exported(t *testing.T) string {
 	}
 	response := httptest.NewRecorder()
 	metrics.Handler(metrics.Options{
-		Roles:    func(context.Context) []metrics.Role { return roles },
-		Members:  func(context.Context) ([]*wire.Member, error) { return members, nil },
+		Roles:   func(context.Context) []metrics.Role { return roles },
+		Members: func(context.Context) ([]*wire.Member, error) { return members, nil },
+		Store:   func(context.Context) *wire.Status { return &wire.Status{} },
+		Stores: func(context.Context) (metrics.Stores, error) {
+			return metrics.Stores{Known: 1, Survey: &wire.Survey{Queues: []uint64{0}, Stores: []*wire.Survey_Store{{Connected: true}}}}, nil
+		},
 		RDMA:     func() rdma.Stats { return rdma.Stats{} },
 		Counters: func() ([]rdma.Counter, error) { return []rdma.Counter{{}}, nil },
 	}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))

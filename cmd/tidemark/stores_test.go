@@ -20,11 +20,11 @@ import (
 	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
-// startStores starts a local cluster whose replays read from stores, and whose files stay as they were written.
-func (s *sandbox) startStores(stores int) {
+// startStores starts a local cluster whose replays read from stores.
+func (s *sandbox) startStores(stores int, sets ...string) {
 	s.t.Helper()
 	args := strings.Fields(fmt.Sprintf("--port 0 --visors 1 --keepers 1 --graphers 1 --players 1 --stores %d", stores))
-	for _, set := range []string{"visor.keeper_copies=1", "planner.replications_delay_init=0", "grapher.compaction_file_mb=0"} {
+	for _, set := range append(sets, "visor.keeper_copies=1", "planner.replications_delay_init=0") {
 		args = append(args, "--set", set)
 	}
 	s.startCluster(append(args, noVisibilityDelay...)...)
@@ -44,7 +44,9 @@ func (s *sandbox) awaitStatus(what string, holds func(statusJSON) bool) {
 	})
 }
 
-func (s *sandbox) disk(number int) string { return s.path(fmt.Sprintf("tidemark-cluster/store-%d", number)) }
+func (s *sandbox) disk(number int) string {
+	return s.path(fmt.Sprintf("tidemark-cluster/store-%d", number))
+}
 
 func (s *sandbox) empty(dir string) {
 	s.t.Helper()
@@ -98,19 +100,6 @@ func (s *sandbox) awaitPieces(expression string, objects int) {
 		}
 		return len(pieces) == objects
 	})
-}
-
-// copies returns the bytes of each object, from the start of a copy's file on a disk.
-func (s *sandbox) copies() map[string][]byte {
-	objects := map[string][]byte{}
-	for path, parts := range s.pieces() {
-		file := parts[class.Copy][0]
-		data, err := os.ReadFile(file)
-		check(s.t, err)
-		key, _ := store.ParseFile(path + strings.TrimPrefix(filepath.Base(file), filepath.Base(path)))
-		objects[path] = data[:key.Size]
-	}
-	return objects
 }
 
 // wantExport also has h5py open the files, and returns their payloads.
@@ -185,7 +174,7 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 		t.Run(expression, func(t *testing.T) {
 			t.Parallel()
 			s, logs := newSandbox(t), someLogs()
-			s.startStores(8)
+			s.startStores(8, "grapher.compaction_file_mb=0") // so that the files stay as they were written
 			s.run("class", "set", "logs", expression)
 			var lines []string
 			for story, text := range logs {
@@ -230,23 +219,22 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 	}
 }
 
-// objectsOnDisk puts each object together from the stores' files, without the product's reader.
-// A small object is one stripe, so its data parts are its quarters.
+// objectsOnDisk puts each object together from the stores' files, without the product's
+// reader. One in parts must be a single stripe, so that its data parts are its quarters.
 func (s *sandbox) objectsOnDisk() map[string][]byte {
 	objects := map[string][]byte{}
 	for path, parts := range s.pieces() {
-		if len(parts[class.Copy]) > 0 {
-			return s.copies()
+		files := parts[class.Copy][:min(len(parts[class.Copy]), 1)]
+		if len(files) == 0 {
+			files = slices.Concat(parts[class.PartOf(4, 0)], parts[class.PartOf(4, 1)], parts[class.PartOf(4, 2)], parts[class.PartOf(4, 3)])
 		}
-		var size int64
-		for index := range 4 {
-			file := parts[class.PartOf(4, index)][0]
+		for _, file := range files {
 			data, err := os.ReadFile(file)
 			check(s.t, err)
-			key, _ := store.ParseFile(path + strings.TrimPrefix(filepath.Base(file), filepath.Base(path)))
-			objects[path], size = append(objects[path], data[:key.Part.Bytes(key.Size)]...), key.Size
+			key, _ := store.ParseFile(filepath.Dir(path) + "/" + filepath.Base(file))
+			// Checksums follow a piece's bytes, and the last part is padded.
+			objects[path] = append(objects[path], data[:min(key.Part.Bytes(key.Size), key.Size-int64(len(objects[path])))]...)
 		}
-		objects[path] = objects[path][:size]
 	}
 	return objects
 }
@@ -284,14 +272,13 @@ func TestALargeFileChangesClassBothWays(t *testing.T) {
 		text.WriteByte('\n')
 	}
 	s.write("big", text.String())
-	s.startCluster(strings.Fields("--port 0 --visors 1 --keepers 1 --graphers 1 --players 1 --stores 8 --set visor.keeper_copies=1 " +
-		"--set planner.replications_delay_init=0 --set grapher.removal_grace_secs=0 --set keeper.archive_visibility_delay_secs=0")...)
+	s.startStores(8, "grapher.removal_grace_secs=0")
 	s.run("class", "set", "logs", "3")
 	s.run("append", "logs", "big", "big")
 	s.run("flush")
 	s.run("archive", "compact")
 	s.awaitPieces("3", 1)
-	written := s.copies()
+	written := s.objectsOnDisk()
 	for path, data := range written {
 		if len(data) < 40e6 {
 			t.Fatalf("%s has only %d bytes", path, len(data))
@@ -301,7 +288,9 @@ func TestALargeFileChangesClassBothWays(t *testing.T) {
 	s.run("class", "set", "logs", "@4+2")
 	s.awaitPieces("@4+2", 1)
 	first, second := s.holdersOfOneObject()
-	s.killCluster(func(d local.Daemon) bool { return d.Name() == filepath.Base(first) || d.Name() == filepath.Base(second) })
+	s.killCluster(func(d local.Daemon) bool {
+		return d.Name() == filepath.Base(first) || d.Name() == filepath.Base(second)
+	})
 	s.empty(first)
 	s.empty(second)
 	sameLines(t, "the story, without two data parts", s.run("replay", "logs", "big", "-o", "raw"), text.String())

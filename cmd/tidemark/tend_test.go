@@ -47,8 +47,8 @@ func TestAStoreIsReplaced(t *testing.T) {
 
 	s.start("store", "--disk", "new", "--join", s.server, "--listen", anyPort).exits(exitFailed, "does not exist; mount it")
 	s.start("store", "--disk", s.disk(2), "--join", s.server, "--listen", anyPort).exits(exitFailed, "in use by another")
+	check(t, os.Mkdir(s.path("new"), 0o755))
 	s.start("store", "--data", "new", "--disk", "new/", "--join", s.server, "--listen", anyPort).exits(exitFailed, "name each disk once")
-	check(t, os.Chmod(s.path("new"), 0o755))
 	s.write("store.yaml", "store: {scrub_rate_mb: 1}")
 	fresh := s.start("store", "--disk", "new", "--join", s.server, "--listen", anyPort, "--labels", "b,a", "--location", "x|\x1b[2J", "--config", "store.yaml")
 	fresh.address()
@@ -81,8 +81,7 @@ func TestAStoreIsReplaced(t *testing.T) {
 func TestTheArchivesCommandsOnOneStore(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.startCluster(strings.Fields("--port 0 --visors 1 --keepers 1 --graphers 1 --players 1 --stores 1 --set visor.keeper_copies=1 " +
-		"--set planner.replications_delay_init=0 --set grapher.removal_grace_secs=0 --set keeper.archive_visibility_delay_secs=0")...)
+	s.startStores(1, "grapher.removal_grace_secs=0")
 	wantText(t, s.run("class", "ls", "-o", "json"), `{"chronicle":null,"class":"1"`)
 	for i, story := range []string{"a", "a", "b", "gone"} {
 		s.write("lines", numberedLines(100*i, 100*(i+1)))

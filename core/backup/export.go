@@ -137,7 +137,7 @@ func (d directory) finishExport(b *Backup) error {
 		return err
 	}
 	_ = d.FS.Remove(archive.TempDir) // which does no harm if it stays
-	return d.Remove(".", exportMark)
+	return cmp.Or(d.FS.Remove(exportMark), d.FS.SyncDir("."))
 }
 
 // plainRecord has ChronoLog's fields alone. With one of ours, a log is taken for Tidemark's.

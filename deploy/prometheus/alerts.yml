@@ -112,3 +112,53 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.counter }} keeps rising on {{ $labels.device }} of {{ $labels.instance }}. Check the fabric."
+
+  - name: tidemark-stores
+    rules:
+      - alert: TidemarkNoPlanner
+        expr: max by (job) (tidemark_planner_up) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "No visor runs the planner, so nothing is archived or repaired. Read the visors' logs."
+
+      - alert: TidemarkObjectsMissing
+        expr: max by (job) (tidemark_repair_objects_at_risk{state="missing"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} objects cannot be read. Bring back the stores that are down."
+
+      - alert: TidemarkObjectsEndangered
+        expr: max by (job) (tidemark_repair_objects_at_risk{state="endangered"}) > 0
+        for: 15m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $value }} objects can lose no more stores. Run tidemark status."
+
+      - alert: TidemarkObjectsUndergoal
+        expr: max by (job) (tidemark_repair_objects_at_risk{state="undergoal"}) > 0
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} objects are still below their class. Run tidemark class ls."
+
+      - alert: TidemarkStoreDown
+        expr: max by (job, id, address) (tidemark_planner_store_up == 0 and tidemark_planner_store_maintenance == 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Store {{ $labels.id }} at {{ $labels.address }} is down. Start it, or forget it."
+
+      - alert: TidemarkStoreFilling
+        expr: max by (job, id, address) (tidemark_planner_store_used_bytes / (tidemark_planner_store_size_bytes > 0)) > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Store {{ $labels.id }} is {{ $value | humanizePercentage }} full. Add a disk or a store."
+
+      - alert: TidemarkPiecesDamaged
+        expr: increase(tidemark_store_damaged_pieces_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has found damaged pieces. Check its disks."

@@ -120,3 +120,54 @@ tests:
           - {labels: '{alertname="TidemarkArchiveWritesFailing"}', value: 1}
           - {labels: '{alertname="TidemarkRDMAErrors"}', value: 1}
           - {labels: '{alertname="TidemarkCatalogNearQuota"}', value: 1}
+
+  - name: a store is in maintenance, and a repair is under way
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_planner_up{job="tidemark",instance="v1"}', values: 1+0x20}
+      - {series: 'tidemark_planner_up{job="tidemark",instance="v2"}', values: 0+0x20}
+      - {series: 'tidemark_planner_store_up{job="tidemark",id="a"}', values: 0+0x20}
+      - {series: 'tidemark_planner_store_maintenance{job="tidemark",id="a"}', values: 1+0x20}
+      - {series: 'tidemark_planner_store_used_bytes{job="tidemark",id="a"}', values: 89+0x20}
+      - {series: 'tidemark_planner_store_size_bytes{job="tidemark",id="a"}', values: 100+0x20}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="missing"}', values: 0+0x20}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="endangered"}', values: 0+0x10 5+0x9}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="undergoal"}', values: 5+0x20}
+      - {series: 'tidemark_store_damaged_pieces_total{job="tidemark"}', values: 2+0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
+
+  - name: stores are lost, full and damaged
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_planner_store_up{job="tidemark",id="a"}', values: 0+0x400}
+      - {series: 'tidemark_planner_store_maintenance{job="tidemark",id="a"}', values: 0+0x400}
+      - {series: 'tidemark_planner_store_used_bytes{job="tidemark",id="a"}', values: 95+0x400}
+      - {series: 'tidemark_planner_store_size_bytes{job="tidemark",id="a"}', values: 100+0x400}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="missing"}', values: 1+0x400}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="endangered"}', values: 5+0x400}
+      - {series: 'tidemark_repair_objects_at_risk{job="tidemark",state="undergoal"}', values: 5+0x400}
+      - {series: 'tidemark_store_damaged_pieces_total{job="tidemark"}', values: 0+1x400}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 400m
+        exp_samples:
+          - {labels: '{alertname="TidemarkObjectsMissing"}', value: 1}
+          - {labels: '{alertname="TidemarkObjectsEndangered"}', value: 1}
+          - {labels: '{alertname="TidemarkObjectsUndergoal"}', value: 1}
+          - {labels: '{alertname="TidemarkStoreDown"}', value: 1}
+          - {labels: '{alertname="TidemarkStoreFilling"}', value: 1}
+          - {labels: '{alertname="TidemarkPiecesDamaged"}', value: 1}
+
+  - name: no visor runs the planner
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_planner_up{job="tidemark",instance="v1"}', values: 0+0x9}
+      - {series: 'tidemark_planner_up{job="tidemark",instance="v2"}', values: 0+0x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 5m
+        exp_samples:
+          - {labels: '{alertname="TidemarkNoPlanner"}', value: 1}

@@ -196,3 +196,16 @@ func TestRDMA(t *testing.T) {
 		`tidemark_rdma_port_events_total{counter="sent_pkts",device="rxe0",port="1"} 7`, "tidemark_rdma_counters_up 0",
 	)
 }
+
+func TestOnlyThePlannersVisorReportsRepair(t *testing.T) {
+	stores, o := Stores{Known: 1}, withMembers(nil)
+	o.Stores = func(context.Context) (Stores, error) { return stores, nil }
+	body := scrape(t, o)
+	if wantLines(t, body, "tidemark_planner_up 0"); strings.Contains(body, "tidemark_repair_") {
+		t.Errorf("a visor without the planner reports repair:\n%s", body)
+	}
+	entry := &wire.StoreEntry{Id: 10, Address: "s", Disks: []*wire.StoreDisk{{Used: 1}, {Used: 2}}}
+	stores.Survey = &wire.Survey{Endangered: 4, Queues: []uint64{0, 5}, Pause: "delayed", Stores: []*wire.Survey_Store{{Entry: entry, Connected: true}}}
+	wantLines(t, scrape(t, o), "tidemark_planner_up 1", "tidemark_repair_paused 1", `tidemark_repair_objects_at_risk{state="endangered"} 4`,
+		`tidemark_repair_queue_length{queue="2"} 5`, `tidemark_planner_store_used_bytes{address="s",id="a"} 3`)
+}
