@@ -299,3 +299,18 @@ func TestSimAFullStoreIsPassedOverAndRelieved(t *testing.T) {
 		s.eventually("pieces have moved off it", func() bool { return len(piecesOn(full, full.disk)) < before })
 	})
 }
+
+// A new planner learns an object's size from valid pieces only.
+func TestSimAnObjectOfWhichOnlyADamagedPieceIsKnownIsDeleted(t *testing.T) {
+	rarely(t, onStores(2, "2"), func(s *stage) {
+		s.archiveOneByOne(1)
+		pieces := s.piecesOfFirstFile()
+		s.noteStoreDamage()
+		s.hit(faults.Crash, pieces[1].host.host.Name(), 2*time.Minute)
+		s.check(pieces[0].disk.FlipBit(pieces[0].File(), 8))
+		s.untilProbe("store finds a damaged piece")
+		s.hit(faults.Crash, "visor1", 0)
+		s.sleep(15 * sec)
+		s.do(alice, destroy)
+	})
+}

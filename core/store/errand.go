@@ -33,6 +33,11 @@ func (s *Store) obey(order *wire.Order) {
 		return
 	}
 	e := &errand{Order: order, session: session, disk: session.disks[order.Disk], key: keyOf(order.Piece)}
+	for _, h := range e.disk.objects[e.key.Path] {
+		if order.Kind == wire.Order_DELETE && h.part == e.key.Part {
+			e.key.Size = h.size // a planner that has heard of no valid piece does not know it
+		}
+	}
 	session.running[order.Id] = e
 	s.env.Go("errand", func() {
 		env.Dawdle(s.env, "store is slow to obey", 2*time.Second)
