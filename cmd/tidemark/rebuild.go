@@ -108,7 +108,7 @@ func (s *siteFlags) found(o rebuild.Options, do func(rebuild.Site, rebuild.Optio
 	})
 	switch {
 	case errors.As(err, new(rebuild.LossError)):
-		err = fmt.Errorf("%w\nreplays would lack these events and not say so; put the files back in %s, or give --accept-loss", err, s.archive)
+		err = fmt.Errorf("%w\nreplays would lack these events and not say so; supply what is named (files belong in %s), or give --accept-loss", err, s.archive)
 	case errors.Is(err, errSignal):
 		err = fmt.Errorf("%w; nothing is lost, and running it again finishes the work", err)
 	}

@@ -7,7 +7,10 @@ import (
 	"io/fs"
 	"math"
 	"slices"
+	"sort"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -24,7 +27,43 @@ func lifeOf(s *wire.Story) manifest.Life {
 	return manifest.Life{Chronicle: s.Chronicle, Story: s.Name, Incarnation: s.Incarnation}
 }
 
+// listing is all of a story's files, by path.
+type listing struct {
+	*wire.FilesReply // without them
+	story            [2]string
+	files            []manifest.File
+}
+
+// files answers with a page. The newest listing is kept for its further pages, which
+// would otherwise each take as long as all of it.
 func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
+	l := p.listed
+	if l == nil || request.After == "" || l.story != [2]string{request.Chronicle, request.Story} || l.Shape != request.Shape {
+		var err error
+		if l, err = p.list(request); err != nil {
+			return nil, err
+		}
+	}
+	page := filesPage
+	if p.env.Unlucky("player lists few files at a time") {
+		page = 2
+	}
+	files := l.files[sort.Search(len(l.files), func(i int) bool { return l.files[i].Path > request.After }):]
+	reply := proto.CloneOf(l.FilesReply)
+	if reply.More = len(files) > page; reply.More {
+		p.listed = l
+	} else if p.listed == l {
+		p.listed = nil
+	}
+	for _, f := range files[:min(len(files), page)] {
+		reply.Files = append(reply.Files, &wire.FilesReply_File{
+			Path: f.Path, Start: f.Span.Start, End: f.Span.End, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted,
+		})
+	}
+	return reply, nil
+}
+
+func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 	lookup := &wire.LookupRequest{Chronicle: request.Chronicle, Stories: []string{request.Story}}
 	before, err := wire.Lookup.AskSoon(p.link.Visors, lookup)
 	if err != nil {
@@ -32,10 +71,13 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 	}
 	wanted := manifest.Positions{}
 	wanted.Raise(p.enter(before.Epoch))
-	if wanted.Raise(request.Positions); request.Positions == nil || request.After == "" {
-		if p.scanAll(); p.scanErr != nil {
-			return nil, errs.New(errs.Unknown, "cannot read the manifest: %w", p.scanErr)
-		}
+	if wanted.Raise(request.Positions); request.Positions == nil {
+		p.scanAll()
+	} else {
+		p.scan()
+	}
+	if p.scanErr != nil {
+		return nil, errs.New(errs.Unknown, "cannot read the manifest: %w", p.scanErr)
 	}
 	if err := p.readTo(wanted); err != nil {
 		return nil, err
@@ -43,6 +85,7 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 	life := lifeOf(before.Entries[0].Story)
 	files := p.index.Files(life, event.Always)
 	_, removed := p.index.Turnover(life)
+	shape := p.salt + life.Incarnation*math.MaxUint32 + removed
 	// The files were listed first, so whatever had thinned them out shows here.
 	after, err := wire.Lookup.AskSoon(p.link.Visors, lookup)
 	if err != nil {
@@ -52,18 +95,12 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 		return nil, errs.New(errs.Interrupted, "the story was made again while its files were listed")
 	}
 	floor := after.Entries[0].Floor
-	files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Path <= request.After || f.Span.End <= floor })
-	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Path, b.Path) })
-	reply := &wire.FilesReply{
-		Root: wire.Text(p.root), More: len(files) > filesPage, Incarnation: life.Incarnation, Floor: floor,
-		Shape: p.salt + life.Incarnation*math.MaxUint32 + removed + floor,
-	}
-	for _, f := range files[:min(len(files), filesPage)] {
-		reply.Files = append(reply.Files, &wire.FilesReply_File{
-			Path: f.Path, Start: f.Span.Start, End: f.Span.End, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted,
-		})
-	}
-	return reply, nil
+	p.env.Offload(func() {
+		files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Span.End <= floor })
+		slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Path, b.Path) })
+	})
+	head := &wire.FilesReply{Root: wire.Text(p.root), Incarnation: life.Incarnation, Floor: floor, Shape: shape + floor}
+	return &listing{head, [2]string{request.Chronicle, request.Story}, files}, nil
 }
 
 func (p *Player) readFile(request *wire.ReadFileRequest) (*wire.Empty, []byte, error) {
@@ -85,6 +122,7 @@ func (p *Player) readFile(request *wire.ReadFileRequest) (*wire.Empty, []byte, e
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
+		p.scanAll() // so that the next listing has what it was merged into
 		return nil, nil, errs.New(errs.NotExist, "%w", err)
 	case err != nil:
 		return nil, nil, errs.New(errs.Unavailable, "cannot read %s: %w", request.Path, err)

@@ -41,7 +41,7 @@ func (p *Player) load(epoch uint64) {
 		p.env.Probe("player begins from a checkpoint")
 	}
 	if p.index == nil || p.index.Epoch != epoch || x.Records() > 0 {
-		p.index, p.logs = x, map[string]activity{}
+		p.index, p.logs, p.salt = x, map[string]activity{}, p.env.Random()
 	}
 }
 

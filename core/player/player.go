@@ -32,7 +32,8 @@ type Player struct {
 
 	index    *manifest.Index // nil until the first scan or replay
 	logs     map[string]activity
-	salt     uint64 // tells this process's listings from another's
+	salt     uint64 // tells one index's listings from another's
+	listed   *listing
 	reading  *env.Mutex
 	scans    uint64 // how many readings of the whole manifest have begun
 	scanErr  error  // of the last
@@ -45,7 +46,7 @@ type Player struct {
 func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
 		env: e, settings: s, archive: a, root: root, caller: wire.NewCaller(e),
-		salt: e.Random(), reading: env.NewMutex(e), finished: e.NewCond(),
+		reading: env.NewMutex(e), finished: e.NewCond(),
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error

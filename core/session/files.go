@@ -33,7 +33,7 @@ func (s *Session) Files(chronicle, story string, through manifest.Positions) (*w
 			all.More = false
 			return all, nil
 		default:
-			request.After = all.Files[len(all.Files)-1].Path
+			request.After, request.Shape = all.Files[len(all.Files)-1].Path, all.Shape
 			p.progress()
 		}
 	}

@@ -2343,7 +2343,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [1287]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1309]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2562,6 +2562,10 @@ func (m *FilesRequest) appendTo(b []byte) []byte {
 		b = appendText(b, v)
 	}
 	b = appendCounts(b, 4, m.Positions)
+	if v := m.Shape; v != 0 {
+		b = append(b, ")"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2577,6 +2581,8 @@ func (m *FilesRequest) decode(data []byte) bool {
 			m.After = f.text()
 		case 4<<3 | 2:
 			m.Positions = f.count(m.Positions)
+		case 5<<3 | 1:
+			m.Shape = f.number
 		default:
 			return false
 		}

@@ -330,6 +330,7 @@ type FilesRequest struct {
 	Story         string                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
 	After         string                 `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`                                                                                    // the last path of the reply before
 	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // the listing must cover these
+	Shape         uint64                 `protobuf:"fixed64,5,opt,name=shape,proto3" json:"shape,omitempty"`                                                                                  // of the reply before
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -390,6 +391,13 @@ func (x *FilesRequest) GetPositions() map[string]uint64 {
 		return x.Positions
 	}
 	return nil
+}
+
+func (x *FilesRequest) GetShape() uint64 {
+	if x != nil {
+		return x.Shape
+	}
+	return 0
 }
 
 type FilesReply struct {
@@ -639,12 +647,13 @@ const file_player_proto_rawDesc = "" +
 	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\x12\x18\n" +
 	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
-	"\x06floors\x18\b \x03(\x04R\x06floors\"\xde\x01\n" +
+	"\x06floors\x18\b \x03(\x04R\x06floors\"\xf4\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12F\n" +
-	"\tpositions\x18\x04 \x03(\v2(.tidemark.v1.FilesRequest.PositionsEntryR\tpositions\x1a<\n" +
+	"\tpositions\x18\x04 \x03(\v2(.tidemark.v1.FilesRequest.PositionsEntryR\tpositions\x12\x14\n" +
+	"\x05shape\x18\x05 \x01(\x06R\x05shape\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc3\x02\n" +
