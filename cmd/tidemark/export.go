@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/backup"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/name"
@@ -103,6 +105,7 @@ func export(ctx context.Context, c *client.Client, dir *backupDir, scope *wire.S
 	if m.stop(); err != nil {
 		return err
 	}
+	_ = os.Remove(filepath.Join(dir.path, archive.TempDir)) // which does no harm if it stays
 	if result.PartlyExpired > 0 {
 		warn("the export has expired events, in %s that retention has not yet removed whole", counted(uint64(result.PartlyExpired), "file"))
 	}

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -9,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/internal/local"
+	"github.com/tidemark-log/tidemark/runtime/config"
 )
 
 func wantText(t *testing.T, text string, phrases ...string) {
@@ -28,6 +31,38 @@ func (s *sandbox) storeOn(disk string) storeJSON {
 		return storeJSON{}
 	}
 	return stores[i]
+}
+
+// metricsOf scrapes the local cluster's first daemon of a role.
+func (s *sandbox) metricsOf(role config.Daemon, token string) string {
+	c, err := local.Open(s.path("tidemark-cluster"), false)
+	check(s.t, err)
+	defer c.Close()
+	request, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, "http://"+c.Of(role)[0].HTTP+"/metrics", nil)
+	check(s.t, err)
+	request.Header.Set("Authorization", "Bearer "+token)
+	response, err := http.DefaultClient.Do(request)
+	check(s.t, err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	check(s.t, err)
+	return string(body)
+}
+
+func TestSIGHUPEndsThePlannersDelay(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.write("c.yaml", "archive: stores\nplanner: {replications_delay_init: 3600}")
+	s.start("serve", "--data", "data", "--listen", anyPort, "--http", "", "--config", "c.yaml").exits(exitFailed, "--advertise")
+	server := s.serve("--advertise", "127.0.0.1", "--config", "c.yaml")
+	s.start("store", "--listen", anyPort, "--join", s.server).address()
+	s.awaitStatus("a pause", func(r statusJSON) bool { return r.Repair != nil && slices.Contains(r.Repair.Paused, "delayed") })
+	wantText(t, s.run("status"), "repair is paused: the planner is new")
+
+	s.write("c.yaml", "archive: stores\nplanner: {replications_delay_init: 0, chunks_read_rep_limit: many}")
+	server.signal(syscall.SIGHUP).awaits(&server.stderr, "changed planner.replications_delay_init from 3600 to 0")
+	wantText(t, server.stderr.String(), "keeping 10,5,2,5,10")
+	s.awaitStatus("its end", func(r statusJSON) bool { return len(r.Repair.Paused) == 0 })
 }
 
 func TestAStoreIsReplaced(t *testing.T) {
@@ -70,6 +105,7 @@ func TestAStoreIsReplaced(t *testing.T) {
 	s.awaitStatus("repair to wait for the store", func(r statusJSON) bool { return slices.Contains(r.Repair.Paused, "maintenance") })
 
 	s.killCluster(func(d local.Daemon) bool { return d.Name() == "store-1" })
+	eventually(t, "the store to be missed", func() bool { return s.storeOn(s.disk(1)).State == "down" })
 	s.awaitStatus("the file to be endangered", func(r statusJSON) bool { return r.Repair.Endangered > 0 })
 	wantText(t, s.start("status", "--check").exits(exitFailed, "endangered").stdout.String(), "can lose 0 stores, and its class asks for 1")
 	s.run("store", "forget", old.ID)
@@ -97,6 +133,10 @@ func TestTheArchivesCommandsOnOneStore(t *testing.T) {
 	s.awaitPieces("1", 2)
 	s.start("archive", "ls").exits(exitDone, "on no disk")
 	s.run("status", "--check")
+
+	token := strings.TrimSpace(s.run("token", "create", "--rights", "read"))
+	wantText(t, s.metricsOf(config.Store, token), "\ntidemark_store_pieces ", `tidemark_role_up{name="store",role="store"} 1`)
+	wantText(t, s.metricsOf(config.Visor, token), "\ntidemark_planner_up 1\n", `tidemark_repair_queue_length{queue="9"} 0`)
 
 	s.run("backup", "backup")
 	sameLines(t, "the backup", s.run("replay", "--archive", "backup", "logs", "a", "-o", "raw"), numberedLines(0, 200))

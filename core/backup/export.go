@@ -136,7 +136,6 @@ func (d directory) finishExport(b *Backup) error {
 	if err := d.Put(manifest.Path(exportLog), archive.FileName{}, b.writePlainLog); err != nil {
 		return err
 	}
-	_ = d.FS.Remove(archive.TempDir) // which does no harm if it stays
 	return cmp.Or(d.FS.Remove(exportMark), d.FS.SyncDir("."))
 }
 
