@@ -73,19 +73,23 @@ func (v *Visor) readRecords(request *wire.ReadRecordsRequest) (*wire.ReadRecords
 	return reply, lines, err
 }
 
+// addCheckpoint takes as many changes as the trimming needs. With one for each checkpoint,
+// the first few logs would use up its room every time, and the rest would grow for ever.
 func (v *Visor) addCheckpoint(entry *wire.CheckpointEntry) (*wire.Empty, error) {
-	reply, err := change(v, func(t *txn) (*wire.Empty, error) {
+	defer v.promptPlanner()
+	done, err := change(v, func(t *txn) (*bool, error) {
 		kept, heads := all[wire.CheckpointEntry](t, checkpointPrefix), all[wire.LogHead](t, headPrefix)
 		if !slices.ContainsFunc(kept, func(c *wire.CheckpointEntry) bool { return c.Name == entry.Name }) {
 			kept = keepCheckpoint(t, kept, entry, heads)
 		}
-		if len(kept) == 2 {
-			trim(t, heads, kept[0].Covers, kept[1].Covers)
-		}
-		return &wire.Empty{}, nil
+		return new(trim(t, heads, kept)), nil
 	})
-	v.promptPlanner()
-	return reply, err
+	for err == nil && !*done {
+		done, err = change(v, func(t *txn) (*bool, error) {
+			return new(trim(t, all[wire.LogHead](t, headPrefix), all[wire.CheckpointEntry](t, checkpointPrefix))), nil
+		})
+	}
+	return &wire.Empty{}, err
 }
 
 // keepCheckpoint returns the two furthest, and discards the other. One that is no further
@@ -112,12 +116,15 @@ func keepCheckpoint(t *txn, kept []*wire.CheckpointEntry, entry *wire.Checkpoint
 	return append(kept, entry)
 }
 
-// trim does as much as one change has room for. Keys go by their prefixes, and so in
-// blocks of a power of 16.
-func trim(t *txn, heads []*wire.LogHead, one, other manifest.Positions) {
+// trim does as much as one change has room for, and reports whether that is sure to be all.
+// Keys go by their prefixes, and so in blocks of a power of 16.
+func trim(t *txn, heads []*wire.LogHead, kept []*wire.CheckpointEntry) (done bool) {
 	const room = env.MaxWrites - 2 // for a head, and the root
+	if len(kept) != 2 {
+		return true
+	}
 	for _, head := range heads {
-		upTo := min(one[head.Name], other[head.Name])
+		upTo := min(kept[0].Covers[head.Name], kept[1].Covers[head.Name])
 		if upTo <= head.Cleared || len(t.writes) >= room {
 			continue
 		}
@@ -132,4 +139,5 @@ func trim(t *txn, heads []*wire.LogHead, one, other manifest.Positions) {
 		}
 		t.put(headPrefix+head.Name, head, 0)
 	}
+	return len(t.writes) < room
 }
