@@ -83,6 +83,11 @@ func (p *Planner) runRounds() {
 		now := p.env.Now()
 		p.dropSilent(now)
 		p.dispatch(p.plan.Tick(now))
+		// The visor has one lock. Rounds that fall behind would keep it from the
+		// clients, the stores' reports and the lease, so they get half its time at most.
+		if took := p.env.Now().Sub(now); took > 0 {
+			p.env.Sleep(took)
+		}
 		for due := p.plan.Due(now); p.changed.WaitUntil(due) && !p.stopped; {
 			due = min(due, p.plan.Due(p.env.Now()))
 		}

@@ -104,3 +104,14 @@ func TestANewPlannerRescuesNothingThatAStoreYetToRegisterMayHave(t *testing.T) {
 	r.Connect(r.now, Store{ID: 4})
 	r.only()
 }
+
+func TestALateTickDoesABoundedAmountOfWork(t *testing.T) {
+	r := newRig(t, with(func(s *settings.Planner) { s.LoopMaxRate = roundsPerSecond }), "2", stores(3))
+	r.putMany("f", 3*batchRounds*batchRounds, "1 2")
+	r.wait(time.Second)
+	r.disconnect(1)
+	r.tickAt(r.now.Add(time.Second))
+	equal(t, "objects crossed off at once", r.Stats().Endangered, batchRounds*batchRounds)
+	r.wait(time.Second)
+	equal(t, "objects crossed off in the end", r.Stats().Endangered, 3*batchRounds*batchRounds)
+}

@@ -102,7 +102,8 @@ func (p *Planner) Reload(s settings.Planner) {
 }
 
 // Tick runs the rounds and the part of the scan that have fallen due since the
-// last call, and returns the orders to send, oldest first.
+// last call, and returns the orders to send, oldest first. It makes up for few of
+// the rounds that were slept through, so that no call takes long.
 func (p *Planner) Tick(now env.Instant) []Order {
 	p.advance(now)
 	rounds := int64(p.now.Sub(p.started)/roundTime) - p.rounds
@@ -117,7 +118,7 @@ func (p *Planner) Tick(now env.Instant) []Order {
 		p.endRests()
 		p.wake()
 	}
-	for range rounds {
+	for range min(rounds, batchRounds) {
 		p.sweepOn()
 		p.notePause()
 		p.round()
