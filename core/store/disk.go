@@ -27,6 +27,7 @@ type Disk struct {
 //
 //	%disk.json                      its identity
 //	%tmp/                           pieces that are not yet whole
+//	%invalid/                       which pieces have been found invalid
 //	<object's path>.<size>.<part>   a piece
 //
 // The names say all that a report needs, so a start opens no piece.

@@ -66,7 +66,7 @@ func (s *Store) obey(order *wire.Order) {
 func (s *Store) delete(e *errand) (err error) {
 	d, k := e.disk, e.key
 	s.exclusively(d, k, func() {
-		if e.Invalid && d.stateOf(k) != absent && (s.check(d, k) != nil && s.suspected(d, k) || d.stateOf(k) == valid) || !e.stands() {
+		if e.Invalid && d.stateOf(k) != absent && (s.check(d, k) != nil && d.suspected[k] || d.stateOf(k) == valid) || !e.stands() {
 			err = errCancelled
 			return
 		}

@@ -74,6 +74,11 @@ func (d *draft) commit() error {
 	if d.written != d.key.bytes() {
 		return fmt.Errorf("the piece has %d bytes, and should have %d", d.written, d.key.bytes())
 	}
+	if d.file == nil { // the piece is empty
+		if err := d.add(nil); err != nil {
+			return err
+		}
+	}
 	_, err := d.file.WriteAt(d.sums, d.written)
 	if err == nil {
 		err = d.file.Sync()

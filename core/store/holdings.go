@@ -23,6 +23,7 @@ type disk struct {
 	id           uint64
 	objects      map[string][]held // nil while it is out of use
 	busy         map[Key]bool      // those that are being committed, checked or deleted
+	suspected    map[Key]bool
 	count        int
 	used, free   int64
 	fault        error
@@ -59,12 +60,18 @@ func (d *disk) set(k Key, to state) {
 	d.count, d.used, d.free = d.count+int(more), d.used+more*k.fileBytes(), max(d.free-more*k.fileBytes(), 0)
 }
 
-// note records a piece's state, and sees to it that the planner hears.
+// note records a piece's state, and sees to it that the planner hears. It may block, and
+// the caller has the piece to itself.
 func (s *Store) note(d *disk, k Key, to state) {
-	if d.works() {
-		d.set(k, to)
-		s.session.tell(d, k, to)
-		s.news.Broadcast()
+	if !d.works() {
+		return
+	}
+	was := d.stateOf(k)
+	d.set(k, to)
+	s.session.tell(d, k, to)
+	s.news.Broadcast()
+	if (was == invalid) != (to == invalid) {
+		_ = env.Do(s.env, func() error { return keepVerdict(d.FS, k, to == invalid) }) // or else the scrubber finds out again
 	}
 }
 
@@ -83,12 +90,15 @@ func (s *Store) exclusively(d *disk, k Key, step func()) {
 // mount takes a disk into use, with all that is on it.
 func (s *Store) mount(d *disk) error {
 	var id uint64
-	var pieces []Key
+	var pieces, condemned []Key
 	var free int64
-	fresh := s.env.Random()>>1 | 1
+	cluster, fresh := s.cluster, s.env.Random()>>1|1
 	err := env.Do(s.env, func() (err error) {
-		if id, err = identify(d.FS, s.cluster, fresh); err == nil {
+		if id, err = identify(d.FS, cluster, fresh); err == nil {
 			pieces, err = survey(d.FS, ".")
+		}
+		if err == nil {
+			condemned, err = readVerdicts(d.FS, pieces)
 		}
 		if err == nil {
 			free, err = d.FS.Free()
@@ -103,10 +113,14 @@ func (s *Store) mount(d *disk) error {
 	}
 	d.id, d.objects, d.count, d.used, d.failingSince = id, map[string][]held{}, 0, 0, 0
 	if d.busy == nil {
-		d.busy = map[Key]bool{}
+		d.busy, d.suspected = map[Key]bool{}, map[Key]bool{}
 	}
 	for _, k := range pieces {
 		d.set(k, valid)
+	}
+	for _, k := range condemned {
+		d.set(k, invalid)
+		s.suspect(d, k)
 	}
 	d.free = free
 	s.endSession()
@@ -121,13 +135,16 @@ func (s *Store) unmount(d *disk, why error) {
 	s.endSession()
 }
 
-// holdings answers the method of that name.
+// holdings answers the method of that name. Whoever asks may have too little of the object,
+// so an invalid piece gets another look now, and not when the scrubber comes by.
 func (s *Store) holdings(request *wire.LocateRequest) (*wire.LocateReply, error) {
 	reply := &wire.LocateReply{}
 	for _, d := range s.disks {
 		for _, h := range d.objects[request.Path] {
 			if h.state == valid {
 				reply.Size, reply.Locations = h.size, append(reply.Locations, &wire.Location{Address: s.address, Part: uint32(h.part)})
+			} else {
+				s.suspect(d, Key{request.Path, h.size, h.part})
 			}
 		}
 	}

@@ -26,13 +26,9 @@ type suspect struct {
 	since env.Instant
 }
 
-func (s *Store) suspected(d *disk, k Key) bool {
-	return slices.ContainsFunc(s.suspects, func(o *suspect) bool { return o.disk == d && o.key == k })
-}
-
 func (s *Store) suspect(d *disk, k Key) {
-	if !s.suspected(d, k) {
-		s.suspects = append(s.suspects, &suspect{d, k, s.env.Now()})
+	if !d.suspected[k] {
+		d.suspected[k], s.suspects = true, append(s.suspects, &suspect{d, k, s.env.Now()})
 		s.alarm.Broadcast()
 	}
 }
@@ -49,7 +45,8 @@ func (s *Store) runInspector() {
 			probeAt, known = s.env.Now().Add(probeInterval), 0
 		}
 		for i := known; i < len(s.suspects); i++ {
-			if s.settle(s.suspects[i]) {
+			if doubt := s.suspects[i]; s.settle(doubt) {
+				delete(doubt.disk.suspected, doubt.key)
 				s.suspects, i = slices.Delete(s.suspects, i, i+1), i-1
 			}
 		}
@@ -58,7 +55,8 @@ func (s *Store) runInspector() {
 
 func (s *Store) probe(d *disk) {
 	if !d.works() {
-		if s.mount(d) == nil {
+		// A delete that has hung since before could take a piece that has just been listed.
+		if len(d.busy) == 0 && s.mount(d) == nil {
 			s.env.Log().Info("a disk is in use again", "disk", d.Path)
 		}
 		return
@@ -87,7 +85,7 @@ func (s *Store) settle(doubt *suspect) (known bool) {
 	s.exclusively(d, k, func() {
 		if known = d.stateOf(k) == absent || s.check(d, k) == nil; !known && s.env.Now().Sub(doubt.since) >= patience {
 			s.condemn(d, k, errors.New("it cannot be read"))
-			known = true // until the scrubber comes by
+			known = true // until a reader or the scrubber comes by
 		}
 	})
 	return known
