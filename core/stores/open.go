@@ -107,7 +107,7 @@ func (o *object) Close() error         { return nil }
 func (o *object) ReadAt(buf []byte, offset int64) (int, error) {
 	n := int(min(int64(len(buf)), max(o.reader.Size-offset, 0)))
 	err := o.read(buf[:n], offset)
-	if err != nil && !o.canvassed {
+	if err != nil { // an object stays open for long, and its pieces may move more than once
 		if _, err = resumed(o.Archive, func() (struct{}, error) { return struct{}{}, o.canvass() }); err == nil {
 			err = o.read(buf[:n], offset)
 		}
