@@ -314,3 +314,13 @@ func TestSimAnObjectOfWhichOnlyADamagedPieceIsKnownIsDeleted(t *testing.T) {
 		s.do(alice, destroy)
 	})
 }
+
+func TestSimAFileThatCannotBePlacedLeavesNothingInTheCatalog(t *testing.T) {
+	rarely(t, onStores(3, "3"), func(s *stage) {
+		s.hit(faults.Crash, "store2", time.Minute)
+		s.sleep(2 * wire.SessionTime)
+		s.do(alice, appendOne)
+		s.sleep(30 * sec)
+		s.expect(s.root().GetTombstones() == 0, "there are %d tombstones for files of which nothing was sent", s.root().GetTombstones())
+	})
+}

@@ -51,7 +51,9 @@ func (n NewFile) write(a Archive, f manifest.File, events iter.Seq[event.Record]
 		return cmp.Or(*failure, err)
 	})
 	if err != nil {
-		_ = a.Remove(n.Dir(), n.Name.String()) // no record names it, so if it stays it only wastes space
+		if !a.InStores() { // there each removal is a write to the catalog, and Put has made it if it was needed
+			_ = a.Remove(n.Dir(), n.Name.String()) // no record names it, so if it stays it only wastes space
+		}
 		return manifest.Record{}, err
 	}
 	return manifest.Publication(n.Life, f, n.Width), nil
