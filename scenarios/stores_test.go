@@ -324,3 +324,30 @@ func TestSimAFileThatCannotBePlacedLeavesNothingInTheCatalog(t *testing.T) {
 		s.expect(s.root().GetTombstones() == 0, "there are %d tombstones for files of which nothing was sent", s.root().GetTombstones())
 	})
 }
+
+// Pages of a listing are joined if they have one shape, and a merge between two could hide events.
+func TestSimAListingChangesItsShapeWithAMergeThatOnlyACheckpointTellsOf(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) {
+		onStores(3, "2")(s, d)
+		s.Players, s.Player.ScanInterval, s.Grapher.CompactInterval, s.Grapher.CheckpointRecords = 1, time.Hour, sec, 2
+	}, func(s *stage) {
+		list := func() (files *wire.FilesReply) {
+			s.check(s.as(reader, func(c *session.Session) (err error) {
+				files, err = c.Files(Stories[fans].Chronicle, Stories[fans].Story, nil)
+				return err
+			}))
+			return files
+		}
+		s.archiveOneByOne(1)
+		before := list()
+		s.archiveOneByOne(1)
+		s.try(bob, compact)
+		for range 4 {
+			s.do(alice, appendOne.on(other), flush.on(other), appendOne.on(other), flush.on(other))
+			s.sleep(2 * sec)
+		}
+		after := list()
+		s.expectProbe("player has fallen behind a trimmed log")
+		s.expect(len(after.Files) == 1 && after.Shape != before.Shape, "%v has become %v", before, after)
+	})
+}
