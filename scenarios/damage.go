@@ -49,6 +49,7 @@ func (m *machine) damageStore(kind faults.Kind, choice int64) {
 			s.noteLoss([]found{p})
 			_ = d.FS().Remove(p.File())
 		default:
+			s.noteLoss([]found{p})
 			m.cluster.world.Tracef("a bit flips in %s on %s", p.File(), m.host.Name())
 			_ = d.FlipBit(p.File(), choice/2%(8*int64(len(contentOf(d.FS(), p.File())))))
 		}

@@ -46,9 +46,9 @@ func (s *shelves) noteLoss(pieces []found) {
 	}
 }
 
-// believable returns the pieces of an object that are on a disk, or may be believed to be.
+// believable returns the pieces of an object that are sound on a disk, or may be believed to be.
 func (s *shelves) believable(object string, view func(*sim.Disk) env.FS) []found {
-	pieces := s.piecesOf(object, view)
+	pieces := slices.DeleteFunc(s.piecesOf(object, view), func(p found) bool { return s.storeDamage > 0 && !s.sound(p) })
 	for _, p := range s.lost {
 		if p.Path == object && s.world.Now() < p.until {
 			pieces = append(pieces, p.found)
