@@ -351,3 +351,17 @@ func TestSimAListingChangesItsShapeWithAMergeThatOnlyACheckpointTellsOf(t *testi
 		s.expect(len(after.Files) == 1 && after.Shape != before.Shape, "%v has become %v", before, after)
 	})
 }
+
+func TestSimAClassThatCannotBeMetStopsNoCheckpoint(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) {
+		onStores(3, "2")(s, d)
+		s.Grapher.CompactInterval, s.Grapher.CheckpointRecords = sec, 1
+	}, func(s *stage) {
+		s.try(bob, Step{Op: SetClass, Story: 2, Class: "5"})
+		s.archiveOneByOne(2)
+		s.sleep(3 * sec)
+		contents, _ := s.view((*sim.Disk).FS).Contents()
+		s.expect(len(contents.Checkpoints) > 0, "without checkpoints, the catalog would fill")
+		s.try(bob, Step{Op: SetClass, Story: 2, Class: "2"})
+	})
+}

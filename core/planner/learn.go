@@ -93,8 +93,8 @@ func (p *Planner) takeStanding(next *wire.Standing) {
 	for _, disk := range slices.Concat(before.GetMarked(), next.Marked) {
 		p.plan.SetMarked(disk, slices.Contains(next.Marked, disk))
 	}
-	if !proto.Equal(before.GetClasses(), next.Classes) {
-		p.plan.SetClasses(classesOf(next.Classes.Classes))
+	if !proto.Equal(before.GetClasses(), next.Classes) || len(before.GetStores()) != len(next.Stores) {
+		p.plan.SetClasses(classesOf(next.Classes.Classes, len(next.Stores)))
 	}
 }
 
@@ -111,12 +111,15 @@ func (p *Planner) maintenanceEnd(store *wire.StoreEntry) env.Instant {
 
 // classesOf returns the class of each directory. Checkpoints are kept as copies that
 // can lose as many stores as any object can, since without them none can be found.
-func classesOf(set []*wire.Class) func(dir string) class.Class {
+func classesOf(set []*wire.Class, stores int) func(dir string) class.Class {
 	var usual class.Class
 	own, highest := map[string]class.Class{}, 0
 	for _, given := range set {
 		c, _ := class.Parse(given.Expression, given.Mode) // one from a newer release is the zero Class, whose objects are left alone
-		if highest = max(highest, c.Level()); given.Chronicle == nil {
+		if given.Chronicle == nil || c.Level() < stores { // a class that cannot be met has no objects, and must not stop checkpoints
+			highest = max(highest, c.Level())
+		}
+		if given.Chronicle == nil {
 			usual = c
 		} else {
 			own[name.Escape(*given.Chronicle)] = c

@@ -122,7 +122,7 @@ func initialize(d archive.Directory, id identity) error {
 		return err
 	}
 	for _, name := range names {
-		if name != archive.TempDir && name != lostAndFound && name != LockName {
+		if name != archive.TempDir && name != lostAndFound {
 			return fmt.Errorf("it has %q and no %s, so it is neither a store's nor empty; %w", name, identityName, errForeign)
 		}
 	}
@@ -131,9 +131,6 @@ func initialize(d archive.Directory, id identity) error {
 	}
 	return d.Put(identityName, archive.FileName{Process: id.ID}, func(w io.Writer) error { return json.NewEncoder(w).Encode(id) })
 }
-
-// LockName is a file that a disk may have for its process's sake.
-const LockName = "%lock"
 
 // survey clears away what is not whole, and returns the pieces in and below a directory. It
 // syncs each, since a process that died may have left names there that would not last.
