@@ -3,6 +3,7 @@ package hdf5
 import (
 	"io"
 	"slices"
+	"sync"
 )
 
 const outputBytes = 256 << 10
@@ -17,13 +18,23 @@ type output struct {
 	err     error
 }
 
+// finished has outputs whose buffers are free.
+var finished = sync.Pool{New: func() any { return &output{} }}
+
 func newOutput(w io.Writer, b blocks) *output {
 	table := b.table()
-	return &output{
+	o := finished.Get().(*output)
+	*o = output{
 		w:      w,
-		buf:    make([]byte, 0, min(b.end+table.bytes, outputBytes)),
+		buf:    slices.Grow(o.buf[:0], int(min(b.end+table.bytes, outputBytes))),
 		summer: summer{blockBytes: b.blockBytes, table: make([]byte, 0, table.bytes)},
 	}
+	return o
+}
+
+func (o *output) release() {
+	*o = output{buf: o.buf}
+	finished.Put(o)
 }
 
 func (o *output) offset() int64 { return o.written + int64(len(o.buf)) }
@@ -67,7 +78,7 @@ func (o *output) flush() {
 func (o *output) finish() {
 	o.summer.add(o.buf)
 	o.summer.endBlock()
-	if len(o.buf)+len(o.summer.table) <= cap(o.buf) {
+	if len(o.buf)+len(o.summer.table) <= outputBytes {
 		o.write(append(o.buf, o.summer.table...)) // a small file takes one write
 		return
 	}

@@ -28,6 +28,7 @@ func Write(w io.Writer, rows iter.Seq[Row]) (size int64, err error) {
 		return 0, err
 	}
 	out := newOutput(w, p.blocks)
+	defer out.release()
 	out.buf = p.appendMetadata(out.buf)
 	writeTable(out, p, rows)
 	writeHeap(out, p, rows)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/store"
 )
 
 // recall spares the checks from parsing the same bytes twice. They still read
@@ -15,6 +16,7 @@ import (
 type recall struct {
 	lines map[string]*manifest.Record
 	files map[fileKey][]string // the events of those that were whole
+	sound map[pieceKey]bool
 	seed  maphash.Seed
 	buf   []byte
 }
@@ -26,9 +28,16 @@ type fileKey struct {
 	adopted       bool
 }
 
-func newRecall() *recall {
-	return &recall{lines: map[string]*manifest.Record{}, files: map[fileKey][]string{}, seed: maphash.MakeSeed()}
+type pieceKey struct {
+	store.Key
+	content uint64
 }
+
+func newRecall() *recall {
+	return &recall{lines: map[string]*manifest.Record{}, files: map[fileKey][]string{}, sound: map[pieceKey]bool{}, seed: maphash.MakeSeed()}
+}
+
+func (r *recall) sum(content []byte) uint64 { return maphash.Bytes(r.seed, content) }
 
 // read returns an object's bytes from an offset on, which are valid until the next call.
 func (r *recall) read(a archive.Archive, path string, offset int64) ([]byte, error) {
@@ -52,7 +61,7 @@ func (r *recall) eventsOf(a archive.Archive, f manifest.File) (events []string, 
 	if err != nil {
 		return nil, false
 	}
-	key := fileKey{maphash.Bytes(r.seed, content), f.Events, f.Bytes, f.Adopted}
+	key := fileKey{r.sum(content), f.Events, f.Bytes, f.Adopted}
 	if events, known := r.files[key]; known {
 		return events, true
 	}

@@ -128,8 +128,13 @@ func (s *shelves) piecesOf(object string, view func(*sim.Disk) env.FS) (pieces [
 
 // sound reports whether a piece has the bytes that it should.
 func (s *shelves) sound(p found) bool {
-	want := piece.Cut(s.written[p.Path], []class.Part{p.Part})[0]
-	return bytes.HasPrefix(contentOf(p.disk.FS(), p.File()), want) && store.Verify(p.disk.FS(), p.Key) == nil
+	content, _ := s.recall.read(archive.Directory{FS: p.disk.FS()}, p.File(), 0)
+	key := pieceKey{p.Key, s.recall.sum(content)}
+	if !s.recall.sound[key] {
+		want := piece.Cut(s.written[p.Path], []class.Part{p.Part})[0]
+		s.recall.sound[key] = bytes.HasPrefix(content, want) && store.Verify(p.disk.FS(), p.Key) == nil
+	}
+	return s.recall.sound[key]
 }
 
 func levelOf(pieces []found) int {

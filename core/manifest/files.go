@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
@@ -143,7 +144,7 @@ func (x *Index) replace(s *shelf, merged entry, refs []Ref) Positions {
 		}
 		x.retired = append(x.retired, Retired{s.Life, ref, merged.ref().Position})
 	}
-	x.live -= s.remove(merged.span, func(e *entry) bool { return names[e.name] })
+	x.live -= s.remove(merged.span, func(e entry) bool { return names[e.name] })
 	return inputs
 }
 
@@ -153,7 +154,7 @@ func (x *Index) expire(life Life, floor uint64) {
 		return
 	}
 	s.floor = floor
-	x.live -= s.remove(event.Span{End: floor}, func(e *entry) bool {
+	x.live -= s.remove(event.Span{End: floor}, func(e entry) bool {
 		if e.span.End <= floor {
 			x.retired = append(x.retired, Retired{Life: life, Ref: e.ref()})
 		}
@@ -173,12 +174,16 @@ func (x *Index) Files(life Life, span event.Span) (files []File) {
 	if s == nil {
 		return nil
 	}
-	dir := life.Dir() + "/"
+	dir, count := life.Dir()+"/", 0
+	for range s.overlapping(span) {
+		count++
+	}
+	files = slices.Grow(files, count)
 	for e := range s.overlapping(span) {
 		files = append(files, File{dir + e.name, e.span, e.events, e.bytes, e.adopted, e.ref().Position, e.inputs})
 	}
 	slices.SortFunc(files, func(a, b File) int {
-		return cmp.Or(cmp.Compare(a.Span.Start, b.Span.Start), cmp.Compare(a.Path, b.Path))
+		return cmp.Or(cmp.Compare(a.Span.Start, b.Span.Start), strings.Compare(a.Path, b.Path))
 	})
 	return files
 }

@@ -89,11 +89,11 @@ func (s *shelf) overlapping(span event.Span) iter.Seq[*entry] {
 }
 
 // remove takes out the doomed entries, all of which overlap the span, and counts them.
-func (s *shelf) remove(span event.Span, doomed func(*entry) bool) (count int) {
+func (s *shelf) remove(span event.Span, doomed func(entry) bool) (count int) {
 	for i := range s.rows {
 		r := &s.rows[i]
 		from, to := r.near(span)
-		kept := from + len(slices.DeleteFunc(r.entries[from:to], func(e entry) bool { return doomed(&e) }))
+		kept := from + len(slices.DeleteFunc(r.entries[from:to], doomed))
 		if count += to - kept; kept < len(r.entries)-to {
 			// Old files go first, so the shorter side to move is mostly the front.
 			copy(r.entries[to-kept:], r.entries[:kept])

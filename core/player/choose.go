@@ -62,6 +62,7 @@ func (r *replay) selectFiles() (all []storyFile, allExact bool) {
 	allExact = true
 	for i, entry := range r.entries.Entries {
 		files, exact := r.index.Select(lifeOf(entry.Story), r.spanOf(uint32(i), r.span), r.limits[i])
+		all = slices.Grow(all, len(files))
 		for _, f := range files {
 			all = append(all, storyFile{f, uint32(i)})
 		}

@@ -1,7 +1,7 @@
 package wire
 
 import (
-	"bytes"
+	"slices"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
@@ -19,23 +19,25 @@ const (
 // replyBit is set in the method number of a reply.
 const replyBit = 1 << 13
 
-// enveloper makes the heads of frames.
-type enveloper struct{ scratch []byte }
+// enveloper makes the heads of frames. Most are tiny, and follow each other in one buffer.
+type enveloper struct{ unused []byte }
 
 func (e *enveloper) wrap(call uint64, method uint32, message codec) []byte {
-	const keptBytes = 1 << 10
-	b := (&Envelope{Call: call, Method: method}).appendTo(e.scratch[:0])
+	const bufferBytes = 1 << 10
+	if cap(e.unused) < bufferBytes/8 {
+		e.unused = make([]byte, 0, bufferBytes)
+	}
+	b := (&Envelope{Call: call, Method: method}).appendTo(e.unused)
 	start := len(b) + 1
 	if b = message.appendTo(append(b, byte(messageTag), 0)); len(b) > start+1 {
 		b = endNested(b, start)
 	} else {
 		b = b[:start-1] // an empty field is left out
 	}
-	if cap(b) > keptBytes {
-		return b
+	if cap(b) <= bufferBytes { // or else it has moved out, and must not be kept from the collector
+		e.unused = b[len(b):]
 	}
-	e.scratch = b
-	return bytes.Clone(b)
+	return slices.Clip(b)
 }
 
 // Open decodes the head of a frame into e, whose Message may then be part of it.
