@@ -77,7 +77,8 @@ func (g *Grapher) report(f *feed) {
 		})
 	}
 	if _, err := wire.Report.Call(g.caller, f.addr, request); err != nil {
-		if f.fails++; f.fails%failsBetweenInquiries != 0 || !g.hasLeft(f) {
+		f.fails++
+		if inquire := f.fails%failsBetweenInquiries == 0 || g.env.Unlucky("grapher asks after a keeper early"); !inquire || !g.hasLeft(f) {
 			return
 		}
 		g.env.Probe("grapher stops reporting to a keeper that has left")

@@ -69,6 +69,9 @@ func (s *Store) probe(d *disk) {
 		_ = f.Close() // nothing was written
 		return d.FS.Free()
 	})
+	if s.env.Unlucky("store misses a disk") {
+		err = fs.ErrNotExist
+	}
 	switch now := s.env.Now(); {
 	case err == nil:
 		d.free, d.failingSince = free, 0
