@@ -40,7 +40,7 @@ func (o overseer) Ordering(term uint64, orders []repair.Order) {
 	log := &s.orders
 	// A planner gives up on a silent store, and in the end on any transfer.
 	log.running = slices.DeleteFunc(log.running, func(t transfer) bool {
-		return now-log.heard[plannersStore{t.planner, t.Store}] > wire.SessionTime/2 || now-t.at > time.Minute
+		return log.silent(plannersStore{t.planner, t.Store}, now) || now-t.at > time.Minute
 	})
 	var surplus *repair.Order
 	for _, order := range orders {
@@ -90,20 +90,27 @@ func (s *shelves) checkCaps(next transfer) error {
 	return nil
 }
 
+func (l *orderLog) silent(s plannersStore, now time.Duration) bool {
+	at, heard := l.heard[s]
+	return !heard || now-at > wire.SessionTime/2
+}
+
 // read takes in a frame that a visor has read from a store.
 func (l *orderLog) read(planner *sim.Process, e *wire.Envelope, now time.Duration) {
-	var from plannersStore
-	var over func(transfer) bool
 	if request, ok := wire.Register.RequestIn(e); ok {
-		from, over = plannersStore{planner, request.Store.Id}, func(transfer) bool { return true }
-	} else if request, ok := wire.Attend.RequestIn(e); ok {
-		from = plannersStore{planner, request.Store}
-		lapsed := now-l.heard[from] > wire.SessionTime/2 || request.Leaving
-		over = func(t transfer) bool {
-			return lapsed || slices.ContainsFunc(request.Results, func(r *wire.AttendRequest_Result) bool { return r.Order == t.ID })
-		}
-	} else {
+		// The old session lasts until the catalog has answered, and may get more orders meanwhile.
+		// They are over by the next report, and count for nothing till then.
+		delete(l.heard, plannersStore{planner, request.Store.Id})
 		return
+	}
+	request, ok := wire.Attend.RequestIn(e)
+	if !ok {
+		return
+	}
+	from := plannersStore{planner, request.Store}
+	lapsed := l.silent(from, now) || request.Leaving || request.Number == 1
+	over := func(t transfer) bool {
+		return lapsed || slices.ContainsFunc(request.Results, func(r *wire.AttendRequest_Result) bool { return r.Order == t.ID })
 	}
 	if l.heard == nil {
 		l.heard = map[plannersStore]time.Duration{}
