@@ -5,8 +5,6 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	"github.com/tidemark-log/tidemark/core/ordered"
 )
 
 type nodeKind uint8
@@ -46,7 +44,7 @@ type table struct {
 // names returns them in order, in a slice that is shared and never changes.
 func (t *table) names() []string {
 	if t.sorted == nil && len(t.nodes) > 0 {
-		t.sorted = ordered.Keys(t.nodes)
+		t.sorted = slices.Sorted(maps.Keys(t.nodes))
 	}
 	return t.sorted
 }
