@@ -7,7 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/backup"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/inplace"
 	"github.com/tidemark-log/tidemark/core/piece"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -363,5 +365,34 @@ func TestSimAClassThatCannotBeMetStopsNoCheckpoint(t *testing.T) {
 		contents, _ := s.view((*sim.Disk).FS).Contents()
 		s.expect(len(contents.Checkpoints) > 0, "without checkpoints, the catalog would fill")
 		s.try(bob, Step{Op: SetClass, Story: 2, Class: "2"})
+	})
+}
+
+func TestSimAnExportOfStoresIsImportedOnce(t *testing.T) {
+	rarely(t, onStores(8, "3", "@4+2"), func(s *stage) {
+		s.archiveOneByOne(2)
+		s.do(alice, appendOne, release)
+		s.hit(faults.Crash, s.piecesOfFirstFile()[0].host.host.Name(), 20*sec)
+		p := s.clients[bob].process
+		disk := p.Mount(p.Host().NewDisk())
+		s.check(s.as(bob, func(c *session.Session) error {
+			return errOf(backup.Export(p, c, disk, nil, backup.Options{Patience: time.Minute}))
+		}))
+		s.do(alice, destroy)
+		for _, want := range []inplace.Imported{{Stories: 1, Added: 3}, {Stories: 1, Present: 3}} {
+			var got inplace.Imported
+			s.check(s.as(bob, func(c *session.Session) error {
+				export, err := inplace.Open(p, disk, inplace.Options{Warn: func(err error) { s.world.Fail(err) }})
+				if err == nil {
+					got, err = export.Import(c, nil, func(_, _ int64) {})
+				}
+				return err
+			}))
+			s.expect(got == want, "got %+v, want %+v", got, want)
+		}
+		// The history has neither that story's creation nor its events.
+		s.check(s.as(bob, func(c *session.Session) error {
+			return c.Destroy(&wire.Scope{Chronicle: Stories[fans].Chronicle}, true)
+		}))
 	})
 }
