@@ -189,11 +189,16 @@ func (f *file) Sync() error {
 	})
 }
 
-func (f *file) flush() error {
+// flush sends the host's writes. As on Linux, a file that is only read does not
+// take their error away from the writer.
+func (f *file) flush() (err error) {
 	if f.cached == nil {
 		return nil
 	}
-	return f.cached.flush()
+	if f.cached.send(); f.writable {
+		err, f.cached.err = f.cached.err, nil
+	}
+	return err
 }
 
 func (f *file) Close() error {

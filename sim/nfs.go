@@ -212,7 +212,7 @@ type nfsFile struct {
 	knownUntil time.Duration
 	page       extent // what was read last, which is cached for as long as the size
 	unsent     extents
-	err        error // of sending writes, kept for the next Sync or Close
+	err        error // of sending writes, kept for a writer's next Sync or Close
 }
 
 func (c *nfsCache) openFile(n *node) *nfsFile {
@@ -285,10 +285,4 @@ func (f *nfsFile) send() {
 	}
 	f.unsent = nil
 	f.refresh()
-}
-
-func (f *nfsFile) flush() (err error) {
-	f.send()
-	err, f.err = f.err, nil
-	return err
 }

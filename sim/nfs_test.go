@@ -219,6 +219,17 @@ func TestAFullServerShowsAtClose(t *testing.T) {
 	})
 }
 
+func TestAReaderDoesNotTakeTheWritersError(t *testing.T) {
+	s := newShare(t, 1, sim.NFSOptions{})
+	s.disk.SetCapacity(1)
+	s.on(s.a, func(disk env.FS) {
+		writer := must(disk.Create("f"))
+		write(writer, 0, "12")
+		ok(must(disk.Open("f")).Close())
+		is(t, writer.Sync(), env.ErrNoSpace)
+	})
+}
+
 func TestNFSStalls(t *testing.T) {
 	s := newShare(t, 1, sim.NFSOptions{Stall: 1})
 	equal(t, s.sees(s.a, "f"), absent)
