@@ -38,9 +38,9 @@ type overseer struct {
 func (o overseer) Ordering(term uint64, orders []repair.Order) {
 	s, now := o.shelves, o.shelves.world.Now()
 	log := &s.orders
-	// A planner gives up on a silent store, and in the end on any transfer.
+	// A planner gives up on a silent or forgotten store, and in the end on any transfer.
 	log.running = slices.DeleteFunc(log.running, func(t transfer) bool {
-		return log.silent(plannersStore{t.planner, t.Store}, now) || now-t.at > time.Minute
+		return log.silent(plannersStore{t.planner, t.Store}, now) || now-t.at > time.Minute || s.entryOf(t.Store) == nil
 	})
 	var surplus *repair.Order
 	for _, order := range orders {

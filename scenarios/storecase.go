@@ -83,14 +83,18 @@ func (c *client) setClass(step Step) {
 	_ = c.session.SetClass(given) // the checks read what the catalog has
 }
 
+// entryOf returns what the catalog has of a store, or nil.
+func (cl *cluster) entryOf(store uint64) *wire.StoreEntry {
+	return stored[wire.StoreEntry](cl.catalog.Direct(), fmt.Sprintf("store/%016x", store))
+}
+
 // tend takes an operator's step about a store.
 func (c *client) tend(step Step) {
 	request := &wire.TendRequest{Store: c.storeID(step.Store), ForNs: int64(step.Span)}
 	switch step.Op {
 	case Mark:
 		c.marks = true
-		entry := stored[wire.StoreEntry](c.catalog.Direct(), fmt.Sprintf("store/%016x", request.Store))
-		if disks := entry.GetDisks(); !step.Force && len(disks) > 0 {
+		if disks := c.entryOf(request.Store).GetDisks(); !step.Force && len(disks) > 0 {
 			request.Disks = []uint64{disks[0].Id}
 		}
 	case Maintain:
