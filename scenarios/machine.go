@@ -19,6 +19,7 @@ type machine struct {
 	downUntil time.Duration
 	damaged   bool // a keeper's WAL is
 	doomed    bool // it is never to run again
+	stopped   bool // its last process was told to end
 
 	// These are of the running process, as far as it has them.
 	process   *sim.Process
@@ -39,6 +40,7 @@ func (m *machine) start() {
 	if m.main == nil {
 		return
 	}
+	m.stopped = false
 	m.process = m.host.Start(m.host.Name(), func(p *sim.Process) {
 		if err := m.main(p); err != nil {
 			p.Log().Error("cannot start", "cause", err)
@@ -82,7 +84,7 @@ func (m *machine) doom() {
 
 func (m *machine) Terminate() {
 	p, drain := m.process, m.drain
-	m.drain = nil // a second signal ends it at once
+	m.stopped, m.drain = true, nil // a second signal ends it at once
 	p.Go("sigterm", func() {
 		if drain != nil {
 			drain()

@@ -80,11 +80,15 @@ func (c *client) forgetKeeper(id uint64) error {
 	return c.session.Retire(id, wire.RetireRequest_FORGET)
 }
 
-// repair does what the manual asks of an operator after damage to a keeper.
+// repair does what the manual asks of an operator after damage to a keeper, and when a
+// store that was stopped cleanly, and so is waited for, will not come back.
 func (c *client) repair(members []session.MemberStatus) {
 	for _, m := range c.machines {
 		if m.damaged {
 			m.wipe()
+		}
+		if _, number := roleOf(m.host.Name()); m.isStore() && m.doomed && m.stopped {
+			_ = c.session.Tend(&wire.TendRequest{Store: c.storeID(number + 1), Step: wire.TendRequest_END_MAINTENANCE})
 		}
 	}
 	for _, m := range members {

@@ -81,6 +81,23 @@ func TestSimTwoStoresAreLostAgainAndAgain(t *testing.T) {
 	})
 }
 
+func TestSimAnOperatorEndsTheWaitForAStoreThatStoppedCleanly(t *testing.T) {
+	rarely(t, onStores(4, "2"), func(s *stage) {
+		s.archiveOneByOne(1)
+		away := s.piecesOfFirstFile()[0].host
+		s.hit(faults.Terminate, away.host.Name(), time.Hour)
+		s.sleep(20 * sec)
+		s.expect(len(s.piecesOfFirstFile()) == 2, "repair should wait for the store")
+		_, number := roleOf(away.host.Name())
+		s.check(s.as(reader, func(c *session.Session) error {
+			return c.Tend(&wire.TendRequest{Store: s.storeID(number + 1), Step: wire.TendRequest_END_MAINTENANCE})
+		}))
+		s.sleep(20 * sec)
+		s.expect(len(s.piecesOfFirstFile()) == 3, "another store should have a copy by now")
+		away.doom()
+	})
+}
+
 func TestSimALargeFileCrossesStripesAndChangesItsClass(t *testing.T) {
 	playSeeds(t, Seeds{1, 2}, func(s *Shape, d dice) {
 		onStores(10, "2", "@4+2")(s, d)

@@ -70,7 +70,7 @@ func storeIn(s *wire.Standing, id uint64) *wire.StoreEntry {
 func (p *Planner) enrolled(store *wire.StoreEntry) bool {
 	known := proto.CloneOf(storeIn(p.standing, store.Id))
 	if known != nil {
-		known.Maintenance, known.MaintenanceUntil = false, 0
+		known.SetMaintenanceFrom(nil)
 	}
 	return proto.Equal(known, store)
 }
@@ -86,7 +86,7 @@ func (p *Planner) takeStanding(next *wire.Standing) {
 	}
 	for _, store := range next.Stores {
 		old := storeIn(before, store.Id)
-		if p.plan.Know(store.Id); store.Maintenance != old.GetMaintenance() || store.MaintenanceUntil != old.GetMaintenanceUntil() {
+		if p.plan.Know(store.Id); store.MaintenanceSteps != old.GetMaintenanceSteps() {
 			p.plan.SetMaintenance(store.Id, p.maintenanceEnd(store))
 		}
 	}

@@ -49,7 +49,7 @@ func (p *Planner) describe(stats repair.StoreStats) *wire.Survey_Store {
 	}
 	if s := p.sessions[stats.ID]; s != nil {
 		store.Entry, store.Problem = proto.CloneOf(s.entry), s.problem
-		store.Entry.Maintenance, store.Entry.MaintenanceUntil = known.GetMaintenance(), known.GetMaintenanceUntil()
+		store.Entry.SetMaintenanceFrom(known)
 	}
 	for i, d := range store.Entry.Disks {
 		if d.Marked = slices.Contains(p.standing.Marked, d.Id); i < len(stats.Disks) {

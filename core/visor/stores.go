@@ -144,6 +144,7 @@ func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 			t.remove(env.Delete, key)
 			return nil
 		}
+		entry.MaintenanceSteps++
 		if entry.Maintenance, entry.MaintenanceUntil = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0; request.ForNs > 0 {
 			entry.MaintenanceUntil = now + request.ForNs
 		}
@@ -208,7 +209,7 @@ func (v plannersCatalog) Enrol(store *wire.StoreEntry) error {
 				t.remove(env.Delete, numberKey(storePrefix, other.Id))
 			}
 		}
-		if entry.Maintenance, entry.MaintenanceUntil = known.GetMaintenance(), known.GetMaintenanceUntil(); !proto.Equal(entry, known) {
+		if entry.SetMaintenanceFrom(known); !proto.Equal(entry, known) {
 			t.put(numberKey(storePrefix, entry.Id), entry, 0)
 		}
 		if len(t.writes) > 0 {

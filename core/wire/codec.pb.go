@@ -2731,7 +2731,7 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5166]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5211]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3135,6 +3135,10 @@ func (m *StoreEntry) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.MaintenanceSteps; v != 0 {
+		b = append(b, "@"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3158,6 +3162,8 @@ func (m *StoreEntry) decode(data []byte) bool {
 			m.Maintenance = f.number != 0
 		case 7<<3 | 0:
 			m.MaintenanceUntil = int64(f.number)
+		case 8<<3 | 0:
+			m.MaintenanceSteps = uint64(f.number)
 		default:
 			return false
 		}

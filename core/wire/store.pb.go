@@ -839,6 +839,9 @@ type StoreEntry struct {
 	Disks            []*StoreDisk           `protobuf:"bytes,5,rep,name=disks,proto3" json:"disks,omitempty"` // those that work, by id and path alone
 	Maintenance      bool                   `protobuf:"varint,6,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
 	MaintenanceUntil int64                  `protobuf:"varint,7,opt,name=maintenance_until,json=maintenanceUntil,proto3" json:"maintenance_until,omitempty"` // by the wall clock; 0 for no end
+	// How often maintenance was begun or ended. An end may change nothing else, since the
+	// catalog does not know of the maintenance that follows a clean stop.
+	MaintenanceSteps uint64 `protobuf:"varint,8,opt,name=maintenance_steps,json=maintenanceSteps,proto3" json:"maintenance_steps,omitempty"`
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -918,6 +921,13 @@ func (x *StoreEntry) GetMaintenance() bool {
 func (x *StoreEntry) GetMaintenanceUntil() int64 {
 	if x != nil {
 		return x.MaintenanceUntil
+	}
+	return 0
+}
+
+func (x *StoreEntry) GetMaintenanceSteps() uint64 {
+	if x != nil {
+		return x.MaintenanceSteps
 	}
 	return 0
 }
@@ -2688,7 +2698,7 @@ const file_store_proto_rawDesc = "" +
 	"\x05total\x18\x03 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\x03R\x04used\x12\x16\n" +
 	"\x06marked\x18\x05 \x01(\bR\x06marked\x12\x16\n" +
-	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\xe7\x01\n" +
+	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\x94\x02\n" +
 	"\n" +
 	"StoreEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
@@ -2697,7 +2707,8 @@ const file_store_proto_rawDesc = "" +
 	"\blocation\x18\x04 \x01(\tR\blocation\x12,\n" +
 	"\x05disks\x18\x05 \x03(\v2\x16.tidemark.v1.StoreDiskR\x05disks\x12 \n" +
 	"\vmaintenance\x18\x06 \x01(\bR\vmaintenance\x12+\n" +
-	"\x11maintenance_until\x18\a \x01(\x03R\x10maintenanceUntil\"<\n" +
+	"\x11maintenance_until\x18\a \x01(\x03R\x10maintenanceUntil\x12+\n" +
+	"\x11maintenance_steps\x18\b \x01(\x04R\x10maintenanceSteps\"<\n" +
 	"\fPlannerEntry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"5\n" +

@@ -56,3 +56,8 @@ const MaxTombstoneNames = 1024
 
 // DefaultClass is that of a chronicle when nobody has chosen any.
 const DefaultClass = "2"
+
+// SetMaintenanceFrom copies the fields that are an operator's to set, and not the store's.
+func (e *StoreEntry) SetMaintenanceFrom(other *StoreEntry) {
+	e.Maintenance, e.MaintenanceUntil, e.MaintenanceSteps = other.GetMaintenance(), other.GetMaintenanceUntil(), other.GetMaintenanceSteps()
+}
