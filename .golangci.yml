@@ -51,6 +51,7 @@ linters:
             - maps
             - math
             - path$
+            - regexp$
             - slices
             - sort
             - strconv

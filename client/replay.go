@@ -25,6 +25,9 @@ type Query struct {
 	Match   string
 	// Since and Until bound the range [Since, Until). The zero time is no bound.
 	Since, Until time.Time
+	// Grep, unless empty, is a pattern that must be found in an event's Data, in the syntax of
+	// package regexp and of at most 4 KiB. The player filters, and a playback counts what passes.
+	Grep string
 }
 
 // State says how far a replay can be trusted.
@@ -197,7 +200,7 @@ func (r *Replay) begin() (block event.Block, err error) {
 		if r.stories, err = r.chooseStories(); err != nil || len(r.stories) == 0 {
 			return block, err
 		}
-		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest}
+		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest, Grep: q.Grep}
 		if r.follow {
 			f := s.Follow(query)
 			r.source, r.cut, r.outcome = f, f.Replay, f.Replay.Outcome

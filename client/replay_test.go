@@ -31,6 +31,8 @@ func TestQueries(t *testing.T) {
 			"0 1 3 4":     {Match: "app*"},
 			"1 2 4 5":     {Match: "*b", Stories: []string{"db"}},
 			"1 2 3":       {Since: time.Unix(1, 0), Until: time.Unix(4, 0)},
+			"0 1 4 5":     {Grep: "[^23]"},
+			"0 3":         {Grep: "^[023]$", Match: "app*"},
 			"":            {Until: time.Unix(0, 0)},
 		} {
 			q.Chronicle = "c"
@@ -46,11 +48,14 @@ func TestQueriesThatAreRefused(t *testing.T) {
 	c, ctx := serve(t).connect(t), t.Context()
 	deal(t, c)
 	for r, kind := range map[*client.Replay]error{
-		c.Replay(ctx, client.Query{Chronicle: "absent"}):                         client.ErrNotExist,
-		c.Replay(ctx, client.Query{Chronicle: "c", Stories: []string{"absent"}}): client.ErrNotExist,
-		c.Replay(ctx, client.Query{Chronicle: "c", Match: "absent*"}):            client.ErrNotExist,
-		c.Replay(ctx, client.Query{Chronicle: "c", Match: "["}):                  client.ErrInvalidArgument,
-		c.Playback(ctx, everything, -1):                                          client.ErrInvalidArgument,
+		c.Replay(ctx, client.Query{Chronicle: "absent"}):                             client.ErrNotExist,
+		c.Replay(ctx, client.Query{Chronicle: "c", Stories: []string{"absent"}}):     client.ErrNotExist,
+		c.Replay(ctx, client.Query{Chronicle: "c", Match: "absent*"}):                client.ErrNotExist,
+		c.Replay(ctx, client.Query{Chronicle: "c", Match: "["}):                      client.ErrInvalidArgument,
+		c.Replay(ctx, client.Query{Chronicle: "c", Grep: "("}):                       client.ErrInvalidArgument,
+		c.Follow(ctx, client.Query{Chronicle: "c", Grep: "\xff"}):                    client.ErrInvalidArgument,
+		c.Replay(ctx, client.Query{Chronicle: "c", Grep: strings.Repeat("a", 4097)}): client.ErrInvalidArgument,
+		c.Playback(ctx, everything, -1):                                              client.ErrInvalidArgument,
 	} {
 		if r.Next() || r.State() != client.Partial {
 			t.Errorf("a replay that should fail with %v is %v", kind, r.State())

@@ -24,6 +24,30 @@ func (b *Block) Pop() (Record, uint32) {
 	return r, story
 }
 
+// Where returns the records that keep is true of. It copies them only if that is not all.
+func (b Block) Where(keep func(r Record, story uint32) bool) Block {
+	kept, all := Block{Story: b.Story}, true
+	for rest := b; len(rest.Records) > 0; {
+		from := rest
+		switch r, story := rest.Pop(); {
+		case !keep(r, story):
+			if all {
+				all = false
+				kept.Records = slices.Clone(b.Records[:len(b.Records)-len(from.Records)])
+				kept.Stories = slices.Clone(b.Stories[:len(b.Stories)-len(from.Stories)])
+			}
+		case !all:
+			if kept.Records = append(kept.Records, r...); len(b.Stories) > 0 {
+				kept.Stories = append(kept.Stories, story)
+			}
+		}
+	}
+	if all {
+		return b
+	}
+	return kept
+}
+
 // Run is a sorted sequence of events, read a block at a time.
 type Run interface {
 	// Next returns a block that stays valid until the next call, or an empty

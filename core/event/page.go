@@ -16,23 +16,33 @@ type Page struct {
 type Pager struct {
 	Merger              *Merger
 	MaxBytes, MaxEvents int
+	Filter              *Filter
 
 	builder Builder
 	stories []uint32
+	dropped int // the bytes that the filter has kept out of this page
 }
+
+// searchPages is how many pages' worth a filter may drop before a page ends as it is, even
+// empty. That shows the reader that the search goes on, and the pager that the reader is there.
+const searchPages = 16
 
 // Next returns the next page, which ends at the first limit that it reaches.
 // It passes on the merger's error, and when called again goes on with the
 // same page.
 func (p *Pager) Next() (Page, error) {
 	page := Page{}
-	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents {
+	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < searchPages*p.MaxBytes {
 		r, story, err := p.Merger.Next()
 		if err != nil {
 			return Page{}, err
 		}
 		if page.Last = r == nil; page.Last {
 			break
+		}
+		if !p.Filter.Passes(r) {
+			p.dropped += len(r)
+			continue
 		}
 		if story != 0 && p.stories == nil {
 			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+1)
@@ -42,7 +52,7 @@ func (p *Pager) Next() (Page, error) {
 		}
 		p.builder.AddSorted(r)
 	}
-	page.Batch, page.Stories, p.stories = p.builder.Finish(), p.stories, nil
+	page.Batch, page.Stories, p.stories, p.dropped = p.builder.Finish(), p.stories, nil, 0
 	return page, nil
 }
 

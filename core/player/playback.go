@@ -11,15 +11,19 @@ import (
 // openMerge returns a merge that stands before the replay's first event.
 //
 // A playback has to find that event. It guesses from where on there are enough,
-// counts them, and guesses further back if duplicates or the end of the range
-// left too few. That takes a few passes over about as many events as are wanted.
+// counts them, and guesses further back if duplicates, the filter or the end of the
+// range left too few. That takes a few passes over the events from there on.
 func (r *replay) openMerge() (*merge, error) {
 	newest := r.request.Newest
 	if newest == 0 {
 		return r.newMerge(r.span.Start), nil
 	}
-	for guess := newest; ; guess = 2 * min(guess, math.MaxUint64/2) {
+	for guess, tried := newest, uint64(math.MaxUint64); ; guess = 2 * min(guess, math.MaxUint64/2) {
 		from := r.startOfNewest(guess)
+		if from == tried && from > r.span.Start {
+			continue
+		}
+		tried = from
 		m := r.newMerge(from)
 		count, err := m.skip(math.MaxUint64)
 		if m.close(); err != nil {
@@ -38,16 +42,18 @@ func (r *replay) openMerge() (*merge, error) {
 	}
 }
 
-// skip passes over up to n events, and returns how many there were.
+// skip passes over up to n events that count, and returns how many there were.
 func (m *merge) skip(n uint64) (skipped uint64, err error) {
 	const stride = 1 << 16 // between looks at whether the reader is still there
 	for more := true; more && skipped < n && err == nil; {
-		until := skipped + min(n-skipped, stride)
 		err = m.drive(func() error {
-			for ; skipped < until; skipped++ {
+			for i := 0; i < stride && skipped < n; i++ {
 				record, _, err := m.merger.Next()
 				if more = record != nil || err != nil; record == nil {
 					return err
+				}
+				if m.filter.Passes(record) {
+					skipped++
 				}
 			}
 			return nil

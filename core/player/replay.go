@@ -28,6 +28,7 @@ type replay struct {
 	*Player
 	request *wire.ReplayRequest
 	span    event.Span
+	filter  *event.Filter
 
 	incarnations []uint64
 	entries      *wire.LookupReply
@@ -63,8 +64,12 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 	if n := len(request.Stories); n == 0 || n > wire.MaxStoriesAtOnce {
 		return nil, errs.New(errs.InvalidArgument, "a replay merges from 1 to %d stories, not %d", wire.MaxStoriesAtOnce, n)
 	}
+	filter, err := event.NewFilter(request.Grep)
+	if err != nil {
+		return nil, errs.New(errs.InvalidArgument, "%w", err)
+	}
 	r := &replay{
-		Player: p, request: request, span: event.Span{Start: request.Start, End: request.End},
+		Player: p, request: request, filter: filter, span: event.Span{Start: request.Start, End: request.End},
 		incarnations: request.Incarnations, outcome: &wire.Outcome{}, changed: p.env.NewCond(),
 	}
 	p.env.Go("replay", func() {
@@ -148,7 +153,7 @@ func (r *replay) stream() error {
 		return err
 	}
 	defer m.close()
-	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents}
+	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents, Filter: r.filter}
 	for incarnations, floors := r.incarnations, r.floors; ; incarnations, floors = nil, nil {
 		var next event.Page
 		err := m.drive(func() (err error) {
@@ -164,7 +169,7 @@ func (r *replay) stream() error {
 		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
-			Floors: floors, Full: r.full,
+			Floors: floors, Full: r.full, Filtered: r.filter != nil,
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {

@@ -17,6 +17,7 @@ import (
 type Follow struct {
 	session *Session
 	query   Query
+	filter  *event.Filter // for what comes from the keepers, which send all
 	// Replay is the first part, and has its outcome.
 	Replay *Replay
 
@@ -72,7 +73,7 @@ func (f *Follow) live() (event.Block, error) {
 	if f.inbox = f.inbox[1:]; len(f.inbox) == 0 {
 		f.changed.Broadcast()
 	}
-	return block.Unexpired(f.Replay.floors), nil // a keeper may not have heard of the floor yet
+	return f.filter.Of(block.Unexpired(f.Replay.floors)), nil // a keeper may not have heard of the floor yet
 }
 
 // Close ends the follower. It does not block.
@@ -90,6 +91,9 @@ func (f *Follow) end(err error) {
 }
 
 func (f *Follow) begin() (err error) {
+	if f.filter, err = f.query.filter(); err != nil {
+		return err
+	}
 	if f.entries, err = f.session.lookup(f.query.Chronicle, f.query.Stories...); err != nil {
 		return err
 	}

@@ -18,6 +18,15 @@ type Query struct {
 	Stories   []string // blocks name a story by its index here
 	Span      event.Span
 	Newest    *uint64 // if set, only so many, from the end
+	Grep      string  // an RE2 pattern that must be found in the payload
+}
+
+func (q Query) filter() (*event.Filter, error) {
+	filter, err := event.NewFilter(q.Grep)
+	if err != nil {
+		return nil, errs.New(errs.InvalidArgument, "%w", err)
+	}
+	return filter, nil
 }
 
 // Replay reads a query's events from a player. If the player or one of its
@@ -52,9 +61,11 @@ func (s *Session) Replay(q Query) *Replay {
 
 // Next returns the next events, which stay valid, or none at the end.
 func (r *Replay) Next() (event.Block, error) {
-	for p := r.session.patience(); !r.ended; {
+	for p, failed := r.session.patience(), false; !r.ended; {
 		block, err := r.fetch()
-		switch {
+		switch failed = failed || err != nil; {
+		case !failed:
+			p.progress() // a search may find nothing for long; but begun again, it covers old ground
 		case err == nil, errors.Is(err, errStalled) && !p.exhausted():
 		case errors.Is(err, errOtherPlayer):
 			r.session.env.Probe("client leaves a player that answers but does not serve")
@@ -108,8 +119,11 @@ func (r *Replay) begin() error {
 	if err := name.Check(append([]string{q.Chronicle}, q.Stories...)...); err != nil {
 		return err
 	}
+	if _, err := q.filter(); err != nil {
+		return err
+	}
 	request := &wire.ReplayRequest{
-		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End,
+		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End, Grep: q.Grep,
 	}
 	if q.Newest != nil {
 		if request.Newest = *q.Newest; request.Newest == 0 {
@@ -152,6 +166,9 @@ func (r *Replay) fetch() (event.Block, error) {
 	}
 	if err != nil || !page.Ready {
 		return event.Block{}, err
+	}
+	if r.query.Grep != "" && !page.Filtered {
+		return event.Block{}, errs.New(errs.ProtocolMismatch, "the player at %s is of a release that cannot search", r.token.addr)
 	}
 	if r.number++; !page.Last {
 		r.ask()

@@ -72,15 +72,4 @@ func (s *seen) addHash(r event.Record, story uint32) bool {
 }
 
 // filter returns the block's new events.
-func (s *seen) filter(block event.Block) event.Block {
-	fresh := event.Block{Story: block.Story}
-	for rest := block; len(rest.Records) > 0; {
-		if r, story := rest.Pop(); s.add(r, story) {
-			fresh.Records = append(fresh.Records, r...)
-			if len(block.Stories) > 0 {
-				fresh.Stories = append(fresh.Stories, story)
-			}
-		}
-	}
-	return fresh
-}
+func (s *seen) filter(block event.Block) event.Block { return block.Where(s.add) }

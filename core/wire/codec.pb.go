@@ -2343,7 +2343,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [1309]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1357]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2387,6 +2387,10 @@ func (m *ReplayRequest) appendTo(b []byte) []byte {
 		}
 		b = endNested(b, start)
 	}
+	if v := m.Grep; v != "" {
+		b = append(b, "B"...)
+		b = appendText(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2412,6 +2416,8 @@ func (m *ReplayRequest) decode(data []byte) bool {
 			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
 				m.Floors = append(m.Floors, uint64(f.number))
 			}
+		case 8<<3 | 2:
+			m.Grep = f.text()
 		default:
 			return false
 		}
@@ -2506,6 +2512,10 @@ func (m *ReplayPage) appendTo(b []byte) []byte {
 		}
 		b = endNested(b, start)
 	}
+	if v := m.Filtered; v {
+		b = append(b, "H"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2538,6 +2548,8 @@ func (m *ReplayPage) decode(data []byte) bool {
 			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
 				m.Floors = append(m.Floors, uint64(f.number))
 			}
+		case 9<<3 | 0:
+			m.Filtered = f.number != 0
 		default:
 			return false
 		}

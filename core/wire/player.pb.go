@@ -80,6 +80,7 @@ type ReplayRequest struct {
 	End           uint64                 `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
 	Newest        uint64                 `protobuf:"varint,6,opt,name=newest,proto3" json:"newest,omitempty"`        // if not 0, only this many, from the end
 	Floors        []uint64               `protobuf:"varint,7,rep,packed,name=floors,proto3" json:"floors,omitempty"` // of a replay that goes on from start: those that it began with
+	Grep          string                 `protobuf:"bytes,8,opt,name=grep,proto3" json:"grep,omitempty"`             // if given, only events in whose payload this RE2 pattern is found count
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -163,6 +164,13 @@ func (x *ReplayRequest) GetFloors() []uint64 {
 	return nil
 }
 
+func (x *ReplayRequest) GetGrep() string {
+	if x != nil {
+		return x.Grep
+	}
+	return ""
+}
+
 type Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         State                  `protobuf:"varint,1,opt,name=state,proto3,enum=tidemark.v1.State" json:"state,omitempty"`
@@ -234,6 +242,7 @@ type ReplayPage struct {
 	Stalled       bool                   `protobuf:"varint,6,opt,name=stalled,proto3" json:"stalled,omitempty"`                  // it is not ready since the player's disk does not answer
 	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
 	Floors        []uint64               `protobuf:"varint,8,rep,packed,name=floors,proto3" json:"floors,omitempty"`             // on the first page
+	Filtered      bool                   `protobuf:"varint,9,opt,name=filtered,proto3" json:"filtered,omitempty"`                // by grep, which an older player would overlook
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -322,6 +331,13 @@ func (x *ReplayPage) GetFloors() []uint64 {
 		return x.Floors
 	}
 	return nil
+}
+
+func (x *ReplayPage) GetFiltered() bool {
+	if x != nil {
+		return x.Filtered
+	}
+	return false
 }
 
 type FilesRequest struct {
@@ -625,7 +641,7 @@ var File_player_proto protoreflect.FileDescriptor
 
 const file_player_proto_rawDesc = "" +
 	"\n" +
-	"\fplayer.proto\x12\vtidemark.v1\"\xc3\x01\n" +
+	"\fplayer.proto\x12\vtidemark.v1\"\xd7\x01\n" +
 	"\rReplayRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12\"\n" +
@@ -633,11 +649,12 @@ const file_player_proto_rawDesc = "" +
 	"\x05start\x18\x04 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x05 \x01(\x04R\x03end\x12\x16\n" +
 	"\x06newest\x18\x06 \x01(\x04R\x06newest\x12\x16\n" +
-	"\x06floors\x18\a \x03(\x04R\x06floors\"i\n" +
+	"\x06floors\x18\a \x03(\x04R\x06floors\x12\x12\n" +
+	"\x04grep\x18\b \x01(\tR\x04grep\"i\n" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xea\x01\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x86\x02\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -647,7 +664,8 @@ const file_player_proto_rawDesc = "" +
 	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\x12\x18\n" +
 	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
-	"\x06floors\x18\b \x03(\x04R\x06floors\"\xf4\x01\n" +
+	"\x06floors\x18\b \x03(\x04R\x06floors\x12\x1a\n" +
+	"\bfiltered\x18\t \x01(\bR\bfiltered\"\xf4\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
