@@ -61,8 +61,10 @@ mutants-known:
 sim-coverage:
 	@scripts/sim-coverage
 
+# BENCH has its flags, such as BENCH='-w one -s tidemark,minlog'. Under go run it would not get signals.
 bench: tools
-	$(with_tools) go run ./cmd/tidemark bench --rounds 5 --valkey valkey-server
+	go build -C cmd/peerbench -o peerbench .
+	$(with_tools) exec cmd/peerbench/peerbench --out bench-results $(BENCH)
 
 # These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
 .PHONY: chaos reports

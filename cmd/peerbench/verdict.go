@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+)
+
+// verdict is a target and how it fared. Ratios are of medians.
+type verdict struct {
+	Target  string  `json:"target"`
+	Against string  `json:"against"`
+	Ratio   float64 `json:"ratio"`
+	Needs   string  `json:"needs"`
+	Met     bool    `json:"met"`
+}
+
+// target bounds the ratio of one of Tidemark's figures to a yardstick.
+type target struct {
+	title     string
+	row       string
+	figure    figure
+	yardstick yardstick
+	bound     bound
+}
+
+// yardstick returns 0 if the run did not measure it.
+type yardstick func(*report, target) (name string, value float64)
+
+type bound struct {
+	text  string
+	holds func(ratio float64) bool
+}
+
+func atLeast(x float64) bound {
+	return bound{fmt.Sprintf("≥ %.3g", x), func(ratio float64) bool { return ratio >= x }}
+}
+
+func atMost(x float64) bound {
+	return bound{fmt.Sprintf("≤ %.3g", x), func(ratio float64) bool { return ratio <= x }}
+}
+
+var (
+	ahead = bound{"> 1", func(ratio float64) bool { return ratio > 1 }}
+	under = bound{"< 1", func(ratio float64) bool { return ratio < 1 }}
+)
+
+var targets = []target{
+	{"Appends of 128 B, to the best peer in any mode", rowAppend, rate, bestPeer(false), atLeast(5)},
+	{"Appends of 128 B, to the limit", rowAppend, rate, sameRowOf("minlog"), atLeast(0.35)},
+	{"Appends of 4 KiB, to the best peer that syncs", rowAppendLarge, rate, bestPeer(true), ahead},
+	{"Appends of 4 KiB, to the limit", rowAppendLarge, rate, sameRowOf("minlog"), atLeast(0.35)},
+	{"Replay from the archive, to the best peer", rowReplay, rate, bestPeer(false), atLeast(5)},
+	{"One append's p50, to the limit", rowOne, p50, sameRowOf("minlog"), atMost(1.3)},
+	{"256 writers with a connection each, to the best peer that syncs", rowWriters, rate, bestPeer(true), ahead},
+	{"256 writers on one connection, to the best peer that syncs", rowShared, rate, bestPeer(true), ahead},
+	{"A follower's p50", rowFollow, p50, ownRow(rowOne, "one append's p50"), atMost(2)},
+	{"The codec's CPU to write", rowCodecWrite, clientCPU, sameRowOf("libhdf5"), atMost(1.0 / 3)},
+	{"The codec's CPU to read", rowCodecRead, clientCPU, sameRowOf("libhdf5"), atMost(1.0 / 5)},
+	{"The rate of 10,000 stories", rowStories, rate, ownRow(rowAppend, "one story"), atLeast(0.25)},
+	{"The memory of 10,000 stories", rowStories, peak, memoryCap, atMost(1)},
+	{"The time of ten times the events", rowLong, seconds, ownRow(rowTenth, "a tenth of them"), atMost(11)},
+	{"The memory of ten times the events", rowLong, peak, ownRow(rowTenth, "a tenth of them"), atMost(1)},
+	{"A range's p99, from the disk", rowRangeCold, p99, tenMilliseconds, under},
+	{"A range's p99, from the page cache", rowRange, p99, tenMilliseconds, under},
+}
+
+func (r *report) median(row, system string, f figure) float64 {
+	return spreadOf(r.rounds(row, system), f).median
+}
+
+// bestPeer is for figures of which more is better.
+func bestPeer(mustSync bool) yardstick {
+	return func(r *report, t target) (name string, best float64) {
+		for _, s := range systems {
+			if value := r.median(t.row, s.name, t.figure); s.kind == peer && (s.syncs || !mustSync) && value > best {
+				name, best = s.title, value
+			}
+		}
+		return name, best
+	}
+}
+
+func sameRowOf(name string) yardstick {
+	return func(r *report, t target) (string, float64) {
+		for _, s := range systems {
+			if s.name == name {
+				return s.title, r.median(t.row, name, t.figure)
+			}
+		}
+		return "", 0
+	}
+}
+
+func ownRow(row, name string) yardstick {
+	return func(r *report, t target) (string, float64) { return name, r.median(row, "tidemark", t.figure) }
+}
+
+func memoryCap(r *report, _ target) (string, float64) {
+	return "the memory cap", float64(r.MemoryCapBytes)
+}
+
+func tenMilliseconds(*report, target) (string, float64) { return "10 ms", 0.01 }
+
+// judge leaves out the targets of which a side was not measured. After a failure it
+// judges none, since the trial that is missing may have been the best peer's.
+func (r *report) judge() (verdicts []verdict) {
+	if len(r.Failures) > 0 {
+		return nil
+	}
+	for _, t := range targets {
+		value := r.median(t.row, "tidemark", t.figure)
+		name, yardstick := t.yardstick(r, t)
+		if value == 0 || yardstick == 0 {
+			continue
+		}
+		v := verdict{t.title, name, value / yardstick, t.bound.text, t.bound.holds(value / yardstick)}
+		if slices.ContainsFunc(r.rounds(t.row, "tidemark"), isCutShort) {
+			v.Target, v.Met = v.Target+" (cut short, so not sustained)", false
+		}
+		verdicts = append(verdicts, v)
+	}
+	return verdicts
+}
+
+func isCutShort(s sample) bool { return s.CutShort }

@@ -1,0 +1,59 @@
+package main
+
+import (
+	"context"
+	"slices"
+)
+
+// A row is one table of the report.
+const (
+	rowAppend      = "append"
+	rowReplay      = "replay"
+	rowAppendLarge = "append-4k"
+	rowOne         = "one"
+	rowWriters     = "writers"
+	rowShared      = "writers-shared"
+	rowFollow      = "follow"
+	rowCodecWrite  = "codec-write"
+	rowCodecRead   = "codec-read"
+	rowStories     = "stories"
+	rowTenth       = "tenth"
+	rowLong        = "long"
+	rowRangeCold   = "range-cold"
+	rowRange       = "range"
+)
+
+type row struct{ name, title string }
+
+// workload is what one trial does. It fills one row or several.
+type workload struct {
+	rows []row
+	on   func(system) bool
+	run  func(context.Context, *trial) error
+	// long ones have --long-rounds.
+	long bool
+}
+
+var workloads = []workload{
+	{rows: []row{{rowAppend, "Appends of 128 B"}, {rowReplay, "Replay of 128 B"}}, on: isLog, run: appendAndReplay},
+	{rows: []row{{rowAppendLarge, "Appends of 4 KiB"}}, on: isLog, run: appendLarge},
+	{rows: []row{{rowOne, "One append at a time"}}, on: takesWriters, run: waitingWriters(rowOne, 1, false)},
+	{rows: []row{{rowWriters, "256 waiting writers, a connection each"}}, on: takesWriters, run: waitingWriters(rowWriters, writers, false)},
+	{rows: []row{{rowShared, "256 waiting writers on one connection"}}, on: takesWriters, run: waitingWriters(rowShared, writers, true)},
+	{rows: []row{{rowFollow, "From an append's start to a follower"}}, on: takesFollowers, run: followWriter},
+}
+
+func isLog(s system) bool          { return s.start != nil }
+func takesWriters(s system) bool   { return isLog(s) && !s.batchOnly }
+func takesFollowers(s system) bool { return takesWriters(s) && s.kind != limit }
+
+func allRows() (rows []row) {
+	for _, w := range workloads {
+		rows = append(rows, w.rows...)
+	}
+	return rows
+}
+
+func (w workload) has(name string) bool {
+	return slices.ContainsFunc(w.rows, func(r row) bool { return r.name == name })
+}
