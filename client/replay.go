@@ -130,6 +130,13 @@ func (r *Replay) Event() Event { return r.event }
 // that buffers its output should flush it.
 func (r *Replay) Buffered() bool { return len(r.block.Records) > 0 }
 
+// Begun reports whether the replay has taken its cut, after which a follower misses
+// no event. Unlike the other methods, it may be called while Next is waiting.
+func (r *Replay) Begun() bool {
+	begun, _ := get(r.ctx, r.client, func() (bool, error) { return r.cut != nil && r.cut.Floors() != nil, nil })
+	return begun
+}
+
 // Stories returns the stories that are merged, once Next has been called.
 func (r *Replay) Stories() []string { return slices.Clone(r.stories) }
 

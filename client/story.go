@@ -3,10 +3,12 @@ package client
 import (
 	"context"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Story is a handle for appending to a story. Appends from all its users are
@@ -14,6 +16,9 @@ import (
 type Story struct {
 	client *Client
 	writer *session.Writer
+
+	chronicle, name string
+	started         atomic.Uint64
 }
 
 // Acquire returns a handle on a story, and makes the story and its chronicle if
@@ -24,7 +29,7 @@ func (c *Client) Acquire(ctx context.Context, chronicle, story string) (*Story, 
 	if err != nil {
 		return nil, err
 	}
-	return &Story{c, writer}, nil
+	return &Story{client: c, writer: writer, chronicle: chronicle, name: story}, nil
 }
 
 // Append adds an event with the current time, and returns when it is durable.
@@ -48,6 +53,7 @@ func (s *Story) append(ctx context.Context, at uint64, data []byte) error {
 	err := s.client.do(ctx, func() error {
 		ack, err := s.writer.Append(at, data, false)
 		if underWay = err == nil; underWay {
+			s.started.Add(1)
 			err = s.writer.Wait(ack)
 			underWay = false
 		}
@@ -84,6 +90,7 @@ func (s *Story) ack(ack session.Ack, err error) (Ack, error) {
 	if err != nil {
 		return Ack{}, err
 	}
+	s.started.Add(1)
 	return Ack{s, ack}, nil
 }
 
@@ -118,6 +125,23 @@ func (s *Story) Sync(ctx context.Context) error { return s.await(ctx, s.writer.S
 // appends are all durable, and the failure that Sync would report so far.
 func (s *Story) Progress() (durable uint64, failure error) {
 	return get(context.Background(), s.client, s.writer.Progress)
+}
+
+// Started returns how many appends the handle has started. They are all durable
+// once Progress has reached that number.
+func (s *Story) Started() uint64 { return s.started.Load() }
+
+// Check asks the visors, once, whether the story is still the one that was acquired,
+// and fails with [ErrNotExist] if it has been destroyed by force. Appends learn of
+// that only a second or so later, and until then succeed.
+func (s *Story) Check(ctx context.Context) error {
+	return s.client.do(ctx, func() error {
+		reply, err := wire.Lookup.AskSoon(s.client.visors, &wire.LookupRequest{Chronicle: s.chronicle, Stories: []string{s.name}})
+		if err != nil {
+			return err
+		}
+		return reply.Expect([]uint64{s.writer.Incarnation()})
+	})
 }
 
 // Release is Sync, and then gives the story up. The handle cannot be used again.

@@ -35,14 +35,7 @@ which line they are.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.input.Format, "format", "", "the input's `FORMAT`: lines (default), jsonl, csv, or events as -o json prints them")
-	flags.StringVar(&f.input.TimeField, "time-field", "", "take each time from fields `N[-M]`, split at white space and counted from 1")
-	flags.StringVar(&f.input.TimeKey, "time-key", "", "take each time from the JSON key or CSV column `NAME`")
-	flags.StringVar(&f.input.TimeFormat, "time-format", "", "the times' `FORMAT`: auto (default), unix, unixms, unixus, unixns, syslog or a strftime pattern")
-	flags.StringVar(&f.input.Year, "year", "", "the `YEAR` of the first line, if times have none (default the latest not in the future)")
-	flags.StringVar(&f.input.TZ, "tz", "", "the `ZONE` of times that have none (default UTC)")
-	flags.StringVar(&f.input.Delimiter, "delimiter", "", "the `CHARACTER` between CSV fields, or tab (default by the header)")
-	flags.StringVar(&f.input.OnBadTime, "on-bad-time", "", "the `ACTION` for a line without a time: stop (default), or take the previous")
+	f.input.Register(flags)
 	flags.StringVar(&f.id, "id", "", "make the load repeatable: run again under this `NAME`, it stores each line once")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "store nothing; print the count, the time span and the bad lines")
 	f.target.register(cmd)
@@ -65,9 +58,9 @@ func (f *appendFlags) run(cmd *cobra.Command, args []string) error {
 		zone, _ := lines.ParseZone(f.input.TZ) // Options has checked it
 		return unlessInterrupted(cmd.Context(), func() error { return dryRun(in, zone) })
 	}
-	var u *upload
+	var u *appending
 	err = f.target.run(func(ctx context.Context, c *client.Client) (err error) {
-		if u, err = newUpload(ctx, c, args[0], args[1], f.id, in); err != nil {
+		if u, err = newAppending(ctx, c, args[0], args[1], f.id, in); err != nil {
 			return err
 		}
 		return u.run(ctx)

@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -30,6 +31,9 @@ type daemon struct {
 	ports  ports
 	rdma   *rdma.Transport // nil if chunks go by TCP
 	node   atomic.Pointer[node.Node]
+
+	network *host.Network    // the node's
+	gateway *gateway.Gateway // nil without --http, and in the other roles
 }
 
 func (f daemonFlags) run(ctx context.Context) (err error) {
@@ -54,10 +58,15 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 	if d.rdma != nil {
 		defer func() { err = errors.Join(err, d.rdma.Close()) }()
 	}
+	d.openGateway()
 	defer d.serveHTTP()()
-	network := host.NewNetwork(d.networkOptions())
-	defer network.Close()
-	n, err := d.start(ctx, network)
+	defer d.closeGateway()
+	if d.name == config.Gateway {
+		return d.runGateway(ctx, hangups)
+	}
+	d.network = host.NewNetwork(d.networkOptions())
+	defer d.network.Close()
+	n, err := d.start(ctx, d.network)
 	if errors.Is(err, errSignal) {
 		say("stopped before it was serving")
 		return nil
@@ -68,7 +77,7 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 	// A daemon goes on though nobody reads its output.
 	_, _ = fmt.Fprintln(stdout, d.readyLine(ctx, n))
 	err = d.serveUntilStopped(ctx, n, hangups)
-	network.Close()
+	d.network.Close()
 	return errors.Join(err, n.Close())
 }
 
@@ -143,6 +152,7 @@ func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-
 			} else {
 				say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
 			}
+			d.closeGateway()
 			n.Drain(context.WithoutCancel(ctx))
 			return nil
 		}

@@ -2,27 +2,14 @@ package main
 
 import (
 	"context"
-	"crypto/tls"
-	"errors"
-	"log/slog"
-	"net/http"
-	"time"
-
-	"golang.org/x/net/netutil"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/metrics"
 	"github.com/tidemark-log/tidemark/runtime/node"
-)
-
-// What a caller of the HTTP port can hold, with or without a token.
-const (
-	httpReadTimeout  = 5 * time.Second
-	httpWriteTimeout = 20 * time.Second
-	httpMaxHeader    = 8 << 10
-	httpMaxConns     = 256
 )
 
 var errStarting = errs.New(errs.Busy, "the daemon is starting")
@@ -33,22 +20,9 @@ func (d *daemon) serveHTTP() (stop func()) {
 	if d.ports.http == nil {
 		return func() {}
 	}
-	server := &http.Server{
-		Handler:     http.MaxBytesHandler(metrics.Handler(d.metricsOptions()), 0),
-		ReadTimeout: httpReadTimeout, WriteTimeout: httpWriteTimeout, MaxHeaderBytes: httpMaxHeader,
-		ErrorLog: slog.NewLogLogger(d.log.Handler(), slog.LevelDebug), // strangers must not fill the log
-	}
-	port := netutil.LimitListener(d.ports.http, httpMaxConns)
-	if config := d.access.tls.Server.Clone(); config != nil {
-		config.MinVersion = tls.VersionTLS13
-		port = tls.NewListener(port, config)
-	}
-	go func() {
-		if err := server.Serve(port); !errors.Is(err, http.ErrServerClosed) {
-			d.log.Error("the HTTP port has failed", "cause", err)
-		}
-	}()
-	return func() { _ = server.Close() } // its listener has nothing to report
+	return gateway.Serve(d.ports.http, gateway.PortOptions{
+		Gateway: d.gateway, Monitor: metrics.Handler(d.metricsOptions()), TLS: d.access.tls.Server, Log: d.log,
+	})
 }
 
 func (d *daemon) metricsOptions() metrics.Options {
@@ -65,6 +39,12 @@ func (d *daemon) metricsOptions() metrics.Options {
 			}
 			return errStarting
 		},
+	}
+	if d.gateway != nil {
+		o.Collectors = append(o.Collectors, d.gateway.Metrics())
+	}
+	if d.name == config.Gateway {
+		o.Ready = d.reachesVisor
 	}
 	if d.roles&node.Visor != 0 {
 		o.Members = func(ctx context.Context) ([]*wire.Member, error) {
@@ -104,6 +84,8 @@ func (d *daemon) mayWatch(ctx context.Context, token string) error {
 		return host.ErrToken
 	case bearer == 0:
 		return nil
+	case d.name == config.Gateway:
+		return d.maySeeStatus(ctx, token)
 	case n == nil:
 		return errStarting
 	default:

@@ -68,6 +68,9 @@ func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.
 			return usagef("--archive reads the files itself, and has no use for --%s", flag)
 		}
 	}
+	if q.Grep != "" && f.selection.Limited() {
+		return usagef("with --archive, -n cannot count what --grep finds; leave it out, and pipe the output through tail")
+	}
 	cfg, err := f.target.settings.load()
 	if err = cmp.Or(err, checkSource(f.archive)); err != nil {
 		return err
@@ -82,23 +85,27 @@ func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.
 		})
 	})
 	err = cmp.Or(ended, err)
-	if whole := err == nil || f.follow && errors.Is(err, errSignal); whole && faults > 0 {
+	if whole := err == nil || f.selection.Follow && errors.Is(err, errSignal); whole && faults > 0 {
 		return errs.New(errs.Partial, "the replay is partial, and may lack events: %s could not be read in full", counted(uint64(faults), "file"))
 	}
 	return err
 }
 
 func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines.Output) error {
+	filter, err := event.NewFilter(q.Grep)
+	if err != nil {
+		return usagef("--grep: %w", err)
+	}
 	stories, err := a.Choose(q.Chronicle, q.Stories, q.Match)
 	if err != nil {
 		return err
 	}
 	query := session.Query{Chronicle: q.Chronicle, Stories: stories, Span: spanOf(q)}
-	if f.target.cmd.Flags().Changed("newest") {
-		query.Newest = new(uint64(f.newest))
+	if f.selection.Limited() {
+		query.Newest = new(uint64(f.selection.Newest))
 	}
 	var events event.Run = a.Replay(query)
-	if f.follow {
+	if f.selection.Follow {
 		events = a.Follow(query)
 	}
 	out.Stories = len(stories) > 1
@@ -108,7 +115,7 @@ func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines
 		if block, err = events.Next(); len(block.Records) == 0 {
 			return cmp.Or(err, w.Flush())
 		}
-		err = printBlock(w, block, stories)
+		err = printBlock(w, filter.Of(block), stories)
 	}
 	return err
 }

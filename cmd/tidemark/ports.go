@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
@@ -35,6 +36,9 @@ func (d *daemon) openPorts() (err error) {
 	if err := d.checkPorts(); err != nil {
 		return err
 	}
+	if d.name == config.Gateway {
+		return d.openGatewayPort()
+	}
 	if d.ports.main, err = listen("--listen", d.listen); err != nil {
 		return err
 	}
@@ -43,7 +47,7 @@ func (d *daemon) openPorts() (err error) {
 	}
 	if d.ports.http, err = listen("--http", d.http); err != nil && !d.given("http") {
 		// Nobody asked for it, so it must not keep a second server from starting.
-		warn("going on without metrics and probes: %v", err)
+		warn("going on without HTTP: %v", err)
 		return nil
 	}
 	return err
@@ -61,7 +65,7 @@ func (d *daemon) checkPorts() error {
 			return usagef("%s %s is not loopback, so it needs --tls DIR, which 'tidemark cluster certs' fills, or else --insecure", port.flag, port.addr)
 		}
 	}
-	if isWildcard(hostOf(d.listen)) && d.advertise == "" {
+	if isWildcard(hostOf(d.listen)) && d.advertise == "" && d.name != config.Gateway {
 		return usagef("--listen %s is every address of this host; name the one that others should use with --advertise", d.listen)
 	}
 	return nil

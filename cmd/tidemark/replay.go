@@ -13,12 +13,10 @@ import (
 )
 
 type replayFlags struct {
-	target              target
-	output              outputFlags
-	archive             string
-	match, since, until string
-	newest              int
-	follow              bool
+	target    target
+	output    outputFlags
+	archive   string
+	selection lines.Selection
 }
 
 func newReplayCommand() *cobra.Command {
@@ -35,6 +33,7 @@ With --archive it needs no server and writes nothing, but prints only what has
 reached the archive, which may be Tidemark's or ChronoLog's.`,
 		Example: `  tidemark replay web --since 15m
   tidemark replay web --match 'app-*' -n 20 -f
+  tidemark replay hosts --since 2h --grep '(?i)out of memory|oom-kill'
   tidemark replay web access --since 2024-03-01 --until 2024-04-01 -o raw
   tidemark replay host01 --archive /nfs/chronolog -n 100`,
 		Args: names(1, -1),
@@ -42,11 +41,7 @@ reached the archive, which may be Tidemark's or ChronoLog's.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&f.match, "match", "", "take the stories whose names fit `GLOB`")
-	flags.StringVar(&f.since, "since", "", "begin at `TIME`")
-	flags.StringVar(&f.until, "until", "", "end just before `TIME`")
-	flags.IntVarP(&f.newest, "newest", "n", 0, "print only the newest `N` events of the range")
-	flags.BoolVarP(&f.follow, "follow", "f", false, "go on to print new events as they come")
+	f.selection.Register(flags)
 	f.output.register(flags)
 	flags.StringVar(&f.archive, "archive", "", "read the archive in `DIR` in place, with no server")
 	f.target.register(cmd)
@@ -62,61 +57,28 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	q := client.Query{Chronicle: args[0], Stories: args[1:], Match: f.match}
-	if q.Since, q.Until, err = f.span(out.Zone); err != nil {
-		return err
-	}
+	q, err := f.selection.Query(args[0], args[1:], time.Now(), out.Zone)
 	switch {
-	case f.newest < 0:
-		return usagef("-n is negative; give the number of events to print")
+	case err != nil:
+		return usage(err)
 	case cmd.Flags().Changed("archive"):
 		return f.conclude(f.runInPlace(cmd.Context(), q, out))
-	case f.follow && f.target.data != "":
+	case f.selection.Follow && f.target.data != "":
 		return usagef("-f needs a server, since nothing else can append while --data holds the directory")
 	}
 	return f.target.run(func(ctx context.Context, c *client.Client) error {
-		return f.conclude(printReplay(f.begin(ctx, c, q, cmd.Flags().Changed("newest")), out))
+		return f.conclude(printReplay(f.selection.Replay(ctx, c, q), out))
 	})
 }
 
 func (f *replayFlags) conclude(err error) error {
 	switch {
-	case f.follow && errors.Is(err, errSignal):
+	case f.selection.Follow && errors.Is(err, errSignal):
 		return nil // it is how a follower ends
 	case errors.Is(err, client.ErrInvalidArgument):
 		return usage(err)
 	default:
 		return err
-	}
-}
-
-func (f *replayFlags) span(zone *time.Location) (since, until time.Time, err error) {
-	now := time.Now()
-	parse := func(flag, text string) (t time.Time) {
-		if f.target.cmd.Flags().Changed(flag) && err == nil {
-			if t, err = lines.ParseTime(text, now, zone); err != nil {
-				err = usagef("--%s: %w", flag, err)
-			}
-		}
-		return t
-	}
-	since, until = parse("since", f.since), parse("until", f.until)
-	if err == nil && !until.IsZero() && since.After(until) {
-		err = usagef("--since (%s) is after --until (%s); swap them", lines.FormatTime(since, zone), lines.FormatTime(until, zone))
-	}
-	return since, until, err
-}
-
-func (f *replayFlags) begin(ctx context.Context, c *client.Client, q client.Query, limited bool) *client.Replay {
-	switch {
-	case f.follow && limited:
-		return c.Tail(ctx, q, f.newest)
-	case f.follow:
-		return c.Follow(ctx, q)
-	case limited:
-		return c.Playback(ctx, q, f.newest)
-	default:
-		return c.Replay(ctx, q)
 	}
 }
 

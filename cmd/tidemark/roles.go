@@ -21,7 +21,7 @@ type daemonFlags struct {
 	given func(flag string) bool
 
 	data, listen, advertise, http, peerListen string
-	join, disks                               []string
+	join, disks, httpHosts                    []string
 	etcd                                      catalog.Etcd
 	tls                                       string
 	insecure                                  bool
@@ -30,7 +30,7 @@ type daemonFlags struct {
 }
 
 func newServeCommand() *cobra.Command {
-	f := daemonFlags{name: config.AllRoles, roles: node.All, data: "./tidemark-data", listen: client.DefaultServer, http: "127.0.0.1:7601"}
+	f := daemonFlags{name: config.AllRoles, roles: node.All, data: "./tidemark-data", listen: client.DefaultServer, http: defaultHTTP}
 	return f.command("Run a server with every role in one process", `Run a server with every role in one process. With --advertise, keepers, graphers
 and players can join it, and with --peer-listen, visors too.`)
 }
@@ -91,6 +91,10 @@ it at once, which loses nothing. SIGHUP reads the settings again.`,
 	flags.StringVar(&f.logFormat, "log-format", "text", "write messages as `FORMAT`: text or json")
 	flags.StringVar(&f.pidFile, "pid-file", "", "write the process's id to `FILE`, which stays locked while it runs")
 	f.settings.register(flags, "")
+	if f.hasGateway() {
+		flags.Lookup("http").Usage = "serve the HTTP interface, /metrics and the probes on `ADDR`; empty for none"
+		flags.StringSliceVar(&f.httpHosts, "http-host", nil, "with --insecure, answer HTTP requests for the host `NAME[,NAME]` too")
+	}
 	if f.roles&node.Visor != 0 {
 		flags.StringVar(&f.peerListen, "peer-listen", "", "share the catalog with other visors on `ADDR` (a visor's default: two ports above --listen)")
 		flags.StringSliceVar(&f.etcd.URLs, "etcd", nil, "keep the catalog in the etcd at `URL[,URL]`, and embed none")

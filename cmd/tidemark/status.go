@@ -31,15 +31,10 @@ func newStatusCommand() *cobra.Command {
 				return err
 			}
 			return t.run(func(ctx context.Context, c *client.Client) error {
-				members, err := c.Status(ctx)
+				members, stores, risks, err := takeStatus(ctx, c)
 				if err != nil {
 					return err
 				}
-				stores, err := takeStock(ctx, c)
-				if err != nil {
-					return err
-				}
-				risks := append(risksOf(members), stores.risks()...)
 				if format == "json" {
 					err = printJSON(statusReport(members, stores, risks))
 				} else {
@@ -56,6 +51,13 @@ func newStatusCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 when data is at risk")
 	t.register(cmd)
 	return cmd
+}
+
+func takeStatus(ctx context.Context, c *client.Client) (members []client.Member, stores storesStatus, risks []string, err error) {
+	if members, err = c.Status(ctx); err == nil {
+		stores, err = takeStock(ctx, c)
+	}
+	return members, stores, append(risksOf(members), stores.risks()...), err
 }
 
 // risksOf lists what keeps events from being taken, archived or replayed.

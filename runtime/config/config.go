@@ -25,6 +25,7 @@ const (
 	Grapher  Daemon = "grapher"
 	Player   Daemon = "player"
 	Store    Daemon = "store"
+	Gateway  Daemon = "gateway"
 )
 
 // Transport is how chunks travel from keepers to graphers.

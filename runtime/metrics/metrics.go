@@ -40,6 +40,8 @@ type Options struct {
 	// Counters returns those of the host's RDMA devices. With RDMA set, the
 	// default is [rdma.Counters].
 	Counters func() ([]rdma.Counter, error)
+	// Collectors are of what runs beside the roles, such as the gateway.
+	Collectors []prometheus.Collector
 }
 
 // Role is one role of a process.
@@ -68,6 +70,7 @@ func Handler(o Options) http.Handler {
 func (o Options) gatherer() prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector(o.collect))
+	registry.MustRegister(o.Collectors...)
 	if o.Members == nil {
 		return registry
 	}

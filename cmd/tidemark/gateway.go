@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/runtime/config"
+	"github.com/tidemark-log/tidemark/runtime/host"
+)
+
+const defaultHTTP = "127.0.0.1:7601"
+
+func newGatewayCommand() *cobra.Command {
+	f := daemonFlags{name: config.Gateway, listen: defaultHTTP}
+	cmd := f.command("Run a gateway, which serves a cluster over HTTP", `Run a gateway, which serves a cluster over HTTP as serve does its own. It keeps
+nothing, so any number may run. Each request acts with its caller's token.`)
+	cmd.Example = `  tidemark gateway --join visor1:7600,visor2:7600 --listen :7601 --tls tls`
+	cmd.Flags().Lookup("http").Usage = "the `ADDR` to listen on, in place of --listen, since a gateway has one port"
+	return cmd
+}
+
+func (f *daemonFlags) hasGateway() bool { return f.name == config.AllRoles || f.name == config.Gateway }
+
+func (d *daemon) openGatewayPort() (err error) {
+	flag, addr := "--listen", d.listen
+	if d.http != "" {
+		flag, addr = "--http", d.http
+	}
+	d.ports.http, err = listen(flag, addr)
+	return err
+}
+
+// openGateway makes the gateway, with all that is mounted on it.
+func (d *daemon) openGateway() {
+	if !d.hasGateway() || d.ports.http == nil {
+		return
+	}
+	machine, _ := os.Hostname() // without one, the other names do
+	d.gateway = gateway.New(gateway.Options{
+		Connect: d.connect,
+		Genuine: func(token string) bool {
+			_, ok := host.CheckToken(d.access.token, token)
+			return ok
+		},
+		Insecure: d.insecure,
+		Hosts:    hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
+		Status: func(ctx context.Context, c *client.Client) (any, error) {
+			members, stores, risks, err := takeStatus(ctx, c)
+			return statusReport(members, stores, risks), err
+		},
+	})
+}
+
+func hostsOf(addrs []string) (hosts []string) {
+	for _, addr := range addrs {
+		hosts = append(hosts, hostOf(addr))
+	}
+	return hosts
+}
+
+func (d *daemon) closeGateway() {
+	if d.gateway != nil {
+		d.gateway.Close()
+	}
+}
+
+// connect returns a client of the daemon's cluster. It reaches the daemon's own roles in memory.
+func (d *daemon) connect(ctx context.Context, token string) (*client.Client, error) {
+	// Under --insecure there is no token, and the library would look for the user's.
+	o := client.Options{Servers: d.join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.insecure}
+	if d.name == config.Gateway {
+		return client.Connect(ctx, o)
+	}
+	if d.node.Load() == nil {
+		return nil, errs.New(errs.NoConnection, "%v", errStarting)
+	}
+	own := d.ports.address()
+	o.Servers = append([]string{own}, d.join...)
+	o.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
+		if addr == own {
+			return d.network.DialLocal(ctx, addr)
+		}
+		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+	}
+	return client.Connect(ctx, o)
+}
+
+// runGateway is the life of a daemon that has no node.
+func (d *daemon) runGateway(ctx context.Context, hangups <-chan os.Signal) error {
+	if err := d.awaitVisor(ctx); errors.Is(err, errSignal) {
+		say("stopped before it was serving")
+		return nil
+	} else if err != nil {
+		return d.advise(err)
+	}
+	addr := d.ports.http.Addr()
+	_, _ = fmt.Fprintf(stdout, "tidemark gateway is ready on %s (HTTP on %s, %s)\n", addr, addr, d.access)
+	for {
+		select {
+		case <-hangups:
+			say("SIGHUP: a gateway takes new settings only when it starts")
+		case <-ctx.Done():
+			say("stopping")
+			return nil
+		}
+	}
+}
+
+func (d *daemon) awaitVisor(ctx context.Context) error {
+	const pause = 200 * time.Millisecond
+	for first := true; ; first = false {
+		err := d.reachesVisor(ctx)
+		if !errs.Transient(err) {
+			return err
+		}
+		if first {
+			d.log.Warn("waiting for a visor", "cause", err)
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (d *daemon) reachesVisor(ctx context.Context) error {
+	c, err := d.connect(ctx, d.access.token)
+	if err != nil {
+		return err
+	}
+	return c.Close()
+}
+
+// maySeeStatus asks a visor something that takes the same right as the metrics.
+func (d *daemon) maySeeStatus(ctx context.Context, token string) error {
+	c, err := d.connect(ctx, token)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	_, err = inSession(ctx, c, (*session.Session).Classes)
+	return err
+}

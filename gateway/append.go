@@ -1,0 +1,222 @@
+package gateway
+
+import (
+	"compress/gzip"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/gateway/upload"
+)
+
+// bodyName is what messages call the input.
+const bodyName = "body"
+
+type appendRequest struct {
+	input     lines.Flags
+	id        string
+	firstLine int64
+	dryRun    bool
+	retryFor  time.Duration
+	options   lines.Options
+}
+
+func (a *appendRequest) parameters() parameters {
+	p := newParameters()
+	a.input.Register(p.FlagSet)
+	p.StringVar(&a.id, "id", "", "")
+	p.Int64Var(&a.firstLine, "first-line", 1, "")
+	p.BoolVar(&a.dryRun, "dry-run", false, "")
+	p.DurationVar(&a.retryFor, "retry-for", time.Minute, "")
+	return p
+}
+
+func (a *appendRequest) parse(r *http.Request) (err error) {
+	p := a.parameters()
+	if err := p.parse(r); err != nil {
+		return err
+	}
+	keys := r.Header.Values("Idempotency-Key")
+	if p.Changed("id") {
+		keys = append(keys[:len(keys):len(keys)], a.id)
+	}
+	if len(keys) > 0 {
+		a.id = keys[0]
+	}
+	switch {
+	case len(keys) > 1:
+		err = errors.New("the load is named twice; give one Idempotency-Key, or id")
+	case len(keys) == 1 && a.id == "":
+		err = errors.New("the Idempotency-Key or id is empty; name the load")
+	case p.Changed("first-line") && a.id == "":
+		err = errors.New("first_line counts the lines of a load; name that with an Idempotency-Key")
+	case a.firstLine < 1 || a.firstLine > math.MaxUint32:
+		err = fmt.Errorf("first_line is %d, and must be from 1 to %d; go on under a new key", a.firstLine, uint32(math.MaxUint32))
+	case a.retryFor < time.Second || a.retryFor > time.Minute:
+		err = fmt.Errorf("retry-for is %v, and must be from 1s to 1m; to ride out more, send the request again", a.retryFor)
+	default:
+		a.options, err = a.input.Options(time.Now)
+	}
+	if err != nil {
+		return badRequest(err)
+	}
+	return nil
+}
+
+// openBody takes any Content-Type but a form's with files, whose wrapping would become events.
+func openBody(r *http.Request) (io.Reader, error) {
+	if strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/") {
+		return nil, Errorf(http.StatusUnsupportedMediaType, "the body is a form; send the file itself, as curl --data-binary @FILE does")
+	}
+	switch coding := strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ", ")); coding {
+	case "", "identity":
+		return r.Body, nil
+	case "gzip", "x-gzip":
+		unzipped, err := gzip.NewReader(r.Body)
+		if err != nil {
+			return nil, badRequest(fmt.Errorf("the Content-Encoding is gzip, but the body is not: %w", err))
+		}
+		return unzipped, nil
+	default:
+		return nil, Errorf(http.StatusUnsupportedMediaType, "the Content-Encoding %q is unknown; use gzip, or none", coding)
+	}
+}
+
+type appendedJSON struct {
+	Events uint64   `json:"events"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	var a appendRequest
+	if err := a.parse(r); err != nil {
+		return &appendError{cause: err}
+	}
+	body, err := openBody(r)
+	if err != nil {
+		return &appendError{cause: err}
+	}
+	reader := lines.NewReader(body, bodyName, a.options)
+	if a.dryRun {
+		return a.survey(w, reader)
+	}
+	outcome, err := a.store(w.(*exchange), r, c, reader)
+	if g.metrics.appended.Add(float64(outcome.Durable)); err != nil {
+		return &appendError{err, outcome, a.id != ""}
+	}
+	return writeJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
+}
+
+func (a *appendRequest) store(x *exchange, r *http.Request, c *Caller, reader *lines.Reader) (none upload.Outcome, _ error) {
+	beginning, cancel := context.WithTimeout(r.Context(), a.retryFor)
+	defer cancel()
+	hold, err := c.Stories.Take(beginning, r.PathValue("chronicle"), r.PathValue("story"))
+	if err != nil {
+		return none, err
+	}
+	u := upload.Upload{Story: hold.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: a.watch}
+	if a.id != "" {
+		if u.Load, err = hold.Load(beginning, a.id); err != nil {
+			hold.Return()
+			return none, err
+		}
+	}
+	// HTTP/1 ends the request's context when a read fails, but the lines before are to be stored.
+	ctx, stop := context.WithCancelCause(context.WithoutCancel(r.Context()))
+	defer stop(nil)
+	defer context.AfterFunc(r.Context(), func() {
+		if cause := context.Cause(r.Context()); cause == errStopping {
+			stop(cause)
+		}
+	})()
+	read := make(chan struct{})
+	outcome, err := u.Run(ctx, func(use func(int, *lines.Reader) error) error {
+		defer close(read)
+		return use(0, reader)
+	})
+	select {
+	case <-read:
+	default:
+		x.stopReading()
+		<-read
+	}
+	if err == nil {
+		hold.Return()
+	}
+	return outcome, err
+}
+
+func (a *appendRequest) watch(_ uint64, stalled time.Duration) error {
+	if stalled < a.retryFor {
+		return nil
+	}
+	return fmt.Errorf("%w: nothing has been acknowledged for %v", client.ErrTimedOut, a.retryFor)
+}
+
+// appendError is a failure, with what was stored all the same.
+type appendError struct {
+	cause      error
+	outcome    upload.Outcome
+	repeatable bool
+}
+
+func (e *appendError) Unwrap() error { return e.cause }
+
+func (e *appendError) Error() string {
+	switch {
+	case e.outcome.Sent == 0:
+		return fmt.Sprintf("%v; %v", e.cause, e.outcome)
+	case errors.Is(e.cause, client.ErrNotExist):
+		return fmt.Sprintf("%v; the story was destroyed during the request, with all its events", e.cause)
+	case errors.Is(e.cause, client.ErrExpired):
+		return fmt.Sprintf("%v; %v; this story will never take a line so old", e.cause, e.outcome)
+	case e.repeatable:
+		return fmt.Sprintf("%v; %v; send it again with the same key to store the rest", e.cause, e.outcome)
+	default:
+		return fmt.Sprintf("%v; %v; send only the rest, since without an Idempotency-Key lines would be stored twice", e.cause, e.outcome)
+	}
+}
+
+type prefixJSON struct {
+	Events      uint64 `json:"events"`
+	DurableLine int64  `json:"durable_line"`
+	MoreStored  bool   `json:"more_may_be_stored"`
+}
+
+func (e *appendError) prefix() *prefixJSON {
+	if errors.Is(e.cause, client.ErrNotExist) {
+		return &prefixJSON{}
+	}
+	return &prefixJSON{e.outcome.Durable, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
+}
+
+type surveyJSON struct {
+	appendedJSON
+	DryRun   bool     `json:"dry_run"`
+	Oldest   string   `json:"oldest,omitempty"`
+	Newest   string   `json:"newest,omitempty"`
+	BadLines uint64   `json:"bad_lines"`
+	Faults   []string `json:"faults,omitempty"`
+}
+
+func (a *appendRequest) survey(w http.ResponseWriter, reader *lines.Reader) error {
+	var s upload.Survey
+	if err := s.Read(0, reader); err != nil {
+		return err
+	}
+	report := surveyJSON{appendedJSON: appendedJSON{s.Events, reader.Notes()}, DryRun: true, BadLines: s.Bad}
+	if zone, _ := lines.ParseZone(a.input.TZ); !s.Oldest.IsZero() { // parse has checked it
+		report.Oldest, report.Newest = lines.FormatTime(s.Oldest, zone), lines.FormatTime(s.Newest, zone)
+	}
+	for _, fault := range s.Faults {
+		report.Faults = append(report.Faults, fault.Error())
+	}
+	return writeJSON(w, http.StatusOK, report)
+}

@@ -1,0 +1,110 @@
+package gateway
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+func listChronicles(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	return list(w, r, "chronicles", func() ([]string, error) { return c.Client.Chronicles(r.Context()) })
+}
+
+func listStories(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	return list(w, r, "stories", func() ([]string, error) { return c.Client.Stories(r.Context(), r.PathValue("chronicle")) })
+}
+
+func list(w http.ResponseWriter, r *http.Request, member string, get func() ([]string, error)) error {
+	if err := newParameters().parse(r); err != nil {
+		return err
+	}
+	names, err := get()
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, map[string][]string{member: append([]string{}, names...)})
+}
+
+// create may be repeated, as a PUT must.
+func create(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	err := newParameters().parse(r)
+	switch scope := scopeOf(r); {
+	case err != nil:
+	case r.ContentLength != 0: // curl -T sends a PUT, and its file must not seem to be stored
+		err = badRequest(errors.New("a PUT takes no body; to append, POST to the story's /events"))
+	case len(scope) == 1:
+		err = c.Client.CreateChronicle(r.Context(), scope[0])
+	default:
+		err = c.Client.CreateStory(r.Context(), scope[0], scope[1])
+	}
+	switch {
+	case err == nil:
+		return writeJSON(w, http.StatusCreated, map[string]bool{"created": true})
+	case errors.Is(err, client.ErrExists):
+		return writeJSON(w, http.StatusOK, map[string]bool{"created": false})
+	default:
+		return err
+	}
+}
+
+func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	var o client.DestroyOptions
+	p, scope := newParameters(), scopeOf(r)
+	p.BoolVar(&o.Force, "force", false, "")
+	if err := p.parse(r); err != nil {
+		return err
+	}
+	destroy := func() error {
+		if len(scope) == 1 {
+			return c.Client.DestroyChronicle(r.Context(), scope[0], o)
+		}
+		return c.Client.DestroyStory(r.Context(), scope[0], scope[1], o)
+	}
+	err := destroy()
+	if errors.Is(err, client.ErrAcquired) { // which shows the caller's right, and may be only our own doing
+		for _, stories := range g.callers.pools() {
+			stories.Drop(func(chronicle, story string) bool {
+				return chronicle == scope[0] && (len(scope) == 1 || story == scope[1])
+			})
+		}
+		err = destroy()
+	}
+	if errors.Is(err, client.ErrAcquired) {
+		return fmt.Errorf("%w; force=1 destroys it all the same, and fails that client's appends", err)
+	}
+	return noContent(w, err)
+}
+
+func flush(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	err := newParameters().parse(r)
+	switch scope := scopeOf(r); {
+	case err != nil:
+	case len(scope) == 0:
+		err = c.Client.Flush(r.Context())
+	case len(scope) == 1:
+		err = c.Client.FlushChronicle(r.Context(), scope[0])
+	default:
+		err = c.Client.FlushStory(r.Context(), scope[0], scope[1])
+	}
+	return noContent(w, err)
+}
+
+func noContent(w http.ResponseWriter, err error) error {
+	if err == nil {
+		w.WriteHeader(http.StatusNoContent)
+	}
+	return err
+}
+
+func (g *Gateway) status(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	if err := newParameters().parse(r); err != nil {
+		return err
+	}
+	report, err := g.options.Status(r.Context(), c.Client)
+	if err != nil {
+		return err
+	}
+	return writeJSON(w, http.StatusOK, report)
+}

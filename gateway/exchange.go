@@ -1,0 +1,176 @@
+package gateway
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// exchange is one request's answer and body. Until it is trusted, the port's
+// deadlines hold for the whole of it. From then on each read and write has its own,
+// and between them there is none, since HTTP/2 would enforce it even so.
+type exchange struct {
+	http.ResponseWriter
+	control *http.ResponseController
+	body    *body
+	http1   bool
+
+	status   int // 0 until the header is written
+	sent     int64
+	aborted  bool
+	patience time.Duration // 0 until it is trusted
+
+	mu          sync.Mutex // orders the deadlines that other goroutines set
+	deaf        bool       // reads are to fail
+	interrupted bool       // and writes are to hurry
+	finished    bool
+}
+
+type body struct {
+	io.ReadCloser
+	x        *exchange
+	received atomic.Int64
+	ended    atomic.Bool
+}
+
+func newExchange(w http.ResponseWriter, r *http.Request) *exchange {
+	x := &exchange{ResponseWriter: w, control: http.NewResponseController(w), http1: r.ProtoMajor == 1}
+	x.body = &body{ReadCloser: r.Body, x: x}
+	x.body.ended.Store(r.ContentLength == 0)
+	_ = x.control.EnableFullDuplex() // or HTTP/1 would wait for the body before it answers
+	return x
+}
+
+// The setters of deadlines fail only for a connection that has, which its next use shows.
+
+func (x *exchange) trust(patience time.Duration) {
+	x.patience = patience
+	x.allowRead(0)
+	x.allowWrite(0)
+}
+
+func after(d time.Duration) time.Time {
+	if d == 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(d)
+}
+
+func (x *exchange) allowRead(d time.Duration) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.patience != 0 && !x.deaf {
+		_ = x.control.SetReadDeadline(after(d))
+	}
+}
+
+func (x *exchange) allowWrite(d time.Duration) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.interrupted && d != 0 {
+		d = lastWords
+	}
+	if x.patience != 0 {
+		_ = x.control.SetWriteDeadline(after(d))
+	}
+}
+
+// stopReading makes a read of the body fail, now or later.
+func (x *exchange) stopReading() {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.finished && !x.body.ended.Load() {
+		x.deaf = true
+		_ = x.control.SetReadDeadline(time.Unix(1, 0))
+	}
+}
+
+// lastWords is how long a write may take once the gateway is stopping.
+const lastWords = 3 * time.Second
+
+// interrupt frees a handler that is waiting for its caller.
+func (x *exchange) interrupt() {
+	x.stopReading()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.interrupted = true; !x.finished {
+		_ = x.control.SetWriteDeadline(after(lastWords))
+	}
+}
+
+func (b *body) Read(p []byte) (int, error) {
+	if b.ended.Load() {
+		return 0, io.EOF
+	}
+	b.x.allowRead(b.x.patience)
+	n, err := b.ReadCloser.Read(p)
+	b.ended.Store(err == io.EOF)
+	b.x.allowRead(0)
+	b.received.Add(int64(n))
+	return n, err
+}
+
+func (x *exchange) WriteHeader(status int) {
+	if x.status != 0 {
+		return
+	}
+	x.mu.Lock()
+	spoilt := x.http1 && (x.deaf || !x.body.ended.Load())
+	x.mu.Unlock()
+	// A stranger keeps no connection, and one with a body left in it is of no more use.
+	if x.status = status; x.patience == 0 || spoilt {
+		x.Header().Set("Connection", "close")
+	}
+	x.ResponseWriter.WriteHeader(status)
+}
+
+func (x *exchange) Write(p []byte) (int, error) {
+	x.WriteHeader(http.StatusOK)
+	x.allowWrite(x.patience)
+	defer x.allowWrite(0)
+	n, err := x.ResponseWriter.Write(p)
+	x.sent += int64(n)
+	return n, err
+}
+
+// FlushError is what an [http.ResponseController] calls.
+func (x *exchange) FlushError() error {
+	x.WriteHeader(http.StatusOK)
+	x.allowWrite(x.patience)
+	defer x.allowWrite(0)
+	return x.control.Flush()
+}
+
+// fail answers with the error, or if it is too late for that, has the answer broken off.
+func (x *exchange) fail(err error) {
+	if x.status != 0 {
+		x.aborted = true
+		return
+	}
+	if err == context.Canceled { // by the caller, who will not see it
+		err = badRequest(err)
+	}
+	writeError(x, err)
+}
+
+// finish comes after the handler.
+func (x *exchange) finish() {
+	x.WriteHeader(http.StatusOK)
+	x.mu.Lock()
+	x.finished = true
+	x.mu.Unlock()
+	_ = x.control.SetWriteDeadline(after(writeTimeout))
+	if x.aborted {
+		_ = x.control.Flush()
+		panic(http.ErrAbortHandler)
+	}
+	if x.http1 && !x.body.ended.Load() {
+		// Many clients read nothing until they have sent all, and would see only a broken pipe.
+		_ = x.control.SetReadDeadline(after(readTimeout))
+		_ = x.control.Flush()
+		_, _ = io.Copy(io.Discard, x.body.ReadCloser)
+	}
+}

@@ -1,0 +1,73 @@
+package lines
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tidemark-log/tidemark/client"
+)
+
+// Selection describes a replay as a user does, on a command line or in a query.
+type Selection struct {
+	Match, Grep, Since, Until string
+	Newest                    int
+	Follow                    bool
+
+	given func(flag string) bool
+}
+
+// Register makes each field a flag. It must come before the other methods.
+func (s *Selection) Register(flags *pflag.FlagSet) {
+	s.given = flags.Changed
+	flags.StringVar(&s.Match, "match", "", "take the stories whose names fit `GLOB`")
+	flags.StringVar(&s.Since, "since", "", "begin at `TIME`")
+	flags.StringVar(&s.Until, "until", "", "end just before `TIME`")
+	flags.StringVar(&s.Grep, "grep", "", "take only the events in which the RE2 `PATTERN` is found")
+	flags.IntVarP(&s.Newest, "newest", "n", 0, "print only the newest `N` events of the range")
+	flags.BoolVarP(&s.Follow, "follow", "f", false, "go on to print new events as they come")
+}
+
+// Limited reports whether Newest counts.
+func (s *Selection) Limited() bool { return s.given("newest") }
+
+// Query checks the flags, and returns errors fit for a usage message. Times
+// without a zone are in the one given.
+func (s *Selection) Query(chronicle string, stories []string, now time.Time, zone *time.Location) (_ client.Query, err error) {
+	parse := func(flag, text string) (t time.Time) {
+		if s.given(flag) && err == nil {
+			if t, err = ParseTime(text, now, zone); err != nil {
+				err = fmt.Errorf("--%s: %w", flag, err)
+			}
+		}
+		return t
+	}
+	q := client.Query{
+		Chronicle: chronicle, Stories: stories, Match: s.Match, Grep: s.Grep, Since: parse("since", s.Since), Until: parse("until", s.Until),
+	}
+	switch {
+	case err != nil:
+	case !q.Until.IsZero() && q.Since.After(q.Until):
+		err = fmt.Errorf("--since (%s) is after --until (%s); swap them", FormatTime(q.Since, zone), FormatTime(q.Until, zone))
+	case s.Newest < 0:
+		err = errors.New("-n is negative; give the number of events to print")
+	}
+	return q, err
+}
+
+// Replay returns the kind of replay that the flags ask for.
+func (s *Selection) Replay(ctx context.Context, c *client.Client, q client.Query) *client.Replay {
+	switch {
+	case s.Follow && s.Limited():
+		return c.Tail(ctx, q, s.Newest)
+	case s.Follow:
+		return c.Follow(ctx, q)
+	case s.Limited():
+		return c.Playback(ctx, q, s.Newest)
+	default:
+		return c.Replay(ctx, q)
+	}
+}

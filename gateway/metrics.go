@@ -1,0 +1,66 @@
+package gateway
+
+import (
+	"cmp"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+)
+
+// metrics have no label that a caller can choose.
+type metrics struct {
+	all                *prometheus.Registry
+	requests, aborted  *prometheus.CounterVec
+	seconds            *prometheus.HistogramVec
+	underWay           prometheus.Gauge
+	received, sent     prometheus.Counter
+	appended, replayed prometheus.Counter
+}
+
+func newMetrics(cs *callers) *metrics {
+	all := prometheus.NewRegistry()
+	with := promauto.With(prometheus.WrapRegistererWithPrefix("tidemark_gateway_", all))
+	counter := func(name, help string) prometheus.CounterOpts { return prometheus.CounterOpts{Name: name, Help: help} }
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "clients", Help: "Tokens for which the gateway keeps a client."},
+		func() float64 { return float64(len(cs.pools())) })
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "idle_stories", Help: "Stories kept acquired between requests."},
+		func() (sum float64) {
+			for _, stories := range cs.pools() {
+				sum += float64(stories.Idle())
+			}
+			return sum
+		})
+	return &metrics{
+		all:      all,
+		requests: with.NewCounterVec(counter("requests_total", "Requests that have ended, by route and status."), []string{"route", "code"}),
+		aborted:  with.NewCounterVec(counter("aborted_total", "Answers broken off after their status was sent."), []string{"route"}),
+		seconds: with.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "request_seconds", Help: "How long requests took.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
+		}, []string{"route"}),
+		underWay: with.NewGauge(prometheus.GaugeOpts{Name: "requests_under_way", Help: "Requests being served, follows among them."}),
+		received: with.NewCounter(counter("received_bytes_total", "Bytes in the bodies of requests that have ended.")),
+		sent:     with.NewCounter(counter("sent_bytes_total", "Bytes in the bodies of answers that have ended.")),
+		appended: with.NewCounter(counter("appended_events_total", "Events that POSTs to /events have made durable.")),
+		replayed: with.NewCounter(counter("replayed_events_total", "Events sent in replays and follows.")),
+	}
+}
+
+// observe counts a request, and returns the function to call at its end.
+func (m *metrics) observe(pattern string, x *exchange) (end func()) {
+	route, began := cmp.Or(pattern, "none"), time.Now()
+	m.underWay.Inc()
+	return func() {
+		m.underWay.Dec()
+		m.requests.WithLabelValues(route, strconv.Itoa(x.status)).Inc()
+		m.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
+		m.received.Add(float64(x.body.received.Load()))
+		if m.sent.Add(float64(x.sent)); x.aborted {
+			m.aborted.WithLabelValues(route).Inc()
+		}
+	}
+}
+
+// Metrics returns the gateway's numbers. What is mounted on it may register its own there.
+func (g *Gateway) Metrics() *prometheus.Registry { return g.metrics.all }

@@ -1,0 +1,83 @@
+package gateway
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	"golang.org/x/net/netutil"
+)
+
+// What a caller of the port can hold. A token lifts the first two.
+const (
+	readTimeout  = 5 * time.Second
+	writeTimeout = 20 * time.Second
+	idleTimeout  = time.Minute
+	maxHeader    = 32 << 10 // with room for the longest pattern, percent-encoded
+	maxConns     = 4096
+	// maxMonitorConns is for a port without a gateway.
+	maxMonitorConns = 256
+)
+
+// PortOptions say what a daemon's HTTP port serves.
+type PortOptions struct {
+	// Gateway may be nil.
+	Gateway *Gateway
+	// Monitor answers /metrics, /healthz and /readyz, and without a Gateway all else.
+	Monitor http.Handler
+	// TLS is nil for none.
+	TLS *tls.Config
+	Log *slog.Logger
+}
+
+var monitorPaths = []string{"/metrics", "/healthz", "/readyz"}
+
+// Serve answers on the port, in HTTP/1 and HTTP/2, until stop has closed it. Close the Gateway first.
+func Serve(port net.Listener, o PortOptions) (stop func()) {
+	server := &http.Server{
+		Handler:     http.HandlerFunc(o.route),
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeader,
+		ErrorLog:  slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug), // strangers must not fill the log
+		Protocols: new(http.Protocols), DisableGeneralOptionsHandler: true,
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	conns := maxMonitorConns
+	if o.Gateway != nil {
+		conns, server.IdleTimeout = maxConns, idleTimeout
+	}
+	port = netutil.LimitListener(port, conns)
+	if config := o.TLS.Clone(); config != nil {
+		config.MinVersion, config.NextProtos = tls.VersionTLS13, []string{"h2", "http/1.1"}
+		port = tls.NewListener(port, config)
+	}
+	go func() {
+		if err := server.Serve(port); !errors.Is(err, http.ErrServerClosed) {
+			o.Log.Error("the HTTP port has failed", "cause", err)
+		}
+	}()
+	return func() {
+		const patience = 250 * time.Millisecond // for the last answers to leave
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		if server.Shutdown(ctx) != nil {
+			_ = server.Close() // its listener has nothing to report
+		}
+	}
+}
+
+func (o PortOptions) route(w http.ResponseWriter, r *http.Request) {
+	if o.Gateway != nil && !slices.Contains(monitorPaths, r.URL.Path) {
+		o.Gateway.ServeHTTP(w, r)
+		return
+	}
+	guard(w.Header())
+	w.Header().Set("Connection", "close") // or a stranger could keep it with a probe now and then
+	o.Monitor.ServeHTTP(w, r)
+}
