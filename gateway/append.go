@@ -104,17 +104,22 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 		return &appendError{cause: err}
 	}
 	reader := lines.NewReader(body, bodyName, a.options)
+	waiting, stopWaiting := context.WithCancel(r.Context())
+	defer stopWaiting()
+	reader.Share(g.gate(waiting, c, a.retryFor))
+	defer reader.Close()
 	if a.dryRun {
 		return a.survey(w, reader)
 	}
-	outcome, err := a.store(w.(*exchange), r, c, reader)
+	outcome, err := a.store(r, c, reader, func() { stopWaiting(); w.(*exchange).stopReading() })
 	if g.metrics.appended.Add(float64(outcome.Durable)); err != nil {
 		return &appendError{err, outcome, a.id != ""}
 	}
 	return writeJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
 }
 
-func (a *appendRequest) store(x *exchange, r *http.Request, c *Caller, reader *lines.Reader) (none upload.Outcome, _ error) {
+// store calls interrupt if the reader is still waiting when the upload has failed.
+func (a *appendRequest) store(r *http.Request, c *Caller, reader *lines.Reader, interrupt func()) (none upload.Outcome, _ error) {
 	beginning, cancel := context.WithTimeout(r.Context(), a.retryFor)
 	defer cancel()
 	hold, err := c.Stories.Take(beginning, r.PathValue("chronicle"), r.PathValue("story"))
@@ -144,13 +149,30 @@ func (a *appendRequest) store(x *exchange, r *http.Request, c *Caller, reader *l
 	select {
 	case <-read:
 	default:
-		x.stopReading()
+		interrupt()
 		<-read
 	}
 	if err == nil {
 		hold.Return()
 	}
 	return outcome, err
+}
+
+// maxLongRecords bounds the records over 1 MiB that are being read at once. A token gets half.
+const maxLongRecords = 4
+
+func (g *Gateway) gate(ctx context.Context, c *Caller, patience time.Duration) lines.Gate {
+	return func() (leave func(), _ error) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if c.longRecords.Acquire(ctx, 1) == nil {
+			if g.longRecords.Acquire(ctx, 1) == nil {
+				return func() { g.longRecords.Release(1); c.longRecords.Release(1) }, nil
+			}
+			c.longRecords.Release(1)
+		}
+		return nil, Errorf(http.StatusTooManyRequests, "the line is over 1 MiB, and others have the memory for such lines")
+	}
 }
 
 func (a *appendRequest) watch(_ uint64, stalled time.Duration) error {

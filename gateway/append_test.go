@@ -1,10 +1,13 @@
 package gateway_test
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"strconv"
 	"strings"
 	"sync"
@@ -180,4 +183,75 @@ func TestIdleStoriesAreBounded(t *testing.T) {
 			t.Errorf("destroying %s: %v", name, err)
 		}
 	}
+}
+
+func TestLongLinesTakeTurns(t *testing.T) {
+	s := start(t, gatewaytest.Options{})
+	long := strings.Repeat("x", 2<<20)
+	var unfinished []rawConn
+	for range 2 {
+		c := dial(t, s, "POST "+events+" HTTP/1.1", "Transfer-Encoding: chunked")
+		c.chunk(long)
+		unfinished = append(unfinished, c)
+	}
+	const other = "/v1/chronicles/c/stories/other/events?retry-for=1s"
+	row := "head\n\"" + strings.Repeat(strings.Repeat("y", 1000)+"\n", 2000) + "\"\n"
+	eventually(t, "a refusal", func() bool { return s.Do("POST", other+"&format=csv", row).Status == 429 })
+	want(t, s.Do("POST", events, "short"), 200)
+	want(t, s.Do("POST", events, long, bearer(s.Mint(client.Write))), 200)
+	unfinished[0].chunk("\n") // and it stays open
+	want(t, s.Do("POST", events, long+"\n"+long), 200, `"events":2`)
+}
+
+func TestUploadsAndFollowsOutlastAStrangersTime(t *testing.T) {
+	s := start(t, gatewaytest.Options{})
+	want(t, s.Do("PUT", story, ""), 201)
+	var rests []func()
+	for _, http2 := range []bool{false, true} {
+		transport := &http.Transport{Protocols: new(http.Protocols)}
+		transport.Protocols.SetHTTP1(!http2)
+		transport.Protocols.SetUnencryptedHTTP2(http2)
+		follow, err := transport.RoundTrip(s.Request("GET", events+"?follow&grep="+strconv.FormatBool(http2), nil))
+		check(t, err)
+		defer follow.Body.Close()
+		body, feed := io.Pipe()
+		status := make(chan string, 1)
+		go func() {
+			response, err := transport.RoundTrip(s.Request("POST", events, body))
+			if err != nil {
+				status <- err.Error()
+				return
+			}
+			defer response.Body.Close()
+			status <- response.Status
+		}()
+		rests = append(rests, func() {
+			_, err := fmt.Fprintln(feed, http2)
+			check(t, errors.Join(err, feed.Close()))
+			if got := <-status; got != "200 OK" {
+				t.Fatalf("the upload got %s", got)
+			}
+			wantLine(t, bufio.NewReader(follow.Body), strconv.FormatBool(http2))
+		})
+	}
+	time.Sleep(gateway.ReadTimeout + 300*time.Millisecond)
+	for _, rest := range rests {
+		rest()
+	}
+}
+
+// BenchmarkOneLine appends a line at a time, and waits until it is durable.
+func BenchmarkOneLine(b *testing.B) {
+	s := gatewaytest.Start(b, gatewaytest.Options{})
+	b.Run("HTTP", func(b *testing.B) {
+		for b.Loop() {
+			want(b, s.Do("POST", events, "a line"), 200)
+		}
+	})
+	b.Run("library", func(b *testing.B) {
+		handle, err := s.Client.Acquire(b.Context(), "c", "s")
+		for check(b, err); b.Loop(); {
+			check(b, handle.Append(b.Context(), []byte("a line")))
+		}
+	})
 }

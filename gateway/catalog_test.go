@@ -41,6 +41,8 @@ func TestNamesInPaths(t *testing.T) {
 		wantStrings(t, s.Payloads(name, name), "x")
 		want(t, s.Do("DELETE", path, ""), 204)
 	}
+	want(t, s.Do("PUT", "/v1/chronicles/%1B%7F%C2%9B%3Cb%3E", ""), 201)
+	want(t, s.Do("GET", "/v1/chronicles", ""), 200, `"\u001b\u007f\u009b\u003cb\u003e"`)
 	want(t, s.Do("POST", "/v1/chronicles/c/stories/%FF/events", "x"), 400, "UTF-8")
 	want(t, s.Do("PUT", "/v1/chronicles/"+strings.Repeat("n", 256), ""), 400, "255")
 }

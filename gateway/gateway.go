@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway/pool"
 )
@@ -47,6 +49,8 @@ type Gateway struct {
 	callers *callers
 	metrics *metrics
 
+	longRecords *semaphore.Weighted
+
 	mu       sync.Mutex // orders the start of a request with the end of open
 	requests sync.WaitGroup
 	// open ends when Close begins, and working when its grace is over.
@@ -57,7 +61,7 @@ type Gateway struct {
 // New returns a gateway with its own routes. It connects to nothing until it is asked.
 func New(o Options) *Gateway {
 	o.Patience = cmp.Or(o.Patience, 5*time.Minute)
-	g := &Gateway{options: o, mux: http.NewServeMux()}
+	g := &Gateway{options: o, mux: http.NewServeMux(), longRecords: semaphore.NewWeighted(maxLongRecords)}
 	g.open, g.shut = context.WithCancelCause(context.Background())
 	g.working, g.abort = context.WithCancelCause(context.Background())
 	g.callers = newCallers(g.open, o)
@@ -65,6 +69,7 @@ func New(o Options) *Gateway {
 	for pattern, handler := range g.routes() {
 		g.Handle(pattern, handler)
 	}
+	g.HandlePublic(describeRoute, http.HandlerFunc(describe))
 	return g
 }
 

@@ -63,7 +63,7 @@ var spellings = map[string]string{"bool": "1 or 0", "int": "a whole number", "in
 
 func (p parameters) names() string {
 	var names []string
-	p.VisitAll(func(flag *pflag.Flag) { names = append(names, flag.Name) })
+	p.VisitAll(func(flag *pflag.Flag) { names = append(names, strings.Replace(flag.Name, "newest", "n", 1)) })
 	if len(names) == 0 {
 		return "none"
 	}

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"io"
 	"net/http"
@@ -38,7 +37,7 @@ type replayRequest struct {
 
 func (q *replayRequest) parameters(oneStory bool) parameters {
 	p := newParameters()
-	q.selection.Register(p.FlagSet)
+	q.selection.Register(p.FlagSet, !oneStory)
 	p.StringVar(&q.output.Format, "format", "", "")
 	p.StringVar(&q.tz, "tz", "", "")
 	p.BoolVar(&q.output.Exact, "exact", false, "")
@@ -53,9 +52,6 @@ func (q *replayRequest) parse(r *http.Request) error {
 	scope := scopeOf(r)
 	if err := q.parameters(len(scope) == 2).parse(r); err != nil {
 		return err
-	}
-	if len(scope) == 2 && q.selection.Match != "" {
-		return badRequest(errors.New("match chooses among a chronicle's stories; give it to the chronicle's /events"))
 	}
 	// The answer may be bound for a terminal.
 	q.output.Format, q.output.Escape = cmp.Or(strings.ToLower(q.output.Format), "text"), !q.output.Exact
@@ -172,7 +168,11 @@ func (s *stream) print(to io.Writer, more bool, flush func() error) (state strin
 	if !s.state {
 		return closing.State, s.events.Err()
 	}
-	return closing.State, json.NewEncoder(to).Encode(closing)
+	line, err := lines.MarshalJSON(closing)
+	if err == nil {
+		_, err = to.Write(line)
+	}
+	return closing.State, err
 }
 
 type stateJSON struct {

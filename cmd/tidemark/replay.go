@@ -41,7 +41,7 @@ reached the archive, which may be Tidemark's or ChronoLog's.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	f.selection.Register(flags)
+	f.selection.Register(flags, true)
 	f.output.register(flags)
 	flags.StringVar(&f.archive, "archive", "", "read the archive in `DIR` in place, with no server")
 	f.target.register(cmd)

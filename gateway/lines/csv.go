@@ -115,6 +115,9 @@ func (r *Reader) finishRecord(first int64, start []byte) ([]byte, error) {
 		if e, ok := err.(*Error); ok && e.Fatal {
 			return nil, err
 		}
+		if err := r.src.grow(len(r.data) + len(line)); err != nil {
+			return nil, r.src.failure(err)
+		}
 		r.data = append(r.data, line...)
 		record := trimEnd(r.data)
 		if err != nil || len(record) > client.MaxEventBytes {

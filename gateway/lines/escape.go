@@ -2,6 +2,7 @@ package lines
 
 import (
 	"bytes"
+	"encoding/json"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -88,6 +89,20 @@ func appendJSONText(b, text []byte) []byte {
 		}
 		text = text[size:]
 	}
+}
+
+// MarshalJSON returns value as a line of JSON that is safe on a terminal.
+func MarshalJSON(value any) ([]byte, error) {
+	text, err := json.Marshal(value)
+	line := make([]byte, 0, len(text)+1)
+	for _, r := range string(text) {
+		if isControl(r) { // which can only be inside a string
+			line = appendHex(append(line, `\u`...), r, 4)
+		} else {
+			line = utf8.AppendRune(line, r)
+		}
+	}
+	return append(line, '\n'), err
 }
 
 func appendHex(b []byte, r rune, digits int) []byte {

@@ -56,7 +56,7 @@ func NewReader(r io.Reader, name string, opts Options) *Reader {
 // io.EOF at the end, or else an *Error. A Fatal one is returned for ever; after
 // any other, Next goes on with the following record.
 func (r *Reader) Next() (rec Record, err error) {
-	if r.fatal != nil {
+	if r.Close(); r.fatal != nil {
 		return Record{}, r.fatal
 	}
 	switch r.opts.format {

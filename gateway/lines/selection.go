@@ -20,10 +20,13 @@ type Selection struct {
 	given func(flag string) bool
 }
 
-// Register makes each field a flag. It must come before the other methods.
-func (s *Selection) Register(flags *pflag.FlagSet) {
+// Register makes each field a flag, and Match only if there may be several stories.
+// It must come before the other methods.
+func (s *Selection) Register(flags *pflag.FlagSet, several bool) {
 	s.given = flags.Changed
-	flags.StringVar(&s.Match, "match", "", "take the stories whose names fit `GLOB`")
+	if several {
+		flags.StringVar(&s.Match, "match", "", "take the stories whose names fit `GLOB`")
+	}
 	flags.StringVar(&s.Since, "since", "", "begin at `TIME`")
 	flags.StringVar(&s.Until, "until", "", "end just before `TIME`")
 	flags.StringVar(&s.Grep, "grep", "", "take only the events in which the RE2 `PATTERN` is found")

@@ -40,6 +40,9 @@ type source struct {
 	long    []byte        // gathers a line that is longer than the buffer
 	gzipped bool
 	refused bool // the rest of an overlong line is still to be passed over
+
+	gate  Gate
+	leave func() // nil unless a long record is being read
 }
 
 // next returns a line with its end, valid until the next call.
@@ -74,6 +77,9 @@ func (s *source) readLong(part []byte) ([]byte, error) {
 	s.long = append(s.long[:0], part...)
 	err := bufio.ErrBufferFull
 	for err == bufio.ErrBufferFull && len(s.long) <= s.limit+len("\r") {
+		if err := s.grow(len(s.long)); err != nil {
+			return nil, err
+		}
 		part, err = s.in.ReadSlice('\n')
 		s.long = append(s.long, part...)
 	}

@@ -1,0 +1,277 @@
+openapi: 3.0.3
+info:
+  title: Tidemark
+  version: "1"
+  description: |
+    A durable, time-ordered log store. A chronicle holds stories, and a story holds events.
+    An unknown or repeated query parameter is an error. In a parameter's name, `_` and `-` are the same.
+  license: {name: Apache 2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
+servers:
+  - url: /
+security:
+  - token: []
+
+paths:
+  /v1/chronicles/{chronicle}/stories/{story}/events:
+    parameters: &story
+      - $ref: "#/components/parameters/chronicle"
+      - $ref: "#/components/parameters/story"
+    post:
+      operationId: append
+      summary: Store each line of the body as an event
+      description: Makes the chronicle and story if they are new, and answers when every event is durable.
+      parameters:
+        - {name: format, in: query, schema: {type: string, enum: [lines, jsonl, csv, events], default: lines}}
+        - {name: time-field, in: query, description: "Take each time from fields N or N-M, split at white space and counted from 1.", schema: {type: string}}
+        - {name: time-key, in: query, description: Take each time from this JSON key or CSV column., schema: {type: string}}
+        - {name: time-format, in: query, description: "auto, unix, unixms, unixus, unixns, syslog or a strftime pattern.", schema: {type: string}}
+        - {name: year, in: query, description: "That of the first line, if times have none.", schema: {type: integer}}
+        - $ref: "#/components/parameters/tz"
+        - {name: delimiter, in: query, description: "The character between CSV fields, or tab.", schema: {type: string}}
+        - {name: on-bad-time, in: query, schema: {type: string, enum: [stop, previous], default: stop}}
+        - {name: Idempotency-Key, in: header, description: "Names a load, of which each line is stored once however often it is sent.", schema: {type: string}}
+        - {name: id, in: query, description: In place of Idempotency-Key., schema: {type: string}}
+        - {name: first_line, in: query, description: "The number of the body's first line within the load; 1 by default.", schema: {type: integer, format: int64, minimum: 1, maximum: 4294967295}}
+        - {name: dry-run, in: query, description: "Store nothing, and report what would be.", schema: {type: boolean}}
+        - {name: retry-for, in: query, description: "How long to ride out an outage of the cluster, from 1s to the default, 1m.", schema: {type: string}}
+        - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip]}}
+      requestBody:
+        description: Any type but multipart. It may be a gzip file.
+        content:
+          "*/*": {schema: {type: string, format: binary}}
+      responses:
+        "200":
+          description: Every event is durable, unless this is a dry run.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Appended"}}
+        default: &error {$ref: "#/components/responses/Error"}
+    get:
+      operationId: replayStory
+      summary: Stream a story's events in time order
+      parameters:
+        - &since {$ref: "#/components/parameters/since"}
+        - &until {$ref: "#/components/parameters/until"}
+        - &grep {$ref: "#/components/parameters/grep"}
+        - &newest {$ref: "#/components/parameters/newest"}
+        - &follow {$ref: "#/components/parameters/follow"}
+        - &format {$ref: "#/components/parameters/format"}
+        - &tz {$ref: "#/components/parameters/tz"}
+        - &exact {$ref: "#/components/parameters/exact"}
+        - &state {$ref: "#/components/parameters/state"}
+      responses: &events
+        "200": {$ref: "#/components/responses/Events"}
+        default: *error
+
+  /v1/chronicles/{chronicle}/events:
+    parameters: &chronicle
+      - $ref: "#/components/parameters/chronicle"
+    get:
+      operationId: replayChronicle
+      summary: Stream the events of several stories, merged in time order
+      description: Without story or match, those are all that the chronicle has at the start.
+      parameters:
+        - {name: story, in: query, description: May be repeated., schema: {type: array, items: {type: string}}}
+        - {name: match, in: query, description: "Take the stories whose names fit this pattern of *, ? and [a-z].", schema: {type: string}}
+        - *since
+        - *until
+        - *grep
+        - *newest
+        - *follow
+        - *format
+        - *tz
+        - *exact
+        - *state
+      responses: *events
+
+  /v1/chronicles:
+    get:
+      operationId: listChronicles
+      summary: List the chronicles
+      responses:
+        "200":
+          description: Their names, sorted.
+          content:
+            application/json:
+              schema: {type: object, required: [chronicles], properties: {chronicles: &strings {type: array, items: {type: string}}}}
+        default: *error
+
+  /v1/chronicles/{chronicle}/stories:
+    parameters: *chronicle
+    get:
+      operationId: listStories
+      summary: List a chronicle's stories
+      responses:
+        "200":
+          description: Their names, sorted.
+          content:
+            application/json:
+              schema: {type: object, required: [stories], properties: {stories: *strings}}
+        default: *error
+
+  /v1/chronicles/{chronicle}:
+    parameters: *chronicle
+    put:
+      operationId: createChronicle
+      summary: Make an empty chronicle
+      responses: &created
+        "200": {$ref: "#/components/responses/Created"}
+        "201": {$ref: "#/components/responses/Created"}
+        default: *error
+    delete:
+      operationId: destroyChronicle
+      summary: Delete a chronicle with all its stories
+      parameters: &force
+        - {name: force, in: query, description: Destroy stories that clients are appending to., schema: {type: boolean}}
+      responses: &done
+        "204": {description: Done.}
+        default: *error
+
+  /v1/chronicles/{chronicle}/stories/{story}:
+    parameters: *story
+    put: {operationId: createStory, summary: "Make an empty story, and its chronicle if need be", responses: *created}
+    delete: {operationId: destroyStory, summary: Delete a story with all its events, parameters: *force, responses: *done}
+
+  /v1/flush:
+    post: {operationId: flush, summary: Wait until all acknowledged events are in the archive, responses: *done}
+  /v1/chronicles/{chronicle}/flush:
+    parameters: *chronicle
+    post: {operationId: flushChronicle, summary: Flush one chronicle, responses: *done}
+  /v1/chronicles/{chronicle}/stories/{story}/flush:
+    parameters: *story
+    post: {operationId: flushStory, summary: Flush one story, responses: *done}
+
+  /v1/status:
+    get:
+      operationId: status
+      summary: Show each member, what it holds and what is failing
+      responses:
+        "200":
+          description: What `tidemark status -o json` prints.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Status"}}
+        default: *error
+
+  /v1/openapi.yaml:
+    get:
+      operationId: describe
+      summary: This file
+      security: []
+      responses:
+        "200":
+          description: The description.
+          content:
+            application/yaml: {schema: {type: object}}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    chronicle: {name: chronicle, in: path, required: true, schema: {type: string}}
+    story: {name: story, in: path, required: true, schema: {type: string}}
+    since: {name: since, in: query, description: "RFC 3339, a date, a Unix time, now, or an age such as 15m.", schema: {type: string}}
+    until: {name: until, in: query, description: The range ends just before this time., schema: {type: string}}
+    grep: {name: grep, in: query, description: Take only the events in which this RE2 pattern is found., schema: {type: string, maxLength: 4096}}
+    newest: {name: "n", in: query, description: "Take only the newest so many, oldest first.", schema: {type: integer, minimum: 0}}
+    follow: {name: follow, in: query, description: Go on with new events. None that is appended after the header has come is missed., schema: {type: boolean}}
+    format: {name: format, in: query, schema: {type: string, enum: [text, raw, csv, json], default: text}}
+    tz: {name: tz, in: query, description: "The zone of times, such as Europe/Paris; UTC by default.", schema: {type: string}}
+    exact: {name: exact, in: query, description: "In text and CSV, keep every byte, though a terminal or spreadsheet may run it.", schema: {type: boolean}}
+    state: {name: state, in: query, description: "End with a line that is a State, in place of breaking the answer off.", schema: {type: boolean}}
+
+  responses:
+    Events:
+      description: |
+        The events, one a line. Without state, an answer that is partial or fails is broken off.
+        One that ends has the trailer Tidemark-State.
+      content:
+        text/plain: &text {schema: {type: string}}
+        text/csv: *text
+        application/octet-stream: {schema: {type: string, format: binary}}
+        application/x-ndjson:
+          schema:
+            description: Each line.
+            oneOf:
+              - $ref: "#/components/schemas/Event"
+              - $ref: "#/components/schemas/State"
+    Created:
+      description: It is new (201), or was there already (200).
+      content:
+        application/json:
+          schema: {type: object, required: [created], properties: {created: {type: boolean}}}
+    Error:
+      description: After 429, 502, 503 and 504 the request may be sent again. The others are final.
+      headers:
+        Retry-After: {schema: {type: integer}}
+      content:
+        application/json: {schema: {$ref: "#/components/schemas/Error"}}
+
+  schemas:
+    Event:
+      type: object
+      additionalProperties: false
+      required: [time, story, client, index]
+      properties:
+        time: &time {type: string, format: date-time}
+        story: {type: string}
+        client: {type: string, description: A number of 64 bits.}
+        index: &count {type: integer, format: int64, minimum: 0}
+        data: {type: string}
+        data_base64: {type: string, format: byte, description: In place of data if that is not UTF-8.}
+    State:
+      type: object
+      additionalProperties: false
+      required: [state, reasons]
+      properties:
+        state: {type: string, enum: [complete, degraded, partial, failed]}
+        reasons: *strings
+        code: &code {type: integer, description: "ChronoLog's number for the error, or one below -200."}
+    Appended:
+      type: object
+      additionalProperties: false
+      required: [events]
+      properties:
+        events: *count
+        notes: {type: array, items: {type: string}, description: What was passed over or assumed.}
+        dry_run: {type: boolean, description: Only a dry run has this and the rest.}
+        oldest: *time
+        newest: *time
+        bad_lines: *count
+        faults: {type: array, items: {type: string}, description: Those of the first 20 bad lines.}
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error, code]
+      properties:
+        error: {type: string, description: The cause and the next step.}
+        code: *code
+        events: {type: integer, format: int64, description: "Of a failed append, how many of the first events are durable."}
+        durable_line: {type: integer, format: int64, description: "The line of the body on which the last of those begins, or 0."}
+        more_may_be_stored: {type: boolean}
+    Status:
+      type: object
+      required: [at_risk, risks, members]
+      properties:
+        at_risk: {type: boolean}
+        risks: *strings
+        members:
+          type: array
+          items:
+            type: object
+            required: [role, address, state, held_bytes, watermark_lag_secs]
+            properties:
+              role: {type: string, enum: [visor, keeper, grapher, player]}
+              id: {type: string}
+              address: {type: string}
+              state: {type: string, enum: [ok, failing, down, draining, drained, forgotten]}
+              problem: {type: string}
+              held_bytes: *count
+              watermark_lag_secs: {type: number}
+        stores: {type: array, items: {type: object}, description: Only where the archive is in stores.}
+        repair:
+          type: object
+          description: Only where the archive is in stores.
+          properties:
+            queues: {type: array, items: *count, description: The objects in queues 1 to 9.}
+            missing: *count
+            endangered: *count
