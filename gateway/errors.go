@@ -96,7 +96,7 @@ type errorJSON struct {
 	*prefixJSON
 }
 
-func writeError(w http.ResponseWriter, err error) {
+func writeError(w *exchange, err error) {
 	status, answer := StatusOf(err), errorJSON{Error: err.Error(), Code: codeOf(err)}
 	if failed, ok := errors.AsType[*appendError](err); ok {
 		answer.prefixJSON = failed.prefix()
@@ -106,6 +106,10 @@ func writeError(w http.ResponseWriter, err error) {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="tidemark"`)
 	case http.StatusTooManyRequests, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
 		w.Header().Set("Retry-After", "1")
+	}
+	if w.refuse != nil {
+		w.refuse(status, err)
+		return
 	}
 	_ = writeJSON(w, status, answer) // a caller that has left needs no answer
 }

@@ -17,6 +17,7 @@ type exchange struct {
 	control *http.ResponseController
 	body    *body
 	http1   bool
+	refuse  func(status int, err error) // nil for JSON
 
 	status   int // 0 until the header is written
 	sent     int64

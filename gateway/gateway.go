@@ -95,9 +95,18 @@ func (g *Gateway) routes() map[string]Handler {
 // Handle adds a route, in the form of [http.ServeMux], that needs a token and
 // that no other site's page can use. Its body and answer may be of any length,
 // for as long as they keep moving.
-func (g *Gateway) Handle(pattern string, h Handler) {
+func (g *Gateway) Handle(pattern string, h Handler) { g.HandleWith(pattern, h, nil) }
+
+// A Refuser writes the answer to a request that has failed.
+type Refuser func(w http.ResponseWriter, r *http.Request, status int, err error)
+
+// HandleWith is Handle for a protocol whose errors have a form of their own.
+func (g *Gateway) HandleWith(pattern string, h Handler, refuse Refuser) {
 	g.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 		x := w.(*exchange)
+		if refuse != nil {
+			x.refuse = func(status int, err error) { refuse(x, r, status, err) }
+		}
 		if err := g.admit(x, r, h); err != nil {
 			x.fail(err)
 		}

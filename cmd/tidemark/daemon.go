@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/local"
@@ -34,6 +36,9 @@ type daemon struct {
 
 	network *host.Network    // the node's
 	gateway *gateway.Gateway // nil without --http, and in the other roles
+	syslog  syslogInput
+	// inputMetrics are those of syslog and OTLP.
+	inputMetrics *prometheus.Registry
 }
 
 func (f daemonFlags) run(ctx context.Context) (err error) {
@@ -47,10 +52,10 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 		}
 		defer held.Close()
 	}
-	d := &daemon{daemonFlags: f}
+	d := &daemon{daemonFlags: f, inputMetrics: prometheus.NewRegistry()}
 	defer d.ports.close()
 	// The ports come before the node, so that a daemon that cannot have them leaves no data behind.
-	for _, step := range []func() error{d.configure, d.check, d.openPorts, d.loadAccess, d.chooseTransport} {
+	for _, step := range []func() error{d.configure, d.check, d.openPorts, d.loadAccess, d.openSyslog, d.chooseTransport} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -74,9 +79,11 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 		return d.advise(err)
 	}
 	d.node.Store(n)
-	// A daemon goes on though nobody reads its output.
-	_, _ = fmt.Fprintln(stdout, d.readyLine(ctx, n))
-	err = d.serveUntilStopped(ctx, n, hangups)
+	if err = d.startSyslog(ctx); err == nil {
+		// A daemon goes on though nobody reads its output.
+		_, _ = fmt.Fprintln(stdout, d.readyLine(ctx, n))
+		err = d.serveUntilStopped(ctx, n, hangups)
+	}
 	d.network.Close()
 	return errors.Join(err, n.Close())
 }
@@ -136,6 +143,7 @@ func (d *daemon) readyLine(ctx context.Context, n *node.Node) string {
 	if d.ports.http != nil {
 		facts = append(facts, "HTTP on "+d.ports.http.Addr().String())
 	}
+	facts = append(facts, d.syslog.facts...)
 	return fmt.Sprintf("%s is ready on %s (%s)", who, d.ports.address(), strings.Join(append(facts, d.access.String()), ", "))
 }
 
@@ -147,6 +155,7 @@ func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-
 		case <-hangups:
 			d.settings.reload(ctx, n, &d.config)
 		case <-ctx.Done():
+			err := d.syslog.stop()
 			if d.roles&(node.Keeper|node.Grapher) == 0 {
 				say("stopping")
 			} else {
@@ -154,7 +163,7 @@ func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-
 			}
 			d.closeGateway()
 			n.Drain(context.WithoutCancel(ctx))
-			return nil
+			return err
 		}
 	}
 }

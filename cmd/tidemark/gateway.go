@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/gateway/otlp"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
@@ -60,6 +62,7 @@ func (d *daemon) openGateway() {
 			return statusReport(members, stores, risks), err
 		},
 	})
+	otlp.Mount(d.gateway, d.inputMetrics)
 }
 
 func hostsOf(addrs []string) (hosts []string) {
@@ -77,8 +80,12 @@ func (d *daemon) closeGateway() {
 
 // connect returns a client of the daemon's cluster. It reaches the daemon's own roles in memory.
 func (d *daemon) connect(ctx context.Context, token string) (*client.Client, error) {
+	return d.connectWith(ctx, token, 0)
+}
+
+func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Duration) (*client.Client, error) {
 	// Under --insecure there is no token, and the library would look for the user's.
-	o := client.Options{Servers: d.join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.insecure}
+	o := client.Options{Servers: d.join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.insecure, RetryFor: retryFor}
 	if d.name == config.Gateway {
 		return client.Connect(ctx, o)
 	}
@@ -104,15 +111,18 @@ func (d *daemon) runGateway(ctx context.Context, hangups <-chan os.Signal) error
 	} else if err != nil {
 		return d.advise(err)
 	}
-	addr := d.ports.http.Addr()
-	_, _ = fmt.Fprintf(stdout, "tidemark gateway is ready on %s (HTTP on %s, %s)\n", addr, addr, d.access)
+	if err := d.startSyslog(ctx); err != nil {
+		return err
+	}
+	addr, facts := d.ports.http.Addr(), strings.Join(append(d.syslog.facts, d.access.String()), ", ")
+	_, _ = fmt.Fprintf(stdout, "tidemark gateway is ready on %s (HTTP on %s, %s)\n", addr, addr, facts)
 	for {
 		select {
 		case <-hangups:
 			say("SIGHUP: a gateway takes new settings only when it starts")
 		case <-ctx.Done():
 			say("stopping")
-			return nil
+			return d.syslog.stop()
 		}
 	}
 }

@@ -40,6 +40,7 @@ func (d *daemon) metricsOptions() metrics.Options {
 			return errStarting
 		},
 	}
+	o.Collectors = append(o.Collectors, d.inputMetrics)
 	if d.gateway != nil {
 		o.Collectors = append(o.Collectors, d.gateway.Metrics())
 	}

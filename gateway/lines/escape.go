@@ -70,6 +70,11 @@ func appendEscaped(b, text []byte) []byte {
 	}
 }
 
+// AppendJSONString appends text as a JSON string.
+func AppendJSONString(b []byte, text string) []byte {
+	return append(appendJSONText(append(b, '"'), []byte(text)), '"')
+}
+
 // appendJSONText appends the inside of a JSON string. Unlike encoding/json it
 // does not allocate, and escapes every control, so JSON is safe on a terminal.
 func appendJSONText(b, text []byte) []byte {

@@ -108,6 +108,11 @@ func (s *Server) Connect(ctx context.Context, token string) (*client.Client, err
 	return client.Connect(ctx, client.Options{Servers: []string{"local:0"}, Token: token, Dial: s.network.DialLocal})
 }
 
+// Dial is what Connect dials with.
+func (s *Server) Dial(ctx context.Context, addr string) (net.Conn, error) {
+	return s.network.DialLocal(ctx, addr)
+}
+
 // Mint returns a new token with rights on the chronicles, or with none on all.
 func (s *Server) Mint(rights client.Rights, chronicles ...string) string {
 	s.t.Helper()

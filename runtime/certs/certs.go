@@ -42,7 +42,7 @@ const remedy = "'tidemark cluster certs' makes and renews certificates"
 // refuses a certificate that peers would.
 func Load(dir string) (Member, error) {
 	m := Member{CAFile: filepath.Join(dir, CAName), CertFile: filepath.Join(dir, CertName), KeyFile: filepath.Join(dir, KeyName)}
-	roots, err := readRoots(m.CAFile)
+	roots, err := ReadRoots(m.CAFile)
 	if err != nil {
 		return Member{}, fmt.Errorf("%w; %s", err, remedy)
 	}
@@ -68,7 +68,8 @@ func (m Member) Covers(host string) error {
 	return nil
 }
 
-func readRoots(path string) (*x509.CertPool, error) {
+// ReadRoots reads the certificates of CAs from a PEM file.
+func ReadRoots(path string) (*x509.CertPool, error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err

@@ -51,6 +51,7 @@ type Config struct {
 	Grapher settings.Grapher `key:"grapher"`
 	Player  settings.Player  `key:"player"`
 	Store   settings.Store   `key:"store"`
+	Syslog  Syslog           `key:"syslog"`
 	// These are visor.memory_cap_mb and store.memory_cap_mb. Only the garbage collector goes by them.
 	VisorMemoryCap, StoreMemoryCap settings.Bytes
 	// ArchiveDir is both grapher.hdf5_archive_dir and player.story_files_dir,
@@ -79,6 +80,7 @@ func (d Daemon) defaults() Config {
 		Grapher:        settings.DefaultGrapher(),
 		Player:         settings.DefaultPlayer(),
 		Store:          settings.DefaultStore(),
+		Syslog:         defaultSyslog(),
 		VisorMemoryCap: 256 * settings.MiB,
 		StoreMemoryCap: 256 * settings.MiB,
 	}
@@ -142,6 +144,8 @@ func (d Daemon) uses(key string) bool {
 		return d == AllRoles || d == Grapher || d == Player
 	case plannerSection:
 		return d == AllRoles || d == Visor
+	case syslogSection:
+		return d == AllRoles || d == Gateway
 	case string(Store):
 		return d == Store
 	default:

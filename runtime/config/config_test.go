@@ -136,6 +136,9 @@ func TestErrors(t *testing.T) {
 
 func TestEveryNumberIsBounded(t *testing.T) {
 	for key, field := range new(Config).fields() {
+		if _, isText := field.(*string); isText && strings.HasPrefix(key, syslogSection) {
+			continue
+		}
 		for _, text := range []string{"-1", "NaN", "Inf", "1e19", "1e999", "", "many"} {
 			if _, _, err := Load("", nil, []string{key + "=" + text}); err == nil && field != nil && isBounded(key, text) {
 				t.Errorf("%s=%s was accepted", key, text)

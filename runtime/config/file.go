@@ -125,7 +125,7 @@ func (l layer) readValue(file, key string, node *yaml.Node) error {
 	if earlier, twice := l[key].(value); twice {
 		return fmt.Errorf("%s: %s is also set at %s; remove one", at, key, earlier.Origin)
 	}
-	if node = resolve(node); strings.HasSuffix(key, capsSuffix) {
+	if node = resolve(node); strings.HasSuffix(key, capsSuffix) || key == keySyslogAllow {
 		node = joinList(node)
 	}
 	if err := l.set(key, value{node.Value, at}); err != nil {

@@ -30,7 +30,7 @@ const (
 const slipDistance = 2
 
 var (
-	sections = []string{"serve", "visor", "keeper", "grapher", "player", "store", plannerSection}
+	sections = []string{"serve", "visor", "keeper", "grapher", "player", "store", plannerSection, syslogSection}
 	topKeys  = []string{keyTransport, keyArchive}
 	// keys lists every section.key, sorted.
 	keys = slices.Sorted(maps.Keys(new(Config).fields()))

@@ -34,6 +34,8 @@ func rangeOf(key string) bounds {
 		return bounds{1, maxKeepers}
 	case "keeper_copies":
 		return bounds{1, wire.MaxCopies}
+	case "max_stories": // one replay can merge them all, and the overflow story
+		return bounds{1, wire.MaxStoriesAtOnce - 1}
 	case "recording_group":
 		return bounds{1, math.MaxUint32}
 	}

@@ -1,0 +1,110 @@
+package otlp
+
+import (
+	"compress/gzip"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/tidemark-log/tidemark/gateway"
+)
+
+const (
+	// maxBodyBytes holds both before and after inflation. It is what OTLP recommends.
+	maxBodyBytes = 20 << 20
+	// maxMessages bounds a request's records, attributes and values together.
+	maxMessages = 1_000_000
+
+	// A byte of body is held as it was read, decoded, and in a payload.
+	costPerByte    = 3
+	costPerMessage = 200
+	// sharedBytes is for all requests together, and just admits the costliest.
+	sharedBytes = costPerByte*maxBodyBytes + costPerMessage*maxMessages
+)
+
+var (
+	errTooLarge = gateway.Errorf(http.StatusRequestEntityTooLarge, "the body is over %d MiB, as sent or inflated; send smaller batches", maxBodyBytes>>20)
+	errTooMany  = gateway.Errorf(http.StatusRequestEntityTooLarge, "the body has over %d records, attributes and values; send smaller batches", maxMessages)
+	errNoRoom   = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the memory or stories that OTLP may hold; try again")
+)
+
+// A share is what one request has of the memory, or of the stories. It never waits for more, since two
+// requests could then wait for each other.
+type share struct {
+	of   *semaphore.Weighted
+	size int64
+}
+
+func (s *share) grow(by int) error {
+	if !s.of.TryAcquire(int64(by)) {
+		return errNoRoom
+	}
+	s.size += int64(by)
+	return nil
+}
+
+func (s *share) release() { s.of.Release(s.size) }
+
+// chargedReader pays for what it reads, so that a body that is slow to come holds little.
+type chargedReader struct {
+	io.Reader
+	share *share
+}
+
+func (r chargedReader) Read(p []byte) (int, error) {
+	n, err := r.Reader.Read(p)
+	if err := r.share.grow(costPerByte * n); err != nil {
+		return 0, err
+	}
+	return n, err
+}
+
+func decode(r *http.Request, e *encoding, s *share) (*request, error) {
+	body, err := readBody(r, s)
+	if err != nil {
+		return nil, err
+	}
+	messages := e.count(body)
+	if messages > maxMessages {
+		return nil, errTooMany
+	}
+	if err := s.grow(costPerMessage * messages); err != nil {
+		return nil, err
+	}
+	logs := &request{}
+	if err := e.unmarshal(body, logs); err != nil {
+		return nil, gateway.Errorf(http.StatusBadRequest, "the body is no ExportLogsServiceRequest in %s: %w", e.mediaType, err)
+	}
+	return logs, nil
+}
+
+func readBody(r *http.Request, s *share) (body []byte, err error) {
+	if r.ContentLength > maxBodyBytes {
+		return nil, errTooLarge
+	}
+	source := http.MaxBytesReader(nil, r.Body, maxBodyBytes)
+	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
+	case "", "identity":
+	case "gzip":
+		source, err = gzip.NewReader(source)
+	default:
+		return nil, gateway.Errorf(http.StatusUnsupportedMediaType, "the Content-Encoding is %q; send gzip or none", coding)
+	}
+	if err == nil {
+		body, err = io.ReadAll(chargedReader{http.MaxBytesReader(nil, source, maxBodyBytes), s})
+	}
+	switch {
+	case err == nil, err == errNoRoom:
+		return body, err
+	case errors.As(err, new(*http.MaxBytesError)):
+		return nil, errTooLarge
+	case errors.Is(err, os.ErrDeadlineExceeded): // perhaps as the gateway is stopping; an exporter would not retry a 408
+		return nil, gateway.Errorf(http.StatusServiceUnavailable, "the body did not come in time; try again")
+	default:
+		return nil, gateway.Errorf(http.StatusBadRequest, "the body cannot be read: %w", err)
+	}
+}

@@ -1,0 +1,107 @@
+// Package otlp takes OpenTelemetry's logs over OTLP/HTTP, as a route of the gateway.
+// docs/otlp.md says how records become events.
+//
+// This package is implementation and may change.
+package otlp
+
+import (
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	collectorpb "go.opentelemetry.io/proto/otlp/collector/logs/v1"
+	"golang.org/x/sync/semaphore"
+	statuspb "google.golang.org/genproto/googleapis/rpc/status"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/gateway"
+)
+
+type receiver struct {
+	memory, stories  *semaphore.Weighted
+	stored, rejected prometheus.Counter
+}
+
+// Mount adds POST /v1/logs to a gateway.
+func Mount(g *gateway.Gateway, metrics prometheus.Registerer) { newReceiver(metrics).mount(g) }
+
+func (rc *receiver) mount(g *gateway.Gateway) { g.HandleWith("POST /v1/logs", rc.export, refuse) }
+
+func newReceiver(metrics prometheus.Registerer) *receiver {
+	records := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
+		Name: "tidemark_otlp_records_total", Help: "Log records of the requests that were answered with success or partial success.",
+	}, []string{"outcome"})
+	return &receiver{
+		memory: semaphore.NewWeighted(sharedBytes), stories: semaphore.NewWeighted(maxStories),
+		stored: records.WithLabelValues("stored"), rejected: records.WithLabelValues("rejected"),
+	}
+}
+
+func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
+	e, err := encodingOf(r)
+	if err != nil {
+		return err
+	}
+	memory, holds := &share{of: rc.memory}, &share{of: rc.stories}
+	defer memory.release()
+	defer holds.release()
+	logs, err := decode(r, e, memory)
+	if err != nil {
+		return err
+	}
+	stories, err := sortByStory(logs)
+	if err != nil {
+		return err
+	}
+	if err := holds.grow(len(stories)); err != nil {
+		return err
+	}
+	result, err := store(r.Context(), c.Stories, stories)
+	if err != nil {
+		return err
+	}
+	rc.stored.Add(float64(result.stored))
+	rc.rejected.Add(float64(result.rejected))
+	response := &collectorpb.ExportLogsServiceResponse{}
+	if result.rejected > 0 {
+		response.PartialSuccess = &collectorpb.ExportLogsPartialSuccess{RejectedLogRecords: result.rejected, ErrorMessage: textOf(result.reason)}
+	}
+	answer(w, e, http.StatusOK, response)
+	return nil
+}
+
+// encodingOf returns protobuf with its error, for the answer.
+func encodingOf(r *http.Request) (*encoding, error) {
+	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
+	case protobufEncoding.mediaType:
+		return protobufEncoding, nil
+	case jsonEncoding.mediaType:
+		return jsonEncoding, nil
+	default:
+		return protobufEncoding, gateway.Errorf(http.StatusUnsupportedMediaType,
+			"the Content-Type is %q; send %s or %s", mediaType, protobufEncoding.mediaType, jsonEncoding.mediaType)
+	}
+}
+
+// refuse answers with a Status message, in the request's encoding.
+func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
+	e, _ := encodingOf(r)
+	answer(w, e, status, &statuspb.Status{Message: textOf(err)})
+}
+
+// textOf returns what a protobuf string can hold.
+func textOf(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
+
+func answer(w http.ResponseWriter, e *encoding, status int, message proto.Message) {
+	body, err := e.marshal(message)
+	if err != nil {
+		panic(err) // it has only numbers and valid text
+	}
+	w.Header().Set("Content-Type", e.mediaType)
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // a caller that has left needs no answer
+}

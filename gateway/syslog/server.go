@@ -1,0 +1,149 @@
+// Package syslog receives RFC 3164 and RFC 5424 messages over TCP, TLS and UDP,
+// and stores each as an event.
+//
+// A goroutine for each connection frames messages, reads their headers and puts
+// them in one bounded queue. One writer takes all that has gathered there and
+// sees it through to the keepers, however long that takes: syslog has no way to
+// tell a sender of a failure, so the only answer to one is to stop reading.
+//
+// This package is implementation and may change.
+package syslog
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway/pool"
+)
+
+// holdTime is how long the story of a host that has fallen silent stays acquired.
+const holdTime = time.Minute
+
+// Ports are where a Server listens. Any may be nil.
+type Ports struct {
+	TCP, TLS *net.TCPListener
+	UDP      *net.UDPConn
+}
+
+// Options configure a Server.
+type Options struct {
+	Ports Ports
+	// TLS is needed for the port of that name.
+	TLS *tls.Config
+	// Allow, unless empty, has the only networks that may send.
+	Allow []netip.Prefix
+	// MaxConnections is for each port. Further senders wait in its backlog.
+	MaxConnections int
+
+	// Client should never give up on a call: an append that is begun again may be stored twice.
+	Client    *client.Client
+	Chronicle string
+	Story     Template
+	// MaxStories is how many the chronicle may have before new names go to [Overflow].
+	MaxStories int
+	// Zone is that of times which name none.
+	Zone *time.Location
+
+	Log     *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Server is a running syslog input.
+type Server struct {
+	Options
+	metrics *metrics
+	queue   *queue
+	roster  roster
+	stories *pool.Pool
+	// Senders must not be able to fill the log.
+	warnings struct{ full, port, dropped, store, overflow rate.Sometimes }
+	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
+
+	stoppedAt atomic.Pointer[time.Time]
+	stopping  context.Context // ends when Stop begins
+	stop      context.CancelFunc
+	giveUp    context.CancelFunc
+	readers   sync.WaitGroup
+	written   chan struct{} // closed when the writer has ended
+}
+
+// Start serves the ports, which it closes when it stops.
+func Start(o Options) *Server {
+	s := &Server{Options: o, queue: newQueue(), written: make(chan struct{})}
+	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
+	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1})
+	for _, w := range []*rate.Sometimes{&s.warnings.full, &s.warnings.port, &s.warnings.dropped, &s.warnings.store, &s.warnings.overflow} {
+		w.Interval = time.Minute
+	}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	var writing context.Context
+	writing, s.giveUp = context.WithCancel(context.Background())
+	go func() {
+		defer close(s.written)
+		s.write(writing)
+	}()
+	if o.Ports.TCP != nil {
+		s.readers.Go(func() { s.accept(o.Ports.TCP, nil, s.metrics.tcp) })
+	}
+	if o.Ports.TLS != nil {
+		// A sender never reads. With a ticket unread its close would be a reset, which discards its last messages.
+		secure := o.TLS.Clone()
+		secure.SessionTicketsDisabled = true
+		s.readers.Go(func() { s.accept(o.Ports.TLS, secure, s.metrics.tls) })
+	}
+	if o.Ports.UDP != nil {
+		s.readers.Go(func() { s.readDatagrams(o.Ports.UDP) })
+	}
+	return s
+}
+
+// Stop reads what senders have on its way, and returns when all is durable. If
+// ctx ends first, it says how much is lost.
+func (s *Server) Stop(ctx context.Context) error {
+	defer s.giveUp()
+	defer context.AfterFunc(ctx, func() {
+		s.giveUp()
+		s.queue.close()
+	})()
+	s.stoppedAt.Store(new(time.Now()))
+	s.stop()
+	s.readers.Wait()
+	s.queue.close()
+	<-s.written
+	if n := s.unsaved.Load(); n > 0 {
+		return fmt.Errorf("syslog messages that were received may be lost, at least %d, since the cluster did not take them in time", n)
+	}
+	return nil
+}
+
+// admits counts those that it does not.
+func (s *Server) admits(peer netip.Addr) bool {
+	allowed := len(s.Allow) == 0 || slices.ContainsFunc(s.Allow, func(p netip.Prefix) bool { return p.Contains(peer) })
+	if !allowed {
+		s.metrics.badAddress.Inc()
+		s.Log.Debug("syslog from an address outside syslog.allow", "peer", peer)
+	}
+	return allowed
+}
+
+// place returns the event of a message that has just arrived, without its data.
+func (s *Server) place(message []byte, peer string) event {
+	arrival := time.Now()
+	h := parseHeader(message, arrival, s.Zone)
+	return event{story: s.Story.expand(h, peer), sent: h.time, arrival: arrival}
+}
+
+// hostOf returns an address as people write it, and as a prefix can contain it.
+func hostOf(peer netip.AddrPort) netip.Addr { return peer.Addr().Unmap().WithZone("") }
