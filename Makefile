@@ -64,7 +64,17 @@ sim-coverage:
 # BENCH has its flags, such as BENCH='-w one -s tidemark,minlog'. Under go run it would not get signals.
 bench: tools
 	go build -C cmd/peerbench -o peerbench .
-	$(with_tools) exec cmd/peerbench/peerbench --out bench-results $(BENCH)
+	PATH="$(TIDEMARK_TOOLS)/bin:$$PATH" exec cmd/peerbench/peerbench --out bench-results $(BENCH)
+
+# peerbench is a module of its own, which ./... leaves out.
+.PHONY: test-peerbench lint-peerbench
+test: test-peerbench
+test-peerbench: tools
+	go test -C cmd/peerbench ./...
+
+lint: lint-peerbench
+lint-peerbench: tools
+	cd cmd/peerbench && go mod tidy -diff && $(with_tools) golangci-lint run ./...
 
 # These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
 .PHONY: chaos reports

@@ -34,6 +34,8 @@ func appendEvent(dst []byte, lane uint32, number uint64, size int) []byte {
 	return append(dst, eventBody(lane, number, size)...)
 }
 
+func laneOf(event []byte) uint32 { return binary.LittleEndian.Uint32(event) }
+
 // checker compares what is read with what was written.
 type checker struct {
 	size          int
@@ -48,7 +50,7 @@ func (c *checker) see(event []byte) error {
 	if len(event) != c.size {
 		return fmt.Errorf("an event has %d bytes, not %d", len(event), c.size)
 	}
-	lane, number := binary.LittleEndian.Uint32(event), binary.LittleEndian.Uint64(event[4:])
+	lane, number := laneOf(event), binary.LittleEndian.Uint64(event[4:])
 	switch {
 	case int(lane) >= len(c.written) || number >= c.written[lane]:
 		return fmt.Errorf("event %d of lane %d was never written", number, lane)

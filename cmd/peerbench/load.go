@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -8,6 +9,7 @@ import (
 
 // load is the events of one measurement. It ends when all are sent, or at its time limit.
 type load struct {
+	pipelining
 	size   int
 	events uint64
 	// One event in stride is timed, from its making to its acknowledgement.
@@ -17,6 +19,19 @@ type load struct {
 
 	mu        sync.Mutex
 	latencies []time.Duration
+}
+
+// pipelining is how a peer or the minimal log is streamed to: on each connection,
+// up to Depth batches of Batch events are unanswered. Tidemark's client decides for itself.
+type pipelining struct {
+	Connections int `json:"connections,omitempty"`
+	Depth       int `json:"depth,omitempty"`
+	Batch       int `json:"batch,omitempty"`
+}
+
+// or fills in what p leaves at 0.
+func (p pipelining) or(q pipelining) pipelining {
+	return pipelining{cmp.Or(p.Connections, q.Connections), cmp.Or(p.Depth, q.Depth), cmp.Or(p.Batch, q.Batch)}
 }
 
 // lane is a writer's share of a load. One goroutine sends, and another may call acknowledged.
@@ -83,8 +98,10 @@ func (l *lane) next(dst []byte) []byte {
 	return appendEvent(dst, l.id, l.sent-1, l.load.size)
 }
 
-// lastIsTimed is for clients in which it costs something to learn of an acknowledgement.
-func (l *lane) lastIsTimed() bool { return l.sent-1+l.load.stride == l.nextTimed }
+// isTimed is for clients in which it costs something to learn of an acknowledgement.
+func (l *lane) isTimed(number uint64) bool {
+	return number%l.load.stride == uint64(l.id)%l.load.stride
+}
 
 // acknowledged says that the lane's first n events are.
 func (l *lane) acknowledged(n uint64) {

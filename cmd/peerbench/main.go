@@ -61,7 +61,9 @@ func run(ctx context.Context, o options, stdout, progress io.Writer) error {
 }
 
 func (r *report) save(dir string) error {
-	for name, write := range map[string]func(io.Writer) error{"results.json": r.writeJSON, "results.md": r.writeMarkdown} {
+	for name, write := range map[string]func(io.Writer) error{
+		"results.json": r.writeJSON, "results.md": r.writeMarkdown, "performance.svg": r.writeChart,
+	} {
 		var text bytes.Buffer
 		if err := write(&text); err != nil {
 			return err

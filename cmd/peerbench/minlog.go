@@ -64,7 +64,7 @@ func (minimalLog) readAnswer(in *bufio.Reader) error {
 }
 
 func (m minimalLog) stream(ctx context.Context, l *load) error {
-	return pipelining{connections: 8, depth: 32, batchBytes: 128 << 10}.stream(ctx, m, l)
+	return streamPipelined(ctx, m, l)
 }
 
 func (m minimalLog) connect(ctx context.Context, shared bool) (appender, error) {

@@ -18,6 +18,7 @@ type options struct {
 	scale               float64
 	dir, out, profiles  string
 	tidemark            string
+	pipelining          pipelining
 }
 
 const usage = `Usage: peerbench [flags]
@@ -50,9 +51,14 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	flags.StringVar(&o.profiles, "profiles", "", "write CPU profiles of Tidemark's server and client to `DIR`")
 	flags.StringVar(&o.tidemark, "tidemark", "", "run this `PROGRAM` as the server, and not one built from the tree")
 	flags.StringArrayVar(&o.sets, "set", nil, "give Tidemark the setting `role.key=value`")
+	flags.IntVar(&o.pipelining.Connections, "connections", 0, "stream to the others on `N` connections, and not as each does best")
+	flags.IntVar(&o.pipelining.Depth, "depth", 0, "the same, with `N` batches unanswered on each")
+	flags.IntVar(&o.pipelining.Batch, "batch", 0, "the same, with `N` events in a batch")
+	flags.SortFlags = false
 	flags.Usage = func() {
 		fmt.Fprintf(help, usage, strings.Join(rowNames, ", "), strings.Join(systemNames, ", "), flags.FlagUsages())
 	}
+	p := &o.pipelining
 	switch err := flags.Parse(args); {
 	case err != nil:
 		return o, err
@@ -62,6 +68,8 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 		return o, errors.New("--rounds must be at least 1, and --long-rounds at least 0")
 	case !(o.scale > 0 && o.scale <= 100):
 		return o, errors.New("--scale must be above 0 and at most 100")
+	case min(p.Connections, p.Depth, p.Batch) < 0 || max(p.Connections, p.Depth) > 1000 || p.Batch > 50000:
+		return o, errors.New("--connections and --depth must be from 1 to 1000, and --batch from 1 to 50000")
 	case o.profiles != "" && o.tidemark != "":
 		return o, errors.New("--profiles needs a server built from the tree, so it does not go with --tidemark")
 	}

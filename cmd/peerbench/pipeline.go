@@ -33,55 +33,70 @@ func dial(ctx context.Context, address string) (*conn, error) {
 	return &conn{c, bufio.NewReaderSize(c, 16<<10)}, nil
 }
 
-// pipelining is how a load is streamed: each connection has up to depth batches unanswered.
-type pipelining struct{ connections, depth, batchBytes int }
-
-func (p pipelining) stream(ctx context.Context, proto protocol, l *load) error {
-	type batch struct {
-		answers int
-		end     uint64
-	}
+// streamPipelined dials all connections first, since a server under load is slow to accept.
+func streamPipelined(ctx context.Context, proto protocol, l *load) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
-	for _, lane := range l.split(p.connections) {
-		c, err := proto.dial(ctx)
-		if err != nil {
+	conns := make([]*conn, l.Connections)
+	for i := range conns {
+		if conns[i], err = proto.dial(ctx); err != nil {
 			return err
 		}
-		batches, room := make(chan batch, p.depth), make(chan struct{}, p.depth)
-		group.Go(func() error {
-			defer close(batches)
-			var requests []byte
-			for {
-				select {
-				case room <- struct{}{}:
-				case <-ctx.Done():
-					return ctx.Err()
-				}
-				count, answers := lane.take(max(1, p.batchBytes/l.size)), 0
-				if count == 0 {
-					return nil
-				}
-				requests, answers = proto.encode(requests[:0], count, l.size, lane.next)
-				batches <- batch{answers, lane.sent}
-				if _, err := c.Write(requests); err != nil {
-					return err
-				}
-			}
-		})
-		group.Go(func() error {
-			for b := range batches {
-				for range b.answers {
-					if err := proto.readAnswer(c.in); err != nil {
-						return err
-					}
-				}
-				lane.acknowledged(b.end)
-				<-room
-			}
-			return nil
-		})
+	}
+	for i, lane := range l.split(len(conns)) {
+		p := pipeline{proto, conns[i], lane, make(chan batch, l.Depth), make(chan struct{}, l.Depth)}
+		group.Go(func() error { return p.send(ctx) })
+		group.Go(p.readAnswers)
 	}
 	return group.Wait()
+}
+
+// pipeline streams a lane on a connection.
+type pipeline struct {
+	proto protocol
+	conn  *conn
+	lane  *lane
+	sent  chan batch
+	// unanswered has a token for each batch, from before it is made until it is answered.
+	unanswered chan struct{}
+}
+
+type batch struct {
+	answers int
+	end     uint64 // the lane's count of events after it
+}
+
+func (p pipeline) send(ctx context.Context) error {
+	defer close(p.sent)
+	var requests []byte
+	for {
+		select {
+		case p.unanswered <- struct{}{}:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		count, answers := p.lane.take(p.lane.load.Batch), 0
+		if count == 0 {
+			return nil
+		}
+		requests, answers = p.proto.encode(requests[:0], count, p.lane.load.size, p.lane.next)
+		p.sent <- batch{answers, p.lane.sent}
+		if _, err := p.conn.Write(requests); err != nil {
+			return err
+		}
+	}
+}
+
+func (p pipeline) readAnswers() error {
+	for b := range p.sent {
+		for range b.answers {
+			if err := p.proto.readAnswer(p.conn.in); err != nil {
+				return err
+			}
+		}
+		p.lane.acknowledged(b.end)
+		<-p.unanswered
+	}
+	return nil
 }
 
 func encodeOne(proto protocol, dst, event []byte) []byte {

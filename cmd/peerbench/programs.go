@@ -24,7 +24,7 @@ func (b *bench) prepare(ctx context.Context, steps []step) error {
 	for _, s := range steps {
 		family, _, _ := strings.Cut(s.system.name, "-")
 		prepare := map[string]func(context.Context) (version string, err error){
-			"tidemark": b.prepareTidemark,
+			"tidemark": b.prepareTidemark, "nats": b.prepareNATS, "valkey": b.prepareValkey, "libhdf5": b.prepareLibhdf5,
 		}[family]
 		if prepare == nil || done[family] {
 			continue
@@ -61,6 +61,45 @@ func (b *bench) prepareTidemark(ctx context.Context) (string, error) {
 	return output(ctx, b.programs.tidemark, "version")
 }
 
+// prepareNATS builds the version that go.mod names. Go keeps the program in its cache.
+func (b *bench) prepareNATS(ctx context.Context) (string, error) {
+	tree, err := sourceTree(ctx)
+	if err != nil {
+		return "", err
+	}
+	if b.programs.nats, err = output(ctx, "go", "tool", "-C", filepath.Join(tree, "cmd/peerbench"), "-n", "nats-server"); err != nil {
+		return "", err
+	}
+	return output(ctx, b.programs.nats, "--version")
+}
+
+func (b *bench) prepareValkey(ctx context.Context) (_ string, err error) {
+	if b.programs.valkey, err = exec.LookPath("valkey-server"); err != nil {
+		return "", err
+	}
+	version, err := output(ctx, b.programs.valkey, "--version")
+	version, _, _ = strings.Cut(version, " sha=")
+	return version, err
+}
+
+// prepareLibhdf5 compiles against the installation that h5cc belongs to. h5cc itself
+// would need pkg-config.
+func (b *bench) prepareLibhdf5(ctx context.Context) (string, error) {
+	h5cc, err := exec.LookPath("h5cc")
+	if err != nil {
+		return "", err
+	}
+	prefix := filepath.Dir(filepath.Dir(h5cc))
+	b.programs.libhdf5 = filepath.Join(b.scratch, "libhdf5")
+	cc := exec.CommandContext(ctx, "cc", "-O2", "-o", b.programs.libhdf5, "-x", "c", "-",
+		"-I"+prefix+"/include", "-L"+prefix+"/lib", "-Wl,-rpath,"+prefix+"/lib", "-lhdf5")
+	cc.Stdin = bytes.NewReader(libhdf5Source)
+	if _, err := outputOf(cc); err != nil {
+		return "", err
+	}
+	return output(ctx, b.programs.libhdf5, "version")
+}
+
 func sourceTree(ctx context.Context) (string, error) {
 	tree, err := output(ctx, "go", "list", "-m", "-f", "{{.Dir}}", mainModule)
 	if err != nil {
@@ -70,12 +109,16 @@ func sourceTree(ctx context.Context) (string, error) {
 }
 
 func output(ctx context.Context, program string, args ...string) (string, error) {
+	out, err := outputOf(exec.CommandContext(ctx, program, args...))
+	return strings.TrimSpace(string(out)), err
+}
+
+func outputOf(cmd *exec.Cmd) ([]byte, error) {
 	var stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Stderr = &stderr
 	out, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
+		return nil, fmt.Errorf("%s: %w\n%s", cmd, err, &stderr)
 	}
-	return strings.TrimSpace(string(out)), nil
+	return out, nil
 }

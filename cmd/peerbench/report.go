@@ -15,23 +15,24 @@ import (
 
 // report is all that a run found. The tables and the chart are made from it alone.
 type report struct {
-	Began          time.Time `json:"began"`
-	Seconds        float64   `json:"seconds"`
-	Machine        string    `json:"machine"`
-	Versions       []string  `json:"versions"`
-	Scale          float64   `json:"scale"`
-	Settings       []string  `json:"tidemark_settings,omitempty"`
-	Profiled       bool      `json:"profiled,omitempty"`
-	MemoryCapBytes uint64    `json:"memory_cap_bytes"`
-	Samples        []sample  `json:"samples"`
-	Verdicts       []verdict `json:"verdicts"`
-	Failures       []string  `json:"failures,omitempty"`
+	Began          time.Time  `json:"began"`
+	Seconds        float64    `json:"seconds"`
+	Machine        string     `json:"machine"`
+	Versions       []string   `json:"versions"`
+	Scale          float64    `json:"scale"`
+	Settings       []string   `json:"tidemark_settings,omitempty"`
+	Pipelining     pipelining `json:"pipelining,omitzero"`
+	Profiled       bool       `json:"profiled,omitempty"`
+	MemoryCapBytes uint64     `json:"memory_cap_bytes"`
+	Samples        []sample   `json:"samples"`
+	Verdicts       []verdict  `json:"verdicts"`
+	Failures       []string   `json:"failures,omitempty"`
 }
 
 func (b *bench) newReport() *report {
 	return &report{
 		Began: time.Now().UTC(), Machine: describeMachine(), Versions: b.programs.versions,
-		Scale: b.scale, Settings: b.sets, Profiled: b.profiles != "", MemoryCapBytes: b.memoryCapBytes,
+		Scale: b.scale, Settings: b.sets, Pipelining: b.pipelining, Profiled: b.profiles != "", MemoryCapBytes: b.memoryCapBytes,
 	}
 }
 
@@ -60,6 +61,9 @@ func (r *report) caveats() (all []string) {
 	}
 	if len(r.Settings) > 0 {
 		all = append(all, "Tidemark did not have its defaults: "+strings.Join(r.Settings, ", ")+".")
+	}
+	if r.Pipelining != (pipelining{}) {
+		all = append(all, fmt.Sprintf("The others were not streamed to as usual, but with %+v.", r.Pipelining))
 	}
 	if r.Profiled {
 		all = append(all, "Tidemark was being profiled.")

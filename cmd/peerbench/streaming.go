@@ -9,8 +9,8 @@ import (
 const (
 	// capsInARun is how many times Tidemark's memory cap a run's payloads are.
 	capsInARun = 5
-	// peerTime ends a peer's run, since the whole volume would take some of them an hour.
-	peerTime = 3 * time.Second
+	// peerTime ends a peer's run, since the whole volume would take the slowest an hour.
+	peerTime = 2 * time.Second
 )
 
 // sustainedLoad is several times Tidemark's memory cap.
@@ -20,10 +20,14 @@ func (t *trial) sustainedLoad(size int) *load {
 
 // newLoad times some thousands of events. The stride is odd so as not to fall in step with batches.
 func (t *trial) newLoad(size int, events uint64) *load {
-	if t.system.kind == peer {
-		return &load{size: size, events: events, stride: 31}
+	l := &load{pipelining: t.pipelining.or(t.system.small), size: size, events: events, stride: events/4096 | 1}
+	if size == largeBytes {
+		l.pipelining = t.pipelining.or(t.system.large)
 	}
-	return &load{size: size, events: events, stride: events/4096 | 1}
+	if t.system.kind == peer {
+		l.stride = 31 // since time will end it
+	}
+	return l
 }
 
 func (t *trial) measureStream(ctx context.Context, row string, s server, l *load, timeLimit time.Duration) error {

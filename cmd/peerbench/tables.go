@@ -65,6 +65,9 @@ func (r *report) rowTable(row row) table {
 	})
 	head := []string{"system"}
 	for _, c := range filled {
+		if row.name == rowCodecWrite || row.name == rowCodecRead {
+			c.head = strings.TrimPrefix(c.head, "client ")
+		}
 		head = append(head, c.head)
 	}
 	t := table{row.title, [][]string{head}}

@@ -117,7 +117,7 @@ func (s *tidemark) send(ctx context.Context, lanes []*lane, acks chan<- timedAck
 			if err != nil {
 				return err
 			}
-			if lane.lastIsTimed() {
+			if lane.isTimed(lane.sent - 1) {
 				acks <- timedAck{ack, lane, lane.sent}
 			}
 		}
@@ -155,7 +155,12 @@ func storyQuery(i int) client.Query {
 
 func (s *tidemark) replay(ctx context.Context, yield func([]byte) error) error {
 	for i := range s.stories {
-		if err := drain(s.client.Replay(ctx, storyQuery(i)), yield); err != nil {
+		if err := drain(s.client.Replay(ctx, storyQuery(i)), func(event []byte) error {
+			if len(event) >= eventHeadBytes && int(laneOf(event))%len(s.stories) != i {
+				return fmt.Errorf("%s has an event of lane %d", storyName(i), laneOf(event))
+			}
+			return yield(event)
+		}); err != nil {
 			return err
 		}
 	}

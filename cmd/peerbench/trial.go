@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"regexp"
 	"runtime"
-	"slices"
+	"sync"
 	"time"
 )
 
@@ -19,9 +19,10 @@ type trial struct {
 	round  int
 	dir    string
 
+	cancel   func()
 	process  *process
 	profiler *profiler
-	// closers run in reverse order, while the server still does.
+	// closers are called before the server is stopped.
 	closers []func()
 	samples []sample
 }
@@ -31,12 +32,14 @@ func (t *trial) run(ctx context.Context, work func(context.Context, *trial) erro
 	if t.dir, err = os.MkdirTemp(t.scratch, t.system.name+"-"); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, t.cancel = context.WithCancel(ctx)
 	err = work(ctx, t)
-	cancel()
-	for _, closer := range slices.Backward(t.closers) {
-		closer()
+	t.cancel()
+	var closing sync.WaitGroup
+	for _, closer := range t.closers {
+		closing.Go(closer)
 	}
+	closing.Wait()
 	if t.process != nil {
 		if output := t.process.stop(); err != nil {
 			err = fmt.Errorf("%w\nthe server's last lines:\n%s", err, output)
@@ -60,7 +63,14 @@ func syncDir(path string) error {
 // launch starts the trial's server, and returns the groups of the line that says it is ready.
 func (t *trial) launch(ctx context.Context, cmd *exec.Cmd, ready string) (groups []string, err error) {
 	t.process, groups, err = startProcess(ctx, cmd, regexp.MustCompile(ready))
-	return groups, err
+	if err != nil {
+		return nil, err
+	}
+	go func() {
+		<-t.process.ended
+		t.cancel() // or a client might wait for ever
+	}()
+	return groups, nil
 }
 
 // outcome is what timed work says of itself.

@@ -13,7 +13,7 @@ import (
 const (
 	writers = 256
 	// waitingTime is how long writers that wait are measured at --scale 1.
-	waitingTime = 1500 * time.Millisecond
+	waitingTime = time.Second
 	// warmUps are the appends before the clock starts, among all writers.
 	warmUps = 256
 )

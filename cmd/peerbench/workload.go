@@ -41,8 +41,17 @@ var workloads = []workload{
 	{rows: []row{{rowWriters, "256 waiting writers, a connection each"}}, on: takesWriters, run: waitingWriters(rowWriters, writers, false)},
 	{rows: []row{{rowShared, "256 waiting writers on one connection"}}, on: takesWriters, run: waitingWriters(rowShared, writers, true)},
 	{rows: []row{{rowFollow, "From an append's start to a follower"}}, on: takesFollowers, run: followWriter},
+	{rows: []row{{rowCodecWrite, "Writing an HDF5 file"}, {rowCodecRead, "Reading an HDF5 file"}}, on: hasCodec, run: compareCodecs},
+	{rows: []row{{rowStories, "Appends to 10,000 stories"}}, on: isOurs, run: appendToManyStories, long: true},
+	{rows: []row{{rowTenth, "Appends of 10 million events"}}, on: isOurs, run: appendTenth, long: true},
+	{
+		rows: []row{{rowLong, "Appends of 100 million events"}, {rowRangeCold, "Ranges of 100 of those, from the disk"}, {rowRange, "The same ranges, from the page cache"}},
+		on:   isOurs, run: appendLongStory, long: true,
+	},
 }
 
+func isOurs(s system) bool         { return s.kind == ours }
+func hasCodec(s system) bool       { return isOurs(s) || !isLog(s) }
 func isLog(s system) bool          { return s.start != nil }
 func takesWriters(s system) bool   { return isLog(s) && !s.batchOnly }
 func takesFollowers(s system) bool { return takesWriters(s) && s.kind != limit }
