@@ -32,6 +32,17 @@ lint: tools
 	$(with_tools) golangci-lint run ./...
 	$(with_tools) actionlint
 
+.PHONY: lint-clients
+
+c_checks = -O2 -Wall -Wextra -Werror -pedantic -c -o /dev/null
+
+lint: lint-clients
+lint-clients: tools
+	cd client/python && export $(with_tools) RUFF_NO_CACHE=true && ruff check && ruff format --check && mypy --cache-dir /dev/null
+	$(CC) -std=c99 $(c_checks) client/c/tidemark.c
+	$(CXX) -x c++ -std=c++11 $(c_checks) client/c/tidemark.c
+	$(CC) -std=c99 $(c_checks) -isystem "$(TIDEMARK_TOOLS)/include" -Iclient/c client/c/examples/mpi_log.c
+
 .PHONY: build-rdma lint-rdma test-vm
 
 build-rdma:

@@ -16,6 +16,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -43,25 +44,26 @@ func H5Dumps(t testing.TB) []string {
 	return found
 }
 
-// Python returns a python3 that can import h5py, which the first on PATH often
-// cannot.
-func Python(t testing.TB) string {
+// Python returns a python3 that can import h5py and any other modules, which the
+// first on PATH often cannot.
+func Python(t testing.TB, others ...string) string {
 	t.Helper()
+	modules := strings.Join(append([]string{"h5py"}, others...), ", ")
 	for _, python := range findAll("python3") {
-		works, known := importsH5py.Load(python)
+		works, known := canImport.Load([2]string{python, modules})
 		if !known {
-			works = exec.Command(python, "-c", "import h5py").Run() == nil
-			importsH5py.Store(python, works)
+			works = exec.Command(python, "-c", "import "+modules).Run() == nil
+			canImport.Store([2]string{python, modules}, works)
 		}
 		if works.(bool) {
 			return python
 		}
 	}
-	missing(t, "no python3 in %s or on PATH has h5py", toolsDir())
+	missing(t, "no python3 in %s or on PATH has %s", toolsDir(), modules)
 	return ""
 }
 
-var importsH5py sync.Map // from an interpreter's path to a bool
+var canImport sync.Map // from an interpreter's path and a list of modules to a bool
 
 // Data returns $TIDEMARK_TEST_DATA/subdir. That data is not ours to distribute,
 // so without it the test is skipped, in CI too.

@@ -1,0 +1,517 @@
+/* A writer is one load under a random key, and numbers its lines. Each line carries its time, so one that is sent
+ * twice has the same key twice, and the story keeps it once.
+ *
+ * Each batch is an HTTP/1.0 request on a connection of its own. So an answer is never chunked, and between calls a
+ * writer has no socket to go stale, to be shared by a fork, or to tie up the gateway for a job of 10,000 ranks. */
+#if !defined(_POSIX_C_SOURCE) && !defined(_XOPEN_SOURCE)
+#define _POSIX_C_SOURCE 200809L
+#endif
+
+#include "tidemark.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/socket.h>
+#include <time.h>
+#include <unistd.h>
+
+/* A load has at most 2^32-1 lines, so a batch that would begin beyond this one begins another load. */
+#ifndef TIDEMARK_LAST_FIRST_LINE
+#define TIDEMARK_LAST_FIRST_LINE (UINT32_C(1) << 31)
+#endif
+
+#ifdef __GNUC__
+#define LIKE_PRINTF(pattern, first) __attribute__((format(printf, pattern, first)))
+#else
+#define LIKE_PRINTF(pattern, first)
+#endif
+
+enum {
+    MAX_EVENT_BYTES = 16 << 20,
+    MAX_BUFFER_BYTES = 1 << 30,
+    MAX_NAME_BYTES = 255,
+    MAX_URL_BYTES = 511,
+    MAX_TOKEN_BYTES = 1023,
+    MAX_PATH_BYTES = MAX_URL_BYTES + 2 * 3 * MAX_NAME_BYTES + 64,
+    MAX_HEAD_BYTES = MAX_PATH_BYTES + MAX_URL_BYTES + MAX_TOKEN_BYTES + 512,
+    MAX_ANSWER_BYTES = 4095,
+    FIRST_PAUSE_MS = 50,
+    MAX_PAUSE_MS = 2000,
+    MAX_RETRY_AFTER_S = 30
+};
+
+static const int64_t second_ns = 1000000000;
+
+struct tidemark_writer {
+    tidemark_options options; /* with defaults filled in, and without its strings */
+    char authority[MAX_URL_BYTES + 1], host[MAX_URL_BYTES + 1], port[6];
+    char path[MAX_PATH_BYTES + 1], token[MAX_TOKEN_BYTES + 1];
+
+    pid_t pid; /* of the process whose load this is */
+    uint64_t key[2];
+    uint32_t first_line; /* the number of the buffer's first line in the load */
+    unsigned jitter;
+
+    char *buffer; /* the lines that are not known to be durable */
+    size_t used, capacity;
+    uint32_t lines;
+    int64_t due_ms;   /* when logging next tries to send them */
+    int64_t stamp_ns; /* the last time that the writer gave an event */
+
+    int answered; /* whether the server ever has */
+    int refused;
+    int retry_after_ms;   /* as the last answer asked */
+    tidemark_error cause; /* of the last failure */
+};
+
+LIKE_PRINTF(3, 4) static tidemark_status fail(tidemark_error *error, tidemark_status status, const char *format, ...) {
+    if (error) {
+        va_list arguments;
+        va_start(arguments, format);
+        vsnprintf(error->text, sizeof error->text, format, arguments);
+        va_end(arguments);
+    }
+    return status;
+}
+
+static int64_t clock_ns(clockid_t which) {
+    struct timespec now;
+    clock_gettime(which, &now);
+    return (int64_t)now.tv_sec * second_ns + now.tv_nsec;
+}
+
+static int64_t monotonic_ms(void) { return clock_ns(CLOCK_MONOTONIC) / 1000000; }
+
+static int64_t least(int64_t a, int64_t b) { return a < b ? a : b; }
+
+/* Waits for events on a socket, or with -1 just waits, through any signals. It returns them, or 0 and sets errno. */
+static int await(int fd, short events, int64_t wait_ms) {
+    const int64_t deadline_ms = monotonic_ms() + wait_ms;
+    struct pollfd watched = {fd, events, 0};
+    while (wait_ms > 0) {
+        const int ready = poll(&watched, 1, (int)wait_ms);
+        if (ready > 0) return watched.revents;
+        if (ready < 0 && errno != EINTR) return 0;
+        wait_ms = deadline_ms - monotonic_ms();
+    }
+    errno = ETIMEDOUT;
+    return 0;
+}
+
+/* ---- Settings ---- */
+
+static const char *setting(const char *given, const char *variable, const char *otherwise) {
+    const char *value = given && *given ? given : getenv(variable);
+    return value && *value ? value : otherwise;
+}
+
+/* Copies text without the white space round it, and returns whether it fits. */
+static int copy_trimmed(char *to, size_t capacity, const char *text) {
+    size_t size = strlen(text += strspn(text, " \t\r\n"));
+    while (size > 0 && strchr(" \t\r\n", text[size - 1])) size--;
+    return size < capacity && snprintf(to, capacity, "%.*s", (int)size, text) >= 0;
+}
+
+static int has_control(const char *text) {
+    while ((unsigned char)*text >= ' ' && *text != 0x7f) text++;
+    return *text != '\0';
+}
+
+static tidemark_status set_options(tidemark_writer *w, const tidemark_options *given) {
+    tidemark_options *o = &w->options;
+    const char *insecure = setting(NULL, "TIDEMARK_INSECURE", "0");
+    if (given->buffer_bytes > MAX_BUFFER_BYTES || given->max_age_ms < 0 || given->timeout_ms < 0 ||
+        given->retry_for_ms < 0)
+        return fail(&w->cause, TIDEMARK_INVALID, "an option is negative, or buffer_bytes is above 1 GiB");
+    o->buffer_bytes = given->buffer_bytes ? given->buffer_bytes : 1 << 20;
+    o->max_age_ms = given->max_age_ms ? given->max_age_ms : 1000;
+    o->timeout_ms = given->timeout_ms ? given->timeout_ms : 30000;
+    o->retry_for_ms = given->retry_for_ms ? given->retry_for_ms : 60000;
+    o->insecure = given->insecure || !strcmp(insecure, "1") || !strcasecmp(insecure, "t") ||
+                  !strcasecmp(insecure, "true");
+    if (!o->insecure && strcmp(insecure, "0") && strcasecmp(insecure, "f") && strcasecmp(insecure, "false"))
+        return fail(&w->cause, TIDEMARK_INVALID, "TIDEMARK_INSECURE is \"%s\", and must be 1 or 0", insecure);
+    return TIDEMARK_OK;
+}
+
+/* Takes the URL apart, and leaves its own path in w->path. */
+static tidemark_status set_url(tidemark_writer *w, const char *given) {
+    char url[MAX_URL_BYTES + 1] = "";
+    int good = copy_trimmed(url, sizeof url, setting(given, "TIDEMARK_URL", "http://127.0.0.1:7601"));
+    if (!strncasecmp(url, "https://", 8))
+        return fail(&w->cause, TIDEMARK_INVALID,
+                    "the C client has no TLS; run a gateway or a tunnel on this host, and set TIDEMARK_URL to that");
+    good = good && !strncasecmp(url, "http://", 7) && !has_control(url) && !strpbrk(url, " @?#");
+
+    const char *authority = url + 7, *path = authority + strcspn(authority, "/");
+    const int bracketed = *authority == '[';
+    const char *host = authority + bracketed, *host_end = host + strcspn(host, bracketed ? "]/" : ":/");
+    const char *port = host_end + (*host_end == ']');
+    good = good && host < host_end && bracketed == (*host_end == ']') && (port == path || *port++ == ':');
+    if (!good || port + strspn(port, "0123456789") != path || path - port > 5 || atol(port) > 65535)
+        return fail(&w->cause, TIDEMARK_INVALID, "the URL must be like http://HOST:7601; check TIDEMARK_URL");
+
+    size_t path_size = strlen(path);
+    while (path_size > 0 && path[path_size - 1] == '/') path_size--;
+    memcpy(w->path, path, path_size);
+    memcpy(w->authority, authority, (size_t)(path - authority));
+    memcpy(w->host, host, (size_t)(host_end - host));
+    memcpy(w->port, port < path ? port : "80", port < path ? (size_t)(path - port) : 2);
+    return TIDEMARK_OK;
+}
+
+/* Appends a name, percent-encoded. Dots are too, as "." and ".." are names. */
+static tidemark_status add_to_path(tidemark_writer *w, const char *before, const char *name, const char *after) {
+    if (!name || !*name || strlen(name) > MAX_NAME_BYTES)
+        return fail(&w->cause, TIDEMARK_INVALID, "the name of a chronicle or story must have 1 to 255 bytes");
+    char *end = stpcpy(w->path + strlen(w->path), before);
+    for (const unsigned char *c = (const unsigned char *)name; *c; c++)
+        end += snprintf(end, 4, *c < 0x80 && isalnum(*c) ? "%c" : "%%%02X", *c);
+    stpcpy(end, after);
+    return TIDEMARK_OK;
+}
+
+/* Reads at most so much of a file. It returns how much, or -1 and sets errno. */
+static ssize_t read_file(const char *path, void *content, size_t size) {
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return -1;
+    ssize_t got;
+    do got = read(fd, content, size);
+    while (got < 0 && errno == EINTR);
+    const int cause = errno;
+    close(fd);
+    errno = cause;
+    return got;
+}
+
+/* Returns whether the user has a config directory. */
+static int token_path(char *path, size_t capacity) {
+#ifdef __APPLE__
+    const char *config = NULL, *in_home = "/Library/Application Support";
+#else
+    const char *config = setting(NULL, "XDG_CONFIG_HOME", NULL), *in_home = "/.config";
+#endif
+    const char *root = setting(config, "HOME", NULL);
+    return root && snprintf(path, capacity, "%s%s/tidemark/token", root, config ? "" : in_home) < (int)capacity;
+}
+
+static tidemark_status set_token(tidemark_writer *w, const char *given) {
+    char path[4096], content[2 * MAX_TOKEN_BYTES] = "";
+    int fits = copy_trimmed(w->token, sizeof w->token, setting(given, "TIDEMARK_TOKEN", ""));
+    if (fits && !*w->token && token_path(path, sizeof path)) {
+        if (read_file(path, content, sizeof content - 1) < 0 && errno != ENOENT)
+            return fail(&w->cause, TIDEMARK_INVALID, "cannot read the token in %s: %s", path, strerror(errno));
+        fits = copy_trimmed(w->token, sizeof w->token, content);
+    }
+    if (!fits || has_control(w->token))
+        return fail(&w->cause, TIDEMARK_INVALID,
+                    "the token is too long, or has a line break or another control character; "
+                    "check TIDEMARK_TOKEN or its file");
+    return TIDEMARK_OK;
+}
+
+/* ---- One request ---- */
+
+static int is_loopback(const struct addrinfo *address) {
+    const void *socket_address = address->ai_addr;
+    if (address->ai_family == AF_INET6)
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)socket_address)->sin6_addr);
+    return address->ai_family == AF_INET &&
+           ntohl(((const struct sockaddr_in *)socket_address)->sin_addr.s_addr) >> 24 == 127;
+}
+
+/* Connects a new socket, and makes it non-blocking. It returns 0 or an errno. */
+static int connect_socket(int fd, const struct addrinfo *address, int timeout_ms) {
+    const int on = 1;
+    int cause = 0;
+    socklen_t size = sizeof cause;
+    if (fcntl(fd, F_SETFD, FD_CLOEXEC) || fcntl(fd, F_SETFL, O_NONBLOCK) ||
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) ||
+        (connect(fd, address->ai_addr, address->ai_addrlen) && errno != EINPROGRESS && errno != EINTR) ||
+        !await(fd, POLLOUT, timeout_ms) || getsockopt(fd, SOL_SOCKET, SO_ERROR, &cause, &size))
+        return errno;
+    return cause;
+}
+
+static tidemark_status no_answer(tidemark_writer *w, const char *cause) {
+    return fail(&w->cause, TIDEMARK_UNAVAILABLE,
+                "no answer from http://%s: %s; check that the server runs, and that TIDEMARK_URL has its --http port",
+                w->authority, cause);
+}
+
+static tidemark_status dial(tidemark_writer *w, int *fd) {
+    struct addrinfo hints, *addresses;
+    memset(&hints, 0, sizeof hints);
+    hints.ai_socktype = SOCK_STREAM;
+    const int unresolved = getaddrinfo(w->host, w->port, &hints, &addresses);
+    if (unresolved) return no_answer(w, gai_strerror(unresolved));
+
+    int cause = -1; /* until an address has been tried */
+    for (const struct addrinfo *a = addresses; a && cause; a = a->ai_next) {
+        if (!w->options.insecure && !is_loopback(a)) continue;
+        *fd = socket(a->ai_family, a->ai_socktype, a->ai_protocol);
+        cause = *fd < 0 ? errno : connect_socket(*fd, a, w->options.timeout_ms);
+        if (cause && *fd >= 0) close(*fd);
+    }
+    freeaddrinfo(addresses);
+    if (cause < 0)
+        return fail(&w->cause, TIDEMARK_REFUSED,
+                    "http://%s is not loopback, and the connection would not be encrypted; "
+                    "run a gateway or a tunnel on this host, or set TIDEMARK_INSECURE=1",
+                    w->authority);
+    return cause ? no_answer(w, strerror(cause)) : TIDEMARK_OK;
+}
+
+static int must_wait(void) { return errno == EAGAIN || errno == EINTR; }
+
+/* Returns 0 or an errno. A refusal may come early, and the server is then told not to wait for the rest. */
+static int send_all(int fd, const char *bytes, size_t size, int timeout_ms) {
+    while (size > 0) {
+        const int ready = await(fd, POLLIN | POLLOUT, timeout_ms);
+        if (!ready) return errno;
+        if (ready != POLLOUT) break;
+        const ssize_t sent = send(fd, bytes, size, MSG_NOSIGNAL);
+        if (sent < 0 && !must_wait()) break; /* reading will tell why */
+        if (sent > 0) bytes += sent, size -= (size_t)sent;
+    }
+    if (size > 0) shutdown(fd, SHUT_WR);
+    return 0;
+}
+
+/* Fills a zeroed answer until the connection ends, and returns 0 or an errno. */
+static int receive_all(int fd, char *answer, int timeout_ms) {
+    for (size_t size = 0; size < MAX_ANSWER_BYTES;) {
+        if (!await(fd, POLLIN, timeout_ms)) return errno;
+        const ssize_t got = recv(fd, answer + size, MAX_ANSWER_BYTES - size, 0);
+        if (got == 0) break;
+        if (got < 0 && !must_wait()) return errno;
+        if (got > 0) size += (size_t)got;
+    }
+    return 0;
+}
+
+/* Returns what follows the first occurrence of a marker, or NULL. */
+static const char *after(const char *text, const char *marker) {
+    const char *found = strstr(text, marker);
+    return found ? found + strlen(marker) : NULL;
+}
+
+/* Copies the error in a JSON body, or else the start of the body, with a space for each control character. */
+static void describe(char *to, size_t capacity, const char *body) {
+    const char *json = after(body, "\"error\":\""), *end = to + (json ? capacity - 1 : 200);
+    for (const char *c = json ? json : body; *c && to < end && !(json && *c == '"'); c++) {
+        unsigned code = (unsigned char)*c;
+        int length = 0;
+        if (json && *c == '\\' && c[1] && strchr("\"\\", c[1]))
+            code = (unsigned char)*++c;
+        else if (json && sscanf(c, "\\u00%2x%n", &code, &length) == 1)
+            c += length - 1;
+        *to++ = code < ' ' || code == 0x7f ? ' ' : (char)code;
+    }
+    *to = '\0';
+}
+
+static int is_unfinished(const char *json) { return !*json || (*json == '{' && !strchr(json, '}')); }
+
+/* Says what an answer means, which an errno may have cut short. */
+static tidemark_status judge(tidemark_writer *w, const char *answer, int cause) {
+    const char *body = after(answer, "\r\n\r\n");
+    int status = 0;
+    if (!body || sscanf(answer, "HTTP/1.%*1d %3d", &status) != 1 || (status == 200 && is_unfinished(body)))
+        return no_answer(w, cause ? strerror(cause) : "the connection ended without a whole one in HTTP");
+    w->answered = 1;
+
+    const char *events = after(body, "\"events\":"), *retry_after = after(answer, "\r\nRetry-After: ");
+    if (status == 200 && events && strtoul(events, NULL, 10) == w->lines) return TIDEMARK_OK;
+    const long seconds = retry_after ? strtol(retry_after, NULL, 10) : 0;
+    if (seconds > 0) w->retry_after_ms = 1000 * (int)least(seconds, MAX_RETRY_AFTER_S);
+
+    char text[640];
+    describe(text, sizeof text, body);
+    const int busy = status == 408 || status == 429 || (502 <= status && status <= 504);
+    return fail(&w->cause, busy ? TIDEMARK_UNAVAILABLE : TIDEMARK_REFUSED, "http://%s answered %d%s: %s", w->authority,
+                status, status == 200 ? ", and did not acknowledge the events" : "", text);
+}
+
+static tidemark_status post(tidemark_writer *w) {
+    char head[MAX_HEAD_BYTES], answer[MAX_ANSWER_BYTES + 1] = "";
+    int fd = -1;
+    w->retry_after_ms = 0;
+    const tidemark_status status = dial(w, &fd);
+    if (status) return status;
+
+    snprintf(head, sizeof head,
+             "POST %s?format=events&first_line=%" PRIu32 " HTTP/1.0\r\n"
+             "Host: %s\r\n"
+             "Authorization: Bearer %s\r\n"
+             "Idempotency-Key: %016" PRIx64 "%016" PRIx64 "\r\n"
+             "Content-Length: %zu\r\n\r\n",
+             w->path, w->first_line, w->authority, w->token, w->key[0], w->key[1], w->used);
+    int cause = send_all(fd, head, strlen(head), w->options.timeout_ms);
+    if (!cause) cause = send_all(fd, w->buffer, w->used, w->options.timeout_ms);
+    if (!cause) cause = receive_all(fd, answer, w->options.timeout_ms);
+    close(fd);
+    return judge(w, answer, cause);
+}
+
+/* ---- The buffer ---- */
+
+/* Begins an empty load, unless this process has one. After a fork the buffer is the parent's to send. */
+static tidemark_status own_load(tidemark_writer *w) {
+    const pid_t pid = getpid();
+    if (w->pid == pid) return TIDEMARK_OK;
+    w->used = w->lines = 0;
+    if (read_file("/dev/urandom", w->key, sizeof w->key) != (ssize_t)sizeof w->key)
+        return fail(&w->cause, TIDEMARK_UNAVAILABLE, "cannot read /dev/urandom: %s", strerror(errno));
+    w->pid = pid;
+    w->first_line = 1;
+    w->jitter = (unsigned)w->key[0];
+    return TIDEMARK_OK;
+}
+
+static tidemark_status ready(tidemark_writer *w) { return w->refused ? TIDEMARK_REFUSED : own_load(w); }
+
+static tidemark_status send_once(tidemark_writer *w) {
+    const tidemark_status status = post(w);
+    w->refused = status == TIDEMARK_REFUSED;
+    if (status) return status;
+    w->first_line += w->lines;
+    w->used = w->lines = 0;
+    if (w->first_line > TIDEMARK_LAST_FIRST_LINE) w->key[1]++, w->first_line = 1;
+    return TIDEMARK_OK;
+}
+
+static tidemark_status send_patiently(tidemark_writer *w) {
+    const int64_t deadline_ms = monotonic_ms() + w->options.retry_for_ms;
+    for (int64_t pause_ms = FIRST_PAUSE_MS;; pause_ms = least(2 * pause_ms, MAX_PAUSE_MS)) {
+        const tidemark_status status = send_once(w);
+        const int64_t left_ms = deadline_ms - monotonic_ms();
+        if (status != TIDEMARK_UNAVAILABLE || !w->answered || left_ms <= 0) return status;
+        /* Chance spreads out the ranks of a job. */
+        await(-1, 0, least(w->retry_after_ms + pause_ms - rand_r(&w->jitter) % (pause_ms / 2), left_ms));
+    }
+}
+
+/* Tries once to send a buffer that is old. In an outage such tries take at most a tenth of the program's time. */
+static tidemark_status send_if_due(tidemark_writer *w) {
+    const int64_t start_ms = monotonic_ms();
+    if (start_ms < w->due_ms) return TIDEMARK_OK;
+    const tidemark_status status = send_once(w);
+    w->due_ms = start_ms + 10 * (monotonic_ms() - start_ms) + w->options.max_age_ms + w->retry_after_ms;
+    return status == TIDEMARK_UNAVAILABLE ? TIDEMARK_OK : status;
+}
+
+static tidemark_status make_room(tidemark_writer *w, size_t size) {
+    if (w->lines > 0 && w->used + size > w->options.buffer_bytes) {
+        const tidemark_status status = send_patiently(w);
+        if (status) return status;
+    }
+    const size_t capacity = size > w->options.buffer_bytes ? size : w->options.buffer_bytes;
+    if (w->lines == 0 && capacity != w->capacity) {
+        free(w->buffer);
+        w->buffer = (char *)malloc(capacity);
+        w->capacity = w->buffer ? capacity : 0;
+    }
+    return w->buffer ? TIDEMARK_OK : fail(&w->cause, TIDEMARK_UNAVAILABLE, "no memory for %zu bytes", capacity);
+}
+
+static char *put_base64(char *to, const unsigned char *data, size_t size) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    for (size_t i = 0; i < size; i += 3) {
+        const int second = i + 1 < size, third = i + 2 < size;
+        const long bits = (long)data[i] << 16 | (second ? data[i + 1] << 8 : 0) | (third ? data[i + 2] : 0);
+        *to++ = digits[bits >> 18];
+        *to++ = digits[bits >> 12 & 63];
+        *to++ = second ? digits[bits >> 6 & 63] : '=';
+        *to++ = third ? digits[bits & 63] : '=';
+    }
+    return to;
+}
+
+static tidemark_status add_line(tidemark_writer *w, int64_t time_ns, const void *data, size_t size) {
+    static const char frame[] = "{\"time\":\"2006-01-02T15:04:05.000000000Z\",\"data_base64\":\"\"}\n";
+    const tidemark_status status = make_room(w, sizeof frame + (size + 2) / 3 * 4);
+    if (status) return status;
+    if (w->lines++ == 0) w->due_ms = monotonic_ms() + w->options.max_age_ms;
+
+    const time_t seconds = (time_t)(time_ns / second_ns);
+    struct tm utc;
+    char *end = w->buffer + w->used;
+    end += strftime(end, sizeof frame, "{\"time\":\"%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
+    end += snprintf(end, sizeof frame, ".%09dZ\",\"data_base64\":\"", (int)(time_ns % second_ns));
+    end = stpcpy(put_base64(end, (const unsigned char *)data, size), "\"}\n");
+    w->used = (size_t)(end - w->buffer);
+    return TIDEMARK_OK;
+}
+
+static tidemark_status report(const tidemark_writer *w, tidemark_status status, tidemark_error *error) {
+    if (status == TIDEMARK_OK) return status;
+    if (w->lines == 0) return fail(error, status, "%s", w->cause.text);
+    return fail(error, status, "%s (the last %" PRIu32 " events are not known to be durable)", w->cause.text, w->lines);
+}
+
+/* ---- The interface ---- */
+
+tidemark_status tidemark_open(tidemark_writer **writer, const char *chronicle, const char *story,
+                              const tidemark_options *options, tidemark_error *error) {
+    static const tidemark_options defaults = {NULL, NULL, 0, 0, 0, 0, 0};
+    tidemark_writer *w = *writer = (tidemark_writer *)calloc(1, sizeof *w);
+    if (!w) return fail(error, TIDEMARK_UNAVAILABLE, "no memory for a writer");
+    if (!options) options = &defaults;
+
+    tidemark_status status = set_options(w, options);
+    if (!status) status = set_url(w, options->url);
+    if (!status) status = add_to_path(w, "/v1/chronicles/", chronicle, "");
+    if (!status) status = add_to_path(w, "/stories/", story, "/events");
+    if (!status) status = set_token(w, options->token);
+    if (!status) status = own_load(w);
+    if (!status) status = send_patiently(w); /* of no lines, so that a wrong URL, token or name shows now */
+    if (report(w, status, error)) {
+        free(w);
+        *writer = NULL;
+    }
+    return status;
+}
+
+tidemark_status tidemark_log(tidemark_writer *w, const void *data, size_t size, tidemark_error *error) {
+    const int64_t now_ns = clock_ns(CLOCK_REALTIME);
+    if (now_ns > w->stamp_ns) w->stamp_ns = now_ns;
+    return tidemark_log_at(w, w->stamp_ns, data, size, error);
+}
+
+tidemark_status tidemark_log_at(tidemark_writer *w, int64_t time_ns, const void *data, size_t size,
+                                tidemark_error *error) {
+    if (size > MAX_EVENT_BYTES)
+        return fail(error, TIDEMARK_INVALID, "the event has %zu bytes, and the limit is 16 MiB", size);
+    if (!data && size > 0) return fail(error, TIDEMARK_INVALID, "the event's data is NULL");
+    if (time_ns < 0) return fail(error, TIDEMARK_INVALID, "the event's time is before 1970");
+    tidemark_status status = ready(w);
+    if (!status) status = add_line(w, time_ns, data, size);
+    if (!status) status = send_if_due(w);
+    return report(w, status, error);
+}
+
+tidemark_status tidemark_flush(tidemark_writer *w, tidemark_error *error) {
+    tidemark_status status = ready(w);
+    if (!status && w->lines > 0) status = send_patiently(w);
+    return report(w, status, error);
+}
+
+tidemark_status tidemark_close(tidemark_writer *w, tidemark_error *error) {
+    if (!w) return TIDEMARK_OK;
+    const tidemark_status status = tidemark_flush(w, error);
+    free(w->buffer);
+    free(w);
+    return status;
+}

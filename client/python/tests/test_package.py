@@ -1,0 +1,153 @@
+"""What only Python has. python_test.go runs these, with TIDEMARK_URL naming a new server."""
+
+import os
+import socket
+import subprocess
+import sys
+import threading
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta, timezone
+
+import tidemark
+
+client = tidemark.Client(os.environ["TIDEMARK_URL"])
+START = 1710512430_000000001
+
+
+def payloads(*args, **options):
+    return [event.data for event in client.replay(*args, **options)]
+
+
+def run_python(script):
+    return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+
+
+def answer_once(answer):
+    """Returns a client of a server that gives one request these bytes."""
+    listener = socket.create_server(("127.0.0.1", 0))
+
+    def serve():
+        with listener, listener.accept()[0] as connection, connection.makefile("rb") as request:
+            while request.readline().strip():
+                pass
+            connection.sendall(answer)
+
+    url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+    threading.Thread(target=serve).start()
+    return tidemark.Client(url)
+
+
+class Reading(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        with client.writer("r", "a b") as first, client.writer("r", "b/é") as second:
+            for i, data in enumerate(["é 0", b"\xff 1", "a+b 2\u2028", ""]):
+                (first, second)[i % 2].log(data, time_ns=START + i)
+
+    def test_events_have_all_their_parts(self):
+        replay = client.replay("r")
+        self.assertIsNone(replay.state)
+        events = list(replay)
+        self.assertEqual((replay.state, replay.reasons, list(replay)), ("complete", [], []))
+        self.assertEqual([e.data for e in events], ["é 0".encode(), b"\xff 1", "a+b 2\u2028".encode(), b""])
+        self.assertEqual([(e.time_ns - START, e.story, e.index) for e in events[1:3]], [(1, "b/é", 1), (2, "a b", 2)])
+        self.assertEqual(len({e.client for e in events}), 2)
+        self.assertEqual(events[0].time, datetime(2024, 3, 15, 14, 20, 30, tzinfo=timezone.utc))
+
+    def test_selections(self):
+        paris = datetime(2024, 3, 15, 15, 20, 30, tzinfo=timezone(timedelta(hours=1)))
+        for stories, options, want in [
+            (["b/é"], {}, [1, 3]),
+            (["b/é", "a b"], {"n": 3}, [1, 2, 3]),
+            ([], {"n": 0}, []),
+            ([], {"match": "a*"}, [0, 2]),
+            ([], {"grep": r"a\+b \d|é"}, [0, 2]),
+            ([], {"since": START + 1, "until": START + 3}, [1, 2]),
+            ([], {"since": paris, "until": paris + timedelta(microseconds=1)}, [0, 1, 2, 3]),
+            ([], {"since": paris.timestamp() + 0.5}, []),
+            ([], {"since": "1d"}, []),
+            ([], {"until": 0}, []),
+        ]:
+            with self.subTest(stories=stories, options=options):
+                self.assertEqual([e.time_ns - START for e in client.replay("r", *stories, **options)], want)
+
+    def test_lists(self):
+        self.assertIn("r", client.chronicles())
+        self.assertEqual(client.stories("r"), ["a b", "b/é"])
+
+    def test_wrong_questions(self):
+        with self.assertRaises(tidemark.Refused) as absent:
+            client.replay("r", "absent")
+        self.assertEqual((absent.exception.status, absent.exception.code), (404, -3))
+        self.assertRaisesRegex(tidemark.Refused, "closing", client.replay, "r", grep="(")
+        self.assertRaisesRegex(ValueError, "no zone", client.replay, "r", since=datetime(2024, 1, 1))
+
+    def test_a_replay_cut_at_any_byte_raises(self):
+        gateway = client._gateway
+        with gateway._connect() as connection, connection.makefile("rb") as answer:
+            head = b"GET /v1/chronicles/r/events?format=json&state=1 HTTP/1.1\r\nHost: x\r\nConnection: close\r\n"
+            connection.sendall(head + b"Authorization: %b\r\n\r\n" % gateway._headers["Authorization"])
+            whole = answer.read()
+        end = whole.rindex(b"}\n") + 2
+        self.assertEqual(list(answer_once(whole[:end]).replay("r")), list(client.replay("r")))
+        for size in range(end):
+            with self.subTest(size=size), self.assertRaises(tidemark.Error):
+                list(answer_once(whole[:size]).replay("r"))
+
+    def test_a_degraded_replay_ends_and_says_so(self):
+        replay = answer_once(b'HTTP/1.1 200 OK\r\n\r\n{"state":"degraded","reasons":["why"]}\n').replay("r")
+        self.assertEqual((list(replay), replay.state, replay.reasons), ([], "degraded", ["why"]))
+
+    def test_a_replay_that_was_left_does_not_look_ended(self):
+        with client.replay("r") as replay:
+            next(replay)
+        self.assertRaisesRegex(tidemark.Incomplete, "closed", next, replay)
+
+    def test_following_a_writer_that_nobody_flushes(self):
+        with client.writer("f", "s", max_age=0.01) as writer, client.replay("f", "s", follow=True) as events:
+            for data in (b"one", b"two" * 100_000):
+                writer.log(data)
+                self.assertEqual(next(events).data, data)
+
+
+class Writing(unittest.TestCase):
+    def test_threads_share_a_writer(self):
+        with client.writer("w", "threads", buffer_bytes=20_000) as writer, ThreadPoolExecutor(4) as threads:
+            list(threads.map(lambda thread: [writer.log(f"{thread} {i}") for i in range(500)], range(4)))
+        stored = payloads("w", "threads")
+        for thread in range(4):
+            want = [b"%d %d" % (thread, i) for i in range(500)]
+            self.assertEqual([data for data in stored if data.startswith(b"%d " % thread)], want)
+
+    def test_wrong_arguments_take_nothing(self):
+        with client.writer("w", "arguments") as writer:
+            self.assertRaises(TypeError, writer.log, 5)
+            self.assertRaises(TypeError, writer.log, "x", time_ns=1.5)
+            self.assertRaisesRegex(ValueError, "no zone", writer.log, "x", time=datetime.now())
+            writer.log(bytearray(b"x"), time=datetime(1970, 1, 1, microsecond=1, tzinfo=timezone.utc))
+        self.assertRaisesRegex(ValueError, "closed", writer.log, "x")
+        self.assertEqual([(e.time_ns, e.data) for e in client.replay("w", "arguments")], [(1000, b"x")])
+
+    def test_refused_events_can_be_had_back(self):
+        with self.assertRaises(tidemark.Refused), client.writer("w", "refused", max_age=3600) as writer:
+            writer.log(b"\xff", time_ns=1 << 62)
+            writer.log("next", time_ns=START)
+        self.assertEqual(writer.unsent(), [(1 << 62, b"\xff"), (START, b"next")])
+
+    def test_exit_closes_writers(self):
+        ended = run_python("""
+import multiprocessing, tidemark
+writer = tidemark.Client().writer("w", "exit", max_age=3600)
+writer.log("parent")
+child = multiprocessing.get_context("fork").Process(target=writer.log, args=["child"])
+child.start()
+child.join()
+tidemark.Client().writer("w", "exit", max_age=3600).log("early", time_ns=1 << 62)
+""")
+        self.assertEqual(payloads("w", "exit"), [b"parent", b"child"])
+        self.assertIn("not known to be durable", ended.stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

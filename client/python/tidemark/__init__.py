@@ -1,0 +1,11 @@
+"""Write, replay and follow the events of a Tidemark log store, over its HTTP gateway.
+
+Start with `Client`.
+"""
+
+from ._client import Client
+from ._errors import Error, Incomplete, Refused, Unavailable
+from ._replay import Event, Replay
+from ._writer import Writer
+
+__all__ = ["Client", "Error", "Event", "Incomplete", "Refused", "Replay", "Unavailable", "Writer"]

@@ -1,0 +1,24 @@
+"""What the package raises, besides ValueError and TypeError for a wrong argument."""
+
+from __future__ import annotations
+
+
+class Error(Exception):
+    """A call has failed. If the gateway said so, `status` is HTTP's number and `code` is ChronoLog's."""
+
+    def __init__(self, message: str, status: int | None = None, code: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+
+
+class Refused(Error):
+    """Trying again would not help: the token, a name, an event or the server's certificate is at fault."""
+
+
+class Unavailable(Error):
+    """The server could not be reached, or stayed busy. A later try may succeed."""
+
+
+class Incomplete(Error):
+    """A replay may lack acknowledged events, as it was partial, failed or was cut short."""

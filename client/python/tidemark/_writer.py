@@ -1,0 +1,198 @@
+"""Writing events.
+
+A writer is one load under a random key, and numbers its lines. Each line carries its time, so one that is sent twice
+has the same key twice, and the story keeps it once.
+"""
+
+from __future__ import annotations
+
+import base64
+import json
+import multiprocessing.util
+import operator
+import os
+import secrets
+import threading
+import time as clock
+import weakref
+from datetime import datetime
+
+from ._errors import Error, Refused, Unavailable
+from ._gateway import Gateway, pause_after
+from ._times import format_time, nanoseconds, parse_time
+
+_MAX_EVENT_BYTES = 16 << 20
+_BATCH_BYTES = 1 << 20
+# A load has at most 2^32-1 lines, so a batch that would begin beyond this one begins another load.
+_LAST_FIRST_LINE = 1 << 31
+
+
+class Writer:
+    """Buffers the events of one story, and has a thread send them in order. Any thread may use it.
+
+    `Client.writer` makes one. An event is durable once a later `flush` or `close` has returned.
+    """
+
+    def __init__(self, gateway: Gateway, path: str, buffer_bytes: int, max_age: float) -> None:
+        self._gateway, self._path = gateway, path
+        self._buffer_bytes, self._max_age = buffer_bytes, max_age
+        self._batch_bytes = min(_BATCH_BYTES, buffer_bytes // 2)
+        self._closed = False
+        self._reset()
+        gateway.patiently(lambda: self._post(b""))  # so that a wrong URL, token or name shows now
+        _writers.add(self)
+
+    def _reset(self) -> None:
+        """Begins an empty load. After a fork the buffer is the parent's to send, and the lock may be held for ever."""
+        self._changed = threading.Condition()
+        self._key, self._first_line = secrets.token_hex(16), 1
+        self._buffer = bytearray()  # the lines that are not known to be durable
+        self._acked_bytes = 0  # the length of all lines before them
+        self._wanted_bytes = 0  # what that must reach for all who wait
+        self._due = 0.0  # when the buffer is to be sent, however little it has
+        self._stamp = 0
+        self._error: Error | None = None  # of the last try
+        self._at_exit: multiprocessing.util.Finalize | None = None  # set once there is a thread
+
+    def log(self, data: bytes | str, *, time: datetime | None = None, time_ns: int | None = None) -> None:
+        """Buffers an event: any bytes, or text as UTF-8. It waits if the buffer is full, and takes none if it raises.
+
+        The event's time is now, unless given as a datetime with a zone or in Unix nanoseconds.
+        """
+        payload = data.encode() if isinstance(data, str) else memoryview(data).tobytes()
+        if len(payload) > _MAX_EVENT_BYTES:
+            raise ValueError(f"the event has {len(payload)} bytes, and the limit is 16 MiB")
+        if time is not None and time_ns is not None:
+            raise TypeError("give time or time_ns, and not both")
+        if time is not None:
+            time_ns = nanoseconds(time)
+        with self._changed:
+            if time_ns is None:
+                time_ns = self._stamp = max(self._stamp, clock.time_ns())
+            when = format_time(operator.index(time_ns)).encode()
+            self._add(b'{"time":"%b","data_base64":"%b"}\n' % (when, base64.b64encode(payload)))
+
+    def flush(self) -> None:
+        """Returns when every event that was logged before is durable."""
+        with self._changed:
+            self._await(self._acked_bytes + len(self._buffer))
+
+    def close(self) -> None:
+        """Flushes, and takes no more events. If that fails, `unsent` has those that are left."""
+        with self._changed:
+            try:
+                while self._buffer:  # which other threads may add to meanwhile
+                    self.flush()
+            finally:
+                self._closed = True
+                self._changed.notify_all()
+                if self._at_exit:
+                    self._at_exit.cancel()
+
+    def unsent(self) -> list[tuple[int, bytes]]:
+        """Returns the time_ns and data of each event that is not known to be durable. Some may be, all the same."""
+        with self._changed:
+            lines = map(json.loads, self._buffer.splitlines())
+        return [(parse_time(line["time"]), base64.b64decode(line["data_base64"])) for line in lines]
+
+    def __enter__(self) -> Writer:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _add(self, line: bytes) -> None:
+        while self._buffer and len(self._buffer) + len(line) > self._buffer_bytes:
+            self._await(self._acked_bytes + 1)
+        if self._closed:
+            raise ValueError("the writer is closed")
+        if isinstance(self._error, Refused):
+            raise self._failure()
+        if self._at_exit is None:
+            threading.Thread(target=self._send_all, name="tidemark writer", daemon=True).start()
+            # Unlike atexit, this also runs when a child of multiprocessing ends.
+            self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+        if not self._buffer:
+            self._due = clock.monotonic() + self._max_age
+        if not self._buffer or len(self._buffer) < self._batch_bytes <= len(self._buffer) + len(line):
+            self._changed.notify_all()
+        self._buffer += line
+
+    def _await(self, acked_bytes: int) -> None:
+        """Waits until so much is durable, unless retry_for passes without progress."""
+        self._wanted_bytes = max(self._wanted_bytes, acked_bytes)
+        self._changed.notify_all()
+        while (before := self._acked_bytes) < acked_bytes:
+            self._changed.wait_for(lambda: self._acked_bytes > before or self._stopped(), self._gateway.retry_for)
+            if self._acked_bytes == before:
+                raise self._failure()
+
+    def _stopped(self) -> bool:
+        return self._closed or isinstance(self._error, Refused)
+
+    def _failure(self) -> Error:
+        cause = self._error or Unavailable(f"no answer from {self._gateway.url}")
+        kind, count = Refused if isinstance(cause, Refused) else Unavailable, self._buffer.count(b"\n")
+        return kind(f"{cause} (the last {count} events are not known to be durable)", cause.status, cause.code)
+
+    def _send_all(self) -> None:
+        """Is the thread. It outlasts any outage: only those who wait for it give up."""
+        try:
+            while batch := self._next_batch():
+                self._send(batch)
+        except Exception as error:
+            with self._changed:
+                self._error = error if isinstance(error, Refused) else Refused(f"the writer has failed: {error!r}")
+                self._changed.notify_all()
+
+    def _next_batch(self) -> bytes:
+        """Waits until lines are due, and returns the oldest; or nothing once the writer is closed."""
+        with self._changed:
+            while not self._closed:
+                wait = self._due - clock.monotonic() if self._buffer else threading.TIMEOUT_MAX
+                urgent = len(self._buffer) >= self._batch_bytes or self._wanted_bytes > self._acked_bytes
+                if self._buffer and (urgent or wait <= 0):
+                    end = self._buffer.find(b"\n", self._batch_bytes) + 1 or len(self._buffer)
+                    if end == len(self._buffer):
+                        self._due = clock.monotonic() + self._max_age  # for what is logged from now on
+                    return bytes(self._buffer[:end])
+                self._changed.wait(min(wait, threading.TIMEOUT_MAX))
+        return b""
+
+    def _send(self, batch: bytes) -> None:
+        failures = 0
+        while True:
+            try:
+                self._post(batch)
+                break
+            except Unavailable as error:
+                with self._changed:
+                    self._error = error
+                    if self._changed.wait_for(self._stopped, pause_after(failures, error)):
+                        return
+                failures += 1
+        self._first_line += batch.count(b"\n")
+        if self._first_line > _LAST_FIRST_LINE:
+            self._key, self._first_line = secrets.token_hex(16), 1
+        with self._changed:
+            del self._buffer[: len(batch)]
+            self._acked_bytes += len(batch)
+            self._error = None
+            self._changed.notify_all()
+
+    def _post(self, batch: bytes) -> None:
+        answer = self._gateway.post(f"{self._path}?format=events&first_line={self._first_line}", self._key, batch)
+        if not isinstance(answer, dict) or answer.get("events") != batch.count(b"\n"):
+            raise Refused(f"{self._gateway.url} did not acknowledge the events: it answered {answer!r:.100}")
+
+
+_writers: weakref.WeakSet[Writer] = weakref.WeakSet()
+
+
+def _after_fork() -> None:
+    for writer in _writers:
+        writer._reset()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
