@@ -15,8 +15,8 @@ var chartTemplate = template.Must(template.New("chart").Parse(chartSource))
 
 // The chart is two columns of panels, each with its own linear scale from 0. Sizes are in pixels.
 const (
-	panelWidth  = 480
-	labelWidth  = 216
+	panelWidth  = 504
+	labelWidth  = 240
 	longestBar  = 185
 	headHeight  = 56
 	lineHeight  = 20

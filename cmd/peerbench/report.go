@@ -56,8 +56,8 @@ func (r *report) rounds(row, system string) []sample {
 
 // caveats say how the run differs from the one that the targets are set for.
 func (r *report) caveats() (all []string) {
-	if r.Scale < 1 {
-		all = append(all, fmt.Sprintf("At scale %g the rates are not sustained ones, and the verdicts only a guide.", r.Scale))
+	if r.Scale != 1 {
+		all = append(all, fmt.Sprintf("Volumes, stories and time limits were %g times what the titles and the method say.", r.Scale))
 	}
 	if len(r.Settings) > 0 {
 		all = append(all, "Tidemark did not have its defaults: "+strings.Join(r.Settings, ", ")+".")
