@@ -12,7 +12,7 @@ CHAOS_SEED ?= 0
 rdma_headers = libibverbs-dev librdmacm-dev
 vm_packages = qemu-system-x86 cpio e2fsprogs ibverbs-providers iproute2 kmod libtirpc3 libwrap0 netbase
 
-.PHONY: build tools test lint sweep mutants mutants-known sim-coverage bench
+.PHONY: build tools test screenshot lint sweep mutants mutants-known sim-coverage bench
 
 build:
 	go build -o tidemark ./cmd/tidemark
@@ -23,6 +23,10 @@ tools:
 # gotestsum ends with the tests that were skipped, and why.
 test: tools
 	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -timeout 15m ./...
+
+# The README's picture, of logs that the test makes up.
+screenshot: tools
+	TIDEMARK_SCREENSHOT=$(CURDIR)/docs/web.png go test -count=1 -run TestPageFindsAnIncident ./cmd/tidemark
 
 lint: tools
 	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }

@@ -70,8 +70,8 @@ paths:
       summary: Stream the events of several stories, merged in time order
       description: Without story or match, those are all that the chronicle has at the start.
       parameters:
-        - {name: story, in: query, description: May be repeated., schema: {type: array, items: {type: string}}}
-        - {name: match, in: query, description: "Take the stories whose names fit this pattern of *, ? and [a-z].", schema: {type: string}}
+        - &stories {name: story, in: query, description: May be repeated., schema: {type: array, items: {type: string}}}
+        - &match {name: match, in: query, description: "Take the stories whose names fit this pattern of *, ? and [a-z].", schema: {type: string}}
         - *since
         - *until
         - *grep
@@ -151,6 +151,47 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Status"}}
         default: *error
 
+  /v1/histogram:
+    get:
+      operationId: histogram
+      tags: [mounted]
+      summary: Count events over time
+      description: Replays the whole range, and stops if the caller leaves. Without story or match it takes all stories.
+      parameters:
+        - &inChronicle {name: chronicle, in: query, required: true, schema: {type: string}}
+        - *stories
+        - *match
+        - *since
+        - *until
+        - *grep
+      responses:
+        "200":
+          description: The counts, which are too low if the state is partial or failed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Histogram"}}
+        default: *error
+
+  /v1/page:
+    get:
+      operationId: page
+      tags: [mounted]
+      summary: Get up to 200 events of a range, by default the newest
+      parameters:
+        - *inChronicle
+        - *stories
+        - *match
+        - *since
+        - *until
+        - *grep
+        - {name: before, in: query, description: "A page's older, for the page before it.", schema: {type: string}}
+        - {name: after, in: query, allowEmptyValue: true, description: "A page's newer, for the next; or empty, for the oldest.", schema: {type: string}}
+      responses:
+        "200":
+          description: The events in time order, of which some may be missing if the state is partial or failed.
+          content:
+            application/json: {schema: {$ref: "#/components/schemas/Page"}}
+        default: *error
+
   /v1/openapi.yaml:
     get:
       operationId: describe
@@ -223,9 +264,53 @@ components:
       additionalProperties: false
       required: [state, reasons]
       properties:
-        state: {type: string, enum: [complete, degraded, partial, failed]}
+        state: &outcome {type: string, enum: [complete, degraded, partial, failed]}
         reasons: *strings
         code: &code {type: integer, description: "ChronoLog's number for the error, or one below -200."}
+    Histogram:
+      type: object
+      additionalProperties: false
+      required: [events, start, width_ns, counts, stories, busiest, state, reasons]
+      properties:
+        events: *count
+        first: {type: string, format: date-time, description: "The oldest event's time, if there is one."}
+        last: {type: string, format: date-time, description: The newest event's.}
+        start: {type: string, format: date-time, description: "Where the first bar begins, a multiple of the width since 1970."}
+        width_ns: {type: string, description: A number of 64 bits.}
+        counts: {type: array, maxItems: 240, items: *count, description: "The bars span the range, or where that is open the events. After an age they reach to now."}
+        stories: {type: integer, description: How many have events that were counted.}
+        busiest:
+          type: array
+          maxItems: 6
+          items: {type: object, required: [story, events], properties: {story: {type: string}, events: *count}}
+        state: *outcome
+        reasons: *strings
+    Page:
+      type: object
+      additionalProperties: false
+      required: [events, state, reasons]
+      properties:
+        events:
+          type: array
+          maxItems: 200
+          items:
+            type: object
+            description: An Event, with at most the first 8 KiB of its payload.
+            additionalProperties: false
+            required: [time, story, client, index, bytes]
+            properties:
+              time: *time
+              story: {type: string}
+              client: {type: string}
+              index: *count
+              data: {type: string}
+              data_base64: {type: string, format: byte}
+              bytes: {type: integer, description: The size of the whole payload.}
+              matches: {type: array, maxItems: 16, items: {type: array, items: *count}, description: "Where grep is found, as pairs of offsets in bytes."}
+        older: {type: string, description: "A cursor, unless the page is known to be the first."}
+        newer: {type: string, description: "A cursor, unless the page is known to be the last."}
+        state: *outcome
+        reasons: *strings
     Appended:
       type: object
       additionalProperties: false

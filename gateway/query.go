@@ -24,6 +24,13 @@ func newParameters() parameters {
 	return parameters{flags}
 }
 
+// ParseQuery sets flags from a request's query, for a route that is added by [Gateway.Handle].
+func ParseQuery(r *http.Request, flags *pflag.FlagSet) error {
+	p := newParameters()
+	p.AddFlagSet(flags)
+	return p.parse(r)
+}
+
 // parse refuses a parameter that is unknown or repeated, as it would have no effect.
 func (p parameters) parse(r *http.Request) error {
 	query, err := url.ParseQuery(r.URL.RawQuery)

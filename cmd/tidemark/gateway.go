@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/otlp"
+	"github.com/tidemark-log/tidemark/gateway/web"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
@@ -63,6 +64,7 @@ func (d *daemon) openGateway() {
 		},
 	})
 	otlp.Mount(d.gateway, d.inputMetrics)
+	web.Mount(d.gateway)
 }
 
 func hostsOf(addrs []string) (hosts []string) {

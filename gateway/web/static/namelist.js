@@ -1,0 +1,70 @@
+// A list of names with a filter, which stays quick with a hundred thousand.
+
+import { byId, el, fill, link } from "./dom.js";
+import { number } from "./format.js";
+import { isolated, plain } from "./text.js";
+
+const maxShown = 300;
+const natural = new Intl.Collator("en", { numeric: true });
+
+/**
+ * @typedef {object} Choices
+ * @property {string | undefined} chosen
+ * @property {(name: string) => string} hrefOf
+ * @property {(filter: string, names: string[]) => HTMLElement | false} first a link to put above the names
+ * @property {string} hint what to say if there are no names
+ */
+
+export class NameList {
+  /** @type {string[]} */
+  names = [];
+  /** @type {Choices | undefined} */
+  choices;
+
+  /** @param {string} id of a section with a count, an input, a list and a hint */
+  constructor(id) {
+    /** @param {string} selector */
+    const part = (selector) => /** @type {HTMLElement} */ (byId(id).querySelector(selector));
+    this.count = part(".count");
+    this.list = part("ul");
+    this.hint = part(".hint");
+    this.filter = /** @type {HTMLInputElement} */ (part("input"));
+    this.filter.addEventListener("input", () => this.draw());
+    this.filter.addEventListener("keydown", (event) => {
+      const choice = /** @type {HTMLElement | null} */ (this.list.querySelector("li:not(.first) a") ?? this.list.querySelector("a"));
+      if (event.key === "Enter") choice?.click();
+    });
+  }
+
+  /** @param {string[]} names */
+  setNames(names) {
+    this.names = names.toSorted(natural.compare);
+  }
+
+  /** @param {Choices | undefined} [choices] */
+  draw(choices = this.choices) {
+    if (!(this.choices = choices)) return;
+    const filter = this.filter.value.trim();
+    const lower = filter.toLowerCase();
+    const fitting = this.names.filter((name) => name.toLowerCase().includes(lower));
+    const shown = fitting.slice(0, maxShown);
+    if (choices.chosen !== undefined && fitting.indexOf(choices.chosen) >= maxShown) shown.unshift(choices.chosen);
+    const first = choices.first(filter, fitting);
+    this.replace(el("ul", first && el("li.first", first), ...shown.map((name) => {
+      const choice = link(choices.hrefOf(name), isolated(name));
+      return el("li", Object.assign(choice, { title: plain(name), ariaCurrent: String(name === choices.chosen) }));
+    })));
+    fill(this.count, this.names.length > 0 && (filter && `${number(fitting.length)} of `) + number(this.names.length));
+    if (this.names.length === 0) fill(this.hint, choices.hint);
+    else if (fitting.length === 0) fill(this.hint, !first && "No name has that in it.");
+    else fill(this.hint, fitting.length > shown.length && `${number(fitting.length - shown.length)} more: type to narrow the list.`);
+  }
+
+  /** @param {HTMLElement} list takes the place of one that differs, since that loses a click under way */
+  replace(list) {
+    if (list.isEqualNode(this.list)) return;
+    const focused = this.list.contains(document.activeElement);
+    fill(this.list, ...list.children);
+    if (focused) /** @type {HTMLElement | null} */ (this.list.querySelector("[aria-current=true]"))?.focus();
+  }
+}

@@ -1,0 +1,61 @@
+// One page of a range's events, with links to its neighbours.
+
+import { page } from "./api.js";
+import { byId, el, fill, link } from "./dom.js";
+import { counted } from "./format.js";
+import { outcomeBadge } from "./notices.js";
+import { alignRows, clip, eventRow } from "./rows.js";
+import { href } from "./view.js";
+
+/** @typedef {import("./view.js").View} View */
+
+/**
+ * @param {View} view
+ * @param {import("./api.js").Page} page
+ * @returns {HTMLElement}
+ */
+function nothing(view, { state }) {
+  if (state === "partial" || state === "failed") return el("p.empty", "No events could be read, though there may be some.");
+  if (view.before ?? view.after) return el("p.empty", "No events are on this page. ", link(href({}), "Go to the newest"));
+  if (view.since ?? view.until) {
+    return el("p.empty", `No events ${view.grep ? "match" : "are"} in this range. `, link(href({ since: undefined, until: undefined }), "Try all time"));
+  }
+  if (view.grep) return el("p.empty", "No events match. Case matters, unless the pattern begins with ", el("code", "(?i)"), ".");
+  return el("p.empty", "No events yet. Send some with ", el("code", "tidemark append"), ", and ", link(href({ follow: "1" }), "follow"), " to see them come.");
+}
+
+/** @param {import("./api.js").Page} page */
+function position({ events, older, newer }) {
+  if (events.length === 0) return "";
+  const some = counted(events.length, "event");
+  if (older && newer) return `${some}, with more before and after`;
+  if (older || newer) return `The ${older ? "newest" : "oldest"} ${some}`;
+  return some;
+}
+
+/**
+ * @param {View} view
+ * @param {AbortSignal} signal
+ * @returns {Promise<import("./notices.js").Outcome>}
+ */
+export async function showPage(view, signal) {
+  const rows = byId("rows");
+  fill(byId("position"));
+  fill(byId("pager"));
+  fill(rows, el("p.empty", view.grep ? "Searching… A shorter range or fewer stories is quicker." : "Loading…"));
+  const found = await page(view, signal).catch((failure) => {
+    if (!signal.aborted) fill(rows);
+    throw failure;
+  });
+  const { events, older, newer } = found;
+  /** @type {(cursor: string | undefined, to: View, label: string) => HTMLElement} */
+  const step = (cursor, to, label) => link(cursor ? href(to) : null, label);
+  fill(byId("position"), el("span.muted", position(found)), " ", outcomeBadge(found));
+  fill(byId("pager"),
+    step(older, { after: "" }, "Oldest"), step(older, { before: older }, "‹ Older"),
+    step(newer, { after: newer }, "Newer ›"), step(newer, {}, "Newest"));
+  fill(rows, ...events.map((event) => eventRow(clip(event), view.story === undefined)), events.length === 0 && nothing(view, found));
+  alignRows();
+  rows.scrollTop = view.after === undefined ? rows.scrollHeight : 0;
+  return found;
+}

@@ -1,0 +1,106 @@
+// The chronicles, and the stories of the one that is chosen.
+
+import * as api from "./api.js";
+import { byId, el, fill, link } from "./dom.js";
+import { number } from "./format.js";
+import { NameList } from "./namelist.js";
+import { failureNotice } from "./notices.js";
+import * as session from "./session.js";
+import { isolated } from "./text.js";
+import { href } from "./view.js";
+
+/** @typedef {import("./view.js").View} View */
+
+const chronicles = new NameList("chronicles");
+const stories = new NameList("stories");
+/** @type {string | undefined} the chronicle whose stories are listed */
+let listed;
+let mayList = true;
+
+/** @param {string} chronicle */
+const chronicleHref = (chronicle) => href({ chronicle, story: undefined, match: undefined });
+
+/**
+ * @param {View} view
+ * @param {string} hint
+ */
+function drawChronicles(view, hint) {
+  chronicles.filter.placeholder = mayList ? "Filter" : "Name of a chronicle";
+  chronicles.draw({
+    chosen: view.chronicle, hrefOf: chronicleHref, hint,
+    first: (name, names) => !mayList && name !== "" && !names.includes(name) && link(chronicleHref(name), "Open ", isolated(name)),
+  });
+}
+
+/**
+ * @param {View} view
+ * @param {string} hint
+ */
+function drawStories(view, hint) {
+  /** @type {(filter: string, names: string[]) => HTMLElement | false} */
+  const merge = (filter, names) => {
+    const n = names.filter((name) => name.includes(filter)).length; // to a pattern, case matters
+    const match = filter ? `*${filter.replace(/[*?[\\]/g, "\\$&")}*` : undefined;
+    const all = link(href({ story: undefined, match }), ...(filter ? [`Merge the ${number(n)} with `, isolated(filter)] : ["All stories"]));
+    return n > (filter ? 1 : 0) && Object.assign(all, { ariaCurrent: String(view.story === undefined && view.match === match) });
+  };
+  stories.draw({ chosen: view.story, hrefOf: (story) => href({ story, match: undefined }), first: merge, hint });
+}
+
+/** @returns {import("./dom.js").Child[]} */
+function welcome() {
+  if (!mayList) return [el("h1", "Open a chronicle"), el("p", "This token is for certain chronicles only, and may not list them. Type the name of one under Chronicles.")];
+  if (chronicles.names.length > 0) return [el("h1", "Choose a chronicle"), el("p", "You can then chart, search and follow all its stories, or one.")];
+  return [el("h1", "No chronicles yet"), el("p", "Send an event, then reload this page:"), el("pre", "echo 'fan 3 stopped' | tidemark append rack7 fans")];
+}
+
+/**
+ * @param {View} view
+ * @param {AbortSignal} signal
+ */
+async function showChronicles(view, signal) {
+  drawChronicles(view, "Loading…");
+  const found = await api.chronicles(signal).catch((/** @type {api.Failure} */ failure) => failure);
+  if (signal.aborted) return;
+  const failed = found instanceof Error;
+  mayList = !failed || found.status !== 403;
+  if (!failed || !mayList) chronicles.setNames(failed ? session.opened() : found);
+  drawChronicles(view, failed && mayList ? "Could not be listed." : mayList ? "None yet." : "");
+  fill(byId("welcome"), ...(failed && mayList ? [failureNotice(found)] : welcome()));
+}
+
+/**
+ * @param {View} view
+ * @param {AbortSignal} signal
+ */
+async function showStories(view, signal) {
+  const { chronicle } = view;
+  byId("stories").hidden = chronicle === undefined;
+  if (chronicle !== listed) {
+    stories.setNames([]);
+    stories.filter.value = "";
+    listed = chronicle;
+  }
+  if (chronicle === undefined) return;
+  drawStories(view, "Loading…");
+  const found = await api.stories(chronicle, signal).catch(() => null);
+  if (signal.aborted) return;
+  stories.setNames(found ?? []);
+  drawStories(view, found ? "None yet." : "Could not be listed.");
+  if (found) session.noteOpened(chronicle);
+  if (found && !mayList) {
+    chronicles.setNames(session.opened());
+    chronicles.filter.value = "";
+    chronicles.draw();
+  }
+}
+
+/**
+ * Shows the names that it has at once, and asks for them again.
+ * @param {View} view
+ * @param {AbortSignal} signal
+ */
+export function showSidebar(view, signal) {
+  showChronicles(view, signal);
+  showStories(view, signal);
+}

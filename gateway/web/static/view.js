@@ -1,0 +1,63 @@
+// What the page shows. It is kept in the URL's fragment, so that links, reloading and Back all work.
+
+/**
+ * @typedef {object} View
+ * @property {string} [tab] "cluster", or absent for events
+ * @property {string} [chronicle]
+ * @property {string} [story] absent for all that fit match
+ * @property {string} [match]
+ * @property {string} [grep]
+ * @property {string} [since] as it was typed: the server reads it
+ * @property {string} [until]
+ * @property {string} [before] the page ends before this cursor
+ * @property {string} [after] the page begins after this cursor, or if it is empty with the oldest event
+ * @property {string} [follow]
+ */
+
+/** @type {(keyof View)[]} */
+const keys = ["tab", "chronicle", "story", "match", "grep", "since", "until", "before", "after", "follow"];
+
+/** A plus stands for itself here, as it does in tokens, patterns and zones. */
+const fragment = () => new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
+
+/** @returns {View} */
+export function current() {
+  const given = fragment();
+  return Object.fromEntries(keys.filter((key) => given.has(key)).map((key) => [key, given.get(key)]));
+}
+
+/**
+ * @param {Record<string, string | undefined>} values
+ * @returns {string} those that are defined, as a query string
+ */
+export function encode(values) {
+  return Object.entries(values)
+    .flatMap(([key, value]) => (value === undefined ? [] : `${key}=${encodeURIComponent(value).replaceAll("%3A", ":")}`))
+    .join("&");
+}
+
+/**
+ * @param {View} changes
+ * @returns {string} a link to the current view with changes, on its newest page unless they name one
+ */
+export function href(changes) {
+  const view = { ...current(), before: undefined, after: undefined, ...changes };
+  return `#${encode(Object.fromEntries(keys.map((key) => [key, view[key]])))}`;
+}
+
+/**
+ * Shows the current view with changes, and loads it again if they make no difference.
+ * @param {View} changes
+ */
+export function go(changes) {
+  const from = location.href;
+  location.hash = href(changes);
+  if (location.href === from) dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+/** @returns {string | null} a token that was in the URL, and is there no longer */
+export function takeToken() {
+  const token = fragment().get("token");
+  if (token !== null) history.replaceState(null, "", href(current()));
+  return token;
+}

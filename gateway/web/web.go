@@ -1,0 +1,107 @@
+// Package web is the gateway's page, and the two routes that it needs beyond the
+// others. The files in static are served as they are written. docs/web.md is the manual.
+//
+// This package is implementation and may change.
+package web
+
+import (
+	"embed"
+	"encoding/json"
+	"net/http"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/gateway/lines"
+)
+
+//go:embed static
+var static embed.FS
+
+// policy lets the page load its own files and call its own routes. Requiring trusted
+// types, and allowing none, makes the browser refuse to turn any string into markup.
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// Mount adds the page and its routes to a gateway.
+func Mount(g *gateway.Gateway) {
+	g.HandlePublic("GET /{$}", http.HandlerFunc(serveIndex))
+	g.HandlePublic("GET /static/{file}", http.FileServerFS(static))
+	g.Handle("GET /v1/histogram", serveHistogram)
+	g.Handle("GET /v1/page", servePage)
+}
+
+func serveIndex(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Security-Policy", policy)
+	w.Header().Set("Cross-Origin-Opener-Policy", "same-origin")
+	http.ServeFileFS(w, r, static, "static/index.html")
+}
+
+// parse reads what both routes take, besides any flags that they have. Names are
+// parameters, since a browser cannot put . or .. in a path.
+func parse(r *http.Request, flags *pflag.FlagSet) (selection lines.Selection, q client.Query, err error) {
+	var ofReplay pflag.FlagSet
+	selection.Register(&ofReplay, true)
+	for _, name := range []string{"match", "since", "until", "grep"} {
+		flags.AddFlag(ofReplay.Lookup(name))
+	}
+	chronicle, stories := flags.String("chronicle", "", ""), flags.StringArray("story", nil, "")
+	if err := gateway.ParseQuery(r, flags); err != nil {
+		return selection, q, err
+	}
+	if !flags.Changed("chronicle") {
+		return selection, q, gateway.Errorf(http.StatusBadRequest, `the parameter "chronicle" is missing; name one`)
+	}
+	if q, err = selection.Query(*chronicle, *stories, time.Now(), nil); err != nil {
+		err = gateway.Errorf(http.StatusBadRequest, "%w", err)
+	}
+	return selection, q, err
+}
+
+func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
+	selection, q, err := parse(r, new(pflag.FlagSet))
+	if err != nil {
+		return err
+	}
+	var horizon time.Time
+	if _, recent := lines.ParseAge(selection.Since); recent {
+		horizon = time.Now() // or a story that has fallen silent would look busy to the end
+	}
+	h, err := count(r.Context(), c.Client, q, horizon)
+	if err != nil {
+		return err
+	}
+	return answer(w, h)
+}
+
+func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
+	var flags pflag.FlagSet
+	before, after := flags.String("before", "", ""), flags.String("after", "", "")
+	_, q, err := parse(r, &flags)
+	if err != nil {
+		return err
+	}
+	read, side := pageBefore, *before
+	if flags.Changed("after") {
+		if flags.Changed("before") {
+			return gateway.Errorf(http.StatusBadRequest, "both before and after are given; leave one out")
+		}
+		read, side = pageAfter, *after
+	}
+	from, err := parseCursor(side)
+	if err != nil {
+		return gateway.Errorf(http.StatusBadRequest, "%w", err)
+	}
+	p, err := read(r.Context(), c.Client, q, from)
+	if err != nil {
+		return err
+	}
+	return answer(w, p)
+}
+
+func answer(w http.ResponseWriter, value any) error {
+	w.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(w).Encode(value)
+}
