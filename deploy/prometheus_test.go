@@ -9,7 +9,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/testtools"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -59,6 +62,9 @@ func exported(t *testing.T) string {
 	for _, kind := range []wire.Role{wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER} {
 		roles, members = append(roles, metrics.Role{Kind: kind, Status: &wire.Status{}}), append(members, &wire.Member{Role: kind})
 	}
+	front := gateway.New(gateway.Options{})
+	defer front.Close()
+	front.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/v1/status", nil))
 	response := httptest.NewRecorder()
 	metrics.Handler(metrics.Options{
 		Roles:   func(context.Context) []metrics.Role { return roles },
@@ -67,8 +73,9 @@ func exported(t *testing.T) string {
 		Stores: func(context.Context) (metrics.Stores, error) {
 			return metrics.Stores{Known: 1, Survey: &wire.Survey{Queues: []uint64{0}, Stores: []*wire.Survey_Store{{Connected: true}}}}, nil
 		},
-		RDMA:     func() rdma.Stats { return rdma.Stats{} },
-		Counters: func() ([]rdma.Counter, error) { return []rdma.Counter{{}}, nil },
+		Collectors: []prometheus.Collector{front.Metrics()},
+		RDMA:       func() rdma.Stats { return rdma.Stats{} },
+		Counters:   func() ([]rdma.Counter, error) { return []rdma.Counter{{}}, nil },
 	}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
 	return response.Body.String()
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
-var roles = []string{"visor", "keeper", "grapher", "player", "store"}
+var roles = []string{"visor", "keeper", "grapher", "player", "store", "gateway"}
 
 func unitName(role string) string { return "tidemark-" + role + ".service" }
 

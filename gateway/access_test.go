@@ -144,7 +144,7 @@ func TestIdleCallersAreCutOff(t *testing.T) {
 	check(t, err)
 	check(t, handle.Append(t.Context(), make([]byte, 8<<20))) // which is 32 MiB of text
 	dial(t, s, "GET "+events+" HTTP/1.1")
-	awaitMetric(t, s, `aborted_total{route="GET /v1/chronicles/{chronicle}/stories/{story}/events"} 1`)
+	awaitMetric(t, s, "aborted_total 1")
 }
 
 func TestCloseEndsWhatIsUnderWay(t *testing.T) {

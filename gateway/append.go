@@ -65,7 +65,7 @@ func (a *appendRequest) parse(r *http.Request) (err error) {
 		a.options, err = a.input.Options(time.Now)
 	}
 	if err != nil {
-		return badRequest(err)
+		return badValue(r, err)
 	}
 	return nil
 }

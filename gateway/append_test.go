@@ -120,12 +120,12 @@ func TestFailureEndsAQuietUpload(t *testing.T) {
 
 func TestBatchesOfALoadMayBeSentAgain(t *testing.T) {
 	s := start(t, gatewaytest.Options{})
-	for _, batch := range [][2]string{{"1", "a\na\n"}, {"3", "b\n"}, {"1", "a\na\n"}, {"2", "a\nb\nc\n"}, {"4294967295", "z\n"}} {
+	for _, batch := range [][2]string{{"1", "a\na\n"}, {"3", "b\n"}, {"1", "a\na\n"}, {"2", "a\nb\nc\n"}, {"4294967295", "z\n"}, {"10", "j\n"}, {"010", "j\n"}} {
 		want(t, s.Do("POST", events+"?first_line="+batch[0], batch[1], "Idempotency-Key: k"), 200)
 	}
 	want(t, s.Do("POST", events+"?id=k&first_line=4294967295", "z\nbeyond\n"), 400, "at most 4294967295 lines")
 	want(t, s.Do("POST", events+"?id=other", "a\n"), 200)
-	wantStrings(t, s.Payloads("c"), "a", "a", "b", "c", "z", "a")
+	wantStrings(t, s.Payloads("c"), "a", "a", "b", "c", "j", "z", "a")
 }
 
 // An acquire gives out a client id, so events show how many there were.
@@ -214,6 +214,7 @@ func TestUploadsAndFollowsOutlastAStrangersTime(t *testing.T) {
 		follow, err := transport.RoundTrip(s.Request("GET", events+"?follow&grep="+strconv.FormatBool(http2), nil))
 		check(t, err)
 		defer follow.Body.Close()
+		followed := bufio.NewReader(follow.Body)
 		body, feed := io.Pipe()
 		status := make(chan string, 1)
 		go func() {
@@ -231,7 +232,7 @@ func TestUploadsAndFollowsOutlastAStrangersTime(t *testing.T) {
 			if got := <-status; got != "200 OK" {
 				t.Fatalf("the upload got %s", got)
 			}
-			wantLine(t, bufio.NewReader(follow.Body), strconv.FormatBool(http2))
+			wantLine(t, followed, strconv.FormatBool(http2))
 		})
 	}
 	time.Sleep(gateway.ReadTimeout + 300*time.Millisecond)

@@ -75,7 +75,7 @@ func eventually(t *testing.T, what string, holds func() bool) {
 // open returns the body of an answer that is still coming.
 func open(t *testing.T, r *http.Request) *bufio.Reader {
 	t.Helper()
-	response, err := http.DefaultClient.Do(r) //nolint:bodyclose // with the test
+	response, err := http.DefaultClient.Do(r)
 	check(t, err)
 	t.Cleanup(func() { _ = response.Body.Close() })
 	if response.StatusCode != http.StatusOK {

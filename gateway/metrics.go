@@ -12,11 +12,12 @@ import (
 // metrics have no label that a caller can choose.
 type metrics struct {
 	all                *prometheus.Registry
-	requests, aborted  *prometheus.CounterVec
+	requests           *prometheus.CounterVec
 	seconds            *prometheus.HistogramVec
 	underWay           prometheus.Gauge
 	received, sent     prometheus.Counter
 	appended, replayed prometheus.Counter
+	aborted            prometheus.Counter
 }
 
 func newMetrics(cs *callers) *metrics {
@@ -35,7 +36,7 @@ func newMetrics(cs *callers) *metrics {
 	return &metrics{
 		all:      all,
 		requests: with.NewCounterVec(counter("requests_total", "Requests that have ended, by route and status."), []string{"route", "code"}),
-		aborted:  with.NewCounterVec(counter("aborted_total", "Answers broken off after their status was sent."), []string{"route"}),
+		aborted:  with.NewCounter(counter("aborted_total", "Answers broken off by either side after their status was sent.")),
 		seconds: with.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "request_seconds", Help: "How long requests took.", Buckets: prometheus.ExponentialBuckets(0.001, 4, 9),
 		}, []string{"route"}),
@@ -57,7 +58,7 @@ func (m *metrics) observe(pattern string, x *exchange) (end func()) {
 		m.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
 		m.received.Add(float64(x.body.received.Load()))
 		if m.sent.Add(float64(x.sent)); x.aborted {
-			m.aborted.WithLabelValues(route).Inc()
+			m.aborted.Inc()
 		}
 	}
 }

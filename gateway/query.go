@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -59,6 +60,10 @@ func (p parameters) set(name, value string) error {
 		return fmt.Errorf("the parameter %q is given twice; leave one out", name)
 	case value == "":
 		value = flag.NoOptDefVal
+	case strings.HasPrefix(flag.Value.Type(), "int"):
+		if n, err := strconv.ParseInt(value, 10, 64); err == nil {
+			value = strconv.FormatInt(n, 10) // a flag would take 010 for eight
+		}
 	}
 	if p.Set(flag.Name, value) != nil {
 		return fmt.Errorf("the parameter %q is %q, and must be %s", name, value, spellings[flag.Value.Type()])
@@ -75,6 +80,14 @@ func (p parameters) names() string {
 		return "none"
 	}
 	return strings.Join(names, ", ")
+}
+
+// badValue is the error for a parameter whose value makes no sense, often for want of encoding.
+func badValue(r *http.Request, cause error) error {
+	if strings.Contains(r.URL.RawQuery, "+") {
+		cause = fmt.Errorf("%w; in a query + is a space, and a plus sign is %%2B", cause)
+	}
+	return badRequest(cause)
 }
 
 // scopeOf returns the names in the path: none, a chronicle, or a chronicle and a story.

@@ -60,7 +60,7 @@ func (q *replayRequest) parse(r *http.Request) error {
 	_, faults[1] = lines.NewWriter(io.Discard, q.output)
 	q.query, faults[2] = q.selection.Query(scope[0], append(q.stories, scope[1:]...), time.Now(), q.output.Zone)
 	if err := cmp.Or(faults[:]...); err != nil {
-		return badRequest(err)
+		return badValue(r, err)
 	}
 	return nil
 }

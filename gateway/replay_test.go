@@ -40,7 +40,7 @@ func TestReplaySelects(t *testing.T) {
 	}
 	for query, phrase := range map[string]string{
 		"since=yesterdayish": "--since", "since=1h&until=2h": "swap", "n=-1": "negative", "n=few": "whole number",
-		"format=html": "text, raw", "grep=(": "missing closing", "sinse=1h": "since", "tz=Mars": "zone",
+		"format=html": "text, raw", "grep=(": "missing closing", "from=1h": "since", "tz=Mars": "zone", "tz=+05:30": "%2B",
 	} {
 		want(t, s.Do("GET", all+query, ""), 400, phrase)
 	}
@@ -97,7 +97,7 @@ func TestPartialReplayNeverLooksComplete(t *testing.T) {
 		t.Errorf("got %q before the break", got)
 	}
 	want(t, dial(t, s, "GET "+both+" HTTP/1.0").answer(), 502, `"code":-18`)
-	awaitMetric(t, s, `aborted_total{route="GET /v1/chronicles/{chronicle}/events"} 1`)
+	awaitMetric(t, s, "aborted_total 1")
 }
 
 func TestHTTP10GetsALengthOrNothing(t *testing.T) {

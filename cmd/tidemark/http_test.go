@@ -289,3 +289,24 @@ func TestGrepFindsAnIncidentAcrossHosts(t *testing.T) {
 	sameLines(t, "the command", found, incident.String())
 	sameLines(t, "the route", w.curl("/v1/chronicles/hosts/events", "--url-query", "grep="+pattern), incident.String())
 }
+
+func TestHTTPManual(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	_, w := s.serveSite()
+	manual, err := os.ReadFile("../../docs/http.md")
+	check(t, err)
+	testtools.Program(t, "curl")
+	script := "export no_proxy='*'\n"
+	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(manual, -1) {
+		script += strings.ReplaceAll(string(block[1]), "http://"+defaultHTTP, w.url)
+	}
+	got := launch(t, w.tool("sh", "-ec", script)).exits(0).stdout.String()
+	sameLines(t, "the output", regexp.MustCompile(`(?m)^\S+Z |"client":"\d+",`).ReplaceAllString(got, ""), `{"events":1}
+fan 3 stopped
+{"events":1}
+Mar  1 10:00:00 node12 kernel: Out of memory
+{"time":"2024-03-01T10:00:00.000000000Z","story":"node12","index":1,"data":"Mar  1 10:00:00 node12 kernel: Out of memory"}
+{"state":"complete","reasons":[]}
+`)
+}

@@ -16,3 +16,4 @@ scrape_configs:
       - targets: ["keeper1:7611", "keeper2:7611", "keeper3:7611"]
       - targets: ["grapher1:7621", "grapher2:7621", "player1:7631", "player2:7631"]
       # - targets: ["store1:7641", "store2:7641", "store3:7641"]
+      # - targets: ["gateway1:7651"]

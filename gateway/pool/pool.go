@@ -26,8 +26,9 @@ type Options struct {
 }
 
 const (
-	// checkTimeout is how long Take waits for a visor that it can do without.
-	checkTimeout   = time.Second
+	// checkTimeout is how long Take waits for a visor that it can do without. It is
+	// long enough for the client to turn from one that hangs to the next.
+	checkTimeout   = 2 * time.Second
 	releaseTimeout = 10 * time.Second
 )
 
