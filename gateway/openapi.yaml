@@ -5,6 +5,7 @@ info:
   description: |
     A durable, time-ordered log store. A chronicle holds stories, and a story holds events.
     An unknown or repeated query parameter is an error. In a parameter's name, `_` and `-` are the same.
+    The web page's own routes are not part of this interface.
   license: {name: Apache 2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
 servers:
   - url: /
@@ -191,6 +192,21 @@ paths:
           content:
             application/json: {schema: {$ref: "#/components/schemas/Page"}}
         default: *error
+
+  /v1/logs:
+    post:
+      operationId: exportLogs
+      tags: [OTLP]
+      summary: Store OpenTelemetry log records
+      externalDocs: {url: "https://opentelemetry.io/docs/specs/otlp/#otlphttp"}
+      requestBody:
+        description: An ExportLogsServiceRequest.
+        content: &otlp
+          application/x-protobuf: {schema: {type: string, format: binary}}
+          application/json: {schema: {type: object}}
+      responses:
+        "200": {description: An ExportLogsServiceResponse., content: *otlp}
+        default: {description: A google.rpc.Status., content: *otlp}
 
   /v1/openapi.yaml:
     get:

@@ -12,6 +12,8 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers/legacy"
 
+	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/gateway/otlp"
 	"github.com/tidemark-log/tidemark/internal/gatewaytest"
 )
 
@@ -26,11 +28,12 @@ func description(t *testing.T, s *gatewaytest.Server) *openapi3.T {
 var takes = regexp.MustCompile(`this route takes ([a-z, -]+)`)
 
 func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
-	s := start(t, gatewaytest.Options{})
+	s := start(t, gatewaytest.Options{Mount: func(g *gateway.Gateway) { otlp.Mount(g, g.Metrics()) }})
 	var described []string
 	for path, item := range description(t, s).Paths.Map() {
 		for method, operation := range item.Operations() {
-			if slices.Contains(operation.Tags, "mounted") { // another package's
+			if slices.Contains(operation.Tags, "OTLP") { // which has rules of its own
+				want(t, s.Do(method, path, "{}", "Content-Type: application/json"), 200)
 				continue
 			}
 			if described = append(described, method+" "+path); operation.Security != nil {
