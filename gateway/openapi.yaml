@@ -5,7 +5,6 @@ info:
   description: |
     A durable, time-ordered log store. A chronicle holds stories, and a story holds events.
     An unknown or repeated query parameter is an error. In a parameter's name, `_` and `-` are the same.
-    The web page's own routes are not part of this interface.
   license: {name: Apache 2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
 servers:
   - url: /
@@ -155,7 +154,7 @@ paths:
   /v1/histogram:
     get:
       operationId: histogram
-      tags: [mounted]
+      tags: [web page]
       summary: Count events over time
       description: Replays the whole range, and stops if the caller leaves. Without story or match it takes all stories.
       parameters:
@@ -175,7 +174,7 @@ paths:
   /v1/page:
     get:
       operationId: page
-      tags: [mounted]
+      tags: [web page]
       summary: Get up to 200 events of a range, by default the newest
       parameters:
         - *inChronicle

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/otlp"
+	"github.com/tidemark-log/tidemark/gateway/web"
 	"github.com/tidemark-log/tidemark/internal/gatewaytest"
 )
 
@@ -28,7 +29,10 @@ func description(t *testing.T, s *gatewaytest.Server) *openapi3.T {
 var takes = regexp.MustCompile(`this route takes ([a-z, -]+)`)
 
 func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
-	s := start(t, gatewaytest.Options{Mount: func(g *gateway.Gateway) { otlp.Mount(g, g.Metrics()) }})
+	s := start(t, gatewaytest.Options{Mount: func(g *gateway.Gateway) {
+		otlp.Mount(g, g.Metrics())
+		web.Mount(g)
+	}})
 	var described []string
 	for path, item := range description(t, s).Paths.Map() {
 		for method, operation := range item.Operations() {
@@ -36,7 +40,10 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 				want(t, s.Do(method, path, "{}", "Content-Type: application/json"), 200)
 				continue
 			}
-			if described = append(described, method+" "+path); operation.Security != nil {
+			if !slices.Contains(operation.Tags, "web page") {
+				described = append(described, method+" "+path)
+			}
+			if operation.Security != nil {
 				continue
 			}
 			var names []string
