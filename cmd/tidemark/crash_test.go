@@ -112,6 +112,7 @@ func TestFollowerGoesOnThroughKills(t *testing.T) {
 	for round := range 5 {
 		s.write("input", numberedLines(100*round, 100*round+100))
 		s.run("append", "c", "s", "input")
+		follower.awaits(&follower.stdout, "\n") // one that has not yet connected does not wait for a server
 		server.kill()
 		server = s.serve()
 	}
