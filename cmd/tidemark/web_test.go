@@ -28,7 +28,7 @@ func (s *sandbox) browse(daemon *running, view string) *browsertest.Tab {
 func TestPageShowsKeepersAndRepairQueues(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.startStores(2)
+	s.startStores(2, "keeper.acceptance_window_secs=3600") // so that a chunk stays as it is
 	s.appendLines("archived", "one\n")
 	s.run("flush")
 	s.awaitStatus("the keeper to free its chunk", func(status statusJSON) bool { return keeperOf(status).HeldChunks == 0 })

@@ -35,6 +35,7 @@ func TestPageSignsInAndBrowses(t *testing.T) {
 	tab.Sees("#title", "rack7 / fans")
 	tab.Sees("#summary", "450 events")
 	seesRows(tab, 200, "line 250", "line 449")
+	wantStrings(t, tab.Texts("#reader .notice, #reader .badge"))
 	counts := func() int {
 		return len(slices.DeleteFunc(tab.Requests(), func(url string) bool { return !strings.Contains(url, "/histogram") }))
 	}
@@ -199,10 +200,6 @@ func TestPageMarksAPartialResult(t *testing.T) {
 	tab.Sees("#rows", "there may be some")
 	tab.Click("#follow", "")
 	tab.Sees("#notices", "Not live", "Partial result", path)
-	tab.Visit(s.URL + "/#chronicle=c&story=kept")
-	tab.Sees("#summary", "1 event")
-	seesRows(tab, 1, "here", "here")
-	wantStrings(t, tab.Texts("#reader .notice, #reader .badge"))
 
 	// One process cannot be brought into the other two states at will.
 	browsertest.Eval[any](tab, `import("/static/notices.js").then((m) => document.body.append(...m.outcomeNotices(%s)))`,

@@ -45,6 +45,7 @@ func Open(t testing.TB) *Tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testtools.Program(t, "chromium-headless-shell")), chromedp.StartTimeout(hangLimit), chromedp.DisableGPU,
+		chromedp.Flag("in-process-gpu", true), chromedp.Flag("disable-software-rasterizer", true),
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), // without which it does not start as root
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"))
@@ -53,7 +54,7 @@ func Open(t testing.TB) *Tab {
 	tab := &Tab{t: t}
 	tab.ctx, stop = chromedp.NewContext(browser, chromedp.WithListener(tab.note))
 	t.Cleanup(stop)
-	tab.check(chromedp.Do(tab.ctx, chromedp.EmulateViewport(1280, 800))) // the first call owns the browser, so it has no deadline
+	tab.check(chromedp.Do(tab.ctx, chromedp.EmulateViewport(1024, 600))) // the first call owns the browser, so it has no deadline
 	return tab
 }
 
@@ -116,10 +117,13 @@ func Eval[T any](tab *Tab, expression string, args ...any) T {
 	})
 }
 
-// Visit loads a page, even if only its fragment is new.
+// Visit goes to a URL. If only its fragment is new, the page stays, as for a link.
 func (tab *Tab) Visit(url string) {
 	tab.t.Helper()
-	Run(tab, chromedp.Steps(chromedp.Navigate("about:blank"), chromedp.Navigate(url)))
+	page, _, hasFragment := strings.Cut(url, "#")
+	if !hasFragment || !Eval[bool](tab, `location.href.split("#")[0] === %s && (location.href = %s, true)`, page, url) {
+		Run(tab, chromedp.Navigate(url))
+	}
 }
 
 // shown is the elements that fit a selector and are rendered.
@@ -134,8 +138,8 @@ func (tab *Tab) Texts(selector string) []string {
 // Await waits for a condition, and if it never holds fails with the page's text.
 func (tab *Tab) Await(what string, holds func() bool) {
 	tab.t.Helper()
-	for deadline := time.Now().Add(hangLimit); !holds(); time.Sleep(pollInterval) {
-		if time.Now().After(deadline) {
+	for began := time.Now(); !holds(); time.Sleep(pollInterval + time.Since(began)/4) {
+		if time.Since(began) > hangLimit {
 			tab.t.Fatalf("gave up waiting for %s; the faults are %q, and the page says:\n%.3000s",
 				what, tab.Faults(), Eval[string](tab, `location + "\n" + document.body.innerText`))
 		}

@@ -6,7 +6,7 @@ import { bytes, counted, duration, number } from "./format.js";
 import { failureNotice, notice } from "./notices.js";
 import { repairSection, storesSection } from "./repair.js";
 import { sleep } from "./sleep.js";
-import { gauge, stateCell, table } from "./table.js";
+import { gauge, stateBadge, table } from "./table.js";
 import { isolated } from "./text.js";
 import { encode } from "./view.js";
 
@@ -17,7 +17,6 @@ import { encode } from "./view.js";
  * @property {number} [group]
  * @property {string} address
  * @property {string} state
- * @property {string} [problem]
  * @property {number} stories
  * @property {number} held_bytes
  * @property {number} held_chunks
@@ -60,7 +59,7 @@ function keepersSection(keepers) {
     ["Keeper", (k) => k.id, "mono"],
     ["Address", (k) => isolated(k.address), "mono"],
     ["Group", (k) => String(k.group ?? 0), "figure"],
-    ["State", stateCell],
+    ["State", stateBadge],
     ["Stories", ifKnown((k) => number(k.stories)), "figure"],
     ["Held", ifKnown((k) => el("span", bytes(k.held_bytes), el("div.muted", counted(k.held_chunks, "chunk")))), "figure"],
     ["WAL", ifKnown((k) => gauge(k.wal_bytes, k.wal_cap_bytes, `${bytes(k.wal_bytes)} of ${bytes(k.wal_cap_bytes)}`)), "figure"],
@@ -81,7 +80,7 @@ function othersSection(members) {
     ["Role", (m) => m.role],
     ["Member", (m) => m.id, "mono"],
     ["Address", (m) => isolated(m.address), "mono"],
-    ["State", stateCell],
+    ["State", stateBadge],
     ["Work", ifKnown(work)],
   ]));
 }

@@ -12,8 +12,6 @@ import { current, href, takeToken } from "./view.js";
 
 /** Ends the requests of the view that is shown. */
 let viewing = new AbortController();
-/** Ends the polling of the status, which outlasts a view while the tab stays. */
-let watching = { tab: "", abort: new AbortController() };
 
 /** @param {"events" | "cluster" | "sign-in"} tab */
 function openTab(tab) {
@@ -25,17 +23,12 @@ function openTab(tab) {
   for (const id of ["events", "cluster"]) {
     Object.assign(byId(`tab-${id}`), { href: href({ ...current(), tab: id === "cluster" ? id : undefined }), ariaCurrent: String(id === tab) });
   }
-  if (tab === watching.tab) return;
-  watching.abort.abort();
-  watching = { tab, abort: new AbortController() };
-  if (tab !== "sign-in") watchCluster(tab === "cluster", watching.abort.signal);
 }
 
 function show() {
   const token = takeToken();
   if (token !== null) {
     session.signIn(token);
-    watching.tab = "";
     leaveReader();
   }
   const view = current();
@@ -49,6 +42,7 @@ function show() {
   if (tab === "events") showSidebar(view, viewing.signal);
   if (reading) showReader(view, viewing.signal);
   else leaveReader();
+  watchCluster(tab === "cluster", viewing.signal);
 }
 
 whenRefused(() => {

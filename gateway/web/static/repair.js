@@ -3,7 +3,7 @@
 import { el } from "./dom.js";
 import { bytes, counted, number } from "./format.js";
 import { notice } from "./notices.js";
-import { gauge, stateCell, table } from "./table.js";
+import { gauge, stateBadge, table } from "./table.js";
 import { isolated } from "./text.js";
 
 /**
@@ -63,7 +63,7 @@ export function storesSection(stores) {
   return el("section.stores", el("h2", "Stores"), table(stores, [
     ["Store", (s) => s.id, "mono"],
     ["Address", (s) => isolated(s.address), "mono"],
-    ["State", (s) => el("span", s.maintenance && el("span.badge.warn", "maintenance"), " ", stateCell(s))],
+    ["State", (s) => el("span", stateBadge(s), " ", s.maintenance && el("span.badge.warn", "maintenance"), s.problem && el("div.problem", isolated(s.problem)))],
     ["Labels", (s) => s.labels && isolated(s.labels)],
     ["Location", (s) => s.location && isolated(s.location)],
     ["Disks", (s) => number(s.disks.length), "figure"],

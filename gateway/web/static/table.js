@@ -1,7 +1,6 @@
 // The parts that the cluster's tables are made of.
 
 import { el } from "./dom.js";
-import { isolated } from "./text.js";
 
 /**
  * @template T
@@ -35,8 +34,5 @@ export function gauge(value, max, label) {
 /** @type {Record<string, string>} */
 const severities = { ok: "good", down: "bad", failing: "bad" };
 
-/**
- * @param {{state: string, problem?: string}} member
- * @returns {HTMLElement}
- */
-export const stateCell = ({ state, problem }) => el("span", el(`span.badge.${severities[state] ?? "warn"}`, state), problem && el("div.problem", isolated(problem)));
+/** @param {{state: string}} member */
+export const stateBadge = ({ state }) => el(`span.badge.${severities[state] ?? "warn"}`, state);
