@@ -11,14 +11,14 @@ const socketBufferBytes = 8 << 20
 // readDatagrams takes each datagram for one message.
 func (s *Server) readDatagrams(port *net.UDPConn) {
 	defer port.Close()
-	l := s.linger(port.SetReadDeadline)
-	defer l.release()
+	beforeWait, release := s.ports.watch(port.SetReadDeadline)
+	defer release()
 	if err := port.SetReadBuffer(socketBufferBytes); err != nil {
 		s.Log.Warn("the syslog UDP port keeps the system's default buffer", "cause", err)
 	}
 	buffer := make([]byte, maxPieceBytes) // more than any datagram
 	for {
-		l.beforeWait()
+		beforeWait()
 		n, from, err := port.ReadFromUDPAddrPort(buffer)
 		if err != nil {
 			if s.ended(err) {

@@ -45,7 +45,7 @@ func readPieces(r io.Reader, yield func(piece) bool) error {
 }
 
 func (f *framer) split(data []byte, atEOF bool) (advance int, token []byte, _ error) {
-	if len(data) == 0 && !(atEOF && f.owed > 0) {
+	if len(data) == 0 && (!atEOF || f.owed == 0) {
 		return 0, nil, nil
 	}
 	prefix, owed := 0, f.owed

@@ -17,7 +17,6 @@ import (
 	"net"
 	"net/netip"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -71,23 +70,19 @@ type Server struct {
 	warnings struct{ full, port, dropped, store, overflow rate.Sometimes }
 	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
 
-	stoppedAt atomic.Pointer[time.Time]
-	stopping  context.Context // ends when Stop begins
-	stop      context.CancelFunc
-	giveUp    context.CancelFunc
-	readers   sync.WaitGroup
-	written   chan struct{} // closed when the writer has ended
+	ports, connections *stage
+	giveUp             context.CancelFunc
+	written            chan struct{} // closed when the writer has ended
 }
 
 // Start serves the ports, which it closes when it stops.
 func Start(o Options) *Server {
-	s := &Server{Options: o, queue: newQueue(), written: make(chan struct{})}
+	s := &Server{Options: o, queue: newQueue(), ports: newStage(), connections: newStage(), written: make(chan struct{})}
 	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
 	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1})
 	for _, w := range []*rate.Sometimes{&s.warnings.full, &s.warnings.port, &s.warnings.dropped, &s.warnings.store, &s.warnings.overflow} {
 		w.Interval = time.Minute
 	}
-	s.stopping, s.stop = context.WithCancel(context.Background())
 	var writing context.Context
 	writing, s.giveUp = context.WithCancel(context.Background())
 	go func() {
@@ -95,16 +90,16 @@ func Start(o Options) *Server {
 		s.write(writing)
 	}()
 	if o.Ports.TCP != nil {
-		s.readers.Go(func() { s.accept(o.Ports.TCP, nil, s.metrics.tcp) })
+		s.ports.Go(func() { s.accept(o.Ports.TCP, nil, s.metrics.tcp) })
 	}
 	if o.Ports.TLS != nil {
 		// A sender never reads. With a ticket unread its close would be a reset, which discards its last messages.
 		secure := o.TLS.Clone()
 		secure.SessionTicketsDisabled = true
-		s.readers.Go(func() { s.accept(o.Ports.TLS, secure, s.metrics.tls) })
+		s.ports.Go(func() { s.accept(o.Ports.TLS, secure, s.metrics.tls) })
 	}
 	if o.Ports.UDP != nil {
-		s.readers.Go(func() { s.readDatagrams(o.Ports.UDP) })
+		s.ports.Go(func() { s.readDatagrams(o.Ports.UDP) })
 	}
 	return s
 }
@@ -117,9 +112,8 @@ func (s *Server) Stop(ctx context.Context) error {
 		s.giveUp()
 		s.queue.close()
 	})()
-	s.stoppedAt.Store(new(time.Now()))
-	s.stop()
-	s.readers.Wait()
+	s.ports.stop(portLinger) // first, or senders that are told to leave would come straight back
+	s.connections.stop(connectionLinger)
 	s.queue.close()
 	<-s.written
 	if n := s.unsaved.Load(); n > 0 {

@@ -2,6 +2,7 @@ package syslog
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -299,6 +300,19 @@ func TestAStopStoresWhatHasBeenSent(t *testing.T) {
 	f.wantStory("served", append(served, served[0])...)
 	f.wantStory("waiting", waiting...)
 	f.wantStory("datagrams", datagrams...)
+}
+
+// rsyslog comes straight back when it is told to leave, and must then be refused.
+func TestAStopClosesThePortBeforeItTellsSenders(t *testing.T) {
+	f := newFixture(t, nil)
+	conn, stopped := f.tcp(), make(chan error)
+	f.await("connections", 1)
+	go func() { stopped <- f.Stop(t.Context()) }()
+	_, told := conn.Read(make([]byte, 1))
+	if _, err := f.Ports.TCP.File(); told != io.EOF || !errors.Is(err, net.ErrClosed) {
+		t.Errorf("the sender reads %v, and the port gives %v", told, err)
+	}
+	f.check(<-stopped)
 }
 
 func TestAStopThatCannotStoreSaysSo(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -22,31 +23,35 @@ const (
 // accept serves a TCP port, with TLS unless secure is nil.
 func (s *Server) accept(port *net.TCPListener, secure *tls.Config, received prometheus.Counter) {
 	defer port.Close()
-	l := s.linger(port.SetDeadline)
-	defer l.release()
-	slots := make(chan struct{}, s.MaxConnections)
+	beforeWait, release := s.ports.watch(port.SetDeadline)
+	defer release()
+	slots := semaphore.NewWeighted(int64(s.MaxConnections))
 	for {
-		select {
-		case slots <- struct{}{}:
-		default:
-			s.warnings.full.Do(func() {
-				s.Log.Warn("syslog senders must wait, as a port has syslog.max_connections", "port", port.Addr())
-			})
-			slots <- struct{}{}
-		}
-		l.beforeWait()
+		free := s.takeSlot(slots)
+		beforeWait()
 		conn, err := port.AcceptTCP()
 		if err != nil {
-			if <-slots; s.ended(err) {
+			if free(); s.ended(err) {
 				return
 			}
 			continue
 		}
-		s.readers.Go(func() {
+		s.connections.Go(func() {
+			defer free()
 			s.serveConn(conn, secure, received)
-			<-slots
 		})
 	}
+}
+
+// takeSlot waits for one, but not in a stop: those in the backlog have sent messages too.
+func (s *Server) takeSlot(slots *semaphore.Weighted) (free func()) {
+	if !slots.TryAcquire(1) {
+		s.warnings.full.Do(func() { s.Log.Warn("new syslog senders must wait, as a port has syslog.max_connections") })
+		if slots.Acquire(s.ports.stopping, 1) != nil {
+			return func() {}
+		}
+	}
+	return func() { slots.Release(1) }
 }
 
 // ended reports whether a port's error is that of the stop, and otherwise pauses.
@@ -59,10 +64,10 @@ func (s *Server) ended(err error) bool {
 	return false
 }
 
-// lingeringConn is a connection whose reads end as its lingerer says.
+// lingeringConn is a connection that a stage watches.
 type lingeringConn struct {
 	net.Conn
-	*lingerer
+	beforeWait func()
 }
 
 func (c lingeringConn) Read(p []byte) (int, error) {
@@ -78,9 +83,9 @@ func (s *Server) serveConn(raw *net.TCPConn, secure *tls.Config, received promet
 	}
 	s.metrics.connections.Inc()
 	defer s.metrics.connections.Dec()
-	l := s.linger(raw.SetReadDeadline)
-	defer l.release()
-	var conn net.Conn = lingeringConn{raw, l}
+	beforeWait, release := s.connections.watch(raw.SetReadDeadline)
+	defer release()
+	var conn net.Conn = lingeringConn{raw, beforeWait}
 	if secure != nil {
 		session := tls.Server(conn, secure)
 		if err := handshake(session); err != nil {
@@ -91,7 +96,7 @@ func (s *Server) serveConn(raw *net.TCPConn, secure *tls.Config, received promet
 		conn = session
 	}
 	// A sender that looks before it writes, as rsyslog does, then keeps the rest for the next server.
-	defer context.AfterFunc(s.stopping, func() { _ = raw.CloseWrite() })()
+	defer context.AfterFunc(s.connections.stopping, func() { _ = raw.CloseWrite() })()
 	if err := s.readStream(conn, peer.String(), received); err != nil {
 		s.Log.Debug("a syslog connection has ended", "peer", peer, "cause", err)
 	}
