@@ -23,6 +23,9 @@ type Options struct {
 	Linger time.Duration
 	// MaxIdle bounds such stories. The default is 5,000, half of what a client may hold.
 	MaxIdle int
+	// Trust is how long after a reading of the catalog Take does without another. It is
+	// only for users that acknowledge nothing to anybody.
+	Trust time.Duration
 }
 
 const (
@@ -48,8 +51,9 @@ type key struct{ chronicle, story string }
 // Hold is a story on loan.
 type Hold struct {
 	*client.Story
-	pool *Pool
-	key  key
+	pool    *Pool
+	key     key
+	checked time.Time
 
 	load     *client.Load
 	loadName string
@@ -71,6 +75,10 @@ func New(c *client.Client, o Options) *Pool {
 func (p *Pool) Take(ctx context.Context, chronicle, story string) (*Hold, error) {
 	k := key{chronicle, story}
 	for h := p.takeIdle(k); h != nil; h = p.takeIdle(k) {
+		if time.Since(h.checked) < p.options.Trust {
+			return h, nil
+		}
+		h.checked = time.Now()
 		checking, cancel := context.WithTimeout(ctx, checkTimeout)
 		err := h.Check(checking)
 		cancel()
@@ -83,7 +91,7 @@ func (p *Pool) Take(ctx context.Context, chronicle, story string) (*Hold, error)
 	if err != nil {
 		return nil, err
 	}
-	return &Hold{Story: acquired, pool: p, key: k}, nil
+	return &Hold{Story: acquired, pool: p, key: k, checked: time.Now()}, nil
 }
 
 func (p *Pool) takeIdle(k key) *Hold {

@@ -7,7 +7,7 @@ import (
 
 const (
 	// Streams wait once this much is queued. Datagrams cannot, and so have more room.
-	streamQueueBytes   = 4 << 20
+	streamQueueBytes   = 8 << 20
 	datagramQueueBytes = 16 << 20
 	// eventOverhead is about what an event takes in memory beside its data.
 	eventOverhead = 256

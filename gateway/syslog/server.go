@@ -27,8 +27,12 @@ import (
 	"github.com/tidemark-log/tidemark/gateway/pool"
 )
 
-// holdTime is how long the story of a host that has fallen silent stays acquired.
-const holdTime = time.Minute
+const (
+	// holdTime is how long the story of a host that has fallen silent stays acquired.
+	holdTime = time.Minute
+	// trustTime spares the catalog a reading for each story of each round, which would cost as much as the appends.
+	trustTime = 10 * time.Second
+)
 
 // Ports are where a Server listens. Any may be nil.
 type Ports struct {
@@ -79,7 +83,7 @@ type Server struct {
 func Start(o Options) *Server {
 	s := &Server{Options: o, queue: newQueue(), ports: newStage(), connections: newStage(), written: make(chan struct{})}
 	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
-	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1})
+	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
 	for _, w := range []*rate.Sometimes{&s.warnings.full, &s.warnings.port, &s.warnings.dropped, &s.warnings.store, &s.warnings.overflow} {
 		w.Interval = time.Minute
 	}

@@ -207,8 +207,14 @@ func TestADestroyedStoryIsMadeAgain(t *testing.T) {
 	f.send(conn, messages[0])
 	f.await("stored_total", 1)
 	f.check(f.node.Client.DestroyChronicle(t.Context(), chronicle, client.DestroyOptions{Force: true}))
-	f.send(conn, messages[1])
-	f.await("stored_total", 2)
+	sent := 1
+	f.eventually("the story", func() bool {
+		f.send(conn, messages[1])
+		sent++
+		f.await("stored_total", sent)
+		stories, _ := f.node.Client.Stories(t.Context(), chronicle)
+		return len(stories) > 0
+	})
 	f.wantStory("n1", messages[1])
 }
 
@@ -244,11 +250,11 @@ func (f *fixture) stall() (resume func()) {
 func TestInAnOutageTCPWaitsAndUDPIsCounted(t *testing.T) {
 	f := newFixture(t, nil)
 	resume := f.stall()
-	stream, conn := numbered("stream", 600, 10_000), f.tcp()
+	stream, conn := numbered("stream", 1000, 10_000), f.tcp()
 	go func() { _, _ = io.WriteString(conn, strings.Join(stream, "\n")+"\n") }()
 	f.eventually("a full queue", func() bool { return f.queued() >= streamQueueBytes })
 
-	datagrams, udp := numbered("datagrams", 300, 60_000), f.udp()
+	datagrams, udp := numbered("datagrams", 200, 60_000), f.udp()
 	for i, message := range datagrams {
 		f.send(udp, message)
 		f.await("received_total udp", i+1)
