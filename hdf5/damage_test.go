@@ -41,9 +41,11 @@ func checkDamageIsFound(t tb, file []byte, rows []hdf5.Row) {
 		}
 	}
 	for _, from := range []int{0, len(rows) - 2} {
-		got, err := testtools.ScanRows(f.Scan(int64(from), f.Len(), 4<<10))
-		rightOrDamaged("the number of rows", len(got) == len(rows)-from, err)
-		wantRows(t, "before the damage", got, rows[from:from+len(got)])
+		for _, bufferBytes := range []int{4 << 10, 64 << 10} {
+			got, err := testtools.ScanRows(f.Scan(int64(from), f.Len(), bufferBytes))
+			rightOrDamaged("the number of rows", len(got) == len(rows)-from, err)
+			wantRows(t, "before the damage", got, rows[from:from+len(got)])
+		}
 
 		time, err := f.Time(int64(from))
 		rightOrDamaged("Time", time == rows[from].Time, err)

@@ -134,6 +134,11 @@ func TestReadsAreFew(t *testing.T) {
 }
 
 func TestEachReadFailsInTurn(t *testing.T) {
+	failEachRead(t, 16<<10)
+	failEachRead(t, 64<<10) // with which payloads are not copied
+}
+
+func failEachRead(t *testing.T, bufferBytes int) {
 	rows := sized(append(slices.Repeat([]int{100}, 200), 70_000, 5)...)
 	errDisk := errors.New("input/output error")
 	faults := []struct {
@@ -148,11 +153,11 @@ func TestEachReadFailsInTurn(t *testing.T) {
 		{func(n int) (int, error) { return n, io.EOF }, nil},
 	}
 	healthy := &disk{file: encode(t, slices.Values(rows))}
-	_, err := healthy.between(0, 1<<63, 16<<10)
+	_, err := healthy.between(0, 1<<63, bufferBytes)
 	must(t, err)
 	for read := 1; read <= healthy.reads; read++ {
 		for i, c := range faults {
-			got, err := (&disk{file: healthy.file, faultAt: read, fault: c.fault}).between(0, 1<<63, 16<<10)
+			got, err := (&disk{file: healthy.file, faultAt: read, fault: c.fault}).between(0, 1<<63, bufferBytes)
 			if !errors.Is(err, c.want) || errors.Is(err, io.EOF) || isAboutContents(err) {
 				t.Fatalf("fault %d at read %d: error %v, want %v", i, read, err, c.want)
 			}

@@ -20,6 +20,7 @@ type Scanner struct {
 	file       *File
 	next, end  int64
 	batchBytes int64
+	lends      bool // payloads may stay where they were read
 	err        error
 
 	table window
@@ -54,6 +55,8 @@ func (f *File) Scan(from, to int64, bufferBytes int) *Scanner {
 		file: f, next: from, end: to, batchBytes: budget / 2,
 		table: window{file: f, limit: f.rowAddr(to), aheadMax: budget / 8},
 		heap:  heapReader{window: window{file: f, limit: f.blocks.end, aheadMax: budget / 4}},
+		// Shorter reads may be served from the file's head, which scanners share.
+		lends: f.checksummed && f.blocks.end > smallFileBytes && budget/4 >= aheadBytesMin,
 	}
 }
 
@@ -69,17 +72,32 @@ func (s *Scanner) Next() ([]Row, error) {
 	if s.next >= s.end {
 		return nil, io.EOF
 	}
-	payloadBytes, err := s.readRows()
-	if err != nil {
-		s.err = fmt.Errorf("row %d: %w", s.next, err)
-		return nil, s.err
+	whole := 0
+	if s.lends {
+		whole = s.lendRows()
 	}
-	whole := s.readPayloads(payloadBytes)
+	if whole == 0 && s.err == nil {
+		whole = s.copyRows()
+	}
 	if whole == 0 {
 		return nil, s.err
 	}
 	s.next += int64(whole)
 	return s.rows[:whole], nil
+}
+
+// copyRows makes a batch whose payloads are in the arena, and returns how many of its rows are whole.
+func (s *Scanner) copyRows() int {
+	payloadBytes, err := s.readRows()
+	if err != nil {
+		s.err = fmt.Errorf("row %d: %w", s.next, err)
+		return 0
+	}
+	return s.readPayloads(payloadBytes)
+}
+
+func (s *Scanner) failAtPayload(row int, err error) {
+	s.err = fmt.Errorf("payload of row %d: %w", s.next+int64(row), err)
 }
 
 // readRows decodes as many rows as the batch has room for, and lists their
@@ -119,7 +137,7 @@ func (s *Scanner) readPayloads(total int64) (whole int) {
 	for i, f := range s.fetches {
 		payload, err := s.readPayload(f.heapRef)
 		if err != nil {
-			s.err = fmt.Errorf("payload of row %d: %w", s.next+int64(f.row), err)
+			s.failAtPayload(f.row, err)
 			return slices.MinFunc(s.fetches[i:], func(a, b fetch) int { return a.row - b.row }).row
 		}
 		s.rows[f.row].Payload = payload

@@ -19,12 +19,16 @@ type window struct {
 // view returns at least n bytes at off, and any that it has beyond them. They
 // are valid until the next call.
 func (w *window) view(off, n int64) ([]byte, error) {
-	if off < w.start || off+n > w.start+int64(len(w.data)) {
+	if !w.holds(off, n) {
 		if err := w.move(off, n); err != nil {
 			return nil, err
 		}
 	}
 	return w.data[off-w.start:], nil
+}
+
+func (w *window) holds(off, n int64) bool {
+	return off >= w.start && off+n <= w.start+int64(len(w.data))
 }
 
 func (w *window) move(off, n int64) error {

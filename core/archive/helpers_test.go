@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path"
+	"slices"
 	"testing"
 	"time"
 
@@ -56,7 +57,7 @@ func store(disk env.FS, chronicle, story string, incarnation uint64, events []ev
 	if err = (Directory{disk}).MakeDirs(life.Dir()); err != nil {
 		return f, err
 	}
-	r, err := NewFile{life, nameOf(incarnation), uint64(30 * time.Second)}.Write(Directory{disk}, events)
+	r, err := NewFile{life, nameOf(incarnation), uint64(30 * time.Second)}.Write(Directory{disk}, event.Records(slices.Concat(events...)))
 	f.Path, f.Bytes = r.File, r.Bytes
 	return f, err
 }

@@ -2,6 +2,8 @@ package archive
 
 import (
 	"iter"
+	"math"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -29,10 +31,10 @@ func (n NewFile) Merge(a Archive, inputs []manifest.File, budget int) (manifest.
 	events := eventsOf(a, inputs, budget/4, &failure)
 	if bytes <= int64(budget)/2 { // which spares small files two of their three readings
 		var all event.Records
-		for r := range events {
-			all = append(all, r...)
+		for stretch := range events {
+			all = append(all, stretch...)
 		}
-		events = all.All()
+		events = slices.Values([]event.Records{all})
 	}
 	if failure != nil {
 		return manifest.Record{}, failure
@@ -42,20 +44,20 @@ func (n NewFile) Merge(a Archive, inputs []manifest.File, budget int) (manifest.
 	return record, err
 }
 
-func eventsOf(a Archive, files []manifest.File, budget int, failure *error) iter.Seq[event.Record] {
+func eventsOf(a Archive, files []manifest.File, budget int, failure *error) iter.Seq[event.Records] {
 	spans := make([]event.Span, len(files))
 	for i, f := range files {
 		spans[i] = f.Span
 	}
 	bufferBytes := event.BufferShare(spans, budget)
-	return func(yield func(event.Record) bool) {
+	return func(yield func(event.Records) bool) {
 		sources := make([]event.Source, len(files))
 		for i, f := range files {
 			sources[i] = event.Source{Span: f.Span, Run: input{NewReader(a, f, event.Always, bufferBytes)}}
 		}
 		for merger := event.NewMerger(sources); *failure == nil; {
-			var r event.Record
-			if r, _, *failure = merger.Next(); r == nil || !yield(r) {
+			var s event.Stretch
+			if s, *failure = merger.NextStretch(math.MaxInt, math.MaxInt); s.Count == 0 || !yield(s.Records) {
 				return
 			}
 		}

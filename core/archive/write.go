@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"io"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/event"
@@ -22,29 +23,28 @@ type NewFile struct {
 
 // Write stores sorted events, of which there must be some, and returns the file's
 // record once it is durable. Its directory must have been made.
-func (n NewFile) Write(a Archive, events []event.Record) (manifest.Record, error) {
-	f := manifest.File{Span: event.Span{Start: events[0].Time(), End: events[len(events)-1].Time() + 1}}
-	return n.write(a, f, func(yield func(event.Record) bool) {
-		for _, r := range events {
-			if !yield(r) {
-				return
-			}
-		}
-	}, new(error))
+func (n NewFile) Write(a Archive, events ...event.Records) (manifest.Record, error) {
+	span := event.Span{Start: events[0].First().Time()}
+	for r := range events[len(events)-1].All() {
+		span.End = r.Time() + 1
+	}
+	return n.write(a, manifest.File{Span: span}, slices.Values(events), new(error))
 }
 
 // write ranges over the events three times. If they end early, failure says why.
-func (n NewFile) write(a Archive, f manifest.File, events iter.Seq[event.Record], failure *error) (manifest.Record, error) {
+func (n NewFile) write(a Archive, f manifest.File, events iter.Seq[event.Records], failure *error) (manifest.Record, error) {
 	n.Name.Incarnation, n.Name.StartSecond = n.Incarnation, event.Window(f.Span.Start, n.Width).Start/uint64(time.Second)
 	f.Path = n.Dir() + "/" + n.Name.String()
 	storyID := hdf5.StoryID(n.Chronicle, n.Story)
 	err := a.Put(f.Path, n.Name, func(w io.Writer) (err error) {
 		f.Bytes, err = hdf5.Write(w, func(yield func(hdf5.Row) bool) {
 			f.Events = 0
-			for r := range events {
-				key := r.Key()
-				if f.Events++; !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
-					return
+			for stretch := range events {
+				for r := range stretch.All() {
+					key := r.Key()
+					if f.Events++; !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
+						return
+					}
 				}
 			}
 		})

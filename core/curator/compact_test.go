@@ -73,7 +73,7 @@ func (d *desk) story(name string, first, last uint64, adopted bool) manifest.Lif
 	for second := first; second <= last; second++ {
 		var r manifest.Record
 		ok(d.Draft(func(name archive.FileName) (err error) {
-			events := []event.Record{event.Records{}.Append(event.Key{Time: second * 1e9}, nil).First()}
+			events := event.Records{}.Append(event.Key{Time: second * 1e9}, nil)
 			r, err = archive.NewFile{Life: life, Name: name, Width: 1e9}.Write(d.archive, events)
 			return err
 		}))

@@ -93,6 +93,7 @@ type Merger struct {
 
 type cursor struct {
 	run   Run
+	from  Records // head and rest
 	rest  Block
 	head  Record
 	story uint32
@@ -213,6 +214,7 @@ func (m *Merger) siftDown() {
 }
 
 func (c *cursor) pop() {
+	c.from = c.rest.Records
 	c.head, c.story = c.rest.Pop()
 	c.time = c.head.Time()
 }

@@ -32,6 +32,9 @@ func (r *awkwardRun) Next() (Block, error) {
 	for _, e := range events {
 		block.Stories = append(block.Stories, e.Story)
 	}
+	if alike := slices.Compact(slices.Clone(block.Stories)); len(alike) == 1 {
+		block.Story, block.Stories = alike[0], nil
+	}
 	return block, nil
 }
 

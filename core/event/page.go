@@ -33,24 +33,28 @@ const searchPages = 16
 func (p *Pager) Next() (Page, error) {
 	page := Page{}
 	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < searchPages*p.MaxBytes {
-		r, story, err := p.Merger.Next()
+		most := p.MaxEvents - p.builder.Len()
+		if p.Filter != nil {
+			most = 1
+		}
+		s, err := p.Merger.NextStretch(p.MaxBytes-max(p.builder.Size(), HeaderBytes), most)
 		if err != nil {
 			return Page{}, err
 		}
-		if page.Last = r == nil; page.Last {
+		if page.Last = s.Count == 0; page.Last {
 			break
 		}
-		if !p.Filter.Passes(r) {
-			p.dropped += len(r)
+		if !p.Filter.Passes(s.Records.First()) {
+			p.dropped += len(s.Records)
 			continue
 		}
-		if story != 0 && p.stories == nil {
-			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+1)
+		if s.Story != 0 && p.stories == nil {
+			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+s.Count)
 		}
-		if p.stories != nil {
-			p.stories = append(p.stories, story)
+		for i := 0; i < s.Count && p.stories != nil; i++ {
+			p.stories = append(p.stories, s.Story)
 		}
-		p.builder.AddSorted(r)
+		p.builder.AddStretch(s)
 	}
 	page.Batch, page.Stories, p.stories, p.dropped = p.builder.Finish(), p.stories, nil, 0
 	return page, nil

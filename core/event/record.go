@@ -83,6 +83,10 @@ func (k Key) compare(o Key) int {
 	}
 }
 
+func (k Key) before(o Key) bool {
+	return k.Time < o.Time || k.Time == o.Time && (k.Client < o.Client || k.Client == o.Client && k.Index < o.Index)
+}
+
 // Records is whole records, one after another. Its methods trust the bytes,
 // which come from Append or from a parsed Batch.
 type Records []byte

@@ -129,7 +129,10 @@ func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
 }
 
 func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
-	chunk, _ := env.Get(g.env, func() ([]byte, error) { return make([]byte, request.Bytes), nil })
+	chunk := g.spares.take(int(request.Bytes))
+	if g.spares.trimTo(g.limit() - g.bytes); chunk == nil {
+		g.env.Offload(func() { chunk = newChunk(int(request.Bytes)) })
+	}
 	if err := g.env.Pull(request.Region, chunk, wire.CallTimeout); err != nil {
 		return nil, errs.New(errs.Unavailable, "the grapher cannot pull the chunk: %w", err)
 	}

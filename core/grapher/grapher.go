@@ -42,6 +42,7 @@ type Grapher struct {
 	stories          map[uint64]*story // by incarnation
 	feeds            map[env.Addr]*feed
 	bytes, openBytes int64
+	spares           spares // within the limit, together with bytes
 
 	queue, writing, failed []*bucket
 	writers                int

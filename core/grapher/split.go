@@ -13,6 +13,7 @@ import (
 type piece struct {
 	window  uint64 // its end, or lateWindow
 	records event.Records
+	chunk   []byte // in the first of a chunk's pieces, if they all lie in it
 }
 
 // lateWindow stands for all windows that are past their time. Their events are
@@ -24,12 +25,12 @@ const lateWindow = math.MaxUint64
 func split(chunk []byte, checksum uint32, width, lateBefore uint64) ([]piece, error) {
 	var pieces []piece
 	var sums []uint32
-	for len(chunk) > 0 {
-		batch, rest, err := event.ParseFirst(chunk)
+	for unread := chunk; len(unread) > 0; {
+		batch, rest, err := event.ParseFirst(unread)
 		if err != nil {
 			return nil, err
 		}
-		chunk, sums = rest, append(sums, batch.Sum())
+		unread, sums = rest, append(sums, batch.Sum())
 		pieces = appendPieces(pieces, batch, width, lateBefore)
 	}
 	if event.SumOfSums(sums) != checksum {
@@ -40,6 +41,8 @@ func split(chunk []byte, checksum uint32, width, lateBefore uint64) ([]piece, er
 		for i := range pieces {
 			pieces[i].records = bytes.Clone(pieces[i].records)
 		}
+	} else if len(pieces) > 0 {
+		pieces[0].chunk = chunk
 	}
 	return pieces, nil
 }
@@ -62,25 +65,20 @@ func appendPieces(pieces []piece, batch event.Batch, width, lateBefore uint64) [
 }
 
 // mergePieces returns the events in order, each once. It runs offloaded.
-func mergePieces(pieces []piece) []event.Record {
+func mergePieces(pieces []piece) (events []event.Records) {
 	sources := make([]event.Source, len(pieces))
-	count := 0
 	for i, p := range pieces {
 		first := p.records.First().Key()
 		sources[i] = event.Source{
 			Span: event.Span{Start: first.Time, End: math.MaxUint64}, Client: first.Client, Index: first.Index,
 			Run: event.InMemory(event.Block{Records: p.records}),
 		}
-		for range p.records.All() {
-			count++
-		}
 	}
-	events := make([]event.Record, 0, count)
 	for merger := event.NewMerger(sources); ; {
-		r, _, _ := merger.Next() // runs in memory do not fail, and their records stay valid
-		if r == nil {
+		s, _ := merger.NextStretch(math.MaxInt, math.MaxInt) // runs in memory do not fail, and their records stay valid
+		if s.Count == 0 {
 			return events
 		}
-		events = append(events, r)
+		events = append(events, s.Records)
 	}
 }

@@ -43,7 +43,7 @@ func TestSplitAndMergeKeepEachEventOnceInItsWindow(t *testing.T) {
 			}
 		}
 		var got []uint64
-		for _, r := range mergePieces(pieces) {
+		for r := range slices.Concat(mergePieces(pieces)...).All() {
 			got = append(got, r.Time())
 		}
 		if want := slices.Compact(slices.Sorted(slices.Values(slices.Concat(batches...)))); !slices.Equal(got, want) {

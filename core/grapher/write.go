@@ -27,6 +27,7 @@ const (
 func (g *Grapher) runTimer() {
 	for {
 		for len(g.stories)+len(g.failed) == 0 {
+			g.spares.trimTo(0)
 			g.changed.Wait()
 		}
 		g.env.Sleep(timerInterval)
@@ -103,6 +104,11 @@ func (g *Grapher) overdue() *bucket {
 func (g *Grapher) finish(b *bucket) {
 	s := b.story
 	s.bytes, g.bytes = s.bytes-b.bytes, g.bytes-b.bytes
+	for _, p := range b.pieces {
+		if p.chunk != nil {
+			g.spares.put(p.chunk)
+		}
+	}
 	if b.failed {
 		s.failing--
 	}
@@ -128,7 +134,7 @@ func (g *Grapher) publish(b *bucket) error {
 				return err
 			}
 		}
-		record, err = archive.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces))
+		record, err = archive.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces)...)
 		return err
 	})
 	if err != nil {

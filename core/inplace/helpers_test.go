@@ -221,9 +221,9 @@ func (g *grapher) record(r manifest.Record) manifest.File {
 }
 
 func (g *grapher) publish(life manifest.Life, times ...uint64) manifest.File {
-	var events []event.Record
+	var events event.Records
 	for _, at := range times {
-		events = append(events, event.Records{}.Append(event.Key{Time: at}, make([]byte, g.payloadBytes)).First())
+		events = events.Append(event.Key{Time: at}, make([]byte, g.payloadBytes))
 	}
 	ok(g.store.MakeDirs(life.Dir()))
 	return g.record(must(archive.NewFile{Life: life, Name: g.name(), Width: uint64(window)}.Write(g.store, events)))

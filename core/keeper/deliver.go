@@ -59,16 +59,16 @@ func (c *chunk) urgentAndOnItsWay() bool {
 	return c.urgent && (c.stage == unsent || c.stage == sending)
 }
 
-// deliver reads a chunk back from the WAL and lets the grapher pull it.
+// deliver gathers a chunk from the tail index or the WAL, and lets the grapher pull it.
 func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) {
-	extents, sums := make([]extent, len(c.batches)), make([]uint32, len(c.batches))
+	sources, sums := make([]pinned, len(c.batches)), make([]uint32, len(c.batches))
 	for i, b := range c.batches {
-		extents[i], sums[i] = b.extent, b.sum
+		sources[i], sums[i] = pinned{extent: b.extent, data: b.data}, b.sum
 	}
 	if len(c.receipts) > 0 {
 		k.env.Probe("keeper sends a chunk again")
 	}
-	buf, err := k.readBack(k.takeBuffer(c.bytes), extents)
+	buf, err := k.readBack(k.takeBuffer(c.bytes), sources)
 	if err != nil {
 		return nil, err
 	}

@@ -177,13 +177,13 @@ func (sub *subscription) turn() (err error) {
 	}
 	reply := &wire.PollReply{}
 	var body []byte
-	var unread []extent // from the first batch that is not in memory
+	var unread []pinned // from the first batch that is not in memory
 	for size := 0; len(reply.Stories) < len(sub.queue) && size < int(k.settings.PageBytes); {
 		f := sub.queue[len(reply.Stories)]
 		if f.batch.data != nil && unread == nil {
 			body = append(body, f.batch.data...)
 		} else {
-			unread = append(unread, f.extent)
+			unread = append(unread, pinned{extent: f.extent, data: f.batch.data})
 		}
 		reply.Stories, size = append(reply.Stories, f.story), size+int(f.size)
 	}

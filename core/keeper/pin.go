@@ -31,7 +31,7 @@ type pin struct {
 type pinned struct {
 	extent
 	story uint32      // what the reader calls it
-	data  event.Batch // if it is no longer in the WAL
+	data  event.Batch // if it is to be read from memory
 	// written covers its events, if they were known to be in the archive at the cut.
 	written manifest.Positions
 }

@@ -115,16 +115,16 @@ func (k *Keeper) trim() error {
 
 // move copies batches from the oldest segment to the newest.
 func (k *Keeper) move(batches []*batch) error {
-	records, extents := make([]wal.Record, len(batches)), make([]extent, len(batches))
+	records, sources := make([]wal.Record, len(batches)), make([]pinned, len(batches))
 	for i, b := range batches {
-		records[i], extents[i] = batchRecord(b.seq, b.story.id, nil), b.extent
+		records[i], sources[i] = batchRecord(b.seq, b.story.id, nil), pinned{extent: b.extent, data: b.data}
 	}
-	data, err := k.readBack(nil, extents)
+	data, err := k.readBack(nil, sources)
 	if err != nil {
 		return err
 	}
-	for i, e := range extents {
-		records[i].Body, data = data[:e.size], data[e.size:]
+	for i, b := range sources {
+		records[i].Body, data = data[:b.size], data[b.size:]
 	}
 	onlySegment := k.space.wal.Oldest == k.space.wal.Newest
 	locations, err := k.write(wal.Group{Class: wal.Moved, Records: records, Rotate: onlySegment})
@@ -144,22 +144,24 @@ func (k *Keeper) move(batches []*batch) error {
 	return nil
 }
 
-// readBack appends batches to buf. Their segments stay while it blocks.
-func (k *Keeper) readBack(buf []byte, extents []extent) (_ []byte, err error) {
-	for _, e := range extents {
-		k.space.claim(e)
+// readBack appends batches to buf, from memory if it can. Their segments stay while it blocks.
+func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
+	for _, b := range batches {
+		k.space.claim(b.extent)
 	}
 	k.env.Offload(func() {
 		reader := wal.NewReader(k.disk)
 		defer reader.Close()
-		for _, e := range extents {
-			if buf, err = e.appendTo(buf, reader); err != nil {
+		for _, b := range batches {
+			if b.data != nil {
+				buf = append(buf, b.data...)
+			} else if buf, err = b.appendTo(buf, reader); err != nil {
 				return
 			}
 		}
 	})
-	for _, e := range extents {
-		k.space.release(e)
+	for _, b := range batches {
+		k.space.release(b.extent)
 	}
 	if err != nil {
 		k.env.Probe("keeper cannot read a batch back")

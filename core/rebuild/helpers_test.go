@@ -112,9 +112,9 @@ func (r *rig) record(record manifest.Record) manifest.File {
 const writer = 5_000_000_000 // the client id of the test's events
 
 func (r *rig) write(life manifest.Life, times ...uint64) manifest.Record {
-	var events []event.Record
+	var events event.Records
 	for _, t := range times {
-		events = append(events, event.Records{}.Append(event.Key{Time: t, Client: writer}, fmt.Appendf(nil, "%100d", t)).First())
+		events = events.Append(event.Key{Time: t, Client: writer}, fmt.Appendf(nil, "%100d", t))
 	}
 	ok(r.direct.MakeDirs(life.Dir()))
 	return must(archive.NewFile{Life: life, Name: r.draft(), Width: window}.Write(r.direct, events))

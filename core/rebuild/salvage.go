@@ -155,7 +155,7 @@ func writeLot(a archive.Tree, file archive.NewFile, lot event.Records) (c conten
 	if err := a.MakeDirs(file.Dir()); err != nil {
 		return c, err
 	}
-	r, err := file.Write(a, events)
+	r, err := file.Write(a, event.Records(slices.Concat(events...)))
 	c.File = manifest.File{Path: r.File, Span: event.Span{Start: r.First, End: r.Last + 1}, Events: r.Events, Bytes: r.Bytes}
 	return c, err
 }

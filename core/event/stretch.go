@@ -1,0 +1,56 @@
+package event
+
+import "math"
+
+// Stretch is events of one story that follow each other both in a merge and in memory.
+type Stretch struct {
+	Records Records
+	Count   int
+	Story   uint32
+	last    int // where the last record starts
+}
+
+// NextStretch is Next, with the events after it that no other run comes between. It
+// takes another only while it is below both limits. Runs seldom interleave closely,
+// so most of a merge goes by without touching the heap, and is copied in large pieces.
+func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
+	first, story, err := m.Next()
+	if first == nil {
+		return Stretch{}, err
+	}
+	top := m.heap[0]
+	all, end, last, count := top.from, len(first), 0, 1
+	if len(top.rest.Stories) == 0 {
+		// Equal keys are left to Next, which knows a duplicate.
+		for previous, rival := first.Key(), m.rival(); end < min(len(all), maxBytes) && count < maxEvents; count++ {
+			r := all[end:].First()
+			key := r.Key()
+			if !previous.before(key) || !key.before(rival) {
+				break
+			}
+			previous, last, end = key, end, end+len(r)
+		}
+		top.rest.Records, m.last = all[end:], Record(all[last:end:end])
+	}
+	return Stretch{all[:end:end], count, story, last}, nil
+}
+
+// rival returns a key that no event of any run but the top one sorts below.
+func (m *Merger) rival() Key {
+	rival := Key{Time: math.MaxUint64}
+	if len(m.waiting) > 0 {
+		rival = m.waiting[0].least()
+	}
+	for _, c := range m.heap[1:min(3, len(m.heap))] {
+		if key := c.head.Key(); key.before(rival) {
+			rival = key
+		}
+	}
+	return rival
+}
+
+// AddStretch copies in events that sort at or after all before them.
+func (b *Builder) AddStretch(s Stretch) {
+	b.last = b.begin(len(s.Records)) + s.last
+	b.buf, b.count = append(b.buf, s.Records...), b.count+s.Count-1
+}
