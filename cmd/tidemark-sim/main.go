@@ -21,7 +21,7 @@ func main() {
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
 	root := &cobra.Command{Use: "tidemark-sim", Short: "Run Tidemark in its simulator", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), repairCommand())
+	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), repairCommand(), scaleCommand())
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
