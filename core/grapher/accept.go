@@ -23,7 +23,6 @@ type story struct {
 	dropped bool
 	urgent  bool // somebody waits for its reports
 
-	hasDirs bool
 	feeds   []*feed // the keepers that its chunks came from
 	changes uint64  // counts those of the tracker
 }

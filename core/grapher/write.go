@@ -15,8 +15,11 @@ import (
 )
 
 const (
-	// maxWriters bounds the files being written. They mostly wait for the disk.
-	maxWriters = 4
+	// Up to fewWriters files are written at once, and maxWriters if the queue is long: then
+	// they are small, and all their time is spent waiting for syncs.
+	fewWriters, maxWriters = 4, 16
+	// maxKnownDirs is above the stories that a cluster can have, so only destroys lead to it.
+	maxKnownDirs = 1 << 17
 	// timerInterval is how late a window may be written.
 	timerInterval = 250 * time.Millisecond
 	// ailingAfter is how long a write may hang or fail before keepers should turn elsewhere.
@@ -50,7 +53,7 @@ func (g *Grapher) runTimer() {
 
 func (g *Grapher) enqueue(b *bucket) {
 	g.queue = append(g.queue, b)
-	if g.writers < maxWriters {
+	if g.writers < fewWriters || g.writers < maxWriters && len(g.queue) > 8*g.writers {
 		g.writers++
 		g.env.Go("writer", g.runWriter)
 	}
@@ -87,7 +90,8 @@ func (g *Grapher) retryLater(b *bucket, err error) {
 	if !b.failed {
 		b.failed, s.failing = true, s.failing+1
 	}
-	s.failure, s.hasDirs = err, false
+	s.failure = err
+	delete(g.hasDirs, s.id.Incarnation)
 	b.dueAt, g.failed = g.env.Now().Add(b.backoff.Next(g.env)), append(g.failed, b)
 }
 
@@ -125,7 +129,7 @@ func (g *Grapher) publish(b *bucket) error {
 	if err := g.logFault.pending(g.env.Now()); err != nil {
 		return err
 	}
-	id, hasDirs, width := b.story.id, b.story.hasDirs, uint64(g.settings.Window)
+	id, hasDirs, width := b.story.id, g.hasDirs[b.story.id.Incarnation], uint64(g.settings.Window)
 	life := manifest.Life{Chronicle: id.Chronicle, Story: id.Name, Incarnation: id.Incarnation}
 	var record manifest.Record
 	err := g.Draft(func(name archive.FileName) (err error) {
@@ -141,7 +145,9 @@ func (g *Grapher) publish(b *bucket) error {
 		return err
 	}
 	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
-	b.story.hasDirs = true
+	if g.hasDirs[id.Incarnation] = true; len(g.hasDirs) > maxKnownDirs {
+		clear(g.hasDirs)
+	}
 	if _, err = g.Record(record); errors.Is(err, manifest.ErrNotWritten) && g.Current() {
 		g.env.Probe("grapher removes a file that it could not record")
 		_ = env.Do(g.env, func() error { return g.archive.Remove(life.Dir(), path.Base(record.File)) }) // unrecorded, it only wastes space

@@ -59,6 +59,8 @@ func (c *chunk) urgentAndOnItsWay() bool {
 	return c.urgent && (c.stage == unsent || c.stage == sending)
 }
 
+func (c *chunk) urgentAndUnwritten() bool { return c.urgent && !c.written() }
+
 // deliver gathers a chunk from the tail index or the WAL, and lets the grapher pull it.
 func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) {
 	sources, sums := make([]pinned, len(c.batches)), make([]uint32, len(c.batches))

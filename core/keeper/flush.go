@@ -32,7 +32,7 @@ func (k *Keeper) flush(request *wire.FlushRequest) (*wire.FlushReply, error) {
 // awaitArchived hurries along the chunks in scope that have a batch up to
 // through, and returns those that are not in the archive by the deadline.
 func (k *Keeper) awaitArchived(scope *wire.Scope, through uint64, deadline env.Instant) (left []*chunk) {
-	k.urge(scope, through)
+	k.urge(through, func(s *story) bool { return scope.Includes(s.id) })
 	for s := range ordered.Values(k.ledger.stories) {
 		for _, c := range s.chunks {
 			if scope.Includes(s.id) && c.batches[0].seq <= through {
@@ -49,10 +49,10 @@ func (k *Keeper) awaitArchived(scope *wire.Scope, through uint64, deadline env.I
 	return left
 }
 
-func (k *Keeper) urge(scope *wire.Scope, through uint64) {
+func (k *Keeper) urge(through uint64, which func(*story) bool) {
 	var atGrapher []uint64
 	for s := range ordered.Values(k.ledger.stories) {
-		if scope.Includes(s.id) && k.ledger.urge(s, through) {
+		if which(s) && k.ledger.urge(s, through) {
 			atGrapher = append(atGrapher, s.id.Incarnation)
 		}
 	}

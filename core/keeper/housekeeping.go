@@ -31,8 +31,10 @@ func (k *Keeper) runHousekeeping() {
 			k.remindGrapher()
 		}
 		if k.pressed() {
+			// A story is hurried again only once the last hurry has borne fruit. Otherwise a keeper
+			// that is full would make ever smaller files, which free its space ever more slowly.
 			k.env.Probe("keeper hurries chunks as its WAL fills")
-			k.urge(nil, math.MaxUint64)
+			k.urge(math.MaxUint64, func(s *story) bool { return !slices.ContainsFunc(s.chunks, (*chunk).urgentAndUnwritten) })
 		}
 		wasOver, limit := overCap, int64(k.settings.RetentionCap)
 		if overCap = limit > 0 && k.space.live > limit; overCap && !wasOver {

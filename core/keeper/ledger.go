@@ -22,7 +22,8 @@ type ledger struct {
 	witness  Witness           // nil in production
 	stories  map[uint64]*story // by incarnation
 
-	ready      []*story // take turns to have a chunk delivered
+	ready      []*story // take turns to have chunks delivered
+	turnBytes  int64    // that the first of those has had
 	confirming []*chunk // confirmed, and not yet stored
 
 	// named covers every chunk that was freed; stored, those about to be, too.
@@ -130,17 +131,19 @@ func (l *ledger) offer(s *story) {
 	}
 }
 
-// nextUnsent returns the chunk to deliver now, or nil.
+// nextUnsent returns the chunk to deliver now, or nil. A turn lasts for a full chunk's
+// bytes, so that small ones which have piled up arrive together and share a file.
 func (l *ledger) nextUnsent() *chunk {
 	for len(l.ready) > 0 {
-		s := shift(&l.ready)
-		s.isReady = false
-		if s.retryAt != 0 || len(s.unsent) == 0 {
+		s := l.ready[0]
+		if s.retryAt != 0 || len(s.unsent) == 0 || l.turnBytes >= int64(l.settings.ChunkBytes) {
+			shift(&l.ready)
+			s.isReady, l.turnBytes = false, 0
+			l.offer(s)
 			continue
 		}
-		c := shift(&s.unsent)
-		l.offer(s)
-		if c.stage == unsent {
+		if c := shift(&s.unsent); c.stage == unsent {
+			l.turnBytes += c.bytes
 			c.stage, c.early = sending, map[uint64]report{}
 			return c
 		}

@@ -147,9 +147,16 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 
 // recover waits, and looks for better keepers, or else gives up on every batch.
 func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
-	// Back-pressure mostly passes sooner than a move would take.
-	if (errs.CodeOf(err) != errs.Busy || tries%4 == 0) && !p.exhausted() {
-		_ = w.move(failed) // without a visor, it tries the same ones again
+	// Without a visor, it tries the same keepers again. Back-pressure mostly passes sooner
+	// than a move would take, and strikes all writers at once, who must not swamp the visor.
+	switch s := w.session; {
+	case p.exhausted():
+	case errs.CodeOf(err) != errs.Busy:
+		_ = w.move(failed)
+	case tries%4 == 0 && s.seekingRoom < turnstileWidth:
+		s.seekingRoom++
+		_ = w.move(failed)
+		s.seekingRoom--
 	}
 	if w.gone == nil && p.pause(err) {
 		return
@@ -185,7 +192,7 @@ func (f *flight) settle(err error) {
 	f.err = err
 }
 
-// retire takes the settled batches off the front, and seals the next if none is left.
+// retire takes the settled batches off the front, and offers the next if none is left.
 func (w *Writer) retire() {
 	n := 0
 	for ; n < len(w.flights) && w.flights[n].done; n++ {
@@ -201,7 +208,7 @@ func (w *Writer) retire() {
 	}
 	w.flights = slices.Delete(w.flights, 0, n)
 	if len(w.flights) == 0 && w.gathering != nil {
-		w.seal()
+		w.offer()
 	}
 	w.settled.Broadcast()
 	w.session.roomToSend.Broadcast()

@@ -36,12 +36,14 @@ type Session struct {
 
 	player, failedPlayer env.Addr // the last that was chosen, and the last to fail
 
-	writers    map[uint64]*Writer // by the client id of their hold
-	lease      lease
-	terms      uint64 // the visor's, as last heard
-	acquires   turnstile
-	unsettled  int // the bytes of all writers' events that are not settled
-	roomToSend env.Cond
+	writers     map[uint64]*Writer // by the client id of their hold
+	lease       lease
+	terms       uint64 // the visor's, as last heard
+	acquires    turnstile
+	unsettled   int // the bytes of all writers' events that are not settled
+	roomToSend  env.Cond
+	pace        pace
+	seekingRoom int // the writers that ask for other keepers because theirs are full
 }
 
 // New returns a session that has not yet sent anything.

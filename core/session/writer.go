@@ -10,8 +10,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// Writer appends to one incarnation of a story. It batches without a timer: a
-// batch is whatever gathered while the last one was in flight.
+// Writer appends to one incarnation of a story. A batch is whatever gathered
+// while the last one was in flight, or while it waited for its turn.
 type Writer struct {
 	session *Session
 	story   *wire.Story
@@ -33,6 +33,7 @@ type Writer struct {
 	flights    []*flight // sealed and not settled, oldest first
 	sending    bool      // the task runs
 	recovering bool      // and alone decides when to send
+	inLine     bool
 	settled    env.Cond
 
 	appended, durable uint64 // counts of events; durable is the unbroken prefix
@@ -41,11 +42,12 @@ type Writer struct {
 
 // flight is one batch, from its first event until it is settled.
 type flight struct {
-	batch  event.Batch
-	bytes  int
-	before uint64 // the events appended before it
-	count  uint64 // its events, up to the first that was refused
-	async  bool
+	batch   event.Batch
+	bytes   int
+	before  uint64 // the events appended before it
+	count   uint64 // its events, up to the first that was refused
+	async   bool
+	awaited bool
 
 	sent   bool
 	calls  []copyCall
@@ -119,7 +121,7 @@ func (w *Writer) admit(payload []byte) error {
 	if len(payload) > event.MaxPayloadBytes {
 		return errs.New(errs.InvalidArgument, "the event has %d bytes, and the limit is 16 MiB", len(payload))
 	}
-	for w.session.unsettled >= maxUnsettledBytes || len(w.flights) > maxInFlight {
+	for w.session.unsettled >= maxUnsettledBytes+len(w.session.pace.line)*lineBytes || len(w.flights) > maxInFlight {
 		w.session.roomToSend.Wait()
 	}
 	if w.released {
@@ -137,15 +139,20 @@ func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
 	w.builder.Add(key, payload)
 	size := event.RecordOverhead + len(payload)
 	f.bytes, w.session.unsettled = f.bytes+size, w.session.unsettled+size
-	w.appended, f.count, f.async = w.appended+1, f.count+1, f.async || async
-	if !w.sending || w.builder.Size() >= w.session.options.BatchBytes {
+	w.appended, f.count, f.async, f.awaited = w.appended+1, f.count+1, f.async || async, f.awaited || !async
+	if w.builder.Size() >= w.session.options.BatchBytes {
 		w.seal()
+	} else if !w.sending {
+		w.offer()
 	}
 	return Ack{key, f}
 }
 
 // Wait blocks until an append is durable or has failed.
 func (w *Writer) Wait(a Ack) error {
+	if a.flight == w.gathering {
+		w.hurry()
+	}
 	for !a.flight.done {
 		w.settled.Wait()
 	}
@@ -160,6 +167,7 @@ func (w *Writer) Wait(a Ack) error {
 // Sync blocks until every append so far is settled, and returns the first
 // failure of an async one since the last Sync.
 func (w *Writer) Sync() error {
+	w.hurry()
 	for appended := w.appended; len(w.flights) > 0 && w.flights[0].before < appended; {
 		w.settled.Wait()
 	}

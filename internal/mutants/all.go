@@ -37,12 +37,13 @@ var All = []Mutant{
 		"core/keeper/chunk.go", `of.process == r.process && `, ``,
 	}}},
 	{"report-before-record", []Edit{{
-		"core/grapher/write.go", `b.story.hasDirs = true`, `b.story.tracker.recorded(b.receipts)
-		b.receipts, b.story.hasDirs = nil, true
-		b.story.noteChange(true)`,
+		"core/grapher/write.go", `if g.hasDirs[id.Incarnation] = true;`, `b.story.tracker.recorded(b.receipts)
+		b.receipts = nil
+		b.story.noteChange(true)
+		if g.hasDirs[id.Incarnation] = true;`,
 	}}},
 	{"watermark-over-failed-write", []Edit{{
-		"core/grapher/write.go", `s.failure, s.hasDirs = err, false`, `s.failure, s.hasDirs = err, false
+		"core/grapher/write.go", `s.failure = err`, `s.failure = err
 		for _, r := range s.tracker.unwritten {
 			s.tracker.watermark = max(s.tracker.watermark, r.end)
 		}

@@ -4,6 +4,7 @@
 package scalesim
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -25,6 +26,8 @@ type Config struct {
 	// Steady is how long the load is counted, once it has settled.
 	Steady time.Duration
 	Seed   uint64
+
+	keeperMemory settings.Bytes // 0 is the default
 }
 
 const visors, players = 3, 2
@@ -34,13 +37,14 @@ type site struct {
 	Config
 	world  *sim.World
 	visors []env.Addr
+	files  *sim.Disk
 	meter  *meter
 }
 
 func newSite(c Config) *site {
 	s := &site{Config: c, world: sim.New(c.Seed, nil)}
 	catalog, files := s.world.NewCatalog(), s.world.NewHost("files").NewDisk()
-	s.meter = newMeter(s.world, files)
+	s.files, s.meter = files, newMeter(s.world, files)
 	mount := func(p *sim.Process) archive.Archive {
 		return archive.Directory{FS: p.MountNFS(files, sim.NFSOptions{})}
 	}
@@ -56,6 +60,7 @@ func newSite(c Config) *site {
 	s.start("keeper", c.Keepers, func(p *sim.Process, i int) (err error) {
 		k := settings.DefaultKeeper()
 		k.Group, k.SegmentBytes = uint32(1+i%c.Graphers), settings.MiB // simulated disks are in memory
+		k.MemoryCap = cmp.Or(c.keeperMemory, k.MemoryCap)
 		_, err = keeper.Start(p, k, p.Mount(p.Host().NewDisk()), "keeper", s.visorsOf(i))
 		return err
 	})
@@ -90,5 +95,5 @@ func (s *site) visorsOf(i int) []env.Addr {
 }
 
 func (s *site) connect(p *sim.Process, i int) *session.Session {
-	return session.New(p, session.Options{Visors: s.visorsOf(i), RetryFor: time.Minute})
+	return session.New(p, session.Options{Visors: s.visorsOf(i), RetryFor: phaseLimit})
 }

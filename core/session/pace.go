@@ -1,0 +1,73 @@
+package session
+
+import (
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+)
+
+// Left alone, a program that writes thousands of stories would send each event as a batch
+// of its own, and a keeper pays for a batch whatever its size. So batches that are
+// not full, and that nobody waits for, take turns. Few programs ever reach the limit.
+const (
+	// turnInterval lets a keeper with default settings hold a minute of such batches.
+	turnInterval = 125 * time.Microsecond
+	// turnsSaved is for how long unused turns keep.
+	turnsSaved = 100 * time.Millisecond
+	// lineBytes is what a session may hold unsettled, on top, for each writer that waits its turn.
+	lineBytes = 8 << 10
+)
+
+// pace is the line of writers whose batches wait.
+type pace struct {
+	line   []*Writer
+	nextAt env.Instant
+}
+
+func (p *pace) takeTurn(now env.Instant) bool {
+	if p.nextAt = max(p.nextAt, now.Add(-turnsSaved)); p.nextAt > now {
+		return false
+	}
+	p.nextAt = p.nextAt.Add(turnInterval)
+	return true
+}
+
+// offer seals the batch that is gathering, now or in its turn. None may be in flight.
+func (w *Writer) offer() {
+	s, p := w.session, &w.session.pace
+	switch {
+	case w.gathering.awaited:
+		w.seal()
+	case w.inLine:
+	case len(p.line) == 0 && !s.env.Unlucky("client has a batch wait its turn") && p.takeTurn(s.env.Now()):
+		w.seal()
+	default:
+		if w.inLine, p.line = true, append(p.line, w); len(p.line) == 1 {
+			s.env.Go("pace", s.runPace)
+		}
+	}
+}
+
+// hurry says that somebody waits for the batch that is gathering, if there is one.
+func (w *Writer) hurry() {
+	if w.gathering == nil {
+		return
+	}
+	if w.gathering.awaited = true; !w.sending {
+		w.seal()
+	}
+}
+
+func (s *Session) runPace() {
+	for p := &s.pace; len(p.line) > 0; {
+		s.env.Sleep(time.Millisecond)
+		env.Dawdle(s.env, "client is slow to give turns", time.Second)
+		for now := s.env.Now(); len(p.line) > 0 && p.takeTurn(now); {
+			w := p.line[0]
+			p.line[0], p.line = nil, p.line[1:]
+			if w.inLine = false; w.gathering != nil && !w.sending {
+				w.seal()
+			}
+		}
+	}
+}
