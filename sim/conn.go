@@ -45,7 +45,7 @@ func (c *conn) Send(frames ...env.Frame) error {
 		}
 	}
 	for _, f := range frames {
-		for c.err == nil && c.unread >= cmp.Or(t.world.net.faults.WindowBytes, defaultWindowBytes) {
+		for c.err == nil && c.congested() {
 			t.wait(&c.room, never)
 		}
 		if c.err != nil {
@@ -59,6 +59,22 @@ func (c *conn) Send(frames ...env.Frame) error {
 		return fmt.Errorf("send to %s: %w", c.link.to.name, err)
 	}
 	return nil
+}
+
+func (c *conn) Offer(f env.Frame) bool {
+	c.process.enter("Conn.Offer")
+	if c.sending {
+		c.process.breach("Conn.Offer", "during a Send")
+	}
+	if c.err != nil || c.congested() || len(f.Head)+len(f.Body) > env.MaxFrameBytes || c.process.world.net.dice.oneIn(8) {
+		return false
+	}
+	c.transmit(f)
+	return true
+}
+
+func (c *conn) congested() bool {
+	return c.unread >= cmp.Or(c.process.world.net.faults.WindowBytes, defaultWindowBytes)
 }
 
 func (c *conn) Bearer() uint64 { return c.peer.process.Bearer }

@@ -75,6 +75,9 @@ type Listener interface {
 type Conn interface {
 	// Send blocks while the peer is slow to read.
 	Send(frames ...Frame) error
+	// Offer is Send for a frame that can leave without anybody waiting for it. It
+	// reports whether it took the frame, and may decline any. It does not block.
+	Offer(frame Frame) bool
 	// Recv blocks until a frame has come or the connection has ended.
 	Recv() (Frame, error)
 	// Close ends the connection and fails calls that are blocked on it. It

@@ -9,10 +9,17 @@ type outbox struct {
 	frames  []env.Frame
 	unsent  int // the bytes of frames, and of those that are being sent
 	closed  bool
+
+	conn env.Conn // nil until drain begins
+	sent func(frames int)
 }
 
 func (o *outbox) put(f env.Frame) {
-	if !o.closed {
+	switch {
+	case o.closed:
+	case o.unsent == 0 && o.conn != nil && o.conn.Offer(f): // which spares a lone call two changes of task
+		o.sent(1)
+	default:
 		o.frames = append(o.frames, f)
 		o.unsent += len(f.Head) + len(f.Body)
 		o.changed.Broadcast()
@@ -28,7 +35,7 @@ func (o *outbox) close() {
 // tells sent of each success.
 func (o *outbox) drain(conn env.Conn, sent func(frames int)) error {
 	var sending []env.Frame
-	for !o.closed {
+	for o.conn, o.sent = conn, sent; !o.closed; {
 		if len(o.frames) == 0 {
 			o.changed.Wait()
 			continue

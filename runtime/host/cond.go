@@ -63,7 +63,7 @@ func (c *cond) Broadcast() {
 	for c.first != nil {
 		w := c.first
 		c.remove(w)
-		w.wake()
+		c.process.errands = append(c.process.errands, errand{wake: w})
 	}
 }
 

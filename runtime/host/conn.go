@@ -13,6 +13,7 @@ import (
 // One goroutine may send and one receive, while any closes it.
 type link interface {
 	send(frames []env.Frame) error
+	offer(f env.Frame, from *Process) bool
 	recv() (env.Frame, error)
 	bearer() uint64
 	close()
@@ -71,6 +72,10 @@ func (c *conn) Send(frames ...env.Frame) (err error) {
 	}
 	c.process.Offload(func() { err = c.link.send(frames) })
 	return err
+}
+
+func (c *conn) Offer(f env.Frame) bool {
+	return !c.closed && len(f.Head)+len(f.Body) <= env.MaxFrameBytes && c.link.offer(f, c.process)
 }
 
 func (c *conn) Recv() (f env.Frame, err error) {

@@ -51,6 +51,10 @@ func cutShort(err error) error {
 	return err
 }
 
+func appendLengths(b []byte, f env.Frame) []byte {
+	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(b, uint32(len(f.Head))), uint32(len(f.Body)))
+}
+
 // frameWriter sends frames in few system calls, and copies no long piece.
 type frameWriter struct {
 	// step writes and uses up a vector of about stepBytes at most.
@@ -65,8 +69,7 @@ type frameWriter struct {
 
 func (w *frameWriter) write(frames []env.Frame) error {
 	for _, f := range frames {
-		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Head)))
-		w.gathered = binary.BigEndian.AppendUint32(w.gathered, uint32(len(f.Body)))
+		w.gathered = appendLengths(w.gathered, f)
 		if err := w.add(f.Head); err != nil {
 			return err
 		}

@@ -25,6 +25,17 @@ func (p *pipe) send(frames []env.Frame) error { return p.out.put(frames) }
 func (p *pipe) recv() (env.Frame, error)      { return p.in.take() }
 func (*pipe) bearer() uint64                  { return 0 }
 
+func (p *pipe) offer(f env.Frame, _ *Process) bool {
+	q := p.out
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed || q.full() {
+		return false
+	}
+	q.add(f)
+	return true
+}
+
 func (p *pipe) close() {
 	p.in.close()
 	p.out.close()
@@ -50,18 +61,24 @@ func (q *queue) put(frames []env.Frame) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, f := range frames {
-		for !q.closed && (q.count == maxQueuedFrames || q.bytes >= maxQueuedBytes) {
+		for !q.closed && q.full() {
 			q.changed.Wait()
 		}
 		if q.closed {
 			return io.ErrClosedPipe
 		}
-		q.ring[(q.first+q.count)%maxQueuedFrames] = f
-		q.count++
-		q.bytes += len(f.Head) + len(f.Body)
-		q.changed.Broadcast()
+		q.add(f)
 	}
 	return nil
+}
+
+func (q *queue) full() bool { return q.count == maxQueuedFrames || q.bytes >= maxQueuedBytes }
+
+func (q *queue) add(f env.Frame) {
+	q.ring[(q.first+q.count)%maxQueuedFrames] = f
+	q.count++
+	q.bytes += len(f.Head) + len(f.Body)
+	q.changed.Broadcast()
 }
 
 // take returns the oldest frame. Those sent before a close still arrive.

@@ -54,6 +54,7 @@ type Process struct {
 	tasks   int
 	drained sync.Cond // the last task of a stopped process has ended
 
+	errands   []errand
 	waiters   []*waiter // all that were ever made, for Stop to wake
 	spare     []*waiter
 	sleepers  cond // never broadcast
@@ -109,16 +110,18 @@ func (p *Process) Run(ctx context.Context, fn func()) (err error) {
 // Go starts a task.
 func (p *Process) Go(_ string, task func()) {
 	p.tasks++
-	go func() {
-		p.lock(context.Background())
-		defer func() {
-			// A bug keeps the lock, so that no task acts on what it left behind.
-			_ = unwound(recover())
-			p.exit()
-		}()
-		p.checkAlive()
-		task()
+	p.errands = append(p.errands, errand{start: task})
+}
+
+func (p *Process) runTask(task func()) {
+	p.lock(context.Background())
+	defer func() {
+		// A bug keeps the lock, so that no task acts on what it left behind.
+		_ = unwound(recover())
+		p.exit()
 	}()
+	p.checkAlive()
+	task()
 }
 
 // unwound returns why a task was unwound, or nil if it returned. Any other
@@ -139,7 +142,7 @@ func (p *Process) exit() {
 	if p.stopped && p.tasks == 0 {
 		p.drained.Broadcast()
 	}
-	p.mu.Unlock()
+	p.unlock()
 }
 
 // Stop unwinds every task at its next blocking call, closes all that the
@@ -169,7 +172,7 @@ func (p *Process) Offload(work func()) {
 // Resume takes the lock for a part of offloaded work. That takes no notice of a caller's context.
 func (p *Process) Resume(part func()) {
 	p.lock(context.Background())
-	defer p.mu.Unlock()
+	defer p.unlock()
 	p.checkAlive()
 	part()
 }
@@ -179,7 +182,7 @@ func (p *Process) Resume(part func()) {
 func (p *Process) unlocked(work func()) {
 	p.checkAlive()
 	defer p.lock(p.caller)
-	p.mu.Unlock()
+	p.unlock()
 	work()
 }
 

@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/binary"
 	"net"
+	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -23,7 +25,11 @@ type stream struct {
 
 	pace   pacedReader
 	reader *bufio.Reader // made by the first recv, so a peer that is refused costs none
-	writer frameWriter
+
+	writing sync.Mutex
+	writer  frameWriter
+	offers  offers
+	raw     syscall.RawConn // of the socket, if that is TCP
 
 	life  context.Context
 	end   context.CancelFunc
@@ -41,10 +47,11 @@ const (
 
 // newStream takes over a socket, which is closed with the Network at the latest.
 func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
+	s := &stream{socket: socket, conn: socket, inbound: inbound, rooms: []*semaphore.Weighted{n.longFrames}}
 	if tcp, ok := socket.(*net.TCPConn); ok {
 		watchPeer(tcp, inbound)
+		s.raw, _ = tcp.SyscallConn() // without it, the stream takes no offers
 	}
-	s := &stream{socket: socket, conn: socket, inbound: inbound, rooms: []*semaphore.Weighted{n.longFrames}}
 	s.writer.step = s.writeStep
 	s.life, s.end = context.WithCancel(n.life)
 	context.AfterFunc(s.life, s.interrupt)
@@ -53,7 +60,14 @@ func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
 
 func (s *stream) bearer() uint64 { return s.proved }
 
-func (s *stream) send(frames []env.Frame) error { return s.writer.write(frames) }
+func (s *stream) send(frames []env.Frame) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	if err := s.writeOffers(); err != nil {
+		return err
+	}
+	return s.writer.write(frames)
+}
 
 // writeStep gives a peer that dialled us a deadline for reading, since it asked
 // for what it is sent. One that we dialled may be pushing back, and our calls

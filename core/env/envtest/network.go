@@ -17,6 +17,7 @@ var networkCases = []script{
 	{"CloseFailsRecv", envCase.closeFailsRecv, echo},
 	{"PeerSeesClose", envCase.peerSeesClose, func(_ env.Env, conn env.Conn) { conn.Close() }},
 	{"SlowPeerPushesBack", envCase.slowPeerPushesBack, func(env.Env, env.Conn) {}},
+	{"OffersKeepTheirPlace", envCase.offersKeepTheirPlace, echo},
 	{"MissingEndpointIsTransient", envCase.missingEndpointIsTransient, echo},
 	{"EndpointOpensOnce", envCase.endpointOpensOnce, echo},
 	{"ReachesItsOwnEndpoint", envCase.reachesItsOwnEndpoint, echo},
@@ -130,6 +131,31 @@ func (c envCase) slowPeerPushesBack() {
 	conn.Close()
 	join()
 	c.that(err != nil, "Close did not fail a blocked Send")
+}
+
+// offersKeepTheirPlace reads nothing until the connection is so full that offers are declined.
+func (c envCase) offersKeepTheirPlace() {
+	const frames, bodyBytes = 2000, 15_000
+	conn, body := c.dial(), pattern(bodyBytes)
+	var err error
+	join := c.start(func() {
+		for i := 0; i < frames && err == nil; i++ {
+			if f := (env.Frame{Head: fmt.Append(nil, i), Body: body}); conn.Offer(f) {
+				c.Sleep(0)
+			} else {
+				err = conn.Send(f)
+			}
+		}
+	})
+	c.Sleep(200 * time.Millisecond)
+	for i := range frames {
+		got := c.recv(conn)
+		c.that(string(got.Head) == fmt.Sprint(i) && bytes.Equal(got.Body, body), "frame %q came in the place of %d", got.Head, i)
+	}
+	join()
+	c.ok(err)
+	conn.Close()
+	c.that(!conn.Offer(env.Frame{Head: body}), "a closed connection took an offer")
 }
 
 func (c envCase) missingEndpointIsTransient() {
