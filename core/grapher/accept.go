@@ -129,7 +129,7 @@ func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
 
 func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
 	chunk := g.spares.take(int(request.Bytes))
-	if g.spares.trimTo(g.limit() - g.bytes); chunk == nil {
+	if g.trimSpares(); chunk == nil {
 		g.env.Offload(func() { chunk = newChunk(int(request.Bytes)) })
 	}
 	if err := g.env.Pull(request.Region, chunk, wire.CallTimeout); err != nil {

@@ -32,6 +32,9 @@ func (s *spares) put(buf []byte) {
 	s.buffers, s.bytes = append(s.buffers, buf), s.bytes+int64(cap(buf))
 }
 
+// trimSpares keeps the spares to a third of the limit, and to what events leave of it.
+func (g *Grapher) trimSpares() { g.spares.trimTo(min(g.limit()/3, g.limit()-g.bytes)) }
+
 func (s *spares) trimTo(bytes int64) {
 	for s.bytes > max(bytes, 0) {
 		s.remove(0)

@@ -113,6 +113,7 @@ func (g *Grapher) finish(b *bucket) {
 			g.spares.put(p.chunk)
 		}
 	}
+	g.trimSpares()
 	if b.failed {
 		s.failing--
 	}
