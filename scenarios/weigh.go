@@ -3,6 +3,7 @@ package scenarios
 import (
 	"cmp"
 	"reflect"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -57,25 +58,30 @@ func weigh(root any) (bytes, leases, cursors int) {
 	s := scales.Get().(*scale)
 	defer scales.Put(s)
 	clear(s.visited)
-	clear(s.arrays)
-	s.leases, s.cursors = 0, 0
+	s.slices, s.leases, s.cursors = s.slices[:0], 0, 0
 	s.add(reflect.ValueOf(root), s.planFor(reflect.TypeOf(root)))
-	for _, size := range s.arrays {
-		bytes += size
+	slices.SortFunc(s.slices, func(a, b addresses) int { return cmp.Compare(a.start, b.start) })
+	var counted uintptr // slices overlap, and each byte counts once
+	for _, a := range s.slices {
+		if a.end > counted {
+			bytes, counted = bytes+int(a.end-max(a.start, counted)), a.end
+		}
 	}
 	return bytes, s.leases, s.cursors
 }
 
 var scales = sync.Pool{New: func() any {
-	return &scale{plans: map[reflect.Type]*plan{}, visited: map[uintptr]bool{}, arrays: map[uintptr]int{}}
+	return &scale{plans: map[reflect.Type]*plan{}, visited: map[uintptr]bool{}}
 }}
 
 type scale struct {
 	plans           map[reflect.Type]*plan
 	visited         map[uintptr]bool
-	arrays          map[uintptr]int // the most that is in use of each, by its end
+	slices          []addresses // of bytes, to their capacity
 	leases, cursors int
 }
+
+type addresses struct{ start, end uintptr }
 
 // plan is how to weigh the values of a type. It is nil if they lead to nothing.
 type plan struct {
@@ -120,8 +126,7 @@ func (s *scale) add(v reflect.Value, p *plan) {
 	switch kind := v.Kind(); {
 	case p == nil || kind != reflect.Struct && v.IsNil():
 	case kind == reflect.Slice && p.elem == nil:
-		end := v.Pointer() + uintptr(v.Cap())
-		s.arrays[end] = max(s.arrays[end], v.Cap())
+		s.slices = append(s.slices, addresses{v.Pointer(), v.Pointer() + uintptr(v.Cap())})
 	case kind == reflect.Slice:
 		for i := range v.Len() {
 			s.add(v.Index(i), p.elem)
