@@ -77,7 +77,11 @@ func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 		p.scan()
 	}
 	if p.scanErr != nil {
-		return nil, errs.New(errs.Unknown, "cannot read the manifest: %w", p.scanErr)
+		code := errs.Unknown
+		if errors.Is(p.scanErr, fs.ErrNotExist) {
+			code = errs.Unavailable // NFS may list a log for a while before it lets it be opened
+		}
+		return nil, errs.New(code, "cannot read the manifest: %w", p.scanErr)
 	}
 	if err := p.readTo(wanted); err != nil {
 		return nil, err
