@@ -62,9 +62,10 @@ func (s *Session) Replay(q Query) *Replay {
 // Next returns the next events, which stay valid, or none at the end.
 func (r *Replay) Next() (event.Block, error) {
 	for p, failed := r.session.patience(), false; !r.ended; {
+		asked := max(r.number, 1)
 		block, err := r.fetch()
 		switch failed = failed || err != nil; {
-		case !failed:
+		case !failed && r.number > asked:
 			p.progress() // a search may find nothing for long; but begun again, it covers old ground
 		case err == nil, errors.Is(err, errStalled) && !p.exhausted():
 		case errors.Is(err, errOtherPlayer):
