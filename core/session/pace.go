@@ -14,8 +14,6 @@ const (
 	turnInterval = 125 * time.Microsecond
 	// turnsSaved is for how long unused turns keep.
 	turnsSaved = 100 * time.Millisecond
-	// lineBytes is what a session may hold unsettled, on top, for each writer that waits its turn.
-	lineBytes = 8 << 10
 )
 
 // pace is the line of writers whose batches wait.

@@ -75,8 +75,9 @@ type Ack struct {
 // Stamp means now, as the time of an append.
 const Stamp = math.MaxUint64
 
-// maxUnsettledBytes bounds the events that a session has been given and not settled.
-const maxUnsettledBytes = 16 << 20
+// The events that a session has been given and not settled are bounded by maxUnsettledBytes,
+// and writerBytes for each of its writers, so that thousands can each gather a fair batch.
+const maxUnsettledBytes, writerBytes = 16 << 20, 8 << 10
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	return &Writer{
@@ -121,7 +122,7 @@ func (w *Writer) admit(payload []byte) error {
 	if len(payload) > event.MaxPayloadBytes {
 		return errs.New(errs.InvalidArgument, "the event has %d bytes, and the limit is 16 MiB", len(payload))
 	}
-	for w.session.unsettled >= maxUnsettledBytes+len(w.session.pace.line)*lineBytes || len(w.flights) > maxInFlight {
+	for w.session.unsettled >= maxUnsettledBytes+len(w.session.writers)*writerBytes || len(w.flights) > maxInFlight {
 		w.session.roomToSend.Wait()
 	}
 	if w.released {
