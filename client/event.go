@@ -15,7 +15,7 @@ type Event struct {
 	// Client identifies the writer, and Index counts that writer's events.
 	Client uint64
 	Index  uint32
-	// Data is the payload. It stays valid, but shares its memory with
+	// Data is the payload. It stays valid, unless the Query says ReuseData, but shares its memory with
 	// neighbouring events: copy it to change it, or to keep a few of many.
 	Data []byte
 }

@@ -28,6 +28,9 @@ type Query struct {
 	// Grep, unless empty, is a pattern that must be found in an event's Data, in the syntax of
 	// package regexp and of at most 4 KiB. The player filters, and a playback counts what passes.
 	Grep string
+	// ReuseData lets an event's Data be overwritten at the next call of Next. That makes a long
+	// replay much cheaper for a program that keeps no payload.
+	ReuseData bool
 }
 
 // State says how far a replay can be trusted.
@@ -214,6 +217,9 @@ func (r *Replay) begin() (block event.Block, err error) {
 			return f.Next()
 		}
 		replay := s.Replay(query)
+		if q.ReuseData {
+			replay.Recycle = r.client.network.Recycle
+		}
 		r.source, r.cut, r.outcome = replay, replay, replay.Outcome
 		if block, err = replay.Next(); !errors.Is(err, errs.NotExist) || !q.lists() {
 			break

@@ -6,6 +6,7 @@ import (
 	"sync"
 )
 
+// Writes end on multiples of outputBytes, which lets the page cache use its largest pages.
 const outputBytes = 256 << 10
 
 // output buffers a file on its way to a writer, and ends it with the checksums
@@ -26,7 +27,7 @@ func newOutput(w io.Writer, b blocks) *output {
 	o := finished.Get().(*output)
 	*o = output{
 		w:      w,
-		buf:    slices.Grow(o.buf[:0], int(min(b.end+table.bytes, outputBytes))),
+		buf:    slices.Grow(o.buf[:0], int(min(b.end+table.bytes, outputBytes+collectionBytesMax))),
 		summer: summer{blockBytes: b.blockBytes, table: make([]byte, 0, table.bytes)},
 	}
 	return o
@@ -45,10 +46,10 @@ func (o *output) fail(err error) {
 	}
 }
 
-// reserve flushes unless n more bytes can wait in the buffer.
-func (o *output) reserve(n int) {
-	if len(o.buf)+n > outputBytes {
-		o.flush()
+// makeRoom leaves space in the buffer for a collection.
+func (o *output) makeRoom() {
+	if len(o.buf) >= outputBytes {
+		o.flush(len(o.buf) - int(o.offset()%outputBytes))
 	}
 }
 
@@ -64,15 +65,15 @@ func (o *output) extend(n int) []byte {
 
 // bypass writes p without copying it.
 func (o *output) bypass(p []byte) {
-	o.flush()
+	o.flush(len(o.buf))
 	o.summer.add(p)
 	o.write(p)
 }
 
-func (o *output) flush() {
-	o.summer.add(o.buf)
-	o.write(o.buf)
-	o.buf = o.buf[:0]
+func (o *output) flush(n int) {
+	o.summer.add(o.buf[:n])
+	o.write(o.buf[:n])
+	o.buf = o.buf[:copy(o.buf, o.buf[n:])]
 }
 
 func (o *output) finish() {

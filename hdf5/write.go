@@ -93,7 +93,7 @@ func (p plan) appendMetadata(b []byte) []byte {
 func writeTable(out *output, p plan, rows iter.Seq[Row]) {
 	heap := packer{addr: p.heapAddr()}
 	for r := range rows {
-		if out.reserve(rowBytes); out.err != nil {
+		if out.makeRoom(); out.err != nil {
 			return
 		}
 		encodeRow((*[rowBytes]byte)(out.extend(rowBytes)), &r, heap.place(len(r.Payload)))
@@ -131,7 +131,7 @@ func (h *heapWriter) add(payload []byte) {
 	index := h.packer.place(len(payload)).index
 	if index == 1 {
 		h.endCollection()
-		h.out.reserve(collectionBytesMax)
+		h.out.makeRoom()
 		h.open = len(h.out.buf)
 		h.out.buf = appendCollectionHeader(h.out.buf, h.packer.used)
 	}

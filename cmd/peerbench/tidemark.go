@@ -150,7 +150,7 @@ func (s *tidemark) awaitFreed(ctx context.Context) error {
 }
 
 func storyQuery(i int) client.Query {
-	return client.Query{Chronicle: logName, Stories: []string{storyName(i)}}
+	return client.Query{Chronicle: logName, Stories: []string{storyName(i)}, ReuseData: true}
 }
 
 func (s *tidemark) replay(ctx context.Context, yield func([]byte) error) error {

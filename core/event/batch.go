@@ -137,6 +137,9 @@ func (b *Builder) Len() int { return b.count }
 // Size returns the length that the batch has so far.
 func (b *Builder) Size() int { return len(b.buf) }
 
+// Expect lowers the guess at the next batch's size, for which room is made at once.
+func (b *Builder) Expect(most int) { b.previous = min(b.previous, most) }
+
 // Add copies an event in.
 func (b *Builder) Add(key Key, payload []byte) {
 	at := b.begin(RecordOverhead + len(payload))

@@ -38,6 +38,8 @@ type Replay struct {
 	floors       []uint64
 	// Outcome covers the events so far, and at the end the replay.
 	Outcome *wire.Outcome
+	// Recycle, if set, gets the memory of each block once Next has returned a later one.
+	Recycle func([]byte)
 
 	left    []env.Addr // players that it has turned away from
 	token   *token
@@ -49,9 +51,10 @@ type Replay struct {
 	full     bool // it is a playback that must return all that were asked for
 	returned uint64
 
-	previous  event.Block  // the last that was returned
-	after     event.Record // on a new cut, all up to here has been returned
-	afterFrom uint32       // the story of that event
+	fetched, returnedIn []byte       // the pages of the newest block, and of previous
+	previous            event.Block  // the last that was returned
+	after               event.Record // on a new cut, all up to here has been returned
+	afterFrom           uint32       // the story of that event
 }
 
 // Replay returns a replay that begins at its first Next. It must be closed.
@@ -59,7 +62,7 @@ func (s *Session) Replay(q Query) *Replay {
 	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}}
 }
 
-// Next returns the next events, which stay valid, or none at the end.
+// Next returns the next events, which stay valid unless they are recycled, or none at the end.
 func (r *Replay) Next() (event.Block, error) {
 	for p, failed := r.session.patience(), false; !r.ended; {
 		asked := max(r.number, 1)
@@ -78,7 +81,10 @@ func (r *Replay) Next() (event.Block, error) {
 		}
 		block = r.unseen(block)
 		if r.countOff(block); len(block.Records) > 0 {
-			r.previous = block
+			if r.Recycle != nil {
+				r.Recycle(r.returnedIn)
+			}
+			r.previous, r.returnedIn = block, r.fetched
 			return block, nil
 		}
 	}
@@ -187,7 +193,7 @@ func (r *Replay) fetch() (event.Block, error) {
 		}
 	}
 	r.Outcome.Absorb(page.Outcome)
-	r.retried, r.ended = false, page.Last
+	r.retried, r.ended, r.fetched = false, page.Last, call.Body()
 	return block, nil
 }
 

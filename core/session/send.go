@@ -11,8 +11,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// maxInFlight bounds the batches that one writer has sent and not heard of.
-const maxInFlight = 16
+// maxInFlight bounds the batches that one writer has sent and not heard of. Full ones
+// make several of a keeper's groups, so that the next is there when a sync ends.
+const maxInFlight = 64
 
 // seal ends the batch that is gathering, and sends it if it can.
 func (w *Writer) seal() {

@@ -135,7 +135,9 @@ func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
 	f := w.gathering
 	if f == nil {
 		f = &flight{before: w.appended}
-		w.gathering = f
+		if w.gathering = f; len(w.session.pace.line) > 0 {
+			w.builder.Expect(writerBytes) // it may wait long, and thousands beside it
+		}
 	}
 	w.builder.Add(key, payload)
 	size := event.RecordOverhead + len(payload)

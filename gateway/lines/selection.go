@@ -61,8 +61,10 @@ func (s *Selection) Query(chronicle string, stories []string, now time.Time, zon
 	return q, err
 }
 
-// Replay returns the kind of replay that the flags ask for.
+// Replay returns the kind of replay that the flags ask for. It is for printing: an event's
+// Data lasts only until the next is read.
 func (s *Selection) Replay(ctx context.Context, c *client.Client, q client.Query) *client.Replay {
+	q.ReuseData = true
 	switch {
 	case s.Follow && s.Limited():
 		return c.Tail(ctx, q, s.Newest)

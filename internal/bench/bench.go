@@ -86,7 +86,7 @@ func appendAll(ctx context.Context, s *client.Story, load Load) error {
 
 func replayAll(ctx context.Context, c *client.Client, chronicle string, load Load) (float64, error) {
 	began, n := time.Now(), 0
-	replay := c.Replay(ctx, client.Query{Chronicle: chronicle})
+	replay := c.Replay(ctx, client.Query{Chronicle: chronicle, ReuseData: true})
 	for e := range replay.All() {
 		if len(e.Data) != load.Size || binary.LittleEndian.Uint64(e.Data) != uint64(n) {
 			return 0, fmt.Errorf("event %d of the replay is not the one that was appended", n)

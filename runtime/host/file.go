@@ -25,9 +25,20 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	return n, f.fail("read", err)
 }
 
-func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	n, err := f.handle.WriteAt(p, offset)
-	return n, f.fail("write", err)
+// writebackBytes is the unit in which the disk is set to work while a long write goes on.
+// All that we write is synced soon, and a sync that has it all to do holds up those of other files.
+const writebackBytes = 1 << 20
+
+func (f *file) WriteAt(p []byte, offset int64) (written int, _ error) {
+	for {
+		n, err := f.handle.WriteAt(p[:min(int64(len(p)), writebackBytes-offset%writebackBytes)], offset)
+		if p, offset, written = p[n:], offset+int64(n), written+n; n > 0 && offset%writebackBytes == 0 {
+			startWriteback(f.handle, offset-writebackBytes, writebackBytes)
+		}
+		if err != nil || len(p) == 0 {
+			return written, f.fail("write", err)
+		}
+	}
 }
 
 func (f *file) Size() (int64, error) {

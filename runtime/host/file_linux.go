@@ -12,6 +12,11 @@ const searchOnly = unix.O_PATH
 
 func syncData(f *os.File) error { return control(f, unix.Fdatasync) }
 
+// startWriteback does not wait, and so leaves any failure for the sync to report.
+func startWriteback(f *os.File, offset, size int64) {
+	_ = control(f, func(fd int) error { return unix.SyncFileRange(fd, offset, size, unix.SYNC_FILE_RANGE_WRITE) })
+}
+
 func allocate(f *os.File, size int64) error {
 	return control(f, func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
 }

@@ -24,7 +24,7 @@ const (
 
 // readFrame reads a frame into a buffer of its own. Of a long one, only the
 // two ends pass through r's buffer.
-func readFrame(r *bufio.Reader) (env.Frame, error) {
+func readFrame(r *bufio.Reader, memory *recycler) (env.Frame, error) {
 	lengths, err := r.Peek(lengthsBytes)
 	if err != nil {
 		if len(lengths) > 0 {
@@ -37,11 +37,13 @@ func readFrame(r *bufio.Reader) (env.Frame, error) {
 		return env.Frame{}, err
 	}
 	_, _ = r.Discard(lengthsBytes) // cannot fail after Peek
-	buf := make([]byte, head+body)
-	if _, err := io.ReadFull(r, buf); err != nil {
-		return env.Frame{}, cutShort(err)
+	f := memory.newFrame(int(head), int(body))
+	for _, part := range [][]byte{f.Head, f.Body} {
+		if _, err := io.ReadFull(r, part); err != nil {
+			return env.Frame{}, cutShort(err)
+		}
 	}
-	return env.Frame{Head: buf[:head:head], Body: buf[head:]}, nil
+	return f, nil
 }
 
 func cutShort(err error) error {

@@ -70,8 +70,8 @@ func FuzzFrames(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bufio.NewReaderSize(iotest.HalfReader(bytes.NewReader(input)), 16)
 		var frames []env.Frame
-		frame, err := readFrame(r)
-		for ; err == nil; frame, err = readFrame(r) {
+		frame, err := readFrame(r, &recycler{})
+		for ; err == nil; frame, err = readFrame(r, &recycler{}) {
 			frames = append(frames, frame)
 		}
 		rest, same := bytes.CutPrefix(input, encodeFrames(t, frames...))
@@ -84,7 +84,7 @@ func FuzzFrames(f *testing.F) {
 func TestOversizedFrameIsRefusedUnread(t *testing.T) {
 	lengths := bytes.NewReader([]byte("\x00\x00\x00\x01\x02\x00\x00\x00"))
 	wentOn := errors.New("read on")
-	_, err := readFrame(bufio.NewReader(io.MultiReader(lengths, iotest.ErrReader(wentOn))))
+	_, err := readFrame(bufio.NewReader(io.MultiReader(lengths, iotest.ErrReader(wentOn))), &recycler{})
 	if err == nil || errors.Is(err, wentOn) {
 		t.Errorf("a frame one byte over the limit gave %v", err)
 	}

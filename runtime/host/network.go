@@ -42,6 +42,7 @@ type Network struct {
 	options    NetworkOptions
 	credential credential
 	longFrames *semaphore.Weighted
+	recycler   recycler
 	lobby      *lobby
 	shares     shares
 

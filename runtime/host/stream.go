@@ -23,6 +23,7 @@ type stream struct {
 	inbound bool
 	proved  uint64 // the bearer of the peer's token, if inbound
 
+	memory *recycler
 	pace   pacedReader
 	reader *bufio.Reader // made by the first recv, so a peer that is refused costs none
 
@@ -47,7 +48,7 @@ const (
 
 // newStream takes over a socket, which is closed with the Network at the latest.
 func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
-	s := &stream{socket: socket, conn: socket, inbound: inbound, rooms: []*semaphore.Weighted{n.longFrames}}
+	s := &stream{socket: socket, conn: socket, inbound: inbound, memory: &n.recycler, rooms: []*semaphore.Weighted{n.longFrames}}
 	if tcp, ok := socket.(*net.TCPConn); ok {
 		watchPeer(tcp, inbound)
 		s.raw, _ = tcp.SyscallConn() // without it, the stream takes no offers
@@ -89,7 +90,7 @@ func (s *stream) recv() (env.Frame, error) {
 	if err := s.awaitFrame(); err != nil {
 		return env.Frame{}, err
 	}
-	f, err := readFrame(s.reader)
+	f, err := readFrame(s.reader, s.memory)
 	if err != nil || s.life.Err() != nil {
 		s.giveRoom()
 	}
