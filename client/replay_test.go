@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -111,4 +112,37 @@ func TestTailGoesOnThroughARestart(t *testing.T) {
 		t.Errorf("got %+v after the end", tail.Event())
 	}
 	wantError(t, tail.Err(), context.Canceled)
+}
+
+func TestOnlyAReplayThatAllowsItHasItsDataOverwritten(t *testing.T) {
+	c := serve(t).connect(t)
+	story, err := c.Acquire(t.Context(), "rack", "fans")
+	check(t, err)
+	const events = 200 // of which a page takes eight
+	payload := func(i int) []byte { return bytes.Repeat([]byte{byte(i)}, 64<<10) }
+	for i := range events {
+		_, err := story.AppendAsync(t.Context(), payload(i))
+		check(t, err)
+	}
+	check(t, story.Sync(t.Context()))
+	var kept [][]byte
+	for _, reuse := range []bool{false, true, true} {
+		replay, n := c.Replay(t.Context(), client.Query{Chronicle: "rack", ReuseData: reuse}), 0
+		for e := range replay.All() {
+			if !bytes.Equal(e.Data, payload(n)) {
+				t.Fatalf("with ReuseData %v, event %d is wrong", reuse, n)
+			}
+			if n++; !reuse {
+				kept = append(kept, e.Data)
+			}
+		}
+		if replay.Err() != nil || n != events {
+			t.Fatalf("with ReuseData %v: %d events, and %v", reuse, n, replay.Err())
+		}
+	}
+	for i, data := range kept {
+		if !bytes.Equal(data, payload(i)) {
+			t.Fatalf("event %d has changed since it was replayed", i)
+		}
+	}
 }

@@ -68,6 +68,9 @@ func (s *Story) append(ctx context.Context, at uint64, data []byte) error {
 // AppendAsync starts an Append and returns at once, unless the server is
 // pushing back. The event is durable when [Ack.Wait] or [Story.Sync] has returned
 // nil. After an error here, it was not appended.
+//
+// A client sends at most 8,000 batches a second that are not full and that nobody
+// waits for, so with 10,000 busy stories such an event may wait 1.25 s to be sent.
 func (s *Story) AppendAsync(ctx context.Context, data []byte) (Ack, error) {
 	return s.start(ctx, session.Stamp, data)
 }

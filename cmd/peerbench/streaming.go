@@ -64,7 +64,7 @@ func appendAndReplay(ctx context.Context, t *trial) error {
 	if err != nil {
 		return err
 	}
-	if !t.wants(rowReplay) {
+	if !t.wants(rowReplay) && !t.wants(rowReplayAgain) {
 		return readBack(ctx, s, l)
 	}
 	if s, ok := s.(*tidemark); ok {
@@ -72,7 +72,12 @@ func appendAndReplay(ctx context.Context, t *trial) error {
 			return err
 		}
 	}
-	return t.measure(rowReplay, func() (outcome, error) { return outcome{events: l.sent()}, readBack(ctx, s, l) })
+	// By now the kernel may have dropped some of a long run from its cache.
+	replay := func() (outcome, error) { return outcome{events: l.sent()}, readBack(ctx, s, l) }
+	if err := t.measure(rowReplay, replay); err != nil {
+		return err
+	}
+	return t.measure(rowReplayAgain, replay)
 }
 
 func appendLarge(ctx context.Context, t *trial) error {

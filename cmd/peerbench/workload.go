@@ -9,6 +9,7 @@ import (
 const (
 	rowAppend      = "append"
 	rowReplay      = "replay"
+	rowReplayAgain = "replay-again"
 	rowAppendLarge = "append-4k"
 	rowOne         = "one"
 	rowWriters     = "writers"
@@ -35,7 +36,7 @@ type workload struct {
 }
 
 var workloads = []workload{
-	{rows: []row{{rowAppend, "Appends of 128 B"}, {rowReplay, "Replay of 128 B"}}, on: isLog, run: appendAndReplay},
+	{rows: []row{{rowAppend, "Appends of 128 B"}, {rowReplay, "Replay of 128 B"}, {rowReplayAgain, "The same replay again, from memory"}}, on: isLog, run: appendAndReplay},
 	{rows: []row{{rowAppendLarge, "Appends of 4 KiB"}}, on: isLog, run: appendLarge},
 	{rows: []row{{rowOne, "One append at a time"}}, on: takesWriters, run: waitingWriters(rowOne, 1, false)},
 	{rows: []row{{rowWriters, "256 waiting writers, a connection each"}}, on: takesWriters, run: waitingWriters(rowWriters, writers, false)},

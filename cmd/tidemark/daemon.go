@@ -96,7 +96,9 @@ func (d *daemon) configure() (err error) {
 	if d.config, err = d.settings.load(); err != nil {
 		return err
 	}
-	limitMemory(d.config)
+	if limitMemory(d.config) {
+		go easeMemoryLimit()
+	}
 	// Etcd would send its traffic to the site's web proxy.
 	return os.Setenv("NO_PROXY", "*")
 }

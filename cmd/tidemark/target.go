@@ -124,7 +124,9 @@ func (t *target) runLocally(ctx context.Context, do job) error {
 	if err != nil {
 		return err
 	}
-	limitMemory(cfg)
+	if limitMemory(cfg) {
+		go easeMemoryLimit()
+	}
 	// The directory's permissions guard it, so the user's token plays no part.
 	token, log := rand.Text(), newLog(slog.LevelWarn)
 	network := host.NewNetwork(host.NetworkOptions{Token: token, Log: log})
