@@ -39,8 +39,11 @@ func (g guarded) noting(path string, write func(io.Writer) error) func(io.Writer
 	}
 	return func(w io.Writer) error {
 		var copied bytes.Buffer
-		defer func() { g.cluster.shelves.written[path] = copied.Bytes() }()
-		return write(io.MultiWriter(&copied, w))
+		err := write(io.MultiWriter(&copied, w))
+		if err == nil { // a try that fails must make no piece, and one of the try before may still arrive
+			g.cluster.shelves.written[path] = copied.Bytes()
+		}
+		return err
 	}
 }
 
