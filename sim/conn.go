@@ -70,6 +70,7 @@ func (c *conn) Offer(f env.Frame) bool {
 		return false
 	}
 	c.transmit(f)
+	c.process.offered = true
 	return true
 }
 

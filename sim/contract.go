@@ -25,6 +25,7 @@ func (p *Process) enterBlocking(call string) *task {
 	if t.offloaded {
 		p.breach(call, "inside Offload")
 	}
+	p.offered = false
 	p.count()
 	return t
 }
@@ -35,6 +36,7 @@ func (p *Process) enterOffloaded(call string) *task {
 	if !t.offloaded {
 		p.breach(call, "outside Offload")
 	}
+	p.offered = false
 	p.count()
 	return t
 }
@@ -59,7 +61,8 @@ func (p *Process) count() {
 	if p.world.busy++; p.world.busy > maxBusy {
 		panic(ErrLivelock)
 	}
-	if p.fuse > 0 {
+	// A real process writes its offers only as a task gives way, so it cannot die sooner with one sent.
+	if p.fuse > 0 && !p.offered {
 		if p.fuse--; p.fuse == 0 {
 			p.Crash()
 		}

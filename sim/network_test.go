@@ -243,3 +243,20 @@ func TestPull(t *testing.T) {
 		})
 	}
 }
+
+func TestACrashAfterAnOfferWaitsUntilTheTaskGivesWay(t *testing.T) {
+	n := connect(t, 1).reading()
+	steps := 0
+	n.a.Go("offer", func() {
+		for !n.near.Offer(env.Frame{Head: []byte("x")}) {
+		}
+		n.a.CrashAfter(1)
+		n.a.Now()
+		steps++
+		n.a.Sleep(time.Millisecond)
+		steps++
+	})
+	is(t, n.RunFor(time.Second), nil)
+	equal(t, steps, 1)
+	equal(t, n.a.Alive(), false)
+}

@@ -22,7 +22,8 @@ type Process struct {
 	logger *slog.Logger
 
 	alive, buried bool
-	fuse          int // calls left until a crash; 0 if none is due
+	fuse          int  // calls left until a crash; 0 if none is due
+	offered       bool // since the last call that may block
 	onExit        []func()
 	pause         timer
 
@@ -80,7 +81,8 @@ func (p *Process) Crash() {
 }
 
 // CrashAfter crashes the process as it begins its n-th call from now to its Env
-// (Log aside), an FS or a Catalog. Zero calls the crash off.
+// (Log aside), an FS or a Catalog. Calls between an Offer and the next that may
+// block do not count. Zero calls the crash off.
 func (p *Process) CrashAfter(n int) { p.fuse = n }
 
 // die does what the kernel does for a process. Its tasks are unwound later.
