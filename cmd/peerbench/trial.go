@@ -48,7 +48,19 @@ func (t *trial) run(ctx context.Context, work func(context.Context, *trial) erro
 	if err := errors.Join(err, os.RemoveAll(t.dir), syncDir(t.scratch)); err != nil {
 		return nil, err
 	}
+	time.Sleep(t.rest())
 	return t.samples, nil
+}
+
+// rest is the pause after a trial. A virtual machine may take seconds to return freed page cache
+// to its host, and until then that memory is far cheaper to fill for whoever comes next.
+func (t *trial) rest() time.Duration {
+	const bytesPerSecond, longest = 256 << 20, 10 * time.Second
+	var freed int64
+	for _, s := range t.samples {
+		freed = max(freed, int64(s.DiskBytes))
+	}
+	return min(time.Duration(freed/bytesPerSecond)*time.Second, longest)
 }
 
 // syncDir keeps the cost of one trial's removal out of the next one's syncs.
