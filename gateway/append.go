@@ -75,11 +75,16 @@ func openBody(r *http.Request) (io.Reader, error) {
 	if strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/") {
 		return nil, Errorf(http.StatusUnsupportedMediaType, "the body is a form; send the file itself, as curl --data-binary @FILE does")
 	}
-	switch coding := strings.ToLower(strings.Join(r.Header.Values("Content-Encoding"), ", ")); coding {
+	return Inflate(r.Header, r.Body)
+}
+
+// Inflate undoes a body's Content-Encoding.
+func Inflate(header http.Header, body io.Reader) (io.Reader, error) {
+	switch coding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")); coding {
 	case "", "identity":
-		return r.Body, nil
+		return body, nil
 	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(r.Body)
+		unzipped, err := gzip.NewReader(body)
 		if err != nil {
 			return nil, badRequest(fmt.Errorf("the Content-Encoding is gzip, but the body is not: %w", err))
 		}
@@ -115,7 +120,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if g.metrics.appended.Add(float64(outcome.Durable)); err != nil {
 		return &appendError{err, outcome, a.id != ""}
 	}
-	return writeJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
+	return WriteJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
 }
 
 // store calls interrupt if the reader is still waiting when the upload has failed.
@@ -207,16 +212,22 @@ func (e *appendError) Error() string {
 }
 
 type prefixJSON struct {
+	// Cause is for a library's user, who has made no request and knows no lines or keys.
+	Cause       string `json:"cause"`
 	Events      uint64 `json:"events"`
 	DurableLine int64  `json:"durable_line"`
 	MoreStored  bool   `json:"more_may_be_stored"`
 }
 
 func (e *appendError) prefix() *prefixJSON {
-	if errors.Is(e.cause, client.ErrNotExist) {
-		return &prefixJSON{}
+	cause := e.cause
+	if refusal, ok := errors.AsType[*upload.Refusal](cause); ok {
+		cause = refusal.Err
 	}
-	return &prefixJSON{e.outcome.Durable, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
+	if errors.Is(cause, client.ErrNotExist) {
+		return &prefixJSON{Cause: cause.Error()}
+	}
+	return &prefixJSON{cause.Error(), e.outcome.Durable, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
 }
 
 type surveyJSON struct {
@@ -240,5 +251,5 @@ func (a *appendRequest) survey(w http.ResponseWriter, reader *lines.Reader) erro
 	for _, fault := range s.Faults {
 		report.Faults = append(report.Faults, fault.Error())
 	}
-	return writeJSON(w, http.StatusOK, report)
+	return WriteJSON(w, http.StatusOK, report)
 }

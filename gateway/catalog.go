@@ -24,7 +24,7 @@ func list(w http.ResponseWriter, r *http.Request, member string, get func() ([]s
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, map[string][]string{member: append([]string{}, names...)})
+	return WriteJSON(w, http.StatusOK, map[string][]string{member: append([]string{}, names...)})
 }
 
 // create may be repeated, as a PUT must.
@@ -41,13 +41,16 @@ func create(w http.ResponseWriter, r *http.Request, c *Caller) error {
 	}
 	switch {
 	case err == nil:
-		return writeJSON(w, http.StatusCreated, map[string]bool{"created": true})
+		return WriteJSON(w, http.StatusCreated, map[string]bool{"created": true})
 	case errors.Is(err, client.ErrExists):
-		return writeJSON(w, http.StatusOK, map[string]bool{"created": false})
+		return WriteJSON(w, http.StatusOK, map[string]bool{"created": false})
 	default:
 		return err
 	}
 }
+
+// HoldAdvice explains why a story may be acquired although nobody is appending.
+const HoldAdvice = "a gateway keeps a story for 10 s after an append by HTTP, and for a minute after a syslog message"
 
 func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) error {
 	var o client.DestroyOptions
@@ -72,7 +75,7 @@ func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) err
 		err = destroy()
 	}
 	if errors.Is(err, client.ErrAcquired) {
-		return fmt.Errorf("%w; force=1 destroys it all the same, and fails that client's appends", err)
+		return fmt.Errorf("%w; %s; force=1 destroys it all the same, and fails that client's appends", err, HoldAdvice)
 	}
 	return noContent(w, err)
 }
@@ -106,5 +109,5 @@ func (g *Gateway) status(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if err != nil {
 		return err
 	}
-	return writeJSON(w, http.StatusOK, report)
+	return WriteJSON(w, http.StatusOK, report)
 }

@@ -27,7 +27,7 @@ func TestCatalog(t *testing.T) {
 
 	_, err := s.Client.Acquire(t.Context(), "c", "s")
 	check(t, err)
-	want(t, s.Do("DELETE", "/v1/chronicles/c", ""), 409, `"code":-4`, "force=1")
+	want(t, s.Do("DELETE", "/v1/chronicles/c", ""), 409, `"code":-4`, "10 s after", "force=1")
 	want(t, s.Do("DELETE", "/v1/chronicles/c?force=1", ""), 204)
 	want(t, s.Do("GET", "/v1/chronicles/c/stories", ""), 404)
 }

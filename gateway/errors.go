@@ -111,10 +111,11 @@ func writeError(w *exchange, err error) {
 		w.refuse(status, err)
 		return
 	}
-	_ = writeJSON(w, status, answer) // a caller that has left needs no answer
+	_ = WriteJSON(w, status, answer) // a caller that has left needs no answer
 }
 
-func writeJSON(w http.ResponseWriter, status int, value any) error {
+// WriteJSON answers with a value, in which no control character is left for a terminal to obey.
+func WriteJSON(w http.ResponseWriter, status int, value any) error {
 	text, err := lines.MarshalJSON(value)
 	if err != nil {
 		return err

@@ -345,6 +345,7 @@ components:
       properties:
         error: {type: string, description: The cause and the next step.}
         code: *code
+        cause: {type: string, description: "Of a failed append, the error without what was stored or what to send next."}
         events: {type: integer, format: int64, description: "Of a failed append, how many of the first events are durable."}
         durable_line: {type: integer, format: int64, description: "The line of the body on which the last of those begins, or 0."}
         more_may_be_stored: {type: boolean}

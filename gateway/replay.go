@@ -75,14 +75,16 @@ func (g *Gateway) replay(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if q.selection.Follow { // which has no end to wait for
 		defer context.AfterFunc(g.open, func() { cancel(errStopping) })()
 	}
+	w.Header().Set("Content-Type", contentTypes[q.output.Format])
+	if r.Method == http.MethodHead {
+		none := c.Client.Playback(ctx, q.query, 0)
+		defer none.Close() // a degraded one may have events all the same
+		none.Next()
+		return none.Err()
+	}
 	s := stream{replayRequest: q, events: q.selection.Replay(ctx, c.Client, q.query), metrics: g.metrics}
 	defer s.events.Close()
-	w.Header().Set("Content-Type", contentTypes[q.output.Format])
 	switch {
-	case r.Method == http.MethodHead:
-		s.events = c.Client.Playback(ctx, q.query, 0)
-		s.events.Next()
-		return s.events.Err()
 	case r.ProtoAtLeast(1, 1):
 		return s.send(w)
 	case q.selection.Follow:

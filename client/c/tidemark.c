@@ -151,7 +151,7 @@ static tidemark_status set_url(tidemark_writer *w, const char *given) {
     int good = copy_trimmed(url, sizeof url, setting(given, "TIDEMARK_URL", "http://127.0.0.1:7601"));
     if (!strncasecmp(url, "https://", 8))
         return fail(&w->cause, TIDEMARK_INVALID,
-                    "the C client has no TLS; run a gateway or a tunnel on this host, and set TIDEMARK_URL to that");
+                    "the C client has no TLS; run a tunnel on this host, and set TIDEMARK_URL to that");
     good = good && !strncasecmp(url, "http://", 7) && !has_control(url) && !strpbrk(url, " @?#");
 
     const char *authority = url + 7, *path = authority + strcspn(authority, "/");
@@ -268,7 +268,7 @@ static tidemark_status dial(tidemark_writer *w, int *fd) {
     if (cause < 0)
         return fail(&w->cause, TIDEMARK_REFUSED,
                     "http://%s is not loopback, and the connection would not be encrypted; "
-                    "run a gateway or a tunnel on this host, or set TIDEMARK_INSECURE=1",
+                    "run a tunnel on this host, or set TIDEMARK_INSECURE=1",
                     w->authority);
     return cause ? no_answer(w, strerror(cause)) : TIDEMARK_OK;
 }
@@ -307,9 +307,11 @@ static const char *after(const char *text, const char *marker) {
     return found ? found + strlen(marker) : NULL;
 }
 
-/* Copies the error in a JSON body, or else the start of the body, with a space for each control character. */
+/* Copies the error in a JSON body, or else the start of the body, with a space for each control character. It prefers
+ * the bare cause, since the error adds advice for those who send requests themselves. */
 static void describe(char *to, size_t capacity, const char *body) {
-    const char *json = after(body, "\"error\":\""), *end = to + (json ? capacity - 1 : 200);
+    const char *cause = after(body, "\"cause\":\""), *json = cause ? cause : after(body, "\"error\":\"");
+    const char *end = to + (json ? capacity - 1 : 200);
     for (const char *c = json ? json : body; *c && to < end && !(json && *c == '"'); c++) {
         unsigned code = (unsigned char)*c;
         int length = 0;

@@ -1,12 +1,10 @@
 package otlp
 
 import (
-	"compress/gzip"
 	"errors"
 	"io"
 	"net/http"
 	"os"
-	"strings"
 
 	"golang.org/x/sync/semaphore"
 
@@ -86,19 +84,12 @@ func readBody(r *http.Request, s *share) (body []byte, err error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, errTooLarge
 	}
-	source := http.MaxBytesReader(nil, r.Body, maxBodyBytes)
-	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
-	case "", "identity":
-	case "gzip":
-		source, err = gzip.NewReader(source)
-	default:
-		return nil, gateway.Errorf(http.StatusUnsupportedMediaType, "the Content-Encoding is %q; send gzip or none", coding)
-	}
+	source, err := gateway.Inflate(r.Header, http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	if err == nil {
-		body, err = io.ReadAll(chargedReader{http.MaxBytesReader(nil, source, maxBodyBytes), s})
+		body, err = io.ReadAll(chargedReader{http.MaxBytesReader(nil, io.NopCloser(source), maxBodyBytes), s})
 	}
 	switch {
-	case err == nil, err == errNoRoom:
+	case err == nil, err == errNoRoom, gateway.StatusOf(err) == http.StatusUnsupportedMediaType:
 		return body, err
 	case errors.As(err, new(*http.MaxBytesError)):
 		return nil, errTooLarge

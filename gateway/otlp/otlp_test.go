@@ -3,12 +3,15 @@ package otlp
 import (
 	"bytes"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"io"
 	"math"
+	"net"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -22,6 +25,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/gateway/pool"
 	"github.com/tidemark-log/tidemark/internal/gatewaytest"
 )
 
@@ -273,5 +277,51 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 	}
 	if !rc.memory.TryAcquire(sharedBytes) || !rc.stories.TryAcquire(maxStories) {
 		t.Error("a request has kept its share")
+	}
+}
+
+// lossyConn discards what is written once there is an outage.
+type lossyConn struct {
+	net.Conn
+	outage *atomic.Bool
+}
+
+func (c lossyConn) Write(p []byte) (int, error) {
+	if c.outage.Load() {
+		return len(p), nil
+	}
+	return c.Conn.Write(p)
+}
+
+func TestARequestThatIsGivenUpInAnOutageFreesItsShare(t *testing.T) {
+	t.Parallel()
+	var s server
+	var outage atomic.Bool
+	rc := newReceiver(prometheus.NewRegistry())
+	dial := func(ctx context.Context, addr string) (net.Conn, error) {
+		conn, err := s.Dial(ctx, addr)
+		return lossyConn{conn, &outage}, err
+	}
+	s = server{gatewaytest.Start(t, gatewaytest.Options{Mount: rc.mount, Adjust: func(o *gateway.Options) {
+		o.Pool = pool.Options{Linger: time.Hour, Trust: time.Hour, Patience: time.Second}
+		o.Connect = func(ctx context.Context, token string) (*client.Client, error) {
+			return client.Connect(ctx, client.Options{Servers: []string{"local:0"}, Token: token, RetryFor: time.Hour, Dial: dial})
+		}
+	}}), t}
+	var places []string
+	for i := range storiesAtOnce {
+		places = append(places, resource(fmt.Sprint("host.name=n", i), record("a")))
+	}
+	s.accepts(logs(places...), asJSON)
+	outage.Store(true)
+	impatient := http.Client{Timeout: 500 * time.Millisecond}
+	if response, err := impatient.Do(s.Request(http.MethodPost, "/v1/logs", strings.NewReader(logs(places...)), asJSON)); err == nil {
+		t.Errorf("in an outage the answer is %s", response.Status)
+		_ = response.Body.Close()
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), storiesAtOnce*time.Second/2)
+	defer cancel()
+	if rc.stories.Acquire(ctx, maxStories) != nil {
+		t.Error("the request waits for its stories one after another")
 	}
 }

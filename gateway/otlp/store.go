@@ -51,11 +51,13 @@ func (r *result) count(at place, n int64, outcome error) error {
 func store(ctx context.Context, from *pool.Pool, stories []*story) (total result, err error) {
 	holds, results := make([]*pool.Hold, len(stories)), make([]result, len(stories))
 	defer func() {
-		for _, hold := range holds {
-			if hold != nil {
-				hold.Return()
+		// In an outage each waits for its appends, and the request's shares and the gateway's stop wait for all.
+		_ = each(stories, func(i int, _ *story) error {
+			if holds[i] != nil {
+				holds[i].Return()
 			}
-		}
+			return nil
+		})
 	}()
 	err = each(stories, func(i int, s *story) (err error) {
 		if holds[i], err = from.Take(ctx, s.chronicle, s.story); err != nil {

@@ -26,14 +26,13 @@ type Options struct {
 	// Trust is how long after a reading of the catalog Take does without another. It is
 	// only for users that acknowledge nothing to anybody.
 	Trust time.Duration
+	// Patience bounds a release, which waits for the appends under way. The default is 10 s.
+	Patience time.Duration
 }
 
-const (
-	// checkTimeout is how long Take waits for a visor that it can do without. It is
-	// long enough for the client to turn from one that hangs to the next.
-	checkTimeout   = 2 * time.Second
-	releaseTimeout = 10 * time.Second
-)
+// checkTimeout is how long Take waits for a visor that it can do without. It is
+// long enough for the client to turn from one that hangs to the next.
+const checkTimeout = 2 * time.Second
 
 // Pool lends out handles, each to one user at a time, so that what Sync and
 // Progress report is that user's own. It is safe for concurrent use.
@@ -65,7 +64,7 @@ type Hold struct {
 
 // New returns a pool of c's stories. Closing c releases them.
 func New(c *client.Client, o Options) *Pool {
-	o.Linger, o.MaxIdle = cmp.Or(o.Linger, 10*time.Second), cmp.Or(o.MaxIdle, 5000)
+	o.Linger, o.MaxIdle, o.Patience = cmp.Or(o.Linger, 10*time.Second), cmp.Or(o.MaxIdle, 5000), cmp.Or(o.Patience, 10*time.Second)
 	return &Pool{client: c, options: o, idle: map[key][]*Hold{}}
 }
 
@@ -182,7 +181,7 @@ func (p *Pool) Idle() int {
 }
 
 func (h *Hold) release() {
-	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), h.pool.options.Patience)
 	defer cancel()
 	_ = h.Release(ctx) // its users have had the failures, and a hold lapses by itself
 }

@@ -15,6 +15,7 @@ type metrics struct {
 	connections                prometheus.Gauge
 	unreadable, ahead, expired prometheus.Counter
 	badAddress, badHandshake   prometheus.Counter
+	badProtocol                prometheus.Counter
 	split, cut, overflow       prometheus.Counter
 	dropped                    prometheus.Counter
 }
@@ -40,7 +41,7 @@ func newMetrics(r prometheus.Registerer, unsaved *atomic.Int64, udp *net.UDPConn
 	return &metrics{
 		tcp: received("tcp"), tls: received("tls"), udp: received("udp"),
 		unreadable: retimed("unreadable"), ahead: retimed("ahead"), expired: retimed("expired"),
-		badAddress: refused("address"), badHandshake: refused("handshake"),
+		badAddress: refused("address"), badHandshake: refused("handshake"), badProtocol: refused("protocol"),
 		stored:      counter("stored_total", "Events that are durable."),
 		dropped:     counter("dropped_total", "Datagrams that were read while the queue was full."),
 		split:       counter("split_total", "Messages too long for one event."),

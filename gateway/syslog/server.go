@@ -71,7 +71,7 @@ type Server struct {
 	roster  roster
 	stories *pool.Pool
 	// Senders must not be able to fill the log.
-	warnings struct{ full, port, dropped, store, overflow rate.Sometimes }
+	warnings struct{ full, port, dropped, store, overflow, foreign rate.Sometimes }
 	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
 
 	ports, connections *stage
@@ -84,8 +84,9 @@ func Start(o Options) *Server {
 	s := &Server{Options: o, queue: newQueue(), ports: newStage(), connections: newStage(), written: make(chan struct{})}
 	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
 	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
-	for _, w := range []*rate.Sometimes{&s.warnings.full, &s.warnings.port, &s.warnings.dropped, &s.warnings.store, &s.warnings.overflow} {
-		w.Interval = time.Minute
+	w := &s.warnings
+	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign} {
+		warning.Interval = time.Minute
 	}
 	var writing context.Context
 	writing, s.giveUp = context.WithCancel(context.Background())

@@ -7,6 +7,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -364,4 +365,25 @@ func BenchmarkTCP(b *testing.B) {
 			send(b.N)
 		})
 	}
+}
+
+func TestWhatABrowserSendsIsNotStored(t *testing.T) {
+	f := newFixture(t, nil)
+	forged, addr := from("n1", arrival, "forged")+"\n", f.Ports.TCP.Addr().String()
+	urls := []string{"http://" + addr, "http://" + addr + "/" + strings.Repeat("x", maxPieceBytes), "https://" + addr}
+	for i, url := range urls {
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(forged))
+		f.check(err)
+		go func() {
+			if response, err := new(http.Transport).RoundTrip(request); err == nil {
+				_ = response.Body.Close()
+			}
+		}()
+		f.eventually(url[:5], func() bool { return f.metric("refused_total protocol") > i || f.metric("received_total tcp") > 0 })
+		f.await("received_total tcp", 0)
+	}
+	accessLog := []string{"GET /index.html 200", "GET / HTTP/1.1"}
+	f.send(f.tcp(), accessLog...)
+	f.await("stored_total", 2)
+	f.wantStory("127.0.0.1", accessLog...)
 }

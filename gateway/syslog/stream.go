@@ -2,6 +2,7 @@ package syslog
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -97,7 +98,10 @@ func (s *Server) serveConn(raw *net.TCPConn, secure *tls.Config, received promet
 	}
 	// A sender that looks before it writes, as rsyslog does, then keeps the rest for the next server.
 	defer context.AfterFunc(s.connections.stopping, func() { _ = raw.CloseWrite() })()
-	if err := s.readStream(conn, peer.String(), received); err != nil {
+	if err := s.readStream(conn, peer.String(), received); err == errForeign {
+		s.metrics.badProtocol.Inc()
+		s.warnings.foreign.Do(func() { s.Log.Warn("a connection to a syslog port is refused", "peer", peer, "cause", err) })
+	} else if err != nil {
 		s.Log.Debug("a syslog connection has ended", "peer", peer, "cause", err)
 	}
 }
@@ -111,8 +115,14 @@ func handshake(session *tls.Conn) error {
 // readStream reads no further while the queue is full, which pushes back on the sender.
 func (s *Server) readStream(r io.Reader, peer string, received prometheus.Counter) error {
 	var e event // later pieces go where the first did
-	return readPieces(r, func(p piece) bool {
-		if p.first {
+	var begun bool
+	var refusal error
+	err := readPieces(r, func(p piece) bool {
+		if !begun && isForeign(p) {
+			refusal = errForeign
+			return false
+		}
+		if begun = true; p.first {
 			e = s.place(p.data, peer)
 		}
 		if p.first && !p.last {
@@ -129,4 +139,5 @@ func (s *Server) readStream(r io.Reader, peer string, received prometheus.Counte
 		received.Inc()
 		return s.queue.put(e)
 	})
+	return cmp.Or(refusal, err)
 }

@@ -73,6 +73,19 @@ func (o Outcome) String() string {
 		humanize.Comma(int64(o.Durable)), english.PluralWord(int(o.Durable), "event", ""), o.Name, o.Line, rest)
 }
 
+// Refusal is the error for a line that the cluster will not take.
+type Refusal struct {
+	Name string
+	Line int64
+	Err  error
+}
+
+func (r *Refusal) Unwrap() error { return r.Err }
+
+func (r *Refusal) Error() string {
+	return fmt.Sprintf("%s:%d: %v; check the line, --time-format and --tz", r.Name, r.Line, r.Err)
+}
+
 // Run returns nil when every event is durable. After an error the Story has been
 // released, and the input may still be in a read.
 func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
@@ -98,7 +111,7 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 		return o, context.Cause(ctx)
 	case errors.Is(err, client.ErrInvalidArgument) && o.Durable < o.Sent:
 		refused := u.places.of(o.Durable + 1)
-		return o, fmt.Errorf("%s:%d: %w; check the line, --time-format and --tz", u.Name(refused.part), refused.line, err)
+		return o, &Refusal{u.Name(refused.part), refused.line, err}
 	default:
 		return o, err
 	}

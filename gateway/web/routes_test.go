@@ -162,3 +162,14 @@ func TestAnswersFitTheOpenAPI(t *testing.T) {
 		}
 	}
 }
+
+func TestAnswersHaveNoControlsForATerminal(t *testing.T) {
+	t.Parallel()
+	s := serve(t, gatewaytest.Options{})
+	s.put("c", "\u009b2J", "\u009b2J\x7f")
+	for _, route := range []string{"page", "histogram"} {
+		if body := s.Do(http.MethodGet, "/v1/"+route+"?chronicle=c", "").Body; strings.ContainsAny(body, "\u009b\x7f") || !strings.Contains(body, `\u009b2J`) {
+			t.Errorf("the %s is %q", route, body)
+		}
+	}
+}

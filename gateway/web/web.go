@@ -6,7 +6,6 @@ package web
 
 import (
 	"embed"
-	"encoding/json"
 	"net/http"
 	"time"
 
@@ -73,7 +72,7 @@ func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) e
 	if err != nil {
 		return err
 	}
-	return answer(w, h)
+	return gateway.WriteJSON(w, http.StatusOK, h)
 }
 
 func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
@@ -98,10 +97,5 @@ func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error 
 	if err != nil {
 		return err
 	}
-	return answer(w, p)
-}
-
-func answer(w http.ResponseWriter, value any) error {
-	w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(w).Encode(value)
+	return gateway.WriteJSON(w, http.StatusOK, p)
 }

@@ -156,7 +156,8 @@ class Gateway:
         body = response.read(_MAX_ERROR_BYTES)
         try:
             answer = json.loads(body)
-            message, code = answer["error"], answer["code"]
+            code = answer["code"]
+            message = answer.get("cause") or answer["error"]  # which adds advice for those who send requests themselves
         except (ValueError, LookupError, TypeError):  # it is from a proxy, or another kind of server
             message, code = f"{self.url} answered {response.status}: {body[:200]!r}", None
         if response.status not in _BUSY_STATUSES:
