@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"regexp"
@@ -10,9 +11,11 @@ import (
 	"testing"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/gateway/syslog"
 	"github.com/tidemark-log/tidemark/internal/testtools"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -80,21 +83,37 @@ func exported(t *testing.T) string {
 	return response.Body.String()
 }
 
+// exportedBySyslog returns a scrape of the syslog input, whose metrics have a page of their own.
+func exportedBySyslog(t *testing.T) string {
+	port, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	check(t, err)
+	registry, response := prometheus.NewRegistry(), httptest.NewRecorder()
+	input := syslog.Start(syslog.Options{Ports: syslog.Ports{UDP: port}, Log: slog.New(slog.DiscardHandler), Metrics: registry})
+	promhttp.HandlerFor(registry, promhttp.HandlerOpts{}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))
+	check(t, input.Stop(t.Context()))
+	return response.Body.String()
+}
+
 func TestAlertsAndManualAgreeWithTheMetrics(t *testing.T) {
-	scrape, page := exported(t), read(t, manual)
+	scrape, ofSyslog, page := exported(t), exportedBySyslog(t), read(t, manual)
 	const name = `\b((?:tidemark|etcd)_\w+)`
 	for _, used := range find(t, name+`(?:\{(\w+=)(?:~|("\w+")))?`, read(t, alertsFile)+page) {
 		label := used[2] + used[3]
 		if used[2] == "job=" { // which Prometheus adds
 			label = ""
 		}
-		if !regexp.MustCompile(`(?m)^` + used[1] + `(_count)?\b.*` + label).MatchString(scrape) {
+		if !regexp.MustCompile(`(?m)^` + used[1] + `(_count)?\b.*` + label).MatchString(scrape + ofSyslog) {
 			t.Errorf("no daemon exports %s", used[0])
 		}
 	}
 	for _, metric := range find(t, `# TYPE `+name, scrape) {
 		if !strings.Contains(page, "`"+metric[1]+"`") {
 			t.Errorf("%s lacks %s", manual, metric[1])
+		}
+	}
+	for _, metric := range find(t, `# TYPE tidemark_syslog_(\w+)`, ofSyslog) {
+		if !strings.Contains(read(t, "../docs/syslog.md"), "`"+metric[1]+"`") {
+			t.Errorf("syslog.md lacks %s", metric[1])
 		}
 	}
 }

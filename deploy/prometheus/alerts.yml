@@ -113,6 +113,27 @@ groups:
         annotations:
           summary: "{{ $labels.counter }} keeps rising on {{ $labels.device }} of {{ $labels.instance }}. Check the fabric."
 
+  - name: tidemark-syslog
+    rules:
+      - alert: TidemarkSyslogDropping
+        expr: increase(tidemark_syslog_dropped_total[10m]) > 0 or increase(tidemark_syslog_kernel_dropped_total[10m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} has lost syslog datagrams. Run tidemark status, raise net.core.rmem_max, or move senders to TCP."
+
+      - alert: TidemarkSyslogOverflow
+        expr: increase(tidemark_syslog_overflow_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} puts syslog messages in the story _overflow. Its log says why."
+
+      - alert: TidemarkSyslogStalled
+        expr: tidemark_syslog_waiting_events > 0 and rate(tidemark_syslog_stored_total[2m]) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store syslog messages, and senders must wait. Read its log."
+
   - name: tidemark-stores
     rules:
       - alert: TidemarkNoPlanner

@@ -25,6 +25,12 @@ tests:
       - {series: 'tidemark_grapher_failed_writes_total{job="tidemark"}', values: 3+0x20}
       - {series: 'tidemark_player_replays_total{job="tidemark",state="degraded"}', values: 0+5x20}
       - {series: 'tidemark_rdma_port_events_total{job="tidemark",counter="port_rcv_data"}', values: 0+900x20}
+      - {series: 'tidemark_syslog_dropped_total{job="tidemark"}', values: 7+0x20}
+      - {series: 'tidemark_syslog_overflow_total{job="tidemark"}', values: 7+0x20}
+      - {series: 'tidemark_syslog_waiting_events{job="tidemark",instance="busy"}', values: 50+0x20}
+      - {series: 'tidemark_syslog_stored_total{job="tidemark",instance="busy"}', values: 0+900x20}
+      - {series: 'tidemark_syslog_waiting_events{job="tidemark",instance="idle"}', values: 0+0x20}
+      - {series: 'tidemark_syslog_stored_total{job="tidemark",instance="idle"}', values: 5+0x20}
       - {series: 'etcd_mvcc_db_total_size_in_bytes{job="tidemark"}', values: 79+0x20}
       - {series: 'etcd_server_quota_backend_bytes{job="tidemark"}', values: 100+0x20}
     promql_expr_test:
@@ -171,3 +177,19 @@ tests:
         eval_time: 5m
         exp_samples:
           - {labels: '{alertname="TidemarkNoPlanner"}', value: 1}
+
+  - name: one syslog input stalls and fills its queue, and another has too many senders
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_syslog_waiting_events{job="tidemark",instance="g1"}', values: 9000+0x9}
+      - {series: 'tidemark_syslog_stored_total{job="tidemark",instance="g1"}', values: 5+0x9}
+      - {series: 'tidemark_syslog_dropped_total{job="tidemark",instance="g1"}', values: 0+100x9}
+      - {series: 'tidemark_syslog_kernel_dropped_total{job="tidemark",instance="g2"}', values: 0+0x4 3+0x4}
+      - {series: 'tidemark_syslog_overflow_total{job="tidemark",instance="g2"}', values: 0+1x9}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 8m
+        exp_samples:
+          - {labels: '{alertname="TidemarkSyslogDropping"}', value: 2}
+          - {labels: '{alertname="TidemarkSyslogOverflow"}', value: 1}
+          - {labels: '{alertname="TidemarkSyslogStalled"}', value: 1}
