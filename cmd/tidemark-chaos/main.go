@@ -19,11 +19,16 @@ import (
 	"github.com/tidemark-log/tidemark/internal/rig"
 )
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "tidemark-chaos", Short: "Break clusters of real daemons", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.HiddenDefaultCmd = true
 	root.AddCommand(runCommand(), failoverCommand(), memoryCommand())
+	return root
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	root := newRootCommand()
 	err := root.ExecuteContext(ctx)
 	if stop(); err != nil {
 		fmt.Fprintln(os.Stderr, "tidemark-chaos:", err)

@@ -15,13 +15,18 @@ import (
 	"github.com/tidemark-log/tidemark/scenarios"
 )
 
+func newRootCommand() *cobra.Command {
+	root := &cobra.Command{Use: "tidemark-sim", Short: "Run Tidemark in its simulator", SilenceUsage: true, SilenceErrors: true}
+	root.CompletionOptions.HiddenDefaultCmd = true
+	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), repairCommand(), scaleCommand())
+	return root
+}
+
 func main() {
 	scenarios.TuneCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends it at once
-	root := &cobra.Command{Use: "tidemark-sim", Short: "Run Tidemark in its simulator", SilenceUsage: true, SilenceErrors: true}
-	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), repairCommand(), scaleCommand())
+	root := newRootCommand()
 	started := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())

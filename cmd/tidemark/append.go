@@ -26,10 +26,6 @@ func newAppendCommand() *cobra.Command {
 chronicle and story if they are new. Input may be compressed with gzip. The exit
 status is 0 only when every event is durable; otherwise a message says up to
 which line they are.`,
-		Example: `  tail -F app.log | tidemark append web app
-  tidemark append web access access.log.gz --time-field 4-5 --id access-march
-  tidemark append os auth auth.log --time-field 1-3 --time-format syslog --dry-run
-  tidemark append lab runs runs.csv --format csv --time-key started`,
 		Args: func(cmd *cobra.Command, args []string) error { return names(2, 2)(cmd, args[:min(len(args), 2)]) },
 		RunE: f.run,
 	}

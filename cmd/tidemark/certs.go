@@ -18,8 +18,7 @@ func newCertsCommand() *cobra.Command {
 		Long: `Make a CA in DIR, and one certificate for all members that covers loopback and
 each HOST, a name or an IP address. Run again, it keeps the CA and the earlier
 hosts, and renews the certificate.`,
-		Example: "  tidemark cluster certs tls node1 node2 10.0.0.3",
-		Args:    cobra.MinimumNArgs(1),
+		Args: cobra.MinimumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := args[0]
 			if dir == "" {

@@ -33,10 +33,6 @@ func newClassSetCommand() *cobra.Command {
 		Long: `Set how many copies or parts a chronicle's files have, and on which stores. Those
 that there are are converted in the background. A chronicle that is new is made.
 The word "default" in place of a class returns to the default.`,
-		Example: `  tidemark class set --default 3
-  tidemark class set logs @4+2
-  tidemark class set audit 2A,B --mode strict
-  tidemark class set logs default`,
 	}
 	isDefault := cmd.Flags().Bool("default", false, "set the class of every chronicle that has none of its own")
 	mode := cmd.Flags().String("mode", "", "the `MODE` for when no store with the labels can take a piece: standard, strict or loose")

@@ -50,9 +50,7 @@ func newClientSite(t *testing.T, args ...string) *clientSite {
 
 // user returns another program's command, which is pointed at the server.
 func (s *clientSite) user(program string, args ...string) *exec.Cmd {
-	other := *s.sandbox
-	other.program = program
-	cmd := other.command(args...)
+	cmd := s.tool(program, args...)
 	cmd.Env = append(cmd.Env, "TIDEMARK_URL="+s.url, "PYTHONPATH="+s.path("client/python"))
 	return cmd
 }
@@ -401,7 +399,7 @@ func writerRefusal(w *writerTrial) {
 	w.ok(w.flush())
 	w.ok(w.do("at", time.Now().Add(time.Hour).UnixNano(), "early"))
 	for _, answer := range []string{w.flush(), w.do("log", 1, "x"), w.close()} {
-		wantText(w.t, answer, "refused: ", "max_future_secs", "the last 1 events")
+		wantText(w.t, answer, "refused: ", "max_future_secs", "keeper's clock (the last 1 events")
 	}
 	w.holds("good")
 }

@@ -38,7 +38,7 @@ func newDestroyCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
-	cmd.Flags().BoolVar(&options.Force, "force", false, "destroy stories that clients are appending to")
+	cmd.Flags().BoolVar(&options.Force, "force", false, "destroy stories that clients hold, as a gateway does for a while after an append")
 	t.register(cmd)
 	return cmd
 }

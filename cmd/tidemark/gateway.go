@@ -28,7 +28,6 @@ func newGatewayCommand() *cobra.Command {
 	f := daemonFlags{name: config.Gateway, listen: defaultHTTP}
 	cmd := f.command("Run a gateway, which serves a cluster over HTTP", `Run a gateway, which serves a cluster over HTTP as serve does its own. It keeps
 nothing, so any number may run. Each request acts with its caller's token.`)
-	cmd.Example = `  tidemark gateway --join visor1:7600,visor2:7600 --listen :7601 --tls tls`
 	cmd.Flags().Lookup("http").Usage = "the `ADDR` to listen on, in place of --listen, since a gateway has one port"
 	return cmd
 }

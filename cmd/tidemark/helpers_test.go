@@ -21,6 +21,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
 // TestMain puts this program on PATH as tidemark, so that tests run real
@@ -70,6 +71,16 @@ func (s *sandbox) command(args ...string) *exec.Cmd {
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TIDEMARK_") })
 	cmd.Dir, cmd.Env = s.dir, append(inherited, userVariables(s.dir, s.server)...)
 	return cmd
+}
+
+// tool is command for another program.
+func (s *sandbox) tool(program string, args ...string) *exec.Cmd {
+	s.t.Helper()
+	other := *s
+	if other.program = program; !filepath.IsAbs(program) {
+		other.program = testtools.Program(s.t, program)
+	}
+	return other.command(args...)
 }
 
 // transcript is output that may be read while it is written.

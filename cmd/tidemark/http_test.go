@@ -48,13 +48,6 @@ func (s *sandbox) serveSite(args ...string) (*running, site) {
 	return server, s.siteOf(server)
 }
 
-func (w site) tool(name string, args ...string) *exec.Cmd {
-	w.t.Helper()
-	user := *w.sandbox
-	user.program = testtools.Program(w.t, name)
-	return user.command(args...)
-}
-
 func (w site) curlCommand(path string, args ...string) *exec.Cmd {
 	w.t.Helper()
 	fixed := []string{"-q", "-sS", "--fail-with-body", "--noproxy", "*", "--oauth2-bearer", w.token, w.url + path}
@@ -294,13 +287,8 @@ func TestHTTPManual(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	_, w := s.serveSite()
-	manual, err := os.ReadFile("../../docs/http.md")
-	check(t, err)
 	testtools.Program(t, "curl")
-	script := "export no_proxy='*'\n"
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllSubmatch(manual, -1) {
-		script += strings.ReplaceAll(string(block[1]), "http://"+defaultHTTP, w.url)
-	}
+	script := "export no_proxy='*'\n" + strings.ReplaceAll(fencedIn(manualPage(t, "http.md"), "sh"), "http://"+defaultHTTP, w.url)
 	got := launch(t, w.tool("sh", "-ec", script)).exits(0).stdout.String()
 	sameLines(t, "the output", regexp.MustCompile(`(?m)^\S+Z |"client":"\d+",`).ReplaceAllString(got, ""), `{"events":1}
 fan 3 stopped
@@ -309,4 +297,17 @@ Mar  1 10:00:00 node12 kernel: Out of memory
 {"time":"2024-03-01T10:00:00.000000000Z","story":"node12","index":1,"data":"Mar  1 10:00:00 node12 kernel: Out of memory"}
 {"state":"complete","reasons":[]}
 `)
+}
+
+func TestDestroyExplainsAGatewaysHold(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	_, w := s.serveSite()
+	upload := w.curlCommand(eventsPath, "-X", "POST", "-T", "-")
+	body, err := upload.StdinPipe()
+	check(t, err)
+	launch(t, upload)
+	feed(t, body, "a line\n") // and no end, so that the hold outlasts a slow machine
+	s.awaitEvent("c", "s", "a line")
+	s.start("destroy", "c", "--yes").exits(exitFailed, "for 10 s after an append by HTTP", "--force")
 }

@@ -26,9 +26,6 @@ func newRootCommand() *cobra.Command {
 story holds events.
 
 Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
-		Example: `  tidemark serve &
-  echo hello | tidemark append demo greetings
-  tidemark replay demo`,
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
@@ -58,6 +55,11 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
 		newBenchCommand(),
 		newVersionCommand(),
 	)
+	root.SetOut(stdout) // before the next, which keeps it
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	addExamples(root)
+	addCompletions(root)
 	return root
 }
 
@@ -66,7 +68,6 @@ func execute(ctx context.Context) int {
 	root, understood := newRootCommand(), false
 	// Cobra's own errors have no type, but all of them come before this hook.
 	root.PersistentPreRun = func(*cobra.Command, []string) { understood = true }
-	root.SetOut(stdout)
 	cmd, err := root.ExecuteContextC(ctx)
 	if !understood {
 		err = usage(err)

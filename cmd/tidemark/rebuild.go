@@ -29,8 +29,6 @@ interrupted is finished by the next.
 
 If the catalog is lost, its keepers' write-ahead logs have acknowledged events that
 are in no file yet. Those in --data are read; give every other with --keeper.`,
-		Example: `  tidemark archive rebuild --data tidemark-data
-  tidemark archive rebuild /mnt/archive --server node1:7600`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := s.takeArchive(args); err != nil {
@@ -76,8 +74,6 @@ func newArchiveAdoptCommand() *cobra.Command {
 		Long: `Take over a ChronoLog 3.3 archive where it is, with a new data directory or
 cluster. Stop ChronoLog first. None of its files or logs is changed, and its
 stories can then be replayed, appended to and destroyed.`,
-		Example: `  tidemark archive adopt /mnt/chronolog --data tidemark-data
-  tidemark serve --data tidemark-data`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := s.takeArchive(args); err != nil {

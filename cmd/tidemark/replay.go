@@ -31,11 +31,6 @@ The exit status is 3 if events may be missing.
 
 With --archive it needs no server and writes nothing, but prints only what has
 reached the archive, which may be Tidemark's or ChronoLog's.`,
-		Example: `  tidemark replay web --since 15m
-  tidemark replay web --match 'app-*' -n 20 -f
-  tidemark replay hosts --since 2h --grep '(?i)out of memory|oom-kill'
-  tidemark replay web access --since 2024-03-01 --until 2024-04-01 -o raw
-  tidemark replay host01 --archive /nfs/chronolog -n 100`,
 		Args: names(1, -1),
 		RunE: f.run,
 	}

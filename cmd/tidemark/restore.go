@@ -26,8 +26,6 @@ func newRestoreCommand() *cobra.Command {
 		Long: `Copy the backup in DIR into a new data directory, or into a new cluster of which
 only the visors run. Stories, floors and retentions come back; tokens do not. The
 backup is only read. A run that is interrupted is finished by the next.`,
-		Example: `  tidemark restore /mnt/backup --data ./tidemark-data
-  tidemark restore /mnt/backup --server node1:7600 --archive /srv/archive`,
 		Args: backupArgument,
 		RunE: func(_ *cobra.Command, args []string) error {
 			dir := &backupDir{path: args[0]}

@@ -31,11 +31,10 @@ func newRetainCommand() *cobra.Command {
 		yes    bool
 	)
 	cmd := &cobra.Command{
-		Use:     "retain CHRONICLE [STORY] [RETENTION]",
-		Short:   "Show or change how much of a chronicle or story is kept",
-		Long:    retainHelp,
-		Example: "  tidemark retain web 90d\n  tidemark retain web debug 2d,10GiB\n  tidemark retain web",
-		Args:    names(1, 3),
+		Use:   "retain CHRONICLE [STORY] [RETENTION]",
+		Short: "Show or change how much of a chronicle or story is kept",
+		Long:  retainHelp,
+		Args:  names(1, 3),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := checkFormat(format, "text", "json"); err != nil {
 				return err

@@ -64,16 +64,20 @@ player.story_files_dir, or with archive=stores in the cluster's stores.`)
 }
 
 func (f *daemonFlags) command(short, long string) *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   string(f.name),
-		Short: short,
-		Long: long + `
+	long += `
 
 It prints a line with its address once it is ready. SIGINT or SIGTERM stops it
 cleanly, with any events that it holds moved to the archive; a second signal stops
-it at once, which loses nothing. SIGHUP reads the settings again.`,
-		Args: names(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
+it at once, which loses nothing that was acknowledged.`
+	if f.name != config.Gateway {
+		long += " SIGHUP reads the settings again."
+	}
+	cmd := &cobra.Command{
+		Use:   string(f.name),
+		Short: short,
+		Long:  long,
+		Args:  names(0, 0),
+		RunE:  func(cmd *cobra.Command, _ []string) error { return f.run(cmd.Context()) },
 	}
 	flags := cmd.Flags()
 	f.given, f.settings.daemon = flags.Changed, f.name

@@ -50,16 +50,12 @@ func (c *child) fact(what string) string {
 
 // startTool starts an outside program in the sandbox.
 func (s *sandbox) startTool(program string, args ...string) *child {
-	tool := *s
-	tool.program = testtools.Program(s.t, program)
-	return tool.start(args...)
+	return launch(s.t, s.tool(program, args...))
 }
 
 // manualBlock returns the code block of a page that has a phrase, after the replacements.
 func manualBlock(t *testing.T, page, phrase string, replacements ...string) string {
-	text, err := os.ReadFile("../../docs/" + page)
-	check(t, err)
-	for _, block := range regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(string(text), -1) {
+	for _, block := range regexp.MustCompile("(?s)```\\w*\n(.*?)```").FindAllStringSubmatch(manualPage(t, page), -1) {
 		if strings.Contains(block[1], phrase) {
 			return strings.NewReplacer(replacements...).Replace(block[1])
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -181,7 +182,7 @@ func advise(err error) error {
 	case errors.Is(err, client.ErrNotExist):
 		next = "'tidemark ls [CHRONICLE]' lists what there is"
 	case errors.Is(err, client.ErrAcquired):
-		next = "--force destroys it all the same, and fails that client's appends"
+		next = gateway.HoldAdvice + "\n--force destroys it all the same, and fails that client's appends"
 	case errors.Is(err, client.ErrBusy), errors.Is(err, client.ErrUnavailable), errors.Is(err, client.ErrTimedOut),
 		errors.Is(err, client.ErrInterrupted), errors.Is(err, client.ErrNoKeepers), errors.Is(err, client.ErrNoPlayers):
 		next = "'tidemark status' shows what is wrong, and a longer --retry-for waits for it to pass"

@@ -50,10 +50,9 @@ func newTokenCreateCommand() *cobra.Command {
 		grant  client.Grant
 	)
 	cmd := &cobra.Command{
-		Use:     "create --rights RIGHT[,RIGHT] [--chronicle NAME]...",
-		Short:   "Print a new token, which cannot be shown again",
-		Example: `  tidemark token create --rights write --chronicle rack7 --note 'fan monitor' > fans.token`,
-		Args:    cobra.NoArgs,
+		Use:   "create --rights RIGHT[,RIGHT] [--chronicle NAME]...",
+		Short: "Print a new token, which cannot be shown again",
+		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if grant.Rights, err = parseRights(rights); err != nil {
 				return err

@@ -1,0 +1,11 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/tidemark-log/tidemark/internal/manualtest"
+)
+
+func TestManualParses(t *testing.T) {
+	manualtest.CheckCalls(t, newRootCommand)
+}
