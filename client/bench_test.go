@@ -1,7 +1,10 @@
 package client_test
 
 import (
+	"strconv"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-log/tidemark/client"
 )
@@ -47,4 +50,40 @@ func BenchmarkAppendOneAtATime(b *testing.B) {
 	for b.Loop() {
 		check(b, story.Append(b.Context(), payload))
 	}
+}
+
+// acquireNew makes b.N stories, many at once, as the nodes of a job that starts do.
+func acquireNew(b *testing.B, c *client.Client) []*client.Story {
+	stories, nodes := make([]*client.Story, b.N), new(errgroup.Group)
+	nodes.SetLimit(64)
+	b.ResetTimer()
+	for i := range stories {
+		nodes.Go(func() (err error) {
+			stories[i], err = c.Acquire(b.Context(), "bench", strconv.Itoa(i))
+			return err
+		})
+	}
+	check(b, nodes.Wait())
+	return stories
+}
+
+func BenchmarkSizingAcquire(b *testing.B) {
+	acquireNew(b, serve(b).connect(b))
+	b.StopTimer()
+}
+
+// BenchmarkSizingFile is the time for which a file of one event occupies a grapher, once its directory is there.
+func BenchmarkSizingFile(b *testing.B) {
+	c := serve(b).connect(b)
+	stories := acquireNew(b, c)
+	for range 2 {
+		b.StopTimer()
+		for _, story := range stories {
+			check(b, story.Append(b.Context(), make([]byte, benchPayload)))
+		}
+		b.ResetTimer()
+		b.StartTimer()
+		check(b, c.Flush(b.Context()))
+	}
+	b.StopTimer()
 }
