@@ -3,6 +3,7 @@ package scenarios
 import (
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -132,5 +133,22 @@ func TestACycleNamesOnlyItsCulprits(t *testing.T) {
 	v, _ := errors.AsType[*Violation](historyOf(replay, first, appended(4, 5, 2, nil), second).check())
 	if v == nil || len(v.Culprits) != 3 || !slices.Contains(v.Culprits, replay) || !slices.Contains(v.Culprits, first) {
 		t.Errorf("got %v", v)
+	}
+}
+
+func TestManyDoubtfulAcquiresAreJudgedEitherWay(t *testing.T) {
+	const acquires = 60 // whose subsets no search could try
+	for lives, want := range map[int]Check{acquires: "", acquires + 1: CheckLinearizable} {
+		operations := []*Operation{{Op: Destroy, Call: 0, Return: 1}}
+		for i := range int64(acquires) {
+			operations = append(operations, &Operation{Op: Acquire, Call: 2 + 2*i, Return: 3 + 2*i, Err: errDied})
+		}
+		for i := range int64(lives) { // each destroy needs an acquire of its own to have made the story
+			operations = append(operations, &Operation{Op: Destroy, Call: 200 + 2*i, Return: 201 + 2*i})
+		}
+		err := historyOf(operations...).check()
+		if (Result{Err: err}).Failed() != want || err != nil && !strings.Contains(err.Error(), "no order") {
+			t.Errorf("%d destroys: %v", lives, err)
+		}
 	}
 }

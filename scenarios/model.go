@@ -23,12 +23,14 @@ type modelState struct {
 	highest uint64 // of all lives
 	floor   uint64 // the events before this time have expired
 	events  string // a set of ranks, as the bytes of a big.Int
+	// doubts counts the doubtful operations so far that make the story, and that end it.
+	doubts [2]int
 }
 
 // modelStep is an operation with its events resolved to ranks.
 type modelStep struct {
 	*Operation
-	rank      int      // of an append
+	rank      int      // of an append's event; or of a doubtful operation, among those with its effect
 	has, asks *big.Int // of a replay: what it returned, and would have if it were stored
 }
 
@@ -65,15 +67,18 @@ func (s modelState) String() string {
 }
 
 func (s modelState) step(o modelStep) (bool, modelState) {
-	absent, present := modelState{highest: s.highest}, s
+	absent, present := modelState{highest: s.highest, doubts: s.doubts}, s
 	present.exists = true
 	switch {
 	case o.Op == Append:
 		return s.append(o)
-	case o.doubtful() && (o.Op == Destroy || o.Op == DestroyChronicle):
-		return true, absent // it never returns, so it can also come after everything
 	case o.doubtful():
-		return true, present
+		// These never return, so they can also come after everything. Those with one effect can change
+		// places, so it is enough to try them in the order of their calls, and not in every subset.
+		effect := effectOf(o.Operation)
+		next := [2]modelState{present, absent}[effect]
+		next.doubts[effect]++
+		return o.rank == s.doubts[effect], next
 	case errors.Is(o.Err, errs.NotExist):
 		return !s.exists, s
 	case errors.Is(o.Err, errs.Exists), errors.Is(o.Err, errs.Acquired):
@@ -95,6 +100,14 @@ func (s modelState) step(o modelStep) (bool, modelState) {
 		ok, named := s.named(o.Incarnation)
 		return ok && s.exists && s.floor == o.Floor && set.And(set, o.asks).Cmp(o.has) == 0, named
 	}
+}
+
+// effectOf returns a doubtful operation's place in doubts.
+func effectOf(o *Operation) int {
+	if o.Op == Destroy || o.Op == DestroyChronicle {
+		return 1
+	}
+	return 0
 }
 
 func (s modelState) named(label uint64) (bool, modelState) {
@@ -119,6 +132,7 @@ func (s modelState) append(o modelStep) (bool, modelState) {
 
 // modelHistory returns the operations on a story name that say something of it.
 func (h *History) modelHistory(name StoryName, lives []*life) (operations []porcupine.Operation) {
+	var doubts [2]int
 	for _, o := range h.Operations {
 		if o.Story != name || o.Op == Flush {
 			continue
@@ -142,7 +156,8 @@ func (h *History) modelHistory(name StoryName, lives []*life) (operations []porc
 		case o.reads() && (o.Among || !errors.Is(o.Err, errs.NotExist)):
 			continue
 		case o.doubtful():
-			end = never
+			end, step.rank = never, doubts[effectOf(o)]
+			doubts[effectOf(o)]++
 		case o.Err != nil && !telling(o):
 			continue
 		}
