@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+
+	"github.com/tidemark-log/tidemark/core/env"
 )
 
 // Spares are files with their disk space allocated, waiting to be segments.
@@ -42,17 +44,37 @@ func (l *Log) measureCap() error {
 	return err
 }
 
+// share is the most of the cap that one file should have.
+func (l *Log) share() int64 { return max(l.cap/minSegments, minSegmentBytes) }
+
+func (l *Log) errAtCap() error {
+	if l.options.CapBytes == 0 {
+		return fmt.Errorf("%w: it has %d bytes, and its disk has too little space left for more", ErrFull, l.bytes())
+	}
+	return fmt.Errorf("%w: it has %d bytes, and wal_cap_mb allows %d", ErrFull, l.bytes(), l.cap)
+}
+
+// allowGrowth says whether data may grow the active segment. Only the one group
+// may pass the cap, as one that is larger than the cap must.
+func (l *Log) allowGrowth(growth int64) error {
+	if err := l.measureCap(); err != nil {
+		return err
+	}
+	for l.bytes()+growth > l.cap && l.giveUpSpare() {
+	}
+	if l.bytes()-l.active.file.size >= l.cap {
+		return l.errAtCap()
+	}
+	return nil
+}
+
 func (l *Log) addSpare(capped bool) error {
 	if err := l.measureCap(); err != nil {
 		return err
 	}
-	size := max(min(l.options.SegmentBytes, l.cap/minSegments, maxSegmentBytes), minSegmentBytes)
-	spare := file{spareName(l.random.Uint64()), size}
+	spare := file{spareName(l.random.Uint64()), min(max(l.options.SegmentBytes, minSegmentBytes), l.share(), maxSegmentBytes)}
 	if capped && l.bytes()+spare.size > l.cap {
-		if l.options.CapBytes == 0 {
-			return fmt.Errorf("%w: it has %d bytes, and its disk has too little space left for more", ErrFull, l.bytes())
-		}
-		return fmt.Errorf("%w: it has %d bytes, and wal_cap_mb allows %d", ErrFull, l.bytes(), l.cap)
+		return l.errAtCap()
 	}
 	handle, err := l.fs.Create(spare.name)
 	if err == nil {
@@ -89,7 +111,14 @@ func (l *Log) Trim() error {
 	for len(l.closed) > 0 && l.oldest() < l.head {
 		old := l.closed[0]
 		spare := file{spareName(l.oldest()), old.size}
-		keep := len(l.spares) == 0 || len(l.spares) < maxSpares && l.bytes() <= l.cap
+		// A file that has outgrown its share would leave no room under the cap for the next spare.
+		outgrown := old.size > l.share()
+		if outgrown && len(l.spares) == 0 {
+			if err := l.addSpare(false); err != nil && !errors.Is(err, env.ErrNoSpace) {
+				return err
+			}
+		}
+		keep := len(l.spares) == 0 || !outgrown && len(l.spares) < maxSpares && l.bytes() <= l.cap
 		var err error
 		if keep {
 			err = renameOnce(l.fs, old.name, spare.name)

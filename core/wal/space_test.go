@@ -169,3 +169,30 @@ func TestACheckpointAsLargeAsASegmentDoesNotCostOneForEachGroup(t *testing.T) {
 	}
 	r.checkBytes()
 }
+
+func TestLargeGroupsInRecycledFilesPassTheCapOnlyOnce(t *testing.T) {
+	const capBytes, large = 10 * segmentBytes, 3 * segmentBytes
+	r := newRig(t, 1)
+	r.options.CapBytes = capBytes
+	_, _ = r.open().fill(Data, 300)
+	is(t, r.trim(0), nil)
+	if taken, _ := r.fill(Data, large); taken < 2 {
+		t.Errorf("only %d groups were taken", taken)
+	}
+	if used := r.disk.Used(); used > capBytes+large+200 {
+		t.Errorf("the log has %d bytes under a cap of %d", used, capBytes)
+	}
+	r.checkBytes()
+}
+
+func TestADrainedLogTakesAGroupOfAnySize(t *testing.T) {
+	r := newRig(t, 1)
+	r.options.CapBytes = 8 * segmentBytes
+	r.open()
+	for _, segments := range []int{7, 7, 10, 12, 1, 20} {
+		r.add(segments * segmentBytes)
+		is(t, r.append(Group{Class: Moved, Rotate: true}), nil)
+		is(t, r.trim(0), nil)
+		r.checkBytes()
+	}
+}

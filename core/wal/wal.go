@@ -121,6 +121,11 @@ func (l *Log) Append(g Group) ([]Location, error) {
 		return nil, asFull(err)
 	}
 	s := l.active
+	if growth := s.end + size - s.file.size; growth > 0 && g.Class == Data {
+		if err := l.allowGrowth(growth); err != nil {
+			return nil, err
+		}
+	}
 	err := s.growTo(s.end + size)
 	for errors.Is(err, env.ErrNoSpace) && l.giveUpSpare() {
 		err = s.growTo(s.end + size)
