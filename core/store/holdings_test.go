@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"io/fs"
 	"strings"
 	"testing"
 	"time"
@@ -116,6 +117,24 @@ func TestADiskIsNotListedWhileADeleteFromBeforeIsUnderWay(t *testing.T) {
 		}
 		expectState(t, d, absent, "in the end")
 	})
+}
+
+// It could come after the listing that takes the disk back, and be in no account.
+func TestNoPieceIsCommittedToADiskThatIsOutOfUse(t *testing.T) {
+	on, late, hangs := diskWithAPiece(t), Key{"c/s/g", 4, class.Copy}, errors.New("it hangs")
+	alone(t, on, func(s *Store, d *disk) {
+		whole := newDraft(d.FS, late, 2)
+		if err := env.Do(s.env, func() error { return whole.add([]byte("data")) }); err != nil {
+			t.Error(err)
+		}
+		s.unmount(d, hangs)
+		if err := s.commit(d, whole); !errors.Is(err, hangs) {
+			t.Errorf("the commit ended with %v", err)
+		}
+	})
+	if err := Verify(on.FS(), late); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("the piece should not be there, and reads with %v", err)
+	}
 }
 
 func TestAnEmptyPieceCanBeMade(t *testing.T) {

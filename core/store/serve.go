@@ -106,6 +106,10 @@ func (s *Store) write(u *upload, request *wire.WritePieceRequest, body []byte) e
 // commit ends an upload or a transfer.
 func (s *Store) commit(d *disk, whole *draft) (err error) {
 	s.exclusively(d, whole.key, func() {
+		if !d.works() { // the listing that takes it back into use may be under way, and would miss the piece
+			err = d.fault
+			return
+		}
 		switch err = env.Do(s.env, whole.commit); {
 		case err == nil && !d.works():
 			err = d.fault
