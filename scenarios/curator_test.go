@@ -213,6 +213,17 @@ func TestSimEventsExpireUnderAReplay(t *testing.T) {
 	})
 }
 
+func TestSimAReplayEndsThoughEachCutOutlastsItsFloor(t *testing.T) {
+	play(t, func(s *Shape, d dice) { eager(s, d); s.Keepers, s.Visor.KeeperCopies, s.LastKeeperAt = 1, 1, 0 }, func(s *stage) {
+		s.do(alice, appendOne, flush)
+		s.try(bob, Step{Op: Retain, Span: sec})
+		s.until("the floor has risen", func() bool { return s.floor(Stories[fans]) > 0 })
+		s.hit(faults.Pause, "keeper1", time.Minute) // each cut waits for it
+		s.expectPartial(fans)
+		s.expectProbe("player finds that a floor rose during the cut")
+	})
+}
+
 func TestSimAPlayerStartsFromACheckpointOrWithout(t *testing.T) {
 	play(t, func(s *Shape, d dice) { eager(s, d); s.Players, s.Grapher.CheckpointRecords = 1, 1 }, func(s *stage) {
 		s.archiveOneByOne(3)

@@ -41,26 +41,39 @@ func (r *replay) settle() error {
 		if entries, err = r.lookup(); err != nil {
 			return r.catalogAway(err)
 		}
-		switch {
-		case !sameTerms(r.entries, entries):
+		if !slices.Equal(r.floors, entries.Floors()) {
 			r.env.Probe("player finds that a floor rose during the cut")
-			if doubt = errors.New("events expired"); try == cutTries {
-				return errs.New(errs.Interrupted, "events keep expiring during its cut")
+			doubt = errors.New("events expired")
+		}
+		switch {
+		case r.entries.Epoch.GetNumber() != entries.Epoch.GetNumber():
+			if try == cutTries {
+				return errs.New(errs.Interrupted, "the archive's epoch keeps changing during its cut")
 			}
 		case !sameKeepers(r.rosters, roster.Of(entries)):
 			r.env.Probe("player finds that a keeper joined during the cut")
 			doubt = errors.New("a keeper joined or left the story")
 		case doubt == nil || r.outcome.State != wire.State_COMPLETE:
+			r.takeFloors(entries)
 			return nil
 		}
 		if try == cutTries {
 			r.env.Probe("player gives up on a cut")
 			r.outcome.Lower(wire.State_DEGRADED, "no cut held in %d tries: %v", cutTries, doubt)
+			r.takeFloors(entries)
 			return nil
 		}
 		r.unpin()
 		r.env.Sleep(backoff.Next(r.env))
 	}
+}
+
+// takeFloors has the replay begin at the floors of a lookup that followed its cut, above which
+// nothing can have been thinned out. If they have risen it is of two instants, so not complete;
+// but a slow cut might never hold against floors that rise in every round.
+func (r *replay) takeFloors(after *wire.LookupReply) {
+	r.entries, r.floors = after, after.Floors()
+	r.files = slices.DeleteFunc(r.files, func(f storyFile) bool { return f.Span.End <= r.floors[f.story] })
 }
 
 // try takes a cut and chooses the files. It returns why they may not be of one
