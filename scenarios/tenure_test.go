@@ -159,6 +159,21 @@ func TestSimGrapherStopsReportingToAKeeperThatHasLeft(t *testing.T) {
 	})
 }
 
+func TestSimAForgottenKeeperReturnsAfterTheGrapherHasGivenItUp(t *testing.T) {
+	play(t, func(s *Shape, d dice) { twoCopies(s, d); s.Visor.KeeperCopies, s.Keeper.ResendTimeout = 1, time.Hour }, func(s *stage) {
+		s.world.SetBadLuck([]string{"grapher asks after a keeper early"})
+		host := s.keeperOf(s.do(alice, appendOne))
+		s.untilRead(host, "a receipt", reply(wire.Deliver))
+		s.hit(faults.Partition, host, 4*time.Minute)
+		healed := s.world.Now() + 4*time.Minute
+		s.forget(s.idOf(host))
+		s.untilProbe("grapher stops reporting to a keeper that has left")
+		s.expectPartial(fans)
+		s.sleep(healed - s.world.Now() + time.Minute)
+		s.expectComplete(fans, 1)
+	})
+}
+
 func TestSimDrainDoesNotCountOnADeadKeeper(t *testing.T) {
 	play(t, redundant, func(s *stage) {
 		s.hit(faults.Crash, "keeper1", 20*sec)

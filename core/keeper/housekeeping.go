@@ -16,6 +16,9 @@ const (
 	hastenInterval = time.Second
 	// fullFor is how long the keeper counts as full after it has refused an append.
 	fullFor = 3 * time.Second
+	// forgottenPatience is the longest that a forgotten keeper waits for a report. The grapher
+	// may have given it up while it was away, and replays may be partial until it has settled.
+	forgottenPatience = 30 * time.Second
 )
 
 func (k *Keeper) runHousekeeping() {
@@ -23,6 +26,9 @@ func (k *Keeper) runHousekeeping() {
 	for hastenAt := k.env.Now(); ; {
 		now := k.env.Now()
 		for s := range ordered.Values(k.ledger.stories) {
+			if k.tenure.GetStage() == wire.Tenure_FORGOTTEN {
+				s.resendBy(now.Add(forgottenPatience))
+			}
 			k.ledger.advance(s, now, k.grapher.GetProcess())
 			k.ledger.forgetIfEmpty(s)
 		}

@@ -232,6 +232,15 @@ func (l *ledger) advance(s *story, now env.Instant, grapherProcess uint64) {
 	l.sweep(s, now)
 }
 
+// resendBy brings forward the time at which a story's chunks give up on their receipts.
+func (s *story) resendBy(deadline env.Instant) {
+	for _, c := range s.chunks {
+		if c.stage == sent {
+			c.dueAt = min(c.dueAt, deadline)
+		}
+	}
+}
+
 // urge seals and marks as urgent a story's chunks that have a batch up to
 // through. It reports whether the grapher has any of those that it marked.
 func (l *ledger) urge(s *story, through uint64) (atGrapher bool) {
