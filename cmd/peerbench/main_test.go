@@ -70,7 +70,8 @@ func TestATinyRunJudgesEveryTarget(t *testing.T) {
 	}
 	for _, s := range r.Samples {
 		served := s.Row != rowCodecWrite && s.Row != rowCodecRead
-		if s.Events == 0 || s.ClientCPU <= 0 || s.DiskBytes == 0 || served && (s.PeakBytes == 0 || s.Row != rowReplay && s.P50 == 0) {
+		hasLatency := served && s.Row != rowReplay && s.Row != rowReplayAgain
+		if s.Events == 0 || s.ClientCPU <= 0 || s.DiskBytes == 0 || served && s.PeakBytes == 0 || hasLatency && s.P50 == 0 {
 			t.Errorf("a figure is missing from %+v", s)
 		}
 	}
