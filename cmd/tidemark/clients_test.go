@@ -227,7 +227,8 @@ func (w *writerTrial) relay(handle func(number int64, out http.ResponseWriter, r
 	w.env = append(w.env, "TIDEMARK_URL="+server.URL)
 }
 
-// testWriter runs every trial on a driver.
+// testWriter runs every trial on a driver, in turn. Parallel ones would queue behind
+// all other tests, for longer than the hangLimit that their server lives.
 func testWriter(t *testing.T, s *clientSite, driver ...string) {
 	c := s.connect()
 	for name, trial := range map[string]func(*writerTrial){
@@ -236,7 +237,6 @@ func testWriter(t *testing.T, s *clientSite, driver ...string) {
 		"Strangers": strangeAnswers,
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			trial(&writerTrial{
 				clientSite: s.within(t), driver: driver, client: c, chronicle: "trials", story: name,
 				bufferBytes: 8 << 10, maxAge: time.Hour, timeout: hangLimit, retryFor: hangLimit,
