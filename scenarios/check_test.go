@@ -152,3 +152,13 @@ func TestManyDoubtfulAcquiresAreJudgedEitherWay(t *testing.T) {
 		}
 	}
 }
+
+func TestADoubtfulRepeatOfAStoredEventIsJudgedAndShown(t *testing.T) {
+	h := historyOf(appended(0, 1, 7, nil), appended(2, 3, 7, errDied), replayed(4, 5, wire.State_COMPLETE, 7))
+	if err := h.check(); err != nil {
+		t.Error(err)
+	}
+	if _, verdict, html := h.visualize(&Violation{}); verdict != "It is linearizable." || html == "" {
+		t.Errorf("the page has %d bytes, and says %q", len(html), verdict)
+	}
+}

@@ -148,8 +148,8 @@ func (h *History) modelHistory(name StoryName, lives []*life) (operations []porc
 			if step.rank = e.rank; o.Err != nil {
 				end = e.stored
 			}
-			if end == never || e.frail {
-				continue // one that nobody saw may as well not have happened
+			if end == never || end < o.Call || e.frail {
+				continue // one that nobody saw, or that repeats a stored event, may as well not have happened
 			}
 		case o.finished(wire.State_COMPLETE):
 			step.has, step.asks = l.sets(o)
