@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -64,8 +65,18 @@ func (o mutantsOptions) run(ctx context.Context, stdout io.Writer, names []strin
 	}
 	var escapes []error
 	fmt.Fprintf(stdout, "%-30s %6s  %s\n", "mutant", "seeds", "caught by")
-	for _, m := range chosen {
-		caught, err := o.hunt(ctx, m, recorded[m.Name].Seed)
+	hunts := make([]func() (failure, error), len(chosen))
+	for i, m := range chosen {
+		seed := recorded[m.Name].Seed
+		hunts[i] = sync.OnceValues(func() (failure, error) { return o.hunt(ctx, m, seed) })
+	}
+	var ahead sync.WaitGroup
+	defer ahead.Wait()
+	for i, m := range chosen {
+		if i%2 == 0 && i+1 < len(hunts) { // in pairs, since much of a build runs on one core
+			ahead.Go(func() { _, _ = hunts[i+1]() })
+		}
+		caught, err := hunts[i]()
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
