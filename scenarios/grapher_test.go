@@ -239,3 +239,22 @@ func TestSimLastStoryIsDestroyedWhileItsFileWaitsForAnotherTry(t *testing.T) {
 		s.do(alice, destroy)
 	})
 }
+
+func TestSimBusyStorysLastWindowDoesNotHoldTheWAL(t *testing.T) {
+	busy := func(s *Shape, _ dice) {
+		s.Grapher.Window, s.Grapher.Acceptance, s.Grapher.FileBytes, s.Grapher.MemoryCap = 5*sec, 5*time.Minute, 16*settings.KiB, 256*settings.MiB
+		s.Keeper.MemoryCap, s.Keeper.WALCap, s.Keeper.RetentionCap = 256*settings.MiB, 0, 0
+		s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.VisibilityDelay = sec, sec, sec
+	}
+	play(t, busy, func(s *stage) {
+		keeper := s.keeperOf(s.do(alice, appendOne))
+		for range 60 {
+			s.do(alice, Step{Op: Burst, Count: 10, Bytes: 1000})
+			s.sleep(sec)
+		}
+		s.expect(s.held(keeper) < 200_000, "the keeper holds %d bytes of 600,000", s.held(keeper))
+		s.expectProbe("grapher writes the rest of a busy story's window early")
+		s.expectComplete(fans, 601)
+		s.do(alice, flush)
+	})
+}

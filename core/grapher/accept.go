@@ -163,11 +163,24 @@ func (g *Grapher) fill(s *story, receipt uint64, pieces []piece) int {
 		b.bytes, s.bytes, g.bytes, g.openBytes = b.bytes+size, s.bytes+size, g.bytes+size, g.openBytes+size
 	}
 	for _, b := range used {
-		if b.bytes >= int64(g.settings.FileBytes) {
-			g.close(b)
+		if b.bytes >= int64(g.settings.FileBytes) && s.open[b.window] == b {
+			g.closeFull(b)
 		}
 	}
 	return len(used)
+}
+
+// closeFull also closes the story's buckets that were open all the while that this one filled. The
+// rest of a busy story's last window would hold its watermark back, and with that the keepers' WALs.
+func (g *Grapher) closeFull(full *bucket) {
+	for b := range ordered.Values(full.story.open) {
+		if b == full {
+			g.close(b)
+		} else if b.receipts[0] < full.receipts[0] || b.window < full.window && b.receipts[0] == full.receipts[0] {
+			g.env.Probe("grapher writes the rest of a busy story's window early")
+			g.close(b)
+		}
+	}
 }
 
 // waitFor returns how long a window's new bucket stays open. Keepers seal a
