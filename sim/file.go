@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
@@ -156,6 +157,11 @@ func (f *file) WriteAt(src []byte, offset int64) (n int, err error) {
 		return err
 	})
 	return n, err
+}
+
+func (f *file) WriteUncached(pieces [][]byte, offset int64) error {
+	_, err := f.WriteAt(slices.Concat(pieces...), offset)
+	return err
 }
 
 func (f *file) Allocate(size int64) error {

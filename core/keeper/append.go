@@ -92,7 +92,10 @@ func (k *Keeper) writeAppends() {
 		group = append(group, a)
 		records = append(records, batchRecord(k.identity.lastSeq+uint64(len(group)), a.id, a.data))
 	}
-	locations, err := k.write(wal.Group{Class: wal.Data, Records: records, Rotate: k.env.Unlucky("keeper leaves a segment early")})
+	locations, err := k.write(wal.Group{
+		Class: wal.Data, Records: records, Rotate: k.env.Unlucky("keeper leaves a segment early"),
+		Uncached: k.streaming(group) || k.env.Unlucky("keeper writes past the page cache"),
+	})
 	k.attempted += uint64(len(group))
 	k.room.Broadcast()
 	if err != nil {
@@ -107,6 +110,20 @@ func (k *Keeper) writeAppends() {
 	for i, a := range group {
 		k.synced(a, locations[i])
 	}
+}
+
+// streaming reports whether a group is likely to go to the grapher from the tail index, and never be read
+// from the WAL: its batches are so large that their chunks will soon be full, and the grapher keeps up.
+func (k *Keeper) streaming(group []*appended) bool {
+	const largeBatchBytes = 64 << 10
+	bytes := 0
+	for _, a := range group {
+		if s := k.ledger.stories[a.id.Incarnation]; s != nil && len(s.unsent) > 1 {
+			return false
+		}
+		bytes += len(a.data)
+	}
+	return bytes >= groupBytes/4 && bytes >= len(group)*largeBatchBytes
 }
 
 // synced lines a durable batch up for its commit.

@@ -169,6 +169,7 @@ func TestAnyMixOfFaultsKeepsEveryPromise(t *testing.T) {
 		}
 		add := func(t *rapid.T) {
 			g := Group{Class: Class(rapid.IntRange(0, 2).Draw(t, "class")), Rotate: rapid.IntRange(0, 9).Draw(t, "rotate") == 9}
+			g.Uncached = rapid.Bool().Draw(t, "uncached")
 			_ = r.append(g, rapid.SliceOfN(rapid.IntRange(0, 1200), 0, 3).Draw(t, "sizes")...)
 		}
 		t.Repeat(map[string]func(*rapid.T){

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -111,22 +112,37 @@ func groupSize(records []Record) int64 {
 	return size
 }
 
-// encodeGroup fills buf with a group for the given offset.
-func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Record) ([]byte, []Location) {
-	buf = le.AppendUint64(buf[:0], h.salt)
-	buf = le.AppendUint64(buf, uint64(offset))
-	buf = le.AppendUint64(buf, 0)
-	buf = le.AppendUint64(buf, head)
-	locations := make([]Location, len(records))
-	for i, r := range records {
-		size := uint32(len(r.Head) + len(r.Body))
-		buf = le.AppendUint32(buf, size)
-		locations[i] = Location{h.number, uint32(offset) + uint32(len(buf)), size}
-		buf = append(append(buf, r.Head...), r.Body...)
+// encodeGroup returns the pieces of a group for the given offset, with the end mark behind it.
+// It copies all of them into buf, as one piece, unless the records' bodies are to stay apart.
+func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Record, apart bool) (_ []byte, pieces [][]byte, _ []Location) {
+	size := groupSize(records)
+	room := size + endMarkBytes
+	for i := 0; apart && i < len(records); i++ {
+		room -= int64(len(records[i].Body))
 	}
-	le.PutUint32(buf[20:], uint32(len(buf)))
-	le.PutUint32(buf[16:], h.groupChecksum(buf))
-	return buf, locations
+	buf = le.AppendUint64(slices.Grow(buf[:0], int(room)), h.salt) // so that pieces of it do not move
+	buf = le.AppendUint64(buf, uint64(offset))
+	buf = le.AppendUint32(le.AppendUint32(buf, 0), uint32(size))
+	buf = le.AppendUint64(buf, head)
+	locations, at, listed := make([]Location, len(records)), uint32(offset)+groupHeaderBytes, 0
+	for i, r := range records {
+		locations[i] = Location{h.number, at + recordOverhead, uint32(len(r.Head) + len(r.Body))}
+		at += recordOverhead + locations[i].Size
+		if buf = append(le.AppendUint32(buf, locations[i].Size), r.Head...); apart {
+			pieces, listed = append(pieces, buf[listed:], r.Body), len(buf)
+		} else {
+			buf = append(buf, r.Body...)
+		}
+	}
+	pieces = append(pieces, buf[listed:])
+	sum := h.groupChecksum(pieces[0])
+	for _, piece := range pieces[1:] {
+		sum = crc32.Update(sum, castagnoli, piece)
+	}
+	le.PutUint32(buf[16:], sum)
+	buf = h.appendEndMark(buf)
+	pieces[len(pieces)-1] = buf[listed:]
+	return buf, pieces, locations
 }
 
 // beginsGroup reports whether a group was begun at this offset of the segment.

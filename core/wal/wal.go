@@ -60,6 +60,8 @@ type Group struct {
 	Checkpoint []byte
 	// Rotate opens a segment even if the group would fit.
 	Rotate bool
+	// Uncached says that the records are long, and unlikely to be read back.
+	Uncached bool
 }
 
 // ErrFull is wrapped by the error for a group that finds no space.
@@ -133,12 +135,16 @@ func (l *Log) Append(g Group) ([]Location, error) {
 	if err != nil {
 		return nil, asFull(err)
 	}
-	group, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records)
-	l.buf = s.appendEndMark(group)
-	if err := writeSynced(s.handle, l.buf, s.end); err != nil {
+	buf, pieces, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records, g.Uncached)
+	if l.buf = buf; !g.Uncached {
+		err = writeSynced(s.handle, buf, s.end)
+	} else if err = s.handle.WriteUncached(pieces, s.end); err == nil {
+		err = s.handle.Sync()
+	}
+	if err != nil {
 		return nil, asFull(err)
 	}
-	s.end += int64(len(group))
+	s.end += size - endMarkBytes
 	l.head = g.Head
 	return locations, nil
 }

@@ -21,12 +21,14 @@ func TestAnEmptyDiskIsAnEmptyLog(t *testing.T) {
 
 func TestVersion1StaysReadable(t *testing.T) {
 	h := header{number: 2, salt: 0x1122334455667788, previousEnd: 300, checkpoint: []byte("cp")}
-	group, _ := h.encodeGroup(nil, h.size(), 2, []Record{{[]byte("a"), []byte("bc")}})
 	want := strings.ReplaceAll("5449444557414c0a 01000000 7a766ebb 0200000000000000 8877665544332211 2c01000000000000 02000000 6370"+
 		"8877665544332211 2e00000000000000 745d81a2 27000000 0200000000000000 03000000 616263"+
 		"778899aabbccddee", " ", "")
-	if got := hex.EncodeToString(h.appendEndMark(append(h.encode(), group...))); got != want {
-		t.Errorf("got\n%s, want\n%s", got, want)
+	for _, apart := range []bool{false, true} {
+		_, pieces, _ := h.encodeGroup(nil, h.size(), 2, []Record{{[]byte("a"), []byte("bc")}}, apart)
+		if got := hex.EncodeToString(append(h.encode(), slices.Concat(pieces...)...)); got != want {
+			t.Errorf("with the bodies apart (%v), got\n%s, want\n%s", apart, got, want)
+		}
 	}
 	r := newRig(t, 1)
 	r.disk = files{"0000000000000002.wal": string(must(hex.DecodeString(want)))}.disk()

@@ -17,6 +17,20 @@ func startWriteback(f *os.File, offset, size int64) {
 	_ = control(f, func(fd int) error { return unix.SyncFileRange(fd, offset, size, unix.SYNC_FILE_RANGE_WRITE) })
 }
 
+// setDirect has the file's reads and writes bypass the page cache, or use it again.
+func setDirect(f *os.File, on bool) error {
+	flags := 0
+	if on {
+		flags = unix.O_DIRECT
+	}
+	return control(f, func(fd int) error {
+		_, err := unix.FcntlInt(uintptr(fd), unix.F_SETFL, flags)
+		return err
+	})
+}
+
+func preferHugePages(b []byte) { _ = unix.Madvise(b, unix.MADV_HUGEPAGE) }
+
 func allocate(f *os.File, size int64) error {
 	return control(f, func(fd int) error { return unix.Fallocate(fd, 0, 0, size) })
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -26,6 +27,7 @@ func TestFS(t *testing.T, run FSHarness) {
 		{"OpenIsReadOnly", fsCase.openIsReadOnly},
 		{"ClosedFileFails", fsCase.closedFileFails},
 		{"AllocateOnlyGrows", fsCase.allocateOnlyGrows},
+		{"UncachedWritesAreWrites", fsCase.uncachedWritesAreWrites},
 		{"ListIsSorted", fsCase.listIsSorted},
 		{"RenameReplaces", fsCase.renameReplaces},
 		{"HandleFollowsItsFile", fsCase.handleFollowsItsFile},
@@ -163,6 +165,7 @@ func (c fsCase) openIsReadOnly() {
 	c.put("f", "kept")
 	f := c.file(c.Open("f"))
 	c.that(errOf(f.WriteAt([]byte("lost"), 0)) != nil, "wrote to a file opened for reading")
+	c.that(f.WriteUncached([][]byte{make([]byte, 1<<17)}, 0) != nil, "wrote past the cache to a file opened for reading")
 	c.that(f.Allocate(100) != nil, "grew a file opened for reading")
 	c.equal(c.read(f), "kept")
 	c.ok(f.Close())
@@ -188,6 +191,23 @@ func (c fsCase) allocateOnlyGrows() {
 		c.that(c.read(f) == want, "after Allocate(%d) the file is not its bytes and then zeros up to %d", asked, size)
 	}
 	c.ok(f.Close())
+}
+
+// The writes begin and end on and beside the edges of pages and of large buffers, over bytes that are cached and not yet synced.
+func (c fsCase) uncachedWritesAreWrites() {
+	const page, large = 4 << 10, 4 << 20
+	f, want := c.file(c.Create("f")), make([]byte, large+4*page)
+	c.write(f, 0, string(want))
+	noise := rand.NewChaCha8([32]byte{})
+	for _, w := range [][2]int{{page + 1, large + page}, {0, large}, {page, page}, {page - 1, page + 2}, {100, 3 * page}, {7, 9}, {5, 0}} {
+		data := want[w[0]:][:w[1]]
+		_, _ = noise.Read(data) // it never fails
+		c.ok(f.WriteUncached([][]byte{data[:len(data)/3], nil, data[len(data)/3:]}, int64(w[0])))
+		c.that(c.read(f) == string(want), "the file is wrong after %d bytes at %d", w[1], w[0])
+	}
+	c.ok(f.Sync())
+	c.ok(f.Close())
+	c.that(c.content("f") == string(want), "the file is wrong once it is opened again")
 }
 
 func (c fsCase) listIsSorted() {
