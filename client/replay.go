@@ -121,8 +121,9 @@ func (r *Replay) Next() bool {
 		return false
 	}
 	record, story := r.block.Pop()
-	key := record.Key()
-	r.event = Event{r.stories[story], time.Unix(0, int64(key.Time)).UTC(), key.Client, key.Index, record.Payload()}
+	key, e := record.Key(), &r.event // field by field, which spares a copy that would be half of the cost
+	e.Story, e.Time, e.Data = r.stories[story], time.Unix(0, int64(key.Time)).UTC(), record.Payload()
+	e.Client, e.Index = key.Client, key.Index
 	return true
 }
 

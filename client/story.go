@@ -84,9 +84,12 @@ func (s *Story) AppendAtAsync(ctx context.Context, t time.Time, data []byte) (Ac
 	return s.start(ctx, at, data)
 }
 
-func (s *Story) start(ctx context.Context, at uint64, data []byte) (Ack, error) {
-	ack, err := get(ctx, s.client, func() (session.Ack, error) { return s.writer.Append(at, data, true) })
-	return s.ack(ack, err)
+// start does without get, whose layers would be a fifth of an append's cost.
+func (s *Story) start(ctx context.Context, at uint64, data []byte) (a Ack, err error) {
+	if ended := s.client.process.Run(ctx, func() { a.ack, err = s.writer.Append(at, data, true) }); ended != nil {
+		return Ack{}, interruption(ended)
+	}
+	return s.ack(a.ack, err)
 }
 
 func (s *Story) ack(ack session.Ack, err error) (Ack, error) {

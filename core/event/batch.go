@@ -127,6 +127,7 @@ type Builder struct {
 	buf      Records // after the first event, begins with room for the header
 	count    int
 	last     int // where the newest record starts
+	lastTime uint64
 	unsorted bool
 	previous int // the size of the batch before, as a guess at this one's
 }
@@ -144,10 +145,10 @@ func (b *Builder) Expect(most int) { b.previous = min(b.previous, most) }
 func (b *Builder) Add(key Key, payload []byte) {
 	at := b.begin(RecordOverhead + len(payload))
 	b.buf = b.buf.Append(key, payload)
-	if b.count > 1 && !b.unsorted {
+	if b.count > 1 && !b.unsorted && key.Time <= b.lastTime {
 		b.unsorted = Compare(Record(b.buf[b.last:at]), Record(b.buf[at:])) > 0
 	}
-	b.last = at
+	b.last, b.lastTime = at, key.Time
 }
 
 // AddSorted copies in a record that sorts at or after all before it.

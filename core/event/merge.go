@@ -102,7 +102,7 @@ type cursor struct {
 
 // NewMerger returns the merge of the sources, and takes the slice over.
 func NewMerger(sources []Source) *Merger {
-	slices.SortStableFunc(sources, func(a, b Source) int { return a.least().compare(b.least()) })
+	slices.SortStableFunc(sources, func(a, b Source) int { return a.least().Compare(b.least()) })
 	return &Merger{waiting: sources}
 }
 
@@ -220,7 +220,7 @@ func (c *cursor) pop() {
 }
 
 func (c *cursor) reaches(s *Source) bool {
-	return c.time >= s.Span.Start && c.head.Key().compare(s.least()) >= 0
+	return c.time >= s.Span.Start && c.head.Key().Compare(s.least()) >= 0
 }
 
 func (c *cursor) before(o *cursor) bool {

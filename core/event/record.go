@@ -66,13 +66,14 @@ func (r Record) Payload() []byte { return r[RecordOverhead:] }
 
 // Compare orders events by key and then by payload.
 func Compare(a, b Record) int {
-	if order := a.Key().compare(b.Key()); order != 0 {
+	if order := a.Key().Compare(b.Key()); order != 0 {
 		return order
 	}
 	return bytes.Compare(a.Payload(), b.Payload())
 }
 
-func (k Key) compare(o Key) int {
+// Compare orders keys.
+func (k Key) Compare(o Key) int {
 	switch {
 	case k.Time != o.Time:
 		return cmp.Compare(k.Time, o.Time)
@@ -93,12 +94,15 @@ type Records []byte
 
 // Append adds an event at the end.
 func (rs Records) Append(key Key, payload []byte) Records {
-	var head [RecordOverhead]byte
+	start, size := len(rs), RecordOverhead+len(payload)
+	rs = slices.Grow(rs, size)[:start+size]
+	head := (*[RecordOverhead]byte)(rs[start:])
 	le.PutUint64(head[0:], key.Time)
 	le.PutUint64(head[8:], key.Client)
 	le.PutUint32(head[16:], key.Index)
 	le.PutUint32(head[20:], uint32(len(payload)))
-	return append(append(slices.Grow(rs, len(head)+len(payload)), head[:]...), payload...)
+	copy(rs[start+RecordOverhead:], payload)
+	return rs
 }
 
 // First returns the first record. There must be one.
@@ -118,6 +122,16 @@ func (rs Records) All() iter.Seq[Record] {
 			rest = rest[len(r):]
 		}
 	}
+}
+
+// LastKey returns the key of the last of some sorted records, and whether any two have the same key.
+func (rs Records) LastKey() (last Key, repeats bool) {
+	last = rs.First().Key()
+	for r := range rs[len(rs.First()):].All() {
+		key := r.Key()
+		last, repeats = key, repeats || key == last
+	}
+	return last, repeats
 }
 
 // Split cuts sorted records into those before time t and the rest.

@@ -52,5 +52,5 @@ func (m *Merger) rival() Key {
 // AddStretch copies in events that sort at or after all before them.
 func (b *Builder) AddStretch(s Stretch) {
 	b.last = b.begin(len(s.Records)) + s.last
-	b.buf, b.count = append(b.buf, s.Records...), b.count+s.Count-1
+	b.buf, b.count, b.lastTime = append(b.buf, s.Records...), b.count+s.Count-1, Record(s.Records[s.last:]).Time()
 }

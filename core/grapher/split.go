@@ -13,6 +13,8 @@ import (
 type piece struct {
 	window  uint64 // its end, or lateWindow
 	records event.Records
+	last    event.Key
+	repeats bool   // some key is there twice
 	chunk   []byte // in the first of a chunk's pieces, if they all lie in it
 }
 
@@ -59,6 +61,7 @@ func appendPieces(pieces []piece, batch event.Batch, width, lateBefore uint64) [
 		} else {
 			p.records, rest = rest.Split(end)
 		}
+		p.last, p.repeats = p.records.LastKey()
 		pieces = append(pieces, p)
 	}
 	return pieces
@@ -66,6 +69,9 @@ func appendPieces(pieces []piece, batch event.Batch, width, lateBefore uint64) [
 
 // mergePieces returns the events in order, each once. It runs offloaded.
 func mergePieces(pieces []piece) (events []event.Records) {
+	if events, ok := lineUp(pieces); ok {
+		return events
+	}
 	sources := make([]event.Source, len(pieces))
 	for i, p := range pieces {
 		first := p.records.First().Key()
@@ -81,4 +87,17 @@ func mergePieces(pieces []piece) (events []event.Records) {
 		}
 		events = append(events, s.Records)
 	}
+}
+
+// lineUp is mergePieces if no two pieces interleave, as with a story that has one writer. It spares a
+// pass over events that have long left the processor's cache.
+func lineUp(pieces []piece) (events []event.Records, ok bool) {
+	sorted := slices.SortedFunc(slices.Values(pieces), func(a, b piece) int { return a.last.Compare(b.last) })
+	for i, p := range sorted {
+		if p.repeats || i > 0 && sorted[i-1].last.Compare(p.records.First().Key()) >= 0 {
+			return nil, false
+		}
+		events = append(events, p.records)
+	}
+	return events, true
 }
