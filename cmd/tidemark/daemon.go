@@ -99,6 +99,7 @@ func (d *daemon) configure() (err error) {
 	if limitMemory(d.config) {
 		go easeMemoryLimit()
 	}
+	addSpareThreads()
 	// Etcd would send its traffic to the site's web proxy.
 	return os.Setenv("NO_PROXY", "*")
 }
