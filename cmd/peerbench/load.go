@@ -36,11 +36,11 @@ func (p pipelining) or(q pipelining) pipelining {
 
 // lane is a writer's share of a load. One goroutine sends, and another may call acknowledged.
 type lane struct {
-	load        *load
-	id          uint32
-	sent, quota uint64
-	nextTimed   uint64
-	timed       []timedEvent // under the load's lock
+	load                  *load
+	id                    uint32
+	sent, quota           uint64
+	firstTimed, nextTimed uint64
+	timed                 []timedEvent // under the load's lock
 }
 
 type timedEvent struct {
@@ -52,7 +52,7 @@ type timedEvent struct {
 func (l *load) split(n int) []*lane {
 	for id := range uint64(n) {
 		quota := (l.events + uint64(n) - 1 - id) / uint64(n)
-		l.lanes = append(l.lanes, &lane{load: l, id: uint32(id), quota: quota, nextTimed: id % l.stride})
+		l.lanes = append(l.lanes, &lane{load: l, id: uint32(id), quota: quota, firstTimed: id % l.stride, nextTimed: id % l.stride})
 	}
 	return l.lanes
 }
@@ -99,9 +99,7 @@ func (l *lane) next(dst []byte) []byte {
 }
 
 // isTimed is for clients in which it costs something to learn of an acknowledgement.
-func (l *lane) isTimed(number uint64) bool {
-	return number%l.load.stride == uint64(l.id)%l.load.stride
-}
+func (l *lane) isTimed(number uint64) bool { return number%l.load.stride == l.firstTimed }
 
 // acknowledged says that the lane's first n events are.
 func (l *lane) acknowledged(n uint64) {

@@ -156,7 +156,7 @@ func storyQuery(i int) client.Query {
 func (s *tidemark) replay(ctx context.Context, yield func([]byte) error) error {
 	for i := range s.stories {
 		if err := drain(s.client.Replay(ctx, storyQuery(i)), func(event []byte) error {
-			if len(event) >= eventHeadBytes && int(laneOf(event))%len(s.stories) != i {
+			if len(s.stories) > 1 && len(event) >= eventHeadBytes && int(laneOf(event)) != i {
 				return fmt.Errorf("%s has an event of lane %d", storyName(i), laneOf(event))
 			}
 			return yield(event)
