@@ -20,6 +20,10 @@ type policy struct {
 // maxInputs bounds a merge's record, and the files that it reads at once.
 const maxInputs = 512
 
+// Files are small if they average at most this share of a merge. The files of a busy story are
+// larger from the start, and to merge them would write all its events once more for next to nothing.
+const smallShare = 16
+
 // runs returns the files to merge, from a list in order of time. A run has only usable ones.
 func (p policy) runs(files []manifest.File, usable func(manifest.File) bool) (runs [][]manifest.File) {
 	for len(files) > 0 {
@@ -42,7 +46,7 @@ func (p policy) run(files []manifest.File, usable func(manifest.File) bool) (lon
 			break
 		}
 		if bytes+f.Bytes > p.bytes || max(end, f.Span.End)-files[0].Span.Start > p.length || i == maxInputs {
-			if i > 1 && largest <= bytes/2 {
+			if i > 1 && largest <= bytes/2 && bytes/int64(i) <= p.bytes/smallShare {
 				return i // it is as large as it will get
 			}
 			break
@@ -53,7 +57,7 @@ func (p policy) run(files []manifest.File, usable func(manifest.File) bool) (lon
 		case i == 0:
 		case p.thorough, i+1 >= p.fanIn && largest <= bytes/int64(min(p.fanIn, 4)):
 			longest = i + 1
-		case overlaps && (bytes <= p.bytes/16 || largest <= bytes/4*3):
+		case overlaps && (bytes <= p.bytes/smallShare || largest <= bytes/4*3):
 			longest = i + 1 // files that overlap may have the same events, and these are cheap to rid of them
 		}
 	}

@@ -40,6 +40,20 @@ func always(manifest.File) bool { return true }
 
 var usual = policy{bytes: 256 << 20, length: math.MaxUint64, fanIn: 16}
 
+func TestABusyStorysFilesAreNotWrittenAgain(t *testing.T) {
+	var files []manifest.File
+	for i := range uint64(100) {
+		files = append(files, file(i, i+1, 40<<20))
+	}
+	if runs := usual.runs(files, always); len(runs) > 0 {
+		t.Errorf("there are %d merges", len(runs))
+	}
+	thorough := usual
+	if thorough.thorough = true; len(thorough.runs(files, always)) != 17 {
+		t.Errorf("a thorough round has %d merges", len(thorough.runs(files, always)))
+	}
+}
+
 func TestAStoryThatGrowsForAYearHasFewFilesAndIsSeldomRewritten(t *testing.T) {
 	for _, size := range []int64{200, 100 << 10, 4 << 20} {
 		var files []manifest.File
