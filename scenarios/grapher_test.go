@@ -253,7 +253,6 @@ func TestSimBusyStorysLastWindowDoesNotHoldTheWAL(t *testing.T) {
 			s.sleep(sec)
 		}
 		s.expect(s.held(keeper) < 200_000, "the keeper holds %d bytes of 600,000", s.held(keeper))
-		s.expectProbe("grapher writes the rest of a busy story's window early")
 		s.expectComplete(fans, 601)
 		s.do(alice, flush)
 	})

@@ -7,11 +7,16 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // maxCouriers bounds the deliveries under way.
 const maxCouriers = 4
+
+// courierSegments is how many segments a courier keeps open. With many stories, each
+// batch of a chunk lies in another, and to open that takes longer than to read it.
+const courierSegments = 64
 
 // dispatch starts a courier if there are chunks to deliver and room for one.
 func (k *Keeper) dispatch() {
@@ -25,10 +30,11 @@ func (k *Keeper) dispatch() {
 // runCourier delivers chunks until none is ready.
 func (k *Keeper) runCourier() {
 	var backoff wire.Backoff
+	reader := wal.NewReader(k.disk, courierSegments)
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
 		grapher := k.grapher
-		r, err := k.deliver(c, grapher)
+		r, err := k.deliver(c, grapher, reader)
 		switch {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
@@ -53,6 +59,7 @@ func (k *Keeper) runCourier() {
 		}
 	}
 	k.couriers--
+	k.env.Offload(reader.Close)
 }
 
 func (c *chunk) urgentAndOnItsWay() bool {
@@ -62,7 +69,7 @@ func (c *chunk) urgentAndOnItsWay() bool {
 func (c *chunk) urgentAndUnwritten() bool { return c.urgent && !c.written() }
 
 // deliver gathers a chunk from the tail index or the WAL, and lets the grapher pull it.
-func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) {
+func (k *Keeper) deliver(c *chunk, grapher *wire.Member, reader *wal.Reader) (*wire.Receipt, error) {
 	sources, sums := make([]pinned, len(c.batches)), make([]uint32, len(c.batches))
 	for i, b := range c.batches {
 		sources[i], sums[i] = pinned{extent: b.extent, data: b.data}, b.sum
@@ -70,7 +77,7 @@ func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) 
 	if len(c.receipts) > 0 {
 		k.env.Probe("keeper sends a chunk again")
 	}
-	buf, err := k.readBack(k.takeBuffer(c.bytes), sources)
+	buf, err := k.readBack(reader, k.takeBuffer(c.bytes), sources)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// housekeepingInterval is how late a seal, resend or free may be.
-	housekeepingInterval = 250 * time.Millisecond
+	// housekeepingInterval is how late a seal, resend or free may be. A round visits every
+	// story, so with thousands of them it is storyInterval for each, up to a second.
+	housekeepingInterval, storyInterval = 250 * time.Millisecond, 100 * time.Microsecond
 	// hastenInterval is how often the grapher is reminded of urgent chunks.
 	hastenInterval = time.Second
 	// fullFor is how long the keeper counts as full after it has refused an append.
@@ -48,7 +49,7 @@ func (k *Keeper) runHousekeeping() {
 		}
 		k.dispatch()
 		k.walWork.Broadcast()
-		k.chores.WaitUntil(now.Add(housekeepingInterval))
+		k.chores.WaitUntil(now.Add(min(max(housekeepingInterval, time.Duration(len(k.ledger.stories))*storyInterval), time.Second)))
 	}
 }
 

@@ -19,7 +19,7 @@ type merge struct {
 }
 
 func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span, archived manifest.Positions) *merge {
-	m := &merge{reader: wal.NewReader(disk), span: span}
+	m := &merge{reader: wal.NewReader(disk, 1), span: span}
 	sources, spans := make([]event.Source, 0, len(batches)), make([]event.Span, 0, len(batches))
 	for _, b := range batches {
 		if !b.span.Overlaps(span) || len(b.written) > 0 && archived.Covers(b.written) {

@@ -45,7 +45,7 @@ func Salvage(disk env.FS) (*Remains, error) {
 // Next returns the events of the next batches, about so many bytes of them, or none
 // at the end. It blocks, and belongs inside Offload.
 func (u *Unconfirmed) Next(bytes int) (events event.Records, err error) {
-	r := wal.NewReader(u.disk)
+	r := wal.NewReader(u.disk, 1)
 	defer r.Close()
 	var data []byte
 	for ; len(u.batches) > 0 && len(events) < bytes; u.batches = u.batches[1:] {

@@ -119,7 +119,7 @@ func (k *Keeper) move(batches []*batch) error {
 	for i, b := range batches {
 		records[i], sources[i] = batchRecord(b.seq, b.story.id, nil), pinned{extent: b.extent, data: b.data}
 	}
-	data, err := k.readBack(nil, sources)
+	data, err := k.readBack(nil, nil, sources)
 	if err != nil {
 		return err
 	}
@@ -144,18 +144,25 @@ func (k *Keeper) move(batches []*batch) error {
 	return nil
 }
 
-// readBack appends batches to buf, from memory if it can. Their segments stay while it blocks.
-func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
+// readBack appends batches to buf, from memory if it can. Their segments stay while it
+// blocks. A caller that will read more may keep a reader for it, and otherwise passes nil.
+func (k *Keeper) readBack(kept *wal.Reader, buf []byte, batches []pinned) (_ []byte, err error) {
 	for _, b := range batches {
 		k.space.claim(b.extent)
 	}
+	oldest := k.space.wal.Oldest
 	k.env.Offload(func() {
-		reader := wal.NewReader(k.disk)
-		defer reader.Close()
+		reader := kept
+		if kept == nil {
+			reader = wal.NewReader(k.disk, 1)
+			defer reader.Close()
+		}
+		reader.CloseBefore(oldest)
 		for _, b := range batches {
 			if b.data != nil {
 				buf = append(buf, b.data...)
 			} else if buf, err = b.appendTo(buf, reader); err != nil {
+				reader.Close() // the next try starts afresh
 				return
 			}
 		}

@@ -1,8 +1,11 @@
 package wal
 
 import (
+	"cmp"
 	"fmt"
 	"io"
+	"math"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
@@ -11,24 +14,25 @@ import (
 // it returns is unchecked: the segment may have been trimmed and recycled.
 type Reader struct {
 	fs      env.FS
-	segment uint64
-	handle  env.File
+	maxOpen int
+	open    []openSegment // by number
 }
 
-// NewReader returns a reader of the log in the root of disk.
-func NewReader(disk env.FS) *Reader { return &Reader{fs: disk} }
+type openSegment struct {
+	env.File
+	number uint64
+}
+
+// NewReader returns a reader of the log in the root of disk, which keeps up to maxOpen segments open.
+func NewReader(disk env.FS, maxOpen int) *Reader { return &Reader{fs: disk, maxOpen: maxOpen} }
 
 // ReadAt fills dst from the given offset of a segment.
 func (r *Reader) ReadAt(dst []byte, segment uint64, offset uint32) error {
-	if r.handle == nil || r.segment != segment {
-		r.Close()
-		handle, err := r.fs.Open(segmentName(segment))
-		if err != nil {
-			return err
-		}
-		r.segment, r.handle = segment, handle
+	handle, err := r.handle(segment)
+	if err != nil {
+		return err
 	}
-	if n, err := r.handle.ReadAt(dst, int64(offset)); n < len(dst) {
+	if n, err := handle.ReadAt(dst, int64(offset)); n < len(dst) {
 		if n > 0 && err == io.EOF {
 			err = io.ErrUnexpectedEOF
 		}
@@ -37,13 +41,39 @@ func (r *Reader) ReadAt(dst []byte, segment uint64, offset uint32) error {
 	return nil
 }
 
-// Close closes the file that was read last. The reader can still be used.
-func (r *Reader) Close() {
-	if r.handle != nil {
-		_ = r.handle.Close() // nothing was written
-		r.handle = nil
+// handle closes the newest segment if it must. Each story reads from old to new, so any
+// rule that kept the latest used would never have the next one open.
+func (r *Reader) handle(segment uint64) (env.File, error) {
+	i, found := r.find(segment)
+	if found {
+		return r.open[i], nil
 	}
+	if last := len(r.open) - 1; len(r.open) == r.maxOpen {
+		_ = r.open[last].Close() // nothing was written
+		r.open, i = r.open[:last], min(i, last)
+	}
+	handle, err := r.fs.Open(segmentName(segment))
+	if err == nil {
+		r.open = slices.Insert(r.open, i, openSegment{handle, segment})
+	}
+	return handle, err
 }
+
+func (r *Reader) find(segment uint64) (int, bool) {
+	return slices.BinarySearchFunc(r.open, segment, func(s openSegment, n uint64) int { return cmp.Compare(s.number, n) })
+}
+
+// CloseBefore closes the segments before the given one, whose disk space would otherwise stay taken.
+func (r *Reader) CloseBefore(segment uint64) {
+	end, _ := r.find(segment)
+	for _, s := range r.open[:end] {
+		_ = s.Close() // nothing was written
+	}
+	r.open = slices.Delete(r.open, 0, end)
+}
+
+// Close closes all segments. The reader can still be used.
+func (r *Reader) Close() { r.CloseBefore(math.MaxUint64) }
 
 // Damaged returns the error for a record that does not read back as it was written.
 func Damaged(at Location) error {

@@ -41,13 +41,19 @@ func TestRecordsAreWhereAppendSays(t *testing.T) {
 	for _, size := range []int{0, 1, 900, 900, 3 * segmentBytes, 5, 1900, 7} {
 		r.add(size, 10)
 	}
-	reader := NewReader(r.disk.FaultyFS())
+	reader := NewReader(r.disk.FaultyFS(), 2)
 	open := r.disk.OpenFiles()
-	for _, e := range slices.Backward(r.promised) {
+	backward := slices.Clone(r.promised)
+	slices.Reverse(backward)
+	for _, e := range slices.Concat(backward, r.promised) {
 		data := make([]byte, e.at.Size)
 		if err := reader.ReadAt(data, e.at.Segment, e.at.Offset); err != nil || string(data) != e.data {
 			t.Fatalf("at %v: got %.8q and %v, want %.8q", e.at, data, err, e.data)
 		}
+	}
+	before := r.disk.OpenFiles() - open
+	if reader.CloseBefore(2); before != 2 || r.disk.OpenFiles()-open != 1 {
+		t.Errorf("the reader had %d files open, and %d without the first segment", before, r.disk.OpenFiles()-open)
 	}
 	if err := reader.ReadAt(make([]byte, 2), 1, segmentBytes-1); err == nil {
 		t.Error("a read past the end succeeded")
