@@ -17,6 +17,7 @@ type story struct {
 	id      *wire.Story
 	tracker tracker
 	open    map[uint64]*bucket // by window
+	queued  *bucket            // the last that was closed, until its write begins
 	bytes   int64              // in all its buckets
 	failing int                // how many of those wait for another try
 	failure error
@@ -229,9 +230,18 @@ func (g *Grapher) closeAll(s *story) {
 	}
 }
 
-// close takes no more events into a bucket, and queues it to be written.
+// close takes no more chunks into a bucket, and queues it to be written. A small file costs
+// its syncs and little else, so while the archive is behind, a story's small buckets share one.
 func (g *Grapher) close(b *bucket) {
-	delete(b.story.open, b.window)
+	s := b.story
+	delete(s.open, b.window)
 	g.openBytes -= b.bytes
+	if q := s.queued; q != nil && q.bytes+b.bytes <= int64(g.settings.FileBytes)/8 &&
+		(len(g.queue) > maxWriters || g.env.Unlucky("grapher acts as if its archive were behind")) {
+		g.env.Probe("grapher adds to a file that waits to be written")
+		q.pieces, q.receipts, q.bytes = append(q.pieces, b.pieces...), append(q.receipts, b.receipts...), q.bytes+b.bytes
+		return
+	}
+	s.queued = b
 	g.enqueue(b)
 }

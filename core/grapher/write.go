@@ -64,6 +64,9 @@ func (g *Grapher) runWriter() {
 	for len(g.queue) > 0 {
 		b := g.queue[0]
 		g.queue[0], g.queue = nil, g.queue[1:]
+		if b.story.queued == b {
+			b.story.queued = nil
+		}
 		var err error
 		if !b.story.dropped {
 			g.writing, b.triedAt = append(g.writing, b), cmp.Or(b.triedAt, g.env.Now())

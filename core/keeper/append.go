@@ -170,7 +170,7 @@ func (k *Keeper) commitWaiting(s *story) {
 }
 
 func (k *Keeper) answer(a *appended, err error) {
-	a.reply(&wire.AppendReply{}, nil, err)
+	a.reply(&wire.AppendReply{Crowding: uint32(max(8*k.space.batches/k.maxBatches()-3, 0))}, nil, err)
 	k.queuedBytes -= int64(len(a.data))
 	k.room.Broadcast()
 }

@@ -14,19 +14,38 @@ const (
 	turnInterval = 125 * time.Microsecond
 	// turnsSaved is for how long unused turns keep.
 	turnsSaved = 100 * time.Millisecond
+	// Turns are up to so many times as far apart for crowdedFor after a keeper has said that its
+	// index is filling. It would otherwise refuse batches, and their retries would swamp it.
+	maxSlowdown, crowdedFor = 4, time.Second
 )
 
 // pace is the line of writers whose batches wait.
 type pace struct {
 	line   []*Writer
 	nextAt env.Instant
+
+	crowding     uint32 // the most that any keeper has lately reported
+	crowdedUntil env.Instant
+}
+
+func (p *pace) hear(crowding uint32, now env.Instant) {
+	if crowding >= p.crowding || now >= p.crowdedUntil {
+		p.crowding, p.crowdedUntil = crowding, now.Add(crowdedFor)
+	}
+}
+
+func (p *pace) interval(now env.Instant) time.Duration {
+	if now >= p.crowdedUntil {
+		return turnInterval
+	}
+	return turnInterval * min(1+time.Duration(p.crowding), maxSlowdown)
 }
 
 func (p *pace) takeTurn(now env.Instant) bool {
 	if p.nextAt = max(p.nextAt, now.Add(-turnsSaved)); p.nextAt > now {
 		return false
 	}
-	p.nextAt = p.nextAt.Add(turnInterval)
+	p.nextAt = p.nextAt.Add(p.interval(now))
 	return true
 }
 

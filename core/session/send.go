@@ -127,7 +127,10 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 		case err == nil && reply.RefusedBelow != 0:
 			allowed.Start = max(allowed.Start, reply.RefusedBelow)
 		case err == nil:
-			f.stored, f.doubt = append(f.stored, call.keeper), true
+			if f.stored, f.doubt = append(f.stored, call.keeper), true; reply.Crowding > 0 {
+				w.session.env.Probe("client slows its turns for a crowded keeper")
+				w.session.pace.hear(reply.Crowding, w.session.env.Now())
+			}
 		case !errs.Transient(err):
 			final = err
 		default:

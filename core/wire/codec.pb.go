@@ -1699,7 +1699,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2301]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2329]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1759,6 +1759,10 @@ func (m *AppendReply) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Crowding; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1770,6 +1774,8 @@ func (m *AppendReply) decode(data []byte) bool {
 			m.RefusedFrom = uint64(f.number)
 		case 2<<3 | 0:
 			m.RefusedBelow = uint64(f.number)
+		case 3<<3 | 0:
+			m.Crowding = uint32(f.number)
 		default:
 			return false
 		}

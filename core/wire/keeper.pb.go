@@ -88,7 +88,10 @@ type AppendReply struct {
 	// which is too far ahead.
 	RefusedFrom uint64 `protobuf:"varint,1,opt,name=refused_from,json=refusedFrom,proto3" json:"refused_from,omitempty"`
 	// The same for events before this time, which is the story's floor.
-	RefusedBelow  uint64 `protobuf:"varint,2,opt,name=refused_below,json=refusedBelow,proto3" json:"refused_below,omitempty"`
+	RefusedBelow uint64 `protobuf:"varint,2,opt,name=refused_below,json=refusedBelow,proto3" json:"refused_below,omitempty"`
+	// 0 while the keeper's index of batches is under half full, and 1 more for
+	// each eighth from there. Fewer, larger batches would help it.
+	Crowding      uint32 `protobuf:"varint,3,opt,name=crowding,proto3" json:"crowding,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -133,6 +136,13 @@ func (x *AppendReply) GetRefusedFrom() uint64 {
 func (x *AppendReply) GetRefusedBelow() uint64 {
 	if x != nil {
 		return x.RefusedBelow
+	}
+	return 0
+}
+
+func (x *AppendReply) GetCrowding() uint32 {
+	if x != nil {
+		return x.Crowding
 	}
 	return 0
 }
@@ -1039,10 +1049,11 @@ const file_keeper_proto_rawDesc = "" +
 	"\rAppendRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x18\n" +
-	"\akeepers\x18\x03 \x03(\x04R\akeepers\"U\n" +
+	"\akeepers\x18\x03 \x03(\x04R\akeepers\"q\n" +
 	"\vAppendReply\x12!\n" +
 	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\x12#\n" +
-	"\rrefused_below\x18\x02 \x01(\x04R\frefusedBelow\"\xf0\x01\n" +
+	"\rrefused_below\x18\x02 \x01(\x04R\frefusedBelow\x12\x1a\n" +
+	"\bcrowding\x18\x03 \x01(\rR\bcrowding\"\xf0\x01\n" +
 	"\n" +
 	"CutRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x122\n" +
