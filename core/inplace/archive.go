@@ -36,6 +36,8 @@ type layout interface {
 	stories(chronicle *string) ([]Story, error)
 	// files returns a story's live files that may have events in the span.
 	files(s Story, span event.Span) []*file
+	// floor returns the time below which a story's events have expired.
+	floor(Story) uint64
 	// positions returns how far a manifest of Tidemark's has been read.
 	positions() manifest.Positions
 }

@@ -38,4 +38,6 @@ func (c *chronoLog) files(s Story, span event.Span) (files []*file) {
 	return files
 }
 
+func (c *chronoLog) floor(Story) uint64 { return 0 }
+
 func (c *chronoLog) positions() manifest.Positions { return nil }

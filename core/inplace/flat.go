@@ -126,6 +126,8 @@ func (f *flat) files(story Story, span event.Span) (files []*file) {
 	return files
 }
 
+func (f *flat) floor(Story) uint64 { return 0 }
+
 func (f *flat) positions() manifest.Positions { return nil }
 
 // A listing can hide only files that are new. Those are mostly of the windows that

@@ -2,6 +2,7 @@ package inplace
 
 import (
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -22,6 +23,7 @@ type Replay struct {
 
 	from     uint64 // the time at which it begins
 	surplus  uint64 // events still to be passed over, to leave the newest
+	planned  []*file
 	reading  *reading
 	events   *difference
 	last     item // that the merge has yielded
@@ -76,15 +78,26 @@ func (r *Replay) plan() {
 	a := r.archive
 	if r.resuming = r.last.record != nil; r.resuming {
 		r.from = r.last.record.Time()
+		r.reportExpired()
 	}
 	files, printed := a.live(r.query, r.query.Span), []*file(nil)
 	if r.follow != nil && !r.trial {
 		files, printed = r.follow.choose(files, r.last.record)
 	}
-	r.finished = r.Finished()
+	r.planned, r.finished = files, r.Finished()
 	span := event.Span{Start: r.from, End: r.query.Span.End}
 	r.reading = &reading{store: a.store, span: span, whole: r.follow != nil}
 	r.events = &difference{of: r.reading.merge(files), less: (&reading{store: a.store, span: span}).merge(printed)}
+}
+
+// reportExpired names the stories in which a floor has overtaken the replay, and left a gap in it.
+func (r *Replay) reportExpired() {
+	for _, f := range r.planned {
+		story := Story{r.query.Chronicle, r.query.Stories[f.story]}
+		if !r.trial && f.reach().Overlaps(event.Span{Start: r.from, End: r.archive.layout.floor(story)}) {
+			r.archive.faultAll(fmt.Errorf("events of story %q expired before they were read", story.Name))
+		}
+	}
 }
 
 // Finished returns how many files have been read to their ends.

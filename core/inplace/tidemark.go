@@ -139,6 +139,8 @@ func (t *tidemark) files(s Story, span event.Span) (files []*file) {
 	return files
 }
 
+func (t *tidemark) floor(s Story) uint64 { return t.lives[s].floor }
+
 func (t *tidemark) positions() manifest.Positions { return t.index.Whole() }
 
 // within returns a map's stories that are in a chronicle, or with nil all.

@@ -80,6 +80,25 @@ func TestADestroyUnderAReplayIsNoFault(t *testing.T) {
 	s.warned()
 }
 
+func TestAnExpiryUnderAReplayIsAFaultIfItLeavesAGap(t *testing.T) {
+	for _, begun := range []bool{true, false} {
+		s := newSite(t, 1)
+		g, life, since := s.grapher("1"), lifeOf("s", 1), uint64(2)
+		g.publish(life, 1)
+		ok(s.fs.Remove(g.publish(life, 2).Path))
+		g.publish(life, 3)
+		s.After(grace/2, func() { g.record(manifest.Expiry(life, 3, 1)) })
+		want, warnings := labels(3), []string(nil)
+		if begun {
+			since, want, warnings = 0, labels(1, 3), []string{"expired before they were read"}
+		}
+		q := query("c", "s")
+		q.Span.Start = since
+		s.same("replayed", s.replay(q), want)
+		s.warned(warnings...)
+	}
+}
+
 // churn has two graphers publish files, some late and some with repeats, and merge
 // them. It returns the times so far, each once.
 func churn(s *site, rounds int, removalGrace time.Duration) (published func() []string) {
