@@ -69,7 +69,7 @@ func TestSimCrowdedKeeperGetsFewerBatches(t *testing.T) {
 }
 
 func TestSimStorysWindowsShareAFileWhileTheArchiveIsBehind(t *testing.T) {
-	const stories, windows = 100, 4
+	const stories, windows, longAgo = 100, 4, 1
 	playSeeds(t, Seeds{1, 10}, func(s *Shape, _ dice) {
 		oneKeeper(s)
 		s.Grapher.Window, s.Grapher.CompactBytes = sec, 0
@@ -79,8 +79,14 @@ func TestSimStorysWindowsShareAFileWhileTheArchiveIsBehind(t *testing.T) {
 			s.appendToEach(alice, writers)
 			s.sleep(time.Second)
 		}
-		s.check(s.as(alice, releaseAndFlush))
-		files := len(s.files(filesHost, ".h5"))
-		s.expect(files >= stories && files < stories*windows, "there are %d files", files)
+		s.check(s.as(alice, func(c *session.Session) (failure error) {
+			for _, w := range writers {
+				failure = errors.Join(failure, errOf(w.Append(longAgo, nil, true)))
+			}
+			return errors.Join(failure, releaseAndFlush(c))
+		}))
+		files := s.files(filesHost, ".h5")
+		s.expect(len(files) < stories*(windows+1), "there are %d files", len(files))
+		s.expect(len(files) >= 2*stories, "in %d files, some late event is with those of today", len(files))
 	})
 }

@@ -17,7 +17,7 @@ type story struct {
 	id      *wire.Story
 	tracker tracker
 	open    map[uint64]*bucket // by window
-	queued  *bucket            // the last that was closed, until its write begins
+	queued  map[bool]*bucket   // the last that was closed, of the late and of the others, until its write begins
 	bytes   int64              // in all its buckets
 	failing int                // how many of those wait for another try
 	failure error
@@ -40,6 +40,8 @@ type bucket struct {
 	failed   bool
 	backoff  wire.Backoff
 }
+
+func (b *bucket) late() bool { return b.window == lateWindow }
 
 // maxChunkBytes is far above what any keeper sends.
 const maxChunkBytes = 256 << 20
@@ -68,7 +70,7 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 	}
 	s := g.stories[request.Story.Incarnation]
 	if s == nil {
-		s = &story{id: request.Story, open: map[uint64]*bucket{}}
+		s = &story{id: request.Story, open: map[uint64]*bucket{}, queued: map[bool]*bucket{}}
 		g.stories[s.id.Incarnation] = s
 	}
 	g.totals.PulledBytes += request.Bytes
@@ -158,7 +160,7 @@ func (g *Grapher) fill(s *story, receipt uint64, pieces []piece) int {
 		if n := len(b.receipts); n == 0 || b.receipts[n-1] != receipt {
 			b.receipts, used = append(b.receipts, receipt), append(used, b)
 		}
-		const pieceOverhead = 96
+		const pieceOverhead = 128
 		size := int64(len(p.records)) + pieceOverhead
 		b.pieces = append(b.pieces, p)
 		b.bytes, s.bytes, g.bytes, g.openBytes = b.bytes+size, s.bytes+size, g.bytes+size, g.openBytes+size
@@ -232,16 +234,17 @@ func (g *Grapher) closeAll(s *story) {
 
 // close takes no more chunks into a bucket, and queues it to be written. A small file costs
 // its syncs and little else, so while the archive is behind, a story's small buckets share one.
+// Late events keep to themselves, or a file could span years and neither expire nor be merged.
 func (g *Grapher) close(b *bucket) {
 	s := b.story
 	delete(s.open, b.window)
 	g.openBytes -= b.bytes
-	if q := s.queued; q != nil && q.bytes+b.bytes <= int64(g.settings.FileBytes)/8 &&
+	if q := s.queued[b.late()]; q != nil && q.bytes+b.bytes <= int64(g.settings.FileBytes)/8 &&
 		(len(g.queue) > maxWriters || g.env.Unlucky("grapher acts as if its archive were behind")) {
 		g.env.Probe("grapher adds to a file that waits to be written")
 		q.pieces, q.receipts, q.bytes = append(q.pieces, b.pieces...), append(q.receipts, b.receipts...), q.bytes+b.bytes
 		return
 	}
-	s.queued = b
+	s.queued[b.late()] = b
 	g.enqueue(b)
 }

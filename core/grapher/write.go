@@ -64,8 +64,8 @@ func (g *Grapher) runWriter() {
 	for len(g.queue) > 0 {
 		b := g.queue[0]
 		g.queue[0], g.queue = nil, g.queue[1:]
-		if b.story.queued == b {
-			b.story.queued = nil
+		if b.story.queued[b.late()] == b {
+			delete(b.story.queued, b.late())
 		}
 		var err error
 		if !b.story.dropped {

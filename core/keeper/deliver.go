@@ -41,6 +41,7 @@ func (k *Keeper) runCourier() {
 		case err != nil:
 			k.totals.FailedDeliveries++
 			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
+			k.env.Offload(reader.Close) // while deliveries fail, the space of trimmed segments is needed most
 		default:
 			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {
 				k.env.Probe("keeper gets a receipt after the report that confirms it")
