@@ -34,3 +34,12 @@ jobs:
         with:
           name: failures-${{ matrix.job }}
           path: sim-failures
+
+  coverage:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-go@v5
+        with:
+          go-version-file: go.mod
+      - run: make sim-coverage
