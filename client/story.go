@@ -70,7 +70,8 @@ func (s *Story) append(ctx context.Context, at uint64, data []byte) error {
 // nil. After an error here, it was not appended.
 //
 // A client sends at most 8,000 batches a second that are not full and that nobody
-// waits for, so with 10,000 busy stories such an event may wait 1.25 s to be sent.
+// waits for, so with 10,000 busy stories such an event may wait 1.25 s to be sent,
+// and up to four times as long while a keeper is short of room for batches.
 func (s *Story) AppendAsync(ctx context.Context, data []byte) (Ack, error) {
 	return s.start(ctx, session.Stamp, data)
 }
