@@ -15,6 +15,7 @@ import (
 type orderLog struct {
 	running []transfer
 	heard   map[plannersStore]time.Duration
+	reports map[uint64]uint64 // the newest of each session
 }
 
 type plannersStore struct {
@@ -103,9 +104,14 @@ func (l *orderLog) read(planner *sim.Process, e *wire.Envelope, now time.Duratio
 		delete(l.heard, plannersStore{planner, request.Store.Id})
 		return
 	}
-	request, ok := wire.Attend.RequestIn(e)
-	if !ok {
-		return
+	if request, ok := wire.Attend.RequestIn(e); ok {
+		l.report(planner, request, now)
+	}
+}
+
+func (l *orderLog) report(planner *sim.Process, request *wire.AttendRequest, now time.Duration) {
+	if request.Number <= l.reports[request.Session] {
+		return // a report that comes again is no sign of life to the planner
 	}
 	from := plannersStore{planner, request.Store}
 	lapsed := l.silent(from, now) || request.Leaving || request.Number == 1
@@ -113,7 +119,8 @@ func (l *orderLog) read(planner *sim.Process, e *wire.Envelope, now time.Duratio
 		return lapsed || slices.ContainsFunc(request.Results, func(r *wire.AttendRequest_Result) bool { return r.Order == t.ID })
 	}
 	if l.heard == nil {
-		l.heard = map[plannersStore]time.Duration{}
+		l.heard, l.reports = map[plannersStore]time.Duration{}, map[uint64]uint64{}
 	}
+	l.reports[request.Session] = request.Number
 	l.running, l.heard[from] = slices.DeleteFunc(l.running, func(t transfer) bool { return t.planner == planner && t.Store == from.store && over(t) }), now
 }
