@@ -4,10 +4,13 @@ package mutants
 var All = []Mutant{
 	{"acknowledge-before-sync", []Edit{{
 		"core/wal/wal.go",
-		`if err := writeSynced(s.handle, l.buf, s.end); err != nil {`,
+		`err = writeSynced(s.handle, buf, s.end)`,
 		`synced := s.handle.Sync() // the group before
-		if _, err := s.handle.WriteAt(l.buf, s.end); err != nil || synced != nil {
-			err = errors.Join(err, synced)`,
+		_, err = s.handle.WriteAt(buf, s.end)
+		err = errors.Join(err, synced)`,
+	}}},
+	{"trust-direct-write", []Edit{{
+		"core/wal/wal.go", `err = s.handle.Sync()`, ``,
 	}}},
 	{"skip-archive-directory-sync", []Edit{{
 		"core/archive/directory.go", `err = d.FS.SyncDir(path.Dir(final))`, ``,
