@@ -81,6 +81,43 @@ func TestSimOneOfTwoStoriesIsArchivedAndTheWALTrimmed(t *testing.T) {
 	})
 }
 
+func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
+	const segments, eachTakes = 40, 100 * time.Millisecond
+	small := func(s *Shape, _ dice) {
+		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.VisibilityDelay = 1, 2*settings.KiB, settings.MiB, 0
+	}
+	play(t, small, func(s *stage) {
+		s.do(alice, appendOne)
+		s.hit(faults.Crash, grapherHost, time.Minute)
+		events := 1
+		for ; len(s.files("keeper1", ".wal")) < segments; events++ {
+			s.do(alice, Step{Op: Append, Bytes: 900})
+		}
+		disk, trimming, removed := s.machine("keeper1").disk, false, 0
+		disk.FailIf(func(op sim.Op, name string) (error, bool) {
+			if op == sim.OpRemove {
+				removed++
+			}
+			if (op == sim.OpRemove || op == sim.OpRename) && strings.HasSuffix(name, ".wal") {
+				trimming = true
+				disk.Stall(eachTakes)
+			}
+			return nil, false
+		})
+		s.until("the WAL is being trimmed", func() bool { return trimming })
+		o := s.do(alice, appendOne)
+		s.expect(o.Ended-o.Began < segments/4*eachTakes, "an append took %v", o.Ended-o.Began)
+
+		s.until("a file is removed", func() bool { return removed > 0 })
+		s.sleep(10 * sec)
+		s.expect(removed <= 12, "%d files were removed in 10 s", removed)
+		s.until("the space is given back", func() bool { return len(s.files("keeper1", "")) <= 12 })
+		disk.FailIf(nil)
+		s.hit(faults.PowerCut, "keeper1", 0)
+		s.expectComplete(fans, events+1)
+	})
+}
+
 func TestSimWALFillsTheDiskAndTheKeeperRestarts(t *testing.T) {
 	small := func(s *Shape, _ dice) {
 		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.RetryFor = 1, 2*settings.KiB, settings.MiB, 10*sec

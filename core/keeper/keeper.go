@@ -47,7 +47,7 @@ type Keeper struct {
 	admitted, attempted uint64          // count the appends that have joined the queue, and left it
 	blocked             map[*story]bool // those with batches that a hold keeps waiting
 	lastGroupAt         env.Instant     // when the WAL's last group was written, if it has appends
-	fullUntil           env.Instant
+	fullUntil, shedAt   env.Instant
 	walFailure          error // of the last chore
 	appendFailure       error
 	appendFailureUntil  env.Instant

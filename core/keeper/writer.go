@@ -14,6 +14,10 @@ import (
 // last group looks like a torn write, so an empty one is put behind it.
 const sealAfter = time.Second
 
+// shedInterval paces the removal of spare WAL files. A busy keeper uses most of them again
+// meanwhile, and a disk that is told of gigabytes of free space at once stalls its readers.
+const shedInterval = time.Second
+
 // runWriter is the one task that writes the WAL. Appends and the chores that
 // make room for them take turns.
 func (k *Keeper) runWriter() {
@@ -59,6 +63,9 @@ func (k *Keeper) nextChore() func() error {
 			return func() error { return k.move(batches) }
 		}
 	}
+	if e := k.space.wal; e.Surplus && (k.env.Now() >= k.shedAt || e.Bytes > e.CapBytes/2) {
+		return k.shed
+	}
 	return nil
 }
 
@@ -103,13 +110,23 @@ func (k *Keeper) storeConfirmations() error {
 	return nil
 }
 
-// trim names the new head in a group, and then gives up the segments before it.
+// trim gives up the oldest segment, once a group has named a head after it.
 func (k *Keeper) trim() error {
-	err := k.writeControl(nil)
-	if err == nil {
-		err = env.Do(k.env, k.wal.Trim)
-		k.space.resize(k.wal.Extent())
+	if k.space.wal.Head <= k.space.wal.Oldest {
+		if err := k.writeControl(nil); err != nil {
+			return err
+		}
 	}
+	err := env.Do(k.env, k.wal.Trim)
+	k.space.resize(k.wal.Extent())
+	return err
+}
+
+func (k *Keeper) shed() error {
+	k.env.Probe("keeper gives up a spare WAL file")
+	err := env.Do(k.env, k.wal.Shed)
+	k.space.resize(k.wal.Extent())
+	k.shedAt = k.env.Now().Add(shedInterval)
 	return err
 }
 

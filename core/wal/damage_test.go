@@ -143,7 +143,7 @@ func TestARecycledSegmentRevivesNothing(t *testing.T) {
 	r.records = 1000
 	for r.log.Extent().Newest < 8 {
 		r.add(100)
-		is(t, r.log.Trim(), nil)
+		is(t, r.trimToHead(), nil)
 		r.head = r.log.Extent().Newest
 	}
 	for range 5 {

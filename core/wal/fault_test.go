@@ -176,6 +176,7 @@ func TestAnyMixOfFaultsKeepsEveryPromise(t *testing.T) {
 			"append":       add,
 			"append twice": func(t *rapid.T) { add(t); add(t) },
 			"trim":         func(t *rapid.T) { _ = r.trim(rapid.Uint64Range(0, 2).Draw(t, "keep")) },
+			"shed":         func(*rapid.T) { _ = r.log.Shed() },
 			"kill":         restart,
 			"power cut":    func(t *rapid.T) { r.disk.PowerCut(); restart(t) },
 		})

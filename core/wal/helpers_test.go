@@ -152,7 +152,16 @@ func (r *rig) trim(n uint64) error {
 	if err := r.append(Group{Class: Control, Head: newest - min(n, newest)}); err != nil {
 		return err
 	}
-	return r.log.Trim()
+	return r.trimToHead()
+}
+
+func (r *rig) trimToHead() error {
+	for e := r.log.Extent(); e.Oldest < e.Head; e = r.log.Extent() {
+		if err := r.log.Trim(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *rig) newest() string { return segmentName(r.log.Extent().Newest) }

@@ -12,7 +12,7 @@ import (
 // Writing into one cannot run out of space, and overwriting one that has been
 // a segment before is much cheaper than growing a file.
 const (
-	maxSpares       = 8
+	lastingSpares   = 8 // any more are a surplus
 	minSegments     = 8 // that the cap must have room for
 	minSegmentBytes = 1 << 10
 )
@@ -92,52 +92,62 @@ func (l *Log) addSpare(capped bool) error {
 }
 
 // giveUpSpare returns the space of a spare to the disk, unless it is the reserve.
-func (l *Log) giveUpSpare() bool {
+func (l *Log) giveUpSpare() bool { return len(l.spares) > 1 && l.removeSpare() == nil }
+
+func (l *Log) removeSpare() error {
 	last := len(l.spares) - 1
-	if last < 1 {
-		return false
-	}
-	err := l.fs.Remove(l.spares[last].name)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return false
+	if err := l.fs.Remove(l.spares[last].name); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
 	l.spares = l.spares[:last]
-	return true
+	return nil
 }
 
-// Trim gives up the segments before the head that the newest group named. They
-// go one at a time, oldest first, so a power cut leaves no gap in the row.
+// Shed returns the space of one spare to the disk, if the log has a surplus of them.
+func (l *Log) Shed() error {
+	if len(l.spares) <= lastingSpares {
+		return nil
+	}
+	if err := l.removeSpare(); err != nil {
+		return err
+	}
+	return l.measureCap() // others may be filling the disk
+}
+
+// Trim gives up the oldest segment, if it is before the head that the newest group
+// named. Segments go one at a time and in order, so a power cut leaves no gap in the row.
 func (l *Log) Trim() error {
-	for len(l.closed) > 0 && l.oldest() < l.head {
-		old := l.closed[0]
-		spare := file{spareName(l.oldest()), old.size}
-		// A file that has outgrown its share would leave no room under the cap for the next spare.
-		outgrown := old.size > l.share()
-		if outgrown && len(l.spares) == 0 {
-			if err := l.addSpare(false); err != nil && !errors.Is(err, env.ErrNoSpace) {
-				return err
-			}
-		}
-		keep := len(l.spares) == 0 || !outgrown && len(l.spares) < maxSpares && l.bytes() <= l.cap
-		var err error
-		if keep {
-			err = renameOnce(l.fs, old.name, spare.name)
-		} else if err = l.fs.Remove(old.name); errors.Is(err, fs.ErrNotExist) {
-			err = l.fs.Remove(spare.name) // an earlier try may have meant to keep it
-		}
-		if errors.Is(err, fs.ErrNotExist) {
-			keep = false // an earlier try took effect
-		} else if err != nil {
+	if len(l.closed) == 0 || l.oldest() >= l.head {
+		return nil
+	}
+	old := l.closed[0]
+	spare := file{spareName(l.oldest()), old.size}
+	// A file that has outgrown its share would leave no room under the cap for the next spare.
+	outgrown := old.size > l.share()
+	if outgrown && len(l.spares) == 0 {
+		if err := l.addSpare(false); err != nil && !errors.Is(err, env.ErrNoSpace) {
 			return err
 		}
-		// Until this is synced, overwriting the spare could damage the segment.
-		if err := l.fs.SyncDir("."); err != nil {
-			return err
-		}
-		l.closed = l.closed[1:]
-		if keep {
-			l.spares = append(l.spares, spare)
-		}
+	}
+	keep := len(l.spares) == 0 || !outgrown && l.bytes() <= l.cap
+	var err error
+	if keep {
+		err = renameOnce(l.fs, old.name, spare.name)
+	} else if err = l.fs.Remove(old.name); errors.Is(err, fs.ErrNotExist) {
+		err = l.fs.Remove(spare.name) // an earlier try may have meant to keep it
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		keep = false // an earlier try took effect
+	} else if err != nil {
+		return err
+	}
+	// Until this is synced, overwriting the spare could damage the segment.
+	if err := l.fs.SyncDir("."); err != nil {
+		return err
+	}
+	l.closed = l.closed[1:]
+	if keep {
+		l.spares = append(l.spares, spare)
 	}
 	return nil
 }

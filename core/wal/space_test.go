@@ -93,14 +93,18 @@ func TestASteadyLogRecyclesItsFiles(t *testing.T) {
 	}
 }
 
-func TestTrimGivesBackWhatABurstTook(t *testing.T) {
+func TestShedGivesBackWhatABurstTook(t *testing.T) {
 	r := newRig(t, 1).open()
 	for range 30 {
 		r.add(1500)
 	}
 	is(t, r.trim(0), nil)
-	if all := filesOf(r.disk); all.count(segmentSuffix) != 1 || all.count(spareSuffix) != maxSpares {
-		t.Errorf("got %d segments and %d spares", all.count(segmentSuffix), all.count(spareSuffix))
+	for spares := 30; spares >= 0; spares-- {
+		all, surplus := filesOf(r.disk), r.log.Extent().Surplus
+		if all.count(segmentSuffix) != 1 || all.count(spareSuffix) != max(spares, lastingSpares) || surplus != (spares > lastingSpares) {
+			t.Fatalf("got %d segments and %d spares (a surplus: %v), want %d", all.count(segmentSuffix), all.count(spareSuffix), surplus, spares)
+		}
+		is(t, r.log.Shed(), nil)
 	}
 	r.open().checkBytes()
 }
@@ -155,7 +159,7 @@ func TestATrimThatIsTriedAgainLosesNoFile(t *testing.T) {
 	r.disk.FailIf(nil)
 	// Now that the log is over its cap, Trim no longer wants the spare that it made.
 	r.add(10 * segmentBytes)
-	is(t, r.log.Trim(), nil)
+	is(t, r.trimToHead(), nil)
 	r.checkBytes()
 }
 

@@ -77,7 +77,7 @@ type Log struct {
 	active *segment // nil until the first group
 	next   *segment // prepared, and perhaps already renamed into place
 	spares []file
-	head   uint64 // as the newest durable group names it
+	head   uint64
 	cap    int64
 	buf    []byte
 }
@@ -97,13 +97,15 @@ type segment struct {
 // Extent is how far the log reaches.
 type Extent struct {
 	Oldest, Newest  uint64 // segment numbers; 0 if there are none
+	Head            uint64 // the oldest that a restart may look for
 	Bytes, CapBytes int64
 	SegmentBytes    int64 // of the newest
+	Surplus         bool  // it has spares for Shed to give up
 }
 
 // Extent returns how far the log reaches now.
 func (l *Log) Extent() Extent {
-	e := Extent{Bytes: l.bytes(), CapBytes: l.cap}
+	e := Extent{Head: l.head, Bytes: l.bytes(), CapBytes: l.cap, Surplus: len(l.spares) > lastingSpares}
 	if l.active != nil {
 		e.Oldest, e.Newest, e.SegmentBytes = l.oldest(), l.active.number, l.active.file.size
 	}
@@ -135,6 +137,7 @@ func (l *Log) Append(g Group) ([]Location, error) {
 	if err != nil {
 		return nil, asFull(err)
 	}
+	l.head = min(l.head, g.Head) // a write that fails may yet take effect
 	buf, pieces, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records, g.Uncached)
 	if l.buf = buf; !g.Uncached {
 		err = writeSynced(s.handle, buf, s.end)

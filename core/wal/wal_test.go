@@ -107,6 +107,20 @@ func TestTheNewestGroupsHeadCountsEvenIfItIsLower(t *testing.T) {
 	}
 }
 
+func TestTheLowerHeadOfAFailedGroupCountsToo(t *testing.T) {
+	r := newRig(t, 1).open()
+	must(r.log.Append(Group{Head: 1}))
+	must(r.log.Append(Group{Head: 2, Rotate: true}))
+	failEvery(r.disk, sim.OpSync, true)
+	_, err := r.log.Append(Group{Head: 1})
+	is(t, err, sim.ErrIO)
+	r.disk.FailIf(nil)
+	is(t, r.log.Trim(), nil)
+	if oldest := r.open().log.Extent().Oldest; oldest != 1 {
+		t.Errorf("the oldest segment is %d", oldest)
+	}
+}
+
 type refuser struct{ checkpoint, record error }
 
 func (v refuser) Checkpoint([]byte) error       { return v.checkpoint }
