@@ -118,6 +118,31 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 	})
 }
 
+func TestSimASlowDeliveryPinsNoTrimmedSegment(t *testing.T) {
+	small := func(s *Shape, _ dice) {
+		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.ChunkBytes = 1, 2*settings.KiB, settings.MiB, settings.MiB
+		s.Keeper.TailCapacity, s.Keeper.Window = 1, time.Hour
+	}
+	play(t, small, func(s *stage) {
+		s.do(alice, appendOne, flush)
+		for len(s.files("keeper1", ".wal")) < 14 {
+			s.do(alice, Step{Op: Append, Bytes: 900})
+		}
+		s.hit(faults.Pause, grapherHost, time.Minute)
+		s.give(alice, flush)
+		s.untilDisk("keeper1", sim.OpOpen, ".wal")
+		s.do(bob, Step{Op: Destroy, Force: true})
+		s.untilProbe("keeper gives up a spare WAL file")
+		s.sleep(sec / 2)
+		var listed int64
+		for _, content := range s.contents("keeper1") {
+			listed += int64(len(content))
+		}
+		used := s.machine("keeper1").disk.Used()
+		s.expect(used == listed, "files of %d bytes take %d", listed, used)
+	})
+}
+
 func TestSimWALFillsTheDiskAndTheKeeperRestarts(t *testing.T) {
 	small := func(s *Shape, _ dice) {
 		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.RetryFor = 1, 2*settings.KiB, settings.MiB, 10*sec

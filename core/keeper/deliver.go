@@ -7,16 +7,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // maxCouriers bounds the deliveries under way.
 const maxCouriers = 4
-
-// courierSegments is how many segments a courier keeps open. With many stories, each
-// batch of a chunk lies in another, and to open that takes longer than to read it.
-const courierSegments = 64
 
 // dispatch starts a courier if there are chunks to deliver and room for one.
 func (k *Keeper) dispatch() {
@@ -30,18 +25,16 @@ func (k *Keeper) dispatch() {
 // runCourier delivers chunks until none is ready.
 func (k *Keeper) runCourier() {
 	var backoff wire.Backoff
-	reader := wal.NewReader(k.disk, courierSegments)
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
 		grapher := k.grapher
-		r, err := k.deliver(c, grapher, reader)
+		r, err := k.deliver(c, grapher)
 		switch {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
 		case err != nil:
 			k.totals.FailedDeliveries++
 			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
-			k.env.Offload(reader.Close) // while deliveries fail, the space of trimmed segments is needed most
 		default:
 			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {
 				k.env.Probe("keeper gets a receipt after the report that confirms it")
@@ -60,7 +53,7 @@ func (k *Keeper) runCourier() {
 		}
 	}
 	k.couriers--
-	k.env.Offload(reader.Close)
+	k.reviewIdleReaders()
 }
 
 func (c *chunk) urgentAndOnItsWay() bool {
@@ -70,7 +63,7 @@ func (c *chunk) urgentAndOnItsWay() bool {
 func (c *chunk) urgentAndUnwritten() bool { return c.urgent && !c.written() }
 
 // deliver gathers a chunk from the tail index or the WAL, and lets the grapher pull it.
-func (k *Keeper) deliver(c *chunk, grapher *wire.Member, reader *wal.Reader) (*wire.Receipt, error) {
+func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) {
 	sources, sums := make([]pinned, len(c.batches)), make([]uint32, len(c.batches))
 	for i, b := range c.batches {
 		sources[i], sums[i] = pinned{extent: b.extent, data: b.data}, b.sum
@@ -78,7 +71,7 @@ func (k *Keeper) deliver(c *chunk, grapher *wire.Member, reader *wal.Reader) (*w
 	if len(c.receipts) > 0 {
 		k.env.Probe("keeper sends a chunk again")
 	}
-	buf, err := k.readBack(reader, k.takeBuffer(c.bytes), sources)
+	buf, err := k.readBack(k.takeBuffer(c.bytes), sources)
 	if err != nil {
 		return nil, err
 	}

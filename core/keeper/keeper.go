@@ -57,6 +57,8 @@ type Keeper struct {
 	couriers int
 	buffers  [][]byte
 
+	idleReaders []*wal.Reader
+
 	followers               map[uint64][]follower // by incarnation
 	subscriptions, followed int                   // how many there are, and the batches in their queues
 	pinnedMemory            int64

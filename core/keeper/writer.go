@@ -119,6 +119,7 @@ func (k *Keeper) trim() error {
 	}
 	err := env.Do(k.env, k.wal.Trim)
 	k.space.resize(k.wal.Extent())
+	k.reviewIdleReaders()
 	return err
 }
 
@@ -136,7 +137,7 @@ func (k *Keeper) move(batches []*batch) error {
 	for i, b := range batches {
 		records[i], sources[i] = batchRecord(b.seq, b.story.id, nil), pinned{extent: b.extent, data: b.data}
 	}
-	data, err := k.readBack(nil, nil, sources)
+	data, err := k.readBack(nil, sources)
 	if err != nil {
 		return err
 	}
@@ -159,39 +160,6 @@ func (k *Keeper) move(batches []*batch) error {
 		k.space.add(b)
 	}
 	return nil
-}
-
-// readBack appends batches to buf, from memory if it can. Their segments stay while it
-// blocks. A caller that will read more may keep a reader for it, and otherwise passes nil.
-func (k *Keeper) readBack(kept *wal.Reader, buf []byte, batches []pinned) (_ []byte, err error) {
-	for _, b := range batches {
-		k.space.claim(b.extent)
-	}
-	oldest := k.space.wal.Oldest
-	k.env.Offload(func() {
-		reader := kept
-		if kept == nil {
-			reader = wal.NewReader(k.disk, 1)
-			defer reader.Close()
-		}
-		reader.CloseBefore(oldest)
-		for _, b := range batches {
-			if b.data != nil {
-				buf = append(buf, b.data...)
-			} else if buf, err = b.appendTo(buf, reader); err != nil {
-				reader.Close() // the next try starts afresh
-				return
-			}
-		}
-	})
-	for _, b := range batches {
-		k.space.release(b.extent)
-	}
-	if err != nil {
-		k.env.Probe("keeper cannot read a batch back")
-		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
-	}
-	return buf, nil
 }
 
 const fullAdvice = "appends go on once the archive has caught up or space is freed"

@@ -63,6 +63,9 @@ func (r *Reader) find(segment uint64) (int, bool) {
 	return slices.BinarySearchFunc(r.open, segment, func(s openSegment, n uint64) int { return cmp.Compare(s.number, n) })
 }
 
+// HasBefore reports whether a segment before the given one is open.
+func (r *Reader) HasBefore(segment uint64) bool { return len(r.open) > 0 && r.open[0].number < segment }
+
 // CloseBefore closes the segments before the given one, whose disk space would otherwise stay taken.
 func (r *Reader) CloseBefore(segment uint64) {
 	end, _ := r.find(segment)

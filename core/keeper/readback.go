@@ -1,0 +1,70 @@
+package keeper
+
+import (
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wal"
+)
+
+// readerSegments is how many segments a reader keeps open. With many stories, each
+// batch of a chunk lies in another, and to open that takes longer than to read it.
+const readerSegments = 64
+
+// readBack appends batches to buf, from memory if it can. Their segments stay while it blocks.
+func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
+	for _, b := range batches {
+		k.space.claim(b.extent)
+	}
+	reader := k.takeReader()
+	k.env.Offload(func() {
+		for _, b := range batches {
+			if b.data != nil {
+				buf = append(buf, b.data...)
+			} else if buf, err = b.appendTo(buf, reader); err != nil {
+				reader.Close() // the next try starts afresh
+				return
+			}
+		}
+	})
+	for _, b := range batches {
+		k.space.release(b.extent)
+	}
+	k.putReader(reader)
+	if err != nil {
+		k.env.Probe("keeper cannot read a batch back")
+		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
+	}
+	return buf, nil
+}
+
+func (k *Keeper) takeReader() *wal.Reader {
+	last := len(k.idleReaders) - 1
+	if last < 0 {
+		return wal.NewReader(k.disk, readerSegments)
+	}
+	reader := k.idleReaders[last]
+	k.idleReaders = k.idleReaders[:last]
+	return reader
+}
+
+// putReader keeps a reader for the couriers, if any are at work. It may block, to close
+// trimmed segments: a file that is open keeps its disk space.
+func (k *Keeper) putReader(reader *wal.Reader) {
+	for reader.HasBefore(k.space.wal.Oldest) {
+		oldest := k.space.wal.Oldest
+		k.env.Offload(func() { reader.CloseBefore(oldest) })
+	}
+	if k.couriers > 0 && len(k.idleReaders) < maxCouriers {
+		k.idleReaders = append(k.idleReaders, reader)
+	} else {
+		k.env.Offload(reader.Close)
+	}
+}
+
+// reviewIdleReaders closes what they should no longer have open.
+func (k *Keeper) reviewIdleReaders() {
+	idle := k.idleReaders
+	k.idleReaders = nil
+	for _, reader := range idle {
+		k.putReader(reader)
+	}
+}
