@@ -93,11 +93,9 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 		for ; len(s.files("keeper1", ".wal")) < segments; events++ {
 			s.do(alice, Step{Op: Append, Bytes: 900})
 		}
-		disk, trimming, removed := s.machine("keeper1").disk, false, 0
+		disk, trimming, calls := s.machine("keeper1").disk, false, map[sim.Op]int{}
 		disk.FailIf(func(op sim.Op, name string) (error, bool) {
-			if op == sim.OpRemove {
-				removed++
-			}
+			calls[op]++
 			if (op == sim.OpRemove || op == sim.OpRename) && strings.HasSuffix(name, ".wal") {
 				trimming = true
 				disk.Stall(eachTakes)
@@ -107,10 +105,13 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 		s.until("the WAL is being trimmed", func() bool { return trimming })
 		o := s.do(alice, appendOne)
 		s.expect(o.Ended-o.Began < segments/4*eachTakes, "an append took %v", o.Ended-o.Began)
+		synced := calls[sim.OpSync]
+		s.sleep(2 * sec)
+		s.expect(calls[sim.OpSync] > synced, "the append is still the WAL's last group")
 
-		s.until("a file is removed", func() bool { return removed > 0 })
+		s.until("a file is removed", func() bool { return calls[sim.OpRemove] > 0 })
 		s.sleep(10 * sec)
-		s.expect(removed <= 12, "%d files were removed in 10 s", removed)
+		s.expect(calls[sim.OpRemove] <= 12, "%d files were removed in 10 s", calls[sim.OpRemove])
 		s.until("the space is given back", func() bool { return len(s.files("keeper1", "")) <= 12 })
 		disk.FailIf(nil)
 		s.hit(faults.PowerCut, "keeper1", 0)

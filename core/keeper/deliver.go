@@ -71,7 +71,9 @@ func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) 
 	if len(c.receipts) > 0 {
 		k.env.Probe("keeper sends a chunk again")
 	}
-	buf, err := k.readBack(k.takeBuffer(c.bytes), sources)
+	reader := k.takeReader()
+	buf, err := k.readBack(reader, k.takeBuffer(c.bytes), sources)
+	k.putReader(reader)
 	if err != nil {
 		return nil, err
 	}

@@ -189,7 +189,7 @@ func (sub *subscription) turn() (err error) {
 	}
 	if unread != nil {
 		k.env.Probe("keeper serves a follower from its WAL")
-		if body, err = k.readBack(body, unread); err != nil {
+		if body, err = k.readOnce(body, unread); err != nil {
 			return err
 		}
 	}

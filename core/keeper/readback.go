@@ -5,16 +5,15 @@ import (
 	"github.com/tidemark-log/tidemark/core/wal"
 )
 
-// readerSegments is how many segments a reader keeps open. With many stories, each
+// courierSegments is how many segments a courier's reader keeps open. With many stories, each
 // batch of a chunk lies in another, and to open that takes longer than to read it.
-const readerSegments = 64
+const courierSegments = 64
 
 // readBack appends batches to buf, from memory if it can. Their segments stay while it blocks.
-func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
+func (k *Keeper) readBack(reader *wal.Reader, buf []byte, batches []pinned) (_ []byte, err error) {
 	for _, b := range batches {
 		k.space.claim(b.extent)
 	}
-	reader := k.takeReader()
 	k.env.Offload(func() {
 		for _, b := range batches {
 			if b.data != nil {
@@ -28,7 +27,6 @@ func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
 	for _, b := range batches {
 		k.space.release(b.extent)
 	}
-	k.putReader(reader)
 	if err != nil {
 		k.env.Probe("keeper cannot read a batch back")
 		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
@@ -36,10 +34,18 @@ func (k *Keeper) readBack(buf []byte, batches []pinned) (_ []byte, err error) {
 	return buf, nil
 }
 
+// readOnce is readBack for batches in about the WAL's order, with one file open at a time.
+func (k *Keeper) readOnce(buf []byte, batches []pinned) ([]byte, error) {
+	reader := wal.NewReader(k.disk, 1)
+	buf, err := k.readBack(reader, buf, batches)
+	k.env.Offload(reader.Close)
+	return buf, err
+}
+
 func (k *Keeper) takeReader() *wal.Reader {
 	last := len(k.idleReaders) - 1
 	if last < 0 {
-		return wal.NewReader(k.disk, readerSegments)
+		return wal.NewReader(k.disk, courierSegments)
 	}
 	reader := k.idleReaders[last]
 	k.idleReaders = k.idleReaders[:last]

@@ -53,8 +53,10 @@ func (k *Keeper) nextChore() func() error {
 		return k.storeConfirmations
 	case k.space.head() > k.space.wal.Oldest:
 		return k.trim
-	case k.lastGroupAt != 0 && (k.draining || k.env.Now().Sub(k.lastGroupAt) >= sealAfter):
+	case k.sealDue():
 		return func() error { return k.writeControl(nil) }
+	case k.space.wal.Surplus && (k.env.Now() >= k.shedAt || k.space.wal.Bytes > k.space.wal.CapBytes/2):
+		return k.shed
 	case k.space.wasteful(k.full()) || k.space.dead > 0 && k.env.Unlucky("keeper tidies its WAL early"):
 		if k.full() {
 			k.evictReaders()
@@ -63,10 +65,11 @@ func (k *Keeper) nextChore() func() error {
 			return func() error { return k.move(batches) }
 		}
 	}
-	if e := k.space.wal; e.Surplus && (k.env.Now() >= k.shedAt || e.Bytes > e.CapBytes/2) {
-		return k.shed
-	}
 	return nil
+}
+
+func (k *Keeper) sealDue() bool {
+	return k.lastGroupAt != 0 && (k.draining || k.env.Now().Sub(k.lastGroupAt) >= sealAfter)
 }
 
 func (k *Keeper) maxGroupBytes() int64 { return min(groupBytes, k.space.wal.SegmentBytes/4) }
@@ -110,10 +113,12 @@ func (k *Keeper) storeConfirmations() error {
 	return nil
 }
 
-// trim gives up the oldest segment, once a group has named a head after it.
+// trim gives up the oldest segment, once a group has named a head after it. A seal
+// does not wait for a long row of trims, nor they for a seal that finds no space.
 func (k *Keeper) trim() error {
-	if k.space.wal.Head <= k.space.wal.Oldest {
-		if err := k.writeControl(nil); err != nil {
+	named := func() bool { return k.space.wal.Head > k.space.wal.Oldest }
+	if !named() || k.sealDue() {
+		if err := k.writeControl(nil); err != nil && !named() {
 			return err
 		}
 	}
@@ -137,7 +142,7 @@ func (k *Keeper) move(batches []*batch) error {
 	for i, b := range batches {
 		records[i], sources[i] = batchRecord(b.seq, b.story.id, nil), pinned{extent: b.extent, data: b.data}
 	}
-	data, err := k.readBack(nil, sources)
+	data, err := k.readOnce(nil, sources)
 	if err != nil {
 		return err
 	}

@@ -108,10 +108,10 @@ func (l *Log) Shed() error {
 	if len(l.spares) <= lastingSpares {
 		return nil
 	}
-	if err := l.removeSpare(); err != nil {
+	if err := l.measureCap(); err != nil { // others may be filling the disk
 		return err
 	}
-	return l.measureCap() // others may be filling the disk
+	return l.removeSpare()
 }
 
 // Trim gives up the oldest segment, if it is before the head that the newest group

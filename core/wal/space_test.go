@@ -104,6 +104,11 @@ func TestShedGivesBackWhatABurstTook(t *testing.T) {
 		if all.count(segmentSuffix) != 1 || all.count(spareSuffix) != max(spares, lastingSpares) || surplus != (spares > lastingSpares) {
 			t.Fatalf("got %d segments and %d spares (a surplus: %v), want %d", all.count(segmentSuffix), all.count(spareSuffix), surplus, spares)
 		}
+		if surplus {
+			failEvery(r.disk, sim.OpFree, false)
+			is(t, r.log.Shed(), sim.ErrIO) // and it leaves the spare, to be tried again
+			r.disk.FailIf(nil)
+		}
 		is(t, r.log.Shed(), nil)
 	}
 	r.open().checkBytes()
