@@ -4,6 +4,10 @@ export TIDEMARK_TOOLS
 # The tools' own programs come last, so that a test can tell them from the system's.
 with_tools = PATH="$$PATH:$(TIDEMARK_TOOLS)/bin"
 
+# golangci-lint finds cached results by a file's content, but applies exclusions at the path where it first saw the file.
+# So a cache that two checkouts share reports what is excluded, and hides what is not.
+export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidemark-lint$(CURDIR)
+
 SWEEP_TIME ?= 10m
 CHAOS_TIME ?= 5m
 CHAOS_SEED ?= 0
