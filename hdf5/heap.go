@@ -30,13 +30,13 @@ func appendCollectionHeader(b []byte, size int64) []byte {
 	return le.AppendUint64(append(b, collectionPrefix...), uint64(size))
 }
 
-func encodeHeapHeader(b []byte, index uint32, length int64) {
+func encodeHeapHeader(b []byte, index, length int64) {
 	le.PutUint64(b, uint64(index)) // and zeros for the reference count and padding
 	le.PutUint64(b[8:], uint64(length))
 }
 
 // encodeHeapObject fills b, which has objectBytes for the payload.
-func encodeHeapObject(b []byte, index uint32, payload []byte) {
+func encodeHeapObject(b []byte, index int64, payload []byte) {
 	encodeHeapHeader(b, index, int64(len(payload)))
 	le.PutUint64(b[len(b)-8:], 0) // the padding is what the payload leaves of this
 	copy(b[heapHeaderBytes:], payload)
@@ -53,20 +53,16 @@ func encodeFreeSpace(b []byte) {
 type packer struct {
 	addr    int64 // of the current collection
 	used    int64
-	objects uint32
+	objects int64 // in it, and so the index of the last
 }
 
-func (p *packer) place(length int) heapRef {
-	if length == 0 {
-		return heapRef{}
-	}
-	size := objectBytes(int64(length))
+// place adds an object of that size. It is kept small enough to be inlined.
+func (p *packer) place(size int64) {
 	if p.objects == 0 || p.used+size > collectionBytesMax {
-		p.addr, p.used, p.objects = p.end(), heapHeaderBytes, 0
+		*p = packer{addr: p.end(), used: heapHeaderBytes}
 	}
 	p.used += size
 	p.objects++
-	return heapRef{collection: uint64(p.addr), index: p.objects, length: uint32(length)}
 }
 
 func (p *packer) end() int64 { return p.addr + collectionBytes(p.used) }

@@ -61,7 +61,9 @@ func planFile(rows iter.Seq[Row]) (plan, error) {
 			pass.err = fmt.Errorf("row %d has a payload of %d bytes, more than %d", pass.rows, len(r.Payload), payloadBytesMax)
 			break
 		}
-		pass.heap.place(len(r.Payload))
+		if len(r.Payload) > 0 {
+			pass.heap.place(objectBytes(int64(len(r.Payload))))
+		}
 		pass.last.Time, pass.last.Client, pass.last.Index = r.Time, r.Client, r.Index
 		pass.rows++
 	}
@@ -96,7 +98,12 @@ func writeTable(out *output, p plan, rows iter.Seq[Row]) {
 		if out.makeRoom(); out.err != nil {
 			return
 		}
-		encodeRow((*[rowBytes]byte)(out.extend(rowBytes)), &r, heap.place(len(r.Payload)))
+		var ref heapRef
+		if len(r.Payload) > 0 {
+			heap.place(objectBytes(int64(len(r.Payload))))
+			ref = heapRef{collection: uint64(heap.addr), index: uint32(heap.objects), length: uint32(len(r.Payload))}
+		}
+		encodeRow((*[rowBytes]byte)(out.extend(rowBytes)), &r, ref)
 	}
 	if out.offset() != p.heapAddr() || heap.end() != p.blocks.end {
 		out.fail(errRowsChanged)
@@ -109,7 +116,18 @@ func writeHeap(out *output, p plan, rows iter.Seq[Row]) {
 		if out.err != nil {
 			return
 		}
-		h.add(r.Payload)
+		if len(r.Payload) == 0 {
+			continue
+		}
+		size := objectBytes(int64(len(r.Payload)))
+		if h.packer.place(size); h.packer.objects == 1 {
+			h.beginCollection()
+		}
+		if h.packer.used > collectionBytesMax {
+			h.addOversized(r.Payload)
+		} else {
+			encodeHeapObject(out.extend(int(size)), h.packer.objects, r.Payload)
+		}
 	}
 	if h.endCollection(); out.offset() != p.blocks.end {
 		out.fail(errRowsChanged)
@@ -124,22 +142,11 @@ type heapWriter struct {
 	open   int // where in the buffer the unfinished collection starts, or -1
 }
 
-func (h *heapWriter) add(payload []byte) {
-	if len(payload) == 0 {
-		return
-	}
-	index := h.packer.place(len(payload)).index
-	if index == 1 {
-		h.endCollection()
-		h.out.makeRoom()
-		h.open = len(h.out.buf)
-		h.out.buf = appendCollectionHeader(h.out.buf, h.packer.used)
-	}
-	if h.packer.used > collectionBytesMax {
-		h.addOversized(payload)
-		return
-	}
-	encodeHeapObject(h.out.extend(int(objectBytes(int64(len(payload))))), index, payload)
+func (h *heapWriter) beginCollection() {
+	h.endCollection()
+	h.out.makeRoom()
+	h.open = len(h.out.buf)
+	h.out.buf = appendCollectionHeader(h.out.buf, h.packer.used)
 }
 
 // addOversized streams a payload that has its collection to itself, so that the
