@@ -144,6 +144,32 @@ func TestSimASlowDeliveryPinsNoTrimmedSegment(t *testing.T) {
 	})
 }
 
+func TestSimAFollowerFarBehindHasOneSegmentOpen(t *testing.T) {
+	small := func(s *Shape, _ dice) {
+		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.ChunkBytes = 1, 2*settings.KiB, settings.MiB, settings.MiB
+		s.Keeper.TailCapacity, s.Keeper.Window, s.Keeper.PageBytes = 1, time.Hour, settings.MiB
+	}
+	play(t, small, func(s *stage) {
+		const events = 20
+		s.do(alice, appendOne)
+		follower := s.try(reader, Step{Op: Follow})
+		s.until("the follower has begun", func() bool { return len(follower.Events) == 1 })
+		s.clients[reader].process.Pause(3 * sec)
+		for range events {
+			s.do(alice, Step{Op: Append, Bytes: 900})
+		}
+		disk := s.machine("keeper1").disk
+		before, most := disk.OpenFiles(), 0
+		s.until("the follower has all", func() bool {
+			most = max(most, disk.OpenFiles())
+			return len(follower.Events) == 1+events
+		})
+		s.expectProbe("keeper serves a follower from its WAL")
+		s.expect(most <= before+1, "the keeper's open files went from %d to %d", before, most)
+		s.do(alice, flush)
+	})
+}
+
 func TestSimWALFillsTheDiskAndTheKeeperRestarts(t *testing.T) {
 	small := func(s *Shape, _ dice) {
 		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.RetryFor = 1, 2*settings.KiB, settings.MiB, 10*sec
