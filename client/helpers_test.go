@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/testtools"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -36,7 +37,7 @@ func serveTLS(t testing.TB, secure *tls.Config, sets ...string) *server {
 	t.Helper()
 	cfg, _, err := config.Load("", nil, sets)
 	check(t, err)
-	s := &server{dir: t.TempDir(), addr: "127.0.0.1:0", config: cfg, tls: secure}
+	s := &server{dir: t.TempDir(), addr: testtools.LastingAddr(t), config: cfg, tls: secure}
 	s.start(t)
 	t.Cleanup(func() { s.stop() })
 	return s
@@ -51,7 +52,6 @@ func (s *server) start(t testing.TB) {
 	port, err := net.Listen("tcp", s.addr)
 	check(t, err)
 	network.Serve(port)
-	s.addr = port.Addr().String()
 	s.stop = func() {
 		s.stop = func() {}
 		network.Close()

@@ -62,7 +62,7 @@ func TestCManualsProgramReachesATLSServerThroughATunnel(t *testing.T) {
 	t.Parallel()
 	testtools.Program(t, "c++")
 	testtools.Program(t, "socat")
-	s, page, tunnel := newTLSSite(t), manualPage(t, "c.md"), lastingAddr()
+	s, page, tunnel := newTLSSite(t), manualPage(t, "c.md"), testtools.LastingAddr(t)
 	s.write("fans.c", fencedIn(page, "c"))
 	launch(t, s.user("sh", "-c", shownIn(t, page, "cc "))).exits(1, "has no TLS")
 

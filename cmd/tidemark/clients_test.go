@@ -40,8 +40,8 @@ func newClientSite(t *testing.T, args ...string) *clientSite {
 	for _, dir := range []string{"client/python", "client/c"} { // reading them also tells go test's cache of a change
 		check(t, os.CopyFS(s.path(dir), os.DirFS(filepath.Join("../..", dir))))
 	}
-	s.server = lastingAddr()
-	web := lastingAddr()
+	s.server = s.lastingAddr()
+	web := s.lastingAddr()
 	s.daemon = &running{args: append([]string{"serve", "--data", "tidemark-data", "--listen", s.server, "--http", web}, args...)}
 	s.restart(s.daemon)
 	s.url = "http://" + web

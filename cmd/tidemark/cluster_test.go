@@ -59,6 +59,9 @@ func TestKeeperIsDrainedFromTwoGroupsWhileWritesGoOn(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.startCluster("--port", "0", "--visors", "1", "--keepers", "4", "--groups", "2")
+	if plan := s.read("tidemark-cluster/cluster.json"); strings.Contains(plan, anyPort) {
+		t.Errorf("a second start would get other ports:\n%s", plan)
+	}
 	const stories, part = 4, 500
 	var loads []*child
 	var inputs []func(first int)
@@ -106,7 +109,7 @@ func TestCleanLeavesWhatIsNotTheClusters(t *testing.T) {
 	shared := []string{
 		"--visors=1", "--keepers=1", "--graphers=1", "--players=1", "--set=visor.keeper_copies=1", "--set=grapher.hdf5_archive_dir=root",
 	}
-	s.startCluster(append(shared, fmt.Sprint("--port=", lastingPorts(40)))...)
+	s.startCluster(append(shared, s.lastingPorts(4))...)
 	s.appendLines("plain", "one\n")
 	s.appendLines("linked", "two\n")
 	s.start("cluster", "clean", "--yes").exits(exitFailed, "is running (visor-1, grapher-1", "stop it first")

@@ -3,7 +3,6 @@ package main
 import (
 	"crypto/rand"
 	"crypto/tls"
-	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -27,35 +25,11 @@ type running struct {
 	addr, peer, http string
 }
 
-// The system gives out ports from 32768 on, and could give a daemon's to another
-// while it restarts. Ours lie below, at a place that other runs are unlikely to share.
-var nextPort = func() (n *atomic.Int32) {
-	n = new(atomic.Int32)
-	n.Store(int32(10_000 + os.Getpid()%20*1000))
-	return n
-}()
-
-// lastingPorts returns the first of count ports that are free, and will stay so.
-func lastingPorts(count int32) int32 {
-	for {
-		first, free := nextPort.Add(count)-count, true
-		for port := first; port < first+count && free; port++ {
-			probe, err := net.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
-			free = err == nil && probe.Close() == nil
-		}
-		if free {
-			return first
-		}
-	}
-}
-
-func lastingAddr() string { return fmt.Sprint("127.0.0.1:", lastingPorts(3)) }
-
 // daemon starts a role in a directory named after it.
 func (s *sandbox) daemon(name string, args ...string) *running {
 	s.t.Helper()
 	role, _, _ := strings.Cut(name, "-")
-	d := &running{args: append([]string{role, "--data", name, "--listen", lastingAddr(), "--http", anyPort}, args...)}
+	d := &running{args: append([]string{role, "--data", name, "--listen", s.lastingAddr(), "--http", anyPort}, args...)}
 	s.restart(d)
 	d.addr, d.peer, d.http = d.address(), d.fact(`peers on ([^,]+)`), d.fact(`HTTP on ([^,]+)`)
 	return d
@@ -334,7 +308,7 @@ func TestEveryPortOfATLSClusterRefusesStrangers(t *testing.T) {
 func TestDaemonThatWaitsIsAliveButNotReady(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	port, err := net.Listen("tcp", lastingAddr())
+	port, err := net.Listen("tcp", s.lastingAddr())
 	check(t, err)
 	args := []string{"keeper", "--listen", anyPort, "--http", port.Addr().String(), "--join", noServer}
 	s.start(args...).exits(exitFailed, "is in use", "another --http")

@@ -201,9 +201,19 @@ func (c *child) address() string {
 	return match[1]
 }
 
+func (s *sandbox) lastingAddr() string { return testtools.LastingAddr(s.t) }
+
+// lastingPorts returns the flag for a local cluster of so many daemons that can be started again.
+func (s *sandbox) lastingPorts(daemons int) string {
+	return fmt.Sprint("--port=", testtools.LastingPorts(s.t, 10*daemons))
+}
+
 // serve starts a server on the directory "data", and after the first on the same port.
 func (s *sandbox) serve(args ...string) *child {
 	s.t.Helper()
+	if s.server == noServer {
+		s.server = s.lastingAddr()
+	}
 	server := s.start(append([]string{"serve", "--data", "data", "--listen", s.server, "--http", anyPort}, args...)...)
 	s.server = server.address()
 	return server

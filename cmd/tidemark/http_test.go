@@ -172,7 +172,7 @@ func TestReplayCutShortFailsInCurl(t *testing.T) {
 func TestGatewayCommand(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	s.server = lastingAddr()
+	s.server = s.lastingAddr()
 	gateway := &running{child: s.start("gateway", "--join", s.server, "--listen", anyPort)}
 	gateway.awaits(&gateway.stderr, "waiting for a visor")
 	server := s.serve()

@@ -88,7 +88,7 @@ var walks = map[string]walk{
 				r.reset()
 				check(r.t, os.RemoveAll(r.path("mnt/archive")))
 				check(r.t, os.Mkdir(r.path("mnt/archive"), 0o700))
-				r.startCluster("--visors=1", "--keepers=1", "--graphers=1", "--players=1", fmt.Sprint("--port=", lastingPorts(40)),
+				r.startCluster("--visors=1", "--keepers=1", "--graphers=1", "--players=1", r.lastingPorts(4),
 					"--set=visor.keeper_copies=1", "--set=grapher.hdf5_archive_dir=mnt/archive")
 				r.appendStories("web app")
 				r.run("flush")
@@ -117,7 +117,7 @@ func TestManualRuns(t *testing.T) {
 	for page, commands := range pages {
 		t.Run(page, func(t *testing.T) {
 			t.Parallel()
-			r := &reader{clientSite: &clientSite{sandbox: newSandbox(t), url: "http://" + lastingAddr()}}
+			r := &reader{clientSite: &clientSite{sandbox: newSandbox(t), url: "http://" + testtools.LastingAddr(t)}}
 			r.reset()
 			done, seen := map[string]bool{}, ""
 			for _, command := range commands {
@@ -150,7 +150,7 @@ var (
 
 func (r *reader) localize(command string) string {
 	command = strings.NewReplacer(
-		"node1:7600,node2:7600,node3:7600", r.server, "node1:7600", r.server, "$HOST:7600", r.server, "node1:7602", lastingAddr(),
+		"node1:7600,node2:7600,node3:7600", r.server, "node1:7600", r.server, "$HOST:7600", r.server, "node1:7602", r.lastingAddr(),
 		"http://"+defaultHTTP, r.url, "maintenance node4", "maintenance $node4",
 	).Replace(command)
 	command = absolutePath.ReplaceAllString(otherPort.ReplaceAllString(command, anyPort), "$1./$2")
@@ -216,7 +216,7 @@ func (r *reader) reset() {
 		d.kill()
 	}
 	r.killCluster(func(local.Daemon) bool { return true })
-	r.prelude, r.daemons, r.server = "", nil, lastingAddr()
+	r.prelude, r.daemons, r.server = "", nil, r.lastingAddr()
 	check(r.t, os.RemoveAll(r.path("var")))
 	for _, mounted := range []string{"mnt", "nfs/archive", "srv/archive", "var/lib"} {
 		check(r.t, os.MkdirAll(r.path(mounted), 0o700))

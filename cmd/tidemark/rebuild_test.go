@@ -157,7 +157,7 @@ func TestALocalClusterAdoptsAnArchiveAndCleansOnlyItsOwn(t *testing.T) {
 			s := newSandbox(t)
 			scriptRows(t, "chronolog_archive.py", s.path("theirs"))
 			before := fingerprints(t, s.path("theirs"))
-			s.startCluster("--without-graphers", "--visors=1", "--keepers=1", "--graphers=1", "--players=1", fmt.Sprint("--port=", lastingPorts(40)),
+			s.startCluster("--without-graphers", "--visors=1", "--keepers=1", "--graphers=1", "--players=1", s.lastingPorts(4),
 				"--set=visor.keeper_copies=1", "--set=grapher.hdf5_archive_dir=theirs")
 			s.start("archive", "adopt", "--data", "tidemark-cluster").exits(exitUsage, "is a local cluster")
 			s.start("archive", "adopt").exits(exitUsage, "--archive")

@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
 // TestScripts runs testdata/script/*.txtar, with these commands beyond testscript's own:
@@ -55,7 +57,7 @@ func scriptServe(ts *testscript.TestScript, _ bool, args []string) {
 	s := ts.Value(scriptKey{}).(*script)
 	ctx, cancel := context.WithTimeout(s.t.Context(), hangLimit)
 	ts.Defer(cancel)
-	cmd := exec.CommandContext(ctx, "tidemark", append([]string{"serve", "--listen", anyPort, "--http", anyPort}, args...)...)
+	cmd := exec.CommandContext(ctx, "tidemark", append([]string{"serve", "--listen", testtools.LastingAddr(s.t), "--http", anyPort}, args...)...)
 	cmd.Dir, cmd.Env = ts.MkAbs("."), append(s.vars, "TIDEMARK_TOKEN="+ts.Getenv("TIDEMARK_TOKEN"))
 	s.server = launch(s.t, cmd)
 	ts.Defer(s.server.kill) // before the script's directory goes

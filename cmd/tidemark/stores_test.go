@@ -23,7 +23,7 @@ import (
 // startStores starts a local cluster whose replays read from stores.
 func (s *sandbox) startStores(stores int, sets ...string) {
 	s.t.Helper()
-	args := strings.Fields(fmt.Sprintf("--port 0 --visors 1 --keepers 1 --graphers 1 --players 1 --stores %d", stores))
+	args := strings.Fields(fmt.Sprintf("%s --visors 1 --keepers 1 --graphers 1 --players 1 --stores %d", s.lastingPorts(4+stores), stores))
 	for _, set := range append(sets, "visor.keeper_copies=1", "planner.replications_delay_init=0") {
 		args = append(args, "--set", set)
 	}

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/internal/testtools"
 )
 
 const secret = "sesame"
@@ -124,7 +125,9 @@ func TestRemovalLeavesAMajority(t *testing.T) {
 	t.Parallel()
 	first := member(t, t.TempDir(), peers(nil))
 	second := member(t, t.TempDir(), peers(first))
-	third := member(t, t.TempDir(), peers(first))
+	stopping := peers(first)
+	stopping.Listen = testtools.LastingAddr(t)
+	third := member(t, t.TempDir(), stopping)
 	must(t, third.Close())
 	if err := first.Remove(second.PeerAddr()); !errors.Is(err, errs.InvalidArgument) || !strings.Contains(err.Error(), third.PeerAddr()) {
 		t.Fatalf("removing one of the two that run gave %v", err)
