@@ -53,6 +53,7 @@ func TestOneSeedGivesOneHash(t *testing.T) {
 	} else {
 		defer t.Run("-race", func(t *testing.T) { testtools.Program(t, "gcc"); t.Skip("-race needs cgo") })
 	}
+	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	hashes := map[string]bool{}
 	for seed := range 12 {
 		args := []string{"run", "--seed", strconv.Itoa(seed), "--out", t.TempDir()}
