@@ -308,13 +308,16 @@ func TestEveryPortOfATLSClusterRefusesStrangers(t *testing.T) {
 func TestDaemonThatWaitsIsAliveButNotReady(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	port, err := net.Listen("tcp", s.lastingAddr())
+	taken, err := net.Listen("tcp", anyPort)
 	check(t, err)
-	args := []string{"keeper", "--listen", anyPort, "--http", port.Addr().String(), "--join", noServer}
-	s.start(args...).exits(exitFailed, "is in use", "another --http")
-	check(t, port.Close())
+	defer taken.Close()
+	start := func(http string) *child {
+		return s.start("keeper", "--listen", anyPort, "--http", http, "--join", noServer)
+	}
+	start(taken.Addr().String()).exits(exitFailed, "is in use", "another --http")
 
-	keeper, url := s.start(args...), "http://"+port.Addr().String()
+	free := s.lastingAddr()
+	keeper, url := start(free), "http://"+free
 	eventually(t, "the probe", func() bool {
 		status, _ := fetch(t, nil, url+"/healthz", "")
 		return status == http.StatusOK

@@ -65,7 +65,7 @@ func TestControlBytesDoNotReachATerminal(t *testing.T) {
 	t.Parallel()
 	const title = "\x1b]0;title\a"
 	s := newSandbox(t)
-	s.serve()
+	s.serve("--set", "keeper.archive_visibility_delay_secs=600") // status names only the stories that the keeper holds
 	s.write("input", title+"\n")
 	s.run("append", "c", title, "input")
 	s.run("append", "c", "plain", "input")
