@@ -24,9 +24,9 @@ build:
 tools:
 	@scripts/install-tools
 
-# gotestsum ends with the tests that were skipped, and why.
+# gotestsum ends with the tests that were skipped, and why. Vetting is left to lint.
 test: tools
-	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -timeout 15m ./...
+	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -timeout 15m ./...
 
 # The README's picture, of logs that the test makes up.
 screenshot: tools
@@ -89,7 +89,7 @@ bench: tools
 .PHONY: test-peerbench lint-peerbench
 test: test-peerbench
 test-peerbench: tools
-	go test -C cmd/peerbench ./...
+	go test -C cmd/peerbench -vet=off ./...
 
 lint: lint-peerbench
 lint-peerbench: tools
