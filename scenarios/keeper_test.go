@@ -119,12 +119,14 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 	})
 }
 
+// heldOnDisk has one keeper hold its events until a flush, in many small segments and not in memory.
+func heldOnDisk(s *Shape, _ dice) {
+	s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.ChunkBytes = 1, 2*settings.KiB, settings.MiB, settings.MiB
+	s.Keeper.TailCapacity, s.Keeper.Window = 1, time.Hour
+}
+
 func TestSimASlowDeliveryPinsNoTrimmedSegment(t *testing.T) {
-	small := func(s *Shape, _ dice) {
-		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.ChunkBytes = 1, 2*settings.KiB, settings.MiB, settings.MiB
-		s.Keeper.TailCapacity, s.Keeper.Window = 1, time.Hour
-	}
-	play(t, small, func(s *stage) {
+	play(t, heldOnDisk, func(s *stage) {
 		s.do(alice, appendOne, flush)
 		for len(s.files("keeper1", ".wal")) < 14 {
 			s.do(alice, Step{Op: Append, Bytes: 900})
@@ -145,11 +147,11 @@ func TestSimASlowDeliveryPinsNoTrimmedSegment(t *testing.T) {
 }
 
 func TestSimAFollowerFarBehindHasOneSegmentOpen(t *testing.T) {
-	small := func(s *Shape, _ dice) {
-		s.Keepers, s.Keeper.SegmentBytes, s.Keeper.WALCap, s.Keeper.ChunkBytes = 1, 2*settings.KiB, settings.MiB, settings.MiB
-		s.Keeper.TailCapacity, s.Keeper.Window, s.Keeper.PageBytes = 1, time.Hour, settings.MiB
+	onePage := func(s *Shape, d dice) {
+		heldOnDisk(s, d)
+		s.Keeper.PageBytes = settings.MiB
 	}
-	play(t, small, func(s *stage) {
+	play(t, onePage, func(s *stage) {
 		const events = 20
 		s.do(alice, appendOne)
 		follower := s.try(reader, Step{Op: Follow})
