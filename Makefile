@@ -4,9 +4,10 @@ export TIDEMARK_TOOLS
 # The tools' own programs come last, so that a test can tell them from the system's.
 with_tools = PATH="$$PATH:$(TIDEMARK_TOOLS)/bin"
 
-# golangci-lint finds cached results by a file's content, but applies exclusions at the path where it first saw the file.
-# So a cache that two checkouts share reports what is excluded, and hides what is not.
+# golangci-lint applies exclusions by path, so nothing that it reads may come from another checkout. Two caches keep
+# the path at which they first saw a file: its own, and Go's, which under -trimpath shares what cgo generates.
 export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tidemark-lint$(CURDIR)
+golangci = $(with_tools) GOFLAGS="$$(go env GOFLAGS) -trimpath=false" golangci-lint run
 
 SWEEP_TIME ?= 10m
 CHAOS_TIME ?= 5m
@@ -37,7 +38,7 @@ lint: tools
 	go mod tidy -diff
 	go vet ./...
 	GOOS=darwin go vet ./runtime/host
-	$(with_tools) golangci-lint run ./...
+	$(golangci) ./...
 	$(with_tools) actionlint
 
 .PHONY: lint-clients
@@ -60,7 +61,7 @@ lint: lint-rdma
 lint-rdma: tools
 	@scripts/install-debian $(rdma_headers)
 	go vet -tags rdma,vm ./rdma ./internal/vm/... ./cmd/tidemark
-	$(with_tools) golangci-lint run --build-tags rdma,vm ./rdma ./internal/vm/...
+	$(golangci) --build-tags rdma,vm ./rdma ./internal/vm/...
 
 # RUN chooses tests, as -run does.
 test-vm:
@@ -93,7 +94,7 @@ test-peerbench: tools
 
 lint: lint-peerbench
 lint-peerbench: tools
-	cd cmd/peerbench && go mod tidy -diff && $(with_tools) golangci-lint run ./...
+	cd cmd/peerbench && go mod tidy -diff && $(golangci) ./...
 
 # These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
 .PHONY: chaos reports
