@@ -274,6 +274,11 @@ func numberedLines(first, end int) string {
 	return b.String()
 }
 
+// linesAt are numbered lines for --time-field 1. Having one time, they cannot straddle two windows.
+func linesAt(at time.Time, count int) string {
+	return strings.ReplaceAll(numberedLines(0, count), "line", at.Format(time.RFC3339Nano))
+}
+
 func sameLines(t *testing.T, what, got, want string) {
 	t.Helper()
 	if got == want {

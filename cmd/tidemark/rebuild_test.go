@@ -181,7 +181,7 @@ func TestALocalClusterAdoptsAnArchiveAndCleansOnlyItsOwn(t *testing.T) {
 func TestRebuildAndVerifyAreFinishedAfterASignal(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	oneWindow := strings.ReplaceAll(numberedLines(0, 20_000), "line", "2024-03-15T12:00:00Z")
+	oneWindow := linesAt(time.Date(2024, 3, 15, 12, 0, 0, 0, time.UTC), 20_000)
 	s.appendLines("s", oneWindow, "--time-field", "1", "--data", "data")
 	file := s.glob("data/archive/c/s/*.h5")[0]
 	const copies = 150 // which keep a run busy

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/internal/local"
@@ -69,8 +70,8 @@ func TestAStoreIsReplaced(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.startStores(2)
-	s.write("lines", numberedLines(0, 100))
-	s.run("append", "logs", "a", "lines")
+	s.write("lines", linesAt(time.Now(), 100))
+	s.run("append", "logs", "a", "lines", "--time-field", "1")
 	s.run("flush")
 	old := s.storeOn(s.disk(1))
 
@@ -160,9 +161,10 @@ func TestADirectorysExportIsChronoLogs(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.serve("--advertise", "127.0.0.1")
-	s.write("lines", numberedLines(0, 100))
-	s.run("append", "logs", "a", "lines")
-	s.run("append", "logs", "b", "lines")
+	lines := linesAt(time.Now(), 100)
+	s.write("lines", lines)
+	s.run("append", "logs", "a", "lines", "--time-field", "1")
+	s.run("append", "logs", "b", "lines", "--time-field", "1")
 	s.run("flush")
 	s.start("store", "--join", s.server, "--listen", anyPort).exits(exitFailed, "archive is a directory")
 	s.start("archive", "export", ".").exits(exitFailed, "other things in it")
@@ -186,7 +188,7 @@ func TestADirectorysExportIsChronoLogs(t *testing.T) {
 	}
 	s.run("archive", "verify", "export")
 	s.run("archive", "adopt", "export", "--data", "adopted")
-	sameLines(t, "the adopted export", s.run("replay", "logs", "b", "-o", "raw", "--data", "adopted"), numberedLines(0, 100))
+	sameLines(t, "the adopted export", s.run("replay", "logs", "b", "-o", "raw", "--data", "adopted"), lines)
 }
 
 func TestShortfallsOfAClassAreNamed(t *testing.T) {
