@@ -28,7 +28,7 @@ linters:
       rules:
         core:
           list-mode: strict
-          files: ["**/core/**", "!**/core/env/envtest/**", "!$test"]
+          files: ["${config-path}/core/**", "!${config-path}/core/env/envtest/**", "!$test"]
           allow:
             - github.com/tidemark-log/tidemark/core
             - github.com/tidemark-log/tidemark/hdf5
@@ -60,27 +60,27 @@ linters:
             - unicode
         hdf5:
           list-mode: lax
-          files: ["**/hdf5/**", "!$test"]
+          files: ["${config-path}/hdf5/**", "!$test"]
           deny: &ours
             - pkg: github.com/tidemark-log/tidemark
               desc: ARCHITECTURE.md says which of our packages this one may import
         rdma:
           list-mode: lax
-          files: ["**/rdma/*.go", "!$test"]
+          files: ["${config-path}/rdma/*.go", "!$test"]
           deny: *ours
         sim:
           list-mode: lax
-          files: ["**/sim/**", "!$test"]
+          files: ["${config-path}/sim/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/core/env]
           deny: *ours
         faults:
           list-mode: lax
-          files: ["**/faults/**", "!$test"]
+          files: ["${config-path}/faults/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/sim]
           deny: *ours
         scenarios:
           list-mode: lax
-          files: ["**/scenarios/**", "!$test"]
+          files: ["${config-path}/scenarios/**", "!$test"]
           allow:
             - github.com/tidemark-log/tidemark/core
             - github.com/tidemark-log/tidemark/faults
@@ -90,17 +90,17 @@ linters:
           deny: *ours
         runtime:
           list-mode: lax
-          files: ["**/runtime/**", "!$test"]
+          files: ["${config-path}/runtime/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/rdma, github.com/tidemark-log/tidemark/runtime]
           deny: *ours
         client:
           list-mode: lax
-          files: ["**/client/**", "!$test"]
+          files: ["${config-path}/client/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/inside, github.com/tidemark-log/tidemark/runtime/host]
           deny: *ours
         gateway:
           list-mode: lax
-          files: ["**/gateway/**", "!$test"]
+          files: ["${config-path}/gateway/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/gateway]
           deny: *ours
 
