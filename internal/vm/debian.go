@@ -2,10 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 )
 
 var kernelPackage = regexp.MustCompile(`Depends: (linux-image-(\S+))`)
@@ -23,7 +26,8 @@ func (m *machine) fetch(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	m.release, m.debian = kernel[2], filepath.Join(cache, "tidemark-vm", kernel[2])
+	packages := []string{kernel[1], "nfs-kernel-server", "rpcbind"}
+	m.release, m.debian = kernel[2], filepath.Join(cache, "tidemark-vm", strings.Join(packages, "_"))
 	if _, err := os.Stat(m.debian); err == nil {
 		return nil
 	}
@@ -36,10 +40,13 @@ func (m *machine) fetch(ctx context.Context) error {
 		return err
 	}
 	defer os.RemoveAll(fresh)
-	if err := m.unpack(ctx, fresh, kernel[1], "nfs-kernel-server", "rpcbind"); err != nil {
+	if err := m.unpack(ctx, fresh, packages...); err != nil {
 		return err
 	}
-	return os.Rename(fresh, m.debian)
+	if err := os.Rename(fresh, m.debian); !errors.Is(err, fs.ErrExist) { // or another checkout was quicker
+		return err
+	}
+	return nil
 }
 
 func (m *machine) unpack(ctx context.Context, dir string, packages ...string) error {
