@@ -26,15 +26,17 @@ tools:
 	@scripts/install-tools
 
 # gotestsum ends with the tests that were skipped, and why. Vetting is left to lint.
+# No result is reused, since Go's cache does not see the sources of a program that a test builds.
 test: tools
-	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -timeout 15m ./...
+	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -timeout 15m ./...
 
 # The README's picture, of logs that the test makes up.
 screenshot: tools
 	TIDEMARK_SCREENSHOT=$(CURDIR)/docs/web.png go test -count=1 -run TestPageFindsAnIncident ./cmd/tidemark
 
 lint: tools
-	@unformatted=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
+	@set -e; sources=$$(git ls-files '*.go'); unformatted=$$(gofmt -l $$sources); \
+		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go mod tidy -diff
 	go vet ./...
 	GOOS=darwin go vet ./runtime/host
@@ -90,7 +92,7 @@ bench: tools
 .PHONY: test-peerbench lint-peerbench
 test: test-peerbench
 test-peerbench: tools
-	go test -C cmd/peerbench -vet=off ./...
+	go test -C cmd/peerbench -vet=off -count=1 ./...
 
 lint: lint-peerbench
 lint-peerbench: tools
