@@ -96,7 +96,7 @@ test-peerbench: tools
 
 lint: lint-peerbench
 lint-peerbench: tools
-	cd cmd/peerbench && go mod tidy -diff && $(golangci) ./...
+	cd cmd/peerbench && go mod tidy -diff && go vet ./... && $(golangci) ./...
 
 # These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
 .PHONY: chaos reports
