@@ -35,9 +35,10 @@ type Catalog struct {
 	// OnCommit, if set, is told of each commit right after it has taken effect.
 	OnCommit func([]env.Write)
 
-	store  store
-	dice   dice
-	faults CatalogFaults
+	store    store
+	dice     dice
+	faults   CatalogFaults
+	restores int
 }
 
 // NewCatalog adds an empty catalog, which is on no host.
@@ -181,8 +182,11 @@ func (c *Catalog) commitLater(guard string, revision int64, writes []env.Write) 
 	for i := range kept {
 		kept[i].Value = bytes.Clone(kept[i].Value)
 	}
-	w := c.store.world
+	w, restores := c.store.world, c.restores
 	w.After(c.dice.within(Range{c.timeout(), 6 * c.timeout()}), func() {
+		if c.restores != restores {
+			return
+		}
 		done, err := c.commit(guard, revision, kept)
 		if w.Tracing() {
 			w.tracef("catalog", "late commit %s%s", describeCommit(guard, revision, kept, done), outcome(err))
