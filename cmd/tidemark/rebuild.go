@@ -104,7 +104,8 @@ func (s *siteFlags) found(o rebuild.Options, do func(rebuild.Site, rebuild.Optio
 	})
 	switch {
 	case errors.As(err, new(rebuild.LossError)):
-		err = fmt.Errorf("%w\nreplays would lack these events and not say so; supply what is named (files belong in %s), or give --accept-loss", err, s.archive)
+		err = fmt.Errorf("%w\nreplays would lack these events and not say so; is the right archive mounted at %s? "+
+			"If it is, put back what is named, or give --accept-loss", err, s.archive)
 	case errors.Is(err, errSignal):
 		err = fmt.Errorf("%w; nothing is lost, and running it again finishes the work", err)
 	}

@@ -63,6 +63,25 @@ func TestRebuildBringsBackWhatAKilledServerHadAcknowledged(t *testing.T) {
 	s.wantOutput("ok: ", "archive", "verify", "data")
 }
 
+func TestRebuildAsksForTheMountBeforeItGivesAnythingUp(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.appendLines("s", "first\n", "--data", "data")
+	check(t, os.CopyFS(s.path("older"), os.DirFS(s.path("data/archive"))))
+	s.appendLines("t", "second\n", "--data", "data")
+	check(t, os.Rename(s.path("data/archive"), s.path("real")))
+	check(t, os.Rename(s.path("older"), s.path("data/archive")))
+	s.start("archive", "rebuild", "--data", "data").exits(exitFailed, "1.log: missing", "c/t: missing", "mounted", "--accept-loss")
+
+	s.remove("data/catalog", "data/archive")
+	check(t, os.Mkdir(s.path("data/archive"), 0o700))
+	s.start("archive", "rebuild", "--data", "data").exits(exitFailed, "c/s: missing", "c/t: missing", "mounted")
+	s.remove("data/archive")
+	check(t, os.Rename(s.path("real"), s.path("data/archive")))
+	s.run("archive", "rebuild", "--data", "data")
+	sameLines(t, "the replay", s.run("replay", "c", "-o", "raw", "--data", "data"), "first\nsecond\n")
+}
+
 func TestVerifyNamesEachFileThatHasSuffered(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)

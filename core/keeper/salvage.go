@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -15,6 +16,8 @@ type Remains struct {
 	Cluster, Keeper uint64 // 0 if there is no WAL, or its start cannot be read
 	// Stories are all that it has a batch of, by incarnation.
 	Stories []*Unconfirmed
+	// Positions cover all that graphers have confirmed to it.
+	Positions manifest.Positions
 }
 
 // Unconfirmed is the batches of a story that no grapher has said are in the archive.
@@ -22,8 +25,20 @@ type Unconfirmed struct {
 	Story  *wire.Story
 	Events uint64
 
-	disk    env.FS
-	batches []extent
+	disk               env.FS
+	batches, confirmed []extent
+}
+
+// Confirmed returns those of the story's confirmed batches that the WAL still has, and
+// whose spans pass a test, as if no grapher had confirmed them.
+func (u *Unconfirmed) Confirmed(wanted func(event.Span) bool) *Unconfirmed {
+	again := &Unconfirmed{Story: u.Story, disk: u.disk}
+	for _, b := range u.confirmed {
+		if wanted(b.span) {
+			again.batches, again.Events = append(again.batches, b), again.Events+uint64(b.count)
+		}
+	}
+	return again
 }
 
 // Salvage reads the WAL in the root of disk without changing it, and keeps no event
@@ -31,13 +46,14 @@ type Unconfirmed struct {
 // inside Offload.
 func Salvage(disk env.FS) (*Remains, error) {
 	s := &salvage{stories: map[uint64]*Unconfirmed{}, batches: map[uint64]salvaged{}}
+	s.Positions = manifest.Positions{}
 	err := wal.Inspect(disk, s)
 	for b := range ordered.Values(s.batches) {
 		u := b.story
-		u.disk, u.batches, u.Events = disk, append(u.batches, b.extent), u.Events+uint64(b.count)
+		u.batches, u.Events = append(u.batches, b.extent), u.Events+uint64(b.count)
 	}
 	for u := range ordered.Values(s.stories) {
-		s.Stories = append(s.Stories, u)
+		u.disk, s.Stories = disk, append(s.Stories, u)
 	}
 	return &s.Remains, err
 }
@@ -78,6 +94,7 @@ func (s *salvage) Checkpoint(data []byte) error {
 		return errors.New("it belongs to another keeper")
 	}
 	s.Keeper, s.Cluster = c.Keeper, c.Cluster
+	s.Positions.Raise(c.Positions)
 	return nil
 }
 
@@ -109,7 +126,11 @@ func (s *salvage) confirmation(data []byte) error {
 	var seq uint64
 	for _, step := range stored.GetSeqSteps() {
 		seq += step
+		if b, there := s.batches[seq]; there {
+			b.story.confirmed = append(b.story.confirmed, b.extent)
+		}
 		delete(s.batches, seq)
 	}
+	s.Positions.Raise(stored.GetPositions())
 	return err
 }

@@ -23,7 +23,7 @@ func (k *Keeper) noteAppendFailure(err error) {
 // Status returns the keeper's account of itself. It does not block.
 func (k *Keeper) Status() *wire.Status {
 	now, status := k.env.Now(), proto.CloneOf(k.totals)
-	status.Keeper = k.identity.keeper
+	status.Keeper, status.Positions = k.identity.keeper, k.ledger.written()
 	status.HeldBytes, status.WalBytes, status.WalCapBytes = uint64(k.space.live), uint64(k.space.wal.Bytes), uint64(k.space.wal.CapBytes)
 	var oldest *chunk
 	problem := k.walFailure

@@ -17,8 +17,8 @@ type evidence struct {
 	index   *manifest.Index
 	retired []manifest.Retired
 	logs    int
-	gaps    bool // some records are known to be lost
-	based   bool // the index is known to have all of a base log, and so every adopted file
+	damaged map[string]bool // the logs that have lines which cannot be read
+	based   bool            // the index is known to have all of a base log, and so every adopted file
 
 	inventory *wire.Inventory // the newest that can be read, or nil
 	owner     uint64          // the cluster that wrote the epoch, or 0
@@ -33,7 +33,7 @@ type evidence struct {
 
 // gather fails only for what another try might be able to read.
 func gather(d archive.Directory, epoch uint64) (*evidence, error) {
-	ev := &evidence{}
+	ev := &evidence{damaged: map[string]bool{}}
 	if err := ev.readInventories(d, epoch); err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 	for _, log := range logs {
 		switch err := readLog(d, ev.index, log, func(retired []manifest.Retired) { ev.retired = append(ev.retired, retired...) }); {
 		case lasting(err), errors.Is(err, manifest.ErrForeign):
-			ev.gaps, ev.notes = true, append(ev.notes, err.Error())
+			ev.damaged[log], ev.notes = true, append(ev.notes, err.Error())
 		case err != nil:
 			return err
 		case log == manifest.BaseLog(epoch):

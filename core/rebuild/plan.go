@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -30,7 +31,8 @@ type plan struct {
 	files  map[uint64][]File // by incarnation
 	losses []Finding
 	ruins  []ruin
-	left   []string // the files that stay where they are, without a record
+	again  []*keeper.Unconfirmed // the batches whose files are lost, and that WALs still have
+	left   []string              // the files that stay where they are, without a record
 }
 
 // ruin is a damaged file whose checksums show which of its events are sound.
@@ -125,8 +127,8 @@ func (p *planner) incarnationOf(file string) (uint64, bool) {
 	return n.Incarnation, named && !p.contents.of(file).Adopted && !p.unadopted[file]
 }
 
-// uninformed reports whether nothing says which stories were adopted.
-func (p *planner) uninformed() bool { return p.catalog == nil && p.inventory == nil }
+// uninformed reports whether nothing says which stories there were, or which were adopted.
+func (f facts) uninformed() bool { return f.catalog == nil && f.inventory == nil }
 
 // settleOrphans gives a life to adopted files of which nothing else is known, and
 // otherwise leaves the files of a directory whose story has ended.
@@ -239,7 +241,7 @@ func (p *planner) heirOf(file string) (heir manifest.Position, retired bool) {
 
 func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 	loss := findingOf(c.Path, c.err)
-	if loss.Fault == Missing && p.gaps && record.Path != "" {
+	if loss.Fault == Missing && len(p.damaged) > 0 && record.Path != "" {
 		loss.Cause += "; a record that is lost may have said that it was merged into another"
 	}
 	misplaced := c.Span != event.Span{} && c.storyID != hdf5.StoryID(life.Chronicle, life.Story)

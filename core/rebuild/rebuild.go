@@ -61,7 +61,8 @@ type rebuilder struct {
 	facts
 	directory archive.Directory
 	cluster   uint64
-	before    census // the catalog's stories, if it is not lost
+	before    census             // the catalog's stories, if it is not lost
+	told      manifest.Positions // that the catalog and its keepers know
 	wrecks    []wreck
 	founding  *Founding
 	report    Report
@@ -123,8 +124,12 @@ func (r *rebuilder) prepare() error {
 	if err := r.readWALs(); err != nil {
 		return err
 	}
-	if err := r.checkFit(); err != nil || r.catalog == nil { // a new catalog has no work to stop, and should take none
+	if err := r.checkFit(); err != nil {
 		return err
+	}
+	// A new catalog has no work to stop, and should take none. But it must not go by an archive that may be the wrong one.
+	if r.catalog == nil && len(r.index.Behind(r.witnessed())) == 0 {
+		return nil
 	}
 	_, err = r.decide(r.used().Incarnations)
 	return err
@@ -137,7 +142,7 @@ func (r *rebuilder) survey(before *wire.Founding) (err error) {
 		}
 		r.catalog.Incarnations = before.Incarnations
 	}
-	r.before = censusOf(r.catalog, 0)
+	r.before, r.told = censusOf(r.catalog, 0), before.Positions
 	r.Progress.of("reading the old manifest", "")
 	if offload(r.Env, func() { r.evidence, err = gather(r.directory, before.Since) }); err != nil {
 		return err
@@ -223,8 +228,13 @@ func (r *rebuilder) decide(incarnations uint64) (plan, error) {
 		return plan{}, err
 	}
 	var p plan
-	offload(r.Env, func() { p = decide(r.facts, incarnations) })
-	p.losses, p.roll.Keepers = append(p.losses, absent...), r.catalog.GetKeepers()
+	offload(r.Env, func() {
+		var unfiled []Finding
+		p = decide(r.facts, incarnations)
+		unfiled, p.again = r.lostBatches(p)
+		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), p), unfiled, absent)
+	})
+	p.roll.Keepers = r.catalog.GetKeepers()
 	for _, w := range r.wrecks {
 		if w.damage != nil {
 			p.losses = append(p.losses, findingOf(w.Name, w.damage))

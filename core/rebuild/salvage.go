@@ -72,6 +72,9 @@ func (r *rebuilder) salvage(p *plan) error {
 			}
 		}
 	}
+	for _, u := range p.again {
+		wanted, total = append(wanted, u), total+int64(u.Events)
+	}
 	for _, u := range wanted {
 		events, err := r.store(p, lifeOf(u), func() (event.Records, error) { return u.Next(salvageBytes) })
 		if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -31,10 +32,11 @@ func (v *Visor) found(request *wire.FoundRequest) (*wire.FoundReply, error) {
 	if err := cmp.Or(v.checkNoGrapher(request.GraphersStopped), v.syncKeepers(request.GraphersStopped)); err != nil {
 		return nil, err
 	}
+	known := v.keepersPositions()
 	if step != wire.FoundRequest_BEGIN {
-		return view(v, func(t *txn) (*wire.FoundReply, error) { return prospect(t, request) })
+		return view(v, func(t *txn) (*wire.FoundReply, error) { return prospect(t, request, known) })
 	}
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.FoundReply, error) { return begin(t, request) })
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.FoundReply, error) { return begin(t, request, known) })
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +92,9 @@ func foundReply(t *txn, founding *wire.Founding) *wire.FoundReply {
 	}}
 }
 
-// prospect returns the founding that a request would begin, or take over.
-func prospect(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
+// prospect returns the founding that a request would begin, or take over. The
+// positions are those that the keepers know.
+func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.FoundReply, error) {
 	if t.root.InStores {
 		return nil, errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", request.Kind.Command())
 	}
@@ -109,12 +112,15 @@ func prospect(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
 		return nil, errs.New(errs.Exists, "the catalog has had chronicles of its own, and '%s' needs a new one; give it a new data directory or cluster",
 			request.Kind.Command())
 	}
-	founding.Kind = request.Kind
+	positions := catalogsPositions(t)
+	positions.Raise(known)
+	positions.Raise(founding.Positions)
+	founding.Kind, founding.Positions = request.Kind, positions
 	return foundReply(t, founding), nil
 }
 
-func begin(t *txn, request *wire.FoundRequest) (*wire.FoundReply, error) {
-	reply, err := prospect(t, request)
+func begin(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.FoundReply, error) {
+	reply, err := prospect(t, request, known)
 	if err != nil {
 		return nil, err
 	}

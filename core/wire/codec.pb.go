@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [3808]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [3936]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1269,6 +1269,7 @@ func (m *Status) appendTo(b []byte) []byte {
 		b = append(b, "\xd8\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	b = appendCounts(b, 40, m.Positions)
 	return append(b, m.unknownFields...)
 }
 
@@ -1333,6 +1334,8 @@ func (m *Status) decode(data []byte) bool {
 			m.ScrubbedBytes = uint64(f.number)
 		case 27<<3 | 0:
 			m.DamagedPieces = uint64(f.number)
+		case 40<<3 | 2:
+			m.Positions = f.count(m.Positions)
 		default:
 			return false
 		}
@@ -1341,7 +1344,7 @@ func (m *Status) decode(data []byte) bool {
 }
 
 // If this does not compile, found.proto has changed: run go generate.
-var _ [len(file_found_proto_rawDesc)]struct{} = [699]struct{}{}
+var _ [len(file_found_proto_rawDesc)]struct{} = [829]struct{}{}
 
 func (m *Founding) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1363,6 +1366,7 @@ func (m *Founding) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
+	b = appendCounts(b, 5, m.Positions)
 	return append(b, m.unknownFields...)
 }
 
@@ -1378,6 +1382,8 @@ func (m *Founding) decode(data []byte) bool {
 			m.Since = uint64(f.number)
 		case 4<<3 | 0:
 			m.Incarnations = uint64(f.number)
+		case 5<<3 | 2:
+			m.Positions = f.count(m.Positions)
 		default:
 			return false
 		}

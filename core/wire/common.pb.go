@@ -1320,7 +1320,8 @@ type Status struct {
 	WatermarkLagNs int64                  `protobuf:"varint,10,opt,name=watermark_lag_ns,json=watermarkLagNs,proto3" json:"watermark_lag_ns,omitempty"` // how long the oldest unconfirmed chunk has been held
 	Files          uint64                 `protobuf:"varint,11,opt,name=files,proto3" json:"files,omitempty"`
 	Replays        uint64                 `protobuf:"varint,12,opt,name=replays,proto3" json:"replays,omitempty"`
-	Keeper         uint64                 `protobuf:"varint,22,opt,name=keeper,proto3" json:"keeper,omitempty"` // its id, since another may have had its address
+	Keeper         uint64                 `protobuf:"varint,22,opt,name=keeper,proto3" json:"keeper,omitempty"`                                                                                 // its id, since another may have had its address
+	Positions      map[string]uint64      `protobuf:"bytes,40,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover all that a keeper has been told is in the archive
 	// Totals since the process started.
 	AppendedEvents   uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
 	AppendedBytes    uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
@@ -1459,6 +1460,13 @@ func (x *Status) GetKeeper() uint64 {
 		return x.Keeper
 	}
 	return 0
+}
+
+func (x *Status) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
 }
 
 func (x *Status) GetAppendedEvents() uint64 {
@@ -1860,7 +1868,7 @@ const file_common_proto_rawDesc = "" +
 	"\abearers\x18\x02 \x01(\x04R\abearers\x12*\n" +
 	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\xdb\a\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\xdb\b\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -1877,7 +1885,8 @@ const file_common_proto_rawDesc = "" +
 	" \x01(\x03R\x0ewatermarkLagNs\x12\x14\n" +
 	"\x05files\x18\v \x01(\x04R\x05files\x12\x18\n" +
 	"\areplays\x18\f \x01(\x04R\areplays\x12\x16\n" +
-	"\x06keeper\x18\x16 \x01(\x04R\x06keeper\x12'\n" +
+	"\x06keeper\x18\x16 \x01(\x04R\x06keeper\x12@\n" +
+	"\tpositions\x18( \x03(\v2\".tidemark.v1.Status.PositionsEntryR\tpositions\x12'\n" +
 	"\x0fappended_events\x18\r \x01(\x04R\x0eappendedEvents\x12%\n" +
 	"\x0eappended_bytes\x18\x0e \x01(\x04R\rappendedBytes\x12'\n" +
 	"\x0frefused_appends\x18\x0f \x01(\x04R\x0erefusedAppends\x12+\n" +
@@ -1891,7 +1900,10 @@ const file_common_proto_rawDesc = "" +
 	"\rremoved_files\x18\x18 \x01(\x04R\fremovedFiles\x12!\n" +
 	"\fstored_bytes\x18\x19 \x01(\x04R\vstoredBytes\x12%\n" +
 	"\x0escrubbed_bytes\x18\x1a \x01(\x04R\rscrubbedBytes\x12%\n" +
-	"\x0edamaged_pieces\x18\x1b \x01(\x04R\rdamagedPieces*H\n" +
+	"\x0edamaged_pieces\x18\x1b \x01(\x04R\rdamagedPieces\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*H\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -1914,7 +1926,7 @@ func file_common_proto_rawDescGZIP() []byte {
 }
 
 var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
 	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
@@ -1940,6 +1952,7 @@ var file_common_proto_goTypes = []any{
 	(*Inventory_Story)(nil),     // 21: tidemark.v1.Inventory.Story
 	(*Inventory_Keeper)(nil),    // 22: tidemark.v1.Inventory.Keeper
 	nil,                         // 23: tidemark.v1.Settlement.PositionsEntry
+	nil,                         // 24: tidemark.v1.Status.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
 	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
@@ -1954,13 +1967,14 @@ var file_common_proto_depIdxs = []int32{
 	23, // 9: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
 	16, // 10: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
 	5,  // 11: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	8,  // 12: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	8,  // 13: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	24, // 12: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
+	8,  // 13: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	8,  // 14: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -1975,7 +1989,7 @@ func file_common_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   21,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

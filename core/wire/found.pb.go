@@ -130,11 +130,13 @@ func (FoundRequest_Step) EnumDescriptor() ([]byte, []int) {
 // Founding is what the catalog was like before an unfinished founding first
 // touched it. A run that takes over from an interrupted one goes by the same facts.
 type Founding struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Kind          Founding_Kind          `protobuf:"varint,1,opt,name=kind,proto3,enum=tidemark.v1.Founding_Kind" json:"kind,omitempty"`
-	Blank         bool                   `protobuf:"varint,2,opt,name=blank,proto3" json:"blank,omitempty"` // it had never had a chronicle
-	Since         uint64                 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"` // the newest epoch, in the catalog or the archive
-	Incarnations  uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Kind         Founding_Kind          `protobuf:"varint,1,opt,name=kind,proto3,enum=tidemark.v1.Founding_Kind" json:"kind,omitempty"`
+	Blank        bool                   `protobuf:"varint,2,opt,name=blank,proto3" json:"blank,omitempty"` // it had never had a chronicle
+	Since        uint64                 `protobuf:"varint,3,opt,name=since,proto3" json:"since,omitempty"` // the newest epoch, in the catalog or the archive
+	Incarnations uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"`
+	// How far the catalog and the keepers knew the manifest's logs to have got.
+	Positions     map[string]uint64 `protobuf:"bytes,5,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -195,6 +197,13 @@ func (x *Founding) GetIncarnations() uint64 {
 		return x.Incarnations
 	}
 	return 0
+}
+
+func (x *Founding) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
 }
 
 type FoundRequest struct {
@@ -331,12 +340,16 @@ var File_found_proto protoreflect.FileDescriptor
 
 const file_found_proto_rawDesc = "" +
 	"\n" +
-	"\vfound.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xba\x01\n" +
+	"\vfound.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xbc\x02\n" +
 	"\bFounding\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12\x14\n" +
 	"\x05blank\x18\x02 \x01(\bR\x05blank\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x04R\x05since\x12\"\n" +
-	"\fincarnations\x18\x04 \x01(\x04R\fincarnations\".\n" +
+	"\fincarnations\x18\x04 \x01(\x04R\fincarnations\x12B\n" +
+	"\tpositions\x18\x05 \x03(\v2$.tidemark.v1.Founding.PositionsEntryR\tpositions\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\".\n" +
 	"\x04Kind\x12\v\n" +
 	"\aREBUILD\x10\x00\x12\f\n" +
 	"\bADOPTION\x10\x01\x12\v\n" +
@@ -373,27 +386,29 @@ func file_found_proto_rawDescGZIP() []byte {
 }
 
 var file_found_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_found_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_found_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_found_proto_goTypes = []any{
 	(Founding_Kind)(0),     // 0: tidemark.v1.Founding.Kind
 	(FoundRequest_Step)(0), // 1: tidemark.v1.FoundRequest.Step
 	(*Founding)(nil),       // 2: tidemark.v1.Founding
 	(*FoundRequest)(nil),   // 3: tidemark.v1.FoundRequest
 	(*FoundReply)(nil),     // 4: tidemark.v1.FoundReply
-	(*Inventory)(nil),      // 5: tidemark.v1.Inventory
+	nil,                    // 5: tidemark.v1.Founding.PositionsEntry
+	(*Inventory)(nil),      // 6: tidemark.v1.Inventory
 }
 var file_found_proto_depIdxs = []int32{
 	0, // 0: tidemark.v1.Founding.kind:type_name -> tidemark.v1.Founding.Kind
-	1, // 1: tidemark.v1.FoundRequest.step:type_name -> tidemark.v1.FoundRequest.Step
-	0, // 2: tidemark.v1.FoundRequest.kind:type_name -> tidemark.v1.Founding.Kind
-	5, // 3: tidemark.v1.FoundRequest.inventory:type_name -> tidemark.v1.Inventory
-	2, // 4: tidemark.v1.FoundReply.founding:type_name -> tidemark.v1.Founding
-	5, // 5: tidemark.v1.FoundReply.inventory:type_name -> tidemark.v1.Inventory
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	5, // 1: tidemark.v1.Founding.positions:type_name -> tidemark.v1.Founding.PositionsEntry
+	1, // 2: tidemark.v1.FoundRequest.step:type_name -> tidemark.v1.FoundRequest.Step
+	0, // 3: tidemark.v1.FoundRequest.kind:type_name -> tidemark.v1.Founding.Kind
+	6, // 4: tidemark.v1.FoundRequest.inventory:type_name -> tidemark.v1.Inventory
+	2, // 5: tidemark.v1.FoundReply.founding:type_name -> tidemark.v1.Founding
+	6, // 6: tidemark.v1.FoundReply.inventory:type_name -> tidemark.v1.Inventory
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_found_proto_init() }
@@ -408,7 +423,7 @@ func file_found_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_found_proto_rawDesc), len(file_found_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
