@@ -13,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/syslog"
@@ -70,9 +71,10 @@ func exported(t *testing.T) string {
 	front.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodGet, "/v1/status", nil))
 	response := httptest.NewRecorder()
 	metrics.Handler(metrics.Options{
-		Roles:   func(context.Context) []metrics.Role { return roles },
-		Members: func(context.Context) ([]*wire.Member, error) { return members, nil },
-		Store:   func(context.Context) *wire.Status { return &wire.Status{} },
+		Roles:    func(context.Context) []metrics.Role { return roles },
+		Members:  func(context.Context) ([]*wire.Member, error) { return members, nil },
+		Problems: func(context.Context) []health.Problem { return []health.Problem{{Kind: health.File}} },
+		Store:    func(context.Context) *wire.Status { return &wire.Status{} },
 		Stores: func(context.Context) (metrics.Stores, error) {
 			return metrics.Stores{Known: 1, Survey: &wire.Survey{Queues: []uint64{0}, Stores: []*wire.Survey_Store{{Connected: true}}}}, nil
 		},

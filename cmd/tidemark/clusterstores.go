@@ -62,7 +62,7 @@ func awaitRegistration(e env.Env, s *session.Session, stores []*local.Daemon) er
 		survey, err := s.Survey()
 		late := slices.IndexFunc(stores, func(d *local.Daemon) bool {
 			return !slices.ContainsFunc(survey.GetStores(), func(s *wire.Survey_Store) bool {
-				return storeAddress(s.Entry) == d.Listen && s.Connected && !s.Registering
+				return s.Entry.HostPort() == d.Listen && s.Connected && !s.Registering
 			})
 		})
 		if err != nil || late < 0 {

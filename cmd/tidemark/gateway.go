@@ -58,8 +58,7 @@ func (d *daemon) openGateway() {
 		Insecure: d.insecure,
 		Hosts:    hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
 		Status: func(ctx context.Context, c *client.Client) (any, error) {
-			members, stores, risks, err := takeStatus(ctx, c)
-			return statusReport(members, stores, risks), err
+			return takeStatus(ctx, c)
 		},
 	})
 	otlp.Mount(d.gateway, d.inputMetrics)

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/runtime/config"
@@ -53,6 +54,12 @@ func (d *daemon) metricsOptions() metrics.Options {
 				return n.Members(ctx)
 			}
 			return nil, errStarting
+		}
+		o.Problems = func(ctx context.Context) []health.Problem {
+			if n := d.node.Load(); n != nil {
+				return n.Problems(ctx)
+			}
+			return []health.Problem{health.Unexamined(errStarting)}
 		}
 		o.Stores = func(ctx context.Context) (metrics.Stores, error) {
 			if n := d.node.Load(); n != nil {

@@ -2,11 +2,8 @@ package main
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"fmt"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -14,6 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/health"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 func newStatusCommand() *cobra.Command {
@@ -31,17 +31,17 @@ func newStatusCommand() *cobra.Command {
 				return err
 			}
 			return t.run(func(ctx context.Context, c *client.Client) error {
-				members, stores, risks, err := takeStatus(ctx, c)
+				status, err := takeStatus(ctx, c)
 				if err != nil {
 					return err
 				}
 				if format == "json" {
-					err = printJSON(statusReport(members, stores, risks))
+					err = printJSON(status)
 				} else {
-					_, err = stdout.Write(statusText(members, stores, risks))
+					_, err = stdout.Write(status.text())
 				}
-				if check && len(risks) > 0 {
-					return fmt.Errorf("data is at risk: %s", strings.Join(risks, "; "))
+				if check && status.AtRisk {
+					return fmt.Errorf("data is at risk: %s", strings.Join(status.Risks, "; "))
 				}
 				return err
 			})
@@ -53,94 +53,63 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func takeStatus(ctx context.Context, c *client.Client) (members []client.Member, stores storesStatus, risks []string, err error) {
-	if members, err = c.Status(ctx); err == nil {
-		stores, err = takeStock(ctx, c)
+func takeStatus(ctx context.Context, c *client.Client) (statusJSON, error) {
+	report, err := inSession(ctx, c, health.Examine)
+	if err != nil {
+		return statusJSON{}, err
 	}
-	return members, stores, append(risksOf(members), stores.risks()...), err
+	status := statusJSON{AtRisk: len(report.Problems) > 0, Risks: []string{}, Stores: storesReport(report.Survey), Repair: repairReport(report.Survey)}
+	for _, p := range report.Problems {
+		status.Risks = append(status.Risks, p.Text)
+	}
+	for _, m := range report.Members {
+		status.Members = append(status.Members, memberReport(m))
+	}
+	return status, nil
 }
 
-// risksOf lists what keeps events from being taken, archived or replayed.
-func risksOf(members []client.Member) []string {
-	risks := []string{}
-	for _, role := range []string{"keeper", "grapher", "player"} {
-		if !slices.ContainsFunc(members, func(m client.Member) bool { return m.Role == role && !hasLeft(m) }) {
-			risks = append(risks, "no "+role+" has joined")
-		}
-	}
-	for _, m := range members {
-		if m.Err != nil {
-			risks = append(risks, fmt.Sprintf("%s does not answer: %v", memberName(m), m.Err))
-		} else if m.Problem != "" {
-			risks = append(risks, fmt.Sprintf("%s: %s", memberName(m), m.Problem))
-		}
-	}
-	return risks
-}
-
-func hasLeft(m client.Member) bool { return m.Stage == "drained" || m.Stage == "forgotten" }
-
-// memberID is as the keeper commands take it.
-func memberID(m client.Member) string {
-	if m.Role == "visor" {
-		return ""
-	}
-	return strconv.FormatUint(m.ID, 16)
-}
-
-func memberName(m client.Member) string { return m.Role + " " + cmp.Or(memberID(m), m.Address) }
-
-func memberState(m client.Member) string {
-	switch {
-	case m.Err != nil:
-		return "down"
-	case m.Stage != "" && m.Stage != "serving":
-		return m.Stage
-	case m.Problem != "":
-		return "failing"
-	default:
-		return "ok"
-	}
-}
-
-func statusText(members []client.Member, stores storesStatus, risks []string) []byte {
+func (s statusJSON) text() []byte {
 	var b bytes.Buffer
 	rows := []string{"ROLE\tID\tGROUP\tADDRESS\tSTATE\tSTORIES\tHELD\tDETAIL"}
-	for _, m := range members {
+	for _, m := range s.Members {
 		place := "-\t-"
 		if m.Role != "visor" {
-			place = fmt.Sprintf("%s\t%d", memberID(m), m.Group)
+			place = fmt.Sprintf("%s\t%d", m.ID, m.Group)
 		}
-		rows = append(rows, strings.Join([]string{m.Role, place, shown(m.Address), memberState(m), memberColumns(m)}, "\t"))
+		rows = append(rows, strings.Join([]string{m.Role, place, shown(m.Address), m.State, m.columns()}, "\t"))
 	}
 	_ = writeTable(&b, rows) // a buffer does not fail
-	for _, m := range members {
+	for _, m := range s.Members {
 		if c := m.Oldest; c != nil {
-			fmt.Fprintf(&b, "keeper %x has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
-				m.ID, c.Story, c.Chronicle, rounded(c.Age), shown(c.Reason))
+			fmt.Fprintf(&b, "keeper %s has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
+				m.ID, c.Story, c.Chronicle, roundedSeconds(c.Age), shown(c.Reason))
 		}
 	}
-	stores.write(&b)
-	for _, risk := range risks {
+	s.writeStores(&b)
+	for _, risk := range s.Risks {
 		fmt.Fprintln(&b, "at risk:", shown(risk))
 	}
 	return b.Bytes()
 }
 
-func memberColumns(m client.Member) string {
+func (m memberJSON) columns() string {
 	held := fmt.Sprintf("%d\t%s\t", m.Stories, humanize.IBytes(m.HeldBytes))
 	switch {
-	case m.Err != nil, m.Role == "visor", hasLeft(m):
+	case m.State == "down", m.Role == "visor", m.Stage == "drained", m.Stage == "forgotten":
 		return "-\t-\t-"
 	case m.Role == "keeper":
 		return held + fmt.Sprintf("%s, WAL %s of %s, watermark lag %v",
-			counted(m.HeldChunks, "chunk"), humanize.IBytes(m.WALBytes), humanize.IBytes(m.WALCapBytes), rounded(m.WatermarkLag))
+			counted(m.HeldChunks, "chunk"), humanize.IBytes(m.WALBytes), humanize.IBytes(m.WALCapBytes), roundedSeconds(m.WatermarkLag))
 	case m.Role == "grapher":
 		return held + fmt.Sprintf("%s written, %s merged, %s removed",
-			counted(m.Files, "file"), humanize.Comma(int64(m.CompactedFiles)), humanize.Comma(int64(m.RemovedFiles)))
+			counted(m.Files, "file"), humanize.Comma(int64(m.Compacted)), humanize.Comma(int64(m.Removed)))
 	default:
 		return "-\t-\t" + counted(m.Replays, "replay") + " running"
 	}
+}
+
+func roundedSeconds(seconds float64) time.Duration {
+	return rounded(time.Duration(seconds * float64(time.Second)))
 }
 
 func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }
@@ -181,22 +150,30 @@ type chunkJSON struct {
 	Reason    string  `json:"reason"`
 }
 
-func statusReport(members []client.Member, stores storesStatus, risks []string) statusJSON {
-	report := statusJSON{AtRisk: len(risks) > 0, Risks: risks, Members: []memberJSON{}, Stores: storesReport(stores.survey), Repair: repairReport(stores.survey)}
-	for _, m := range members {
-		entry := memberJSON{
-			Role: m.Role, ID: memberID(m), Group: m.Group, Address: m.Address, State: memberState(m), Stage: m.Stage, Problem: m.Problem,
-			Stories: m.Stories, HeldBytes: m.HeldBytes, HeldChunks: m.HeldChunks, WALBytes: m.WALBytes,
-			WALCapBytes: m.WALCapBytes, WatermarkLag: m.WatermarkLag.Seconds(), Files: m.Files, Replays: m.Replays,
-			Compacted: m.CompactedFiles, Removed: m.RemovedFiles,
-		}
-		if m.Err != nil {
-			entry.Problem = m.Err.Error()
-		}
-		if c := m.Oldest; c != nil {
-			entry.Oldest = &chunkJSON{c.Chronicle, c.Story, c.Age.Seconds(), c.Reason}
-		}
-		report.Members = append(report.Members, entry)
+func memberReport(each session.MemberStatus) memberJSON {
+	m, s := each.Member, each.Status
+	report := memberJSON{
+		Role: strings.ToLower(m.Role.String()), Group: m.Group, Address: string(each.Addr), State: "ok", Problem: s.GetProblem(),
+		Stories: s.GetStories(), HeldBytes: s.GetHeldBytes(), HeldChunks: s.GetHeldChunks(), WALBytes: s.GetWalBytes(),
+		WALCapBytes: s.GetWalCapBytes(), WatermarkLag: time.Duration(s.GetWatermarkLagNs()).Seconds(), Files: s.GetFiles(),
+		Replays: s.GetReplays(), Compacted: s.GetCompactedFiles(), Removed: s.GetRemovedFiles(),
+	}
+	if m.Role != wire.Role_VISOR {
+		report.ID = hexID(m.Id)
+	}
+	if m.Role == wire.Role_KEEPER {
+		report.Stage = strings.ToLower(m.Stage().String())
+	}
+	if story := s.GetOldestStory(); story != nil {
+		report.Oldest = &chunkJSON{story.Chronicle, story.Name, time.Duration(s.OldestAgeNs).Seconds(), s.OldestReason}
+	}
+	switch {
+	case each.Err != nil:
+		report.State, report.Problem = "down", each.Err.Error()
+	case m.Stage() != wire.Tenure_SERVING:
+		report.State = report.Stage
+	case report.Problem != "":
+		report.State = "failing"
 	}
 	return report
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 	"strconv"
@@ -12,59 +11,18 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/core/store"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway/lines"
 )
 
-// storesStatus is the part of status that is about stores. It is zero for a directory.
-type storesStatus struct {
-	survey *wire.Survey
-	absent string // why there is no survey, though there should be
-}
-
-func takeStock(ctx context.Context, c *client.Client) (storesStatus, error) {
-	return inSession(ctx, c, func(s *session.Session) (storesStatus, error) {
-		switch survey, err := s.SurveyOnce(); {
-		case errs.Transient(err):
-			return storesStatus{absent: fmt.Sprintf("the stores have no planner, so nothing is archived or repaired: %v", err)}, nil
-		case err != nil || survey != nil:
-			return storesStatus{survey: survey}, err
-		}
-		inStores, err := s.InStores()
-		if inStores {
-			return storesStatus{absent: "no store has joined"}, nil
-		}
-		return storesStatus{}, err
-	})
-}
-
-func (s storesStatus) risks() (risks []string) {
-	if s.absent != "" {
-		risks = append(risks, s.absent)
-	}
-	if n := s.survey.GetMissing(); n > 0 {
-		risks = append(risks, counted(n, "object")+" missing: bring back the stores that are down")
-	}
-	if n := s.survey.GetEndangered(); n > 0 {
-		risks = append(risks, counted(n, "object")+" endangered: the loss of one more store may be too much")
-	}
-	if s.survey != nil && !slices.ContainsFunc(s.survey.Stores, (*wire.Survey_Store).GetConnected) {
-		risks = append(risks, "no store is connected")
-	}
-	return risks
-}
-
-func (s storesStatus) write(b *bytes.Buffer) {
-	r := repairReport(s.survey)
+// writeStores writes the part of status that is about stores, if the cluster has any.
+func (s statusJSON) writeStores(b *bytes.Buffer) {
+	r := s.Repair
 	if r == nil {
 		return
 	}
 	b.WriteByte('\n')
-	_ = writeTable(b, storeRows(storesReport(s.survey))) // a buffer does not fail
+	_ = writeTable(b, storeRows(s.Stores)) // a buffer does not fail
 	fmt.Fprintf(b, "objects: %d, of which %d missing, %d endangered, %d under their level, %d off their class, %d as copies for want of stores\n",
 		r.Objects, r.Missing, r.Endangered, r.Undergoal, r.OffClass, r.Unencoded)
 	fmt.Fprintf(b, "repair: queues 1 to 9 hold %s; %s and %s under way; the planner is %s\n",
@@ -91,14 +49,6 @@ var pauseReasons = map[string]string{
 func cell(text string) string { return cmp.Or(lines.Escape(strings.ReplaceAll(text, "\t", " ")), "-") }
 
 func hexID(id uint64) string { return strconv.FormatUint(id, 16) }
-
-func storeAddress(e *wire.StoreEntry) string {
-	return strings.TrimSuffix(e.Address, "/"+store.Endpoint)
-}
-
-func storeName(e *wire.StoreEntry) string {
-	return fmt.Sprintf("store %x at %s", e.Id, storeAddress(e))
-}
 
 type storeJSON struct {
 	ID               string     `json:"id"`
@@ -127,7 +77,7 @@ func storesReport(survey *wire.Survey) (stores []storeJSON) {
 	for _, s := range survey.GetStores() {
 		e := s.Entry
 		report := storeJSON{
-			ID: hexID(e.Id), Address: storeAddress(e), State: storeState(s), Labels: e.Labels, Location: e.Location,
+			ID: hexID(e.Id), Address: e.HostPort(), State: storeState(s), Labels: e.Labels, Location: e.Location,
 			Maintenance: s.Maintenance, Problem: s.Problem, Disks: []diskJSON{},
 		}
 		if s.Maintenance && e.MaintenanceUntil > 0 {

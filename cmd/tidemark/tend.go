@@ -60,7 +60,7 @@ func onStore(t *target, name string, work func(*session.Session, *wire.Survey_St
 			return err
 		}
 		store, err := pick("store", name, survey.Stores, func(s *wire.Survey_Store) []string {
-			return []string{hexID(s.Entry.Id), storeAddress(s.Entry), s.Entry.Address}
+			return []string{hexID(s.Entry.Id), s.Entry.HostPort(), s.Entry.Address}
 		})
 		if err != nil {
 			return err
@@ -119,7 +119,7 @@ DISK is a path or an id.`,
 			if err := s.Tend(request); err != nil {
 				return err
 			}
-			say("%s of %s %s", what, storeName(store.Entry), outcome)
+			say("%s of %s %s", what, store.Entry.Label(), outcome)
 			if !*undo {
 				warnOfUnmetClasses(s)
 			}
@@ -162,7 +162,7 @@ store that is away is in maintenance.` + storeNaming,
 		return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
 			err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: step, ForNs: int64(*lasts)})
 			if err == nil {
-				say("%s %s", storeName(store.Entry), outcome)
+				say("%s %s", store.Entry.Label(), outcome)
 			}
 			return err
 		})
@@ -182,11 +182,11 @@ until then the catalog keeps every delete that the store has missed.` + storeNam
 		RunE: func(_ *cobra.Command, args []string) error {
 			return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
 				if store.Connected {
-					return fmt.Errorf("%s is running; mark it, wait until its disks are safe to pull, and stop it first", storeName(store.Entry))
+					return fmt.Errorf("%s is running; mark it, wait until its disks are safe to pull, and stop it first", store.Entry.Label())
 				}
 				err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_FORGET})
 				if err == nil {
-					say("%s is forgotten; empty its disks before they are used again", storeName(store.Entry))
+					say("%s is forgotten; empty its disks before they are used again", store.Entry.Label())
 				}
 				return err
 			})

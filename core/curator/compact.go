@@ -94,6 +94,8 @@ type fault struct {
 	err   error
 	count int
 	until env.Instant
+	// disputed says that a player could read the file just after the last try.
+	disputed bool
 }
 
 // retryAt may be called on nil.
@@ -106,17 +108,18 @@ func (f *fault) retryAt() env.Instant {
 
 func (c *Curator) noteUnreadable(m merger, input *archive.InputError) {
 	c.env.Probe("curator cannot read a file")
+	file := m.inputs[slices.IndexFunc(m.inputs, func(each manifest.File) bool { return each.Path == input.Path })]
 	f := c.unreadable[input.Path]
 	if f == nil {
-		at := slices.IndexFunc(m.inputs, func(each manifest.File) bool { return each.Path == input.Path })
-		f = &fault{life: m.life, span: m.inputs[at].Span}
+		f = &fault{life: m.life, span: file.Span}
 		c.unreadable[input.Path] = f
 	}
 	f.err, f.until = input.Err, c.env.Now().Add(c.settings.CompactInterval<<min(f.count, 6))
 	f.count++
+	f.disputed = c.reportDamage(file.Damaged(m.life, input.Err))
 }
 
-// damage returns an error for a live file that has long been unreadable.
+// damage returns an error for a live file that this grapher alone has long been unable to read.
 func (c *Curator) damage() (err error) {
 	const lasting = 3
 	for _, path := range ordered.Keys(c.unreadable) {
@@ -124,8 +127,8 @@ func (c *Curator) damage() (err error) {
 		untried := c.env.Now().Sub(f.until) > lasting*c.settings.CompactInterval // no merge has wanted it since
 		if untried || !slices.ContainsFunc(c.index.Files(f.life, f.span), func(live manifest.File) bool { return live.Path == path }) {
 			delete(c.unreadable, path)
-		} else if f.count >= lasting {
-			err = fmt.Errorf("cannot read %w; 'tidemark archive verify' names all such files", f.err)
+		} else if f.count >= lasting && f.disputed {
+			err = fmt.Errorf("cannot read %w; a player can, so check the archive's mount and permissions on this host", f.err)
 		}
 	}
 	return err

@@ -274,6 +274,7 @@ func (f *fileRun) overcome(r *replay) error {
 		r.env.Sleep(f.backoff.Next(r.env))
 	default:
 		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
+		r.noteDamage(f.file, f.fault)
 		if r.archived != nil {
 			r.env.Probe("player turns to the keepers for a file's events")
 			r.archived = nil // the keepers may have what this merge has left to the file

@@ -26,6 +26,7 @@ type Player struct {
 	archive  archive.Archive
 	root     string
 	link     *member.Link
+	self     *wire.Member
 	cluster  uint64
 	caller   *wire.Caller
 	leases   *wire.Leases
@@ -39,6 +40,7 @@ type Player struct {
 	scanErr  error  // of the last
 	running  []*replay
 	finished env.Cond
+	damage   damage
 	ends     [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
 }
 
@@ -47,6 +49,7 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 	p := &Player{
 		env: e, settings: s, archive: a, root: root, caller: wire.NewCaller(e),
 		reading: env.NewMutex(e), finished: e.NewCond(),
+		self: &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, damage: damage{changed: e.NewCond(), cleared: map[string]bool{}},
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error
@@ -62,11 +65,12 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 	wire.NextPage.HandleWithBody(server, p.nextPage)
 	wire.Files.Handle(server, p.files)
 	wire.ReadFile.HandleWithBody(server, p.readFile)
+	wire.Recheck.Handle(server, p.recheck)
 	wire.Sync.Handle(server, p.link.Sync)
 	wire.HandleStatus(server, p.Status)
 	e.Go("scan", p.runScans)
 	e.Go("renew", p.runRenewals)
-	return p, p.link.Join(p.cluster, &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, server)
+	return p, p.link.Join(p.cluster, p.self, server)
 }
 
 // GrantOf returns a token's rights. It does not block.

@@ -167,6 +167,9 @@ func (r *replay) stream() error {
 		if incarnations != nil && r.request.Newest > 0 && len(r.missing) > missing {
 			return errMiscounted
 		}
+		if next.Last {
+			r.awaitReports()
+		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
 			Floors: floors, Full: r.full, Filtered: r.filter != nil,

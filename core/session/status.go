@@ -81,3 +81,10 @@ func (s *Session) askMemberHow(m *wire.Member, cluster *wire.MembersReply) accou
 		return status, err
 	}
 }
+
+// DamagedFiles returns the archive files that a replay or the curator could not read, and
+// that a player cannot read now.
+func (s *Session) DamagedFiles() ([]*wire.DamagedFile, error) {
+	reply, err := ask(s, wire.ListDamage, &wire.Empty{})
+	return reply.GetFiles(), err
+}

@@ -78,6 +78,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.TakeStock.Handle(server, v.takeStock)
 	wire.Found.Handle(server, v.found)
 	v.handleStores(server)
+	v.handleDamage(server)
 	e.Go("strike-offs", v.runStrikeOffs)
 	return v, nil
 }

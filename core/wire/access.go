@@ -30,7 +30,7 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_READ}
 	case Lease.number, NewClient.number:
 		return need{rights: Grant_WRITE}
-	case GetStatus.number, FindPlanner.number, TakeSurvey.number, ListClasses.number:
+	case GetStatus.number, FindPlanner.number, TakeSurvey.number, ListClasses.number, ListDamage.number:
 		return need{rights: Grant_READ, all: true}
 	}
 	switch r := request.(type) {

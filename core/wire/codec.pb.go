@@ -1343,6 +1343,122 @@ func (m *Status) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, damage.proto has changed: run go generate.
+var _ [len(file_damage_proto_rawDesc)]struct{} = [383]struct{}{}
+
+func (m *DamagedFile) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Story; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Path; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Start; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Log; v != "" {
+		b = append(b, "\""...)
+		b = appendText(b, v)
+	}
+	if v := m.Seq; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cause; v != "" {
+		b = append(b, "2"...)
+		b = appendText(b, v)
+	}
+	if v := m.Player; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *DamagedFile) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Story == nil {
+				m.Story = new(Story)
+			}
+			f.expect(m.Story.decode(f.value))
+		case 2<<3 | 2:
+			m.Path = f.text()
+		case 3<<3 | 0:
+			m.Start = uint64(f.number)
+		case 4<<3 | 2:
+			m.Log = f.text()
+		case 5<<3 | 0:
+			m.Seq = uint64(f.number)
+		case 6<<3 | 2:
+			m.Cause = f.text()
+		case 7<<3 | 0:
+			m.Player = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *DamagedFiles) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Files {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *DamagedFiles) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(DamagedFile)
+			f.expect(v.decode(f.value))
+			m.Files = append(m.Files, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RecheckReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Cleared {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RecheckReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Cleared = append(m.Cleared, f.text())
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, found.proto has changed: run go generate.
 var _ [len(file_found_proto_rawDesc)]struct{} = [829]struct{}{}
 

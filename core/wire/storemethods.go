@@ -1,6 +1,8 @@
 package wire
 
 import (
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -61,3 +63,12 @@ const DefaultClass = "2"
 func (e *StoreEntry) SetMaintenanceFrom(other *StoreEntry) {
 	e.Maintenance, e.MaintenanceUntil, e.MaintenanceSteps = other.GetMaintenance(), other.GetMaintenanceUntil(), other.GetMaintenanceSteps()
 }
+
+// HostPort returns the store's address as operators give it.
+func (e *StoreEntry) HostPort() string {
+	hostPort, _, _ := strings.Cut(e.Address, "/")
+	return hostPort
+}
+
+// Label names the store in a message.
+func (e *StoreEntry) Label() string { return fmt.Sprintf("store %x at %s", e.Id, e.HostPort()) }

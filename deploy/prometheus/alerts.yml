@@ -60,6 +60,21 @@ groups:
         annotations:
           summary: What a forgotten keeper shared with others is not yet archived, and is a copy short. Run tidemark status.
 
+      - alert: TidemarkArchiveFileDamaged
+        expr: max by (job) (tidemark_cluster_problems{kind="file"}) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: Archive files are damaged or missing, so replays are partial. Run tidemark status, which names them and the next step.
+
+      - alert: TidemarkDataAtRisk
+        # A visor that is cut off finds fault with everybody, so all that are scraped must agree.
+        expr: min by (job) (sum by (job, instance) (tidemark_cluster_problems)) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The cluster has {{ $value }} problems. Run tidemark status, which names each and the next step."
+
   - name: tidemark-roles
     rules:
       - alert: TidemarkRoleFailing
@@ -170,6 +185,13 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Store {{ $labels.id }} at {{ $labels.address }} is down. Start it, or forget it."
+
+      - alert: TidemarkDiskOutOfUse
+        expr: max by (job) (tidemark_cluster_problems{kind="disk"}) > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: A store's disk hangs, fails, or is not the one that it should be. Run tidemark status, which names it and the next step.
 
       - alert: TidemarkStoreFilling
         expr: max by (job, id, address) (tidemark_planner_store_used_bytes / (tidemark_planner_store_size_bytes > 0)) > 0.9

@@ -167,6 +167,29 @@ tests:
           - {labels: '{alertname="TidemarkStoreFilling"}', value: 1}
           - {labels: '{alertname="TidemarkPiecesDamaged"}', value: 1}
 
+  - name: a file is damaged and a disk hangs
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cluster_problems{job="tidemark",instance="v1",kind="file"}', values: 1+0x20}
+      - {series: 'tidemark_cluster_problems{job="tidemark",instance="v1",kind="disk"}', values: 1+0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples:
+          - {labels: '{alertname="TidemarkArchiveFileDamaged"}', value: 1}
+          - {labels: '{alertname="TidemarkDiskOutOfUse"}', value: 1}
+          - {labels: '{alertname="TidemarkDataAtRisk"}', value: 1}
+
+  - name: one visor is cut off from the members
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_cluster_problems{job="tidemark",instance="v1",kind="member"}', values: 4+0x20}
+      - {series: 'tidemark_cluster_problems{job="tidemark",instance="v2",kind="member"}', values: 0+0x20}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 20m
+        exp_samples: []
+
   - name: no visor runs the planner
     interval: 1m
     input_series:

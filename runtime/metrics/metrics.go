@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/rdma"
 )
@@ -27,6 +28,8 @@ type Options struct {
 	Roles func(context.Context) []Role
 	// Members returns the cluster as this process's visor sees it.
 	Members func(context.Context) ([]*wire.Member, error)
+	// Problems returns what is wrong with the cluster, as this process's visor finds it.
+	Problems func(context.Context) []health.Problem
 	// Stores returns what this process's visor knows of the stores.
 	Stores func(context.Context) (Stores, error)
 	// Store returns the account of this process's store, or nil if that does not answer.
@@ -57,6 +60,9 @@ type Role struct {
 // end within Prometheus's ten seconds to be able to say which went unanswered.
 const askTimeout = 3 * time.Second
 
+// examineTimeout leaves time to wait out a member that does not answer. That goes on beside the other questions.
+const examineTimeout = 9 * time.Second
+
 // Handler serves /metrics, /healthz and /readyz. The two probes need no token,
 // and so give no reason for their answer.
 func Handler(o Options) http.Handler {
@@ -71,10 +77,19 @@ func (o Options) gatherer() prometheus.Gatherer {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collector(o.collect))
 	registry.MustRegister(o.Collectors...)
+	if o.Problems != nil {
+		registry.MustRegister(collector(o.collectProblems))
+	}
 	if o.Members == nil {
 		return registry
 	}
 	return prometheus.Gatherers{registry, prometheus.GathererFunc(gatherEtcd)}
+}
+
+func (o Options) collectProblems(out samples) {
+	ctx, cancel := context.WithTimeout(context.Background(), examineTimeout)
+	defer cancel()
+	out.addProblems(o.Problems(ctx))
 }
 
 func (o Options) collect(out samples) {

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/store"
 	"github.com/tidemark-log/tidemark/core/visor"
@@ -80,6 +81,7 @@ type Node struct {
 	catalog  io.Closer
 	embedded *catalog.Catalog // the same, unless it is in an outside etcd
 	caller   *wire.Caller     // for the visor's tasks
+	examiner *session.Session // for the same
 
 	archive     *host.Dir // nil if it is in stores
 	archivePath string

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/metrics"
@@ -67,6 +68,15 @@ func (n *Node) Members(ctx context.Context) ([]*wire.Member, error) {
 		return wire.Members.Call(n.caller, ownVisor, &wire.Empty{})
 	})
 	return reply.GetMembers(), err
+}
+
+// Problems returns what is wrong with the cluster. The node must have a visor.
+func (n *Node) Problems(ctx context.Context) []health.Problem {
+	report, err := query(ctx, n.visor.process, func() (*health.Report, error) { return health.Examine(n.examiner) })
+	if err != nil {
+		return []health.Problem{health.Unexamined(err)}
+	}
+	return report.Problems
 }
 
 // Ready returns nil unless the node is stopping, or its visor is without its

@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -29,6 +30,7 @@ func (n *Node) startVisor(ctx context.Context) error {
 			return err
 		}
 		n.visor, n.caller = &running[*visor.Visor]{p, role}, wire.NewCaller(p)
+		n.examiner = session.New(p, session.Options{Visors: []env.Addr{ownVisor}})
 		return openDesk(p, n.answer)
 	})
 }
