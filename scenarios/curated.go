@@ -51,7 +51,11 @@ func (g guarded) Append(log manifest.Log, r manifest.Record, now int64) (manifes
 	if s := g.cluster.shelves; s != nil {
 		s.world.Fail(s.checkConfirmed(r))
 	}
-	return g.Archive.Append(log, r, now)
+	log, err := g.Archive.Append(log, r, now)
+	if err == nil {
+		g.cluster.world.Fail(g.cluster.checkListed(log))
+	}
+	return log, err
 }
 
 // checkRemoval makes sure that, after a power cut now, the manifest would not lead a
@@ -86,6 +90,9 @@ func (cl *cluster) checkCurated() error {
 		if err := cl.checkAsChronoLog(disk.ReadLog(x.Cluster, log, manifest.Cursor{}), x); err != nil {
 			return err
 		}
+	}
+	if err := cl.checkLogList(); err != nil {
+		return err
 	}
 	if cl.shelves != nil {
 		if err := cl.shelves.checkClasses(x, contents.Checkpoints); err != nil {

@@ -43,6 +43,12 @@ type Archive interface {
 	// Append adds a record to a log, durably, and returns the log's new end.
 	// After an error the log must not be appended to again.
 	Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error)
+	// ReadLogList returns how far the logs are known to have reached. Call it before
+	// reading them: a log that then falls short has lost records.
+	ReadLogList() (LogList, error)
+	// CompleteLogList lists the logs that Append has not: base logs, and those of earlier
+	// releases. It is given how far each has been read.
+	CompleteLogList(read manifest.Positions) error
 	// KeepCheckpoint stores one that covers the positions, and clears away what that
 	// makes needless. The one before stays, for a reader who has just chosen it.
 	KeepCheckpoint(c manifest.Checkpoint, covers manifest.Positions, draft FileName, write func(io.Writer) error) error

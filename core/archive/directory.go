@@ -108,7 +108,14 @@ func (d Directory) ReadLog(cluster uint64, log string, from manifest.Cursor) man
 
 // Append implements Archive.
 func (d Directory) Append(log manifest.Log, r manifest.Record, now int64) (manifest.Log, error) {
-	return log.Append(d.FS, r, now)
+	next, err := log.Append(d.FS, r, now)
+	if err != nil {
+		return manifest.Log{}, err
+	}
+	if err := d.noteEnd(log, next); err != nil {
+		return manifest.Log{}, fmt.Errorf("cannot list %s: %w", manifest.Path(log.Name), err)
+	}
+	return next, nil
 }
 
 // KeepCheckpoint implements Archive. The logs stay whole, for ChronoLog's readers.

@@ -64,6 +64,7 @@ type survey struct {
 	index        *manifest.Index
 	settled      manifest.Positions // what had been read a round ago
 	checkpointed uint64             // the records that the newest checkpoint covers
+	listed       bool               // the archive's list has every log that was there at first
 	leftovers    leftovers
 	inOrder      map[uint64]outlook // by incarnation: the one in which there was nothing to merge
 	unreadable   map[string]*fault  // by path
@@ -159,6 +160,10 @@ func (c *Curator) catchUp(urgently bool) error {
 			s.checkpointed = s.index.Records()
 		}
 		_, err := archive.CatchUp(c.archive, s.index)
+		if err == nil && !s.listed {
+			err = c.archive.CompleteLogList(s.index.Whole())
+			s.listed = err == nil
+		}
 		return err
 	})
 	if errors.Is(err, manifest.ErrTrimmed) && s == c.survey { // another curator has been at work

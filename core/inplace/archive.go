@@ -93,16 +93,18 @@ func detect(disk env.FS, window time.Duration, now int64) (_ layout, remarks []e
 	if err != nil {
 		return nil, nil, err
 	}
+	list, _ := archive.Directory{FS: disk}.ReadLogList() // the first refresh reports a fault
+	hasLogs := len(contents.Logs) > 0 || len(list) > 0
 	loose := newFlat(disk, window)
 	switch err := loose.refresh(now); {
-	case len(contents.Logs) == 0 && len(loose.stems) == 0:
+	case !hasLogs && len(loose.stems) == 0:
 		return nil, nil, cmp.Or(err, ErrNoArchive)
-	case len(contents.Logs) == 0:
+	case !hasLogs:
 		return loose, nil, nil
 	case len(loose.stems) > 0:
 		remarks = append(remarks, errors.New("the flat files beside the manifest are left out; to read them, move them to a directory of their own"))
 	}
-	if _, ours := ownerOf(disk, contents); !ours && contents.Epoch() == 0 {
+	if _, ours := ownerOf(disk, contents); !ours && contents.Epoch() == 0 && len(list) == 0 {
 		theirs := &chronoLog{disk: disk, manifest: &chronolog.Manifest{}}
 		_ = theirs.manifest.CatchUp(disk) // the first refresh says it again
 		if passed := theirs.manifest.Remarks(); theirs.manifest.Found() || len(passed) > 0 {

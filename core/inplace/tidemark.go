@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -19,7 +20,8 @@ import (
 type tidemark struct {
 	store     archive.Directory
 	index     *manifest.Index
-	inventory *wire.Inventory // or nil
+	listed    manifest.Positions // how far the archive says that its logs reach
+	inventory *wire.Inventory    // or nil
 	lives     map[Story]life
 }
 
@@ -40,13 +42,16 @@ func ownerOf(disk env.FS, contents manifest.Contents) (cluster uint64, found boo
 }
 
 func (t *tidemark) refresh(int64) error {
+	list, listErr := t.store.ReadLogList()
 	t.store.Revalidate(manifest.Dir + "/")
 	contents, err := t.store.Contents()
-	if t.index == nil || contents.Epoch() > t.index.Epoch {
-		cluster, _ := ownerOf(t.store.FS, contents)
-		t.index, t.inventory = archive.LoadIndex(t.store, cluster, contents.Epoch()), nil
+	epoch := max(contents.Epoch(), list.Epoch())
+	if t.index == nil || epoch > t.index.Epoch {
+		cluster, _ := ownerOf(t.store.FS, contents.Of(epoch))
+		t.index, t.inventory = archive.LoadIndex(t.store, cluster, epoch), nil
 	}
-	err = errors.Join(err, t.readLogs(contents), t.readInventory())
+	t.listed = list.Of(t.index.Epoch)
+	err = errors.Join(err, listErr, t.readLogs(contents), t.readInventory())
 	t.index.TakeRetired() // which only a grapher has a use for
 	t.settleLives()
 	return err
@@ -55,7 +60,7 @@ func (t *tidemark) refresh(int64) error {
 // readLogs also asks for the logs that must exist, whether or not they are listed.
 func (t *tidemark) readLogs(contents manifest.Contents) error {
 	x := t.index
-	logs := slices.Concat(contents.Logs, x.Logs())
+	logs := slices.Concat(contents.Logs, x.Logs(), ordered.Keys(t.listed))
 	if x.Epoch > 0 {
 		logs = append(logs, manifest.BaseLog(x.Epoch))
 	}
@@ -77,7 +82,20 @@ func (t *tidemark) readLog(log string) error {
 		news = t.store.ReadLog(t.index.Cluster, log, t.index.Cursor(log))
 		t.index.Add(news)
 	}
-	return news.Err
+	switch {
+	case errors.Is(news.Err, fs.ErrNotExist):
+		return fmt.Errorf("%s is missing, so the files that it named are left out; %s", manifest.Path(log), mendManifest)
+	case news.Err == nil && news.Cursor.Records < t.listed[log]:
+		return cutShort(log, news.Cursor.Records, t.listed[log])
+	default:
+		return news.Err
+	}
+}
+
+const mendManifest = "run 'tidemark archive rebuild', or for a backup 'tidemark backup'"
+
+func cutShort(log string, records, had uint64) error {
+	return fmt.Errorf("%s ends after %d of at least %d records, so files may be left out; %s", manifest.Path(log), records, had, mendManifest)
 }
 
 func (t *tidemark) readInventory() (err error) {
@@ -87,8 +105,10 @@ func (t *tidemark) readInventory() (err error) {
 		var inventory *wire.Inventory
 		t.store.Revalidate(archive.InventoryDir + "/")
 		switch inventory, err = archive.ReadInventoryOf(t.store, x.Epoch); {
+		case errors.Is(err, fs.ErrNotExist) && x.Epoch == 0:
+			return nil // the first grapher may not have got to it
 		case errors.Is(err, fs.ErrNotExist):
-			return nil
+			err = fmt.Errorf("%s is missing, so the manifest's length is unknown; %s", archive.InventoryPath(x.Epoch), mendManifest)
 		case err != nil:
 		case inventory.Cluster != x.Cluster && x.Cluster != 0:
 			return fmt.Errorf("%s: it is of another cluster than the manifest", archive.InventoryPath(x.Epoch))
@@ -100,10 +120,11 @@ func (t *tidemark) readInventory() (err error) {
 	return err
 }
 
-// checkBase notices a base log that has lost its end. Of no other is the length known.
+// checkBase notices a base log that has lost its end, which the inventory knows first.
 func (t *tidemark) checkBase() error {
-	if base := manifest.BaseLog(t.index.Epoch); t.index.Cursor(base).Records < t.inventory.Epoch.GetBaseRecords() {
-		return t.index.Shortfall(base)
+	base := manifest.BaseLog(t.index.Epoch)
+	if records, had := t.index.Cursor(base).Records, t.inventory.Epoch.GetBaseRecords(); records < had {
+		return cutShort(base, records, had)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ var errMergedAhead = errors.New("a file has been merged with later ones")
 // a story's own keepers named, and no later ones. Those could have an event that
 // committed after the cut, and lack one that committed before it did.
 func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
-	named, all := map[uint64]manifest.Positions{}, manifest.Positions{}
+	named, all := map[uint64]manifest.Positions{}, r.listedEnds()
 	all.Raise(base)
 	for _, p := range r.pins {
 		named[p.keeper.Id] = p.Positions

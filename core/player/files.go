@@ -71,6 +71,7 @@ func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 	}
 	wanted := manifest.Positions{}
 	wanted.Raise(p.enter(before.Epoch))
+	wanted.Raise(p.listedEnds())
 	if wanted.Raise(request.Positions); request.Positions == nil {
 		p.scanAll()
 	} else {

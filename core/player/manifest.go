@@ -34,6 +34,16 @@ func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
 	return manifest.Positions{manifest.BaseLog(epoch.Number): epoch.BaseRecords}
 }
 
+// listedEnds returns how far the archive said that its logs reach, when this process first
+// asked. That stands in for the positions of keepers whose loss has been accepted. To ask
+// for each replay would make it wait for NFS to show records that it does not need.
+func (p *Player) listedEnds() manifest.Positions {
+	if p.logList == nil {
+		p.logList, _ = env.Get(p.env, p.archive.ReadLogList) // the next replay tries again
+	}
+	return p.logList.Of(p.index.Epoch)
+}
+
 // load begins an epoch's index from a checkpoint. The caller holds p.reading.
 func (p *Player) load(epoch uint64) {
 	x, _ := env.Get(p.env, func() (*manifest.Index, error) { return archive.LoadIndex(p.archive, p.cluster, epoch), nil })
@@ -149,7 +159,7 @@ func (p *Player) readTo(positions manifest.Positions) error {
 			_ = p.read(manifest.Contents{Logs: p.index.Behind(positions)}.Of(p.index.Epoch).Logs) // the index keeps each log's error
 		}
 		if behind := p.index.Behind(positions); len(behind) > 0 {
-			return struct{}{}, errs.New(errs.Unavailable, "the manifest cannot be read up to record %d of log %s: %w",
+			return struct{}{}, errs.New(errs.Unavailable, "the manifest cannot be read up to record %d of log %s: %w; if that lasts, run 'tidemark archive verify'",
 				positions[behind[0]], behind[0], p.index.Shortfall(behind[0]))
 		}
 		return struct{}{}, nil

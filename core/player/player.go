@@ -33,7 +33,8 @@ type Player struct {
 
 	index    *manifest.Index // nil until the first scan or replay
 	logs     map[string]activity
-	salt     uint64 // tells one index's listings from another's
+	logList  archive.LogList // nil until it has been read
+	salt     uint64          // tells one index's listings from another's
 	listed   *listing
 	reading  *env.Mutex
 	scans    uint64 // how many readings of the whole manifest have begun

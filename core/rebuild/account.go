@@ -46,7 +46,11 @@ func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccoun
 	if err != nil {
 		return nil, err
 	}
-	epoch := slices.Max(append(inventories, contents.Epoch()))
+	list, err := d.ReadLogList()
+	if err != nil {
+		return nil, err
+	}
+	epoch := slices.Max(append(inventories, contents.Epoch(), list.Epoch()))
 	if backup { // a run writes its inventory first, and counts only once its log is there
 		epoch = contents.Epoch()
 	}
@@ -118,7 +122,11 @@ func (a *ownAccount) excuses(story storyName, file string) bool {
 }
 
 func (a *ownAccount) faults() (found []Finding, _ error) {
-	needed := manifest.Positions{}
+	list, err := a.archive.ReadLogList()
+	if err != nil {
+		return nil, err
+	}
+	needed := list.Of(a.index.Epoch)
 	if epoch := a.index.Epoch; epoch > 0 {
 		needed[manifest.BaseLog(epoch)] = max(a.inventory.GetEpoch().GetBaseRecords(), 1)
 	}
@@ -143,10 +151,10 @@ func (a *ownAccount) faults() (found []Finding, _ error) {
 			needed[log] = max(needed[log], 1) // a record of another log speaks of it
 		}
 	}
-	for _, log := range a.index.Behind(needed) {
+	for _, log := range ordered.Keys(needed) {
 		if err, there := a.logs[log]; !there {
-			found = append(found, Finding{Missing, manifest.Path(log), "the rest of the manifest speaks of it"})
-		} else if err == nil {
+			found = append(found, Finding{Missing, manifest.Path(log), "the rest of the archive speaks of it"})
+		} else if err == nil && a.index.Cursor(log).Records < needed[log] {
 			found = append(found, Finding{Damaged, manifest.Path(log), fmt.Sprintf("it ends after %d of at least %d records", a.index.Cursor(log).Records, needed[log])})
 		}
 	}

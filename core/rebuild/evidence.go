@@ -3,6 +3,7 @@ package rebuild
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -97,7 +98,17 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 		}
 	}
 	ev.retired = append(ev.retired, ev.index.TakeRetired()...)
-	return nil
+	return ev.noteLostRecords(d, epoch)
+}
+
+// noteLostRecords holds the logs against the archive's list of them.
+func (ev *evidence) noteLostRecords(a archive.Archive, epoch uint64) error {
+	list, err := a.ReadLogList()
+	for _, log := range ev.index.Behind(list.Of(epoch)) {
+		note := fmt.Sprintf("%s had at least %d records, of which %d can be read", manifest.Path(log), list[log], ev.index.Cursor(log).Records)
+		ev.gaps, ev.notes = true, append(ev.notes, note)
+	}
+	return err
 }
 
 // ownerOf returns the cluster that the first log with a sound start names, or 0.

@@ -82,8 +82,12 @@ func NewestEpoch(a archive.Tree) (uint64, error) {
 		return 0, err
 	}
 	contents := manifest.ContentsOf(formerNames(names))
+	list, err := a.ReadLogList()
+	if err != nil {
+		return 0, err
+	}
 	inventories, err := inventoryEpochs(a)
-	newest := slices.Max(append(inventories, contents.Epoch()))
+	newest := slices.Max(append(inventories, contents.Epoch(), list.Epoch()))
 	if len(contents.Checkpoints) > 0 {
 		newest = max(newest, contents.Checkpoints[0].Epoch)
 	}
