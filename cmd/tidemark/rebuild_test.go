@@ -106,7 +106,7 @@ func TestVerifyNamesEachFileThatHasSuffered(t *testing.T) {
 	}
 	s.write("data/archive/%manifest/1.log", strings.Join(kept, ""))
 	before := fingerprints(t, s.path("data/archive"))
-	found := s.start("archive", "verify", "--data", "data").exits(exitFailed, "4 findings", "archive rebuild").stdout.String()
+	found := s.start("archive", "verify", "--data", "data").exits(exitFailed, "5 findings", "archive rebuild").stdout.String()
 	for i, fault := range map[int]string{0: "damaged", 1: "damaged", 2: "missing", 4: "unrecorded"} {
 		if !strings.Contains(found, filepath.Base(files[i])+": "+fault) {
 			t.Errorf("file %d is %s:\n%s", i, fault, found)
