@@ -3,7 +3,6 @@ package rebuild
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -18,6 +17,7 @@ type evidence struct {
 	index   *manifest.Index
 	retired []manifest.Retired
 	logs    int
+	listed  archive.LogList
 	damaged map[string]bool // the logs that have lines which cannot be read
 	based   bool            // the index is known to have all of a base log, and so every adopted file
 
@@ -98,16 +98,7 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 		}
 	}
 	ev.retired = append(ev.retired, ev.index.TakeRetired()...)
-	return ev.noteLostRecords(d, epoch)
-}
-
-// noteLostRecords holds the logs against the archive's list of them.
-func (ev *evidence) noteLostRecords(a archive.Archive, epoch uint64) error {
-	list, err := a.ReadLogList()
-	for _, log := range ev.index.Behind(list.Of(epoch)) {
-		note := fmt.Sprintf("%s had at least %d records, of which %d can be read", manifest.Path(log), list[log], ev.index.Cursor(log).Records)
-		ev.gaps, ev.notes = true, append(ev.notes, note)
-	}
+	ev.listed, err = d.ReadLogList()
 	return err
 }
 

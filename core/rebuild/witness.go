@@ -20,6 +20,7 @@ import (
 func (r *rebuilder) witnessed() manifest.Positions {
 	known := manifest.Positions{}
 	known.Raise(r.told)
+	known.Raise(manifest.Positions(r.listed))
 	for _, w := range r.wrecks {
 		known.Raise(w.Positions)
 	}
