@@ -80,9 +80,12 @@ func (c *client) forgetKeeper(id uint64) error {
 	return c.session.Retire(id, wire.RetireRequest_FORGET)
 }
 
-// repair does what the manual asks of an operator after damage to a keeper, and when a
+// repair does what the manual asks of an operator after damage to a keeper or a store, and when a
 // store that was stopped cleanly, and so is waited for, will not come back.
 func (c *client) repair(members []session.MemberStatus) {
+	if c.shelves != nil {
+		_ = replaceDisks(c.session) // the audit goes on until it has worked
+	}
 	for _, m := range c.machines {
 		if m.damaged {
 			m.wipe()

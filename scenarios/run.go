@@ -120,6 +120,9 @@ func (c *client) audit() error {
 			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
 		}
 	}
+	if err := c.checkHealthy(); err != nil {
+		return err
+	}
 	if c.beyondRepair() {
 		return c.checkWhatIsLeft()
 	}

@@ -68,8 +68,8 @@ func (m *machine) disks() []*sim.Disk {
 
 func (s *shelves) startStore(m *machine, p *sim.Process, visors []env.Addr) error {
 	var disks []store.Disk
-	for i, d := range m.disks() {
-		disks = append(disks, store.Disk{FS: watchedDisk{p.Mount(d), s, found{host: m, disk: d}}, Path: fmt.Sprint("disk", i)})
+	for place := range m.disks() {
+		disks = append(disks, s.diskAt(m, p, place))
 	}
 	settings := s.Shape.Store
 	_, i := roleOf(m.host.Name())

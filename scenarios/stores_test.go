@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/backup"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/inplace"
 	"github.com/tidemark-log/tidemark/core/piece"
 	"github.com/tidemark-log/tidemark/core/session"
@@ -58,6 +59,12 @@ func (s *stage) wipe(m *machine) {
 	}
 }
 
+// replaceDisks has an operator give up the disks that are gone, until all are in use.
+func (s *stage) replaceDisks() {
+	s.sleep(wire.SessionTime) // for the stores to say so
+	s.eventually("every disk is in use", func() bool { return s.as(reader, replaceDisks) == nil && len(s.problems(health.Disk)) == 0 })
+}
+
 func (s *stage) survey() (survey *wire.Survey) {
 	s.check(s.as(reader, func(c *session.Session) (err error) {
 		survey, err = c.Survey()
@@ -74,6 +81,7 @@ func TestSimTwoStoresAreLostAgainAndAgain(t *testing.T) {
 				s.wipe(p.host)
 			}
 			s.expectComplete(fans, 3)
+			s.replaceDisks()
 			s.untilClassesAreMet()
 			s.storeDamage = 0
 		}

@@ -45,7 +45,7 @@ With --disk, the default --data is left out unless it exists.`)
 		}
 		return f.run(cmd.Context())
 	}
-	cmd.AddCommand(newStoreListCommand(), newStoreMarkCommand(), newStoreMaintenanceCommand(), newStoreForgetCommand())
+	cmd.AddCommand(newStoreListCommand(), newStoreMarkCommand(), newStoreReplaceCommand(), newStoreMaintenanceCommand(), newStoreForgetCommand())
 	return cmd
 }
 

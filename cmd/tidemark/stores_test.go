@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -203,6 +204,7 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 			if !underItsFeet {
 				s.restartStore(returning)
 			}
+			s.replaceDisk(returning)
 			s.awaitPieces(expression, objects)
 			t.Logf("%d objects had their redundancy back in %v", objects, time.Since(began))
 			s.awaitStatus("the planner to agree", func(r statusJSON) bool {
@@ -250,6 +252,18 @@ func (s *sandbox) holdersOfOneObject() (first, second string) {
 		}
 	}
 	return disks[0], disks[1]
+}
+
+// replaceDisk waits for status to say how a disk is given up, and does just that.
+func (s *sandbox) replaceDisk(disk string) {
+	s.t.Helper()
+	var step []string
+	advice := regexp.MustCompile(`gone for good run 'tidemark (store replace \w+ ` + regexp.QuoteMeta(disk) + `)'`)
+	s.awaitStatus("the step for "+disk, func(r statusJSON) bool {
+		step = advice.FindStringSubmatch(strings.Join(r.Risks, "\n"))
+		return step != nil
+	})
+	s.run(strings.SplitN(step[1], " ", 4)...)
 }
 
 // restartStore starts one of the local cluster's by hand, at its old address.

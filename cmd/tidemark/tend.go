@@ -137,6 +137,52 @@ func pickDisk(name string, disks []*wire.StoreDisk) (*wire.StoreDisk, error) {
 	return pick("disk", name, disks, func(d *wire.StoreDisk) []string { return []string{hexID(d.Id), d.Path} })
 }
 
+func newStoreReplaceCommand() *cobra.Command {
+	var t target
+	cmd := &cobra.Command{
+		Use:   "replace STORE [DISK]",
+		Short: "Let a store use a new disk in place of one that is gone",
+		Long: `Give up a disk that is out of use, or all such of a store. The store then takes what it
+finds at the path, be that empty or another disk. Repair makes the old disk's pieces
+again from the other stores. If the disk is only not mounted, mount it instead.` + storeNaming + `
+DISK is a path.`,
+		Args: cobra.RangeArgs(1, 2),
+		RunE: func(_ *cobra.Command, args []string) error {
+			return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
+				paths, err := pathsToReplace(store.Entry, args[1:])
+				if err == nil {
+					err = s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_REPLACE, Paths: paths})
+				}
+				if err == nil {
+					say("%s now takes what it finds at %s as its disk", store.Entry.Label(), strings.Join(paths, " and "))
+				}
+				return err
+			})
+		},
+	}
+	t.register(cmd)
+	return cmd
+}
+
+// pathsToReplace returns that of the named disk, or with no name those of all that are out of use.
+func pathsToReplace(store *wire.StoreEntry, names []string) (paths []string, _ error) {
+	disks := store.Absent
+	if len(names) > 0 {
+		disk, err := pickDisk(names[0], slices.Concat(store.Disks, store.Absent))
+		if err != nil {
+			return nil, err
+		}
+		disks = slices.DeleteFunc(slices.Clone(disks), func(d *wire.StoreDisk) bool { return d != disk })
+	}
+	for _, d := range disks {
+		paths = append(paths, d.Path)
+	}
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%s has no such disk out of use; put the new disk in place with the store running, and then run this again", store.Label())
+	}
+	return paths, nil
+}
+
 func newStoreMaintenanceCommand() *cobra.Command {
 	var t target
 	cmd := &cobra.Command{

@@ -68,11 +68,9 @@ func storeIn(s *wire.Standing, id uint64) *wire.StoreEntry {
 
 // enrolled reports whether the catalog has a store as it describes itself.
 func (p *Planner) enrolled(store *wire.StoreEntry) bool {
-	known := proto.CloneOf(storeIn(p.standing, store.Id))
-	if known != nil {
-		known.SetMaintenanceFrom(nil)
-	}
-	return proto.Equal(known, store)
+	known, entry := storeIn(p.standing, store.Id), proto.CloneOf(store)
+	entry.Inherit(known)
+	return proto.Equal(known, entry)
 }
 
 func (p *Planner) takeStanding(next *wire.Standing) {

@@ -76,7 +76,9 @@ func (p *Planner) admit(request *wire.RegisterRequest) error {
 		if err := p.catalog.Enrol(request.Store); err != nil {
 			return err
 		}
-		p.Prompt()
+		if err := p.learn(); err != nil { // or the store's next registration might be held against the entry before
+			return err
+		}
 	}
 	if request.Term != p.self.Term || p.stopped {
 		return wire.ErrNotPlanner

@@ -8,7 +8,7 @@ type Store struct {
 	Labels string `key:"labels"`
 	// Location is a path such as "site|room|rack".
 	Location string `key:"location"`
-	// Workers is how many reads and writes it serves at once.
+	// Workers is how many reads and writes it serves at once from each disk.
 	Workers int `key:"workers"`
 	// ScrubInterval is how often each piece is read and checked.
 	ScrubInterval time.Duration `key:"scrub_interval_secs"`

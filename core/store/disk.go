@@ -19,18 +19,21 @@ import (
 
 // Disk is a directory that a store keeps pieces in.
 type Disk struct {
-	FS   env.FS
 	Path string // as operators know it
+	// Open returns the directory that the path leads to now, and an equal FS for as long as
+	// that is the same directory. It belongs inside Offload.
+	Open func() (env.FS, error)
 }
 
 // A disk has
 //
 //	%disk.json                      its identity
+//	%pulse                          what shows that it has changed under a running store
 //	%tmp/                           pieces that are not yet whole
 //	%invalid/                       which pieces have been found invalid
 //	<object's path>.<size>.<part>   a piece
 //
-// The names say all that a report needs, so a start opens no piece.
+// The names say all that a report needs, so a start opens only the newest pieces.
 const (
 	identityName = "%disk.json"
 	diskVersion  = 1
@@ -85,47 +88,69 @@ func (k Key) bytes() int64 { return k.Part.Bytes(k.Size) }
 // errForeign is a fault of a disk that no further try will cure.
 var errForeign = errors.New("the directory is left as it is")
 
-// identify returns a disk's id, and gives a new disk the fresh one.
-func identify(disk env.FS, cluster, fresh uint64) (uint64, error) {
-	var known identity
-	d := archive.Directory{FS: disk}
+// errStranger is a directory that is empty, or is another disk, where the catalog remembers one.
+var errStranger = errors.New("the catalog remembers disk")
+
+// identify returns a disk's id, which must be the expected one unless that is 0. Only then
+// is an empty directory a new disk, and gets the fresh id.
+func identify(disk env.FS, cluster, expected, fresh uint64) (uint64, error) {
+	known, err := readIdentity(disk)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := checkEmpty(disk); err != nil {
+			return 0, err
+		}
+		if expected != 0 {
+			return 0, fmt.Errorf("it is empty, and %w %x at this path", errStranger, expected)
+		}
+		return fresh, initialize(archive.Directory{FS: disk}, identity{diskVersion, cluster, fresh})
+	case err != nil:
+		return 0, err
+	case known.Cluster != cluster:
+		return 0, fmt.Errorf("it belongs to another cluster's catalog; %w", errForeign)
+	case expected != 0 && known.ID != expected:
+		return 0, fmt.Errorf("it is disk %x, and %w %x at this path", known.ID, errStranger, expected)
+	}
+	return known.ID, disk.SyncDir(".")
+}
+
+func readIdentity(disk env.FS) (known identity, _ error) {
 	read := func() (text []byte, err error) {
-		err = archive.Stream(d, identityName, func(r *io.SectionReader) error {
+		err = archive.Stream(archive.Directory{FS: disk}, identityName, func(r *io.SectionReader) error {
 			text, err = io.ReadAll(r)
 			return err
 		})
 		return text, err
 	}
 	text, err := read()
-	if errors.Is(err, fs.ErrNotExist) {
-		return fresh, initialize(d, identity{diskVersion, cluster, fresh})
+	if err != nil {
+		return known, err
 	}
-	again, errAgain := read() // there is no checksum, and one wrong digit would be another disk
+	again, err := read() // there is no checksum, and one wrong digit would be another disk
 	switch {
-	case err != nil || errAgain != nil:
-		return 0, errors.Join(err, errAgain)
+	case err != nil:
+		return known, err
 	case string(again) != string(text):
-		return 0, fmt.Errorf("two readings of %s differ", identityName)
+		return known, fmt.Errorf("two readings of %s differ", identityName)
 	case json.Unmarshal(text, &known) != nil || known.ID == 0:
-		return 0, fmt.Errorf("%s is damaged; %w", identityName, errForeign)
+		return known, fmt.Errorf("%s is damaged; %w", identityName, errForeign)
 	case known.Version > diskVersion:
-		return 0, fmt.Errorf("a newer release has written it, in version %d; %w", known.Version, errForeign)
-	case known.Cluster != cluster:
-		return 0, fmt.Errorf("it belongs to another cluster's catalog; %w", errForeign)
+		return known, fmt.Errorf("a newer release has written it, in version %d; %w", known.Version, errForeign)
 	}
-	return known.ID, disk.SyncDir(".")
+	return known, nil
 }
 
-func initialize(d archive.Directory, id identity) error {
-	names, err := d.FS.List(".")
-	if err != nil {
-		return err
-	}
+func checkEmpty(disk env.FS) error {
+	names, err := disk.List(".")
 	for _, name := range names {
 		if name != archive.TempDir && name != lostAndFound {
 			return fmt.Errorf("it has %q and no %s, so it is neither a store's nor empty; %w", name, identityName, errForeign)
 		}
 	}
+	return err
+}
+
+func initialize(d archive.Directory, id identity) error {
 	if err := d.MakeDirs(archive.TempDir); err != nil {
 		return err
 	}

@@ -74,11 +74,12 @@ func (s *Store) delete(e *errand) (err error) {
 			return
 		}
 		// Should it come back after a power cut, it is one piece too many, and is deleted again.
-		err = env.Do(s.env, func() error {
-			if err := d.FS.Remove(k.File()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		files := d.files
+		err = s.alter(d, func() error {
+			if err := files.Remove(k.File()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 				return err
 			}
-			return d.FS.SyncDir(path.Dir(k.Path))
+			return files.SyncDir(path.Dir(k.Path))
 		})
 		if err != nil {
 			s.note(d, k, invalid)
@@ -112,29 +113,28 @@ func (p *pace) tooSlow(now env.Instant, received, total int64) bool {
 
 // transfer makes a piece from those of other stores, which it reads as a player would.
 func (s *Store) transfer(e *errand) (err error) {
-	made := newDraft(e.disk.FS, e.key, s.env.Random())
+	made := newDraft(e.disk.files, e.key, s.env.Random())
 	from := piece.NewRemote(s.env, s.caller, e.key.Path, e.key.Size, e.Sources, s.visors.Resolve)
 	from.Timeout = paceInterval / 2
-	for p := (pace{s.env.Now(), s.env.Now()}); err == nil && made.written < e.key.bytes(); {
-		err = env.Do(s.env, func() error {
-			data, err := from.Make(e.key.Part, made.written)
-			if err != nil {
-				return err
-			}
-			return made.add(data)
-		})
+	var received int64
+	for p := (pace{s.env.Now(), s.env.Now()}); err == nil && received < e.key.bytes(); {
+		var data []byte
+		if data, err = env.Get(s.env, func() ([]byte, error) { return from.Make(e.key.Part, received) }); err == nil {
+			received += int64(len(data))
+			err = s.addTo(e.disk, made, func() error { return made.add(data) })
+		}
 		switch {
 		case !e.stands():
 			err = errCancelled
-		case err == nil && p.tooSlow(s.env.Now(), made.written, e.key.bytes()):
+		case err == nil && p.tooSlow(s.env.Now(), received, e.key.bytes()):
 			err = errStalled
 		}
 	}
-	if s.totals.PulledBytes += uint64(made.written); s.noteFailure(e.disk, err) == nil {
+	if s.totals.PulledBytes += uint64(received); s.noteFailure(e.disk, err) == nil {
 		err = s.commit(e.disk, made)
 	}
 	if err != nil {
-		s.abandon(made)
+		s.abandon(e.disk, made)
 	}
 	return err
 }

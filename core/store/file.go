@@ -187,8 +187,16 @@ func readFull(f io.ReaderAt, buf []byte, offset int64) error {
 
 // Verify reads all of a piece.
 func Verify(disk env.FS, k Key) error {
+	return inFrames(k, func(offset, length int64) error {
+		_, err := ReadPiece(disk, k, offset, length)
+		return err
+	})
+}
+
+// inFrames calls read for each stretch of a piece in turn, and once for an empty piece.
+func inFrames(k Key, read func(offset, length int64) error) error {
 	for at := int64(0); at == 0 || at < k.bytes(); at += piece.FrameBytes {
-		if _, err := ReadPiece(disk, k, at, min(k.bytes()-at, piece.FrameBytes)); err != nil {
+		if err := read(at, min(k.bytes()-at, piece.FrameBytes)); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/class"
@@ -19,15 +18,29 @@ const (
 
 // disk is a Disk, and the account of what is on it.
 type disk struct {
-	Disk
-	id           uint64
-	objects      map[string][]held // nil while it is out of use
-	busy         map[Key]bool      // those that are being committed, checked or deleted
+	mounted
+	objects    map[string][]held // nil while it is out of use
+	busy       map[Key]bool      // those that are being committed, checked or deleted
+	fresh      []Key             // those that have been committed since the last probe
+	count      int
+	used, free int64
+	mounts     int // how often it has been taken into use
+
+	load  load
+	calls int  // that are offloaded
+	steps int  // counts the progress of listings
+	hung  bool // it has calls that nobody waits for any more
+
+	litter       []*draft // that could not be removed
+	suspects     []*suspect
 	suspected    map[Key]bool
-	count        int
-	used, free   int64
-	fault        error
+	alarm        env.Cond // it has a new suspect, or has been mounted
+	fault        error    // why it is out of use
 	failingSince env.Instant
+}
+
+func newDisk(e env.Env, given Disk) *disk {
+	return &disk{mounted: mounted{Disk: given}, busy: map[Key]bool{}, suspected: map[Key]bool{}, alarm: e.NewCond(), fault: errUnlisted}
 }
 
 type held struct {
@@ -71,7 +84,8 @@ func (s *Store) note(d *disk, k Key, to state) {
 	s.session.tell(d, k, to)
 	s.news.Broadcast()
 	if (was == invalid) != (to == invalid) {
-		_ = env.Do(s.env, func() error { return keepVerdict(d.FS, k, to == invalid) }) // or else the scrubber finds out again
+		files := d.files
+		_ = s.alter(d, func() error { return keepVerdict(files, k, to == invalid) }) // or else the scrubber finds out again
 	}
 }
 
@@ -85,54 +99,6 @@ func (s *Store) exclusively(d *disk, k Key, step func()) {
 	step()
 	delete(d.busy, k)
 	s.changed.Broadcast()
-}
-
-// mount takes a disk into use, with all that is on it.
-func (s *Store) mount(d *disk) error {
-	var id uint64
-	var pieces, condemned []Key
-	var free int64
-	cluster, fresh := s.cluster, s.env.Random()>>1|1
-	err := env.Do(s.env, func() (err error) {
-		if id, err = identify(d.FS, cluster, fresh); err == nil {
-			pieces, err = survey(d.FS, ".")
-		}
-		if err == nil {
-			condemned, err = readVerdicts(d.FS, pieces)
-		}
-		if err == nil {
-			free, err = d.FS.Free()
-		}
-		return err
-	})
-	if err == nil && slices.ContainsFunc(s.disks, func(other *disk) bool { return other.works() && other.id == id }) {
-		err = errors.Join(errors.New("it is another of the store's disks, or a copy of one"), errForeign)
-	}
-	if d.fault = err; err != nil {
-		return err
-	}
-	d.id, d.objects, d.count, d.used, d.failingSince = id, map[string][]held{}, 0, 0, 0
-	if d.busy == nil {
-		d.busy, d.suspected = map[Key]bool{}, map[Key]bool{}
-	}
-	for _, k := range pieces {
-		d.set(k, valid)
-	}
-	for _, k := range condemned {
-		d.set(k, invalid)
-		s.suspect(d, k)
-	}
-	d.free = free
-	s.endSession()
-	return nil
-}
-
-// unmount takes a disk out of use. The next session does not have its pieces.
-func (s *Store) unmount(d *disk, why error) {
-	s.env.Probe("store gives up a disk")
-	s.env.Log().Error("a disk is out of use, and is tried again now and then", "disk", d.Path, "cause", why)
-	d.objects, d.count, d.used, d.fault = nil, 0, 0, why
-	s.endSession()
 }
 
 // holdings answers the method of that name. Whoever asks may have too little of the object,

@@ -28,7 +28,7 @@ func diskWithAPiece(t *testing.T) bench {
 	t.Cleanup(w.Close)
 	host := w.NewHost("store")
 	b := bench{host.NewDisk(), w, host}
-	if _, err := identify(b.FS(), 7, 9); err != nil || put(b.FS(), only, []byte("data")) != nil {
+	if _, err := identify(b.FS(), 7, 0, 9); err != nil || put(b.FS(), only, []byte("data")) != nil {
 		t.Fatal("cannot prepare the disk")
 	}
 	return b
@@ -40,15 +40,16 @@ func alone(t *testing.T, on bench, test func(*Store, *disk)) {
 	done := false
 	defer on.host.PowerCut()
 	on.host.Start("store", func(p *sim.Process) {
-		d := &disk{Disk: Disk{FS: p.Mount(on.Disk)}}
+		files := p.Mount(on.Disk)
+		d := newDisk(p, Disk{Open: func() (env.FS, error) { return files, nil }})
 		s := &Store{
 			env: p, settings: settings.DefaultStore(), cluster: 7, disks: []*disk{d}, totals: &wire.Status{},
-			changed: p.NewCond(), news: p.NewCond(), alarm: p.NewCond(),
+			changed: p.NewCond(), news: p.NewCond(),
 		}
 		if err := s.mount(d); err != nil {
 			panic(err)
 		}
-		p.Go("inspector", s.runInspector)
+		p.Go("inspector", func() { s.runInspector(d) })
 		test(s, d)
 		done = true
 	})
@@ -110,7 +111,7 @@ func TestADiskIsNotListedWhileADeleteFromBeforeIsUnderWay(t *testing.T) {
 			if d.works() {
 				t.Error("the listing has a piece that may be gone before it is sent")
 			}
-			_ = env.Do(s.env, func() error { return d.FS.Remove(only.File()) })
+			_ = env.Do(s.env, func() error { return d.files.Remove(only.File()) })
 		})
 		if s.env.Sleep(2 * probeInterval); !d.works() {
 			t.Error("the disk is still out of use")
@@ -123,7 +124,7 @@ func TestADiskIsNotListedWhileADeleteFromBeforeIsUnderWay(t *testing.T) {
 func TestNoPieceIsCommittedToADiskThatIsOutOfUse(t *testing.T) {
 	on, late, hangs := diskWithAPiece(t), Key{"c/s/g", 4, class.Copy}, errors.New("it hangs")
 	alone(t, on, func(s *Store, d *disk) {
-		whole := newDraft(d.FS, late, 2)
+		whole := newDraft(d.files, late, 2)
 		if err := env.Do(s.env, func() error { return whole.add([]byte("data")) }); err != nil {
 			t.Error(err)
 		}
@@ -138,7 +139,7 @@ func TestNoPieceIsCommittedToADiskThatIsOutOfUse(t *testing.T) {
 }
 
 func TestAnEmptyPieceCanBeMade(t *testing.T) {
-	d, empty := newDisk(t), Key{"c/s/f", 0, class.Copy}
+	d, empty := newSimDisk(t), Key{"c/s/f", 0, class.Copy}
 	if err := errors.Join(newDraft(d.FS(), empty, 1).commit(), Verify(d.FS(), empty)); err != nil {
 		t.Error(err)
 	}

@@ -21,58 +21,64 @@ const (
 
 // suspect is a piece whose state is in doubt.
 type suspect struct {
-	disk  *disk
 	key   Key
 	since env.Instant
 }
 
 func (s *Store) suspect(d *disk, k Key) {
 	if !d.suspected[k] {
-		d.suspected[k], s.suspects = true, append(s.suspects, &suspect{d, k, s.env.Now()})
-		s.alarm.Broadcast()
+		d.suspected[k], d.suspects = true, append(d.suspects, &suspect{k, s.env.Now()})
+		d.alarm.Broadcast()
 	}
 }
 
-// runInspector settles suspects, and watches the disks.
-func (s *Store) runInspector() {
-	for probeAt := s.env.Now().Add(probeInterval); ; {
-		known := len(s.suspects)
-		if !env.Await(s.alarm, probeAt, func() bool { return len(s.suspects) > known }) {
-			for _, d := range s.disks {
+// runInspector watches a disk, and settles its suspects. Each disk has its own, so that one
+// which hangs holds up no other.
+func (s *Store) runInspector(d *disk) {
+	known := 0 // how many suspects have had a look since the last probe
+	for probeAt := s.env.Now().Add(probeInterval); ; known = len(d.suspects) {
+		if !env.Await(d.alarm, probeAt, func() bool { return len(d.suspects) > known }) {
+			s.tidy(d)
+			if d.works() {
 				s.probe(d)
 			}
-			s.tidy()
+			if !d.works() {
+				s.remount(d)
+			}
 			probeAt, known = s.env.Now().Add(probeInterval), 0
 		}
-		for i := known; i < len(s.suspects); i++ {
-			if doubt := s.suspects[i]; s.settle(doubt) {
-				delete(doubt.disk.suspected, doubt.key)
-				s.suspects, i = slices.Delete(s.suspects, i, i+1), i-1
+		for i := known; i < len(d.suspects); i++ {
+			if doubt := d.suspects[i]; s.settle(d, doubt) {
+				delete(d.suspected, doubt.key)
+				d.suspects, i = slices.Delete(d.suspects, i, i+1), i-1
 			}
 		}
 	}
 }
 
 func (s *Store) probe(d *disk) {
-	if !d.works() {
-		// A delete that has hung since before could take a piece that has just been listed.
-		if len(d.busy) == 0 && s.mount(d) == nil {
-			s.env.Log().Info("a disk is in use again", "disk", d.Path)
-		}
-		return
+	s.beat(d)
+	// A snapshot from before this beat will show in the pulse. One that was put back since the last
+	// beat may have that beat's pulse, and lacks at most the pieces that have been committed since.
+	fresh := d.fresh
+	d.fresh = nil
+	for _, k := range fresh {
+		s.callPiece(d, k)
 	}
-	free, err := env.Get(s.env, func() (int64, error) {
-		f, err := d.FS.Open(identityName)
+	files := d.files
+	free, err := askDisk(s, d, hangTime, func() (int64, error) {
+		f, err := files.Open(identityName)
 		if err != nil {
 			return 0, err
 		}
 		_ = f.Close() // nothing was written
-		return d.FS.Free()
+		return files.Free()
 	})
 	if s.env.Unlucky("store misses a disk") {
 		err = fs.ErrNotExist
 	}
 	switch now := s.env.Now(); {
+	case !d.works():
 	case err == nil:
 		d.free, d.failingSince = free, 0
 	case errors.Is(err, fs.ErrNotExist), d.failingSince != 0 && now.Sub(d.failingSince) >= patience:
@@ -83,8 +89,8 @@ func (s *Store) probe(d *disk) {
 }
 
 // settle reports whether a suspect's state is known now.
-func (s *Store) settle(doubt *suspect) (known bool) {
-	d, k := doubt.disk, doubt.key
+func (s *Store) settle(d *disk, doubt *suspect) (known bool) {
+	k := doubt.key
 	s.exclusively(d, k, func() {
 		if known = d.stateOf(k) == absent || s.check(d, k) == nil; !known && s.env.Now().Sub(doubt.since) >= patience {
 			s.condemn(d, k, errors.New("it cannot be read"))
@@ -97,13 +103,16 @@ func (s *Store) settle(doubt *suspect) (known bool) {
 // check reads a piece and records what it finds. It fails if the disk does, and nothing
 // is known then. The caller has the piece to itself.
 func (s *Store) check(d *disk, k Key) error {
-	was := d.stateOf(k)
-	err := env.Do(s.env, func() error {
-		if err := Verify(d.FS, k); err != nil || was == valid {
+	was, files := d.stateOf(k), d.files
+	err := inFrames(k, func(offset, length int64) error {
+		return s.onDisk(d, func() error {
+			_, err := ReadPiece(files, k, offset, length)
 			return err
-		}
-		return d.FS.SyncDir(path.Dir(k.Path)) // its commit may have got no further
+		})
 	})
+	if err == nil && was != valid {
+		err = s.onDisk(d, func() error { return files.SyncDir(path.Dir(k.Path)) }) // its commit may have got no further
+	}
 	switch {
 	case err == nil && was != valid:
 		s.env.Probe("store finds a doubtful piece sound")
@@ -120,11 +129,15 @@ func (s *Store) check(d *disk, k Key) error {
 
 func (s *Store) condemn(d *disk, k Key, why error) {
 	if d.stateOf(k) == valid {
-		s.env.Probe("store finds a damaged piece")
-		s.env.Log().Warn("a piece is damaged, and will be made again from the others", "disk", d.Path, "piece", k.File(), "cause", why)
-		s.totals.DamagedPieces++
+		s.countDamage(d, k, why)
 		s.note(d, k, invalid)
 	}
+}
+
+func (s *Store) countDamage(d *disk, k Key, why error) {
+	s.env.Probe("store finds a damaged piece")
+	s.env.Log().Warn("a piece is damaged, and will be made again from the others", "disk", d.Path, "piece", k.File(), "cause", why)
+	s.totals.DamagedPieces++
 }
 
 // runScrubber reads every piece once in each interval, or as often as its rate allows. Each

@@ -24,10 +24,12 @@ func (s *Store) read(request *wire.ReadPieceRequest) (reply *wire.ReadPieceReply
 		return nil, nil, errs.New(errs.InvalidArgument, "%s has no %d bytes at %d to send at once", k.File(), length, offset)
 	}
 	d, reply := s.disks[i], &wire.ReadPieceReply{}
-	s.work(func() {
-		s.env.Offload(func() {
-			data, err = ReadPiece(d.FS, k, offset, length)
+	s.work(d, func() {
+		files := d.files
+		data, err = askDisk(s, d, hangTime, func() ([]byte, error) {
+			data, err := ReadPiece(files, k, offset, length)
 			reply.Checksum = event.Checksum(data)
+			return data, err
 		})
 	})
 	if err != nil {
@@ -56,13 +58,13 @@ func (s *Store) takeWrite(request *wire.WritePieceRequest, body []byte, reply fu
 	}
 	u.active = true
 	s.env.Go("write", func() {
-		s.work(func() { err = s.write(u, request, body) })
+		s.work(u.disk, func() { err = s.write(u, request, body) })
 		if u.active, u.usedAt = false, s.env.Now(); err != nil || request.Last {
 			delete(s.uploads, request.Upload)
 		}
 		if err != nil {
 			s.totals.FailedWrites++
-			s.abandon(u.draft)
+			s.abandon(u.disk, u.draft)
 			err = errs.New(errs.Unavailable, "%s cannot write to %s: %w", s.address, u.disk.Path, err)
 		}
 		reply(&wire.Empty{}, nil, err)
@@ -72,7 +74,7 @@ func (s *Store) takeWrite(request *wire.WritePieceRequest, body []byte, reply fu
 func (s *Store) uploadOf(request *wire.WritePieceRequest) (*upload, error) {
 	k, u := keyOf(request.Piece), s.uploads[request.Upload]
 	switch {
-	case request.Cluster != s.cluster:
+	case request.Cluster != s.cluster && s.cluster != 0:
 		return nil, errs.New(errs.WrongCluster, "%s is a store of another cluster", s.address)
 	case !k.valid():
 		return nil, errs.New(errs.InvalidArgument, "%q is no piece", k.File())
@@ -84,13 +86,13 @@ func (s *Store) uploadOf(request *wire.WritePieceRequest) (*upload, error) {
 		return nil, errs.New(errs.Busy, "%s is starting or stopping", s.address)
 	}
 	d := s.session.disks[request.Disk]
-	u = &upload{draft: newDraft(d.FS, k, s.env.Random()), disk: d}
+	u = &upload{draft: newDraft(d.files, k, s.env.Random()), disk: d}
 	s.uploads[request.Upload] = u
 	return u, nil
 }
 
 func (s *Store) write(u *upload, request *wire.WritePieceRequest, body []byte) error {
-	err := env.Do(s.env, func() error {
+	err := s.addTo(u.disk, u.draft, func() error {
 		if event.Checksum(body) != request.Checksum {
 			return errors.New("the bytes were damaged on their way")
 		}
@@ -103,17 +105,47 @@ func (s *Store) write(u *upload, request *wire.WritePieceRequest, body []byte) e
 	return s.commit(u.disk, u.draft)
 }
 
+// addTo runs work that adds to a draft. Before the draft's file is made, it confirms the disk.
+func (s *Store) addTo(d *disk, made *draft, work func() error) error {
+	switch err := d.admits(made); {
+	case err != nil:
+		return err
+	case made.file == nil:
+		return s.alter(d, work)
+	default:
+		return s.onDisk(d, work)
+	}
+}
+
+// admits returns an error unless a draft may go on. If the disk is out of use, the listing that
+// takes it back may be under way, and would miss the piece.
+func (d *disk) admits(made *draft) error {
+	switch {
+	case !d.works():
+		return d.fault
+	case made.disk != d.files:
+		return errChanged
+	default:
+		return nil
+	}
+}
+
+// slowSyncBytes is how much a slow disk syncs in a second.
+const slowSyncBytes = 8 << 20
+
 // commit ends an upload or a transfer.
 func (s *Store) commit(d *disk, whole *draft) (err error) {
 	s.exclusively(d, whole.key, func() {
-		if !d.works() { // the listing that takes it back into use may be under way, and would miss the piece
-			err = d.fault
+		if err = d.admits(whole); err != nil {
 			return
 		}
-		switch err = env.Do(s.env, whole.commit); {
+		limit := hangTime + time.Duration(whole.written/slowSyncBytes)*time.Second
+		_, err = askDisk(s, d, limit, func() (struct{}, error) { return struct{}{}, whole.commit() })
+		switch {
 		case err == nil && !d.works():
 			err = d.fault
 		case err == nil:
+			d.fresh = append(d.fresh, whole.key)
 			s.note(d, whole.key, valid)
 		case errors.Is(err, errInDoubt):
 			s.env.Probe("store cannot tell whether it has a piece")
@@ -133,23 +165,23 @@ func (s *Store) noteFailure(d *disk, err error) error {
 	return err
 }
 
-func (s *Store) abandon(d *draft) {
-	if env.Do(s.env, d.abandon) != nil {
-		s.litter = append(s.litter, d)
+func (s *Store) abandon(d *disk, made *draft) {
+	if s.onDisk(d, made.abandon) != nil {
+		d.litter = append(d.litter, made)
 	}
 }
 
-// tidy clears away the uploads whose writers have gone, and drafts that would not go before.
-func (s *Store) tidy() {
-	litter := s.litter
-	s.litter = nil
-	for _, d := range litter {
-		s.abandon(d)
+// tidy clears away a disk's uploads whose writers have gone, and drafts that would not go before.
+func (s *Store) tidy(d *disk) {
+	litter := d.litter
+	d.litter = nil
+	for _, made := range litter {
+		s.abandon(d, made)
 	}
 	for _, number := range ordered.Keys(s.uploads) {
-		if u := s.uploads[number]; u != nil && !u.active && s.env.Now().Sub(u.usedAt) > uploadTime {
+		if u := s.uploads[number]; u != nil && u.disk == d && !u.active && s.env.Now().Sub(u.usedAt) > uploadTime {
 			delete(s.uploads, number)
-			s.abandon(u.draft)
+			s.abandon(d, u.draft)
 		}
 	}
 }

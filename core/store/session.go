@@ -72,9 +72,9 @@ func (s *Store) runSessions() {
 	}
 }
 
-// findPlanner asks the catalog, whose word on the term is the last.
-func (s *Store) findPlanner() (*wire.PlannerEntry, error) {
-	reply, err := wire.FindPlanner.AskSoon(s.visors, &wire.FindPlannerRequest{})
+// askCatalog returns what that has of the store and of the planner. Its word on the term is the last.
+func (s *Store) askCatalog() (*wire.FindPlannerReply, error) {
+	reply, err := wire.FindPlanner.AskSoon(s.visors, &wire.FindPlannerRequest{Store: s.id})
 	switch {
 	case err != nil:
 		return nil, err
@@ -82,14 +82,15 @@ func (s *Store) findPlanner() (*wire.PlannerEntry, error) {
 		return nil, errs.New(errs.WrongCluster, "the visor has another catalog than the store's disks belong to")
 	}
 	s.cluster, s.term = reply.Cluster, max(s.term, reply.Planner.GetTerm())
-	return reply.Planner, nil
+	return reply, nil
 }
 
 func (s *Store) register() error {
-	planner, err := s.findPlanner()
+	found, err := s.askCatalog()
 	if err != nil {
 		return err
 	}
+	planner := found.Planner
 	if planner.GetTerm() < max(s.term, 1) {
 		return errs.New(errs.Busy, "no visor leads just now")
 	}
@@ -97,6 +98,7 @@ func (s *Store) register() error {
 	entry := &wire.StoreEntry{Id: s.id, Address: s.address, Labels: s.settings.Labels, Location: s.settings.Location}
 	for _, d := range s.disks {
 		if !d.works() {
+			entry.Absent = append(entry.Absent, &wire.StoreDisk{Path: wire.Text(d.Path)})
 			continue
 		}
 		next.disks, entry.Disks = append(next.disks, d), append(entry.Disks, &wire.StoreDisk{Id: d.id, Path: wire.Text(d.Path), Total: d.used + d.free, Used: d.used})
@@ -133,7 +135,7 @@ func (s *Store) attend() error {
 			s.obey(order)
 		}
 		env.Await(s.news, s.env.Now().Add(wire.AttendInterval), func() bool {
-			return len(session.changes)+len(session.results) > 0 || session.summoned || session.ended || s.leaving || s.load.overloaded != request.Overloaded
+			return len(session.changes)+len(session.results) > 0 || session.summoned || session.ended || s.leaving || s.load().overloaded != request.Overloaded
 		})
 	}
 	return nil
@@ -141,10 +143,10 @@ func (s *Store) attend() error {
 
 func (s *Store) report(number uint64) *wire.AttendRequest {
 	session := s.session
-	n := min(len(session.changes), reportChanges)
+	n, load := min(len(session.changes), reportChanges), s.load()
 	request := &wire.AttendRequest{
 		Store: s.id, Session: session.token, Number: number, Changes: session.changes[:n], Listed: n >= session.unlisted,
-		Overloaded: s.load.overloaded, Jobs: uint32(s.load.busy + s.load.waiting), Leaving: s.leaving, Problem: s.problem(),
+		Overloaded: load.overloaded, Jobs: uint32(load.busy + load.waiting), Leaving: s.leaving, Problem: s.problem(),
 	}
 	session.changes, session.unlisted, session.summoned = session.changes[n:], max(session.unlisted-n, 0), false
 	if len(session.changes) == 0 {

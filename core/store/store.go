@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"slices"
 
 	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -31,59 +30,72 @@ type Store struct {
 	address     string
 	disks       []*disk
 	uploads     map[uint64]*upload
-	load        load
 
 	term    uint64 // the highest that the catalog has named
 	session *session
 	leaving bool
 	fault   error // why no planner hears of it
 
-	litter   []*draft // that could not be removed
-	suspects []*suspect
-	changed  env.Cond // a piece or a worker is free again, or an order has ended
-	news     env.Cond // there is something for the planner
-	alarm    env.Cond // a disk or a piece should be looked at
-	totals   *wire.Status
+	changed env.Cond // a piece or a worker is free again, or an order has ended
+	news    env.Cond // there is something for the planner
+	totals  *wire.Status
 }
 
-// Start blocks until the store knows its cluster and has listed its disks. It fails
-// if one is another cluster's, or has other things on it.
+// Start blocks until the store knows its cluster and has listed its disks. It fails if one is
+// another cluster's, or has other things on it. A disk that is not the one which the catalog
+// remembers at its path stays out of use.
 func Start(e env.Env, s settings.Store, disks []Disk, visors []env.Addr) (*Store, error) {
 	if _, err := class.ParseLabels(s.Labels); err != nil {
 		return nil, err
 	}
 	st := &Store{
 		env: e, settings: s, caller: wire.NewCaller(e), uploads: map[uint64]*upload{}, totals: &wire.Status{},
-		changed: e.NewCond(), news: e.NewCond(), alarm: e.NewCond(),
+		changed: e.NewCond(), news: e.NewCond(),
 	}
 	st.visors = wire.NewVisors(st.caller, visors)
-	if _, err := wire.Persist(e, "the visor", st.findPlanner); err != nil {
+	if err := st.listen(); err != nil {
 		return nil, err
 	}
-	for _, d := range disks {
-		st.disks = append(st.disks, &disk{Disk: d})
-	}
-	for _, d := range st.disks {
-		if err := st.mount(d); errors.Is(err, errForeign) {
-			return nil, fmt.Errorf("%s: %w", d.Path, err)
-		}
-	}
-	server, err := wire.Listen(e, Endpoint)
+	found, err := wire.Persist(e, "the visor", st.askCatalog)
 	if err != nil {
 		return nil, err
 	}
-	hash := fnv.New32a()
-	hash.Write([]byte(server.Addr()))
-	st.id, st.address = uint64(hash.Sum32()), string(server.Addr())
-	wire.WritePiece.HandleInOrder(server, st.takeWrite)
-	wire.ReadPiece.HandleWithBody(server, st.read)
-	wire.Holdings.Handle(server, st.holdings)
-	wire.Summon.Handle(server, st.summon)
-	wire.HandleStatus(server, st.Status)
+	for _, given := range disks {
+		d := newDisk(e, given)
+		d.id = found.Store.DiskAt(wire.Text(d.Path)).GetId()
+		st.disks = append(st.disks, d)
+	}
+	for _, d := range st.disks {
+		if err := st.mount(d); errors.Is(err, errForeign) {
+			return nil, fmt.Errorf("%s: %w; %s", d.Path, err, st.stepFor(d))
+		} else if err != nil {
+			e.Log().Error("a disk is out of use", "disk", d.Path, "cause", err, "next", st.stepFor(d))
+		}
+	}
+	for _, d := range st.disks {
+		e.Go("inspector", func() { st.runInspector(d) })
+		e.Go("roll calls", func() { st.runRollCalls(d) })
+	}
 	e.Go("attend", st.runSessions)
-	e.Go("inspector", st.runInspector)
 	e.Go("scrubber", st.runScrubber)
 	return st, nil
+}
+
+// listen opens the store's endpoint, from whose address its id comes. It does not block.
+func (s *Store) listen() error {
+	server, err := wire.Listen(s.env, Endpoint)
+	if err != nil {
+		return err
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(server.Addr()))
+	s.id, s.address = uint64(hash.Sum32()), string(server.Addr())
+	wire.WritePiece.HandleInOrder(server, s.takeWrite)
+	wire.ReadPiece.HandleWithBody(server, s.read)
+	wire.Holdings.Handle(server, s.holdings)
+	wire.Summon.Handle(server, s.summon)
+	wire.HandleStatus(server, s.Status)
+	return nil
 }
 
 // Drain tells the planner that the store is stopping, so that it waits for its return.
@@ -110,22 +122,26 @@ func (s *Store) Status() *wire.Status {
 	return status
 }
 
-func (s *Store) problem() string {
-	if i := slices.IndexFunc(s.disks, func(d *disk) bool { return !d.works() }); i >= 0 {
-		return wire.Text(fmt.Sprintf("the disk %s is out of use: %v", s.disks[i].Path, s.disks[i].fault))
-	}
-	return ""
-}
-
-// load counts reads and writes. Transfers take no worker: they wait for other stores' workers.
+// load counts a disk's reads and writes. Each disk has workers of its own, so one that hangs
+// cannot take those of the others. Transfers take no worker: they wait for other stores' workers.
 type load struct {
 	busy, waiting int
 	overloaded    bool
 }
 
-// work runs a job once a worker is free.
-func (s *Store) work(job func()) {
-	l, workers := &s.load, s.settings.Workers
+// load adds up the loads of the disks that are in use.
+func (s *Store) load() (sum load) {
+	for _, d := range s.disks {
+		if d.works() {
+			sum = load{sum.busy + d.load.busy, sum.waiting + d.load.waiting, sum.overloaded || d.load.overloaded}
+		}
+	}
+	return sum
+}
+
+// work runs a job once one of the disk's workers is free.
+func (s *Store) work(d *disk, job func()) {
+	l, workers := &d.load, s.settings.Workers
 	for l.waiting++; l.busy >= workers; {
 		s.changed.Wait()
 	}

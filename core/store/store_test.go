@@ -22,16 +22,16 @@ func put(disk env.FS, k Key, data []byte) error {
 	return d.commit()
 }
 
-func newDisk(t *testing.T) *sim.Disk {
+func newSimDisk(t *testing.T) *sim.Disk {
 	d := sim.NewDisk(1)
-	if id, err := identify(d.FS(), 7, 9); id != 9 || err != nil {
+	if id, err := identify(d.FS(), 7, 0, 9); id != 9 || err != nil {
 		t.Fatal(id, err)
 	}
 	return d
 }
 
 func TestASurveyFindsPiecesUnderAnyNamesAndClearsDrafts(t *testing.T) {
-	d := newDisk(t)
+	d := newSimDisk(t)
 	want := []Key{{"%manifest/0.9.1.2.checkpoint", 1, class.Copy}, {"c/s.1.copy/f.vlen.h5", 3, class.PartOf(4, 5)}, {"lost+found/%/f", 1, class.Copy}}
 	for _, k := range want {
 		if err := put(d.FS(), k, []byte("x")); err != nil {
@@ -47,13 +47,13 @@ func TestASurveyFindsPiecesUnderAnyNamesAndClearsDrafts(t *testing.T) {
 }
 
 func TestADiskKeepsItsIdAndIsNoOtherClusters(t *testing.T) {
-	d, used := newDisk(t), sim.NewDisk(1)
-	if id, err := identify(d.FS(), 7, 11); id != 9 || err != nil {
+	d, used := newSimDisk(t), sim.NewDisk(1)
+	if id, err := identify(d.FS(), 7, 9, 11); id != 9 || err != nil {
 		t.Errorf("got %d and %v", id, err)
 	}
 	_ = used.FS().Mkdir("photos")
 	for _, disk := range []*sim.Disk{d, used} {
-		if _, err := identify(disk.FS(), 8, 11); !errors.Is(err, errForeign) {
+		if _, err := identify(disk.FS(), 8, 0, 11); !errors.Is(err, errForeign) {
 			t.Errorf("got %v", err)
 		}
 	}
@@ -63,7 +63,7 @@ func TestDamageIsFoundInTheBlocksThatAreRead(t *testing.T) {
 	data := bytes.Repeat([]byte("0123456789"), piece.BlockBytes/4)
 	k := Key{"c/s/f", int64(len(data)), class.Copy}
 	for _, at := range []int64{piece.BlockBytes + 5, k.Size + sumBytes} { // the second block, and its checksum
-		d := newDisk(t)
+		d := newSimDisk(t)
 		if err := errors.Join(put(d.FS(), k, data), Verify(d.FS(), k), d.FlipBit(k.File(), 8*at)); err != nil {
 			t.Fatal(err)
 		}
@@ -79,7 +79,7 @@ func TestDamageIsFoundInTheBlocksThatAreRead(t *testing.T) {
 func TestRightBytesUnderAWrongNameAreDamage(t *testing.T) {
 	k := Key{"c/s/f", 16, class.PartOf(4, 0)}
 	for _, other := range []Key{{"c/s/g", 16, k.Part}, {k.Path, 16, class.PartOf(4, 1)}, {k.Path, 20, k.Part}} {
-		d := newDisk(t)
+		d := newSimDisk(t)
 		if err := errors.Join(put(d.FS(), k, []byte("data")), d.FS().Rename(k.File(), other.File())); err != nil {
 			t.Fatal(err)
 		}

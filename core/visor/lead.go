@@ -23,6 +23,9 @@ func (v *Visor) findPlanner(request *wire.FindPlannerRequest) (*wire.FindPlanner
 	reply, err := view(v, func(t *txn) (*wire.FindPlannerReply, error) {
 		reply := &wire.FindPlannerReply{Cluster: t.root.Cluster, Planner: get[wire.PlannerEntry](t, plannerKey)}
 		reply.InStores, reply.InDirectory = t.root.InStores, !t.root.InStores && t.root.Process > 0
+		if request.Store != 0 {
+			reply.Store = get[wire.StoreEntry](t, numberKey(storePrefix, request.Store))
+		}
 		if request.WantStores {
 			for _, store := range all[wire.StoreEntry](t, storePrefix) {
 				reply.Stores = append(reply.Stores, store.Address)

@@ -140,6 +140,10 @@ func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 		switch request.Step {
 		case wire.TendRequest_MARK, wire.TendRequest_UNMARK:
 			return mark(t, entry, request)
+		case wire.TendRequest_REPLACE:
+			entry.Absent = slices.DeleteFunc(entry.Absent, func(d *wire.StoreDisk) bool { return slices.Contains(request.Paths, d.Path) })
+			t.put(key, entry, 0)
+			return nil
 		case wire.TendRequest_FORGET:
 			t.remove(env.Delete, key)
 			return nil
@@ -205,11 +209,11 @@ func (v plannersCatalog) Enrol(store *wire.StoreEntry) error {
 			}
 			if other.Id == entry.Id {
 				known = other
-			} else if len(other.Disks) > 0 && !slices.ContainsFunc(other.Disks, elsewhere) {
+			} else if len(other.Disks) > 0 && len(other.Absent) == 0 && !slices.ContainsFunc(other.Disks, elsewhere) {
 				t.remove(env.Delete, numberKey(storePrefix, other.Id))
 			}
 		}
-		if entry.SetMaintenanceFrom(known); !proto.Equal(entry, known) {
+		if entry.Inherit(known); !proto.Equal(entry, known) {
 			t.put(numberKey(storePrefix, entry.Id), entry, 0)
 		}
 		if len(t.writes) > 0 {

@@ -2871,7 +2871,7 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5211]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5363]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3279,6 +3279,10 @@ func (m *StoreEntry) appendTo(b []byte) []byte {
 		b = append(b, "@"...)
 		b = appendVarint(b, uint64(v))
 	}
+	for _, v := range m.Absent {
+		b = append(b, "J"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3304,6 +3308,10 @@ func (m *StoreEntry) decode(data []byte) bool {
 			m.MaintenanceUntil = int64(f.number)
 		case 8<<3 | 0:
 			m.MaintenanceSteps = uint64(f.number)
+		case 9<<3 | 2:
+			v := new(StoreDisk)
+			f.expect(v.decode(f.value))
+			m.Absent = append(m.Absent, v)
 		default:
 			return false
 		}
@@ -3349,6 +3357,10 @@ func (m *FindPlannerRequest) appendTo(b []byte) []byte {
 		b = append(b, "\b"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Store; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3358,6 +3370,8 @@ func (m *FindPlannerRequest) decode(data []byte) bool {
 		switch f.tag {
 		case 1<<3 | 0:
 			m.WantStores = f.number != 0
+		case 2<<3 | 0:
+			m.Store = uint64(f.number)
 		default:
 			return false
 		}
@@ -3389,6 +3403,10 @@ func (m *FindPlannerReply) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendBool(b, v)
 	}
+	if v := m.Store; v != nil {
+		b = append(b, "2"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3409,6 +3427,11 @@ func (m *FindPlannerReply) decode(data []byte) bool {
 			m.InStores = f.number != 0
 		case 5<<3 | 0:
 			m.InDirectory = f.number != 0
+		case 6<<3 | 2:
+			if m.Store == nil {
+				m.Store = new(StoreEntry)
+			}
+			f.expect(m.Store.decode(f.value))
 		default:
 			return false
 		}
@@ -3981,6 +4004,10 @@ func (m *TendRequest) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
+	for _, v := range m.Paths {
+		b = append(b, "2"...)
+		b = appendText(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4000,6 +4027,8 @@ func (m *TendRequest) decode(data []byte) bool {
 			}
 		case 5<<3 | 0:
 			m.ForNs = int64(f.number)
+		case 6<<3 | 2:
+			m.Paths = append(m.Paths, f.text())
 		default:
 			return false
 		}

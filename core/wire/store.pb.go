@@ -178,6 +178,7 @@ const (
 	TendRequest_BEGIN_MAINTENANCE TendRequest_Step = 2
 	TendRequest_END_MAINTENANCE   TendRequest_Step = 3
 	TendRequest_FORGET            TendRequest_Step = 4
+	TendRequest_REPLACE           TendRequest_Step = 5 // the catalog forgets the absent disks at the paths
 )
 
 // Enum value maps for TendRequest_Step.
@@ -188,6 +189,7 @@ var (
 		2: "BEGIN_MAINTENANCE",
 		3: "END_MAINTENANCE",
 		4: "FORGET",
+		5: "REPLACE",
 	}
 	TendRequest_Step_value = map[string]int32{
 		"MARK":              0,
@@ -195,6 +197,7 @@ var (
 		"BEGIN_MAINTENANCE": 2,
 		"END_MAINTENANCE":   3,
 		"FORGET":            4,
+		"REPLACE":           5,
 	}
 )
 
@@ -842,8 +845,11 @@ type StoreEntry struct {
 	// How often maintenance was begun or ended. An end may change nothing else, since the
 	// catalog does not know of the maintenance that follows a clean stop.
 	MaintenanceSteps uint64 `protobuf:"varint,8,opt,name=maintenance_steps,json=maintenanceSteps,proto3" json:"maintenance_steps,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// Those that it has been given, and that are out of use. A store names their paths, and the
+	// catalog keeps the id that each path had, until an operator replaces the disk.
+	Absent        []*StoreDisk `protobuf:"bytes,9,rep,name=absent,proto3" json:"absent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StoreEntry) Reset() {
@@ -932,6 +938,13 @@ func (x *StoreEntry) GetMaintenanceSteps() uint64 {
 	return 0
 }
 
+func (x *StoreEntry) GetAbsent() []*StoreDisk {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
 // PlannerEntry is the visor that leads, under its lease.
 type PlannerEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -988,6 +1001,7 @@ func (x *PlannerEntry) GetAddress() string {
 type FindPlannerRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	WantStores    bool                   `protobuf:"varint,1,opt,name=want_stores,json=wantStores,proto3" json:"want_stores,omitempty"`
+	Store         uint64                 `protobuf:"varint,2,opt,name=store,proto3" json:"store,omitempty"` // the id of one whose entry is wanted
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1029,14 +1043,22 @@ func (x *FindPlannerRequest) GetWantStores() bool {
 	return false
 }
 
+func (x *FindPlannerRequest) GetStore() uint64 {
+	if x != nil {
+		return x.Store
+	}
+	return 0
+}
+
 type FindPlannerReply struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Cluster uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Planner *PlannerEntry          `protobuf:"bytes,2,opt,name=planner,proto3" json:"planner,omitempty"` // absent while there is none
 	Stores  []string               `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`   // the addresses of all that the catalog has
 	// Which kind the archive is. Neither is set until a grapher has started.
-	InStores      bool `protobuf:"varint,4,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"`
-	InDirectory   bool `protobuf:"varint,5,opt,name=in_directory,json=inDirectory,proto3" json:"in_directory,omitempty"`
+	InStores      bool        `protobuf:"varint,4,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"`
+	InDirectory   bool        `protobuf:"varint,5,opt,name=in_directory,json=inDirectory,proto3" json:"in_directory,omitempty"`
+	Store         *StoreEntry `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1104,6 +1126,13 @@ func (x *FindPlannerReply) GetInDirectory() bool {
 		return x.InDirectory
 	}
 	return false
+}
+
+func (x *FindPlannerReply) GetStore() *StoreEntry {
+	if x != nil {
+		return x.Store
+	}
+	return nil
 }
 
 // A registration begins a session, in which the planner knows nothing of the
@@ -1810,6 +1839,7 @@ type TendRequest struct {
 	Step          TendRequest_Step       `protobuf:"varint,3,opt,name=step,proto3,enum=tidemark.v1.TendRequest_Step" json:"step,omitempty"`
 	Disks         []uint64               `protobuf:"varint,4,rep,packed,name=disks,proto3" json:"disks,omitempty"`       // to mark or unmark; none for all that it has
 	ForNs         int64                  `protobuf:"varint,5,opt,name=for_ns,json=forNs,proto3" json:"for_ns,omitempty"` // how long the maintenance lasts; 0 for no end
+	Paths         []string               `protobuf:"bytes,6,rep,name=paths,proto3" json:"paths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1877,6 +1907,13 @@ func (x *TendRequest) GetForNs() int64 {
 		return x.ForNs
 	}
 	return 0
+}
+
+func (x *TendRequest) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
 }
 
 // Survey is the planner's account of the stores.
@@ -2698,7 +2735,7 @@ const file_store_proto_rawDesc = "" +
 	"\x05total\x18\x03 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\x03R\x04used\x12\x16\n" +
 	"\x06marked\x18\x05 \x01(\bR\x06marked\x12\x16\n" +
-	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\x94\x02\n" +
+	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\xc4\x02\n" +
 	"\n" +
 	"StoreEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
@@ -2708,19 +2745,22 @@ const file_store_proto_rawDesc = "" +
 	"\x05disks\x18\x05 \x03(\v2\x16.tidemark.v1.StoreDiskR\x05disks\x12 \n" +
 	"\vmaintenance\x18\x06 \x01(\bR\vmaintenance\x12+\n" +
 	"\x11maintenance_until\x18\a \x01(\x03R\x10maintenanceUntil\x12+\n" +
-	"\x11maintenance_steps\x18\b \x01(\x04R\x10maintenanceSteps\"<\n" +
+	"\x11maintenance_steps\x18\b \x01(\x04R\x10maintenanceSteps\x12.\n" +
+	"\x06absent\x18\t \x03(\v2\x16.tidemark.v1.StoreDiskR\x06absent\"<\n" +
 	"\fPlannerEntry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"5\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\"K\n" +
 	"\x12FindPlannerRequest\x12\x1f\n" +
 	"\vwant_stores\x18\x01 \x01(\bR\n" +
-	"wantStores\"\xb9\x01\n" +
+	"wantStores\x12\x14\n" +
+	"\x05store\x18\x02 \x01(\x04R\x05store\"\xe8\x01\n" +
 	"\x10FindPlannerReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x123\n" +
 	"\aplanner\x18\x02 \x01(\v2\x19.tidemark.v1.PlannerEntryR\aplanner\x12\x16\n" +
 	"\x06stores\x18\x03 \x03(\tR\x06stores\x12\x1b\n" +
 	"\tin_stores\x18\x04 \x01(\bR\binStores\x12!\n" +
-	"\fin_directory\x18\x05 \x01(\bR\vinDirectory\"n\n" +
+	"\fin_directory\x18\x05 \x01(\bR\vinDirectory\x12-\n" +
+	"\x05store\x18\x06 \x01(\v2\x17.tidemark.v1.StoreEntryR\x05store\"n\n" +
 	"\x0fRegisterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12-\n" +
@@ -2803,13 +2843,14 @@ const file_store_proto_rawDesc = "" +
 	"\n" +
 	"tombstones\x18\x04 \x03(\v2\x16.tidemark.v1.TombstoneR\n" +
 	"tombstones\x12\x12\n" +
-	"\x04more\x18\x05 \x01(\bR\x04more\"\xef\x01\n" +
+	"\x04more\x18\x05 \x01(\bR\x04more\"\x92\x02\n" +
 	"\vTendRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12\x14\n" +
 	"\x05store\x18\x02 \x01(\x04R\x05store\x121\n" +
 	"\x04step\x18\x03 \x01(\x0e2\x1d.tidemark.v1.TendRequest.StepR\x04step\x12\x14\n" +
 	"\x05disks\x18\x04 \x03(\x04R\x05disks\x12\x15\n" +
-	"\x06for_ns\x18\x05 \x01(\x03R\x05forNs\"T\n" +
+	"\x06for_ns\x18\x05 \x01(\x03R\x05forNs\x12\x14\n" +
+	"\x05paths\x18\x06 \x03(\tR\x05paths\"a\n" +
 	"\x04Step\x12\b\n" +
 	"\x04MARK\x10\x00\x12\n" +
 	"\n" +
@@ -2817,7 +2858,8 @@ const file_store_proto_rawDesc = "" +
 	"\x11BEGIN_MAINTENANCE\x10\x02\x12\x13\n" +
 	"\x0fEND_MAINTENANCE\x10\x03\x12\n" +
 	"\n" +
-	"\x06FORGET\x10\x04\"\xd9\x06\n" +
+	"\x06FORGET\x10\x04\x12\v\n" +
+	"\aREPLACE\x10\x05\"\xd9\x06\n" +
 	"\x06Survey\x123\n" +
 	"\aplanner\x18\x01 \x01(\v2\x19.tidemark.v1.PlannerEntryR\aplanner\x121\n" +
 	"\x06stores\x18\x02 \x03(\v2\x19.tidemark.v1.Survey.StoreR\x06stores\x12\x16\n" +
@@ -2942,38 +2984,40 @@ var file_store_proto_depIdxs = []int32{
 	4,  // 2: tidemark.v1.WritePieceRequest.piece:type_name -> tidemark.v1.Piece
 	4,  // 3: tidemark.v1.ReadPieceRequest.piece:type_name -> tidemark.v1.Piece
 	13, // 4: tidemark.v1.StoreEntry.disks:type_name -> tidemark.v1.StoreDisk
-	15, // 5: tidemark.v1.FindPlannerReply.planner:type_name -> tidemark.v1.PlannerEntry
-	14, // 6: tidemark.v1.RegisterRequest.store:type_name -> tidemark.v1.StoreEntry
-	36, // 7: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
-	37, // 8: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
-	13, // 9: tidemark.v1.AttendRequest.disks:type_name -> tidemark.v1.StoreDisk
-	2,  // 10: tidemark.v1.Order.kind:type_name -> tidemark.v1.Order.Kind
-	4,  // 11: tidemark.v1.Order.piece:type_name -> tidemark.v1.Piece
-	5,  // 12: tidemark.v1.Order.sources:type_name -> tidemark.v1.Location
-	20, // 13: tidemark.v1.AttendReply.orders:type_name -> tidemark.v1.Order
-	23, // 14: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
-	23, // 15: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
-	25, // 16: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
-	14, // 17: tidemark.v1.Standing.stores:type_name -> tidemark.v1.StoreEntry
-	26, // 18: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
-	41, // 19: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
-	22, // 20: tidemark.v1.PlannerNews.tombstones:type_name -> tidemark.v1.Tombstone
-	3,  // 21: tidemark.v1.TendRequest.step:type_name -> tidemark.v1.TendRequest.Step
-	15, // 22: tidemark.v1.Survey.planner:type_name -> tidemark.v1.PlannerEntry
-	38, // 23: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
-	39, // 24: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
-	40, // 25: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
-	30, // 26: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
-	30, // 27: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
-	4,  // 28: tidemark.v1.AttendRequest.Change.piece:type_name -> tidemark.v1.Piece
-	0,  // 29: tidemark.v1.AttendRequest.Change.state:type_name -> tidemark.v1.AttendRequest.Change.State
-	1,  // 30: tidemark.v1.AttendRequest.Result.outcome:type_name -> tidemark.v1.AttendRequest.Result.Outcome
-	14, // 31: tidemark.v1.Survey.Store.entry:type_name -> tidemark.v1.StoreEntry
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	13, // 5: tidemark.v1.StoreEntry.absent:type_name -> tidemark.v1.StoreDisk
+	15, // 6: tidemark.v1.FindPlannerReply.planner:type_name -> tidemark.v1.PlannerEntry
+	14, // 7: tidemark.v1.FindPlannerReply.store:type_name -> tidemark.v1.StoreEntry
+	14, // 8: tidemark.v1.RegisterRequest.store:type_name -> tidemark.v1.StoreEntry
+	36, // 9: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
+	37, // 10: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
+	13, // 11: tidemark.v1.AttendRequest.disks:type_name -> tidemark.v1.StoreDisk
+	2,  // 12: tidemark.v1.Order.kind:type_name -> tidemark.v1.Order.Kind
+	4,  // 13: tidemark.v1.Order.piece:type_name -> tidemark.v1.Piece
+	5,  // 14: tidemark.v1.Order.sources:type_name -> tidemark.v1.Location
+	20, // 15: tidemark.v1.AttendReply.orders:type_name -> tidemark.v1.Order
+	23, // 16: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
+	23, // 17: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
+	25, // 18: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
+	14, // 19: tidemark.v1.Standing.stores:type_name -> tidemark.v1.StoreEntry
+	26, // 20: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
+	41, // 21: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
+	22, // 22: tidemark.v1.PlannerNews.tombstones:type_name -> tidemark.v1.Tombstone
+	3,  // 23: tidemark.v1.TendRequest.step:type_name -> tidemark.v1.TendRequest.Step
+	15, // 24: tidemark.v1.Survey.planner:type_name -> tidemark.v1.PlannerEntry
+	38, // 25: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
+	39, // 26: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
+	40, // 27: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
+	30, // 28: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
+	30, // 29: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
+	4,  // 30: tidemark.v1.AttendRequest.Change.piece:type_name -> tidemark.v1.Piece
+	0,  // 31: tidemark.v1.AttendRequest.Change.state:type_name -> tidemark.v1.AttendRequest.Change.State
+	1,  // 32: tidemark.v1.AttendRequest.Result.outcome:type_name -> tidemark.v1.AttendRequest.Result.Outcome
+	14, // 33: tidemark.v1.Survey.Store.entry:type_name -> tidemark.v1.StoreEntry
+	34, // [34:34] is the sub-list for method output_type
+	34, // [34:34] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_store_proto_init() }

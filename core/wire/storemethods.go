@@ -2,6 +2,7 @@ package wire
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -62,6 +63,26 @@ const DefaultClass = "2"
 // SetMaintenanceFrom copies the fields that are an operator's to set, and not the store's.
 func (e *StoreEntry) SetMaintenanceFrom(other *StoreEntry) {
 	e.Maintenance, e.MaintenanceUntil, e.MaintenanceSteps = other.GetMaintenance(), other.GetMaintenanceUntil(), other.GetMaintenanceSteps()
+}
+
+// DiskAt returns the disk that the entry, which may be nil, has at a path, or nil.
+func (e *StoreEntry) DiskAt(path string) *StoreDisk {
+	for _, d := range slices.Concat(e.GetDisks(), e.GetAbsent()) {
+		if d.Path == path {
+			return d
+		}
+	}
+	return nil
+}
+
+// Inherit makes what a store says of itself into its entry in the catalog, given the one
+// before, which may be nil.
+func (e *StoreEntry) Inherit(before *StoreEntry) {
+	e.SetMaintenanceFrom(before)
+	for _, d := range e.Absent {
+		d.Id = before.DiskAt(d.Path).GetId()
+	}
+	e.Absent = slices.DeleteFunc(e.Absent, func(d *StoreDisk) bool { return d.Id == 0 })
 }
 
 // HostPort returns the store's address as operators give it.

@@ -209,9 +209,10 @@ var All = []Mutant{
 	}, {
 		"core/store/serve.go", `request.Offset, request.Length`, `request.Offset, max(request.Length, -request.Length)`,
 	}, {
-		"core/store/serve.go", `data, err = ReadPiece(d.FS, k, offset, length)`, `if data, err = ReadPiece(d.FS, k, offset, length); errors.Is(err, errCorrupt) && request.Length < 0 {
+		"core/store/serve.go", `data, err := ReadPiece(files, k, offset, length)`, `data, err := ReadPiece(files, k, offset, length)
+		if errors.Is(err, errCorrupt) && request.Length < 0 {
 			var f env.File
-			if f, err = d.FS.Open(k.File()); err == nil {
+			if f, err = files.Open(k.File()); err == nil {
 				data = make([]byte, length)
 				err = errors.Join(readFull(f, data, offset), f.Close())
 			}

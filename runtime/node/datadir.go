@@ -41,7 +41,7 @@ type dataDir struct {
 	abandoned  bool         // its new catalog is to go again
 	lock       *flock.Flock // nil if the roles keep nothing
 	dirs       []*host.Dir
-	diskLocks  []*flock.Flock
+	disks      []*diskDir
 }
 
 func openDataDir(o Options) (*dataDir, error) {
@@ -199,8 +199,8 @@ func (d *dataDir) close() (err error) {
 	for _, dir := range d.dirs {
 		err = errors.Join(err, dir.Close())
 	}
-	for _, lock := range d.diskLocks {
-		err = errors.Join(err, lock.Unlock())
+	for _, disk := range d.disks {
+		err = errors.Join(err, disk.close())
 	}
 	if d.abandoned {
 		err = errors.Join(err, os.RemoveAll(d.catalogPath()))

@@ -79,8 +79,6 @@ func checkApart(paths []string) error {
 	return nil
 }
 
-// openDisk locks the directory itself. A file would be left in one that proves to be
-// no store's, and would lock nothing once the disk had been emptied.
 func (d *dataDir) openDisk(path string) (disk store.Disk, err error) {
 	if path, err = filepath.Abs(path); err != nil {
 		return disk, err
@@ -89,18 +87,15 @@ func (d *dataDir) openDisk(path string) (disk store.Disk, err error) {
 	if err != nil {
 		return disk, err
 	}
-	lock, err := LockDir(path)
-	if err != nil {
+	dir := &diskDir{path: path}
+	if _, err := dir.open(); err != nil {
 		return disk, err
 	}
-	d.diskLocks = append(d.diskLocks, lock)
+	d.disks = append(d.disks, dir)
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
-		if err := makePrivate(path); err != nil {
-			return disk, err
-		}
+		err = makePrivate(path)
 	}
-	dir, _, err := d.open(path)
-	return store.Disk{FS: dir, Path: path}, err
+	return store.Disk{Path: path, Open: dir.open}, err
 }
 
 // LockDir locks a directory without writing to it, or returns ErrInUse, wrapped.
