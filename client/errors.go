@@ -48,7 +48,8 @@ var (
 	ErrNeedsTLS = host.ErrNeedsTLS
 	ErrNoTLS    = host.ErrNoTLS
 
-	// ErrExpired accompanies the ErrInvalidArgument of an append below its story's floor.
+	// ErrExpired accompanies the ErrInvalidArgument of an append that is older than its
+	// story's retention, or below its floor.
 	ErrExpired = session.ErrExpired
 
 	// ErrClosed is returned once the Client has been closed.

@@ -12,7 +12,8 @@ import (
 // everything. An event goes when either limit says so.
 //
 // It works by raising each story's floor: replays begin there, and appends below
-// it fail with [ErrExpired]. A floor never comes down again.
+// it fail with [ErrExpired], as do those that are older than the age. A floor never
+// comes down again.
 type Retention struct {
 	// Age, unless 0, is how long an event is kept, counted from its own time.
 	Age time.Duration

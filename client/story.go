@@ -134,6 +134,26 @@ func (s *Story) Progress() (durable uint64, failure error) {
 	return get(context.Background(), s.client, s.writer.Progress)
 }
 
+// Skipped counts the appends that [Story.SkipExpired] has passed over.
+type Skipped struct {
+	Events uint64
+	// First is the number of the first among the handle's appends, from 1, and Cause is its error.
+	First uint64
+	Cause error
+}
+
+// SkipExpired is for loads that should go on past old lines. From now on Sync and Progress
+// take an append that fails with [ErrExpired] for done, and [Story.Skipped] counts it, from 0.
+func (s *Story) SkipExpired(ctx context.Context) error {
+	return s.client.do(ctx, func() error { s.writer.SkipExpired(); return nil })
+}
+
+// Skipped does not wait. It counts among the appends that Progress covers.
+func (s *Story) Skipped() Skipped {
+	skipped, _ := get(context.Background(), s.client, func() (session.Skipped, error) { return s.writer.Skipped(), nil }) // a closed client has none
+	return Skipped(skipped)
+}
+
 // Started returns how many appends the handle has started. They are all durable
 // once Progress has reached that number.
 func (s *Story) Started() uint64 { return s.started.Load() }

@@ -110,6 +110,8 @@ func (in *Injector) begin(f Fault) {
 		m.Disk().Stall(f.For)
 	case ClockStep:
 		m.Host().StepClock(time.Duration(f.Count) * time.Millisecond)
+	case ClockLeap:
+		in.stepClocks(f.Leap())
 	case ClockDrift:
 		m.Host().SetDrift(int(f.Count))
 	default: // it has no effect but through refresh
@@ -142,9 +144,17 @@ func (in *Injector) end(f Fault) {
 		m.Disk().SetCapacity(diskBytes)
 	case ClockStep:
 		m.Host().StepClock(-time.Duration(f.Count) * time.Millisecond)
+	case ClockLeap:
+		in.stepClocks(-f.Leap())
 	case ClockDrift:
 		m.Host().SetDrift(0)
 	default:
+	}
+}
+
+func (in *Injector) stepClocks(d time.Duration) {
+	for _, m := range in.Machines {
+		m.Host().StepClock(d)
 	}
 }
 

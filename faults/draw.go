@@ -28,7 +28,7 @@ var families = [][]Kind{
 	{Clog},
 	{DiskEIO, DiskEACCES, DiskENOSPC, DiskLostSync, DiskAfterEffect},
 	{DiskMisread, DiskSlow, DiskStall, DiskFull, NFSStall},
-	{ClockStep, ClockDrift},
+	{ClockStep, ClockDrift, ClockLeap},
 	{CatalogDown, CatalogLostRequest, CatalogLostReply, CatalogLateCommit, CatalogExpiry},
 }
 
@@ -104,6 +104,8 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 		f.Host = pick(hosts.Disks)
 	case ClockStep:
 		f.Host, f.Count = pick(hosts.All), int64(spread(r, 100, 7_200_000))*int64(1-2*r.IntN(2))
+	case ClockLeap:
+		f.Count = int64(spread(r, 10, 1000))
 	case ClockDrift:
 		f.Host, f.Count, f.For = pick(hosts.All), r.Int64N(400_001)-200_000, 4*f.For
 	case CatalogLostRequest, CatalogLostReply, CatalogLateCommit:

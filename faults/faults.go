@@ -68,6 +68,9 @@ const (
 	ClockDrift Kind = "clock-drift" // by Count parts in a million
 )
 
+// ClockLeap steps the clocks of all hosts ahead by Count days, and at the end back.
+const ClockLeap Kind = "clock-leap"
+
 // Faults of the catalog.
 const (
 	CatalogDown        Kind = "catalog-down"
@@ -102,6 +105,14 @@ func (f Fault) String() string {
 		words = append(words, fmt.Sprintf("count=%d", f.Count))
 	}
 	return fmt.Sprintf("%s at %v for %v", strings.Join(words, " "), f.At, f.For)
+}
+
+// Leap returns how far the fault puts all clocks ahead.
+func (f Fault) Leap() time.Duration {
+	if f.Kind != ClockLeap {
+		return 0
+	}
+	return time.Duration(f.Count) * 24 * time.Hour
 }
 
 // Schedule is faults in any order.

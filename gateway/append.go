@@ -117,7 +117,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 		return a.survey(w, reader)
 	}
 	outcome, err := a.store(r, c, reader, func() { stopWaiting(); w.(*exchange).stopReading() })
-	if g.metrics.appended.Add(float64(outcome.Durable)); err != nil {
+	if g.metrics.appended.Add(float64(outcome.Stored())); err != nil {
 		return &appendError{err, outcome, a.id != ""}
 	}
 	return WriteJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
@@ -203,7 +203,7 @@ func (e *appendError) Error() string {
 	case errors.Is(e.cause, client.ErrNotExist):
 		return fmt.Sprintf("%v; the story was destroyed during the request, with all its events", e.cause)
 	case errors.Is(e.cause, client.ErrExpired):
-		return fmt.Sprintf("%v; %v; this story will never take a line so old", e.cause, e.outcome)
+		return fmt.Sprintf("%v; %v", e.cause, e.outcome)
 	case e.repeatable:
 		return fmt.Sprintf("%v; %v; send it again with the same key to store the rest", e.cause, e.outcome)
 	default:
@@ -215,6 +215,7 @@ type prefixJSON struct {
 	// Cause is for a library's user, who has made no request and knows no lines or keys.
 	Cause       string `json:"cause"`
 	Events      uint64 `json:"events"`
+	Expired     uint64 `json:"expired,omitempty"`
 	DurableLine int64  `json:"durable_line"`
 	MoreStored  bool   `json:"more_may_be_stored"`
 }
@@ -227,7 +228,7 @@ func (e *appendError) prefix() *prefixJSON {
 	if errors.Is(cause, client.ErrNotExist) {
 		return &prefixJSON{Cause: cause.Error()}
 	}
-	return &prefixJSON{cause.Error(), e.outcome.Durable, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
+	return &prefixJSON{cause.Error(), e.outcome.Stored(), e.outcome.Expired, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
 }
 
 type surveyJSON struct {

@@ -53,6 +53,22 @@ func TestAppendReadsWhatTheCommandDoes(t *testing.T) {
 	want(t, s.Do("POST", events+"?time-field=1&on-bad-time=previous", "1709287200 a\n  at b\n"), 200, `"events":2`, "took that of the line before")
 }
 
+func TestAnAppendGoesOnPastLinesThatAreTooOld(t *testing.T) {
+	s := start(t, gatewaytest.Options{})
+	wantBody(t, s.Do("POST", events, ""), `{"events":0}`+"\n") // so that the gateway holds the story already
+	check(t, s.Client.RetainChronicle(t.Context(), "c", client.Retention{Age: time.Hour}))
+	// The body takes many batches, and the first refusal comes long before its end.
+	const pairs = 20_000
+	pair := fmt.Sprintf("%d new %0100d\n1709287200 old\n", time.Now().Unix(), 0)
+	want(t, s.Do("POST", events+"?time-field=1", strings.Repeat(pair, pairs)), 400,
+		"body:2: ", "retention", "another story", `"events":20000,"expired":20000,"durable_line":40000,"more_may_be_stored":false`)
+	if got := len(s.Payloads("c", "s")); got != pairs {
+		t.Errorf("the story has %d events, want %d", got, pairs)
+	}
+	want(t, s.Do("POST", events+"?time-field=1", "1709287200 old\nno time\n"), 400, "body:2: ", `"events":0,"expired":1`)
+	wantBody(t, s.Do("POST", events, "new"), `{"events":1}`+"\n")
+}
+
 func TestBadRequestsStoreNothing(t *testing.T) {
 	s := start(t, gatewaytest.Options{})
 	for _, c := range []struct {

@@ -41,6 +41,7 @@ type cluster struct {
 	leastLevel     int              // of all the classes so far
 	marks          bool             // an operator has marked a disk
 	floors         map[lifeKey]uint64
+	calendar       calendar
 }
 
 func newCluster(c Case, trace io.Writer) *cluster {

@@ -27,6 +27,7 @@ func (cl *cluster) watchCommit(writes []env.Write) {
 	if cl.shelves != nil {
 		cl.shelves.watchCommit(writes)
 	}
+	cl.watchCalendar()
 	if !slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op == env.Put && strings.HasPrefix(w.Key, "floor/") }) {
 		return
 	}
@@ -60,22 +61,70 @@ func (cl *cluster) checkExpiry(o *Operation, entry *wire.StoryEntry) error {
 	return nil
 }
 
-// sharedLead bounds how far a visor's clock and a grapher's are ever both ahead.
+// calendar is what the checks know of when the catalog may have been told a wrong time.
+type calendar struct {
+	cluster   uint64
+	foundedAt time.Duration
+	trusted   time.Duration // the leaps that an operator has called real
+}
+
+func (cl *cluster) watchCalendar() {
+	if !cl.leaps() {
+		return
+	}
+	if id := cl.root().GetCluster(); id != cl.calendar.cluster {
+		cl.calendar.cluster, cl.calendar.foundedAt = id, cl.world.Now()
+	}
+}
+
+func (cl *cluster) leaps() bool {
+	return slices.ContainsFunc(cl.Faults, func(f faults.Fault) bool { return f.Kind == faults.ClockLeap })
+}
+
+// sharedLead bounds how far ahead of the true time an age may count back from. That is as far as
+// a visor's clock and a grapher's are ever both ahead, apart from the leaps of all clocks together.
+// Those count only if a catalog was founded after one began, and so never knew a better time.
 func (cl *cluster) sharedLead() time.Duration {
 	leads := map[string]time.Duration{}
+	var visors time.Duration
 	for _, host := range cl.Hosts().All {
-		lead := max(cl.Shape.Clocks[host], 0)
-		for _, f := range cl.Faults {
-			if f.Host == host && f.Kind == faults.ClockStep {
-				lead += time.Duration(max(f.Count, 0)) * ms
-			} else if f.Host == host && f.Kind == faults.ClockDrift {
-				lead += f.For
-			}
-		}
 		role, _ := roleOf(host)
-		leads[role] = max(leads[role], lead)
+		leads[role] = max(leads[role], cl.leadOf(host))
+		if role == "visor" {
+			visors += cl.leadOf(host)
+		}
 	}
-	return min(leads["visor"], leads["grapher"])
+	if !cl.leaps() {
+		return min(leads["visor"], leads["grapher"])
+	}
+	// A grapher whose clock has leapt no longer holds back what the visors' own errors add up to.
+	lead := visors + cl.calendar.trusted
+	for _, f := range cl.Faults {
+		if f.At <= cl.calendar.foundedAt {
+			lead += f.Leap()
+		}
+	}
+	return lead
+}
+
+// leadOf bounds how far a host's clock is ever ahead by errors of its own.
+func (cl *cluster) leadOf(host string) time.Duration {
+	lead := max(cl.Shape.Clocks[host], 0)
+	for _, f := range cl.Faults {
+		if f.Host == host && f.Kind == faults.ClockStep {
+			lead += time.Duration(max(f.Count, 0)) * ms
+		} else if f.Host == host && f.Kind == faults.ClockDrift {
+			lead += f.For
+		}
+	}
+	return lead
+}
+
+// trustClock does what a status asks of an operator whose clocks are right.
+func (c *client) trustClock(status *wire.Status) {
+	if strings.Contains(status.GetProblem(), "--trust-clock") {
+		_ = c.session.TrustClock() // the audit goes on until it has worked
+	}
 }
 
 // floorAt returns a life's floor at a tick.

@@ -95,6 +95,7 @@ func (c *client) repair(members []session.MemberStatus) {
 		}
 	}
 	for _, m := range members {
+		c.trustClock(m.Status)
 		if errors.Is(m.Err, errs.NoKeepers) {
 			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
 		}

@@ -52,6 +52,8 @@ enum {
 };
 
 static const int64_t second_ns = 1000000000;
+/* Stamps stay ahead of a clock that steps back, to keep their order. Beyond this they came from a clock that had leapt. */
+static const int64_t max_stamp_lead_s = 24 * 3600;
 
 struct tidemark_writer {
     tidemark_options options; /* with defaults filled in, and without its strings */
@@ -68,6 +70,9 @@ struct tidemark_writer {
     uint32_t lines;
     int64_t due_ms;   /* when logging next tries to send them */
     int64_t stamp_ns; /* the last time that the writer gave an event */
+
+    uint64_t expired;         /* the events since the last flush that were too old for the story */
+    char expired_cause[512]; /* of the first */
 
     int answered; /* whether the server ever has */
     int refused;
@@ -336,6 +341,12 @@ static tidemark_status judge(tidemark_writer *w, const char *answer, int cause) 
 
     const char *events = after(body, "\"events\":"), *retry_after = after(answer, "\r\nRetry-After: ");
     if (status == 200 && events && strtoul(events, NULL, 10) == w->lines) return TIDEMARK_OK;
+    const char *expired = after(body, "\"expired\":");
+    if (status == 400 && events && expired && strtoul(events, NULL, 10) + strtoul(expired, NULL, 10) == w->lines) {
+        if (!w->expired) describe(w->expired_cause, sizeof w->expired_cause, body);
+        w->expired += strtoul(expired, NULL, 10);
+        return TIDEMARK_OK;
+    }
     const long seconds = retry_after ? strtol(retry_after, NULL, 10) : 0;
     if (seconds > 0) w->retry_after_ms = 1000 * (int)least(seconds, MAX_RETRY_AFTER_S);
 
@@ -373,7 +384,7 @@ static tidemark_status post(tidemark_writer *w) {
 static tidemark_status own_load(tidemark_writer *w) {
     const pid_t pid = getpid();
     if (w->pid == pid) return TIDEMARK_OK;
-    w->used = w->lines = 0;
+    w->expired = w->used = w->lines = 0;
     if (read_file("/dev/urandom", w->key, sizeof w->key) != (ssize_t)sizeof w->key)
         return fail(&w->cause, TIDEMARK_UNAVAILABLE, "cannot read /dev/urandom: %s", strerror(errno));
     w->pid = pid;
@@ -488,7 +499,7 @@ tidemark_status tidemark_open(tidemark_writer **writer, const char *chronicle, c
 
 tidemark_status tidemark_log(tidemark_writer *w, const void *data, size_t size, tidemark_error *error) {
     const int64_t now_ns = clock_ns(CLOCK_REALTIME);
-    if (now_ns > w->stamp_ns) w->stamp_ns = now_ns;
+    if (now_ns > w->stamp_ns || w->stamp_ns - now_ns > max_stamp_lead_s * second_ns) w->stamp_ns = now_ns;
     return tidemark_log_at(w, w->stamp_ns, data, size, error);
 }
 
@@ -507,6 +518,11 @@ tidemark_status tidemark_log_at(tidemark_writer *w, int64_t time_ns, const void 
 tidemark_status tidemark_flush(tidemark_writer *w, tidemark_error *error) {
     tidemark_status status = ready(w);
     if (!status && w->lines > 0) status = send_patiently(w);
+    if (!status && w->expired) {
+        status = fail(&w->cause, TIDEMARK_EXPIRED, "%s (refused as too old: %" PRIu64 "; all other events are durable)",
+                      w->expired_cause, w->expired);
+        w->expired = 0;
+    }
     return report(w, status, error);
 }
 

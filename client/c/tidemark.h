@@ -25,7 +25,8 @@ typedef enum tidemark_status {
     TIDEMARK_OK = 0,
     TIDEMARK_INVALID,     /* an argument or a setting is wrong; the writer is as it was */
     TIDEMARK_UNAVAILABLE, /* no server, or no memory; the writer keeps its events, and may be tried again */
-    TIDEMARK_REFUSED      /* another try would not help, and all later calls on the writer fail the same way */
+    TIDEMARK_REFUSED,     /* another try would not help, and all later calls on the writer fail the same way */
+    TIDEMARK_EXPIRED      /* some events were older than the story's retention; the others are durable, and it goes on */
 } tidemark_status;
 
 /* A call that fails puts the cause and the next step here, unless it is given NULL. */
@@ -57,7 +58,8 @@ tidemark_status tidemark_log(tidemark_writer *writer, const void *data, size_t s
 tidemark_status tidemark_log_at(tidemark_writer *writer, int64_t time_ns, const void *data, size_t size,
                                 tidemark_error *error);
 
-/* Returns TIDEMARK_OK when every event that was taken is durable. However often one is sent, it is stored once. */
+/* Returns TIDEMARK_OK when every event that was taken is durable. However often one is sent, it is stored once.
+ * Events that were too old for the story are reported here, once, as TIDEMARK_EXPIRED. */
 tidemark_status tidemark_flush(tidemark_writer *writer, tidemark_error *error);
 
 /* Flushes, and frees the writer even if that fails. The writer may be NULL. */

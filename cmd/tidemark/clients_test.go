@@ -234,7 +234,7 @@ func testWriter(t *testing.T, s *clientSite, driver ...string) {
 	for name, trial := range map[string]func(*writerTrial){
 		"AnyBytesAndTimes": anyBytesAndTimes, "AnyNames": anyNames, "LostAnswers": lostAnswers, "KilledServer": killedServer,
 		"Outage": writerOutage, "Refusal": writerRefusal, "Age": sendsByAge, "Fork": writerForks, "Settings": wrongSettings,
-		"Strangers": strangeAnswers,
+		"Strangers": strangeAnswers, "TooOld": tooOld,
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial(&writerTrial{
@@ -402,6 +402,25 @@ func writerRefusal(w *writerTrial) {
 		wantText(w.t, answer, "refused: ", "max_future_secs", "keeper's clock (the last 1 events")
 	}
 	w.holds("good")
+}
+
+// tooOld has old events in several batches, each with good ones before and after them.
+func tooOld(w *writerTrial) {
+	w.run("create", w.chronicle, w.story, "--retain", "90d")
+	w.ok(w.open())
+	want := strings.Split(strings.TrimSpace(numberedLines(0, 200)), "\n")
+	for i, line := range want {
+		if w.log(line); i%50 == 0 {
+			w.ok(w.do("at", 1, "old"))
+		}
+	}
+	wantText(w.t, w.flush(), "expired: ", "retention", "another story", "refused as too old: 4;")
+	w.holds(want...)
+	w.log("later")
+	w.ok(w.flush())
+	w.ok(w.do("at", 1, "old"))
+	wantText(w.t, w.close(), "expired: ", "refused as too old: 1;")
+	w.holds(append(want, "later")...)
 }
 
 func sendsByAge(w *writerTrial) {

@@ -18,7 +18,7 @@ import (
 )
 
 func newArchiveCompactCommand() *cobra.Command {
-	t := target{tidies: true}
+	t, trustClock := target{tidies: true}, false
 	cmd := &cobra.Command{
 		Use:   "compact [CHRONICLE [STORY]]",
 		Short: "Merge small files, and remove what has expired, now",
@@ -26,12 +26,20 @@ func newArchiveCompactCommand() *cobra.Command {
 keep. A server does this by itself, though it waits until a merge is worth it.
 
 A file that is no longer needed stays for grapher.removal_grace_secs, for those who
-are reading it. With --data nobody is, so that is 0 unless it is set.`,
+are reading it. With --data nobody is, so that is 0 unless it is set.
+
+Events do not expire by a clock that has leapt ahead, nor after a downtime of more
+than a week. If status says so and the clock is right, give --trust-clock.`,
 		Args: names(0, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				if err := flushFirst(ctx, c, args); err != nil {
 					return err
+				}
+				if trustClock {
+					if err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) error { return s.TrustClock() }); err != nil {
+						return err
+					}
 				}
 				report, err := compact(ctx, c, args)
 				if report != nil {
@@ -42,6 +50,7 @@ are reading it. With --data nobody is, so that is 0 unless it is set.`,
 			})
 		},
 	}
+	cmd.Flags().BoolVar(&trustClock, "trust-clock", false, "take the server's clock for right, however far it has leapt, and expire events by it")
 	t.register(cmd)
 	return cmd
 }

@@ -27,6 +27,9 @@ type appending struct {
 func newAppending(ctx context.Context, c *client.Client, chronicle, story, id string, in *inputs) (_ *appending, err error) {
 	u := &appending{in: in, bar: newProgress(in)}
 	u.upload.Name, u.upload.Watch = func(part int) string { return inputName(in.paths[part]) }, u.watch
+	u.upload.Warn = func(r *upload.Refusal) {
+		u.bar.warn(fmt.Sprintf("%s:%d is too old for the story's retention; going on with the lines that are not", r.Name, r.Line))
+	}
 	if u.upload.Story, err = c.Acquire(ctx, chronicle, story); err == nil && id != "" {
 		u.upload.Load, err = u.upload.Story.Load(ctx, id)
 	}
@@ -67,15 +70,14 @@ func (u *appending) account(err error) error {
 		return nil
 	case errors.Is(err, client.ErrNotExist):
 		return fmt.Errorf("%w\nthe story was destroyed during the load, with all its events", err)
+	case errors.Is(err, client.ErrExpired):
+		return fmt.Errorf("%w\n%s", err, u.outcome)
 	default:
-		return fmt.Errorf("%w\n%s\n%s", err, u.outcome, u.nextStep(err))
+		return fmt.Errorf("%w\n%s\n%s", err, u.outcome, u.nextStep())
 	}
 }
 
-func (u *appending) nextStep(err error) string {
-	if errors.Is(err, client.ErrExpired) {
-		return "this story will never take a line so old, even with a longer retention; leave such lines out, or load them into another story"
-	}
+func (u *appending) nextStep() string {
 	if u.upload.Load != nil {
 		return "run it again with the same --id to store the rest"
 	}

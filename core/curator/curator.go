@@ -136,8 +136,7 @@ func (c *Curator) round() error {
 		return nil
 	}
 	failures := errors.Join(c.keepInventory(), c.catchUp(len(jobs) > 0))
-	// A floor never comes down again, so one clock that is ahead must not be enough.
-	failures = errors.Join(failures, c.expire(min(stock.Now, c.env.Wall()), len(jobs) > 0))
+	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkClock(stock))
 	finished, err := c.compact(jobs)
 	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())
 	if c.settled = c.index.Seen(); finished {

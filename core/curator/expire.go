@@ -11,6 +11,28 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
+// present returns the time from which ages count back. A floor never comes down again, so
+// that is the catalog's reckoning, unless the curator's own clock is behind even that. An
+// operator who asks for a compaction need not wait for a downtime to be believed.
+func (c *Curator) present(stock *wire.StockReply, asked bool) int64 {
+	now := stock.Now
+	if asked {
+		now = max(now, stock.Presumed)
+	}
+	return min(now, c.env.Wall())
+}
+
+// checkClock returns an error if a leap of the clock holds any expiry back.
+func (c *Curator) checkClock(stock *wire.StockReply) error {
+	if stock.LeapNs == 0 || len(wardsOf(c.inventory)) == 0 {
+		return nil
+	}
+	c.env.Probe("curator holds expiry back for a clock that has leapt")
+	text := func(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339) }
+	return fmt.Errorf("the visor's clock has leapt ahead, or the cluster was long stopped: the clock says %s, and events expire as if it were %s; "+
+		"set the clock right, or if it is right run 'tidemark archive compact --trust-clock'", text(stock.Presumed+stock.LeapNs), text(stock.Presumed))
+}
+
 // expire raises floors in the catalog, which is all that readers go by, and then
 // retires the files that lie wholly below them.
 func (c *Curator) expire(now int64, exact bool) error {

@@ -63,11 +63,13 @@ func (w *ward) due(x *manifest.Index, now int64, exact bool) (raised []*wire.Inv
 		byAge, lag = uint64(max(now-age, 0)), uint64(min(time.Duration(age)/16, time.Hour))
 	}
 	if bytes := w.retention.Bytes; bytes > 0 {
+		// Files that are dated ahead do not count yet. They would pass for the newest, and push out today's.
 		var files []manifest.File
 		for _, s := range w.stories {
 			files = append(files, x.Files(manifest.LifeOf(s), event.Span{Start: s.Floor, End: math.MaxUint64})...)
 		}
-		bySize = min(floorBySize(files, bytes), uint64(max(now, 0))) // events dated ahead must not shut out today's
+		files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Span.Start > uint64(max(now, 0)) })
+		bySize = floorBySize(files, bytes)
 	}
 	for _, s := range w.stories {
 		if bySize > s.Floor && (exact || frees(x, s, event.Span{Start: s.Floor, End: bySize})) || byAge > s.Floor && (exact || byAge-s.Floor >= lag) {

@@ -45,9 +45,9 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(&wire.AppendReply{RefusedFrom: tooNew}, nil, nil)
 		return
 	}
-	if floor := k.floors[request.Story.Incarnation]; data.Span().Start < floor {
+	if cutoff := k.retentions.cutoff(request.Story, k.env); data.Span().Start < cutoff {
 		k.env.Probe("keeper refuses an event below its story's floor")
-		reply(&wire.AppendReply{RefusedBelow: floor}, nil, nil)
+		reply(&wire.AppendReply{RefusedBelow: cutoff}, nil, nil)
 		return
 	}
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})

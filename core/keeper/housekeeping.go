@@ -102,7 +102,7 @@ func (k *Keeper) noteFull() {
 func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 	now := k.env.Now()
 	request.LossesSeen, request.Settlement = uint64(len(k.tenure.forgotten)), k.tenure.offer
-	request.FloorsSeen = k.floorsSeen
+	k.retentions.ask(request)
 	request.AvoidGrapher, request.Member.Committed = k.reach.avoid(now), k.committedThrough()
 	if request.WantHeld = k.tail.count > 0 && now >= k.askHeldAt; request.WantHeld {
 		k.askHeldAt = now.Add(k.settings.Acceptance / 3)
@@ -113,11 +113,8 @@ func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
 	k.hearTenure(reply)
 	k.noteGrapher(reply.Grapher)
-	for _, floor := range reply.Floors {
-		k.floors[floor.Incarnation] = floor.Time
-	}
-	k.floorsSeen = reply.FloorsThrough
 	now := k.env.Now()
+	k.retentions.hear(reply, now)
 	for s := range ordered.Values(k.ledger.stories) {
 		_, held := slices.BinarySearch(reply.Held, s.id.Incarnation)
 		switch {

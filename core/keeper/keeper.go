@@ -38,8 +38,7 @@ type Keeper struct {
 	draining bool
 	totals   *wire.Status
 
-	floors     map[uint64]uint64 // by incarnation
-	floorsSeen uint64
+	retentions retentions
 
 	wal                 *wal.Log // the writer task's alone
 	queue               []*appended
@@ -82,7 +81,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
 		env: e, settings: s, disk: disk, caller: wire.NewCaller(e), space: newSpace(), totals: &wire.Status{},
-		floors: map[uint64]uint64{}, blocked: map[*story]bool{}, followers: map[uint64][]follower{},
+		retentions: retentions{floors: map[uint64]uint64{}}, blocked: map[*story]bool{}, followers: map[uint64][]follower{},
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}

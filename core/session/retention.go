@@ -26,6 +26,12 @@ func (s *Session) Retention(scope *wire.Scope) (*wire.RetentionReply, error) {
 	return ask(s, wire.GetRetention, &wire.RetentionRequest{Scope: scope})
 }
 
+// TrustClock has events expire by the visor's clock, however far that has leapt.
+func (s *Session) TrustClock() error {
+	_, err := ask(s, wire.TrustClock, &wire.Empty{})
+	return err
+}
+
 // Inventory returns every chronicle and story.
 func (s *Session) Inventory() (*wire.Inventory, error) {
 	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) { return ask(s, wire.TakeStock, request) })

@@ -203,6 +203,7 @@ func (w *Writer) retire() {
 		f := w.flights[n]
 		if f.err == nil && w.durable == f.before {
 			w.durable += f.count
+			w.skipped.add(f)
 		}
 		if f.async {
 			w.failure = cmp.Or(w.failure, f.err, f.refused)

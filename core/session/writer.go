@@ -3,6 +3,7 @@ package session
 import (
 	"hash/fnv"
 	"math"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -36,8 +37,9 @@ type Writer struct {
 	inLine     bool
 	settled    env.Cond
 
-	appended, durable uint64 // counts of events; durable is the unbroken prefix
-	failure           error  // the first that only Sync can report
+	appended, durable uint64   // counts of events; durable is the unbroken prefix
+	failure           error    // the first that only Sync can report
+	skipped           *Skipped // nil while an expired event is a failure like any other
 }
 
 // flight is one batch, from its first event until it is settled.
@@ -57,7 +59,8 @@ type flight struct {
 	done     bool
 	err      error
 	refusals []refusal
-	refused  error // that of the first event that any of them covers
+	refused  error   // that of the first event that any of them covers
+	skipped  Skipped // its First counts from the flight's first event
 }
 
 // copyCall is a batch on its way to one keeper.
@@ -111,11 +114,23 @@ func (w *Writer) Append(at uint64, payload []byte, async bool) (Ack, error) {
 		}
 	}
 	if at == Stamp {
-		w.stamp = max(uint64(max(w.session.env.Wall(), 0)), w.stamp+1)
-		at = w.stamp
+		at = w.nextStamp()
 	}
 	w.index++
 	return w.add(event.Key{Time: at, Client: w.client, Index: w.index}, payload, async), nil
+}
+
+// maxStampLead is how far a writer's stamps stay ahead of a clock that has stepped back, to keep
+// their order. Beyond it they came from a clock that had leapt, and keepers would refuse more of them.
+const maxStampLead = uint64(24 * time.Hour)
+
+func (w *Writer) nextStamp() uint64 {
+	now := uint64(max(w.session.env.Wall(), 0))
+	if w.stamp > now+maxStampLead {
+		w.stamp = 0
+	}
+	w.stamp = max(now, w.stamp+1)
+	return w.stamp
 }
 
 func (w *Writer) admit(payload []byte) error {

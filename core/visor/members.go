@@ -84,6 +84,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	}
 	v.hear(m) // even if the catalog is away
 	var graphers []*wire.Member
+	var root *wire.CatalogRoot
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
@@ -97,9 +98,13 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
 			reply.AfterProcess = t.root.Epoch.GetAfterProcess()
 			addFloors(t, request.FloorsSeen, reply)
+			root = t.root
 		}
 		return reply, nil
 	})
+	if err == nil && m.Role == wire.Role_KEEPER {
+		err = v.addAges(root, request.AgesSeen, reply)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -36,12 +36,19 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 			t.put(scopeKey(storyPrefix, scope), story, 0)
 		}
 		t.root.Changes++
+		t.root.Retentions++
 		return &wire.Empty{}, nil
 	})
-	if cluster, _ := v.members(nil); err == nil {
-		v.prompt(cluster.GetMembers(), hasRole(wire.Role_GRAPHER))
+	if err == nil {
+		v.announceRetention(wire.Role_KEEPER, wire.Role_GRAPHER)
 	}
 	return reply, err
+}
+
+// announceRetention has members go by a new retention before its client hears that it is set.
+func (v *Visor) announceRetention(roles ...wire.Role) {
+	cluster, _ := v.members(nil) // or else their next heartbeats bring it
+	v.prompt(cluster.GetMembers(), hasRole(roles...))
 }
 
 // entriesOf returns a scope's chronicle, and its story if it names one.

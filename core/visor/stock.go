@@ -19,6 +19,7 @@ func founded(t *txn) error {
 // takeStock lists a page of the inventory: the chronicles, and then the stories.
 func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) {
 	var graphers []*wire.Member
+	var reckoning *wire.Reckoning
 	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
 		root := t.root
 		reply := &wire.StockReply{Inventory: &wire.Inventory{
@@ -27,7 +28,7 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)
 		}
-		graphers = graphersOf(t)
+		graphers, reckoning = graphersOf(t), root.Reckoning
 		if request.ChangesSeen == nil || *request.ChangesSeen != root.Changes {
 			reply.Cursor = listStock(t, request.Cursor, reply.Inventory)
 		}
@@ -37,7 +38,9 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 		return nil, err
 	}
 	v.markSilent(graphers)
-	reply.Curator, reply.Now = chooseCurator(graphers), v.env.Wall()
+	reply.Curator = chooseCurator(graphers)
+	reckoning = v.keepTime(reckoning)
+	reply.Now, reply.Presumed, reply.LeapNs = sure(reckoning), presumed(reckoning), int64(leapOf(reckoning))
 	return reply, nil
 }
 

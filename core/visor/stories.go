@@ -17,7 +17,7 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 	if err := cmp.Or(scope.Check(), request.Retention.Check()); err != nil {
 		return nil, err
 	}
-	return changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
 		if err := founded(t); err != nil {
 			return nil, err
 		}
@@ -27,6 +27,9 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		}
 		if t.fetch(key).Revision != 0 {
 			return nil, errs.New(errs.Exists, "%s already exists", scope.Label())
+		}
+		if request.Retention != nil {
+			t.root.Retentions++
 		}
 		if scope.Story == nil {
 			t.root.Changes++
@@ -40,6 +43,10 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		}
 		return &wire.Empty{}, err
 	})
+	if err == nil && request.Retention != nil {
+		v.announceRetention(wire.Role_KEEPER)
+	}
+	return reply, err
 }
 
 // newStory counts a new story, makes its chronicle if need be, and returns the
@@ -96,6 +103,9 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 	if scope.Story == nil {
 		t.remove(env.Delete, chronicleKey(scope.Chronicle))
 		dropClass(t, scope.Chronicle)
+		if chronicle.Retention != nil { // which must not pass to the next chronicle of that name
+			t.root.Retentions++
+		}
 	} else {
 		chronicle.Stories--
 		t.put(chronicleKey(scope.Chronicle), chronicle, 0)

@@ -29,6 +29,10 @@ type Visor struct {
 	changing *env.Mutex        // spares this visor's changes from conflicting with one another
 	queued   int
 
+	process     uint64 // tells this process's readings of the clock from others'
+	startedWall int64
+	ages        ageList
+
 	started env.Instant
 	heard   map[memberID]lifeSign
 
@@ -52,7 +56,9 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
 		addr: server.Addr(), blank: blankRoot(e), started: e.Now(), heard: map[memberID]lifeSign{},
+		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
 	}
+	v.blank.Reckoning = reckon(nil, v.readClock())
 	server.GrantOf = v.GrantOf
 	wire.Alive.Handle(server, v.alive)
 	wire.Members.Handle(server, v.members)
@@ -75,6 +81,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.Retain.Handle(server, v.retain)
 	wire.GetRetention.Handle(server, v.getRetention)
 	wire.Expire.Handle(server, v.expire)
+	wire.TrustClock.Handle(server, v.trustClock)
 	wire.TakeStock.Handle(server, v.takeStock)
 	wire.Found.Handle(server, v.found)
 	v.handleStores(server)

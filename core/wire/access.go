@@ -32,6 +32,8 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_WRITE}
 	case GetStatus.number, FindPlanner.number, TakeSurvey.number, ListClasses.number, ListDamage.number:
 		return need{rights: Grant_READ, all: true}
+	case TrustClock.number:
+		return need{rights: Grant_ADMIN, all: true}
 	}
 	switch r := request.(type) {
 	case *ListRequest:

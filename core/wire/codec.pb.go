@@ -2870,6 +2870,169 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, retention.proto has changed: run go generate.
+var _ [len(file_retention_proto_rawDesc)]struct{} = [539]struct{}{}
+
+func (m *Reckoning) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Time; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.DowntimeNs; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.WaitedNs; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Wall; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Visor; v != 0 {
+		b = append(b, ")"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Instant; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Reckoning) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Time = int64(f.number)
+		case 2<<3 | 0:
+			m.DowntimeNs = int64(f.number)
+		case 3<<3 | 0:
+			m.WaitedNs = int64(f.number)
+		case 4<<3 | 0:
+			m.Wall = int64(f.number)
+		case 5<<3 | 1:
+			m.Visor = f.number
+		case 6<<3 | 0:
+			m.Instant = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Ages) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Digest; v != 0 {
+		b = append(b, "\t"...)
+		b = appendFixed64(b, v)
+	}
+	for _, v := range m.Chronicles {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stories {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Spared; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Ages) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 1:
+			m.Digest = f.number
+		case 2<<3 | 2:
+			v := new(Ages_Chronicle)
+			f.expect(v.decode(f.value))
+			m.Chronicles = append(m.Chronicles, v)
+		case 3<<3 | 2:
+			v := new(Ages_Story)
+			f.expect(v.decode(f.value))
+			m.Stories = append(m.Stories, v)
+		case 4<<3 | 0:
+			m.Spared = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Ages_Chronicle) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.AgeNs; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Ages_Chronicle) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.AgeNs = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Ages_Story) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.AgeNs; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Ages_Story) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 2<<3 | 0:
+			m.AgeNs = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, store.proto has changed: run go generate.
 var _ [len(file_store_proto_rawDesc)]struct{} = [5363]struct{}{}
 
@@ -4470,7 +4633,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1589]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1692]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4548,6 +4711,14 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\x90\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Reckoning; v != nil {
+		b = append(b, "\xf2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Retentions; v != 0 {
+		b = append(b, "\xf8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4594,6 +4765,13 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			m.Tombstones = uint64(f.number)
 		case 18<<3 | 0:
 			m.Standing = uint64(f.number)
+		case 30<<3 | 2:
+			if m.Reckoning == nil {
+				m.Reckoning = new(Reckoning)
+			}
+			f.expect(m.Reckoning.decode(f.value))
+		case 31<<3 | 0:
+			m.Retentions = uint64(f.number)
 		default:
 			return false
 		}
@@ -4839,7 +5017,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [3723]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [3879]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4929,6 +5107,10 @@ func (m *HeartbeatRequest) appendTo(b []byte) []byte {
 		b = append(b, "P"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.AgesSeen; v != 0 {
+		b = append(b, "\xf1\x01"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4962,6 +5144,8 @@ func (m *HeartbeatRequest) decode(data []byte) bool {
 			m.AvoidGrapher = uint64(f.number)
 		case 10<<3 | 0:
 			m.FloorsSeen = uint64(f.number)
+		case 30<<3 | 1:
+			m.AgesSeen = f.number
 		default:
 			return false
 		}
@@ -5031,6 +5215,14 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "`"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Ages; v != nil {
+		b = append(b, "\xf2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Now; v != 0 {
+		b = append(b, "\xf8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5079,6 +5271,13 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			m.MoreFloors = f.number != 0
 		case 12<<3 | 0:
 			m.AfterProcess = uint64(f.number)
+		case 30<<3 | 2:
+			if m.Ages == nil {
+				m.Ages = new(Ages)
+			}
+			f.expect(m.Ages.decode(f.value))
+		case 31<<3 | 0:
+			m.Now = int64(f.number)
 		default:
 			return false
 		}
@@ -5313,6 +5512,14 @@ func (m *StockReply) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Presumed; v != 0 {
+		b = append(b, "\xf0\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.LeapNs; v != 0 {
+		b = append(b, "\xf8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5331,6 +5538,10 @@ func (m *StockReply) decode(data []byte) bool {
 			m.Curator = uint64(f.number)
 		case 4<<3 | 0:
 			m.Now = int64(f.number)
+		case 30<<3 | 0:
+			m.Presumed = int64(f.number)
+		case 31<<3 | 0:
+			m.LeapNs = int64(f.number)
 		default:
 			return false
 		}

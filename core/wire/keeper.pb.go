@@ -87,7 +87,7 @@ type AppendReply struct {
 	// If not 0, nothing was stored: the batch has events at or after this time,
 	// which is too far ahead.
 	RefusedFrom uint64 `protobuf:"varint,1,opt,name=refused_from,json=refusedFrom,proto3" json:"refused_from,omitempty"`
-	// The same for events before this time, which is the story's floor.
+	// The same for events before this time, which the story's retention does not keep.
 	RefusedBelow uint64 `protobuf:"varint,2,opt,name=refused_below,json=refusedBelow,proto3" json:"refused_below,omitempty"`
 	// 0 while the keeper's index of batches is under half full, and 1 more for
 	// each eighth from there. Fewer, larger batches would help it.

@@ -47,6 +47,8 @@ var (
 	Expire       = define[ExpireRequest, Empty](72, "Expire")
 	TakeStock    = define[StockRequest, StockReply](73, "TakeStock")
 	Found        = define[FoundRequest, FoundReply](74, "Found")
+	// TrustClock has events expire by the visor's clock, however far that has leapt.
+	TrustClock = define[Empty, Empty](79, "TrustClock")
 )
 
 // Methods of a keeper.

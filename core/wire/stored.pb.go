@@ -44,6 +44,8 @@ type CatalogRoot struct {
 	Terms         uint64                 `protobuf:"varint,16,opt,name=terms,proto3" json:"terms,omitempty"`
 	Tombstones    uint64                 `protobuf:"varint,17,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
 	Standing      uint64                 `protobuf:"varint,18,opt,name=standing,proto3" json:"standing,omitempty"` // counts the changes to stores, marks and classes
+	Reckoning     *Reckoning             `protobuf:"bytes,30,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
+	Retentions    uint64                 `protobuf:"varint,31,opt,name=retentions,proto3" json:"retentions,omitempty"` // counts the changes to them
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -200,6 +202,20 @@ func (x *CatalogRoot) GetTombstones() uint64 {
 func (x *CatalogRoot) GetStanding() uint64 {
 	if x != nil {
 		return x.Standing
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetReckoning() *Reckoning {
+	if x != nil {
+		return x.Reckoning
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetRetentions() uint64 {
+	if x != nil {
+		return x.Retentions
 	}
 	return 0
 }
@@ -574,7 +590,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xf9\x03\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\xcf\x04\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -596,7 +612,11 @@ const file_stored_proto_rawDesc = "" +
 	"\n" +
 	"tombstones\x18\x11 \x01(\x04R\n" +
 	"tombstones\x12\x1a\n" +
-	"\bstanding\x18\x12 \x01(\x04R\bstanding\"`\n" +
+	"\bstanding\x18\x12 \x01(\x04R\bstanding\x124\n" +
+	"\treckoning\x18\x1e \x01(\v2\x16.tidemark.v1.ReckoningR\treckoning\x12\x1e\n" +
+	"\n" +
+	"retentions\x18\x1f \x01(\x04R\n" +
+	"retentions\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
@@ -659,21 +679,23 @@ var file_stored_proto_goTypes = []any{
 	nil,                    // 6: tidemark.v1.Checkpoint.PositionsEntry
 	nil,                    // 7: tidemark.v1.Confirmation.PositionsEntry
 	(*Epoch)(nil),          // 8: tidemark.v1.Epoch
-	(*Retention)(nil),      // 9: tidemark.v1.Retention
-	(*Seat)(nil),           // 10: tidemark.v1.Seat
+	(*Reckoning)(nil),      // 9: tidemark.v1.Reckoning
+	(*Retention)(nil),      // 10: tidemark.v1.Retention
+	(*Seat)(nil),           // 11: tidemark.v1.Seat
 }
 var file_stored_proto_depIdxs = []int32{
 	8,  // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
-	9,  // 1: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	10, // 2: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	9,  // 3: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	6,  // 4: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	7,  // 5: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	6,  // [6:6] is the sub-list for method output_type
-	6,  // [6:6] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	9,  // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
+	10, // 2: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	11, // 3: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	10, // 4: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	6,  // 5: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	7,  // 6: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -682,6 +704,7 @@ func file_stored_proto_init() {
 		return
 	}
 	file_common_proto_init()
+	file_retention_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

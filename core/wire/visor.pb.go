@@ -150,6 +150,7 @@ type HeartbeatRequest struct {
 	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"`                          // a keeper's, until the catalog has it
 	AvoidGrapher  uint64                 `protobuf:"varint,9,opt,name=avoid_grapher,json=avoidGrapher,proto3" json:"avoid_grapher,omitempty"` // a process to which a keeper's deliveries fail
 	FloorsSeen    uint64                 `protobuf:"varint,10,opt,name=floors_seen,json=floorsSeen,proto3" json:"floors_seen,omitempty"`
+	AgesSeen      uint64                 `protobuf:"fixed64,30,opt,name=ages_seen,json=agesSeen,proto3" json:"ages_seen,omitempty"` // their digest
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -254,6 +255,13 @@ func (x *HeartbeatRequest) GetFloorsSeen() uint64 {
 	return 0
 }
 
+func (x *HeartbeatRequest) GetAgesSeen() uint64 {
+	if x != nil {
+		return x.AgesSeen
+	}
+	return 0
+}
+
 type HeartbeatReply struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Drops     []*Drop                `protobuf:"bytes,1,rep,name=drops,proto3" json:"drops,omitempty"` // the next after drops_seen
@@ -269,6 +277,8 @@ type HeartbeatReply struct {
 	FloorsThrough uint64   `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
 	MoreFloors    bool     `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
 	AfterProcess  uint64   `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
+	Ages          *Ages    `protobuf:"bytes,30,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
+	Now           int64    `protobuf:"varint,31,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -383,6 +393,20 @@ func (x *HeartbeatReply) GetMoreFloors() bool {
 func (x *HeartbeatReply) GetAfterProcess() uint64 {
 	if x != nil {
 		return x.AfterProcess
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetAges() *Ages {
+	if x != nil {
+		return x.Ages
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetNow() int64 {
+	if x != nil {
+		return x.Now
 	}
 	return 0
 }
@@ -711,10 +735,12 @@ func (x *StockRequest) GetChangesSeen() uint64 {
 
 type StockReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"` // the next chronicles and stories
-	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`       // empty at the end
-	Curator       uint64                 `protobuf:"varint,3,opt,name=curator,proto3" json:"curator,omitempty"`    // as in a MembersReply
-	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`            // by the visor's clock
+	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`           // the next chronicles and stories
+	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`                 // empty at the end
+	Curator       uint64                 `protobuf:"varint,3,opt,name=curator,proto3" json:"curator,omitempty"`              // as in a MembersReply
+	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                      // by the catalog's reckoning
+	Presumed      int64                  `protobuf:"varint,30,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
+	LeapNs        int64                  `protobuf:"varint,31,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -773,6 +799,20 @@ func (x *StockReply) GetCurator() uint64 {
 func (x *StockReply) GetNow() int64 {
 	if x != nil {
 		return x.Now
+	}
+	return 0
+}
+
+func (x *StockReply) GetPresumed() int64 {
+	if x != nil {
+		return x.Presumed
+	}
+	return 0
+}
+
+func (x *StockReply) GetLeapNs() int64 {
+	if x != nil {
+		return x.LeapNs
 	}
 	return 0
 }
@@ -1854,12 +1894,12 @@ var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\x96\x01\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\x96\x01\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
 	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\x12\x18\n" +
-	"\acurator\x18\x04 \x01(\x04R\acurator\"\xf7\x02\n" +
+	"\acurator\x18\x04 \x01(\x04R\acurator\"\x94\x03\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1878,7 +1918,8 @@ const file_visor_proto_rawDesc = "" +
 	"\ravoid_grapher\x18\t \x01(\x04R\favoidGrapher\x12\x1f\n" +
 	"\vfloors_seen\x18\n" +
 	" \x01(\x04R\n" +
-	"floorsSeen\"\xc7\x03\n" +
+	"floorsSeen\x12\x1b\n" +
+	"\tages_seen\x18\x1e \x01(\x06R\bagesSeen\"\x80\x04\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -1894,7 +1935,9 @@ const file_visor_proto_rawDesc = "" +
 	" \x01(\x04R\rfloorsThrough\x12\x1f\n" +
 	"\vmore_floors\x18\v \x01(\bR\n" +
 	"moreFloors\x12#\n" +
-	"\rafter_process\x18\f \x01(\x04R\fafterProcess\"\x85\x01\n" +
+	"\rafter_process\x18\f \x01(\x04R\fafterProcess\x12%\n" +
+	"\x04ages\x18\x1e \x01(\v2\x11.tidemark.v1.AgesR\x04ages\x12\x10\n" +
+	"\x03now\x18\x1f \x01(\x03R\x03now\"\x85\x01\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x124\n" +
@@ -1914,13 +1957,15 @@ const file_visor_proto_rawDesc = "" +
 	"\fStockRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
 	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01B\x0f\n" +
-	"\r_changes_seen\"\x86\x01\n" +
+	"\r_changes_seen\"\xbb\x01\n" +
 	"\n" +
 	"StockReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
-	"\x03now\x18\x04 \x01(\x03R\x03now\"f\n" +
+	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
+	"\bpresumed\x18\x1e \x01(\x03R\bpresumed\x12\x17\n" +
+	"\aleap_ns\x18\x1f \x01(\x03R\x06leapNs\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
@@ -2051,14 +2096,15 @@ var file_visor_proto_goTypes = []any{
 	(*Grants)(nil),            // 32: tidemark.v1.Grants
 	(*Tenure)(nil),            // 33: tidemark.v1.Tenure
 	(*Floor)(nil),             // 34: tidemark.v1.Floor
-	(*Scope)(nil),             // 35: tidemark.v1.Scope
-	(*Retention)(nil),         // 36: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 37: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 38: tidemark.v1.Inventory
-	(*Story)(nil),             // 39: tidemark.v1.Story
-	(*Epoch)(nil),             // 40: tidemark.v1.Epoch
-	(*Grant)(nil),             // 41: tidemark.v1.Grant
-	(*Seat)(nil),              // 42: tidemark.v1.Seat
+	(*Ages)(nil),              // 35: tidemark.v1.Ages
+	(*Scope)(nil),             // 36: tidemark.v1.Scope
+	(*Retention)(nil),         // 37: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 38: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 39: tidemark.v1.Inventory
+	(*Story)(nil),             // 40: tidemark.v1.Story
+	(*Epoch)(nil),             // 41: tidemark.v1.Epoch
+	(*Grant)(nil),             // 42: tidemark.v1.Grant
+	(*Seat)(nil),              // 43: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
 	29, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
@@ -2069,32 +2115,33 @@ var file_visor_proto_depIdxs = []int32{
 	29, // 5: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
 	33, // 6: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
 	34, // 7: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
-	35, // 8: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	36, // 9: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	35, // 10: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	36, // 11: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	35, // 12: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	36, // 13: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	37, // 14: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	38, // 15: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
-	35, // 16: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	39, // 17: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	39, // 18: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	29, // 19: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	35, // 20: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	39, // 21: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 22: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	29, // 23: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	40, // 24: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	0,  // 25: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	41, // 26: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	39, // 27: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	42, // 28: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	35, // 8: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
+	36, // 9: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	37, // 10: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	36, // 11: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	37, // 12: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	36, // 13: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	37, // 14: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	38, // 15: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	39, // 16: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	36, // 17: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	40, // 18: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	40, // 19: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	29, // 20: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	36, // 21: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	40, // 22: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 23: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	29, // 24: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	41, // 25: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	0,  // 26: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	42, // 27: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	40, // 28: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	43, // 29: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -2103,6 +2150,7 @@ func file_visor_proto_init() {
 		return
 	}
 	file_common_proto_init()
+	file_retention_proto_init()
 	file_visor_proto_msgTypes[8].OneofWrappers = []any{}
 	file_visor_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}

@@ -196,6 +196,18 @@ func TestPartialSuccessCountsWhatNoRetryWouldStore(t *testing.T) {
 	s.refuses(logs(foreign), http.StatusForbidden, `"other"`, asJSON, token)
 }
 
+func TestARecordOlderThanTheRetentionIsRejected(t *testing.T) {
+	s := serve(t)
+	if err := s.Client.CreateChronicleWith(t.Context(), "otlp", client.CreateOptions{Retention: &client.Retention{Age: time.Hour}}); err != nil {
+		t.Fatal(err)
+	}
+	partial := s.accepts(logs(resource("service.name=s", record("a"), record("old", `"timeUnixNano":"1"`), record("b"))), asJSON)
+	if partial.GetRejectedLogRecords() != 1 || !strings.Contains(partial.ErrorMessage, "retention") {
+		t.Errorf("got %v", partial)
+	}
+	s.wantStory("otlp", "s", "a", "b")
+}
+
 func TestARetryRepeatsOnlyRecordsWithoutAUID(t *testing.T) {
 	s := serve(t)
 	// These two have one CRC-32.

@@ -159,15 +159,9 @@ func numbered(host string, n, padding int) (messages []string) {
 }
 
 func TestNothingIsDroppedForItsTime(t *testing.T) {
-	f := newFixture(t, nil, "grapher.compaction_interval_secs=0.02")
+	f := newFixture(t, nil)
 	f.check(f.node.Client.CreateStoryWith(t.Context(), chronicle, "n1", client.CreateOptions{Retention: &client.Retention{Age: 24 * time.Hour}}))
 	conn, old := f.tcp(), time.Now().Add(-48*time.Hour)
-	story, err := f.node.Client.Acquire(t.Context(), chronicle, "n1")
-	f.check(err)
-	f.eventually("the floor", func() bool {
-		f.check(f.node.Client.Flush(t.Context()))
-		return story.AppendAt(t.Context(), old, nil) != nil
-	})
 
 	began := time.Now()
 	earlier := began.Add(-time.Hour).Truncate(time.Second)

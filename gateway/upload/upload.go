@@ -43,19 +43,30 @@ type Upload struct {
 	// Watch is told now and then how many events are durable, and for how long others
 	// have waited while that has not changed. An error from it ends the upload.
 	Watch func(durable uint64, stalled time.Duration) error
+	// Warn, if set, is told of the first line that is too old for the story, while the upload goes on.
+	Warn func(*Refusal)
 
-	earlier uint64 // the Story's appends before these
+	expired *Refusal // the first
+	earlier uint64   // the Story's appends before these
 	places  places
 	sent    atomic.Uint64 // counts an event from just before it is handed over
 }
 
 // Outcome is how far an upload came.
 type Outcome struct {
-	// The first Durable events are durable. The rest of those Sent may or may not be stored.
-	Sent, Durable uint64
+	// The first Durable events are durable, but for the Expired among them, which were
+	// too old for the story. The rest of those Sent may or may not be stored.
+	Sent, Durable, Expired uint64
 	// Name and Line are where the last durable event begins, if there is one.
 	Name string
 	Line int64
+}
+
+// Stored returns how many events are known to be durable.
+func (o Outcome) Stored() uint64 { return o.Durable - o.Expired }
+
+func events(n uint64) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), "event", "")
 }
 
 // String names the durable prefix.
@@ -64,13 +75,22 @@ func (o Outcome) String() string {
 	switch {
 	case o.Sent == 0:
 		return "nothing was stored"
+	case o.Expired == o.Sent:
+		return fmt.Sprintf("refused as too old: %s; nothing was stored", events(o.Expired))
 	case o.Durable == 0:
 		return "no event is known to be durable, though some may be stored"
 	case o.Durable < o.Sent:
 		rest = "later lines may or may not be stored"
 	}
-	return fmt.Sprintf("durable: %s %s, up to and including %s:%d; %s",
-		humanize.Comma(int64(o.Durable)), english.PluralWord(int(o.Durable), "event", ""), o.Name, o.Line, rest)
+	prefix := fmt.Sprintf("durable: %s, up to and including %s:%d", events(o.Stored()), o.Name, o.Line)
+	switch {
+	case o.Expired == 0:
+		return prefix + "; " + rest
+	case o.Durable == o.Sent:
+		return fmt.Sprintf("refused as too old: %s; durable: the other %s, up to and including %s:%d", events(o.Expired), events(o.Stored()), o.Name, o.Line)
+	default:
+		return fmt.Sprintf("refused as too old: %s; %s; %s", events(o.Expired), prefix, rest)
+	}
 }
 
 // Refusal is the error for a line that the cluster will not take.
@@ -83,13 +103,21 @@ type Refusal struct {
 func (r *Refusal) Unwrap() error { return r.Err }
 
 func (r *Refusal) Error() string {
+	if errors.Is(r.Err, client.ErrExpired) { // which names its own next step
+		return fmt.Sprintf("%s:%d: %v", r.Name, r.Line, r.Err)
+	}
 	return fmt.Sprintf("%s:%d: %v; check the line, --time-format and --tz", r.Name, r.Line, r.Err)
 }
 
-// Run returns nil when every event is durable. After an error the Story has been
-// released, and the input may still be in a read.
+// Run returns nil when every event is durable. It goes on past lines that are too old for the
+// story, and returns the Refusal of the first if all others are durable. After an error the Story
+// has been released, and the input may still be in a read.
 func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 	u.earlier = u.Story.Started()
+	if err := u.Story.SkipExpired(ctx); err != nil {
+		u.Release(ctx)
+		return Outcome{}, err
+	}
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	done := make(chan error, 1)
@@ -102,11 +130,15 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 		done <- err
 	}()
 	err := u.watch(ctx, done)
-	if stop(); err != nil {
+	stop()
+	u.noteExpired()
+	if err != nil || u.expired != nil {
 		u.Release(ctx)
 	}
 	o := u.outcome()
 	switch {
+	case err == nil && u.expired != nil:
+		return o, u.expired
 	case err != nil && ctx.Err() != nil:
 		return o, context.Cause(ctx)
 	case errors.Is(err, client.ErrInvalidArgument) && o.Durable < o.Sent:
@@ -131,11 +163,23 @@ func (u *Upload) progress() (durable uint64, failure error) {
 
 func (u *Upload) outcome() (o Outcome) {
 	o.Durable, _ = u.progress()
+	o.Expired = min(u.Story.Skipped().Events, o.Durable)
 	if o.Sent = u.sent.Load(); o.Durable > 0 {
 		last := u.places.of(o.Durable)
 		o.Name, o.Line = u.Name(last.part), last.line
 	}
 	return o
+}
+
+// noteExpired finds the line of the first expired event, before its place is forgotten. It reports whether that is news.
+func (u *Upload) noteExpired() bool {
+	skipped := u.Story.Skipped()
+	if u.expired != nil || skipped.Events == 0 {
+		return false
+	}
+	first := u.places.of(skipped.First - u.earlier)
+	u.expired = &Refusal{u.Name(first.part), first.line, skipped.Cause}
+	return true
 }
 
 func (u *Upload) send(ctx context.Context, part int, r *lines.Reader) error {
@@ -186,6 +230,9 @@ func (u *Upload) watch(ctx context.Context, done <-chan error) error {
 			stalled = 0
 		}
 		before = durable
+		if u.noteExpired() && u.Warn != nil {
+			u.Warn(u.expired)
+		}
 		u.places.forgetBefore(durable)
 		if err := u.Watch(durable, stalled); err != nil {
 			return err

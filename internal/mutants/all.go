@@ -172,6 +172,14 @@ var All = []Mutant{
 	{"replay-below-floor", []Edit{{
 		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
 	}}},
+	{"expire-by-the-wall-clock", []Edit{{
+		"core/visor/clock.go", `{ return min(r.Time, r.Wall) }`, `{ return r.Wall }`,
+	}}},
+	{"take-any-leap-for-downtime", []Edit{{
+		"core/visor/clock.go", `case gap <= 0 || gap > longestDowntime:
+	case gap <= briefGap:`, `case gap <= 0:
+	case gap > 0:`,
+	}}},
 	{"expire-straddling-file", []Edit{{
 		"core/manifest/files.go", `		return e.span.End <= floor
 `, `		return e.span.Start < floor

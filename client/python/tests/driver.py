@@ -5,7 +5,12 @@ import sys
 
 import tidemark
 
-KINDS = {ValueError: "invalid", tidemark.Unavailable: "unavailable", tidemark.Refused: "refused"}
+KINDS = {
+    ValueError: "invalid",
+    tidemark.Unavailable: "unavailable",
+    tidemark.Expired: "expired",
+    tidemark.Refused: "refused",
+}
 
 
 def attempt(call, *args):

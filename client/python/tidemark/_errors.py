@@ -16,6 +16,12 @@ class Refused(Error):
     """Trying again would not help: the token, a name, an event or the server's certificate is at fault."""
 
 
+class Expired(Refused):
+    """So many `events` were older than the story's retention. All others are durable, and the writer goes on."""
+
+    events = 0
+
+
 class Unavailable(Error):
     """The server could not be reached, or stayed busy. A later try may succeed."""
 

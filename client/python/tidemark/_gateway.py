@@ -38,6 +38,12 @@ class Busy(Unavailable):
     retry_after = 0
 
 
+class PassedOver(Refused):
+    """The gateway has stored the first lines of a request, apart from some that were too old."""
+
+    stored = expired = 0
+
+
 def route(chronicle: str, *rest: str) -> str:
     """Returns the path of something in a chronicle. Dots are escaped too, as "." and ".." are names."""
     return "/v1/chronicles/" + "/".join(quote(part, safe="").replace(".", "%2E") for part in (chronicle, *rest))
@@ -158,6 +164,10 @@ class Gateway:
             answer = json.loads(body)
             code = answer["code"]
             message = answer.get("cause") or answer["error"]  # which adds advice for those who send requests themselves
+            if "expired" in answer and response.status == 400:
+                passed = PassedOver(message, response.status, code)
+                passed.stored, passed.expired = int(answer["events"]), int(answer["expired"])
+                return passed
         except (ValueError, LookupError, TypeError):  # it is from a proxy, or another kind of server
             message, code = f"{self.url} answered {response.status}: {body[:200]!r}", None
         if response.status not in _BUSY_STATUSES:

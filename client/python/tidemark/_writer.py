@@ -17,14 +17,16 @@ import time as clock
 import weakref
 from datetime import datetime
 
-from ._errors import Error, Refused, Unavailable
-from ._gateway import Gateway, pause_after
+from ._errors import Error, Expired, Refused, Unavailable
+from ._gateway import Gateway, PassedOver, pause_after
 from ._times import format_time, nanoseconds, parse_time
 
 _MAX_EVENT_BYTES = 16 << 20
 _BATCH_BYTES = 1 << 20
 # A load has at most 2^32-1 lines, so a batch that would begin beyond this one begins another load.
 _LAST_FIRST_LINE = 1 << 31
+# Stamps stay ahead of a clock that steps back, to keep their order. Beyond this they came from a clock that had leapt.
+_MAX_STAMP_LEAD_NS = 24 * 3600 * 10**9
 
 
 class Writer:
@@ -52,6 +54,7 @@ class Writer:
         self._due = 0.0  # when the buffer is to be sent, however little it has
         self._stamp = 0
         self._error: Error | None = None  # of the last try
+        self._expired: PassedOver | None = None  # the first since the last flush, with the count of them all
         self._at_exit: multiprocessing.util.Finalize | None = None  # set once there is a thread
 
     def log(self, data: bytes | str, *, time: datetime | None = None, time_ns: int | None = None) -> None:
@@ -68,21 +71,24 @@ class Writer:
             time_ns = nanoseconds(time)
         with self._changed:
             if time_ns is None:
-                time_ns = self._stamp = max(self._stamp, clock.time_ns())
+                now = clock.time_ns()
+                time_ns = self._stamp = self._stamp if 0 < self._stamp - now <= _MAX_STAMP_LEAD_NS else now
             when = format_time(operator.index(time_ns)).encode()
             self._add(b'{"time":"%b","data_base64":"%b"}\n' % (when, base64.b64encode(payload)))
 
     def flush(self) -> None:
-        """Returns when every event that was logged before is durable."""
+        """Returns when every event that was logged before is durable, or raises Expired if some were too old."""
         with self._changed:
             self._await(self._acked_bytes + len(self._buffer))
+            self._report_expired()
 
     def close(self) -> None:
         """Flushes, and takes no more events. If that fails, `unsent` has those that are left."""
         with self._changed:
             try:
                 while self._buffer:  # which other threads may add to meanwhile
-                    self.flush()
+                    self._await(self._acked_bytes + len(self._buffer))
+                self._report_expired()
             finally:
                 self._closed = True
                 self._changed.notify_all()
@@ -126,6 +132,14 @@ class Writer:
             self._changed.wait_for(lambda: self._acked_bytes > before or self._stopped(), self._gateway.retry_for)
             if self._acked_bytes == before:
                 raise self._failure()
+
+    def _report_expired(self) -> None:
+        cause, self._expired = self._expired, None
+        if cause:
+            account = f"refused as too old: {cause.expired}; all other events are durable"
+            error = Expired(f"{cause} ({account})", cause.status, cause.code)
+            error.events = cause.expired
+            raise error
 
     def _stopped(self) -> bool:
         return self._closed or isinstance(self._error, Refused)
@@ -181,7 +195,17 @@ class Writer:
             self._changed.notify_all()
 
     def _post(self, batch: bytes) -> None:
-        answer = self._gateway.post(f"{self._path}?format=events&first_line={self._first_line}", self._key, batch)
+        try:
+            answer = self._gateway.post(f"{self._path}?format=events&first_line={self._first_line}", self._key, batch)
+        except PassedOver as passed:
+            if passed.stored + passed.expired != batch.count(b"\n"):
+                raise
+            with self._changed:
+                if self._expired:
+                    self._expired.expired += passed.expired
+                else:
+                    self._expired = passed
+            return
         if not isinstance(answer, dict) or answer.get("events") != batch.count(b"\n"):
             raise Refused(f"{self._gateway.url} did not acknowledge the events: it answered {answer!r:.100}")
 

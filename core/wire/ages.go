@@ -1,0 +1,23 @@
+package wire
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+// Of returns how long a story's events are kept, or 0 if age does not limit that. The ages may be nil.
+func (a *Ages) Of(s *Story) time.Duration {
+	if s.Incarnation <= a.GetSpared() {
+		return 0
+	}
+	byIncarnation := func(own *Ages_Story, incarnation uint64) int { return cmp.Compare(own.Incarnation, incarnation) }
+	if i, found := slices.BinarySearchFunc(a.GetStories(), s.Incarnation, byIncarnation); found {
+		return time.Duration(a.Stories[i].AgeNs)
+	}
+	byName := func(c *Ages_Chronicle, name string) int { return cmp.Compare(c.Name, name) }
+	if i, found := slices.BinarySearchFunc(a.GetChronicles(), s.Chronicle, byName); found {
+		return time.Duration(a.Chronicles[i].AgeNs)
+	}
+	return 0
+}
