@@ -25,6 +25,7 @@ type Case struct {
 	Faults  faults.Schedule `json:"faults"`
 	// BadLuck is the sites in the core that are switched on until the faults end.
 	BadLuck []string `json:"bad_luck"`
+	Backups Backups  `json:"backups,omitzero"`
 }
 
 // Shape is a cluster and its settings. Each role has a host to itself.
@@ -93,7 +94,7 @@ func (c Case) Hosts() faults.Hosts {
 // Generate returns the case of a seed.
 func Generate(seed uint64) Case {
 	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
-	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed)}
+	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed), Backups: drawBackups(seed)}
 	w := newWorkload(d)
 	if d.oneIn(6) {
 		c.Shape.useDefaultTimes()

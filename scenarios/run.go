@@ -28,7 +28,12 @@ func Run(c Case, trace io.Writer) Result {
 	cl := newCluster(c, trace)
 	defer cl.world.Close()
 	cl.injector.Apply(c.Faults)
-	return cl.result(cl.run())
+	backups := cl.startBackups()
+	err := cl.run()
+	if err == nil {
+		err = backups.finish()
+	}
+	return cl.result(err)
 }
 
 func (cl *cluster) result(err error) Result {

@@ -34,6 +34,7 @@ func Shrink(ctx context.Context, c Case, check Check, progress func(Case)) Case 
 		s.thin(func(c *Case) int { return len(c.Faults) }, func(c *Case, from, to int) { c.Faults = without(c.Faults, from, to) })
 		s.thin(func(c *Case) int { return len(slices.Concat(c.Clients...)) }, (*Case).dropSteps)
 		s.thin(func(c *Case) int { return len(c.BadLuck) }, func(c *Case, from, to int) { c.BadLuck = without(c.BadLuck, from, to) })
+		s.thin(func(c *Case) int { return len(c.Backups.Runs) }, func(c *Case, from, to int) { c.Backups.Runs = without(c.Backups.Runs, from, to) })
 		s.simplify()
 	}
 	return s.best

@@ -110,7 +110,7 @@ func TestBackupAndRestoreAreFinishedAfterASignal(t *testing.T) {
 		s.start("backup", "backup").exits(exitFailed, "another backup or restore is using it")
 		s.start("restore", "backup", "--data", "early").exits(exitFailed, "another backup or restore is using it")
 		if <-run.signal(signal).ended; signal == syscall.SIGINT {
-			run.exits(exitFailed, "interrupted", "still whole")
+			run.exits(exitFailed, "interrupted", "are as they were")
 		}
 	}
 	s.start("backup", "backup", "--retry-for", "0").exits(exitFailed, filepath.Base(files[0])+" is missing")
@@ -167,13 +167,15 @@ func TestAnInterruptedBackupIsMendedByTheNextAndNeverRebuilt(t *testing.T) {
 	check(t, os.CopyFS(s.path("interrupted"), os.DirFS(s.path("backup"))))
 	s.run("archive", "compact")
 	s.run("backup", "backup")
-	// The second run has copied its file and written its inventory, and not yet its log.
-	check(t, os.CopyFS(s.path("interrupted/web"), os.DirFS(s.path("backup/web"))))
-	check(t, os.CopyFS(s.path("interrupted/%catalog"), os.DirFS(s.path("backup/%catalog"))))
+	// The second run has copied its file and written its record and inventory, and not yet its log.
+	s.remove("interrupted/web")
+	s.copyDir("backup/web", "interrupted/web")
+	s.copyDir("backup/%catalog", "interrupted/%catalog")
+	s.write("interrupted/%backup/runs/2.a.jsonl", s.read("backup/%backup/runs/2.a.jsonl"))
 
-	s.start("archive", "verify", "interrupted").exits(exitFailed, "1 finding, beside 2 sound files", "run 'tidemark backup' again")
+	s.wantOutput("ok: 2 sound files", "archive", "verify", "interrupted")
 	s.start("archive", "rebuild", "interrupted", "--data", "new").exits(exitFailed, "is a backup")
-	s.run("backup", "interrupted")
+	s.start("backup", "interrupted").exits(exitDone, "copied 0 files", "keeps 3 runs")
 	s.wantOutput("ok: 1 sound file", "archive", "verify", "interrupted")
 }
 

@@ -37,8 +37,11 @@ var examples = map[string][]string{
 	"retain":  {"tidemark retain web 90d", "tidemark retain web debug 2d,10GiB", "tidemark retain web"},
 	"destroy": {"tidemark destroy web debug", "tidemark destroy scratch --yes"},
 	"status":  {"tidemark status", "tidemark status --check -o json"},
-	"backup":  {"tidemark backup /mnt/backup"},
-	"restore": {"tidemark restore /mnt/backup --data ./tidemark-data", "tidemark restore /mnt/backup --server node1:7600 --archive /srv/archive"},
+	"backup":  {"tidemark backup /mnt/backup", "tidemark backup /mnt/backup --keep 90d"},
+	"restore": {
+		"tidemark restore /mnt/backup --data ./tidemark-data", "tidemark restore /mnt/backup --server node1:7600 --archive /srv/archive",
+		"tidemark restore /mnt/backup --list", "tidemark restore /mnt/backup web access --as-of 2d",
+	},
 	"bench":   {"tidemark bench --dir /scratch --size 1024"},
 	"version": {"tidemark version"},
 	"help":    {"tidemark help archive ls"},

@@ -39,10 +39,14 @@ var walks = map[string]walk{
 	},
 	"archive.md": {
 		before: map[string]func(*reader){
-			"tidemark retain web 90d":               func(r *reader) { r.serveStories("web access", "web debug") },
+			"tidemark retain web 90d": func(r *reader) { r.serveStories("web access", "web debug") },
+			"tidemark restore /mnt/backup web": func(r *reader) {
+				r.prelude += "before_mistake=now\n"
+				r.run("destroy", "web", "access", "--yes")
+			},
 			"tidemark restore /mnt/backup --server": (*reader).startVisor,
 		},
-		shows: []string{"90d (inherited)", "2d,10GiB"},
+		shows: []string{"90d (inherited)", "2d,10GiB", "restored 1 event into 1 story"},
 	},
 	"chronolog.md": {
 		before: map[string]func(*reader){"tidemark replay host01": func(r *reader) {

@@ -120,12 +120,8 @@ func remedy(f rebuild.Finding, v *rebuild.Verdict) string {
 	switch {
 	case f.Fault == rebuild.Unreadable:
 		return "for what is unreadable, check the mount and the permissions, and put directories in place of symbolic links"
-	case v.Backup && f.Fault == rebuild.Damaged && strings.HasSuffix(f.Path, ".h5"):
-		return "delete the damaged files, and 'tidemark backup' copies them afresh; failing that, 'tidemark restore --skip-damaged' goes on without"
-	case v.Backup && f.Fault == rebuild.Unrecorded:
-		return "unrecorded files are from a run that has not finished; run 'tidemark backup' again"
 	case v.Backup:
-		return "run 'tidemark backup' again, which copies what is missing and writes a new manifest"
+		return "run 'tidemark backup' again, which copies what is damaged or missing; failing that, 'tidemark restore --skip-damaged' goes on without"
 	case v.ChronoLog && f.Fault == rebuild.Unrecorded:
 		return "'tidemark archive adopt' leaves unrecorded files out; 'tidemark archive cat' prints their events"
 	case v.ChronoLog:

@@ -21,10 +21,9 @@ func (e *InputError) Unwrap() error { return e.Err }
 // Merge is Write for the events of other files, each once, and returns a record
 // that replaces those. It holds about budget bytes and one file descriptor.
 func (n NewFile) Merge(a Archive, inputs []manifest.File, budget int) (manifest.Record, error) {
-	merged, refs := manifest.File{Span: inputs[0].Span}, make([]manifest.Ref, len(inputs))
+	merged, refs := manifest.File{Span: spanOf(inputs)}, make([]manifest.Ref, len(inputs))
 	var bytes int64
 	for i, f := range inputs {
-		merged.Span = event.Span{Start: min(merged.Span.Start, f.Span.Start), End: max(merged.Span.End, f.Span.End)}
 		refs[i], bytes = f.Ref(), bytes+f.Bytes
 	}
 	var failure error
@@ -45,23 +44,28 @@ func (n NewFile) Merge(a Archive, inputs []manifest.File, budget int) (manifest.
 }
 
 func eventsOf(a Archive, files []manifest.File, budget int, failure *error) iter.Seq[event.Records] {
-	spans := make([]event.Span, len(files))
-	for i, f := range files {
-		spans[i] = f.Span
-	}
-	bufferBytes := event.BufferShare(spans, budget)
 	return func(yield func(event.Records) bool) {
-		sources := make([]event.Source, len(files))
-		for i, f := range files {
-			sources[i] = event.Source{Span: f.Span, Run: input{NewReader(a, f, event.Always, bufferBytes)}}
-		}
-		for merger := event.NewMerger(sources); *failure == nil; {
+		for merger := merge(a, files, event.Always, budget); *failure == nil; {
 			var s event.Stretch
 			if s, *failure = merger.NextStretch(math.MaxInt, math.MaxInt); s.Count == 0 || !yield(s.Records) {
 				return
 			}
 		}
 	}
+}
+
+// merge reads the files' events in a span, with about budget bytes and one file descriptor.
+func merge(a Archive, files []manifest.File, span event.Span, budget int) *event.Merger {
+	spans := make([]event.Span, len(files))
+	for i, f := range files {
+		spans[i] = f.Span
+	}
+	bufferBytes := event.BufferShare(spans, budget)
+	sources := make([]event.Source, len(files))
+	for i, f := range files {
+		sources[i] = event.Source{Span: f.Span, Run: input{NewReader(a, f, span, bufferBytes)}}
+	}
+	return event.NewMerger(sources)
 }
 
 type input struct{ *Reader }

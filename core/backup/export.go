@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -21,9 +22,16 @@ import (
 const (
 	// exportMark says whose export a directory is, until that has finished. From then on
 	// it is ChronoLog's archive, and no run changes it.
-	exportMark = "%export.json"
-	exportLog  = "1"
+	exportMark    = "%export.json"
+	exportVersion = 1
+	exportLog     = "1"
 )
+
+// exportOwner is what exportMark has.
+type exportOwner struct {
+	Version int    `json:"version"`
+	Cluster uint64 `json:"cluster"`
+}
 
 // Exported is what Export has done.
 type Exported struct {
@@ -38,18 +46,15 @@ type Exported struct {
 // have. They have every event that was acknowledged before the call. The directory must
 // be empty, or have an export that was interrupted.
 func Export(e env.Env, source Source, disk env.FS, scope *wire.Scope, o Options) (Exported, error) {
-	r := &run{
-		env: e, source: source, dir: directory{archive.Directory{FS: disk}}, patience: o.Patience,
-		gauge: gauge{report: o.Progress}, faults: map[string]*fault{},
-	}
-	b, err := r.gatherScope(scope)
+	j := newJob(e, source, disk, o)
+	b, err := j.gatherScope(scope)
 	if err == nil {
-		err = env.Do(e, func() error { return r.dir.finishExport(b) })
+		err = env.Do(e, func() error { return j.dir.finishExport(b) })
 	}
 	if err != nil {
 		return Exported{}, err
 	}
-	result := Exported{Backup: b, Copied: r.copied}
+	result := Exported{Backup: b, Copied: j.copied}
 	for _, s := range b.Inventory.Stories {
 		for _, f := range b.Files[manifest.LifeOf(s)] {
 			if f.Span.Start < s.Floor {
@@ -60,31 +65,31 @@ func Export(e env.Env, source Source, disk env.FS, scope *wire.Scope, o Options)
 	return result, nil
 }
 
-func (r *run) gatherScope(scope *wire.Scope) (*Backup, error) {
-	began := r.env.Wall()
-	inventory, err := r.inventory()
+func (j *job) gatherScope(scope *wire.Scope) (*Backup, error) {
+	began := j.env.Wall()
+	inventory, err := j.inventory()
 	if err != nil {
 		return nil, err
 	}
 	var stories []*story
 	for _, s := range inventory.Stories {
-		if life := manifest.LifeOf(s); scope == nil || life.Chronicle == scope.Chronicle && (scope.Story == nil || life.Story == *scope.Story) {
-			stories = append(stories, &story{Life: life})
+		if inScope(s, scope) {
+			stories = append(stories, &story{Life: manifest.LifeOf(s)})
 		}
 	}
 	if scope != nil && len(stories) == 0 {
 		return nil, errs.New(errs.NotExist, "chronicle %q does not exist, or has no such story", scope.Chronicle)
 	}
-	if err := env.Do(r.env, func() error { return r.dir.claimForExport(inventory.Cluster) }); err != nil {
+	if err := env.Do(j.env, func() error { return j.dir.claimForExport(inventory.Cluster) }); err != nil {
 		return nil, err
 	}
-	if r.through, err = r.source.Flush(scope); err != nil {
+	if j.through, err = j.source.Flush(scope); err != nil {
 		return nil, err
 	}
-	if err := r.copyAll(stories); err != nil {
+	if err := j.copyAll(stories); err != nil {
 		return nil, err
 	}
-	b := assemble(began, inventory, stories)
+	b := j.assemble(began, inventory, stories)
 	inventory.Stories = slices.DeleteFunc(inventory.Stories, func(s *wire.Inventory_Story) bool { return len(b.Files[manifest.LifeOf(s)]) == 0 })
 	return b, nil
 }
@@ -97,9 +102,9 @@ func (d directory) claimForExport(cluster uint64) error {
 	names = slices.DeleteFunc(names, func(name string) bool { return name == archive.TempDir || name == lostAndFound })
 	switch {
 	case slices.Contains(names, exportMark) && !slices.Contains(names, archive.InventoryDir):
-		var m mark
+		var m exportOwner
 		err = archive.Stream(d, exportMark, func(r *io.SectionReader) error { return json.NewDecoder(r).Decode(&m) })
-		if err == nil && m != (mark{markVersion, cluster}) {
+		if err == nil && m != (exportOwner{exportVersion, cluster}) {
 			err = errors.New("it has an unfinished export of another cluster or release; name another directory")
 		}
 	case slices.Contains(names, manifest.Dir):
@@ -116,7 +121,7 @@ func (d directory) claimForExport(cluster uint64) error {
 	if err != nil {
 		return err
 	}
-	return d.Put(exportMark, archive.FileName{}, func(w io.Writer) error { return json.NewEncoder(w).Encode(mark{markVersion, cluster}) })
+	return d.Put(exportMark, archive.FileName{}, func(w io.Writer) error { return json.NewEncoder(w).Encode(exportOwner{exportVersion, cluster}) })
 }
 
 // finishExport removes what only an interrupted run wanted, and writes the manifest.
@@ -137,6 +142,16 @@ func (d directory) finishExport(b *Backup) error {
 		return err
 	}
 	return cmp.Or(d.FS.Remove(exportMark), d.FS.SyncDir("."))
+}
+
+// baseNames leaves the directories out, since a disk that ignores letter case may
+// list a file under another story's than its own.
+func baseNames(b *Backup) map[string]bool {
+	names := map[string]bool{}
+	for f := range b.All() {
+		names[path.Base(f.Path)] = true
+	}
+	return names
 }
 
 // plainRecord has ChronoLog's fields alone. With one of ours, a log is taken for Tidemark's.

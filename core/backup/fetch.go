@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -22,27 +21,39 @@ type want struct {
 	manifest.File
 }
 
-// lacking returns those of a story's files that are to be copied, and makes their
-// directory. A name is never used twice, and a file gets it only once it has been
-// verified, so one that is there is not read again.
-func (d directory) lacking(life manifest.Life, files []manifest.File) (lacking []manifest.File, err error) {
+// lacking returns those of a story's files that are not known to be sound in the directory,
+// and makes their directory.
+func (j *job) lacking(life manifest.Life, files []manifest.File) (lacking []manifest.File, err error) {
 	for _, f := range files {
-		if path.Dir(f.Path) != life.Dir() || !fs.ValidPath(f.Path) {
+		earlier, named := j.named[f.Path]
+		switch {
+		case path.Dir(f.Path) != life.Dir() || !fs.ValidPath(f.Path):
 			return nil, fmt.Errorf("the cluster lists %q among the files of %s", f.Path, life.Dir())
-		}
-		size := int64(-1)
-		err := archive.Stream(d, f.Path, func(r *io.SectionReader) error { size = r.Size(); return nil })
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		if size != f.Bytes {
+		case named && (earlier.Bytes != f.Bytes || earlier.Events != f.Events):
+			return nil, fmt.Errorf("the cluster's %s is not the file that the backup has under that name; "+
+				"keep this backup as it is, and begin another in a new directory", f.Path)
+		case !j.isSound(f.Path):
 			lacking = append(lacking, f)
 		}
 	}
 	if len(lacking) == 0 {
 		return nil, nil
 	}
-	return lacking, d.MakeDirs(life.Dir())
+	return lacking, env.Do(j.env, func() error { return j.dir.MakeDirs(life.Dir()) })
+}
+
+func (j *job) isSound(name string) bool {
+	_, sound := j.sound[name]
+	return sound
+}
+
+// inspect reads a file in the directory, and notes it if it is sound.
+func (j *job) inspect(f checked) error {
+	sum, err := env.Get(j.env, func() (string, error) { return f.verifyIn(j.dir) })
+	if err == nil {
+		j.sound[f.Path] = sum
+	}
+	return err
 }
 
 // fault is a file that the cluster did not have, or not intact.
@@ -52,22 +63,27 @@ type fault struct {
 	since env.Instant
 }
 
-// obtain copies a file. That it is absent or damaged is noted, and no error as yet.
-func (r *run) obtain(w want) error {
-	received, err := r.fetch(w.File)
-	if err == nil {
-		delete(r.faults, w.Path)
-		r.copied.add(w.File)
+// obtain copies a file, unless an interrupted run has. That the cluster's is absent or damaged
+// is noted, and no error as yet.
+func (j *job) obtain(w want) error {
+	earlier, named := j.named[w.Path]
+	file := checked{w.File, earlier.sum}
+	if !named && j.inspect(file) == nil {
+		j.gauge.add(0, -w.Bytes)
 		return nil
 	}
-	r.gauge.add(-received, -w.Bytes)
+	err := j.fetch(file)
+	if err == nil {
+		delete(j.faults, w.Path)
+		return nil
+	}
 	if !errors.Is(err, errs.NotExist) && !errors.Is(err, hdf5.ErrDamaged) && !errors.Is(err, hdf5.ErrUnsupported) {
 		return fmt.Errorf("cannot copy %s: %w", w.Path, err)
 	}
-	f := r.faults[w.Path]
+	f := j.faults[w.Path]
 	if f == nil {
-		f = &fault{since: r.env.Now()}
-		if r.faults[w.Path] = f; !w.story.failed {
+		f = &fault{since: j.env.Now()}
+		if j.faults[w.Path] = f; !w.story.failed {
 			w.story.setbacks++
 		}
 	}
@@ -76,15 +92,15 @@ func (r *run) obtain(w want) error {
 }
 
 // lasting returns an error for the files that keep being listed, and keep failing.
-func (r *run) lasting(wanted []want) error {
-	const tries, maxNamed = 3, 10
+func (j *job) lasting(wanted []want) error {
+	const tries = 3
 	var lost []error
 	for _, w := range wanted {
-		switch f := r.faults[w.Path]; {
+		switch f := j.faults[w.Path]; {
 		case f == nil || f.tries < tries:
 		case !errors.Is(f.err, errs.NotExist):
 			lost = append(lost, fmt.Errorf("the cluster's %s: %w", w.Path, f.err))
-		case r.env.Now().Sub(f.since) >= r.patience:
+		case j.env.Now().Sub(f.since) >= j.patience:
 			lost = append(lost, fmt.Errorf("the cluster's %s is missing", w.Path))
 		}
 	}
@@ -92,65 +108,53 @@ func (r *run) lasting(wanted []want) error {
 		return nil
 	}
 	next := errors.New("'tidemark archive verify' on the cluster's archive names all such files")
-	return errors.Join(append(slices.Clone(lost[:min(len(lost), maxNamed)]), next)...)
+	return errors.Join(append(firstFew(lost), next)...)
 }
 
-// fetch copies a file to a draft, which gets its name if it proves intact.
-func (r *run) fetch(f manifest.File) (received int64, err error) {
-	r.drafts++
-	disk, temp := r.dir.FS, archive.TempDir+"/"+archive.FileName{Sequence: r.drafts}.String()+".tmp"
-	draft, err := env.Get(r.env, func() (env.File, error) { return disk.Create(temp) })
+// fetch copies a file to a draft, which gets its name only if it proves intact.
+func (j *job) fetch(f checked) error {
+	j.drafts++
+	temp := archive.TempDir + "/" + archive.FileName{Sequence: j.drafts}.String() + ".tmp"
+	draft, err := env.Get(j.env, func() (env.File, error) { return j.dir.FS.Create(temp) })
 	if err != nil {
-		return 0, err
+		return err
 	}
-	received, failure := r.download(f, draft)
-	return received, env.Do(r.env, func() error {
-		err := failure
-		if err == nil {
-			err = verify(io.NewSectionReader(draft, 0, received), f)
+	received, failure := j.download(f.File, draft)
+	sum, err := env.Get(j.env, func() (sum string, err error) {
+		if err = failure; err == nil {
+			sum, err = f.verify(io.NewSectionReader(draft, 0, received))
 		}
 		if err == nil {
 			err = draft.Sync()
 		}
 		if err = cmp.Or(err, draft.Close()); err == nil {
-			err = disk.Rename(temp, f.Path)
+			err = j.dir.FS.Rename(temp, f.Path)
 		}
 		if err != nil {
-			_ = disk.Remove(temp) // or else the next run does
+			_ = j.dir.FS.Remove(temp) // or else the next run does
 		}
-		return err
+		return sum, err
 	})
+	if err != nil {
+		j.gauge.add(-received, -f.Bytes)
+		return err
+	}
+	j.sound[f.Path] = sum
+	j.copied.add(f.File)
+	return nil
 }
 
-func (r *run) download(f manifest.File, to io.WriterAt) (received int64, err error) {
+func (j *job) download(f manifest.File, to io.WriterAt) (received int64, err error) {
 	for received < f.Bytes {
-		piece, err := r.source.ReadFile(f.Path, received)
+		piece, err := j.source.ReadFile(f.Path, received)
 		if err != nil || len(piece) == 0 {
 			return received, err
 		}
-		if _, err := env.Get(r.env, func() (int, error) { return to.WriteAt(piece, received) }); err != nil {
+		if _, err := env.Get(j.env, func() (int, error) { return to.WriteAt(piece, received) }); err != nil {
 			return received, err
 		}
 		received += int64(len(piece))
-		r.gauge.add(int64(len(piece)), 0)
+		j.gauge.add(int64(len(piece)), 0)
 	}
 	return received, nil
-}
-
-// verify reads all of a file, and holds it against its record.
-func verify(r *io.SectionReader, record manifest.File) error {
-	if r.Size() != record.Bytes {
-		return fmt.Errorf("%w: it has %d bytes, and its record says %d", hdf5.ErrDamaged, r.Size(), record.Bytes)
-	}
-	f, err := hdf5.Open(r, r.Size())
-	switch {
-	case err != nil:
-		return err
-	case f.Len() != record.Events:
-		return fmt.Errorf("%w: it has %d events, and its record says %d", hdf5.ErrDamaged, f.Len(), record.Events)
-	case !f.Checksummed() && !record.Adopted:
-		return fmt.Errorf("%w: it has lost its checksums", hdf5.ErrDamaged)
-	default:
-		return f.Verify()
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"path"
 	"slices"
 	"time"
@@ -58,7 +57,7 @@ func Restore(site rebuild.Site, disk env.FS, b *Backup, o RestoreOptions) (resto
 	if err != nil {
 		return nil, nil, err
 	}
-	restored, files := &Backup{Began: b.Began, Inventory: inventory, Files: map[manifest.Life][]manifest.File{}}, map[uint64][]rebuild.File{}
+	restored, files := &Backup{Run: b.Run, Began: b.Began, Inventory: inventory, Files: map[manifest.Life][]manifest.File{}}, map[uint64][]rebuild.File{}
 	for _, s := range inventory.Stories {
 		life := manifest.LifeOf(s)
 		for _, f := range b.Files[life] {
@@ -152,7 +151,7 @@ func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (los
 	err = each(to.Env, files, func(f manifest.File) error {
 		var damage, err error
 		draft := to.Draft()
-		to.Env.Offload(func() { damage, err = place(to.Archive, from, f, draft) })
+		to.Env.Offload(func() { damage, err = place(to.Archive, from, b.checked(f), draft) })
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", f.Path, err)
 		}
@@ -169,18 +168,16 @@ func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (los
 }
 
 // place copies a file unless it is there intact. Damage is what is wrong with the backup's.
-func place(to, from archive.Tree, f manifest.File, draft archive.FileName) (damage, err error) {
+func place(to, from archive.Tree, f checked, draft archive.FileName) (damage, err error) {
 	check := func(a archive.Tree) error {
-		return archive.Stream(a, f.Path, func(r *io.SectionReader) error { return verify(r, f) })
+		_, err := f.verifyIn(a)
+		return err
 	}
 	if check(to) == nil {
 		return nil, nil
 	}
-	switch err := check(from); {
-	case errors.Is(err, fs.ErrNotExist):
-		return fmt.Errorf("the backup's %s is missing", f.Path), nil
-	case err != nil:
-		return fmt.Errorf("the backup's %s: %w", f.Path, err), nil
+	if err := check(from); err != nil {
+		return faultOf(f.Path, err), nil
 	}
 	err = to.Put(f.Path, draft, func(w io.Writer) error {
 		return archive.Stream(from, f.Path, func(r *io.SectionReader) error {

@@ -1,7 +1,6 @@
 package manifest
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -16,17 +15,15 @@ const inventoryVersion = 1
 func InventoryLine(inventory *wire.Inventory) []byte {
 	stored := proto.CloneOf(inventory)
 	stored.Version = inventoryVersion
-	return appendChecksum(openObject(stored))
+	return CheckedLine(stored)
 }
 
 // ParseInventory undoes InventoryLine.
 func ParseInventory(line []byte) (*wire.Inventory, error) {
 	inventory := &wire.Inventory{}
-	switch err := json.Unmarshal(line, inventory); {
+	switch err := ParseCheckedLine(line, inventory); {
 	case err != nil:
-		return nil, fmt.Errorf("%w: %w", ErrDamaged, err)
-	case !checksumHolds(line):
-		return nil, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
+		return nil, err
 	case inventory.Version > inventoryVersion:
 		return nil, fmt.Errorf("%w: a newer release wrote it, in version %d", ErrForeign, inventory.Version)
 	}

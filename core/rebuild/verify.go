@@ -64,7 +64,8 @@ func Verify(e env.Env, d archive.Directory, patience time.Duration, progress Pro
 	suspects, err := v.checkFiles(live, progress)
 	for _, f := range there.folders {
 		for _, file := range f.paths() {
-			if live[file] == nil && !v.account.excuses(f.storyName, file) {
+			// A backup also has the files of its other runs.
+			if live[file] == nil && !v.Backup && !v.account.excuses(f.storyName, file) {
 				suspects = append(suspects, Finding{Unrecorded, file, "no record names it, so replays leave it out"})
 			}
 		}

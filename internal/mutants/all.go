@@ -235,6 +235,16 @@ var All = []Mutant{
 	{"skip-piece-sync", []Edit{{
 		"core/store/file.go", `err = d.disk.SyncDir(dir)`, ``,
 	}}},
+	{"skip-log-list-sync", []Edit{{
+		"core/archive/loglist.go", `return d.FS.SyncDir(LogListDir)`, `return nil`,
+	}}},
+	{"backup-trusts-its-files", []Edit{{
+		"core/backup/audit.go", `if err := j.inspect(f.checked); err != nil {`, `j.sound[f.Path] = f.sum
+		if err := error(nil); err != nil {`,
+	}}},
+	{"backup-believes-the-date", []Edit{{
+		"core/backup/run.go", `passed = min(passed, m.Uptime-earlier.Uptime)`, ``,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,
