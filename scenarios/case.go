@@ -26,6 +26,7 @@ type Case struct {
 	// BadLuck is the sites in the core that are switched on until the faults end.
 	BadLuck []string `json:"bad_luck"`
 	Backups Backups  `json:"backups,omitzero"`
+	Sequel  Sequel   `json:"sequel,omitempty"`
 }
 
 // Shape is a cluster and its settings. Each role has a host to itself.
@@ -135,6 +136,9 @@ func Generate(seed uint64) Case {
 		c.Clients = append(c.Clients, w.drawKeeping(d.oneIn(2)))
 	}
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
+	if at.stores > 0 {
+		c.Sequel = oneOf(d, "", RebuildStores, LoseCatalog, LoseCatalog)
+	}
 	return c
 }
 

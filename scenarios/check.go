@@ -25,6 +25,7 @@ const (
 	CheckManifest     Check = "one manifest for all readers"
 	CheckRedundancy   Check = "never below its class"
 	CheckRepairs      Check = "repairs in order and within caps"
+	CheckRebuilt      Check = "rebuilt whole"
 	CheckWatermark    Check = "watermark without a gap"
 	CheckBounded      Check = "bounded"
 	CheckRepeatable   Check = "repeatable"

@@ -104,6 +104,9 @@ func (d watchedDisk) Remove(file string) error {
 	p, s := d.place, d.shelves
 	var isPiece bool
 	p.Key, isPiece = store.ParseFile(file)
+	if isPiece {
+		s.world.Fail(s.checkStandstill(p))
+	}
 	counted := isPiece && !s.buried[p.Path] && s.sound(p)
 	err := d.FS.Remove(file)
 	if counted && !s.archiveDamaged && s.wanted(p.Path) {

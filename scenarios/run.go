@@ -33,6 +33,9 @@ func Run(c Case, trace io.Writer) Result {
 	if err == nil {
 		err = backups.finish()
 	}
+	if err == nil {
+		err = cl.playSequel()
+	}
 	return cl.result(err)
 }
 

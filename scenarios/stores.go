@@ -31,6 +31,8 @@ type shelves struct {
 	buried  map[string]bool
 	lost    []lostPiece
 	orders  orderLog
+
+	catalogLost bool
 }
 
 // lostPiece is one that a fault has taken. Until it can know of that, a planner may count on it.
@@ -185,11 +187,12 @@ func (m inMemory) Size() (int64, error) { return m.Reader.Size(), nil }
 func (inMemory) Close() error           { return nil }
 
 // objects returns the paths of all of which some store has something, and of their drafts.
+// It leaves out the inventory, which is there whatever else is.
 func (s *shelves) objects() (paths []string) {
 	for _, m := range s.inService() {
 		for _, d := range m.disks() {
 			for _, file := range filesUnder(d.FS(), ".") {
-				if key, ok := store.ParseFile(file); ok {
+				if key, ok := store.ParseFile(file); ok && path.Ext(key.Path) != ".inventory" {
 					paths = append(paths, key.Path)
 				} else if path.Dir(file) == archive.TempDir {
 					paths = append(paths, file+".tmp")

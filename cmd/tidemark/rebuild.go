@@ -24,11 +24,13 @@ func newArchiveRebuildCommand() *cobra.Command {
 		Use:   "rebuild [ARCHIVE]",
 		Short: "Make a lost or damaged manifest, or a lost catalog, again from the files",
 		Long: `Make the manifest again from the archive's files, and give the catalog the stories
-that it lacks. No grapher may run. Nothing is deleted, and a run that is
+that it lacks. No grapher may run. No event is deleted, and a run that is
 interrupted is finished by the next.
 
 If the catalog is lost, its keepers' write-ahead logs have acknowledged events that
-are in no file yet. Those in --data are read; give every other with --keeper.`,
+are in no file yet. Those in --data are read; give every other with --keeper.
+
+For an archive in stores, start the visors and the stores, and name no ARCHIVE.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if err := s.takeArchive(args); err != nil {
@@ -103,6 +105,9 @@ func (s *siteFlags) found(o rebuild.Options, do func(rebuild.Site, rebuild.Optio
 		return err
 	})
 	switch {
+	case errors.As(err, new(rebuild.LossError)) && s.archive == "":
+		err = fmt.Errorf("%w\nreplays would lack these events and not say so; does every store run, with all its disks mounted? "+
+			"If so, supply what is named, or give --accept-loss", err)
 	case errors.As(err, new(rebuild.LossError)):
 		err = fmt.Errorf("%w\nreplays would lack these events and not say so; is the right archive mounted at %s? "+
 			"If it is, put back what is named, or give --accept-loss", err, s.archive)
@@ -212,6 +217,9 @@ func sayWhatCatalogHad(r *rebuild.Report, wals int) {
 		warn("the archive has no inventory, so retentions and empty stories are not back, and a story destroyed just before may be")
 	case retained:
 		say("retentions are as the archive's inventory last had them; one that was changed just before the loss must be set again")
+	}
+	if !r.Inventoried && len(r.Classes) > 0 {
+		warn("the classes have been read off the files' pieces, and have no labels; check them with 'tidemark class ls'")
 	}
 	if wals == 0 {
 		warn("no keeper's WAL was read, so events that had not reached the archive are missing; if there is one, run this again with --keeper DIR")

@@ -30,7 +30,8 @@ func newRestoreCommand() *cobra.Command {
 		Use:   "restore DIR [CHRONICLE [STORY]]",
 		Short: "Make a new cluster from a backup, or bring back a chronicle or story",
 		Long: `Copy the backup in DIR into a new data directory, or into a new cluster of which
-only the visors run. Stories, floors and retentions come back; tokens do not.
+only the visors run, and the stores if it has any. Stories, floors and retentions
+come back; tokens do not.
 
 With a chronicle or story, add just that to a cluster that is in use. Nothing there
 is changed or removed, so this undoes a destroy and keeps all that was written since.

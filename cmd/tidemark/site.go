@@ -38,7 +38,7 @@ type siteJob func(rebuild.Site) error
 
 func (s *siteFlags) register(cmd *cobra.Command) {
 	s.target.register(cmd)
-	cmd.Flags().StringVar(&s.archive, "archive", "", "the archive's `DIR` (default: that of --data)")
+	cmd.Flags().StringVar(&s.archive, "archive", "", "the archive's `DIR` (default: that of --data, or the stores of --server)")
 	cmd.Flags().BoolVar(&s.graphersStopped, "graphers-stopped", false, "with --server, go on although a keeper does not answer: no grapher runs")
 }
 
@@ -64,20 +64,23 @@ func (s *siteFlags) run(do siteJob) error {
 	case given("archive") && s.archive == "":
 		return usagef("--archive is empty; name a directory")
 	case given("data") && isOfStores(s.data):
-		return errNeedsDirectory(s.cmd)
+		return errNeedsServer(s.cmd)
 	case given("data") && local.IsCluster(s.data): // whose catalog would be taken for lost
 		return usagef("%s is a local cluster; run 'tidemark cluster start --without-graphers', and give --server and --archive here", s.data)
 	case given("data"):
 		return s.runOnData(s.cmd.Context(), do)
 	case s.archive == "":
-		return usagef("give --data DIR, or for a cluster that is running name its archive with --archive DIR\n%s", directoryOnly(s.cmd))
+		return runOnStores(&s.target, "give --data DIR, or for a cluster that is running name its archive with --archive DIR", func(site rebuild.Site) error {
+			site.GraphersStopped = s.graphersStopped
+			return do(site)
+		})
 	}
 	if err := checkArchive(s.archive); err != nil {
 		return err
 	}
 	return s.target.run(func(ctx context.Context, c *client.Client) error {
 		if inStores, _ := inSession(ctx, c, (*session.Session).InStores); inStores { // the job reports a failure better
-			return errNeedsDirectory(s.cmd)
+			return errNeedsServer(s.cmd)
 		}
 		return s.runWith(ctx, c, do)
 	})
@@ -111,7 +114,7 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 		return err
 	}
 	if cfg.Archive == config.InStores {
-		return errNeedsDirectory(s.cmd)
+		return errNeedsServer(s.cmd)
 	}
 	prepare, conclude, err := s.placeArchive(cfg)
 	if err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"os"
 	"slices"
 
@@ -71,16 +70,3 @@ func onSession(t *target, work func(*session.Session) error) error {
 
 // isOfStores reports whether a directory is a store's disk, or a local cluster with stores.
 func isOfStores(dir string) bool { return node.IsDisk(dir) || local.HasStores(dir) }
-
-// directoryOnly says what to do with stores in place of a command that is for a directory.
-func directoryOnly(cmd *cobra.Command) string {
-	instead := "run 'tidemark archive import DIR', which copies in the events of a backup or of another archive"
-	if cmd.Name() == "verify" {
-		instead = "they check themselves, and 'tidemark status' shows what is at risk; or verify what 'tidemark archive export DIR' writes"
-	}
-	return fmt.Sprintf("'%s' is for an archive in a directory; with stores, %s", cmd.CommandPath(), instead)
-}
-
-func errNeedsDirectory(cmd *cobra.Command) error {
-	return fmt.Errorf("the archive is in stores, and %s", directoryOnly(cmd))
-}

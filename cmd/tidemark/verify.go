@@ -23,19 +23,19 @@ const verifyPatience = 3 * time.Second
 
 func newArchiveVerifyCommand() *cobra.Command {
 	var (
-		data, path string
-		settings   settingsFlags
+		t    target
+		path string
 	)
 	cmd := &cobra.Command{
 		Use:   "verify [DIR]",
 		Short: "Check an archive's files against its manifest and their checksums",
 		Long: `Check an archive's files against its manifest and their checksums. It prints a line
-for each finding, and then exits with 1. It needs no server, writes nothing, and
-may run beside one. DIR is the archive, Tidemark's or ChronoLog's, or serve's data.
-It is not for an archive in stores, which check themselves.`,
+for each finding, and then exits with 1. It writes nothing, and may run beside a
+server. DIR is the archive, Tidemark's or ChronoLog's, or serve's data. Without
+one, it checks the archive in the stores of --server.`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			given := cmd.Flags().Changed
+			given, data := cmd.Flags().Changed, t.data
 			if len(args) == 1 {
 				path = args[0]
 			}
@@ -43,19 +43,21 @@ It is not for an archive in stores, which check themselves.`,
 			case given("archive") && (len(args) == 1 || given("data")), given("data") && len(args) == 1:
 				return usagef("name the archive once: as DIR, with --archive or with --data")
 			case path == "" && data == "":
-				return usagef("name the archive's directory, or give --data DIR\n%s", directoryOnly(cmd))
+				return verifyStores(&t)
+			case given("server"):
+				return usagef("give a directory or --server, not both")
 			case isOfStores(cmp.Or(path, data)):
-				return errNeedsDirectory(cmd)
+				return errNeedsServer(cmd)
 			case path != "" && node.IsDataDir(path):
 				data, path = path, ""
 			}
 			if path == "" {
-				cfg, err := settings.load()
+				cfg, err := t.settings.load()
 				if err != nil {
 					return err
 				}
 				if cfg.Archive == config.InStores {
-					return errNeedsDirectory(cmd)
+					return errNeedsServer(cmd)
 				}
 				path = cmp.Or(cfg.ArchiveDir, node.OwnArchive(data))
 			}
@@ -63,9 +65,23 @@ It is not for an archive in stores, which check themselves.`,
 		},
 	}
 	cmd.Flags().StringVar(&path, "archive", "", "the archive's `DIR`")
-	cmd.Flags().StringVar(&data, "data", "", "check the archive of the data directory `DIR`")
-	settings.register(cmd.Flags(), "with --data, ")
+	t.register(cmd)
+	cmd.Flags().Lookup("data").Usage = "check the archive of the data directory `DIR`"
 	return cmd
+}
+
+func verifyStores(t *target) error {
+	var verdict *rebuild.Verdict
+	m := startMeter("listing", "")
+	err := runOnStores(t, "name the archive's directory, or give --data DIR", func(site rebuild.Site) (err error) {
+		verdict, err = rebuild.VerifyStores(site, verifyPatience, m.steps())
+		return err
+	})
+	m.stop()
+	if err != nil {
+		return err
+	}
+	return printVerdict("", verdict)
 }
 
 func verify(ctx context.Context, root string) error {
@@ -118,6 +134,10 @@ func printVerdict(root string, v *rebuild.Verdict) error {
 
 func remedy(f rebuild.Finding, v *rebuild.Verdict) string {
 	switch {
+	case v.InStores && f.Fault == rebuild.Unrecorded:
+		return "'tidemark archive rebuild' records the unrecorded files that are sound, and deletes those that have too few pieces"
+	case v.InStores:
+		return "start the stores that 'tidemark store ls' shows as down; failing that, 'tidemark archive rebuild --accept-loss' goes on without what is lost"
 	case f.Fault == rebuild.Unreadable:
 		return "for what is unreadable, check the mount and the permissions, and put directories in place of symbolic links"
 	case v.Backup:

@@ -12,6 +12,7 @@ package curator
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -110,7 +111,7 @@ func (c *Curator) Report(status *wire.Status) {
 
 func (c *Curator) run() {
 	for {
-		env.Await(c.changed, c.env.Now().Add(c.settings.CompactInterval), func() bool { return c.prompted })
+		env.Await(c.changed, c.env.Now().Add(c.pause()), func() bool { return c.prompted })
 		if c.stopped {
 			return
 		}
@@ -124,6 +125,16 @@ func (c *Curator) run() {
 	}
 }
 
+// pause is the time between two rounds. It is short while the archive's inventory is behind,
+// since a rebuild would go by that.
+func (c *Curator) pause() time.Duration {
+	const inventoryRetry = 5 * time.Second
+	if c.survey != nil && (c.kept == nil || *c.kept != c.inventory.Changes) {
+		return min(c.settings.CompactInterval, inventoryRetry)
+	}
+	return c.settings.CompactInterval
+}
+
 // round does what has fallen due. A step that fails does not hold up the others.
 func (c *Curator) round() error {
 	jobs := c.openJobs()
@@ -135,8 +146,10 @@ func (c *Curator) round() error {
 		c.survey = nil
 		return nil
 	}
-	failures := errors.Join(c.keepInventory(), c.catchUp(len(jobs) > 0))
+	failures := c.catchUp(len(jobs) > 0)
 	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkClock(stock))
+	// A rebuild must know of a floor before it misses the files below it.
+	failures = errors.Join(failures, c.keepInventory())
 	finished, err := c.compact(jobs)
 	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())
 	if c.settled = c.index.Seen(); finished {

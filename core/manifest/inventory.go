@@ -30,5 +30,10 @@ func ParseInventory(line []byte) (*wire.Inventory, error) {
 	return inventory, nil
 }
 
+// BaseCheckpoint returns the name of the checkpoint that has an epoch's base log and no more.
+func BaseCheckpoint(epoch *wire.Epoch) Checkpoint {
+	return Checkpoint{Epoch: epoch.Number, Records: epoch.BaseRecords, Process: epoch.AfterProcess}
+}
+
 // LifeOf returns that of a story in an inventory.
 func LifeOf(s *wire.Inventory_Story) Life { return Life{s.Chronicle, s.Name, s.Incarnation} }

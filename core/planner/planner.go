@@ -82,7 +82,9 @@ func (p *Planner) runRounds() {
 	for !p.stopped {
 		now := p.env.Now()
 		p.dropSilent(now)
-		p.dispatch(p.plan.Tick(now))
+		if !p.standing.GetFounding() { // until then nothing is moved or deleted
+			p.dispatch(p.plan.Tick(now))
+		}
 		// The visor has one lock. Rounds that fall behind would keep it from the
 		// clients, the stores' reports and the lease, so they get half its time at most.
 		if took := p.env.Now().Sub(now); took > 0 {

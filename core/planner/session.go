@@ -76,7 +76,7 @@ func (p *Planner) admit(request *wire.RegisterRequest) error {
 		if err := p.catalog.Enrol(request.Store); err != nil {
 			return err
 		}
-		if err := p.learn(); err != nil { // or the store's next registration might be held against the entry before
+		if err := p.learn(); err != nil { // or the store's pieces, and its next registration, would be held to what was before
 			return err
 		}
 	}

@@ -19,9 +19,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// ownAccount is the newest epoch's logs, read from their beginnings.
+// ownAccount is the newest epoch's logs, read from their beginnings where those are kept.
 type ownAccount struct {
-	archive archive.Directory
+	archive archive.Tree
 	index   *manifest.Index
 	logs    map[string]error // each with the reason why it could be read no further
 	retired map[string]bool  // has a key for each file that was listed
@@ -33,10 +33,7 @@ type ownAccount struct {
 }
 
 func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccount, error) {
-	a := &ownAccount{archive: d, logs: map[string]error{}, retired: map[string]bool{}}
-	for _, file := range there {
-		a.retired[file] = false
-	}
+	a := accountOf(d, there)
 	d.Revalidate(manifest.Path("any"))
 	contents, err := d.Contents()
 	if err != nil {
@@ -69,7 +66,33 @@ func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccoun
 	return a, a.catchUp()
 }
 
+// newStoresAccount reads the manifest of a catalog's epoch from its newest checkpoint on.
+func newStoresAccount(t archive.Tree, there []string, catalog *wire.Inventory) (*ownAccount, error) {
+	a := accountOf(t, there)
+	a.index = archive.LoadIndex(t, catalog.Cluster, catalog.Epoch.GetNumber())
+	return a, a.catchUp()
+}
+
+func accountOf(t archive.Tree, there []string) *ownAccount {
+	a := &ownAccount{archive: t, logs: map[string]error{}, retired: map[string]bool{}}
+	for _, file := range there {
+		a.retired[file] = false
+	}
+	return a
+}
+
+// catchUp begins again from a checkpoint if a curator has trimmed the logs meanwhile.
 func (a *ownAccount) catchUp() error {
+	err := a.readOn()
+	isTrimmed := func(log string) bool { return errors.Is(a.logs[log], manifest.ErrTrimmed) }
+	if err != nil || !slices.ContainsFunc(ordered.Keys(a.logs), isTrimmed) {
+		return err
+	}
+	a.index = archive.LoadIndex(a.archive, a.index.Cluster, a.index.Epoch)
+	return a.readOn()
+}
+
+func (a *ownAccount) readOn() error {
 	a.archive.Revalidate(manifest.Path("any"))
 	a.archive.Revalidate(archive.InventoryPath(0))
 	if a.inventory, a.inventoryErr = archive.ReadInventoryOf(a.archive, a.index.Epoch); errors.Is(a.inventoryErr, fs.ErrNotExist) {
@@ -197,8 +220,13 @@ func (a *ownAccount) checkCheckpoint(c manifest.Checkpoint, needed manifest.Posi
 // damagedLines names each line of a log at which a reading would stop.
 func (a *ownAccount) damagedLines(log string, first error) (found []Finding) {
 	name := manifest.Path(log)
-	if errors.Is(first, manifest.ErrOtherCatalog) {
+	switch {
+	case errors.Is(first, manifest.ErrOtherCatalog):
 		return []Finding{{Damaged, name, "it is of another cluster than the other logs"}}
+	case errors.Is(first, manifest.ErrTrimmed):
+		return []Finding{trimmed(log)}
+	case a.archive.InStores(): // its lines are the catalog's
+		return []Finding{findingOf(name, first)}
 	}
 	err := archive.Stream(a.archive, name, func(r *io.SectionReader) error {
 		lines, expected := bufio.NewReader(r), uint64(1)

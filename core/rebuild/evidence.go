@@ -29,6 +29,12 @@ type evidence struct {
 	legacyErr error
 	unadopted map[string]bool
 
+	inStores     bool
+	endsLost     bool          // the index is a checkpoint's, and the later records have gone with the catalog
+	storesAbsent bool          // some are known to be, or may be
+	classes      []*wire.Class // that a lost catalog had
+	doubts       []Finding     // reasons to think that files are lost of which nothing else knows
+
 	notes []string // on what could not be read
 }
 
@@ -87,10 +93,22 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 		ev.owner, ev.clusters = owner, append(ev.clusters, owner)
 	}
 	ev.index = archive.LoadIndex(d, ev.owner, epoch)
+	if err := ev.readLogs(d, logs); err != nil {
+		return err
+	}
+	ev.listed, err = d.ReadLogList()
+	return err
+}
+
+// readLogs reads on from the index's checkpoint.
+func (ev *evidence) readLogs(a archive.Tree, logs []string) error {
+	epoch := ev.index.Epoch
 	for _, log := range logs {
-		switch err := readLog(d, ev.index, log, func(retired []manifest.Retired) { ev.retired = append(ev.retired, retired...) }); {
+		switch err := readLog(a, ev.index, log, func(retired []manifest.Retired) { ev.retired = append(ev.retired, retired...) }); {
 		case lasting(err), errors.Is(err, manifest.ErrForeign):
 			ev.damaged[log], ev.notes = true, append(ev.notes, err.Error())
+		case errors.Is(err, manifest.ErrTrimmed):
+			ev.damaged[log], ev.doubts = true, append(ev.doubts, trimmed(log))
 		case err != nil:
 			return err
 		case log == manifest.BaseLog(epoch):
@@ -98,8 +116,11 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 		}
 	}
 	ev.retired = append(ev.retired, ev.index.TakeRetired()...)
-	ev.listed, err = d.ReadLogList()
-	return err
+	return nil
+}
+
+func trimmed(log string) Finding {
+	return Finding{Missing, manifest.Path(log), "its older records were in checkpoints, and the stores that answer have none of those"}
 }
 
 // ownerOf returns the cluster that the first log with a sound start names, or 0.

@@ -9,7 +9,6 @@
 package rebuild
 
 import (
-	"cmp"
 	"fmt"
 	"io"
 	"iter"
@@ -32,7 +31,7 @@ import (
 type Site struct {
 	Env     env.Env
 	Session *session.Session
-	Archive archive.Tree
+	Archive archive.Tree // an archive.Directory, or a *stores.Tree
 	// GraphersStopped says that none runs, as opposed to none being heard from.
 	GraphersStopped bool
 }
@@ -54,14 +53,16 @@ func (s Site) Ask(kind wire.Founding_Kind) (*wire.FoundReply, error) {
 	return s.open(wire.FoundRequest_ASK, kind, &wire.Inventory{})
 }
 
-// Begin begins an epoch, and raises the catalog's counters to those that were used. Any
-// but a rebuild needs a catalog that has had no chronicle, or else is errs.Exists.
+// Begin begins an epoch, raises the catalog's counters to those that were used, and with stores
+// gives it the classes that it lacks. Any but a rebuild needs a catalog that has had no
+// chronicle, or else is errs.Exists.
 func (s Site) Begin(kind wire.Founding_Kind, used *wire.Inventory) (*Founding, error) {
 	reply, err := s.open(wire.FoundRequest_BEGIN, kind, used)
 	if err != nil {
 		return nil, err
 	}
-	return &Founding{Site: s, Before: reply.Founding, head: reply.Inventory}, nil
+	f := &Founding{Site: s, Before: reply.Founding, head: reply.Inventory}
+	return f, s.backEnd().prepare(f, used)
 }
 
 func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *wire.Inventory) (*wire.FoundReply, error) {
@@ -69,7 +70,7 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 	if err != nil {
 		return nil, err
 	}
-	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, Inventory: &wire.Inventory{
+	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: s.Archive.InStores(), Inventory: &wire.Inventory{
 		Epoch:        &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
 	}})
@@ -129,7 +130,11 @@ func (f *Founding) Finish(inventory *wire.Inventory, files map[uint64][]File) er
 	if err != nil {
 		return err
 	}
-	return f.commit(inventory)
+	if err := f.commit(inventory); err != nil {
+		return err
+	}
+	_ = f.backEnd().tidy(inventory.Epoch.Number, &plan{}) // what an interrupted run has left only wastes space
+	return nil
 }
 
 // write is the archive's half of Finish, and returns the inventory as it has kept it.
@@ -137,18 +142,11 @@ func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.
 	inventory := proto.CloneOf(f.head)
 	inventory.Chronicles, inventory.Stories, inventory.Keepers = given.Chronicles, given.Stories, given.Keepers
 	inventory.Incarnations, inventory.Clients = max(inventory.Incarnations, given.Incarnations), max(inventory.Clients, given.Clients)
-	epoch, now := inventory.Epoch, f.Env.Wall()
+	epoch := inventory.Epoch
 	epoch.Founding, epoch.Adopted, epoch.Manage = false, given.Epoch.GetAdopted(), given.Epoch.GetManage()
-	base := manifest.Path(manifest.BaseLog(epoch.Number))
-	err := f.put(base, func(w io.Writer) (err error) {
-		epoch.BaseRecords, err = manifest.WriteBase(w, inventory.Cluster, epoch.Number, now, baseRecords(inventory, files))
-		return err
-	})
-	if err == nil {
-		err = f.checkpoint(inventory)
-	}
+	err := f.backEnd().writeBase(f, inventory, baseRecords(inventory, files))
 	if draft := f.Draft(); err == nil {
-		err = env.Do(f.Env, func() error { return archive.WriteInventory(f.Archive, inventory, draft) })
+		err = env.Do(f.Env, func() error { return f.Archive.KeepInventory(inventory, draft) })
 	}
 	if err != nil {
 		return nil, fmt.Errorf("cannot write the new manifest: %w", err)
@@ -195,45 +193,29 @@ func baseRecords(inventory *wire.Inventory, files map[uint64][]File) iter.Seq[ma
 	}
 }
 
-// checkpointRecords is the length from which a base log takes a player noticeably long.
-const checkpointRecords = 10_000
-
-// checkpoint reads the base log back, which also shows that players will be able to.
-func (f *Founding) checkpoint(inventory *wire.Inventory) error {
-	epoch := inventory.Epoch
-	x, log := manifest.NewIndex(inventory.Cluster, epoch.Number), manifest.BaseLog(epoch.Number)
-	for news := (manifest.News{More: true}); news.More; {
-		offload(f.Env, func() {
-			news = f.Archive.ReadLog(x.Cluster, log, x.Cursor(log))
-			x.Add(news)
-		})
-		if !news.More && news.Cursor.Records != epoch.BaseRecords {
-			return cmp.Or(news.Err, x.Shortfall(log))
-		}
-	}
-	if epoch.BaseRecords < checkpointRecords {
-		return nil
-	}
-	name := manifest.Checkpoint{Epoch: epoch.Number, Records: epoch.BaseRecords, Process: epoch.AfterProcess}
-	return f.put(name.Path(), func(w io.Writer) error { return x.WriteCheckpoint(w, x.TakeRetired()) })
+func (f *Founding) putCheckpoint(epoch *wire.Epoch, x *manifest.Index) error {
+	retired := x.TakeRetired()
+	return f.put(manifest.BaseCheckpoint(epoch).Path(), func(w io.Writer) error { return x.WriteCheckpoint(w, retired) })
 }
 
 // commit is the catalog's half of Finish.
-func (f *Founding) commit(inventory *wire.Inventory) (err error) {
-	send := func(step wire.FoundRequest_Step, chronicles []*wire.Inventory_Chronicle, stories []*wire.Inventory_Story) {
-		if err == nil {
-			_, err = f.Session.Found(&wire.FoundRequest{Step: step, Inventory: &wire.Inventory{
-				Cluster: inventory.Cluster, Epoch: inventory.Epoch, Incarnations: inventory.Incarnations, Clients: inventory.Clients,
-				Chronicles: chronicles, Stories: stories,
-			}})
+func (f *Founding) commit(inventory *wire.Inventory) error {
+	for page := range slices.Chunk(inventory.Chronicles, wire.MaxAdditions) {
+		if err := f.send(wire.FoundRequest_ADD, inventory, &wire.Inventory{Chronicles: page}); err != nil {
+			return err
 		}
 	}
-	for page := range slices.Chunk(inventory.Chronicles, wire.MaxAdditions) {
-		send(wire.FoundRequest_ADD, page, nil)
-	}
 	for page := range slices.Chunk(inventory.Stories, wire.MaxAdditions) {
-		send(wire.FoundRequest_ADD, nil, page)
+		if err := f.send(wire.FoundRequest_ADD, inventory, &wire.Inventory{Stories: page}); err != nil {
+			return err
+		}
 	}
-	send(wire.FoundRequest_FINISH, nil, nil)
+	return f.send(wire.FoundRequest_FINISH, inventory, &wire.Inventory{})
+}
+
+// send takes a step with one inventory's epoch and counters, and another's lists.
+func (f *Founding) send(step wire.FoundRequest_Step, head, lists *wire.Inventory) error {
+	lists.Cluster, lists.Epoch, lists.Incarnations, lists.Clients = head.Cluster, head.Epoch, head.Incarnations, head.Clients
+	_, err := f.Session.Found(&wire.FoundRequest{Step: step, Inventory: lists})
 	return err
 }

@@ -2,7 +2,9 @@ package rebuild
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"path"
 	"slices"
 
@@ -33,6 +35,10 @@ type plan struct {
 	ruins  []ruin
 	again  []*keeper.Unconfirmed // the batches whose files are lost, and that WALs still have
 	left   []string              // the files that stay where they are, without a record
+	// dead are those of them whose stories a lost catalog had destroyed.
+	dead []string
+	// remnants are objects in stores that have too few pieces, which no absent store can add to.
+	remnants []string
 }
 
 // ruin is a damaged file whose checksums show which of its events are sound.
@@ -80,6 +86,7 @@ func decide(f facts, incarnations uint64) plan {
 		p.addStory(life, paths[life.Dir()])
 	}
 	p.addChronicles()
+	p.noteDead(lives)
 	p.roll.Epoch.Adopted = max(p.roll.Epoch.Adopted, p.adopted)
 	return p.plan
 }
@@ -119,6 +126,19 @@ func (p *planner) destroyed(life manifest.Life) bool {
 		return p.living.destroyed(life)
 	}
 	return p.kept.destroyed(life) || p.index.Ended(life)
+}
+
+// noteDead goes by a lost catalog's inventory, or by a later life of the same story. A living
+// catalog's own destroys are under way, and its census would include stories that it never had.
+func (p *planner) noteDead(lives map[string]manifest.Life) {
+	for _, file := range p.left {
+		story := storyOf(file)
+		incarnation, ours := p.incarnationOf(file)
+		life := manifest.Life{Chronicle: story.chronicle, Story: story.story, Incarnation: incarnation}
+		if p.catalog == nil && ours && (p.destroyed(life) || incarnation < lives[life.Dir()].Incarnation) {
+			p.dead = append(p.dead, file)
+		}
+	}
 }
 
 // incarnationOf returns that in the name of a file which Tidemark wrote, or may have.
@@ -195,6 +215,7 @@ func (p *planner) addFiles(story *wire.Inventory_Story, paths []string, records 
 	for _, record := range records {
 		sound[record.Position] = p.contents.of(record.Path).against(record) == nil
 	}
+	later := p.coverageOfUnrecorded(paths, records, story.Floor)
 	var files []File
 	for _, file := range paths {
 		c := p.contents.of(file)
@@ -213,8 +234,12 @@ func (p *planner) addFiles(story *wire.Inventory_Story, paths []string, records 
 			c.Position = record.Position
 			files = append(files, File{File: c.File})
 		case recorded && record.Span.End <= story.Floor, retired && (sound[heir] || heir == manifest.Position{}):
+		case p.inStores && errors.Is(c.err, fs.ErrNotExist) && p.needless(file, record, retired, later):
 		default:
 			p.lose(life, c, record)
+		}
+		if _, there := p.contents[file]; there && p.inStores && !p.storesAbsent && errors.Is(c.err, fs.ErrNotExist) {
+			p.remnants = append(p.remnants, file)
 		}
 		p.roll.Clients = max(p.roll.Clients, c.client)
 		if c.Adopted {
@@ -224,8 +249,37 @@ func (p *planner) addFiles(story *wire.Inventory_Story, paths []string, records 
 	for i, f := range files {
 		files[i].Inputs = inputs[f.Position]
 	}
-	slices.SortStableFunc(files, func(a, b File) int { return cmp.Compare(a.Span.Start, b.Span.Start) })
+	slices.SortStableFunc(files, byStart)
 	p.files[life.Incarnation] = files
+}
+
+// coverageOfUnrecorded returns that of the files which lost records may have published.
+func (p *planner) coverageOfUnrecorded(paths []string, records map[string]manifest.File, floor uint64) coverage {
+	var files []File
+	for _, file := range paths {
+		_, recorded := records[file]
+		_, retired := p.retiredAs[file]
+		if c := p.contents.of(file); c.err == nil && !recorded && !retired {
+			files = append(files, File{File: c.File})
+		}
+	}
+	slices.SortStableFunc(files, byStart)
+	return coverageOf(files, floor)
+}
+
+func byStart(a, b File) int { return cmp.Compare(a.Span.Start, b.Span.Start) }
+
+// needless reports whether an object of which the stores have too little costs no event. Unlike
+// a file, an object can be half written or half deleted.
+func (p *planner) needless(file string, record manifest.File, retired bool, later coverage) bool {
+	switch n, _ := archive.ParseFileName(path.Base(file)); {
+	case record.Path != "": // it has been merged since the checkpoint
+		return p.endsLost && !later.lacks(record.Span)
+	case retired: // and its heir is judged by itself
+		return p.endsLost
+	default: // it was never confirmed; a founding, which has no group, confirms none before its checkpoint
+		return n.Group == 0 || !p.endsLost && len(p.damaged) == 0
+	}
 }
 
 // heirOf returns the record of the last file that a retired one's events were merged
@@ -241,7 +295,10 @@ func (p *planner) heirOf(file string) (heir manifest.Position, retired bool) {
 
 func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 	loss := findingOf(c.Path, c.err)
-	if loss.Fault == Missing && len(p.damaged) > 0 && record.Path != "" {
+	if loss.Fault == Missing && record.Path == "" && p.inStores {
+		loss.Cause = "the stores that answer have too few of its pieces"
+	}
+	if loss.Fault == Missing && (len(p.damaged) > 0 || p.endsLost) && record.Path != "" {
 		loss.Cause += "; a record that is lost may have said that it was merged into another"
 	}
 	misplaced := c.Span != event.Span{} && c.storyID != hdf5.StoryID(life.Chronicle, life.Story)

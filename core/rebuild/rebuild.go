@@ -33,9 +33,11 @@ type Report struct {
 	CatalogLost, Inventoried bool
 	// Repeated says that the archive had been adopted already.
 	Repeated bool
-	Losses   []Finding // that were accepted
-	Left     []string  // the files that stay where they are, without a record
-	Notes    []string
+	// Classes are those that the stores had, or without an inventory seem to have had.
+	Classes []*wire.Class
+	Losses  []Finding // that were accepted
+	Left    []string  // the files that stay where they are, without a record
+	Notes   []string
 }
 
 func (r *Report) count(p plan) {
@@ -59,31 +61,28 @@ type rebuilder struct {
 	Site
 	Options
 	facts
-	directory archive.Directory
-	cluster   uint64
-	before    census             // the catalog's stories, if it is not lost
-	told      manifest.Positions // that the catalog and its keepers know
-	wrecks    []wreck
-	founding  *Founding
-	report    Report
+	cluster  uint64
+	head     *wire.Inventory    // the catalog's, before this run
+	before   census             // the catalog's stories, if it is not lost
+	told     manifest.Positions // that the catalog and its keepers know
+	wrecks   []wreck
+	founding *Founding
+	report   Report
 }
 
 // Rebuild makes the manifest again from the files, and gives the catalog the stories
 // that it lacks.
 func Rebuild(site Site, o Options) (*Report, error) {
-	directory, err := site.directory()
+	r := &rebuilder{Site: site, Options: o, facts: facts{contents: contents{}}}
+	err := r.prepare()
 	if err != nil {
-		return nil, err
-	}
-	r := &rebuilder{Site: site, Options: o, directory: directory, facts: facts{contents: contents{}}}
-	if err := r.prepare(); err != nil {
 		return nil, err
 	}
 	if r.founding, err = site.Begin(wire.Founding_REBUILD, r.used()); err != nil {
 		return nil, err
 	}
-	if err := env.Do(r.Env, func() error { return setAside(directory, r.founding.head.Epoch.Number) }); err != nil {
-		return nil, fmt.Errorf("cannot set the old manifest aside: %w", err)
+	if err := r.backEnd().fence(r.founding.head.Epoch.Number); err != nil {
+		return nil, err
 	}
 	// Only now does nothing change any more.
 	if err := r.survey(r.founding.Before); err != nil {
@@ -96,7 +95,11 @@ func Rebuild(site Site, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := r.backEnd().tidy(r.founding.head.Epoch.Number, &p); err != nil {
+		r.notes = append(r.notes, "objects that are no longer needed stay on the stores: "+err.Error())
+	}
 	r.report.count(p)
+	r.report.Classes = r.classes
 	r.report.CatalogLost, r.report.Inventoried, r.report.Notes = r.catalog == nil, r.inventory != nil, append(r.notes, r.report.Notes...)
 	return &r.report, nil
 }
@@ -105,7 +108,7 @@ func (s Site) directory() (archive.Directory, error) {
 	if d, ok := s.Archive.(archive.Directory); ok {
 		return d, nil
 	}
-	return archive.Directory{}, errors.New("this takes an archive in a directory")
+	return archive.Directory{}, errors.New("the cluster's archive is in stores, and this is for a directory; 'tidemark archive import' copies events in")
 }
 
 // prepare finds what would stop the run, before the cluster has been stopped for it.
@@ -117,7 +120,7 @@ func (r *rebuilder) prepare() error {
 	if err != nil {
 		return err
 	}
-	r.cluster = asked.Inventory.Cluster
+	r.head, r.cluster = asked.Inventory, asked.Inventory.Cluster
 	if err := r.survey(asked.Founding); err != nil {
 		return err
 	}
@@ -128,7 +131,7 @@ func (r *rebuilder) prepare() error {
 		return err
 	}
 	// A new catalog has no work to stop, and should take none. But it must not go by an archive that may be the wrong one.
-	if r.catalog == nil && len(r.index.Behind(r.witnessed())) == 0 {
+	if r.catalog == nil && !r.inStores && len(r.index.Behind(r.witnessed())) == 0 {
 		return nil
 	}
 	_, err = r.decide(r.used().Incarnations)
@@ -144,7 +147,7 @@ func (r *rebuilder) survey(before *wire.Founding) (err error) {
 	}
 	r.before, r.told = censusOf(r.catalog, 0), before.Positions
 	r.Progress.of("reading the old manifest", "")
-	if offload(r.Env, func() { r.evidence, err = gather(r.directory, before.Since) }); err != nil {
+	if r.evidence, err = r.backEnd().gather(before, r.head); err != nil {
 		return err
 	}
 	r.listing, err = list(r.Env, r.Archive, r.Progress)
@@ -204,6 +207,7 @@ func (r *rebuilder) checkFit() error {
 // used returns counters that are above every value found so far.
 func (r *rebuilder) used() *wire.Inventory {
 	used := r.listing.counters()
+	used.Classes, used.Predecessors = r.classes, r.inventory.GetPredecessors()
 	raise(&used.Incarnations, r.inventory.GetIncarnations())
 	raise(&used.Process, r.inventory.GetProcess())
 	for _, life := range r.index.Lives() {
@@ -220,7 +224,7 @@ func (r *rebuilder) used() *wire.Inventory {
 }
 
 func (r *rebuilder) decide(incarnations uint64) (plan, error) {
-	absent := r.absentKeepers()
+	absent := slices.Concat(r.doubts, r.absentKeepers())
 	if len(absent) > 0 && !r.AcceptLoss { // which is better known before every file has been read
 		return plan{}, LossError(absent)
 	}
@@ -233,6 +237,7 @@ func (r *rebuilder) decide(incarnations uint64) (plan, error) {
 		p = decide(r.facts, incarnations)
 		unfiled, p.again = r.lostBatches(p)
 		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), p), unfiled, absent)
+		r.dropHusks(&p)
 	})
 	p.roll.Keepers = r.catalog.GetKeepers()
 	for _, w := range r.wrecks {
@@ -256,10 +261,7 @@ func (r *rebuilder) carryOut(p *plan) error {
 	if p.roll.Clients > r.catalog.GetClients() {
 		p.roll.Clients += clientMargin
 	}
-	if err := r.syncFolders(); err != nil {
-		return err
-	}
-	if err := env.Do(r.Env, r.checkUndisturbed); err != nil {
+	if err := r.backEnd().secure(r.listing, r.Progress); err != nil {
 		return err
 	}
 	r.Progress.of("writing the manifest", "")
@@ -276,24 +278,4 @@ func (r *rebuilder) carryOut(p *plan) error {
 		}
 	}
 	return r.founding.commit(inventory)
-}
-
-// checkUndisturbed looks for the log of a grapher that this catalog's visors do not hear.
-func (r *rebuilder) checkUndisturbed() error {
-	names, err := r.Archive.List(manifest.Dir)
-	if err != nil {
-		return err
-	}
-	logs, err := ourLogs(r.Archive, manifest.ContentsOf(names).Logs)
-	if len(logs) > 0 {
-		return fmt.Errorf("%s has been written meanwhile; stop every grapher that has this archive, and run this again", manifest.Path(logs[0]))
-	}
-	return err
-}
-
-// syncFolders makes the names of the files durable. Whoever wrote one that had no
-// record may have died before it could.
-func (r *rebuilder) syncFolders() error {
-	folders := slices.DeleteFunc(slices.Clone(r.listing.folders), func(f folder) bool { return len(f.files) == 0 })
-	return each(r.Env, len(folders), r.Progress.of("syncing", "story"), func(i int) error { return r.directory.FS.SyncDir(folders[i].dir()) })
 }

@@ -149,7 +149,7 @@ func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Record
 	}
 }
 
-func writeLot(a archive.Tree, file archive.NewFile, lot event.Records) (c content, _ error) {
+func writeLot(a archive.Archive, file archive.NewFile, lot event.Records) (c content, _ error) {
 	events := slices.SortedFunc(lot.All(), event.Compare)
 	events = slices.CompactFunc(events, func(a, b event.Record) bool { return event.Compare(a, b) == 0 })
 	for _, e := range events {

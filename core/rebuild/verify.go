@@ -3,6 +3,7 @@ package rebuild
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Verdict is what Verify has found.
@@ -22,6 +24,8 @@ type Verdict struct {
 	ChronoLog bool
 	// Backup says that it is a backup, which the next run mends.
 	Backup bool
+	// InStores says that the files are objects in stores.
+	InStores bool
 }
 
 // account is a manifest, ours or ChronoLog's, as Verify uses it. It may be read while
@@ -40,7 +44,7 @@ type account interface {
 // verifier is one run of Verify.
 type verifier struct {
 	env     env.Env
-	archive archive.Directory
+	archive archive.Tree
 	account account
 	Verdict
 }
@@ -49,13 +53,32 @@ type verifier struct {
 // gives a file its name a moment before its record, and removes a destroyed story's
 // before it says so, so what looks like either has the given time to come right.
 func Verify(e env.Env, d archive.Directory, patience time.Duration, progress Progress) (*Verdict, error) {
-	there, err := list(e, d, progress)
+	v := &verifier{env: e, archive: d}
+	return v.run(func(there []string) (account, error) { return v.openAccount(d, there) }, patience, progress)
+}
+
+// VerifyStores is Verify for the archive of a cluster with stores. It reads each file as a
+// player would, and leaves the other pieces to the stores' own checks.
+func VerifyStores(site Site, patience time.Duration, progress Progress) (*Verdict, error) {
+	catalog, err := site.Session.Inventory()
 	if err != nil {
 		return nil, err
 	}
-	v := &verifier{env: e, archive: d}
+	if catalog.Epoch.GetFounding() || wire.Orphaned(catalog.Predecessors, catalog.Epoch) {
+		return nil, fmt.Errorf("the catalog has no manifest of the stores' files yet; run '%s', or finish the restore", wire.Founding_REBUILD.Command())
+	}
+	v := &verifier{env: site.Env, archive: site.Archive, Verdict: Verdict{InStores: true}}
+	return v.run(func(there []string) (account, error) { return newStoresAccount(site.Archive, there, catalog) }, patience, progress)
+}
+
+func (v *verifier) run(open func(there []string) (account, error), patience time.Duration, progress Progress) (*Verdict, error) {
+	e := v.env
+	there, err := list(e, v.archive, progress)
+	if err != nil {
+		return nil, err
+	}
 	progress.of("reading the manifest", "")
-	if offload(e, func() { v.account, err = v.openAccount(there.paths()) }); err != nil {
+	if offload(e, func() { v.account, err = open(there.paths()) }); err != nil {
 		return nil, err
 	}
 	_, v.ChronoLog = v.account.(*legacyAccount)
@@ -160,18 +183,18 @@ func storyOf(file string) (n storyName) {
 }
 
 // openAccount reads the manifest that the archive goes by.
-func (v *verifier) openAccount(there []string) (_ account, err error) {
-	if v.Backup, err = isBackup(v.archive); err != nil {
+func (v *verifier) openAccount(d archive.Directory, there []string) (_ account, err error) {
+	if v.Backup, err = isBackup(d); err != nil {
 		return nil, err
 	}
-	ours, err := newOwnAccount(v.archive, there, v.Backup)
+	ours, err := newOwnAccount(d, there, v.Backup)
 	if err != nil {
 		return nil, err
 	}
 	if len(ours.logs) > 0 || ours.index.Epoch > 0 {
 		return ours, nil
 	}
-	switch legacy, err := newLegacyAccount(v.archive); {
+	switch legacy, err := newLegacyAccount(d); {
 	case err != nil || legacy.manifest.Found() || legacy.damage != nil:
 		return legacy, err
 	case len(there) == 0 && ours.inventory == nil && ours.inventoryErr == nil:

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // An archive that is not mounted, or that has been put back from an older copy, agrees with
@@ -34,6 +35,9 @@ func (r *rebuilder) witnessed() manifest.Positions {
 // lostRecords names the logs that end before a known position, unless the files that their
 // lost records spoke of seem to be there.
 func (f facts) lostRecords(known manifest.Positions, p plan) (losses []Finding) {
+	if f.endsLost && f.inventory != nil { // then the inventory's list of stores shows whether all files are there
+		return nil
+	}
 	seen, lost := f.index.Seen(), 0
 	for _, log := range ordered.Keys(known) {
 		if seen[log] >= known[log] || f.damaged[log] { // a damaged line is a record that is there
@@ -107,8 +111,8 @@ func (r *rebuilder) lostBatches(p plan) (losses []Finding, batches []*keeper.Unc
 				continue
 			}
 			cause := fmt.Sprintf("%s has %d events that were archived, and no file has them", w.Name, lacking.Events)
-			if r.uninformed() && len(files) == 0 {
-				cause += "; the story may have been destroyed"
+			if r.uninformed() { // and then they must not come back
+				cause += "; they may have been destroyed, or have expired"
 			} else {
 				batches = append(batches, lacking)
 			}
@@ -116,6 +120,31 @@ func (r *rebuilder) lostBatches(p plan) (losses []Finding, batches []*keeper.Unc
 		}
 	}
 	return losses, batches
+}
+
+// dropHusks takes out the stories that are known only from batches that have been confirmed and
+// are in no file. Most likely they were destroyed.
+func (r *rebuilder) dropHusks(p *plan) {
+	if !r.uninformed() {
+		return
+	}
+	awaited, chronicles := map[manifest.Life]bool{}, map[string]bool{}
+	for _, w := range r.wrecks {
+		for _, u := range w.Stories {
+			awaited[lifeOf(u)] = awaited[lifeOf(u)] || u.Events > 0
+		}
+	}
+	ruined := func(life manifest.Life) bool {
+		return slices.ContainsFunc(p.ruins, func(r ruin) bool { return r.Life == life })
+	}
+	p.roll.Stories = slices.DeleteFunc(p.roll.Stories, func(s *wire.Inventory_Story) bool {
+		life := manifest.LifeOf(s)
+		unconfirmed, held := awaited[life]
+		husk := held && !unconfirmed && len(p.files[s.Incarnation]) == 0 && s.Floor == 0 && !ruined(life)
+		chronicles[s.Chronicle] = chronicles[s.Chronicle] || !husk
+		return husk
+	})
+	p.roll.Chronicles = slices.DeleteFunc(p.roll.Chronicles, func(c *wire.Inventory_Chronicle) bool { return !chronicles[c.Name] })
 }
 
 // coverage is the times at which a story's files may have events, or need have none.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -47,8 +48,11 @@ func (s *Session) SurveyOnce() (*wire.Survey, error) {
 	return wire.TakeSurvey.Call(s.caller, s.visors.Resolve(found.Planner.Address), &wire.Empty{})
 }
 
-// InStores reports whether the cluster's graphers have its archive in stores.
+// InStores reports whether the cluster has its archive in stores, or has stores and no archive yet.
 func (s *Session) InStores() (bool, error) {
 	found, err := ask(s, wire.FindPlanner, &wire.FindPlannerRequest{WantStores: true})
-	return found.GetInStores(), err
+	return found.GetInStores() || !found.GetInDirectory() && len(found.GetStores()) > 0, err
 }
+
+// Visors returns the addresses that the session was given.
+func (s *Session) Visors() []env.Addr { return s.options.Visors }

@@ -107,7 +107,7 @@ func identify(disk env.FS, cluster, expected, fresh uint64) (uint64, error) {
 	case err != nil:
 		return 0, err
 	case known.Cluster != cluster:
-		return 0, fmt.Errorf("it belongs to another cluster's catalog; %w", errForeign)
+		return 0, otherCluster(known.Cluster)
 	case expected != 0 && known.ID != expected:
 		return 0, fmt.Errorf("it is disk %x, and %w %x at this path", known.ID, errStranger, expected)
 	}

@@ -23,7 +23,7 @@ type contents struct {
 // mount takes a disk into use, with all that is on it. The store goes by that listing alone,
 // so a disk that has gone back to an earlier time counts for just what it has now.
 func (s *Store) mount(d *disk) error {
-	found, err := s.list(d)
+	found, err := s.listOwnOrInherited(d)
 	if err == nil && slices.ContainsFunc(s.disks, func(other *disk) bool { return other.works() && other.id == found.id }) {
 		err = fmt.Errorf("it is another of the store's disks, or a copy of one; %w", errForeign)
 	}
@@ -54,8 +54,8 @@ func (s *Store) mount(d *disk) error {
 	return d.fault
 }
 
-func (s *Store) list(d *disk) (contents, error) {
-	open, cluster, expected, fresh := d.Open, s.cluster, d.id, s.env.Random()>>1|1
+func (s *Store) list(d *disk, cluster uint64) (contents, error) {
+	open, expected, fresh := d.Open, d.id, s.env.Random()>>1|1
 	return askDisk(s, d, hangTime, func() (found contents, err error) {
 		if found.files, err = open(); err != nil {
 			return found, err

@@ -31,6 +31,8 @@ type Store struct {
 	disks       []*disk
 	uploads     map[uint64]*upload
 
+	predecessors []otherCluster // the lost catalogs whose disks it may use
+
 	term    uint64 // the highest that the catalog has named
 	session *session
 	leaving bool

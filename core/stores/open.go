@@ -43,12 +43,14 @@ func (a *Archive) Open(path string) (archive.Object, error) {
 	return o, nil
 }
 
-func suffice(locations []*wire.Location) bool {
+func suffice(locations []*wire.Location) bool { return class.Level(piecesAt(locations)) >= 0 }
+
+func piecesAt(locations []*wire.Location) []class.Piece {
 	pieces := make([]class.Piece, len(locations))
 	for i, l := range locations {
 		pieces[i] = class.Piece{Store: uint64(i), Part: class.Part(l.Part)}
 	}
-	return class.Level(pieces) >= 0
+	return pieces
 }
 
 // use spreads reads over the pieces, and leaves out those on shunned stores if it can.

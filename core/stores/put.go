@@ -22,7 +22,7 @@ const putTries = 3
 // Put streams an object to the stores that the planner chooses. It counts as written only
 // if it then has its class's redundancy level. It may call write again, which must give
 // the same bytes: what a try leaves behind is surplus, or a start on the repair.
-func (a *Archive) Put(object string, _ archive.FileName, write func(io.Writer) error) (err error) {
+func (a *Archive) Put(object string, draft archive.FileName, write func(io.Writer) error) (err error) {
 	sent := false
 	for range putTries {
 		u := &upload{Archive: a, path: object}
@@ -36,7 +36,7 @@ func (a *Archive) Put(object string, _ archive.FileName, write func(io.Writer) e
 		}
 	}
 	if err != nil && sent {
-		_ = a.Remove(path.Dir(object), path.Base(object)) // no record names it, so if it stays it only wastes space
+		_ = a.discard(draft.Process, path.Dir(object), []string{path.Base(object)}) // no record names it, so if it stays it only wastes space
 	}
 	return err
 }

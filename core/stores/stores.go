@@ -26,6 +26,7 @@ type Archive struct {
 	cluster uint64
 	planner env.Addr                 // "" until it has been found, and after it has failed
 	shunned map[env.Addr]env.Instant // stores that have failed, and when
+	kept    *wire.Inventory          // the last that it has stored
 	heads   map[string]uint64        // the logs' lengths as last listed; nil once those are too old to go by
 }
 
@@ -98,10 +99,12 @@ func (a *Archive) shunnedStores() (stores []string) {
 
 // Remove records the delete in the catalog. The planner carries it out, also on a store
 // that is away just now.
-func (a *Archive) Remove(dir string, names ...string) (err error) {
+func (a *Archive) Remove(dir string, names ...string) error { return a.discard(0, dir, names) }
+
+func (a *Archive) discard(process uint64, dir string, names []string) (err error) {
 	a.env.Resume(func() {
 		for some := range slices.Chunk(names, wire.MaxTombstoneNames) {
-			if _, err = wire.Discard.AskSoon(a.visors, &wire.Tombstone{Dir: dir, Names: some}); err != nil {
+			if _, err = wire.Discard.AskSoon(a.visors, &wire.Tombstone{Dir: dir, Names: some, Process: process}); err != nil {
 				return
 			}
 		}
@@ -109,10 +112,11 @@ func (a *Archive) Remove(dir string, names ...string) (err error) {
 	return err
 }
 
-// Purge only hurries the planner, which goes by the catalog's own record of a destroy.
+// Purge only hurries the planner, which goes by the catalog's own record of a destroy. So that
+// the destroy outlasts the catalog, it also has the stores keep an inventory without the story.
 func (a *Archive) Purge(string, *string, uint64) error {
 	a.env.Resume(func() { _, _ = askPlanner(a, wire.Learn, &wire.Empty{}, wire.LongPoll) })
-	return nil
+	return a.keepPresentInventory()
 }
 
 // CheckPurge finds no obstacle, since a path is a name here and leads nowhere.
@@ -123,9 +127,6 @@ func (*Archive) MakeDirs(string) error { return nil }
 
 // RemoveDrafts leaves those to each store.
 func (*Archive) RemoveDrafts(func(archive.FileName) bool) error { return nil }
-
-// KeepInventory keeps none: without the catalog, nothing leads to the objects.
-func (*Archive) KeepInventory(*wire.Inventory, archive.FileName) error { return nil }
 
 // CheckOwner leaves it to each store, which refuses the disks and the writers of another cluster.
 func (*Archive) CheckOwner(_, _ uint64) error { return nil }

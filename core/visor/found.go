@@ -86,22 +86,19 @@ func (v *Visor) syncKeepers(graphersStopped bool) error {
 }
 
 func foundReply(t *txn, founding *wire.Founding) *wire.FoundReply {
-	root := t.root
-	return &wire.FoundReply{Founding: founding, Inventory: &wire.Inventory{
-		Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process, Changes: root.Changes,
-	}}
+	return &wire.FoundReply{Founding: founding, Inventory: inventoryHead(t.root)}
 }
 
 // prospect returns the founding that a request would begin, or take over. The
 // positions are those that the keepers know.
 func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.FoundReply, error) {
-	if t.root.InStores {
-		return nil, errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", request.Kind.Command())
+	if err := checkFoundingKind(t.root, request); err != nil {
+		return nil, err
 	}
 	founding := get[wire.Founding](t, foundingKey)
 	if founding == nil {
 		founding = &wire.Founding{
-			Kind: request.Kind, Blank: t.root.Drops == 0 && len(t.page(chroniclePrefix, "", 1)) == 0,
+			Kind: request.Kind, Blank: orphaned(t.root) || isBlank(t),
 			Since: max(t.root.Epoch.GetNumber(), request.Inventory.Epoch.Number), Incarnations: t.root.Incarnations,
 		}
 	}
@@ -132,6 +129,10 @@ func begin(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.
 		}
 	}
 	raiseCounters(root, request.Inventory)
+	root.InStores = request.InStores
+	if root.InStores {
+		root.Standing++ // for the planner to stand still
+	}
 	root.Process++ // for the run itself, which names files as a grapher does
 	root.Epoch = &wire.Epoch{
 		Number: max(before.GetNumber(), request.Inventory.Epoch.Number) + 1, Founding: true, AfterProcess: root.Process,
@@ -165,8 +166,11 @@ func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventor
 // add stores the chronicles that the catalog lacks, and the stories of which it has
 // no life as late.
 func add(t *txn, given *wire.Inventory) error {
-	if len(given.Chronicles)+len(given.Stories) > wire.MaxAdditions {
-		return errs.New(errs.InvalidArgument, "one request adds at most %d chronicles and stories", wire.MaxAdditions)
+	if len(given.Chronicles)+len(given.Stories)+len(given.Classes) > wire.MaxAdditions {
+		return errs.New(errs.InvalidArgument, "one request adds at most %d chronicles, stories and classes", wire.MaxAdditions)
+	}
+	if err := addHeritage(t, given); err != nil {
+		return err
 	}
 	parents := map[string]*wire.ChronicleEntry{} // a change may write each key once
 	parent := func(chronicle string, retention *wire.Retention) *wire.ChronicleEntry {
@@ -222,6 +226,10 @@ func finish(t *txn, given *wire.Inventory) error {
 	epoch := t.root.Epoch
 	epoch.Founding, epoch.BaseRecords, epoch.Adopted, epoch.Manage = false, given.Epoch.BaseRecords, given.Epoch.Adopted, given.Epoch.Manage
 	t.remove(env.Delete, foundingKey)
+	if t.root.InStores {
+		t.root.Standing++ // for the planner to go on
+		restartManifest(t)
+	}
 	return nil
 }
 

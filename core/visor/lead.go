@@ -22,7 +22,7 @@ const leadTime = 4 * time.Second
 func (v *Visor) findPlanner(request *wire.FindPlannerRequest) (*wire.FindPlannerReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.FindPlannerReply, error) {
 		reply := &wire.FindPlannerReply{Cluster: t.root.Cluster, Planner: get[wire.PlannerEntry](t, plannerKey)}
-		reply.InStores, reply.InDirectory = t.root.InStores, !t.root.InStores && t.root.Process > 0
+		reply.InStores, reply.InDirectory = t.root.InStores, inDirectory(t.root)
 		if request.Store != 0 {
 			reply.Store = get[wire.StoreEntry](t, numberKey(storePrefix, request.Store))
 		}
@@ -134,10 +134,12 @@ func (v *Visor) handleStores(server *wire.Server) {
 	wire.AppendRecords.Handle(server, v.appendRecords)
 	wire.ReadRecords.HandleWithBody(server, v.readRecords)
 	wire.AddCheckpoint.Handle(server, v.addCheckpoint)
+	wire.Inherit.Handle(server, v.inherit)
 	asPlanner(v, server, wire.Register, (*planner.Planner).Register)
 	asPlanner(v, server, wire.Attend, (*planner.Planner).Attend)
 	asPlanner(v, server, wire.Place, (*planner.Planner).Place)
 	asPlanner(v, server, wire.Locate, (*planner.Planner).Locate)
 	asPlanner(v, server, wire.TakeSurvey, (*planner.Planner).Survey)
+	asPlanner(v, server, wire.ListObjects, (*planner.Planner).ListObjects)
 	asPlanner(v, server, wire.Learn, (*planner.Planner).Learn)
 }

@@ -3,7 +3,6 @@ package visor
 import (
 	"cmp"
 
-	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -21,7 +20,7 @@ func groupEntry(t *txn, group uint32) *wire.GroupEntry {
 // checkProcess refuses a grapher of an earlier epoch, whose records nobody would read.
 func checkProcess(t *txn, process uint64) error {
 	if process != 0 && process <= t.root.Epoch.GetAfterProcess() {
-		return errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started; restart it")
+		return errOutdated
 	}
 	return nil
 }
@@ -34,7 +33,7 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 			return nil, err
 		}
 		group := groupEntry(t, request.Group)
-		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept, Changes: t.root.Changes}
+		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept, Changes: inventoryHead(t.root).Changes}
 		if request.Process == 0 {
 			// File names and receipts depend on this never repeating, whatever the clock does.
 			t.root.Process = max(t.root.Process+1, uint64(max(request.Now, 0)))

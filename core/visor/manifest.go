@@ -2,6 +2,7 @@ package visor
 
 import (
 	"cmp"
+	"path"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -22,12 +23,61 @@ const (
 func recordKey(log string, seq uint64) string { return numberKey(recordPrefix+log+"/", seq) }
 
 func headOf(t *txn, log string) *wire.LogHead {
+	if base := baseHead(t.root); base.GetName() == log {
+		return base
+	}
 	return cmp.Or(get[wire.LogHead](t, headPrefix+log), &wire.LogHead{Name: log})
+}
+
+// baseHead returns that of the epoch's base log, or nil. Its records have only ever been in checkpoints.
+func baseHead(root *wire.CatalogRoot) *wire.LogHead {
+	records := root.Epoch.GetBaseRecords()
+	if records == 0 {
+		return nil
+	}
+	return &wire.LogHead{Name: manifest.BaseLog(root.Epoch.Number), Records: records, Trimmed: records, Cleared: records}
+}
+
+func headsOf(t *txn) []*wire.LogHead {
+	heads := all[wire.LogHead](t, headPrefix)
+	if base := baseHead(t.root); base != nil {
+		heads = append(heads, base)
+	}
+	return heads
+}
+
+// restartManifest replaces the manifest with the checkpoint that a founding has written.
+func restartManifest(t *txn) {
+	t.remove(env.DeletePrefix, headPrefix)
+	t.remove(env.DeletePrefix, recordPrefix)
+	for _, item := range t.page(checkpointPrefix, "", listPage) {
+		t.remove(env.Delete, item.Key)
+	}
+	base := baseHead(t.root)
+	name := path.Base(manifest.BaseCheckpoint(t.root.Epoch).Path())
+	t.put(checkpointPrefix+name, &wire.CheckpointEntry{Name: name, Covers: manifest.Positions{base.GetName(): base.GetRecords()}}, 0)
+}
+
+// errOutdated is the answer to a grapher that has slept through a founding.
+var errOutdated = errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started; restart it")
+
+// checkDiscard refuses a delete of what a founding may have listed, or may write again. The
+// process is 0 unless a writer is clearing away its own failed write.
+func checkDiscard(t *txn, process uint64) error {
+	epoch := t.root.Epoch
+	switch {
+	case process < epoch.GetAfterProcess() && (process != 0 || epoch.Founding):
+		return errOutdated
+	case epoch.GetFounding() && get[wire.Founding](t, foundingKey).GetKind() == wire.Founding_RESTORE:
+		return errs.New(errs.InvalidArgument, "a restore is unfinished, and its next run writes the same objects")
+	default:
+		return nil
+	}
 }
 
 func (v *Visor) listManifest(*wire.Empty) (*wire.ManifestReply, error) {
 	return view(v, func(t *txn) (*wire.ManifestReply, error) {
-		reply := &wire.ManifestReply{Logs: all[wire.LogHead](t, headPrefix)}
+		reply := &wire.ManifestReply{Logs: headsOf(t)}
 		for _, item := range t.page(checkpointPrefix, "", listPage) {
 			reply.Checkpoints = append(reply.Checkpoints, item.Key[len(checkpointPrefix):])
 		}
@@ -42,6 +92,8 @@ func (v *Visor) appendRecords(request *wire.AppendRecordsRequest) (*wire.Empty, 
 		switch {
 		case request.Cluster != t.root.Cluster:
 			return nil, errs.New(errs.WrongCluster, "the log is of another catalog")
+		case manifest.EpochOf(request.Log) < t.root.Epoch.GetNumber():
+			return nil, errOutdated
 		case head.Records < request.After || len(request.Lines) > 2:
 			return nil, errs.New(errs.InvalidArgument, "log %s has %d records, and cannot take %d after %d", head.Name, head.Records, len(request.Lines), request.After)
 		case head.Records > request.After:
@@ -78,7 +130,10 @@ func (v *Visor) readRecords(request *wire.ReadRecordsRequest) (*wire.ReadRecords
 func (v *Visor) addCheckpoint(entry *wire.CheckpointEntry) (*wire.Empty, error) {
 	defer v.promptPlanner()
 	done, err := change(v, func(t *txn) (*bool, error) {
-		kept, heads := all[wire.CheckpointEntry](t, checkpointPrefix), all[wire.LogHead](t, headPrefix)
+		if len(manifest.ContentsOf([]string{entry.Name}).Of(t.root.Epoch.GetNumber()).Checkpoints) == 0 && t.root.Epoch != nil {
+			return nil, errOutdated
+		}
+		kept, heads := all[wire.CheckpointEntry](t, checkpointPrefix), headsOf(t)
 		if !slices.ContainsFunc(kept, func(c *wire.CheckpointEntry) bool { return c.Name == entry.Name }) {
 			kept = keepCheckpoint(t, kept, entry, heads)
 		}

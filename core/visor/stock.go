@@ -8,12 +8,24 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// founded returns an error while an epoch has been begun and its base log is not there.
+// founded returns an error while an epoch has yet to be begun, or its base log is not there.
 func founded(t *txn) error {
+	if orphaned(t.root) {
+		return errOrphaned
+	}
 	if t.root.Epoch.GetFounding() {
 		return errs.New(errs.InvalidArgument, "an adoption, rebuild or restore of the archive is unfinished; if it has stopped, run it again")
 	}
 	return nil
+}
+
+// inventoryHead returns an inventory without its lists. Those include the stores and the
+// classes, whose changes the root counts apart.
+func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
+	return &wire.Inventory{
+		Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process,
+		Changes: root.Changes + root.Standing, Predecessors: root.Predecessors,
+	}
 }
 
 // takeStock lists a page of the inventory: the chronicles, and then the stories.
@@ -21,15 +33,15 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 	var graphers []*wire.Member
 	var reckoning *wire.Reckoning
 	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
-		root := t.root
-		reply := &wire.StockReply{Inventory: &wire.Inventory{
-			Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process, Changes: root.Changes,
-		}}
+		reply := &wire.StockReply{Inventory: inventoryHead(t.root)}
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)
 		}
-		graphers, reckoning = graphersOf(t), root.Reckoning
-		if request.ChangesSeen == nil || *request.ChangesSeen != root.Changes {
+		graphers, reckoning = graphersOf(t), t.root.Reckoning
+		if request.ChangesSeen == nil || *request.ChangesSeen != reply.Inventory.Changes {
+			if request.Cursor == "" {
+				listHeritage(t, reply.Inventory)
+			}
 			reply.Cursor = listStock(t, request.Cursor, reply.Inventory)
 		}
 		return reply, nil

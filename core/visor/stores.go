@@ -49,6 +49,9 @@ func (v *Visor) discard(request *wire.Tombstone) (*wire.Empty, error) {
 		return nil, errs.New(errs.InvalidArgument, "one request discards at most %d objects", wire.MaxTombstoneNames)
 	}
 	reply, err := change(v, func(t *txn) (*wire.Empty, error) {
+		if err := checkDiscard(t, request.Process); err != nil {
+			return nil, err
+		}
 		bury(t, request.Dir, request.Names...)
 		return &wire.Empty{}, nil
 	})
@@ -74,8 +77,9 @@ func (v *Visor) setClass(request *wire.SetClassRequest) (*wire.Empty, error) {
 		}
 		given.Expression, given.Mode = c.String(), c.Mode.String()
 	}
+	defer v.promptGraphers() // the inventory has the classes
 	return v.decide(request.Nonce, func(t *txn) error {
-		if !t.root.InStores && t.root.Process > 0 {
+		if inDirectory(t.root) {
 			return errs.New(errs.InvalidArgument, "classes are for an archive in stores, and this cluster's is a directory")
 		}
 		if given.Chronicle != nil && t.fetch(chronicleKey(*given.Chronicle)).Revision == 0 {
@@ -183,6 +187,7 @@ func (v plannersCatalog) News(standing, drops, tombstones uint64) (*wire.Planner
 		news := &wire.PlannerNews{Cluster: t.root.Cluster}
 		if standing != t.root.Standing+1 {
 			news.Standing = &wire.Standing{Changes: t.root.Standing + 1, Classes: classes(t), Stores: all[wire.StoreEntry](t, storePrefix)}
+			news.Standing.Founding = founded(t) != nil
 			for _, d := range all[wire.StoreDisk](t, markPrefix) {
 				news.Standing.Marked = append(news.Standing.Marked, d.Id)
 			}

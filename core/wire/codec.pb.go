@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [3936]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4239]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -639,6 +639,43 @@ func (m *Epoch) decode(data []byte) bool {
 	return !f.odd
 }
 
+func (m *Class) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if m.Chronicle != nil {
+		v := *m.Chronicle
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Expression; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Mode; v != "" {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Class) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = new(f.text())
+		case 2<<3 | 2:
+			m.Expression = f.text()
+		case 3<<3 | 2:
+			m.Mode = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 func (m *Inventory) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
@@ -683,6 +720,23 @@ func (m *Inventory) appendTo(b []byte) []byte {
 		b = append(b, "R"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	for _, v := range m.Classes {
+		b = append(b, "\xa2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stores {
+		b = append(b, "\xaa\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if len(m.Predecessors) > 0 {
+		b = append(b, "\xb2\x01"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Predecessors {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -719,6 +773,18 @@ func (m *Inventory) decode(data []byte) bool {
 			v := new(Inventory_Keeper)
 			f.expect(v.decode(f.value))
 			m.Keepers = append(m.Keepers, v)
+		case 20<<3 | 2:
+			v := new(Class)
+			f.expect(v.decode(f.value))
+			m.Classes = append(m.Classes, v)
+		case 21<<3 | 2:
+			v := new(Inventory_Store)
+			f.expect(v.decode(f.value))
+			m.Stores = append(m.Stores, v)
+		case 22<<3 | 2:
+			for m.Predecessors = roomFor(m.Predecessors, f.value); f.nextPacked(); {
+				m.Predecessors = append(m.Predecessors, uint64(f.number))
+			}
 		default:
 			return false
 		}
@@ -833,6 +899,43 @@ func (m *Inventory_Keeper) decode(data []byte) bool {
 			m.Id = uint64(f.number)
 		case 2<<3 | 2:
 			m.Address = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inventory_Store) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Address; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if len(m.Disks) > 0 {
+		b = append(b, "\x12"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Disks {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inventory_Store) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Address = f.text()
+		case 2<<3 | 2:
+			for m.Disks = roomFor(m.Disks, f.value); f.nextPacked(); {
+				m.Disks = append(m.Disks, uint64(f.number))
+			}
 		default:
 			return false
 		}
@@ -1460,7 +1563,7 @@ func (m *RecheckReply) decode(data []byte) bool {
 }
 
 // If this does not compile, found.proto has changed: run go generate.
-var _ [len(file_found_proto_rawDesc)]struct{} = [829]struct{}{}
+var _ [len(file_found_proto_rawDesc)]struct{} = [858]struct{}{}
 
 func (m *Founding) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1531,6 +1634,10 @@ func (m *FoundRequest) appendTo(b []byte) []byte {
 		b = append(b, "*"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.InStores; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1551,6 +1658,8 @@ func (m *FoundRequest) decode(data []byte) bool {
 				m.Inventory = new(Inventory)
 			}
 			f.expect(m.Inventory.decode(f.value))
+		case 6<<3 | 0:
+			m.InStores = f.number != 0
 		default:
 			return false
 		}
@@ -3034,7 +3143,7 @@ func (m *Ages_Story) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5363]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5550]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3913,6 +4022,10 @@ func (m *Tombstone) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = appendText(b, v)
 	}
+	if v := m.Process; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3926,6 +4039,8 @@ func (m *Tombstone) decode(data []byte) bool {
 			m.Dir = f.text()
 		case 3<<3 | 2:
 			m.Names = append(m.Names, f.text())
+		case 4<<3 | 0:
+			m.Process = uint64(f.number)
 		default:
 			return false
 		}
@@ -3933,36 +4048,108 @@ func (m *Tombstone) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *Class) appendTo(b []byte) []byte {
+func (m *InheritRequest) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
-	if m.Chronicle != nil {
-		v := *m.Chronicle
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *InheritRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ListObjectsRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Dir; v != "" {
 		b = append(b, "\n"...)
 		b = appendText(b, v)
 	}
-	if v := m.Expression; v != "" {
+	if v := m.After; v != "" {
 		b = append(b, "\x12"...)
-		b = appendText(b, v)
-	}
-	if v := m.Mode; v != "" {
-		b = append(b, "\x1a"...)
 		b = appendText(b, v)
 	}
 	return append(b, m.unknownFields...)
 }
 
-func (m *Class) decode(data []byte) bool {
+func (m *ListObjectsRequest) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | 2:
-			m.Chronicle = new(f.text())
+			m.Dir = f.text()
 		case 2<<3 | 2:
-			m.Expression = f.text()
+			m.After = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ListObjectsReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Names {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.More; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if len(m.Disks) > 0 {
+		b = append(b, "\x1a"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Disks {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.Listing; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
+	if v := m.Awaited; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ListObjectsReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Names = append(m.Names, f.text())
+		case 2<<3 | 0:
+			m.More = f.number != 0
 		case 3<<3 | 2:
-			m.Mode = f.text()
+			for m.Disks = roomFor(m.Disks, f.value); f.nextPacked(); {
+				m.Disks = append(m.Disks, uint64(f.number))
+			}
+		case 4<<3 | 0:
+			m.Listing = f.number != 0
+		case 5<<3 | 0:
+			m.Awaited = f.number != 0
 		default:
 			return false
 		}
@@ -4054,6 +4241,10 @@ func (m *Standing) appendTo(b []byte) []byte {
 		}
 		b = endNested(b, start)
 	}
+	if v := m.Founding; v {
+		b = append(b, "\xa0\x01"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4076,6 +4267,8 @@ func (m *Standing) decode(data []byte) bool {
 			for m.Marked = roomFor(m.Marked, f.value); f.nextPacked(); {
 				m.Marked = append(m.Marked, uint64(f.number))
 			}
+		case 20<<3 | 0:
+			m.Founding = f.number != 0
 		default:
 			return false
 		}
@@ -4633,7 +4826,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1692]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1728]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4719,6 +4912,15 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\xf8\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if len(m.Predecessors) > 0 {
+		b = append(b, "\xc2\x02"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Predecessors {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4772,6 +4974,10 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			f.expect(m.Reckoning.decode(f.value))
 		case 31<<3 | 0:
 			m.Retentions = uint64(f.number)
+		case 40<<3 | 2:
+			for m.Predecessors = roomFor(m.Predecessors, f.value); f.nextPacked(); {
+				m.Predecessors = append(m.Predecessors, uint64(f.number))
+			}
 		default:
 			return false
 		}

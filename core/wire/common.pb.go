@@ -126,7 +126,7 @@ func (x Tenure_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Tenure_Stage.Descriptor instead.
 func (Tenure_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{10, 0}
+	return file_common_proto_rawDescGZIP(), []int{11, 0}
 }
 
 type Grant_Right int32
@@ -178,7 +178,7 @@ func (x Grant_Right) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Grant_Right.Descriptor instead.
 func (Grant_Right) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{13, 0}
+	return file_common_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // Envelope is the head of every frame. Events travel in the frame's body.
@@ -679,27 +679,92 @@ func (x *Epoch) GetManage() bool {
 	return false
 }
 
+// Class is how a chronicle's objects are kept, as package class reads it.
+type Class struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Chronicle     *string                `protobuf:"bytes,1,opt,name=chronicle,proto3,oneof" json:"chronicle,omitempty"` // absent for the default
+	Expression    string                 `protobuf:"bytes,2,opt,name=expression,proto3" json:"expression,omitempty"`     // empty for a chronicle to have the default again
+	Mode          string                 `protobuf:"bytes,3,opt,name=mode,proto3" json:"mode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Class) Reset() {
+	*x = Class{}
+	mi := &file_common_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Class) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Class) ProtoMessage() {}
+
+func (x *Class) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Class.ProtoReflect.Descriptor instead.
+func (*Class) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Class) GetChronicle() string {
+	if x != nil && x.Chronicle != nil {
+		return *x.Chronicle
+	}
+	return ""
+}
+
+func (x *Class) GetExpression() string {
+	if x != nil {
+		return x.Expression
+	}
+	return ""
+}
+
+func (x *Class) GetMode() string {
+	if x != nil {
+		return x.Mode
+	}
+	return ""
+}
+
 // Inventory is what the catalog knows that the archive's files do not say. A
 // story that is absent, and whose incarnation the counter covers, was destroyed.
 type Inventory struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Version       uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // in a file
-	Cluster       uint64                 `protobuf:"varint,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Incarnations  uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"` // the counters hold the last value given out
-	Clients       uint64                 `protobuf:"varint,5,opt,name=clients,proto3" json:"clients,omitempty"`
-	Process       uint64                 `protobuf:"varint,6,opt,name=process,proto3" json:"process,omitempty"`
-	Changes       uint64                 `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"` // rises with each change to what follows
-	Chronicles    []*Inventory_Chronicle `protobuf:"bytes,8,rep,name=chronicles,proto3" json:"chronicles,omitempty"`
-	Stories       []*Inventory_Story     `protobuf:"bytes,9,rep,name=stories,proto3" json:"stories,omitempty"`
-	Keepers       []*Inventory_Keeper    `protobuf:"bytes,10,rep,name=keepers,proto3" json:"keepers,omitempty"` // those that have not left, whose WALs may have events that no file has
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Version      uint32                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // in a file
+	Cluster      uint64                 `protobuf:"varint,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Epoch        *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Incarnations uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"` // the counters hold the last value given out
+	Clients      uint64                 `protobuf:"varint,5,opt,name=clients,proto3" json:"clients,omitempty"`
+	Process      uint64                 `protobuf:"varint,6,opt,name=process,proto3" json:"process,omitempty"`
+	Changes      uint64                 `protobuf:"varint,7,opt,name=changes,proto3" json:"changes,omitempty"` // rises with each change to what follows
+	Chronicles   []*Inventory_Chronicle `protobuf:"bytes,8,rep,name=chronicles,proto3" json:"chronicles,omitempty"`
+	Stories      []*Inventory_Story     `protobuf:"bytes,9,rep,name=stories,proto3" json:"stories,omitempty"`
+	Keepers      []*Inventory_Keeper    `protobuf:"bytes,10,rep,name=keepers,proto3" json:"keepers,omitempty"` // those that have not left, whose WALs may have events that no file has
+	// These are for an archive in stores.
+	Classes       []*Class           `protobuf:"bytes,20,rep,name=classes,proto3" json:"classes,omitempty"`
+	Stores        []*Inventory_Store `protobuf:"bytes,21,rep,name=stores,proto3" json:"stores,omitempty"`
+	Predecessors  []uint64           `protobuf:"varint,22,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose disks this one has inherited
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +776,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +789,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8}
+	return file_common_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Inventory) GetVersion() uint32 {
@@ -797,6 +862,27 @@ func (x *Inventory) GetKeepers() []*Inventory_Keeper {
 	return nil
 }
 
+func (x *Inventory) GetClasses() []*Class {
+	if x != nil {
+		return x.Classes
+	}
+	return nil
+}
+
+func (x *Inventory) GetStores() []*Inventory_Store {
+	if x != nil {
+		return x.Stores
+	}
+	return nil
+}
+
+func (x *Inventory) GetPredecessors() []uint64 {
+	if x != nil {
+		return x.Predecessors
+	}
+	return nil
+}
+
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Role          Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=tidemark.v1.Role" json:"role,omitempty"`
@@ -814,7 +900,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -826,7 +912,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -839,7 +925,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9}
+	return file_common_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Member) GetRole() Role {
@@ -919,7 +1005,7 @@ type Tenure struct {
 
 func (x *Tenure) Reset() {
 	*x = Tenure{}
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -931,7 +1017,7 @@ func (x *Tenure) String() string {
 func (*Tenure) ProtoMessage() {}
 
 func (x *Tenure) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -944,7 +1030,7 @@ func (x *Tenure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenure.ProtoReflect.Descriptor instead.
 func (*Tenure) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{10}
+	return file_common_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Tenure) GetStage() Tenure_Stage {
@@ -998,7 +1084,7 @@ type Settlement struct {
 
 func (x *Settlement) Reset() {
 	*x = Settlement{}
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1010,7 +1096,7 @@ func (x *Settlement) String() string {
 func (*Settlement) ProtoMessage() {}
 
 func (x *Settlement) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1023,7 +1109,7 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
 func (*Settlement) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{11}
+	return file_common_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settlement) GetLosses() uint64 {
@@ -1073,7 +1159,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1171,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1184,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{12}
+	return file_common_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Seat) GetKeeper() uint64 {
@@ -1136,7 +1222,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_common_proto_msgTypes[13]
+	mi := &file_common_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1148,7 +1234,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[13]
+	mi := &file_common_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1161,7 +1247,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{13}
+	return file_common_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Grant) GetBearer() uint64 {
@@ -1211,7 +1297,7 @@ type Grants struct {
 
 func (x *Grants) Reset() {
 	*x = Grants{}
-	mi := &file_common_proto_msgTypes[14]
+	mi := &file_common_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1223,7 +1309,7 @@ func (x *Grants) String() string {
 func (*Grants) ProtoMessage() {}
 
 func (x *Grants) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[14]
+	mi := &file_common_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1236,7 +1322,7 @@ func (x *Grants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grants.ProtoReflect.Descriptor instead.
 func (*Grants) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{14}
+	return file_common_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Grants) GetVersion() uint64 {
@@ -1270,7 +1356,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_common_proto_msgTypes[15]
+	mi := &file_common_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1368,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[15]
+	mi := &file_common_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1381,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{15}
+	return file_common_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Token) GetToken() uint64 {
@@ -1343,7 +1429,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_common_proto_msgTypes[16]
+	mi := &file_common_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1441,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[16]
+	mi := &file_common_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1454,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{16}
+	return file_common_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Status) GetProblem() string {
@@ -1577,7 +1663,7 @@ type Inventory_Chronicle struct {
 
 func (x *Inventory_Chronicle) Reset() {
 	*x = Inventory_Chronicle{}
-	mi := &file_common_proto_msgTypes[17]
+	mi := &file_common_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1675,7 @@ func (x *Inventory_Chronicle) String() string {
 func (*Inventory_Chronicle) ProtoMessage() {}
 
 func (x *Inventory_Chronicle) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[17]
+	mi := &file_common_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1688,7 @@ func (x *Inventory_Chronicle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Chronicle.ProtoReflect.Descriptor instead.
 func (*Inventory_Chronicle) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8, 0}
+	return file_common_proto_rawDescGZIP(), []int{9, 0}
 }
 
 func (x *Inventory_Chronicle) GetName() string {
@@ -1632,7 +1718,7 @@ type Inventory_Story struct {
 
 func (x *Inventory_Story) Reset() {
 	*x = Inventory_Story{}
-	mi := &file_common_proto_msgTypes[18]
+	mi := &file_common_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1730,7 @@ func (x *Inventory_Story) String() string {
 func (*Inventory_Story) ProtoMessage() {}
 
 func (x *Inventory_Story) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[18]
+	mi := &file_common_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1743,7 @@ func (x *Inventory_Story) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Story.ProtoReflect.Descriptor instead.
 func (*Inventory_Story) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8, 1}
+	return file_common_proto_rawDescGZIP(), []int{9, 1}
 }
 
 func (x *Inventory_Story) GetChronicle() string {
@@ -1705,7 +1791,7 @@ type Inventory_Keeper struct {
 
 func (x *Inventory_Keeper) Reset() {
 	*x = Inventory_Keeper{}
-	mi := &file_common_proto_msgTypes[19]
+	mi := &file_common_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1717,7 +1803,7 @@ func (x *Inventory_Keeper) String() string {
 func (*Inventory_Keeper) ProtoMessage() {}
 
 func (x *Inventory_Keeper) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[19]
+	mi := &file_common_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1730,7 +1816,7 @@ func (x *Inventory_Keeper) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Keeper.ProtoReflect.Descriptor instead.
 func (*Inventory_Keeper) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8, 2}
+	return file_common_proto_rawDescGZIP(), []int{9, 2}
 }
 
 func (x *Inventory_Keeper) GetId() uint64 {
@@ -1745,6 +1831,58 @@ func (x *Inventory_Keeper) GetAddress() string {
 		return x.Address
 	}
 	return ""
+}
+
+type Inventory_Store struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Address       string                 `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
+	Disks         []uint64               `protobuf:"varint,2,rep,packed,name=disks,proto3" json:"disks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inventory_Store) Reset() {
+	*x = Inventory_Store{}
+	mi := &file_common_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inventory_Store) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inventory_Store) ProtoMessage() {}
+
+func (x *Inventory_Store) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inventory_Store.ProtoReflect.Descriptor instead.
+func (*Inventory_Store) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{9, 3}
+}
+
+func (x *Inventory_Store) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *Inventory_Store) GetDisks() []uint64 {
+	if x != nil {
+		return x.Disks
+	}
+	return nil
 }
 
 var File_common_proto protoreflect.FileDescriptor
@@ -1786,7 +1924,15 @@ const file_common_proto_rawDesc = "" +
 	"\fbase_records\x18\x03 \x01(\x04R\vbaseRecords\x12#\n" +
 	"\rafter_process\x18\x04 \x01(\x04R\fafterProcess\x12\x18\n" +
 	"\aadopted\x18\x05 \x01(\x04R\aadopted\x12\x16\n" +
-	"\x06manage\x18\x06 \x01(\bR\x06manage\"\xc3\x05\n" +
+	"\x06manage\x18\x06 \x01(\bR\x06manage\"l\n" +
+	"\x05Class\x12!\n" +
+	"\tchronicle\x18\x01 \x01(\tH\x00R\tchronicle\x88\x01\x01\x12\x1e\n" +
+	"\n" +
+	"expression\x18\x02 \x01(\tR\n" +
+	"expression\x12\x12\n" +
+	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
+	"\n" +
+	"_chronicle\"\x84\a\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -1800,7 +1946,10 @@ const file_common_proto_rawDesc = "" +
 	"chronicles\x126\n" +
 	"\astories\x18\t \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\x127\n" +
 	"\akeepers\x18\n" +
-	" \x03(\v2\x1d.tidemark.v1.Inventory.KeeperR\akeepers\x1aU\n" +
+	" \x03(\v2\x1d.tidemark.v1.Inventory.KeeperR\akeepers\x12,\n" +
+	"\aclasses\x18\x14 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x124\n" +
+	"\x06stores\x18\x15 \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
+	"\fpredecessors\x18\x16 \x03(\x04R\fpredecessors\x1aU\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xa7\x01\n" +
@@ -1812,7 +1961,10 @@ const file_common_proto_rawDesc = "" +
 	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a2\n" +
 	"\x06Keeper\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"\x84\x02\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a7\n" +
+	"\x05Store\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
+	"\x05disks\x18\x02 \x03(\x04R\x05disks\"\x84\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
@@ -1926,7 +2078,7 @@ func file_common_proto_rawDescGZIP() []byte {
 }
 
 var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
 	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
@@ -1939,42 +2091,46 @@ var file_common_proto_goTypes = []any{
 	(*Retention)(nil),           // 8: tidemark.v1.Retention
 	(*Floor)(nil),               // 9: tidemark.v1.Floor
 	(*Epoch)(nil),               // 10: tidemark.v1.Epoch
-	(*Inventory)(nil),           // 11: tidemark.v1.Inventory
-	(*Member)(nil),              // 12: tidemark.v1.Member
-	(*Tenure)(nil),              // 13: tidemark.v1.Tenure
-	(*Settlement)(nil),          // 14: tidemark.v1.Settlement
-	(*Seat)(nil),                // 15: tidemark.v1.Seat
-	(*Grant)(nil),               // 16: tidemark.v1.Grant
-	(*Grants)(nil),              // 17: tidemark.v1.Grants
-	(*Token)(nil),               // 18: tidemark.v1.Token
-	(*Status)(nil),              // 19: tidemark.v1.Status
-	(*Inventory_Chronicle)(nil), // 20: tidemark.v1.Inventory.Chronicle
-	(*Inventory_Story)(nil),     // 21: tidemark.v1.Inventory.Story
-	(*Inventory_Keeper)(nil),    // 22: tidemark.v1.Inventory.Keeper
-	nil,                         // 23: tidemark.v1.Settlement.PositionsEntry
-	nil,                         // 24: tidemark.v1.Status.PositionsEntry
+	(*Class)(nil),               // 11: tidemark.v1.Class
+	(*Inventory)(nil),           // 12: tidemark.v1.Inventory
+	(*Member)(nil),              // 13: tidemark.v1.Member
+	(*Tenure)(nil),              // 14: tidemark.v1.Tenure
+	(*Settlement)(nil),          // 15: tidemark.v1.Settlement
+	(*Seat)(nil),                // 16: tidemark.v1.Seat
+	(*Grant)(nil),               // 17: tidemark.v1.Grant
+	(*Grants)(nil),              // 18: tidemark.v1.Grants
+	(*Token)(nil),               // 19: tidemark.v1.Token
+	(*Status)(nil),              // 20: tidemark.v1.Status
+	(*Inventory_Chronicle)(nil), // 21: tidemark.v1.Inventory.Chronicle
+	(*Inventory_Story)(nil),     // 22: tidemark.v1.Inventory.Story
+	(*Inventory_Keeper)(nil),    // 23: tidemark.v1.Inventory.Keeper
+	(*Inventory_Store)(nil),     // 24: tidemark.v1.Inventory.Store
+	nil,                         // 25: tidemark.v1.Settlement.PositionsEntry
+	nil,                         // 26: tidemark.v1.Status.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
 	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
 	10, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
-	20, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
-	21, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
-	22, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
-	0,  // 5: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	13, // 6: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
-	1,  // 7: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	14, // 8: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	23, // 9: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
-	16, // 10: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 11: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	24, // 12: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
-	8,  // 13: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	8,  // 14: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	21, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	22, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
+	23, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
+	11, // 5: tidemark.v1.Inventory.classes:type_name -> tidemark.v1.Class
+	24, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
+	0,  // 7: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	14, // 8: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	1,  // 9: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	15, // 10: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	25, // 11: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	17, // 12: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 13: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	26, // 14: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
+	8,  // 15: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	8,  // 16: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -1983,13 +2139,14 @@ func file_common_proto_init() {
 		return
 	}
 	file_common_proto_msgTypes[3].OneofWrappers = []any{}
+	file_common_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   22,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -215,6 +215,7 @@ type FoundRequest struct {
 	// Its counters are the least that the catalog's may be. Its epoch is the
 	// archive's newest up to BEGIN, and then the new one. ADD takes its lists.
 	Inventory     *Inventory `protobuf:"bytes,5,opt,name=inventory,proto3" json:"inventory,omitempty"`
+	InStores      bool       `protobuf:"varint,6,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // the run takes the archive to be in stores
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +283,13 @@ func (x *FoundRequest) GetInventory() *Inventory {
 		return x.Inventory
 	}
 	return nil
+}
+
+func (x *FoundRequest) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
 }
 
 type FoundReply struct {
@@ -353,13 +361,14 @@ const file_found_proto_rawDesc = "" +
 	"\x04Kind\x12\v\n" +
 	"\aREBUILD\x10\x00\x12\f\n" +
 	"\bADOPTION\x10\x01\x12\v\n" +
-	"\aRESTORE\x10\x02\"\xa6\x02\n" +
+	"\aRESTORE\x10\x02\"\xc3\x02\n" +
 	"\fFoundRequest\x122\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x1e.tidemark.v1.FoundRequest.StepR\x04step\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x04R\x05nonce\x12.\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12)\n" +
 	"\x10graphers_stopped\x18\x04 \x01(\bR\x0fgraphersStopped\x124\n" +
-	"\tinventory\x18\x05 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\";\n" +
+	"\tinventory\x18\x05 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x1b\n" +
+	"\tin_stores\x18\x06 \x01(\bR\binStores\";\n" +
 	"\x04Step\x12\a\n" +
 	"\x03ASK\x10\x00\x12\t\n" +
 	"\x05BEGIN\x10\x01\x12\a\n" +

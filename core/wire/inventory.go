@@ -27,6 +27,7 @@ func Stock(known *Inventory, ask func(*StockRequest) (*StockReply, error)) (*Sto
 	all := first.Inventory
 	if known != nil && known.Changes == all.Changes {
 		all.Chronicles, all.Stories = known.Chronicles, known.Stories
+		all.Classes, all.Stores = known.Classes, known.Stores
 	}
 	for page := first; page.Cursor != ""; {
 		if page, err = ask(&StockRequest{Cursor: page.Cursor}); err != nil {
@@ -35,6 +36,11 @@ func Stock(known *Inventory, ask func(*StockRequest) (*StockReply, error)) (*Sto
 		all.Chronicles, all.Stories = append(all.Chronicles, page.Inventory.Chronicles...), append(all.Stories, page.Inventory.Stories...)
 	}
 	return first, nil
+}
+
+// Label names the store in a message.
+func (s *Inventory_Store) Label() string {
+	return "the store at " + (&StoreEntry{Address: s.Address}).HostPort()
 }
 
 // Limits reports whether anything expires under the retention, which may be nil.

@@ -225,7 +225,7 @@ func (x TendRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TendRequest_Step.Descriptor instead.
 func (TendRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{24, 0}
+	return file_store_proto_rawDescGZIP(), []int{26, 0}
 }
 
 // Piece is a whole copy of an object, or one of its parts.
@@ -1474,6 +1474,7 @@ type Tombstone struct {
 	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Dir           string                 `protobuf:"bytes,2,opt,name=dir,proto3" json:"dir,omitempty"`
 	Names         []string               `protobuf:"bytes,3,rep,name=names,proto3" json:"names,omitempty"`
+	Process       uint64                 `protobuf:"varint,4,opt,name=process,proto3" json:"process,omitempty"` // in a request: that of a writer who clears away its own failed write
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1529,30 +1530,35 @@ func (x *Tombstone) GetNames() []string {
 	return nil
 }
 
-// Class is how a chronicle's objects are kept, as package class reads it.
-type Class struct {
+func (x *Tombstone) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+// A store asks whether it may use a disk that names another cluster.
+type InheritRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chronicle     *string                `protobuf:"bytes,1,opt,name=chronicle,proto3,oneof" json:"chronicle,omitempty"` // absent for the default
-	Expression    string                 `protobuf:"bytes,2,opt,name=expression,proto3" json:"expression,omitempty"`     // empty for a chronicle to have the default again
-	Mode          string                 `protobuf:"bytes,3,opt,name=mode,proto3" json:"mode,omitempty"`
+	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Class) Reset() {
-	*x = Class{}
+func (x *InheritRequest) Reset() {
+	*x = InheritRequest{}
 	mi := &file_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Class) String() string {
+func (x *InheritRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Class) ProtoMessage() {}
+func (*InheritRequest) ProtoMessage() {}
 
-func (x *Class) ProtoReflect() protoreflect.Message {
+func (x *InheritRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1564,30 +1570,144 @@ func (x *Class) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Class.ProtoReflect.Descriptor instead.
-func (*Class) Descriptor() ([]byte, []int) {
+// Deprecated: Use InheritRequest.ProtoReflect.Descriptor instead.
+func (*InheritRequest) Descriptor() ([]byte, []int) {
 	return file_store_proto_rawDescGZIP(), []int{19}
 }
 
-func (x *Class) GetChronicle() string {
-	if x != nil && x.Chronicle != nil {
-		return *x.Chronicle
+func (x *InheritRequest) GetCluster() uint64 {
+	if x != nil {
+		return x.Cluster
+	}
+	return 0
+}
+
+type ListObjectsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Dir           string                 `protobuf:"bytes,1,opt,name=dir,proto3" json:"dir,omitempty"` // empty for the paths of the directories themselves
+	After         string                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListObjectsRequest) Reset() {
+	*x = ListObjectsRequest{}
+	mi := &file_store_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListObjectsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListObjectsRequest) ProtoMessage() {}
+
+func (x *ListObjectsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_store_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListObjectsRequest.ProtoReflect.Descriptor instead.
+func (*ListObjectsRequest) Descriptor() ([]byte, []int) {
+	return file_store_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *ListObjectsRequest) GetDir() string {
+	if x != nil {
+		return x.Dir
 	}
 	return ""
 }
 
-func (x *Class) GetExpression() string {
+func (x *ListObjectsRequest) GetAfter() string {
 	if x != nil {
-		return x.Expression
+		return x.After
 	}
 	return ""
 }
 
-func (x *Class) GetMode() string {
+type ListObjectsReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"` // in order, and without those that are being deleted
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	Disks         []uint64               `protobuf:"varint,3,rep,packed,name=disks,proto3" json:"disks,omitempty"` // whose objects the planner knows in full
+	Listing       bool                   `protobuf:"varint,4,opt,name=listing,proto3" json:"listing,omitempty"`    // a store is still telling it
+	Awaited       bool                   `protobuf:"varint,5,opt,name=awaited,proto3" json:"awaited,omitempty"`    // a store that the catalog has is not connected
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListObjectsReply) Reset() {
+	*x = ListObjectsReply{}
+	mi := &file_store_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListObjectsReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListObjectsReply) ProtoMessage() {}
+
+func (x *ListObjectsReply) ProtoReflect() protoreflect.Message {
+	mi := &file_store_proto_msgTypes[21]
 	if x != nil {
-		return x.Mode
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
 	}
-	return ""
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListObjectsReply.ProtoReflect.Descriptor instead.
+func (*ListObjectsReply) Descriptor() ([]byte, []int) {
+	return file_store_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ListObjectsReply) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *ListObjectsReply) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+func (x *ListObjectsReply) GetDisks() []uint64 {
+	if x != nil {
+		return x.Disks
+	}
+	return nil
+}
+
+func (x *ListObjectsReply) GetListing() bool {
+	if x != nil {
+		return x.Listing
+	}
+	return false
+}
+
+func (x *ListObjectsReply) GetAwaited() bool {
+	if x != nil {
+		return x.Awaited
+	}
+	return false
 }
 
 type SetClassRequest struct {
@@ -1600,7 +1720,7 @@ type SetClassRequest struct {
 
 func (x *SetClassRequest) Reset() {
 	*x = SetClassRequest{}
-	mi := &file_store_proto_msgTypes[20]
+	mi := &file_store_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1612,7 +1732,7 @@ func (x *SetClassRequest) String() string {
 func (*SetClassRequest) ProtoMessage() {}
 
 func (x *SetClassRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[20]
+	mi := &file_store_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1745,7 @@ func (x *SetClassRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetClassRequest.ProtoReflect.Descriptor instead.
 func (*SetClassRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{20}
+	return file_store_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetClassRequest) GetNonce() uint64 {
@@ -1651,7 +1771,7 @@ type Classes struct {
 
 func (x *Classes) Reset() {
 	*x = Classes{}
-	mi := &file_store_proto_msgTypes[21]
+	mi := &file_store_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1663,7 +1783,7 @@ func (x *Classes) String() string {
 func (*Classes) ProtoMessage() {}
 
 func (x *Classes) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[21]
+	mi := &file_store_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1676,7 +1796,7 @@ func (x *Classes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Classes.ProtoReflect.Descriptor instead.
 func (*Classes) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{21}
+	return file_store_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Classes) GetClasses() []*Class {
@@ -1693,13 +1813,14 @@ type Standing struct {
 	Classes       *Classes               `protobuf:"bytes,2,opt,name=classes,proto3" json:"classes,omitempty"`
 	Stores        []*StoreEntry          `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`
 	Marked        []uint64               `protobuf:"varint,4,rep,packed,name=marked,proto3" json:"marked,omitempty"` // disks
+	Founding      bool                   `protobuf:"varint,20,opt,name=founding,proto3" json:"founding,omitempty"`   // an epoch's founding is due or unfinished, so the classes may not be the objects' own
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_store_proto_msgTypes[22]
+	mi := &file_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1711,7 +1832,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[22]
+	mi := &file_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1724,7 +1845,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{22}
+	return file_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Standing) GetChanges() uint64 {
@@ -1755,6 +1876,13 @@ func (x *Standing) GetMarked() []uint64 {
 	return nil
 }
 
+func (x *Standing) GetFounding() bool {
+	if x != nil {
+		return x.Founding
+	}
+	return false
+}
+
 // PlannerNews is what a planner has yet to learn from the catalog.
 type PlannerNews struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1769,7 +1897,7 @@ type PlannerNews struct {
 
 func (x *PlannerNews) Reset() {
 	*x = PlannerNews{}
-	mi := &file_store_proto_msgTypes[23]
+	mi := &file_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1781,7 +1909,7 @@ func (x *PlannerNews) String() string {
 func (*PlannerNews) ProtoMessage() {}
 
 func (x *PlannerNews) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[23]
+	mi := &file_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1794,7 +1922,7 @@ func (x *PlannerNews) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannerNews.ProtoReflect.Descriptor instead.
 func (*PlannerNews) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{23}
+	return file_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PlannerNews) GetCluster() uint64 {
@@ -1846,7 +1974,7 @@ type TendRequest struct {
 
 func (x *TendRequest) Reset() {
 	*x = TendRequest{}
-	mi := &file_store_proto_msgTypes[24]
+	mi := &file_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1858,7 +1986,7 @@ func (x *TendRequest) String() string {
 func (*TendRequest) ProtoMessage() {}
 
 func (x *TendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[24]
+	mi := &file_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1871,7 +1999,7 @@ func (x *TendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendRequest.ProtoReflect.Descriptor instead.
 func (*TendRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{24}
+	return file_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *TendRequest) GetNonce() uint64 {
@@ -1941,7 +2069,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_store_proto_msgTypes[25]
+	mi := &file_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1953,7 +2081,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[25]
+	mi := &file_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1966,7 +2094,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{25}
+	return file_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Survey) GetPlanner() *PlannerEntry {
@@ -2093,7 +2221,7 @@ type LogHead struct {
 
 func (x *LogHead) Reset() {
 	*x = LogHead{}
-	mi := &file_store_proto_msgTypes[26]
+	mi := &file_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2105,7 +2233,7 @@ func (x *LogHead) String() string {
 func (*LogHead) ProtoMessage() {}
 
 func (x *LogHead) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[26]
+	mi := &file_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2118,7 +2246,7 @@ func (x *LogHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogHead.ProtoReflect.Descriptor instead.
 func (*LogHead) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{26}
+	return file_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LogHead) GetName() string {
@@ -2159,7 +2287,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_store_proto_msgTypes[27]
+	mi := &file_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2299,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[27]
+	mi := &file_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2312,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{27}
+	return file_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *CheckpointEntry) GetName() string {
@@ -2211,7 +2339,7 @@ type ManifestReply struct {
 
 func (x *ManifestReply) Reset() {
 	*x = ManifestReply{}
-	mi := &file_store_proto_msgTypes[28]
+	mi := &file_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2351,7 @@ func (x *ManifestReply) String() string {
 func (*ManifestReply) ProtoMessage() {}
 
 func (x *ManifestReply) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[28]
+	mi := &file_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2364,7 @@ func (x *ManifestReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestReply.ProtoReflect.Descriptor instead.
 func (*ManifestReply) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{28}
+	return file_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ManifestReply) GetLogs() []*LogHead {
@@ -2265,7 +2393,7 @@ type AppendRecordsRequest struct {
 
 func (x *AppendRecordsRequest) Reset() {
 	*x = AppendRecordsRequest{}
-	mi := &file_store_proto_msgTypes[29]
+	mi := &file_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2405,7 @@ func (x *AppendRecordsRequest) String() string {
 func (*AppendRecordsRequest) ProtoMessage() {}
 
 func (x *AppendRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[29]
+	mi := &file_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2418,7 @@ func (x *AppendRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendRecordsRequest.ProtoReflect.Descriptor instead.
 func (*AppendRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{29}
+	return file_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *AppendRecordsRequest) GetCluster() uint64 {
@@ -2331,7 +2459,7 @@ type ReadRecordsRequest struct {
 
 func (x *ReadRecordsRequest) Reset() {
 	*x = ReadRecordsRequest{}
-	mi := &file_store_proto_msgTypes[30]
+	mi := &file_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2343,7 +2471,7 @@ func (x *ReadRecordsRequest) String() string {
 func (*ReadRecordsRequest) ProtoMessage() {}
 
 func (x *ReadRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[30]
+	mi := &file_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2356,7 +2484,7 @@ func (x *ReadRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ReadRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{30}
+	return file_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReadRecordsRequest) GetLog() string {
@@ -2384,7 +2512,7 @@ type ReadRecordsReply struct {
 
 func (x *ReadRecordsReply) Reset() {
 	*x = ReadRecordsReply{}
-	mi := &file_store_proto_msgTypes[31]
+	mi := &file_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2396,7 +2524,7 @@ func (x *ReadRecordsReply) String() string {
 func (*ReadRecordsReply) ProtoMessage() {}
 
 func (x *ReadRecordsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[31]
+	mi := &file_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2409,7 +2537,7 @@ func (x *ReadRecordsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRecordsReply.ProtoReflect.Descriptor instead.
 func (*ReadRecordsReply) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{31}
+	return file_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ReadRecordsReply) GetHead() *LogHead {
@@ -2437,7 +2565,7 @@ type AttendRequest_Change struct {
 
 func (x *AttendRequest_Change) Reset() {
 	*x = AttendRequest_Change{}
-	mi := &file_store_proto_msgTypes[32]
+	mi := &file_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2449,7 +2577,7 @@ func (x *AttendRequest_Change) String() string {
 func (*AttendRequest_Change) ProtoMessage() {}
 
 func (x *AttendRequest_Change) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[32]
+	mi := &file_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2624,7 @@ type AttendRequest_Result struct {
 
 func (x *AttendRequest_Result) Reset() {
 	*x = AttendRequest_Result{}
-	mi := &file_store_proto_msgTypes[33]
+	mi := &file_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2508,7 +2636,7 @@ func (x *AttendRequest_Result) String() string {
 func (*AttendRequest_Result) ProtoMessage() {}
 
 func (x *AttendRequest_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[33]
+	mi := &file_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2553,7 +2681,7 @@ type Survey_Store struct {
 
 func (x *Survey_Store) Reset() {
 	*x = Survey_Store{}
-	mi := &file_store_proto_msgTypes[34]
+	mi := &file_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2693,7 @@ func (x *Survey_Store) String() string {
 func (*Survey_Store) ProtoMessage() {}
 
 func (x *Survey_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[34]
+	mi := &file_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2706,7 @@ func (x *Survey_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey_Store.ProtoReflect.Descriptor instead.
 func (*Survey_Store) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{25, 0}
+	return file_store_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *Survey_Store) GetEntry() *StoreEntry {
@@ -2641,7 +2769,7 @@ type Survey_Risk struct {
 
 func (x *Survey_Risk) Reset() {
 	*x = Survey_Risk{}
-	mi := &file_store_proto_msgTypes[35]
+	mi := &file_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2653,7 +2781,7 @@ func (x *Survey_Risk) String() string {
 func (*Survey_Risk) ProtoMessage() {}
 
 func (x *Survey_Risk) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[35]
+	mi := &file_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2666,7 +2794,7 @@ func (x *Survey_Risk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey_Risk.ProtoReflect.Descriptor instead.
 func (*Survey_Risk) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{25, 1}
+	return file_store_proto_rawDescGZIP(), []int{27, 1}
 }
 
 func (x *Survey_Risk) GetPath() string {
@@ -2813,29 +2941,34 @@ const file_store_proto_rawDesc = "" +
 	"\x06CANCEL\x10\x02\"M\n" +
 	"\vAttendReply\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12*\n" +
-	"\x06orders\x18\x02 \x03(\v2\x12.tidemark.v1.OrderR\x06orders\"K\n" +
+	"\x06orders\x18\x02 \x03(\v2\x12.tidemark.v1.OrderR\x06orders\"e\n" +
 	"\tTombstone\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\tR\x03dir\x12\x14\n" +
-	"\x05names\x18\x03 \x03(\tR\x05names\"l\n" +
-	"\x05Class\x12!\n" +
-	"\tchronicle\x18\x01 \x01(\tH\x00R\tchronicle\x88\x01\x01\x12\x1e\n" +
-	"\n" +
-	"expression\x18\x02 \x01(\tR\n" +
-	"expression\x12\x12\n" +
-	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
-	"\n" +
-	"_chronicle\"Q\n" +
+	"\x05names\x18\x03 \x03(\tR\x05names\x12\x18\n" +
+	"\aprocess\x18\x04 \x01(\x04R\aprocess\"*\n" +
+	"\x0eInheritRequest\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\x04R\acluster\"<\n" +
+	"\x12ListObjectsRequest\x12\x10\n" +
+	"\x03dir\x18\x01 \x01(\tR\x03dir\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\tR\x05after\"\x86\x01\n" +
+	"\x10ListObjectsReply\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\x12\x14\n" +
+	"\x05disks\x18\x03 \x03(\x04R\x05disks\x12\x18\n" +
+	"\alisting\x18\x04 \x01(\bR\alisting\x12\x18\n" +
+	"\aawaited\x18\x05 \x01(\bR\aawaited\"Q\n" +
 	"\x0fSetClassRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05class\x18\x02 \x01(\v2\x12.tidemark.v1.ClassR\x05class\"7\n" +
 	"\aClasses\x12,\n" +
-	"\aclasses\x18\x01 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\"\x9d\x01\n" +
+	"\aclasses\x18\x01 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\"\xb9\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x04R\achanges\x12.\n" +
 	"\aclasses\x18\x02 \x01(\v2\x14.tidemark.v1.ClassesR\aclasses\x12/\n" +
 	"\x06stores\x18\x03 \x03(\v2\x17.tidemark.v1.StoreEntryR\x06stores\x12\x16\n" +
-	"\x06marked\x18\x04 \x03(\x04R\x06marked\"\xcf\x01\n" +
+	"\x06marked\x18\x04 \x03(\x04R\x06marked\x12\x1a\n" +
+	"\bfounding\x18\x14 \x01(\bR\bfounding\"\xcf\x01\n" +
 	"\vPlannerNews\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x121\n" +
 	"\bstanding\x18\x02 \x01(\v2\x15.tidemark.v1.StandingR\bstanding\x12'\n" +
@@ -2933,7 +3066,7 @@ func file_store_proto_rawDescGZIP() []byte {
 }
 
 var file_store_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_store_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
+var file_store_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_store_proto_goTypes = []any{
 	(AttendRequest_Change_State)(0),   // 0: tidemark.v1.AttendRequest.Change.State
 	(AttendRequest_Result_Outcome)(0), // 1: tidemark.v1.AttendRequest.Result.Outcome
@@ -2958,25 +3091,28 @@ var file_store_proto_goTypes = []any{
 	(*Order)(nil),                     // 20: tidemark.v1.Order
 	(*AttendReply)(nil),               // 21: tidemark.v1.AttendReply
 	(*Tombstone)(nil),                 // 22: tidemark.v1.Tombstone
-	(*Class)(nil),                     // 23: tidemark.v1.Class
-	(*SetClassRequest)(nil),           // 24: tidemark.v1.SetClassRequest
-	(*Classes)(nil),                   // 25: tidemark.v1.Classes
-	(*Standing)(nil),                  // 26: tidemark.v1.Standing
-	(*PlannerNews)(nil),               // 27: tidemark.v1.PlannerNews
-	(*TendRequest)(nil),               // 28: tidemark.v1.TendRequest
-	(*Survey)(nil),                    // 29: tidemark.v1.Survey
-	(*LogHead)(nil),                   // 30: tidemark.v1.LogHead
-	(*CheckpointEntry)(nil),           // 31: tidemark.v1.CheckpointEntry
-	(*ManifestReply)(nil),             // 32: tidemark.v1.ManifestReply
-	(*AppendRecordsRequest)(nil),      // 33: tidemark.v1.AppendRecordsRequest
-	(*ReadRecordsRequest)(nil),        // 34: tidemark.v1.ReadRecordsRequest
-	(*ReadRecordsReply)(nil),          // 35: tidemark.v1.ReadRecordsReply
-	(*AttendRequest_Change)(nil),      // 36: tidemark.v1.AttendRequest.Change
-	(*AttendRequest_Result)(nil),      // 37: tidemark.v1.AttendRequest.Result
-	(*Survey_Store)(nil),              // 38: tidemark.v1.Survey.Store
-	(*Survey_Risk)(nil),               // 39: tidemark.v1.Survey.Risk
-	nil,                               // 40: tidemark.v1.CheckpointEntry.CoversEntry
-	(*Drop)(nil),                      // 41: tidemark.v1.Drop
+	(*InheritRequest)(nil),            // 23: tidemark.v1.InheritRequest
+	(*ListObjectsRequest)(nil),        // 24: tidemark.v1.ListObjectsRequest
+	(*ListObjectsReply)(nil),          // 25: tidemark.v1.ListObjectsReply
+	(*SetClassRequest)(nil),           // 26: tidemark.v1.SetClassRequest
+	(*Classes)(nil),                   // 27: tidemark.v1.Classes
+	(*Standing)(nil),                  // 28: tidemark.v1.Standing
+	(*PlannerNews)(nil),               // 29: tidemark.v1.PlannerNews
+	(*TendRequest)(nil),               // 30: tidemark.v1.TendRequest
+	(*Survey)(nil),                    // 31: tidemark.v1.Survey
+	(*LogHead)(nil),                   // 32: tidemark.v1.LogHead
+	(*CheckpointEntry)(nil),           // 33: tidemark.v1.CheckpointEntry
+	(*ManifestReply)(nil),             // 34: tidemark.v1.ManifestReply
+	(*AppendRecordsRequest)(nil),      // 35: tidemark.v1.AppendRecordsRequest
+	(*ReadRecordsRequest)(nil),        // 36: tidemark.v1.ReadRecordsRequest
+	(*ReadRecordsReply)(nil),          // 37: tidemark.v1.ReadRecordsReply
+	(*AttendRequest_Change)(nil),      // 38: tidemark.v1.AttendRequest.Change
+	(*AttendRequest_Result)(nil),      // 39: tidemark.v1.AttendRequest.Result
+	(*Survey_Store)(nil),              // 40: tidemark.v1.Survey.Store
+	(*Survey_Risk)(nil),               // 41: tidemark.v1.Survey.Risk
+	nil,                               // 42: tidemark.v1.CheckpointEntry.CoversEntry
+	(*Class)(nil),                     // 43: tidemark.v1.Class
+	(*Drop)(nil),                      // 44: tidemark.v1.Drop
 }
 var file_store_proto_depIdxs = []int32{
 	5,  // 0: tidemark.v1.LocateReply.locations:type_name -> tidemark.v1.Location
@@ -2988,27 +3124,27 @@ var file_store_proto_depIdxs = []int32{
 	15, // 6: tidemark.v1.FindPlannerReply.planner:type_name -> tidemark.v1.PlannerEntry
 	14, // 7: tidemark.v1.FindPlannerReply.store:type_name -> tidemark.v1.StoreEntry
 	14, // 8: tidemark.v1.RegisterRequest.store:type_name -> tidemark.v1.StoreEntry
-	36, // 9: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
-	37, // 10: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
+	38, // 9: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
+	39, // 10: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
 	13, // 11: tidemark.v1.AttendRequest.disks:type_name -> tidemark.v1.StoreDisk
 	2,  // 12: tidemark.v1.Order.kind:type_name -> tidemark.v1.Order.Kind
 	4,  // 13: tidemark.v1.Order.piece:type_name -> tidemark.v1.Piece
 	5,  // 14: tidemark.v1.Order.sources:type_name -> tidemark.v1.Location
 	20, // 15: tidemark.v1.AttendReply.orders:type_name -> tidemark.v1.Order
-	23, // 16: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
-	23, // 17: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
-	25, // 18: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
+	43, // 16: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
+	43, // 17: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
+	27, // 18: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
 	14, // 19: tidemark.v1.Standing.stores:type_name -> tidemark.v1.StoreEntry
-	26, // 20: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
-	41, // 21: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
+	28, // 20: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
+	44, // 21: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
 	22, // 22: tidemark.v1.PlannerNews.tombstones:type_name -> tidemark.v1.Tombstone
 	3,  // 23: tidemark.v1.TendRequest.step:type_name -> tidemark.v1.TendRequest.Step
 	15, // 24: tidemark.v1.Survey.planner:type_name -> tidemark.v1.PlannerEntry
-	38, // 25: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
-	39, // 26: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
-	40, // 27: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
-	30, // 28: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
-	30, // 29: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
+	40, // 25: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
+	41, // 26: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
+	42, // 27: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
+	32, // 28: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
+	32, // 29: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
 	4,  // 30: tidemark.v1.AttendRequest.Change.piece:type_name -> tidemark.v1.Piece
 	0,  // 31: tidemark.v1.AttendRequest.Change.state:type_name -> tidemark.v1.AttendRequest.Change.State
 	1,  // 32: tidemark.v1.AttendRequest.Result.outcome:type_name -> tidemark.v1.AttendRequest.Result.Outcome
@@ -3026,14 +3162,13 @@ func file_store_proto_init() {
 		return
 	}
 	file_common_proto_init()
-	file_store_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_store_proto_rawDesc), len(file_store_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   37,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -45,7 +45,8 @@ type CatalogRoot struct {
 	Tombstones    uint64                 `protobuf:"varint,17,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
 	Standing      uint64                 `protobuf:"varint,18,opt,name=standing,proto3" json:"standing,omitempty"` // counts the changes to stores, marks and classes
 	Reckoning     *Reckoning             `protobuf:"bytes,30,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
-	Retentions    uint64                 `protobuf:"varint,31,opt,name=retentions,proto3" json:"retentions,omitempty"` // counts the changes to them
+	Retentions    uint64                 `protobuf:"varint,31,opt,name=retentions,proto3" json:"retentions,omitempty"`            // counts the changes to them
+	Predecessors  []uint64               `protobuf:"varint,40,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose stores' disks this one has inherited
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -218,6 +219,13 @@ func (x *CatalogRoot) GetRetentions() uint64 {
 		return x.Retentions
 	}
 	return 0
+}
+
+func (x *CatalogRoot) GetPredecessors() []uint64 {
+	if x != nil {
+		return x.Predecessors
+	}
+	return nil
 }
 
 type ChronicleEntry struct {
@@ -590,7 +598,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\xcf\x04\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\xf3\x04\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -616,7 +624,8 @@ const file_stored_proto_rawDesc = "" +
 	"\treckoning\x18\x1e \x01(\v2\x16.tidemark.v1.ReckoningR\treckoning\x12\x1e\n" +
 	"\n" +
 	"retentions\x18\x1f \x01(\x04R\n" +
-	"retentions\"`\n" +
+	"retentions\x12\"\n" +
+	"\fpredecessors\x18( \x03(\x04R\fpredecessors\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +

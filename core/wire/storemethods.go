@@ -20,6 +20,7 @@ var (
 	AppendRecords = define[AppendRecordsRequest, Empty](86, "AppendRecords")
 	ReadRecords   = define[ReadRecordsRequest, ReadRecordsReply](87, "ReadRecords")
 	AddCheckpoint = define[CheckpointEntry, Empty](88, "AddCheckpoint")
+	Inherit       = define[InheritRequest, Empty](160, "Inherit")
 )
 
 // Methods of the visor that runs the planner. Any other answers ErrNotPlanner.
@@ -31,6 +32,8 @@ var (
 	TakeSurvey = define[Empty, Survey](94, "TakeSurvey")
 	// Learn has the planner read the catalog's news before it answers.
 	Learn = define[Empty, Empty](95, "Learn")
+	// ListObjects is for commands that work on the whole archive.
+	ListObjects = define[ListObjectsRequest, ListObjectsReply](161, "ListObjects")
 )
 
 // ErrNotPlanner is the answer of a visor that does not lead, and stands for there being none.

@@ -2,6 +2,12 @@ package mutants
 
 // All is every mutant. One that is named for a mechanism takes it out.
 var All = []Mutant{
+	{"repair-before-rebuild", []Edit{{
+		"core/planner/planner.go", `if !p.standing.GetFounding() {`, `if true {`,
+	}}},
+	{"keep-no-inventory-in-stores", []Edit{{
+		"core/stores/inventory.go", `if blank || inventory`, `if !blank || inventory`,
+	}}},
 	{"acknowledge-before-sync", []Edit{{
 		"core/wal/wal.go",
 		`err = writeSynced(s.handle, buf, s.end)`,

@@ -1,0 +1,93 @@
+package stores
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// inventoryName is what the name of an inventory's object says. Objects never change, so each
+// is a new one. They lie beside the checkpoints, and so have the highest of the classes.
+type inventoryName struct {
+	epoch, changes uint64
+	// These make the name unique. Of two with the same contents, the later stays.
+	written, salt uint64
+}
+
+const inventoryFormat = "%d.%d.%d.%d.inventory"
+
+func (n inventoryName) String() string {
+	return fmt.Sprintf(inventoryFormat, n.epoch, n.changes, n.written, n.salt)
+}
+
+func (n inventoryName) compare(other inventoryName) int {
+	return cmp.Or(cmp.Compare(n.epoch, other.epoch), cmp.Compare(n.changes, other.changes), cmp.Compare(n.written, other.written))
+}
+
+// inventoriesIn returns those among the names in the manifest's directory, the newest first.
+func inventoriesIn(names []string) (found []inventoryName) {
+	for _, base := range names {
+		var n inventoryName
+		if _, err := fmt.Sscanf(base, inventoryFormat, &n.epoch, &n.changes, &n.written, &n.salt); err == nil {
+			found = append(found, n)
+		}
+	}
+	slices.SortStableFunc(found, func(a, b inventoryName) int { return b.compare(a) })
+	return found
+}
+
+// KeepInventory stores it, and removes the older ones. That of a catalog which has had
+// nothing, or is half way through a founding, would only mislead a rebuild.
+func (a *Archive) KeepInventory(inventory *wire.Inventory, draft archive.FileName) error {
+	kept, _ := resumed(a, func() (*wire.Inventory, error) { return a.kept, nil })
+	blank := inventory.Incarnations == 0 && len(inventory.Chronicles) == 0
+	if blank || inventory.Epoch.GetFounding() || kept != nil && kept.Changes == inventory.Changes {
+		return nil
+	}
+	name, err := a.putInventory(inventory, draft)
+	if err != nil {
+		return err
+	}
+	names, _ := resumed(a, func() ([]string, error) { // if it fails, the next inventory's turn removes them
+		a.kept = inventory
+		reply, err := askPlanner(a, wire.ListObjects, &wire.ListObjectsRequest{Dir: manifest.Dir}, wire.CallTimeout)
+		return reply.GetNames(), err
+	})
+	var older []string
+	for _, other := range inventoriesIn(names) {
+		if other.compare(name) < 0 {
+			older = append(older, other.String())
+		}
+	}
+	_ = a.Remove(manifest.Dir, older...) // likewise
+	return nil
+}
+
+func (a *Archive) putInventory(inventory *wire.Inventory, draft archive.FileName) (name inventoryName, _ error) {
+	a.env.Resume(func() {
+		name = inventoryName{inventory.Epoch.GetNumber(), inventory.Changes, uint64(max(a.env.Wall(), 0)), a.env.Random()}
+	})
+	line := manifest.InventoryLine(inventory)
+	return name, a.Put(manifest.Dir+"/"+name.String(), draft, func(w io.Writer) error {
+		_, err := w.Write(line)
+		return err
+	})
+}
+
+// keepPresentInventory brings the stores' inventory up to date now, and not at the curator's next round.
+func (a *Archive) keepPresentInventory() error {
+	stock, err := resumed(a, func() (*wire.StockReply, error) {
+		return wire.Stock(a.kept, func(request *wire.StockRequest) (*wire.StockReply, error) {
+			return wire.TakeStock.AskSoon(a.visors, request)
+		})
+	})
+	if err != nil {
+		return err
+	}
+	return a.KeepInventory(stock.Inventory, archive.FileName{})
+}
