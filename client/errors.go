@@ -43,6 +43,8 @@ var (
 	ErrTokenRefused = host.ErrToken
 	ErrCertificate  = host.ErrCertificate
 	ErrCleartext    = host.ErrCleartext
+	// ErrUnproved accompanies it when a port without TLS cannot show that it is the server's own.
+	ErrUnproved = host.ErrUnproved
 	// ErrNeedsTLS and ErrNoTLS accompany ErrProtocolMismatch when only the
 	// server, or only the client, uses TLS.
 	ErrNeedsTLS = host.ErrNeedsTLS

@@ -50,15 +50,17 @@ type Caller struct {
 // tokenID stands for a token, so that the time a lookup takes says nothing of others.
 type tokenID [sha256.Size]byte
 
+var errTokenRefused = Errorf(http.StatusUnauthorized, "the access token was refused; send the cluster's own, or one from 'tidemark token create'")
+
 func (g *Gateway) tokenOf(r *http.Request) (string, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	switch token = strings.TrimSpace(token); {
+	switch token = g.passes.redeem(strings.TrimSpace(token)); {
 	case g.options.Insecure:
 		return anybody, nil
 	case !strings.EqualFold(scheme, "Bearer") || token == "":
 		return "", Errorf(http.StatusUnauthorized, "send a token, as Authorization: Bearer TOKEN; the server says where its own is when it starts")
 	case !g.options.Genuine(token):
-		return "", Errorf(http.StatusUnauthorized, "the access token was refused; send the cluster's own, or one from 'tidemark token create'")
+		return "", errTokenRefused
 	default:
 		return token, nil
 	}

@@ -36,6 +36,7 @@ var statuses = []struct {
 }{
 	{client.ErrTokenRefused, http.StatusUnauthorized},
 	{client.ErrCertificate, http.StatusBadGateway},
+	{client.ErrUnproved, http.StatusBadGateway},
 	{client.ErrCleartext, http.StatusBadGateway},
 	{client.ErrNotAuthorized, http.StatusForbidden},
 	{client.ErrInvalidArgument, http.StatusBadRequest},

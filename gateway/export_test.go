@@ -7,7 +7,7 @@ import (
 
 // Routes returns the patterns of the gateway's own.
 func (g *Gateway) Routes() []string {
-	return append(slices.Collect(maps.Keys(g.routes())), describeRoute)
+	return append(slices.Collect(maps.Keys(g.routes())), describeRoute, proofRoute)
 }
 
 // ReadTimeout is what an upload must be able to outlast.

@@ -25,6 +25,8 @@ type Options struct {
 	// Genuine reports, without asking the cluster, whether a token is one of its
 	// own, revoked or not. So a stranger's request costs next to nothing.
 	Genuine func(token string) bool
+	// TokenOf returns the token that has a number. The cluster's own has 0.
+	TokenOf func(bearer uint64) string
 	// Insecure asks for no token. Requests must then be addressed to an IP address,
 	// to localhost, or to one of Hosts.
 	Insecure bool
@@ -48,6 +50,7 @@ type Gateway struct {
 	mux     *http.ServeMux
 	callers *callers
 	metrics *metrics
+	passes  passes
 
 	longRecords *semaphore.Weighted
 
@@ -61,7 +64,7 @@ type Gateway struct {
 // New returns a gateway with its own routes. It connects to nothing until it is asked.
 func New(o Options) *Gateway {
 	o.Patience = cmp.Or(o.Patience, 5*time.Minute)
-	g := &Gateway{options: o, mux: http.NewServeMux(), longRecords: semaphore.NewWeighted(maxLongRecords)}
+	g := &Gateway{options: o, mux: http.NewServeMux(), passes: newPasses(), longRecords: semaphore.NewWeighted(maxLongRecords)}
 	g.open, g.shut = context.WithCancelCause(context.Background())
 	g.working, g.abort = context.WithCancelCause(context.Background())
 	g.callers = newCallers(g.open, o)
@@ -70,6 +73,7 @@ func New(o Options) *Gateway {
 		g.Handle(pattern, handler)
 	}
 	g.HandlePublic(describeRoute, http.HandlerFunc(describe))
+	g.HandlePublic(proofRoute, http.HandlerFunc(g.prove))
 	return g
 }
 
@@ -89,6 +93,7 @@ func (g *Gateway) routes() map[string]Handler {
 		"POST " + chronicle + "/flush":  flush,
 		"POST " + story + "/flush":      flush,
 		"GET /v1/status":                g.status,
+		"POST " + passPath:              g.issuePass,
 	}
 }
 

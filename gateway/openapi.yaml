@@ -151,6 +151,35 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Status"}}
         default: *error
 
+  /v1/proof:
+    get:
+      operationId: prove
+      summary: Have the listener prove that it knows a token, before the token is sent
+      description: |
+        For clients without TLS, on a machine where another user may have the port. Send the token only on the same connection,
+        and only if the place is the one that you work out yourself. Below, sign(TEXT) is the HMAC-SHA-256 of TEXT under the token, in lower-case hex.
+      security: []
+      parameters:
+        - {name: Tidemark-Challenge, in: header, required: true, description: "`NUMBER NONCE sign(tidemark challenge NONCE)`. The number is a minted token's, or 0.", schema: {type: string}}
+      responses:
+        "204":
+          description: The connection stays open.
+          headers:
+            Tidemark-Place: {description: "`sign(tidemark place HOSTNAME GATEWAY_IP GATEWAY_PORT CLIENT_IP CLIENT_PORT)`, or `tls`.", schema: {type: string}}
+            Tidemark-Proof: {required: true, description: "`sign(tidemark gateway NONCE PLACE)`, or `none` from a gateway without tokens.", schema: {type: string}}
+        default: *error
+
+  /v1/pass:
+    post:
+      operationId: pass
+      summary: Get a pass, which a browser holds in place of the token
+      responses:
+        "200":
+          description: A bearer token with the caller's rights, for this gateway alone and until it stops.
+          content:
+            application/json: {schema: {type: object, required: [pass], properties: {pass: {type: string}}}}
+        default: *error
+
   /v1/histogram:
     get:
       operationId: histogram

@@ -82,7 +82,7 @@ func TestAnswersFitTheOpenAPI(t *testing.T) {
 		{"GET", events + "?n=2&since=1h", "", 200}, {"GET", events + "?format=csv", "", 200}, {"GET", events + "?format=raw", "", 200},
 		{"GET", "/v1/chronicles/c/events?format=json&state=true&story=s", "", 200},
 		{"GET", "/v1/chronicles", "", 200}, {"GET", "/v1/chronicles/c/stories", "", 200}, {"GET", "/v1/chronicles/d/stories", "", 404},
-		{"POST", "/v1/flush", "", 204}, {"DELETE", story + "?force=true", "", 204}, {"GET", "/v1/openapi.yaml", "", 200},
+		{"POST", "/v1/pass", "", 200}, {"POST", "/v1/flush", "", 204}, {"DELETE", story + "?force=true", "", 204}, {"GET", "/v1/openapi.yaml", "", 200},
 	} {
 		request := s.Request(c.method, c.path, strings.NewReader(c.body), "Content-Type: text/plain")
 		route, names, err := router.FindRoute(request)

@@ -119,6 +119,7 @@ func Generate(seed uint64) Case {
 		hosts.All, hosts.Disks = append(hosts.All, filesHost), append(hosts.Disks, filesHost, filesHost)
 	}
 	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
+	c.drawRestartsInLeaps(d)
 	if d.oneIn(3) {
 		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Reorder, Rate: 0.05, For: w.span()})
 	}

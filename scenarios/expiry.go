@@ -61,6 +61,19 @@ func (cl *cluster) checkExpiry(o *Operation, entry *wire.StoryEntry) error {
 	return nil
 }
 
+// drawRestartsInLeaps has the visors start again during some leaps, which they must then tell from a downtime.
+func (c *Case) drawRestartsInLeaps(d dice) {
+	for i, f := range c.Faults {
+		if f.Kind != faults.ClockLeap || d.oneIn(2) {
+			continue
+		}
+		c.Faults[i].For += 5 * sec // for a round of the curator's afterwards
+		for _, host := range numbered("visor", c.Shape.Visors) {
+			c.Faults = append(c.Faults, faults.Fault{At: f.At, Kind: faults.Crash, Host: host})
+		}
+	}
+}
+
 // calendar is what the checks know of when the catalog may have been told a wrong time.
 type calendar struct {
 	cluster   uint64

@@ -2,13 +2,17 @@
  * twice has the same key twice, and the story keeps it once.
  *
  * Each batch is an HTTP/1.0 request on a connection of its own. So an answer is never chunked, and between calls a
- * writer has no socket to go stale, to be shared by a fork, or to tie up the gateway for a job of 10,000 ranks. */
+ * writer has no socket to go stale, to be shared by a fork, or to tie up the gateway for a job of 10,000 ranks.
+ *
+ * Anybody on a shared machine may have bound the gateway's port. So on each connection the listener must first prove
+ * that it knows the token already. docs/http.md has the protocol. */
 #if !defined(_POSIX_C_SOURCE) && !defined(_XOPEN_SOURCE)
 #define _POSIX_C_SOURCE 200809L
 #endif
 
 #include "tidemark.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -46,19 +50,24 @@ enum {
     MAX_PATH_BYTES = MAX_URL_BYTES + 2 * 3 * MAX_NAME_BYTES + 64,
     MAX_HEAD_BYTES = MAX_PATH_BYTES + MAX_URL_BYTES + MAX_TOKEN_BYTES + 512,
     MAX_ANSWER_BYTES = 4095,
+    MAX_SIGNED_BYTES = 511,
+    BLOCK_BYTES = 64,
+    DIGEST_BYTES = 32,
+    DIGEST_DIGITS = 2 * DIGEST_BYTES,
     FIRST_PAUSE_MS = 50,
     MAX_PAUSE_MS = 2000,
     MAX_RETRY_AFTER_S = 30
 };
 
 static const int64_t second_ns = 1000000000;
-/* Stamps stay ahead of a clock that steps back, to keep their order. Beyond this they came from a clock that had leapt. */
+/* Stamps stay ahead of a clock that steps back, to keep their order. Beyond this the clock had leapt. */
 static const int64_t max_stamp_lead_s = 24 * 3600;
 
 struct tidemark_writer {
     tidemark_options options; /* with defaults filled in, and without its strings */
     char authority[MAX_URL_BYTES + 1], host[MAX_URL_BYTES + 1], port[6];
     char path[MAX_PATH_BYTES + 1], token[MAX_TOKEN_BYTES + 1];
+    int prefix_size; /* of the URL's own part of the path */
 
     pid_t pid; /* of the process whose load this is */
     uint64_t key[2];
@@ -170,6 +179,7 @@ static tidemark_status set_url(tidemark_writer *w, const char *given) {
     size_t path_size = strlen(path);
     while (path_size > 0 && path[path_size - 1] == '/') path_size--;
     memcpy(w->path, path, path_size);
+    w->prefix_size = (int)path_size;
     memcpy(w->authority, authority, (size_t)(path - authority));
     memcpy(w->host, host, (size_t)(host_end - host));
     memcpy(w->port, port < path ? port : "80", port < path ? (size_t)(path - port) : 2);
@@ -200,6 +210,11 @@ static ssize_t read_file(const char *path, void *content, size_t size) {
     return got;
 }
 
+static tidemark_status draw_random(tidemark_writer *w, uint64_t words[2]) {
+    if (read_file("/dev/urandom", words, 2 * sizeof *words) == (ssize_t)(2 * sizeof *words)) return TIDEMARK_OK;
+    return fail(&w->cause, TIDEMARK_UNAVAILABLE, "cannot read /dev/urandom: %s", strerror(errno));
+}
+
 /* Returns whether the user has a config directory. */
 static int token_path(char *path, size_t capacity) {
 #ifdef __APPLE__
@@ -225,6 +240,137 @@ static tidemark_status set_token(tidemark_writer *w, const char *given) {
                     "check TIDEMARK_TOKEN or its file");
     return TIDEMARK_OK;
 }
+
+/* ---- HMAC-SHA-256, by FIPS 180-4 and RFC 2104 ---- */
+
+static uint32_t rotated(uint32_t word, int bits) { return word >> bits | word << (32 - bits); }
+
+static void hash_block(uint32_t state[8], const unsigned char *block) {
+    static const uint32_t k[64] = {
+        0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
+        0xd807aa98, 0x12835b01, 0x243185be, 0x550c7dc3, 0x72be5d74, 0x80deb1fe, 0x9bdc06a7, 0xc19bf174,
+        0xe49b69c1, 0xefbe4786, 0x0fc19dc6, 0x240ca1cc, 0x2de92c6f, 0x4a7484aa, 0x5cb0a9dc, 0x76f988da,
+        0x983e5152, 0xa831c66d, 0xb00327c8, 0xbf597fc7, 0xc6e00bf3, 0xd5a79147, 0x06ca6351, 0x14292967,
+        0x27b70a85, 0x2e1b2138, 0x4d2c6dfc, 0x53380d13, 0x650a7354, 0x766a0abb, 0x81c2c92e, 0x92722c85,
+        0xa2bfe8a1, 0xa81a664b, 0xc24b8b70, 0xc76c51a3, 0xd192e819, 0xd6990624, 0xf40e3585, 0x106aa070,
+        0x19a4c116, 0x1e376c08, 0x2748774c, 0x34b0bcb5, 0x391c0cb3, 0x4ed8aa4a, 0x5b9cca4f, 0x682e6ff3,
+        0x748f82ee, 0x78a5636f, 0x84c87814, 0x8cc70208, 0x90befffa, 0xa4506ceb, 0xbef9a3f7, 0xc67178f2};
+    uint32_t w[64] = {0}, v[8];
+    for (int i = 0; i < BLOCK_BYTES; i++) w[i / 4] = w[i / 4] << 8 | block[i];
+    for (int i = 16; i < 64; i++)
+        w[i] = w[i - 16] + (rotated(w[i - 15], 7) ^ rotated(w[i - 15], 18) ^ w[i - 15] >> 3) + w[i - 7] +
+               (rotated(w[i - 2], 17) ^ rotated(w[i - 2], 19) ^ w[i - 2] >> 10);
+    memcpy(v, state, sizeof v);
+    for (int i = 0; i < 64; i++) {
+        const uint32_t a = v[0], e = v[4];
+        const uint32_t choice = (e & v[5]) ^ (~e & v[6]), majority = (a & v[1]) ^ (a & v[2]) ^ (v[1] & v[2]);
+        const uint32_t sum = v[7] + (rotated(e, 6) ^ rotated(e, 11) ^ rotated(e, 25)) + choice + k[i] + w[i];
+        memmove(v + 1, v, 7 * sizeof *v);
+        v[4] += sum;
+        v[0] = sum + (rotated(a, 2) ^ rotated(a, 13) ^ rotated(a, 22)) + majority;
+    }
+    for (int i = 0; i < 8; i++) state[i] += v[i];
+}
+
+/* The digest may overlap the bytes. */
+static void sha256(unsigned char *digest, const unsigned char *bytes, size_t size) {
+    uint32_t state[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
+                         0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
+    unsigned char last[2 * BLOCK_BYTES] = {0};
+    const size_t rest = size % BLOCK_BYTES, last_size = rest + 1 + 8 <= BLOCK_BYTES ? BLOCK_BYTES : 2 * BLOCK_BYTES;
+    for (size_t at = 0; at < size - rest; at += BLOCK_BYTES) hash_block(state, bytes + at);
+    memcpy(last, bytes + size - rest, rest);
+    last[rest] = 0x80;
+    for (size_t i = 0; i < 8; i++) last[last_size - 1 - i] = (unsigned char)((uint64_t)size * 8 >> 8 * i);
+    for (size_t at = 0; at < last_size; at += BLOCK_BYTES) hash_block(state, last + at);
+    for (int i = 0; i < DIGEST_BYTES; i++) digest[i] = (unsigned char)(state[i / 4] >> (24 - 8 * (i % 4)));
+}
+
+/* A signature, as text in hex. */
+typedef struct signature {
+    char digits[DIGEST_DIGITS + 1];
+} signature;
+
+LIKE_PRINTF(2, 3) static signature sign(const char *token, const char *format, ...) {
+    unsigned char key[BLOCK_BYTES] = {0}, padded[BLOCK_BYTES + MAX_SIGNED_BYTES + 1];
+    unsigned char *const text = padded + BLOCK_BYTES;
+    if (strlen(token) > BLOCK_BYTES)
+        sha256(key, (const unsigned char *)token, strlen(token));
+    else
+        memcpy(key, token, strlen(token));
+
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf((char *)text, MAX_SIGNED_BYTES + 1, format, arguments);
+    va_end(arguments);
+    for (int i = 0; i < BLOCK_BYTES; i++) padded[i] = key[i] ^ 0x36;
+    sha256(text, padded, BLOCK_BYTES + strlen((const char *)text));
+    for (int i = 0; i < BLOCK_BYTES; i++) padded[i] = key[i] ^ 0x5c;
+    sha256(text, padded, BLOCK_BYTES + DIGEST_BYTES);
+
+    signature result;
+    for (int i = 0; i < DIGEST_BYTES; i++) snprintf(result.digits + 2 * i, 3, "%02x", text[i]);
+    return result;
+}
+
+/* ---- The two ends of a connection ---- */
+
+typedef struct socket_end {
+    char ip[INET6_ADDRSTRLEN];
+    unsigned port;
+    char listed[16]; /* how it ends in Linux's tables of sockets; an IPv4 address ends alike in both */
+} socket_end;
+
+/* Asks getsockname or getpeername. On a failure the end is nobody's. */
+static socket_end end_of(int fd, int far) {
+    union {
+        struct sockaddr any;
+        struct sockaddr_in v4;
+        struct sockaddr_in6 v6;
+    } address;
+    socklen_t size = sizeof address;
+    socket_end end = {"", 0, "-"};
+    if (far ? getpeername(fd, &address.any, &size) : getsockname(fd, &address.any, &size)) return end;
+    const int v6 = address.any.sa_family == AF_INET6;
+    uint32_t last_word = address.v4.sin_addr.s_addr;
+    if (v6) memcpy(&last_word, address.v6.sin6_addr.s6_addr + 12, sizeof last_word);
+    inet_ntop(address.any.sa_family, v6 ? (void *)&address.v6.sin6_addr : (void *)&last_word, end.ip, sizeof end.ip);
+    end.port = ntohs(v6 ? address.v6.sin6_port : address.v4.sin_port);
+    snprintf(end.listed, sizeof end.listed, "%08" PRIX32 ":%04X", last_word, end.port & 0xffff);
+    return end;
+}
+
+/* Names a connection. Its two ends come to the same place only if nothing relays between them. */
+static signature place_of(const char *token, int fd) {
+    const socket_end near = end_of(fd, 0), far = end_of(fd, 1);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    return sign(token, "tidemark place %s %s %u %s %u", host, far.ip, far.port, near.ip, near.port);
+}
+
+static int ends_with(const char *text, const char *end) {
+    return strlen(text) >= strlen(end) && !strcmp(text + strlen(text) - strlen(end), end);
+}
+
+/* Returns whether a table has the far end as this user's or root's. A socket that is closed is listed as root's. */
+static int lists_as_own(const char *path, int fd) {
+    const socket_end near = end_of(fd, 0), far = end_of(fd, 1);
+    const unsigned established = 1;
+    FILE *table = fopen(path, "re");
+    char line[256], local[64], remote[64];
+    unsigned state;
+    unsigned long uid, inode;
+    int own = 0;
+    while (table && !own && fgets(line, sizeof line, table))
+        own = sscanf(line, "%*s %63s %63s %x %*s %*s %*s %lu %*s %lu", local, remote, &state, &uid, &inode) == 5 &&
+              ends_with(local, far.listed) && ends_with(remote, near.listed) && state == established && inode != 0 &&
+              (uid == 0 || uid == geteuid());
+    if (table) fclose(table);
+    return own;
+}
+
+/* Returns whether the kernel says that the listener is this user's or root's, who have the token anyway. */
+static int is_own_listener(int fd) { return lists_as_own("/proc/net/tcp", fd) || lists_as_own("/proc/net/tcp6", fd); }
 
 /* ---- One request ---- */
 
@@ -294,9 +440,9 @@ static int send_all(int fd, const char *bytes, size_t size, int timeout_ms) {
     return 0;
 }
 
-/* Fills a zeroed answer until the connection ends, and returns 0 or an errno. */
-static int receive_all(int fd, char *answer, int timeout_ms) {
-    for (size_t size = 0; size < MAX_ANSWER_BYTES;) {
+/* Adds to a zeroed answer until the connection ends, or a marker comes if there is one. It returns 0 or an errno. */
+static int receive(int fd, char *answer, const char *marker, int timeout_ms) {
+    for (size_t size = strlen(answer); size < MAX_ANSWER_BYTES && !(marker && strstr(answer, marker));) {
         if (!await(fd, POLLIN, timeout_ms)) return errno;
         const ssize_t got = recv(fd, answer + size, MAX_ANSWER_BYTES - size, 0);
         if (got == 0) break;
@@ -331,11 +477,19 @@ static void describe(char *to, size_t capacity, const char *body) {
 
 static int is_unfinished(const char *json) { return !*json || (*json == '{' && !strchr(json, '}')); }
 
+/* Returns an answer's status, or 0 unless it has a whole head. */
+static int status_of(const char *answer) {
+    int status = 0;
+    return strstr(answer, "\r\n\r\n") && sscanf(answer, "HTTP/1.%*1d %3d", &status) == 1 ? status : 0;
+}
+
+static int is_busy(int status) { return status == 408 || status == 429 || (502 <= status && status <= 504); }
+
 /* Says what an answer means, which an errno may have cut short. */
 static tidemark_status judge(tidemark_writer *w, const char *answer, int cause) {
     const char *body = after(answer, "\r\n\r\n");
-    int status = 0;
-    if (!body || sscanf(answer, "HTTP/1.%*1d %3d", &status) != 1 || (status == 200 && is_unfinished(body)))
+    const int status = status_of(answer);
+    if (!status || (status == 200 && is_unfinished(body)))
         return no_answer(w, cause ? strerror(cause) : "the connection ended without a whole one in HTTP");
     w->answered = 1;
 
@@ -352,30 +506,95 @@ static tidemark_status judge(tidemark_writer *w, const char *answer, int cause) 
 
     char text[640];
     describe(text, sizeof text, body);
-    const int busy = status == 408 || status == 429 || (502 <= status && status <= 504);
-    return fail(&w->cause, busy ? TIDEMARK_UNAVAILABLE : TIDEMARK_REFUSED, "http://%s answered %d%s: %s", w->authority,
-                status, status == 200 ? ", and did not acknowledge the events" : "", text);
+    return fail(&w->cause, is_busy(status) ? TIDEMARK_UNAVAILABLE : TIDEMARK_REFUSED, "http://%s answered %d%s: %s",
+                w->authority, status, status == 200 ? ", and did not acknowledge the events" : "", text);
 }
 
-static tidemark_status post(tidemark_writer *w) {
-    char head[MAX_HEAD_BYTES], answer[MAX_ANSWER_BYTES + 1] = "";
-    int fd = -1;
-    w->retry_after_ms = 0;
-    const tidemark_status status = dial(w, &fd);
-    if (status) return status;
+/* A gateway that has had the port may get it back from whoever has it now, so the writer keeps its events. */
+static tidemark_status unproved(tidemark_writer *w, const char *why, int may_trust) {
+    return fail(&w->cause, w->answered ? TIDEMARK_UNAVAILABLE : TIDEMARK_REFUSED,
+                "http://%s has not proved that it is the gateway, so it gets no token: %s; "
+                "check that TIDEMARK_URL has your own server's --http port%s",
+                w->authority, why, may_trust ? ", or if you trust this one set TIDEMARK_INSECURE=1" : "");
+}
 
+/* Copies a header's value, up to the length of a signature. */
+static signature header_in(const char *answer, const char *marker) {
+    const char *value = after(answer, marker);
+    signature copy = {""};
+    if (value) memcpy(copy.digits, value, (size_t)least((int64_t)strcspn(value, "\r"), DIGEST_DIGITS));
+    return copy;
+}
+
+static int same(signature a, signature b) {
+    int difference = 0;
+    for (int i = 0; i < DIGEST_DIGITS; i++) difference |= a.digits[i] ^ b.digits[i];
+    return !difference;
+}
+
+static tidemark_status judge_proof(tidemark_writer *w, int fd, const char *nonce, const char *answer,
+                                   int *wants_token) {
+    const signature place = header_in(answer, "\r\nTidemark-Place: ");
+    const signature proof = header_in(answer, "\r\nTidemark-Proof: ");
+    if (status_of(answer) == 401) return unproved(w, "it does not know the token; check TIDEMARK_TOKEN", 0);
+    if (!strcmp(proof.digits, "none")) {
+        if (w->options.insecure || is_own_listener(fd)) return TIDEMARK_OK;
+        return unproved(w, "it admits anybody, and may be another user's", 1);
+    }
+    if (!same(proof, sign(w->token, "tidemark gateway %s %s", nonce, place.digits)))
+        return unproved(w, "it is another program, or a gateway of an earlier release, which must be upgraded", 0);
+    *wants_token = same(place, place_of(w->token, fd)) || w->options.insecure ||
+                   (!strcmp(place.digits, "tls") && is_own_listener(fd));
+    return *wants_token ? TIDEMARK_OK : unproved(w, "it relays to a gateway elsewhere", 1);
+}
+
+/* Fails unless the listener may be sent a request. It sets wants_token unless that is a gateway without tokens. */
+static tidemark_status demand_proof(tidemark_writer *w, int fd, int *wants_token) {
+    char head[MAX_HEAD_BYTES], answer[MAX_ANSWER_BYTES + 1] = "", number[21] = "0", nonce[33];
+    uint64_t random[2];
+    const tidemark_status status = draw_random(w, random);
+    if (status) return status;
+    snprintf(nonce, sizeof nonce, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    sscanf(w->token, "tidemark_%20[0123456789]", number);
+    const signature challenge = sign(w->token, "tidemark challenge %s", nonce);
+    snprintf(head, sizeof head,
+             "GET %.*s/v1/proof HTTP/1.0\r\n"
+             "Host: %s\r\n"
+             "Connection: keep-alive\r\n"
+             "Tidemark-Challenge: %s %s %s\r\n\r\n",
+             w->prefix_size, w->path, w->authority, number, nonce, challenge.digits);
+    int cause = send_all(fd, head, strlen(head), w->options.timeout_ms);
+    if (!cause) cause = receive(fd, answer, "\r\n\r\n", w->options.timeout_ms);
+    const int answered = status_of(answer);
+    if (answered && answered != 403 && !is_busy(answered)) return judge_proof(w, fd, nonce, answer, wants_token);
+    if (!cause) cause = receive(fd, answer, "}", w->options.timeout_ms);
+    return judge(w, answer, cause);
+}
+
+static tidemark_status send_lines(tidemark_writer *w, int fd, const char *token) {
+    char head[MAX_HEAD_BYTES], answer[MAX_ANSWER_BYTES + 1] = "";
     snprintf(head, sizeof head,
              "POST %s?format=events&first_line=%" PRIu32 " HTTP/1.0\r\n"
              "Host: %s\r\n"
              "Authorization: Bearer %s\r\n"
              "Idempotency-Key: %016" PRIx64 "%016" PRIx64 "\r\n"
              "Content-Length: %zu\r\n\r\n",
-             w->path, w->first_line, w->authority, w->token, w->key[0], w->key[1], w->used);
+             w->path, w->first_line, w->authority, token, w->key[0], w->key[1], w->used);
     int cause = send_all(fd, head, strlen(head), w->options.timeout_ms);
     if (!cause) cause = send_all(fd, w->buffer, w->used, w->options.timeout_ms);
-    if (!cause) cause = receive_all(fd, answer, w->options.timeout_ms);
-    close(fd);
+    if (!cause) cause = receive(fd, answer, NULL, w->options.timeout_ms);
     return judge(w, answer, cause);
+}
+
+static tidemark_status post(tidemark_writer *w) {
+    int fd = -1, wants_token = 0;
+    w->retry_after_ms = 0;
+    tidemark_status status = dial(w, &fd);
+    if (status) return status;
+    if (*w->token) status = demand_proof(w, fd, &wants_token);
+    if (!status) status = send_lines(w, fd, wants_token ? w->token : "");
+    close(fd);
+    return status;
 }
 
 /* ---- The buffer ---- */
@@ -385,8 +604,8 @@ static tidemark_status own_load(tidemark_writer *w) {
     const pid_t pid = getpid();
     if (w->pid == pid) return TIDEMARK_OK;
     w->expired = w->used = w->lines = 0;
-    if (read_file("/dev/urandom", w->key, sizeof w->key) != (ssize_t)sizeof w->key)
-        return fail(&w->cause, TIDEMARK_UNAVAILABLE, "cannot read /dev/urandom: %s", strerror(errno));
+    const tidemark_status status = draw_random(w, w->key);
+    if (status) return status;
     w->pid = pid;
     w->first_line = 1;
     w->jitter = (unsigned)w->key[0];

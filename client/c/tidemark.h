@@ -26,7 +26,7 @@ typedef enum tidemark_status {
     TIDEMARK_INVALID,     /* an argument or a setting is wrong; the writer is as it was */
     TIDEMARK_UNAVAILABLE, /* no server, or no memory; the writer keeps its events, and may be tried again */
     TIDEMARK_REFUSED,     /* another try would not help, and all later calls on the writer fail the same way */
-    TIDEMARK_EXPIRED      /* some events were older than the story's retention; the others are durable, and it goes on */
+    TIDEMARK_EXPIRED      /* some events were older than the story's retention; the rest are durable, and it goes on */
 } tidemark_status;
 
 /* A call that fails puts the cause and the next step here, unless it is given NULL. */
@@ -38,7 +38,7 @@ typedef struct tidemark_error {
 typedef struct tidemark_options {
     const char *url;     /* $TIDEMARK_URL, or else http://127.0.0.1:7601 */
     const char *token;   /* $TIDEMARK_TOKEN, or else the file tidemark/token in the user's config directory */
-    int insecure;        /* whether to send in clear text beyond loopback; $TIDEMARK_INSECURE, or else no */
+    int insecure;        /* whether to go beyond loopback, or through a proxy; $TIDEMARK_INSECURE, or else no */
     size_t buffer_bytes; /* 1 MiB, and at most 1 GiB; it grows only to hold one event that is larger */
     int max_age_ms;      /* 1,000: logging sends the buffer if its oldest event has waited so long */
     int timeout_ms;      /* 30,000: a try is given up once the server has been silent for so long */

@@ -224,7 +224,7 @@ func (w *writerTrial) relay(handle func(number int64, out http.ResponseWriter, r
 		}
 	}))
 	w.t.Cleanup(server.Close)
-	w.env = append(w.env, "TIDEMARK_URL="+server.URL)
+	w.env = append(w.env, "TIDEMARK_URL="+server.URL, "TIDEMARK_INSECURE=1") // without which no client goes through a proxy
 }
 
 // testWriter runs every trial on a driver, in turn. Parallel ones would queue behind
@@ -235,6 +235,7 @@ func testWriter(t *testing.T, s *clientSite, driver ...string) {
 		"AnyBytesAndTimes": anyBytesAndTimes, "AnyNames": anyNames, "LostAnswers": lostAnswers, "KilledServer": killedServer,
 		"Outage": writerOutage, "Refusal": writerRefusal, "Age": sendsByAge, "Fork": writerForks, "Settings": wrongSettings,
 		"Strangers": strangeAnswers, "TooOld": tooOld,
+		"Impostors": impostors, "PortTaken": portTaken, "AnyToken": anyToken, "OtherUser": otherUsersListener,
 	} {
 		t.Run(name, func(t *testing.T) {
 			trial(&writerTrial{

@@ -190,7 +190,8 @@ func (d *daemon) advise(err error) error {
 		next = "give --peer-listen as before"
 	case errors.Is(err, client.ErrTokenRefused):
 		next = "every member needs the first visor's token, in TIDEMARK_TOKEN or in its own token file"
-	case errors.Is(err, host.ErrNeedsTLS), errors.Is(err, host.ErrNoTLS), errors.Is(err, host.ErrCleartext), errors.Is(err, host.ErrCertificate):
+	case errors.Is(err, host.ErrNeedsTLS), errors.Is(err, host.ErrNoTLS), errors.Is(err, host.ErrCleartext), errors.Is(err, host.ErrCertificate),
+		errors.Is(err, host.ErrUnproved):
 		next = "give every member the same --tls, or else --insecure"
 	default:
 		return err

@@ -42,6 +42,7 @@ var examples = map[string][]string{
 		"tidemark restore /mnt/backup --data ./tidemark-data", "tidemark restore /mnt/backup --server node1:7600 --archive /srv/archive",
 		"tidemark restore /mnt/backup --list", "tidemark restore /mnt/backup web access --as-of 2d",
 	},
+	"web":     {"tidemark web", "tidemark web --url https://node1:7601"},
 	"bench":   {"tidemark bench --dir /scratch --size 1024"},
 	"version": {"tidemark version"},
 	"help":    {"tidemark help archive ls"},

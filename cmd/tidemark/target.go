@@ -40,7 +40,7 @@ func (t *target) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringSliceVar(&t.servers, "server", nil, "the server's `ADDR[,ADDR]` (default $TIDEMARK_SERVER or "+client.DefaultServer+")")
 	flags.StringVar(&t.ca, "ca", "", "use TLS, and trust the CA in `FILE` (default $TIDEMARK_CA)")
-	flags.BoolVar(&t.insecure, "insecure", false, "go without TLS even beyond loopback (default $TIDEMARK_INSECURE)")
+	flags.BoolVar(&t.insecure, "insecure", false, "go without TLS even beyond loopback, and without the server's proof (default $TIDEMARK_INSECURE)")
 	flags.StringVar(&t.data, "data", "", "work on `DIR` with no server running")
 	flags.DurationVar(&t.retryFor, "retry-for", time.Minute, "ride out an outage of up to `DURATION`")
 	t.settings.register(flags, "with --data, ")
@@ -173,6 +173,8 @@ func advise(err error) error {
 		next = "leave out --ca and unset TIDEMARK_CA, or start the server with --tls"
 	case errors.Is(err, client.ErrCertificate):
 		next = "check --ca and --server; 'tidemark cluster certs' renews a certificate and adds hosts to it"
+	case errors.Is(err, client.ErrUnproved):
+		next = "check that --server names your own server's port; for a tunnel or an --insecure server that you trust, give --insecure"
 	case errors.Is(err, client.ErrTokenRefused):
 		next = "set TIDEMARK_TOKEN to the server's token; serve says where that is when it starts"
 	case errors.Is(err, client.ErrNotAuthorized):

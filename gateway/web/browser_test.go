@@ -51,6 +51,9 @@ func TestPageSignsInAndBrowses(t *testing.T) {
 	}
 	browsertest.Run(tab, chromedp.Reload())
 	seesRows(tab, 200, "line 200", "line 399")
+	if held := browsertest.Eval[string](tab, `sessionStorage.getItem("token")`); !strings.HasPrefix(held, "pass.") {
+		t.Errorf("the tab holds %q, which would go to whoever has the port next", held)
+	}
 	tab.Click("#sign-out", "")
 	tab.Sees("#sign-in")
 

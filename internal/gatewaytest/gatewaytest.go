@@ -84,6 +84,7 @@ func (s *Server) serve(o Options, log *slog.Logger) {
 			_, ok := host.CheckToken(Token, token)
 			return ok
 		},
+		TokenOf: func(bearer uint64) string { return host.MintToken(Token, bearer) },
 		Status: func(ctx context.Context, c *client.Client) (any, error) {
 			members, err := c.Status(ctx)
 			return map[string]int{"members": len(members)}, err

@@ -6,6 +6,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"net"
+	"os"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -61,10 +64,22 @@ func credentialOf(token string) credential {
 }
 
 // prove answers a challenge. The answer is worth nothing for another nonce,
-// endpoint or TLS session.
-func (c credential) prove(challenge nonce, endpoint string, session []byte) proof {
-	text := append([]byte("tidemark proof"), challenge[:]...)
-	return proof{c.bearer, sign(c.key[:], append(appendShort(text, endpoint), session...))}
+// place, endpoint or TLS session.
+func (c credential) prove(asked challenge, own nonce, endpoint string, session []byte) proof {
+	text := slices.Concat([]byte("tidemark proof"), asked.Nonce[:], asked.Place[:], own[:], appendShort(nil, endpoint), session)
+	return proof{c.bearer, own, sign(c.key[:], text)}
+}
+
+// countersign is the listener's proof that it knows the token too, and has checked the dialler's.
+func (c credential) countersign(p proof) digest {
+	return sign(c.key[:], append([]byte("tidemark listener"), p.Signature[:]...))
+}
+
+// placeOf names a connection. Its two ends come to the same place only if nothing relays between
+// them. The host is part of it, since the users and tokens of one host are often another's too.
+func placeOf(listener, dialler net.Addr) digest {
+	host, _ := os.Hostname() // without one, the addresses must do
+	return sha256.Sum256(fmt.Appendf(nil, "%s %s %s", host, listener, dialler))
 }
 
 func sign(key, text []byte) digest {

@@ -108,21 +108,26 @@ func TestProofIsBoundToItsBearerEndpointAndSession(t *testing.T) {
 	listen(t, server, echo)
 	seven := derive("secret", 7)
 	for name, tc := range map[string]struct {
-		prove func(n nonce, session []byte) proof
+		prove func(c challenge, session []byte) proof
 		want  error
 	}{
-		"Genuine":        {func(n nonce, session []byte) proof { return seven.prove(n, "x", session) }, nil},
-		"OtherBearer":    {func(n nonce, session []byte) proof { return credential{0, seven.key}.prove(n, "x", session) }, ErrToken},
-		"OtherEndpoint":  {func(n nonce, session []byte) proof { return seven.prove(n, "y", session) }, ErrToken},
-		"MadeInTheClear": {func(n nonce, _ []byte) proof { return seven.prove(n, "x", nil) }, ErrToken},
+		"Genuine": {func(c challenge, session []byte) proof { return seven.prove(c, nonce{}, "x", session) }, nil},
+		"OtherBearer": {func(c challenge, session []byte) proof {
+			return credential{0, seven.key}.prove(c, nonce{}, "x", session)
+		}, ErrToken},
+		"OtherEndpoint": {func(c challenge, session []byte) proof { return seven.prove(c, nonce{}, "y", session) }, ErrToken},
+		"OtherPlace": {func(c challenge, session []byte) proof {
+			return seven.prove(challenge{Nonce: c.Nonce}, nonce{}, "x", session)
+		}, ErrToken},
+		"MadeInTheClear": {func(c challenge, _ []byte) proof { return seven.prove(c, nonce{}, "x", nil) }, ErrToken},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := client.newStream(dialRaw(t, hostPort), false)
 			must(t, client.secureDialled(s, string(hostPort)))
 			must(t, errOf(s.conn.Write(preface("x"))))
-			challenge, err := readChallenge(s.conn)
+			asked, err := readChallenge(s.conn)
 			must(t, err)
-			must(t, binary.Write(s.conn, binary.BigEndian, tc.prove(challenge, s.session)))
+			must(t, binary.Write(s.conn, binary.BigEndian, tc.prove(asked, s.session)))
 			wantError(t, readVerdict(s.conn, "x"), tc.want)
 		})
 	}

@@ -59,12 +59,34 @@ func (n *Network) introduce(s *stream, endpoint string) error {
 	if _, err := s.conn.Write(preface(endpoint)); err != nil {
 		return err
 	}
-	challenge, err := readChallenge(s.conn)
+	asked, err := readChallenge(s.conn)
 	if err != nil {
 		return err
 	}
-	if err := binary.Write(s.conn, binary.BigEndian, n.credential.prove(challenge, endpoint, s.session)); err != nil {
+	if asked.Place != placeOf(s.socket.RemoteAddr(), s.socket.LocalAddr()) && !n.takesOnTrust(s) {
+		return fmt.Errorf("%w: it relays to a server elsewhere", ErrUnproved)
+	}
+	own := n.credential.prove(asked, freshNonce(), endpoint, s.session)
+	if err := binary.Write(s.conn, binary.BigEndian, own); err != nil {
 		return err
 	}
-	return readVerdict(s.conn, endpoint)
+	if err := readVerdict(s.conn, endpoint); err != nil {
+		return err
+	}
+	var signature digest
+	if _, err := io.ReadFull(s.conn, signature[:]); err != nil {
+		return err
+	}
+	if !same(signature, n.credential.countersign(own)) && !n.takesOnTrust(s) {
+		return fmt.Errorf("%w: it admits anybody, and does not know the token", ErrUnproved)
+	}
+	return nil
+}
+
+// takesOnTrust reports whether the listener need not prove itself with the token: a
+// certificate or the kernel vouches for it, or the dialler has asked for no proof.
+func (n *Network) takesOnTrust(s *stream) bool {
+	near, nearIsTCP := s.socket.LocalAddr().(*net.TCPAddr)
+	far, farIsTCP := s.socket.RemoteAddr().(*net.TCPAddr)
+	return s.session != nil || n.options.Insecure || n.options.Token == "" || !nearIsTCP || !farIsTCP || n.ownListener(near, far)
 }

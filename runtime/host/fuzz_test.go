@@ -32,7 +32,7 @@ func FuzzPreface(f *testing.F) {
 }
 
 func FuzzChallenge(f *testing.F) {
-	f.Add(nonce{1}.challenge())
+	f.Add(challenge{Nonce: nonce{1}}.message())
 	for v := range crowded + 2 {
 		f.Add(append(greeting(), byte(v)))
 	}
@@ -40,7 +40,7 @@ func FuzzChallenge(f *testing.F) {
 	f.Fuzz(func(t *testing.T, input []byte) {
 		r := bytes.NewReader(input)
 		n, err := readChallenge(r)
-		if read := input[:len(input)-r.Len()]; (err == nil) != bytes.Equal(n.challenge(), read) {
+		if read := input[:len(input)-r.Len()]; (err == nil) != bytes.Equal(n.message(), read) {
 			t.Errorf("%q was read as %x, %v", read, n, err)
 		}
 	})

@@ -1,11 +1,13 @@
 package host
 
 import (
+	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
 )
@@ -13,22 +15,28 @@ import (
 // A stream opens with four messages, the dialler's first:
 //
 //	preface:   magic, version (2 bytes), length (1 byte), endpoint
-//	challenge: magic, version (2 bytes), verdict (1 byte), and if that accepts, a nonce
-//	proof:     bearer (8 bytes), signature
-//	verdict:   1 byte
+//	challenge: magic, version (2 bytes), verdict (1 byte), and if that accepts, a nonce and a place
+//	proof:     bearer (8 bytes), a nonce, signature
+//	verdict:   1 byte, and if that accepts, the listener's own signature
 //
 // Every version must keep the first two fields. The magic ends a line, so that
 // an HTTP server dialled by mistake objects at once rather than wait for more.
 const (
 	magic           = "TIDEMARK\r\n"
-	protocolVersion = 1
+	protocolVersion = 2
 	maxShortBytes   = math.MaxUint8
 )
 
 type nonce [32]byte
 
+type challenge struct {
+	Nonce nonce
+	Place digest // the connection as the listener sees it
+}
+
 type proof struct {
 	Bearer    uint64
+	Nonce     nonce // which makes the listener's signature fresh
 	Signature digest
 }
 
@@ -115,16 +123,23 @@ func readPreface(r io.Reader) (endpoint string, err error) {
 	return string(name), err
 }
 
-func (n nonce) challenge() []byte { return append(append(greeting(), byte(accepted)), n[:]...) }
+func freshNonce() (n nonce) {
+	_, _ = rand.Read(n[:]) // never fails
+	return n
+}
 
-func readChallenge(r io.Reader) (n nonce, err error) {
+func (c challenge) message() []byte {
+	return slices.Concat(greeting(), []byte{byte(accepted)}, c.Nonce[:], c.Place[:])
+}
+
+func readChallenge(r io.Reader) (c challenge, err error) {
 	if err = readGreeting(r); err == nil {
 		err = readVerdict(r, "")
 	}
 	if err == nil {
-		_, err = io.ReadFull(r, n[:])
+		err = binary.Read(r, binary.BigEndian, &c)
 	}
-	return n, err
+	return c, err
 }
 
 func readVerdict(r io.Reader, endpoint string) error {

@@ -19,7 +19,7 @@ type NetworkOptions struct {
 	// the same, or one minted from it. With none, it admits nobody unless it is Insecure.
 	Token string
 	// Insecure admits every peer as if it had the Token, and lets it dial beyond
-	// loopback without TLS.
+	// loopback without TLS, and listeners that do not prove themselves.
 	Insecure bool
 	// ServerTLS secures its ports, and ClientTLS the connections that it dials. Nil is plain TCP.
 	ServerTLS, ClientTLS *tls.Config
@@ -45,6 +45,8 @@ type Network struct {
 	recycler   recycler
 	lobby      *lobby
 	shares     shares
+	// ownListener is a field so that a test can be another user.
+	ownListener func(near, far *net.TCPAddr) bool
 
 	regions *regions
 	idle    pool
@@ -67,7 +69,7 @@ func NewNetwork(o NetworkOptions) *Network {
 		o.Dial = dialTCP
 	}
 	n := &Network{
-		options: o, credential: credentialOf(o.Token),
+		options: o, credential: credentialOf(o.Token), ownListener: ownListener,
 		longFrames: semaphore.NewWeighted(longFramesBytes), lobby: newLobby(), shares: shares{byBearer: map[uint64]*share{}},
 		regions: newRegions(o.Bulk), endpoints: map[string]*listener{},
 	}

@@ -86,7 +86,7 @@ func TestHTTPPortIsNotTidemark(t *testing.T) {
 
 func TestOtherProtocolsAreToldOurs(t *testing.T) {
 	addr := serveTCP(t, newNetwork(t, NetworkOptions{Insecure: true}))
-	for _, opening := range []string{magic + "\x00\x02 and what version 2 sends", "GET / HTTP/1.1\r\n\r\n"} {
+	for _, opening := range []string{magic + "\x00\x01 and what version 1 sends", magic + "\x00\x03 and what version 3 sends", "GET / HTTP/1.1\r\n\r\n"} {
 		socket, err := net.Dial("tcp", string(addr))
 		must(t, err)
 		_, err = io.WriteString(socket, opening)

@@ -2,7 +2,6 @@ package host
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -96,36 +95,37 @@ func (n *Network) screen(s *stream) (endpoint string, err error) {
 	} else if err != nil {
 		return "", err
 	}
-	genuine, err := n.challenge(s, endpoint)
+	genuine, signature, err := n.challenge(s, endpoint)
 	if err != nil {
 		return "", err
 	}
 	if v := n.judge(s, endpoint, genuine); v != accepted {
 		return "", refuse(s.conn, []byte{byte(v)}, v.err(endpoint))
 	}
-	if _, err := s.conn.Write([]byte{byte(accepted)}); err != nil {
+	if _, err := s.conn.Write(append([]byte{byte(accepted)}, signature[:]...)); err != nil {
 		return "", err
 	}
 	return endpoint, s.socket.SetDeadline(time.Time{})
 }
 
-// challenge reports whether the peer has a token of ours, and notes whose.
-func (n *Network) challenge(s *stream, endpoint string) (genuine bool, err error) {
-	var fresh nonce
-	_, _ = rand.Read(fresh[:]) // never fails
-	if _, err := s.conn.Write(fresh.challenge()); err != nil {
-		return false, err
+// challenge reports whether the peer has a token of ours, and notes whose. The signature
+// is for such a peer alone, since a stranger could try guesses at the token on it.
+func (n *Network) challenge(s *stream, endpoint string) (genuine bool, signature digest, err error) {
+	asked := challenge{freshNonce(), placeOf(s.socket.LocalAddr(), s.socket.RemoteAddr())}
+	if _, err := s.conn.Write(asked.message()); err != nil {
+		return false, signature, err
 	}
 	var got proof
 	if err := binary.Read(s.conn, binary.BigEndian, &got); err != nil {
-		return false, err
+		return false, signature, err
 	}
 	if n.options.Insecure {
-		return true, nil
+		return true, signature, nil
 	}
-	want := derive(n.options.Token, got.Bearer).prove(fresh, endpoint, s.session)
+	bearer := derive(n.options.Token, got.Bearer)
+	want := bearer.prove(asked, got.Nonce, endpoint, s.session)
 	s.proved = got.Bearer
-	return n.options.Token != "" && same(got.Signature, want.Signature), nil
+	return n.options.Token != "" && same(got.Signature, want.Signature), bearer.countersign(want), nil
 }
 
 func (n *Network) judge(s *stream, endpoint string, genuine bool) verdict {

@@ -20,6 +20,7 @@ var (
 	ErrNeedsTLS    error = &refusal{"the port takes only TLS", env.ErrProtocol}
 	ErrNoTLS       error = &refusal{"the port does not use TLS", env.ErrProtocol}
 	ErrCleartext   error = &refusal{"the address is not loopback, and the connection would not be encrypted", env.ErrDenied}
+	ErrUnproved    error = &refusal{"the port may be another user's, and has not proved that it is the server", env.ErrDenied}
 	ErrCertificate error = &refusal{"the server's certificate is not accepted", env.ErrDenied}
 )
 

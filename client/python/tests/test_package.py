@@ -35,7 +35,9 @@ def answer_once(answer):
 
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     threading.Thread(target=serve).start()
-    return tidemark.Client(url)
+    tokenless = tidemark.Client(url)
+    tokenless._gateway._token = b""  # so that it asks for no proof
+    return tokenless
 
 
 class Reading(unittest.TestCase):
@@ -87,7 +89,7 @@ class Reading(unittest.TestCase):
         gateway = client._gateway
         with gateway._connect() as connection, connection.makefile("rb") as answer:
             head = b"GET /v1/chronicles/r/events?format=json&state=1 HTTP/1.1\r\nHost: x\r\nConnection: close\r\n"
-            connection.sendall(head + b"Authorization: %b\r\n\r\n" % gateway._headers["Authorization"])
+            connection.sendall(head + b"Authorization: Bearer %b\r\n\r\n" % gateway._token)
             whole = answer.read()
         end = whole.rindex(b"}\n") + 2
         self.assertEqual(list(answer_once(whole[:end]).replay("r")), list(client.replay("r")))
@@ -134,6 +136,12 @@ class Writing(unittest.TestCase):
             writer.log(b"\xff", time_ns=1 << 62)
             writer.log("next", time_ns=START)
         self.assertEqual(writer.unsent(), [(1 << 62, b"\xff"), (START, b"next")])
+
+    def test_stamps_come_back_with_a_clock_that_had_leapt(self):
+        with client.writer("w", "leap") as writer:
+            writer._stamp = START + 100 * 365 * 86400 * 10**9
+            writer.log("now")
+        self.assertEqual(payloads("w", "leap", since="1h"), [b"now"])
 
     def test_exit_closes_writers(self):
         ended = run_python("""

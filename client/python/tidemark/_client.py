@@ -23,7 +23,7 @@ class Client:
     url: TIDEMARK_URL, or else 127.0.0.1:7601, by https if there is a CA.
     token: TIDEMARK_TOKEN, or else the file tidemark/token in the user's config directory.
     ca: the file of the CA that https trusts; TIDEMARK_CA, or else the system's.
-    insecure: whether http may go beyond loopback; TIDEMARK_INSECURE, or else no.
+    insecure: whether http may go beyond loopback, or through a proxy; TIDEMARK_INSECURE, or else no.
     timeout: the seconds of silence after which a request is given up.
     retry_for: the seconds without progress after which a call is.
     """

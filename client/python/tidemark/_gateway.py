@@ -1,6 +1,7 @@
 """Requests to the gateway, each on a connection of its own.
 
 They go through http.client, which knows neither proxies nor redirects, so the token reaches no other host.
+It is sent only once the certificate, or else the listener itself, has proved who is there.
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ from typing import Any, Callable, TypeVar
 from urllib.parse import quote, urlencode, urlsplit
 
 from ._errors import Error, Refused, Unavailable
+from ._proof import Challenge
 
 T = TypeVar("T")
 
@@ -66,9 +68,7 @@ class Gateway:
         self._host, self._prefix = parts.hostname, parts.path.rstrip("/")
         self._port = parts.port if parts.port is not None else 443 if tls else 80
         self._headers: dict[str, Any] = {"Host": parts.netloc, "Connection": "close"}
-        if token:
-            self._headers["Authorization"] = b"Bearer " + token
-        self._tls, self._insecure, self._timeout = tls, insecure, timeout
+        self._token, self._tls, self._insecure, self._timeout = token, tls, insecure, timeout
 
     def patiently(self, call: Callable[[], T]) -> T:
         """Repeats a call for as long as the gateway says that it is busy, up to retry_for."""
@@ -100,6 +100,8 @@ class Gateway:
         """Returns an answer whose status is 200. Closing it closes the connection."""
         connection = http.client.HTTPConnection(self._host, self._port)
         with self._connect() as connection.sock:
+            if self._token and (self._tls or self._demand_proof(connection.sock)):
+                headers = {**headers, "Authorization": b"Bearer " + self._token}
             connection.sock.settimeout(timeout)
             with contextlib.suppress(ConnectionError, ssl.SSLEOFError):  # a refusal may come before the body is sent
                 connection.request(method, self._prefix + path, body, {**self._headers, **headers})
@@ -111,6 +113,17 @@ class Gateway:
                 raise self._error_in(response)
             on_failure.pop_all()
         return response
+
+    def _demand_proof(self, sock: socket.socket) -> bool:
+        """Returns whether the listener wants the token, and raises unless it has proved itself."""
+        challenge = Challenge(self.url, self._token, sock, self._insecure)
+        head = f"GET {self._prefix}/v1/proof HTTP/1.1\r\nHost: {self._headers['Host']}\r\n{challenge.header()}\r\n\r\n"
+        sock.sendall(head.encode())
+        with http.client.HTTPResponse(sock, method="GET") as answer:
+            answer.begin()
+            if answer.status == 403 or answer.status in _BUSY_STATUSES:
+                raise self._error_in(answer)
+            return challenge.wants_token(answer)
 
     def _connect(self) -> socket.socket:
         sock = self._dial()

@@ -19,6 +19,7 @@ from datetime import datetime
 
 from ._errors import Error, Expired, Refused, Unavailable
 from ._gateway import Gateway, PassedOver, pause_after
+from ._proof import Unproved
 from ._times import format_time, nanoseconds, parse_time
 
 _MAX_EVENT_BYTES = 16 << 20
@@ -179,7 +180,9 @@ class Writer:
             try:
                 self._post(batch)
                 break
-            except Unavailable as error:
+            except (Unavailable, Unproved) as cause:
+                # The gateway has had this port, and may get it back from whoever has it now.
+                error = cause if isinstance(cause, Unavailable) else Unavailable(str(cause), cause.status, cause.code)
                 with self._changed:
                     self._error = error
                     if self._changed.wait_for(self._stopped, pause_after(failures, error)):

@@ -53,17 +53,32 @@ function unanswered(cause) {
 /**
  * @param {string} path
  * @param {AbortSignal} signal
+ * @param {string} [method]
  * @returns {Promise<Response>} one that says OK
  */
-async function request(path, signal) {
+async function send(path, signal, method = "GET") {
   const token = session.token();
   // A header's characters stand for bytes.
   const bearer = token && { Authorization: `Bearer ${String.fromCharCode(...new TextEncoder().encode(token))}` };
-  const response = await fetch(`v1/${path}`, { headers: bearer || {}, cache: "no-store", signal }).catch(unanswered);
+  const response = await fetch(`v1/${path}`, { method, headers: bearer || {}, cache: "no-store", signal }).catch(unanswered);
   if (response.ok) return response;
   const { error } = await response.json().catch(() => ({ error: `HTTP status ${response.status}` })); // a proxy's answer is no JSON
   if (response.status === 401 && !signal.aborted) refused();
   throw new Failure(response.status, error);
+}
+
+/**
+ * Without TLS it first trades a token for a pass, which is of no use to whoever has the port after this server.
+ * @param {string} path
+ * @param {AbortSignal} signal
+ */
+async function request(path, signal) {
+  const token = session.token();
+  if (token && !token.startsWith("pass.") && location.protocol === "http:") {
+    const { pass } = await (await send("pass", signal, "POST")).json().catch(unanswered);
+    if (session.token() === token) session.signIn(pass);
+  }
+  return send(path, signal);
 }
 
 /**

@@ -51,7 +51,7 @@ whenRefused(() => {
   openTab("sign-in");
   leaveReader();
   byId("health").hidden = true;
-  fill(byId("sign-in-notice"), refused && notice("bad", "The token was refused.", "It may be mistyped, revoked or another cluster's."));
+  fill(byId("sign-in-notice"), refused && notice("bad", "The token was refused.", "It may be mistyped, revoked or another cluster's, or the server has restarted."));
   field("token").focus();
 });
 
