@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -25,6 +26,9 @@ func (c *Curator) takeStock() (*wire.StockReply, error) {
 
 // keepInventory writes the inventory to the archive, if it has changed.
 func (c *Curator) keepInventory() error {
+	if c.markFiled() {
+		c.kept = nil
+	}
 	inventory := c.inventory
 	if c.kept != nil && *c.kept == inventory.Changes {
 		return nil
@@ -34,4 +38,18 @@ func (c *Curator) keepInventory() error {
 	}
 	c.kept = &inventory.Changes
 	return nil
+}
+
+// markFiled notes in the inventory which stories have had a file, and reports whether that is news.
+// A rebuild then misses a story whose files were lost together with the manifest.
+func (c *Curator) markFiled() (news bool) {
+	if c.survey == nil {
+		return false
+	}
+	for _, s := range c.inventory.Stories {
+		if added, _ := c.index.Turnover(manifest.LifeOf(s)); added > 0 && !s.Filed {
+			s.Filed, news = true, true
+		}
+	}
+	return news
 }

@@ -142,6 +142,9 @@ func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.
 	inventory := proto.CloneOf(f.head)
 	inventory.Chronicles, inventory.Stories, inventory.Keepers = given.Chronicles, given.Stories, given.Keepers
 	inventory.Incarnations, inventory.Clients = max(inventory.Incarnations, given.Incarnations), max(inventory.Clients, given.Clients)
+	for _, s := range inventory.Stories {
+		s.Filed = len(files[s.Incarnation]) > 0
+	}
 	epoch := inventory.Epoch
 	epoch.Founding, epoch.Adopted, epoch.Manage = false, given.Epoch.GetAdopted(), given.Epoch.GetManage()
 	err := f.backEnd().writeBase(f, inventory, baseRecords(inventory, files))

@@ -47,16 +47,17 @@ type rig struct {
 	disk    *sim.Disk
 	direct  archive.Directory // without faults
 
-	log     manifest.Log
-	drafts  uint64
-	commits int // that the catalog will still take
+	log      manifest.Log
+	drafts   uint64
+	curation settings.Grapher // for a grapher that really runs
+	commits  int              // that the catalog will still take
 }
 
 func play(t *testing.T, seed uint64, test func(*rig)) {
 	t.Helper()
 	w := sim.New(seed, nil)
 	defer w.Close()
-	r, done := &rig{t: t, world: w, disk: sim.NewDisk(seed), commits: math.MaxInt}, false
+	r, done := &rig{t: t, world: w, disk: sim.NewDisk(seed), commits: math.MaxInt, curation: settings.DefaultGrapher()}, false
 	r.direct = archive.Directory{FS: r.disk.FS()}
 	w.NewHost("operator").Start("operator", func(p *sim.Process) {
 		r.Site = Site{Env: p, Archive: archive.Directory{FS: r.disk.FaultyFS()}, GraphersStopped: true}
@@ -200,7 +201,10 @@ func (r *rig) replays() string {
 	if epoch := inventory.Epoch; epoch.GetFounding() || x.Records() != epoch.GetBaseRecords() {
 		return fmt.Sprintf("the epoch is {%v}, and the manifest has %d records", epoch, x.Records())
 	}
-	var stories []string
+	return strings.Join(storiesIn(disk, x, inventory), " ")
+}
+
+func storiesIn(disk archive.Archive, x *manifest.Index, inventory *wire.Inventory) (stories []string) {
 	for _, s := range inventory.Stories {
 		var times []uint64
 		for _, f := range x.Files(manifest.LifeOf(s), event.Always) {
@@ -214,7 +218,7 @@ func (r *rig) replays() string {
 		slices.Sort(times)
 		stories = append(stories, fmt.Sprint(s.Name, slices.Compact(times)))
 	}
-	return strings.Join(stories, " ")
+	return stories
 }
 
 func (r *rig) wantReplays(want string) {

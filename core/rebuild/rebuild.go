@@ -236,7 +236,7 @@ func (r *rebuilder) decide(incarnations uint64) (plan, error) {
 		var unfiled []Finding
 		p = decide(r.facts, incarnations)
 		unfiled, p.again = r.lostBatches(p)
-		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), p), unfiled, absent)
+		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), p), r.lostStories(p), unfiled, absent)
 		r.dropHusks(&p)
 	})
 	p.roll.Keepers = r.catalog.GetKeepers()

@@ -95,6 +95,18 @@ func (p plan) allHaveFloors() bool {
 	return true
 }
 
+// lostStories names those that had a file by the inventory, and have none. One with a floor may have expired.
+func (f facts) lostStories(p plan) (losses []Finding) {
+	kept := censusOf(f.inventory, 0)
+	for _, s := range p.roll.Stories {
+		life := manifest.LifeOf(s)
+		if kept.stories[life].GetFiled() && s.Floor == 0 && len(p.files[s.Incarnation]) == 0 {
+			losses = append(losses, Finding{Missing, life.Dir(), "the inventory says that the story had files, and no sound one is there"})
+		}
+	}
+	return losses
+}
+
 // lostBatches names the stories of which a WAL has confirmed batches that no file can have,
 // and returns those batches to be salvaged.
 func (r *rebuilder) lostBatches(p plan) (losses []Finding, batches []*keeper.Unconfirmed) {

@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/stores"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
@@ -21,15 +22,27 @@ type crew struct {
 	drainGrapher    func()
 }
 
+func (r *rig) newHost(role string) *sim.Host {
+	return r.world.NewHost(fmt.Sprint(role, r.Env.Random()))
+}
+
 func (r *rig) hire() *crew {
-	host, s := r.world.NewHost("crew"), settings.DefaultKeeper()
+	host, s := r.newHost("crew"), settings.DefaultKeeper()
 	c := &crew{rig: r, wal: host.NewDisk()}
 	s.SegmentBytes, s.VisibilityDelay = 64<<10, 0
 	c.keeper = host.Start("keeper", func(p *sim.Process) { must(keeper.Start(p, s, p.Mount(c.wal), "keeper", r.visors)) })
-	c.grapher = r.world.NewHost("grapher").Start("grapher", func(p *sim.Process) {
-		c.drainGrapher = must(grapher.Start(p, settings.DefaultGrapher(), r.direct, r.visors)).Drain
-	})
+	c.startGrapher()
 	return c
+}
+
+func (c *crew) startGrapher() {
+	c.grapher = c.newHost("grapher").Start("grapher", func(p *sim.Process) {
+		var a archive.Archive = c.direct
+		if c.Archive.InStores() {
+			a = stores.New(p, c.visors)
+		}
+		c.drainGrapher = must(grapher.Start(p, c.curation, a, c.visors)).Drain
+	})
 }
 
 // archive has an event of a story written to a file of its own, and confirmed in the WAL.
@@ -122,6 +135,22 @@ func TestAWALNoticesAFileThatWentWithTheManifest(t *testing.T) {
 		must(Rebuild(r.Site, Options{WALs: c.wals(), AcceptLoss: true}))
 		must(Rebuild(r.Site, Options{WALs: c.wals()}))
 		r.wantReplays("a[1] b[2]")
+	})
+}
+
+func TestAnInventoryNoticesAStoryThatWentWithTheManifest(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		c := r.hire()
+		c.archive("a", 1)
+		r.create("b")
+		r.Env.Sleep(2 * time.Minute) // for the inventory to have it without a file first
+		c.archive("b", 2)
+		c.dismiss(c.grapher, c.keeper)
+		r.remove(manifest.Dir, "c/b")
+		r.wantError(Rebuild(r.Site, Options{}))("c/b: missing: the inventory says that the story had files")
+		must(Rebuild(r.Site, Options{AcceptLoss: true}))
+		r.rebuild()
+		r.wantReplays("a[1] b[]")
 	})
 }
 

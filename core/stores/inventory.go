@@ -44,9 +44,8 @@ func inventoriesIn(names []string) (found []inventoryName) {
 // KeepInventory stores it, and removes the older ones. That of a catalog which has had
 // nothing, or is half way through a founding, would only mislead a rebuild.
 func (a *Archive) KeepInventory(inventory *wire.Inventory, draft archive.FileName) error {
-	kept, _ := resumed(a, func() (*wire.Inventory, error) { return a.kept, nil })
 	blank := inventory.Incarnations == 0 && len(inventory.Chronicles) == 0
-	if blank || inventory.Epoch.GetFounding() || kept != nil && kept.Changes == inventory.Changes {
+	if blank || inventory.Epoch.GetFounding() {
 		return nil
 	}
 	name, err := a.putInventory(inventory, draft)
@@ -81,12 +80,14 @@ func (a *Archive) putInventory(inventory *wire.Inventory, draft archive.FileName
 
 // keepPresentInventory brings the stores' inventory up to date now, and not at the curator's next round.
 func (a *Archive) keepPresentInventory() error {
+	var kept *wire.Inventory
 	stock, err := resumed(a, func() (*wire.StockReply, error) {
-		return wire.Stock(a.kept, func(request *wire.StockRequest) (*wire.StockReply, error) {
+		kept = a.kept
+		return wire.Stock(kept, func(request *wire.StockRequest) (*wire.StockReply, error) {
 			return wire.TakeStock.AskSoon(a.visors, request)
 		})
 	})
-	if err != nil {
+	if err != nil || kept != nil && kept.Changes == stock.Inventory.Changes {
 		return err
 	}
 	return a.KeepInventory(stock.Inventory, archive.FileName{})

@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4239]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4261]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -849,6 +849,10 @@ func (m *Inventory_Story) appendTo(b []byte) []byte {
 		b = append(b, "*"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Filed; v {
+		b = append(b, "\xa0\x01"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -869,6 +873,8 @@ func (m *Inventory_Story) decode(data []byte) bool {
 				m.Retention = new(Retention)
 			}
 			f.expect(m.Retention.decode(f.value))
+		case 20<<3 | 0:
+			m.Filed = f.number != 0
 		default:
 			return false
 		}

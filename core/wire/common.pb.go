@@ -1712,6 +1712,7 @@ type Inventory_Story struct {
 	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Floor         uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
 	Retention     *Retention             `protobuf:"bytes,5,opt,name=retention,proto3" json:"retention,omitempty"` // absent if its chronicle's applies
+	Filed         bool                   `protobuf:"varint,20,opt,name=filed,proto3" json:"filed,omitempty"`       // in the archive's copy: the story had a file
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1779,6 +1780,13 @@ func (x *Inventory_Story) GetRetention() *Retention {
 		return x.Retention
 	}
 	return nil
+}
+
+func (x *Inventory_Story) GetFiled() bool {
+	if x != nil {
+		return x.Filed
+	}
+	return false
 }
 
 type Inventory_Keeper struct {
@@ -1932,7 +1940,7 @@ const file_common_proto_rawDesc = "" +
 	"expression\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
 	"\n" +
-	"_chronicle\"\x84\a\n" +
+	"_chronicle\"\x9a\a\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -1952,13 +1960,14 @@ const file_common_proto_rawDesc = "" +
 	"\fpredecessors\x18\x16 \x03(\x04R\fpredecessors\x1aU\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
-	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xa7\x01\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xbd\x01\n" +
 	"\x05Story\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05floor\x18\x04 \x01(\x04R\x05floor\x124\n" +
-	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a2\n" +
+	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12\x14\n" +
+	"\x05filed\x18\x14 \x01(\bR\x05filed\x1a2\n" +
 	"\x06Keeper\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a7\n" +
