@@ -10,13 +10,12 @@ import (
 )
 
 // A failed write is deleted as a rule, and that delete would take the next run's file of the same name.
-func TestSimARestoreIntoStoresLosesOneOnTheWay(t *testing.T) {
+func TestSimARestoreIntoStoresIsFinishedAfterTheyFail(t *testing.T) {
 	rarely(t, onStores(6, "3", "@4+1"), func(s *stage) {
 		s.archiveOneByOne(4)
 		v := newVault(s.cluster)
 		s.backUp(v)
-		b, err := backup.Read(v.disk.FS())
-		s.check(err)
+		b := v.result.Backup
 
 		s.Sequel = LoseCatalog
 		next := &sequel{cluster: s.cluster, host: s.world.NewHost("operator")}
@@ -43,12 +42,12 @@ func TestSimARestoreIntoStoresLosesOneOnTheWay(t *testing.T) {
 		var failure error
 		first := next.begin(func(c *client) { failure = restore(c) })
 		s.untilRead("store", "a piece", request(wire.WritePiece))
-		for _, host := range numbered("store", s.Shape.Stores)[2:] {
+		for _, host := range numbered("store", s.Shape.Stores)[1:] {
 			s.hit(faults.Crash, host, time.Minute)
 		}
 		s.sleep(time.Minute + wire.SessionTime)
 		first.Crash()
-		s.expect(failure != nil, "two stores are too few for the first run")
+		s.expect(failure != nil, "one store is too few for the first run")
 		s.check(next.operate("restores", restore))
 		s.sleep(time.Minute)
 		next.startRoles(nil, "keeper", "grapher", "player")

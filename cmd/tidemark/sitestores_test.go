@@ -84,10 +84,11 @@ func TestReleasedStoreClusterOutlivesItsCatalog(t *testing.T) {
 		s.start(append(rebuild, "--accept-loss")...).exits(exitDone, "no inventory", "class ls")
 		s.startCluster()
 		for _, story := range sampleStories {
+			if story.name == "trimmed" { // its floor has gone with the catalog, and the file below that had yet to be removed
+				story.archived = []int{1, 2}
+			}
 			if want := story.lines(story.archived, story.unarchived); want != "" {
-				// A floor goes with the catalog, and the file below it had yet to be removed.
-				got := s.run("replay", story.chronicle, story.name, "-o", "raw")
-				sameLines(t, story.name, strings.TrimPrefix(got, sampleDay("trimmed", 1)), want)
+				sameLines(t, story.name, s.run("replay", story.chronicle, story.name, "-o", "raw"), want)
 			}
 		}
 		sameLines(t, "the chronicles", s.run("ls"), "lab\nops\n")
