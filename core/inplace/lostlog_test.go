@@ -5,6 +5,7 @@ import (
 	"io"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/manifest"
 )
 
@@ -51,4 +52,20 @@ func TestALostLogOrEndOfALogIsAFault(t *testing.T) {
 			s.warned(c.warnings...)
 		})
 	}
+}
+
+func TestWithoutAListALostLogShowsByItsFiles(t *testing.T) {
+	s, life := newSite(t, 1), lifeOf("s", 1)
+	s.grapher("1").publish(life, 1, 2)
+	s.grapher("1-1").publish(life, 2) // as a crash leaves it, once its log is gone
+	s.grapher("1-2").publish(life, 2, 3)
+	store := archive.Directory{FS: s.fs}
+	ok(store.Remove(archive.LogListDir, must(store.List(archive.LogListDir))...))
+
+	ok(s.fs.Remove(manifest.Path("1-1")))
+	s.same("with each event in a live file", s.replay(query("c", "s")), labels(1, 2, 3))
+	s.warned()
+	ok(s.fs.Remove(manifest.Path("1-2")))
+	s.same("with one that is in none", s.replay(query("c", "s")), labels(1, 2))
+	s.warned("c/s has files that no record names")
 }

@@ -46,7 +46,8 @@ func (t *tidemark) refresh(int64) error {
 	t.store.Revalidate(manifest.Dir + "/")
 	contents, err := t.store.Contents()
 	epoch := max(contents.Epoch(), list.Epoch())
-	if t.index == nil || epoch > t.index.Epoch {
+	first := t.index == nil
+	if first || epoch > t.index.Epoch {
 		cluster, _ := ownerOf(t.store.FS, contents.Of(epoch))
 		t.index, t.inventory = archive.LoadIndex(t.store, cluster, epoch), nil
 	}
@@ -54,6 +55,9 @@ func (t *tidemark) refresh(int64) error {
 	err = errors.Join(err, listErr, t.readLogs(contents), t.readInventory())
 	t.index.TakeRetired() // which only a grapher has a use for
 	t.settleLives()
+	if first && err == nil && len(t.listed) == 0 {
+		return t.findUnrecorded()
+	}
 	return err
 }
 
