@@ -94,8 +94,12 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 			s.do(alice, Step{Op: Append, Bytes: 900})
 		}
 		disk, trimming, calls := s.machine("keeper1").disk, false, map[sim.Op]int{}
+		log, ackedAtLastSync := s.watcher.keepers[s.machine("keeper1").host], 0
 		disk.FailIf(func(op sim.Op, name string) (error, bool) {
 			calls[op]++
+			if op == sim.OpSync {
+				ackedAtLastSync = len(log.acked)
+			}
 			if (op == sim.OpRemove || op == sim.OpRename) && strings.HasSuffix(name, ".wal") {
 				trimming = true
 				disk.Stall(eachTakes)
@@ -105,9 +109,8 @@ func TestSimABacklogIsGivenBackBetweenAppends(t *testing.T) {
 		s.until("the WAL is being trimmed", func() bool { return trimming })
 		o := s.do(alice, appendOne)
 		s.expect(o.Ended-o.Began < segments/4*eachTakes, "an append took %v", o.Ended-o.Began)
-		synced := calls[sim.OpSync]
 		s.sleep(2 * sec)
-		s.expect(calls[sim.OpSync] > synced, "the append is still the WAL's last group")
+		s.expect(ackedAtLastSync == len(log.acked), "the append is still the WAL's last group")
 
 		s.until("a file is removed", func() bool { return calls[sim.OpRemove] > 0 })
 		s.sleep(10 * sec)
