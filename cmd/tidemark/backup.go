@@ -79,7 +79,7 @@ func (d *backupDir) explain(err error) error {
 	case err == nil:
 		return nil
 	case errors.As(err, new(*backup.HistoryError)):
-		return fmt.Errorf("the new run is whole, but earlier runs in %s have lost what the cluster no longer has:\n%w\n"+
+		return fmt.Errorf("the new run is whole, but earlier runs in %s are damaged, and cannot be mended from the cluster:\n%w\n"+
 			"put that back from another copy of the backup, or give it up by one run with --accept-loss", d.path, err)
 	case errors.As(err, new(*backup.SourceError)):
 		return fmt.Errorf("cannot back up to %s, since the cluster has lost events or has gone back:\n%w\n"+

@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -74,18 +75,48 @@ func (d Directory) CompleteLogList(read manifest.Positions) error {
 		return err
 	}
 	for _, log := range ordered.Keys(read) {
-		if _, listed := list[log]; listed || read[log] == 0 {
+		records, listed := list[log]
+		if read[log] == 0 || listed && (records > 0 || provenRecords(read[log]) == 0) {
 			continue
 		}
-		// The log's writer may have died before it could make the name durable.
-		if err := errors.Join(d.FS.SyncDir(manifest.Dir), d.FS.SyncDir(".")); err != nil {
-			return err
-		}
-		if err := d.addEntry(log, provenRecords(read[log])); err != nil {
+		if err := d.listOthersLog(log, provenRecords(read[log])); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// listOthersLog lists a log whose writer may have died before it could make the name durable.
+func (d Directory) listOthersLog(log string, records uint64) error {
+	if err := errors.Join(d.FS.SyncDir(manifest.Dir), d.FS.SyncDir(".")); err != nil {
+		return err
+	}
+	var size int64
+	err := Stream(d, manifest.Path(log), func(r *io.SectionReader) error { size = r.Size(); return nil })
+	if errors.Is(err, fs.ErrNotExist) || err == nil && size == 0 {
+		return nil // a power cut has taken it since it was seen, or it was never used
+	}
+	if err != nil {
+		return err
+	}
+	return d.addEntry(log, records)
+}
+
+// beginList lists the logs that are there before an epoch's first entry is made. A reader takes
+// any entry to mean that all the logs are listed.
+func (d Directory) beginList(own string) error {
+	epoch := manifest.EpochOf(own)
+	list, err := d.ReadLogList()
+	if err != nil || len(list.Of(epoch)) > 0 {
+		return err
+	}
+	contents, err := d.Contents()
+	for _, log := range contents.Of(epoch).Logs {
+		if err == nil && log != own {
+			err = d.listOthersLog(log, 0)
+		}
+	}
+	return err
 }
 
 // provenRecords returns how many of the records that a reader has seen are surely durable.
@@ -106,6 +137,9 @@ func (d Directory) noteEnd(before, after manifest.Log) error {
 		if !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+	}
+	if err := d.beginList(after.Name); err != nil {
+		return err
 	}
 	return d.addEntry(after.Name, after.Records)
 }

@@ -62,6 +62,9 @@ func TestTheLogsOfAnEarlierReleaseAreListed(t *testing.T) {
 		ends[name] = must(log.Append(d.FS, someRecord, 1))
 	}
 	must(d.Append(ends["3"], someRecord, 1)) // a grapher continues this one
+	if got, want := must(d.ReadLogList()), (LogList{"1": 0, "2": 0, "3": 4}); !maps.Equal(got, want) {
+		t.Errorf("the list begins as %v, want %v", got, want)
+	}
 	x := manifest.NewIndex(cluster, 0)
 	must(CatchUp(d, x))
 	ok(d.CompleteLogList(x.Whole()))

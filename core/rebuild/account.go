@@ -175,7 +175,11 @@ func (a *ownAccount) faults() (found []Finding, _ error) {
 		}
 	}
 	for _, log := range ordered.Keys(needed) {
-		if err, there := a.logs[log]; !there {
+		err, there := a.logs[log]
+		if !there && needed[log] == 0 && slices.Contains(contents.Logs, log) {
+			continue // a power cut has left it empty before its first use
+		}
+		if !there {
 			found = append(found, Finding{Missing, manifest.Path(log), "the rest of the archive speaks of it"})
 		} else if err == nil && a.index.Cursor(log).Records < needed[log] {
 			found = append(found, Finding{Damaged, manifest.Path(log), fmt.Sprintf("it ends after %d of at least %d records", a.index.Cursor(log).Records, needed[log])})

@@ -30,6 +30,20 @@ func TestVerifyNoticesAFlipAnywhere(t *testing.T) {
 	})
 }
 
+func TestVerifyMissesALogThatIsOnlyKnownToExist(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		r.publish(r.create("a"), 1)
+		ok(r.direct.MakeDirs(archive.LogListDir))
+		put(r.direct.FS, archive.LogListDir+"/2.0", "")
+		put(r.direct.FS, manifest.Path("2"), "")
+		r.wantFindings()
+		r.remove(manifest.Path("2"))
+		if verdict := must(Verify(r.Env, r.direct, 0, nil)); len(verdict.Findings) != 1 || verdict.Findings[0].Path != manifest.Path("2") {
+			t.Errorf("it finds %v", verdict.Findings)
+		}
+	})
+}
+
 func (r *rig) checkpoint(falsify func(*manifest.Index)) string {
 	x := manifest.NewIndex(r.log.Cluster, 0)
 	if must(archive.CatchUp(r.direct, x)); falsify != nil {
