@@ -21,6 +21,8 @@ type Machine interface {
 	Replace()
 	// Damage does one of the kinds of damage, to the victim that choice picks.
 	Damage(kind Kind, choice int64)
+	// Befall begins a fault of one of the StoreKinds, and sees to its end.
+	Befall(Fault)
 	// StallNFS sets the chance that a call to the host's NFS mount hangs.
 	StallNFS(chance float64)
 	// KeepDown has the process, if it dies, started again no sooner than this.
@@ -89,6 +91,8 @@ func (in *Injector) begin(f Fault) {
 		m.Replace()
 	case FlipBit, LoseFile, LoseDisk:
 		m.Damage(f.Kind, f.Count)
+	case StoreUnmounted, StoreSwapped, StoreHang, StoreRollback, StoreEmptied, StoreReplaced, StoreCutShort:
+		m.Befall(f)
 	case CatalogExpiry:
 		in.Catalog.ExpireLeases(f.For)
 	case PowerCut:

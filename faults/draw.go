@@ -37,7 +37,7 @@ var damage = []Kind{FlipBit, FlipBit, FlipBit, LoseFile, LoseDisk}
 
 // Kinds returns every kind of fault.
 func Kinds() []Kind {
-	kinds := slices.Concat(append(slices.Clone(families), damage)...)
+	kinds := slices.Concat(append(slices.Clone(families), damage, StoreKinds)...)
 	slices.Sort(kinds)
 	return slices.Compact(kinds)
 }
@@ -84,7 +84,7 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 		f.Host = pick(hosts.All)
 	case Replace:
 		f.Host = pick(hosts.Replaceable)
-	case FlipBit, LoseFile, LoseDisk:
+	case FlipBit, LoseFile, LoseDisk, StoreUnmounted, StoreSwapped, StoreHang, StoreRollback, StoreEmptied, StoreReplaced, StoreCutShort:
 		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
 	case NFSStall:
 		f.Rate = rate(0.05)

@@ -47,7 +47,9 @@ type Shape struct {
 	// Stores, if there are any, have the archive in its place, and Class is the default.
 	Stores int    `json:",omitempty"`
 	Class  string `json:",omitempty"`
-	Net    sim.NetFaults
+	// PerHost is how many keepers, and how many stores, the visors take to be on one host. 0 means 1.
+	PerHost int `json:",omitempty"`
+	Net     sim.NetFaults
 	// Clocks is how far off each host's clock is, for good.
 	Clocks map[string]time.Duration
 
@@ -140,6 +142,7 @@ func Generate(seed uint64) Case {
 	if at.stores > 0 {
 		c.Sequel = oneOf(d, "", RebuildStores, LoseCatalog, LoseCatalog)
 	}
+	c.Shape.PerHost = oneOf(d, 0, 0, 2, 2, 3)
 	return c
 }
 

@@ -111,7 +111,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	switch role {
 	case "visor":
 		return func(p *sim.Process) error {
-			_, err := visor.Start(overseer{p, cl.shelves}, shape.Visor, p.Connect(cl.catalog))
+			_, err := visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, p.Connect(cl.catalog))
 			return err
 		}
 	case "keeper":

@@ -44,9 +44,7 @@ func (s *stage) untilNoProblem(kind health.Kind) {
 // spoilFirstFile damages or removes a file whose events no keeper has any more, and returns how to undo that.
 func (s *stage) spoilFirstFile() (path string, putBack func()) {
 	s.archiveOneByOne(3)
-	s.eventually("the keepers are empty", func() bool {
-		return !slices.ContainsFunc(s.status(), func(m memberStatus) bool { return m.Status.GetHeldBytes() > 0 })
-	})
+	s.untilKeepersAreEmpty()
 	disk, path := s.archive(), s.liveFiles(fans)[0].Path
 	content, dir := contentOf(disk.FS(), path), path[:strings.LastIndexByte(path, '/')]
 	s.archiveDamaged = true

@@ -34,6 +34,7 @@ type transfer struct {
 type overseer struct {
 	*sim.Process
 	shelves *shelves
+	shape   *Shape
 }
 
 func (o overseer) Ordering(term uint64, orders []repair.Order) {

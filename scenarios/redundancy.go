@@ -161,15 +161,22 @@ func (s *shelves) checkClasses(x *manifest.Index, checkpoints []manifest.Checkpo
 func (s *shelves) checkClass(object string, c class.Class) error {
 	pieces := s.piecesOf(object, (*sim.Disk).FS)
 	var labels class.Labels
+	var holders []string
 	faulty, coded := false, false
 	for _, p := range pieces {
+		holders = append(holders, p.host.host.Name())
 		_, number := roleOf(p.host.host.Name())
 		labels, coded = labels|1<<(number%2), coded || p.Part != class.Copy
 		faulty = faulty || s.marked(p.disk) || s.storeDamage > 0 && !s.sound(p)
 	}
-	regular := len(slices.DeleteFunc(s.inService(), func(m *machine) bool { return s.marked(m.disk) && (m.spare == nil || s.marked(m.spare)) }))
+	var regular []string
+	for _, m := range s.inService() {
+		if !s.marked(m.disk) || m.spare != nil && !s.marked(m.spare) {
+			regular = append(regular, m.host.Name())
+		}
+	}
 	want := c.Level() + 1
-	if c.Width() > 0 && (coded || regular >= c.Slots()+c.Level()) {
+	if c.Width() > 0 && (coded || len(regular) >= c.Slots()+c.Level()) {
 		want = c.Slots()
 	}
 	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && labels != 3 {
@@ -179,7 +186,10 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 		}
 		return violation(CheckLive, "%s does not meet the class %v: it has %s, and damaged or marked ones: %v", object, c, strings.Join(where, ", "), faulty)
 	}
-	return nil
+	if c.Labelled() { // labels come before hosts
+		return nil
+	}
+	return s.Shape.checkSpread(CheckLive, object, holders, regular)
 }
 
 func (s *shelves) marked(d *sim.Disk) bool {

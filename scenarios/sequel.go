@@ -303,7 +303,8 @@ func (s *sequel) checkHealth(c *client) error {
 
 // checkStandstill is told of each piece that a store deletes.
 func (s *shelves) checkStandstill(p found) error {
-	if epoch := s.root().GetEpoch(); s.catalogLost && (epoch == nil || epoch.Founding) {
+	// An order from after one rebuild may be carried out during the next, whose catalog is not blank.
+	if s.catalogLost && (s.root().GetEpoch() == nil || stored[wire.Founding](s.catalog.Direct(), "founding").GetBlank()) {
 		return violation(CheckRebuilt, "%s deletes %s before the lost catalog has been rebuilt", p.host.host.Name(), p.File())
 	}
 	return nil

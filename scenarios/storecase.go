@@ -41,9 +41,15 @@ func (s *Shape) useStores(d dice, stores int, class string) {
 func (c *Case) drawStoreTrouble(w workload, at site) {
 	anyStore := func() string { return fmt.Sprint("store", 1+w.IntN(at.stores)) }
 	for range w.IntN(1 + levelOfClass(c.Shape.Class)) {
-		kind := oneOf(w.dice, faults.LoseDisk, faults.LoseDisk, faults.FlipBit, faults.FlipBit, faults.LoseFile)
-		c.Faults = append(c.Faults, faults.Fault{Kind: kind, Host: anyStore(), At: w.drawInstant(), Count: w.Int64N(1 << 40)})
+		kind := oneOf(w.dice, faults.LoseDisk, faults.FlipBit, faults.FlipBit, faults.FlipBit, faults.LoseFile,
+			faults.StoreRollback, faults.StoreRollback, faults.StoreEmptied, faults.StoreReplaced, faults.StoreCutShort)
+		f := faults.Fault{Kind: kind, Host: anyStore(), At: w.drawInstant(), Count: w.Int64N(1 << 40)}
+		if kind == faults.StoreRollback {
+			f.For = oneOf(w.dice, sec, 4*sec, w.span())
+		}
+		c.Faults = append(c.Faults, f)
 	}
+	c.drawDiskMishaps(w)
 	if w.oneIn(3) {
 		flap := faults.Fault{Kind: oneOf(w.dice, faults.Crash, faults.Partition, faults.Terminate), Host: anyStore(), At: w.drawInstant() / 2, For: oneOf(w.dice, sec, 7*sec)}
 		for range 1 + w.IntN(3) {

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -10,19 +11,95 @@ import (
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/store"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
+// CheckDisks fails when a store writes to a disk that is not its own, or counts on one that hangs.
+const CheckDisks Check = "only on its own disks"
+
+// place is the path of one of a store's disks.
+type place struct {
+	store  *machine
+	number int
+}
+
+func (p place) path() string { return fmt.Sprint("disk", p.number) }
+
+// standIn is what is at a place while the disk is away.
+type standIn struct {
+	*sim.Disk
+	known   bool // the catalog remembered the disk when that went
+	adopted bool // the store has rightly taken this for a new disk
+}
+
 // diskAt returns a store's disk as its process finds it: whichever is in that place just now.
-func (s *shelves) diskAt(m *machine, p *sim.Process, place int) store.Disk {
+func (s *shelves) diskAt(at place, p *sim.Process) store.Disk {
 	mounts := map[*sim.Disk]env.FS{}
-	return store.Disk{Path: fmt.Sprint("disk", place), Open: func() (env.FS, error) {
-		d := m.disks()[place]
+	return store.Disk{Path: at.path(), Open: func() (env.FS, error) {
+		d, other := at.store.disks()[at.number], s.standIns[at]
+		if other != nil {
+			d = other.Disk
+		}
 		if mounts[d] == nil {
-			mounts[d] = watchedDisk{p.Mount(d), s, found{host: m, disk: d}}
+			mounts[d] = watchedDisk{p.Mount(d), s, found{host: at.store, disk: d}}
 		}
 		return mounts[d], nil
 	}}
+}
+
+func (s *shelves) remembers(at place) bool {
+	_, i := roleOf(at.store.host.Name())
+	return s.entryOf(s.storeID(i+1)).DiskAt(at.path()) != nil
+}
+
+// cover puts an empty directory, or another disk, in a disk's place.
+func (s *shelves) cover(at place, f faults.Fault) {
+	other := &standIn{Disk: at.store.host.NewDisk(), known: s.remembers(at)}
+	if f.Kind == faults.StoreSwapped {
+		other.Restore(s.stranger())
+	}
+	other.FailIf(func(op sim.Op, name string) (error, bool) {
+		switch {
+		case other.adopted || !slices.Contains([]sim.Op{sim.OpCreate, sim.OpEdit, sim.OpMkdir, sim.OpRename, sim.OpRemove}, op):
+		case other.known && s.remembers(at):
+			s.world.Fail(violation(CheckDisks, "%s does a %s of %s on what stands in for its %s", at.store.host.Name(), op, name, at.path()))
+		default:
+			other.adopted = true
+			s.noteStoreDamage() // it will go again
+		}
+		return nil, false
+	})
+	s.standIns[at] = other
+}
+
+func (s *shelves) uncover(at place) {
+	other := s.standIns[at]
+	s.noteLoss(piecesOn(at.store, other.Disk))
+	other.Wipe()
+	delete(s.standIns, at)
+}
+
+// hangNoticedIn is how long a store that is otherwise well may take to give up a disk that hangs.
+const hangNoticedIn = 50 * sec
+
+// checkHangs judges a frame that a visor has read from a store.
+func (s *shelves) checkHangs(from *sim.Process, e *wire.Envelope) error {
+	for _, h := range s.hangs {
+		since := h.from
+		for _, f := range s.Faults {
+			if f.Kind != faults.StoreHang {
+				since = max(since, f.At+f.For)
+			}
+		}
+		if now := s.world.Now(); from.Host() != h.store.host || now < since+hangNoticedIn || now >= h.until {
+			continue
+		}
+		if report, ok := wire.Attend.RequestIn(e); ok && (len(report.Disks) == len(h.store.disks()) || report.Problem == "") {
+			return violation(CheckDisks, "a disk of %s has hung since %v, and the store does not say so", from.Name(), h.from)
+		}
+	}
+	return nil
 }
 
 var replaceAdvice = regexp.MustCompile(`gone for good run 'tidemark store replace (\w+) (\w+)'`)

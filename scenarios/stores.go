@@ -33,6 +33,8 @@ type shelves struct {
 	orders  orderLog
 
 	catalogLost bool
+	standIns map[place]*standIn
+	hangs    []hang
 }
 
 // lostPiece is one that a fault has taken. Until it can know of that, a planner may count on it.
@@ -50,6 +52,7 @@ type found struct {
 
 func newShelves(cl *cluster) *shelves {
 	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, made: map[string][]found{}, buried: map[string]bool{}}
+	s.standIns = map[place]*standIn{}
 	for _, name := range numbered("store", cl.Shape.Stores) {
 		s.stores = append(s.stores, cl.machine(name))
 	}
@@ -70,8 +73,8 @@ func (m *machine) disks() []*sim.Disk {
 
 func (s *shelves) startStore(m *machine, p *sim.Process, visors []env.Addr) error {
 	var disks []store.Disk
-	for place := range m.disks() {
-		disks = append(disks, s.diskAt(m, p, place))
+	for number := range m.disks() {
+		disks = append(disks, s.diskAt(place{m, number}, p))
 	}
 	settings := s.Shape.Store
 	_, i := roleOf(m.host.Name())

@@ -13,8 +13,9 @@ import (
 
 // watcher keeps a log of the frames that each keeper has sent and read.
 type watcher struct {
-	cluster *cluster
-	keepers map[*sim.Host]*keeperLog
+	avoiding bool // a client has asked to be kept from a keeper
+	cluster  *cluster
+	keepers  map[*sim.Host]*keeperLog
 
 	envelope wire.Envelope // of the frame in hand
 
@@ -82,7 +83,11 @@ func newWatcher(cl *cluster) *watcher {
 			w.largest = max(w.largest, len(f.Body))
 			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, w.open(f), f.Body))
 		} else if cl.shelves != nil && strings.HasPrefix(from.Name(), "store") && strings.HasPrefix(to.Name(), "visor") {
-			cl.shelves.orders.read(to, w.open(f), cl.world.Now())
+			e := w.open(f)
+			cl.shelves.orders.read(to, e, cl.world.Now())
+			cl.world.Fail(cl.shelves.checkHangs(from, e))
+		} else if strings.HasPrefix(from.Name(), "client") || strings.HasPrefix(to.Name(), "client") {
+			cl.world.Fail(w.checkKeepersSpread(f))
 		}
 	}
 	return w

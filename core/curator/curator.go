@@ -42,6 +42,7 @@ type Curator struct {
 	settings settings.Grapher
 	archive  archive.Archive
 	visors   *wire.Visors
+	caller   *wire.Caller
 	grapher  Grapher
 	self     *wire.Log
 
@@ -70,11 +71,12 @@ type survey struct {
 	inOrder      map[uint64]outlook // by incarnation: the one in which there was nothing to merge
 	unreadable   map[string]*fault  // by path
 	turn         int                // the story that the next round begins with
+	censusTerm   uint64             // of the last planner that was asked about every live file
 }
 
 // Start sets a curator to work for the grapher that was given the log.
 func Start(e env.Env, s settings.Grapher, a archive.Archive, visors *wire.Visors, g Grapher, self *wire.Log) *Curator {
-	c := &Curator{env: e, settings: s, archive: a, visors: visors, grapher: g, self: self, changed: e.NewCond()}
+	c := &Curator{env: e, settings: s, archive: a, visors: visors, caller: wire.NewCaller(e), grapher: g, self: self, changed: e.NewCond()}
 	e.Go("curator", c.run)
 	return c
 }
@@ -150,6 +152,7 @@ func (c *Curator) round() error {
 	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkClock(stock))
 	// A rebuild must know of a floor before it misses the files below it.
 	failures = errors.Join(failures, c.keepInventory())
+	c.takeCensus()
 	finished, err := c.compact(jobs)
 	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())
 	if c.settled = c.index.Seen(); finished {

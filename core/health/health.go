@@ -140,7 +140,7 @@ func (r *Report) judgeStores() {
 		}
 	}
 	if n := r.Survey.Missing; n > 0 {
-		r.add(Stores, "%s missing: bring back the stores and disks that are down", objects(n))
+		r.add(Stores, "%s missing: bring back the stores and disks that are down, or if they are lost run 'tidemark archive rebuild --accept-loss'", objects(n))
 	}
 	if n := r.Survey.Endangered; n > 0 {
 		r.add(Stores, "%s endangered: the loss of one more store may be too much; if repair does not end this, bring back or add a store", objects(n))

@@ -15,10 +15,11 @@ import (
 // graves is the deletes that the catalog has recorded. Nothing else makes the planner
 // delete an object: one that it merely knows nothing of, it keeps whole like any other.
 type graves struct {
-	drops, tombstones uint64            // the last that have been read
-	destroyed         map[string]uint64 // the highest incarnation, by a story's directory or a chronicle's
-	buried            map[string]int    // how many tombstones name a path
-	standing          []grave           // oldest first
+	drops, tombstones uint64                   // the last that have been read
+	destroyed         map[string]uint64        // the highest incarnation, by a story's directory or a chronicle's
+	buried            map[string]int           // how many tombstones name a path
+	standing          []grave                  // oldest first
+	traces            map[blockID]*wire.Buried // of the tombstones that have been cleared
 }
 
 type grave struct {
@@ -26,10 +27,12 @@ type grave struct {
 	since env.Instant
 }
 
-func newGraves() graves { return graves{destroyed: map[string]uint64{}, buried: map[string]int{}} }
+func newGraves() graves {
+	return graves{destroyed: map[string]uint64{}, buried: map[string]int{}, traces: map[blockID]*wire.Buried{}}
+}
 
 func (g *graves) has(object string) bool {
-	if g.buried[object] > 0 {
+	if g.buried[object] > 0 || g.hasTrace(object) {
 		return true
 	}
 	dir := path.Dir(object)
@@ -72,7 +75,7 @@ const (
 	// tombstoneTime is longer than any write or transfer of the object can have been under way.
 	tombstoneTime = 3 * time.Minute
 	// maxBuried bounds what the catalog keeps for a store that stays away. If that comes back
-	// after all, it brings back objects that no record names, which only waste space.
+	// after all, their traces have its pieces deleted.
 	maxBuried = 1 << 20
 )
 
@@ -94,7 +97,7 @@ func (p *Planner) clearTombstones() {
 		}
 		numbers = append(numbers, t.Number)
 	}
-	if len(numbers) == 0 || p.catalog.Clear(numbers) != nil {
+	if len(numbers) == 0 || p.leaveTraces(g.standing[:len(numbers)]) != nil || p.catalog.Clear(numbers) != nil {
 		return
 	}
 	for _, t := range g.standing[:len(numbers)] {

@@ -53,10 +53,23 @@ func (p *Planner) learn() error {
 			p.changed.Broadcast()
 		}
 		if !news.More {
-			p.cluster = news.Cluster
-			return nil
+			return p.finishFirstReading(news.Cluster)
 		}
 	}
+}
+
+// finishFirstReading reads the traces after the tombstones, so it misses none that an earlier
+// planner is clearing just now.
+func (p *Planner) finishFirstReading(cluster uint64) error {
+	if p.cluster == 0 {
+		blocks, err := p.catalog.Buried()
+		if err != nil {
+			return err
+		}
+		p.graves.takeTraces(blocks)
+	}
+	p.cluster = cluster
+	return nil
 }
 
 func storeIn(s *wire.Standing, id uint64) *wire.StoreEntry {

@@ -23,6 +23,10 @@ type Catalog interface {
 	News(standing, drops, tombstones uint64) (*wire.PlannerNews, error)
 	// Enrol records that a store exists.
 	Enrol(*wire.StoreEntry) error
+	// Buried returns the traces of the tombstones that have been cleared.
+	Buried() ([]*wire.Buried, error)
+	// Bury adds to those, and returns the blocks that it has changed.
+	Bury([]*wire.Buried) ([]*wire.Buried, error)
 	// Clear removes tombstones.
 	Clear(tombstones []uint64) error
 }
@@ -40,6 +44,7 @@ type Planner struct {
 	self    *wire.PlannerEntry
 	witness Witness // nil in production
 	plan    *repair.Planner
+	started env.Instant
 
 	cluster  uint64         // 0 until it has read the catalog
 	standing *wire.Standing // as last read
@@ -57,7 +62,7 @@ type Planner struct {
 func Start(e env.Env, s settings.Planner, catalog Catalog, caller *wire.Caller, self *wire.PlannerEntry) *Planner {
 	p := &Planner{
 		env: e, catalog: catalog, caller: caller, self: self, plan: repair.New(s, e.Random, e.Now()), graves: newGraves(),
-		learning: env.NewMutex(e), sessions: map[uint64]*session{}, changed: e.NewCond(), news: e.NewCond(),
+		started: e.Now(), learning: env.NewMutex(e), sessions: map[uint64]*session{}, changed: e.NewCond(), news: e.NewCond(),
 	}
 	p.witness, _ = e.(Witness)
 	e.Go("learn", p.runLearning)

@@ -2,7 +2,6 @@ package planner
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -35,8 +34,7 @@ func (p *Planner) Register(request *wire.RegisterRequest) (*wire.Token, error) {
 	if err != nil || given.GetId() == 0 {
 		return nil, errs.New(errs.InvalidArgument, "the request describes no store")
 	}
-	host, _, _ := strings.Cut(given.Address, "/")
-	info := repair.Store{ID: given.Id, Host: host[:max(strings.LastIndexByte(host, ':'), 0)], Location: given.Location, Labels: labels}
+	info := repair.Store{ID: given.Id, Host: env.HostOf(p.env, env.Addr(given.Address)), Location: given.Location, Labels: labels}
 	for _, d := range given.Disks {
 		info.Disks = append(info.Disks, repair.Disk{ID: d.Id, Total: d.Total, Used: d.Used})
 		d.Total, d.Used = 0, 0

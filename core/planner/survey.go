@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/repair"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -57,4 +58,13 @@ func (p *Planner) describe(stats repair.StoreStats) *wire.Survey_Store {
 		}
 	}
 	return store
+}
+
+// FindUnknown answers the method of that name, once the stores that run have said what they hold.
+func (p *Planner) FindUnknown(request *wire.Objects) (*wire.Objects, error) {
+	if p.env.Now().Sub(p.started) < 2*wire.SessionTime || p.plan.Paused()&repair.Settling != 0 {
+		return nil, errs.New(errs.Busy, "the planner is still hearing from the stores")
+	}
+	unknown := slices.DeleteFunc(request.Paths, func(path string) bool { return p.plan.Has(path) || p.graves.has(path) })
+	return &wire.Objects{Paths: unknown[:min(len(unknown), wire.MaxDamagedFiles)]}, nil
 }

@@ -45,6 +45,7 @@ func newModel(t *rapid.T) *model {
 			s.Labels = class.Labels(rapid.IntRange(0, 3).Draw(t, "labels"))
 			s.Disks[0].Used = int64(rapid.IntRange(0, 8).Draw(t, "used")) * objectSize
 			s.Disks[0].Total = 100 * objectSize
+			s.Host = rapid.SampledFrom([]string{s.Host, "a", "b"}).Draw(t, "host")
 			if rapid.Bool().Draw(t, "second disk") {
 				s.Disks = append(s.Disks, Disk{ID: s.ID*10 + 1, Total: 100 * objectSize})
 			}

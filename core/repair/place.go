@@ -105,19 +105,25 @@ func (p *Planner) tiers(mode class.Mode, avoid []uint64) (tiers [4][]*store) {
 	return tiers
 }
 
-// seatStores fills as many slots as it can with the earliest stores.
+// seatStores fills as many slots as it can. It takes the earliest store on the hosts that have fewest.
 func seatStores(c class.Class, tiers [][]*store) []*store {
 	chosen := make([]*store, c.Slots())
+	takeFrom := func(candidates *[]*store) *store {
+		i := leastCrowded(*candidates, chosen)
+		s := (*candidates)[i]
+		*candidates = slices.Delete(*candidates, i, i+1)
+		return s
+	}
 	for _, tier := range tiers {
 		var unsuited []*store
-		for _, s := range tier {
-			if slices.Contains(chosen, nil) && !seatStore(c, chosen, s, new(uint32)) {
+		for left := slices.Clone(tier); len(left) > 0 && slices.Contains(chosen, nil); {
+			if s := takeFrom(&left); !seatStore(c, chosen, s, new(uint32)) {
 				unsuited = append(unsuited, s)
 			}
 		}
 		for slot, s := range chosen {
 			if s == nil && len(unsuited) > 0 && c.Mode != class.Strict {
-				chosen[slot], unsuited = unsuited[0], unsuited[1:]
+				chosen[slot] = takeFrom(&unsuited)
 			}
 		}
 	}

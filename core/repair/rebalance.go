@@ -80,7 +80,7 @@ func (p *Planner) widestMove(v *survey, slot int, least float64) move {
 			break
 		}
 		at := p.positionFor(gap)
-		if gap >= out+in && p.canWrite(to, at) && p.canRead(from.store, at) &&
+		if gap >= out+in && p.canWrite(to, at) && p.canRead(from.store, at) && v.keepsSpread(from.store, to) &&
 			v.eligible(wish{part: from.part, slots: 1 << slot, fit: fitOf(v.goal, slot, from.store)}, to) {
 			return move{from, to, gap}
 		}

@@ -96,7 +96,7 @@ func (v *survey) seatBest() {
 		for slot := range slots {
 			if v.seatable(h) && h.part == v.goal.Part(slot) {
 				cell := slot*columns + slices.Index(stores, h.store)
-				worth[cell], piece[cell] = v.worth(slot, h.store), i
+				worth[cell], piece[cell] = v.worth(slot, h.store, onHostOf(h.store, stores)), i
 			}
 		}
 	}
@@ -108,13 +108,14 @@ func (v *survey) seatBest() {
 	}
 }
 
-// worth ranks seatings: by slots filled, then by labels, then by keeping what a
-// store has failed to delete, then by keeping the emptier stores' pieces. Each
-// field has five bits of room above it for the sum over all slots.
-func (v *survey) worth(slot int, s *store) int64 {
+// worth ranks seatings: by slots filled, then by labels, then by keeping the pieces on the
+// hosts that have fewest, then by keeping what a store has failed to delete, then by keeping
+// the emptier stores' pieces. Each field has five bits of room above it for the sum over all slots.
+func (v *survey) worth(slot int, s *store, onHost int) int64 {
 	f := fitOf(v.goal, slot, s)
-	emptiness := int64((1 - min(max(s.usage(), 0), 1)) * (1 << 30))
-	return 1<<53 | int64(one(f >= fits))<<48 | int64(one(f == fitsAlone))<<43 | int64(min(v.trouble.blame(s), 7))<<35 | emptiness
+	emptiness := int64((1 - min(max(s.usage(), 0), 1)) * (1 << 25))
+	solitude := int64(16 - min(onHost, 16))
+	return 1<<57 | int64(one(f >= fits))<<52 | int64(one(f == fitsAlone))<<47 | solitude<<38 | int64(min(v.trouble.blame(s), 7))<<30 | emptiness
 }
 
 // assign gives each row of a matrix a column of its own, for the greatest total

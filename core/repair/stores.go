@@ -66,6 +66,7 @@ func (s StoreState) String() string {
 type store struct {
 	id             uint64
 	host, location string
+	hasNeighbour   bool // another store is on its host
 	labels         class.Labels
 	state          StoreState
 	heard          bool // it has registered with this planner at some time
@@ -169,6 +170,7 @@ func (p *Planner) Connect(now env.Instant, info Store) {
 	s := p.know(info.ID)
 	s.host, s.location, s.labels = info.Host, info.Location, info.Labels
 	s.state, s.stoppedUntil = Registering, 0
+	p.noteNeighbours()
 	s.turn = max(s.turn, p.balance.turn)
 	for i, given := range info.Disks {
 		d := &disk{Disk: given, store: s, index: i}

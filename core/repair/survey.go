@@ -166,7 +166,7 @@ func (v *survey) need() queue {
 		return undergoal
 	case !v.whole() || len(v.valid)+len(v.invalid) > v.filled:
 		return surplus
-	case v.fitting < v.filled:
+	case v.fitting < v.filled || v.crowded():
 		return mislabelled
 	}
 	return noQueue

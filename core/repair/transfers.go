@@ -97,7 +97,8 @@ func (p *Planner) send(v *survey, q queue, w wish) verdict {
 
 // eligible reports whether a store could grant a wish, were it idle.
 func (v *survey) eligible(w wish, s *store) bool {
-	return s.takes() && !v.seated(s) && v.grants(w, s) && s.diskFor(w.part.Bytes(v.object.size)) != nil
+	return s.takes() && !v.seated(s) && v.grants(w, s) && s.diskFor(w.part.Bytes(v.object.size)) != nil &&
+		(w.crowd == 0 || v.seatedOnHostOf(s) < w.crowd)
 }
 
 func (v *survey) invalidAt(s *store, part class.Part) int {
@@ -113,7 +114,7 @@ func (v *survey) drawback(s *store, part class.Part) int {
 
 // destination chooses the store for a wish. If there is none, the verdict says why.
 func (p *Planner) destination(v *survey, q queue, w wish) (*store, verdict) {
-	var best [5]int
+	var best [6]int
 	var equals []*store
 	result := hopeless
 	for _, s := range p.stores {
@@ -125,7 +126,9 @@ func (p *Planner) destination(v *survey, q queue, w wish) (*store, verdict) {
 		if restricted && !q.urgent() {
 			continue
 		}
-		rank := [...]int{v.drawback(s, w.part), one(!p.canWrite(s, q.position())), one(restricted), one(p.offRack(v, s)), p.busyness(s.writes)}
+		rank := [...]int{
+			v.drawback(s, w.part), v.seatedOnHostOf(s), one(!p.canWrite(s, q.position())), one(restricted), one(p.offRack(v, s)), p.busyness(s.writes),
+		}
 		switch order := slices.Compare(rank[:], best[:]); {
 		case equals == nil || order < 0:
 			best, equals = rank, append(equals[:0], s)
@@ -152,7 +155,7 @@ func (p *Planner) offRack(v *survey, s *store) bool {
 }
 
 func distance(a, b *store) int {
-	if a == b || a.host == b.host && a.host != "" {
+	if sameHost(a, b) {
 		return 0
 	}
 	from, to := a.location, b.location

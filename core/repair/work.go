@@ -47,6 +47,7 @@ type wish struct {
 	slots   uint32 // its store must suit one of these
 	fit     fit    // at least so well
 	vacancy bool   // it fills a slot, and so is worth having on any store
+	crowd   int    // unless 0, its host must have fewer of the object's pieces than this
 }
 
 func (v *survey) grants(w wish, s *store) bool {
@@ -102,8 +103,9 @@ func (v *survey) wishes() []wish {
 		for last := uint32(0); last != needy; {
 			last, needy = needy, needy|v.inTheWay(needy)
 		}
-		v.wished = append(v.wished, wish{class.Copy, needy, fits, !v.whole()})
+		v.wished = append(v.wished, wish{part: class.Copy, slots: needy, fit: fits, vacancy: !v.whole()})
 	}
+	v.wishForRoom()
 	return v.wished
 }
 
@@ -111,7 +113,7 @@ func (v *survey) wishForParts(needy uint32) {
 	add := func(least fit, wanted func(slot int) bool) {
 		for slot, i := range v.seats {
 			if wanted(slot) {
-				v.wished = append(v.wished, wish{v.goal.Part(slot), 1 << slot, least, i == vacant})
+				v.wished = append(v.wished, wish{part: v.goal.Part(slot), slots: 1 << slot, fit: least, vacancy: i == vacant})
 			}
 		}
 	}

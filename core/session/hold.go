@@ -65,7 +65,8 @@ func (s *Session) renewLease() error {
 	if err != nil {
 		return err
 	}
-	if s.terms = reply.Terms; s.lease.id == old {
+	s.terms, s.hosts = reply.Terms, reply.Hosts
+	if s.lease.id == old {
 		s.lease.id, s.lease.ttl, s.lease.stale = reply.Lease, time.Duration(reply.TtlNs), s.lease.stale && !stale
 	}
 	if !s.lease.renewing {

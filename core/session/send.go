@@ -52,8 +52,16 @@ func (w *Writer) transmit() {
 	}
 }
 
-// outdated reports whether the writer must ask for keepers before it sends more.
-func (w *Writer) outdated() bool { return w.terms != w.session.terms }
+// respreadAfter is the least time between two requests for keepers on more hosts. The visor
+// may hear from a host that is of no use to this client.
+const respreadAfter = time.Minute
+
+// outdated reports whether the writer must ask for keepers before it sends more. It must when the
+// terms have changed, and when its copies share a host and another has come or come back.
+func (w *Writer) outdated() bool {
+	s := w.session
+	return w.terms != s.terms || w.hosts < s.hosts && s.env.Now() >= w.respreadAt
+}
 
 func idsOf(keepers []*wire.Member) []uint64 {
 	ids := make([]uint64, len(keepers))
@@ -178,13 +186,14 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 
 // move asks the visor for keepers.
 func (w *Writer) move(avoid []uint64) error {
-	w.recovering = true
+	w.recovering, w.respreadAt = true, w.session.env.Now().Add(respreadAfter)
 	reply, err := w.acquireAgain(avoid)
 	if err == nil {
 		if !slices.Equal(idsOf(reply.Keepers), idsOf(w.keepers)) {
 			w.session.env.Probe("client moves to another keeper")
 		}
 		w.keepers, w.terms, w.session.terms = reply.Keepers, reply.Terms, reply.Terms
+		w.hosts = reply.Hosts
 	}
 	return err
 }

@@ -39,6 +39,7 @@ type Session struct {
 	writers     map[uint64]*Writer // by the client id of their hold
 	lease       lease
 	terms       uint64 // the visor's, as last heard
+	hosts       uint32 // how many the visor could spread copies over, as last heard
 	acquires    turnstile
 	unsettled   int // the bytes of all writers' events that are not settled
 	roomToSend  env.Cond

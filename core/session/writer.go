@@ -19,6 +19,9 @@ type Writer struct {
 	keepers []*wire.Member // each of which gets every batch
 	terms   uint64         // under which the visor chose them
 
+	hosts      uint32      // how many the keepers are on
+	respreadAt env.Instant // before this it does not ask for keepers on more
+
 	holder     uint64 // the client id that the hold has
 	lease      int64  // that the hold is under
 	unanswered int    // acquires that may yet land
@@ -84,7 +87,7 @@ const maxUnsettledBytes, writerBytes = 16 << 20, 8 << 10
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	return &Writer{
-		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, holder: reply.Client, client: reply.Client,
+		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, hosts: reply.Hosts, holder: reply.Client, client: reply.Client,
 		lease: lease, settled: s.env.NewCond(),
 	}
 }

@@ -21,7 +21,8 @@ type disk struct {
 	mounted
 	objects    map[string][]held // nil while it is out of use
 	busy       map[Key]bool      // those that are being committed, checked or deleted
-	fresh      []Key             // those that have been committed since the last probe
+	fresh      []Key             // those that have come or gone since the last beat
+	nextPulse  uint64
 	count      int
 	used, free int64
 	mounts     int // how often it has been taken into use
@@ -81,6 +82,7 @@ func (s *Store) note(d *disk, k Key, to state) {
 	}
 	was := d.stateOf(k)
 	d.set(k, to)
+	d.fresh = append(d.fresh, k)
 	s.session.tell(d, k, to)
 	s.news.Broadcast()
 	if (was == invalid) != (to == invalid) {

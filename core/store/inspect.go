@@ -58,13 +58,6 @@ func (s *Store) runInspector(d *disk) {
 
 func (s *Store) probe(d *disk) {
 	s.beat(d)
-	// A snapshot from before this beat will show in the pulse. One that was put back since the last
-	// beat may have that beat's pulse, and lacks at most the pieces that have been committed since.
-	fresh := d.fresh
-	d.fresh = nil
-	for _, k := range fresh {
-		s.callPiece(d, k)
-	}
 	files := d.files
 	free, err := askDisk(s, d, hangTime, func() (int64, error) {
 		f, err := files.Open(identityName)

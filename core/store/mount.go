@@ -13,7 +13,7 @@ import (
 // contents is what a disk has as it is taken into use.
 type contents struct {
 	files     env.FS
-	id        uint64
+	id, pulse uint64
 	pieces    []Key
 	condemned []Key // by an earlier verdict
 	cutShort  []Key
@@ -31,7 +31,7 @@ func (s *Store) mount(d *disk) error {
 		d.fault = err
 		return err
 	}
-	d.files, d.id, d.pulse = found.files, found.id, 0
+	d.files, d.id, d.pulse = found.files, found.id, found.pulse
 	d.objects, d.count, d.used, d.failingSince, d.fresh = map[string][]held{}, 0, 0, 0, nil
 	d.litter = slices.DeleteFunc(d.litter, func(made *draft) bool { return made.disk != d.files && made.file == nil })
 	for _, k := range found.pieces {
@@ -50,12 +50,12 @@ func (s *Store) mount(d *disk) error {
 	d.mounts++
 	d.alarm.Broadcast()
 	s.endSession()
-	s.beat(d)
-	return d.fault
+	return nil
 }
 
 func (s *Store) list(d *disk, cluster uint64) (contents, error) {
-	open, expected, fresh := d.Open, d.id, s.env.Random()>>1|1
+	d.nextPulse = s.env.Random()>>1 | 1
+	open, expected, fresh, pulse := d.Open, d.id, s.env.Random()>>1|1, d.nextPulse
 	return askDisk(s, d, hangTime, func() (found contents, err error) {
 		if found.files, err = open(); err != nil {
 			return found, err
@@ -63,6 +63,9 @@ func (s *Store) list(d *disk, cluster uint64) (contents, error) {
 		files := s.stepping(d, found.files)
 		if found.id, err = identify(files, cluster, expected, fresh); err != nil {
 			return found, err
+		}
+		if writePulse(files, 0, pulse) == nil { // first, so that it vouches for the listing
+			found.pulse = pulse
 		}
 		if found.pieces, err = survey(files, "."); err != nil {
 			return found, err

@@ -14,7 +14,7 @@ import (
 )
 
 // read serves a player, a curator or another store alike.
-func (s *Store) read(request *wire.ReadPieceRequest) (reply *wire.ReadPieceReply, data []byte, err error) {
+func (s *Store) read(request *wire.ReadPieceRequest) (_ *wire.ReadPieceReply, data []byte, err error) {
 	k, offset, length := keyOf(request.Piece), request.Offset, request.Length
 	i := slices.IndexFunc(s.disks, func(d *disk) bool { return d.stateOf(k) == valid })
 	switch {
@@ -145,7 +145,6 @@ func (s *Store) commit(d *disk, whole *draft) (err error) {
 		case err == nil && !d.works():
 			err = d.fault
 		case err == nil:
-			d.fresh = append(d.fresh, whole.key)
 			s.note(d, whole.key, valid)
 		case errors.Is(err, errInDoubt):
 			s.env.Probe("store cannot tell whether it has a piece")

@@ -1,7 +1,10 @@
 package visor
 
 import (
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -36,11 +39,44 @@ func TestWhichKeepersAClientGets(t *testing.T) {
 		"none if all that have joined do drain": {healthy[5:], 0, 0, 1, nil, nil},
 	} {
 		var got []uint64
-		for _, m := range chooseKeepers(c.members, c.group, c.client, c.copies, c.avoid) {
+		for _, m := range chooseKeepers(c.members, func(m *wire.Member) string { return fmt.Sprint(m.Id) }, c.group, c.client, c.copies, c.avoid) {
 			got = append(got, m.Id)
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestCopiesAreSpreadOverTheHostsThatWork(t *testing.T) {
+	for _, c := range []struct {
+		addresses string // a keeper with an exclamation mark is silent
+		copies    int
+		want      []int // how many copies the hosts get, in rising order
+	}{
+		{"a:1 a:2 b:1 b:2", 2, []int{1, 1}},
+		{"a:1 A:2 a:3 b:1", 2, []int{1, 1}},
+		{"[::1]:1 [::1]:2 [::2]:1 [::2]:2 [::3]:1", 3, []int{1, 1, 1}},
+		{"a:1 a:2 a:3 b:1 b:2 b:3", 3, []int{1, 2}},
+		{"a:1 a:2 a:3", 2, []int{2}},
+		{"a:1 a:2 b:1!", 2, []int{2}},
+	} {
+		var members []*wire.Member
+		for i, address := range strings.Fields(c.addresses) {
+			m := keeper(uint64(i+1), uint32(1+i/3))
+			m.Address, m.Silent = strings.CutSuffix(address, "!")
+			m.Address += "/keeper-0"
+			members = append(members, m)
+		}
+		hostOf := new(Visor).hostOf
+		for client := range uint64(len(members)) {
+			copiesOn := map[string]int{}
+			for _, m := range chooseKeepers(members, hostOf, 1, client, c.copies, nil) {
+				copiesOn[hostOf(m)]++
+			}
+			if got := slices.Sorted(maps.Values(copiesOn)); !slices.Equal(got, c.want) {
+				t.Errorf("client %d of %s: got %v, want %v", client, c.addresses, copiesOn, c.want)
+			}
 		}
 	}
 }

@@ -25,9 +25,9 @@ func (v *Visor) lease(request *wire.LeaseMessage) (*wire.LeaseMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := v.settings
+	s, hosts := v.settings, v.hostsForCopies()
 	return view(v, func(t *txn) (*wire.LeaseMessage, error) {
-		return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(s.ClientLease), Terms: terms(t, s.KeeperCopies)}, nil
+		return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(s.ClientLease), Terms: terms(t, s.KeeperCopies), Hosts: hosts}, nil
 	})
 }
 
@@ -68,7 +68,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		} else if client > t.root.Clients {
 			return nil, errs.New(errs.InvalidArgument, "client %d is not known to this catalog", client)
 		}
-		keepers := chooseKeepers(cluster.Members, entry.GetGroup(), client, copies, request.Avoid)
+		keepers := chooseKeepers(cluster.Members, v.hostOf, entry.GetGroup(), client, copies, request.Avoid)
 		if len(keepers) < copies {
 			return nil, errs.New(errs.NoKeepers, "keeper_copies is %d, and the keepers that could take %s are %d", copies, scope.Label(), len(keepers))
 		}
@@ -84,7 +84,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		t.root.Clients = max(t.root.Clients, client)
 		story := sealed(t, scope, entry)
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
-		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Terms: terms(t, copies)}, nil
+		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Terms: terms(t, copies), Hosts: v.countHosts(keepers)}, nil
 	})
 }
 

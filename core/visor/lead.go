@@ -141,5 +141,6 @@ func (v *Visor) handleStores(server *wire.Server) {
 	asPlanner(v, server, wire.Locate, (*planner.Planner).Locate)
 	asPlanner(v, server, wire.TakeSurvey, (*planner.Planner).Survey)
 	asPlanner(v, server, wire.ListObjects, (*planner.Planner).ListObjects)
+	asPlanner(v, server, wire.FindUnknown, (*planner.Planner).FindUnknown)
 	asPlanner(v, server, wire.Learn, (*planner.Planner).Learn)
 }

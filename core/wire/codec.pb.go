@@ -3149,7 +3149,7 @@ func (m *Ages_Story) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5550]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5665]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4156,6 +4156,73 @@ func (m *ListObjectsReply) decode(data []byte) bool {
 			m.Listing = f.number != 0
 		case 5<<3 | 0:
 			m.Awaited = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Buried) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Process; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Block; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Bounds) > 0 {
+		b = append(b, "\x1a"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Bounds {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Buried) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Process = uint64(f.number)
+		case 2<<3 | 0:
+			m.Block = uint64(f.number)
+		case 3<<3 | 2:
+			for m.Bounds = roomFor(m.Bounds, f.value); f.nextPacked(); {
+				m.Bounds = append(m.Bounds, uint64(f.number))
+			}
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Objects) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Paths {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Objects) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Paths = append(m.Paths, f.text())
 		default:
 			return false
 		}
@@ -5229,7 +5296,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [3879]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [3923]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5877,6 +5944,10 @@ func (m *LeaseMessage) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Hosts; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5890,6 +5961,8 @@ func (m *LeaseMessage) decode(data []byte) bool {
 			m.TtlNs = int64(f.number)
 		case 3<<3 | 0:
 			m.Terms = uint64(f.number)
+		case 4<<3 | 0:
+			m.Hosts = uint32(f.number)
 		default:
 			return false
 		}
@@ -5975,6 +6048,10 @@ func (m *AcquireReply) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Hosts; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5995,6 +6072,8 @@ func (m *AcquireReply) decode(data []byte) bool {
 			m.Keepers = append(m.Keepers, v)
 		case 4<<3 | 0:
 			m.Terms = uint64(f.number)
+		case 5<<3 | 0:
+			m.Hosts = uint32(f.number)
 		default:
 			return false
 		}

@@ -8,6 +8,8 @@ var (
 	ListDamage = define[Empty, DamagedFiles](141, "ListDamage")
 	// Recheck has a player look at the files again.
 	Recheck = define[DamagedFiles, RecheckReply](142, "Recheck")
+	// FindUnknown has the planner return some of the objects of which it has never heard.
+	FindUnknown = define[Objects, Objects](143, "FindUnknown")
 )
 
 const (

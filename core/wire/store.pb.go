@@ -225,7 +225,7 @@ func (x TendRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TendRequest_Step.Descriptor instead.
 func (TendRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{26, 0}
+	return file_store_proto_rawDescGZIP(), []int{28, 0}
 }
 
 // Piece is a whole copy of an object, or one of its parts.
@@ -1710,6 +1710,112 @@ func (x *ListObjectsReply) GetAwaited() bool {
 	return false
 }
 
+// Buried is which objects of one writing process have been deleted, among a block of its
+// sequence numbers. It outlasts their tombstones.
+type Buried struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Process       uint64                 `protobuf:"varint,1,opt,name=process,proto3" json:"process,omitempty"`
+	Block         uint64                 `protobuf:"varint,2,opt,name=block,proto3" json:"block,omitempty"`
+	Bounds        []uint64               `protobuf:"varint,3,rep,packed,name=bounds,proto3" json:"bounds,omitempty"` // in rising order: each run's first number, and the one after its last
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Buried) Reset() {
+	*x = Buried{}
+	mi := &file_store_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Buried) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Buried) ProtoMessage() {}
+
+func (x *Buried) ProtoReflect() protoreflect.Message {
+	mi := &file_store_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Buried.ProtoReflect.Descriptor instead.
+func (*Buried) Descriptor() ([]byte, []int) {
+	return file_store_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *Buried) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+func (x *Buried) GetBlock() uint64 {
+	if x != nil {
+		return x.Block
+	}
+	return 0
+}
+
+func (x *Buried) GetBounds() []uint64 {
+	if x != nil {
+		return x.Bounds
+	}
+	return nil
+}
+
+type Objects struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Paths         []string               `protobuf:"bytes,1,rep,name=paths,proto3" json:"paths,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Objects) Reset() {
+	*x = Objects{}
+	mi := &file_store_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Objects) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Objects) ProtoMessage() {}
+
+func (x *Objects) ProtoReflect() protoreflect.Message {
+	mi := &file_store_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Objects.ProtoReflect.Descriptor instead.
+func (*Objects) Descriptor() ([]byte, []int) {
+	return file_store_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Objects) GetPaths() []string {
+	if x != nil {
+		return x.Paths
+	}
+	return nil
+}
+
 type SetClassRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
@@ -1720,7 +1826,7 @@ type SetClassRequest struct {
 
 func (x *SetClassRequest) Reset() {
 	*x = SetClassRequest{}
-	mi := &file_store_proto_msgTypes[22]
+	mi := &file_store_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1732,7 +1838,7 @@ func (x *SetClassRequest) String() string {
 func (*SetClassRequest) ProtoMessage() {}
 
 func (x *SetClassRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[22]
+	mi := &file_store_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1745,7 +1851,7 @@ func (x *SetClassRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetClassRequest.ProtoReflect.Descriptor instead.
 func (*SetClassRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{22}
+	return file_store_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SetClassRequest) GetNonce() uint64 {
@@ -1771,7 +1877,7 @@ type Classes struct {
 
 func (x *Classes) Reset() {
 	*x = Classes{}
-	mi := &file_store_proto_msgTypes[23]
+	mi := &file_store_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1783,7 +1889,7 @@ func (x *Classes) String() string {
 func (*Classes) ProtoMessage() {}
 
 func (x *Classes) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[23]
+	mi := &file_store_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1796,7 +1902,7 @@ func (x *Classes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Classes.ProtoReflect.Descriptor instead.
 func (*Classes) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{23}
+	return file_store_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Classes) GetClasses() []*Class {
@@ -1820,7 +1926,7 @@ type Standing struct {
 
 func (x *Standing) Reset() {
 	*x = Standing{}
-	mi := &file_store_proto_msgTypes[24]
+	mi := &file_store_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1832,7 +1938,7 @@ func (x *Standing) String() string {
 func (*Standing) ProtoMessage() {}
 
 func (x *Standing) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[24]
+	mi := &file_store_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1845,7 +1951,7 @@ func (x *Standing) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Standing.ProtoReflect.Descriptor instead.
 func (*Standing) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{24}
+	return file_store_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Standing) GetChanges() uint64 {
@@ -1897,7 +2003,7 @@ type PlannerNews struct {
 
 func (x *PlannerNews) Reset() {
 	*x = PlannerNews{}
-	mi := &file_store_proto_msgTypes[25]
+	mi := &file_store_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1909,7 +2015,7 @@ func (x *PlannerNews) String() string {
 func (*PlannerNews) ProtoMessage() {}
 
 func (x *PlannerNews) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[25]
+	mi := &file_store_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1922,7 +2028,7 @@ func (x *PlannerNews) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlannerNews.ProtoReflect.Descriptor instead.
 func (*PlannerNews) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{25}
+	return file_store_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PlannerNews) GetCluster() uint64 {
@@ -1974,7 +2080,7 @@ type TendRequest struct {
 
 func (x *TendRequest) Reset() {
 	*x = TendRequest{}
-	mi := &file_store_proto_msgTypes[26]
+	mi := &file_store_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2092,7 @@ func (x *TendRequest) String() string {
 func (*TendRequest) ProtoMessage() {}
 
 func (x *TendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[26]
+	mi := &file_store_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2105,7 @@ func (x *TendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TendRequest.ProtoReflect.Descriptor instead.
 func (*TendRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{26}
+	return file_store_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TendRequest) GetNonce() uint64 {
@@ -2069,7 +2175,7 @@ type Survey struct {
 
 func (x *Survey) Reset() {
 	*x = Survey{}
-	mi := &file_store_proto_msgTypes[27]
+	mi := &file_store_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2187,7 @@ func (x *Survey) String() string {
 func (*Survey) ProtoMessage() {}
 
 func (x *Survey) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[27]
+	mi := &file_store_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2094,7 +2200,7 @@ func (x *Survey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey.ProtoReflect.Descriptor instead.
 func (*Survey) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{27}
+	return file_store_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Survey) GetPlanner() *PlannerEntry {
@@ -2221,7 +2327,7 @@ type LogHead struct {
 
 func (x *LogHead) Reset() {
 	*x = LogHead{}
-	mi := &file_store_proto_msgTypes[28]
+	mi := &file_store_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2233,7 +2339,7 @@ func (x *LogHead) String() string {
 func (*LogHead) ProtoMessage() {}
 
 func (x *LogHead) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[28]
+	mi := &file_store_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2246,7 +2352,7 @@ func (x *LogHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogHead.ProtoReflect.Descriptor instead.
 func (*LogHead) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{28}
+	return file_store_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *LogHead) GetName() string {
@@ -2287,7 +2393,7 @@ type CheckpointEntry struct {
 
 func (x *CheckpointEntry) Reset() {
 	*x = CheckpointEntry{}
-	mi := &file_store_proto_msgTypes[29]
+	mi := &file_store_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2299,7 +2405,7 @@ func (x *CheckpointEntry) String() string {
 func (*CheckpointEntry) ProtoMessage() {}
 
 func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[29]
+	mi := &file_store_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2312,7 +2418,7 @@ func (x *CheckpointEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CheckpointEntry.ProtoReflect.Descriptor instead.
 func (*CheckpointEntry) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{29}
+	return file_store_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CheckpointEntry) GetName() string {
@@ -2339,7 +2445,7 @@ type ManifestReply struct {
 
 func (x *ManifestReply) Reset() {
 	*x = ManifestReply{}
-	mi := &file_store_proto_msgTypes[30]
+	mi := &file_store_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2351,7 +2457,7 @@ func (x *ManifestReply) String() string {
 func (*ManifestReply) ProtoMessage() {}
 
 func (x *ManifestReply) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[30]
+	mi := &file_store_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2364,7 +2470,7 @@ func (x *ManifestReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ManifestReply.ProtoReflect.Descriptor instead.
 func (*ManifestReply) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{30}
+	return file_store_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ManifestReply) GetLogs() []*LogHead {
@@ -2393,7 +2499,7 @@ type AppendRecordsRequest struct {
 
 func (x *AppendRecordsRequest) Reset() {
 	*x = AppendRecordsRequest{}
-	mi := &file_store_proto_msgTypes[31]
+	mi := &file_store_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2405,7 +2511,7 @@ func (x *AppendRecordsRequest) String() string {
 func (*AppendRecordsRequest) ProtoMessage() {}
 
 func (x *AppendRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[31]
+	mi := &file_store_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2418,7 +2524,7 @@ func (x *AppendRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppendRecordsRequest.ProtoReflect.Descriptor instead.
 func (*AppendRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{31}
+	return file_store_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *AppendRecordsRequest) GetCluster() uint64 {
@@ -2459,7 +2565,7 @@ type ReadRecordsRequest struct {
 
 func (x *ReadRecordsRequest) Reset() {
 	*x = ReadRecordsRequest{}
-	mi := &file_store_proto_msgTypes[32]
+	mi := &file_store_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2577,7 @@ func (x *ReadRecordsRequest) String() string {
 func (*ReadRecordsRequest) ProtoMessage() {}
 
 func (x *ReadRecordsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[32]
+	mi := &file_store_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2590,7 @@ func (x *ReadRecordsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRecordsRequest.ProtoReflect.Descriptor instead.
 func (*ReadRecordsRequest) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{32}
+	return file_store_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ReadRecordsRequest) GetLog() string {
@@ -2512,7 +2618,7 @@ type ReadRecordsReply struct {
 
 func (x *ReadRecordsReply) Reset() {
 	*x = ReadRecordsReply{}
-	mi := &file_store_proto_msgTypes[33]
+	mi := &file_store_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2524,7 +2630,7 @@ func (x *ReadRecordsReply) String() string {
 func (*ReadRecordsReply) ProtoMessage() {}
 
 func (x *ReadRecordsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[33]
+	mi := &file_store_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2537,7 +2643,7 @@ func (x *ReadRecordsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRecordsReply.ProtoReflect.Descriptor instead.
 func (*ReadRecordsReply) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{33}
+	return file_store_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ReadRecordsReply) GetHead() *LogHead {
@@ -2565,7 +2671,7 @@ type AttendRequest_Change struct {
 
 func (x *AttendRequest_Change) Reset() {
 	*x = AttendRequest_Change{}
-	mi := &file_store_proto_msgTypes[34]
+	mi := &file_store_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2577,7 +2683,7 @@ func (x *AttendRequest_Change) String() string {
 func (*AttendRequest_Change) ProtoMessage() {}
 
 func (x *AttendRequest_Change) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[34]
+	mi := &file_store_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2624,7 +2730,7 @@ type AttendRequest_Result struct {
 
 func (x *AttendRequest_Result) Reset() {
 	*x = AttendRequest_Result{}
-	mi := &file_store_proto_msgTypes[35]
+	mi := &file_store_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2636,7 +2742,7 @@ func (x *AttendRequest_Result) String() string {
 func (*AttendRequest_Result) ProtoMessage() {}
 
 func (x *AttendRequest_Result) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[35]
+	mi := &file_store_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2681,7 +2787,7 @@ type Survey_Store struct {
 
 func (x *Survey_Store) Reset() {
 	*x = Survey_Store{}
-	mi := &file_store_proto_msgTypes[36]
+	mi := &file_store_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2693,7 +2799,7 @@ func (x *Survey_Store) String() string {
 func (*Survey_Store) ProtoMessage() {}
 
 func (x *Survey_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[36]
+	mi := &file_store_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2706,7 +2812,7 @@ func (x *Survey_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey_Store.ProtoReflect.Descriptor instead.
 func (*Survey_Store) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{27, 0}
+	return file_store_proto_rawDescGZIP(), []int{29, 0}
 }
 
 func (x *Survey_Store) GetEntry() *StoreEntry {
@@ -2769,7 +2875,7 @@ type Survey_Risk struct {
 
 func (x *Survey_Risk) Reset() {
 	*x = Survey_Risk{}
-	mi := &file_store_proto_msgTypes[37]
+	mi := &file_store_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2781,7 +2887,7 @@ func (x *Survey_Risk) String() string {
 func (*Survey_Risk) ProtoMessage() {}
 
 func (x *Survey_Risk) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[37]
+	mi := &file_store_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2794,7 +2900,7 @@ func (x *Survey_Risk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Survey_Risk.ProtoReflect.Descriptor instead.
 func (*Survey_Risk) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{27, 1}
+	return file_store_proto_rawDescGZIP(), []int{29, 1}
 }
 
 func (x *Survey_Risk) GetPath() string {
@@ -2957,7 +3063,13 @@ const file_store_proto_rawDesc = "" +
 	"\x04more\x18\x02 \x01(\bR\x04more\x12\x14\n" +
 	"\x05disks\x18\x03 \x03(\x04R\x05disks\x12\x18\n" +
 	"\alisting\x18\x04 \x01(\bR\alisting\x12\x18\n" +
-	"\aawaited\x18\x05 \x01(\bR\aawaited\"Q\n" +
+	"\aawaited\x18\x05 \x01(\bR\aawaited\"P\n" +
+	"\x06Buried\x12\x18\n" +
+	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x14\n" +
+	"\x05block\x18\x02 \x01(\x04R\x05block\x12\x16\n" +
+	"\x06bounds\x18\x03 \x03(\x04R\x06bounds\"\x1f\n" +
+	"\aObjects\x12\x14\n" +
+	"\x05paths\x18\x01 \x03(\tR\x05paths\"Q\n" +
 	"\x0fSetClassRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05class\x18\x02 \x01(\v2\x12.tidemark.v1.ClassR\x05class\"7\n" +
@@ -3066,7 +3178,7 @@ func file_store_proto_rawDescGZIP() []byte {
 }
 
 var file_store_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_store_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_store_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_store_proto_goTypes = []any{
 	(AttendRequest_Change_State)(0),   // 0: tidemark.v1.AttendRequest.Change.State
 	(AttendRequest_Result_Outcome)(0), // 1: tidemark.v1.AttendRequest.Result.Outcome
@@ -3094,25 +3206,27 @@ var file_store_proto_goTypes = []any{
 	(*InheritRequest)(nil),            // 23: tidemark.v1.InheritRequest
 	(*ListObjectsRequest)(nil),        // 24: tidemark.v1.ListObjectsRequest
 	(*ListObjectsReply)(nil),          // 25: tidemark.v1.ListObjectsReply
-	(*SetClassRequest)(nil),           // 26: tidemark.v1.SetClassRequest
-	(*Classes)(nil),                   // 27: tidemark.v1.Classes
-	(*Standing)(nil),                  // 28: tidemark.v1.Standing
-	(*PlannerNews)(nil),               // 29: tidemark.v1.PlannerNews
-	(*TendRequest)(nil),               // 30: tidemark.v1.TendRequest
-	(*Survey)(nil),                    // 31: tidemark.v1.Survey
-	(*LogHead)(nil),                   // 32: tidemark.v1.LogHead
-	(*CheckpointEntry)(nil),           // 33: tidemark.v1.CheckpointEntry
-	(*ManifestReply)(nil),             // 34: tidemark.v1.ManifestReply
-	(*AppendRecordsRequest)(nil),      // 35: tidemark.v1.AppendRecordsRequest
-	(*ReadRecordsRequest)(nil),        // 36: tidemark.v1.ReadRecordsRequest
-	(*ReadRecordsReply)(nil),          // 37: tidemark.v1.ReadRecordsReply
-	(*AttendRequest_Change)(nil),      // 38: tidemark.v1.AttendRequest.Change
-	(*AttendRequest_Result)(nil),      // 39: tidemark.v1.AttendRequest.Result
-	(*Survey_Store)(nil),              // 40: tidemark.v1.Survey.Store
-	(*Survey_Risk)(nil),               // 41: tidemark.v1.Survey.Risk
-	nil,                               // 42: tidemark.v1.CheckpointEntry.CoversEntry
-	(*Class)(nil),                     // 43: tidemark.v1.Class
-	(*Drop)(nil),                      // 44: tidemark.v1.Drop
+	(*Buried)(nil),                    // 26: tidemark.v1.Buried
+	(*Objects)(nil),                   // 27: tidemark.v1.Objects
+	(*SetClassRequest)(nil),           // 28: tidemark.v1.SetClassRequest
+	(*Classes)(nil),                   // 29: tidemark.v1.Classes
+	(*Standing)(nil),                  // 30: tidemark.v1.Standing
+	(*PlannerNews)(nil),               // 31: tidemark.v1.PlannerNews
+	(*TendRequest)(nil),               // 32: tidemark.v1.TendRequest
+	(*Survey)(nil),                    // 33: tidemark.v1.Survey
+	(*LogHead)(nil),                   // 34: tidemark.v1.LogHead
+	(*CheckpointEntry)(nil),           // 35: tidemark.v1.CheckpointEntry
+	(*ManifestReply)(nil),             // 36: tidemark.v1.ManifestReply
+	(*AppendRecordsRequest)(nil),      // 37: tidemark.v1.AppendRecordsRequest
+	(*ReadRecordsRequest)(nil),        // 38: tidemark.v1.ReadRecordsRequest
+	(*ReadRecordsReply)(nil),          // 39: tidemark.v1.ReadRecordsReply
+	(*AttendRequest_Change)(nil),      // 40: tidemark.v1.AttendRequest.Change
+	(*AttendRequest_Result)(nil),      // 41: tidemark.v1.AttendRequest.Result
+	(*Survey_Store)(nil),              // 42: tidemark.v1.Survey.Store
+	(*Survey_Risk)(nil),               // 43: tidemark.v1.Survey.Risk
+	nil,                               // 44: tidemark.v1.CheckpointEntry.CoversEntry
+	(*Class)(nil),                     // 45: tidemark.v1.Class
+	(*Drop)(nil),                      // 46: tidemark.v1.Drop
 }
 var file_store_proto_depIdxs = []int32{
 	5,  // 0: tidemark.v1.LocateReply.locations:type_name -> tidemark.v1.Location
@@ -3124,27 +3238,27 @@ var file_store_proto_depIdxs = []int32{
 	15, // 6: tidemark.v1.FindPlannerReply.planner:type_name -> tidemark.v1.PlannerEntry
 	14, // 7: tidemark.v1.FindPlannerReply.store:type_name -> tidemark.v1.StoreEntry
 	14, // 8: tidemark.v1.RegisterRequest.store:type_name -> tidemark.v1.StoreEntry
-	38, // 9: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
-	39, // 10: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
+	40, // 9: tidemark.v1.AttendRequest.changes:type_name -> tidemark.v1.AttendRequest.Change
+	41, // 10: tidemark.v1.AttendRequest.results:type_name -> tidemark.v1.AttendRequest.Result
 	13, // 11: tidemark.v1.AttendRequest.disks:type_name -> tidemark.v1.StoreDisk
 	2,  // 12: tidemark.v1.Order.kind:type_name -> tidemark.v1.Order.Kind
 	4,  // 13: tidemark.v1.Order.piece:type_name -> tidemark.v1.Piece
 	5,  // 14: tidemark.v1.Order.sources:type_name -> tidemark.v1.Location
 	20, // 15: tidemark.v1.AttendReply.orders:type_name -> tidemark.v1.Order
-	43, // 16: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
-	43, // 17: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
-	27, // 18: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
+	45, // 16: tidemark.v1.SetClassRequest.class:type_name -> tidemark.v1.Class
+	45, // 17: tidemark.v1.Classes.classes:type_name -> tidemark.v1.Class
+	29, // 18: tidemark.v1.Standing.classes:type_name -> tidemark.v1.Classes
 	14, // 19: tidemark.v1.Standing.stores:type_name -> tidemark.v1.StoreEntry
-	28, // 20: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
-	44, // 21: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
+	30, // 20: tidemark.v1.PlannerNews.standing:type_name -> tidemark.v1.Standing
+	46, // 21: tidemark.v1.PlannerNews.drops:type_name -> tidemark.v1.Drop
 	22, // 22: tidemark.v1.PlannerNews.tombstones:type_name -> tidemark.v1.Tombstone
 	3,  // 23: tidemark.v1.TendRequest.step:type_name -> tidemark.v1.TendRequest.Step
 	15, // 24: tidemark.v1.Survey.planner:type_name -> tidemark.v1.PlannerEntry
-	40, // 25: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
-	41, // 26: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
-	42, // 27: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
-	32, // 28: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
-	32, // 29: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
+	42, // 25: tidemark.v1.Survey.stores:type_name -> tidemark.v1.Survey.Store
+	43, // 26: tidemark.v1.Survey.risks:type_name -> tidemark.v1.Survey.Risk
+	44, // 27: tidemark.v1.CheckpointEntry.covers:type_name -> tidemark.v1.CheckpointEntry.CoversEntry
+	34, // 28: tidemark.v1.ManifestReply.logs:type_name -> tidemark.v1.LogHead
+	34, // 29: tidemark.v1.ReadRecordsReply.head:type_name -> tidemark.v1.LogHead
 	4,  // 30: tidemark.v1.AttendRequest.Change.piece:type_name -> tidemark.v1.Piece
 	0,  // 31: tidemark.v1.AttendRequest.Change.state:type_name -> tidemark.v1.AttendRequest.Change.State
 	1,  // 32: tidemark.v1.AttendRequest.Result.outcome:type_name -> tidemark.v1.AttendRequest.Result.Outcome
@@ -3168,7 +3282,7 @@ func file_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_store_proto_rawDesc), len(file_store_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   39,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

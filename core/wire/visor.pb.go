@@ -986,6 +986,7 @@ type LeaseMessage struct {
 	Lease         int64                  `protobuf:"varint,1,opt,name=lease,proto3" json:"lease,omitempty"` // a reply names a new one if this is 0 or has lapsed
 	TtlNs         int64                  `protobuf:"varint,2,opt,name=ttl_ns,json=ttlNs,proto3" json:"ttl_ns,omitempty"`
 	Terms         uint64                 `protobuf:"varint,3,opt,name=terms,proto3" json:"terms,omitempty"` // changes when writers must ask for keepers again
+	Hosts         uint32                 `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"` // how many a writer's copies could be spread over just now
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1037,6 +1038,13 @@ func (x *LeaseMessage) GetTtlNs() int64 {
 func (x *LeaseMessage) GetTerms() uint64 {
 	if x != nil {
 		return x.Terms
+	}
+	return 0
+}
+
+func (x *LeaseMessage) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
 	}
 	return 0
 }
@@ -1123,6 +1131,7 @@ type AcquireReply struct {
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`
 	Keepers       []*Member              `protobuf:"bytes,3,rep,name=keepers,proto3" json:"keepers,omitempty"` // each of which must have every batch
 	Terms         uint64                 `protobuf:"varint,4,opt,name=terms,proto3" json:"terms,omitempty"`    // as in a LeaseMessage
+	Hosts         uint32                 `protobuf:"varint,5,opt,name=hosts,proto3" json:"hosts,omitempty"`    // how many those keepers are on
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1181,6 +1190,13 @@ func (x *AcquireReply) GetKeepers() []*Member {
 func (x *AcquireReply) GetTerms() uint64 {
 	if x != nil {
 		return x.Terms
+	}
+	return 0
+}
+
+func (x *AcquireReply) GetHosts() uint32 {
+	if x != nil {
+		return x.Hosts
 	}
 	return 0
 }
@@ -1977,22 +1993,24 @@ const file_visor_proto_rawDesc = "" +
 	"_chronicle\"9\n" +
 	"\tListReply\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"Q\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"g\n" +
 	"\fLeaseMessage\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x03R\x05lease\x12\x15\n" +
 	"\x06ttl_ns\x18\x02 \x01(\x03R\x05ttlNs\x12\x14\n" +
-	"\x05terms\x18\x03 \x01(\x04R\x05terms\"\x94\x01\n" +
+	"\x05terms\x18\x03 \x01(\x04R\x05terms\x12\x14\n" +
+	"\x05hosts\x18\x04 \x01(\rR\x05hosts\"\x94\x01\n" +
 	"\x0eAcquireRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x14\n" +
-	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\x95\x01\n" +
+	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\xab\x01\n" +
 	"\fAcquireReply\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\x12-\n" +
 	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12\x14\n" +
-	"\x05terms\x18\x04 \x01(\x04R\x05terms\"R\n" +
+	"\x05terms\x18\x04 \x01(\x04R\x05terms\x12\x14\n" +
+	"\x05hosts\x18\x05 \x01(\rR\x05hosts\"R\n" +
 	"\x0eReleaseRequest\x12(\n" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +

@@ -251,6 +251,21 @@ var All = []Mutant{
 	{"backup-believes-the-date", []Edit{{
 		"core/backup/run.go", `passed = min(passed, m.Uptime-earlier.Uptime)`, ``,
 	}}},
+	{"take-any-disk", []Edit{{
+		"core/store/mount.go", `identify(files, cluster, expected, fresh)`, `identify(files, cluster, 0*expected, fresh)`,
+	}}},
+	{"ignore-pulse", []Edit{{
+		"core/store/pulse.go", `const maxPulseLead = 1 << 32`, `const maxPulseLead = 1<<64 - 1`,
+	}}},
+	{"wait-for-hung-disk", []Edit{{
+		"core/store/calls.go", `const hangTime = 30 * time.Second`, `const hangTime = time.Hour`,
+	}}},
+	{"keepers-share-a-host", []Edit{{
+		"core/visor/choose.go", `copiesOn[hostOf(next)]++`, ``,
+	}}},
+	{"pieces-share-a-host", []Edit{{
+		"core/repair/hosts.go", `a == b || a.host == b.host && a.host != ""`, `a == b`,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,

@@ -1,0 +1,47 @@
+package visor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// buriedPrefix has a Buried under each process and block, for ever.
+const buriedPrefix = "buried/"
+
+func (v plannersCatalog) Buried() ([]*wire.Buried, error) {
+	var blocks []*wire.Buried
+	_, err := view(v.Visor, func(t *txn) (*wire.Empty, error) {
+		blocks = all[wire.Buried](t, buriedPrefix)
+		return nil, nil
+	})
+	return blocks, err
+}
+
+// Bury keeps nothing during a founding. A restore brings files under their old names, and
+// one that it has failed to write it will write again.
+func (v plannersCatalog) Bury(blocks []*wire.Buried) (kept []*wire.Buried, _ error) {
+	for some := range slices.Chunk(blocks, env.MaxWrites/2) {
+		merged, err := change(v.Visor, func(t *txn) (*[]*wire.Buried, error) {
+			var merged []*wire.Buried
+			if founded(t) != nil {
+				return &merged, nil
+			}
+			for _, b := range some {
+				key := numberKey(numberKey(buriedPrefix, b.Process)+"/", b.Block)
+				known := cmp.Or(get[wire.Buried](t, key), &wire.Buried{Process: b.Process, Block: b.Block})
+				known.Merge(b)
+				t.put(key, known, 0)
+				merged = append(merged, known)
+			}
+			return &merged, nil
+		})
+		if err != nil {
+			return kept, err
+		}
+		kept = append(kept, *merged...)
+	}
+	return kept, nil
+}
