@@ -33,8 +33,8 @@ type shelves struct {
 	orders  orderLog
 
 	catalogLost bool
-	standIns map[place]*standIn
-	hangs    []hang
+	standIns    map[place]*standIn
+	hangs       []hang
 }
 
 // lostPiece is one that a fault has taken. Until it can know of that, a planner may count on it.

@@ -24,8 +24,11 @@ type backEnd interface {
 	secure(there listing, progress Progress) error
 	// writeBase stores the records that an epoch begins with, and completes its inventory.
 	writeBase(f *Founding, inventory *wire.Inventory, records iter.Seq[manifest.Record]) error
-	// tidy deletes, of the objects that a finished founding has no use for, those that an operator could not.
-	tidy(epoch uint64, p *plan) error
+	// bury has the files of destroyed stories deleted once the founding has finished, if an operator
+	// could not remove them. It reports whether it has.
+	bury(f *Founding, dead []string) (bool, error)
+	// tidy does the same for what a finished founding has outdated, and for objects that have too few pieces.
+	tidy(epoch uint64, remnants []string) error
 }
 
 func (s Site) backEnd() backEnd {

@@ -91,5 +91,7 @@ func (d inDirectory) readBase(inventory *wire.Inventory) (*manifest.Index, error
 	return x, nil
 }
 
-// tidy leaves all to the operator, who can look at a file before removing it.
-func (inDirectory) tidy(uint64, *plan) error { return nil }
+// bury leaves all to the operator, who can look at a file before removing it.
+func (inDirectory) bury(*Founding, []string) (bool, error) { return false, nil }
+
+func (inDirectory) tidy(uint64, []string) error { return nil }

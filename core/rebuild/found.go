@@ -133,7 +133,7 @@ func (f *Founding) Finish(inventory *wire.Inventory, files map[uint64][]File) er
 	if err := f.commit(inventory); err != nil {
 		return err
 	}
-	_ = f.backEnd().tidy(inventory.Epoch.Number, &plan{}) // what an interrupted run has left only wastes space
+	_ = f.backEnd().tidy(inventory.Epoch.Number, nil) // what an interrupted run has left only wastes space
 	return nil
 }
 

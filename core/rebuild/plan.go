@@ -87,6 +87,7 @@ func decide(f facts, incarnations uint64) plan {
 	}
 	p.addChronicles()
 	p.noteDead(lives)
+	p.noteRemnants()
 	p.roll.Epoch.Adopted = max(p.roll.Epoch.Adopted, p.adopted)
 	return p.plan
 }
@@ -139,6 +140,13 @@ func (p *planner) noteDead(lives map[string]manifest.Life) {
 			p.dead = append(p.dead, file)
 		}
 	}
+}
+
+func (p *planner) noteRemnants() {
+	if !p.inStores || p.storesAbsent {
+		return
+	}
+	p.remnants = slices.DeleteFunc(p.listing.paths(), func(file string) bool { return !errors.Is(p.contents[file].err, fs.ErrNotExist) })
 }
 
 // incarnationOf returns that in the name of a file which Tidemark wrote, or may have.
@@ -237,9 +245,6 @@ func (p *planner) addFiles(story *wire.Inventory_Story, paths []string, records 
 		case p.inStores && errors.Is(c.err, fs.ErrNotExist) && p.needless(file, record, retired, later):
 		default:
 			p.lose(life, c, record)
-		}
-		if _, there := p.contents[file]; there && p.inStores && !p.storesAbsent && errors.Is(c.err, fs.ErrNotExist) {
-			p.remnants = append(p.remnants, file)
 		}
 		p.roll.Clients = max(p.roll.Clients, c.client)
 		if c.Adopted {

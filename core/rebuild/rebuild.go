@@ -95,7 +95,7 @@ func Rebuild(site Site, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := r.backEnd().tidy(r.founding.head.Epoch.Number, &p); err != nil {
+	if err := r.backEnd().tidy(r.founding.head.Epoch.Number, p.remnants); err != nil {
 		r.notes = append(r.notes, "objects that are no longer needed stay on the stores: "+err.Error())
 	}
 	r.report.count(p)
@@ -264,6 +264,9 @@ func (r *rebuilder) carryOut(p *plan) error {
 	if err := r.backEnd().secure(r.listing, r.Progress); err != nil {
 		return err
 	}
+	if err := r.bury(p); err != nil {
+		return err
+	}
 	r.Progress.of("writing the manifest", "")
 	inventory, err := r.founding.write(p.roll, p.files)
 	if err != nil {
@@ -278,4 +281,14 @@ func (r *rebuilder) carryOut(p *plan) error {
 		}
 	}
 	return r.founding.commit(inventory)
+}
+
+// bury comes before the end, since a later run would not know that the lost catalog had destroyed those stories.
+func (r *rebuilder) bury(p *plan) error {
+	buried, err := r.backEnd().bury(r.founding, p.dead)
+	if buried {
+		dead := slices.Sorted(slices.Values(p.dead))
+		p.left = slices.DeleteFunc(p.left, func(file string) bool { _, found := slices.BinarySearch(dead, file); return found })
+	}
+	return err
 }

@@ -5,14 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 	"iter"
-	"path"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
-	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/stores"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -176,30 +174,24 @@ func (s inStores) writeBase(f *Founding, inventory *wire.Inventory, records iter
 	return f.putCheckpoint(epoch, x)
 }
 
-// tidy finishes the deletes that went with the catalog. It also deletes what is left of objects
-// that have too few pieces, unless an absent store may have the others.
-func (s inStores) tidy(epoch uint64, p *plan) error {
+// bury finishes the deletes that went with the catalog.
+func (s inStores) bury(f *Founding, dead []string) (bool, error) {
+	err := env.Do(s.Env, func() error { return s.tree.Discard(f.head.Epoch.AfterProcess, dead) })
+	return err == nil, err
+}
+
+// tidy comes after the end, since a run that takes over might need those objects, or find the rest of their pieces.
+func (s inStores) tidy(epoch uint64, remnants []string) error {
 	return env.Do(s.Env, func() error {
 		outdated, err := s.tree.Outdated(epoch)
 		if err != nil {
 			return err
 		}
-		doomed := map[string][]string{manifest.Dir: outdated}
-		remnants, err := s.stillUnreadable(p.remnants)
+		unreadable, err := s.stillUnreadable(remnants)
 		if err != nil {
 			return err
 		}
-		for _, file := range slices.Concat(p.dead, remnants) {
-			doomed[path.Dir(file)] = append(doomed[path.Dir(file)], path.Base(file))
-		}
-		for _, dir := range ordered.Keys(doomed) {
-			if err := s.tree.Remove(dir, doomed[dir]...); err != nil {
-				return err
-			}
-		}
-		dead := slices.Sorted(slices.Values(p.dead))
-		p.left = slices.DeleteFunc(p.left, func(file string) bool { _, found := slices.BinarySearch(dead, file); return found })
-		return nil
+		return s.tree.Discard(0, slices.Concat(outdated, unreadable))
 	})
 }
 

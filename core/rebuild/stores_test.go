@@ -241,6 +241,35 @@ func TestADestroyOutlastsTheCatalogOnAStoreThatMissedIt(t *testing.T) {
 	})
 }
 
+func TestWhatALateStoreHasOfDestroyedStoriesCanBeDeleted(t *testing.T) {
+	for _, class := range []string{"2", "@4+1"} {
+		playStores(t, 7, class, func(f *farm) {
+			f.archive("a", 1)
+			f.archive("gone", 666)
+			i := slices.IndexFunc(f.shelves, func(s *shelf) bool { return len(filesIn(s.disk.FS(), "c/gone")) > 0 })
+			f.stop(f.shelves[i])
+			ok(f.Session.Destroy(scope("gone"), true))
+			f.collapse()
+			f.start(slices.Delete(slices.Clone(f.shelves), i, i+1)...)
+			must(f.run(false))
+			f.start(f.shelves[i])
+			f.wantStories("a[1]")
+			if len(f.pieces("c/gone")) != 1 {
+				t.Errorf("%s: one piece should be back: %q", class, f.pieces("c/gone"))
+			}
+			if class == "2" {
+				f.create("gone")
+				ok(f.Session.Destroy(scope("gone"), true))
+			} else {
+				must(Rebuild(f.site(), Options{}))
+			}
+			if f.Env.Sleep(time.Minute); len(f.pieces("c/gone")) > 0 {
+				t.Errorf("%s: %q are left", class, f.pieces("c/gone"))
+			}
+		})
+	}
+}
+
 func TestFilesMergedSinceTheCheckpointAreNotMissed(t *testing.T) {
 	playStores(t, 2, "2", func(f *farm) {
 		f.archive("a", 1)

@@ -25,6 +25,8 @@ func (n inventoryName) String() string {
 	return fmt.Sprintf(inventoryFormat, n.epoch, n.changes, n.written, n.salt)
 }
 
+func (n inventoryName) path() string { return manifest.Dir + "/" + n.String() }
+
 func (n inventoryName) compare(other inventoryName) int {
 	return cmp.Or(cmp.Compare(n.epoch, other.epoch), cmp.Compare(n.changes, other.changes), cmp.Compare(n.written, other.written))
 }
@@ -72,7 +74,7 @@ func (a *Archive) putInventory(inventory *wire.Inventory, draft archive.FileName
 		name = inventoryName{inventory.Epoch.GetNumber(), inventory.Changes, uint64(max(a.env.Wall(), 0)), a.env.Random()}
 	})
 	line := manifest.InventoryLine(inventory)
-	return name, a.Put(manifest.Dir+"/"+name.String(), draft, func(w io.Writer) error {
+	return name, a.Put(name.path(), draft, func(w io.Writer) error {
 		_, err := w.Write(line)
 		return err
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -133,7 +134,7 @@ func (t *Tree) Open(name string) (archive.Object, error) {
 		if archive.InventoryPath(n.epoch) != name {
 			continue
 		}
-		if object, err := t.Archive.Open(manifest.Dir + "/" + n.String()); !errors.Is(err, fs.ErrNotExist) {
+		if object, err := t.Archive.Open(n.path()); !errors.Is(err, fs.ErrNotExist) {
 			return object, err
 		}
 	}
@@ -146,20 +147,34 @@ func (t *Tree) KeepInventory(inventory *wire.Inventory, draft archive.FileName) 
 	return err
 }
 
-// Outdated returns the names of the checkpoints and inventories from before an epoch.
+// Outdated returns the paths of the checkpoints and inventories from before an epoch.
 func (t *Tree) Outdated(epoch uint64) (outdated []string, _ error) {
 	names, err := t.List(manifest.Dir)
 	for _, n := range inventoriesIn(names) {
 		if n.epoch < epoch {
-			outdated = append(outdated, n.String())
+			outdated = append(outdated, n.path())
 		}
 	}
 	for _, c := range manifest.ContentsOf(names).Checkpoints {
 		if c.Epoch < epoch {
-			outdated = append(outdated, path.Base(c.Path()))
+			outdated = append(outdated, c.Path())
 		}
 	}
 	return outdated, err
+}
+
+// Discard is Remove for objects in any directories. During a founding it takes that run's process, and otherwise 0.
+func (t *Tree) Discard(process uint64, objects []string) error {
+	byDir := map[string][]string{}
+	for _, object := range objects {
+		byDir[path.Dir(object)] = append(byDir[path.Dir(object)], path.Base(object))
+	}
+	for _, dir := range ordered.Keys(byDir) {
+		if err := t.discard(process, dir, byDir[dir]); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Pieces returns the valid pieces of an object, each as if on a store of its own.
