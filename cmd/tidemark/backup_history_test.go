@@ -218,3 +218,15 @@ func TestTheRunOfAReleasedBackupStaysWhenItIsContinued(t *testing.T) {
 		s.wantSample(sampleStories)
 	}, "data", "backup")
 }
+
+func TestAChronicleComesBackToStoresWithItsClass(t *testing.T) {
+	forEachRelease(t, func(t *testing.T, s *sandbox) {
+		s.startCluster()
+		classes, events := s.run("class", "ls"), s.run("replay", "ops", "-o", "json")
+		s.run("backup", "backup")
+		s.run("destroy", "ops", "--yes", "--force")
+		s.run("restore", "backup", "ops")
+		sameLines(t, "the classes", s.run("class", "ls"), classes)
+		sameLines(t, "the events", s.run("replay", "ops", "-o", "json"), events)
+	}, "stores")
+}

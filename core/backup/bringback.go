@@ -81,23 +81,35 @@ func soundFiles(e env.Env, a archive.Archive, b *Backup) (sound map[manifest.Lif
 	return sound, faults
 }
 
-// createAll makes the chronicles and stories that the cluster lacks, with their retentions.
+// createAll makes the chronicles and stories that the cluster lacks, with their retentions and classes.
 func createAll(s *session.Session, inventory *wire.Inventory) error {
-	create := func(scope *wire.Scope, retention *wire.Retention) error {
-		if err := s.Create(scope, retention); !errors.Is(err, errs.Exists) {
-			return err
-		}
-		return nil
-	}
 	for _, c := range inventory.Chronicles {
-		if err := create(&wire.Scope{Chronicle: c.Name}, c.Retention); err != nil {
+		err := s.Create(&wire.Scope{Chronicle: c.Name}, c.Retention)
+		if err == nil {
+			err = restoreClass(s, inventory.Classes, c.Name)
+		}
+		if err != nil && !errors.Is(err, errs.Exists) {
 			return err
 		}
 	}
 	for _, story := range inventory.Stories {
-		if err := create(&wire.Scope{Chronicle: story.Chronicle, Story: &story.Name}, story.Retention); err != nil {
+		err := s.Create(&wire.Scope{Chronicle: story.Chronicle, Story: &story.Name}, story.Retention)
+		if err != nil && !errors.Is(err, errs.Exists) {
 			return err
 		}
 	}
 	return nil
+}
+
+// restoreClass gives a chronicle the class that it had, if it had one and the cluster has stores.
+func restoreClass(s *session.Session, classes []*wire.Class, chronicle string) error {
+	i := slices.IndexFunc(classes, func(c *wire.Class) bool { return c.Chronicle != nil && *c.Chronicle == chronicle })
+	if i < 0 {
+		return nil
+	}
+	inStores, err := s.InStores()
+	if err != nil || !inStores {
+		return err
+	}
+	return s.SetClass(classes[i])
 }
