@@ -118,6 +118,8 @@ func TestChronoLogsArchiveReplaysInPlaceAndImports(t *testing.T) {
 	s.start("archive", "import", "theirs", "rack7", "fans").exits(exitPartial, filepath.Base(files[0]), "1 file not read")
 	s.write("theirs/%manifest/3.log", "{\"op\":\"open\"}\nrubbish\n")
 	s.start("replay", "x", "--archive", "theirs").exits(exitPartial, "3.log, line 2")
+	s.remove("theirs/%manifest/3.log", "theirs/%manifest/2.log")
+	s.start("replay", "rack7", "--archive", "theirs").exits(exitPartial, "2.log is missing")
 }
 
 func TestChronoLogsFlatFilesReplayInPlaceAndImport(t *testing.T) {
