@@ -51,18 +51,24 @@ type connection struct {
 	base    *url.URL
 }
 
-func (c connection) ask(method, path, header, value string) (*http.Response, []byte, error) {
+type reply struct {
+	status int
+	header http.Header
+	body   []byte
+}
+
+func (c connection) ask(method, path, header, value string) (reply, error) {
 	request := &http.Request{Method: method, URL: c.base.JoinPath(path), Header: http.Header{header: {value}}}
 	if err := request.Write(c); err != nil {
-		return nil, nil, err
+		return reply{}, err
 	}
 	answer, err := http.ReadResponse(c.answers, request)
 	if err != nil {
-		return nil, nil, err
+		return reply{}, err
 	}
 	defer answer.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(answer.Body, maxHeader))
-	return answer, body, err
+	return reply{answer.StatusCode, answer.Header, body}, err
 }
 
 func (c connection) demandProof(token string) (wantsToken bool, _ error) {
@@ -70,14 +76,14 @@ func (c connection) demandProof(token string) (wantsToken bool, _ error) {
 	if match := mintedToken.FindStringSubmatch(token); match != nil {
 		number = match[1]
 	}
-	answer, _, err := c.ask(http.MethodGet, proofPath, challengeHeader, number+" "+nonce+" "+challengeOf(token, nonce))
+	answer, err := c.ask(http.MethodGet, proofPath, challengeHeader, number+" "+nonce+" "+challengeOf(token, nonce))
 	if err != nil {
 		return false, err
 	}
-	switch place, proof := answer.Header.Get(placeHeader), answer.Header.Get(proofHeader); {
+	switch place, proof := answer.header.Get(placeHeader), answer.header.Get(proofHeader); {
 	case proof == noProof:
 		return false, nil
-	case answer.StatusCode == http.StatusUnauthorized:
+	case answer.status == http.StatusUnauthorized:
 		return false, errors.New("it does not know the token")
 	case !same(proof, proofOf(token, nonce, place)):
 		return false, errors.New("it is another program, or a gateway of an earlier release, which must be upgraded")
@@ -89,12 +95,12 @@ func (c connection) demandProof(token string) (wantsToken bool, _ error) {
 }
 
 func (c connection) fetchPass(token string) (string, error) {
-	_, body, err := c.ask(http.MethodPost, passPath, "Authorization", "Bearer "+token)
+	got, err := c.ask(http.MethodPost, passPath, "Authorization", "Bearer "+token)
 	if err != nil {
 		return "", err
 	}
 	var answer struct{ Pass, Error string }
-	if err := json.Unmarshal(body, &answer); err != nil {
+	if err := json.Unmarshal(got.body, &answer); err != nil {
 		return "", err
 	}
 	if answer.Error != "" {

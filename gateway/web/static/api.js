@@ -75,8 +75,12 @@ async function send(path, signal, method = "GET") {
 async function request(path, signal) {
   const token = session.token();
   if (token && !token.startsWith("pass.") && location.protocol === "http:") {
-    const { pass } = await (await send("pass", signal, "POST")).json().catch(unanswered);
-    if (session.token() === token) session.signIn(pass);
+    try {
+      const { pass } = await (await send("pass", signal, "POST")).json().catch(unanswered);
+      if (session.token() === token) session.signIn(pass);
+    } finally {
+      if (session.token() === token && !signal.aborted) session.signOut(); // or a retry would send it to the next listener
+    }
   }
   return send(path, signal);
 }
