@@ -52,6 +52,19 @@ func TestPageShowsKeepersAndRepairQueues(t *testing.T) {
 	tab.Sees(".repair .figures", "1 endangered")
 }
 
+func TestPageNamesADiskThatIsOutOfUseAndTheNextStep(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.startStores(2)
+	tab := s.browse(s.daemon("gateway", "--join", s.server), "tab=cluster")
+	tab.Sees("#health", "Healthy")
+	s.empty(s.disk(1))
+	tab.Sees("#cluster .notice", "store-1 is out of use", "tidemark store replace")
+	tab.Sees(".stores tbody tr", "failing")
+	s.replaceDisk(s.disk(1))
+	tab.Sees("#health", "Healthy")
+}
+
 func keeperOf(status statusJSON) (keeper memberJSON) {
 	for _, m := range status.Members {
 		if m.Role == "keeper" {

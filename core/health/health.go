@@ -5,6 +5,7 @@
 package health
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -53,18 +54,14 @@ func Examine(s *session.Session) (*Report, error) {
 	}
 	r := &Report{Members: members}
 	r.judgeMembers()
-	if err := r.examineStores(s); err != nil {
-		return nil, err
+	// What the members say may explain why the rest cannot be had, so it is not thrown away.
+	if err := cmp.Or(r.examineStores(s), r.examineFiles(s)); err != nil {
+		r.Problems = append(r.Problems, Unexamined(err))
 	}
-	damaged, err := s.DamagedFiles()
-	if err != nil {
-		return nil, err
-	}
-	r.judgeFiles(damaged)
 	return r, nil
 }
 
-// Unexamined returns the problem of a cluster for which Examine has failed.
+// Unexamined returns the problem of a cluster that cannot be examined.
 func Unexamined(err error) Problem {
 	return Problem{Catalog, fmt.Sprintf("the cluster's state cannot be read: %v; read the visors' logs", err)}
 }
@@ -99,7 +96,8 @@ func stepForAbsent(m *wire.Member) string {
 	return "start it"
 }
 
-func (r *Report) judgeFiles(damaged []*wire.DamagedFile) {
+func (r *Report) examineFiles(s *session.Session) error {
+	damaged, err := s.DamagedFiles()
 	step := "copy it back from a backup"
 	if r.Survey != nil {
 		step = "bring back the stores and disks that had it"
@@ -110,6 +108,7 @@ func (r *Report) judgeFiles(damaged []*wire.DamagedFile) {
 	if len(damaged) >= wire.MaxDamagedFiles {
 		r.add(File, "more archive files may be damaged than are listed here; run 'tidemark archive verify' to find them all")
 	}
+	return err
 }
 
 func (r *Report) examineStores(s *session.Session) error {

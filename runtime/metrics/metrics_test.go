@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -77,6 +78,16 @@ func TestEveryNumberInAStatusIsExported(t *testing.T) {
 			t.Errorf("no metric has %s", field.Name())
 		}
 	}
+}
+
+func TestEachProblemIsExportedOnceWithItsText(t *testing.T) {
+	failing := health.Problem{Kind: health.Member, Text: "keeper a: its WAL has gone back"}
+	body := scrape(t, Options{Problems: func(context.Context) []health.Problem { return []health.Problem{failing, failing} }})
+	wantLines(t, body,
+		`tidemark_cluster_problem{kind="member",text="keeper a: its WAL has gone back"} 1`,
+		`tidemark_cluster_problems{kind="member"} 1`,
+		`tidemark_cluster_problems{kind="disk"} 0`,
+	)
 }
 
 func TestRoles(t *testing.T) {
