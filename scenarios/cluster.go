@@ -40,6 +40,7 @@ type cluster struct {
 	storeDamage    int              // how often a store's has
 	leastLevel     int              // of all the classes so far
 	marks          bool             // an operator has marked a disk
+	lived          []lifeKey        // all that the catalog has ever had
 	floors         map[lifeKey]uint64
 	calendar       calendar
 }

@@ -129,14 +129,12 @@ func (cl *cluster) checkCheckpoint(disk archive.Archive, c manifest.Checkpoint, 
 	if _, err := archive.CatchUp(disk, x); err != nil || !maps.Equal(x.Seen(), whole.Seen()) {
 		return nil
 	}
-	for _, n := range Stories {
-		for incarnation := range cl.root().GetIncarnations() + 1 {
-			life := lifeKey{n, incarnation}.inManifest()
-			sameFile := func(a, b manifest.File) bool { return a.Ref() == b.Ref() && a.Span == b.Span }
-			if x.Ended(life) != whole.Ended(life) || x.Floor(life) != whole.Floor(life) ||
-				!slices.EqualFunc(x.Files(life, event.Always), whole.Files(life, event.Always), sameFile) {
-				return violation(CheckManifest, "%s and the logs differ on incarnation %d of %v", c.Path(), incarnation, n)
-			}
+	sameFile := func(a, b manifest.File) bool { return a.Ref() == b.Ref() && a.Span == b.Span }
+	for _, key := range cl.lived {
+		life := key.inManifest()
+		if x.Ended(life) != whole.Ended(life) || x.Floor(life) != whole.Floor(life) ||
+			!slices.EqualFunc(x.Files(life, event.Always), whole.Files(life, event.Always), sameFile) {
+			return violation(CheckManifest, "%s and the logs differ on incarnation %d of %v", c.Path(), key.incarnation, key.story)
 		}
 	}
 	return nil

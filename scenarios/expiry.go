@@ -28,6 +28,7 @@ func (cl *cluster) watchCommit(writes []env.Write) {
 		cl.shelves.watchCommit(writes)
 	}
 	cl.watchCalendar()
+	cl.watchLives(writes)
 	if !slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op == env.Put && strings.HasPrefix(w.Key, "floor/") }) {
 		return
 	}

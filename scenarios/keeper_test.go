@@ -3,7 +3,6 @@ package scenarios
 import (
 	"errors"
 	"log/slog"
-	"maps"
 	"strings"
 	"testing"
 	"time"
@@ -263,9 +262,8 @@ func TestSimDamageFurtherBackInTheWALIsReported(t *testing.T) {
 		s.fault(faults.Fault{Kind: faults.FlipBit, Host: "keeper1", Count: s.Int64N(1 << 40)})
 		s.expectPartial(fans)
 		s.hit(faults.Crash, "keeper1", 0)
-		before := s.contents("keeper1")
-		s.expectPartial(fans)
-		s.expect(maps.Equal(before, s.contents("keeper1")), "a damaged WAL should be left as it is")
+		left := s.expectPartial(fans)
+		s.expect(len(left.Events) == 2, "the damage should cost one event: %v", left)
 	})
 }
 

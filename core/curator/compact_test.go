@@ -62,6 +62,7 @@ func (d *desk) Record(manifest.Record) (manifest.Position, error) {
 
 func (*desk) Recorded(manifest.Position) bool { return true }
 func (*desk) Current() bool                   { return true }
+func (*desk) Barred() error                   { return nil }
 func (*desk) AwaitLull()                      {}
 
 // story makes one with a file for each second from the first to the last.

@@ -32,6 +32,8 @@ type Grapher interface {
 	// Current reports whether the epoch is known not to have ended. If it has, a
 	// rebuild may have listed any file that is there, and none may be removed.
 	Current() bool
+	// Barred returns why the archive must not be changed now, or nil.
+	Barred() error
 	// AwaitLull blocks, for a while at most, while new events wait to be written.
 	AwaitLull()
 }
@@ -141,8 +143,8 @@ func (c *Curator) pause() time.Duration {
 func (c *Curator) round() error {
 	jobs := c.openJobs()
 	stock, err := c.takeStock()
-	if err != nil {
-		return nil // the heartbeat reports a visor that stays away
+	if err != nil || c.grapher.Barred() != nil {
+		return nil // the grapher reports either, if it lasts
 	}
 	if stock.Curator != c.self.Process && len(jobs) == 0 {
 		c.survey = nil

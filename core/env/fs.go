@@ -10,6 +10,8 @@ var (
 	ErrNoSpace = errors.New("no space left on device")
 	ErrNotDir  = errors.New("not a directory")
 	ErrSymlink = errors.New("is a symbolic link, which is not followed")
+	// ErrReplaced is returned for a directory, once the path that the FS was opened by leads elsewhere.
+	ErrReplaced = errors.New("has been replaced or mounted over since this process opened it; restart the process")
 )
 
 // FS is a directory tree. Names are relative and slash-separated, as

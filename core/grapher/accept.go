@@ -94,6 +94,8 @@ func (g *Grapher) refusal(id *wire.Story) error {
 	switch s := g.stories[id.Incarnation]; {
 	case !g.accepting:
 		return errs.New(errs.Busy, "the grapher is starting or stopping")
+	case g.Barred() != nil:
+		return g.Barred()
 	case g.link.Dropped(id):
 		g.env.Probe("grapher refuses a chunk of a destroyed story")
 		return id.ErrDestroyed()

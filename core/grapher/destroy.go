@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -16,7 +17,8 @@ import (
 // Ask implements member.Role.
 func (g *Grapher) Ask(request *wire.HeartbeatRequest) {
 	g.askedAt = g.env.Now()
-	request.DropsSwept, request.Member.Ailing = g.swept(), g.overdue() != nil
+	request.DropsSwept, request.Member.Ailing = g.swept(), g.overdue() != nil || g.place.trouble != nil
+	request.Reach = g.place.own
 }
 
 // Hear implements member.Role.
@@ -59,6 +61,9 @@ func (g *Grapher) runSweeper() {
 		for len(g.unswept) == 0 {
 			g.changed.Wait()
 		}
+		for g.Barred() != nil {
+			g.env.Sleep(member.Interval)
+		}
 		var failure error
 		for _, drop := range slices.Clone(g.unswept) {
 			env.Dawdle(g.env, "grapher is slow to delete files", 3*time.Second)
@@ -84,6 +89,7 @@ func (g *Grapher) sweep(drop *wire.Drop) error {
 		g.env.Probe("grapher lets a write finish before it deletes")
 		g.changed.Wait()
 	}
+	g.keepMark() // which then knows why the files are gone
 	if err := g.purge(drop); err != nil {
 		return err
 	}
@@ -96,14 +102,18 @@ func (g *Grapher) sweep(drop *wire.Drop) error {
 }
 
 func (g *Grapher) purge(drop *wire.Drop) error {
+	if err := g.Barred(); err != nil {
+		return err
+	}
 	return env.Do(g.env, func() error {
 		return g.archive.Purge(drop.Scope.Chronicle, drop.Scope.Story, drop.UpToIncarnation)
 	})
 }
 
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
-	g.curator.Prompt() // a retention may have changed
 	err := g.link.Beat()
+	g.curator.Prompt() // a retention may have changed
+	g.keepMark()
 	env.Await(g.changed, g.env.Now().Add(wire.LongPoll), func() bool { return len(g.unswept) == 0 })
 	return &wire.Empty{}, err
 }

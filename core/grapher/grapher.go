@@ -6,6 +6,7 @@
 package grapher
 
 import (
+	"cmp"
 	"fmt"
 
 	"google.golang.org/protobuf/proto"
@@ -31,6 +32,7 @@ type Grapher struct {
 	caller   *wire.Caller
 	link     *member.Link
 	curator  *curator.Curator
+	place    place
 
 	cluster, process uint64
 	accepting        bool
@@ -76,6 +78,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 	if err != nil {
 		return nil, err
 	}
+	g.openPlace(self)
 	server, err := wire.Listen(e, Endpoint)
 	if err != nil {
 		return nil, err
@@ -92,6 +95,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 		return nil, err
 	}
 	g.accepting = true
+	e.Go("place", g.runPlace)
 	e.Go("timer", g.runTimer)
 	e.Go("sweeper", g.runSweeper)
 	e.Go("janitor", g.runJanitor)
@@ -143,6 +147,7 @@ func (g *Grapher) Drain() {
 		return
 	}
 	g.recording.Lock() // for good
+	g.keepMark()
 	if g.log.Name != "" {
 		// Without this the next grapher starts a new log, which does no harm.
 		_, _ = wire.CloseLog.AskSoon(g.link.Visors, &wire.Log{
@@ -167,6 +172,9 @@ func (g *Grapher) Status() *wire.Status {
 		if s.failing > 0 {
 			status.Problem = wire.Text(fmt.Sprintf("cannot write %s: %v", s.id.Label(), s.failure))
 		}
+	}
+	if trouble := cmp.Or(g.place.trouble, g.link.Trouble()); trouble != nil {
+		status.Problem = wire.Text(trouble.Error())
 	}
 	return status
 }

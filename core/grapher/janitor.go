@@ -36,7 +36,7 @@ func (g *Grapher) runJanitor() {
 // removal failed along with their write. A mistake costs another grapher one more try.
 func (g *Grapher) removeTemporaries() {
 	cluster, err := wire.Members.AskSoon(g.link.Visors, &wire.Empty{})
-	if err != nil {
+	if err != nil || g.Barred() != nil {
 		return // the next round tries again
 	}
 	process, oldest := g.process, g.sequence+1

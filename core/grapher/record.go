@@ -22,6 +22,12 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 	if err := g.logFault.pending(g.env.Now()); err != nil {
 		return manifest.Position{}, err
 	}
+	if g.log.Name == "" { // the fault may have been that the archive went back
+		g.checkPlace()
+	}
+	if err := g.Barred(); err != nil {
+		return manifest.Position{}, fmt.Errorf("%w; %w", err, manifest.ErrNotWritten)
+	}
 	if r.Op == manifest.OpPublish && g.link.Dropped(&wire.Story{Chronicle: *r.Chronicle, Name: *r.Story, Incarnation: r.Incarnation}) {
 		g.env.Probe("grapher writes a file of a story destroyed meanwhile")
 		return manifest.Position{}, manifest.ErrEnded // after the delete, it would bring the story back for ChronoLog
@@ -42,6 +48,7 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 	var err error
 	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return g.archive.Append(log, r, wall) }); err == nil {
 		g.positions[g.log.Name] = g.log.Records
+		g.place.grew(g.log)
 	}
 	g.logFault.note(err, g.env.Now())
 	return manifest.Position{Log: g.log.Name, Seq: g.log.Records}, err
@@ -50,9 +57,12 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 // Recorded implements curator.Grapher.
 func (g *Grapher) Recorded(p manifest.Position) bool { return p.Seq <= g.positions[p.Log] }
 
-// Current implements curator.Grapher. No epoch begins until every grapher has been
-// silent for longer than this.
-func (g *Grapher) Current() bool { return g.env.Now().Sub(g.heardAt) < 3*member.Interval }
+// Current implements curator.Grapher.
+func (g *Grapher) Current() bool { return g.heardLately() && g.Barred() == nil }
+
+// heardLately shows that the epoch has not ended. No epoch begins until every grapher has
+// been silent for longer than this.
+func (g *Grapher) heardLately() bool { return g.env.Now().Sub(g.heardAt) < 3*member.Interval }
 
 // logFault paces appends to the manifest while they fail. Each try leaves a log and
 // a file behind for good, so the pause is half of what the fault has lasted.

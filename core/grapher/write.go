@@ -161,6 +161,13 @@ func (g *Grapher) publish(b *bucket) error {
 
 // Draft implements curator.Grapher.
 func (g *Grapher) Draft(write func(archive.FileName) error) error {
+	if err := g.Barred(); err != nil {
+		return err
+	}
+	return g.draft(write)
+}
+
+func (g *Grapher) draft(write func(archive.FileName) error) error {
 	g.sequence++
 	name := archive.FileName{Group: g.settings.Group, Process: g.process, Sequence: g.sequence}
 	g.drafts = append(g.drafts, name.Sequence)

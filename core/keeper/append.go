@@ -1,6 +1,8 @@
 package keeper
 
 import (
+	"errors"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -50,6 +52,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(&wire.AppendReply{RefusedBelow: cutoff}, nil, nil)
 		return
 	}
+	k.link.Witness(request.Story.Era, request.Story.Serial)
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
 	k.queuedBytes, k.admitted = k.queuedBytes+int64(len(data)), k.admitted+1
 	k.walWork.Broadcast()
@@ -68,6 +71,12 @@ func (k *Keeper) admit(request *wire.AppendRequest) error {
 	}
 	if err := k.checkTenure(request); err != nil {
 		return err
+	}
+	if !k.standing.entered {
+		return k.standing.err()
+	}
+	if errors.Is(k.mark.failure, env.ErrReplaced) { // a restart would not find the batch
+		return errs.New(errs.NoKeepers, "%w", k.mark.failure)
 	}
 	if k.draining {
 		k.env.Probe("keeper refuses an append while it drains")

@@ -20,7 +20,7 @@ func (k *Keeper) flush(request *wire.FlushRequest) (*wire.FlushReply, error) {
 		through = *request.Through
 	}
 	left := k.awaitArchived(request.Scope, through, k.env.Now().Add(wire.LongPoll))
-	reply := &wire.FlushReply{Through: through, ChunksLeft: uint64(len(left))}
+	reply := &wire.FlushReply{Through: through, ChunksLeft: uint64(len(left)), Holes: len(k.mark.Holes) > 0}
 	if len(left) > 0 {
 		reply.Reason = wire.Text(fmt.Sprintf("a chunk of %s is held: %s", left[0].story.id.Label(), k.whyHeld(left[0])))
 	} else {
@@ -62,16 +62,21 @@ func (k *Keeper) urge(through uint64, which func(*story) bool) {
 
 // Drain refuses appends from now on, and waits, for no longer than its settings
 // allow, until all that the keeper holds is in the archive. What is not stays in
-// the WAL for the next start.
+// the WAL for the next start. If nothing does, replays are complete without the keeper.
 func (k *Keeper) Drain() {
 	k.draining = true
 	k.walWork.Broadcast()
 	deadline := k.env.Now().Add(k.settings.ShutdownTimeout)
-	env.Await(k.room, deadline, func() bool { return k.queuedBytes == 0 })
-	if left := k.awaitArchived(nil, math.MaxUint64, deadline); len(left) > 0 {
+	answered := env.Await(k.room, deadline, func() bool { return k.queuedBytes == 0 })
+	left := k.awaitArchived(nil, math.MaxUint64, deadline)
+	if len(left) > 0 {
 		k.env.Probe("keeper stops with chunks left")
 		k.env.Log().Warn("stopping with chunks that are not in the archive; they stay in the WAL for the next start",
 			"chunks", len(left), "first", left[0].story.id.Label(), "cause", k.whyHeld(left[0]))
 	}
 	env.Await(k.progress, deadline, func() bool { return k.lastGroupAt == 0 || k.walFailure != nil })
+	if answered && len(left) == 0 && k.standing.entered {
+		k.rest()
+	}
+	_ = k.saveMark() // the next start does without what it lacks
 }

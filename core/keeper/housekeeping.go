@@ -103,6 +103,9 @@ func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 	now := k.env.Now()
 	request.LossesSeen, request.Settlement = uint64(len(k.tenure.forgotten)), k.tenure.offer
 	k.retentions.ask(request)
+	if k.standing.entered {
+		request.Wal = k.walMark()
+	}
 	request.AvoidGrapher, request.Member.Committed = k.reach.avoid(now), k.committedThrough()
 	if request.WantHeld = k.tail.count > 0 && now >= k.askHeldAt; request.WantHeld {
 		k.askHeldAt = now.Add(k.settings.Acceptance / 3)
@@ -111,7 +114,14 @@ func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 
 // Hear implements member.Role.
 func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
-	k.hearTenure(reply)
+	if !k.standing.judged {
+		k.judge(reply)
+	}
+	k.hearTenure(request, reply)
+	if len(reply.Drops) > 0 || reply.Grants != nil {
+		k.mark.urgent = true
+		k.mark.wanted.Broadcast()
+	}
 	k.noteGrapher(reply.Grapher)
 	now := k.env.Now()
 	k.retentions.hear(reply, now)

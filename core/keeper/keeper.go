@@ -34,6 +34,8 @@ type Keeper struct {
 	space    *space
 	tail     *tail
 	tenure   tenure
+	standing standing
+	mark     marker
 	settling bool
 	draining bool
 	totals   *wire.Status
@@ -86,12 +88,13 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
 	k.link = member.NewLink(e, k.caller, visors, k)
+	k.mark.writing, k.mark.wanted = env.NewMutex(e), e.NewCond()
 	k.ledger.witness, _ = e.(Witness)
 	if err := k.openWAL(); err != nil {
 		return nil, err
 	}
-	if k.identity.keeper == 0 {
-		if err := k.makeIdentity(); err != nil {
+	if k.identity.keeper == 0 || k.space.wal.Newest == 0 {
+		if err := k.beginWAL(); err != nil {
 			return nil, err
 		}
 	}
@@ -110,21 +113,31 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	wire.Flush.Handle(server, k.flush)
 	wire.Report.Handle(server, k.hearReport)
 	wire.HandleStatus(server, k.Status)
-	wire.Sync.Handle(server, k.link.Sync)
+	wire.Sync.Handle(server, k.sync)
 	e.Go("wal", k.runWriter)
 	e.Go("housekeeping", k.runHousekeeping)
-	return k, k.link.Join(k.identity.cluster, &wire.Member{Role: wire.Role_KEEPER, Id: k.identity.keeper, Group: s.Group}, server)
+	if err := k.link.Join(k.identity.cluster, &wire.Member{Role: wire.Role_KEEPER, Id: k.identity.keeper, Group: s.Group}, server); err != nil {
+		return k, err
+	}
+	e.Go("mark", k.runMarker)
+	if k.enter() != nil {
+		e.Go("enter", k.runEntry)
+	}
+	return k, nil
 }
 
 // GrantOf returns a token's rights. It does not block.
 func (k *Keeper) GrantOf(bearer uint64) (*wire.Grant, error) { return k.link.GrantOf(bearer) }
 
-func (k *Keeper) makeIdentity() error {
-	cluster, err := k.link.ClusterID()
-	if err != nil {
-		return err
+// beginWAL makes a new keeper, unless a mark has outlived the segments.
+func (k *Keeper) beginWAL() error {
+	if k.identity.keeper == 0 {
+		cluster, err := k.link.ClusterID()
+		if err != nil {
+			return err
+		}
+		k.identity = identity{keeper: k.env.Random()>>1 | 1, cluster: cluster}
 	}
-	k.identity = identity{keeper: k.env.Random()>>1 | 1, cluster: cluster}
 	if err := k.writeControl(nil); err != nil {
 		return fmt.Errorf("starting the WAL: %w", err)
 	}
@@ -154,6 +167,9 @@ func (k *Keeper) checkKeeper(id uint64) error {
 		k.env.Probe("keeper is taken for the one before a wipe")
 		return wire.ErrOtherKeeper(id, k.identity.keeper)
 	}
+	if !k.standing.sound {
+		return k.standing.err()
+	}
 	return nil
 }
 
@@ -167,5 +183,12 @@ func (k *Keeper) check(keeper uint64, id *wire.Story) error {
 	if k.link.Dropped(id) {
 		return id.ErrDestroyed()
 	}
-	return k.tenure.checkSeal(id)
+	if err := k.tenure.checkSeal(id, k.link.Inquiry()); err != nil {
+		return err
+	}
+	// Only a catalog that has gone back with all its witnesses could give out an incarnation twice.
+	if s := k.ledger.stories[id.Incarnation]; s != nil && (s.id.Chronicle != id.Chronicle || s.id.Name != id.Name) {
+		return errs.New(errs.NoKeepers, "the keeper has incarnation %d under another name than %s", id.Incarnation, id.Label())
+	}
+	return nil
 }

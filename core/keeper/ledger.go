@@ -210,6 +210,34 @@ func (l *ledger) written() manifest.Positions {
 	return positions
 }
 
+// learn takes in positions that cover batches which the WAL may no longer tell of.
+func (l *ledger) learn(positions manifest.Positions) {
+	l.named.Raise(positions)
+	l.stored.Raise(positions)
+}
+
+// loseTrack notes that batches up to a bound may be gone, of any story.
+func (l *ledger) loseTrack(bound gone) {
+	raise := func(g *gone) { *g = gone{max(g.seq, bound.seq), max(g.timeEnd, bound.timeEnd)} }
+	raise(&l.forgotten)
+	for _, s := range l.stories {
+		raise(&s.gone)
+	}
+}
+
+// storedThrough returns a seq, at most that of the last commit, up to which every batch has its
+// confirmation stored or was destroyed.
+func (l *ledger) storedThrough(committed uint64) uint64 {
+	for _, s := range l.stories {
+		for _, c := range s.chunks {
+			if !c.stored {
+				committed = min(committed, c.batches[0].seq-1)
+			}
+		}
+	}
+	return committed
+}
+
 // advance does all that has fallen due for a story.
 func (l *ledger) advance(s *story, now env.Instant, grapherProcess uint64) {
 	for _, key := range ordered.Keys(s.open) {

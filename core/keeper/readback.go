@@ -1,6 +1,11 @@
 package keeper
 
 import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wal"
 )
@@ -29,6 +34,9 @@ func (k *Keeper) readBack(reader *wal.Reader, buf []byte, batches []pinned) (_ [
 	}
 	if err != nil {
 		k.env.Probe("keeper cannot read a batch back")
+		if errors.Is(err, wal.ErrDamaged) || errors.Is(err, fs.ErrNotExist) || errors.Is(err, io.ErrUnexpectedEOF) {
+			err = fmt.Errorf("%w; if this lasts, restart the keeper, which then goes on without what is damaged", err)
+		}
 		return nil, errs.New(errs.Unavailable, "the keeper cannot read its WAL: %w", err)
 	}
 	return buf, nil

@@ -57,6 +57,11 @@ func confirmationRecord(c *chunk, stored manifest.Positions, wall int64) wal.Rec
 	return wal.Record{Head: []byte{confirmationKind}, Body: wire.Marshal(confirmation)}
 }
 
+// countRecord is a confirmation of no batch.
+func countRecord(lastSeq uint64) wal.Record {
+	return wal.Record{Head: []byte{confirmationKind}, Body: wire.Marshal(&wire.Confirmation{LastSeq: lastSeq})}
+}
+
 // extent is where a batch lies in the WAL, and what is known of it unread.
 type extent struct {
 	at               wal.Location // of the record, which ends with the batch

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -14,6 +15,7 @@ import (
 
 // recovery fills an empty ledger from the WAL. It keeps no event in memory.
 type recovery struct {
+	audit
 	ledger   *ledger
 	now      env.Instant
 	wall     int64
@@ -21,6 +23,8 @@ type recovery struct {
 	batches  map[uint64]*batch // by seq
 	// positions, once finish has filled them in, cover every confirmed chunk.
 	positions manifest.Positions
+	// stamps has those of the batches that came after the mark.
+	stamps *wire.Memory
 }
 
 // identity is what the checkpoints carry forward, beside positions.
@@ -30,19 +34,23 @@ type identity struct {
 	timeEnd         uint64
 }
 
+var errOtherKeeper = errors.New("it belongs to another keeper than the other files; move the stray ones out of the directory")
+
 func (r *recovery) Checkpoint(data []byte) error {
 	c, err := wire.Unmarshal[wire.Checkpoint](data)
 	if err != nil {
 		return err
 	}
 	id := &r.identity
+	if cmp.Or(id.keeper, r.mark.Keeper, c.Keeper) != c.Keeper {
+		return errOtherKeeper
+	}
 	if id.keeper == 0 {
 		r.ledger.forgotten.seq = c.LastSeq // the oldest segment's: those before have been trimmed
-	} else if id.keeper != c.Keeper {
-		return errors.New("it belongs to another keeper")
 	}
-	*id = identity{c.Keeper, c.Cluster, max(id.lastSeq, c.LastSeq), max(id.timeEnd, c.TimeEnd)}
+	id.keeper, id.cluster, id.timeEnd = c.Keeper, c.Cluster, max(id.timeEnd, c.TimeEnd)
 	r.ledger.stored.Raise(c.Positions)
+	r.reach(c.LastSeq)
 	return nil
 }
 
@@ -62,16 +70,20 @@ func (r *recovery) batch(at wal.Location, record []byte) error {
 	if err != nil {
 		return err
 	}
+	r.audit.batch(seq)
+	if seq > r.mark.Wal.GetLastSeq() {
+		r.stamps.Witness(id.Era, id.Serial)
+	}
 	b := r.batches[seq]
 	if b == nil {
-		b = &batch{seq: seq, story: r.ledger.story(id)}
+		b = &batch{seq: seq}
 		r.batches[seq] = b
 	} else {
 		r.ledger.space.remove(b) // it was copied forward, and the old segment not yet trimmed
 	}
-	b.extent = extentOf(data, at)
+	b.story, b.extent = r.ledger.story(id), extentOf(data, at)
 	r.ledger.space.add(b)
-	r.identity.lastSeq, r.identity.timeEnd = max(r.identity.lastSeq, seq), max(r.identity.timeEnd, b.span.End)
+	r.identity.timeEnd = max(r.identity.timeEnd, b.span.End)
 	return nil
 }
 
@@ -85,9 +97,8 @@ func (r *recovery) confirmation(data []byte) error {
 	r.ledger.stored.Raise(stored.Positions)
 	age := time.Duration(max(r.wall-stored.Wall, 0))
 	var c *chunk
-	var seq uint64
-	for _, step := range stored.SeqSteps {
-		seq += step
+	r.audit.confirmation(stored)
+	for _, seq := range seqsOf(stored) {
 		switch b := r.batches[seq]; {
 		case b == nil || b.chunk != nil:
 		case age >= r.ledger.settings.VisibilityDelay:
@@ -107,10 +118,14 @@ func (r *recovery) confirmation(data []byte) error {
 
 // finish makes chunks, ready to send, of the batches that were never confirmed.
 func (r *recovery) finish() {
-	l := r.ledger
+	l, id := r.ledger, &r.identity
+	if id.keeper == 0 { // every header is lost, if it is no new keeper
+		id.keeper, id.cluster = r.mark.Keeper, r.mark.Cluster
+	}
+	id.lastSeq, id.timeEnd = max(r.reached(), r.mark.ArchivedThrough), max(id.timeEnd, r.mark.TimeEnd)
+	l.stored.Raise(r.mark.Positions)
 	l.named.Raise(l.stored)
 	r.positions.Raise(l.stored)
-	l.forgotten.timeEnd = r.identity.timeEnd
 	filling := map[*story]*chunk{}
 	for b := range ordered.Values(r.batches) {
 		if b.chunk != nil {
@@ -124,22 +139,30 @@ func (r *recovery) finish() {
 		}
 		c.add(b)
 	}
-	for _, s := range l.stories {
-		s.gone = gone{max(s.gone.seq, l.forgotten.seq), r.identity.timeEnd}
+	bound := gone{max(l.forgotten.seq, r.mark.SkippedTo), id.timeEnd}
+	if len(r.damage) > 0 || r.audit.lastSeq < r.mark.ArchivedThrough {
+		bound.seq = max(bound.seq, r.mark.ArchivedThrough)
 	}
+	l.loseTrack(bound)
 }
 
 // openWAL reads the WAL into the ledger.
 func (k *Keeper) openWAL() error {
-	r := &recovery{ledger: k.ledger, now: k.env.Now(), wall: k.env.Wall(), batches: map[uint64]*batch{}, positions: manifest.Positions{}}
+	r := &recovery{
+		ledger: k.ledger, now: k.env.Now(), wall: k.env.Wall(), batches: map[uint64]*batch{}, positions: manifest.Positions{}, stamps: &wire.Memory{},
+	}
 	options := wal.Options{
 		SegmentBytes: int64(k.settings.SegmentBytes),
 		CapBytes:     int64(k.settings.WALCap),
 		Seed:         [2]uint64{k.env.Random(), k.env.Random()},
 	}
-	var torn string
+	var torn, suspicion string
 	err := env.Do(k.env, func() (err error) {
+		if k.mark.file, r.mark, err = readMark(k.disk); err != nil {
+			return err
+		}
 		if k.wal, torn, err = wal.Open(k.disk, options, r); err == nil {
+			suspicion = r.suspicion()
 			r.finish()
 		}
 		return err
@@ -147,10 +170,19 @@ func (k *Keeper) openWAL() error {
 	if err != nil {
 		return fmt.Errorf("opening the WAL: %w", err)
 	}
-	if torn != "" {
+	k.identity, k.space.wal, k.mark.KeeperMark = r.identity, k.wal.Extent(), r.mark
+	k.link.Recall(r.mark.Memory)
+	k.link.Recall(r.stamps)
+	k.mark.Damage, k.mark.Suspicion = r.damage, suspicion
+	switch {
+	case suspicion != "" && k.identity.keeper != 0:
+		return k.saveMarkTwice() // what is written from now on may hide the signs
+	case r.news != "":
+		k.env.Probe("keeper reads past damage that has cost nothing")
+		k.env.Log().Warn("the WAL is damaged where it has nothing that the archive lacks; have its disk checked", "damage", r.news)
+	case torn != "":
 		k.env.Probe("keeper finds a torn tail")
 		k.env.Log().Warn("the WAL ended in a write that was cut short and never acknowledged", "at", torn)
 	}
-	k.identity, k.space.wal = r.identity, k.wal.Extent()
 	return nil
 }

@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -42,12 +43,12 @@ func (u *Unconfirmed) Confirmed(wanted func(event.Span) bool) *Unconfirmed {
 }
 
 // Salvage reads the WAL in the root of disk without changing it, and keeps no event
-// in memory. With an error it returns what lies before that. It blocks, and belongs
+// in memory. With an error it still returns all that it could read. It blocks, and belongs
 // inside Offload.
 func Salvage(disk env.FS) (*Remains, error) {
 	s := &salvage{stories: map[uint64]*Unconfirmed{}, batches: map[uint64]salvaged{}}
 	s.Positions = manifest.Positions{}
-	err := wal.Inspect(disk, s)
+	err := s.read(disk)
 	for b := range ordered.Values(s.batches) {
 		u := b.story
 		u.batches, u.Events = append(u.batches, b.extent), u.Events+uint64(b.count)
@@ -75,6 +76,7 @@ func (u *Unconfirmed) Next(bytes int) (events event.Records, err error) {
 
 // salvage is the wal.Visitor that recovery is, without a ledger.
 type salvage struct {
+	audit
 	Remains
 	stories map[uint64]*Unconfirmed // by incarnation
 	batches map[uint64]salvaged     // by seq
@@ -85,16 +87,32 @@ type salvaged struct {
 	story *Unconfirmed
 }
 
+func (s *salvage) read(disk env.FS) (err error) {
+	if _, s.mark, err = readMark(disk); err != nil {
+		return err
+	}
+	s.Keeper, s.Cluster = s.mark.Keeper, s.mark.Cluster
+	s.Positions.Raise(s.mark.Positions)
+	if err := wal.Inspect(disk, s); err != nil {
+		return err
+	}
+	if suspicion := s.suspicion(); suspicion != "" {
+		return fmt.Errorf("%w: %s", wal.ErrDamaged, suspicion)
+	}
+	return nil
+}
+
 func (s *salvage) Checkpoint(data []byte) error {
 	c, err := wire.Unmarshal[wire.Checkpoint](data)
 	switch {
 	case err != nil:
 		return err
 	case s.Keeper != 0 && s.Keeper != c.Keeper:
-		return errors.New("it belongs to another keeper")
+		return errOtherKeeper
 	}
 	s.Keeper, s.Cluster = c.Keeper, c.Cluster
 	s.Positions.Raise(c.Positions)
+	s.reach(c.LastSeq)
 	return nil
 }
 
@@ -114,6 +132,7 @@ func (s *salvage) batch(at wal.Location, record []byte) error {
 	if err != nil {
 		return err
 	}
+	s.audit.batch(seq)
 	if s.stories[id.Incarnation] == nil {
 		s.stories[id.Incarnation] = &Unconfirmed{Story: id}
 	}
@@ -123,14 +142,16 @@ func (s *salvage) batch(at wal.Location, record []byte) error {
 
 func (s *salvage) confirmation(data []byte) error {
 	stored, err := wire.Unmarshal[wire.Confirmation](data)
-	var seq uint64
-	for _, step := range stored.GetSeqSteps() {
-		seq += step
+	if err != nil {
+		return err
+	}
+	s.audit.confirmation(stored)
+	for _, seq := range seqsOf(stored) {
 		if b, there := s.batches[seq]; there {
 			b.story.confirmed = append(b.story.confirmed, b.extent)
 		}
 		delete(s.batches, seq)
 	}
-	s.Positions.Raise(stored.GetPositions())
-	return err
+	s.Positions.Raise(stored.Positions)
+	return nil
 }

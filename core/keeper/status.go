@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -26,7 +27,7 @@ func (k *Keeper) Status() *wire.Status {
 	status.Keeper, status.Positions = k.identity.keeper, k.ledger.written()
 	status.HeldBytes, status.WalBytes, status.WalCapBytes = uint64(k.space.live), uint64(k.space.wal.Bytes), uint64(k.space.wal.CapBytes)
 	var oldest *chunk
-	problem := k.walFailure
+	problem := cmp.Or(k.walFailure, k.mark.failure, k.standing.failure, k.link.Trouble())
 	if now < k.appendFailureUntil {
 		problem = k.appendFailure
 	}

@@ -25,27 +25,27 @@ func (t *tenure) owes() bool {
 	return t.GetStage() != wire.Tenure_DRAINED && (t.leaving() || t.GetSettlement().GetLosses() < uint64(len(t.forgotten)))
 }
 
-// checkSeal refuses a story that a client has not had from the visor.
-func (t *tenure) checkSeal(id *wire.Story) error {
-	if t.sealKey == nil {
-		return errs.New(errs.Busy, "the keeper has not heard from a visor since it started")
-	}
+// checkSeal refuses a story that a client has not had from the visor, or not since the latest inquiry.
+func (t *tenure) checkSeal(id *wire.Story, inquiry uint64) error {
 	if id.Seal != id.SealWith(t.sealKey) {
 		return errs.New(errs.NotAuthorized, "the visor has not given out %s with incarnation %d", id.Label(), id.Incarnation)
+	}
+	if id.Inquiry != inquiry {
+		return errs.New(errs.NoKeepers, "the catalog has gone back, and the keeper has not heard the same of it as the holder of %s", id.Label())
 	}
 	return nil
 }
 
-func (k *Keeper) hearTenure(reply *wire.HeartbeatReply) {
+func (k *Keeper) hearTenure(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
 	t := &k.tenure
 	if stage := reply.Tenure.GetStage(); stage != t.GetStage() {
 		k.env.Log().Warn(stageNews[stage])
 	}
 	t.Tenure, t.sealKey, t.afterProcess, t.offer = reply.Tenure, reply.SealKey, reply.AfterProcess, nil
-	if reply.Forgotten != nil {
+	if reply.Forgotten != nil || reply.Inquiry != request.Inquiry {
 		t.forgotten = reply.Forgotten
 	}
-	if t.owes() && !k.settling {
+	if t.owes() && !k.settling && k.standing.sound {
 		k.settling = true
 		k.env.Go("settle", k.runSettler)
 	}
@@ -69,9 +69,7 @@ func (k *Keeper) runSettler() {
 // Whatever it takes meanwhile has passed the checks that the settlement speaks of.
 func (k *Keeper) settle() *wire.Settlement {
 	s := &wire.Settlement{Losses: uint64(len(k.tenure.forgotten)), Final: k.tenure.leaving()}
-	for admitted := k.admitted; k.attempted < admitted; {
-		k.room.Wait()
-	}
+	k.awaitAdmitted()
 	s.LastSeq, s.TimeEnd = k.identity.lastSeq, k.identity.timeEnd
 	for k.committedThrough() < s.LastSeq {
 		k.room.Wait()
@@ -85,6 +83,13 @@ func (k *Keeper) settle() *wire.Settlement {
 	k.awaitArchived(nil, s.LastSeq, math.MaxInt64)
 	s.Positions = k.ledger.written()
 	return s
+}
+
+// awaitAdmitted blocks until the appends that have been admitted so far are synced, or have failed.
+func (k *Keeper) awaitAdmitted() {
+	for admitted := k.admitted; k.attempted < admitted; {
+		k.room.Wait()
+	}
 }
 
 // committedThrough returns the seq up to which no batch waits for a hold.

@@ -11,7 +11,7 @@ import (
 )
 
 // sealAfter is how long the newest appends stay last in the WAL. Damage to the
-// last group looks like a torn write, so an empty one is put behind it.
+// last group looks like a torn write, so another is put behind it.
 const sealAfter = time.Second
 
 // shedInterval paces the removal of spare WAL files. A busy keeper uses most of them again
@@ -51,7 +51,7 @@ func (k *Keeper) nextChore() func() error {
 	switch {
 	case len(k.ledger.confirming) > 0:
 		return k.storeConfirmations
-	case k.space.head() > k.space.wal.Oldest:
+	case k.space.head() > k.space.wal.Oldest && !k.mark.urgent: // the mark must know why batches have gone
 		return k.trim
 	case k.sealDue():
 		return func() error { return k.writeControl(nil) }
@@ -85,7 +85,10 @@ func (k *Keeper) write(g wal.Group) (locations []wal.Location, err error) {
 	return locations, err
 }
 
+// writeControl ends its group with the count of the batches before it, which shows
+// whether any of them is lost if that stretch of the WAL is damaged.
 func (k *Keeper) writeControl(records []wal.Record) error {
+	records = append(records, countRecord(k.identity.lastSeq))
 	_, err := k.write(wal.Group{Class: wal.Control, Records: records})
 	if err == nil {
 		k.lastGroupAt = 0

@@ -6,6 +6,7 @@ package member
 
 import (
 	"hash/fnv"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -40,13 +41,19 @@ type Link struct {
 	// The highest incarnation destroyed, for whole chronicles and for stories.
 	chronicles map[string]uint64
 	stories    map[[2]string]uint64
+
+	memory     *wire.Memory
+	inquiry    uint64 // the latest, by which seen and grants go
+	doubt      string
+	testifying bool
+	trouble    error
 }
 
 // NewLink returns a link that has not yet sent anything.
 func NewLink(e env.Env, caller *wire.Caller, visors []env.Addr, role Role) *Link {
 	return &Link{
 		Visors: wire.NewVisors(caller, visors), env: e, caller: caller, addrs: visors, role: role, beating: env.NewMutex(e),
-		chronicles: map[string]uint64{}, stories: map[[2]string]uint64{},
+		chronicles: map[string]uint64{}, stories: map[[2]string]uint64{}, memory: &wire.Memory{},
 	}
 }
 
@@ -66,6 +73,7 @@ func (l *Link) Join(cluster uint64, self *wire.Member, server *wire.Server) erro
 		self.Id = uint64(hash.Sum32())
 	}
 	l.cluster, l.self, server.GrantOf = cluster, self, l.GrantOf
+	wire.Vouch.Handle(server, l.Vouch)
 	if _, err := wire.Persist(l.env, "the visor", func() (struct{}, error) { return struct{}{}, l.Beat() }); err != nil {
 		return err
 	}
@@ -111,23 +119,23 @@ func (l *Link) Beat() error {
 	l.beating.Lock()
 	defer l.beating.Unlock()
 	for {
-		request := &wire.HeartbeatRequest{Cluster: l.cluster, Member: l.self, DropsSeen: l.seen, GrantsSeen: l.grants.GetVersion()}
+		request := &wire.HeartbeatRequest{
+			Cluster: l.cluster, Member: l.self, DropsSeen: l.seen, GrantsSeen: l.grants.GetVersion(),
+			Inquiry: l.inquiry, Stamps: slices.Clone(l.memory.Stamps),
+		}
 		l.role.Ask(request)
 		reply, err := wire.Heartbeat.AskSoon(l.Visors, request)
 		if err != nil {
 			return err
 		}
 		l.taker = l.Current()
-		if reply.Grants != nil {
-			l.grants = reply.Grants
-		}
-		for _, drop := range reply.Drops {
-			if scope := drop.Scope; scope.Story == nil {
-				l.chronicles[scope.Chronicle] = drop.UpToIncarnation
-			} else {
-				l.stories[[2]string{scope.Chronicle, *scope.Story}] = drop.UpToIncarnation
-			}
-			l.seen = drop.Number
+		l.hear(reply)
+		if reply.Summons == nil {
+			l.remember(request.Stamps, reply)
+			l.trouble = nil
+		} else {
+			l.memory.Absorb(&wire.Memory{Drops: reply.Drops})
+			l.obey(reply.Summons)
 		}
 		l.role.Hear(request, reply)
 		if !reply.MoreDrops && !reply.MoreFloors {
@@ -136,11 +144,35 @@ func (l *Link) Beat() error {
 	}
 }
 
+func (l *Link) hear(reply *wire.HeartbeatReply) {
+	if reply.Inquiry != l.inquiry { // the reply begins again with the first drop
+		l.inquiry, l.seen = reply.Inquiry, 0
+	}
+	l.doubt = reply.Doubt
+	if reply.Grants != nil {
+		l.grants = reply.Grants
+	}
+	for _, drop := range reply.Drops {
+		if scope := drop.Scope; scope.Story == nil {
+			l.chronicles[scope.Chronicle] = max(l.chronicles[scope.Chronicle], drop.UpToIncarnation)
+		} else {
+			story := [2]string{scope.Chronicle, *scope.Story}
+			l.stories[story] = max(l.stories[story], drop.UpToIncarnation)
+		}
+		l.seen = drop.Number
+	}
+}
+
 // Sync answers the method of that name.
 func (l *Link) Sync(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, l.Beat() }
 
 // GrantOf returns a token's rights as of the last heartbeat. It does not block.
-func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) { return l.grants.Of(bearer) }
+func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) {
+	if err := l.Doubt(); err != nil { // it may have been revoked
+		return nil, err
+	}
+	return l.grants.Of(bearer)
+}
 
 // Dropped reports whether this incarnation is known to have been destroyed.
 func (l *Link) Dropped(s *wire.Story) bool {

@@ -35,8 +35,8 @@ func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
 		all.Raise(settled)
 		r.limits[i], r.settledUntil = settled, max(r.settledUntil, until)
 	}
-	if base != nil {
-		r.settledUntil = event.Always.End // the epoch began with events that no keeper has known
+	if len(base) > 0 {
+		r.settledUntil = event.Always.End // they cover events that no keeper with a seat has known
 	}
 	if err := r.readTo(all); err != nil {
 		r.env.Probe("player cannot read the manifest up to a position")

@@ -1,6 +1,7 @@
 package player
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -40,6 +41,10 @@ func (r *replay) settle() error {
 		// The files were chosen first: a destroy or expiry after this check cannot have thinned them out.
 		if entries, err = r.lookup(); err != nil {
 			return r.catalogAway(err)
+		}
+		if catalogDoubt := cmp.Or(entries.Doubt, r.entries.Doubt); catalogDoubt != "" {
+			r.env.Probe("player replays during an inquiry")
+			r.outcome.Lower(wire.State_PARTIAL, "%s", catalogDoubt)
 		}
 		if !slices.Equal(r.floors, entries.Floors()) {
 			r.env.Probe("player finds that a floor rose during the cut")
@@ -81,7 +86,7 @@ func (r *replay) takeFloors(after *wire.LookupReply) {
 func (r *replay) try() (doubt error) {
 	var base manifest.Positions
 	r.onDisk(func() {
-		if base = r.enter(r.entries.Epoch); !r.env.Unlucky("player cuts with a stale manifest") {
+		if base = r.enter(r.entries); !r.env.Unlucky("player cuts with a stale manifest") {
 			r.scan()
 		}
 	})
@@ -103,10 +108,14 @@ func (r *replay) try() (doubt error) {
 // lookup reads the stories' entries, which must be of the incarnations that the
 // replay is about.
 func (r *replay) lookup() (*wire.LookupReply, error) {
-	request := &wire.LookupRequest{Chronicle: r.request.Chronicle, Stories: r.request.Stories}
+	request := &wire.LookupRequest{Chronicle: r.request.Chronicle, Stories: r.request.Stories, DespiteDoubt: r.entries.GetDoubt() != ""}
 	entries, err := patiently(r.Player, func(deadline env.Instant) (*wire.LookupReply, error) {
 		return wire.Lookup.Ask(r.link.Visors, request, deadline)
 	})
+	if errs.CodeOf(err) == errs.Busy && !request.DespiteDoubt { // an inquiry that lasts waits for an operator
+		request.DespiteDoubt = true
+		entries, err = wire.Lookup.AskSoon(r.link.Visors, request)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -126,7 +135,7 @@ func (r *replay) catalogAway(err error) error {
 
 func sameKeepers(a, b []roster.Roster) bool {
 	return slices.EqualFunc(a, b, func(x, y roster.Roster) bool {
-		return slices.EqualFunc(x, y, func(s, t roster.Seat) bool { return s.Id == t.Id && s.Gone() == t.Gone() })
+		return slices.EqualFunc(x, y, func(s, t roster.Seat) bool { return s.Id == t.Id && s.Gone() == t.Gone() && s.SameRest(t.Member) })
 	})
 }
 

@@ -104,7 +104,7 @@ func (p *Player) isCleared(damaged *wire.DamagedFile) bool {
 	}
 	// That the index lacks the file means nothing until it has read the file's record.
 	recorded := manifest.Positions{damaged.Log: damaged.Seq}
-	recorded.Raise(p.enter(found.Epoch))
+	recorded.Raise(p.enter(found))
 	if p.readTo(recorded) != nil {
 		return false
 	}

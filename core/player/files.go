@@ -70,7 +70,7 @@ func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 		return nil, err
 	}
 	wanted := manifest.Positions{}
-	wanted.Raise(p.enter(before.Epoch))
+	wanted.Raise(p.enter(before))
 	wanted.Raise(p.listedEnds())
 	if wanted.Raise(request.Positions); request.Positions == nil {
 		p.scanAll()

@@ -19,8 +19,10 @@ func (p *Player) runScans() {
 	}
 }
 
-// enter makes the index that of the catalog's epoch, and returns the position of its base log.
-func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
+// enter makes the index that of the catalog's epoch, and returns the positions that cover
+// what no seat accounts for: its base log, and what inquiries have found.
+func (p *Player) enter(entries *wire.LookupReply) manifest.Positions {
+	epoch := entries.Epoch
 	if p.index == nil || p.index.Epoch != epoch.GetNumber() {
 		p.reading.Lock()
 		defer p.reading.Unlock()
@@ -29,9 +31,11 @@ func (p *Player) enter(epoch *wire.Epoch) manifest.Positions {
 		}
 	}
 	if epoch.GetNumber() == 0 {
-		return nil
+		return entries.Positions
 	}
-	return manifest.Positions{manifest.BaseLog(epoch.Number): epoch.BaseRecords}
+	base := manifest.Positions{manifest.BaseLog(epoch.Number): epoch.BaseRecords}
+	base.Raise(entries.Positions)
+	return base
 }
 
 // listedEnds returns how far the archive said that its logs reach, when this process first

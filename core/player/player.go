@@ -57,6 +57,7 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 	if p.cluster, err = p.link.ClusterID(); err != nil {
 		return nil, err
 	}
+	p.recallMark()
 	server, err := wire.Listen(e, Endpoint)
 	if err != nil {
 		return nil, err
@@ -72,6 +73,17 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 	e.Go("scan", p.runScans)
 	e.Go("renew", p.runRenewals)
 	return p, p.link.Join(p.cluster, p.self, server)
+}
+
+// recallMark makes the player the archive's witness of the catalog, in case no grapher runs.
+func (p *Player) recallMark() {
+	if p.archive.InStores() {
+		return
+	}
+	mark, _ := env.Get(p.env, func() (*wire.ArchiveMark, error) { return archive.ReadMark(p.archive) }) // a grapher reports a fault
+	if mark.GetCluster() == p.cluster {
+		p.link.Recall(mark.Memory)
+	}
 }
 
 // GrantOf returns a token's rights. It does not block.

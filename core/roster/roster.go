@@ -9,10 +9,14 @@
 // other copies go to the forgotten one, moves what it has to the archive, and leaves
 // its positions in the catalog. From then on, no event depends on that pair.
 //
+// What a keeper has lost from its WAL is a hole, which counts as a forgotten keeper. One
+// that has stopped cleanly rests: the positions that it has left stand in for it.
+//
 // This package is implementation and may change.
 package roster
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -50,10 +54,10 @@ func OfCluster(members []*wire.Member) (r Roster) {
 	return r
 }
 
-// Present returns the keepers that have not left the cluster.
+// Present returns the keepers that have neither left the cluster nor stopped cleanly.
 func (r Roster) Present() (keepers []*wire.Member) {
 	for _, s := range r {
-		if !s.Gone() {
+		if s.present() {
 			keepers = append(keepers, s.Member)
 		}
 	}
@@ -65,8 +69,11 @@ func (r Roster) Present() (keepers []*wire.Member) {
 func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
 	positions = manifest.Positions{}
 	for _, s := range r {
-		positions.Raise(s.settlement().GetPositions())
-		if timeEnd = max(timeEnd, s.settlement().GetTimeEnd()); s.forgotten() {
+		for _, each := range []*wire.Settlement{s.settlement(), s.GetTenure().GetRest()} {
+			positions.Raise(each.GetPositions())
+			timeEnd = max(timeEnd, each.GetTimeEnd())
+		}
+		if s.forgotten() {
 			timeEnd = math.MaxUint64 // it may have been the only one to archive some, and has not said up to when
 		}
 	}
@@ -74,6 +81,8 @@ func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
 }
 
 func (s Seat) settlement() *wire.Settlement { return s.GetTenure().GetSettlement() }
+
+func (s Seat) present() bool { return !s.Gone() && !s.Resting() }
 
 func (s Seat) forgotten() bool { return s.Stage() == wire.Tenure_FORGOTTEN }
 
@@ -96,7 +105,7 @@ func (r Roster) Judge(missing Missing) *wire.Outcome {
 		if !s.forgotten() {
 			outcome.Lower(state, "%s is missing: %v", s.Label(), missing[s.Id])
 		} else if trouble := r.trouble(s, lost); trouble != "" {
-			outcome.Lower(state, "%s %s", s.Label(), trouble)
+			outcome.Lower(state, "%s", trouble)
 		}
 	}
 	return outcome
@@ -112,11 +121,15 @@ func (r Roster) Trouble(keeper uint64) string {
 }
 
 func (r Roster) trouble(s Seat, lost Roster) string {
+	cause := s.Label() + " was forgotten"
+	if hole := s.Tenure.Hole; hole != nil {
+		cause = hole.Cause
+	}
 	switch {
 	case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Tenure.LossAccepted:
-		return "was forgotten with events that may have no other copy, and the loss has not been accepted"
-	case slices.ContainsFunc(r, func(other Seat) bool { return !other.Gone() && !other.hasSettledFor(s) }):
-		return "was forgotten, and not all other keepers have flushed since"
+		return fmt.Sprintf("%s; some events may have no other copy, and the loss has not been accepted; to go on without them, run 'tidemark keeper accept-loss %x'", cause, s.Id)
+	case slices.ContainsFunc(r, func(other Seat) bool { return other.present() && !other.hasSettledFor(s) }):
+		return cause + "; not all other keepers have flushed since"
 	default:
 		return ""
 	}
@@ -126,7 +139,7 @@ func (r Roster) trouble(s Seat, lost Roster) string {
 // every copy of an event, if there are such.
 func (r Roster) absent(missing Missing) (absent, lost Roster) {
 	for _, s := range r {
-		if s.forgotten() || !s.Gone() && missing[s.Id] != nil {
+		if s.forgotten() || s.present() && missing[s.Id] != nil {
 			absent = append(absent, s)
 		}
 	}

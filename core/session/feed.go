@@ -23,6 +23,11 @@ func (feed *feed) drained() bool {
 	return feed.keeper.Stage() == wire.Tenure_DRAINED && feed.cursor != nil && *feed.cursor >= feed.keeper.Tenure.Settlement.LastSeq
 }
 
+// rested reports whether the keeper has stopped cleanly, and had sent all that it took by then.
+func (feed *feed) rested() bool {
+	return feed.keeper.Resting() && feed.cursor != nil && *feed.cursor >= feed.keeper.Tenure.Rest.LastSeq
+}
+
 func (f *Follow) runFeed(feed *feed) {
 	e := f.session.env
 	for backoff := (wire.Backoff{}); f.err == nil; {

@@ -19,6 +19,7 @@ type flush struct {
 	call    *wire.Call[wire.FlushReply]
 	left    uint64
 	covered manifest.Positions
+	holes   bool
 }
 
 func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
@@ -31,31 +32,41 @@ func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
 //
 // It returns manifest positions that cover those events.
 func (s *Session) Flush(scope *wire.Scope) (manifest.Positions, error) {
-	keepers, err := s.rosterOf(scope)
+	keepers, err := s.flushable(scope, nil)
 	if err != nil {
 		return nil, err
-	}
-	if outcome := keepers.Judge(nil); outcome.State == wire.State_PARTIAL {
-		return nil, errs.New(errs.Partial, "cannot flush: %s", strings.Join(outcome.Reasons, "; "))
 	}
 	var flushes []*flush
 	for _, keeper := range keepers.Present() {
 		flushes = append(flushes, newFlush(keeper, scope))
 	}
 	positions, _ := keepers.Settled()
-	for p := s.patience(); ; {
+	for p, holes := s.patience(), false; ; {
 		missing, failure := s.flushRound(flushes, p)
 		for _, f := range flushes {
 			positions.Raise(f.covered)
+			holes = holes || f.holes
 		}
 		flushes = slices.DeleteFunc(flushes, func(f *flush) bool { return f.left == 0 })
 		if len(flushes) == len(missing) && keepers.Judge(missing).State != wire.State_PARTIAL {
-			return positions, nil
+			if holes { // one may have been declared since the roster was read
+				_, err = s.flushable(scope, missing)
+			}
+			return positions, err
 		}
 		if failure != nil && !p.pause(failure) {
 			return nil, failure
 		}
 	}
+}
+
+// flushable returns the scope's roster, unless events are out of reach without the missing keepers.
+func (s *Session) flushable(scope *wire.Scope, missing roster.Missing) (roster.Roster, error) {
+	keepers, err := s.rosterOf(scope)
+	if outcome := keepers.Judge(missing); outcome.State == wire.State_PARTIAL {
+		return nil, errs.New(errs.Partial, "cannot flush: %s", strings.Join(outcome.Reasons, "; "))
+	}
+	return keepers, err
 }
 
 // flushRound asks each keeper once, and returns those that are down.
@@ -78,7 +89,7 @@ func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Miss
 		} else {
 			failure = errs.New(errs.TimedOut, "the flush makes no progress: %s", cmp.Or(reply.Reason, "no visor has heard of its end"))
 		}
-		f.left, f.covered, f.request.Through = reply.ChunksLeft, reply.Positions, &reply.Through
+		f.left, f.covered, f.holes, f.request.Through = reply.ChunksLeft, reply.Positions, reply.Holes, &reply.Through
 	}
 	return missing, failure
 }

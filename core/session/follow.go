@@ -144,6 +144,9 @@ func (f *Follow) shortfall(down func(*feed) bool) (cause error) {
 	for _, keepers := range rosters {
 		for i, seat := range keepers {
 			keepers[i].Member = cmp.Or(f.first.Keeper(seat.Id), &wire.Member{Id: seat.Id})
+			if keepers[i].Resting() && f.feeds[seat.Id] != nil { // it has started since
+				keepers[i].Member = &wire.Member{Id: seat.Id}
+			}
 		}
 	}
 	if roster.Verdict(rosters, missing).State != wire.State_PARTIAL {
@@ -156,13 +159,17 @@ func (f *Follow) shortfall(down func(*feed) bool) (cause error) {
 func (f *Follow) addFeeds() {
 	for _, keeper := range f.entries.Keepers {
 		inGroup := func(e *wire.LookupReply_Entry) bool { return e.Group == 0 || e.Group == keeper.Group }
-		if known := f.feeds[keeper.Id]; known != nil {
+		before := f.first.Keeper(keeper.Id)
+		switch known := f.feeds[keeper.Id]; {
+		case known != nil:
 			known.keeper = keeper
-		} else if !f.first.Keeper(keeper.Id).Gone() && (slices.ContainsFunc(f.entries.Entries, inGroup) || f.entries.Uses(keeper.Id)) {
+		case before.Gone(), before.Resting() && before.SameRest(keeper): // the replay has all of its events
+		case slices.ContainsFunc(f.entries.Entries, inGroup), f.entries.Uses(keeper.Id):
 			feed := &feed{keeper: keeper, heardAt: f.session.env.Now()}
-			if f.feeds[keeper.Id] = feed; f.begun {
+			f.feeds[keeper.Id] = feed
+			if f.begun {
 				f.session.env.Probe("client follows a keeper that joined later")
-				feed.cursor = new(f.entries.SeatedAfter(keeper.Id))
+				feed.cursor = new(max(f.entries.SeatedAfter(keeper.Id), before.GetTenure().GetRest().GetLastSeq()))
 			}
 			f.session.env.Go("feed", func() { f.runFeed(feed) })
 		}
@@ -194,7 +201,7 @@ func (f *Follow) checkFeeds() {
 }
 
 func (f *Follow) overdue(feed *feed) bool {
-	return feed.failure != nil && f.session.env.Now().Sub(feed.heardAt) >= f.session.options.RetryFor
+	return feed.failure != nil && !feed.rested() && f.session.env.Now().Sub(feed.heardAt) >= f.session.options.RetryFor
 }
 
 func (f *Follow) lookup() (*wire.LookupReply, error) {

@@ -53,6 +53,9 @@ func (s *Session) askVisorHow(addr env.Addr) account {
 		if err != nil {
 			return nil, err
 		}
+		if cluster.Problem != "" {
+			return &wire.Status{Problem: cluster.Problem}, nil
+		}
 		var serving uint32
 		for _, m := range cluster.Members {
 			if m.Role == wire.Role_KEEPER && m.Stage() == wire.Tenure_SERVING {

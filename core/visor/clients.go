@@ -55,11 +55,12 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		m.Committed = v.heard[idOf(m)].committed
 	}
 	return changeOnce(v, request.Nonce, func(t *txn) (*wire.AcquireReply, error) {
-		if err := founded(t); err != nil {
+		if err := usable(t); err != nil {
 			return nil, err
 		}
 		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
-		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() {
+		revived := entry == nil && forgottenByAll(t, request.Story)
+		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() && !revived {
 			return nil, request.Story.ErrDestroyed()
 		}
 		client := request.Client
@@ -72,7 +73,9 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		if len(keepers) < copies {
 			return nil, errs.New(errs.NoKeepers, "keeper_copies is %d, and the keepers that could take %s are %d", copies, scope.Label(), len(keepers))
 		}
-		if entry == nil {
+		if revived {
+			entry = revive(t, request.Story, nil)
+		} else if entry == nil {
 			var err error
 			if entry, err = newStory(t, scope.Chronicle); err != nil {
 				return nil, err
@@ -82,10 +85,16 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 			t.put(scopeKey(storyPrefix, scope), entry, 0)
 		}
 		t.root.Clients = max(t.root.Clients, client)
-		story := sealed(t, scope, entry)
+		story := sealed(t, scope, entry, t.nextStamp())
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
 		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Terms: terms(t, copies), Hosts: v.countHosts(keepers)}, nil
 	})
+}
+
+// forgottenByAll reports whether a writer's story was made in a history that the catalog has lost.
+// No witness has brought it back, since it had no events yet.
+func forgottenByAll(t *txn, s *wire.Story) bool {
+	return s.GetEra() != 0 && s.Seal == s.SealWith(t.root.SealKey) && t.forgot(&wire.Stamp{Era: s.Era, Serial: s.Serial}) && !destroyed(t, s)
 }
 
 func holdKey(scope *wire.Scope, client uint64) string {
@@ -104,6 +113,9 @@ func (v *Visor) release(request *wire.ReleaseRequest) (*wire.Empty, error) {
 
 func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
 	return change(v, func(t *txn) (*wire.ClientReply, error) {
+		if err := undoubted(t); err != nil {
+			return nil, err
+		}
 		t.root.Clients++
 		t.changed = true
 		return &wire.ClientReply{Client: t.root.Clients}, nil

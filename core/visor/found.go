@@ -101,6 +101,9 @@ func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wi
 			Kind: request.Kind, Blank: orphaned(t.root) || isBlank(t),
 			Since: max(t.root.Epoch.GetNumber(), request.Inventory.Epoch.Number), Incarnations: t.root.Incarnations,
 		}
+		if inquiry := t.root.Inquiry; inquiry.GetOpen() { // a later story that it lacks may be one that it has forgotten
+			founding.Incarnations = inquiry.Incarnations
+		}
 	}
 	switch {
 	case founding.Kind == wire.Founding_RESTORE && request.Kind != founding.Kind: // half of its files would pass for all

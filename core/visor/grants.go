@@ -15,7 +15,13 @@ const maxGrantBytes = 4 << 10
 
 // GrantOf returns a token's rights. It blocks.
 func (v *Visor) GrantOf(bearer uint64) (*wire.Grant, error) {
+	if err := v.awaitRoll(); err != nil {
+		return nil, err
+	}
 	return view(v, func(t *txn) (*wire.Grant, error) {
+		if err := undoubted(t); err != nil { // it may have been revoked
+			return nil, err
+		}
 		if grant := get[wire.Grant](t, numberKey(grantPrefix, bearer)); grant != nil {
 			return grant, nil
 		}
@@ -47,12 +53,15 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	}
 	grant.Issued = v.env.Wall()
 	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
+		if err := undoubted(t); err != nil {
+			return nil, err
+		}
 		if len(t.page(grantPrefix, "", wire.MaxGrants)) == wire.MaxGrants {
 			return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d tokens; revoke some first", wire.MaxGrants)
 		}
 		t.root.Grants++
-		t.root.Bearers++
-		grant.Bearer = t.root.Bearers
+		t.root.Bearers += 1 + t.author.random%wire.MaxBearerStep
+		grant.Bearer, grant.Version = t.root.Bearers, t.root.Grants
 		t.put(numberKey(grantPrefix, grant.Bearer), grant, 0)
 		return grant, nil
 	})

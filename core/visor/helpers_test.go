@@ -139,11 +139,11 @@ func (r *rig) acquire(name string) *wire.AcquireReply {
 }
 
 func (r *rig) root() *wire.CatalogRoot {
-	return must(wire.Unmarshal[wire.CatalogRoot](must(r.catalog.Direct().Get(rootKey)).Value))
+	return must(wire.Unmarshal[wire.CatalogRoot](must(checkValue(must(r.catalog.Direct().Get(rootKey))))))
 }
 
 func (r *rig) sealed(incarnation uint64) *wire.Story {
-	return sealed(&txn{root: r.root()}, story("c", "s"), &wire.StoryEntry{Incarnation: incarnation})
+	return sealed(&txn{root: r.root()}, story("c", "s"), &wire.StoryEntry{Incarnation: incarnation}, nil)
 }
 
 // put writes to the catalog behind the visor's back.

@@ -2,6 +2,7 @@ package visor
 
 import (
 	"cmp"
+	"strconv"
 
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -35,13 +36,18 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 		group := groupEntry(t, request.Group)
 		log := &wire.Log{Cluster: t.root.Cluster, Group: request.Group, Process: request.Process, DropsSwept: group.DropsSwept, Changes: inventoryHead(t.root).Changes}
 		if request.Process == 0 {
+			log.Reach = knownReach(t)
 			// File names and receipts depend on this never repeating, whatever the clock does.
 			t.root.Process = max(t.root.Process+1, uint64(max(request.Now, 0)))
 			group.Process, log.Process = t.root.Process, t.root.Process
 		}
-		if group.Closed && request.Process == 0 {
+		switch {
+		case request.InStores:
+			// The logs are in the catalog and go back with it. Keepers' positions must never come to mean other records.
+			t.next(&group.Logs)
+		case group.Closed && request.Process == 0:
 			log.Records, log.Bytes = group.ClosedRecords, group.ClosedBytes
-		} else {
+		default:
 			group.Logs++
 		}
 		group.Closed = false
@@ -49,6 +55,19 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 		t.put(groupKey(request.Group), group, 0)
 		return log, nil
 	})
+}
+
+// knownReach adds the ends of the logs that were closed, which no heartbeat may have told of.
+func knownReach(t *txn) *wire.Reach {
+	reach := reachOf(t)
+	for item := range t.items(groupPrefix) {
+		group, _ := strconv.ParseUint(item.Key[len(groupPrefix):], 16, 32) // groupKey has made it
+		if entry := decode[wire.GroupEntry](t, item); entry.GetClosed() && entry.ClosedRecords > 0 && entry.Epoch == reach.Epoch {
+			name := manifest.LogName(entry.Epoch, uint32(group), entry.Logs-1)
+			reach.Extend(&wire.Reach{Logs: []*wire.Reach_Log{{Name: name, Records: entry.ClosedRecords, Bytes: entry.ClosedBytes}}})
+		}
+	}
+	return reach
 }
 
 // closeLog lets the group's next grapher continue the log. Not if a drop is yet

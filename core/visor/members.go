@@ -47,7 +47,7 @@ func (v *Visor) silence(m *wire.Member) time.Duration {
 
 func (v *Visor) markSilent(members []*wire.Member) {
 	for _, m := range members {
-		m.Silent = v.silence(m) > silentAfter
+		m.Silent = v.silence(m) > silentAfter || m.Resting()
 	}
 }
 
@@ -59,10 +59,13 @@ func (v *Visor) alive(m *wire.Member) (*wire.Empty, error) {
 func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.MembersReply, error) {
 		members := all[wire.Member](t, memberPrefix)
-		return &wire.MembersReply{Cluster: t.root.Cluster, Members: members, KeeperCopies: uint32(v.settings.KeeperCopies)}, nil
+		return &wire.MembersReply{Cluster: t.root.Cluster, Members: members, KeeperCopies: uint32(v.settings.KeeperCopies), Problem: t.doubt()}, nil
 	})
 	if err != nil {
 		return nil, err
+	}
+	if v.damage != nil {
+		reply.Problem = wire.Text(v.damage.Error())
 	}
 	v.markSilent(reply.Members)
 	reply.Curator = chooseCurator(slices.DeleteFunc(slices.Clone(reply.Members), func(m *wire.Member) bool { return m.Role != wire.Role_GRAPHER }))
@@ -93,12 +96,18 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		if err := checkProcess(t, m.Process); err != nil {
 			return nil, err
 		}
+		asRead := t.root.Stamp
+		summons := summon(t, request)
 		reply, tenure := news(t, request), enrol(t, request)
+		reply.Stamp, reply.Summons = asRead, summons
 		if m.Role == wire.Role_KEEPER {
 			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
 			reply.AfterProcess = t.root.Epoch.GetAfterProcess()
-			addFloors(t, request.FloorsSeen, reply)
 			root = t.root
+			addFloors(t, seenBy(t, request).FloorsSeen, reply)
+			if request.Wal == nil {
+				reply.Wal = get[wire.WALMark](t, numberKey(walPrefix, m.Id))
+			}
 		}
 		return reply, nil
 	})
@@ -108,6 +117,11 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if err != nil {
 		return nil, err
 	}
+	if reply.Summons != nil {
+		v.env.Probe("visor summons a witness")
+	}
+	v.roll.vouch(m)
+	v.progress.note(request)
 	v.markSilent(graphers)
 	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)
 	if request.WantHeld {
@@ -159,8 +173,17 @@ func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	return m.Tenure
 }
 
+// seenBy returns the request, or one that has seen nothing if the catalog has gone back since.
+func seenBy(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatRequest {
+	if request.Inquiry != t.root.Inquiry.GetId() {
+		return &wire.HeartbeatRequest{Member: request.Member}
+	}
+	return request
+}
+
 func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
-	reply := &wire.HeartbeatReply{}
+	reply := &wire.HeartbeatReply{Highest: t.highest(), Process: t.root.Process, Inquiry: t.root.Inquiry.GetId(), Doubt: t.doubt()}
+	request = seenBy(t, request)
 	if request.DropsSeen < t.root.Drops {
 		reply.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, request.DropsSeen), listPage))
 		reply.MoreDrops = len(reply.Drops) == listPage

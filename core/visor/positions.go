@@ -1,8 +1,6 @@
 package visor
 
 import (
-	"strconv"
-
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -27,7 +25,7 @@ func (v *Visor) keepersPositions() manifest.Positions {
 }
 
 // catalogsPositions returns how far the catalog knows the manifest's logs to have got: from
-// the epoch's founding, from keepers that have settled, and from graphers that stopped cleanly.
+// the epoch's founding, from keepers that have settled, stopped or testified, and from graphers.
 func catalogsPositions(t *txn) manifest.Positions {
 	positions := manifest.Positions{}
 	if epoch := t.root.Epoch; epoch.GetBaseRecords() > 0 {
@@ -35,17 +33,9 @@ func catalogsPositions(t *txn) manifest.Positions {
 	}
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
 		positions.Raise(m.Tenure.GetSettlement().GetPositions())
+		positions.Raise(m.Tenure.GetRest().GetPositions())
 	}
-	for _, item := range t.page(groupPrefix, "", listPage) {
-		if group := decode[wire.GroupEntry](t, item); group.GetClosed() {
-			positions.Raise(manifest.Positions{manifest.LogName(group.Epoch, groupOf(item.Key), group.Logs-1): group.ClosedRecords})
-		}
-	}
+	positions.Raise(t.root.Inquiry.GetPositions())
+	positions.Raise(knownReach(t).Positions())
 	return positions
-}
-
-// groupOf undoes groupKey.
-func groupOf(key string) uint32 {
-	group, _ := strconv.ParseUint(key[len(groupPrefix):], 16, 32) // groupKey has made it
-	return uint32(group)
 }

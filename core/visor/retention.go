@@ -53,7 +53,7 @@ func (v *Visor) announceRetention(roles ...wire.Role) {
 
 // entriesOf returns a scope's chronicle, and its story if it names one.
 func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story *wire.StoryEntry, err error) {
-	if err := founded(t); err != nil {
+	if err := usable(t); err != nil {
 		return nil, nil, err
 	}
 	chronicle = get[wire.ChronicleEntry](t, chronicleKey(scope.Chronicle))

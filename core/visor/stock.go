@@ -33,7 +33,8 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 	var graphers []*wire.Member
 	var reckoning *wire.Reckoning
 	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
-		reply := &wire.StockReply{Inventory: inventoryHead(t.root)}
+		reply := &wire.StockReply{Inventory: inventoryHead(t.root), Doubted: t.root.Inquiry.GetOpen()}
+		reply.Inventory.Stamp = t.root.Stamp
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)
 		}

@@ -2,6 +2,8 @@ package visor
 
 import (
 	"cmp"
+	"errors"
+	"slices"
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/env"
@@ -18,7 +20,7 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		return nil, err
 	}
 	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
-		if err := founded(t); err != nil {
+		if err := usable(t); err != nil {
 			return nil, err
 		}
 		key := chronicleKey(scope.Chronicle)
@@ -55,13 +57,16 @@ func newStory(t *txn, chronicle string) (*wire.StoryEntry, error) {
 	if t.root.Stories >= wire.MaxStories {
 		return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d stories; destroy some first", wire.MaxStories)
 	}
+	countStory(t, chronicle)
+	return &wire.StoryEntry{Incarnation: t.next(&t.root.Incarnations)}, nil
+}
+
+func countStory(t *txn, chronicle string) {
 	parent := cmp.Or(get[wire.ChronicleEntry](t, chronicleKey(chronicle)), &wire.ChronicleEntry{})
 	parent.Stories++
 	t.put(chronicleKey(chronicle), parent, 0)
 	t.root.Stories++
 	t.root.Changes++
-	t.root.Incarnations++
-	return &wire.StoryEntry{Incarnation: t.root.Incarnations}, nil
 }
 
 // destroy is one write to the catalog. Members learn of it from their
@@ -114,14 +119,21 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 	t.remove(env.DeletePrefix, scopeKey(storyPrefix, scope))
 	t.remove(env.DeletePrefix, scopeKey(holdPrefix, scope))
 	t.root.Stories -= stories
-	t.root.Drops++
-	t.root.Changes++
-	t.put(numberKey(dropPrefix, t.root.Drops), &wire.Drop{Number: t.root.Drops, Scope: scope, UpToIncarnation: upTo}, 0)
+	recordDrop(t, scope, upTo)
 	return nil
+}
+
+func recordDrop(t *txn, scope *wire.Scope, upTo uint64) {
+	number := t.next(&t.root.Drops)
+	t.root.Changes++
+	t.put(numberKey(dropPrefix, number), &wire.Drop{Number: number, Scope: scope, UpToIncarnation: upTo}, 0)
 }
 
 func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 	return view(v, func(t *txn) (*wire.ListReply, error) {
+		if err := undoubted(t); err != nil {
+			return nil, err
+		}
 		prefix := chroniclePrefix
 		if request.Chronicle != nil {
 			scope := &wire.Scope{Chronicle: *request.Chronicle}
@@ -144,34 +156,60 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 }
 
 func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
-	if err := wire.CheckMerge(request.Stories); err != nil {
+	if err := cmp.Or(wire.CheckMerge(request.Stories), v.takeRoll()); err != nil {
 		return nil, err
 	}
+	unheard := unvouched{v.roll.keepers, v.patient(), uint32(v.settings.KeeperCopies)}
+	sure := v.damage == nil && (v.roll.answered() || !v.patient())
 	reply, err := view(v, func(t *txn) (*wire.LookupReply, error) {
-		if err := founded(t); err != nil {
+		reply, err := lookUp(t, request)
+		if err == nil && t.root.Inquiry.GetOpen() {
+			addImpliedSeats(reply, unvouched{slices.Concat(unheard.keepers, t.root.Inquiry.Awaited), true, unheard.copies})
+		} else if err == nil {
+			addImpliedSeats(reply, unheard)
+		}
+		return reply, err
+	})
+	if !sure && errors.Is(err, errs.NotExist) { // the catalog may have forgotten it
+		if err := v.awaitRoll(); err != nil {
 			return nil, err
 		}
-		reply := &wire.LookupReply{Epoch: t.root.Epoch}
-		for _, story := range request.Stories {
-			scope := &wire.Scope{Chronicle: request.Chronicle, Story: &story}
-			entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
-			if entry == nil {
-				return nil, notExist(scope)
-			}
-			reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{
-				Story: sealed(t, scope, entry), Seats: entry.Seats, Group: entry.Group, Floor: entry.Floor,
-			})
-		}
-		// Read last, this has every keeper that an entry names.
-		reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))
-		return reply, nil
-	})
+		return v.lookup(request)
+	}
 	v.markSilent(reply.GetKeepers())
 	return reply, err
 }
 
-func sealed(t *txn, scope *wire.Scope, entry *wire.StoryEntry) *wire.Story {
-	story := &wire.Story{Chronicle: scope.Chronicle, Name: *scope.Story, Incarnation: entry.Incarnation}
+func lookUp(t *txn, request *wire.LookupRequest) (*wire.LookupReply, error) {
+	doubt := undoubted(t)
+	if err := founded(t); err != nil {
+		return nil, err
+	}
+	if doubt != nil && !request.DespiteDoubt {
+		return nil, doubt
+	}
+	reply := &wire.LookupReply{Epoch: t.root.Epoch, Positions: t.root.Inquiry.GetPositions(), Doubt: t.doubt()}
+	for _, story := range request.Stories {
+		scope := &wire.Scope{Chronicle: request.Chronicle, Story: &story}
+		entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
+		if entry == nil {
+			return nil, cmp.Or(doubt, notExist(scope))
+		}
+		reply.Entries = append(reply.Entries, &wire.LookupReply_Entry{
+			Story: sealed(t, scope, entry, nil), Seats: entry.Seats, Group: entry.Group, Floor: entry.Floor,
+		})
+	}
+	// Read last, this has every keeper that an entry names.
+	reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))
+	return reply, nil
+}
+
+// sealed returns a story as keepers take it. Only a writer's has a stamp.
+func sealed(t *txn, scope *wire.Scope, entry *wire.StoryEntry, stamp *wire.Stamp) *wire.Story {
+	story := &wire.Story{
+		Chronicle: scope.Chronicle, Name: *scope.Story, Incarnation: entry.Incarnation,
+		Era: stamp.GetEra(), Serial: stamp.GetSerial(), Inquiry: t.root.Inquiry.GetId(),
+	}
 	story.Seal = story.SealWith(t.root.SealKey)
 	return story
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -25,29 +26,6 @@ func keeperRecord(t *txn, id uint64) *wire.Member {
 	return m
 }
 
-// seat gives keepers their seats in a story, and reports whether its entry has changed.
-func seat(t *txn, entry *wire.StoryEntry, keepers []*wire.Member) (changed bool) {
-	copies := uint32(len(keepers))
-	for _, keeper := range keepers {
-		i := slices.IndexFunc(entry.Seats, func(s *wire.Seat) bool { return s.Keeper == keeper.Id })
-		switch {
-		case i < 0:
-			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: keeper.Id, Copies: copies, After: keeper.Committed})
-		case entry.Seats[i].Copies > copies:
-			entry.Seats[i].Copies = copies
-		default:
-			continue
-		}
-		changed = true
-		if m := keeperRecord(t, keeper.Id); m != nil && (m.Tenure.Copies == 0 || m.Tenure.Copies > copies) {
-			m.Tenure.Copies = copies
-			t.put(keeperKey(m.Id), m, 0)
-		}
-	}
-	entry.Group = cmp.Or(entry.Group, keepers[0].Group)
-	return changed
-}
-
 // settle returns a tenure with a settlement, unless it has a later one. A
 // forgotten keeper that turns up and drains has lost nothing after all.
 func settle(tenure *wire.Tenure, s *wire.Settlement) *wire.Tenure {
@@ -55,10 +33,45 @@ func settle(tenure *wire.Tenure, s *wire.Settlement) *wire.Tenure {
 		return tenure
 	}
 	tenure = cmp.Or(proto.CloneOf(tenure), &wire.Tenure{})
-	if tenure.Settlement = s; s.Final {
+	tenure.Settlement = merged(s, tenure.Settlement)
+	if s.Final {
 		tenure.Stage = wire.Tenure_DRAINED
 	}
 	return tenure
+}
+
+// merged returns a settlement that also covers what an earlier one does, which may be nil.
+// The keeper itself may have lost those positions since.
+func merged(s, earlier *wire.Settlement) *wire.Settlement {
+	s = cmp.Or(proto.CloneOf(s), &wire.Settlement{})
+	positions := manifest.Positions{}
+	positions.Raise(s.Positions)
+	positions.Raise(earlier.GetPositions())
+	s.Positions, s.TimeEnd = positions, max(s.TimeEnd, earlier.GetTimeEnd())
+	return s
+}
+
+// forget gives a keeper up. One that stopped cleanly has lost nothing, if the catalog is sure of that.
+func forget(t *txn, m *wire.Member, copies uint32) {
+	tenure := m.Tenure
+	t.root.Changes++ // it leaves the inventory
+	if excuse(t, m.Id) {
+		tenure.SeatsUnknown = true
+		lowerCopies(tenure, copies)
+	}
+	if rest := tenure.Rest; rest != nil && !tenure.SeatsUnknown {
+		tenure.Stage, tenure.Settlement = wire.Tenure_DRAINED, merged(rest, tenure.Settlement)
+	} else {
+		t.root.Losses++
+		tenure.Stage, tenure.Loss = wire.Tenure_FORGOTTEN, t.root.Losses
+	}
+	tenure.Rest = nil
+}
+
+// acceptLoss has the catalog name the manifest positions that the keeper no longer can.
+func acceptLoss(t *txn, tenure *wire.Tenure) {
+	reached := &wire.Settlement{Positions: reachOf(t).Positions()}
+	tenure.LossAccepted, tenure.Settlement = true, merged(tenure.Settlement, reached)
 }
 
 // forgotten returns the ids of the keepers that have been, in that order.
@@ -102,11 +115,9 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 			if heard[m.Id] {
 				return nil, errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
 			}
-			t.root.Losses++
-			t.root.Changes++ // it leaves the inventory
-			m.Tenure.Stage, m.Tenure.Loss = wire.Tenure_FORGOTTEN, t.root.Losses
+			forget(t, m, uint32(copies))
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && stage == wire.Tenure_FORGOTTEN:
-			m.Tenure.LossAccepted = true
+			acceptLoss(t, m.Tenure)
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && !m.Gone():
 			return nil, errs.New(errs.InvalidArgument, "%s has not been forgotten; forget it first", m.Label())
 		case request.Step != wire.RetireRequest_DRAIN && stage == wire.Tenure_DRAINED:

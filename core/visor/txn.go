@@ -1,10 +1,11 @@
 package visor
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
-	"fmt"
+	"iter"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
@@ -15,7 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-const catalogVersion = 1
+const catalogVersion = 2
 
 // The catalog's keys. Names are escaped, so a prefix that ends in a slash
 // covers one chronicle or story and no other.
@@ -51,9 +52,11 @@ func scopeKey(prefix string, s *wire.Scope) string {
 // read has failed, all reads find nothing, and the try counts for nothing.
 type txn struct {
 	catalog env.Catalog
+	author  *author
 	root    *wire.CatalogRoot
 	writes  []env.Write
 	changed bool // the root has, even if there are no other writes
+	quiet   bool // nothing depends on the change, so it gets no stamp
 	err     error
 }
 
@@ -70,11 +73,15 @@ func decode[T any](t *txn, item env.Item) *T {
 	if t.err != nil || item.Revision == 0 {
 		return nil
 	}
-	value, err := wire.Unmarshal[T](item.Value)
-	if err != nil {
-		t.err = fmt.Errorf("key %q: %w", item.Key, err)
+	data, err := checkValue(item)
+	if err == nil {
+		var value *T
+		if value, err = wire.Unmarshal[T](data); err == nil {
+			return value
+		}
 	}
-	return value
+	t.err = damaged(item.Key)
+	return nil
 }
 
 // get returns a key's value, or nil.
@@ -100,56 +107,133 @@ func decodeAll[T any](t *txn, items []env.Item) (values []*T) {
 	return values
 }
 
-// all returns the values of every key with the prefix.
-func all[T any](t *txn, prefix string) (values []*T) {
-	for after := ""; ; {
-		items := t.page(prefix, after, listPage)
-		if page := decodeAll[T](t, items); values == nil {
-			values = page
-		} else {
-			values = append(values, page...)
+// items ranges over every key with the prefix.
+func (t *txn) items(prefix string) iter.Seq[env.Item] {
+	return func(yield func(env.Item) bool) {
+		for after := ""; ; {
+			page := t.page(prefix, after, listPage)
+			for _, item := range page {
+				if !yield(item) {
+					return
+				}
+			}
+			if len(page) < listPage {
+				return
+			}
+			after = page[len(page)-1].Key
 		}
-		if len(items) < listPage {
-			return values
-		}
-		after = items[len(items)-1].Key
 	}
 }
 
+// all returns the values of every key with the prefix.
+func all[T any](t *txn, prefix string) (values []*T) {
+	for item := range t.items(prefix) {
+		if value := decode[T](t, item); value != nil {
+			values = append(values, value)
+		}
+	}
+	return values
+}
+
 func (t *txn) put(key string, value proto.Message, lease env.Lease) {
-	t.writes = append(t.writes, env.Write{Op: env.Put, Key: key, Value: wire.Marshal(value), Lease: lease})
+	t.writes = append(t.writes, env.Write{Op: env.Put, Key: key, Value: appendChecksum(key, wire.Marshal(value)), Lease: lease})
 }
 
 func (t *txn) remove(op env.Op, key string) { t.writes = append(t.writes, env.Write{Op: op, Key: key}) }
 
+// author is what a transaction knows of the visor that makes it. Each has a copy of its own.
+type author struct {
+	blank  *wire.CatalogRoot // the root, should the catalog be empty
+	random uint64
+	wall   int64
+
+	began bool // the visor has begun an era
+	// seen is the latest stamp that the visor has read or written, in the catalog of this cluster.
+	// A catalog in an outside etcd can be put back while its visors run.
+	seen    *wire.Stamp
+	cluster uint64
+}
+
 // transact runs decide and commits what it wrote. Every commit rewrites the
 // root and requires it unchanged since before the first read, so changes are
 // serializable whichever visor makes them, and one that lands late is harmless.
-func transact[R any](catalog env.Catalog, blank *wire.CatalogRoot, decide func(*txn) (*R, error)) (*R, error) {
+func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (*R, error)) (*R, error) {
 	const tries = 8
 	for range tries {
-		t := &txn{catalog: catalog}
-		item := t.fetch(rootKey)
-		if t.root = decode[wire.CatalogRoot](t, item); t.root == nil {
-			t.root, t.changed = proto.CloneOf(blank), true
+		t := &txn{catalog: catalog, author: a}
+		revision, err := t.readRoot()
+		if err != nil {
+			return nil, err
 		}
-		if t.root.Version > catalogVersion {
-			return nil, errs.New(errs.ProtocolMismatch,
-				"the catalog has version %d, and this release reads %d; run a newer one", t.root.Version, catalogVersion)
+		if t.root.Cluster == a.cluster && t.forgot(a.seen) && !t.root.Inquiry.GetOpen() {
+			t.openInquiry("a visor remembers later ones")
+			if _, err := t.commit(revision); err != nil {
+				return nil, err
+			}
+			continue
 		}
+		asRead := t.root.Stamp
 		reply, refusal := decide(t)
 		if t.err != nil {
 			return nil, catalogError(t.err)
 		}
 		if refusal != nil || !t.changed && len(t.writes) == 0 {
+			a.seen, a.cluster = asRead, t.root.Cluster
 			return reply, refusal
 		}
-		t.put(rootKey, t.root, 0)
-		if done, err := catalog.Commit(rootKey, item.Revision, t.writes); err != nil || done {
-			return reply, catalogError(err)
+		if !a.began && !t.quiet && asRead.GetEra() != a.blank.Stamp.Era { // the visor that makes a catalog makes its first era
+			if err := beginEra(catalog, a); err != nil {
+				return nil, err
+			}
+			continue
+		}
+		if done, err := t.commit(revision); err != nil || done {
+			return reply, err
 		}
 	}
 	return nil, errs.New(errs.Busy, "the catalog is being changed by others")
+}
+
+// beginEra is a change by itself, which leaves each other change all its room.
+func beginEra(catalog env.Catalog, a *author) error {
+	t := &txn{catalog: catalog, author: a}
+	revision, err := t.readRoot()
+	if err == nil {
+		t.beginEra()
+		_, err = t.commit(revision)
+	}
+	return err
+}
+
+func (t *txn) readRoot() (revision int64, err error) {
+	item := t.fetch(rootKey)
+	t.root = decode[wire.CatalogRoot](t, item)
+	if t.root == nil {
+		t.root = cmp.Or(proto.CloneOf(t.author.blank), &wire.CatalogRoot{})
+		t.changed = t.author.blank != nil
+	}
+	if t.root.Version > catalogVersion {
+		return 0, errs.New(errs.ProtocolMismatch,
+			"the catalog has version %d, and this release reads %d; run a newer one", t.root.Version, catalogVersion)
+	}
+	return item.Revision, catalogError(t.err)
+}
+
+// commit reports whether the root was unchanged.
+func (t *txn) commit(revision int64) (bool, error) {
+	if t.err != nil {
+		return false, catalogError(t.err)
+	}
+	if !t.quiet {
+		t.root.Stamp = t.nextStamp()
+	}
+	t.root.Version = catalogVersion
+	t.put(rootKey, t.root, 0)
+	done, err := t.catalog.Commit(rootKey, revision, t.writes)
+	if a := t.author; done {
+		a.began, a.seen, a.cluster = a.began || !t.quiet, t.root.Stamp, t.root.Cluster
+	}
+	return done, catalogError(err)
 }
 
 func catalogError(err error) error {
@@ -158,6 +242,8 @@ func catalogError(err error) error {
 		return nil
 	case errors.Is(err, env.ErrLeaseGone):
 		return errs.New(errs.Interrupted, "%w", err)
+	case errors.Is(err, errDamaged):
+		return errs.New(errs.Unavailable, "in the catalog, %w", err)
 	default:
 		return errs.New(errs.Unavailable, "the catalog is unavailable: %w", err)
 	}

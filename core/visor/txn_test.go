@@ -14,7 +14,7 @@ import (
 
 func (r *rig) items() []env.Item { return must(r.catalog.Direct().List("", "", 1000)) }
 
-func TestVersion1KeepsItsKeys(t *testing.T) {
+func TestVersion2KeepsItsKeys(t *testing.T) {
 	play(t, 1, func(r *rig) {
 		dropAStory(r, r.openLog(0, 1))
 		r.beat(keeper(255, 1))
@@ -29,7 +29,7 @@ func TestVersion1KeepsItsKeys(t *testing.T) {
 			"chronicle/c", "drop/0000000000000001", "group/0000000000000001", "hold/c/a%2Fb/0000000000000001",
 			"load/0000000000000002/e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
 			"member/KEEPER/00000000000000ff", "root", "story/c/a%2Fb/",
-		}) || r.root().Version != 1 {
+		}) || r.root().Version != 2 {
 			t.Errorf("got %q and %v", keys, r.root())
 		}
 	})
@@ -131,7 +131,11 @@ func TestOfRacingCreatesExactlyOneSucceeds(t *testing.T) {
 				finished.Wait()
 			}
 			r.env.Sleep(time.Second) // for the commits that land late
-			if slices.Sort(created); !slices.Equal(created, names) || r.root().Incarnations != 5 || r.root().Stories != 5 {
+			incarnations := map[uint64]bool{}
+			for _, item := range must(r.catalog.Direct().List(storyPrefix, "", 1000)) {
+				incarnations[must(wire.Unmarshal[wire.StoryEntry](item.Value)).Incarnation] = true
+			}
+			if slices.Sort(created); !slices.Equal(created, names) || len(incarnations) != 5 || r.root().Stories != 5 {
 				t.Errorf("seed %d: created %q, with %v", seed, created, r.root())
 			}
 		})

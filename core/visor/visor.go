@@ -25,9 +25,12 @@ type Visor struct {
 	settings settings.Visor
 	catalog  env.Catalog
 	caller   *wire.Caller
-	blank    *wire.CatalogRoot // the root, should the catalog be empty
-	changing *env.Mutex        // spares this visor's changes from conflicting with one another
+	author   author
+	changing *env.Mutex // spares this visor's changes from conflicting with one another
 	queued   int
+	damage   error // that the last scrub found
+	roll     roll
+	progress progress
 
 	process     uint64 // tells this process's readings of the clock from others'
 	startedWall int64
@@ -55,38 +58,45 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	}
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
-		addr: server.Addr(), blank: blankRoot(e), started: e.Now(), heard: map[memberID]lifeSign{},
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
+		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
+		roll:     roll{changed: e.NewCond()},
+		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}
-	v.blank.Reckoning = reckon(nil, v.readClock())
+	v.author.blank.Reckoning = reckon(nil, v.readClock())
 	server.GrantOf = v.GrantOf
 	wire.Alive.Handle(server, v.alive)
 	wire.Members.Handle(server, v.members)
 	wire.Heartbeat.Handle(server, v.heartbeat)
-	wire.Create.Handle(server, v.create)
-	wire.Destroy.Handle(server, v.destroy)
-	wire.List.Handle(server, v.list)
+	wire.Create.Handle(server, afterRoll(v, v.create))
+	wire.Destroy.Handle(server, afterRoll(v, v.destroy))
+	wire.List.Handle(server, afterRoll(v, v.list))
 	wire.Lookup.Handle(server, v.lookup)
 	wire.Lease.Handle(server, v.lease)
-	wire.Acquire.Handle(server, v.acquire)
+	wire.Acquire.Handle(server, afterRoll(v, v.acquire))
 	wire.Release.Handle(server, v.release)
-	wire.NewClient.Handle(server, v.newClient)
+	wire.NewClient.Handle(server, afterRoll(v, v.newClient))
 	wire.BeginLoad.Handle(server, v.beginLoad)
 	wire.OpenLog.Handle(server, v.openLog)
 	wire.CloseLog.Handle(server, v.closeLog)
 	wire.Retire.Handle(server, v.retire)
-	wire.Issue.Handle(server, v.issue)
-	wire.Revoke.Handle(server, v.revoke)
-	wire.ListGrants.Handle(server, v.listGrants)
-	wire.Retain.Handle(server, v.retain)
+	wire.Issue.Handle(server, afterRoll(v, v.issue))
+	wire.Revoke.Handle(server, afterRoll(v, v.revoke))
+	wire.ListGrants.Handle(server, afterRoll(v, v.listGrants))
+	wire.Retain.Handle(server, afterRoll(v, v.retain))
 	wire.GetRetention.Handle(server, v.getRetention)
-	wire.Expire.Handle(server, v.expire)
 	wire.TrustClock.Handle(server, v.trustClock)
+	wire.Expire.Handle(server, afterRoll(v, v.expire))
 	wire.TakeStock.Handle(server, v.takeStock)
 	wire.Found.Handle(server, v.found)
+	wire.Enter.Handle(server, v.enter)
+	wire.Testify.Handle(server, v.testify)
 	v.handleStores(server)
 	v.handleDamage(server)
 	e.Go("strike-offs", v.runStrikeOffs)
+	e.Go("roll call", v.runRollCall)
+	e.Go("progress", v.runProgress)
+	e.Go("scrubs", v.runScrubs)
 	return v, nil
 }
 
@@ -95,8 +105,9 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 		Version: catalogVersion,
 		Cluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
 		// One user's clusters share a token by default, and so would the tokens made from it.
-		Bearers: e.Random() % 1e9 * 1000,
+		Bearers: e.Random() >> 14, // which leaves room below 2^53, where JSON's numbers end
 		Grants:  1,
+		Stamp:   &wire.Stamp{Era: e.Random() | 1},
 		SealKey: binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, e.Random()), e.Random()),
 	}
 }
@@ -104,7 +115,14 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 // view runs a transaction that seldom writes. Like change's, its function is
 // offloaded, and returns an error only before it has written anything.
 func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
-	return env.Get(v.env, func() (*R, error) { return transact(v.catalog, v.blank, decide) })
+	a, before := v.author, v.author.seen
+	a.random, a.wall = v.env.Random(), v.env.Wall()
+	reply, err := env.Get(v.env, func() (*R, error) { return transact(v.catalog, &a, decide) })
+	v.author.began = v.author.began || a.began
+	if v.author.seen == before || a.seen.GetSerial() > v.author.seen.GetSerial() {
+		v.author.seen, v.author.cluster = a.seen, a.cluster
+	}
+	return reply, err
 }
 
 // maxQueued bounds the changes that wait. Behind more, a caller would have timed

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -74,26 +75,58 @@ func TestLastGroupCutAtEveryByte(t *testing.T) {
 	}
 }
 
-func TestAFlippedBitBeforeTheLastGroupIsReported(t *testing.T) {
+// survives opens damaged files, which must cost just the records that lost picks, and
+// be reported with the file's name. The log must then go on, across a restart.
+func survives(t tester, r *rig, all files, name string, lost func(Location) bool) {
+	t.Helper()
+	r = r.fork(all)
+	r.t, r.damaged = t, true
+	r.promised = slices.DeleteFunc(r.promised, func(e entry) bool { return lost(e.at) })
+	first := r.open().damage
+	if !strings.Contains(strings.Join(first, "\n"), name) {
+		t.Fatalf("the damage %q does not name %s", first, name)
+	}
+	if second := r.open().damage; !slices.Equal(first, second) {
+		t.Fatalf("the damage was %q, and is then %q", first, second)
+	}
+	r.add(7)
+	r.disk.PowerCut()
+	is(t, r.open().trim(0), nil)
+	is(t, r.append(Group{Rotate: true}, 1), nil)
+	is(t, r.trim(0), nil)
+	if left := r.open().damage; len(left) > 0 {
+		t.Fatalf("the damage %q outlasts its segment", left)
+	}
+}
+
+// groupOf returns the bytes of the group that has a record, in a log from threeSegments.
+func groupOf(r *rig, at Location) stretch {
+	s := must(readSegment(r.disk.FS(), at.Segment, nil))
+	return s.groups[slices.IndexFunc(s.groups, func(g stretch) bool { return int64(at.Offset) < g.to })]
+}
+
+func TestAFlippedBitCostsOnlyItsGroup(t *testing.T) {
 	r, ends := threeSegments(t)
 	all := filesOf(r.disk)
 	ends[2] = lastGroupAt(r)
 	for i, end := range ends {
-		name := segmentName(uint64(i + 1))
+		number := uint64(i + 1)
+		name := segmentName(number)
 		for at := range end {
-			want := ErrDamaged
-			if at > 8 && at < 12 {
-				want = ErrNewer // the version has risen
+			t, changed := named{t, fmt.Sprintf("byte %d of %s", at, name)}, all.with(name, flipped(all[name], at, uint(at%8)))
+			if at > 8 && at < 12 { // the version has risen
+				_ = refused(t, changed, ErrNewer)
+				continue
 			}
-			t := named{t, fmt.Sprintf("byte %d of %s", at, name)}
-			if err := refused(t, all.with(name, flipped(all[name], at, uint(at%8))), want); !strings.Contains(err.Error(), name) {
-				t.Fatalf("the error %q does not name the file", err)
-			}
+			survives(t, r, changed, name, func(record Location) bool {
+				group := groupOf(r, record)
+				return record.Segment == number && group.from <= int64(at) && int64(at) < group.to
+			})
 		}
 	}
 }
 
-func TestALostWriteBeforeTheLastGroupIsReported(t *testing.T) {
+func TestALostWriteCostsOnlyItsGroup(t *testing.T) {
 	r := newRig(t, 1).open()
 	r.add(10)
 	name := r.newest()
@@ -101,27 +134,42 @@ func TestALostWriteBeforeTheLastGroupIsReported(t *testing.T) {
 	r.add(10)
 	r.add(10)
 	all, at := filesOf(r.disk), lastGroupAt(r)
-	_ = refused(t, all.with(name, before[:at]+all[name][at:]), ErrDamaged)
+	survives(t, r, all.with(name, before[:at]+all[name][at:]), name, func(record Location) bool { return record == r.promised[1].at })
 }
 
-func TestAClosedSegmentCutShortIsReported(t *testing.T) {
+func TestDamageBeforeATornGroupIsNotTakenForTheTear(t *testing.T) {
+	r, ends := threeSegments(t)
+	all, name, last := filesOf(r.disk), r.newest(), lastGroupAt(r)
+	changed := flipped(flipped(all[name], last-1, 0), ends[2]-1, 0)
+	survives(t, r, all.with(name, changed), name, func(record Location) bool {
+		return record.Segment == 3 && groupOf(r, record).to >= int64(last)
+	})
+}
+
+func TestAClosedSegmentCutShortCostsWhatIsGone(t *testing.T) {
 	r, ends := threeSegments(t)
 	all, name := filesOf(r.disk), segmentName(2)
 	for size := range ends[1] {
-		_ = refused(t, all.with(name, all[name][:size]), ErrDamaged)
+		survives(named{t, fmt.Sprint(size, " bytes")}, r, all.with(name, all[name][:size]), name, func(record Location) bool {
+			return record.Segment == 2 && groupOf(r, record).to > int64(size)
+		})
 	}
 }
 
-func TestAMissingOrMisplacedSegmentIsReported(t *testing.T) {
+func TestAMissingOrMisplacedSegmentCostsItsRecords(t *testing.T) {
 	r, _ := threeSegments(t)
-	for _, name := range []string{segmentName(1), segmentName(2)} {
-		all := filesOf(r.disk)
-		_ = refused(t, all.with(name, all[r.newest()]), ErrDamaged)
+	for _, number := range []uint64{1, 2} {
+		all, name := filesOf(r.disk), segmentName(number)
+		lost := func(record Location) bool { return record.Segment == number }
+		survives(t, r, all.with(name, all[r.newest()]), name, lost)
 		delete(all, name)
-		if err := refused(t, all, ErrDamaged); !strings.Contains(err.Error(), name+" is missing") {
-			t.Errorf("without %s: got %v", name, err)
-		}
+		survives(t, r, all, name+" is missing", lost)
 	}
+}
+
+func TestAStraySegmentIsRefused(t *testing.T) {
+	r, _ := threeSegments(t)
+	_ = refused(t, filesOf(r.disk).with(segmentName(1<<40), "stray"), ErrDamaged)
 }
 
 func TestANewerVersionIsRefusedAndUntouched(t *testing.T) {
@@ -201,7 +249,7 @@ func (f misreadFile) ReadAt(dst []byte, offset int64) (int, error) {
 }
 
 func TestAMisreadDoesNotPassForATornGroup(t *testing.T) {
-	for wrong := 1; wrong < readTries; wrong++ {
+	for wrong := 1; wrong < agreeingReads; wrong++ {
 		for failed := range 2 * readTries {
 			r := newRig(named{t, fmt.Sprintf("%d wrong reads and %d failed", wrong, failed)}, 1).open()
 			r.add(10)

@@ -164,8 +164,8 @@ func (h header) groupAt(data []byte, offset int64) []byte {
 	return rest[:size]
 }
 
-// groupAfter reports whether any group was begun beyond this offset.
-func (h header) groupAfter(data []byte, offset int64) bool {
+// nextBegun returns the offset of the first group that was begun beyond the given one, or -1.
+func (h header) nextBegun(data []byte, offset int64) int64 {
 	salt := le.AppendUint64(nil, h.salt)
 	for offset < int64(len(data)) {
 		i := bytes.Index(data[offset+1:], salt)
@@ -173,8 +173,20 @@ func (h header) groupAfter(data []byte, offset int64) bool {
 			break
 		}
 		if offset += 1 + int64(i); h.beginsGroup(data, offset) {
-			return true
+			return offset
 		}
 	}
-	return false
+	return -1
+}
+
+// guessHeader does without a damaged header. It returns the salt of the first thing that has its
+// own offset and a group's checksum, and where that is, or -1. No payload comes before that group.
+func guessHeader(data []byte, number uint64) (header, int64) {
+	for at := int64(headerBytes); at+groupHeaderBytes <= int64(len(data)); at++ {
+		h := header{number: number, salt: le.Uint64(data[at:])}
+		if h.groupAt(data, at) != nil {
+			return h, at
+		}
+	}
+	return header{number: number}, -1
 }

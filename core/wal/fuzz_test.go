@@ -49,7 +49,7 @@ func FuzzOpen(f *testing.F) {
 			}
 			return
 		}
-		r.promised = s.entries
+		r.promised, r.damaged = s.entries, true
 		r.open().add(10)
 		r.disk.PowerCut()
 		r.open()

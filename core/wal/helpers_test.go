@@ -57,7 +57,10 @@ type entry struct {
 type shown struct {
 	checkpoints []string
 	entries     []entry
+	damage      []string
 }
+
+func (s *shown) Damage(description string) { s.damage = append(s.damage, description) }
 
 func (s *shown) Checkpoint(data []byte) error {
 	s.checkpoints = append(s.checkpoints, string(data))
@@ -79,6 +82,8 @@ type rig struct {
 	options Options
 	log     *Log
 	torn    string
+	damage  []string // that the last Open found
+	damaged bool     // the test has done some
 
 	records  int
 	promised []entry  // acknowledged, or shown by Open
@@ -97,6 +102,9 @@ func (r *rig) tryOpen() (err error) {
 	var s shown
 	if r.log, r.torn, err = Open(r.disk.FaultyFS(), r.options, &s); err != nil {
 		return err
+	}
+	if r.damage = s.damage; len(s.damage) > 0 && !r.damaged {
+		r.t.Fatalf("got the false alarms %q", s.damage)
 	}
 	trimmed := func(e entry) bool {
 		return e.at.Segment < r.head && e.at.Segment < r.log.Extent().Oldest

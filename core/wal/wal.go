@@ -92,6 +92,8 @@ type segment struct {
 	header
 	handle env.File
 	end    int64 // all before it is synced
+	// spoiled says that its header or its end was found damaged, so the next group opens another.
+	spoiled bool
 }
 
 // Extent is how far the log reaches.
@@ -183,7 +185,7 @@ func writeSynced(f env.File, data []byte, offset int64) error {
 // segment has a new one to itself, and grows it.
 func (l *Log) makeRoom(g Group, size int64) error {
 	// Once a successor may be in place, its header has fixed where this segment ends.
-	roll := g.Rotate || l.active == nil || l.next != nil
+	roll := g.Rotate || l.active == nil || l.active.spoiled || l.next != nil
 	// A new segment is no better than an empty one, and each retry of a large
 	// group would take another.
 	if !roll && l.active.end > l.active.header.size() {

@@ -126,6 +126,8 @@ type refuser struct{ checkpoint, record error }
 func (v refuser) Checkpoint([]byte) error       { return v.checkpoint }
 func (v refuser) Record(Location, []byte) error { return v.record }
 
+func (refuser) Damage(string) {}
+
 func TestAVisitorsErrorIsDamage(t *testing.T) {
 	r := newRig(t, 1).open()
 	r.add(10)

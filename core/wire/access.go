@@ -121,9 +121,14 @@ func RightNames(rights uint32) (names []string) {
 	return names
 }
 
+// MaxBearerStep bounds the random step from one token's number to the next. A catalog that
+// has been put back is thereby most unlikely to give out a number again.
+const MaxBearerStep = 1 << 28
+
 // Of returns a bearer's grant. One that may be newer than the list is worth another try.
 func (g *Grants) Of(bearer uint64) (*Grant, error) {
-	if g == nil || bearer > g.Bearers && bearer-g.Bearers <= MaxGrants {
+	const maxUnheardOf = 256 // tokens that a member may lag by
+	if g == nil || bearer > g.Bearers && bearer-g.Bearers <= maxUnheardOf*MaxBearerStep {
 		return nil, errs.New(errs.Busy, "no word of token %d has come from the visor", bearer)
 	}
 	i, found := slices.BinarySearchFunc(g.Grants, bearer, func(g *Grant, bearer uint64) int { return cmp.Compare(g.Bearer, bearer) })
@@ -143,8 +148,9 @@ func ErrRevoked(bearer uint64) error {
 // the incarnation of another's story.
 func (s *Story) SealWith(key []byte) uint64 {
 	text := append(make([]byte, 0, 128), key...)
-	text = binary.BigEndian.AppendUint64(text, s.Incarnation)
-	text = binary.BigEndian.AppendUint64(text, uint64(len(s.Chronicle)))
+	for _, number := range [...]uint64{s.Incarnation, s.Era, s.Serial, s.Inquiry, uint64(len(s.Chronicle))} {
+		text = binary.BigEndian.AppendUint64(text, number)
+	}
 	sum := sha256.Sum256(append(append(text, s.Chronicle...), s.Name...))
 	return binary.BigEndian.Uint64(sum[:])
 }

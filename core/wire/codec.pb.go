@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4261]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4708]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -427,6 +427,18 @@ func (m *Story) appendTo(b []byte) []byte {
 		b = append(b, "!"...)
 		b = appendFixed64(b, v)
 	}
+	if v := m.Era; v != 0 {
+		b = append(b, ")"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Serial; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Inquiry; v != 0 {
+		b = append(b, "9"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -442,6 +454,42 @@ func (m *Story) decode(data []byte) bool {
 			m.Incarnation = uint64(f.number)
 		case 4<<3 | 1:
 			m.Seal = f.number
+		case 5<<3 | 1:
+			m.Era = f.number
+		case 6<<3 | 0:
+			m.Serial = uint64(f.number)
+		case 7<<3 | 1:
+			m.Inquiry = f.number
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Stamp) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Era; v != 0 {
+		b = append(b, "\t"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Serial; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Stamp) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 1:
+			m.Era = f.number
+		case 2<<3 | 0:
+			m.Serial = uint64(f.number)
 		default:
 			return false
 		}
@@ -721,21 +769,25 @@ func (m *Inventory) appendTo(b []byte) []byte {
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	for _, v := range m.Classes {
-		b = append(b, "\xa2\x01"...)
+		b = append(b, "Z"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	for _, v := range m.Stores {
-		b = append(b, "\xaa\x01"...)
+		b = append(b, "b"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	if len(m.Predecessors) > 0 {
-		b = append(b, "\xb2\x01"...)
+		b = append(b, "j"...)
 		start := len(b)
 		b = append(b, 0)
 		for _, v := range m.Predecessors {
 			b = appendVarint(b, uint64(v))
 		}
 		b = endNested(b, start)
+	}
+	if v := m.Stamp; v != nil {
+		b = append(b, "r"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	return append(b, m.unknownFields...)
 }
@@ -773,18 +825,23 @@ func (m *Inventory) decode(data []byte) bool {
 			v := new(Inventory_Keeper)
 			f.expect(v.decode(f.value))
 			m.Keepers = append(m.Keepers, v)
-		case 20<<3 | 2:
+		case 11<<3 | 2:
 			v := new(Class)
 			f.expect(v.decode(f.value))
 			m.Classes = append(m.Classes, v)
-		case 21<<3 | 2:
+		case 12<<3 | 2:
 			v := new(Inventory_Store)
 			f.expect(v.decode(f.value))
 			m.Stores = append(m.Stores, v)
-		case 22<<3 | 2:
+		case 13<<3 | 2:
 			for m.Predecessors = roomFor(m.Predecessors, f.value); f.nextPacked(); {
 				m.Predecessors = append(m.Predecessors, uint64(f.number))
 			}
+		case 14<<3 | 2:
+			if m.Stamp == nil {
+				m.Stamp = new(Stamp)
+			}
+			f.expect(m.Stamp.decode(f.value))
 		default:
 			return false
 		}
@@ -850,7 +907,7 @@ func (m *Inventory_Story) appendTo(b []byte) []byte {
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	if v := m.Filed; v {
-		b = append(b, "\xa0\x01"...)
+		b = append(b, "0"...)
 		b = appendBool(b, v)
 	}
 	return append(b, m.unknownFields...)
@@ -873,7 +930,7 @@ func (m *Inventory_Story) decode(data []byte) bool {
 				m.Retention = new(Retention)
 			}
 			f.expect(m.Retention.decode(f.value))
-		case 20<<3 | 0:
+		case 6<<3 | 0:
 			m.Filed = f.number != 0
 		default:
 			return false
@@ -1048,6 +1105,18 @@ func (m *Tenure) appendTo(b []byte) []byte {
 		b = append(b, "*"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Rest; v != nil {
+		b = append(b, "2"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Hole; v != nil {
+		b = append(b, ":"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.SeatsUnknown; v {
+		b = append(b, "@"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1068,6 +1137,60 @@ func (m *Tenure) decode(data []byte) bool {
 				m.Settlement = new(Settlement)
 			}
 			f.expect(m.Settlement.decode(f.value))
+		case 6<<3 | 2:
+			if m.Rest == nil {
+				m.Rest = new(Settlement)
+			}
+			f.expect(m.Rest.decode(f.value))
+		case 7<<3 | 2:
+			if m.Hole == nil {
+				m.Hole = new(Hole)
+			}
+			f.expect(m.Hole.decode(f.value))
+		case 8<<3 | 0:
+			m.SeatsUnknown = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Hole) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cause; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Keeper; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.UpToIncarnation; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Hole) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Id = uint64(f.number)
+		case 2<<3 | 2:
+			m.Cause = f.text()
+		case 3<<3 | 0:
+			m.Keeper = uint64(f.number)
+		case 4<<3 | 0:
+			m.UpToIncarnation = uint64(f.number)
 		default:
 			return false
 		}
@@ -1096,6 +1219,10 @@ func (m *Settlement) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Starts; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1113,6 +1240,8 @@ func (m *Settlement) decode(data []byte) bool {
 			m.TimeEnd = uint64(f.number)
 		case 5<<3 | 0:
 			m.LastSeq = uint64(f.number)
+		case 6<<3 | 0:
+			m.Starts = uint64(f.number)
 		default:
 			return false
 		}
@@ -1180,6 +1309,10 @@ func (m *Grant) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Version; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1197,6 +1330,8 @@ func (m *Grant) decode(data []byte) bool {
 			m.Note = f.text()
 		case 5<<3 | 0:
 			m.Issued = int64(f.number)
+		case 6<<3 | 0:
+			m.Version = uint64(f.number)
 		default:
 			return false
 		}
@@ -1378,7 +1513,7 @@ func (m *Status) appendTo(b []byte) []byte {
 		b = append(b, "\xd8\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
-	b = appendCounts(b, 40, m.Positions)
+	b = appendCounts(b, 28, m.Positions)
 	return append(b, m.unknownFields...)
 }
 
@@ -1443,7 +1578,7 @@ func (m *Status) decode(data []byte) bool {
 			m.ScrubbedBytes = uint64(f.number)
 		case 27<<3 | 0:
 			m.DamagedPieces = uint64(f.number)
-		case 40<<3 | 2:
+		case 28<<3 | 2:
 			m.Positions = f.count(m.Positions)
 		default:
 			return false
@@ -1936,7 +2071,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2329]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2351]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2467,6 +2602,10 @@ func (m *FlushReply) appendTo(b []byte) []byte {
 		b = appendText(b, v)
 	}
 	b = appendCounts(b, 4, m.Positions)
+	if v := m.Holes; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2482,6 +2621,8 @@ func (m *FlushReply) decode(data []byte) bool {
 			m.Reason = f.text()
 		case 4<<3 | 2:
 			m.Positions = f.count(m.Positions)
+		case 5<<3 | 0:
+			m.Holes = f.number != 0
 		default:
 			return false
 		}
@@ -4315,7 +4456,7 @@ func (m *Standing) appendTo(b []byte) []byte {
 		b = endNested(b, start)
 	}
 	if v := m.Founding; v {
-		b = append(b, "\xa0\x01"...)
+		b = append(b, "("...)
 		b = appendBool(b, v)
 	}
 	return append(b, m.unknownFields...)
@@ -4340,7 +4481,7 @@ func (m *Standing) decode(data []byte) bool {
 			for m.Marked = roomFor(m.Marked, f.value); f.nextPacked(); {
 				m.Marked = append(m.Marked, uint64(f.number))
 			}
-		case 20<<3 | 0:
+		case 5<<3 | 0:
 			m.Founding = f.number != 0
 		default:
 			return false
@@ -4898,8 +5039,534 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, witness.proto has changed: run go generate.
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2239]struct{}{}
+
+func (m *WALMark) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Starts; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.LastSeq; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *WALMark) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Starts = uint64(f.number)
+		case 2<<3 | 0:
+			m.LastSeq = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Reach) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Epoch; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Marked; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	for _, v := range m.Logs {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Reach) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Epoch = uint64(f.number)
+		case 2<<3 | 0:
+			m.Marked = f.number != 0
+		case 3<<3 | 2:
+			v := new(Reach_Log)
+			f.expect(v.decode(f.value))
+			m.Logs = append(m.Logs, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Reach_Log) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Records; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Reach_Log) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.Records = uint64(f.number)
+		case 3<<3 | 0:
+			m.Bytes = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Memory) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	for _, v := range m.Stamps {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Highest; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Process; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Drops {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.GrantsVersion; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Bearers) > 0 {
+		b = append(b, "2"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Bearers {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.LastBearer; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Memory) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			v := new(Stamp)
+			f.expect(v.decode(f.value))
+			m.Stamps = append(m.Stamps, v)
+		case 2<<3 | 0:
+			m.Highest = uint64(f.number)
+		case 3<<3 | 0:
+			m.Process = uint64(f.number)
+		case 4<<3 | 2:
+			v := new(Drop)
+			f.expect(v.decode(f.value))
+			m.Drops = append(m.Drops, v)
+		case 5<<3 | 0:
+			m.GrantsVersion = uint64(f.number)
+		case 6<<3 | 2:
+			for m.Bearers = roomFor(m.Bearers, f.value); f.nextPacked(); {
+				m.Bearers = append(m.Bearers, uint64(f.number))
+			}
+		case 7<<3 | 0:
+			m.LastBearer = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *KeeperMark) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Keeper; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Wal; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.SkippedTo; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ArchivedThrough; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	b = appendCounts(b, 6, m.Positions)
+	if v := m.TimeEnd; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Damage {
+		b = append(b, "B"...)
+		b = appendText(b, v)
+	}
+	if v := m.Suspicion; v != "" {
+		b = append(b, "J"...)
+		b = appendText(b, v)
+	}
+	for _, v := range m.Holes {
+		b = append(b, "R"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Memory; v != nil {
+		b = append(b, "Z"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *KeeperMark) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Keeper = uint64(f.number)
+		case 2<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Wal == nil {
+				m.Wal = new(WALMark)
+			}
+			f.expect(m.Wal.decode(f.value))
+		case 4<<3 | 0:
+			m.SkippedTo = uint64(f.number)
+		case 5<<3 | 0:
+			m.ArchivedThrough = uint64(f.number)
+		case 6<<3 | 2:
+			m.Positions = f.count(m.Positions)
+		case 7<<3 | 0:
+			m.TimeEnd = uint64(f.number)
+		case 8<<3 | 2:
+			m.Damage = append(m.Damage, f.text())
+		case 9<<3 | 2:
+			m.Suspicion = f.text()
+		case 10<<3 | 2:
+			v := new(Hole)
+			f.expect(v.decode(f.value))
+			m.Holes = append(m.Holes, v)
+		case 11<<3 | 2:
+			if m.Memory == nil {
+				m.Memory = new(Memory)
+			}
+			f.expect(m.Memory.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *ArchiveMark) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Version; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Memory; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *ArchiveMark) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Version = uint32(f.number)
+		case 2<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Memory == nil {
+				m.Memory = new(Memory)
+			}
+			f.expect(m.Memory.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *EnterRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Keeper; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Wal; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Holes {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Rest; v != nil {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *EnterRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 0:
+			m.Keeper = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Wal == nil {
+				m.Wal = new(WALMark)
+			}
+			f.expect(m.Wal.decode(f.value))
+		case 4<<3 | 2:
+			v := new(Hole)
+			f.expect(v.decode(f.value))
+			m.Holes = append(m.Holes, v)
+		case 5<<3 | 2:
+			if m.Rest == nil {
+				m.Rest = new(Settlement)
+			}
+			f.expect(m.Rest.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Inquiry) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\t"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Open; v {
+		b = append(b, "\x10"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Cause; v != "" {
+		b = append(b, "\x1a"...)
+		b = appendText(b, v)
+	}
+	if len(m.Awaited) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Awaited {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.Incarnations; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	b = appendCounts(b, 6, m.Positions)
+	return append(b, m.unknownFields...)
+}
+
+func (m *Inquiry) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 1:
+			m.Id = f.number
+		case 2<<3 | 0:
+			m.Open = f.number != 0
+		case 3<<3 | 2:
+			m.Cause = f.text()
+		case 4<<3 | 2:
+			for m.Awaited = roomFor(m.Awaited, f.value); f.nextPacked(); {
+				m.Awaited = append(m.Awaited, uint64(f.number))
+			}
+		case 5<<3 | 0:
+			m.Incarnations = uint64(f.number)
+		case 6<<3 | 2:
+			m.Positions = f.count(m.Positions)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Summons) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Archive; v {
+		b = append(b, "\b"...)
+		b = appendBool(b, v)
+	}
+	b = appendCounts(b, 2, m.Positions)
+	return append(b, m.unknownFields...)
+}
+
+func (m *Summons) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Archive = f.number != 0
+		case 2<<3 | 2:
+			m.Positions = f.count(m.Positions)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Testimony) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Inquiry; v != 0 {
+		b = append(b, "\t"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Keeper; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Memory; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Chronicles {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Stories {
+		b = append(b, "*"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.AsOf; v != nil {
+		b = append(b, "2"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Last; v {
+		b = append(b, "8"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Archive; v {
+		b = append(b, "@"...)
+		b = appendBool(b, v)
+	}
+	b = appendCounts(b, 9, m.Positions)
+	return append(b, m.unknownFields...)
+}
+
+func (m *Testimony) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 1:
+			m.Inquiry = f.number
+		case 2<<3 | 0:
+			m.Keeper = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Memory == nil {
+				m.Memory = new(Memory)
+			}
+			f.expect(m.Memory.decode(f.value))
+		case 4<<3 | 2:
+			v := new(Inventory_Chronicle)
+			f.expect(v.decode(f.value))
+			m.Chronicles = append(m.Chronicles, v)
+		case 5<<3 | 2:
+			v := new(Inventory_Story)
+			f.expect(v.decode(f.value))
+			m.Stories = append(m.Stories, v)
+		case 6<<3 | 2:
+			if m.AsOf == nil {
+				m.AsOf = new(Stamp)
+			}
+			f.expect(m.AsOf.decode(f.value))
+		case 7<<3 | 0:
+			m.Last = f.number != 0
+		case 8<<3 | 0:
+			m.Archive = f.number != 0
+		case 9<<3 | 2:
+			m.Positions = f.count(m.Positions)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1728]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1924]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4978,21 +5645,37 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	if v := m.Reckoning; v != nil {
-		b = append(b, "\xf2\x01"...)
+		b = append(b, "\x9a\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	if v := m.Retentions; v != 0 {
-		b = append(b, "\xf8\x01"...)
+		b = append(b, "\xa0\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
 	if len(m.Predecessors) > 0 {
-		b = append(b, "\xc2\x02"...)
+		b = append(b, "\xaa\x01"...)
 		start := len(b)
 		b = append(b, 0)
 		for _, v := range m.Predecessors {
 			b = appendVarint(b, uint64(v))
 		}
 		b = endNested(b, start)
+	}
+	if v := m.Stamp; v != nil {
+		b = append(b, "\xb2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Least; v != 0 {
+		b = append(b, "\xb8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Inquiry; v != nil {
+		b = append(b, "\xc2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Reach; v != nil {
+		b = append(b, "\xca\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	return append(b, m.unknownFields...)
 }
@@ -5040,17 +5723,34 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			m.Tombstones = uint64(f.number)
 		case 18<<3 | 0:
 			m.Standing = uint64(f.number)
-		case 30<<3 | 2:
+		case 19<<3 | 2:
 			if m.Reckoning == nil {
 				m.Reckoning = new(Reckoning)
 			}
 			f.expect(m.Reckoning.decode(f.value))
-		case 31<<3 | 0:
+		case 20<<3 | 0:
 			m.Retentions = uint64(f.number)
-		case 40<<3 | 2:
+		case 21<<3 | 2:
 			for m.Predecessors = roomFor(m.Predecessors, f.value); f.nextPacked(); {
 				m.Predecessors = append(m.Predecessors, uint64(f.number))
 			}
+		case 22<<3 | 2:
+			if m.Stamp == nil {
+				m.Stamp = new(Stamp)
+			}
+			f.expect(m.Stamp.decode(f.value))
+		case 23<<3 | 0:
+			m.Least = uint64(f.number)
+		case 24<<3 | 2:
+			if m.Inquiry == nil {
+				m.Inquiry = new(Inquiry)
+			}
+			f.expect(m.Inquiry.decode(f.value))
+		case 25<<3 | 2:
+			if m.Reach == nil {
+				m.Reach = new(Reach)
+			}
+			f.expect(m.Reach.decode(f.value))
 		default:
 			return false
 		}
@@ -5273,6 +5973,10 @@ func (m *Confirmation) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.LastSeq; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5288,6 +5992,8 @@ func (m *Confirmation) decode(data []byte) bool {
 			m.Positions = f.count(m.Positions)
 		case 3<<3 | 0:
 			m.Wall = int64(f.number)
+		case 4<<3 | 0:
+			m.LastSeq = uint64(f.number)
 		default:
 			return false
 		}
@@ -5296,7 +6002,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [3923]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4606]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5318,6 +6024,10 @@ func (m *MembersReply) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Problem; v != "" {
+		b = append(b, "*"...)
+		b = appendText(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5335,6 +6045,8 @@ func (m *MembersReply) decode(data []byte) bool {
 			m.KeeperCopies = uint32(f.number)
 		case 4<<3 | 0:
 			m.Curator = uint64(f.number)
+		case 5<<3 | 2:
+			m.Problem = f.text()
 		default:
 			return false
 		}
@@ -5387,8 +6099,24 @@ func (m *HeartbeatRequest) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	if v := m.AgesSeen; v != 0 {
-		b = append(b, "\xf1\x01"...)
+		b = append(b, "Y"...)
 		b = appendFixed64(b, v)
+	}
+	if v := m.Inquiry; v != 0 {
+		b = append(b, "a"...)
+		b = appendFixed64(b, v)
+	}
+	for _, v := range m.Stamps {
+		b = append(b, "j"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Wal; v != nil {
+		b = append(b, "r"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Reach; v != nil {
+		b = append(b, "z"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	return append(b, m.unknownFields...)
 }
@@ -5423,8 +6151,24 @@ func (m *HeartbeatRequest) decode(data []byte) bool {
 			m.AvoidGrapher = uint64(f.number)
 		case 10<<3 | 0:
 			m.FloorsSeen = uint64(f.number)
-		case 30<<3 | 1:
+		case 11<<3 | 1:
 			m.AgesSeen = f.number
+		case 12<<3 | 1:
+			m.Inquiry = f.number
+		case 13<<3 | 2:
+			v := new(Stamp)
+			f.expect(v.decode(f.value))
+			m.Stamps = append(m.Stamps, v)
+		case 14<<3 | 2:
+			if m.Wal == nil {
+				m.Wal = new(WALMark)
+			}
+			f.expect(m.Wal.decode(f.value))
+		case 15<<3 | 2:
+			if m.Reach == nil {
+				m.Reach = new(Reach)
+			}
+			f.expect(m.Reach.decode(f.value))
 		default:
 			return false
 		}
@@ -5494,13 +6238,41 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "`"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Stamp; v != nil {
+		b = append(b, "j"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Highest; v != 0 {
+		b = append(b, "p"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Process; v != 0 {
+		b = append(b, "x"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Inquiry; v != 0 {
+		b = append(b, "\x81\x01"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Doubt; v != "" {
+		b = append(b, "\x8a\x01"...)
+		b = appendText(b, v)
+	}
+	if v := m.Summons; v != nil {
+		b = append(b, "\x92\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	if v := m.Ages; v != nil {
-		b = append(b, "\xf2\x01"...)
+		b = append(b, "\x9a\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	if v := m.Now; v != 0 {
-		b = append(b, "\xf8\x01"...)
+		b = append(b, "\xa0\x01"...)
 		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Wal; v != nil {
+		b = append(b, "\xaa\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	return append(b, m.unknownFields...)
 }
@@ -5550,13 +6322,36 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			m.MoreFloors = f.number != 0
 		case 12<<3 | 0:
 			m.AfterProcess = uint64(f.number)
-		case 30<<3 | 2:
+		case 13<<3 | 2:
+			if m.Stamp == nil {
+				m.Stamp = new(Stamp)
+			}
+			f.expect(m.Stamp.decode(f.value))
+		case 14<<3 | 0:
+			m.Highest = uint64(f.number)
+		case 15<<3 | 0:
+			m.Process = uint64(f.number)
+		case 16<<3 | 1:
+			m.Inquiry = f.number
+		case 17<<3 | 2:
+			m.Doubt = f.text()
+		case 18<<3 | 2:
+			if m.Summons == nil {
+				m.Summons = new(Summons)
+			}
+			f.expect(m.Summons.decode(f.value))
+		case 19<<3 | 2:
 			if m.Ages == nil {
 				m.Ages = new(Ages)
 			}
 			f.expect(m.Ages.decode(f.value))
-		case 31<<3 | 0:
+		case 20<<3 | 0:
 			m.Now = int64(f.number)
+		case 21<<3 | 2:
+			if m.Wal == nil {
+				m.Wal = new(WALMark)
+			}
+			f.expect(m.Wal.decode(f.value))
 		default:
 			return false
 		}
@@ -5792,12 +6587,16 @@ func (m *StockReply) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	if v := m.Presumed; v != 0 {
-		b = append(b, "\xf0\x01"...)
+		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
 	if v := m.LeapNs; v != 0 {
-		b = append(b, "\xf8\x01"...)
+		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Doubted; v {
+		b = append(b, "8"...)
+		b = appendBool(b, v)
 	}
 	return append(b, m.unknownFields...)
 }
@@ -5817,10 +6616,12 @@ func (m *StockReply) decode(data []byte) bool {
 			m.Curator = uint64(f.number)
 		case 4<<3 | 0:
 			m.Now = int64(f.number)
-		case 30<<3 | 0:
+		case 5<<3 | 0:
 			m.Presumed = int64(f.number)
-		case 31<<3 | 0:
+		case 6<<3 | 0:
 			m.LeapNs = int64(f.number)
+		case 7<<3 | 0:
+			m.Doubted = f.number != 0
 		default:
 			return false
 		}
@@ -6213,6 +7014,10 @@ func (m *LookupRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = appendText(b, v)
 	}
+	if v := m.DespiteDoubt; v {
+		b = append(b, "\x18"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6224,6 +7029,8 @@ func (m *LookupRequest) decode(data []byte) bool {
 			m.Chronicle = f.text()
 		case 2<<3 | 2:
 			m.Stories = append(m.Stories, f.text())
+		case 3<<3 | 0:
+			m.DespiteDoubt = f.number != 0
 		default:
 			return false
 		}
@@ -6247,6 +7054,11 @@ func (m *LookupReply) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	b = appendCounts(b, 4, m.Positions)
+	if v := m.Doubt; v != "" {
+		b = append(b, "*"...)
+		b = appendText(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6267,6 +7079,10 @@ func (m *LookupReply) decode(data []byte) bool {
 				m.Epoch = new(Epoch)
 			}
 			f.expect(m.Epoch.decode(f.value))
+		case 4<<3 | 2:
+			m.Positions = f.count(m.Positions)
+		case 5<<3 | 2:
+			m.Doubt = f.text()
 		default:
 			return false
 		}
@@ -6492,6 +7308,10 @@ func (m *Log) appendTo(b []byte) []byte {
 		b = append(b, "@"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Reach; v != nil {
+		b = append(b, "J"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6515,6 +7335,11 @@ func (m *Log) decode(data []byte) bool {
 			m.DropsSwept = uint64(f.number)
 		case 8<<3 | 0:
 			m.Changes = uint64(f.number)
+		case 9<<3 | 2:
+			if m.Reach == nil {
+				m.Reach = new(Reach)
+			}
+			f.expect(m.Reach.decode(f.value))
 		default:
 			return false
 		}

@@ -126,7 +126,7 @@ func (x Tenure_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Tenure_Stage.Descriptor instead.
 func (Tenure_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{11, 0}
+	return file_common_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type Grant_Right int32
@@ -178,7 +178,7 @@ func (x Grant_Right) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Grant_Right.Descriptor instead.
 func (Grant_Right) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{14, 0}
+	return file_common_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // Envelope is the head of every frame. Events travel in the frame's body.
@@ -296,11 +296,15 @@ func (*Empty) Descriptor() ([]byte, []int) {
 
 // Story is one life of a story. No two share an incarnation.
 type Story struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
-	Seal          uint64                 `protobuf:"fixed64,4,opt,name=seal,proto3" json:"seal,omitempty"` // the visor's word that this incarnation has these names
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Chronicle   string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
+	Name        string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Incarnation uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Seal        uint64                 `protobuf:"fixed64,4,opt,name=seal,proto3" json:"seal,omitempty"` // The visor's word for the other fields.
+	// The stamp of the change that gave a writer its keepers, who thereby become its witnesses.
+	Era           uint64 `protobuf:"fixed64,5,opt,name=era,proto3" json:"era,omitempty"`
+	Serial        uint64 `protobuf:"varint,6,opt,name=serial,proto3" json:"serial,omitempty"`
+	Inquiry       uint64 `protobuf:"fixed64,7,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest. Keepers refuse what was sealed before it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +367,81 @@ func (x *Story) GetSeal() uint64 {
 	return 0
 }
 
+func (x *Story) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
+}
+
+func (x *Story) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
+func (x *Story) GetInquiry() uint64 {
+	if x != nil {
+		return x.Inquiry
+	}
+	return 0
+}
+
+// Stamp is a moment in the catalog's history. A catalog that has been put back goes on in
+// an era of its own, so it can tell whether a moment is one that it has forgotten.
+type Stamp struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Era           uint64                 `protobuf:"fixed64,1,opt,name=era,proto3" json:"era,omitempty"`
+	Serial        uint64                 `protobuf:"varint,2,opt,name=serial,proto3" json:"serial,omitempty"` // Changes are counted through all eras.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stamp) Reset() {
+	*x = Stamp{}
+	mi := &file_common_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stamp) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stamp) ProtoMessage() {}
+
+func (x *Stamp) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stamp.ProtoReflect.Descriptor instead.
+func (*Stamp) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Stamp) GetEra() uint64 {
+	if x != nil {
+		return x.Era
+	}
+	return 0
+}
+
+func (x *Stamp) GetSerial() uint64 {
+	if x != nil {
+		return x.Serial
+	}
+	return 0
+}
+
 // Scope is one story by name, or a whole chronicle.
 type Scope struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -374,7 +453,7 @@ type Scope struct {
 
 func (x *Scope) Reset() {
 	*x = Scope{}
-	mi := &file_common_proto_msgTypes[3]
+	mi := &file_common_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +465,7 @@ func (x *Scope) String() string {
 func (*Scope) ProtoMessage() {}
 
 func (x *Scope) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[3]
+	mi := &file_common_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +478,7 @@ func (x *Scope) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scope.ProtoReflect.Descriptor instead.
 func (*Scope) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{3}
+	return file_common_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Scope) GetChronicle() string {
@@ -428,7 +507,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_common_proto_msgTypes[4]
+	mi := &file_common_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +519,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[4]
+	mi := &file_common_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +532,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{4}
+	return file_common_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Drop) GetNumber() uint64 {
@@ -489,7 +568,7 @@ type Retention struct {
 
 func (x *Retention) Reset() {
 	*x = Retention{}
-	mi := &file_common_proto_msgTypes[5]
+	mi := &file_common_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -501,7 +580,7 @@ func (x *Retention) String() string {
 func (*Retention) ProtoMessage() {}
 
 func (x *Retention) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[5]
+	mi := &file_common_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -514,7 +593,7 @@ func (x *Retention) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Retention.ProtoReflect.Descriptor instead.
 func (*Retention) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{5}
+	return file_common_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Retention) GetAgeNs() int64 {
@@ -543,7 +622,7 @@ type Floor struct {
 
 func (x *Floor) Reset() {
 	*x = Floor{}
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +634,7 @@ func (x *Floor) String() string {
 func (*Floor) ProtoMessage() {}
 
 func (x *Floor) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[6]
+	mi := &file_common_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +647,7 @@ func (x *Floor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Floor.ProtoReflect.Descriptor instead.
 func (*Floor) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{6}
+	return file_common_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Floor) GetNumber() uint64 {
@@ -609,7 +688,7 @@ type Epoch struct {
 
 func (x *Epoch) Reset() {
 	*x = Epoch{}
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -621,7 +700,7 @@ func (x *Epoch) String() string {
 func (*Epoch) ProtoMessage() {}
 
 func (x *Epoch) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[7]
+	mi := &file_common_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -634,7 +713,7 @@ func (x *Epoch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Epoch.ProtoReflect.Descriptor instead.
 func (*Epoch) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{7}
+	return file_common_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Epoch) GetNumber() uint64 {
@@ -691,7 +770,7 @@ type Class struct {
 
 func (x *Class) Reset() {
 	*x = Class{}
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +782,7 @@ func (x *Class) String() string {
 func (*Class) ProtoMessage() {}
 
 func (x *Class) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[8]
+	mi := &file_common_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +795,7 @@ func (x *Class) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Class.ProtoReflect.Descriptor instead.
 func (*Class) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{8}
+	return file_common_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Class) GetChronicle() string {
@@ -755,16 +834,17 @@ type Inventory struct {
 	Stories      []*Inventory_Story     `protobuf:"bytes,9,rep,name=stories,proto3" json:"stories,omitempty"`
 	Keepers      []*Inventory_Keeper    `protobuf:"bytes,10,rep,name=keepers,proto3" json:"keepers,omitempty"` // those that have not left, whose WALs may have events that no file has
 	// These are for an archive in stores.
-	Classes       []*Class           `protobuf:"bytes,20,rep,name=classes,proto3" json:"classes,omitempty"`
-	Stores        []*Inventory_Store `protobuf:"bytes,21,rep,name=stores,proto3" json:"stores,omitempty"`
-	Predecessors  []uint64           `protobuf:"varint,22,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose disks this one has inherited
+	Classes       []*Class           `protobuf:"bytes,11,rep,name=classes,proto3" json:"classes,omitempty"`
+	Stores        []*Inventory_Store `protobuf:"bytes,12,rep,name=stores,proto3" json:"stores,omitempty"`
+	Predecessors  []uint64           `protobuf:"varint,13,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose disks this one has inherited
+	Stamp         *Stamp             `protobuf:"bytes,14,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inventory) Reset() {
 	*x = Inventory{}
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -776,7 +856,7 @@ func (x *Inventory) String() string {
 func (*Inventory) ProtoMessage() {}
 
 func (x *Inventory) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[9]
+	mi := &file_common_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -789,7 +869,7 @@ func (x *Inventory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory.ProtoReflect.Descriptor instead.
 func (*Inventory) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9}
+	return file_common_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Inventory) GetVersion() uint32 {
@@ -883,6 +963,13 @@ func (x *Inventory) GetPredecessors() []uint64 {
 	return nil
 }
 
+func (x *Inventory) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
 type Member struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Role          Role                   `protobuf:"varint,1,opt,name=role,proto3,enum=tidemark.v1.Role" json:"role,omitempty"`
@@ -900,7 +987,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +999,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[10]
+	mi := &file_common_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1012,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{10}
+	return file_common_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Member) GetRole() Role {
@@ -993,19 +1080,23 @@ func (x *Member) GetCommitted() uint64 {
 
 // Tenure is a keeper's place in the cluster.
 type Tenure struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Stage         Tenure_Stage           `protobuf:"varint,1,opt,name=stage,proto3,enum=tidemark.v1.Tenure_Stage" json:"stage,omitempty"`
-	Copies        uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest of any of its seats; 0 if it has had none
-	Loss          uint64                 `protobuf:"varint,3,opt,name=loss,proto3" json:"loss,omitempty"`     // forgotten keepers are counted from 1
-	LossAccepted  bool                   `protobuf:"varint,4,opt,name=loss_accepted,json=lossAccepted,proto3" json:"loss_accepted,omitempty"`
-	Settlement    *Settlement            `protobuf:"bytes,5,opt,name=settlement,proto3" json:"settlement,omitempty"`
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Stage        Tenure_Stage           `protobuf:"varint,1,opt,name=stage,proto3,enum=tidemark.v1.Tenure_Stage" json:"stage,omitempty"`
+	Copies       uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest of any of its seats; 0 if it has had none
+	Loss         uint64                 `protobuf:"varint,3,opt,name=loss,proto3" json:"loss,omitempty"`     // forgotten keepers are counted from 1
+	LossAccepted bool                   `protobuf:"varint,4,opt,name=loss_accepted,json=lossAccepted,proto3" json:"loss_accepted,omitempty"`
+	Settlement   *Settlement            `protobuf:"bytes,5,opt,name=settlement,proto3" json:"settlement,omitempty"`
+	// Set from a clean stop, which left all that it took in the archive, until it enters again.
+	Rest          *Settlement `protobuf:"bytes,6,opt,name=rest,proto3" json:"rest,omitempty"`
+	Hole          *Hole       `protobuf:"bytes,7,opt,name=hole,proto3" json:"hole,omitempty"`                                      // Set if this is no keeper, and stands for what one has lost.
+	SeatsUnknown  bool        `protobuf:"varint,8,opt,name=seats_unknown,json=seatsUnknown,proto3" json:"seats_unknown,omitempty"` // True if the catalog may have forgotten some, so it counts for every story.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tenure) Reset() {
 	*x = Tenure{}
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1017,7 +1108,7 @@ func (x *Tenure) String() string {
 func (*Tenure) ProtoMessage() {}
 
 func (x *Tenure) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[11]
+	mi := &file_common_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1030,7 +1121,7 @@ func (x *Tenure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tenure.ProtoReflect.Descriptor instead.
 func (*Tenure) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{11}
+	return file_common_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Tenure) GetStage() Tenure_Stage {
@@ -1068,6 +1159,97 @@ func (x *Tenure) GetSettlement() *Settlement {
 	return nil
 }
 
+func (x *Tenure) GetRest() *Settlement {
+	if x != nil {
+		return x.Rest
+	}
+	return nil
+}
+
+func (x *Tenure) GetHole() *Hole {
+	if x != nil {
+		return x.Hole
+	}
+	return nil
+}
+
+func (x *Tenure) GetSeatsUnknown() bool {
+	if x != nil {
+		return x.SeatsUnknown
+	}
+	return false
+}
+
+// Hole is acknowledged events that may be lost. The catalog has it as a forgotten keeper.
+type Hole struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Cause string                 `protobuf:"bytes,2,opt,name=cause,proto3" json:"cause,omitempty"`
+	// It shares the seats that this keeper has in the stories up to this incarnation.
+	Keeper          uint64 `protobuf:"varint,3,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	UpToIncarnation uint64 `protobuf:"varint,4,opt,name=up_to_incarnation,json=upToIncarnation,proto3" json:"up_to_incarnation,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Hole) Reset() {
+	*x = Hole{}
+	mi := &file_common_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hole) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hole) ProtoMessage() {}
+
+func (x *Hole) ProtoReflect() protoreflect.Message {
+	mi := &file_common_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hole.ProtoReflect.Descriptor instead.
+func (*Hole) Descriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Hole) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Hole) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
+func (x *Hole) GetKeeper() uint64 {
+	if x != nil {
+		return x.Keeper
+	}
+	return 0
+}
+
+func (x *Hole) GetUpToIncarnation() uint64 {
+	if x != nil {
+		return x.UpToIncarnation
+	}
+	return 0
+}
+
 // Settlement is a keeper's word that it takes no batch whose other copies go to
 // one of the first so many forgotten keepers, and that all it took before it
 // knew of them is in the archive.
@@ -1078,13 +1260,14 @@ type Settlement struct {
 	Positions     map[string]uint64      `protobuf:"bytes,3,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover those batches
 	TimeEnd       uint64                 `protobuf:"varint,4,opt,name=time_end,json=timeEnd,proto3" json:"time_end,omitempty"`                                                                // is above the times of their events
 	LastSeq       uint64                 `protobuf:"varint,5,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	Starts        uint64                 `protobuf:"varint,6,opt,name=starts,proto3" json:"starts,omitempty"` // Of a rest: how often the keeper had started.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Settlement) Reset() {
 	*x = Settlement{}
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1096,7 +1279,7 @@ func (x *Settlement) String() string {
 func (*Settlement) ProtoMessage() {}
 
 func (x *Settlement) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[12]
+	mi := &file_common_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1109,7 +1292,7 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
 func (*Settlement) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{12}
+	return file_common_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Settlement) GetLosses() uint64 {
@@ -1147,6 +1330,13 @@ func (x *Settlement) GetLastSeq() uint64 {
 	return 0
 }
 
+func (x *Settlement) GetStarts() uint64 {
+	if x != nil {
+		return x.Starts
+	}
+	return 0
+}
+
 // Seat is a keeper's part in a story.
 type Seat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1159,7 +1349,7 @@ type Seat struct {
 
 func (x *Seat) Reset() {
 	*x = Seat{}
-	mi := &file_common_proto_msgTypes[13]
+	mi := &file_common_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1361,7 @@ func (x *Seat) String() string {
 func (*Seat) ProtoMessage() {}
 
 func (x *Seat) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[13]
+	mi := &file_common_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1374,7 @@ func (x *Seat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Seat.ProtoReflect.Descriptor instead.
 func (*Seat) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{13}
+	return file_common_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Seat) GetKeeper() uint64 {
@@ -1211,18 +1401,19 @@ func (x *Seat) GetAfter() uint64 {
 // Grant is the rights of an access token other than the cluster's own.
 type Grant struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // tokens are counted up from a random number
+	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // Tokens are counted up in random steps.
 	Rights        uint32                 `protobuf:"varint,2,opt,name=rights,proto3" json:"rights,omitempty"`        // a sum of Right
 	Chronicles    []string               `protobuf:"bytes,3,rep,name=chronicles,proto3" json:"chronicles,omitempty"` // none for all
 	Note          string                 `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
 	Issued        int64                  `protobuf:"varint,5,opt,name=issued,proto3" json:"issued,omitempty"`
+	Version       uint64                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"` // The first version of the grants that had it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_common_proto_msgTypes[14]
+	mi := &file_common_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1234,7 +1425,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[14]
+	mi := &file_common_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1247,7 +1438,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{14}
+	return file_common_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Grant) GetBearer() uint64 {
@@ -1285,6 +1476,13 @@ func (x *Grant) GetIssued() int64 {
 	return 0
 }
 
+func (x *Grant) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
 // Grants is every grant that has not been revoked.
 type Grants struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1297,7 +1495,7 @@ type Grants struct {
 
 func (x *Grants) Reset() {
 	*x = Grants{}
-	mi := &file_common_proto_msgTypes[15]
+	mi := &file_common_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1309,7 +1507,7 @@ func (x *Grants) String() string {
 func (*Grants) ProtoMessage() {}
 
 func (x *Grants) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[15]
+	mi := &file_common_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1322,7 +1520,7 @@ func (x *Grants) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grants.ProtoReflect.Descriptor instead.
 func (*Grants) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{15}
+	return file_common_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Grants) GetVersion() uint64 {
@@ -1356,7 +1554,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_common_proto_msgTypes[16]
+	mi := &file_common_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1368,7 +1566,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[16]
+	mi := &file_common_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1381,7 +1579,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{16}
+	return file_common_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Token) GetToken() uint64 {
@@ -1407,7 +1605,7 @@ type Status struct {
 	Files          uint64                 `protobuf:"varint,11,opt,name=files,proto3" json:"files,omitempty"`
 	Replays        uint64                 `protobuf:"varint,12,opt,name=replays,proto3" json:"replays,omitempty"`
 	Keeper         uint64                 `protobuf:"varint,22,opt,name=keeper,proto3" json:"keeper,omitempty"`                                                                                 // its id, since another may have had its address
-	Positions      map[string]uint64      `protobuf:"bytes,40,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover all that a keeper has been told is in the archive
+	Positions      map[string]uint64      `protobuf:"bytes,28,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover all that a keeper has been told is in the archive
 	// Totals since the process started.
 	AppendedEvents   uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
 	AppendedBytes    uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
@@ -1429,7 +1627,7 @@ type Status struct {
 
 func (x *Status) Reset() {
 	*x = Status{}
-	mi := &file_common_proto_msgTypes[17]
+	mi := &file_common_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1639,7 @@ func (x *Status) String() string {
 func (*Status) ProtoMessage() {}
 
 func (x *Status) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[17]
+	mi := &file_common_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1652,7 @@ func (x *Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Status.ProtoReflect.Descriptor instead.
 func (*Status) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{17}
+	return file_common_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Status) GetProblem() string {
@@ -1663,7 +1861,7 @@ type Inventory_Chronicle struct {
 
 func (x *Inventory_Chronicle) Reset() {
 	*x = Inventory_Chronicle{}
-	mi := &file_common_proto_msgTypes[18]
+	mi := &file_common_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1873,7 @@ func (x *Inventory_Chronicle) String() string {
 func (*Inventory_Chronicle) ProtoMessage() {}
 
 func (x *Inventory_Chronicle) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[18]
+	mi := &file_common_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1886,7 @@ func (x *Inventory_Chronicle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Chronicle.ProtoReflect.Descriptor instead.
 func (*Inventory_Chronicle) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9, 0}
+	return file_common_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *Inventory_Chronicle) GetName() string {
@@ -1712,14 +1910,14 @@ type Inventory_Story struct {
 	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Floor         uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
 	Retention     *Retention             `protobuf:"bytes,5,opt,name=retention,proto3" json:"retention,omitempty"` // absent if its chronicle's applies
-	Filed         bool                   `protobuf:"varint,20,opt,name=filed,proto3" json:"filed,omitempty"`       // in the archive's copy: the story had a file
+	Filed         bool                   `protobuf:"varint,6,opt,name=filed,proto3" json:"filed,omitempty"`        // in the archive's copy: the story had a file
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Inventory_Story) Reset() {
 	*x = Inventory_Story{}
-	mi := &file_common_proto_msgTypes[19]
+	mi := &file_common_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1731,7 +1929,7 @@ func (x *Inventory_Story) String() string {
 func (*Inventory_Story) ProtoMessage() {}
 
 func (x *Inventory_Story) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[19]
+	mi := &file_common_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1744,7 +1942,7 @@ func (x *Inventory_Story) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Story.ProtoReflect.Descriptor instead.
 func (*Inventory_Story) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9, 1}
+	return file_common_proto_rawDescGZIP(), []int{10, 1}
 }
 
 func (x *Inventory_Story) GetChronicle() string {
@@ -1799,7 +1997,7 @@ type Inventory_Keeper struct {
 
 func (x *Inventory_Keeper) Reset() {
 	*x = Inventory_Keeper{}
-	mi := &file_common_proto_msgTypes[20]
+	mi := &file_common_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1811,7 +2009,7 @@ func (x *Inventory_Keeper) String() string {
 func (*Inventory_Keeper) ProtoMessage() {}
 
 func (x *Inventory_Keeper) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[20]
+	mi := &file_common_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1824,7 +2022,7 @@ func (x *Inventory_Keeper) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Keeper.ProtoReflect.Descriptor instead.
 func (*Inventory_Keeper) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9, 2}
+	return file_common_proto_rawDescGZIP(), []int{10, 2}
 }
 
 func (x *Inventory_Keeper) GetId() uint64 {
@@ -1851,7 +2049,7 @@ type Inventory_Store struct {
 
 func (x *Inventory_Store) Reset() {
 	*x = Inventory_Store{}
-	mi := &file_common_proto_msgTypes[21]
+	mi := &file_common_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1863,7 +2061,7 @@ func (x *Inventory_Store) String() string {
 func (*Inventory_Store) ProtoMessage() {}
 
 func (x *Inventory_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_common_proto_msgTypes[21]
+	mi := &file_common_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1876,7 +2074,7 @@ func (x *Inventory_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inventory_Store.ProtoReflect.Descriptor instead.
 func (*Inventory_Store) Descriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{9, 3}
+	return file_common_proto_rawDescGZIP(), []int{10, 3}
 }
 
 func (x *Inventory_Store) GetAddress() string {
@@ -1905,12 +2103,18 @@ const file_common_proto_rawDesc = "" +
 	"\n" +
 	"error_code\x18\x04 \x01(\x11R\terrorCode\x12\x14\n" +
 	"\x05error\x18\x05 \x01(\tR\x05error\"\a\n" +
-	"\x05Empty\"o\n" +
+	"\x05Empty\"\xb3\x01\n" +
 	"\x05Story\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x12\n" +
-	"\x04seal\x18\x04 \x01(\x06R\x04seal\"J\n" +
+	"\x04seal\x18\x04 \x01(\x06R\x04seal\x12\x10\n" +
+	"\x03era\x18\x05 \x01(\x06R\x03era\x12\x16\n" +
+	"\x06serial\x18\x06 \x01(\x04R\x06serial\x12\x18\n" +
+	"\ainquiry\x18\a \x01(\x06R\ainquiry\"1\n" +
+	"\x05Stamp\x12\x10\n" +
+	"\x03era\x18\x01 \x01(\x06R\x03era\x12\x16\n" +
+	"\x06serial\x18\x02 \x01(\x04R\x06serial\"J\n" +
 	"\x05Scope\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x19\n" +
 	"\x05story\x18\x02 \x01(\tH\x00R\x05story\x88\x01\x01B\b\n" +
@@ -1940,7 +2144,7 @@ const file_common_proto_rawDesc = "" +
 	"expression\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
 	"\n" +
-	"_chronicle\"\x9a\a\n" +
+	"_chronicle\"\xc4\a\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -1955,9 +2159,10 @@ const file_common_proto_rawDesc = "" +
 	"\astories\x18\t \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\x127\n" +
 	"\akeepers\x18\n" +
 	" \x03(\v2\x1d.tidemark.v1.Inventory.KeeperR\akeepers\x12,\n" +
-	"\aclasses\x18\x14 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x124\n" +
-	"\x06stores\x18\x15 \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
-	"\fpredecessors\x18\x16 \x03(\x04R\fpredecessors\x1aU\n" +
+	"\aclasses\x18\v \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x124\n" +
+	"\x06stores\x18\f \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
+	"\fpredecessors\x18\r \x03(\x04R\fpredecessors\x12(\n" +
+	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x1aU\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xbd\x01\n" +
@@ -1967,7 +2172,7 @@ const file_common_proto_rawDesc = "" +
 	"\vincarnation\x18\x03 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05floor\x18\x04 \x01(\x04R\x05floor\x124\n" +
 	"\tretention\x18\x05 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12\x14\n" +
-	"\x05filed\x18\x14 \x01(\bR\x05filed\x1a2\n" +
+	"\x05filed\x18\x06 \x01(\bR\x05filed\x1a2\n" +
 	"\x06Keeper\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a7\n" +
@@ -1983,7 +2188,7 @@ const file_common_proto_rawDesc = "" +
 	"\x06silent\x18\x06 \x01(\bR\x06silent\x12+\n" +
 	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x16\n" +
 	"\x06ailing\x18\b \x01(\bR\x06ailing\x12\x1c\n" +
-	"\tcommitted\x18\t \x01(\x04R\tcommitted\"\x83\x02\n" +
+	"\tcommitted\x18\t \x01(\x04R\tcommitted\"\xfc\x02\n" +
 	"\x06Tenure\x12/\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x19.tidemark.v1.Tenure.StageR\x05stage\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x12\n" +
@@ -1991,26 +2196,35 @@ const file_common_proto_rawDesc = "" +
 	"\rloss_accepted\x18\x04 \x01(\bR\flossAccepted\x127\n" +
 	"\n" +
 	"settlement\x18\x05 \x01(\v2\x17.tidemark.v1.SettlementR\n" +
-	"settlement\">\n" +
+	"settlement\x12+\n" +
+	"\x04rest\x18\x06 \x01(\v2\x17.tidemark.v1.SettlementR\x04rest\x12%\n" +
+	"\x04hole\x18\a \x01(\v2\x11.tidemark.v1.HoleR\x04hole\x12#\n" +
+	"\rseats_unknown\x18\b \x01(\bR\fseatsUnknown\">\n" +
 	"\x05Stage\x12\v\n" +
 	"\aSERVING\x10\x00\x12\f\n" +
 	"\bDRAINING\x10\x01\x12\r\n" +
 	"\tFORGOTTEN\x10\x02\x12\v\n" +
-	"\aDRAINED\x10\x03\"\xf4\x01\n" +
+	"\aDRAINED\x10\x03\"p\n" +
+	"\x04Hole\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x16\n" +
+	"\x06keeper\x18\x03 \x01(\x04R\x06keeper\x12*\n" +
+	"\x11up_to_incarnation\x18\x04 \x01(\x04R\x0fupToIncarnation\"\x8c\x02\n" +
 	"\n" +
 	"Settlement\x12\x16\n" +
 	"\x06losses\x18\x01 \x01(\x04R\x06losses\x12\x14\n" +
 	"\x05final\x18\x02 \x01(\bR\x05final\x12D\n" +
 	"\tpositions\x18\x03 \x03(\v2&.tidemark.v1.Settlement.PositionsEntryR\tpositions\x12\x19\n" +
 	"\btime_end\x18\x04 \x01(\x04R\atimeEnd\x12\x19\n" +
-	"\blast_seq\x18\x05 \x01(\x04R\alastSeq\x1a<\n" +
+	"\blast_seq\x18\x05 \x01(\x04R\alastSeq\x12\x16\n" +
+	"\x06starts\x18\x06 \x01(\x04R\x06starts\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"L\n" +
 	"\x04Seat\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\x04R\x05after\"\xb6\x01\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\"\xd0\x01\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x16\n" +
 	"\x06rights\x18\x02 \x01(\rR\x06rights\x12\x1e\n" +
@@ -2018,7 +2232,8 @@ const file_common_proto_rawDesc = "" +
 	"chronicles\x18\x03 \x03(\tR\n" +
 	"chronicles\x12\x12\n" +
 	"\x04note\x18\x04 \x01(\tR\x04note\x12\x16\n" +
-	"\x06issued\x18\x05 \x01(\x03R\x06issued\"1\n" +
+	"\x06issued\x18\x05 \x01(\x03R\x06issued\x12\x18\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\"1\n" +
 	"\x05Right\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
 	"\x04READ\x10\x01\x12\t\n" +
@@ -2047,7 +2262,7 @@ const file_common_proto_rawDesc = "" +
 	"\x05files\x18\v \x01(\x04R\x05files\x12\x18\n" +
 	"\areplays\x18\f \x01(\x04R\areplays\x12\x16\n" +
 	"\x06keeper\x18\x16 \x01(\x04R\x06keeper\x12@\n" +
-	"\tpositions\x18( \x03(\v2\".tidemark.v1.Status.PositionsEntryR\tpositions\x12'\n" +
+	"\tpositions\x18\x1c \x03(\v2\".tidemark.v1.Status.PositionsEntryR\tpositions\x12'\n" +
 	"\x0fappended_events\x18\r \x01(\x04R\x0eappendedEvents\x12%\n" +
 	"\x0eappended_bytes\x18\x0e \x01(\x04R\rappendedBytes\x12'\n" +
 	"\x0frefused_appends\x18\x0f \x01(\x04R\x0erefusedAppends\x12+\n" +
@@ -2087,7 +2302,7 @@ func file_common_proto_rawDescGZIP() []byte {
 }
 
 var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
 	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
@@ -2095,51 +2310,56 @@ var file_common_proto_goTypes = []any{
 	(*Envelope)(nil),            // 3: tidemark.v1.Envelope
 	(*Empty)(nil),               // 4: tidemark.v1.Empty
 	(*Story)(nil),               // 5: tidemark.v1.Story
-	(*Scope)(nil),               // 6: tidemark.v1.Scope
-	(*Drop)(nil),                // 7: tidemark.v1.Drop
-	(*Retention)(nil),           // 8: tidemark.v1.Retention
-	(*Floor)(nil),               // 9: tidemark.v1.Floor
-	(*Epoch)(nil),               // 10: tidemark.v1.Epoch
-	(*Class)(nil),               // 11: tidemark.v1.Class
-	(*Inventory)(nil),           // 12: tidemark.v1.Inventory
-	(*Member)(nil),              // 13: tidemark.v1.Member
-	(*Tenure)(nil),              // 14: tidemark.v1.Tenure
-	(*Settlement)(nil),          // 15: tidemark.v1.Settlement
-	(*Seat)(nil),                // 16: tidemark.v1.Seat
-	(*Grant)(nil),               // 17: tidemark.v1.Grant
-	(*Grants)(nil),              // 18: tidemark.v1.Grants
-	(*Token)(nil),               // 19: tidemark.v1.Token
-	(*Status)(nil),              // 20: tidemark.v1.Status
-	(*Inventory_Chronicle)(nil), // 21: tidemark.v1.Inventory.Chronicle
-	(*Inventory_Story)(nil),     // 22: tidemark.v1.Inventory.Story
-	(*Inventory_Keeper)(nil),    // 23: tidemark.v1.Inventory.Keeper
-	(*Inventory_Store)(nil),     // 24: tidemark.v1.Inventory.Store
-	nil,                         // 25: tidemark.v1.Settlement.PositionsEntry
-	nil,                         // 26: tidemark.v1.Status.PositionsEntry
+	(*Stamp)(nil),               // 6: tidemark.v1.Stamp
+	(*Scope)(nil),               // 7: tidemark.v1.Scope
+	(*Drop)(nil),                // 8: tidemark.v1.Drop
+	(*Retention)(nil),           // 9: tidemark.v1.Retention
+	(*Floor)(nil),               // 10: tidemark.v1.Floor
+	(*Epoch)(nil),               // 11: tidemark.v1.Epoch
+	(*Class)(nil),               // 12: tidemark.v1.Class
+	(*Inventory)(nil),           // 13: tidemark.v1.Inventory
+	(*Member)(nil),              // 14: tidemark.v1.Member
+	(*Tenure)(nil),              // 15: tidemark.v1.Tenure
+	(*Hole)(nil),                // 16: tidemark.v1.Hole
+	(*Settlement)(nil),          // 17: tidemark.v1.Settlement
+	(*Seat)(nil),                // 18: tidemark.v1.Seat
+	(*Grant)(nil),               // 19: tidemark.v1.Grant
+	(*Grants)(nil),              // 20: tidemark.v1.Grants
+	(*Token)(nil),               // 21: tidemark.v1.Token
+	(*Status)(nil),              // 22: tidemark.v1.Status
+	(*Inventory_Chronicle)(nil), // 23: tidemark.v1.Inventory.Chronicle
+	(*Inventory_Story)(nil),     // 24: tidemark.v1.Inventory.Story
+	(*Inventory_Keeper)(nil),    // 25: tidemark.v1.Inventory.Keeper
+	(*Inventory_Store)(nil),     // 26: tidemark.v1.Inventory.Store
+	nil,                         // 27: tidemark.v1.Settlement.PositionsEntry
+	nil,                         // 28: tidemark.v1.Status.PositionsEntry
 }
 var file_common_proto_depIdxs = []int32{
-	6,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
-	10, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
-	21, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
-	22, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
-	23, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
-	11, // 5: tidemark.v1.Inventory.classes:type_name -> tidemark.v1.Class
-	24, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
-	0,  // 7: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	14, // 8: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
-	1,  // 9: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	15, // 10: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	25, // 11: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
-	17, // 12: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 13: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	26, // 14: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
-	8,  // 15: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	8,  // 16: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	7,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
+	11, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
+	23, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	24, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
+	25, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
+	12, // 5: tidemark.v1.Inventory.classes:type_name -> tidemark.v1.Class
+	26, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
+	6,  // 7: tidemark.v1.Inventory.stamp:type_name -> tidemark.v1.Stamp
+	0,  // 8: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	15, // 9: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	1,  // 10: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	17, // 11: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	17, // 12: tidemark.v1.Tenure.rest:type_name -> tidemark.v1.Settlement
+	16, // 13: tidemark.v1.Tenure.hole:type_name -> tidemark.v1.Hole
+	27, // 14: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	19, // 15: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 16: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	28, // 17: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
+	9,  // 18: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	9,  // 19: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -2147,15 +2367,15 @@ func file_common_proto_init() {
 	if File_common_proto != nil {
 		return
 	}
-	file_common_proto_msgTypes[3].OneofWrappers = []any{}
-	file_common_proto_msgTypes[8].OneofWrappers = []any{}
+	file_common_proto_msgTypes[4].OneofWrappers = []any{}
+	file_common_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

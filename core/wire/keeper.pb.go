@@ -721,6 +721,7 @@ type FlushReply struct {
 	ChunksLeft    uint64                 `protobuf:"varint,2,opt,name=chunks_left,json=chunksLeft,proto3" json:"chunks_left,omitempty"`
 	Reason        string                 `protobuf:"bytes,3,opt,name=reason,proto3" json:"reason,omitempty"`                                                                                  // why the first of them is not in the archive
 	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // once none is left: cover all that was flushed
+	Holes         bool                   `protobuf:"varint,5,opt,name=holes,proto3" json:"holes,omitempty"`                                                                                   // True if the keeper has ever lost batches.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -781,6 +782,13 @@ func (x *FlushReply) GetPositions() map[string]uint64 {
 		return x.Positions
 	}
 	return nil
+}
+
+func (x *FlushReply) GetHoles() bool {
+	if x != nil {
+		return x.Holes
+	}
+	return false
 }
 
 type ReportRequest struct {
@@ -1110,14 +1118,15 @@ const file_keeper_proto_rawDesc = "" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x1d\n" +
 	"\athrough\x18\x03 \x01(\x04H\x00R\athrough\x88\x01\x01B\n" +
 	"\n" +
-	"\b_through\"\xe3\x01\n" +
+	"\b_through\"\xf9\x01\n" +
 	"\n" +
 	"FlushReply\x12\x18\n" +
 	"\athrough\x18\x01 \x01(\x04R\athrough\x12\x1f\n" +
 	"\vchunks_left\x18\x02 \x01(\x04R\n" +
 	"chunksLeft\x12\x16\n" +
 	"\x06reason\x18\x03 \x01(\tR\x06reason\x12D\n" +
-	"\tpositions\x18\x04 \x03(\v2&.tidemark.v1.FlushReply.PositionsEntryR\tpositions\x1a<\n" +
+	"\tpositions\x18\x04 \x03(\v2&.tidemark.v1.FlushReply.PositionsEntryR\tpositions\x12\x14\n" +
+	"\x05holes\x18\x05 \x01(\bR\x05holes\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xae\x03\n" +

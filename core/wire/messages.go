@@ -77,6 +77,14 @@ func (m *Member) Stage() Tenure_Stage { return m.GetTenure().GetStage() }
 // Gone reports whether a keeper has left the cluster, and is asked nothing more.
 func (m *Member) Gone() bool { return m.Stage() >= Tenure_FORGOTTEN }
 
+// Resting reports whether a keeper has stopped cleanly, and so has nothing that the archive lacks.
+func (m *Member) Resting() bool { return m.GetTenure().GetRest() != nil }
+
+// SameRest reports whether two records of a keeper have it running, or resting since the same stop.
+func (m *Member) SameRest(other *Member) bool {
+	return m.GetTenure().GetRest().GetStarts() == other.GetTenure().GetRest().GetStarts()
+}
+
 // Uses reports whether a keeper has a seat in any of the stories.
 func (r *LookupReply) Uses(keeper uint64) bool {
 	return slices.ContainsFunc(r.Entries, func(e *LookupReply_Entry) bool {

@@ -15,6 +15,8 @@ var (
 	GetStatus = define[Empty, Status](1, "GetStatus")
 	// Sync has the member fetch the newest drops and grants, and act on them, before it answers.
 	Sync = define[Empty, Empty](2, "Sync")
+	// Vouch has the member send a heartbeat, and then say who it is.
+	Vouch = define[Empty, Member](5, "Vouch")
 	// Renew extends a token's lease, and Forget ends it.
 	Renew  = define[Token, Empty](3, "Renew")
 	Forget = define[Token, Empty](4, "Forget")
@@ -49,6 +51,9 @@ var (
 	Found        = define[FoundRequest, FoundReply](74, "Found")
 	// TrustClock has events expire by the visor's clock, however far that has leapt.
 	TrustClock = define[Empty, Empty](79, "TrustClock")
+
+	Enter   = define[EnterRequest, Stamp](28, "Enter")
+	Testify = define[Testimony, Stamp](29, "Testify")
 )
 
 // Methods of a keeper.

@@ -1919,7 +1919,7 @@ type Standing struct {
 	Classes       *Classes               `protobuf:"bytes,2,opt,name=classes,proto3" json:"classes,omitempty"`
 	Stores        []*StoreEntry          `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`
 	Marked        []uint64               `protobuf:"varint,4,rep,packed,name=marked,proto3" json:"marked,omitempty"` // disks
-	Founding      bool                   `protobuf:"varint,20,opt,name=founding,proto3" json:"founding,omitempty"`   // an epoch's founding is due or unfinished, so the classes may not be the objects' own
+	Founding      bool                   `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`    // an epoch's founding is due or unfinished, so the classes may not be the objects' own
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3080,7 +3080,7 @@ const file_store_proto_rawDesc = "" +
 	"\aclasses\x18\x02 \x01(\v2\x14.tidemark.v1.ClassesR\aclasses\x12/\n" +
 	"\x06stores\x18\x03 \x03(\v2\x17.tidemark.v1.StoreEntryR\x06stores\x12\x16\n" +
 	"\x06marked\x18\x04 \x03(\x04R\x06marked\x12\x1a\n" +
-	"\bfounding\x18\x14 \x01(\bR\bfounding\"\xcf\x01\n" +
+	"\bfounding\x18\x05 \x01(\bR\bfounding\"\xcf\x01\n" +
 	"\vPlannerNews\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x121\n" +
 	"\bstanding\x18\x02 \x01(\v2\x15.tidemark.v1.StandingR\bstanding\x12'\n" +

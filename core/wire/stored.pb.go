@@ -44,9 +44,13 @@ type CatalogRoot struct {
 	Terms         uint64                 `protobuf:"varint,16,opt,name=terms,proto3" json:"terms,omitempty"`
 	Tombstones    uint64                 `protobuf:"varint,17,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
 	Standing      uint64                 `protobuf:"varint,18,opt,name=standing,proto3" json:"standing,omitempty"` // counts the changes to stores, marks and classes
-	Reckoning     *Reckoning             `protobuf:"bytes,30,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
-	Retentions    uint64                 `protobuf:"varint,31,opt,name=retentions,proto3" json:"retentions,omitempty"`            // counts the changes to them
-	Predecessors  []uint64               `protobuf:"varint,40,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose stores' disks this one has inherited
+	Reckoning     *Reckoning             `protobuf:"bytes,19,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
+	Retentions    uint64                 `protobuf:"varint,20,opt,name=retentions,proto3" json:"retentions,omitempty"`            // counts the changes to them
+	Predecessors  []uint64               `protobuf:"varint,21,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose stores' disks this one has inherited
+	Stamp         *Stamp                 `protobuf:"bytes,22,opt,name=stamp,proto3" json:"stamp,omitempty"`                       // Of the latest change.
+	Least         uint64                 `protobuf:"varint,23,opt,name=least,proto3" json:"least,omitempty"`                      // Incarnations and drops go on above this.
+	Inquiry       *Inquiry               `protobuf:"bytes,24,opt,name=inquiry,proto3" json:"inquiry,omitempty"`                   // The latest.
+	Reach         *Reach                 `protobuf:"bytes,25,opt,name=reach,proto3" json:"reach,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -224,6 +228,34 @@ func (x *CatalogRoot) GetRetentions() uint64 {
 func (x *CatalogRoot) GetPredecessors() []uint64 {
 	if x != nil {
 		return x.Predecessors
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetLeast() uint64 {
+	if x != nil {
+		return x.Least
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetInquiry() *Inquiry {
+	if x != nil {
+		return x.Inquiry
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetReach() *Reach {
+	if x != nil {
+		return x.Reach
 	}
 	return nil
 }
@@ -539,6 +571,7 @@ type Confirmation struct {
 	SeqSteps      []uint64               `protobuf:"varint,1,rep,packed,name=seq_steps,json=seqSteps,proto3" json:"seq_steps,omitempty"` // each batch's number, less the one before
 	Positions     map[string]uint64      `protobuf:"bytes,2,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Wall          int64                  `protobuf:"varint,3,opt,name=wall,proto3" json:"wall,omitempty"`
+	LastSeq       uint64                 `protobuf:"varint,4,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"` // Set in one that names no batch, and only says how many came before it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -594,11 +627,18 @@ func (x *Confirmation) GetWall() int64 {
 	return 0
 }
 
+func (x *Confirmation) GetLastSeq() uint64 {
+	if x != nil {
+		return x.LastSeq
+	}
+	return 0
+}
+
 var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\xf3\x04\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x8d\x06\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -621,11 +661,15 @@ const file_stored_proto_rawDesc = "" +
 	"tombstones\x18\x11 \x01(\x04R\n" +
 	"tombstones\x12\x1a\n" +
 	"\bstanding\x18\x12 \x01(\x04R\bstanding\x124\n" +
-	"\treckoning\x18\x1e \x01(\v2\x16.tidemark.v1.ReckoningR\treckoning\x12\x1e\n" +
+	"\treckoning\x18\x13 \x01(\v2\x16.tidemark.v1.ReckoningR\treckoning\x12\x1e\n" +
 	"\n" +
-	"retentions\x18\x1f \x01(\x04R\n" +
+	"retentions\x18\x14 \x01(\x04R\n" +
 	"retentions\x12\"\n" +
-	"\fpredecessors\x18( \x03(\x04R\fpredecessors\"`\n" +
+	"\fpredecessors\x18\x15 \x03(\x04R\fpredecessors\x12(\n" +
+	"\x05stamp\x18\x16 \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12\x14\n" +
+	"\x05least\x18\x17 \x01(\x04R\x05least\x12.\n" +
+	"\ainquiry\x18\x18 \x01(\v2\x14.tidemark.v1.InquiryR\ainquiry\x12(\n" +
+	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
@@ -656,11 +700,12 @@ const file_stored_proto_rawDesc = "" +
 	"\tpositions\x18\x05 \x03(\v2&.tidemark.v1.Checkpoint.PositionsEntryR\tpositions\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc5\x01\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xe0\x01\n" +
 	"\fConfirmation\x12\x1b\n" +
 	"\tseq_steps\x18\x01 \x03(\x04R\bseqSteps\x12F\n" +
 	"\tpositions\x18\x02 \x03(\v2(.tidemark.v1.Confirmation.PositionsEntryR\tpositions\x12\x12\n" +
-	"\x04wall\x18\x03 \x01(\x03R\x04wall\x1a<\n" +
+	"\x04wall\x18\x03 \x01(\x03R\x04wall\x12\x19\n" +
+	"\blast_seq\x18\x04 \x01(\x04R\alastSeq\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
@@ -689,22 +734,28 @@ var file_stored_proto_goTypes = []any{
 	nil,                    // 7: tidemark.v1.Confirmation.PositionsEntry
 	(*Epoch)(nil),          // 8: tidemark.v1.Epoch
 	(*Reckoning)(nil),      // 9: tidemark.v1.Reckoning
-	(*Retention)(nil),      // 10: tidemark.v1.Retention
-	(*Seat)(nil),           // 11: tidemark.v1.Seat
+	(*Stamp)(nil),          // 10: tidemark.v1.Stamp
+	(*Inquiry)(nil),        // 11: tidemark.v1.Inquiry
+	(*Reach)(nil),          // 12: tidemark.v1.Reach
+	(*Retention)(nil),      // 13: tidemark.v1.Retention
+	(*Seat)(nil),           // 14: tidemark.v1.Seat
 }
 var file_stored_proto_depIdxs = []int32{
 	8,  // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
 	9,  // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
-	10, // 2: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	11, // 3: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	10, // 4: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	6,  // 5: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	7,  // 6: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	7,  // [7:7] is the sub-list for method output_type
-	7,  // [7:7] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	10, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
+	11, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
+	12, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
+	13, // 5: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	14, // 6: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	13, // 7: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	6,  // 8: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	7,  // 9: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -714,6 +765,7 @@ func file_stored_proto_init() {
 	}
 	file_common_proto_init()
 	file_retention_proto_init()
+	file_witness_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

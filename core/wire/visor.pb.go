@@ -76,6 +76,7 @@ type MembersReply struct {
 	Members       []*Member              `protobuf:"bytes,2,rep,name=members,proto3" json:"members,omitempty"`
 	KeeperCopies  uint32                 `protobuf:"varint,3,opt,name=keeper_copies,json=keeperCopies,proto3" json:"keeper_copies,omitempty"`
 	Curator       uint64                 `protobuf:"varint,4,opt,name=curator,proto3" json:"curator,omitempty"` // the grapher process that looks after the archive
+	Problem       string                 `protobuf:"bytes,5,opt,name=problem,proto3" json:"problem,omitempty"`  // What is wrong with the catalog, if anything.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +139,13 @@ func (x *MembersReply) GetCurator() uint64 {
 	return 0
 }
 
+func (x *MembersReply) GetProblem() string {
+	if x != nil {
+		return x.Problem
+	}
+	return ""
+}
+
 type HeartbeatRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       uint64                 `protobuf:"varint,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -150,7 +158,11 @@ type HeartbeatRequest struct {
 	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"`                          // a keeper's, until the catalog has it
 	AvoidGrapher  uint64                 `protobuf:"varint,9,opt,name=avoid_grapher,json=avoidGrapher,proto3" json:"avoid_grapher,omitempty"` // a process to which a keeper's deliveries fail
 	FloorsSeen    uint64                 `protobuf:"varint,10,opt,name=floors_seen,json=floorsSeen,proto3" json:"floors_seen,omitempty"`
-	AgesSeen      uint64                 `protobuf:"fixed64,30,opt,name=ages_seen,json=agesSeen,proto3" json:"ages_seen,omitempty"` // their digest
+	AgesSeen      uint64                 `protobuf:"fixed64,11,opt,name=ages_seen,json=agesSeen,proto3" json:"ages_seen,omitempty"` // their digest
+	Inquiry       uint64                 `protobuf:"fixed64,12,opt,name=inquiry,proto3" json:"inquiry,omitempty"`                   // What the member has seen counts only if this is the latest.
+	Stamps        []*Stamp               `protobuf:"bytes,13,rep,name=stamps,proto3" json:"stamps,omitempty"`                       // Those of its memory.
+	Wal           *WALMark               `protobuf:"bytes,14,opt,name=wal,proto3" json:"wal,omitempty"`                             // A keeper's, once it has entered. Until then it is told the catalog's.
+	Reach         *Reach                 `protobuf:"bytes,15,opt,name=reach,proto3" json:"reach,omitempty"`                         // A grapher's own part.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,11 +274,45 @@ func (x *HeartbeatRequest) GetAgesSeen() uint64 {
 	return 0
 }
 
+func (x *HeartbeatRequest) GetInquiry() uint64 {
+	if x != nil {
+		return x.Inquiry
+	}
+	return 0
+}
+
+func (x *HeartbeatRequest) GetStamps() []*Stamp {
+	if x != nil {
+		return x.Stamps
+	}
+	return nil
+}
+
+func (x *HeartbeatRequest) GetWal() *WALMark {
+	if x != nil {
+		return x.Wal
+	}
+	return nil
+}
+
+func (x *HeartbeatRequest) GetReach() *Reach {
+	if x != nil {
+		return x.Reach
+	}
+	return nil
+}
+
 type HeartbeatReply struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Drops     []*Drop                `protobuf:"bytes,1,rep,name=drops,proto3" json:"drops,omitempty"` // the next after drops_seen
 	MoreDrops bool                   `protobuf:"varint,2,opt,name=more_drops,json=moreDrops,proto3" json:"more_drops,omitempty"`
 	Grants    *Grants                `protobuf:"bytes,5,opt,name=grants,proto3" json:"grants,omitempty"` // if they have changed
+	Stamp     *Stamp                 `protobuf:"bytes,13,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	Highest   uint64                 `protobuf:"varint,14,opt,name=highest,proto3" json:"highest,omitempty"` // These two are for the member's memory.
+	Process   uint64                 `protobuf:"varint,15,opt,name=process,proto3" json:"process,omitempty"`
+	Inquiry   uint64                 `protobuf:"fixed64,16,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest.
+	Doubt     string                 `protobuf:"bytes,17,opt,name=doubt,proto3" json:"doubt,omitempty"`       // What that waits for, while it is open.
+	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
 	// The rest is for keepers.
 	Grapher       *Member  `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
 	Held          []uint64 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
@@ -277,8 +323,9 @@ type HeartbeatReply struct {
 	FloorsThrough uint64   `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
 	MoreFloors    bool     `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
 	AfterProcess  uint64   `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
-	Ages          *Ages    `protobuf:"bytes,30,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
-	Now           int64    `protobuf:"varint,31,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
+	Ages          *Ages    `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
+	Now           int64    `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
+	Wal           *WALMark `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +377,48 @@ func (x *HeartbeatReply) GetMoreDrops() bool {
 func (x *HeartbeatReply) GetGrants() *Grants {
 	if x != nil {
 		return x.Grants
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetStamp() *Stamp {
+	if x != nil {
+		return x.Stamp
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetHighest() uint64 {
+	if x != nil {
+		return x.Highest
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetProcess() uint64 {
+	if x != nil {
+		return x.Process
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetInquiry() uint64 {
+	if x != nil {
+		return x.Inquiry
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
+}
+
+func (x *HeartbeatReply) GetSummons() *Summons {
+	if x != nil {
+		return x.Summons
 	}
 	return nil
 }
@@ -409,6 +498,13 @@ func (x *HeartbeatReply) GetNow() int64 {
 		return x.Now
 	}
 	return 0
+}
+
+func (x *HeartbeatReply) GetWal() *WALMark {
+	if x != nil {
+		return x.Wal
+	}
+	return nil
 }
 
 type CreateRequest struct {
@@ -735,12 +831,13 @@ func (x *StockRequest) GetChangesSeen() uint64 {
 
 type StockReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`           // the next chronicles and stories
-	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`                 // empty at the end
-	Curator       uint64                 `protobuf:"varint,3,opt,name=curator,proto3" json:"curator,omitempty"`              // as in a MembersReply
-	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                      // by the catalog's reckoning
-	Presumed      int64                  `protobuf:"varint,30,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
-	LeapNs        int64                  `protobuf:"varint,31,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
+	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`          // the next chronicles and stories
+	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`                // empty at the end
+	Curator       uint64                 `protobuf:"varint,3,opt,name=curator,proto3" json:"curator,omitempty"`             // as in a MembersReply
+	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                     // by the catalog's reckoning
+	Presumed      int64                  `protobuf:"varint,5,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
+	LeapNs        int64                  `protobuf:"varint,6,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
+	Doubted       bool                   `protobuf:"varint,7,opt,name=doubted,proto3" json:"doubted,omitempty"`             // True during an inquiry, when the inventory may lack stories.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -815,6 +912,13 @@ func (x *StockReply) GetLeapNs() int64 {
 		return x.LeapNs
 	}
 	return 0
+}
+
+func (x *StockReply) GetDoubted() bool {
+	if x != nil {
+		return x.Doubted
+	}
+	return false
 }
 
 type DestroyRequest struct {
@@ -1405,6 +1509,7 @@ type LookupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
 	Stories       []string               `protobuf:"bytes,2,rep,name=stories,proto3" json:"stories,omitempty"`
+	DespiteDoubt  bool                   `protobuf:"varint,3,opt,name=despite_doubt,json=despiteDoubt,proto3" json:"despite_doubt,omitempty"` // True to be answered during an inquiry.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1453,11 +1558,20 @@ func (x *LookupRequest) GetStories() []string {
 	return nil
 }
 
+func (x *LookupRequest) GetDespiteDoubt() bool {
+	if x != nil {
+		return x.DespiteDoubt
+	}
+	return false
+}
+
 type LookupReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       []*LookupReply_Entry   `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"` // in the request's order
 	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // all that the cluster has had, by id
 	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // Those of inquiries, which every replay reads up to.
+	Doubt         string                 `protobuf:"bytes,5,opt,name=doubt,proto3" json:"doubt,omitempty"`                                                                                    // As in a HeartbeatReply.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1511,6 +1625,20 @@ func (x *LookupReply) GetEpoch() *Epoch {
 		return x.Epoch
 	}
 	return nil
+}
+
+func (x *LookupReply) GetPositions() map[string]uint64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
+func (x *LookupReply) GetDoubt() string {
+	if x != nil {
+		return x.Doubt
+	}
+	return ""
 }
 
 type RetireRequest struct {
@@ -1748,6 +1876,7 @@ type Log struct {
 	Bytes         int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	DropsSwept    uint64                 `protobuf:"varint,7,opt,name=drops_swept,json=dropsSwept,proto3" json:"drops_swept,omitempty"`
 	Changes       uint64                 `protobuf:"varint,8,opt,name=changes,proto3" json:"changes,omitempty"` // the inventory's
+	Reach         *Reach                 `protobuf:"bytes,9,opt,name=reach,proto3" json:"reach,omitempty"`      // For a grapher that is starting.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1838,6 +1967,13 @@ func (x *Log) GetChanges() uint64 {
 	return 0
 }
 
+func (x *Log) GetReach() *Reach {
+	if x != nil {
+		return x.Reach
+	}
+	return nil
+}
+
 type LookupReply_Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
@@ -1910,12 +2046,13 @@ var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\"\x96\x01\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xb0\x01\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
 	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\x12\x18\n" +
-	"\acurator\x18\x04 \x01(\x04R\acurator\"\x94\x03\n" +
+	"\acurator\x18\x04 \x01(\x04R\acurator\x12\x18\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\"\xac\x04\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -1935,12 +2072,22 @@ const file_visor_proto_rawDesc = "" +
 	"\vfloors_seen\x18\n" +
 	" \x01(\x04R\n" +
 	"floorsSeen\x12\x1b\n" +
-	"\tages_seen\x18\x1e \x01(\x06R\bagesSeen\"\x80\x04\n" +
+	"\tages_seen\x18\v \x01(\x06R\bagesSeen\x12\x18\n" +
+	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
+	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
+	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xe6\x05\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
 	"more_drops\x18\x02 \x01(\bR\tmoreDrops\x12+\n" +
-	"\x06grants\x18\x05 \x01(\v2\x13.tidemark.v1.GrantsR\x06grants\x12-\n" +
+	"\x06grants\x18\x05 \x01(\v2\x13.tidemark.v1.GrantsR\x06grants\x12(\n" +
+	"\x05stamp\x18\r \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12\x18\n" +
+	"\ahighest\x18\x0e \x01(\x04R\ahighest\x12\x18\n" +
+	"\aprocess\x18\x0f \x01(\x04R\aprocess\x12\x18\n" +
+	"\ainquiry\x18\x10 \x01(\x06R\ainquiry\x12\x14\n" +
+	"\x05doubt\x18\x11 \x01(\tR\x05doubt\x12.\n" +
+	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
 	"\x06tenure\x18\x06 \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x1c\n" +
@@ -1952,8 +2099,9 @@ const file_visor_proto_rawDesc = "" +
 	"\vmore_floors\x18\v \x01(\bR\n" +
 	"moreFloors\x12#\n" +
 	"\rafter_process\x18\f \x01(\x04R\fafterProcess\x12%\n" +
-	"\x04ages\x18\x1e \x01(\v2\x11.tidemark.v1.AgesR\x04ages\x12\x10\n" +
-	"\x03now\x18\x1f \x01(\x03R\x03now\"\x85\x01\n" +
+	"\x04ages\x18\x13 \x01(\v2\x11.tidemark.v1.AgesR\x04ages\x12\x10\n" +
+	"\x03now\x18\x14 \x01(\x03R\x03now\x12&\n" +
+	"\x03wal\x18\x15 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\"\x85\x01\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x124\n" +
@@ -1973,15 +2121,16 @@ const file_visor_proto_rawDesc = "" +
 	"\fStockRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
 	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01B\x0f\n" +
-	"\r_changes_seen\"\xbb\x01\n" +
+	"\r_changes_seen\"\xd5\x01\n" +
 	"\n" +
 	"StockReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
 	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
-	"\bpresumed\x18\x1e \x01(\x03R\bpresumed\x12\x17\n" +
-	"\aleap_ns\x18\x1f \x01(\x03R\x06leapNs\"f\n" +
+	"\bpresumed\x18\x05 \x01(\x03R\bpresumed\x12\x17\n" +
+	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\x12\x18\n" +
+	"\adoubted\x18\a \x01(\bR\adoubted\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
@@ -2021,19 +2170,25 @@ const file_visor_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\"%\n" +
 	"\tLoadReply\x12\x18\n" +
-	"\astarted\x18\x01 \x01(\x03R\astarted\"G\n" +
+	"\astarted\x18\x01 \x01(\x03R\astarted\"l\n" +
 	"\rLookupRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
-	"\astories\x18\x02 \x03(\tR\astories\"\xa9\x02\n" +
+	"\astories\x18\x02 \x03(\tR\astories\x12#\n" +
+	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubt\"\xc4\x03\n" +
 	"\vLookupReply\x128\n" +
 	"\aentries\x18\x01 \x03(\v2\x1e.tidemark.v1.LookupReply.EntryR\aentries\x12-\n" +
 	"\akeepers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12(\n" +
-	"\x05epoch\x18\x03 \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x1a\x86\x01\n" +
+	"\x05epoch\x18\x03 \x01(\v2\x12.tidemark.v1.EpochR\x05epoch\x12E\n" +
+	"\tpositions\x18\x04 \x03(\v2'.tidemark.v1.LookupReply.PositionsEntryR\tpositions\x12\x14\n" +
+	"\x05doubt\x18\x05 \x01(\tR\x05doubt\x1a\x86\x01\n" +
 	"\x05Entry\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12'\n" +
 	"\x05seats\x18\x02 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\rR\x05group\x12\x14\n" +
-	"\x05floor\x18\x04 \x01(\x04R\x05floor\"\x8c\x01\n" +
+	"\x05floor\x18\x04 \x01(\x04R\x05floor\x1a<\n" +
+	"\x0ePositionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x8c\x01\n" +
 	"\rRetireRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x123\n" +
 	"\x04step\x18\x02 \x01(\x0e2\x1f.tidemark.v1.RetireRequest.StepR\x04step\".\n" +
@@ -2052,7 +2207,7 @@ const file_visor_proto_rawDesc = "" +
 	"\x05group\x18\x01 \x01(\rR\x05group\x12\x10\n" +
 	"\x03now\x18\x02 \x01(\x03R\x03now\x12\x18\n" +
 	"\aprocess\x18\x03 \x01(\x04R\aprocess\x12\x1b\n" +
-	"\tin_stores\x18\x04 \x01(\bR\binStores\"\xce\x01\n" +
+	"\tin_stores\x18\x04 \x01(\bR\binStores\"\xf8\x01\n" +
 	"\x03Log\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x14\n" +
 	"\x05group\x18\x02 \x01(\rR\x05group\x12\x18\n" +
@@ -2062,7 +2217,8 @@ const file_visor_proto_rawDesc = "" +
 	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\x12\x1f\n" +
 	"\vdrops_swept\x18\a \x01(\x04R\n" +
 	"dropsSwept\x12\x18\n" +
-	"\achanges\x18\b \x01(\x04R\achangesB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
+	"\achanges\x18\b \x01(\x04R\achanges\x12(\n" +
+	"\x05reach\x18\t \x01(\v2\x12.tidemark.v1.ReachR\x05reachB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
 	file_visor_proto_rawDescOnce sync.Once
@@ -2077,7 +2233,7 @@ func file_visor_proto_rawDescGZIP() []byte {
 }
 
 var file_visor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_visor_proto_goTypes = []any{
 	(RetireRequest_Step)(0),   // 0: tidemark.v1.RetireRequest.Step
 	(*MembersReply)(nil),      // 1: tidemark.v1.MembersReply
@@ -2108,58 +2264,71 @@ var file_visor_proto_goTypes = []any{
 	(*OpenLogRequest)(nil),    // 26: tidemark.v1.OpenLogRequest
 	(*Log)(nil),               // 27: tidemark.v1.Log
 	(*LookupReply_Entry)(nil), // 28: tidemark.v1.LookupReply.Entry
-	(*Member)(nil),            // 29: tidemark.v1.Member
-	(*Settlement)(nil),        // 30: tidemark.v1.Settlement
-	(*Drop)(nil),              // 31: tidemark.v1.Drop
-	(*Grants)(nil),            // 32: tidemark.v1.Grants
-	(*Tenure)(nil),            // 33: tidemark.v1.Tenure
-	(*Floor)(nil),             // 34: tidemark.v1.Floor
-	(*Ages)(nil),              // 35: tidemark.v1.Ages
-	(*Scope)(nil),             // 36: tidemark.v1.Scope
-	(*Retention)(nil),         // 37: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 38: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 39: tidemark.v1.Inventory
-	(*Story)(nil),             // 40: tidemark.v1.Story
-	(*Epoch)(nil),             // 41: tidemark.v1.Epoch
-	(*Grant)(nil),             // 42: tidemark.v1.Grant
-	(*Seat)(nil),              // 43: tidemark.v1.Seat
+	nil,                       // 29: tidemark.v1.LookupReply.PositionsEntry
+	(*Member)(nil),            // 30: tidemark.v1.Member
+	(*Settlement)(nil),        // 31: tidemark.v1.Settlement
+	(*Stamp)(nil),             // 32: tidemark.v1.Stamp
+	(*WALMark)(nil),           // 33: tidemark.v1.WALMark
+	(*Reach)(nil),             // 34: tidemark.v1.Reach
+	(*Drop)(nil),              // 35: tidemark.v1.Drop
+	(*Grants)(nil),            // 36: tidemark.v1.Grants
+	(*Summons)(nil),           // 37: tidemark.v1.Summons
+	(*Tenure)(nil),            // 38: tidemark.v1.Tenure
+	(*Floor)(nil),             // 39: tidemark.v1.Floor
+	(*Ages)(nil),              // 40: tidemark.v1.Ages
+	(*Scope)(nil),             // 41: tidemark.v1.Scope
+	(*Retention)(nil),         // 42: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 43: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 44: tidemark.v1.Inventory
+	(*Story)(nil),             // 45: tidemark.v1.Story
+	(*Epoch)(nil),             // 46: tidemark.v1.Epoch
+	(*Grant)(nil),             // 47: tidemark.v1.Grant
+	(*Seat)(nil),              // 48: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
-	29, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
-	29, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	30, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
-	31, // 3: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
-	32, // 4: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
-	29, // 5: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	33, // 6: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
-	34, // 7: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
-	35, // 8: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
-	36, // 9: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	37, // 10: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	36, // 11: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	37, // 12: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	36, // 13: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	37, // 14: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	38, // 15: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	39, // 16: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
-	36, // 17: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	40, // 18: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	40, // 19: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	29, // 20: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	36, // 21: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	40, // 22: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 23: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	29, // 24: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	41, // 25: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	0,  // 26: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	42, // 27: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	40, // 28: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	43, // 29: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	30, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
+	30, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
+	31, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
+	32, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
+	33, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
+	34, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
+	35, // 6: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
+	36, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
+	32, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
+	37, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
+	30, // 10: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	38, // 11: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
+	39, // 12: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
+	40, // 13: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
+	33, // 14: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
+	41, // 15: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	42, // 16: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	41, // 17: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	42, // 18: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	41, // 19: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	42, // 20: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	43, // 21: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	44, // 22: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	41, // 23: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	45, // 24: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	45, // 25: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 26: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	41, // 27: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	45, // 28: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 29: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 30: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	46, // 31: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 32: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 33: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	47, // 34: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 35: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	45, // 36: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	48, // 37: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -2169,6 +2338,7 @@ func file_visor_proto_init() {
 	}
 	file_common_proto_init()
 	file_retention_proto_init()
+	file_witness_proto_init()
 	file_visor_proto_msgTypes[8].OneofWrappers = []any{}
 	file_visor_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
@@ -2177,7 +2347,7 @@ func file_visor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_visor_proto_rawDesc), len(file_visor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   28,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -153,7 +153,20 @@ func (d *Dir) Revalidate(dir string) error {
 	if err != nil {
 		return err
 	}
-	return root.Close()
+	return errors.Join(root.Close(), d.fail("open", dir, d.checkPath()))
+}
+
+// checkPath makes sure that the open directory is the one that its path leads to.
+func (d *Dir) checkPath() error {
+	opened, err := d.root.Stat()
+	if err != nil {
+		return err
+	}
+	named, err := os.Stat(d.path)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(opened, named) {
+		return env.ErrReplaced
+	}
+	return err
 }
 
 // Free returns how many more bytes the disk would take from an ordinary user.
@@ -168,6 +181,10 @@ func (d *Dir) withDir(op, name string, use func(*os.File) error) error {
 	if err == nil {
 		err = use(handle)
 		_ = handle.Close() // it was only read
+	}
+	// Checked last, this keeps a file that has been synced into the wrong tree from counting as durable.
+	if errors.Is(d.checkPath(), env.ErrReplaced) {
+		name, err = ".", env.ErrReplaced
 	}
 	return d.fail(op, name, err)
 }

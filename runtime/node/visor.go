@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -90,13 +91,25 @@ func (n *Node) peers() catalog.Peers {
 	return peers
 }
 
-// Recover makes the visor of a data directory the only member of its catalog.
+// Recover makes the visor of a data directory the only member of its catalog, which then
+// does nothing until its witnesses have told it what it lacks.
 func Recover(dir string, log *slog.Logger) error {
 	data, err := openDataDir(Options{Roles: All, Dir: dir, MustExist: true})
 	if err != nil {
 		return err
 	}
-	return errors.Join(catalog.Isolate(data.catalogPath(), log), data.close())
+	if err = catalog.Isolate(data.catalogPath(), log); err == nil {
+		err = doubt(data.catalogPath(), log)
+	}
+	return errors.Join(err, data.close())
+}
+
+func doubt(path string, log *slog.Logger) error {
+	store, err := catalog.Embed(path, log)
+	if err != nil {
+		return err
+	}
+	return errors.Join(visor.Doubt(store, rand.Uint64(), time.Now().UnixNano()), store.Close())
 }
 
 // givenVisors leaves out the node itself, so that all can be given one list.

@@ -1,0 +1,117 @@
+package grapher
+
+import (
+	"errors"
+	"fmt"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// place watches over an archive that is a directory. One that is not mounted, has been swapped or
+// has gone back is left as it is, and the keepers hold the events. What looks so may only be an
+// NFS cache, so it is looked at again each second, and the alarm clears by itself.
+type place struct {
+	known   *wire.Reach // what it must have; nil if the archive is in stores
+	own     *wire.Reach // this process's part of that, for the catalog
+	trouble error       // nil while it may be written
+	// saved is the mark that it has, if this process wrote that.
+	saved    *wire.ArchiveMark
+	recalled bool // the link has the memory of the mark that was there before
+	keeping  *env.Mutex
+}
+
+var errUnchecked = errors.New("the archive's directory has not been checked")
+
+func (g *Grapher) openPlace(log *wire.Log) {
+	if g.archive.InStores() {
+		return
+	}
+	epoch := manifest.EpochOf(log.Name)
+	g.place = place{known: &wire.Reach{Epoch: epoch}, own: &wire.Reach{Epoch: epoch}, trouble: errUnchecked, keeping: env.NewMutex(g.env)}
+	if epoch > 0 {
+		g.place.known.Logs = []*wire.Reach_Log{{Name: manifest.BaseLog(epoch)}}
+	}
+	g.place.known.Extend(log.Reach)
+	g.checkPlace()
+}
+
+// checkPlace keeps the last verdict if the disk gives none.
+func (g *Grapher) checkPlace() {
+	p := &g.place
+	if p.known == nil {
+		return
+	}
+	known, saved := proto.CloneOf(p.known), p.saved
+	mark, err := env.Get(g.env, func() (*wire.ArchiveMark, error) { return archive.CheckReach(g.archive, g.cluster, known) })
+	if !p.recalled && (mark != nil || err == nil) {
+		p.recalled = true
+		g.link.Recall(mark.GetMemory())
+	}
+	if err == nil && mark == nil && p.saved == saved {
+		p.saved = nil
+	}
+	misplaced := errors.Is(err, archive.ErrMisplaced)
+	if misplaced && !errors.Is(p.trouble, archive.ErrMisplaced) {
+		g.env.Probe("grapher finds its archive misplaced")
+		g.env.Log().Error("nothing is archived; the keepers hold the events meanwhile", "cause", err)
+	}
+	if err == nil || misplaced || p.trouble != nil && !errors.Is(p.trouble, archive.ErrMisplaced) {
+		p.trouble = err
+	}
+}
+
+// grew notes the end of the grapher's own log, which is durable.
+func (p *place) grew(log manifest.Log) {
+	if p.known != nil {
+		end := &wire.Reach{Logs: []*wire.Reach_Log{{Name: log.Name, Records: log.Records, Bytes: log.Bytes}}}
+		p.known.Extend(end)
+		p.own.Extend(end)
+	}
+}
+
+// keepMark has the archive remember what the grapher does of the catalog. If it fails, the next call tries again.
+func (g *Grapher) keepMark() {
+	p := &g.place
+	if p.known == nil {
+		return
+	}
+	p.keeping.Lock()
+	defer p.keeping.Unlock()
+	mark := &wire.ArchiveMark{Cluster: g.cluster, Memory: g.link.Memory()}
+	if p.trouble != nil || !g.heardLately() || proto.Equal(mark, p.saved) {
+		return
+	}
+	if g.draft(func(name archive.FileName) error { return archive.WriteMark(g.archive, mark, name) }) == nil {
+		p.saved, p.known.Marked, p.own.Marked = mark, true, true
+	}
+}
+
+func (g *Grapher) runPlace() {
+	for g.place.known != nil {
+		g.keepMark()
+		g.env.Sleep(member.Interval)
+		g.checkPlace()
+	}
+}
+
+// Barred implements curator.Grapher. During an inquiry, a new record
+// could pass for one that a keeper knows of, and that has been lost with the catalog's changes.
+func (g *Grapher) Barred() error {
+	switch {
+	case g.place.trouble != nil:
+		return errs.New(errs.Unavailable, "%w", g.place.trouble)
+	case g.heardAt == 0:
+		return errs.New(errs.Busy, "the grapher is starting")
+	case g.link.Doubt() != nil:
+		return fmt.Errorf("the grapher writes nothing while %w", g.link.Doubt())
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,84 @@
+package visor
+
+import (
+	"cmp"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// walPrefix has each keeper's WALMark.
+const walPrefix = "wal/"
+
+// enter records a keeper's start and what it has lost, or its clean stop. A late copy changes
+// nothing, since both go by the count of its starts.
+func (v *Visor) enter(request *wire.EnterRequest) (*wire.Stamp, error) {
+	copies := uint32(v.settings.KeeperCopies)
+	_, err := change(v, func(t *txn) (*wire.Empty, error) {
+		m := keeperRecord(t, request.Keeper)
+		if m == nil || request.Cluster != t.root.Cluster {
+			return nil, errs.New(errs.Unavailable, "the catalog has yet to hear of keeper %x", request.Keeper)
+		}
+		before, starts := proto.CloneOf(m), request.Wal.GetStarts()
+		for _, hole := range request.Holes {
+			addHole(t, holeIn(t, m, hole, copies))
+		}
+		latest := starts >= raiseWALMark(t, m.Id, request.Wal).GetStarts()
+		switch {
+		case request.Rest != nil && latest && !m.Gone():
+			m.Tenure.Rest = request.Rest
+		case request.Rest == nil && m.Tenure.Rest.GetStarts() < starts:
+			m.Tenure.Rest = nil
+		}
+		if !proto.Equal(m, before) {
+			t.put(keeperKey(m.Id), m, 0)
+		}
+		return nil, nil
+	})
+	return v.author.seen, err
+}
+
+// raiseWALMark returns the mark that the catalog had, which may be nil.
+func raiseWALMark(t *txn, keeper uint64, mark *wire.WALMark) *wire.WALMark {
+	key := numberKey(walPrefix, keeper)
+	known := get[wire.WALMark](t, key)
+	if !known.Reaches(mark) {
+		t.put(key, &wire.WALMark{Starts: max(known.GetStarts(), mark.Starts), LastSeq: max(known.GetLastSeq(), mark.LastSeq)}, 0)
+	}
+	return known
+}
+
+// holeIn returns the record of what a keeper has lost. The keeper's settlement goes for that too.
+func holeIn(t *txn, keeper *wire.Member, hole *wire.Hole, copies uint32) *wire.Member {
+	tenure := &wire.Tenure{
+		Copies: keeper.Tenure.Copies, Settlement: keeper.Tenure.Settlement, SeatsUnknown: t.root.Inquiry.GetOpen(),
+		Hole: &wire.Hole{Cause: hole.Cause, Keeper: keeper.Id, UpToIncarnation: t.root.Incarnations},
+	}
+	if tenure.SeatsUnknown {
+		lowerCopies(tenure, copies)
+	}
+	return &wire.Member{Id: hole.Id, Group: keeper.Group, Address: keeper.Address, Tenure: tenure}
+}
+
+// addHole stores a hole as a forgotten keeper, and reports whether it was new.
+func addHole(t *txn, m *wire.Member) bool {
+	if t.fetch(keeperKey(m.Id)).Revision != 0 {
+		return false
+	}
+	t.root.Losses++
+	m.Role, m.Tenure.Stage, m.Tenure.Loss = wire.Role_KEEPER, wire.Tenure_FORGOTTEN, t.root.Losses
+	t.put(keeperKey(m.Id), m, 0)
+	return true
+}
+
+// reachOf returns how far the archive is known to have got in the present epoch.
+func reachOf(t *txn) *wire.Reach {
+	epoch := t.root.Epoch.GetNumber()
+	if t.root.Reach.GetEpoch() != epoch {
+		t.root.Reach = nil
+	}
+	t.root.Reach = cmp.Or(t.root.Reach, &wire.Reach{Epoch: epoch})
+	return t.root.Reach
+}

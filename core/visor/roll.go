@@ -1,0 +1,136 @@
+package visor
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// A visor that starts cannot know that its catalog is the newest there has been. So it calls the
+// roll: a witness vouches for the catalog by a heartbeat, which has its stamps checked.
+//
+// Changes wait for that until the witness counts as silent, so that one dead keeper does not stop
+// them for good. Replays go on asking each keeper that has not vouched, since it may have any seat.
+
+// roll is the witnesses that have yet to vouch.
+type roll struct {
+	taken   bool
+	keepers []uint64 // replaced and never changed, so that it can be handed to Offload
+	archive bool     // for which any grapher or player speaks
+	early   []*wire.Member
+	changed env.Cond
+}
+
+func (r *roll) lacks(m *wire.Member) bool {
+	return m.Role == wire.Role_KEEPER && slices.Contains(r.keepers, m.Id) || m.Role != wire.Role_KEEPER && r.archive
+}
+
+func (r *roll) answered() bool { return r.taken && len(r.keepers) == 0 && !r.archive }
+
+// vouch strikes a witness off the roll.
+func (r *roll) vouch(m *wire.Member) {
+	switch {
+	case !r.taken:
+		r.early = append(r.early, m)
+	case !r.lacks(m):
+	case m.Role == wire.Role_KEEPER:
+		r.keepers = slices.DeleteFunc(slices.Clone(r.keepers), func(id uint64) bool { return id == m.Id })
+		r.changed.Broadcast()
+	default:
+		r.archive = false
+		r.changed.Broadcast()
+	}
+}
+
+// takeRoll lists the witnesses, unless that has been done. Those that join later have had
+// their stamps checked by then.
+func (v *Visor) takeRoll() error {
+	if v.roll.taken {
+		return nil
+	}
+	listed, err := view(v, func(t *txn) (*roll, error) {
+		listed := &roll{archive: t.root.Process != 0 && !t.root.InStores}
+		for _, k := range listKeepers(t) {
+			listed.keepers = append(listed.keepers, k.Id)
+		}
+		return listed, nil
+	})
+	if r := &v.roll; err == nil && !r.taken {
+		r.taken, r.keepers, r.archive = true, listed.keepers, listed.archive
+		for _, m := range r.early {
+			r.vouch(m)
+		}
+		r.early = nil
+	}
+	return err
+}
+
+// rollInterval is the time between two calls of the roll, while changes wait for it.
+const rollInterval = 100 * time.Millisecond
+
+// runRollCall has the witnesses send a heartbeat, since theirs may go to another visor.
+func (v *Visor) runRollCall() {
+	for !v.roll.answered() {
+		if v.takeRoll() == nil {
+			v.callRoll()
+		}
+		if v.patient() {
+			v.env.Sleep(rollInterval)
+		} else {
+			v.roll.archive = false // a player reads the archive's mark before it serves
+			v.env.Sleep(wire.LongPoll)
+		}
+	}
+}
+
+func (v *Visor) callRoll() {
+	cluster, _ := v.members(nil)
+	var calls []func()
+	for _, m := range cluster.GetMembers() {
+		if m.Gone() {
+			v.roll.vouch(m)
+		} else if v.roll.lacks(m) {
+			call := wire.Vouch.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil)
+			calls = append(calls, func() {
+				if self, err := call.Wait(v.env.Now().Add(wire.LongPoll)); err == nil {
+					v.roll.vouch(self)
+				}
+			})
+		}
+	}
+	for _, wait := range calls {
+		wait()
+	}
+}
+
+// patient reports whether the visor has started so lately that no member can be silent.
+func (v *Visor) patient() bool { return v.env.Now() < v.started.Add(silentAfter) }
+
+// awaitRoll holds a request up while witnesses may be about to object, or the catalog is damaged.
+func (v *Visor) awaitRoll() error {
+	if v.damage != nil {
+		return v.damage
+	}
+	if err := v.takeRoll(); err != nil {
+		return err
+	}
+	over := func() bool { return v.roll.answered() || !v.patient() }
+	if !env.Await(v.roll.changed, min(v.started.Add(silentAfter), v.env.Now().Add(wire.LongPoll)), over) {
+		v.env.Probe("visor has a change wait for its witnesses")
+		return errs.New(errs.Busy, "the visor has just started, and waits to hear from its keepers and graphers")
+	}
+	return nil
+}
+
+// afterRoll returns a handler that waits for the roll call.
+func afterRoll[Q, R any](v *Visor, handle func(*Q) (*R, error)) func(*Q) (*R, error) {
+	return func(request *Q) (*R, error) {
+		if err := v.awaitRoll(); err != nil {
+			return nil, err
+		}
+		return handle(request)
+	}
+}

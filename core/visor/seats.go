@@ -1,0 +1,85 @@
+package visor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// seat gives keepers their seats in a story, and reports whether its entry has changed.
+func seat(t *txn, entry *wire.StoryEntry, keepers []*wire.Member) (changed bool) {
+	copies := uint32(len(keepers))
+	for _, keeper := range keepers {
+		switch known := seatOf(entry.Seats, keeper.Id); {
+		case known == nil:
+			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: keeper.Id, Copies: copies, After: keeper.Committed})
+		case known.Copies > copies:
+			known.Copies = copies
+		default:
+			continue
+		}
+		changed = true
+		noteCopies(t, keeper.Id, copies)
+	}
+	entry.Group = cmp.Or(entry.Group, keepers[0].Group)
+	return changed
+}
+
+// seatOf returns a keeper's seat, or nil.
+func seatOf(seats []*wire.Seat, keeper uint64) *wire.Seat {
+	if i := slices.IndexFunc(seats, func(s *wire.Seat) bool { return s.Keeper == keeper }); i >= 0 {
+		return seats[i]
+	}
+	return nil
+}
+
+// noteCopies keeps a keeper's tenure at the fewest copies of any of its seats.
+func noteCopies(t *txn, keeper uint64, copies uint32) {
+	if m := keeperRecord(t, keeper); m != nil && lowerCopies(m.Tenure, copies) {
+		t.put(keeperKey(m.Id), m, 0)
+	}
+}
+
+func lowerCopies(tenure *wire.Tenure, copies uint32) (changed bool) {
+	changed = tenure.Copies == 0 || tenure.Copies > copies
+	if changed {
+		tenure.Copies = copies
+	}
+	return changed
+}
+
+// unvouched is the keepers that may know more of their seats than the catalog does.
+type unvouched struct {
+	keepers []uint64
+	// resting says that this goes for those too that the catalog takes to have stopped cleanly.
+	resting bool
+	copies  uint32
+}
+
+// addImpliedSeats gives a lookup's stories the seats that their entries do not list: those of
+// holes, and one for each keeper whose seats the catalog is not sure of.
+func addImpliedSeats(reply *wire.LookupReply, u unvouched) {
+	for _, m := range reply.Keepers {
+		unsure := !m.Gone() && slices.Contains(u.keepers, m.Id) && (u.resting || !m.Resting())
+		if unsure {
+			m.Tenure = cmp.Or(m.Tenure, &wire.Tenure{})
+			m.Tenure.Rest = nil
+			lowerCopies(m.Tenure, u.copies)
+		}
+		hole, everywhere := m.GetTenure().GetHole(), unsure || m.GetTenure().GetSeatsUnknown()
+		if hole == nil && !everywhere {
+			continue
+		}
+		for _, entry := range reply.Entries {
+			shared := seatOf(entry.Seats, hole.GetKeeper())
+			switch {
+			case seatOf(entry.Seats, m.Id) != nil:
+			case everywhere:
+				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: m.Tenure.Copies})
+			case shared != nil && entry.Story.Incarnation <= hole.UpToIncarnation:
+				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: shared.Copies})
+			}
+		}
+	}
+}
