@@ -130,6 +130,7 @@ func TestCatalogOutlivesItsVisors(t *testing.T) {
 	s.start("ls", "--data", "visor-1", "--set", "grapher.hdf5_archive_dir=.").exits(exitFailed, "other visors share it")
 	s.run("visor", "recover", "--data", "visor-1", "--yes")
 	s.restart(v[0])
+	s.members() // a recovered catalog waits for a grapher to read the archive
 	s.run("create", "d")
 
 	// One that has founded a catalog by mistake does not pass for a member.

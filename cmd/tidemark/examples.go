@@ -76,6 +76,7 @@ var examples = map[string][]string{
 	"store ls":          {"tidemark store ls"},
 	"store mark":        {"tidemark store mark node4 /mnt/a/tidemark", "tidemark store mark --undo node4"},
 	"store maintenance": {"tidemark store maintenance node4 on --for 4h", "tidemark store maintenance node4 off"},
+	"store replace":     {"tidemark store replace node4 /mnt/a/tidemark"},
 	"store forget":      {"tidemark store forget node4"},
 
 	"token create": {"tidemark token create --rights write --chronicle rack7 --note 'fan monitor' > fans.token"},

@@ -5,18 +5,21 @@ import (
 	"time"
 )
 
-func TestASteadyLoadChangesNothingInTheCatalog(t *testing.T) {
-	const nodes, windows = 12, 2
-	phases, err := Run(Config{Nodes: nodes, Keepers: 6, Graphers: 2, Copies: 2, Steady: windows * 30 * time.Second, Seed: 1})
+func TestASteadyLoadCostsTheCatalogOneCommitASecondForEachVisor(t *testing.T) {
+	const nodes, graphers, windows, seconds = 12, 2, 2, 60
+	// Each visor stores how far the WALs have got. Once a minute the catalog's reckoning of
+	// time advances too, and each grapher then writes the archive's mark.
+	const commits, marks = visors*seconds + 1, graphers
+	phases, err := Run(Config{Nodes: nodes, Keepers: 6, Graphers: graphers, Copies: 2, Steady: seconds * time.Second, Seed: 1})
 	if err != nil {
 		t.Fatal(err)
 	}
 	start, steady := phases[0].Counts, phases[1].Counts
-	if start[CatalogCommits] < nodes || steady[CatalogCommits] != 0 {
+	if start[CatalogCommits] < nodes || steady[CatalogCommits] > commits {
 		t.Errorf("%d commits at the start, and %d later", start[CatalogCommits], steady[CatalogCommits])
 	}
-	if steady[ArchiveFiles] != nodes*windows {
-		t.Errorf("%d files, want one for each story and window", steady[ArchiveFiles])
+	if steady[ArchiveFiles] != nodes*windows+marks {
+		t.Errorf("%d files, want one for each story and window, and the marks", steady[ArchiveFiles])
 	}
 	if steady[KeeperFrames] < 2*steady[Events] || steady[Events] < nodes*55 {
 		t.Errorf("%d events took %d messages", steady[Events], steady[KeeperFrames])
