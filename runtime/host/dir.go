@@ -150,7 +150,9 @@ func (d *Dir) Revalidate(dir string) error {
 	}
 	// NFS asks the server when a directory is opened by its name, which "." is not.
 	root, err := openRoot(d.path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return d.fail("open", dir, env.ErrReplaced)
+	} else if err != nil {
 		return err
 	}
 	return errors.Join(root.Close(), d.fail("open", dir, d.checkPath()))

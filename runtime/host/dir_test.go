@@ -68,6 +68,43 @@ func TestOpenDirNeedsADirectory(t *testing.T) {
 	wantError(t, errOf(OpenDir(path)), env.ErrNotDir)
 }
 
+func TestADirectoryThatHasBeenReplacedIsNoticedUntilItIsBack(t *testing.T) {
+	top := t.TempDir()
+	path, aside := filepath.Join(top, "root"), filepath.Join(top, "aside")
+	must(t, os.MkdirAll(filepath.Join(path, "sub"), dirMode))
+	d := openDir(t, path)
+	wantAll := func(want error) {
+		t.Helper()
+		for _, dir := range []string{".", "sub"} {
+			wantError(t, errOf(d.List(dir)), want)
+			wantError(t, d.SyncDir(dir), want)
+			wantError(t, d.Revalidate(dir), want)
+		}
+	}
+	wantAll(nil)
+
+	must(t, os.Rename(path, aside))
+	wantAll(env.ErrReplaced)
+	must(t, os.CopyFS(path, os.DirFS(aside)))
+	wantAll(env.ErrReplaced)
+	wantError(t, errOf(d.List("absent")), env.ErrReplaced) // which must not pass for a directory without files
+
+	must(t, os.RemoveAll(path))
+	must(t, os.Rename(aside, path))
+	wantAll(nil)
+}
+
+func TestALinkToADirectoryMayBeMadeAgainButNotLeadElsewhere(t *testing.T) {
+	link, target := filepath.Join(t.TempDir(), "link"), t.TempDir()
+	must(t, os.Symlink(target, link))
+	d := openDir(t, link)
+	for to, want := range map[string]error{target: nil, t.TempDir(): env.ErrReplaced} {
+		must(t, os.Remove(link))
+		must(t, os.Symlink(to, link))
+		wantError(t, d.SyncDir("."), want)
+	}
+}
+
 func TestFIFOIsRefused(t *testing.T) {
 	root := t.TempDir()
 	must(t, unix.Mkfifo(filepath.Join(root, "fifo"), fileMode))
