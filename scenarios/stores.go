@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/piece"
 	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -59,7 +60,7 @@ func newShelves(cl *cluster) *shelves {
 	_ = s.logs.FS().Mkdir(manifest.Dir)
 	// As if an operator had run 'class set' before all else.
 	usual := wire.Marshal(&wire.Class{Expression: cl.Shape.Class})
-	_, _ = cl.catalog.Direct().Commit("class/", 0, []env.Write{{Op: env.Put, Key: "class/", Value: usual}})
+	_, _ = cl.catalog.Direct().Commit("class/", 0, []env.Write{{Op: env.Put, Key: "class/", Value: visor.AppendChecksum("class/", usual)}})
 	return s
 }
 

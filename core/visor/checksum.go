@@ -15,7 +15,8 @@ import (
 )
 
 // A value ends with one more field, which has the CRC-32C of its key and of the bytes before it.
-// Values of version 1 have none, until the next scrub adds it.
+// Values of version 1 have none, until the next scrub adds it. From then on a value without
+// one is damaged, since a wrong length can make the field before it swallow the checksum.
 const (
 	checksumField = 2047
 	checksumBytes = 6
@@ -27,12 +28,14 @@ func checksumOf(key string, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum([]byte(key), castagnoli), castagnoli, value)
 }
 
-func appendChecksum(key string, value []byte) []byte {
+// AppendChecksum makes an encoded message the value of a key.
+func AppendChecksum(key string, value []byte) []byte {
 	return protowire.AppendFixed32(protowire.AppendTag(value, checksumField, protowire.Fixed32Type), checksumOf(key, value))
 }
 
 // errDamaged is wrapped by the error for an entry that is not as it was written.
-var errDamaged = errors.New("is damaged; replace this visor if there are others, or else move its catalog away and run 'tidemark archive rebuild'")
+var errDamaged = errors.New("is damaged; stop this visor and move its directory 'catalog' away; " +
+	"if there are other visors, start it again with --join, and otherwise follow 'tidemark archive rebuild --help'")
 
 func damaged(key string) error { return fmt.Errorf("the entry %q %w", key, errDamaged) }
 
@@ -55,6 +58,15 @@ func checkValue(item env.Item) ([]byte, error) {
 	return item.Value, nil
 }
 
+// check is checkValue for a catalog that may have no values of version 1 left.
+func (t *txn) check(item env.Item) ([]byte, error) {
+	value, err := checkValue(item)
+	if err == nil && len(value) == len(item.Value) && t.root.GetChecksummed() && !leased(item.Key) {
+		return nil, damaged(item.Key)
+	}
+	return value, err
+}
+
 // The time between scrubs, and between those of a catalog that is damaged or away.
 const scrubInterval, scrubRetry = time.Hour, 10 * time.Second
 
@@ -69,12 +81,22 @@ func (v *Visor) runScrubs() {
 		if err == nil || errors.Is(err, errDamaged) {
 			v.damage = err
 		}
+		v.scrubbed = true
+		v.scrubEnded.Broadcast()
 		if err == nil {
 			v.env.Sleep(scrubInterval)
 		} else {
 			v.env.Sleep(scrubRetry)
 		}
 	}
+}
+
+// Damage returns what the last scrub has found damaged, or nil. It blocks until the first has ended.
+func (v *Visor) Damage() error {
+	for !v.scrubbed {
+		v.scrubEnded.Wait()
+	}
+	return v.damage
 }
 
 func (v *Visor) scrub() error {
@@ -97,12 +119,15 @@ func scrubPage(t *txn, after string) (last string) {
 		if strings.HasPrefix(item.Key, recordPrefix) { // a manifest's line has a checksum of its own
 			continue
 		}
-		value, err := checkValue(item)
+		value, err := t.check(item)
 		if err != nil {
 			t.err = err
 		} else if len(value) == len(item.Value) && item.Key != rootKey && !leased(item.Key) {
-			t.writes = append(t.writes, env.Write{Op: env.Put, Key: item.Key, Value: appendChecksum(item.Key, value)})
+			t.writes = append(t.writes, env.Write{Op: env.Put, Key: item.Key, Value: AppendChecksum(item.Key, value)})
 		}
+	}
+	if last == "" && !t.root.Checksummed {
+		t.root.Checksummed, t.changed = true, true
 	}
 	return last
 }

@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -150,4 +152,9 @@ func (r *rig) sealed(incarnation uint64) *wire.Story {
 func (r *rig) put(key string, value []byte) {
 	direct := r.catalog.Direct()
 	must(direct.Commit(key, must(direct.Get(key)).Revision, []env.Write{{Key: key, Value: value}}))
+}
+
+// store is put for a sound value.
+func (r *rig) store(key string, value proto.Message) {
+	r.put(key, AppendChecksum(key, wire.Marshal(value)))
 }

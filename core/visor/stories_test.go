@@ -126,7 +126,7 @@ func TestTheLimitOfStoriesHoldsUntilOneIsDestroyed(t *testing.T) {
 	play(t, 1, func(r *rig) {
 		root := r.root()
 		root.Stories = wire.MaxStories - 1
-		r.put(rootKey, wire.Marshal(root))
+		r.store(rootKey, root)
 		r.beat(keeper(1, 1))
 		ok(r.create(story("c", "last")))
 		r.is(r.create(story("c", "more")), errs.InvalidArgument)
@@ -144,13 +144,13 @@ func TestLongListsComeInPages(t *testing.T) {
 		for n := range uint64(count) {
 			scope := story("c", fmt.Sprintf("%05d", n))
 			want = append(want, *scope.Story)
-			r.put(scopeKey(storyPrefix, scope), nil)
-			r.put(holdKey(scope, 1), wire.Marshal(&wire.Story{Incarnation: n}))
-			r.put(numberKey(dropPrefix, n+1), wire.Marshal(&wire.Drop{Number: n + 1}))
+			r.store(scopeKey(storyPrefix, scope), &wire.StoryEntry{})
+			r.store(holdKey(scope, 1), &wire.Story{Incarnation: n})
+			r.store(numberKey(dropPrefix, n+1), &wire.Drop{Number: n + 1})
 		}
 		root := r.root()
 		root.Drops = count
-		r.put(rootKey, wire.Marshal(root))
+		r.store(rootKey, root)
 		first := r.beat(keeper(1, 1))
 		next := must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: keeper(1, 1), DropsSeen: listPage}))
 		if held := r.held(); len(held) != count || len(first.Drops) != listPage || !first.MoreDrops || next.MoreDrops || next.Drops[0].Number != count {

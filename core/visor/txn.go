@@ -73,7 +73,7 @@ func decode[T any](t *txn, item env.Item) *T {
 	if t.err != nil || item.Revision == 0 {
 		return nil
 	}
-	data, err := checkValue(item)
+	data, err := t.check(item)
 	if err == nil {
 		var value *T
 		if value, err = wire.Unmarshal[T](data); err == nil {
@@ -136,7 +136,7 @@ func all[T any](t *txn, prefix string) (values []*T) {
 }
 
 func (t *txn) put(key string, value proto.Message, lease env.Lease) {
-	t.writes = append(t.writes, env.Write{Op: env.Put, Key: key, Value: appendChecksum(key, wire.Marshal(value)), Lease: lease})
+	t.writes = append(t.writes, env.Write{Op: env.Put, Key: key, Value: AppendChecksum(key, wire.Marshal(value)), Lease: lease})
 }
 
 func (t *txn) remove(op env.Op, key string) { t.writes = append(t.writes, env.Write{Op: op, Key: key}) }
@@ -211,6 +211,9 @@ func (t *txn) readRoot() (revision int64, err error) {
 	if t.root == nil {
 		t.root = cmp.Or(proto.CloneOf(t.author.blank), &wire.CatalogRoot{})
 		t.changed = t.author.blank != nil
+	}
+	if value, _ := checkValue(item); item.Revision != 0 && t.root.Version == catalogVersion && len(value) == len(item.Value) {
+		t.err = cmp.Or(t.err, damaged(rootKey)) // it has lost its checksum
 	}
 	if t.root.Version > catalogVersion {
 		return 0, errs.New(errs.ProtocolMismatch,

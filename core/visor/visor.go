@@ -28,9 +28,12 @@ type Visor struct {
 	author   author
 	changing *env.Mutex // spares this visor's changes from conflicting with one another
 	queued   int
-	damage   error // that the last scrub found
 	roll     roll
 	progress progress
+
+	damage     error // that the last scrub found
+	scrubbed   bool
+	scrubEnded env.Cond
 
 	process     uint64 // tells this process's readings of the clock from others'
 	startedWall int64
@@ -60,7 +63,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
 		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
-		roll:     roll{changed: e.NewCond()},
+		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(),
 		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}
 	v.author.blank.Reckoning = reckon(nil, v.readClock())
@@ -102,7 +105,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 
 func blankRoot(e env.Env) *wire.CatalogRoot {
 	return &wire.CatalogRoot{
-		Version: catalogVersion,
+		Version: catalogVersion, Checksummed: true,
 		Cluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
 		// One user's clusters share a token by default, and so would the tokens made from it.
 		Bearers: e.Random() >> 14, // which leaves room below 2^53, where JSON's numbers end

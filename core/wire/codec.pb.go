@@ -5566,7 +5566,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1924]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [1958]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5677,6 +5677,10 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\xca\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Checksummed; v {
+		b = append(b, "\xf0\x01"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5751,6 +5755,8 @@ func (m *CatalogRoot) decode(data []byte) bool {
 				m.Reach = new(Reach)
 			}
 			f.expect(m.Reach.decode(f.value))
+		case 30<<3 | 0:
+			m.Checksummed = f.number != 0
 		default:
 			return false
 		}

@@ -51,6 +51,7 @@ type CatalogRoot struct {
 	Least         uint64                 `protobuf:"varint,23,opt,name=least,proto3" json:"least,omitempty"`                      // Incarnations and drops go on above this.
 	Inquiry       *Inquiry               `protobuf:"bytes,24,opt,name=inquiry,proto3" json:"inquiry,omitempty"`                   // The latest.
 	Reach         *Reach                 `protobuf:"bytes,25,opt,name=reach,proto3" json:"reach,omitempty"`
+	Checksummed   bool                   `protobuf:"varint,30,opt,name=checksummed,proto3" json:"checksummed,omitempty"` // True once no value of version 1 is left, other than under a lease.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -258,6 +259,13 @@ func (x *CatalogRoot) GetReach() *Reach {
 		return x.Reach
 	}
 	return nil
+}
+
+func (x *CatalogRoot) GetChecksummed() bool {
+	if x != nil {
+		return x.Checksummed
+	}
+	return false
 }
 
 type ChronicleEntry struct {
@@ -638,7 +646,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x8d\x06\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xaf\x06\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -669,7 +677,8 @@ const file_stored_proto_rawDesc = "" +
 	"\x05stamp\x18\x16 \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12\x14\n" +
 	"\x05least\x18\x17 \x01(\x04R\x05least\x12.\n" +
 	"\ainquiry\x18\x18 \x01(\v2\x14.tidemark.v1.InquiryR\ainquiry\x12(\n" +
-	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"`\n" +
+	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\x12 \n" +
+	"\vchecksummed\x18\x1e \x01(\bR\vchecksummed\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
