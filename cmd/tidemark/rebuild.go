@@ -27,8 +27,12 @@ func newArchiveRebuildCommand() *cobra.Command {
 that it lacks. No grapher may run. No event is deleted, and a run that is
 interrupted is finished by the next.
 
-If the catalog is lost, its keepers' write-ahead logs have acknowledged events that
-are in no file yet. Those in --data are read; give every other with --keeper.
+For serve, stop it, and give this command the same --data and settings. For a
+cluster, stop the graphers, and name the ARCHIVE.
+
+If a cluster's catalog is lost, stop every daemon, and start only the visors, on
+empty directories. Give each keeper's directory with --keeper, since it has
+acknowledged events that are in no file yet.
 
 For an archive in stores, start the visors and the stores, and name no ARCHIVE.`,
 		Args: cobra.MaximumNArgs(1),

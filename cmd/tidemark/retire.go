@@ -27,13 +27,21 @@ on, and running it again waits for the end.`,
 			Short: "Give up on a keeper whose disk is lost",
 			Long: `Give up on a keeper whose disk is lost. The other keepers then flush their copies
 of its events, and replays are complete again. If it may have had the only copy
-of an event, replays of its stories are partial until accept-loss.`,
+of an event, replays of its stories are partial until accept-loss. A keeper that
+had stopped cleanly has lost nothing, and counts as drained.
+
+If the disk is only damaged, or was put back, start the keeper on it instead: it
+saves all that it can read.`,
 		}),
 		newRetireCommand((*client.Client).AcceptLoss, "is written off; 'tidemark status' shows whether another is still missed", &cobra.Command{
 			Use:   "accept-loss ID",
-			Short: "Let replays be complete without what only a forgotten keeper had",
-			Long: `Let replays be complete without what only a forgotten keeper had. Make sure first
-that the keeper is stopped: whatever it still acknowledges is lost too.`,
+			Short: "Let replays be complete without events that a keeper has lost",
+			Long: `Let replays be complete without events that a keeper has lost. Take the ID from
+the problem that 'tidemark status' shows.
+
+For a forgotten keeper, make sure first that it is stopped: whatever it still
+acknowledges is lost too. What a running keeper has lost from its write-ahead log
+has an ID of its own, and that keeper goes on.`,
 		}),
 	}
 }

@@ -113,8 +113,13 @@ func newRecoverCommand() *cobra.Command {
 		Use:   "recover --data DIR",
 		Short: "Make a stopped visor the only member, when a majority is lost for good",
 		Long: `Make a stopped visor the only member of the catalog, when a majority has lost its
-data. The last changes may be missing from it. The other visors must never run
-on their old directories again; they can join with empty ones.`,
+data. The other visors must never run on their old directories again; they can
+join with empty ones.
+
+The survivor may lack the last changes, and learns them from the keepers and the
+archive. Until every keeper and a grapher have run, nothing is created and no
+replay is complete; 'tidemark status' says who is awaited. Tokens that were made
+in the lost changes must be made again.`,
 		Args: names(0, 0),
 	}
 	dir := cmd.Flags().String("data", "", "the surviving visor's `DIR`")
@@ -131,7 +136,7 @@ on their old directories again; they can join with empty ones.`,
 		if err := node.Recover(*dir, newLog(slog.LevelWarn)); err != nil {
 			return err
 		}
-		say("the visor in %s is now the only member; start it, and then the others on empty directories", *dir)
+		say("the visor in %s is now the only member; start it, the keepers and a grapher, and then the other visors on empty directories", *dir)
 		return nil
 	}
 	return cmd

@@ -82,5 +82,6 @@ func checkLength(a Archive, path string, least int64) error {
 }
 
 func misplaced(sign string) error {
-	return fmt.Errorf("%w: %s; mount the right one or put it back, or if it is lost run 'tidemark archive rebuild'", ErrMisplaced, sign)
+	return fmt.Errorf("%w: %s; mount the right one or put it back, and restart the daemons that use it, or if it is lost follow 'tidemark archive rebuild --help'",
+		ErrMisplaced, sign)
 }

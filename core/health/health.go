@@ -81,9 +81,13 @@ func (r *Report) judgeMembers() {
 		if m.Member.Role == wire.Role_VISOR {
 			name = "visor " + string(m.Addr)
 		}
-		if m.Err != nil {
+		switch problem := m.Status.GetProblem(); {
+		case m.Err != nil:
 			r.add(Member, "%s does not answer: %v; %s", name, m.Err, stepForAbsent(m.Member))
-		} else if problem := m.Status.GetProblem(); problem != "" {
+		case problem == "":
+		case m.Member.Gone(): // its problem names the keeper, and the id of a hole is not that
+			r.add(Member, "%s", problem)
+		default:
 			r.add(Member, "%s: %s", name, problem)
 		}
 	}

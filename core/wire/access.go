@@ -140,7 +140,7 @@ func (g *Grants) Of(bearer uint64) (*Grant, error) {
 
 // ErrRevoked returns the error for a bearer without a grant.
 func ErrRevoked(bearer uint64) error {
-	return errs.New(errs.NotAuthorized, "token %d has been revoked, or is another cluster's", bearer)
+	return errs.New(errs.NotAuthorized, "token %d has been revoked, is another cluster's, or was lost with a catalog that was put back", bearer)
 }
 
 // SealWith returns the story's seal. Rights go by a story's name and keepers by

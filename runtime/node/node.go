@@ -198,6 +198,10 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 // A store tells the planner that it will be back.
 func (n *Node) Drain(ctx context.Context) {
 	n.draining.Store(true)
+	if err := n.misplacedArchive(ctx); err != nil {
+		n.options.Log.Warn("stopping at once; held events stay in the WAL for the next start", "cause", err)
+		return
+	}
 	var keepers sync.WaitGroup
 	for _, k := range n.keepers {
 		keepers.Go(func() { _ = k.process.Run(ctx, k.role.Drain) })

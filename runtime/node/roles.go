@@ -3,6 +3,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -87,6 +88,20 @@ func (n *Node) startedGrapher() *running[*grapher.Grapher] {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	return n.grapher
+}
+
+// misplacedArchive returns an error if a server by itself has not got its archive. No
+// other grapher can take the events, and the restart that mends this should not wait for one.
+func (n *Node) misplacedArchive(ctx context.Context) error {
+	g := n.startedGrapher()
+	if g == nil || n.options.Address != "" {
+		return nil
+	}
+	err := run(ctx, g.process, g.role.Barred)
+	if errors.Is(err, archive.ErrMisplaced) {
+		return err
+	}
+	return nil
 }
 
 func (n *Node) startPlayer(ctx context.Context) error {

@@ -30,6 +30,12 @@ func (n *Node) startVisor(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		// A server by itself opens its port only once its keepers run, and they would wait for ever.
+		if n.options.Address == "" {
+			if err := role.Damage(); err != nil {
+				return err
+			}
+		}
 		n.visor, n.caller = &running[*visor.Visor]{p, role}, wire.NewCaller(p)
 		n.examiner = session.New(p, session.Options{Visors: []env.Addr{ownVisor}})
 		return openDesk(p, n.answer)
