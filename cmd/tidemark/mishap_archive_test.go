@@ -54,8 +54,6 @@ func TestAnArchiveThatIsNotMountedIsWaitedFor(t *testing.T) {
 	})
 }
 
-var quickReplays = []string{"--set", "player.keeper_timeout_secs=1"}
-
 func TestAnArchiveThatIsLostIsGivenUpOnlyOnRequest(t *testing.T) {
 	onEachPlant(t, nil, func(p *plant) {
 		p.fillArchive()

@@ -83,12 +83,13 @@ func TestACatalogThatIsPutBackIsMendedByTheKeeper(t *testing.T) {
 }
 
 func TestARecoveredCatalogDoesWithoutALostKeeperOnRequest(t *testing.T) {
-	onEachPlant(t, nil, func(p *plant) {
+	onEachPlant(t, quickReplays, func(p *plant) {
 		p.appendLines("s", "archived\n")
 		p.stopAll()
 		p.run("visor", "recover", "--data", p.visorDir, "--yes")
 		p.remove(p.keeperDir + "/keeper-0")
 		p.startAll()
+		p.start("replay", "c", "s").exits(exitPartial, "the catalog may lack its last changes")
 		message := p.awaitCheck(exitFailed, "the catalog may lack its last changes", "if its disk is lost")
 		p.runAdvice(message, "keeper forget").exits(exitDone)
 		p.runAdvice(p.awaitCheck(exitFailed, "was forgotten", "accept-loss"), "keeper accept-loss").exits(exitDone)

@@ -23,6 +23,9 @@ type plant struct {
 
 var sharedArchive = []string{"--set", "grapher.hdf5_archive_dir=archive"}
 
+// quickReplays soon give up waiting for what is missing.
+var quickReplays = []string{"--set", "player.keeper_timeout_secs=1"}
+
 // onEachPlant runs a test with serve, and with a daemon for each role.
 func onEachPlant(t *testing.T, settings []string, test func(*plant)) {
 	t.Parallel()
