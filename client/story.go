@@ -193,7 +193,7 @@ func (s *Story) Load(ctx context.Context, name string) (*Load, error) {
 
 // Append is AppendAtAsync for a line of one part of the input, such as a file.
 // Parts count from 0, and [Story.Progress] counts on parts and lines that rise from call
-// to call. The zero time means when the load first began, which is remembered for seven days.
+// to call. The zero time means when the load first had such a line, which is remembered for seven days.
 func (l *Load) Append(ctx context.Context, part int, line int64, t time.Time, data []byte) (_ Ack, err error) {
 	if line < 0 || line > math.MaxUint32 {
 		return Ack{}, errs.New(errs.InvalidArgument, "a part of a load has at most %d lines", uint32(math.MaxUint32))

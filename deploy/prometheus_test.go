@@ -58,7 +58,7 @@ func TestEveryAlertHasACaseAndIsInTheManual(t *testing.T) {
 
 // exported returns a scrape of a process that has all that there is.
 func exported(t *testing.T) string {
-	etcd, err := catalog.Embed(t.TempDir(), slog.New(slog.DiscardHandler))
+	etcd, err := catalog.Embed(t.TempDir(), 0, slog.New(slog.DiscardHandler))
 	check(t, err)
 	defer etcd.Close()
 	var roles []metrics.Role

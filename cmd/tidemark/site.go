@@ -120,6 +120,7 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 	if err != nil {
 		return err
 	}
+	cfg.Visor.Fleeting = true
 	token, log := rand.Text(), newLog(slog.LevelWarn)
 	network := host.NewNetwork(host.NetworkOptions{Token: token, Log: log})
 	n, err := node.Start(ctx, node.Options{Roles: node.Visor, Mending: true, Dir: s.data, Config: cfg, Network: network, Log: log})

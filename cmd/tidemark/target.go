@@ -125,6 +125,7 @@ func (t *target) runLocally(ctx context.Context, do job) error {
 	if err != nil {
 		return err
 	}
+	cfg.Visor.Fleeting = true
 	if limitMemory(cfg) {
 		go easeMemoryLimit()
 	}

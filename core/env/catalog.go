@@ -8,15 +8,20 @@ import (
 // ErrLeaseGone is returned, wrapped, for a lease that has lapsed.
 var ErrLeaseGone = errors.New("the lease has lapsed")
 
-// Catalog is a small, durable, linearizable key-value store. Every call blocks,
-// for a bounded time, and belongs inside Offload. A call that fails with
-// anything but ErrLeaseGone may have taken effect, or may yet.
-type Catalog interface {
+// Reader reads a Catalog.
+type Reader interface {
 	// Get returns a key's item, which has revision 0 if the key is absent.
 	Get(key string) (Item, error)
 	// List returns, in key order, up to limit items whose keys begin with
 	// prefix and sort above after.
 	List(prefix, after string, limit int) ([]Item, error)
+}
+
+// Catalog is a small, durable, linearizable key-value store. Every call blocks,
+// for a bounded time, and belongs inside Offload. A call that fails with
+// anything but ErrLeaseGone may have taken effect, or may yet.
+type Catalog interface {
+	Reader
 	// Commit applies all the writes at once if the key guard still has the
 	// given revision, and reports whether it did. No two writes may overlap,
 	// and there are at most MaxWrites.
@@ -26,6 +31,20 @@ type Catalog interface {
 	Grant(ttl time.Duration) (Lease, error)
 	// Renew starts a lease's time again.
 	Renew(lease Lease) error
+}
+
+// Replica is implemented by a Catalog that has a copy of its keys at hand.
+type Replica interface {
+	// Local reads that copy and asks no other. It is at least as new as what any earlier read of this Catalog has returned.
+	Local() Reader
+}
+
+// Gauge is implemented by a Catalog that knows how full it is.
+type Gauge interface {
+	// Crowded reports whether the catalog is so near its quota that nothing new should be kept in it. It does not block.
+	Crowded() bool
+	// Full reports whether the little room that is left should be kept for changes that free some. It belongs inside Offload.
+	Full() bool
 }
 
 // MaxWrites bounds one Commit.

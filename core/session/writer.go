@@ -204,9 +204,10 @@ func (w *Writer) Progress() (durable uint64, failure error) { return w.durable, 
 // Load is a writer's appends under keys that come from a name, so that doing
 // them again stores nothing twice.
 type Load struct {
-	writer  *Writer
-	client  uint64
-	started uint64
+	writer *Writer
+	name   string
+	client uint64
+	first  *wire.LoadReply // nil until a line without a time has needed it
 }
 
 // A load's client id is this bit, which the catalog's never have, a hash of the
@@ -222,27 +223,30 @@ func (w *Writer) Load(name string) (*Load, error) {
 	if name == "" || wire.Text(name) != name {
 		return nil, errs.New(errs.InvalidArgument, "a load needs a name, in UTF-8")
 	}
-	s := w.session
-	reply, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Story: w.story, Name: name, Now: s.env.Wall()})
-	if err != nil {
-		return nil, err
-	}
 	hash := fnv.New64a()
 	hash.Write([]byte(name))
-	return &Load{w, loadBit | hash.Sum64()*MaxParts, uint64(max(reply.Started, 0))}, nil
+	return &Load{writer: w, name: name, client: loadBit | hash.Sum64()*MaxParts}, nil
 }
 
 // Append is the writer's async Append for the given line of the given part. In
-// place of now, it takes the time at which the load first began.
+// place of now, it takes the time of the load's first such line ever. Only that needs the catalog.
 func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, error) {
 	if part < 0 || part >= MaxParts {
 		return Ack{}, errs.New(errs.InvalidArgument, "a load has at most %d parts", MaxParts)
 	}
-	if err := l.writer.admit(payload); err != nil {
-		return Ack{}, err
+	if at == Stamp && l.first == nil {
+		s := l.writer.session
+		first, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Now: s.env.Wall()})
+		if err != nil {
+			return Ack{}, err
+		}
+		l.first = first
 	}
 	if at == Stamp {
-		at = l.started
+		at = uint64(max(l.first.Started, 0))
+	}
+	if err := l.writer.admit(payload); err != nil {
+		return Ack{}, err
 	}
 	return l.writer.add(event.Key{Time: at, Client: l.client + uint64(part), Index: line}, payload, true), nil
 }

@@ -24,6 +24,10 @@ type Visor struct {
 	KeeperCopies int `key:"keeper_copies"`
 	// ClientLease is how long a silent client goes on holding its stories.
 	ClientLease time.Duration `key:"client_lease_secs"`
+	// CatalogQuota bounds an embedded catalog, and with it the loads and destroys that any catalog remembers.
+	CatalogQuota Bytes `key:"catalog_quota_mb"`
+	// Fleeting is true for a visor that runs for one command.
+	Fleeting bool
 
 	Planner Planner // for the visor that leads, if the archive is in stores
 }
@@ -106,7 +110,7 @@ const (
 
 // DefaultVisor returns the visor's defaults.
 func DefaultVisor() Visor {
-	return Visor{KeeperCopies: 1, ClientLease: 10 * time.Second, Planner: DefaultPlanner()}
+	return Visor{KeeperCopies: 1, ClientLease: 10 * time.Second, CatalogQuota: 2048 * MiB, Planner: DefaultPlanner()}
 }
 
 // DefaultKeeper returns the keeper's defaults.

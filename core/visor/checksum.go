@@ -134,5 +134,5 @@ func scrubPage(t *txn, after string) (last string) {
 
 // leased reports whether a key goes with a lease, which writing it again would end.
 func leased(key string) bool {
-	return slices.ContainsFunc([]string{holdPrefix, loadPrefix, answerPrefix, plannerKey}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
+	return slices.ContainsFunc([]string{holdPrefix, oldLoadPrefix, answerPrefix, plannerKey}, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 }

@@ -1,10 +1,7 @@
 package visor
 
 import (
-	"crypto/sha256"
 	"errors"
-	"fmt"
-	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -119,25 +116,5 @@ func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
 		t.root.Clients++
 		t.changed = true
 		return &wire.ClientReply{Client: t.root.Clients}, nil
-	})
-}
-
-// loadMemory is how long the time of a named load's first run is kept.
-const loadMemory = 7 * 24 * time.Hour
-
-func (v *Visor) beginLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
-	key := fmt.Sprintf("%s/%x", numberKey(loadPrefix, request.Story.GetIncarnation()), sha256.Sum256([]byte(request.Name)))
-	return change(v, func(t *txn) (*wire.LoadReply, error) {
-		if request.Story == nil || request.Story.Seal != request.Story.SealWith(t.root.SealKey) {
-			return nil, errs.New(errs.NotAuthorized, "the load is of no story that the visor has given out")
-		}
-		first := get[wire.LoadReply](t, key)
-		if first == nil && t.err == nil {
-			var lease env.Lease
-			lease, t.err = t.catalog.Grant(loadMemory)
-			first = &wire.LoadReply{Started: request.Now}
-			t.put(key, first, lease)
-		}
-		return first, nil
 	})
 }

@@ -3,7 +3,6 @@ package visor
 import (
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -85,19 +84,6 @@ func TestAHolderOfADestroyedStoryDoesNotGetItsSuccessor(t *testing.T) {
 		}
 		if held := r.held(); !slices.Equal(held, []uint64{2}) {
 			t.Errorf("got the holds %v", held)
-		}
-	})
-}
-
-func TestALoadKeepsTheTimeOfItsFirstRunForAWhile(t *testing.T) {
-	play(t, 1, func(r *rig) {
-		begin := func(incarnation uint64, name string, now int64) int64 {
-			return must(call(r, wire.BeginLoad, &wire.LoadRequest{Story: r.sealed(incarnation), Name: name, Now: now})).Started
-		}
-		got := []int64{begin(1, "a", 10), begin(1, "b", 20), begin(2, "a", 30)}
-		r.env.Sleep(time.Hour)
-		if got = append(got, begin(1, "a", 40)); !slices.Equal(got, []int64{10, 20, 30, 10}) {
-			t.Errorf("got %v", got)
 		}
 	})
 }

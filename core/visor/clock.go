@@ -90,6 +90,9 @@ func sure(r *wire.Reckoning) int64 { return min(r.Time, r.Wall) }
 // presumed returns the time by which events may expire when an operator asks for that.
 func presumed(r *wire.Reckoning) int64 { return min(r.Time+r.DowntimeNs, r.Wall) }
 
+// elapsed returns the latest that the time may be. Unlike presumed, it does not go back with the clock.
+func elapsed(r *wire.Reckoning) int64 { return r.Time + r.DowntimeNs }
+
 // leapOf returns how far the clock is ahead without an explanation, or 0 if that is not far.
 func leapOf(r *wire.Reckoning) time.Duration {
 	if leap := time.Duration(r.Wall - presumed(r)); leap > clockSlack {

@@ -65,6 +65,9 @@ func (t *txn) forgot(stamps ...*wire.Stamp) bool {
 		if last.GetEra() != s.Era {
 			last = get[wire.Stamp](t, numberKey(eraPrefix, s.Era))
 		}
-		return s.Serial > last.GetSerial()
+		if last == nil { // the era may have been tidied away
+			return s.Serial > t.root.Tidying.GetErasThrough()
+		}
+		return s.Serial > last.Serial
 	})
 }

@@ -1,6 +1,8 @@
 package visor
 
 import (
+	"cmp"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
@@ -53,7 +55,7 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	}
 	grant.Issued = v.env.Wall()
 	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
-		if err := undoubted(t); err != nil {
+		if err := cmp.Or(undoubted(t), t.roomForMore()); err != nil {
 			return nil, err
 		}
 		if len(t.page(grantPrefix, "", wire.MaxGrants)) == wire.MaxGrants {

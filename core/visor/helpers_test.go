@@ -38,6 +38,11 @@ type rig struct {
 	newest  *Visor
 	cluster uint64
 	nonces  uint64
+	// settings are those of the visors that start from now on.
+	settings settings.Visor
+	// These two are the newest visor's.
+	visorHost    *sim.Host
+	visorProcess *sim.Process
 }
 
 // play runs a test as the client's task.
@@ -45,7 +50,7 @@ func play(t *testing.T, seed uint64, test func(*rig)) {
 	t.Helper()
 	w := sim.New(seed, nil)
 	defer w.Close()
-	r, done := &rig{t: t, world: w, catalog: w.NewCatalog()}, false
+	r, done := &rig{t: t, world: w, catalog: w.NewCatalog(), settings: settings.DefaultVisor()}, false
 	w.NewHost("client").Start("client", func(p *sim.Process) {
 		r.env, r.caller = p, wire.NewCaller(p)
 		r.visor = r.startVisor("a")
@@ -53,14 +58,15 @@ func play(t *testing.T, seed uint64, test func(*rig)) {
 		test(r)
 		done = true
 	})
-	if err := w.Run(24*time.Hour, func() bool { return done }); err != nil {
+	if err := w.Run(30*24*time.Hour, func() bool { return done }); err != nil {
 		t.Fatalf("seed %d: %v", seed, err)
 	}
 }
 
 func (r *rig) startVisor(host string) env.Addr {
-	r.world.NewHost(host).Start(host, func(p *sim.Process) {
-		r.newest = must(Start(p, settings.DefaultVisor(), p.Connect(r.catalog)))
+	r.visorHost = r.world.NewHost(host)
+	r.visorProcess = r.visorHost.Start(host, func(p *sim.Process) {
+		r.newest = must(Start(p, r.settings, p.Connect(r.catalog)))
 	})
 	r.env.Sleep(time.Millisecond)
 	return env.Addr(host + "/" + wire.VisorEndpoint)

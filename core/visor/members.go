@@ -64,6 +64,9 @@ func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := crowding(v.catalog); err != nil && reply.Problem == "" {
+		reply.Problem = err.Error()
+	}
 	if v.damage != nil {
 		reply.Problem = wire.Text(v.damage.Error())
 	}
@@ -205,6 +208,7 @@ func (v *Visor) runStrikeOffs() {
 		cluster, _ := v.members(nil)
 		for _, m := range cluster.GetMembers() {
 			if m.Role != wire.Role_KEEPER && v.silence(m) > strikeOffAfter {
+				delete(v.heard, idOf(m))
 				_, _ = change(v, func(t *txn) (*wire.Empty, error) { // if it fails, the next round tries again
 					t.remove(env.Delete, memberKey(m))
 					return nil, nil

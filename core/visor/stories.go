@@ -30,6 +30,9 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		if t.fetch(key).Revision != 0 {
 			return nil, errs.New(errs.Exists, "%s already exists", scope.Label())
 		}
+		if err := t.roomForMore(); err != nil {
+			return nil, err
+		}
 		if request.Retention != nil {
 			t.root.Retentions++
 		}
@@ -56,6 +59,9 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 func newStory(t *txn, chronicle string) (*wire.StoryEntry, error) {
 	if t.root.Stories >= wire.MaxStories {
 		return nil, errs.New(errs.InvalidArgument, "the cluster has its limit of %d stories; destroy some first", wire.MaxStories)
+	}
+	if err := t.roomForMore(); err != nil {
+		return nil, err
 	}
 	countStory(t, chronicle)
 	return &wire.StoryEntry{Incarnation: t.next(&t.root.Incarnations)}, nil

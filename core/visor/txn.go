@@ -25,12 +25,11 @@ const (
 	chroniclePrefix = "chronicle/" // ChronicleEntry
 	storyPrefix     = "story/"     // StoryEntry
 	holdPrefix      = "hold/"      // Story, under a client's lease
-	dropPrefix      = "drop/"      // Drop, for ever
+	dropPrefix      = "drop/"      // Drop, until there are many newer
 	memberPrefix    = "member/"    // Member
 	groupPrefix     = "group/"     // GroupEntry
 	grantPrefix     = "grant/"     // Grant
-	loadPrefix      = "load/"      // LoadReply, for loadMemory
-	answerPrefix    = "answer/"    // Envelope, for answerMemory
+	answerPrefix    = "answer/"    // Envelope, by its turn and nonce
 )
 
 func chronicleKey(chronicle string) string { return chroniclePrefix + name.Escape(chronicle) }
@@ -52,6 +51,7 @@ func scopeKey(prefix string, s *wire.Scope) string {
 // read has failed, all reads find nothing, and the try counts for nothing.
 type txn struct {
 	catalog env.Catalog
+	local   env.Reader // if the catalog has a copy at hand, which the read of the root has brought up to date
 	author  *author
 	root    *wire.CatalogRoot
 	writes  []env.Write
@@ -60,11 +60,13 @@ type txn struct {
 	err     error
 }
 
+func (t *txn) reader() env.Reader { return cmp.Or(t.local, env.Reader(t.catalog)) }
+
 func (t *txn) fetch(key string) env.Item {
 	if t.err != nil {
 		return env.Item{}
 	}
-	item, err := t.catalog.Get(key)
+	item, err := t.reader().Get(key)
 	t.err = err
 	return item
 }
@@ -92,7 +94,7 @@ const listPage = 4096
 
 func (t *txn) page(prefix, after string, limit int) (items []env.Item) {
 	if t.err == nil {
-		items, t.err = t.catalog.List(prefix, after, limit)
+		items, t.err = t.reader().List(prefix, after, limit)
 	}
 	return items
 }
@@ -207,6 +209,9 @@ func beginEra(catalog env.Catalog, a *author) error {
 
 func (t *txn) readRoot() (revision int64, err error) {
 	item := t.fetch(rootKey)
+	if replica, ok := t.catalog.(env.Replica); ok {
+		t.local = replica.Local()
+	}
 	t.root = decode[wire.CatalogRoot](t, item)
 	if t.root == nil {
 		t.root = cmp.Or(proto.CloneOf(t.author.blank), &wire.CatalogRoot{})

@@ -25,9 +25,9 @@ func TestVersion2KeepsItsKeys(t *testing.T) {
 			keys = append(keys, item.Key)
 		}
 		if !slices.Equal(keys, []string{
-			"answer/0000000000000001", "answer/0000000000000002", "answer/0000000000000003",
+			"answer/0000000000000001/0000000000000001", "answer/0000000000000001/0000000000000002", "answer/0000000000000001/0000000000000003",
 			"chronicle/c", "drop/0000000000000001", "group/0000000000000001", "hold/c/a%2Fb/0000000000000001",
-			"load/0000000000000002/e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855",
+			"loads/head/0000000000000002", "loads/page/0000000000000002/ffffffffffffffff",
 			"member/KEEPER/00000000000000ff", "root", "story/c/a%2Fb/",
 		}) || r.root().Version != 2 {
 			t.Errorf("got %q and %v", keys, r.root())
@@ -84,21 +84,10 @@ func TestALateCopyOfARequestGetsTheFirstAnswerFromAnyVisor(t *testing.T) {
 		r.env.Sleep(wire.NonceLife)
 		sendAll()
 		r.is(errOf(r.lookup("c", "s")), nil)
-		r.env.Sleep(answerMemory + 2*time.Minute)
+		r.env.Sleep(2 * (answerMemory + tidyInterval))
 		if left := must(r.catalog.Direct().List(answerPrefix, "", 10)); len(left) > 0 {
 			t.Errorf("%d answers are kept for ever", len(left))
 		}
-	})
-}
-
-func TestAVisorGetsOverTheLossOfItsLease(t *testing.T) {
-	play(t, 1, func(r *rig) {
-		ok(r.create(story("c", "s")))
-		r.newest.answerLease += 1000 // to the catalog, an unknown lease is one that has lapsed
-		if err := r.create(story("c", "t")); !errs.Transient(err) {
-			t.Errorf("got %v", err)
-		}
-		r.is(r.create(story("c", "t")), nil)
 	})
 }
 

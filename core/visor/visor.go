@@ -6,6 +6,7 @@
 package visor
 
 import (
+	"cmp"
 	"encoding/binary"
 	"time"
 
@@ -37,6 +38,7 @@ type Visor struct {
 
 	process     uint64 // tells this process's readings of the clock from others'
 	startedWall int64
+	recorded    lastRecord
 	ages        ageList
 
 	started env.Instant
@@ -49,8 +51,7 @@ type Visor struct {
 	standing bool             // for election
 	planner  *planner.Planner // nil unless this visor leads
 
-	answerLease      env.Lease
-	answerLeaseUntil env.Instant
+	loads loadQueue
 }
 
 // Start opens the visor's endpoint. It does not block.
@@ -63,10 +64,11 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
 		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
-		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(),
+		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond()},
 		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}
 	v.author.blank.Reckoning = reckon(nil, v.readClock())
+	v.author.blank.Tidying = &wire.Tidying{Turn: 1, TurnAt: v.startedWall, RoundAt: v.startedWall}
 	server.GrantOf = v.GrantOf
 	wire.Alive.Handle(server, v.alive)
 	wire.Members.Handle(server, v.members)
@@ -100,6 +102,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	e.Go("roll call", v.runRollCall)
 	e.Go("progress", v.runProgress)
 	e.Go("scrubs", v.runScrubs)
+	e.Go("tidying", v.runTidying)
 	return v, nil
 }
 
@@ -116,7 +119,7 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 }
 
 // view runs a transaction that seldom writes. Like change's, its function is
-// offloaded, and returns an error only before it has written anything.
+// offloaded. If that returns an error, nothing that it has written counts.
 func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
 	a, before := v.author, v.author.seen
 	a.random, a.wall = v.env.Random(), v.env.Wall()
@@ -143,7 +146,7 @@ func change[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
 	return view(v, decide)
 }
 
-// answerMemory is how long an answer is kept for copies of its request: well
+// answerMemory is how long an answer is kept at least, for copies of its request: well
 // beyond the time for which a client goes on sending them.
 const answerMemory = 2 * wire.NonceLife
 
@@ -151,13 +154,10 @@ const answerMemory = 2 * wire.NonceLife
 // stored with its effect. So is a refusal, or a delayed copy could succeed
 // after the client had been told no.
 func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
-	lease, err := v.leaseForAnswers()
-	if err != nil {
-		return nil, err
-	}
 	answer, err := change(v, func(t *txn) (*wire.Envelope, error) {
-		key := numberKey(answerPrefix, nonce)
-		if answer := get[wire.Envelope](t, key); answer != nil {
+		turn := t.root.Tidying.GetTurn()
+		key := numberKey(answersOf(turn), nonce)
+		if answer := cmp.Or(get[wire.Envelope](t, key), get[wire.Envelope](t, numberKey(answersOf(turn-1), nonce))); answer != nil {
 			return answer, nil
 		}
 		answer := &wire.Envelope{}
@@ -169,31 +169,19 @@ func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*
 		default:
 			answer.SetErr(err)
 		}
-		t.put(key, answer, lease)
+		if err := t.roomForAnswer(); err != nil {
+			return nil, err
+		}
+		t.put(key, answer, 0)
 		return answer, nil
 	})
 	if err != nil {
-		if errs.CodeOf(err) == errs.Interrupted {
-			v.answerLeaseUntil = 0 // the lease that lapsed may be ours
-		}
 		return nil, err
 	}
 	if err := answer.Err(); err != nil {
 		return nil, err
 	}
 	return wire.Unmarshal[R](answer.Message)
-}
-
-// leaseForAnswers returns a lease with answerMemory left. One serves for a minute.
-func (v *Visor) leaseForAnswers() (env.Lease, error) {
-	if now := v.env.Now(); now >= v.answerLeaseUntil {
-		lease, err := v.grant(answerMemory + time.Minute)
-		if err != nil {
-			return 0, err
-		}
-		v.answerLease, v.answerLeaseUntil = lease, now.Add(time.Minute)
-	}
-	return v.answerLease, nil
 }
 
 func (v *Visor) grant(ttl time.Duration) (env.Lease, error) {

@@ -78,9 +78,13 @@ func needOf(method uint32, request any) need {
 	}
 }
 
-func (s *Server) authorize(bearer uint64, method string, n need) error {
+func (m Method[Q, R]) authorize(s *Server, bearer uint64, request *Q) error {
+	if bearer == 0 {
+		return nil
+	}
+	n := needOf(m.number, request)
 	if n.rights == Grant_NONE || s.GrantOf == nil {
-		return errs.New(errs.NotAuthorized, "%s takes the cluster's own token", method)
+		return errs.New(errs.NotAuthorized, "%s takes the cluster's own token", m.name)
 	}
 	grant, err := s.GrantOf(bearer)
 	if err != nil {

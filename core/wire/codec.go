@@ -135,6 +135,18 @@ func roomFor[T any](s []T, packed []byte) []T {
 	return slices.Grow(s, count)
 }
 
+// nextFixed is nextPacked for numbers of eight bytes.
+func (f *fields) nextFixed() bool {
+	if len(f.value) < 8 {
+		f.expect(len(f.value) == 0)
+		return false
+	}
+	f.number, f.value = binary.LittleEndian.Uint64(f.value), f.value[8:]
+	return true
+}
+
+func roomForFixed(s []uint64, packed []byte) []uint64 { return slices.Grow(s, len(packed)/8) }
+
 func signed(v uint64) int64 { return protowire.DecodeZigZag(v) }
 
 func (f *fields) bytes() []byte { return append([]byte(nil), f.value...) }

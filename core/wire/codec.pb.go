@@ -5566,7 +5566,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [1958]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2350]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5677,6 +5677,14 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\xca\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Loads; v != 0 {
+		b = append(b, "\xd0\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Tidying; v != nil {
+		b = append(b, "\xda\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	if v := m.Checksummed; v {
 		b = append(b, "\xf0\x01"...)
 		b = appendBool(b, v)
@@ -5755,8 +5763,156 @@ func (m *CatalogRoot) decode(data []byte) bool {
 				m.Reach = new(Reach)
 			}
 			f.expect(m.Reach.decode(f.value))
+		case 26<<3 | 0:
+			m.Loads = uint64(f.number)
+		case 27<<3 | 2:
+			if m.Tidying == nil {
+				m.Tidying = new(Tidying)
+			}
+			f.expect(m.Tidying.decode(f.value))
 		case 30<<3 | 0:
 			m.Checksummed = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Tidying) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Turn; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.TurnAt; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.RoundAt; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Drops; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ErasThrough; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Tidying) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Turn = uint64(f.number)
+		case 2<<3 | 0:
+			m.TurnAt = int64(f.number)
+		case 3<<3 | 0:
+			m.RoundAt = int64(f.number)
+		case 4<<3 | 0:
+			m.Drops = uint64(f.number)
+		case 5<<3 | 0:
+			m.ErasThrough = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LoadHead) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Loads; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.OldestDay; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LoadHead) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 2<<3 | 0:
+			m.Loads = uint64(f.number)
+		case 3<<3 | 0:
+			m.OldestDay = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LoadPage) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if len(m.Hashes) > 0 {
+		b = append(b, "\n"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Hashes {
+			b = appendFixed64(b, v)
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Started) > 0 {
+		b = append(b, "\x12"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Started {
+			b = appendFixed64(b, v)
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Days) > 0 {
+		b = append(b, "\x1a"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Days {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LoadPage) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			for m.Hashes = roomForFixed(m.Hashes, f.value); f.nextFixed(); {
+				m.Hashes = append(m.Hashes, f.number)
+			}
+		case 2<<3 | 2:
+			for m.Started = roomForFixed(m.Started, f.value); f.nextFixed(); {
+				m.Started = append(m.Started, f.number)
+			}
+		case 3<<3 | 2:
+			for m.Days = roomFor(m.Days, f.value); f.nextPacked(); {
+				m.Days = append(m.Days, uint32(f.number))
+			}
 		default:
 			return false
 		}

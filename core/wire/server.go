@@ -73,13 +73,21 @@ func HandleStatus(s *Server, status func() *Status) {
 // HandleWithBody is Handle for a method whose reply has a body.
 func (m Method[Q, R]) HandleWithBody(s *Server, answer func(*Q) (*R, []byte, error)) {
 	s.handlers[m.number] = handler{take: func(r request) {
-		if q, ok := m.admit(s, r); ok {
-			call, out := r.call, r.out
-			s.env.Go(m.name, func() {
-				reply, body, err := answer(q)
-				m.reply(s, out, call, reply, body, err)
-			})
+		q, err := unmarshalRequest[Q](r.message)
+		if err != nil {
+			refuse(r.out, r.call, m.number, err)
+			return
 		}
+		call, bearer, out := r.call, r.bearer, r.out
+		s.env.Go(m.name, func() {
+			// A visor reads the catalog for this, which must not hold up the connection's other requests.
+			if err := m.authorize(s, bearer, q); err != nil {
+				refuse(out, call, m.number, err)
+				return
+			}
+			reply, body, err := answer(q)
+			m.reply(s, out, call, reply, body, err)
+		})
 	}}
 }
 
@@ -99,8 +107,8 @@ func (m Method[Q, R]) HandleInOrder(s *Server, take func(request *Q, body []byte
 // admit decodes a request and checks its sender's rights, or else refuses it.
 func (m Method[Q, R]) admit(s *Server, r request) (*Q, bool) {
 	q, err := unmarshalRequest[Q](r.message)
-	if err == nil && r.bearer != 0 {
-		err = s.authorize(r.bearer, m.name, needOf(m.number, q))
+	if err == nil {
+		err = m.authorize(s, r.bearer, q)
 	}
 	if err != nil {
 		refuse(r.out, r.call, m.number, err)

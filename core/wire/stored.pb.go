@@ -51,6 +51,8 @@ type CatalogRoot struct {
 	Least         uint64                 `protobuf:"varint,23,opt,name=least,proto3" json:"least,omitempty"`                      // Incarnations and drops go on above this.
 	Inquiry       *Inquiry               `protobuf:"bytes,24,opt,name=inquiry,proto3" json:"inquiry,omitempty"`                   // The latest.
 	Reach         *Reach                 `protobuf:"bytes,25,opt,name=reach,proto3" json:"reach,omitempty"`
+	Loads         uint64                 `protobuf:"varint,26,opt,name=loads,proto3" json:"loads,omitempty"` // How many the pages of all stories have.
+	Tidying       *Tidying               `protobuf:"bytes,27,opt,name=tidying,proto3" json:"tidying,omitempty"`
 	Checksummed   bool                   `protobuf:"varint,30,opt,name=checksummed,proto3" json:"checksummed,omitempty"` // True once no value of version 1 is left, other than under a lease.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -261,11 +263,224 @@ func (x *CatalogRoot) GetReach() *Reach {
 	return nil
 }
 
+func (x *CatalogRoot) GetLoads() uint64 {
+	if x != nil {
+		return x.Loads
+	}
+	return 0
+}
+
+func (x *CatalogRoot) GetTidying() *Tidying {
+	if x != nil {
+		return x.Tidying
+	}
+	return nil
+}
+
 func (x *CatalogRoot) GetChecksummed() bool {
 	if x != nil {
 		return x.Checksummed
 	}
 	return false
+}
+
+// Tidying is how far visors have got with removing what is no longer needed. Its times go by the reckoning.
+type Tidying struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Turn          uint64                 `protobuf:"varint,1,opt,name=turn,proto3" json:"turn,omitempty"`                                  // New answers are kept under this number.
+	TurnAt        int64                  `protobuf:"varint,2,opt,name=turn_at,json=turnAt,proto3" json:"turn_at,omitempty"`                // When that turn began.
+	RoundAt       int64                  `protobuf:"varint,3,opt,name=round_at,json=roundAt,proto3" json:"round_at,omitempty"`             // When the last round through eras, drops and loads began.
+	Drops         uint64                 `protobuf:"varint,4,opt,name=drops,proto3" json:"drops,omitempty"`                                // What the destroys up to this number left behind has been removed.
+	ErasThrough   uint64                 `protobuf:"varint,5,opt,name=eras_through,json=erasThrough,proto3" json:"eras_through,omitempty"` // The eras that have been removed ended with this serial or before.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tidying) Reset() {
+	*x = Tidying{}
+	mi := &file_stored_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tidying) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tidying) ProtoMessage() {}
+
+func (x *Tidying) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tidying.ProtoReflect.Descriptor instead.
+func (*Tidying) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Tidying) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+func (x *Tidying) GetTurnAt() int64 {
+	if x != nil {
+		return x.TurnAt
+	}
+	return 0
+}
+
+func (x *Tidying) GetRoundAt() int64 {
+	if x != nil {
+		return x.RoundAt
+	}
+	return 0
+}
+
+func (x *Tidying) GetDrops() uint64 {
+	if x != nil {
+		return x.Drops
+	}
+	return 0
+}
+
+func (x *Tidying) GetErasThrough() uint64 {
+	if x != nil {
+		return x.ErasThrough
+	}
+	return 0
+}
+
+// LoadHead sums up the pages of one story's loads.
+type LoadHead struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
+	Loads         uint64                 `protobuf:"varint,2,opt,name=loads,proto3" json:"loads,omitempty"`
+	OldestDay     uint32                 `protobuf:"varint,3,opt,name=oldest_day,json=oldestDay,proto3" json:"oldest_day,omitempty"` // No load in the pages is from before it.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoadHead) Reset() {
+	*x = LoadHead{}
+	mi := &file_stored_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoadHead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoadHead) ProtoMessage() {}
+
+func (x *LoadHead) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoadHead.ProtoReflect.Descriptor instead.
+func (*LoadHead) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LoadHead) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
+func (x *LoadHead) GetLoads() uint64 {
+	if x != nil {
+		return x.Loads
+	}
+	return 0
+}
+
+func (x *LoadHead) GetOldestDay() uint32 {
+	if x != nil {
+		return x.OldestDay
+	}
+	return 0
+}
+
+// LoadPage has the first runs of some loads. Each load has the same place in all three lists.
+type LoadPage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hashes        []uint64               `protobuf:"fixed64,1,rep,packed,name=hashes,proto3" json:"hashes,omitempty"`   // Of their names, in rising order.
+	Started       []uint64               `protobuf:"fixed64,2,rep,packed,name=started,proto3" json:"started,omitempty"` // By the client's clock.
+	Days          []uint32               `protobuf:"varint,3,rep,packed,name=days,proto3" json:"days,omitempty"`        // Since 1970, by the catalog's reckoning.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoadPage) Reset() {
+	*x = LoadPage{}
+	mi := &file_stored_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoadPage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoadPage) ProtoMessage() {}
+
+func (x *LoadPage) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoadPage.ProtoReflect.Descriptor instead.
+func (*LoadPage) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *LoadPage) GetHashes() []uint64 {
+	if x != nil {
+		return x.Hashes
+	}
+	return nil
+}
+
+func (x *LoadPage) GetStarted() []uint64 {
+	if x != nil {
+		return x.Started
+	}
+	return nil
+}
+
+func (x *LoadPage) GetDays() []uint32 {
+	if x != nil {
+		return x.Days
+	}
+	return nil
 }
 
 type ChronicleEntry struct {
@@ -278,7 +493,7 @@ type ChronicleEntry struct {
 
 func (x *ChronicleEntry) Reset() {
 	*x = ChronicleEntry{}
-	mi := &file_stored_proto_msgTypes[1]
+	mi := &file_stored_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -290,7 +505,7 @@ func (x *ChronicleEntry) String() string {
 func (*ChronicleEntry) ProtoMessage() {}
 
 func (x *ChronicleEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[1]
+	mi := &file_stored_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -303,7 +518,7 @@ func (x *ChronicleEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChronicleEntry.ProtoReflect.Descriptor instead.
 func (*ChronicleEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{1}
+	return file_stored_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ChronicleEntry) GetStories() uint64 {
@@ -334,7 +549,7 @@ type StoryEntry struct {
 
 func (x *StoryEntry) Reset() {
 	*x = StoryEntry{}
-	mi := &file_stored_proto_msgTypes[2]
+	mi := &file_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -346,7 +561,7 @@ func (x *StoryEntry) String() string {
 func (*StoryEntry) ProtoMessage() {}
 
 func (x *StoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[2]
+	mi := &file_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -359,7 +574,7 @@ func (x *StoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoryEntry.ProtoReflect.Descriptor instead.
 func (*StoryEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{2}
+	return file_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoryEntry) GetIncarnation() uint64 {
@@ -419,7 +634,7 @@ type GroupEntry struct {
 
 func (x *GroupEntry) Reset() {
 	*x = GroupEntry{}
-	mi := &file_stored_proto_msgTypes[3]
+	mi := &file_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +646,7 @@ func (x *GroupEntry) String() string {
 func (*GroupEntry) ProtoMessage() {}
 
 func (x *GroupEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[3]
+	mi := &file_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +659,7 @@ func (x *GroupEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupEntry.ProtoReflect.Descriptor instead.
 func (*GroupEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{3}
+	return file_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GroupEntry) GetProcess() uint64 {
@@ -510,7 +725,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -522,7 +737,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -535,7 +750,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{4}
+	return file_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Checkpoint) GetKeeper() uint64 {
@@ -586,7 +801,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +813,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +826,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{5}
+	return file_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Confirmation) GetSeqSteps() []uint64 {
@@ -646,7 +861,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xaf\x06\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xf5\x06\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -677,8 +892,25 @@ const file_stored_proto_rawDesc = "" +
 	"\x05stamp\x18\x16 \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12\x14\n" +
 	"\x05least\x18\x17 \x01(\x04R\x05least\x12.\n" +
 	"\ainquiry\x18\x18 \x01(\v2\x14.tidemark.v1.InquiryR\ainquiry\x12(\n" +
-	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\x12 \n" +
-	"\vchecksummed\x18\x1e \x01(\bR\vchecksummed\"`\n" +
+	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\x12\x14\n" +
+	"\x05loads\x18\x1a \x01(\x04R\x05loads\x12.\n" +
+	"\atidying\x18\x1b \x01(\v2\x14.tidemark.v1.TidyingR\atidying\x12 \n" +
+	"\vchecksummed\x18\x1e \x01(\bR\vchecksummed\"\x8a\x01\n" +
+	"\aTidying\x12\x12\n" +
+	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x17\n" +
+	"\aturn_at\x18\x02 \x01(\x03R\x06turnAt\x12\x19\n" +
+	"\bround_at\x18\x03 \x01(\x03R\aroundAt\x12\x14\n" +
+	"\x05drops\x18\x04 \x01(\x04R\x05drops\x12!\n" +
+	"\feras_through\x18\x05 \x01(\x04R\verasThrough\"a\n" +
+	"\bLoadHead\x12 \n" +
+	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
+	"\x05loads\x18\x02 \x01(\x04R\x05loads\x12\x1d\n" +
+	"\n" +
+	"oldest_day\x18\x03 \x01(\rR\toldestDay\"P\n" +
+	"\bLoadPage\x12\x16\n" +
+	"\x06hashes\x18\x01 \x03(\x06R\x06hashes\x12\x18\n" +
+	"\astarted\x18\x02 \x03(\x06R\astarted\x12\x12\n" +
+	"\x04days\x18\x03 \x03(\rR\x04days\"`\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
@@ -731,40 +963,44 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_stored_proto_goTypes = []any{
 	(*CatalogRoot)(nil),    // 0: tidemark.v1.CatalogRoot
-	(*ChronicleEntry)(nil), // 1: tidemark.v1.ChronicleEntry
-	(*StoryEntry)(nil),     // 2: tidemark.v1.StoryEntry
-	(*GroupEntry)(nil),     // 3: tidemark.v1.GroupEntry
-	(*Checkpoint)(nil),     // 4: tidemark.v1.Checkpoint
-	(*Confirmation)(nil),   // 5: tidemark.v1.Confirmation
-	nil,                    // 6: tidemark.v1.Checkpoint.PositionsEntry
-	nil,                    // 7: tidemark.v1.Confirmation.PositionsEntry
-	(*Epoch)(nil),          // 8: tidemark.v1.Epoch
-	(*Reckoning)(nil),      // 9: tidemark.v1.Reckoning
-	(*Stamp)(nil),          // 10: tidemark.v1.Stamp
-	(*Inquiry)(nil),        // 11: tidemark.v1.Inquiry
-	(*Reach)(nil),          // 12: tidemark.v1.Reach
-	(*Retention)(nil),      // 13: tidemark.v1.Retention
-	(*Seat)(nil),           // 14: tidemark.v1.Seat
+	(*Tidying)(nil),        // 1: tidemark.v1.Tidying
+	(*LoadHead)(nil),       // 2: tidemark.v1.LoadHead
+	(*LoadPage)(nil),       // 3: tidemark.v1.LoadPage
+	(*ChronicleEntry)(nil), // 4: tidemark.v1.ChronicleEntry
+	(*StoryEntry)(nil),     // 5: tidemark.v1.StoryEntry
+	(*GroupEntry)(nil),     // 6: tidemark.v1.GroupEntry
+	(*Checkpoint)(nil),     // 7: tidemark.v1.Checkpoint
+	(*Confirmation)(nil),   // 8: tidemark.v1.Confirmation
+	nil,                    // 9: tidemark.v1.Checkpoint.PositionsEntry
+	nil,                    // 10: tidemark.v1.Confirmation.PositionsEntry
+	(*Epoch)(nil),          // 11: tidemark.v1.Epoch
+	(*Reckoning)(nil),      // 12: tidemark.v1.Reckoning
+	(*Stamp)(nil),          // 13: tidemark.v1.Stamp
+	(*Inquiry)(nil),        // 14: tidemark.v1.Inquiry
+	(*Reach)(nil),          // 15: tidemark.v1.Reach
+	(*Retention)(nil),      // 16: tidemark.v1.Retention
+	(*Seat)(nil),           // 17: tidemark.v1.Seat
 }
 var file_stored_proto_depIdxs = []int32{
-	8,  // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
-	9,  // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
-	10, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
-	11, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
-	12, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
-	13, // 5: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	14, // 6: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	13, // 7: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	6,  // 8: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	7,  // 9: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	11, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
+	12, // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
+	13, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
+	14, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
+	15, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
+	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
+	16, // 6: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	17, // 7: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	16, // 8: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	9,  // 9: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	10, // 10: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -781,7 +1017,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -19,11 +19,11 @@ groups:
           summary: No visor can read the catalog, so acquires and replays fail. Bring back a majority of the visors.
 
       - alert: TidemarkCatalogNearQuota
-        expr: etcd_mvcc_db_total_size_in_bytes{job="tidemark"} / etcd_server_quota_backend_bytes > 0.8
+        expr: etcd_mvcc_db_total_size_in_use_in_bytes{job="tidemark"} / etcd_server_quota_backend_bytes > 0.7
         for: 10m
         labels: {severity: warning}
         annotations:
-          summary: "The catalog on {{ $labels.instance }} has {{ $value | humanizePercentage }} of its quota. Destroy stories that are not needed."
+          summary: "The catalog on {{ $labels.instance }} uses {{ $value | humanizePercentage }} of its quota, and from 75% takes no new stories. Raise visor.catalog_quota_mb, or destroy stories that are not needed."
 
       - alert: TidemarkKeeperSilent
         # A visor that is cut off hears nobody, so any one that hears the keeper will do.

@@ -31,7 +31,7 @@ tests:
       - {series: 'tidemark_syslog_stored_total{job="tidemark",instance="busy"}', values: 0+900x20}
       - {series: 'tidemark_syslog_waiting_events{job="tidemark",instance="idle"}', values: 0+0x20}
       - {series: 'tidemark_syslog_stored_total{job="tidemark",instance="idle"}', values: 5+0x20}
-      - {series: 'etcd_mvcc_db_total_size_in_bytes{job="tidemark"}', values: 79+0x20}
+      - {series: 'etcd_mvcc_db_total_size_in_use_in_bytes{job="tidemark"}', values: 69+0x20}
       - {series: 'etcd_server_quota_backend_bytes{job="tidemark"}', values: 100+0x20}
     promql_expr_test:
       - {expr: &firing 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: 20m, exp_samples: []}
@@ -115,7 +115,7 @@ tests:
       - {series: 'tidemark_role_failing{job="tidemark",role="grapher"}', values: 1+0x20}
       - {series: 'tidemark_grapher_failed_writes_total{job="tidemark"}', values: 0+2x20}
       - {series: 'tidemark_rdma_port_events_total{job="tidemark",counter="symbol_error"}', values: 0+1x20}
-      - {series: 'etcd_mvcc_db_total_size_in_bytes{job="tidemark"}', values: 90+0x20}
+      - {series: 'etcd_mvcc_db_total_size_in_use_in_bytes{job="tidemark"}', values: 90+0x20}
       - {series: 'etcd_server_quota_backend_bytes{job="tidemark"}', values: 100+0x20}
     promql_expr_test:
       - expr: *firing

@@ -58,6 +58,10 @@ var (
 		"if len(FIELD) > 0 {\n TAG; start := len(b); b = append(b, 0)\n for _, v := range FIELD {\n b = APPEND \n}\n b = endNested(b, start) \n}",
 		"for FIELD = roomFor(FIELD, f.value); f.nextPacked(); {\n FIELD = append(FIELD, READ) \n}",
 	}
+	packedFixed = code{
+		packed.encode,
+		"for FIELD = roomForFixed(FIELD, f.value); f.nextFixed(); {\n FIELD = append(FIELD, READ) \n}",
+	}
 	message = code{
 		plain.encode,
 		"if FIELD == nil {\n FIELD = READ \n}\n f.expect(FIELD.decode(f.value))",
@@ -80,6 +84,8 @@ func shapeOf(d protoreflect.FieldDescriptor) (shape code, ok bool) {
 		return code{}, false
 	case d.IsMap():
 		return counts, d.MapKey().Kind() == protoreflect.StringKind && d.MapValue().Kind() == protoreflect.Uint64Kind
+	case d.IsPacked() && k.wireType == protowire.Fixed64Type:
+		return packedFixed, true
 	case d.IsPacked():
 		return packed, k.wireType == protowire.VarintType
 	case d.IsList() && d.Message() != nil:

@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/mvccpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"google.golang.org/grpc/codes"
@@ -68,11 +69,15 @@ func (a *adapter) read(key string, options ...clientv3.OpOption) ([]env.Item, er
 	if err != nil {
 		return nil, err
 	}
-	items := make([]env.Item, len(reply.Kvs))
-	for i, kv := range reply.Kvs {
+	return itemsOf(reply.Kvs), nil
+}
+
+func itemsOf(kvs []*mvccpb.KeyValue) []env.Item {
+	items := make([]env.Item, len(kvs))
+	for i, kv := range kvs {
 		items[i] = env.Item{Key: string(kv.Key), Value: kv.Value, Revision: kv.ModRevision}
 	}
-	return items, nil
+	return items
 }
 
 // Commit applies all the writes if the key guard still has the given revision.

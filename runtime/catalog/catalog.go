@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/settings"
 )
 
 // Only a disk that hangs takes this long.
@@ -36,6 +37,8 @@ var errClosed = errors.New("the catalog has been closed")
 // Catalog halts: see Halted. Nothing that was committed is lost either way.
 type Catalog struct {
 	*adapter
+	quota   int64
+	upkeep  *upkeep
 	home    *home
 	monitor *monitor
 	log     *slog.Logger
@@ -48,18 +51,22 @@ type Catalog struct {
 	admitting sync.Mutex
 }
 
-var _ env.Catalog = (*Catalog)(nil)
+var (
+	_ env.Catalog = (*Catalog)(nil)
+	_ env.Replica = (*Catalog)(nil)
+	_ env.Gauge   = (*Catalog)(nil)
+)
 
 // Embed opens the catalog in dir as its only member, with no port, and makes
-// both if they are absent. It refuses a directory that is in use. Log, if not
-// nil, gets etcd's errors.
-func Embed(dir string, log *slog.Logger) (*Catalog, error) {
-	return open(dir, log, time.After(startTimeout), (*Catalog).startAlone)
+// both if they are absent. It refuses a directory that is in use. The quota is
+// in bytes, and 0 means the default. Log, if not nil, gets etcd's errors.
+func Embed(dir string, quota int64, log *slog.Logger) (*Catalog, error) {
+	return open(dir, quota, log, time.After(startTimeout), (*Catalog).startAlone)
 }
 
 // Isolate makes the member in dir the only one, with what it knew to be committed.
 func Isolate(dir string, log *slog.Logger) error {
-	c, err := open(dir, log, time.After(startTimeout), func(c *Catalog) (err error) {
+	c, err := open(dir, 0, log, time.After(startTimeout), func(c *Catalog) (err error) {
 		if c.home.unborn {
 			return errors.New("it has never been a member")
 		}
@@ -76,9 +83,9 @@ func Isolate(dir string, log *slog.Logger) error {
 	return c.Close()
 }
 
-func open(dir string, log *slog.Logger, timeout <-chan time.Time, start func(*Catalog) error) (_ *Catalog, err error) {
+func open(dir string, quota int64, log *slog.Logger, timeout <-chan time.Time, start func(*Catalog) error) (_ *Catalog, err error) {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
-	c := &Catalog{log: log, monitor: newMonitor(log.With("dir", dir))}
+	c := &Catalog{quota: cmp.Or(quota, int64(settings.DefaultVisor().CatalogQuota)), log: log, monitor: newMonitor(log.With("dir", dir))}
 	if c.home, err = claimHome(dir); err == nil {
 		err = c.supervise(timeout, func() error {
 			if err := start(c); err != nil {
@@ -95,6 +102,12 @@ func open(dir string, log *slog.Logger, timeout <-chan time.Time, start func(*Ca
 	c.adapter = newAdapter(life, c.client.KV, c.client.Lease, c.home.checkRoom)
 	c.close = sync.OnceValue(func() error { return c.supervise(time.After(stopTimeout), c.stop) })
 	c.monitor.serving.Store(true)
+	c.upkeep = &upkeep{Catalog: c}
+	// The first step comes before any change, since a program may end before a later one.
+	if err := c.supervise(nil, func() error { c.upkeep.report(c.upkeep.step(true)); return nil }); err != nil {
+		return nil, fmt.Errorf("cannot open the catalog in %s: %w", dir, err)
+	}
+	go c.upkeep.run()
 	return c, nil
 }
 
@@ -126,7 +139,11 @@ func (c *Catalog) startAlone() (err error) {
 	return c.awaitReady(context.Background())
 }
 
-func (c *Catalog) config() *embed.Config { return etcdConfig(c.home.path, c.monitor.logger()) }
+func (c *Catalog) config() *embed.Config {
+	// A catalog that is beyond its quota already needs room for the changes that make it smaller.
+	limit := max(c.quota, c.home.databaseBytes()+c.parts(2*reservedParts))
+	return etcdConfig(c.home.path, limit, c.monitor.logger())
+}
 
 // awaitReady waits until the member has seen a change of its own committed.
 func (c *Catalog) awaitReady(ctx context.Context) error {

@@ -49,7 +49,7 @@ func (c complaints) Write(line []byte) (int, error) {
 
 func embedded(t testing.TB, dir string) *Catalog {
 	t.Helper()
-	c, err := Embed(dir, slog.New(slog.NewTextHandler(complaints{t}, nil)))
+	c, err := Embed(dir, 0, slog.New(slog.NewTextHandler(complaints{t}, nil)))
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Close()) })
 	return c
@@ -74,10 +74,23 @@ func lone(*testing.T) emptyCatalogs {
 	return func(t *testing.T) env.Catalog { return embedded(t, t.TempDir()) }
 }
 
+// locally has its reads go to the member's own store.
+type locally struct{ *Catalog }
+
+func (l locally) Get(key string) (env.Item, error) { return l.Local().Get(key) }
+
+func (l locally) List(prefix, after string, limit int) ([]env.Item, error) {
+	return l.Local().List(prefix, after, limit)
+}
+
+func loneReadLocally(*testing.T) emptyCatalogs {
+	return func(t *testing.T) env.Catalog { return locally{embedded(t, t.TempDir())} }
+}
+
 func TestContract(t *testing.T) {
 	t.Parallel()
 	var forms sync.WaitGroup // all at once, as they mostly wait for leases
-	for name, form := range map[string]func(*testing.T) emptyCatalogs{"Lone": lone, "ThreeMembers": threeMembers, "Outside": outside} {
+	for name, form := range map[string]func(*testing.T) emptyCatalogs{"Lone": lone, "Local": loneReadLocally, "ThreeMembers": threeMembers, "Outside": outside} {
 		forms.Go(func() { t.Run(name, func(t *testing.T) { testContract(t, form(t)) }) })
 	}
 	forms.Wait()
@@ -112,7 +125,7 @@ func TestDirectoryInUseIsRefused(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	first := embedded(t, dir)
-	if _, err := Embed(dir, nil); err == nil || !strings.Contains(err.Error(), "another process") {
+	if _, err := Embed(dir, 0, nil); err == nil || !strings.Contains(err.Error(), "another process") {
 		t.Errorf("a second Embed gave %v", err)
 	}
 	must(t, put(first, "k", "v", 0))

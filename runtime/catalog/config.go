@@ -19,7 +19,7 @@ const walSegmentBytes = 1 << 20
 // is the only setting.
 func init() { wal.SegmentSizeBytes = walSegmentBytes }
 
-func etcdConfig(dir string, logger *zap.Logger) *embed.Config {
+func etcdConfig(dir string, quota int64, logger *zap.Logger) *embed.Config {
 	c := embed.NewConfig()
 	c.Name, c.Dir = "tidemark", dir
 	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(logger)
@@ -41,7 +41,10 @@ func etcdConfig(dir string, logger *zap.Logger) *embed.Config {
 
 	// At exactly the default quota etcd maps 10 GiB, more than some shared
 	// machines allow. At any other it maps about the quota.
-	c.QuotaBackendBytes = storage.DefaultQuotaBytes - 1
+	c.QuotaBackendBytes = quota
+	if quota == storage.DefaultQuotaBytes {
+		c.QuotaBackendBytes--
+	}
 	return c
 }
 

@@ -38,7 +38,7 @@ func child(t *testing.T, role, dir string) *exec.Cmd {
 // runChild commits rising numbers and prints each, until that fails.
 func runChild(role, dir string) {
 	fmt.Println("starting")
-	c, err := Embed(dir, slog.New(slog.NewTextHandler(os.Stdout, nil)))
+	c, err := Embed(dir, 0, slog.New(slog.NewTextHandler(os.Stdout, nil)))
 	if err != nil {
 		fmt.Println("refused:", err)
 		return

@@ -92,6 +92,16 @@ func awaitAnswer(ctx context.Context, client *clientv3.Client, key string, log *
 	}
 }
 
+// Writable returns an error while etcd refuses changes. It asks for one whose condition cannot hold.
+func (x *External) Writable() error {
+	const noRevision = -1
+	_, err := x.Commit(anyKey, noRevision, []env.Write{{Op: env.Put, Key: anyKey}})
+	if errors.Is(err, env.ErrNoSpace) {
+		return fmt.Errorf("%w; have etcd compacted and defragmented, and its alarm disarmed", err)
+	}
+	return err
+}
+
 // Close fails the calls under way. It may be repeated.
 func (x *External) Close() error {
 	x.end(errClosed)

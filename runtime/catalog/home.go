@@ -16,8 +16,9 @@ import (
 
 // What a catalog's directory holds.
 const (
-	memberName = "member" // etcd's own
-	lockName   = "lock"
+	memberName  = "member" // etcd's own
+	databaseDir = memberName + "/snap"
+	lockName    = "lock"
 	// The peer port's credentials, if they come from the cluster's token.
 	peerCertName = "peer.crt"
 	peerKeyName  = "peer.key"
@@ -93,7 +94,7 @@ func (h *home) settle() error {
 	if !h.unborn {
 		return nil
 	}
-	for _, dir := range []string{memberName + "/snap", memberName, "."} {
+	for _, dir := range []string{databaseDir, memberName, "."} {
 		if err := h.dir.SyncDir(dir); err != nil {
 			return err
 		}
@@ -123,4 +124,13 @@ func (h *home) checkRoom() error {
 			env.ErrNoSpace, reserveBytes>>20, h.path)
 	}
 	return err
+}
+
+// databaseBytes returns the size of etcd's database, or 0 if there is none.
+func (h *home) databaseBytes() int64 {
+	info, err := os.Stat(filepath.Join(h.path, databaseDir, "db"))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
 }

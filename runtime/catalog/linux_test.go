@@ -60,7 +60,7 @@ func fillAndFree(t *testing.T, disk string) {
 	must(t, os.WriteFile(filler, make([]byte, free-reserveBytes/2), 0o600))
 	wantFull(nil, put(c, "k", "refused", 0))
 	wantFull(c.Grant(time.Hour))
-	wantFull(Embed(filepath.Join(disk, "another"), nil))
+	wantFull(Embed(filepath.Join(disk, "another"), 0, nil))
 	if got := string(get(t, c, "k").Value); got != "before" {
 		t.Errorf("read %q from a full disk", got)
 	}

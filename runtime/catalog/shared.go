@@ -36,8 +36,8 @@ var errRemoved = errors.New("this visor is no longer a member, since it was remo
 
 // EmbedShared is Embed for a catalog that has several members, or may get them.
 // It waits until ctx ends for a majority to run.
-func EmbedShared(ctx context.Context, dir string, log *slog.Logger, p Peers) (*Catalog, error) {
-	c, err := open(dir, log, nil, func(c *Catalog) error { return c.startShared(ctx, p) })
+func EmbedShared(ctx context.Context, dir string, quota int64, log *slog.Logger, p Peers) (*Catalog, error) {
+	c, err := open(dir, quota, log, nil, func(c *Catalog) error { return c.startShared(ctx, p) })
 	if err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func peers(through *Catalog) Peers {
 
 func member(t *testing.T, dir string, p Peers) *Catalog {
 	t.Helper()
-	c, err := EmbedShared(t.Context(), dir, slog.New(slog.NewTextHandler(t.Output(), nil)), p)
+	c, err := EmbedShared(t.Context(), dir, 0, slog.New(slog.NewTextHandler(t.Output(), nil)), p)
 	must(t, err)
 	t.Cleanup(func() { must(t, c.Close()) })
 	return c
@@ -116,7 +116,7 @@ func TestLoneCatalogWithALongPastGrows(t *testing.T) {
 		t.Errorf("a member that cannot reach loopback got %v", err)
 	}
 	must(t, first.Close())
-	if _, err := Embed(dir, nil); !errors.Is(err, ErrShared) {
+	if _, err := Embed(dir, 0, nil); !errors.Is(err, ErrShared) {
 		t.Errorf("one of two members, opened alone, gave %v", err)
 	}
 }
@@ -161,7 +161,7 @@ func TestPeerPortTakesOnlyThoseWithTheSecret(t *testing.T) {
 
 	outsider := peers(c)
 	outsider.Secret = "guess"
-	if _, err := EmbedShared(t.Context(), filepath.Join(t.TempDir(), "c"), nil, outsider); err == nil || !strings.Contains(err.Error(), "same --tls") {
+	if _, err := EmbedShared(t.Context(), filepath.Join(t.TempDir(), "c"), 0, nil, outsider); err == nil || !strings.Contains(err.Error(), "same --tls") {
 		t.Errorf("a joiner with another secret got %v", err)
 	}
 	must(t, put(c, "k", "the failed joiner has no vote", 0))

@@ -19,6 +19,9 @@ const (
 	maxKeepers   = 64
 )
 
+// Below the first, the catalog's own traffic could fill it. Etcd advises against more than the second.
+const minQuotaMegabytes, maxQuotaMegabytes = 16, 8192
+
 // bounds is an inclusive range, in the unit of its key.
 type bounds struct{ min, max float64 }
 
@@ -30,6 +33,8 @@ func rangeOf(key string) bounds {
 		return bounds{0, maxSeconds}
 	case "compaction_file_mb", "retention_cap_mb", "wal_cap_mb":
 		return bounds{0, maxMegabytes}
+	case "catalog_quota_mb":
+		return bounds{minQuotaMegabytes, maxQuotaMegabytes}
 	case "keepers":
 		return bounds{1, maxKeepers}
 	case "keeper_copies":

@@ -58,7 +58,8 @@ func unsettled(members []*wire.Member) (keepers int) {
 // etcdMetrics are those of an embedded etcd's hundreds that an operator needs.
 var etcdMetrics = []string{
 	"etcd_server_has_leader", "etcd_server_is_leader", "etcd_server_leader_changes_seen_total",
-	"etcd_server_quota_backend_bytes", "etcd_mvcc_db_total_size_in_bytes", "etcd_disk_wal_fsync_duration_seconds",
+	"etcd_server_quota_backend_bytes", "etcd_mvcc_db_total_size_in_bytes", "etcd_mvcc_db_total_size_in_use_in_bytes",
+	"etcd_disk_wal_fsync_duration_seconds",
 }
 
 // gatherEtcd reads the global registry, where etcd puts its metrics as soon as it

@@ -144,7 +144,7 @@ func TestEtcdIsReportedOnlyOnceItRuns(t *testing.T) {
 		t.Error("there are metrics of an etcd that has not started")
 	}
 	etcdHasRun = true
-	c, err := catalog.Embed(t.TempDir(), slog.New(slog.DiscardHandler))
+	c, err := catalog.Embed(t.TempDir(), 0, slog.New(slog.DiscardHandler))
 	if err != nil {
 		t.Fatal(err)
 	}

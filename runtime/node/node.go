@@ -78,7 +78,7 @@ type Node struct {
 	data    *dataDir
 	visors  []env.Addr
 
-	catalog  io.Closer
+	catalog  openCatalog
 	embedded *catalog.Catalog // the same, unless it is in an outside etcd
 	caller   *wire.Caller     // for the visor's tasks
 	examiner *session.Session // for the same
@@ -101,6 +101,12 @@ type Node struct {
 	mu              sync.Mutex
 	grapher         *running[*grapher.Grapher] // nil until it has started
 	grapherSettings settings.Grapher
+}
+
+// openCatalog is what a node itself needs of its visor's catalog.
+type openCatalog interface {
+	io.Closer
+	Writable() error
 }
 
 // running is a role with its process, whose tasks alone may call it.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -79,7 +80,7 @@ func (n *Node) Problems(ctx context.Context) []health.Problem {
 	return report.Problems
 }
 
-// Ready returns nil unless the node is stopping, or its visor is without its
+// Ready returns nil unless the node is stopping, or its visor cannot read and change its
 // catalog. The other roles go on working while no visor does.
 func (n *Node) Ready(ctx context.Context) (err error) {
 	switch {
@@ -87,6 +88,9 @@ func (n *Node) Ready(ctx context.Context) (err error) {
 		err = errors.New("the node is stopping")
 	case n.visor != nil:
 		_, err = n.Members(ctx)
+		if err == nil {
+			_, err = query(ctx, n.visor.process, func() (struct{}, error) { return struct{}{}, env.Do(n.visor.process, n.catalog.Writable) })
+		}
 	}
 	return err
 }

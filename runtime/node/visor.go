@@ -52,14 +52,19 @@ func (n *Node) openCatalog(ctx context.Context) (_ env.Catalog, err error) {
 		}
 		return external, err
 	case o.Peers != nil:
-		n.embedded, err = catalog.EmbedShared(ctx, n.data.catalogPath(), o.Log, n.peers())
+		n.embedded, err = catalog.EmbedShared(ctx, n.data.catalogPath(), int64(o.Config.Visor.CatalogQuota), o.Log, n.peers())
 	default:
-		n.embedded, err = catalog.Embed(n.data.catalogPath(), o.Log)
+		n.embedded, err = catalog.Embed(n.data.catalogPath(), int64(o.Config.Visor.CatalogQuota), o.Log)
 	}
 	if err != nil {
 		return nil, err
 	}
 	n.catalog = n.embedded
+	if o.Config.Visor.Fleeting {
+		if err := n.embedded.EndLeases(); err != nil {
+			return nil, fmt.Errorf("cannot end the holds of earlier runs: %w", err)
+		}
+	}
 	if catalog.Voters(n.embedded.Members()) == 2 {
 		o.Log.Warn("the catalog has two members and stops if either does; start a third visor")
 	}
@@ -111,7 +116,7 @@ func Recover(dir string, log *slog.Logger) error {
 }
 
 func doubt(path string, log *slog.Logger) error {
-	store, err := catalog.Embed(path, log)
+	store, err := catalog.Embed(path, 0, log)
 	if err != nil {
 		return err
 	}
