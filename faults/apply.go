@@ -36,6 +36,8 @@ type Injector struct {
 	Catalog  *sim.Catalog
 	// Net is how the network behaves when it is healthy.
 	Net sim.NetFaults
+	// Relapse begins a fault of one of the WALKinds, CatalogKinds or ArchiveKinds, and sees to its end.
+	Relapse func(Fault)
 	// Injected counts the faults that have begun.
 	Injected map[Kind]int
 
@@ -118,7 +120,10 @@ func (in *Injector) begin(f Fault) {
 		in.stepClocks(f.Leap())
 	case ClockDrift:
 		m.Host().SetDrift(int(f.Count))
-	default: // it has no effect but through refresh
+	default:
+		if f.Kind.IsRelapse() {
+			in.Relapse(f)
+		} // and the rest have no effect but through refresh
 	}
 }
 

@@ -37,7 +37,7 @@ var damage = []Kind{FlipBit, FlipBit, FlipBit, LoseFile, LoseDisk}
 
 // Kinds returns every kind of fault.
 func Kinds() []Kind {
-	kinds := slices.Concat(append(slices.Clone(families), damage, StoreKinds)...)
+	kinds := slices.Concat(append(slices.Clone(families), damage, StoreKinds, WALKinds, CatalogKinds, ArchiveKinds)...)
 	slices.Sort(kinds)
 	return slices.Compact(kinds)
 }
@@ -86,6 +86,12 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 		f.Host = pick(hosts.Replaceable)
 	case FlipBit, LoseFile, LoseDisk, StoreUnmounted, StoreSwapped, StoreHang, StoreRollback, StoreEmptied, StoreReplaced, StoreCutShort:
 		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
+	case WALRollback, WALCutShort, WALUnmounted:
+		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
+	case WALSwapped:
+		f.Host, f.Peer = pick(hosts.Disks), pick(hosts.Disks)
+	case CatalogRecovered, CatalogRollback, CatalogEmptied, CatalogDamaged, ArchiveUnmounted, ArchiveSwapped, ArchiveRollback, ArchiveEmptied, ArchiveCutShort:
+		f.Count = r.Int64N(1 << 40)
 	case NFSStall:
 		f.Rate = rate(0.05)
 	case CrashAfter:

@@ -26,7 +26,7 @@ func TestSeedsDrawEveryKindAndOnlyWhatFits(t *testing.T) {
 			seen[f.Kind] = true
 		}
 	}
-	if len(seen)+len(StoreKinds) != len(Kinds()) {
+	if len(seen)+len(StoreKinds)+len(WALKinds)+len(CatalogKinds)+len(ArchiveKinds) != len(Kinds()) {
 		t.Errorf("of %v, only %v are drawn", Kinds(), seen)
 	}
 }

@@ -143,6 +143,9 @@ func Generate(seed uint64) Case {
 		c.Sequel = oneOf(d, "", RebuildStores, LoseCatalog, LoseCatalog)
 	}
 	c.Shape.PerHost = oneOf(d, 0, 0, 2, 2, 3)
+	if d.oneIn(relapseOneIn) {
+		c.drawRelapses(w)
+	}
 	return c
 }
 

@@ -71,6 +71,8 @@ type appendedEvent struct {
 	append *Operation // the first
 	rank   int        // in its life
 	frail  bool
+	// unwitnessed says that a degraded replay may lack it, and optional that any may.
+	unwitnessed, optional bool
 	// call is when the first append that may have stored it began, acked when the
 	// first was acknowledged, and stored when anybody first knew that it was.
 	call, acked, stored int64
@@ -107,6 +109,8 @@ func (h *History) lives() (lives []*life) {
 		slices.SortFunc(l.events, func(a, b *appendedEvent) int { return event.Compare(a.record, b.record) })
 		for i, e := range l.events {
 			e.rank = i
+			e.optional = e.optional || e.unwitnessed && h.thin || e.record.Time() < l.forgottenFloor()
+			e.frail = e.frail || e.optional
 		}
 	}
 	return lives
@@ -118,7 +122,9 @@ func (l *life) addAppend(o *Operation) {
 		e = &appendedEvent{record: o.Event, append: o, call: o.Call, acked: never, stored: never}
 		l.byRecord[string(o.Event)], l.events = e, append(l.events, e)
 	}
-	if e.frail = e.frail || o.Frail; o.Err == nil {
+	e.frail, e.unwitnessed = e.frail || o.Frail, e.unwitnessed || o.Unwitnessed
+	e.optional = e.optional || o.Astray
+	if o.Err == nil {
 		e.acked = min(e.acked, o.Return)
 		e.stored = e.acked
 	}
@@ -128,7 +134,7 @@ func (l *life) addAppend(o *Operation) {
 // each, and if it claims so all that were acknowledged before it. It also notes
 // that they were stored by the time that it saw them.
 func (l *life) checkRead(o *Operation) error {
-	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused {
+	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused && !o.Dark {
 		return violation(CheckError, "no fault explains %v", o)
 	}
 	if err := l.checkFloor(o); err != nil {
@@ -154,7 +160,8 @@ func (l *life) checkRead(o *Operation) error {
 		return violation(CheckInvented, "there are %d events in %v", len(o.Events), o)
 	}
 	for _, e := range l.events {
-		if e.acked < o.Call && o.covers(e.record) && !has[e.rank] {
+		excused := e.optional || e.unwitnessed && o.State != wire.State_COMPLETE
+		if e.acked < o.Call && o.covers(e.record) && !has[e.rank] && !excused {
 			return violation(CheckLost, "the event of the first is missing from the second:\n\t%v\n\t%v", e.append, o)
 		}
 	}
@@ -169,6 +176,7 @@ func (o *Operation) covers(r event.Record) bool {
 
 // check runs every check that needs nothing but the history.
 func (h *History) check() error {
+	h.excuseTheDark()
 	lives := h.lives()
 	for _, l := range lives {
 		for _, o := range l.reads {
@@ -178,7 +186,11 @@ func (h *History) check() error {
 		}
 	}
 	for _, name := range Stories {
-		if err := h.checkModel(name, lives); err != nil {
+		check := h.checkModel
+		if len(h.rollbacks)+len(h.absences) > 0 {
+			check = h.checkLives
+		}
+		if err := check(name, lives); err != nil {
 			return err
 		}
 	}

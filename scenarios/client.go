@@ -276,7 +276,7 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 	}
 	o := c.history.begin(Operation{Client: c.number, Op: Flush, Story: Stories[step.Story]})
 	_, err := c.session.Flush(scope)
-	if c.history.end(o, err); o.Err == nil && !c.archiveDamaged {
+	if c.history.end(o, err); o.Err == nil && !c.archiveDamaged && !c.history.dark(o.Call, o.Return) {
 		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
 	}
 }

@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
@@ -40,16 +42,16 @@ type cluster struct {
 	storeDamage    int              // how often a store's has
 	leastLevel     int              // of all the classes so far
 	marks          bool             // an operator has marked a disk
-	lived          []lifeKey        // all that the catalog has ever had
 	floors         map[lifeKey]uint64
 	calendar       calendar
+	relapses
 }
 
 func newCluster(c Case, trace io.Writer) *cluster {
 	world := sim.New(c.Seed, trace)
 	world.DescribeFrame = wire.Describe
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
-	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net}
+	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net, Relapse: cl.relapse}
 	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}
 	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
 	world.SetBadLuck(c.BadLuck)
@@ -112,13 +114,14 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	switch role {
 	case "visor":
 		return func(p *sim.Process) error {
-			_, err := visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, p.Connect(cl.catalog))
+			_, err := visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, cl.connect(p))
 			return err
 		}
 	case "keeper":
 		return func(p *sim.Process) error {
 			k, err := keeper.Start(cl.watcher.watch(p), shape.Keeper, p.Mount(m.disk), "keeper", visors)
 			m.drain, m.role, m.memoryCap = k.Drain, k, shape.Keeper.MemoryCap
+			m.stranger = errors.Is(err, errs.WrongCluster) && cl.otherCatalog == nil && len(cl.history.absences) > 0
 			return err
 		}
 	case "grapher":
@@ -154,10 +157,11 @@ func (cl *cluster) mountArchive(p *sim.Process, visors []env.Addr) archive.Archi
 	if cl.shelves != nil {
 		return stores.New(p, visors)
 	}
+	disk := cl.archiveFor(p)
 	if cl.Shape.NFS == nil {
-		return archive.Directory{FS: p.Mount(cl.archive())}
+		return archive.Directory{FS: p.Mount(disk)}
 	}
-	return archive.Directory{FS: p.MountNFS(cl.archive(), *cl.Shape.NFS)}
+	return archive.Directory{FS: p.MountNFS(disk, *cl.Shape.NFS)}
 }
 
 func (cl *cluster) newSession(p *sim.Process) *session.Session {

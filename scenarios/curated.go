@@ -62,7 +62,7 @@ func (g guarded) Append(log manifest.Log, r manifest.Record, now int64) (manifes
 // replay to any of the files.
 func (cl *cluster) checkRemoval(dir string, names []string) error {
 	for _, n := range Stories {
-		life := lifeKey{n, cl.incarnation(n)}.inManifest()
+		life := lifeKey{n, cl.living(n)}.inManifest()
 		if life.Dir() != dir || cl.archiveDamaged {
 			continue
 		}
@@ -130,7 +130,7 @@ func (cl *cluster) checkCheckpoint(disk archive.Archive, c manifest.Checkpoint, 
 		return nil
 	}
 	sameFile := func(a, b manifest.File) bool { return a.Ref() == b.Ref() && a.Span == b.Span }
-	for _, key := range cl.lived {
+	for _, key := range cl.history.everLived() {
 		life := key.inManifest()
 		if x.Ended(life) != whole.Ended(life) || x.Floor(life) != whole.Floor(life) ||
 			!slices.EqualFunc(x.Files(life, event.Always), whole.Files(life, event.Always), sameFile) {

@@ -32,7 +32,7 @@ func (l *life) checkCycles() error {
 		for i, expiry := range l.expiries {
 			if expiry.Floor <= o.Floor {
 				g.edge(firstExpiry+i, replay)
-			} else {
+			} else if !expiry.Forgotten {
 				g.edge(replay, firstExpiry+i)
 			}
 		}

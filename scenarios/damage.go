@@ -19,7 +19,7 @@ func (m *machine) Damage(kind faults.Kind, choice int64) {
 		m.noteDamage()
 		m.wipe()
 	case m.host.Name() != filesHost:
-		m.flipInWAL(files, choice) // a keeper cannot know that it once had a newer segment
+		m.flipInWAL(files, choice)
 	case len(files) > 0 && kind == faults.LoseFile:
 		if m.disk.FS().Remove(files[choice%int64(len(files))]) == nil {
 			m.noteDamage()
@@ -70,8 +70,18 @@ func (m *machine) wipe() {
 	m.damaged = false
 }
 
-// flipInWAL damages a batch that has a later group behind it. In the last group,
-// no reader could tell damage from a write that a power cut has torn.
+// restartOrWipe takes one of the two steps that a keeper with a damaged WAL allows.
+func (m *machine) restartOrWipe() {
+	if m.cluster.world.Rand().IntN(3) == 0 {
+		m.wipe()
+	} else if m.process != nil {
+		m.damaged = false
+		m.process.Crash()
+	}
+}
+
+// flipInWAL damages a batch that has a later group behind it, so that the keeper must notice
+// even if nothing knows how far it had got.
 func (m *machine) flipInWAL(files []string, choice int64) {
 	batches := m.cluster.watcher.buried(m.host)
 	if len(batches) == 0 {

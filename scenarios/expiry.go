@@ -18,9 +18,10 @@ import (
 
 func storyKey(n StoryName) string { return "story/" + name.Dir(n.Chronicle, n.Story) + "/" }
 
-// floor returns that of the story's living incarnation.
+// floor returns the highest that the story's living incarnation has had.
 func (cl *cluster) floor(n StoryName) uint64 {
-	return stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n)).GetFloor()
+	entry := stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n))
+	return max(entry.GetFloor(), cl.floors[lifeKey{n, entry.GetIncarnation()}])
 }
 
 func (cl *cluster) watchCommit(writes []env.Write) {
@@ -29,13 +30,14 @@ func (cl *cluster) watchCommit(writes []env.Write) {
 	}
 	cl.watchCalendar()
 	cl.watchLives(writes)
+	cl.watchInquiry()
 	if !slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op == env.Put && strings.HasPrefix(w.Key, "floor/") }) {
 		return
 	}
 	for _, n := range Stories {
 		entry := stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(n))
 		life := lifeKey{n, entry.GetIncarnation()}
-		if entry.GetFloor() == cl.floors[life] {
+		if entry.GetFloor() == cl.floors[life] || entry.GetFloor() < cl.floors[life] && len(cl.history.rollbacks) > 0 {
 			continue
 		}
 		o := cl.history.begin(Operation{Client: curatorClient, Op: Expire, Story: n, Incarnation: life.incarnation, Floor: entry.Floor})
@@ -141,11 +143,21 @@ func (c *client) trustClock(status *wire.Status) {
 	}
 }
 
-// floorAt returns a life's floor at a tick.
-func (l *life) floorAt(tick int64) (floor uint64) {
+// floorAt returns a life's floor at a tick, with or without the expiries that the catalog has forgotten.
+func (l *life) floorAt(tick int64, forgotten bool) (floor uint64) {
 	for _, o := range l.expiries {
-		if o.Call < tick {
-			floor = o.Floor
+		if o.Call < tick && (!o.Forgotten || forgotten) {
+			floor = max(floor, o.Floor)
+		}
+	}
+	return floor
+}
+
+// forgottenFloor returns the highest floor that the catalog has lost. The events below it may come back, or not.
+func (l *life) forgottenFloor() (floor uint64) {
+	for _, o := range l.expiries {
+		if o.Forgotten {
+			floor = max(floor, o.Floor)
 		}
 	}
 	return floor
@@ -156,11 +168,11 @@ func (l *life) checkFloor(o *Operation) error {
 	if len(o.Events) == 0 && !o.finished(wire.State_DEGRADED) {
 		return nil
 	}
-	if o.Floor < l.floorAt(o.Call) {
-		return violation(CheckInvented, "events up to %s had expired before %v", describeTime(l.floorAt(o.Call)), o)
+	if o.Floor < l.floorAt(o.Call, false) {
+		return violation(CheckInvented, "events up to %s had expired before %v", describeTime(l.floorAt(o.Call, false)), o)
 	}
-	if o.Floor > l.floorAt(o.Return) {
-		return violation(CheckLost, "events had expired only up to %s by the end of %v", describeTime(l.floorAt(o.Return)), o)
+	if o.Floor > l.floorAt(o.Return, true) {
+		return violation(CheckLost, "events had expired only up to %s by the end of %v", describeTime(l.floorAt(o.Return, true)), o)
 	}
 	return nil
 }

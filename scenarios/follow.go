@@ -10,6 +10,7 @@ import (
 // checkFollowers makes sure that those that have not failed have caught up, or
 // have been told that their story is gone.
 func (cl *cluster) checkFollowers() error {
+	cl.markUnwitnessed()
 	for _, c := range cl.clients {
 		for _, f := range c.followers {
 			if f.Return != never {
@@ -24,7 +25,7 @@ func (cl *cluster) checkFollowers() error {
 				has[string(r)] = true
 			}
 			for _, o := range cl.history.Operations {
-				if o.Op == Append && o.Err == nil && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
+				if o.Op == Append && o.Err == nil && !o.Astray && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
 					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
 				}
 			}

@@ -8,18 +8,23 @@ import (
 	"github.com/tidemark-log/tidemark/sim"
 )
 
-// witness is a keeper's Env, and as a keeper.Witness judges each free. All that it
+// observer is a keeper's Env, and as a keeper.Observer judges each free. All that it
 // is told is which batch goes. Why that may be, it works out for itself, from the
 // watcher's log, the catalog, and what of the archive would survive a power cut.
-type witness struct {
+type observer struct {
 	*sim.Process
 	watcher *watcher
 }
 
-func (w witness) Freeing(story *wire.Story, sum uint32) {
+func (w observer) Synced(keeper, seq uint64, story *wire.Story, sum uint32) {
+	log := w.watcher.keepers[w.Host()]
+	log.synced = append(log.synced, syncedBatch{keeper, seq, story.Incarnation, log.batches[batchKey{story.Incarnation, sum}].data})
+}
+
+func (w observer) Freeing(story *wire.Story, sum uint32) {
 	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
 	life := lifeKey{StoryName{story.Chronicle, story.Name}, story.Incarnation}
-	if cl.incarnation(life.story) != life.incarnation {
+	if cl.living(life.story) != life.incarnation {
 		return
 	}
 	b := log.batches[batchKey{story.Incarnation, sum}]

@@ -22,6 +22,14 @@ type History struct {
 	// SlowestSearch is the real time that porcupine took at most.
 	SlowestSearch time.Duration
 
+	// rollbacks has each time that the catalog went back, and births the tick at which it first had each life.
+	rollbacks []*rollback
+	absences  []*rollback // are the times when the visors had another
+	births    map[lifeKey]int64
+	// thin says that an event may have had no other copy than one that is unwitnessed, and
+	// keeperLost that all that a keeper knew may have gone with it.
+	thin, keeperLost bool
+
 	world *sim.World
 	clock int64
 }
@@ -43,6 +51,15 @@ type Operation struct {
 	// Frail marks an append that went to a keeper which was lost before it was
 	// acknowledged. Until it is, its event may vanish even after a replay has shown it.
 	Frail bool
+	// Unwitnessed marks an append that a WAL has lost, or may have, before anything knew that it had
+	// got so far. Only a replay that has heard from every other keeper must have its event.
+	Unwitnessed bool
+	// Astray marks an append that may have gone to the cluster of another catalog.
+	Astray bool
+	// Forgotten marks an expiry that the catalog has lost since.
+	Forgotten bool
+	// Dark marks an operation that was answered from a catalog of which nobody could know that it had gone back.
+	Dark bool
 
 	// Floor is the one that an expiry sets, or that a read says it has started at.
 	Floor uint64
@@ -57,7 +74,9 @@ type Operation struct {
 
 const never = math.MaxInt64
 
-func newHistory(world *sim.World) *History { return &History{world: world} }
+func newHistory(world *sim.World) *History {
+	return &History{world: world, births: map[lifeKey]int64{}}
+}
 
 func (h *History) tick() int64 {
 	h.clock++
@@ -89,7 +108,7 @@ func (o *Operation) doubtful() bool { return errors.Is(o.Err, errs.OutcomeUnknow
 
 // finished reports whether a replay ran to its end, in this state or a better one.
 func (o *Operation) finished(state wire.State) bool {
-	return o.reads() && o.Op != Follow && o.Err == nil && o.State <= state
+	return o.reads() && o.Op != Follow && !o.Dark && o.Err == nil && o.State <= state
 }
 
 func (o *Operation) caller() string {

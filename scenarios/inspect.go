@@ -106,10 +106,14 @@ func (cl *cluster) durable(life lifeKey) map[string]bool {
 // stories that was acknowledged before the given tick, and has not expired.
 func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
 	cl.archived = newArchived() // a file may have gone since it was read
+	cl.markUnwitnessed()
 	for _, n := range names {
 		life := lifeKey{n, cl.incarnation(n)}
 		events, floor := cl.durable(life), cl.floor(n)
 		for _, o := range cl.history.Operations {
+			if o.Astray || o.Unwitnessed && cl.history.thin {
+				continue
+			}
 			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && o.Event.Time() >= floor && !events[string(o.Event)] {
 				return violation(check, "no durable, recorded file has the event of %v", o)
 			}

@@ -88,7 +88,7 @@ func (c *client) repair(members []session.MemberStatus) {
 	}
 	for _, m := range c.machines {
 		if m.damaged {
-			m.wipe()
+			m.restartOrWipe()
 		}
 		if _, number := roleOf(m.host.Name()); m.isStore() && m.doomed && m.stopped {
 			_ = c.session.Tend(&wire.TendRequest{Store: c.storeID(number + 1), Step: wire.TendRequest_END_MAINTENANCE})
@@ -96,13 +96,18 @@ func (c *client) repair(members []session.MemberStatus) {
 	}
 	for _, m := range members {
 		c.trustClock(m.Status)
-		if errors.Is(m.Err, errs.NoKeepers) {
+		if errors.Is(m.Err, errs.NoKeepers) || m.Member.Role == wire.Role_KEEPER && m.Member.Address == "" && !c.runs(m.Member.Id) {
 			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
 		}
-		if m.Member.Stage() == wire.Tenure_FORGOTTEN && c.beyondRepair() {
+		if m.Member.Stage() == wire.Tenure_FORGOTTEN && c.mayHaveLost() {
 			_ = c.session.Retire(m.Member.Id, wire.RetireRequest_ACCEPT_LOSS)
 		}
 	}
+}
+
+// runs reports whether any host has a keeper's directory.
+func (cl *cluster) runs(keeper uint64) bool {
+	return slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), func(host string) bool { return markOn(cl.machine(host).disk).Keeper == keeper })
 }
 
 // checkWhatIsLeft makes sure that, with losses accepted and the keepers empty, reads

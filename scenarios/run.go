@@ -34,7 +34,7 @@ func Run(c Case, trace io.Writer) Result {
 		err = backups.finish()
 	}
 	if err == nil {
-		err = cl.playSequel()
+		err = cmp.Or(cl.playSequel(), cl.mendArchive())
 	}
 	return cl.result(err)
 }
@@ -46,6 +46,7 @@ func (cl *cluster) result(err error) Result {
 	// A wrong answer explains more than the failure to settle that it may lead to.
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
+		cl.markUnwitnessed()
 		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), err)
 	}
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
@@ -108,8 +109,17 @@ func (cl *cluster) settle() error {
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
 	if c.archiveDamaged {
-		return nil
+		return nil // until it is mended
 	}
+	if err := c.checkAtRest(); err != nil {
+		return err
+	}
+	return c.checkWhole()
+}
+
+// checkAtRest takes the steps that the cluster's status asks for, and makes sure that it asks for no more.
+func (c *client) checkAtRest() error {
+	c.wipeStrangers()
 	members, err := c.session.Status()
 	want := c.Shape.Visors + c.Shape.Keepers + 1 + c.Shape.Players
 	if c.Shape.Doomed != "" {
@@ -123,12 +133,18 @@ func (c *client) audit() error {
 	}
 	c.repair(members)
 	for _, m := range members {
-		troubled := m.Member.Role == wire.Role_GRAPHER && m.Status.GetProblem() != ""
+		problem := m.Status.GetProblem()
+		troubled := m.Member.Role == wire.Role_GRAPHER && problem != "" || m.Member.Role == wire.Role_VISOR && strings.Contains(problem, "catalog")
 		if m.Err != nil || troubled || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
 			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
 		}
 	}
-	if err := c.checkHealthy(); err != nil {
+	return cmp.Or(c.checkHealthy(), c.checkWALsWitnessed())
+}
+
+// checkWhole makes sure that a cluster at rest has all that it should, and nothing else.
+func (c *client) checkWhole() error {
+	if err := c.checkNoLifeLost(); err != nil {
 		return err
 	}
 	if c.beyondRepair() {

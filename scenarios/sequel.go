@@ -137,7 +137,7 @@ func (s *sequel) lastWork(c *client) (err error) {
 func (c *client) readAll() (map[StoryName][]event.Record, error) {
 	all := map[StoryName][]event.Record{}
 	for _, name := range Stories {
-		for deadline := c.world.Now() + settleTime/4; c.incarnation(name) != 0; c.process.Sleep(sec) {
+		for deadline := c.world.Now() + settleTime/2; c.incarnation(name) != 0; c.process.Sleep(sec) {
 			o, r := &Operation{Client: c.number, Op: Replay, Story: name}, c.session.Replay(Step{Op: Replay}.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
 			r.Close()

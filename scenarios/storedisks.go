@@ -62,7 +62,7 @@ func (s *shelves) cover(at place, f faults.Fault) {
 	other.FailIf(func(op sim.Op, name string) (error, bool) {
 		switch {
 		case other.adopted || !slices.Contains([]sim.Op{sim.OpCreate, sim.OpEdit, sim.OpMkdir, sim.OpRename, sim.OpRemove}, op):
-		case other.known && s.remembers(at):
+		case other.known && s.remembers(at) && len(s.history.absences)+len(s.history.rollbacks) == 0:
 			s.world.Fail(violation(CheckDisks, "%s does a %s of %s on what stands in for its %s", at.store.host.Name(), op, name, at.path()))
 		default:
 			other.adopted = true

@@ -30,8 +30,15 @@ type keeperLog struct {
 	deliveries map[callKey]*delivery
 	ends       map[[2]uint64]uint64 // of chunks, by their receipt's process and number
 
+	synced []syncedBatch
 	acked  []event.Batch
 	buried int // how many of those are known to have a later group behind them
+}
+
+// syncedBatch is one that has become durable in a keeper's WAL.
+type syncedBatch struct {
+	keeper, seq, incarnation uint64
+	data                     event.Batch
 }
 
 type batchKey struct {
@@ -76,6 +83,8 @@ func newWatcher(cl *cluster) *watcher {
 	cl.world.OnSend = func(from, to *sim.Process, f env.Frame) {
 		if log := w.keepers[from.Host()]; log != nil && writes(to) {
 			w.sent(log, from, to, w.open(f))
+		} else if cl.history.inTheDark() && w.keepers[to.Host()] != nil && strings.HasPrefix(from.Name(), "visor") {
+			cl.noteVouch(to.Host(), w.open(f))
 		}
 	}
 	cl.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
@@ -110,13 +119,18 @@ func envelopeOf(f env.Frame) *wire.Envelope { return new(watcher).open(f) }
 
 // watch returns the Env for a keeper's process.
 func (w *watcher) watch(p *sim.Process) env.Env {
-	if w.keepers[p.Host()] == nil {
-		w.keepers[p.Host()] = &keeperLog{
+	w.logOf(p.Host())
+	return observer{p, w}
+}
+
+func (w *watcher) logOf(host *sim.Host) *keeperLog {
+	if w.keepers[host] == nil {
+		w.keepers[host] = &keeperLog{
 			batches: map[batchKey]*watchedBatch{}, reports: map[uint64][]heardReport{},
 			appends: map[callKey]*watchedBatch{}, deliveries: map[callKey]*delivery{}, ends: map[[2]uint64]uint64{},
 		}
 	}
-	return witness{p, w}
+	return w.keepers[host]
 }
 
 // buried returns the acknowledged batches that are not in a keeper's last group.

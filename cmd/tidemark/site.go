@@ -150,7 +150,7 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 
 func nothingBegun(ctx context.Context, c *client.Client) (nothing bool) {
 	_ = inside.Run(ctx, c, func(_ env.Env, session *session.Session) error { // in doubt the catalog stays
-		inventory, err := session.Inventory()
+		inventory, err := session.InventoryDespiteDoubt()
 		nothing = err == nil && inventory.Epoch == nil
 		return err
 	})

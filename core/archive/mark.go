@@ -50,7 +50,7 @@ func CheckReach(a Archive, cluster uint64, known *wire.Reach) (*wire.ArchiveMark
 	mark, err := ReadMark(a)
 	absent, other := errors.Is(err, fs.ErrNotExist), err == nil && mark.Cluster != cluster
 	switch {
-	case known.Marked && other:
+	case other && (known.Marked || known.Epoch == 0): // an adoption, rebuild or restore takes a directory over
 		return nil, misplaced("it belongs to another cluster")
 	case absent && known.Marked && len(known.Logs) == 0: // with logs, those show whose it is
 		return nil, misplaced("it lacks " + MarkPath)

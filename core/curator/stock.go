@@ -19,8 +19,6 @@ func (c *Curator) takeStock() (*wire.StockReply, error) {
 		return nil, err
 	case stock.Inventory.Cluster != c.self.Cluster || c.self.Process <= stock.Inventory.Epoch.GetAfterProcess():
 		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started")
-	case stock.Doubted:
-		return nil, errs.New(errs.Busy, "the catalog may have gone back")
 	}
 	c.inventory = stock.Inventory
 	return stock, nil

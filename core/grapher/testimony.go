@@ -24,6 +24,7 @@ func (g *Grapher) Testimony(summons *wire.Summons) ([]*wire.Testimony, error) {
 		return nil, g.place.trouble
 	}
 	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) {
+		request.DespiteDoubt = true
 		return wire.TakeStock.AskSoon(g.link.Visors, request)
 	})
 	if err != nil {
@@ -63,7 +64,6 @@ func testify(a archive.Archive, catalog *wire.Inventory, positions manifest.Posi
 	for _, s := range catalog.Stories {
 		known[manifest.LifeOf(s)] = s
 	}
-	positions.Raise(index.Whole())
 	last := &wire.Testimony{Archive: true, Positions: positions}
 	return slices.Concat(endedIn(index, catalog), recordedIn(index, known), keptIn(kept, index, catalog, known), []*wire.Testimony{last}), nil
 }
@@ -105,13 +105,20 @@ func keptIn(kept *wire.Inventory, index *manifest.Index, catalog *wire.Inventory
 	stories := slices.DeleteFunc(kept.Stories, func(s *wire.Inventory_Story) bool {
 		return index.Ended(manifest.LifeOf(s)) || proto.Equal(known[manifest.LifeOf(s)], s)
 	})
-	return append(
+	return slices.Concat(
+		paged(kept.Keepers, func(some []*wire.Inventory_Keeper) *wire.Testimony {
+			memory := &wire.Memory{}
+			for _, keeper := range some {
+				memory.Newcomers = append(memory.Newcomers, keeper.Id)
+			}
+			return &wire.Testimony{Memory: memory}
+		}),
 		paged(chronicles, func(some []*wire.Inventory_Chronicle) *wire.Testimony {
 			return &wire.Testimony{AsOf: kept.Stamp, Chronicles: some}
 		}),
 		paged(stories, func(some []*wire.Inventory_Story) *wire.Testimony {
 			return &wire.Testimony{AsOf: kept.Stamp, Stories: some}
-		})...)
+		}))
 }
 
 func byName(a, b *wire.Inventory_Chronicle) int { return cmp.Compare(a.Name, b.Name) }

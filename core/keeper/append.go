@@ -118,6 +118,9 @@ func (k *Keeper) writeAppends() {
 	k.fullUntil, k.lastGroupAt = 0, k.env.Now()
 	for i, a := range group {
 		k.synced(a, locations[i])
+		if observer := k.ledger.observer; observer != nil {
+			observer.Synced(k.identity.keeper, k.identity.lastSeq, a.id, a.data.Sum())
+		}
 	}
 }
 

@@ -71,9 +71,10 @@ type Keeper struct {
 	progress env.Cond // a chunk has moved on, or a held batch has committed
 }
 
-// Witness is an Env that wants to know the instant at which each batch is freed,
-// as the simulator's checks do. A batch is known by its checksum.
-type Witness interface {
+// Observer is an Env that wants to know the instants at which each batch becomes durable
+// and is freed, as the simulator's checks do. A batch is known by its checksum.
+type Observer interface {
+	Synced(keeper, seq uint64, story *wire.Story, batch uint32)
 	Freeing(story *wire.Story, batch uint32)
 }
 
@@ -89,7 +90,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
 	k.link = member.NewLink(e, k.caller, visors, k)
 	k.mark.writing, k.mark.wanted = env.NewMutex(e), e.NewCond()
-	k.ledger.witness, _ = e.(Witness)
+	k.ledger.observer, _ = e.(Observer)
 	if err := k.openWAL(); err != nil {
 		return nil, err
 	}

@@ -19,7 +19,7 @@ import (
 type ledger struct {
 	settings settings.Keeper
 	space    *space
-	witness  Witness           // nil in production
+	observer Observer          // nil in production
 	stories  map[uint64]*story // by incarnation
 
 	ready      []*story // take turns to have chunks delivered
@@ -302,8 +302,8 @@ func (l *ledger) sweep(s *story, now env.Instant) {
 }
 
 func (l *ledger) free(b *batch) {
-	if l.witness != nil {
-		l.witness.Freeing(b.story.id, b.sum)
+	if l.observer != nil {
+		l.observer.Freeing(b.story.id, b.sum)
 	}
 	l.space.remove(b)
 	b.freed, b.story.gone.seq = true, max(b.story.gone.seq, b.seq)

@@ -52,6 +52,7 @@ func (k *Keeper) hearTenure(request *wire.HeartbeatRequest, reply *wire.Heartbea
 }
 
 var stageNews = map[wire.Tenure_Stage]string{
+	wire.Tenure_SERVING:   "the catalog has gone back to before this keeper was to leave: it takes appends again",
 	wire.Tenure_DRAINING:  "the keeper is being drained: it refuses appends, and moves what it holds to the archive",
 	wire.Tenure_FORGOTTEN: "the keeper has been forgotten: it refuses appends, and moves what it holds to the archive",
 	wire.Tenure_DRAINED:   "the keeper has left the cluster: stop it, and remove its data or start it on an empty directory",
@@ -59,7 +60,10 @@ var stageNews = map[wire.Tenure_Stage]string{
 
 func (k *Keeper) runSettler() {
 	for backoff := (wire.Backoff{}); k.tenure.owes(); k.env.Sleep(backoff.Next(k.env)) {
-		k.tenure.offer = k.settle()
+		inquiry := k.link.Inquiry()
+		if settlement := k.settle(); k.link.Inquiry() == inquiry { // or else its losses may be counted differently by now
+			k.tenure.offer = settlement
+		}
 		_ = k.link.Beat() // the heartbeat's own task reports a failure that lasts
 	}
 	k.settling = false

@@ -48,7 +48,7 @@ func (l *Link) Vouch(*wire.Empty) (*wire.Member, error) { return l.self, l.Beat(
 // The catalog's own stamp then stands for all of those.
 func (l *Link) remember(checked []*wire.Stamp, reply *wire.HeartbeatReply) {
 	l.forget(checked)
-	news := &wire.Memory{Highest: reply.Highest, Process: reply.Process, Drops: reply.Drops}
+	news := &wire.Memory{Highest: reply.Highest, Process: reply.Process, InStores: reply.InStores, Drops: reply.Drops, Newcomers: reply.Newcomers}
 	if l.grants.GetVersion() > l.memory.GrantsVersion {
 		news.GrantsVersion, news.LastBearer = l.grants.Version, l.grants.Bearers
 		for _, grant := range l.grants.Grants {

@@ -140,7 +140,7 @@ func (r *rebuilder) prepare() error {
 
 func (r *rebuilder) survey(before *wire.Founding) (err error) {
 	if r.catalog = nil; !before.Blank {
-		if r.catalog, err = r.Session.Inventory(); err != nil {
+		if r.catalog, err = r.Session.InventoryDespiteDoubt(); err != nil {
 			return err
 		}
 		r.catalog.Incarnations = before.Incarnations
@@ -236,7 +236,7 @@ func (r *rebuilder) decide(incarnations uint64) (plan, error) {
 		var unfiled []Finding
 		p = decide(r.facts, incarnations)
 		unfiled, p.again = r.lostBatches(p)
-		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), p), r.lostStories(p), unfiled, absent)
+		p.losses = slices.Concat(p.losses, r.lostRecords(r.witnessed(), manifest.Positions(r.listed), p), r.lostStories(p), unfiled, absent)
 		r.dropHusks(&p)
 	})
 	p.roll.Keepers = r.catalog.GetKeepers()

@@ -96,7 +96,7 @@ func checkOneArchive(offered []uint64, inventory *wire.Inventory) error {
 // could be on those alone. Without an inventory it goes by the catalog.
 func (s inStores) weighAbsences(ev *evidence, known *wire.Inventory) (err error) {
 	if known == nil {
-		if known, err = s.Session.Inventory(); err != nil {
+		if known, err = s.Session.InventoryDespiteDoubt(); err != nil {
 			return err
 		}
 	}
@@ -155,7 +155,7 @@ func (inStores) secure(listing, Progress) error { return nil }
 // writeBase writes only a checkpoint, since the catalog has no room for a record of every file.
 // The catalog then has the base log as one that has been trimmed to its end.
 func (s inStores) writeBase(f *Founding, inventory *wire.Inventory, records iter.Seq[manifest.Record]) error {
-	now, err := s.Session.Inventory()
+	now, err := s.Session.InventoryDespiteDoubt()
 	if err != nil {
 		return err
 	}

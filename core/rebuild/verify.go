@@ -60,7 +60,7 @@ func Verify(e env.Env, d archive.Directory, patience time.Duration, progress Pro
 // VerifyStores is Verify for the archive of a cluster with stores. It reads each file as a
 // player would, and leaves the other pieces to the stores' own checks.
 func VerifyStores(site Site, patience time.Duration, progress Progress) (*Verdict, error) {
-	catalog, err := site.Session.Inventory()
+	catalog, err := site.Session.InventoryDespiteDoubt()
 	if err != nil {
 		return nil, err
 	}

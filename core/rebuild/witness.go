@@ -34,22 +34,26 @@ func (r *rebuilder) witnessed() manifest.Positions {
 
 // lostRecords names the logs that end before a known position, unless the files that their
 // lost records spoke of seem to be there.
-func (f facts) lostRecords(known manifest.Positions, p plan) (losses []Finding) {
+func (f facts) lostRecords(known, listed manifest.Positions, p plan) (losses []Finding) {
 	if f.endsLost && f.inventory != nil { // then the inventory's list of stores shows whether all files are there
 		return nil
 	}
-	seen, lost := f.index.Seen(), 0
+	// Files can stand in for records only in an archive that has got as far as those. One
+	// from before there were lists of logs has at least an inventory. Stores have no list.
+	seen, lost, gotSoFar := f.index.Seen(), 0, len(listed) > 0 || f.inventory != nil || f.logs > 0 || f.endsLost
 	for _, log := range ordered.Keys(known) {
 		if seen[log] >= known[log] || f.damaged[log] { // a damaged line is a record that is there
 			continue
 		}
+		gotSoFar = gotSoFar && (len(listed) == 0 || listed[log] >= known[log])
 		lost += f.unexplained(log, max(seen[log], 1), known[log])
 		cause := fmt.Sprintf("it had %d records and has %d, and too few files are there for the others", known[log], seen[log])
 		losses = append(losses, Finding{Missing, manifest.Path(log), cause})
 	}
 	spare := p.unrecorded()
 	// Merges and expiries leave far fewer files than records, so a whole manifest cannot be counted against them.
-	if spare >= lost || f.wholeManifestLost(known) && (spare > 0 || p.allHaveFloors()) {
+	explained := spare >= lost || f.wholeManifestLost(known) && (spare > 0 || p.allHaveFloors())
+	if lost == 0 || gotSoFar && explained {
 		return nil
 	}
 	return losses

@@ -209,5 +209,8 @@ func (f *Follow) lookup() (*wire.LookupReply, error) {
 	if err != nil {
 		return nil, err
 	}
+	if entries.Inquiry() != f.first.Inquiry() { // keepers that had left may be back, and seats may be others
+		return nil, errs.New(errs.Partial, "the catalog has gone back while the follower ran; replay from the last event seen")
+	}
 	return entries, entries.Expect(f.Replay.incarnations)
 }

@@ -107,7 +107,7 @@ func (w *Writer) acquireAgain(avoid []uint64) (*wire.AcquireReply, error) {
 	}
 	switch {
 	case err == nil:
-		w.lease, w.story = request.Lease, reply.Story
+		w.lease = request.Lease
 	case errs.CodeOf(err) == errs.NotExist:
 		w.gone = err
 	}

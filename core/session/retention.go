@@ -33,8 +33,16 @@ func (s *Session) TrustClock() error {
 }
 
 // Inventory returns every chronicle and story.
-func (s *Session) Inventory() (*wire.Inventory, error) {
-	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) { return ask(s, wire.TakeStock, request) })
+func (s *Session) Inventory() (*wire.Inventory, error) { return s.inventory(false) }
+
+// InventoryDespiteDoubt does not wait for a catalog that has gone back to be mended, and may lack stories.
+func (s *Session) InventoryDespiteDoubt() (*wire.Inventory, error) { return s.inventory(true) }
+
+func (s *Session) inventory(despiteDoubt bool) (*wire.Inventory, error) {
+	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) {
+		request.DespiteDoubt = despiteDoubt
+		return ask(s, wire.TakeStock, request)
+	})
 	return stock.GetInventory(), err
 }
 

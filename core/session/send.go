@@ -193,7 +193,7 @@ func (w *Writer) move(avoid []uint64) error {
 			w.session.env.Probe("client moves to another keeper")
 		}
 		w.keepers, w.terms, w.session.terms = reply.Keepers, reply.Terms, reply.Terms
-		w.hosts = reply.Hosts
+		w.story, w.hosts = reply.Story, reply.Hosts // a seal goes with the keepers that got their seats under it
 	}
 	return err
 }

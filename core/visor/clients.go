@@ -60,6 +60,9 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		if wanted := request.Story.GetIncarnation(); wanted != 0 && wanted != entry.GetIncarnation() && !revived {
 			return nil, request.Story.ErrDestroyed()
 		}
+		if s := request.Story; s.GetEra() != 0 && s.Seal != s.SealWith(t.root.SealKey) {
+			return nil, errs.New(errs.NotExist, "%s was acquired under another catalog; acquire it again", scope.Label())
+		}
 		client := request.Client
 		if client == 0 {
 			client = t.root.Clients + 1

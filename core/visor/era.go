@@ -16,6 +16,9 @@ const eraPrefix = "era/"
 // leap is more than a counter rises between two heartbeats.
 const leap = 1 << 20
 
+// processLeap is about a second, since a grapher's number is its start time unless that is too low.
+const processLeap = 1 << 30
+
 // beginEra also has the counters leap, so that they miss those of a history that nobody
 // remembers. Only that depends on the clock: where a witness does remember, an inquiry raises them.
 func (t *txn) beginEra() {
@@ -25,6 +28,9 @@ func (t *txn) beginEra() {
 	}
 	root.Stamp = &wire.Stamp{Era: (t.author.random + ended.GetSerial()) | 1, Serial: ended.GetSerial()}
 	t.passCounters(max(t.highest()+leap/2+t.author.random%(leap/2), uint64(max(t.author.wall/1000, 0))))
+	if root.Process != 0 { // a grapher starts before the inquiry ends, since that needs one
+		root.Process += t.author.random % processLeap
+	}
 }
 
 // highest returns a number that no counter is above.

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -28,14 +29,14 @@ func Doubt(catalog env.Catalog, random uint64, wall int64) error {
 	return err
 }
 
-// openInquiry changes nothing if one is open.
+// openInquiry starts afresh if one is open.
 func (t *txn) openInquiry(cause string) {
-	root := t.root
-	if root.Inquiry.GetOpen() {
-		return
-	}
+	root, before := t.root, t.root.Inquiry
 	t.beginEra()
-	root.Inquiry = &wire.Inquiry{Id: root.Stamp.Era, Open: true, Cause: cause, Incarnations: root.Incarnations, Positions: root.Inquiry.GetPositions()}
+	root.Inquiry = &wire.Inquiry{Id: root.Stamp.Era, Open: true, Cause: cause, Incarnations: root.Incarnations, Positions: before.GetPositions()}
+	if before.GetOpen() {
+		root.Inquiry.Incarnations = before.Incarnations
+	}
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
 		if !m.Gone() {
 			root.Inquiry.Awaited = append(root.Inquiry.Awaited, m.Id)
@@ -64,11 +65,14 @@ func undoubted(t *txn) error {
 	return nil
 }
 
+// lastCall is how long a visor that has started keeps an inquiry open for keepers of which nobody knows.
+const lastCall = 2 * member.Interval
+
 // summon checks a member's stamps, and returns nil unless it is to testify.
-func summon(t *txn, request *wire.HeartbeatRequest) *wire.Summons {
+func summon(t *txn, request *wire.HeartbeatRequest, mayEnd bool) *wire.Summons {
 	m := request.Member
 	knowsMore := t.forgot(request.Stamps...)
-	if knowsMore {
+	if knowsMore && !t.root.Inquiry.GetOpen() {
 		t.openInquiry(m.Label() + " remembers later ones")
 	}
 	inquiry := t.root.Inquiry
@@ -76,15 +80,23 @@ func summon(t *txn, request *wire.HeartbeatRequest) *wire.Summons {
 	switch {
 	case !inquiry.GetOpen():
 		return nil
-	case knowsMore && m.Role == wire.Role_KEEPER && !awaited: // the catalog has forgotten the keeper itself
-		inquiry.Awaited, t.changed = append(inquiry.Awaited, m.Id), true
+	case knowsMore && m.Role == wire.Role_KEEPER:
+		await(t, m.Id) // the catalog may have forgotten the keeper itself
 		return &wire.Summons{}
 	case knowsMore, awaited:
 		return &wire.Summons{}
-	case m.Role == wire.Role_GRAPHER && len(inquiry.Awaited) == 0:
+	case m.Role == wire.Role_GRAPHER && len(inquiry.Awaited) == 0 && mayEnd:
 		return &wire.Summons{Archive: true, Positions: inquiry.Positions}
 	default:
 		return nil
+	}
+}
+
+// await puts a keeper on the list of those that have yet to testify.
+func await(t *txn, keeper uint64) {
+	inquiry := t.root.Inquiry
+	if !slices.Contains(inquiry.Awaited, keeper) {
+		inquiry.Awaited, t.changed = append(inquiry.Awaited, keeper), true
 	}
 }
 
@@ -147,7 +159,8 @@ func conclude(t *txn, page *wire.Testimony) error {
 	inquiry.Positions, t.changed = positions, true
 	excuse(t, page.Keeper)
 	if page.Archive && covered && len(inquiry.Awaited) == 0 {
-		inquiry.Open = false
+		// With an id of its own, the end cannot be taken for one in a history that goes back to the middle.
+		inquiry.Open, inquiry.Id = false, t.author.random|1
 	}
 	return nil
 }

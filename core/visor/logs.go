@@ -15,7 +15,7 @@ func groupEntry(t *txn, group uint32) *wire.GroupEntry {
 	if entry != nil && entry.Epoch == epoch {
 		return entry
 	}
-	return &wire.GroupEntry{Epoch: epoch, DropsSwept: entry.GetDropsSwept()}
+	return &wire.GroupEntry{Epoch: epoch, DropsSwept: entry.GetDropsSwept(), Inquiry: entry.GetInquiry()}
 }
 
 // checkProcess refuses a grapher of an earlier epoch, whose records nobody would read.
@@ -41,10 +41,12 @@ func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 			t.root.Process = max(t.root.Process+1, uint64(max(request.Now, 0)))
 			group.Process, log.Process = t.root.Process, t.root.Process
 		}
-		switch {
-		case request.InStores:
-			// The logs are in the catalog and go back with it. Keepers' positions must never come to mean other records.
+		switch inquiry := t.root.Inquiry.GetId(); {
+		case request.InStores, group.Inquiry != inquiry:
+			// A catalog that has gone back has forgotten some logs, and with stores it has lost their
+			// records too. No log may get two writers, and no position may come to mean another record.
 			t.next(&group.Logs)
+			group.Inquiry = inquiry
 		case group.Closed && request.Process == 0:
 			log.Records, log.Bytes = group.ClosedRecords, group.ClosedBytes
 		default:

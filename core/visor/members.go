@@ -91,6 +91,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	v.hear(m) // even if the catalog is away
 	var graphers []*wire.Member
 	var root *wire.CatalogRoot
+	mayEnd := v.env.Now() >= v.started.Add(lastCall)
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
@@ -100,7 +101,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 			return nil, err
 		}
 		asRead := t.root.Stamp
-		summons := summon(t, request)
+		summons := summon(t, request, mayEnd)
 		reply, tenure := news(t, request), enrol(t, request)
 		reply.Stamp, reply.Summons = asRead, summons
 		if m.Role == wire.Role_KEEPER {
@@ -124,7 +125,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		v.env.Probe("visor summons a witness")
 	}
 	v.roll.vouch(m)
-	v.progress.note(request)
+	v.progress.note(request, v.env.Now())
 	v.markSilent(graphers)
 	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)
 	if request.WantHeld {
@@ -159,12 +160,15 @@ func (v *Visor) heldStories() []uint64 {
 func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	m, key := request.Member, memberKey(request.Member)
 	known := get[wire.Member](t, key)
-	m.Tenure, m.Committed = settle(known.GetTenure(), request.Settlement), 0
+	m.Tenure, m.Committed = settle(known.GetTenure(), seenBy(t, request).Settlement), 0
 	// A grapher that has been replaced does not get its place back.
 	if !bytes.Equal(wire.Marshal(known), wire.Marshal(m)) && known.GetProcess() <= m.Process {
 		t.put(key, m, 0)
 		if inventoried(known) != inventoried(m) {
 			t.root.Changes++
+		}
+		if known == nil && m.Role == wire.Role_KEEPER {
+			t.root.Newcomers = wire.Welcome(t.root.Newcomers, m.Id)
 		}
 	}
 	if request.DropsSwept > 0 {
@@ -185,7 +189,10 @@ func seenBy(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatRequest {
 }
 
 func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
-	reply := &wire.HeartbeatReply{Highest: t.highest(), Process: t.root.Process, Inquiry: t.root.Inquiry.GetId(), Doubt: t.doubt()}
+	reply := &wire.HeartbeatReply{
+		Highest: t.highest(), Process: t.root.Process, InStores: t.root.InStores, Newcomers: t.root.Newcomers,
+		Inquiry: t.root.Inquiry.GetId(), Doubt: t.doubt(),
+	}
 	request = seenBy(t, request)
 	if request.DropsSeen < t.root.Drops {
 		reply.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, request.DropsSeen), listPage))

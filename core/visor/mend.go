@@ -17,6 +17,9 @@ import (
 func mendings(page *wire.Testimony, copies uint32) (steps []mending) {
 	if memory := page.Memory; memory != nil {
 		steps = append(steps, func(t *txn) error { return recallMemory(t, memory) })
+		for _, keeper := range memory.Newcomers {
+			steps = append(steps, func(t *txn) error { return recallKeeper(t, keeper) })
+		}
 		for _, drop := range memory.Drops {
 			steps = append(steps, func(t *txn) error { return recallDrop(t, drop) })
 		}
@@ -51,6 +54,9 @@ func recallMemory(t *txn, memory *wire.Memory) error {
 		t.passCounters(memory.Highest + leap)
 		root.Process, root.Bearers = max(root.Process, memory.Process), max(root.Bearers, memory.LastBearer)
 	}
+	if memory.InStores && !root.InStores {
+		root.InStores, root.Standing, t.changed = true, root.Standing+1, true
+	}
 	if memory.GrantsVersion == 0 {
 		return nil
 	}
@@ -60,6 +66,16 @@ func recallMemory(t *txn, memory *wire.Memory) error {
 			root.Grants++
 			t.remove(env.Delete, numberKey(grantPrefix, grant.Bearer))
 		}
+	}
+	return nil
+}
+
+// recallKeeper has the inquiry wait for a keeper that the catalog has forgotten. Its address comes with its heartbeat.
+func recallKeeper(t *txn, id uint64) error {
+	if keeperRecord(t, id) == nil {
+		t.put(keeperKey(id), &wire.Member{Role: wire.Role_KEEPER, Id: id}, 0)
+		t.root.Changes++
+		await(t, id)
 	}
 	return nil
 }

@@ -2,6 +2,7 @@ package visor
 
 import (
 	"maps"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -15,10 +16,19 @@ type progress struct {
 	wals, storedWALs map[uint64]*wire.WALMark // by keeper
 	reach            *wire.Reach
 	reachIsNews      bool
+	recheckAt        env.Instant
 	changed          env.Cond
 }
 
-func (p *progress) note(request *wire.HeartbeatRequest) {
+// recheckInterval is how long a visor believes that the catalog still has what it has stored.
+// These changes get no stamp, so nothing else would notice if the catalog lost only them.
+const recheckInterval = time.Minute
+
+func (p *progress) note(request *wire.HeartbeatRequest, now env.Instant) {
+	if now >= p.recheckAt {
+		clear(p.storedWALs)
+		p.reach, p.recheckAt = nil, now.Add(recheckInterval)
+	}
 	id := request.Member.Id
 	if request.Wal != nil && !p.storedWALs[id].Reaches(request.Wal) && !p.wals[id].Reaches(request.Wal) {
 		p.wals[id] = request.Wal

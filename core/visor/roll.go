@@ -18,6 +18,7 @@ import (
 // roll is the witnesses that have yet to vouch.
 type roll struct {
 	taken   bool
+	called  bool     // every witness has had one chance to answer
 	keepers []uint64 // replaced and never changed, so that it can be handed to Offload
 	archive bool     // for which any grapher or player speaks
 	early   []*wire.Member
@@ -76,6 +77,8 @@ func (v *Visor) runRollCall() {
 	for !v.roll.answered() {
 		if v.takeRoll() == nil {
 			v.callRoll()
+			v.roll.called = true
+			v.roll.changed.Broadcast()
 		}
 		if v.patient() {
 			v.env.Sleep(rollInterval)
@@ -108,6 +111,15 @@ func (v *Visor) callRoll() {
 
 // patient reports whether the visor has started so lately that no member can be silent.
 func (v *Visor) patient() bool { return v.env.Now() < v.started.Add(silentAfter) }
+
+// awaitFirstCall holds a read up until the witnesses that answer at once have done so.
+func (v *Visor) awaitFirstCall() error {
+	if err := v.takeRoll(); err != nil {
+		return err
+	}
+	env.Await(v.roll.changed, v.env.Now().Add(wire.LongPoll), func() bool { return v.roll.called || v.roll.answered() })
+	return nil
+}
 
 // awaitRoll holds a request up while witnesses may be about to object, or the catalog is damaged.
 func (v *Visor) awaitRoll() error {

@@ -30,10 +30,18 @@ func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
 
 // takeStock lists a page of the inventory: the chronicles, and then the stories.
 func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) {
+	if !request.DespiteDoubt {
+		if err := v.awaitRoll(); err != nil {
+			return nil, err
+		}
+	}
 	var graphers []*wire.Member
 	var reckoning *wire.Reckoning
 	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
-		reply := &wire.StockReply{Inventory: inventoryHead(t.root), Doubted: t.root.Inquiry.GetOpen()}
+		if err := undoubted(t); err != nil && !request.DespiteDoubt {
+			return nil, err
+		}
+		reply := &wire.StockReply{Inventory: inventoryHead(t.root)}
 		reply.Inventory.Stamp = t.root.Stamp
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)

@@ -162,7 +162,7 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 }
 
 func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
-	if err := cmp.Or(wire.CheckMerge(request.Stories), v.takeRoll()); err != nil {
+	if err := cmp.Or(wire.CheckMerge(request.Stories), v.awaitFirstCall()); err != nil {
 		return nil, err
 	}
 	unheard := unvouched{v.roll.keepers, v.patient(), uint32(v.settings.KeeperCopies)}

@@ -5040,7 +5040,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, witness.proto has changed: run go generate.
-var _ [len(file_witness_proto_rawDesc)]struct{} = [2239]struct{}{}
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2298]struct{}{}
 
 func (m *WALMark) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5183,6 +5183,19 @@ func (m *Memory) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if len(m.Newcomers) > 0 {
+		b = append(b, "B"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Newcomers {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.InStores; v {
+		b = append(b, "H"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5210,6 +5223,12 @@ func (m *Memory) decode(data []byte) bool {
 			}
 		case 7<<3 | 0:
 			m.LastBearer = uint64(f.number)
+		case 8<<3 | 2:
+			for m.Newcomers = roomFor(m.Newcomers, f.value); f.nextPacked(); {
+				m.Newcomers = append(m.Newcomers, uint64(f.number))
+			}
+		case 9<<3 | 0:
+			m.InStores = f.number != 0
 		default:
 			return false
 		}
@@ -5566,7 +5585,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2350]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2406]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5686,8 +5705,17 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
 	if v := m.Checksummed; v {
-		b = append(b, "\xf0\x01"...)
+		b = append(b, "\xe0\x01"...)
 		b = appendBool(b, v)
+	}
+	if len(m.Newcomers) > 0 {
+		b = append(b, "\xea\x01"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Newcomers {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
 	}
 	return append(b, m.unknownFields...)
 }
@@ -5770,8 +5798,12 @@ func (m *CatalogRoot) decode(data []byte) bool {
 				m.Tidying = new(Tidying)
 			}
 			f.expect(m.Tidying.decode(f.value))
-		case 30<<3 | 0:
+		case 28<<3 | 0:
 			m.Checksummed = f.number != 0
+		case 29<<3 | 2:
+			for m.Newcomers = roomFor(m.Newcomers, f.value); f.nextPacked(); {
+				m.Newcomers = append(m.Newcomers, uint64(f.number))
+			}
 		default:
 			return false
 		}
@@ -6044,6 +6076,10 @@ func (m *GroupEntry) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Inquiry; v != 0 {
+		b = append(b, "A"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6065,6 +6101,8 @@ func (m *GroupEntry) decode(data []byte) bool {
 			m.ClosedBytes = int64(f.number)
 		case 7<<3 | 0:
 			m.Epoch = uint64(f.number)
+		case 8<<3 | 1:
+			m.Inquiry = f.number
 		default:
 			return false
 		}
@@ -6164,7 +6202,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4606]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4677]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6436,6 +6474,19 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xaa\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if len(m.Newcomers) > 0 {
+		b = append(b, "\xb2\x01"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Newcomers {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.InStores; v {
+		b = append(b, "\xb8\x01"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6514,6 +6565,12 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 				m.Wal = new(WALMark)
 			}
 			f.expect(m.Wal.decode(f.value))
+		case 22<<3 | 2:
+			for m.Newcomers = roomFor(m.Newcomers, f.value); f.nextPacked(); {
+				m.Newcomers = append(m.Newcomers, uint64(f.number))
+			}
+		case 23<<3 | 0:
+			m.InStores = f.number != 0
 		default:
 			return false
 		}
@@ -6710,6 +6767,10 @@ func (m *StockRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.DespiteDoubt; v {
+		b = append(b, "\x18"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6721,6 +6782,8 @@ func (m *StockRequest) decode(data []byte) bool {
 			m.Cursor = f.text()
 		case 2<<3 | 0:
 			m.ChangesSeen = new(uint64(f.number))
+		case 3<<3 | 0:
+			m.DespiteDoubt = f.number != 0
 		default:
 			return false
 		}
@@ -6756,10 +6819,6 @@ func (m *StockReply) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Doubted; v {
-		b = append(b, "8"...)
-		b = appendBool(b, v)
-	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6782,8 +6841,6 @@ func (m *StockReply) decode(data []byte) bool {
 			m.Presumed = int64(f.number)
 		case 6<<3 | 0:
 			m.LeapNs = int64(f.number)
-		case 7<<3 | 0:
-			m.Doubted = f.number != 0
 		default:
 			return false
 		}

@@ -127,6 +127,14 @@ func (r *LookupReply) Expect(incarnations []uint64) error {
 	return nil
 }
 
+// Inquiry returns the id of the latest inquiry before the lookup.
+func (r *LookupReply) Inquiry() uint64 {
+	if len(r.Entries) == 0 {
+		return 0
+	}
+	return r.Entries[0].Story.GetInquiry()
+}
+
 // maxReasons bounds the reasons in an Outcome.
 const maxReasons = 32
 

@@ -53,7 +53,8 @@ type CatalogRoot struct {
 	Reach         *Reach                 `protobuf:"bytes,25,opt,name=reach,proto3" json:"reach,omitempty"`
 	Loads         uint64                 `protobuf:"varint,26,opt,name=loads,proto3" json:"loads,omitempty"` // How many the pages of all stories have.
 	Tidying       *Tidying               `protobuf:"bytes,27,opt,name=tidying,proto3" json:"tidying,omitempty"`
-	Checksummed   bool                   `protobuf:"varint,30,opt,name=checksummed,proto3" json:"checksummed,omitempty"` // True once no value of version 1 is left, other than under a lease.
+	Checksummed   bool                   `protobuf:"varint,28,opt,name=checksummed,proto3" json:"checksummed,omitempty"`    // True once no value of version 1 is left, other than under a lease.
+	Newcomers     []uint64               `protobuf:"varint,29,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"` // The keepers that have joined last.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -282,6 +283,13 @@ func (x *CatalogRoot) GetChecksummed() bool {
 		return x.Checksummed
 	}
 	return false
+}
+
+func (x *CatalogRoot) GetNewcomers() []uint64 {
+	if x != nil {
+		return x.Newcomers
+	}
+	return nil
 }
 
 // Tidying is how far visors have got with removing what is no longer needed. Its times go by the reckoning.
@@ -627,7 +635,8 @@ type GroupEntry struct {
 	Closed        bool                   `protobuf:"varint,4,opt,name=closed,proto3" json:"closed,omitempty"` // the newest log ended with a clean stop, at:
 	ClosedRecords uint64                 `protobuf:"varint,5,opt,name=closed_records,json=closedRecords,proto3" json:"closed_records,omitempty"`
 	ClosedBytes   int64                  `protobuf:"varint,6,opt,name=closed_bytes,json=closedBytes,proto3" json:"closed_bytes,omitempty"`
-	Epoch         uint64                 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"` // in which its logs are counted
+	Epoch         uint64                 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`      // in which its logs are counted
+	Inquiry       uint64                 `protobuf:"fixed64,8,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest when a log was last given out.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -707,6 +716,13 @@ func (x *GroupEntry) GetClosedBytes() int64 {
 func (x *GroupEntry) GetEpoch() uint64 {
 	if x != nil {
 		return x.Epoch
+	}
+	return 0
+}
+
+func (x *GroupEntry) GetInquiry() uint64 {
+	if x != nil {
+		return x.Inquiry
 	}
 	return 0
 }
@@ -861,7 +877,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xf5\x06\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x93\a\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -895,7 +911,8 @@ const file_stored_proto_rawDesc = "" +
 	"\x05reach\x18\x19 \x01(\v2\x12.tidemark.v1.ReachR\x05reach\x12\x14\n" +
 	"\x05loads\x18\x1a \x01(\x04R\x05loads\x12.\n" +
 	"\atidying\x18\x1b \x01(\v2\x14.tidemark.v1.TidyingR\atidying\x12 \n" +
-	"\vchecksummed\x18\x1e \x01(\bR\vchecksummed\"\x8a\x01\n" +
+	"\vchecksummed\x18\x1c \x01(\bR\vchecksummed\x12\x1c\n" +
+	"\tnewcomers\x18\x1d \x03(\x04R\tnewcomers\"\x8a\x01\n" +
 	"\aTidying\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x17\n" +
 	"\aturn_at\x18\x02 \x01(\x03R\x06turnAt\x12\x19\n" +
@@ -921,7 +938,7 @@ const file_stored_proto_rawDesc = "" +
 	"\x05seats\x18\x03 \x03(\v2\x11.tidemark.v1.SeatR\x05seats\x124\n" +
 	"\tretention\x18\x04 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12\x14\n" +
 	"\x05floor\x18\x05 \x01(\x04R\x05floor\x12!\n" +
-	"\ffloor_number\x18\x06 \x01(\x04R\vfloorNumber\"\xd3\x01\n" +
+	"\ffloor_number\x18\x06 \x01(\x04R\vfloorNumber\"\xed\x01\n" +
 	"\n" +
 	"GroupEntry\x12\x18\n" +
 	"\aprocess\x18\x01 \x01(\x04R\aprocess\x12\x12\n" +
@@ -931,7 +948,8 @@ const file_stored_proto_rawDesc = "" +
 	"\x06closed\x18\x04 \x01(\bR\x06closed\x12%\n" +
 	"\x0eclosed_records\x18\x05 \x01(\x04R\rclosedRecords\x12!\n" +
 	"\fclosed_bytes\x18\x06 \x01(\x03R\vclosedBytes\x12\x14\n" +
-	"\x05epoch\x18\a \x01(\x04R\x05epoch\"\xf8\x01\n" +
+	"\x05epoch\x18\a \x01(\x04R\x05epoch\x12\x18\n" +
+	"\ainquiry\x18\b \x01(\x06R\ainquiry\"\xf8\x01\n" +
 	"\n" +
 	"Checkpoint\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +

@@ -308,8 +308,10 @@ type HeartbeatReply struct {
 	MoreDrops bool                   `protobuf:"varint,2,opt,name=more_drops,json=moreDrops,proto3" json:"more_drops,omitempty"`
 	Grants    *Grants                `protobuf:"bytes,5,opt,name=grants,proto3" json:"grants,omitempty"` // if they have changed
 	Stamp     *Stamp                 `protobuf:"bytes,13,opt,name=stamp,proto3" json:"stamp,omitempty"`
-	Highest   uint64                 `protobuf:"varint,14,opt,name=highest,proto3" json:"highest,omitempty"` // These two are for the member's memory.
+	Highest   uint64                 `protobuf:"varint,14,opt,name=highest,proto3" json:"highest,omitempty"` // These four are for the member's memory.
 	Process   uint64                 `protobuf:"varint,15,opt,name=process,proto3" json:"process,omitempty"`
+	InStores  bool                   `protobuf:"varint,23,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"`
+	Newcomers []uint64               `protobuf:"varint,22,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`
 	Inquiry   uint64                 `protobuf:"fixed64,16,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest.
 	Doubt     string                 `protobuf:"bytes,17,opt,name=doubt,proto3" json:"doubt,omitempty"`       // What that waits for, while it is open.
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
@@ -400,6 +402,20 @@ func (x *HeartbeatReply) GetProcess() uint64 {
 		return x.Process
 	}
 	return 0
+}
+
+func (x *HeartbeatReply) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
+}
+
+func (x *HeartbeatReply) GetNewcomers() []uint64 {
+	if x != nil {
+		return x.Newcomers
+	}
+	return nil
 }
 
 func (x *HeartbeatReply) GetInquiry() uint64 {
@@ -781,6 +797,7 @@ type StockRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cursor        string                 `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	ChangesSeen   *uint64                `protobuf:"varint,2,opt,name=changes_seen,json=changesSeen,proto3,oneof" json:"changes_seen,omitempty"` // if that is still the count, nothing is listed
+	DespiteDoubt  bool                   `protobuf:"varint,3,opt,name=despite_doubt,json=despiteDoubt,proto3" json:"despite_doubt,omitempty"`    // True to be answered although the catalog may have gone back, and lack stories.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -829,6 +846,13 @@ func (x *StockRequest) GetChangesSeen() uint64 {
 	return 0
 }
 
+func (x *StockRequest) GetDespiteDoubt() bool {
+	if x != nil {
+		return x.DespiteDoubt
+	}
+	return false
+}
+
 type StockReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`          // the next chronicles and stories
@@ -837,7 +861,6 @@ type StockReply struct {
 	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                     // by the catalog's reckoning
 	Presumed      int64                  `protobuf:"varint,5,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
 	LeapNs        int64                  `protobuf:"varint,6,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
-	Doubted       bool                   `protobuf:"varint,7,opt,name=doubted,proto3" json:"doubted,omitempty"`             // True during an inquiry, when the inventory may lack stories.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -912,13 +935,6 @@ func (x *StockReply) GetLeapNs() int64 {
 		return x.LeapNs
 	}
 	return 0
-}
-
-func (x *StockReply) GetDoubted() bool {
-	if x != nil {
-		return x.Doubted
-	}
-	return false
 }
 
 type DestroyRequest struct {
@@ -2076,7 +2092,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xe6\x05\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xa1\x06\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2084,7 +2100,9 @@ const file_visor_proto_rawDesc = "" +
 	"\x06grants\x18\x05 \x01(\v2\x13.tidemark.v1.GrantsR\x06grants\x12(\n" +
 	"\x05stamp\x18\r \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12\x18\n" +
 	"\ahighest\x18\x0e \x01(\x04R\ahighest\x12\x18\n" +
-	"\aprocess\x18\x0f \x01(\x04R\aprocess\x12\x18\n" +
+	"\aprocess\x18\x0f \x01(\x04R\aprocess\x12\x1b\n" +
+	"\tin_stores\x18\x17 \x01(\bR\binStores\x12\x1c\n" +
+	"\tnewcomers\x18\x16 \x03(\x04R\tnewcomers\x12\x18\n" +
 	"\ainquiry\x18\x10 \x01(\x06R\ainquiry\x12\x14\n" +
 	"\x05doubt\x18\x11 \x01(\tR\x05doubt\x12.\n" +
 	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
@@ -2117,11 +2135,12 @@ const file_visor_proto_rawDesc = "" +
 	"\tinherited\x18\x02 \x01(\bR\tinherited\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x04R\x05floor\"G\n" +
 	"\rExpireRequest\x126\n" +
-	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"_\n" +
+	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\x84\x01\n" +
 	"\fStockRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
-	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01B\x0f\n" +
-	"\r_changes_seen\"\xd5\x01\n" +
+	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01\x12#\n" +
+	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubtB\x0f\n" +
+	"\r_changes_seen\"\xbb\x01\n" +
 	"\n" +
 	"StockReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
@@ -2129,8 +2148,7 @@ const file_visor_proto_rawDesc = "" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
 	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
 	"\bpresumed\x18\x05 \x01(\x03R\bpresumed\x12\x17\n" +
-	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\x12\x18\n" +
-	"\adoubted\x18\a \x01(\bR\adoubted\"f\n" +
+	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +

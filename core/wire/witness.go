@@ -12,6 +12,8 @@ const (
 	MaxTestified = 32
 	// rememberedDrops bounds those in a Memory. The manifest has the older ones.
 	rememberedDrops = 256
+	// rememberedNewcomers bounds those in a Memory. The archive's inventory has the earlier ones.
+	rememberedNewcomers = 16
 	// reachLogs bounds the logs in a Reach. It is above the graphers that write at once.
 	reachLogs = 16
 )
@@ -36,7 +38,8 @@ func (m *Memory) Absorb(other *Memory) {
 		m.Witness(s.Era, s.Serial)
 	}
 	m.Highest, m.Process = max(m.Highest, other.GetHighest()), max(m.Process, other.GetProcess())
-	m.LastBearer = max(m.LastBearer, other.GetLastBearer())
+	m.LastBearer, m.InStores = max(m.LastBearer, other.GetLastBearer()), m.InStores || other.GetInStores()
+	m.Newcomers = Welcome(m.Newcomers, other.GetNewcomers()...)
 	if other.GetGrantsVersion() > m.GrantsVersion {
 		m.GrantsVersion, m.Bearers = other.GrantsVersion, other.Bearers
 	}
@@ -46,6 +49,16 @@ func (m *Memory) Absorb(other *Memory) {
 		drops = slices.CompactFunc(drops, func(a, b *Drop) bool { return proto.Equal(a, b) })
 		m.Drops = slices.Clone(drops[max(len(drops)-rememberedDrops, 0):])
 	}
+}
+
+// Welcome adds keepers to a list of those that have joined last.
+func Welcome(newcomers []uint64, keepers ...uint64) []uint64 {
+	for _, id := range keepers {
+		if !slices.Contains(newcomers, id) {
+			newcomers = append(newcomers, id)
+		}
+	}
+	return newcomers[max(len(newcomers)-rememberedNewcomers, 0):]
 }
 
 // Covers reports whether the drop has destroyed a life of a story.

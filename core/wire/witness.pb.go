@@ -148,6 +148,8 @@ type Memory struct {
 	GrantsVersion uint64                 `protobuf:"varint,5,opt,name=grants_version,json=grantsVersion,proto3" json:"grants_version,omitempty"`
 	Bearers       []uint64               `protobuf:"varint,6,rep,packed,name=bearers,proto3" json:"bearers,omitempty"` // Those that had a grant in that version, sorted.
 	LastBearer    uint64                 `protobuf:"varint,7,opt,name=last_bearer,json=lastBearer,proto3" json:"last_bearer,omitempty"`
+	Newcomers     []uint64               `protobuf:"varint,8,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`        // The keepers that have joined last.
+	InStores      bool                   `protobuf:"varint,9,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // True if the archive is kept in stores.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +231,20 @@ func (x *Memory) GetLastBearer() uint64 {
 		return x.LastBearer
 	}
 	return 0
+}
+
+func (x *Memory) GetNewcomers() []uint64 {
+	if x != nil {
+		return x.Newcomers
+	}
+	return nil
+}
+
+func (x *Memory) GetInStores() bool {
+	if x != nil {
+		return x.InStores
+	}
+	return false
 }
 
 // KeeperMark is what a keeper keeps beside the segments of its WAL.
@@ -818,7 +834,7 @@ const file_witness_proto_rawDesc = "" +
 	"\x03Log\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\x04R\arecords\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\xf3\x01\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\xae\x02\n" +
 	"\x06Memory\x12*\n" +
 	"\x06stamps\x18\x01 \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12\x18\n" +
 	"\ahighest\x18\x02 \x01(\x04R\ahighest\x12\x18\n" +
@@ -827,7 +843,9 @@ const file_witness_proto_rawDesc = "" +
 	"\x0egrants_version\x18\x05 \x01(\x04R\rgrantsVersion\x12\x18\n" +
 	"\abearers\x18\x06 \x03(\x04R\abearers\x12\x1f\n" +
 	"\vlast_bearer\x18\a \x01(\x04R\n" +
-	"lastBearer\"\xdb\x03\n" +
+	"lastBearer\x12\x1c\n" +
+	"\tnewcomers\x18\b \x03(\x04R\tnewcomers\x12\x1b\n" +
+	"\tin_stores\x18\t \x01(\bR\binStores\"\xdb\x03\n" +
 	"\n" +
 	"KeeperMark\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +

@@ -2,6 +2,33 @@ package mutants
 
 // All is every mutant. One that is named for a mechanism takes it out.
 var All = []Mutant{
+	{"trust-an-earlier-wal", []Edit{{
+		"core/keeper/standing.go", `if cause == "" && !found.Reaches(known) {`, `if false {`,
+	}}},
+	{"overlook-wal-damage", []Edit{{
+		"core/keeper/audit.go", `return a.news`, `return ""`,
+	}}},
+	{"rest-with-chunks-left", []Edit{{
+		"core/keeper/flush.go", `if answered && len(left) == 0 && k.standing.entered {`, `if answered && k.standing.entered {`,
+	}}},
+	{"believe-no-witness", []Edit{{
+		"core/visor/era.go", `return s.Serial > last.GetSerial()`, `return s.Serial > last.GetSerial() && false`,
+	}}},
+	{"recall-no-destroy", []Edit{{
+		"core/visor/mend.go", `return recallDrop(t, drop) })`, `return drop.GetScope().Check() })`,
+	}}},
+	{"recall-no-seat", []Edit{{
+		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
+	}}},
+	{"take-seals-from-before-an-inquiry", []Edit{{
+		"core/keeper/tenure.go", `if id.Inquiry != inquiry {`, `if false {`,
+	}}},
+	{"skip-catalog-checksum", []Edit{{
+		"core/visor/checksum.go", `|| binary.LittleEndian.Uint32(rest[2:]) != checksumOf(item.Key, value) {`, `|| binary.LittleEndian.Uint32(rest[2:]) == 0 {`,
+	}}},
+	{"write-to-any-directory", []Edit{{
+		"core/grapher/place.go", `p.trouble = err`, `p.trouble = nil`,
+	}}},
 	{"repair-before-rebuild", []Edit{{
 		"core/planner/planner.go", `if !p.standing.GetFounding() {`, `if true {`,
 	}}},
