@@ -70,13 +70,17 @@ func (m *machine) wipe() {
 	m.damaged = false
 }
 
-// restartOrWipe takes one of the two steps that a keeper with a damaged WAL allows.
-func (m *machine) restartOrWipe() {
-	if m.cluster.world.Rand().IntN(3) == 0 {
-		m.wipe()
-	} else if m.process != nil {
-		m.damaged = false
-		m.process.Crash()
+// tendDamagedKeepers most often restarts them, as their message says, and otherwise empties their directories.
+func (cl *cluster) tendDamagedKeepers() {
+	for _, m := range cl.machines {
+		switch {
+		case !m.damaged:
+		case cl.world.Rand().IntN(4) == 0:
+			m.wipe()
+		case m.process != nil:
+			m.damaged = false
+			m.process.Crash()
+		}
 	}
 }
 

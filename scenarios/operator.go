@@ -86,10 +86,8 @@ func (c *client) repair(members []session.MemberStatus) {
 	if c.shelves != nil {
 		_ = replaceDisks(c.session) // the audit goes on until it has worked
 	}
+	c.tendDamagedKeepers()
 	for _, m := range c.machines {
-		if m.damaged {
-			m.restartOrWipe()
-		}
 		if _, number := roleOf(m.host.Name()); m.isStore() && m.doomed && m.stopped {
 			_ = c.session.Tend(&wire.TendRequest{Store: c.storeID(number + 1), Step: wire.TendRequest_END_MAINTENANCE})
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 )
@@ -25,9 +26,12 @@ func (c *Case) drawRelapses(w workload) {
 	if w.oneIn(3) {
 		c.Faults = nil
 	}
-	families := [][]faults.Kind{faults.WALKinds, faults.CatalogKinds, faults.CatalogKinds[:2], faults.ArchiveKinds}
+	families := [][]faults.Kind{faults.WALKinds, faults.WALKinds[:2], faults.CatalogKinds, faults.CatalogKinds[:2], faults.ArchiveKinds}
 	if c.Shape.Stores > 0 {
-		families = families[:3]
+		families = families[:len(families)-1]
+	}
+	if w.oneIn(3) { // for the keepers to have the only copies
+		c.Shape.Keeper.Window, c.Shape.Keeper.ChunkBytes = 2*w.span(), settings.DefaultKeeper().ChunkBytes
 	}
 	for range oneOf(w.dice, 1, 1, 1, 2, 3) {
 		f := faults.Fault{Kind: oneOf(w.dice, oneOf(w.dice, families...)...), At: w.drawInstant(), Count: w.Int64N(1 << 40)}

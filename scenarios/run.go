@@ -94,6 +94,9 @@ func (cl *cluster) settle() error {
 		auditor := &client{cluster: cl, number: len(cl.clients), process: p, session: cl.newSession(p)}
 		if cl.beyondRepair() {
 			auditor.replayAll() // what they say is checked, and they need not be complete
+			cl.tendDamagedKeepers()
+			p.Sleep(sec)
+			auditor.replayAll()
 		}
 		for unrest = auditor.audit(); unrest != nil; unrest = auditor.audit() {
 			p.Sleep(2 * sec)

@@ -207,6 +207,11 @@ func lookUp(t *txn, request *wire.LookupRequest) (*wire.LookupReply, error) {
 	}
 	// Read last, this has every keeper that an entry names.
 	reply.Keepers = all[wire.Member](t, rolePrefix(wire.Role_KEEPER))
+	for _, entry := range reply.Entries {
+		if slices.ContainsFunc(entry.Seats, func(s *wire.Seat) bool { return reply.Keeper(s.Keeper) == nil }) {
+			return nil, errs.New(errs.Unavailable, "the catalog has gone back in the middle of a lookup")
+		}
+	}
 	return reply, nil
 }
 
