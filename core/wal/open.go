@@ -76,7 +76,8 @@ func (l *Log) readSegments(names []string, v Visitor) (*scan, error) {
 		return nil, nil
 	}
 	l.head = cmp.Or(previous.head(), l.head)
-	if oldest := previous.number - uint64(len(l.closed)); l.head != 0 && l.head < oldest {
+	// A segment goes only after a group has named a later head, so the loss of every group shows too.
+	if oldest := previous.number - uint64(len(l.closed)); max(l.head, 1) < oldest {
 		v.Damage(segmentName(oldest-1) + " is missing")
 		l.head = oldest
 	}
