@@ -58,6 +58,9 @@ type Curator struct {
 	kept      *uint64 // the count of changes in the archive's copy, if this process wrote it
 	*survey           // nil while another grapher is the curator
 
+	// Rounds are counted as they begin, and as they are done with the inventory.
+	begun, inventoried uint64
+
 	problem         error
 	merged, removed uint64
 }
@@ -87,6 +90,13 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors *wire.Visors
 func (c *Curator) Prompt() {
 	c.prompted = true
 	c.changed.Broadcast()
+}
+
+// AwaitInventory begins the next round now, and waits up to the deadline until that has brought the inventory up to date.
+func (c *Curator) AwaitInventory(deadline env.Instant) {
+	round := c.begun + 1
+	c.Prompt()
+	env.Await(c.changed, deadline, func() bool { return c.inventoried >= round })
 }
 
 // Stop waits, up to the deadline, for the step under way, and brings the inventory
@@ -119,12 +129,12 @@ func (c *Curator) run() {
 		if c.stopped {
 			return
 		}
-		c.prompted, c.working = false, true
+		c.prompted, c.working, c.begun = false, true, c.begun+1
 		problem := c.round()
 		if problem != nil && c.problem == nil {
 			c.env.Log().Warn("the archive is not being looked after in full", "cause", problem)
 		}
-		c.problem, c.working = problem, false
+		c.problem, c.working, c.inventoried = problem, false, c.begun
 		c.changed.Broadcast()
 	}
 }
@@ -154,6 +164,8 @@ func (c *Curator) round() error {
 	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkClock(stock))
 	// A rebuild must know of a floor before it misses the files below it.
 	failures = errors.Join(failures, c.keepInventory())
+	c.inventoried = c.begun
+	c.changed.Broadcast()
 	c.takeCensus()
 	finished, err := c.compact(jobs)
 	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())

@@ -112,9 +112,10 @@ func (g *Grapher) purge(drop *wire.Drop) error {
 
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
 	err := g.link.Beat()
-	g.curator.Prompt() // a retention may have changed
+	deadline := g.env.Now().Add(wire.LongPoll)
 	g.keepMark()
-	env.Await(g.changed, g.env.Now().Add(wire.LongPoll), func() bool { return len(g.unswept) == 0 })
+	g.curator.AwaitInventory(deadline) // a retention may have changed, which must outlive the catalog's last changes
+	env.Await(g.changed, deadline, func() bool { return len(g.unswept) == 0 })
 	return &wire.Empty{}, err
 }
 

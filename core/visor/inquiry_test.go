@@ -52,6 +52,7 @@ func TestAnInquiryHearsEveryKeeperAndThenTheArchive(t *testing.T) {
 		r.is(errOf(r.lookup("c", "absent")), errs.Busy)
 
 		r.testify(&wire.Testimony{Keeper: 2})
+		r.env.Sleep(lastCall)
 		summons := r.beat(grapher(1)).Summons
 		r.testify(&wire.Testimony{Archive: true, Positions: map[string]uint64{"1": 4}}) // short of what a keeper has freed
 		r.wantProblem("waits until a grapher has read the archive")

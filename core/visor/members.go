@@ -124,7 +124,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if reply.Summons != nil {
 		v.env.Probe("visor summons a witness")
 	}
-	v.roll.vouch(m)
+	v.roll.hear(m)
 	v.progress.note(request, v.env.Now())
 	v.markSilent(graphers)
 	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)

@@ -12,12 +12,13 @@ import (
 // A visor that starts cannot know that its catalog is the newest there has been. So it calls the
 // roll: a witness vouches for the catalog by a heartbeat, which has its stamps checked.
 //
-// Changes wait for that until the witness counts as silent, so that one dead keeper does not stop
-// them for good. Replays go on asking each keeper that has not vouched, since it may have any seat.
+// Changes wait for one witness however long that takes, and for each other until it counts as silent, so that
+// one dead keeper does not stop them for good. Replays go on asking each keeper that has not vouched, since it may have any seat.
 
 // roll is the witnesses that have yet to vouch.
 type roll struct {
 	taken   bool
+	heard   bool     // some witness has vouched
 	called  bool     // every witness has had one chance to answer
 	keepers []uint64 // replaced and never changed, so that it can be handed to Offload
 	archive bool     // for which any grapher or player speaks
@@ -30,6 +31,18 @@ func (r *roll) lacks(m *wire.Member) bool {
 }
 
 func (r *roll) answered() bool { return r.taken && len(r.keepers) == 0 && !r.archive }
+
+// rollOver reports whether the visor has waited long enough for its witnesses.
+func (v *Visor) rollOver() bool { return v.roll.answered() || v.roll.heard && !v.patient() }
+
+// hear takes in that a member's stamps have been checked.
+func (r *roll) hear(m *wire.Member) {
+	if !r.heard {
+		r.heard = true
+		r.changed.Broadcast()
+	}
+	r.vouch(m)
+}
 
 // vouch strikes a witness off the roll.
 func (r *roll) vouch(m *wire.Member) {
@@ -83,7 +96,7 @@ func (v *Visor) runRollCall() {
 		if v.patient() {
 			v.env.Sleep(rollInterval)
 		} else {
-			v.roll.archive = false // a player reads the archive's mark before it serves
+			v.roll.archive = v.roll.archive && !v.roll.heard // a player reads the archive's mark before it serves
 			v.env.Sleep(wire.LongPoll)
 		}
 	}
@@ -99,7 +112,7 @@ func (v *Visor) callRoll() {
 			call := wire.Vouch.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil)
 			calls = append(calls, func() {
 				if self, err := call.Wait(v.env.Now().Add(wire.LongPoll)); err == nil {
-					v.roll.vouch(self)
+					v.roll.hear(self)
 				}
 			})
 		}
@@ -129,10 +142,9 @@ func (v *Visor) awaitRoll() error {
 	if err := v.takeRoll(); err != nil {
 		return err
 	}
-	over := func() bool { return v.roll.answered() || !v.patient() }
-	if !env.Await(v.roll.changed, min(v.started.Add(silentAfter), v.env.Now().Add(wire.LongPoll)), over) {
+	if !env.Await(v.roll.changed, v.env.Now().Add(wire.LongPoll), v.rollOver) {
 		v.env.Probe("visor has a change wait for its witnesses")
-		return errs.New(errs.Busy, "the visor has just started, and waits to hear from its keepers and graphers")
+		return errs.New(errs.Busy, "the visor has started, and waits to hear from its keepers and graphers; start them if none runs")
 	}
 	return nil
 }

@@ -166,7 +166,7 @@ func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
 		return nil, err
 	}
 	unheard := unvouched{v.roll.keepers, v.patient(), uint32(v.settings.KeeperCopies)}
-	sure := v.damage == nil && (v.roll.answered() || !v.patient())
+	sure := v.damage == nil && v.rollOver()
 	reply, err := view(v, func(t *txn) (*wire.LookupReply, error) {
 		reply, err := lookUp(t, request)
 		if err == nil && t.root.Inquiry.GetOpen() {

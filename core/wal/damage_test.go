@@ -262,3 +262,18 @@ func TestAMisreadDoesNotPassForATornGroup(t *testing.T) {
 		}
 	}
 }
+
+func TestALogThatHasLostEveryGroupSinceItsLastTrimIsDamaged(t *testing.T) {
+	r, _ := threeSegments(t)
+	name := r.newest()
+	is(t, r.trim(0), nil)
+	all := filesOf(r.disk)
+	if all.count(segmentSuffix) != 1 {
+		t.Fatalf("only the newest segment should be left, and there are %d", all.count(segmentSuffix))
+	}
+	var seen shown
+	_, _, err := Open(all.with(name, all[name][:r.log.active.header.size()+1]).disk().FaultyFS(), Options{SegmentBytes: segmentBytes}, &seen)
+	if is(t, err, nil); len(seen.damage) != 1 {
+		t.Errorf("want the trimmed segment to be missed, got %q", seen.damage)
+	}
+}
