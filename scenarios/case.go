@@ -146,6 +146,7 @@ func Generate(seed uint64) Case {
 	if d.oneIn(relapseOneIn) {
 		c.drawRelapses(w)
 	}
+	c.drawNeighbours(w)
 	return c
 }
 

@@ -22,6 +22,7 @@ const (
 	CheckFlush        Check = "flushed"
 	CheckFreed        Check = "freed only when safe"
 	CheckRemoved      Check = "removed only when safe"
+	CheckFair         Check = "the largest expire first"
 	CheckManifest     Check = "one manifest for all readers"
 	CheckRedundancy   Check = "never below its class"
 	CheckRepairs      Check = "repairs in order and within caps"

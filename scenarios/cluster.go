@@ -43,6 +43,7 @@ type cluster struct {
 	leastLevel     int              // of all the classes so far
 	marks          bool             // an operator has marked a disk
 	floors         map[lifeKey]uint64
+	published      map[string]int64 // the size of every file that a grapher has tried to record, by path
 	calendar       calendar
 	relapses
 }
@@ -54,6 +55,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net, Relapse: cl.relapse}
 	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}
 	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
+	cl.published = map[string]int64{}
 	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {

@@ -51,6 +51,9 @@ func (g guarded) Append(log manifest.Log, r manifest.Record, now int64) (manifes
 	if s := g.cluster.shelves; s != nil {
 		s.world.Fail(s.checkConfirmed(r))
 	}
+	if r.Op == manifest.OpPublish {
+		g.cluster.published[r.File] = r.Bytes
+	}
 	log, err := g.Archive.Append(log, r, now)
 	if err == nil {
 		g.cluster.world.Fail(g.cluster.checkListed(log))

@@ -1,7 +1,6 @@
 package curator
 
 import (
-	"cmp"
 	"math"
 	"slices"
 	"time"
@@ -55,24 +54,24 @@ func (w *ward) narrow(p policy) policy {
 }
 
 // due returns the stories whose floors should rise, each with its new one. Unless
-// exact, a floor by age is left to lag a little, and one by size until it frees a
+// exact, a floor by age is left to lag a little. One by size rises only to free a
 // file. That spares the catalog a write for each of a chronicle's stories in each round.
 func (w *ward) due(x *manifest.Index, now int64, exact bool) (raised []*wire.Inventory_Story) {
-	var byAge, bySize, lag uint64
+	var byAge, lag uint64
 	if age := w.retention.AgeNs; age > 0 {
 		byAge, lag = uint64(max(now-age, 0)), uint64(min(time.Duration(age)/16, time.Hour))
 	}
+	bySizes := make([]uint64, len(w.stories))
 	if bytes := w.retention.Bytes; bytes > 0 {
-		// Files that are dated ahead do not count yet. They would pass for the newest, and push out today's.
-		var files []manifest.File
-		for _, s := range w.stories {
-			files = append(files, x.Files(manifest.LifeOf(s), event.Span{Start: s.Floor, End: math.MaxUint64})...)
+		files := make([][]manifest.File, len(w.stories))
+		for i, s := range w.stories {
+			files[i] = x.Files(manifest.LifeOf(s), event.Span{Start: s.Floor, End: math.MaxUint64})
 		}
-		files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Span.Start > uint64(max(now, 0)) })
-		bySize = floorBySize(files, bytes)
+		bySizes = floorsBySize(files, bytes, uint64(max(now, 0)))
 	}
-	for _, s := range w.stories {
-		if bySize > s.Floor && (exact || frees(x, s, event.Span{Start: s.Floor, End: bySize})) || byAge > s.Floor && (exact || byAge-s.Floor >= lag) {
+	for i, s := range w.stories {
+		bySize := bySizes[i]
+		if bySize > s.Floor || byAge > s.Floor && (exact || byAge-s.Floor >= lag) {
 			raised = append(raised, &wire.Inventory_Story{
 				Chronicle: s.Chronicle, Name: s.Name, Incarnation: s.Incarnation, Floor: max(byAge, bySize), Retention: w.retention,
 			})
@@ -84,21 +83,4 @@ func (w *ward) due(x *manifest.Index, now int64, exact bool) (raised []*wire.Inv
 // frees reports whether a story has a file that ends within a span.
 func frees(x *manifest.Index, s *wire.Inventory_Story, span event.Span) bool {
 	return slices.ContainsFunc(x.Files(manifest.LifeOf(s), span), func(f manifest.File) bool { return f.Span.End <= span.End })
-}
-
-// floorBySize returns the highest floor that leaves whole files of so many bytes
-// above it, or 0 if that would free none.
-func floorBySize(files []manifest.File, bytes uint64) uint64 {
-	slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(b.Span.Start, a.Span.Start) })
-	var kept uint64
-	for i, f := range files {
-		if kept += uint64(f.Bytes); kept < bytes {
-			continue
-		}
-		if slices.ContainsFunc(files[i:], func(older manifest.File) bool { return older.Span.End <= f.Span.Start }) {
-			return f.Span.Start
-		}
-		break
-	}
-	return 0
 }

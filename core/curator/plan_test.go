@@ -138,7 +138,7 @@ func TestAFloorBySizeKeepsAtLeastThatMuchAndFreesAFile(t *testing.T) {
 				want = floor
 			}
 		}
-		if got := floorBySize(slices.Clone(files), uint64(limit)); got != want {
+		if got := floorsBySize([][]manifest.File{slices.Clone(files)}, uint64(limit), math.MaxUint64)[0]; got != want {
 			t.Fatalf("got %d, want %d", got, want)
 		}
 	})

@@ -202,6 +202,9 @@ var All = []Mutant{
 	{"skip-later-merged-file", []Edit{{
 		"core/manifest/files.go", `return f.inputs == nil && !f.Within(limit) })`, `return !f.Within(limit) })`,
 	}}},
+	{"expire-oldest-of-any-story", []Edit{{
+		"core/curator/shares.go", `cmp.Compare(l[j].bytes, l[i].bytes), `, ``,
+	}}},
 	{"replay-below-floor", []Edit{{
 		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
 	}}},
