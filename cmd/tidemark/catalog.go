@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -36,34 +34,4 @@ func newCreateCommand() *cobra.Command {
 	cmd.Flags().StringVar(&retention, "retain", "", "keep only `RETENTION`, such as 30d, 10GiB or both; see 'tidemark retain --help'")
 	t.register(cmd)
 	return cmd
-}
-
-func newListCommand() *cobra.Command {
-	var t target
-	cmd := &cobra.Command{
-		Use:   "ls [CHRONICLE]",
-		Short: "List the chronicles, or a chronicle's stories",
-		Args:  names(0, 1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				if len(args) == 0 {
-					return printNames(c.Chronicles(ctx))
-				}
-				return printNames(c.Stories(ctx, args[0]))
-			})
-		},
-	}
-	t.register(cmd)
-	return cmd
-}
-
-func printNames(listed []string, err error) error {
-	if err != nil {
-		return err
-	}
-	w := bufio.NewWriter(stdout)
-	for _, name := range listed {
-		_, _ = fmt.Fprintln(w, shown(name)) // Flush has the error
-	}
-	return w.Flush()
 }

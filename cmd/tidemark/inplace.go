@@ -62,29 +62,34 @@ func checkSource(path string) error {
 	return checkArchive(path)
 }
 
-func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.Output) error {
+// readInPlace passes the archive at path to use, for a command that was given --archive in place of a server.
+func (t *target) readInPlace(ctx context.Context, path string, use func(*inplace.Archive) error) error {
 	for _, flag := range []string{"server", "data", "ca", "insecure", "retry-for"} {
-		if f.target.cmd.Flags().Changed(flag) {
+		if t.cmd.Flags().Changed(flag) {
 			return usagef("--archive reads the files itself, and has no use for --%s", flag)
 		}
 	}
-	if q.Grep != "" && f.selection.Limited() {
-		return usagef("with --archive, -n cannot count what --grep finds; leave it out, and pipe the output through tail")
-	}
-	cfg, err := f.target.settings.load()
-	if err = cmp.Or(err, checkSource(f.archive)); err != nil {
+	cfg, err := t.settings.load()
+	if err = cmp.Or(err, checkSource(path)); err != nil {
 		return err
 	}
 	process := host.NewProcess(host.Options{})
 	defer process.Stop()
-	faults := 0
 	ended := process.Run(ctx, func() {
-		err = source{f.archive, cfg.Player, func(err error) { warn("%v", err) }}.read(ctx, process, func(a *inplace.Archive) error {
-			defer func() { faults = a.Faults() }() // since a follower is unwound
-			return f.printInPlace(a, q, out)
-		})
+		err = source{path, cfg.Player, func(err error) { warn("%v", err) }}.read(ctx, process, use)
 	})
-	err = cmp.Or(ended, err)
+	return cmp.Or(ended, err)
+}
+
+func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.Output) error {
+	if q.Grep != "" && f.selection.Limited() {
+		return usagef("with --archive, -n cannot count what --grep finds; leave it out, and pipe the output through tail")
+	}
+	faults := 0
+	err := f.target.readInPlace(ctx, f.archive, func(a *inplace.Archive) error {
+		defer func() { faults = a.Faults() }() // since a follower is unwound
+		return f.printInPlace(a, q, out)
+	})
 	if whole := err == nil || f.selection.Follow && errors.Is(err, errSignal); whole && faults > 0 {
 		return errs.New(errs.Partial, "the replay is partial, and may lack events: %s could not be read in full", counted(uint64(faults), "file"))
 	}
