@@ -52,6 +52,7 @@ linters:
             - math
             - path$
             - regexp$
+            - regexp/syntax
             - slices
             - sort
             - strconv
@@ -101,7 +102,7 @@ linters:
         gateway:
           list-mode: lax
           files: ["${config-path}/gateway/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/gateway]
+          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/core/event, github.com/tidemark-log/tidemark/gateway]
           deny: *ours
 
     # These apply to core alone. Its own test forbids go statements and channels.

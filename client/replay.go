@@ -26,7 +26,8 @@ type Query struct {
 	// Since and Until bound the range [Since, Until). The zero time is no bound.
 	Since, Until time.Time
 	// Grep, unless empty, is a pattern that must be found in an event's Data, in the syntax of
-	// package regexp and of at most 4 KiB. The player filters, and a playback counts what passes.
+	// package regexp. It may have 4 KiB, and 8,192 steps with its repeats written out. The player
+	// filters, and a playback counts what passes.
 	Grep string
 	// ReuseData lets an event's Data be overwritten at the next call of Next. That makes a long
 	// replay much cheaper for a program that keeps no payload.

@@ -88,7 +88,7 @@ func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.
 	faults := 0
 	err := f.target.readInPlace(ctx, f.archive, func(a *inplace.Archive) error {
 		defer func() { faults = a.Faults() }() // since a follower is unwound
-		return f.printInPlace(a, q, out)
+		return f.printInPlace(ctx, a, q, out)
 	})
 	if whole := err == nil || f.selection.Follow && errors.Is(err, errSignal); whole && faults > 0 {
 		return errs.New(errs.Partial, "the replay is partial, and may lack events: %s could not be read in full", counted(uint64(faults), "file"))
@@ -96,7 +96,7 @@ func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.
 	return err
 }
 
-func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines.Output) error {
+func (f *replayFlags) printInPlace(ctx context.Context, a *inplace.Archive, q client.Query, out lines.Output) error {
 	filter, err := event.NewFilter(q.Grep)
 	if err != nil {
 		return usagef("--grep: %w", err)
@@ -114,13 +114,15 @@ func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines
 		events = a.Follow(query)
 	}
 	out.Stories = len(stories) > 1
+	search := filter.Search(func() bool { return ctx.Err() == nil })
 	w, err := lines.NewWriter(stdout, out)
 	for err == nil {
 		var block event.Block
 		if block, err = events.Next(); len(block.Records) == 0 {
 			return cmp.Or(err, w.Flush())
 		}
-		err = printBlock(w, filter.Of(block), stories)
+		block, err = search.Of(block)
+		err = cmp.Or(err, printBlock(w, block, stories))
 	}
 	return err
 }

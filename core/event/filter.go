@@ -3,13 +3,27 @@ package event
 import (
 	"fmt"
 	"regexp"
+	"regexp/syntax"
 )
 
-// MaxPatternBytes bounds a filter's pattern.
-const MaxPatternBytes = 4 << 10
+const (
+	// MaxPatternBytes bounds a filter's pattern.
+	MaxPatternBytes = 4 << 10
+	// MaxPatternSteps bounds a pattern with its repeats written out. A step takes about
+	// 200 bytes, and a search may visit each step for each byte of a payload.
+	MaxPatternSteps = 8 << 10
+	// rangesPerStep is how many ranges of a character class take as much memory as a step.
+	rangesPerStep = 16
+)
 
 // Filter passes the events in whose payload a pattern is found. A nil one passes all.
-type Filter struct{ pattern *regexp.Regexp }
+// It never changes, so any number of Searches may share it.
+type Filter struct {
+	pattern *regexp.Regexp
+	steps   int
+	prefix  []byte // every match begins with it
+	plain   bool   // the pattern is only its prefix
+}
 
 // NewFilter returns the filter for an RE2 pattern, or nil for the empty one.
 func NewFilter(pattern string) (*Filter, error) {
@@ -19,20 +33,73 @@ func NewFilter(pattern string) (*Filter, error) {
 	if len(pattern) > MaxPatternBytes {
 		return nil, fmt.Errorf("the pattern has %d bytes, and the limit is %d", len(pattern), MaxPatternBytes)
 	}
+	tree, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		return nil, err
+	}
+	steps := stepsOf(tree)
+	if steps > MaxPatternSteps {
+		return nil, fmt.Errorf("the pattern has %d steps with its repeats written out, and the limit is %d; use * or + in place of large counts",
+			steps, MaxPatternSteps)
+	}
+	if tree.MaxCap() > 0 {
+		pattern = withoutCaptures(tree).String()
+	}
 	compiled, err := regexp.Compile(pattern)
 	if err != nil {
 		return nil, err
 	}
-	return &Filter{compiled}, nil
+	prefix, whole := compiled.LiteralPrefix()
+	return &Filter{pattern: compiled, steps: steps, prefix: []byte(prefix), plain: whole && tree.Op == syntax.OpLiteral}, nil
 }
 
-// Passes reports whether the event is wanted.
-func (f *Filter) Passes(r Record) bool { return f == nil || f.pattern.Match(r.Payload()) }
-
-// Of returns the block's events that pass.
-func (f *Filter) Of(b Block) Block {
-	if f == nil {
-		return b
+// stepsOf returns about how many instructions the tree compiles to. The parser has bounded its depth and its counts.
+func stepsOf(tree *syntax.Regexp) int {
+	inner := 0
+	for _, sub := range tree.Sub {
+		inner += stepsOf(sub)
 	}
-	return b.Where(func(r Record, _ uint32) bool { return f.Passes(r) })
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return len(tree.Rune)
+	case syntax.OpCharClass:
+		return 1 + len(tree.Rune)/2/rangesPerStep
+	case syntax.OpConcat, syntax.OpCapture:
+		return inner
+	case syntax.OpAlternate:
+		return inner + len(tree.Sub) - 1
+	case syntax.OpRepeat:
+		return max(tree.Min, tree.Max, 1)*inner + max(tree.Max-tree.Min, 1)
+	default:
+		return inner + 1
+	}
+}
+
+// withoutCaptures makes plain groups of a tree's captures. Package regexp would keep
+// room for every capture at every step, though nobody asks for them.
+func withoutCaptures(tree *syntax.Regexp) *syntax.Regexp {
+	for i, sub := range tree.Sub {
+		tree.Sub[i] = withoutCaptures(sub)
+	}
+	if tree.Op == syntax.OpCapture {
+		return tree.Sub[0]
+	}
+	return tree
+}
+
+// Find returns where the first n matches in a text begin and end. It cannot be stopped, so it finds
+// none in a text that is more than one stride of work.
+func (f *Filter) Find(text []byte, n int) [][]int {
+	if f == nil || f.workFor(text) > searchStride {
+		return nil
+	}
+	return f.pattern.FindAllIndex(text, n)
+}
+
+// workFor returns the most steps that it takes to search a text.
+func (f *Filter) workFor(text []byte) int {
+	if f.plain {
+		return len(text) + 1
+	}
+	return (len(text) + 1) * f.steps
 }

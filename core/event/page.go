@@ -16,7 +16,7 @@ type Page struct {
 type Pager struct {
 	Merger              *Merger
 	MaxBytes, MaxEvents int
-	Filter              *Filter
+	Search              *Search
 
 	builder Builder
 	stories []uint32
@@ -27,14 +27,23 @@ type Pager struct {
 // empty. That shows the reader that the search goes on, and the pager that the reader is there.
 const searchPages = 16
 
+// searchStrides ends a page in the same way when the pattern is costly.
+const searchStrides = 64
+
 // Next returns the next page, which ends at the first limit that it reaches.
 // It passes on the merger's error, and when called again goes on with the
 // same page.
 func (p *Pager) Next() (Page, error) {
 	page := Page{}
+	if p.Search != nil {
+		p.Search.strides = 0
+	}
 	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < searchPages*p.MaxBytes {
 		most := p.MaxEvents - p.builder.Len()
-		if p.Filter != nil {
+		if p.Search != nil {
+			if p.Search.strides >= searchStrides {
+				break
+			}
 			most = 1
 		}
 		s, err := p.Merger.NextStretch(p.MaxBytes-max(p.builder.Size(), HeaderBytes), most)
@@ -44,7 +53,11 @@ func (p *Pager) Next() (Page, error) {
 		if page.Last = s.Count == 0; page.Last {
 			break
 		}
-		if !p.Filter.Passes(s.Records.First()) {
+		passes, err := p.Search.Passes(s.Records.First())
+		if err != nil {
+			return Page{}, err
+		}
+		if !passes {
 			p.dropped += len(s.Records)
 			continue
 		}

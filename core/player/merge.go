@@ -94,6 +94,9 @@ func (m *merge) drive(step func() error) error {
 		var err error
 		m.onDisk(func() { err = env.Do(m.env, func() error { return m.catchUp(step) }) })
 		s, stalled := errors.AsType[stall](err)
+		if errors.Is(err, event.ErrSearchStopped) {
+			break
+		}
 		if !stalled {
 			return err
 		}

@@ -52,7 +52,11 @@ func (m *merge) skip(n uint64) (skipped uint64, err error) {
 				if more = record != nil || err != nil; record == nil {
 					return err
 				}
-				if m.filter.Passes(record) {
+				passes, err := m.search.Passes(record)
+				if err != nil {
+					return err
+				}
+				if passes {
 					skipped++
 				}
 			}

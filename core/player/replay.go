@@ -28,7 +28,7 @@ type replay struct {
 	*Player
 	request *wire.ReplayRequest
 	span    event.Span
-	filter  *event.Filter
+	search  *event.Search // nil unless the request has a pattern
 
 	incarnations []uint64
 	entries      *wire.LookupReply
@@ -64,12 +64,8 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 	if n := len(request.Stories); n == 0 || n > wire.MaxStoriesAtOnce {
 		return nil, errs.New(errs.InvalidArgument, "a replay merges from 1 to %d stories, not %d", wire.MaxStoriesAtOnce, n)
 	}
-	filter, err := event.NewFilter(request.Grep)
-	if err != nil {
-		return nil, errs.New(errs.InvalidArgument, "%w", err)
-	}
 	r := &replay{
-		Player: p, request: request, filter: filter, span: event.Span{Start: request.Start, End: request.End},
+		Player: p, request: request, span: event.Span{Start: request.Start, End: request.End},
 		incarnations: request.Incarnations, outcome: &wire.Outcome{}, changed: p.env.NewCond(),
 	}
 	p.env.Go("replay", func() {
@@ -91,7 +87,10 @@ func (r *replay) run() error {
 		return err
 	}
 	r.running = append(r.running, r)
-	err := r.settle()
+	err := r.compile()
+	if err == nil {
+		err = r.settle()
+	}
 	if err == nil {
 		r.outcome.Boundary = boundary(r.pins)
 		r.checkResumption()
@@ -106,6 +105,26 @@ func (r *replay) run() error {
 	return err
 }
 
+// compile comes once the replay has its turn, so that one which waits holds no program.
+func (r *replay) compile() error {
+	if r.request.Grep == "" {
+		return nil
+	}
+	pattern := r.request.Grep
+	filter, err := env.Get(r.env, func() (*event.Filter, error) { return event.NewFilter(pattern) })
+	if err != nil {
+		return errs.New(errs.InvalidArgument, "%w", err)
+	}
+	r.search = filter.Search(r.stillWanted)
+	return nil
+}
+
+// stillWanted is called by an offloaded search. The call also shows that it is not the disk that takes the time.
+func (r *replay) stillWanted() (wanted bool) {
+	r.env.Resume(func() { wanted, r.diskSince = !r.ended, r.env.Now() })
+	return wanted
+}
+
 // idleAfter is how long a replay must have waited for its reader to lose its turn.
 const idleAfter = 2 * time.Second
 
@@ -113,20 +132,34 @@ const idleAfter = 2 * time.Second
 // paused, or gone without a word, gives way, and can go on with a new cut.
 func (r *replay) awaitTurn() error {
 	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
-	for deadline := r.env.Now().Add(wire.CallTimeout); len(r.running) >= limit; {
+	for deadline := r.env.Now().Add(wire.CallTimeout); ; {
+		rivals, kind := r.running, "replays"
+		if searches := r.searches(); r.isSearch() && len(searches) >= limit-limit/sparedShare {
+			rivals, kind = searches, "searches"
+		} else if len(rivals) < limit {
+			return nil
+		}
 		now := r.env.Now()
 		if now >= deadline {
 			r.env.Probe("player refuses a replay for want of memory")
-			return errs.New(errs.Busy, "the player is serving %d replays, which is all that its memory_cap_mb allows", limit)
+			return errs.New(errs.Busy, "the player is serving %d %s, which is all that its memory_cap_mb allows", len(rivals), kind)
 		}
 		idle := func(o *replay) bool { return !o.ended && o.idleSince != 0 && now.Sub(o.idleSince) >= idleAfter }
-		if i := slices.IndexFunc(r.running, idle); i >= 0 {
+		if i := slices.IndexFunc(rivals, idle); i >= 0 {
 			r.env.Probe("player ends an idle replay for another")
-			r.leases.End(r.running[i].token)
+			r.leases.End(rivals[i].token)
 		}
 		r.finished.WaitUntil(min(deadline, now.Add(idleAfter/4)))
 	}
-	return nil
+}
+
+// One turn in sparedShare is kept from searches, which may run for hours and never wait for their readers.
+const sparedShare = 2
+
+func (r *replay) isSearch() bool { return r.request.Grep != "" }
+
+func (p *Player) searches() []*replay {
+	return slices.DeleteFunc(slices.Clone(p.running), func(r *replay) bool { return !r.isSearch() })
 }
 
 // onDisk does work that may wait for the disk. That is the one wait without a
@@ -153,7 +186,7 @@ func (r *replay) stream() error {
 		return err
 	}
 	defer m.close()
-	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents, Filter: r.filter}
+	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents, Search: r.search}
 	for incarnations, floors := r.incarnations, r.floors; ; incarnations, floors = nil, nil {
 		var next event.Page
 		err := m.drive(func() (err error) {
@@ -172,7 +205,7 @@ func (r *replay) stream() error {
 		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
-			Floors: floors, Full: r.full, Filtered: r.filter != nil,
+			Floors: floors, Full: r.full, Filtered: r.search != nil,
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {

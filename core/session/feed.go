@@ -114,6 +114,28 @@ func (f *Follow) poll(feed *feed) error {
 		}
 		blocks = append(blocks, event.Block{Records: batch.Clip(f.query.Span), Story: story})
 	}
+	if err := f.search(blocks); err != nil {
+		return err
+	}
 	f.inbox, feed.cursor, feed.number = append(f.inbox, blocks...), &reply.Cursor, feed.number+1
 	return nil
+}
+
+// search leaves in the blocks what passes the filter. It is offloaded, since the session's
+// other readers and its writers must not wait for a costly pattern.
+func (f *Follow) search(blocks []event.Block) error {
+	if f.filter == nil || len(blocks) == 0 {
+		return nil
+	}
+	e := f.session.env
+	search := f.filter.Search(func() (wanted bool) {
+		e.Resume(func() { wanted = f.err == nil })
+		return wanted
+	})
+	return env.Do(e, func() (err error) {
+		for i := 0; i < len(blocks) && err == nil; i++ {
+			blocks[i], err = search.Of(blocks[i])
+		}
+		return err
+	})
 }

@@ -73,7 +73,7 @@ func (f *Follow) live() (event.Block, error) {
 	if f.inbox = f.inbox[1:]; len(f.inbox) == 0 {
 		f.changed.Broadcast()
 	}
-	return f.filter.Of(block.Unexpired(f.Replay.floors)), nil // a keeper may not have heard of the floor yet
+	return block.Unexpired(f.Replay.floors), nil // a keeper may not have heard of the floor yet
 }
 
 // Close ends the follower. It does not block.

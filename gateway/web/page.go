@@ -3,12 +3,12 @@ package web
 import (
 	"bytes"
 	"context"
-	"regexp"
 	"slices"
 	"time"
 	"unicode/utf8"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/gateway/lines"
 )
 
@@ -120,7 +120,7 @@ func (p *page) finish(grep string, older, newer bool) error {
 		p.Events = []row{}
 		return nil
 	}
-	pattern, err := regexp.Compile(grep)
+	pattern, err := event.NewFilter(grep)
 	if err != nil {
 		return err
 	}
@@ -132,7 +132,7 @@ func (p *page) finish(grep string, older, newer bool) error {
 		} else {
 			r.Binary = r.data
 		}
-		r.Matches = slices.DeleteFunc(pattern.FindAllIndex(r.data, maxRowMatches), func(m []int) bool { return m[0] == m[1] })
+		r.Matches = slices.DeleteFunc(pattern.Find(r.data, maxRowMatches), func(m []int) bool { return m[0] == m[1] })
 	}
 	if older {
 		p.Older = p.Events[0].cursor.String()

@@ -1,0 +1,88 @@
+package event
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"unicode/utf8"
+)
+
+// searchStride is how many steps a search takes before it asks whether to go on. They take about 50 ms at worst.
+const searchStride = 4 << 20
+
+// ErrSearchStopped ends a Search that is no longer wanted.
+var ErrSearchStopped = errors.New("the search was stopped")
+
+// Search is one reader's use of a Filter. It can be stopped, even in the middle of an event. A nil one passes all.
+type Search struct {
+	filter  *Filter
+	wanted  func() bool
+	work    int // the steps since wanted was last called
+	strides int // how often it has been called
+	stopped bool
+}
+
+// Search returns a search that calls wanted after each stride of work, and stops for good once that returns false.
+func (f *Filter) Search(wanted func() bool) *Search {
+	if f == nil {
+		return nil
+	}
+	return &Search{filter: f, wanted: wanted}
+}
+
+// Passes reports whether the pattern is found in the event.
+func (s *Search) Passes(r Record) (bool, error) {
+	if s == nil {
+		return true, nil
+	}
+	f, text, found := s.filter, r.Payload(), false
+	switch work := f.workFor(text); {
+	case work <= searchStride || f.plain:
+		found = s.spend(work) && f.pattern.Match(text)
+	case s.spend(len(text)) && bytes.Contains(text, f.prefix):
+		found = f.pattern.MatchReader(&searchedText{s, text})
+	}
+	if s.stopped {
+		return false, ErrSearchStopped
+	}
+	return found, nil
+}
+
+// Of returns the block's events that pass.
+func (s *Search) Of(b Block) (Block, error) {
+	if s == nil {
+		return b, nil
+	}
+	passed := b.Where(func(r Record, _ uint32) bool {
+		passes, _ := s.Passes(r) // a stop lasts, and is reported below
+		return passes
+	})
+	if s.stopped {
+		return Block{}, ErrSearchStopped
+	}
+	return passed, nil
+}
+
+// spend counts work, and reports whether the search goes on.
+func (s *Search) spend(steps int) bool {
+	s.work += steps
+	if s.work >= searchStride && !s.stopped {
+		s.work, s.strides, s.stopped = 0, s.strides+1, !s.wanted()
+	}
+	return !s.stopped
+}
+
+// searchedText is a payload that ends early if its search is stopped.
+type searchedText struct {
+	search *Search
+	rest   []byte
+}
+
+func (t *searchedText) ReadRune() (r rune, size int, err error) {
+	if len(t.rest) == 0 || !t.search.spend(t.search.filter.steps) {
+		return 0, 0, io.EOF
+	}
+	r, size = utf8.DecodeRune(t.rest)
+	t.rest = t.rest[size:]
+	return r, size, nil
+}
