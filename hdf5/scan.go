@@ -23,8 +23,9 @@ type Scanner struct {
 	lends      bool // payloads may stay where they were read
 	err        error
 
-	table window
-	heap  heapReader
+	table  window
+	sorted *sortedRows // in place of the table, for rows of 40 bytes
+	heap   heapReader
 
 	rows    []Row
 	fetches []fetch
@@ -51,8 +52,12 @@ func (f *File) Scan(from, to int64, bufferBytes int) *Scanner {
 		return &Scanner{err: fmt.Errorf("no rows %d to %d in an HDF5 file of %d", from, to, f.Len())}
 	}
 	budget := int64(min(max(bufferBytes, bufferBytesMin), bufferBytesMax))
+	var sorted *sortedRows
+	if f.rowBytes == oldRowBytes {
+		sorted = &sortedRows{}
+	}
 	return &Scanner{
-		file: f, next: from, end: to, batchBytes: budget / 2,
+		file: f, sorted: sorted, next: from, end: to, batchBytes: budget / 2,
 		table: window{file: f, limit: f.rowAddr(to), aheadMax: budget / 8},
 		heap:  heapReader{window: window{file: f, limit: f.blocks.end, aheadMax: budget / 4}},
 		// Shorter reads may be served from the file's head, which scanners share.
@@ -100,11 +105,19 @@ func (s *Scanner) failAtPayload(row int, err error) {
 	s.err = fmt.Errorf("payload of row %d: %w", s.next+int64(row), err)
 }
 
+// viewRows returns the table from the next row on.
+func (s *Scanner) viewRows() ([]byte, error) {
+	if s.sorted != nil {
+		return s.sorted.view(s.file, s.next, min(s.end-s.next, s.table.aheadMax/oldRowBytes))
+	}
+	return s.table.view(s.file.rowAddr(s.next), s.file.rowBytes)
+}
+
 // readRows decodes as many rows as the batch has room for, and lists their
 // payloads.
 func (s *Scanner) readRows() (payloadBytes int64, err error) {
 	size := s.file.rowBytes
-	b, err := s.table.view(s.file.rowAddr(s.next), size)
+	b, err := s.viewRows()
 	if err != nil {
 		return 0, err
 	}

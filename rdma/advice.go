@@ -50,3 +50,12 @@ func hasDeviceFiles(device string) bool {
 func errNotOnDevice(address netip.Addr, devices []string, cause error) error {
 	return fmt.Errorf("no RDMA device has the address %s (%w): advertise an address of %s", address, cause, strings.Join(devices, " or "))
 }
+
+// checkTransport declines iWARP. A READ there is answered by a write, so its target would have
+// to be open to the peer's writes, and no peer may reach the memory that our READs land in.
+func checkTransport(device string, transport int) error {
+	if transport == iWARP {
+		return fmt.Errorf("the RDMA device %s speaks iWARP, and only InfiniBand and RoCE are supported: set transport=tcp", device)
+	}
+	return nil
+}

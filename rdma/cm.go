@@ -92,6 +92,8 @@ func (id connID) bind(address netip.Addr) error {
 
 func (id connID) device() string { return C.GoString(&id.c.verbs.device.name[0]) }
 
+func (id connID) transport() int { return int(id.c.verbs.device.transport_type) }
+
 func (id connID) port() uint16 { return uint16(C.tm_port(id.c)) }
 
 func (id connID) listen() error {

@@ -49,6 +49,10 @@ func bindListener(address netip.Addr, devices []string, log *slog.Logger) (*list
 		l.close()
 		return nil, errNotOnDevice(address, devices, err)
 	}
+	if err := checkTransport(id.device(), id.transport()); err != nil {
+		l.close()
+		return nil, err
+	}
 	l.device, l.self.address = id.device(), netip.AddrPortFrom(address, id.port())
 	_, _ = rand.Read(l.self.secret[:]) // never fails
 	return l, nil

@@ -25,6 +25,12 @@ const (
 	localWrite = C.IBV_ACCESS_LOCAL_WRITE
 )
 
+// The transports of devices. RoCE counts as InfiniBand.
+const (
+	infiniBand = C.IBV_TRANSPORT_IB
+	iWARP      = C.IBV_TRANSPORT_IWARP
+)
+
 var loadLibraries = sync.OnceValue(func() error {
 	if failure := C.tm_load(); failure != nil {
 		return fmt.Errorf("%s: install libibverbs and librdmacm (in Debian: librdmacm1 and ibverbs-providers)", C.GoString(failure))

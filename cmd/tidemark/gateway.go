@@ -39,7 +39,7 @@ func (d *daemon) openGatewayPort() (err error) {
 	if d.http != "" {
 		flag, addr = "--http", d.http
 	}
-	d.ports.http, err = listen(flag, addr)
+	d.ports.http, err = d.listenOn(flag, addr)
 	return err
 }
 

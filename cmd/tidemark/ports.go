@@ -39,13 +39,13 @@ func (d *daemon) openPorts() (err error) {
 	if d.name == config.Gateway {
 		return d.openGatewayPort()
 	}
-	if d.ports.main, err = listen("--listen", d.listen); err != nil {
+	if d.ports.main, err = d.listenOn("--listen", d.listen); err != nil {
 		return err
 	}
 	if err := d.settleAddresses(); err != nil || d.http == "" {
 		return err
 	}
-	if d.ports.http, err = listen("--http", d.http); err != nil && !d.given("http") {
+	if d.ports.http, err = d.listenOn("--http", d.http); err != nil && !d.given("http") {
 		// Nobody asked for it, so it must not keep a second server from starting.
 		warn("going on without HTTP: %v", err)
 		return nil
@@ -72,7 +72,7 @@ func (d *daemon) checkPorts() error {
 }
 
 // settleAddresses works out what others are told, now that the port is known.
-func (d *daemon) settleAddresses() error {
+func (d *daemon) settleAddresses() (err error) {
 	// A server by itself tells clients no address, so they can reach it through any tunnel.
 	if d.roles == node.All && d.advertise == "" && d.peerListen == "" && len(d.join)+len(d.etcd.URLs) == 0 {
 		return nil
@@ -96,7 +96,8 @@ func (d *daemon) settleAddresses() error {
 	if d.peerListen != "" && !isWildcard(hostOf(d.peerListen)) {
 		d.ports.peerHost = hostOf(d.peerListen)
 	}
-	return nil
+	d.ports.peerListen, err = d.bindAddress("--peer-listen", d.ports.peerListen)
+	return err
 }
 
 // twoAbove leaves the port between for HTTP. A free port goes with a free port.
@@ -106,14 +107,6 @@ func twoAbove(addr string) string {
 		port += 2
 	}
 	return net.JoinHostPort(hostOf(addr), strconv.Itoa(port))
-}
-
-func listen(flag, addr string) (net.Listener, error) {
-	port, err := net.Listen("tcp", addr)
-	if err != nil {
-		return nil, portError(flag, addr, err)
-	}
-	return port, nil
 }
 
 func portError(flag, addr string, err error) error {

@@ -45,13 +45,17 @@ func (d *daemon) openSyslog() (err error) {
 		return err
 	}
 	ports := &d.syslog.options.Ports
-	if ports.TCP, err = d.syslog.listen("TCP", c.TCP); err != nil {
+	if ports.TCP, err = d.listenForSyslog("TCP", c.TCP); err != nil {
 		return err
 	}
-	if ports.TLS, err = d.syslog.listen("TLS", c.TLS); err != nil || c.UDP == "" {
+	if ports.TLS, err = d.listenForSyslog("TLS", c.TLS); err != nil || c.UDP == "" {
 		return err
 	}
-	port, err := net.ListenPacket("udp", c.UDP)
+	bind, err := d.bindAddress("syslog.udp", c.UDP)
+	if err != nil {
+		return err
+	}
+	port, err := net.ListenPacket("udp", bind)
 	if err != nil {
 		return portError("syslog.udp", c.UDP, err)
 	}
@@ -131,15 +135,18 @@ func (d *daemon) secureSyslog(c config.Syslog) (err error) {
 	return nil
 }
 
-func (s *syslogInput) listen(transport, addr string) (*net.TCPListener, error) {
+func (d *daemon) listenForSyslog(transport, addr string) (*net.TCPListener, error) {
 	if addr == "" {
 		return nil, nil
 	}
-	port, err := listen("syslog."+strings.ToLower(transport), addr)
+	port, err := d.listenOn("syslog."+strings.ToLower(transport), addr)
 	if err != nil {
 		return nil, err
 	}
-	s.facts = append(s.facts, "syslog "+transport+" on "+port.Addr().String())
+	d.syslog.facts = append(d.syslog.facts, "syslog "+transport+" on "+port.Addr().String())
+	if named, ok := port.(namedPort); ok {
+		return named.TCPListener, nil
+	}
 	return port.(*net.TCPListener), nil
 }
 

@@ -40,6 +40,9 @@ def write(f, variant, rows):
     path = "elsewhere" if variant == "no-group" else PATH
     shape = (len(rows), 1) if variant == "matrix" else (len(rows),)
     dataset = f.create_dataset(path, shape, **{"dtype": row_type(), **DATASET_OPTIONS.get(variant, {})})
+    if variant == "rows40":
+        rows = rows.copy()
+        rows["clientId"] &= 0xFFFFFFFF
     if variant == "shuffled":
         for i in np.random.default_rng(1).permutation(len(rows)):
             dataset[i : i + 1] = rows[i : i + 1]

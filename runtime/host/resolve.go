@@ -76,6 +76,11 @@ func openAt(parent int, base string, flags int) (int, error) {
 // openRegular refuses all but plain files. A FIFO, above all, would block for ever.
 func openRegular(parent int, base string, flags int) (int, error) {
 	fd, err := openAt(parent, base, flags|unix.O_NONBLOCK)
+	if errors.Is(err, unix.EWOULDBLOCK) {
+		// Somebody has a lease on the file, as an NFSv4 server has for a delegation, and has now been
+		// asked for it. Only a regular file has leases, and the kernel bounds the wait.
+		fd, err = openAt(parent, base, flags)
+	}
 	if err != nil {
 		return fd, err
 	}
