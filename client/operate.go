@@ -44,9 +44,12 @@ func (r Rights) Names() []string { return wire.RightNames(uint32(r)) }
 // Grant describes a token other than the cluster's own.
 type Grant struct {
 	Rights Rights
-	// Chronicles are those to which the rights apply. None means all.
-	Chronicles []string
-	Note       string
+	// The rights apply to the Chronicles, and to those that fit one of the Patterns of *, ? and [a-z].
+	// With neither, they apply to all.
+	Chronicles, Patterns []string
+	// Lifetime is how long after it is issued the token expires, on open connections too. 0 is never.
+	Lifetime time.Duration
+	Note     string
 
 	// The cluster sets these.
 	Number uint64
@@ -54,13 +57,16 @@ type Grant struct {
 }
 
 func grantOf(g *wire.Grant) Grant {
-	return Grant{Rights: Rights(g.Rights), Chronicles: g.Chronicles, Note: g.Note, Number: g.Bearer, Issued: time.Unix(0, g.Issued).UTC()}
+	return Grant{
+		Rights: Rights(g.Rights), Chronicles: g.Chronicles, Patterns: g.Patterns, Lifetime: time.Duration(g.LifetimeNs), Note: g.Note,
+		Number: g.Bearer, Issued: time.Unix(0, g.Issued).UTC(),
+	}
 }
 
 // CreateToken returns a new token, which the cluster does not keep, and its
 // grant. Like Tokens and RevokeToken, it takes the cluster's own token.
 func (c *Client) CreateToken(ctx context.Context, g Grant) (token string, _ Grant, err error) {
-	issued := &wire.Grant{Rights: uint32(g.Rights), Chronicles: g.Chronicles, Note: g.Note}
+	issued := &wire.Grant{Rights: uint32(g.Rights), Chronicles: g.Chronicles, Patterns: g.Patterns, LifetimeNs: int64(g.Lifetime), Note: g.Note}
 	err = c.change(ctx, func() (err error) {
 		issued, err = c.session.Issue(issued)
 		return err
@@ -71,7 +77,7 @@ func (c *Client) CreateToken(ctx context.Context, g Grant) (token string, _ Gran
 	return c.mint(issued.Bearer), grantOf(issued), nil
 }
 
-// Tokens returns the grants of the tokens that have not been revoked, by number.
+// Tokens returns the grants of the tokens that have neither been revoked nor expired, by number.
 func (c *Client) Tokens(ctx context.Context) (grants []Grant, err error) {
 	all, err := get(ctx, c, c.session.Grants)
 	for _, g := range all {

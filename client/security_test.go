@@ -140,10 +140,10 @@ func TestTokensHaveTheirRightsAndNoMore(t *testing.T) {
 	}
 	for c, want := range map[*client.Client][]string{
 		grant(client.Read):           {"stories", "chronicles", "replay", "files"},
-		grant(client.Read, "c"):      {"stories", "replay", "files"},
-		grant(client.Write, "c"):     {"stories", "append", "flush"},
-		grant(client.Admin, "c"):     {"stories", "replay", "files", "append", "flush", "destroy"},
-		grant(client.Admin, "other"): nil,
+		grant(client.Read, "c"):      {"stories", "chronicles", "replay", "files"},
+		grant(client.Write, "c"):     {"stories", "chronicles", "append", "flush"},
+		grant(client.Admin, "c"):     {"stories", "chronicles", "replay", "files", "append", "flush", "destroy"},
+		grant(client.Admin, "other"): {"chronicles"},
 	} {
 		wantStrings(t, allowed(t, c), want...)
 	}

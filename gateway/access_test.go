@@ -57,7 +57,11 @@ func TestRequestsHaveTheirTokensRights(t *testing.T) {
 	want(t, s.Do("POST", events, "a"), 200) // and so the gateway holds the story
 	elsewhere := bearer(s.Mint(client.Admin, "other"))
 	for _, route := range everyRoute {
-		want(t, s.Do(route[0], route[1], "", elsewhere), 403, `"code":-9`)
+		if answer := s.Do(route[0], route[1], "", elsewhere); route[1] == "/v1/chronicles" {
+			want(t, answer, 200, `{"chronicles":[]}`)
+		} else {
+			want(t, answer, 403, `"code":-9`)
+		}
 	}
 	reader, writer := bearer(s.Mint(client.Read)), bearer(s.Mint(client.Write, "c"))
 	want(t, s.Do("POST", events, "no", reader), 403)

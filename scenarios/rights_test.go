@@ -5,15 +5,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
 )
 
 // Scenarios of tokens. What their bearers do is kept out of the history, by
@@ -21,9 +24,13 @@ import (
 
 // bear gives a client a new token, and returns its number.
 func (s *stage) bear(client int, rights wire.Grant_Right, chronicles ...string) uint64 {
+	return s.bearGrant(client, &wire.Grant{Rights: uint32(rights), Chronicles: chronicles})
+}
+
+func (s *stage) bearGrant(client int, wanted *wire.Grant) uint64 {
 	var grant *wire.Grant
 	s.check(s.as(reader, func(c *session.Session) (err error) {
-		grant, err = c.Issue(&wire.Grant{Rights: uint32(rights), Chronicles: chronicles})
+		grant, err = c.Issue(wanted)
 		return err
 	}))
 	s.clients[client].process.Bearer = grant.Bearer
@@ -126,6 +133,100 @@ func TestSimARevokedTokenFailsOnItsOpenConnections(t *testing.T) {
 			s.expect(errors.Is(err, errs.NotAuthorized), "%s gave %v", use.name, err)
 		}
 		s.hit(faults.Crash, "client1", 0) // which cannot release its hold
+	})
+}
+
+func TestSimATokenCoversAndListsWhatFitsItsPatterns(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		for _, chronicle := range []string{"job-*", "job-ada-1", "job-ada-a/b", "job-adam", "job-bob-1", "my-job-ada-1"} {
+			s.check(s.as(reader, func(c *session.Session) error { return appendTo(c, chronicle) }))
+		}
+		// A name is no pattern, whatever it has in it.
+		s.bearGrant(alice, &wire.Grant{Rights: uint32(wire.Grant_ADMIN), Chronicles: []string{"job-*"}, Patterns: []string{"job-ada-*"}})
+		listed, err := callAs(s, alice, wire.List, "visor1/visor", &wire.ListRequest{Within: &wire.Grant{}}, nil)
+		s.expect(slices.Equal(listed.GetNames(), []string{"job-*", "job-ada-1", "job-ada-a/b"}), "the listing gave %v, %v", listed, err)
+		for _, use := range uses {
+			for _, chronicle := range []string{"job-ada-a/b", "job-adam", "job-bob-1", "my-job-ada-1"} {
+				allowed := chronicle == "job-ada-a/b" && slices.Contains(strings.Fields("list replay follow append flush destroy"), use.name)
+				err := s.as(alice, func(c *session.Session) error { return use.try(c, chronicle) })
+				s.expect(allowed && err == nil || !allowed && errors.Is(err, errs.NotAuthorized), "%s of %s gave %v", use.name, chronicle, err)
+			}
+		}
+	})
+}
+
+const lifetime = 30 * sec
+
+// openUses gives alice a token with a lifetime, and returns what she can do on connections that are open by then.
+func (s *stage) openUses() map[string]func() error {
+	s.bearGrant(alice, &wire.Grant{Rights: uint32(wire.Grant_ADMIN), LifetimeNs: int64(lifetime)})
+	var caller *wire.Caller
+	s.check(s.as(alice, func(c *session.Session) error {
+		caller = wire.NewCaller(s.clients[alice].process)
+		return appendTo(c, "mine")
+	}))
+	open := map[string]func() error{
+		"visor":  func() error { return errOf(wire.List.Call(caller, "visor1/visor", &wire.ListRequest{})) },
+		"player": func() error { return errOf(wire.GetStatus.Call(caller, "player1/player", &wire.Empty{})) },
+		"keeper": func() error { return errOf(wire.GetStatus.Call(caller, "keeper1/keeper", &wire.Empty{})) },
+	}
+	s.expectUses(open, nil)
+	return open
+}
+
+func (s *stage) expectUses(open map[string]func() error, want error) {
+	for _, role := range ordered.Keys(open) {
+		err := s.as(alice, func(*session.Session) error { return open[role]() })
+		s.expect(errors.Is(err, want), "the %s gave %v, want %v", role, err, want)
+	}
+}
+
+func TestSimATokenExpiresOnItsOpenConnectionsWhateverTheClocksSay(t *testing.T) {
+	for name, step := range map[string]time.Duration{"steady": 0, "ahead": 48 * time.Hour, "back": -48 * time.Hour} {
+		t.Run(name, func(t *testing.T) {
+			play(t, nil, func(s *stage) {
+				open := s.openUses()
+				var w *session.Writer
+				var f *session.Follow
+				s.check(s.as(alice, func(c *session.Session) (err error) {
+					w, err = c.Acquire("mine", "s")
+					f = c.Follow(session.Query{Chronicle: "mine", Stories: []string{"s"}, Span: event.Always})
+					return errors.Join(err, errOf(f.Next()))
+				}))
+				for _, host := range []string{"visor1", "keeper1", "player1"} {
+					s.machine(host).host.StepClock(step)
+				}
+				s.sleep(lifetime / 2)
+				s.expectUses(open, nil)
+				s.sleep(lifetime/2 + sec)
+				open["writer"] = func() error { return appendWith(w) }
+				open["follower"] = func() (err error) {
+					defer f.Close()
+					for err == nil {
+						err = errOf(f.Next())
+					}
+					return err
+				}
+				s.expectUses(open, errs.NotAuthorized)
+				for _, host := range []string{"visor1", "keeper1", "player1"} {
+					s.machine(host).host.StepClock(-step)
+				}
+				s.hit(faults.Crash, "client1", 0) // which cannot release its hold
+			})
+		})
+	}
+}
+
+func TestSimATokenExpiresOnMembersThatHearFromNoVisor(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		open := s.openUses()
+		delete(open, "visor")
+		s.catalog.SetFaults(sim.CatalogFaults{Down: true})
+		s.sleep(lifetime / 2)
+		s.expectUses(open, nil)
+		s.sleep(lifetime/2 + sec)
+		s.expectUses(open, errs.NotAuthorized)
+		s.catalog.SetFaults(sim.CatalogFaults{})
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/certs"
@@ -23,14 +24,13 @@ func (d *daemon) loadAccess() (err error) {
 		if d.access.tls, err = certs.Load(d.tls); err != nil {
 			return fmt.Errorf("--tls: %w", err)
 		}
-		for _, name := range []string{hostOf(d.ports.advertised), d.ports.peerHost} {
-			if name == "" {
-				continue
-			}
+		names := slices.DeleteFunc([]string{hostOf(d.ports.advertised), d.ports.peerHost}, func(name string) bool { return name == "" })
+		for _, name := range names {
 			if err := d.access.tls.Covers(name); err != nil {
 				return fmt.Errorf("--tls: %w", err)
 			}
 		}
+		d.access.tls = d.access.tls.Renewing(names, d.log)
 	}
 	d.access.token, d.access.tokenSource, err = host.EnsureToken()
 	return err

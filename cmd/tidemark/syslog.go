@@ -124,7 +124,7 @@ func (d *daemon) secureSyslog(c config.Syslog) (err error) {
 		return usagef("syslog.tls needs a certificate; give --tls DIR, which 'tidemark cluster certs' fills")
 	}
 	// Many devices have nothing newer than the version that RFC 5425 asks for.
-	secure := &tls.Config{Certificates: d.access.tls.Server.Certificates, MinVersion: tls.VersionTLS12}
+	secure := &tls.Config{GetCertificate: d.access.tls.Server.GetCertificate, MinVersion: tls.VersionTLS12}
 	if d.syslog.options.TLS = secure; c.ClientCA == "" {
 		return nil
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/gateway/lines"
 )
 
 func newTokenCommand() *cobra.Command {
@@ -45,12 +47,13 @@ func parseRights(names []string) (rights client.Rights, err error) {
 
 func newTokenCreateCommand() *cobra.Command {
 	var (
-		t      target
-		rights []string
-		grant  client.Grant
+		t                  target
+		rights, chronicles []string
+		expires            string
+		grant              client.Grant
 	)
 	cmd := &cobra.Command{
-		Use:   "create --rights RIGHT[,RIGHT] [--chronicle NAME]...",
+		Use:   "create --rights RIGHT[,RIGHT] [--chronicle NAME]... [--expires DURATION]",
 		Short: "Print a new token, which cannot be shown again",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
@@ -60,29 +63,66 @@ func newTokenCreateCommand() *cobra.Command {
 			if cmd.Flags().Changed("data") {
 				return usagef("a token is made from a running server's own, so --data cannot make one")
 			}
-			if err := name.Check(grant.Chronicles...); err != nil {
+			if err := limitToChronicles(&grant, chronicles); err != nil {
 				return usage(err)
+			}
+			if cmd.Flags().Changed("expires") {
+				if grant.Lifetime, err = parseLifetime(expires); err != nil {
+					return err
+				}
 			}
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				token, grant, err := c.CreateToken(ctx, grant)
 				if err != nil {
 					return err
 				}
-				say("token %d has %s on %s", grant.Number, strings.Join(grant.Rights.Names(), ", "), chroniclesOf(grant))
+				until := ""
+				if grant.Lifetime != 0 {
+					until = " until " + expiryOf(grant).Format(time.RFC3339)
+				}
+				say("token %d has %s on %s%s", grant.Number, strings.Join(grant.Rights.Names(), ", "), chroniclesOf(grant), until)
 				_, err = fmt.Fprintln(stdout, token)
 				return err
 			})
 		},
 	}
 	cmd.Flags().StringSliceVar(&rights, "rights", nil, "any `RIGHTS` of read, write and admin")
-	cmd.Flags().StringArrayVar(&grant.Chronicles, "chronicle", nil, "limit them to the chronicle `NAME`, which may be repeated (default all)")
+	cmd.Flags().StringArrayVar(&chronicles, "chronicle", nil, "limit them to the chronicle `NAME`, or to a pattern such as 'job-*'; may be repeated (default all)")
+	cmd.Flags().StringVar(&expires, "expires", "", "end them after a `DURATION`, such as 12h or 7d (default never)")
 	cmd.Flags().StringVar(&grant.Note, "note", "", "`TEXT` for 'token ls' to show, such as who has it")
 	t.register(cmd)
 	return cmd
 }
 
+func limitToChronicles(g *client.Grant, chronicles []string) error {
+	for _, each := range chronicles {
+		if name.IsPattern(each) {
+			g.Patterns = append(g.Patterns, each)
+		} else {
+			g.Chronicles = append(g.Chronicles, each)
+		}
+	}
+	return cmp.Or(name.Check(g.Chronicles...), name.CheckPatterns(g.Patterns...))
+}
+
+func parseLifetime(text string) (time.Duration, error) {
+	lifetime, ok := lines.ParseAge(text)
+	if !ok || lifetime <= 0 {
+		return 0, usagef("--expires is %q; give a duration such as 12h or 7d", text)
+	}
+	return lifetime, nil
+}
+
+// expiryOf returns the zero time for a token that never expires.
+func expiryOf(g client.Grant) time.Time {
+	if g.Lifetime == 0 {
+		return time.Time{}
+	}
+	return g.Issued.Add(g.Lifetime)
+}
+
 func chroniclesOf(g client.Grant) string {
-	return cmp.Or(strings.Trim(fmt.Sprintf("%q", g.Chronicles), "[]"), "all chronicles")
+	return cmp.Or(strings.Trim(fmt.Sprintf("%q", slices.Concat(g.Chronicles, g.Patterns)), "[]"), "all chronicles")
 }
 
 func newTokenListCommand() *cobra.Command {
@@ -92,7 +132,7 @@ func newTokenListCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "ls",
-		Short: "List the tokens that have not been revoked",
+		Short: "List the tokens that are in force",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			if err := checkFormat(format, "text", "json"); err != nil {
@@ -116,10 +156,14 @@ func newTokenListCommand() *cobra.Command {
 }
 
 func printGrants(grants []client.Grant) error {
-	rows := []string{"TOKEN\tISSUED\tRIGHTS\tON\tNOTE"}
+	rows := []string{"TOKEN\tISSUED\tEXPIRES\tRIGHTS\tON\tNOTE"}
 	for _, g := range grants {
-		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%q",
-			g.Number, g.Issued.Format(time.RFC3339), strings.Join(g.Rights.Names(), ","), chroniclesOf(g), g.Note))
+		expires := "never"
+		if g.Lifetime != 0 {
+			expires = expiryOf(g).Format(time.RFC3339)
+		}
+		rows = append(rows, fmt.Sprintf("%d\t%s\t%s\t%s\t%s\t%q",
+			g.Number, g.Issued.Format(time.RFC3339), expires, strings.Join(g.Rights.Names(), ","), chroniclesOf(g), g.Note))
 	}
 	return writeTable(stdout, rows)
 }
@@ -129,10 +173,12 @@ func printGrantsJSON(grants []client.Grant) (err error) {
 		err = cmp.Or(err, printJSON(struct {
 			Number     uint64    `json:"token"`
 			Issued     time.Time `json:"issued"`
+			Expires    time.Time `json:"expires,omitzero"`
 			Rights     []string  `json:"rights"`
 			Chronicles []string  `json:"chronicles,omitempty"`
+			Patterns   []string  `json:"patterns,omitempty"`
 			Note       string    `json:"note,omitempty"`
-		}{g.Number, g.Issued, g.Rights.Names(), g.Chronicles, g.Note}))
+		}{g.Number, g.Issued, expiryOf(g), g.Rights.Names(), g.Chronicles, g.Patterns, g.Note}))
 	}
 	return err
 }

@@ -37,7 +37,9 @@ type Link struct {
 	taker   env.Addr // the visor that has taken a heartbeat since the last signs of life, if any
 
 	grants *wire.Grants
-	seen   uint64
+	// lead is how far the catalog's reckoning is ahead of the member's monotonic clock. So tokens expire without a visor too.
+	lead int64
+	seen uint64
 	// The highest incarnation destroyed, for whole chronicles and for stories.
 	chronicles map[string]uint64
 	stories    map[[2]string]uint64
@@ -148,7 +150,7 @@ func (l *Link) hear(reply *wire.HeartbeatReply) {
 	if reply.Inquiry != l.inquiry { // the reply begins again with the first drop
 		l.inquiry, l.seen = reply.Inquiry, 0
 	}
-	l.doubt = reply.Doubt
+	l.doubt, l.lead = reply.Doubt, reply.Elapsed-int64(l.env.Now())
 	if reply.Grants != nil {
 		l.grants = reply.Grants
 	}
@@ -171,7 +173,7 @@ func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) {
 	if err := l.Doubt(); err != nil { // it may have been revoked
 		return nil, err
 	}
-	return l.grants.Of(bearer)
+	return l.grants.Of(bearer, l.lead+int64(l.env.Now()))
 }
 
 // Dropped reports whether this incarnation is known to have been destroyed.

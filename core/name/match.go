@@ -16,9 +16,31 @@ func Match(pattern string, names []string) (fitting []string, err error) {
 		return nil, errs.New(errs.InvalidArgument, "the pattern %q is malformed; put \\ before a [ or \\ that stands for itself", pattern)
 	}
 	for _, name := range names {
-		if fits, _ := path.Match(unslash(pattern), unslash(name)); fits || pattern == "" {
+		if Fits(pattern, name) || pattern == "" {
 			fitting = append(fitting, name)
 		}
 	}
 	return fitting, nil
+}
+
+// Fits reports whether a name fits a pattern. None fits one that is malformed.
+func Fits(pattern, name string) bool {
+	fits, _ := path.Match(unslash(pattern), unslash(name))
+	return fits
+}
+
+// IsPattern reports whether a text has a character that is special in a pattern.
+func IsPattern(text string) bool { return strings.ContainsAny(text, `*?[\`) }
+
+// CheckPatterns returns an error for the first that is empty or malformed.
+func CheckPatterns(patterns ...string) error {
+	for _, pattern := range patterns {
+		if pattern == "" {
+			return errs.New(errs.InvalidArgument, "a pattern is empty; * fits every name")
+		}
+		if _, err := Match(pattern, nil); err != nil {
+			return err
+		}
+	}
+	return Check(patterns...)
 }

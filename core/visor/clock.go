@@ -93,6 +93,8 @@ func presumed(r *wire.Reckoning) int64 { return min(r.Time+r.DowntimeNs, r.Wall)
 // elapsed returns the latest that the time may be. Unlike presumed, it does not go back with the clock.
 func elapsed(r *wire.Reckoning) int64 { return r.Time + r.DowntimeNs }
 
+func (t *txn) elapsed(at reading) int64 { return elapsed(reckon(t.root.Reckoning, at)) }
+
 // leapOf returns how far the clock is ahead without an explanation, or 0 if that is not far.
 func leapOf(r *wire.Reckoning) time.Duration {
 	if leap := time.Duration(r.Wall - presumed(r)); leap > clockSlack {

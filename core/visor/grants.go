@@ -2,6 +2,8 @@ package visor
 
 import (
 	"cmp"
+	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -15,17 +17,21 @@ import (
 // Every member gets all the grants with a heartbeat, so they must fit a frame.
 const maxGrantBytes = 4 << 10
 
+// longestLifetime keeps a token's end within the times that there are.
+const longestLifetime = 100 * 365 * 24 * time.Hour
+
 // GrantOf returns a token's rights. It blocks.
 func (v *Visor) GrantOf(bearer uint64) (*wire.Grant, error) {
 	if err := v.awaitRoll(); err != nil {
 		return nil, err
 	}
+	at := v.readClock()
 	return view(v, func(t *txn) (*wire.Grant, error) {
 		if err := undoubted(t); err != nil { // it may have been revoked
 			return nil, err
 		}
 		if grant := get[wire.Grant](t, numberKey(grantPrefix, bearer)); grant != nil {
-			return grant, nil
+			return grant, grant.Expired(t.elapsed(at))
 		}
 		return nil, wire.ErrRevoked(bearer)
 	})
@@ -36,7 +42,24 @@ func grants(t *txn) *wire.Grants {
 }
 
 func (v *Visor) listGrants(*wire.Empty) (*wire.Grants, error) {
-	return view(v, func(t *txn) (*wire.Grants, error) { return grants(t), nil })
+	at := v.readClock()
+	return view(v, func(t *txn) (*wire.Grants, error) {
+		listed := grants(t)
+		listed.Elapsed = t.elapsed(at)
+		listed.Grants = slices.DeleteFunc(listed.Grants, func(g *wire.Grant) bool { return g.Expired(listed.Elapsed) != nil })
+		return listed, nil
+	})
+}
+
+// removeExpired makes room for new tokens. It goes by a time that is sure, since it cannot be undone.
+func (j tidier) removeExpired(now int64) error {
+	all, err := listAll[wire.Grant](j.Visor, grantPrefix)
+	expired := slices.DeleteFunc(all, func(g *wire.Grant) bool { return g.Expired(now) == nil })
+	return cmp.Or(err, removeEach(j, expired, func(t *txn, g *wire.Grant) {
+		t.root.Grants++
+		t.quiet = false // members remember the grants' version
+		t.remove(env.Delete, numberKey(grantPrefix, g.Bearer))
+	}))
 }
 
 func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
@@ -45,15 +68,18 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	switch {
 	case grant.GetRights() == 0 || grant.Rights > every:
 		return nil, errs.New(errs.InvalidArgument, "a token needs one or more of the rights read, write and admin")
+	case grant.LifetimeNs < 0 || grant.LifetimeNs > int64(longestLifetime):
+		return nil, errs.New(errs.InvalidArgument, "a token expires within 100 years from now, or never")
 	case len(wire.Marshal(grant)) > maxGrantBytes:
 		return nil, errs.New(errs.InvalidArgument, "a token's chronicles and note have at most %d bytes together", maxGrantBytes)
 	case grant.Rights&uint32(wire.Grant_ADMIN) != 0:
 		grant.Rights = every
 	}
-	if err := name.Check(grant.Chronicles...); err != nil {
+	if err := cmp.Or(name.Check(grant.Chronicles...), name.CheckPatterns(grant.Patterns...)); err != nil {
 		return nil, err
 	}
-	grant.Issued = v.env.Wall()
+	at := v.readClock()
+	grant.Issued = at.wall
 	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
 		if err := cmp.Or(undoubted(t), t.roomForMore()); err != nil {
 			return nil, err
@@ -63,7 +89,7 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 		}
 		t.root.Grants++
 		t.root.Bearers += 1 + t.author.random%wire.MaxBearerStep
-		grant.Bearer, grant.Version = t.root.Bearers, t.root.Grants
+		grant.Bearer, grant.Version, grant.Expires = t.root.Bearers, t.root.Grants, t.elapsed(at)+grant.LifetimeNs
 		t.put(numberKey(grantPrefix, grant.Bearer), grant, 0)
 		return grant, nil
 	})

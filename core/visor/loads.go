@@ -200,7 +200,7 @@ func (v *Visor) serveLoads() {
 	at, room := v.readClock(), v.quotaMiB()*loadsPerMiB
 	outcomes, err := change(v, func(t *txn) (*[]loadOutcome, error) {
 		table := newLoadTable(t)
-		terms := loadTerms{dayOf(elapsed(reckon(t.root.Reckoning, at))), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
+		terms := loadTerms{dayOf(t.elapsed(at)), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
 		var outcomes []loadOutcome
 		for _, call := range calls {
 			started, err := table.begin(call.request, terms)

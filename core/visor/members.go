@@ -92,6 +92,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	var graphers []*wire.Member
 	var root *wire.CatalogRoot
 	mayEnd := v.env.Now() >= v.started.Add(lastCall)
+	at := v.readClock()
 	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
@@ -103,7 +104,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		asRead := t.root.Stamp
 		summons := summon(t, request, mayEnd)
 		reply, tenure := news(t, request), enrol(t, request)
-		reply.Stamp, reply.Summons = asRead, summons
+		reply.Stamp, reply.Summons, reply.Elapsed = asRead, summons, t.elapsed(at)
 		if m.Role == wire.Role_KEEPER {
 			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
 			reply.AfterProcess = t.root.Epoch.GetAfterProcess()

@@ -148,14 +148,17 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 			}
 			prefix = scopeKey(storyPrefix, scope)
 		}
+		// A cursor is a name too, so it must be one that the caller may see.
 		reply := &wire.ListReply{}
-		items := t.page(prefix, request.Cursor, listPage)
-		for _, item := range items {
+		for item := range t.itemsAfter(prefix, request.Cursor) {
 			each, _ := name.Unescape(strings.TrimSuffix(item.Key[len(prefix):], "/"))
-			reply.Names = append(reply.Names, each)
-		}
-		if len(items) == listPage {
-			reply.Cursor = items[listPage-1].Key
+			if request.Chronicle != nil || request.Within.Covers(each) {
+				reply.Names = append(reply.Names, each)
+			}
+			if len(reply.Names) == listPage {
+				reply.Cursor = item.Key
+				break
+			}
 		}
 		return reply, nil
 	})

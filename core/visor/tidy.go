@@ -71,14 +71,20 @@ func (v *Visor) tidy() error {
 	if err := v.turnAnswers(root, now); err != nil {
 		return err
 	}
-	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= roundInterval
-	if !round && root.Tidying.GetDrops() == root.Drops {
-		return nil
+	if v.patient() { // or a visor that runs for less than tidyInterval might never go further
+		env.Await(v.roll.changed, v.started.Add(silentAfter), v.roll.answered)
 	}
 	if err := v.awaitRoll(); err != nil {
 		return err
 	}
 	j := tidier{v, root}
+	if err := j.removeExpired(expiry); err != nil {
+		return err
+	}
+	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= roundInterval
+	if !round && root.Tidying.GetDrops() == root.Drops {
+		return nil
+	}
 	if round {
 		if err := j.round(expiry); err != nil {
 			return err

@@ -153,3 +153,16 @@ func TestACatalogThatFillsRefusesFirstWhatIsNewAndNeverADestroy(t *testing.T) {
 		r.is(r.destroy(story("c", "s"), true), nil)
 	})
 }
+
+func TestExpiredTokensMakeRoomButNotByAClockThatLeaps(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		for _, lifetime := range []time.Duration{time.Minute, day, 0} {
+			must(call(r, wire.Issue, &wire.IssueRequest{Nonce: r.nonce(), Grant: &wire.Grant{Rights: 1, LifetimeNs: int64(lifetime)}}))
+		}
+		r.visorHost.StepClock(2 * day)
+		r.env.Sleep(3 * tidyInterval)
+		if left := r.count(grantPrefix); left != 2 {
+			t.Errorf("%d tokens are left", left)
+		}
+	})
+}

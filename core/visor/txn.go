@@ -110,9 +110,11 @@ func decodeAll[T any](t *txn, items []env.Item) (values []*T) {
 }
 
 // items ranges over every key with the prefix.
-func (t *txn) items(prefix string) iter.Seq[env.Item] {
+func (t *txn) items(prefix string) iter.Seq[env.Item] { return t.itemsAfter(prefix, "") }
+
+func (t *txn) itemsAfter(prefix, start string) iter.Seq[env.Item] {
 	return func(yield func(env.Item) bool) {
-		for after := ""; ; {
+		for after := start; ; {
 			page := t.page(prefix, after, listPage)
 			for _, item := range page {
 				if !yield(item) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/name"
 )
 
 // need is what a request asks of the grant of the token that it came with.
@@ -37,7 +38,7 @@ func needOf(method uint32, request any) need {
 	}
 	switch r := request.(type) {
 	case *ListRequest:
-		return need{rights: anyRight, chronicle: r.Chronicle, all: r.Chronicle == nil}
+		return need{rights: anyRight, chronicle: r.Chronicle}
 	case *LookupRequest:
 		return on(anyRight, r.Chronicle)
 	case *ReplayRequest:
@@ -90,11 +91,30 @@ func (m Method[Q, R]) authorize(s *Server, bearer uint64, request *Q) error {
 	if err != nil {
 		return err
 	}
+	if listing, ok := any(request).(*ListRequest); ok {
+		listing.Within = grant
+	}
 	return grant.check(n)
 }
 
+func (g *Grant) coversAll() bool { return len(g.GetChronicles())+len(g.GetPatterns()) == 0 }
+
+// Covers reports whether the grant's rights apply to a chronicle. Nil is that of the cluster's own token.
+func (g *Grant) Covers(chronicle string) bool {
+	return g.coversAll() || slices.Contains(g.Chronicles, chronicle) ||
+		slices.ContainsFunc(g.Patterns, func(pattern string) bool { return name.Fits(pattern, chronicle) })
+}
+
+// Expired returns an error if the grant has ended by a time of the catalog's reckoning.
+func (g *Grant) Expired(now int64) error {
+	if g.LifetimeNs == 0 || now < g.Expires {
+		return nil
+	}
+	return errs.New(errs.NotAuthorized, "token %d has expired", g.Bearer)
+}
+
 func (g *Grant) check(n need) error {
-	covered := len(g.Chronicles) == 0 || !n.all && (n.chronicle == nil || slices.Contains(g.Chronicles, *n.chronicle))
+	covered := g.coversAll() || !n.all && (n.chronicle == nil || g.Covers(*n.chronicle))
 	if covered && g.Rights&uint32(n.rights) != 0 {
 		return nil
 	}
@@ -106,8 +126,8 @@ func (g *Grant) check(n need) error {
 		wanted += fmt.Sprintf(" on chronicle %q", *n.chronicle)
 	}
 	has := strings.Join(RightNames(g.Rights), ", ")
-	if len(g.Chronicles) > 0 {
-		has += fmt.Sprintf(" on %q", g.Chronicles)
+	if !g.coversAll() {
+		has += fmt.Sprintf(" on %q", slices.Concat(g.Chronicles, g.Patterns))
 	}
 	return errs.New(errs.NotAuthorized, "this takes %s, and token %d has %s", wanted, g.Bearer, has)
 }
@@ -129,8 +149,8 @@ func RightNames(rights uint32) (names []string) {
 // has been put back is thereby most unlikely to give out a number again.
 const MaxBearerStep = 1 << 28
 
-// Of returns a bearer's grant. One that may be newer than the list is worth another try.
-func (g *Grants) Of(bearer uint64) (*Grant, error) {
+// Of returns a bearer's grant at a time of the catalog's reckoning. One that may be newer than the list is worth another try.
+func (g *Grants) Of(bearer uint64, now int64) (*Grant, error) {
 	const maxUnheardOf = 256 // tokens that a member may lag by
 	if g == nil || bearer > g.Bearers && bearer-g.Bearers <= maxUnheardOf*MaxBearerStep {
 		return nil, errs.New(errs.Busy, "no word of token %d has come from the visor", bearer)
@@ -139,12 +159,12 @@ func (g *Grants) Of(bearer uint64) (*Grant, error) {
 	if !found {
 		return nil, ErrRevoked(bearer)
 	}
-	return g.Grants[i], nil
+	return g.Grants[i], g.Grants[i].Expired(now)
 }
 
 // ErrRevoked returns the error for a bearer without a grant.
 func ErrRevoked(bearer uint64) error {
-	return errs.New(errs.NotAuthorized, "token %d has been revoked, is another cluster's, or was lost with a catalog that was put back", bearer)
+	return errs.New(errs.NotAuthorized, "token %d has been revoked, has expired, is another cluster's, or was lost with a catalog that was put back", bearer)
 }
 
 // SealWith returns the story's seal. Rights go by a story's name and keepers by

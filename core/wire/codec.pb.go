@@ -339,7 +339,7 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4708]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4822]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1313,6 +1313,18 @@ func (m *Grant) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
+	for _, v := range m.Patterns {
+		b = append(b, ":"...)
+		b = appendText(b, v)
+	}
+	if v := m.LifetimeNs; v != 0 {
+		b = append(b, "@"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Expires; v != 0 {
+		b = append(b, "H"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1332,6 +1344,12 @@ func (m *Grant) decode(data []byte) bool {
 			m.Issued = int64(f.number)
 		case 6<<3 | 0:
 			m.Version = uint64(f.number)
+		case 7<<3 | 2:
+			m.Patterns = append(m.Patterns, f.text())
+		case 8<<3 | 0:
+			m.LifetimeNs = int64(f.number)
+		case 9<<3 | 0:
+			m.Expires = int64(f.number)
 		default:
 			return false
 		}
@@ -1355,6 +1373,10 @@ func (m *Grants) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Elapsed; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1370,6 +1392,8 @@ func (m *Grants) decode(data []byte) bool {
 			v := new(Grant)
 			f.expect(v.decode(f.value))
 			m.Grants = append(m.Grants, v)
+		case 4<<3 | 0:
+			m.Elapsed = int64(f.number)
 		default:
 			return false
 		}
@@ -6202,7 +6226,7 @@ func (m *Confirmation) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4677]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4748]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6487,6 +6511,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xb8\x01"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Elapsed; v != 0 {
+		b = append(b, "\xc0\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6571,6 +6599,8 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			}
 		case 23<<3 | 0:
 			m.InStores = f.number != 0
+		case 24<<3 | 0:
+			m.Elapsed = int64(f.number)
 		default:
 			return false
 		}
@@ -6900,6 +6930,10 @@ func (m *ListRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = appendText(b, v)
 	}
+	if v := m.Within; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6911,6 +6945,11 @@ func (m *ListRequest) decode(data []byte) bool {
 			m.Chronicle = new(f.text())
 		case 2<<3 | 2:
 			m.Cursor = f.text()
+		case 3<<3 | 2:
+			if m.Within == nil {
+				m.Within = new(Grant)
+			}
+			f.expect(m.Within.decode(f.value))
 		default:
 			return false
 		}

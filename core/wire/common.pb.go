@@ -1403,10 +1403,13 @@ type Grant struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Bearer        uint64                 `protobuf:"varint,1,opt,name=bearer,proto3" json:"bearer,omitempty"`        // Tokens are counted up in random steps.
 	Rights        uint32                 `protobuf:"varint,2,opt,name=rights,proto3" json:"rights,omitempty"`        // a sum of Right
-	Chronicles    []string               `protobuf:"bytes,3,rep,name=chronicles,proto3" json:"chronicles,omitempty"` // none for all
+	Chronicles    []string               `protobuf:"bytes,3,rep,name=chronicles,proto3" json:"chronicles,omitempty"` // With neither these nor patterns, it covers all.
 	Note          string                 `protobuf:"bytes,4,opt,name=note,proto3" json:"note,omitempty"`
 	Issued        int64                  `protobuf:"varint,5,opt,name=issued,proto3" json:"issued,omitempty"`
-	Version       uint64                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"` // The first version of the grants that had it.
+	Version       uint64                 `protobuf:"varint,6,opt,name=version,proto3" json:"version,omitempty"`                         // The first version of the grants that had it.
+	Patterns      []string               `protobuf:"bytes,7,rep,name=patterns,proto3" json:"patterns,omitempty"`                        // Of further chronicles.
+	LifetimeNs    int64                  `protobuf:"varint,8,opt,name=lifetime_ns,json=lifetimeNs,proto3" json:"lifetime_ns,omitempty"` // 0 if it never expires.
+	Expires       int64                  `protobuf:"varint,9,opt,name=expires,proto3" json:"expires,omitempty"`                         // When that lifetime ends, by the catalog's reckoning.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1483,12 +1486,34 @@ func (x *Grant) GetVersion() uint64 {
 	return 0
 }
 
+func (x *Grant) GetPatterns() []string {
+	if x != nil {
+		return x.Patterns
+	}
+	return nil
+}
+
+func (x *Grant) GetLifetimeNs() int64 {
+	if x != nil {
+		return x.LifetimeNs
+	}
+	return 0
+}
+
+func (x *Grant) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 // Grants is every grant that has not been revoked.
 type Grants struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Version       uint64                 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"` // rises with each change
 	Bearers       uint64                 `protobuf:"varint,2,opt,name=bearers,proto3" json:"bearers,omitempty"` // the last that was issued
 	Grants        []*Grant               `protobuf:"bytes,3,rep,name=grants,proto3" json:"grants,omitempty"`    // by bearer
+	Elapsed       int64                  `protobuf:"varint,4,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // In a listing, as in a HeartbeatReply.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1542,6 +1567,13 @@ func (x *Grants) GetGrants() []*Grant {
 		return x.Grants
 	}
 	return nil
+}
+
+func (x *Grants) GetElapsed() int64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
 }
 
 // Token names a pin, a subscription or a replay. None is used twice.
@@ -2224,7 +2256,7 @@ const file_common_proto_rawDesc = "" +
 	"\x04Seat\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\x04R\x05after\"\xd0\x01\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\"\xa7\x02\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x16\n" +
 	"\x06rights\x18\x02 \x01(\rR\x06rights\x12\x1e\n" +
@@ -2233,16 +2265,21 @@ const file_common_proto_rawDesc = "" +
 	"chronicles\x12\x12\n" +
 	"\x04note\x18\x04 \x01(\tR\x04note\x12\x16\n" +
 	"\x06issued\x18\x05 \x01(\x03R\x06issued\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\x04R\aversion\"1\n" +
+	"\aversion\x18\x06 \x01(\x04R\aversion\x12\x1a\n" +
+	"\bpatterns\x18\a \x03(\tR\bpatterns\x12\x1f\n" +
+	"\vlifetime_ns\x18\b \x01(\x03R\n" +
+	"lifetimeNs\x12\x18\n" +
+	"\aexpires\x18\t \x01(\x03R\aexpires\"1\n" +
 	"\x05Right\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
 	"\x04READ\x10\x01\x12\t\n" +
 	"\x05WRITE\x10\x02\x12\t\n" +
-	"\x05ADMIN\x10\x04\"h\n" +
+	"\x05ADMIN\x10\x04\"\x82\x01\n" +
 	"\x06Grants\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12\x18\n" +
 	"\abearers\x18\x02 \x01(\x04R\abearers\x12*\n" +
-	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\"\x1d\n" +
+	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\x12\x18\n" +
+	"\aelapsed\x18\x04 \x01(\x03R\aelapsed\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\"\xdb\b\n" +
 	"\x06Status\x12\x18\n" +

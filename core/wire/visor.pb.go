@@ -315,6 +315,7 @@ type HeartbeatReply struct {
 	Inquiry   uint64                 `protobuf:"fixed64,16,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest.
 	Doubt     string                 `protobuf:"bytes,17,opt,name=doubt,proto3" json:"doubt,omitempty"`       // What that waits for, while it is open.
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
+	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
 	// The rest is for keepers.
 	Grapher       *Member  `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
 	Held          []uint64 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
@@ -437,6 +438,13 @@ func (x *HeartbeatReply) GetSummons() *Summons {
 		return x.Summons
 	}
 	return nil
+}
+
+func (x *HeartbeatReply) GetElapsed() int64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
 }
 
 func (x *HeartbeatReply) GetGrapher() *Member {
@@ -1001,6 +1009,7 @@ type ListRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chronicle     *string                `protobuf:"bytes,1,opt,name=chronicle,proto3,oneof" json:"chronicle,omitempty"` // absent to list the chronicles
 	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
+	Within        *Grant                 `protobuf:"bytes,3,opt,name=within,proto3" json:"within,omitempty"` // Only the chronicles that it covers are listed. The server sets it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1047,6 +1056,13 @@ func (x *ListRequest) GetCursor() string {
 		return x.Cursor
 	}
 	return ""
+}
+
+func (x *ListRequest) GetWithin() *Grant {
+	if x != nil {
+		return x.Within
+	}
+	return nil
 }
 
 type ListReply struct {
@@ -2092,7 +2108,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xa1\x06\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xbb\x06\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2105,7 +2121,8 @@ const file_visor_proto_rawDesc = "" +
 	"\tnewcomers\x18\x16 \x03(\x04R\tnewcomers\x12\x18\n" +
 	"\ainquiry\x18\x10 \x01(\x06R\ainquiry\x12\x14\n" +
 	"\x05doubt\x18\x11 \x01(\tR\x05doubt\x12.\n" +
-	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
+	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12\x18\n" +
+	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
 	"\x06tenure\x18\x06 \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x1c\n" +
@@ -2152,10 +2169,11 @@ const file_visor_proto_rawDesc = "" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
-	"\x05force\x18\x03 \x01(\bR\x05force\"V\n" +
+	"\x05force\x18\x03 \x01(\bR\x05force\"\x82\x01\n" +
 	"\vListRequest\x12!\n" +
 	"\tchronicle\x18\x01 \x01(\tH\x00R\tchronicle\x88\x01\x01\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursorB\f\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12*\n" +
+	"\x06within\x18\x03 \x01(\v2\x12.tidemark.v1.GrantR\x06withinB\f\n" +
 	"\n" +
 	"_chronicle\"9\n" +
 	"\tListReply\x12\x14\n" +
@@ -2298,9 +2316,9 @@ var file_visor_proto_goTypes = []any{
 	(*Retention)(nil),         // 42: tidemark.v1.Retention
 	(*Inventory_Story)(nil),   // 43: tidemark.v1.Inventory.Story
 	(*Inventory)(nil),         // 44: tidemark.v1.Inventory
-	(*Story)(nil),             // 45: tidemark.v1.Story
-	(*Epoch)(nil),             // 46: tidemark.v1.Epoch
-	(*Grant)(nil),             // 47: tidemark.v1.Grant
+	(*Grant)(nil),             // 45: tidemark.v1.Grant
+	(*Story)(nil),             // 46: tidemark.v1.Story
+	(*Epoch)(nil),             // 47: tidemark.v1.Epoch
 	(*Seat)(nil),              // 48: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
@@ -2328,25 +2346,26 @@ var file_visor_proto_depIdxs = []int32{
 	43, // 21: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
 	44, // 22: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
 	41, // 23: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 24: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	45, // 25: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 26: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	41, // 27: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 28: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 29: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 30: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	46, // 31: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 32: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 33: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	47, // 34: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 35: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	45, // 36: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	48, // 37: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	45, // 24: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	46, // 25: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	46, // 26: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 27: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	41, // 28: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	46, // 29: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 30: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 31: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	47, // 32: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 33: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 34: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	45, // 35: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 36: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	46, // 37: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	48, // 38: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

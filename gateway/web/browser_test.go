@@ -58,13 +58,14 @@ func TestPageSignsInAndBrowses(t *testing.T) {
 	tab.Sees("#sign-in")
 
 	tab.Visit(s.URL + "/#token=" + s.Mint(client.Read, "rack7"))
-	tab.Sees("#welcome", "certain chronicles only")
+	tab.Sees("#welcome", "Choose a chronicle")
+	wantStrings(t, tab.Texts("#chronicles a"), "rack7")
 	if left := browsertest.Eval[string](tab, `location.hash + document.cookie + localStorage.length`); left != "0" {
 		t.Errorf("the URL, cookies and lasting storage have %q", left)
 	}
-	tab.Type("#chronicles input", "rack8\n")
+	tab.Visit(s.URL + "/#chronicle=rack8")
 	tab.Sees("#notices", "may not read")
-	tab.Type("#chronicles input", "rack7\n")
+	tab.Click("#chronicles a", "rack7")
 	seesRows(tab, 200, "line 250", "line 449")
 	tab.Click("#tab-cluster", "")
 	tab.Sees("#cluster", "may not see the cluster")

@@ -34,6 +34,8 @@ type Member struct {
 	// Hosts are the names and addresses that the certificate is for.
 	Hosts   []string
 	Expires time.Time
+
+	leaf *x509.Certificate
 }
 
 const remedy = "'tidemark cluster certs' makes and renews certificates"
@@ -53,7 +55,7 @@ func Load(dir string) (Member, error) {
 	if err := verify(pair, roots); err != nil {
 		return Member{}, fmt.Errorf("%s %w; %s", m.CertFile, err, remedy)
 	}
-	m.Hosts, m.Expires = hostsOf(pair.Leaf), pair.Leaf.NotAfter
+	m.Hosts, m.Expires, m.leaf = hostsOf(pair.Leaf), pair.Leaf.NotAfter, pair.Leaf
 	m.Server = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}}
 	m.Client = &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{pair}, RootCAs: roots}
 	return m, nil
@@ -61,7 +63,7 @@ func Load(dir string) (Member, error) {
 
 // Covers returns an error unless peers that dial host will accept the certificate.
 func (m Member) Covers(host string) error {
-	if m.Server.Certificates[0].Leaf.VerifyHostname(host) != nil {
+	if m.leaf.VerifyHostname(host) != nil {
 		return fmt.Errorf("%s is for %s, and not for %s; add that host with 'tidemark cluster certs'",
 			m.CertFile, strings.Join(m.Hosts, ", "), host)
 	}

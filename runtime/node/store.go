@@ -13,6 +13,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/store"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/config"
@@ -25,6 +26,7 @@ type runningStore struct {
 	running[*store.Store]
 	visors *wire.Visors
 	grants *wire.Grants // as last heard
+	listed env.Instant  // when those came
 }
 
 // IsDisk reports whether a store has used a directory.
@@ -163,9 +165,9 @@ func (n *Node) checkKind(p *host.Process, kind config.Archive) error {
 // While none answers it goes by the last answer.
 func (s *runningStore) grantOf(bearer uint64) (*wire.Grant, error) {
 	if grants, err := wire.ListGrants.Ask(s.visors, &wire.Empty{}, s.process.Now().Add(time.Second)); err == nil {
-		s.grants = grants
+		s.grants, s.listed = grants, s.process.Now()
 	}
-	return s.grants.Of(bearer)
+	return s.grants.Of(bearer, s.grants.GetElapsed()+int64(s.process.Now().Sub(s.listed)))
 }
 
 // StoreStatus returns the account of the node's store, or nil if that does not answer.

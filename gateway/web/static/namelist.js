@@ -11,7 +11,7 @@ const natural = new Intl.Collator("en", { numeric: true });
  * @typedef {object} Choices
  * @property {string | undefined} chosen
  * @property {(name: string) => string} hrefOf
- * @property {(filter: string, names: string[]) => HTMLElement | false} first a link to put above the names
+ * @property {(filter: string, names: string[]) => HTMLElement | false} [first] a link to put above the names
  * @property {string} hint what to say if there are no names
  */
 
@@ -49,7 +49,7 @@ export class NameList {
     const fitting = this.names.filter((name) => name.toLowerCase().includes(lower));
     const shown = fitting.slice(0, maxShown);
     if (choices.chosen !== undefined && fitting.indexOf(choices.chosen) >= maxShown) shown.unshift(choices.chosen);
-    const first = choices.first(filter, fitting);
+    const first = choices.first?.(filter, fitting) ?? false;
     this.replace(el("ul", first && el("li.first", first), ...shown.map((name) => {
       const choice = link(choices.hrefOf(name), isolated(name));
       return el("li", Object.assign(choice, { title: plain(name), ariaCurrent: String(name === choices.chosen) }));

@@ -10,11 +10,3 @@ export function signIn(token) {
 }
 
 export const signOut = () => sessionStorage.clear();
-
-/** @returns {string[]} the chronicles last opened, for a token that may not list them */
-export const opened = () => JSON.parse(sessionStorage.getItem("opened") ?? "[]");
-
-/** @param {string} chronicle */
-export function noteOpened(chronicle) {
-  sessionStorage.setItem("opened", JSON.stringify([...new Set([chronicle, ...opened()])].slice(0, 50)));
-}

@@ -5,7 +5,6 @@ import { byId, el, fill, link } from "./dom.js";
 import { number } from "./format.js";
 import { NameList } from "./namelist.js";
 import { failureNotice } from "./notices.js";
-import * as session from "./session.js";
 import { isolated } from "./text.js";
 import { href } from "./view.js";
 
@@ -15,7 +14,6 @@ const chronicles = new NameList("chronicles");
 const stories = new NameList("stories");
 /** @type {string | undefined} the chronicle whose stories are listed */
 let listed;
-let mayList = true;
 
 /** @param {string} chronicle */
 const chronicleHref = (chronicle) => href({ chronicle, story: undefined, match: undefined });
@@ -25,11 +23,7 @@ const chronicleHref = (chronicle) => href({ chronicle, story: undefined, match: 
  * @param {string} hint
  */
 function drawChronicles(view, hint) {
-  chronicles.filter.placeholder = mayList ? "Filter" : "Name of a chronicle";
-  chronicles.draw({
-    chosen: view.chronicle, hrefOf: chronicleHref, hint,
-    first: (name, names) => !mayList && name !== "" && !names.includes(name) && link(chronicleHref(name), "Open ", isolated(name)),
-  });
+  chronicles.draw({ chosen: view.chronicle, hrefOf: chronicleHref, hint });
 }
 
 /**
@@ -49,7 +43,6 @@ function drawStories(view, hint) {
 
 /** @returns {import("./dom.js").Child[]} */
 function welcome() {
-  if (!mayList) return [el("h1", "Open a chronicle"), el("p", "This token is for certain chronicles only, and may not list them. Type the name of one under Chronicles.")];
   if (chronicles.names.length > 0) return [el("h1", "Choose a chronicle"), el("p", "You can then chart, search and follow all its stories, or one.")];
   return [el("h1", "No chronicles yet"), el("p", "Send an event, then reload this page:"), el("pre", "echo 'fan 3 stopped' | tidemark append rack7 fans")];
 }
@@ -63,10 +56,9 @@ async function showChronicles(view, signal) {
   const found = await api.chronicles(signal).catch((/** @type {api.Failure} */ failure) => failure);
   if (signal.aborted) return;
   const failed = found instanceof Error;
-  mayList = !failed || found.status !== 403;
-  if (!failed || !mayList) chronicles.setNames(failed ? session.opened() : found);
-  drawChronicles(view, failed && mayList ? "Could not be listed." : mayList ? "None yet." : "");
-  fill(byId("welcome"), ...(failed && mayList ? [failureNotice(found)] : welcome()));
+  if (!failed) chronicles.setNames(found);
+  drawChronicles(view, failed ? "Could not be listed." : "None yet.");
+  fill(byId("welcome"), ...(failed ? [failureNotice(found)] : welcome()));
 }
 
 /**
@@ -87,12 +79,6 @@ async function showStories(view, signal) {
   if (signal.aborted) return;
   stories.setNames(found ?? []);
   drawStories(view, found ? "None yet." : "Could not be listed.");
-  if (found) session.noteOpened(chronicle);
-  if (found && !mayList) {
-    chronicles.setNames(session.opened());
-    chronicles.filter.value = "";
-    chronicles.draw();
-  }
 }
 
 /**
