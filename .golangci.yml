@@ -102,7 +102,7 @@ linters:
         gateway:
           list-mode: lax
           files: ["${config-path}/gateway/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/core/event, github.com/tidemark-log/tidemark/gateway]
+          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/core/event, github.com/tidemark-log/tidemark/gateway, github.com/tidemark-log/tidemark/runtime/ration]
           deny: *ours
 
     # These apply to core alone. Its own test forbids go statements and channels.

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/net/netutil"
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 // What a caller of the port can hold. A token lifts the first two.
@@ -32,7 +32,9 @@ type PortOptions struct {
 	Monitor http.Handler
 	// TLS is nil for none.
 	TLS *tls.Config
-	Log *slog.Logger
+	// Descriptors bound the connections further. Nil does not.
+	Descriptors *ration.Descriptors
+	Log         *slog.Logger
 }
 
 var monitorPaths = []string{"/metrics", "/healthz", "/readyz"}
@@ -42,8 +44,9 @@ func Serve(port net.Listener, o PortOptions) (stop func()) {
 	server := &http.Server{
 		Handler:     http.HandlerFunc(o.route),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog:  slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug), // strangers must not fill the log
-		Protocols: new(http.Protocols), DisableGeneralOptionsHandler: true,
+		ErrorLog:    slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug), // strangers must not fill the log
+		ConnContext: noteRefusal,
+		Protocols:   new(http.Protocols), DisableGeneralOptionsHandler: true,
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetHTTP2(true)
@@ -52,7 +55,7 @@ func Serve(port net.Listener, o PortOptions) (stop func()) {
 	if o.Gateway != nil {
 		conns, server.IdleTimeout = maxConns, idleTimeout
 	}
-	port = netutil.LimitListener(port, conns)
+	port = o.Descriptors.Share(conns).Limit(port)
 	if config := o.TLS.Clone(); config != nil {
 		config.MinVersion, config.NextProtos = tls.VersionTLS13, []string{"h2", "http/1.1"}
 		port = tls.NewListener(port, config)
@@ -72,12 +75,31 @@ func Serve(port net.Listener, o PortOptions) (stop func()) {
 	}
 }
 
+// refusalKey has, in a request's context, why the port has no room for its connection.
+type refusalKey struct{}
+
+func noteRefusal(ctx context.Context, conn net.Conn) context.Context {
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
+	}
+	return context.WithValue(ctx, refusalKey{}, conn.(*ration.Conn).Refusal)
+}
+
+// route answers a probe even on a connection that there is no room for, or a flood would get the daemon restarted.
 func (o PortOptions) route(w http.ResponseWriter, r *http.Request) {
-	if o.Gateway != nil && !slices.Contains(monitorPaths, r.URL.Path) {
+	refusal, _ := r.Context().Value(refusalKey{}).(error)
+	forGateway := o.Gateway != nil && !slices.Contains(monitorPaths, r.URL.Path)
+	if forGateway && refusal == nil {
 		o.Gateway.ServeHTTP(w, r)
 		return
 	}
 	guard(w.Header())
 	w.Header().Set("Connection", "close") // or a stranger could keep it with a probe now and then
+	if forGateway {
+		x := newExchange(w, r)
+		x.fail(Errorf(http.StatusServiceUnavailable, "%w", refusal))
+		x.finish()
+		return
+	}
 	o.Monitor.ServeHTTP(w, r)
 }

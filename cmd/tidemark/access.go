@@ -54,7 +54,7 @@ func (a access) files() catalog.TLSFiles {
 func (d *daemon) networkOptions() host.NetworkOptions {
 	o := host.NetworkOptions{
 		Token: d.access.token, Insecure: d.insecure, ServerTLS: d.access.tls.Server, ClientTLS: d.access.tls.Client,
-		Advertise: d.ports.advertised, Log: d.log,
+		Advertise: d.ports.advertised, Descriptors: d.descriptors, Log: d.log,
 	}
 	if d.rdma != nil {
 		o.Bulk, o.RequireBulk = d.rdma, d.config.Transport == config.RDMA

@@ -22,6 +22,7 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 // daemon is a run of serve, or of one role's command.
@@ -31,8 +32,11 @@ type daemon struct {
 	log    *slog.Logger
 	access access
 	ports  ports
-	rdma   *rdma.Transport // nil if chunks go by TCP
-	node   atomic.Pointer[node.Node]
+	// descriptors are divided among the ports, and dials has those that the gateway's clients dial with.
+	descriptors *ration.Descriptors
+	dials       *ration.Share
+	rdma        *rdma.Transport // nil if chunks go by TCP
+	node        atomic.Pointer[node.Node]
 
 	network *host.Network    // the node's
 	gateway *gateway.Gateway // nil without --http, and in the other roles
@@ -99,6 +103,10 @@ func (d *daemon) configure() (err error) {
 	if limitMemory(d.config) {
 		go easeMemoryLimit()
 	}
+	if d.descriptors, err = ration.OfProcess(); err != nil {
+		return err
+	}
+	d.dials = d.descriptors.Share(ration.Unbounded)
 	addSpareThreads()
 	// Etcd would send its traffic to the site's web proxy.
 	return os.Setenv("NO_PROXY", "*")
@@ -108,11 +116,12 @@ func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, 
 	o := node.Options{
 		Roles: d.roles, Dir: d.data, Disks: d.disks, Config: d.config, Network: network, Log: d.log, Address: d.ports.advertised, Join: d.join,
 	}
+	o.Config.Player.OpenFiles = d.descriptors.ForReplays()
 	if len(d.etcd.URLs) > 0 {
 		o.Etcd = &d.etcd
 	}
 	if d.ports.peerListen != "" {
-		o.Peers = &catalog.Peers{Listen: d.ports.peerListen, Host: d.ports.peerHost, TLS: d.access.files(), Secret: d.access.token}
+		o.Peers = &catalog.Peers{Listen: d.ports.peerListen, Host: d.ports.peerHost, TLS: d.access.files(), Secret: d.access.token, Descriptors: d.descriptors}
 	}
 	// A cluster's clients have others to turn to, and should be told so at once. Those
 	// of a lone server are best kept waiting until all its roles are there.

@@ -87,6 +87,7 @@ func (d *daemon) connect(ctx context.Context, token string) (*client.Client, err
 func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Duration) (*client.Client, error) {
 	// Under --insecure there is no token, and the library would look for the user's.
 	o := client.Options{Servers: d.join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.insecure, RetryFor: retryFor}
+	o.Dial = d.dials.Dial
 	if d.name == config.Gateway {
 		return client.Connect(ctx, o)
 	}
@@ -99,7 +100,7 @@ func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Du
 		if addr == own {
 			return d.network.DialLocal(ctx, addr)
 		}
-		return new(net.Dialer).DialContext(ctx, "tcp", addr)
+		return d.dials.Dial(ctx, addr)
 	}
 	return client.Connect(ctx, o)
 }

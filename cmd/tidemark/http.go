@@ -22,7 +22,7 @@ func (d *daemon) serveHTTP() (stop func()) {
 		return func() {}
 	}
 	return gateway.Serve(d.ports.http, gateway.PortOptions{
-		Gateway: d.gateway, Monitor: metrics.Handler(d.metricsOptions()), TLS: d.access.tls.Server, Log: d.log,
+		Gateway: d.gateway, Monitor: metrics.Handler(d.metricsOptions()), TLS: d.access.tls.Server, Descriptors: d.descriptors, Log: d.log,
 	})
 }
 

@@ -160,7 +160,7 @@ func (d *daemon) startSyslog(ctx context.Context) (err error) {
 	if o.Client, err = d.connectWith(context.WithoutCancel(ctx), d.access.token, syslogPatience); err != nil {
 		return fmt.Errorf("the syslog input cannot reach the cluster: %w", err)
 	}
-	o.Log, o.Metrics = d.log, d.inputMetrics
+	o.Log, o.Metrics, o.Descriptors = d.log, d.inputMetrics, d.descriptors
 	d.syslog.server = syslog.Start(*o)
 	return nil
 }

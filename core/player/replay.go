@@ -131,7 +131,10 @@ const idleAfter = 2 * time.Second
 // awaitTurn waits a while for the memory that a replay takes. A reader who has
 // paused, or gone without a word, gives way, and can go on with a new cut.
 func (r *replay) awaitTurn() error {
-	limit := max(int(r.settings.MemoryCap/replayBytes), 1)
+	limit, bound := max(int(r.settings.MemoryCap/replayBytes), 1), "memory_cap_mb"
+	if byFiles := r.settings.OpenFiles / maxOpenFiles; byFiles > 0 && byFiles < limit {
+		limit, bound = byFiles, "limit on open files"
+	}
 	for deadline := r.env.Now().Add(wire.CallTimeout); ; {
 		rivals, kind := r.running, "replays"
 		if searches := r.searches(); r.isSearch() && len(searches) >= limit-limit/sparedShare {
@@ -142,7 +145,7 @@ func (r *replay) awaitTurn() error {
 		now := r.env.Now()
 		if now >= deadline {
 			r.env.Probe("player refuses a replay for want of memory")
-			return errs.New(errs.Busy, "the player is serving %d %s, which is all that its memory_cap_mb allows", len(rivals), kind)
+			return errs.New(errs.Busy, "the player is serving %d %s, which is all that its %s allows", len(rivals), kind, bound)
 		}
 		idle := func(o *replay) bool { return !o.ended && o.idleSince != 0 && now.Sub(o.idleSince) >= idleAfter }
 		if i := slices.IndexFunc(rivals, idle); i >= 0 {

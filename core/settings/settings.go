@@ -97,6 +97,7 @@ type Player struct {
 	KeeperTimeout time.Duration `key:"keeper_timeout_secs"`
 	MemoryCap     Bytes         `key:"memory_cap_mb"`
 
+	OpenFiles  int   // for all replays together; 0 is no bound
 	PageBytes  Bytes // an answer to a client ends at this size
 	PageEvents int   // or at this count
 }

@@ -25,6 +25,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway/pool"
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 const (
@@ -49,6 +50,8 @@ type Options struct {
 	Allow []netip.Prefix
 	// MaxConnections is for each port. Further senders wait in its backlog.
 	MaxConnections int
+	// Descriptors bound those further. Nil does not.
+	Descriptors *ration.Descriptors
 
 	// Client should never give up on a call: an append that is begun again may be stored twice.
 	Client    *client.Client

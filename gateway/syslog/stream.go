@@ -13,6 +13,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 const (
@@ -24,11 +26,13 @@ const (
 // accept serves a TCP port, with TLS unless secure is nil.
 func (s *Server) accept(port *net.TCPListener, secure *tls.Config, received prometheus.Counter) {
 	defer port.Close()
-	beforeWait, release := s.ports.watch(port.SetDeadline)
-	defer release()
+	beforeWait, unwatch := s.ports.watch(port.SetDeadline)
+	defer unwatch()
 	slots := semaphore.NewWeighted(int64(s.MaxConnections))
+	descriptors := s.Descriptors.Share(ration.Unbounded)
 	for {
-		free := s.takeSlot(slots)
+		freeSlot, release := s.takeSlot(slots), s.takeDescriptor(descriptors)
+		free := func() { freeSlot(); release() }
 		beforeWait()
 		conn, err := port.AcceptTCP()
 		if err != nil {
@@ -53,6 +57,17 @@ func (s *Server) takeSlot(slots *semaphore.Weighted) (free func()) {
 		}
 	}
 	return func() { slots.Release(1) }
+}
+
+// takeDescriptor waits even in a stop, when the connections that end make room. Syslog has no way to refuse a sender.
+func (s *Server) takeDescriptor(share *ration.Share) (release func()) {
+	for ; ; time.Sleep(failurePause) {
+		release, err := share.Take()
+		if err == nil {
+			return release
+		}
+		s.warnings.full.Do(func() { s.Log.Warn("new syslog senders must wait", "cause", err) })
+	}
 }
 
 // ended reports whether a port's error is that of the stop, and otherwise pauses.

@@ -34,7 +34,7 @@ func openPeerPort(dir string, p Peers) (_ *peerPort, err error) {
 	}
 	// A host with several addresses need not call from the one in its certificate.
 	port.tls.ClientCertAuth, port.tls.SkipClientSANVerify = true, true
-	listener, err := transport.NewTimeoutListener(p.Listen, "https", &port.tls, rafthttp.ConnReadTimeout, rafthttp.ConnWriteTimeout)
+	listener, err := listenForPeers(p.Listen, &port.tls, p.Descriptors.Lobby())
 	if err != nil {
 		return nil, &PortError{p.Listen, err}
 	}

@@ -12,6 +12,8 @@ import (
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/etcdhttp"
 	etcderrors "go.etcd.io/etcd/server/v3/etcdserver/errors"
+
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 // Peers is how a member meets the others.
@@ -23,6 +25,8 @@ type Peers struct {
 	// TLS is what members show each other. Without it they derive that from Secret.
 	TLS    TLSFiles
 	Secret string
+	// Descriptors bound the connections that are not members'. Nil has only the usual bound.
+	Descriptors *ration.Descriptors
 	// Apply has a member Admit this one, and is called only if the directory is
 	// new. If it is nil, a new directory founds a catalog.
 	Apply func(context.Context, Application) (Admission, error)

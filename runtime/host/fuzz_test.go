@@ -33,7 +33,7 @@ func FuzzPreface(f *testing.F) {
 
 func FuzzChallenge(f *testing.F) {
 	f.Add(challenge{Nonce: nonce{1}}.message())
-	for v := range crowded + 2 {
+	for v := range outOfFiles + 2 {
 		f.Add(append(greeting(), byte(v)))
 	}
 	f.Add([]byte("HTTP/1.1 400 Bad Request\r\n"))

@@ -49,9 +49,13 @@ const (
 	notListening
 	needsTLS
 	crowded
+	outOfFiles
 )
 
-var errCrowded = errors.New("the token has too many connections to that port")
+var (
+	errCrowded    = errors.New("the token has too many connections to that port")
+	errOutOfFiles = errors.New("the daemon has as many connections as its limit on open files allows; close some, or raise its `ulimit -n`")
+)
 
 // err returns what a verdict on a connection to the endpoint means.
 func (v verdict) err(endpoint string) error {
@@ -66,6 +70,8 @@ func (v verdict) err(endpoint string) error {
 		return ErrNeedsTLS
 	case crowded:
 		return errCrowded
+	case outOfFiles:
+		return errOutOfFiles
 	default:
 		return env.ErrProtocol
 	}

@@ -7,8 +7,12 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 var errNetworkClosed = errors.New("the network has been closed")
@@ -32,6 +36,8 @@ type NetworkOptions struct {
 	RequireBulk bool
 	// Dial opens a connection to another Network. Nil means TCP.
 	Dial func(ctx context.Context, hostPort string) (net.Conn, error)
+	// Descriptors bound the connections to its ports. Nil is no bound.
+	Descriptors *ration.Descriptors
 	// Log gets its messages. Nil discards them.
 	Log *slog.Logger
 }
@@ -43,8 +49,11 @@ type Network struct {
 	credential credential
 	longFrames *semaphore.Weighted
 	recycler   recycler
-	lobby      *lobby
-	shares     shares
+	lobby      *ration.Lobby
+	// Those that prove the cluster's own token, as members do, have a share apart from minted tokens.
+	ownPeers, mintedPeers *ration.Share
+	shortage              rate.Sometimes // of descriptors, which is logged
+	shares                shares
 	// ownListener is a field so that a test can be another user.
 	ownListener func(near, far *net.TCPAddr) bool
 
@@ -70,8 +79,9 @@ func NewNetwork(o NetworkOptions) *Network {
 	}
 	n := &Network{
 		options: o, credential: credentialOf(o.Token), ownListener: ownListener,
-		longFrames: semaphore.NewWeighted(longFramesBytes), lobby: newLobby(), shares: shares{byBearer: map[uint64]*share{}},
-		regions: newRegions(o.Bulk), endpoints: map[string]*listener{},
+		longFrames: semaphore.NewWeighted(longFramesBytes), shares: shares{byBearer: map[uint64]*share{}},
+		lobby: o.Descriptors.Lobby(), ownPeers: o.Descriptors.Share(ration.Unbounded), mintedPeers: o.Descriptors.Share(ration.Unbounded),
+		shortage: rate.Sometimes{Interval: time.Minute}, regions: newRegions(o.Bulk), endpoints: map[string]*listener{},
 	}
 	n.life, n.end = context.WithCancel(context.Background())
 	n.localPort = sync.OnceValue(n.openLocalPort)

@@ -45,7 +45,7 @@ func (n *Network) accept(port net.Listener) {
 		if err == nil {
 			pause = 0
 			s := n.newStream(socket, true)
-			leave := n.lobby.enter(s.interrupt)
+			leave := n.lobby.Enter(s.interrupt)
 			n.serving.Go(func() { n.admit(s, leave) })
 			continue
 		}
@@ -136,9 +136,29 @@ func (n *Network) judge(s *stream, endpoint string, genuine bool) verdict {
 		return notListening
 	case !n.shares.join(s):
 		return crowded
+	case !n.spareDescriptor(s):
+		return outOfFiles
 	default:
 		return accepted
 	}
+}
+
+// spareDescriptor counts a stream against the process's descriptors until it is closed, and reports whether it fits.
+func (n *Network) spareDescriptor(s *stream) bool {
+	if s.local() {
+		return true
+	}
+	share := n.mintedPeers
+	if s.proved == 0 {
+		share = n.ownPeers
+	}
+	release, err := share.Take()
+	if err != nil {
+		n.shortage.Do(func() { n.options.Log.Warn("refusing connections", "cause", err) })
+		return false
+	}
+	context.AfterFunc(s.life, release)
+	return true
 }
 
 // refuse sends an answer and returns cause. It waits for the peer to hang up,

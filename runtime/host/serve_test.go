@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 func wantText(t testing.TB, err error, text string) {
@@ -94,7 +95,7 @@ func TestFloodOfStrangersIsBoundedAndShutsNobodyOut(t *testing.T) {
 		listenToAll(t, server, echo)
 		early, start := admitted(t, client, hostPort), time.Now()
 		var open atomic.Int32
-		for range maxStrangers + 100 {
+		for range ration.MaxStrangers + 100 {
 			socket, err := server.DialLocal(t.Context(), "")
 			must(t, err)
 			open.Add(1)
@@ -104,7 +105,7 @@ func TestFloodOfStrangersIsBoundedAndShutsNobodyOut(t *testing.T) {
 			}()
 		}
 		wantEcho(t, client, hostPort, 100)
-		if synctest.Wait(); open.Load() >= maxStrangers || time.Since(start) != strangerGrace {
+		if synctest.Wait(); open.Load() >= ration.MaxStrangers || time.Since(start) != ration.StrangerGrace {
 			t.Errorf("a client got in after %v, beside %d strangers", time.Since(start), open.Load())
 		}
 		must(t, errOf(early.Write(encodeFrames(t, env.Frame{}))))

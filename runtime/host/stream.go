@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
 // stream is a link to another Network.
@@ -49,7 +50,11 @@ const (
 // newStream takes over a socket, which is closed with the Network at the latest.
 func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
 	s := &stream{socket: socket, conn: socket, inbound: inbound, memory: &n.recycler, rooms: []*semaphore.Weighted{n.longFrames}}
-	if tcp, ok := socket.(*net.TCPConn); ok {
+	tcp, _ := socket.(*net.TCPConn)
+	if rationed, ok := socket.(*ration.Conn); ok {
+		tcp = rationed.TCPConn
+	}
+	if tcp != nil {
 		watchPeer(tcp, inbound)
 		s.raw, _ = tcp.SyscallConn() // without it, the stream takes no offers
 	}

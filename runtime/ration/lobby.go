@@ -1,4 +1,4 @@
-package host
+package ration
 
 import (
 	"container/list"
@@ -7,16 +7,16 @@ import (
 )
 
 const (
-	// maxStrangers bounds the connections that have yet to prove a token.
-	maxStrangers = 1024
-	// strangerGrace is how long each of them is sure of its place.
-	strangerGrace = 250 * time.Millisecond
+	// MaxStrangers bounds the connections in a lobby, however many descriptors there are.
+	MaxStrangers = 1024
+	// StrangerGrace is how long each of them is sure of its place.
+	StrangerGrace = 250 * time.Millisecond
 )
 
-// lobby holds the connections that are not yet admitted. When it is full, the
+// Lobby holds the connections that are not yet admitted. When it is full, the
 // oldest gives way. Turning the newest away would let a flood of idle
 // connections shut everyone out, while a real client needs only a moment.
-type lobby struct {
+type Lobby struct {
 	places chan struct{}
 
 	mu        sync.Mutex
@@ -28,24 +28,27 @@ type stranger struct {
 	evict func()
 }
 
-func newLobby() *lobby { return &lobby{places: make(chan struct{}, maxStrangers)} }
+// Lobby returns a new one, for one port.
+func (d *Descriptors) Lobby() *Lobby {
+	return &Lobby{places: make(chan struct{}, min(MaxStrangers, d.part(lobbyPart)))}
+}
 
-// enter waits for a place, which it has until leave is called. If evict is
+// Enter waits for a place, which it has until leave is first called. If evict is
 // called, leave must follow soon.
-func (l *lobby) enter(evict func()) (leave func()) {
+func (l *Lobby) Enter(evict func()) (leave func()) {
 	l.takePlace()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	place := l.strangers.PushBack(stranger{time.Now(), evict})
-	return func() {
+	return sync.OnceFunc(func() {
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.strangers.Remove(place)
 		<-l.places
-	}
+	})
 }
 
-func (l *lobby) takePlace() {
+func (l *Lobby) takePlace() {
 	select {
 	case l.places <- struct{}{}:
 		return
@@ -61,15 +64,15 @@ func (l *lobby) takePlace() {
 }
 
 // evictOldest does so if its grace is over, and returns when to look again.
-func (l *lobby) evictOldest() time.Duration {
+func (l *Lobby) evictOldest() time.Duration {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if front := l.strangers.Front(); front != nil {
 		oldest := front.Value.(stranger)
-		if left := strangerGrace - time.Since(oldest.since); left > 0 {
+		if left := StrangerGrace - time.Since(oldest.since); left > 0 {
 			return left
 		}
 		oldest.evict()
 	}
-	return strangerGrace
+	return StrangerGrace
 }
