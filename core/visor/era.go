@@ -1,6 +1,7 @@
 package visor
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -69,11 +70,9 @@ func (t *txn) forgot(stamps ...*wire.Stamp) bool {
 		}
 		last := t.root.Stamp
 		if last.GetEra() != s.Era {
-			last = get[wire.Stamp](t, numberKey(eraPrefix, s.Era))
+			tidied := &wire.Stamp{Serial: t.root.Tidying.GetErasThrough()} // which stands for the eras that have been removed
+			last = cmp.Or(get[wire.Stamp](t, numberKey(eraPrefix, s.Era)), tidied)
 		}
-		if last == nil { // the era may have been tidied away
-			return s.Serial > t.root.Tidying.GetErasThrough()
-		}
-		return s.Serial > last.Serial
+		return s.Serial > last.GetSerial()
 	})
 }
