@@ -145,6 +145,7 @@ func (c *client) append(step Step, w *session.Writer) {
 		var payload []byte
 		// Nothing is sent before start returns, and then not before this task next blocks.
 		if ack, payload, err = start(i); err == nil {
+			c.world.Fail(c.checkClientID(step, w, ack.Key.Client))
 			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
 				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
 				Event: event.Record(event.Records(nil).Append(ack.Key, payload)), Pipelined: step.Op != Append,

@@ -37,11 +37,12 @@ type cluster struct {
 	shelves  *shelves // nil unless the archive is in stores
 
 	archiveDamaged bool
-	keeperDamage   int              // how often a keeper's disk has suffered
-	forgotten      map[uint64]int64 // the tick at which an operator first tried, by keeper
-	storeDamage    int              // how often a store's has
-	leastLevel     int              // of all the classes so far
-	marks          bool             // an operator has marked a disk
+	keeperDamage   int                        // how often a keeper's disk has suffered
+	forgotten      map[uint64]int64           // the tick at which an operator first tried, by keeper
+	storeDamage    int                        // how often a store's has
+	leastLevel     int                        // of all the classes so far
+	marks          bool                       // an operator has marked a disk
+	writerOf       map[uint64]*session.Writer // by client id
 	floors         map[lifeKey]uint64
 	published      map[string]int64 // the size of every file that a grapher has tried to record, by path
 	calendar       calendar
@@ -56,6 +57,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}
 	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
 	cl.published = map[string]int64{}
+	cl.writerOf = map[uint64]*session.Writer{}
 	world.SetBadLuck(c.BadLuck)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
@@ -88,5 +89,31 @@ func TestSimStorysWindowsShareAFileWhileTheArchiveIsBehind(t *testing.T) {
 		files := s.files(filesHost, ".h5")
 		s.expect(len(files) < stories*(windows+1), "there are %d files", len(files))
 		s.expect(len(files) >= 2*stories, "in %d files, some late event is with those of today", len(files))
+	})
+}
+
+func TestSimKeeperTakesFarMoreSmallBatchesThanItsIndexHolds(t *testing.T) {
+	const index, stories, rounds = 256, 8, 200
+	playSeeds(t, Seeds{1, 6}, func(s *Shape, d dice) {
+		oneKeeper(s)
+		s.SecondGrapher, s.RetryFor = false, sec
+		s.Keeper.MemoryCap, s.Keeper.SegmentBytes, s.Keeper.Acceptance = 4*128*index, 32*settings.KiB, 0
+		s.Keeper.Window = oneOf(d, 50*ms, time.Minute) // with the first, each batch has a chunk to itself
+	}, func(s *stage) {
+		s.hit(faults.Crash, grapherHost, 2*rounds*100*ms)
+		writers := s.acquireMany(alice, stories)
+		for round := range rounds {
+			s.appendToEach(alice, writers)
+			s.do(bob, appendOne)
+			s.sleep(100 * ms)
+			if round == rounds/2 {
+				s.hit(faults.PowerCut, "keeper1", 0)
+				s.sleep(sec)
+			}
+		}
+		s.expectComplete(fans, rounds)
+		s.expectProbe("keeper packs small batches")
+		s.sleep(rounds * 100 * ms)
+		s.check(s.as(alice, releaseAndFlush))
 	})
 }

@@ -21,14 +21,40 @@ func (w observer) Synced(keeper, seq uint64, story *wire.Story, sum uint32) {
 	log.synced = append(log.synced, syncedBatch{keeper, seq, story.Incarnation, log.batches[batchKey{story.Incarnation, sum}].data})
 }
 
+// Packed makes sure that a pack has just the events of its parts, for which it then stands in all that is seen of it.
+func (w observer) Packed(story *wire.Story, sums []uint32, data event.Batch) {
+	log, pack := w.watcher.keepers[w.Host()], &watchedBatch{data: data}
+	var want []event.Record
+	for _, sum := range sums {
+		part := log.batches[batchKey{story.Incarnation, sum}]
+		if part == nil {
+			part = log.packs[batchKey{story.Incarnation, sum}]
+		}
+		want, pack.parts = slices.AppendSeq(want, part.data.Records().All()), append(pack.parts, part.appended()...)
+	}
+	slices.SortFunc(want, event.Compare)
+	if got := slices.Collect(data.Records().All()); !slices.EqualFunc(got, slices.CompactFunc(want, slices.Equal), slices.Equal) {
+		w.watcher.cluster.world.Fail(violation(CheckFreed, "%s packs %s into %s", w.Name(), describeAll(want), describeAll(got)))
+	}
+	key := batchKey{story.Incarnation, data.Sum()}
+	pack.parts = append(pack.parts, log.packs[key].appended()...) // a load may bring the same events again
+	log.packs[key], w.watcher.largest = pack, max(w.watcher.largest, len(data))
+}
+
 func (w observer) Freeing(story *wire.Story, sum uint32) {
 	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
 	life := lifeKey{StoryName{story.Chronicle, story.Name}, story.Incarnation}
 	if cl.living(life.story) != life.incarnation {
 		return
 	}
-	b := log.batches[batchKey{story.Incarnation, sum}]
-	objection := b.objection(log.reports[story.Incarnation], w.Process, cl)
+	for _, b := range log.appendedAs(batchKey{story.Incarnation, sum}) {
+		w.judgeFree(life, b)
+	}
+}
+
+func (w observer) judgeFree(life lifeKey, b *watchedBatch) {
+	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
+	objection := b.objection(log.reports[life.incarnation], w.Process, cl)
 	// What was durable stays so, and the archive is read again only for what was not.
 	if objection == "" && !cl.archiveDamaged && missingFrom(cl.archived.events[life], b.data, cl.floors[life]) != "" {
 		objection = missingFrom(cl.durable(life), b.data, cl.floors[life])

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -42,6 +43,18 @@ func (cl *cluster) watchLives(writes []env.Write) {
 		}
 		h.births[life] = h.tick()
 	}
+}
+
+// checkClientID is told of the id in each append's key. Those of a load are meant to repeat, and another catalog counts for itself.
+func (cl *cluster) checkClientID(step Step, w *session.Writer, id uint64) error {
+	if step.Op == Load || len(cl.history.absences) > 0 {
+		return nil
+	}
+	if other := cl.writerOf[id]; other != nil && other != w {
+		return violation(CheckUnique, "two writers have the client id %x", id)
+	}
+	cl.writerOf[id] = w
+	return nil
 }
 
 // living returns the story's incarnation, or 0 if a destroy has covered that which the catalog has since forgotten.

@@ -25,6 +25,7 @@ type watcher struct {
 // keeperLog is what has been seen at one keeper, over all its processes.
 type keeperLog struct {
 	batches    map[batchKey]*watchedBatch
+	packs      map[batchKey]*watchedBatch
 	reports    map[uint64][]heardReport // by incarnation
 	appends    map[callKey]*watchedBatch
 	deliveries map[callKey]*delivery
@@ -57,6 +58,24 @@ type watchedBatch struct {
 	keepers     []uint64 // for each time that the host was sent it, the keeper that was meant
 	ackedBefore int      // how many appends had been acknowledged when it first came
 	deliveries  []*delivery
+	parts       []*watchedBatch // of a pack, as they were appended
+}
+
+// appended returns a pack's parts, or the batch itself, which may be nil.
+func (b *watchedBatch) appended() []*watchedBatch {
+	switch {
+	case b == nil:
+		return nil
+	case b.parts != nil:
+		return b.parts
+	default:
+		return []*watchedBatch{b}
+	}
+}
+
+// appendedAs returns the appended batches that a checksum may stand for. A pack of repeats equals each of them.
+func (l *keeperLog) appendedAs(key batchKey) []*watchedBatch {
+	return slices.Concat(l.batches[key].appended(), l.packs[key].appended())
 }
 
 type delivery struct {
@@ -126,7 +145,7 @@ func (w *watcher) watch(p *sim.Process) env.Env {
 func (w *watcher) logOf(host *sim.Host) *keeperLog {
 	if w.keepers[host] == nil {
 		w.keepers[host] = &keeperLog{
-			batches: map[batchKey]*watchedBatch{}, reports: map[uint64][]heardReport{},
+			batches: map[batchKey]*watchedBatch{}, packs: map[batchKey]*watchedBatch{}, reports: map[uint64][]heardReport{},
 			appends: map[callKey]*watchedBatch{}, deliveries: map[callKey]*delivery{}, ends: map[[2]uint64]uint64{},
 		}
 	}
@@ -152,8 +171,9 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) 
 		chunk := w.cluster.world.Exposed(request.Region)
 		w.largest = max(w.largest, int(request.Bytes))
 		for batch, rest, err := event.ParseFirst(chunk); err == nil; batch, rest, err = event.ParseFirst(rest) {
-			b := l.batches[batchKey{request.Story.Incarnation, batch.Sum()}]
-			b.deliveries = append(b.deliveries, d)
+			for _, b := range l.appendedAs(batchKey{request.Story.Incarnation, batch.Sum()}) {
+				b.deliveries = append(b.deliveries, d)
+			}
 		}
 	}
 }

@@ -181,8 +181,16 @@ func (k *Keeper) commitWaiting(s *story) {
 	k.dispatch()
 }
 
+// crowding is on the scale of wire.AppendReply. It counts the parts of packs, since
+// a client that gathers larger batches saves the keeper from packing them.
+func (k *Keeper) crowding() uint32 {
+	const eighths, calmEighths = 8, 3
+	used := min(eighths*k.space.appended/k.maxBatches(), eighths)
+	return uint32(max(used-calmEighths, 0))
+}
+
 func (k *Keeper) answer(a *appended, err error) {
-	a.reply(&wire.AppendReply{Crowding: uint32(max(8*k.space.batches/k.maxBatches()-3, 0))}, nil, err)
+	a.reply(&wire.AppendReply{Crowding: k.crowding()}, nil, err)
 	k.queuedBytes -= int64(len(a.data))
 	k.room.Broadcast()
 }

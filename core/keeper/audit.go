@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"fmt"
+	"math/bits"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -12,7 +13,7 @@ import (
 type audit struct {
 	mark      *wire.KeeperMark // empty if there is none
 	lastSeq   uint64
-	accounted []uint64 // the seqs of the batches that have been read or confirmed, with repeats
+	accounted map[uint64]uint64 // a bit for the seq of each batch that has been read or confirmed, 64 to a key
 	damage    []string
 	news      string // the first damage that the mark does not have
 	openEnded bool   // nothing after such damage has said how many batches came before it
@@ -23,26 +24,29 @@ func (a *audit) reach(seq uint64) {
 	a.lastSeq, a.openEnded = max(a.lastSeq, seq), false
 }
 
-func (a *audit) batch(seq uint64) {
-	if seq > a.lastSeq { // or else it has been copied forward
+func (a *audit) batch(b storedBatch) {
+	if seq := b.seqs[0]; seq > a.lastSeq && !b.packed { // or else it has been copied forward
 		a.reach(seq)
 	}
-	a.account(seq)
+	a.account(b.seqs)
 }
 
 func (a *audit) confirmation(c *wire.Confirmation) {
 	if len(c.SeqSteps) == 0 {
 		a.reach(c.LastSeq)
 	}
-	for _, seq := range seqsOf(c) {
-		a.lastSeq = max(a.lastSeq, seq)
-		a.account(seq)
-	}
+	a.account(seqsOf(c.SeqSteps))
 }
 
-func (a *audit) account(seq uint64) {
-	if seq > a.mark.ArchivedThrough {
-		a.accounted = append(a.accounted, seq)
+func (a *audit) account(seqs []uint64) {
+	if a.accounted == nil {
+		a.accounted = map[uint64]uint64{}
+	}
+	for _, seq := range seqs {
+		a.lastSeq = max(a.lastSeq, seq)
+		if seq > a.mark.ArchivedThrough {
+			a.accounted[seq/64] |= 1 << (seq % 64)
+		}
 	}
 }
 
@@ -63,8 +67,10 @@ func (a *audit) reached() uint64 { return max(a.lastSeq, a.mark.SkippedTo) }
 
 // suspicion returns why batches may be lost, or "" if none is.
 func (a *audit) suspicion() string {
-	slices.Sort(a.accounted)
-	accounted := uint64(len(slices.Compact(a.accounted)))
+	var accounted uint64
+	for _, word := range a.accounted {
+		accounted += uint64(bits.OnesCount64(word))
+	}
 	switch known := a.mark.Wal.GetLastSeq(); {
 	case a.mark.Suspicion != "":
 		return a.mark.Suspicion
@@ -75,12 +81,4 @@ func (a *audit) suspicion() string {
 	default:
 		return ""
 	}
-}
-
-func seqsOf(c *wire.Confirmation) []uint64 {
-	seqs := slices.Clone(c.SeqSteps)
-	for i := 1; i < len(seqs); i++ {
-		seqs[i] += seqs[i-1]
-	}
-	return seqs
 }

@@ -16,8 +16,11 @@ type batch struct {
 	story *story
 	chunk *chunk      // nil until it commits
 	data  event.Batch // until it commits, and while it is in the tail index
-	freed bool
+	freed bool        // or a pack has taken its place
+	parts uint32      // of a pack: how many appended batches it stands for
 }
+
+func (b *batch) packed() bool { return b.parts > 0 }
 
 // chunk is batches of one story that go to the grapher, and are freed, together.
 type chunk struct {
@@ -28,6 +31,7 @@ type chunk struct {
 	openedAt env.Instant
 	urgent   bool // somebody waits for it, so the grapher is asked not to
 
+	joined   *chunk // set once that has taken its batches
 	stage    stage
 	dueAt    env.Instant // when it seals if open, and is sent again if sent
 	receipts []receipt
@@ -97,7 +101,12 @@ func (c *chunk) needsResend(now env.Instant, grapherProcess uint64) bool {
 // archived reports whether a flush is done with the chunk. It does wait for a
 // confirmation to be stored, so that a restart writes nothing twice, but not
 // for the watermark, which the chunks of other keepers may be holding back.
-func (c *chunk) archived() bool { return c.stored || c.written() && !c.confirmed() }
+func (c *chunk) archived() bool {
+	for c.joined != nil {
+		c = c.joined
+	}
+	return c.stored || c.written() && !c.confirmed()
+}
 
 // heldFor returns why the chunk may not be freed, or "" if it may. The tail
 // index and readers are not among the reasons: the one keeps its own copy, and

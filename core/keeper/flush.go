@@ -46,6 +46,9 @@ func (k *Keeper) awaitArchived(scope *wire.Scope, through uint64, deadline env.I
 		}
 		return len(left) == 0
 	})
+	for len(left) > 0 && left[0].joined != nil { // for the caller to say why it is held
+		left[0] = left[0].joined
+	}
 	return left
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wal"
@@ -33,6 +34,7 @@ type Keeper struct {
 	ledger   *ledger
 	space    *space
 	tail     *tail
+	packing  packing
 	tenure   tenure
 	standing standing
 	mark     marker
@@ -71,10 +73,11 @@ type Keeper struct {
 	progress env.Cond // a chunk has moved on, or a held batch has committed
 }
 
-// Observer is an Env that wants to know the instants at which each batch becomes durable
-// and is freed, as the simulator's checks do. A batch is known by its checksum.
+// Observer is an Env that wants to know the instants at which each batch becomes durable,
+// is packed and is freed, as the simulator's checks do. A batch is known by its checksum.
 type Observer interface {
 	Synced(keeper, seq uint64, story *wire.Story, batch uint32)
+	Packed(story *wire.Story, parts []uint32, pack event.Batch)
 	Freeing(story *wire.Story, batch uint32)
 }
 

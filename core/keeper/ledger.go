@@ -34,7 +34,7 @@ type ledger struct {
 
 // gone bounds the batches that a keeper no longer has.
 type gone struct {
-	seq     uint64 // none above this has been freed
+	seq     uint64 // none above this has been freed or packed
 	timeEnd uint64 // all events from this time on are held, or in the tail index
 }
 
@@ -305,8 +305,13 @@ func (l *ledger) free(b *batch) {
 	if l.observer != nil {
 		l.observer.Freeing(b.story.id, b.sum)
 	}
-	l.space.remove(b)
+	l.forget(b)
+}
+
+// forget takes a batch out of the index. It may stay in the tail index.
+func (l *ledger) forget(b *batch) {
 	b.freed, b.story.gone.seq = true, max(b.story.gone.seq, b.seq)
+	l.space.remove(b)
 	b.noteIfGone()
 }
 

@@ -6,7 +6,9 @@ import (
 	"io"
 	"io/fs"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wal"
 )
 
@@ -48,6 +50,45 @@ func (k *Keeper) readOnce(buf []byte, batches []pinned) ([]byte, error) {
 	buf, err := k.readBack(reader, buf, batches)
 	k.env.Offload(reader.Close)
 	return buf, err
+}
+
+// batchCopy is all that is needed to write a batch again.
+type batchCopy struct {
+	seqs []uint64 // its own, or those of a pack's parts
+	data event.Batch
+}
+
+// readCopies is for the writer task, which alone trims the WAL.
+func (k *Keeper) readCopies(batches []*batch) ([]batchCopy, error) {
+	copies, sources, seqs := make([]batchCopy, len(batches)), make([]pinned, len(batches)), make([]uint64, len(batches))
+	var packs []int
+	size := 0
+	for i, b := range batches {
+		sources[i], seqs[i], size = pinned{extent: b.extent, data: b.data}, b.seq, size+int(b.size)
+		if b.packed() {
+			packs = append(packs, i)
+		}
+	}
+	data, err := k.readOnce(make([]byte, 0, size), sources)
+	if err != nil {
+		return nil, err
+	}
+	for i, b := range sources {
+		copies[i], data = batchCopy{seqs[i : i+1], data[:b.size]}, data[b.size:]
+	}
+	if len(packs) == 0 {
+		return copies, nil
+	}
+	return copies, env.Do(k.env, func() (err error) {
+		reader := wal.NewReader(k.disk, 1)
+		defer reader.Close()
+		for _, i := range packs {
+			if copies[i].seqs, err = sources[i].readPackedSeqs(reader); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
 }
 
 func (k *Keeper) takeReader() *wal.Reader {

@@ -12,17 +12,20 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// A keeper's WAL has two kinds of record, which the first byte tells apart:
+// A keeper's WAL has three kinds of record, which the first byte tells apart:
 //
 //	1 | seq u64 | length u16 | wire.Story | batch
 //	2 | wire.Confirmation
+//	3 | checksum u32 | length u32 | wire.Pack | batch
 //
 // They are part of the WAL's format, and its version covers them.
 const (
 	batchKind        = 1
 	confirmationKind = 2
+	packKind         = 3
 
 	batchHeadBytes = 11
+	packHeadBytes  = 9
 )
 
 var le = binary.LittleEndian
@@ -50,11 +53,72 @@ func parseBatchRecord(record []byte) (seq uint64, id *wire.Story, data event.Bat
 func confirmationRecord(c *chunk, stored manifest.Positions, wall int64) wal.Record {
 	confirmation := &wire.Confirmation{Positions: maps.Clone(c.positions), Wall: wall}
 	maps.DeleteFunc(confirmation.Positions, func(log string, records uint64) bool { return records <= stored[log] })
-	var previous uint64
-	for _, b := range c.batches {
-		confirmation.SeqSteps, previous = append(confirmation.SeqSteps, b.seq-previous), b.seq
+	seqs := make([]uint64, len(c.batches))
+	for i, b := range c.batches {
+		seqs[i] = b.seq
 	}
+	confirmation.SeqSteps = stepsOf(seqs)
 	return wal.Record{Head: []byte{confirmationKind}, Body: wire.Marshal(confirmation)}
+}
+
+// stepsOf returns the differences in a rising row of seqs, which take a byte or two each.
+func stepsOf(seqs []uint64) []uint64 {
+	steps := slices.Clone(seqs)
+	for i := 1; i < len(steps); i++ {
+		steps[i] -= seqs[i-1]
+	}
+	return steps
+}
+
+func seqsOf(steps []uint64) []uint64 {
+	seqs := slices.Clone(steps)
+	for i := 1; i < len(seqs); i++ {
+		seqs[i] += seqs[i-1]
+	}
+	return seqs
+}
+
+// packRecord gives the list of seqs a checksum, since that is read back without the rest of its group.
+func packRecord(seqs []uint64, id *wire.Story, data event.Batch) wal.Record {
+	pack := wire.Marshal(&wire.Pack{Story: id, SeqSteps: stepsOf(seqs)})
+	head := le.AppendUint32(le.AppendUint32([]byte{packKind}, event.Checksum(pack)), uint32(len(pack)))
+	return wal.Record{Head: append(head, pack...), Body: data}
+}
+
+// parsePackHead returns the rest of the record too.
+func parsePackHead(record []byte) (pack *wire.Pack, rest []byte, err error) {
+	if len(record) < packHeadBytes || int64(len(record)) < packHeadBytes+int64(le.Uint32(record[5:])) {
+		return nil, nil, errors.New("it is cut short")
+	}
+	split := packHeadBytes + int(le.Uint32(record[5:]))
+	if event.Checksum(record[packHeadBytes:split]) != le.Uint32(record[1:]) {
+		return nil, nil, errors.New("its checksum is wrong")
+	}
+	pack, err = wire.Unmarshal[wire.Pack](record[packHeadBytes:split])
+	if err == nil && (len(pack.SeqSteps) == 0 || pack.Story == nil) {
+		err = errors.New("it names no batch")
+	}
+	return pack, record[split:], err
+}
+
+// storedBatch is a record that has a batch or a pack.
+type storedBatch struct {
+	batchCopy
+	id     *wire.Story
+	packed bool
+}
+
+func parseStoredBatch(record []byte) (storedBatch, error) {
+	if record[0] == batchKind {
+		seq, id, data, err := parseBatchRecord(record)
+		return storedBatch{batchCopy{[]uint64{seq}, data}, id, false}, err
+	}
+	pack, rest, err := parsePackHead(record)
+	if err != nil {
+		return storedBatch{}, err
+	}
+	data, err := event.Parse(rest)
+	return storedBatch{batchCopy{seqsOf(pack.SeqSteps), data}, pack.Story, true}, err
 }
 
 // countRecord is a confirmation of no batch.
@@ -77,6 +141,19 @@ func extentOf(data event.Batch, at wal.Location) extent {
 }
 
 func (e extent) offset() uint32 { return e.at.Offset + e.at.Size - e.size }
+
+// readPackedSeqs reads those of a pack's parts.
+func (e extent) readPackedSeqs(r *wal.Reader) ([]uint64, error) {
+	head := make([]byte, e.at.Size-e.size)
+	if err := r.ReadAt(head, e.at.Segment, e.at.Offset); err != nil {
+		return nil, err
+	}
+	pack, _, err := parsePackHead(head)
+	if err != nil {
+		return nil, wal.Damaged(e.at)
+	}
+	return seqsOf(pack.SeqSteps), nil
+}
 
 // appendTo reads the batch onto the end of buf.
 func (e extent) appendTo(buf []byte, r *wal.Reader) ([]byte, error) {

@@ -56,7 +56,7 @@ func (r *recovery) Checkpoint(data []byte) error {
 
 func (r *recovery) Record(at wal.Location, data []byte) error {
 	switch {
-	case len(data) > 0 && data[0] == batchKind:
+	case len(data) > 0 && (data[0] == batchKind || data[0] == packKind):
 		return r.batch(at, data)
 	case len(data) > 0 && data[0] == confirmationKind:
 		return r.confirmation(data[1:])
@@ -66,13 +66,18 @@ func (r *recovery) Record(at wal.Location, data []byte) error {
 }
 
 func (r *recovery) batch(at wal.Location, record []byte) error {
-	seq, id, data, err := parseBatchRecord(record)
+	stored, err := parseStoredBatch(record)
 	if err != nil {
 		return err
 	}
-	r.audit.batch(seq)
+	r.audit.batch(stored)
+	seq, s := stored.seqs[0], r.ledger.story(stored.id)
 	if seq > r.mark.Wal.GetLastSeq() {
-		r.stamps.Witness(id.Era, id.Serial)
+		r.stamps.Witness(stored.id.Era, stored.id.Serial)
+	}
+	if stored.packed {
+		s.gone.seq = max(s.gone.seq, stored.seqs[len(stored.seqs)-1])
+		r.removeParts(stored.seqs)
 	}
 	b := r.batches[seq]
 	if b == nil {
@@ -81,10 +86,23 @@ func (r *recovery) batch(at wal.Location, record []byte) error {
 	} else {
 		r.ledger.space.remove(b) // it was copied forward, and the old segment not yet trimmed
 	}
-	b.story, b.extent = r.ledger.story(id), extentOf(data, at)
+	b.story, b.extent = s, extentOf(stored.data, at)
+	if stored.packed {
+		b.parts = uint32(len(stored.seqs))
+	}
 	r.ledger.space.add(b)
 	r.identity.timeEnd = max(r.identity.timeEnd, b.span.End)
 	return nil
+}
+
+// removeParts forgets the batches that a pack has taken the place of.
+func (r *recovery) removeParts(seqs []uint64) {
+	for _, seq := range seqs {
+		if b := r.batches[seq]; b != nil {
+			r.ledger.forget(b)
+			delete(r.batches, seq)
+		}
+	}
 }
 
 // confirmation makes a chunk again of what is left of its batches. It stays for
@@ -98,7 +116,7 @@ func (r *recovery) confirmation(data []byte) error {
 	age := time.Duration(max(r.wall-stored.Wall, 0))
 	var c *chunk
 	r.audit.confirmation(stored)
-	for _, seq := range seqsOf(stored) {
+	for _, seq := range seqsOf(stored.SeqSteps) {
 		switch b := r.batches[seq]; {
 		case b == nil || b.chunk != nil:
 		case age >= r.ledger.settings.VisibilityDelay:

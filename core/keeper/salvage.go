@@ -118,7 +118,7 @@ func (s *salvage) Checkpoint(data []byte) error {
 
 func (s *salvage) Record(at wal.Location, data []byte) error {
 	switch {
-	case len(data) > 0 && data[0] == batchKind:
+	case len(data) > 0 && (data[0] == batchKind || data[0] == packKind):
 		return s.batch(at, data)
 	case len(data) > 0 && data[0] == confirmationKind:
 		return s.confirmation(data[1:])
@@ -128,15 +128,19 @@ func (s *salvage) Record(at wal.Location, data []byte) error {
 }
 
 func (s *salvage) batch(at wal.Location, record []byte) error {
-	seq, id, data, err := parseBatchRecord(record)
+	b, err := parseStoredBatch(record)
 	if err != nil {
 		return err
 	}
-	s.audit.batch(seq)
+	s.audit.batch(b)
+	for _, seq := range b.seqs {
+		delete(s.batches, seq)
+	}
+	id := b.id
 	if s.stories[id.Incarnation] == nil {
 		s.stories[id.Incarnation] = &Unconfirmed{Story: id}
 	}
-	s.batches[seq] = salvaged{extentOf(data, at), s.stories[id.Incarnation]}
+	s.batches[b.seqs[0]] = salvaged{extentOf(b.data, at), s.stories[id.Incarnation]}
 	return nil
 }
 
@@ -146,7 +150,7 @@ func (s *salvage) confirmation(data []byte) error {
 		return err
 	}
 	s.audit.confirmation(stored)
-	for _, seq := range seqsOf(stored) {
+	for _, seq := range seqsOf(stored.SeqSteps) {
 		if b, there := s.batches[seq]; there {
 			b.story.confirmed = append(b.story.confirmed, b.extent)
 		}

@@ -13,11 +13,13 @@ type space struct {
 	segments map[uint64]*segment
 
 	batches    int
+	appended   int   // as many, but with a pack counted as its parts
 	live, dead int64 // the bytes of batches that are held, and that have been freed or moved
 }
 
 type segment struct {
 	batches    []*batch // includes some that are no longer live here
+	held       int      // how many of those are
 	live, dead int64
 	claims     int // by readers
 }
@@ -35,16 +37,19 @@ func (s *space) segment(number uint64) *segment {
 
 func (s *space) add(b *batch) {
 	g, size := s.segment(b.at.Segment), int64(b.at.Size)
-	g.batches, g.live = append(g.batches, b), g.live+size
+	g.batches, g.held, g.live = append(g.batches, b), g.held+1, g.live+size
 	s.batches, s.live = s.batches+1, s.live+size
+	s.appended += int(max(b.parts, 1))
 }
 
 func (s *space) remove(b *batch) {
 	g, size := s.segments[b.at.Segment], int64(b.at.Size)
-	if g.live -= size; g.live == 0 {
-		g.batches = nil
+	g.held, g.live = g.held-1, g.live-size
+	if len(g.batches) > 2*g.held { // or a few packs would keep the memory of all their parts
+		g.batches = slices.Clone(slices.DeleteFunc(g.batches, func(other *batch) bool { return other == b || other.freed || other.at.Segment != b.at.Segment }))
 	}
 	s.batches, s.live = s.batches-1, s.live-size
+	s.appended -= int(max(b.parts, 1))
 	s.addDead(b.at)
 }
 

@@ -57,6 +57,8 @@ func (k *Keeper) nextChore() func() error {
 		return func() error { return k.writeControl(nil) }
 	case k.space.wal.Surplus && (k.env.Now() >= k.shedAt || k.space.wal.Bytes > k.space.wal.CapBytes/2):
 		return k.shed
+	case k.packDue():
+		return k.writePacks
 	case k.space.wasteful(k.full()) || k.space.dead > 0 && k.env.Unlucky("keeper tidies its WAL early"):
 		if k.full() {
 			k.evictReaders()
@@ -141,16 +143,17 @@ func (k *Keeper) shed() error {
 
 // move copies batches from the oldest segment to the newest.
 func (k *Keeper) move(batches []*batch) error {
-	records, sources := make([]wal.Record, len(batches)), make([]pinned, len(batches))
-	for i, b := range batches {
-		records[i], sources[i] = batchRecord(b.seq, b.story.id, nil), pinned{extent: b.extent, data: b.data}
-	}
-	data, err := k.readOnce(nil, sources)
+	copies, err := k.readCopies(batches)
 	if err != nil {
 		return err
 	}
-	for i, b := range sources {
-		records[i].Body, data = data[:b.size], data[b.size:]
+	records := make([]wal.Record, len(batches))
+	for i, b := range batches {
+		if b.packed() {
+			records[i] = packRecord(copies[i].seqs, b.story.id, copies[i].data)
+		} else {
+			records[i] = batchRecord(b.seq, b.story.id, copies[i].data)
+		}
 	}
 	onlySegment := k.space.wal.Oldest == k.space.wal.Newest
 	locations, err := k.write(wal.Group{Class: wal.Moved, Records: records, Rotate: onlySegment})

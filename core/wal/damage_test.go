@@ -114,7 +114,7 @@ func TestAFlippedBitCostsOnlyItsGroup(t *testing.T) {
 		name := segmentName(number)
 		for at := range end {
 			t, changed := named{t, fmt.Sprintf("byte %d of %s", at, name)}, all.with(name, flipped(all[name], at, uint(at%8)))
-			if at > 8 && at < 12 { // the version has risen
+			if at >= 8 && at < 12 { // the version has risen
 				_ = refused(t, changed, ErrNewer)
 				continue
 			}
@@ -177,9 +177,9 @@ func TestANewerVersionIsRefusedAndUntouched(t *testing.T) {
 	// Any other Open would remove so short a spare.
 	all := filesOf(r.disk).with(spareName(7), "short")
 	for number := range uint64(3) {
-		newer := magic + "\x02\x00\x00\x00" + strings.Repeat("a layout to come ", 9)
+		newer := magic + "\x03\x00\x00\x00" + strings.Repeat("a layout to come ", 9)
 		err := refused(t, all.with(segmentName(number+1), newer), ErrNewer)
-		if errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "version 2") {
+		if errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), "version 3") {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -27,7 +27,7 @@ import (
 // when all before its offset is synced, which tells damage from a torn tail.
 const (
 	magic   = "TIDEWAL\n"
-	version = 1
+	version = 2 // Version 1 is laid out alike, and its users knew fewer kinds of record.
 
 	headerBytes      = 44
 	groupHeaderBytes = 32
@@ -92,7 +92,7 @@ func parseHeader(data []byte, number uint64) (header, error) {
 	}
 	size := headerBytes + int64(le.Uint32(data[40:]))
 	if size > int64(len(data)) || crc32.Checksum(data[16:size], castagnoli) != le.Uint32(data[12:]) ||
-		le.Uint32(data[8:]) != version || le.Uint64(data[16:]) != number {
+		le.Uint32(data[8:]) == 0 || le.Uint64(data[16:]) != number {
 		return header{}, fmt.Errorf("%w: the header of %s is wrong", ErrDamaged, segmentName(number))
 	}
 	return header{number, le.Uint64(data[24:]), int64(le.Uint64(data[32:])), bytes.Clone(data[headerBytes:size])}, nil

@@ -129,7 +129,7 @@ func (l *Log) resume(s *scan) error {
 	if err := writeSynced(handle, again, from); err != nil {
 		return errors.Join(err, handle.Close())
 	}
-	l.active = &segment{file: s.file, header: s.header, handle: handle, end: s.end(), spoiled: s.headless || s.endsInDamage()}
+	l.active = &segment{file: s.file, header: s.header, handle: handle, end: s.end(), spoiled: s.headless || s.endsInDamage() || le.Uint32(s.data[8:]) < version}
 	return nil
 }
 

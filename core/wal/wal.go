@@ -92,7 +92,7 @@ type segment struct {
 	header
 	handle env.File
 	end    int64 // all before it is synced
-	// spoiled says that its header or its end was found damaged, so the next group opens another.
+	// spoiled says that its header or its end was found damaged, or that it has an earlier version, so the next group opens another.
 	spoiled bool
 }
 

@@ -5609,7 +5609,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2406]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2485]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6218,6 +6218,46 @@ func (m *Confirmation) decode(data []byte) bool {
 			m.Wall = int64(f.number)
 		case 4<<3 | 0:
 			m.LastSeq = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Pack) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Story; v != nil {
+		b = append(b, "\n"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if len(m.SeqSteps) > 0 {
+		b = append(b, "\x12"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.SeqSteps {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Pack) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			if m.Story == nil {
+				m.Story = new(Story)
+			}
+			f.expect(m.Story.decode(f.value))
+		case 2<<3 | 2:
+			for m.SeqSteps = roomFor(m.SeqSteps, f.value); f.nextPacked(); {
+				m.SeqSteps = append(m.SeqSteps, uint64(f.number))
+			}
 		default:
 			return false
 		}

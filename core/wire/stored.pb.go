@@ -873,6 +873,59 @@ func (x *Confirmation) GetLastSeq() uint64 {
 	return 0
 }
 
+// Pack says which batches a record in a WAL has taken the place of.
+type Pack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
+	SeqSteps      []uint64               `protobuf:"varint,2,rep,packed,name=seq_steps,json=seqSteps,proto3" json:"seq_steps,omitempty"` // As in a Confirmation.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pack) Reset() {
+	*x = Pack{}
+	mi := &file_stored_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pack) ProtoMessage() {}
+
+func (x *Pack) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pack.ProtoReflect.Descriptor instead.
+func (*Pack) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Pack) GetStory() *Story {
+	if x != nil {
+		return x.Story
+	}
+	return nil
+}
+
+func (x *Pack) GetSeqSteps() []uint64 {
+	if x != nil {
+		return x.SeqSteps
+	}
+	return nil
+}
+
 var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
@@ -967,7 +1020,10 @@ const file_stored_proto_rawDesc = "" +
 	"\blast_seq\x18\x04 \x01(\x04R\alastSeq\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"M\n" +
+	"\x04Pack\x12(\n" +
+	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x1b\n" +
+	"\tseq_steps\x18\x02 \x03(\x04R\bseqStepsB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
 	file_stored_proto_rawDescOnce sync.Once
@@ -981,7 +1037,7 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_stored_proto_goTypes = []any{
 	(*CatalogRoot)(nil),    // 0: tidemark.v1.CatalogRoot
 	(*Tidying)(nil),        // 1: tidemark.v1.Tidying
@@ -992,33 +1048,36 @@ var file_stored_proto_goTypes = []any{
 	(*GroupEntry)(nil),     // 6: tidemark.v1.GroupEntry
 	(*Checkpoint)(nil),     // 7: tidemark.v1.Checkpoint
 	(*Confirmation)(nil),   // 8: tidemark.v1.Confirmation
-	nil,                    // 9: tidemark.v1.Checkpoint.PositionsEntry
-	nil,                    // 10: tidemark.v1.Confirmation.PositionsEntry
-	(*Epoch)(nil),          // 11: tidemark.v1.Epoch
-	(*Reckoning)(nil),      // 12: tidemark.v1.Reckoning
-	(*Stamp)(nil),          // 13: tidemark.v1.Stamp
-	(*Inquiry)(nil),        // 14: tidemark.v1.Inquiry
-	(*Reach)(nil),          // 15: tidemark.v1.Reach
-	(*Retention)(nil),      // 16: tidemark.v1.Retention
-	(*Seat)(nil),           // 17: tidemark.v1.Seat
+	(*Pack)(nil),           // 9: tidemark.v1.Pack
+	nil,                    // 10: tidemark.v1.Checkpoint.PositionsEntry
+	nil,                    // 11: tidemark.v1.Confirmation.PositionsEntry
+	(*Epoch)(nil),          // 12: tidemark.v1.Epoch
+	(*Reckoning)(nil),      // 13: tidemark.v1.Reckoning
+	(*Stamp)(nil),          // 14: tidemark.v1.Stamp
+	(*Inquiry)(nil),        // 15: tidemark.v1.Inquiry
+	(*Reach)(nil),          // 16: tidemark.v1.Reach
+	(*Retention)(nil),      // 17: tidemark.v1.Retention
+	(*Seat)(nil),           // 18: tidemark.v1.Seat
+	(*Story)(nil),          // 19: tidemark.v1.Story
 }
 var file_stored_proto_depIdxs = []int32{
-	11, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
-	12, // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
-	13, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
-	14, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
-	15, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
+	12, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
+	13, // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
+	14, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
+	15, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
+	16, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
 	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
-	16, // 6: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	17, // 7: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	16, // 8: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	9,  // 9: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	10, // 10: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	17, // 6: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	18, // 7: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	17, // 8: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	10, // 9: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	11, // 10: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	19, // 11: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1035,7 +1094,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

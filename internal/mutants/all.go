@@ -2,6 +2,12 @@ package mutants
 
 // All is every mutant. One that is named for a mechanism takes it out.
 var All = []Mutant{
+	{"keep-receipts-of-joined-chunks", []Edit{{
+		"core/keeper/pack.go", `c.urgent || other.urgent, nil`, `c.urgent || other.urgent, append(c.receipts, other.receipts...)`,
+	}}},
+	{"hide-packs-from-followers", []Edit{{
+		"core/keeper/pack.go", `s.gone.seq = max(s.gone.seq, p.seqs[len(p.seqs)-1])`, `s.gone.seq = 0`,
+	}}},
 	{"trust-an-earlier-wal", []Edit{{
 		"core/keeper/standing.go", `if cause == "" && !found.Reaches(known) {`, `if false {`,
 	}}},
@@ -11,8 +17,11 @@ var All = []Mutant{
 	{"rest-with-chunks-left", []Edit{{
 		"core/keeper/flush.go", `if answered && len(left) == 0 && k.standing.entered {`, `if answered && k.standing.entered {`,
 	}}},
+	{"count-on-from-where-it-was", []Edit{{
+		"core/visor/era.go", `*counter = max(*counter, least)`, `*counter = max(*counter, 0)`,
+	}}},
 	{"believe-no-witness", []Edit{{
-		"core/visor/era.go", `return s.Serial > last.GetSerial()`, `return s.Serial > last.GetSerial() && false`,
+		"core/visor/era.go", `if s.GetEra() == 0 {`, `if s.GetEra() >= 0 {`,
 	}}},
 	{"recall-no-destroy", []Edit{{
 		"core/visor/mend.go", `return recallDrop(t, drop) })`, `return drop.GetScope().Check() })`,
