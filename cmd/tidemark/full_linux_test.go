@@ -32,3 +32,24 @@ func fillDataDisk(t *testing.T, disk string) {
 	server.kill()
 	sameLines(t, "after a restart", s.run("replay", "c", "--data", "data"), before)
 }
+
+func TestARestartOnAFullDiskDrainsTheWAL(t *testing.T) {
+	t.Parallel()
+	const diskMiB = 128
+	testtools.WithSmallDisk(t, diskMiB, func(disk string) {
+		s, lines := newSandbox(t), numberedLines(0, 1000)
+		check(t, os.Symlink(disk, s.path("data")))
+		check(t, os.Mkdir(s.path("elsewhere"), 0o700))
+		elsewhere := []string{"--set", "grapher.hdf5_archive_dir=" + s.path("elsewhere")}
+		server := s.serve(elsewhere...)
+		s.write("input", lines)
+		s.run("append", "c", "s", "input")
+		server.kill()
+		if err := os.WriteFile(s.path("data/filler"), make([]byte, diskMiB<<20), 0o600); !errors.Is(err, syscall.ENOSPC) {
+			t.Fatalf("filling the disk: %v", err)
+		}
+		s.serve(elsewhere...)
+		s.run("flush")
+		sameLines(t, "the archive", s.run("replay", "c", "--archive", "elsewhere", "-o", "raw"), lines)
+	})
+}

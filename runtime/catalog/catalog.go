@@ -151,7 +151,7 @@ func (c *Catalog) awaitReady(ctx context.Context) error {
 	case <-c.etcd.Server.ReadyNotify():
 		// Who the members are is so far only in memory, and a restart reads it from the database.
 		c.etcd.Server.Backend().ForceCommit()
-		return c.home.settle()
+		return errors.Join(c.home.settle(), c.home.fillBallast())
 	case <-c.etcd.Server.StopNotify():
 		return errRemoved
 	case <-ctx.Done():

@@ -56,7 +56,7 @@ func claimHome(path string) (*home, error) {
 		err = errors.New("another process is using it")
 	}
 	if err == nil {
-		err = h.prepare()
+		err = errors.Join(h.spendBallast(), h.prepare())
 	}
 	if err != nil {
 		return nil, errors.Join(err, h.release())

@@ -1,0 +1,57 @@
+package catalog
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Members that start need some changes to the catalog before they can move events off a full
+// disk. So a file holds room for that, and a catalog that starts on a full disk takes from it.
+const (
+	ballastName  = "ballast"
+	ballastBytes = 2 * startBytes
+	// startBytes is what one start takes. It leaves as much again as checkRoom asks for.
+	startBytes = 2 * reserveBytes
+	// ampleBytes must be free for the ballast to be made, so that it never fills a disk itself.
+	ampleBytes = 6 * ballastBytes
+)
+
+func (h *home) ballastSize() int64 {
+	info, err := os.Stat(filepath.Join(h.path, ballastName))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// spendBallast makes room for a start, if the disk has none.
+func (h *home) spendBallast() error {
+	free, err := h.dir.Free()
+	if size := h.ballastSize(); err == nil && free < startBytes && size > 0 {
+		return os.Truncate(filepath.Join(h.path, ballastName), max(size-startBytes, 0))
+	}
+	return err
+}
+
+// fillBallast does nothing unless there is ample room. It also fills the holes in etcd's
+// database, which on tmpfs would take a start's room as soon as the file is mapped.
+func (h *home) fillBallast() error {
+	free, err := h.dir.Free()
+	if err != nil || free < ampleBytes {
+		return err
+	}
+	return errors.Join(h.allocate(ballastName, ballastBytes), h.allocate(databaseDir+"/db", h.databaseBytes()))
+}
+
+func (h *home) allocate(name string, size int64) error {
+	file, err := h.dir.Edit(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = h.dir.Create(name)
+	}
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Allocate(size), file.Close())
+}
