@@ -64,9 +64,13 @@ func (c *loadCost) add(b *testing.B, load func(server *running) *exec.Cmd) {
 	began := time.Now()
 	launch(b, load(server)).exits(0)
 	c.took += time.Since(began)
+	c.peakKiB = max(c.peakKiB, peakKiBOf(b, server))
+}
+
+func peakKiBOf(b *testing.B, server *running) int {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", server.cmd.Process.Pid))
 	check(b, err)
 	peak, err := strconv.Atoi(string(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status)[1]))
 	check(b, err)
-	c.peakKiB = max(c.peakKiB, peak)
+	return peak
 }
