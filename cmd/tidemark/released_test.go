@@ -241,6 +241,22 @@ func TestReleasedDataDirectoryOpensWhole(t *testing.T) {
 	}, "data", "backup")
 }
 
+// The sample's server was killed, so only its keeper knows that the archive had any log.
+func TestAnUpgradeWaitsForAnArchiveThatIsNotMounted(t *testing.T) {
+	forEachRelease(t, func(_ *testing.T, s *sandbox) {
+		s.move("data/archive", "volume")
+		s.mkdir("data/archive")
+		server := s.serve()
+		s.awaitCheck(exitFailed, "the archive's directory is not as the cluster left it: it lacks %manifest/")
+		server.kill()
+		check(s.t, os.Remove(s.path("data/archive"))) // which fails unless it has stayed empty
+		s.move("volume", "data/archive")
+		s.serve()
+		s.wantSample(sampleStories)
+		s.awaitCheck(exitDone)
+	}, "data")
+}
+
 func TestReleasedStoreClusterOpensWhole(t *testing.T) {
 	forEachRelease(t, func(t *testing.T, s *sandbox) {
 		s.startCluster()

@@ -3,6 +3,7 @@ package grapher
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -25,6 +27,9 @@ type place struct {
 	saved    *wire.ArchiveMark
 	recalled bool // the link has the memory of the mark that was there before
 	keeping  *env.Mutex
+	// unknown says that the catalog has had a grapher, and not heard what that wrote. An earlier
+	// release told it only at a clean stop.
+	unknown bool
 }
 
 var errUnchecked = errors.New("the archive's directory has not been checked")
@@ -39,6 +44,7 @@ func (g *Grapher) openPlace(log *wire.Log) {
 		g.place.known.Logs = []*wire.Reach_Log{{Name: manifest.BaseLog(epoch)}}
 	}
 	g.place.known.Extend(log.Reach)
+	g.place.unknown = !g.place.known.Marked && len(g.place.known.Logs) == 0 && log.Name != manifest.LogName(epoch, log.Group, 0)
 	g.checkPlace()
 }
 
@@ -47,6 +53,12 @@ func (g *Grapher) checkPlace() {
 	p := &g.place
 	if p.known == nil {
 		return
+	}
+	if p.unknown {
+		if p.trouble = g.learnLogs(); p.trouble != nil {
+			return
+		}
+		p.unknown, p.trouble = false, errUnchecked
 	}
 	known, saved := proto.CloneOf(p.known), p.saved
 	mark, err := env.Get(g.env, func() (*wire.ArchiveMark, error) { return archive.CheckReach(g.archive, g.cluster, known) })
@@ -65,6 +77,33 @@ func (g *Grapher) checkPlace() {
 	if err == nil || misplaced || p.trouble != nil && !errors.Is(p.trouble, archive.ErrMisplaced) {
 		p.trouble = err
 	}
+}
+
+// learnLogs asks the keepers which logs there must be, if the directory has none and so may
+// only be a mount point.
+func (g *Grapher) learnLogs() error {
+	contents, err := env.Get(g.env, g.archive.Contents)
+	if err != nil || len(contents.Logs) > 0 {
+		return err
+	}
+	cluster, err := wire.Members.AskSoon(g.link.Visors, &wire.Empty{})
+	if err != nil {
+		return fmt.Errorf("%w: %w", errUnchecked, err)
+	}
+	keepers := slices.DeleteFunc(cluster.Members, func(m *wire.Member) bool { return m.Role != wire.Role_KEEPER || m.Gone() })
+	if slices.ContainsFunc(keepers, func(m *wire.Member) bool { return !m.Silent }) { // then the others are not waited for
+		keepers = slices.DeleteFunc(keepers, func(m *wire.Member) bool { return m.Silent })
+	}
+	for _, m := range keepers {
+		status, err := wire.GetStatus.Start(g.caller, g.link.Resolve(m.Address), &wire.Empty{}, nil).Wait(g.env.Now().Add(member.Interval))
+		if err != nil {
+			return fmt.Errorf("%w, since it is empty and %s has not said whether it should be; start that keeper", errUnchecked, m.Label())
+		}
+		for _, log := range ordered.Keys(status.Positions) {
+			g.place.known.Extend(&wire.Reach{Logs: []*wire.Reach_Log{{Name: log}}})
+		}
+	}
+	return nil
 }
 
 // grew notes the end of the grapher's own log, which is durable.
