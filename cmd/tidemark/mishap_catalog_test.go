@@ -82,6 +82,28 @@ func TestACatalogThatIsPutBackIsMendedByTheKeeper(t *testing.T) {
 	})
 }
 
+func TestARebuildBringsNoShorterRetentionBack(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	offline := func(args ...string) string { return s.run(append(args, "--data", "data")...) }
+	offline("create", "c", "own")
+	offline("create", "c", "inherits")
+	offline("retain", "c", "1d")
+	offline("retain", "c", "own", "2d")
+	putBack := s.snapshot("data/catalog")
+	offline("retain", "c", "forever")
+	offline("retain", "c", "own", "10GiB")
+	offline("create", "empty")
+	want := offline("retain", "c")
+	putBack()
+
+	offline("archive", "rebuild")
+	s.serve()
+	s.awaitCheck(exitDone)
+	sameLines(t, "the retentions", s.run("retain", "c"), want)
+	sameLines(t, "the chronicles", s.run("ls"), "c\nempty\n")
+}
+
 func TestARecoveredCatalogDoesWithoutALostKeeperOnRequest(t *testing.T) {
 	onEachPlant(t, quickReplays, func(p *plant) {
 		p.appendLines("s", "archived\n")

@@ -72,6 +72,7 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 	}
 	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: s.Archive.InStores(), Inventory: &wire.Inventory{
 		Epoch:        &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
+		Stamp:        used.GetStamp(),
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
 	}})
 }

@@ -22,6 +22,7 @@ import (
 type facts struct {
 	*evidence
 	catalog  *wire.Inventory // nil if it is lost; its counter is that before any founding
+	behind   bool            // the catalog has gone back to before the archive's inventory
 	listing  listing
 	contents contents
 	held     []manifest.Life // in WALs
@@ -186,11 +187,10 @@ func (p *planner) adoptable(story storyName, files []string) []string {
 
 func (p *planner) addStory(life manifest.Life, there []string) {
 	story := p.living.stories[life]
-	if story == nil {
-		kept := p.kept.stories[life]
+	if kept := p.kept.stories[life]; story == nil || p.behind && kept != nil {
 		story = &wire.Inventory_Story{
 			Chronicle: life.Chronicle, Name: life.Story, Incarnation: life.Incarnation,
-			Floor: max(kept.GetFloor(), p.index.Floor(life)), Retention: kept.GetRetention(),
+			Floor: max(story.GetFloor(), kept.GetFloor(), p.index.Floor(life)), Retention: kept.GetRetention(),
 		}
 	}
 	p.roll.Stories = append(p.roll.Stories, story)
@@ -312,15 +312,19 @@ func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 	}
 }
 
-// addChronicles takes the inventory's only if the catalog is lost.
+// addChronicles takes the inventory's only if the catalog is lost or behind.
 func (p *planner) addChronicles() {
 	byDir := map[string]*wire.Inventory_Chronicle{}
 	for _, s := range p.roll.Stories {
 		byDir[name.Escape(s.Chronicle)] = &wire.Inventory_Chronicle{Name: s.Chronicle}
 	}
-	for _, c := range cmp.Or(p.catalog, p.inventory).GetChronicles() {
+	for _, c := range p.catalog.GetChronicles() {
+		byDir[name.Escape(c.Name)] = c
+	}
+	for _, c := range p.inventory.GetChronicles() {
 		// No story has this name, so only the destroy of its chronicle ends it.
-		if p.catalog != nil || !p.index.Ended(manifest.Life{Chronicle: c.Name, Story: "\xff", Incarnation: max(p.kept.covered, 1)}) {
+		ended := p.index.Ended(manifest.Life{Chronicle: c.Name, Story: "\xff", Incarnation: max(p.kept.covered, 1)})
+		if (p.catalog == nil || p.behind) && !ended {
 			byDir[name.Escape(c.Name)] = c
 		}
 	}

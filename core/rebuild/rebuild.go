@@ -145,7 +145,7 @@ func (r *rebuilder) survey(before *wire.Founding) (err error) {
 		}
 		r.catalog.Incarnations = before.Incarnations
 	}
-	r.before, r.told = censusOf(r.catalog, 0), before.Positions
+	r.before, r.told, r.behind = censusOf(r.catalog, 0), before.Positions, before.Behind
 	r.Progress.of("reading the old manifest", "")
 	if r.evidence, err = r.backEnd().gather(before, r.head); err != nil {
 		return err
@@ -208,6 +208,9 @@ func (r *rebuilder) checkFit() error {
 func (r *rebuilder) used() *wire.Inventory {
 	used := r.listing.counters()
 	used.Classes, used.Predecessors = r.classes, r.inventory.GetPredecessors()
+	if r.inventory.GetCluster() == r.cluster {
+		used.Stamp = r.inventory.GetStamp()
+	}
 	raise(&used.Incarnations, r.inventory.GetIncarnations())
 	raise(&used.Process, r.inventory.GetProcess())
 	for _, life := range r.index.Lives() {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/manifest"
@@ -115,7 +117,7 @@ func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wi
 	positions := catalogsPositions(t)
 	positions.Raise(known)
 	positions.Raise(founding.Positions)
-	founding.Kind, founding.Positions = request.Kind, positions
+	founding.Kind, founding.Positions, founding.Behind = request.Kind, positions, t.forgot(request.Inventory.Stamp)
 	return foundReply(t, founding), nil
 }
 
@@ -167,7 +169,7 @@ func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventor
 }
 
 // add stores the chronicles that the catalog lacks, and the stories of which it has
-// no life as late.
+// no life as late. Those that it has get the given retentions, which are its own unless it has gone back.
 func add(t *txn, given *wire.Inventory) error {
 	if len(given.Chronicles)+len(given.Stories)+len(given.Classes) > wire.MaxAdditions {
 		return errs.New(errs.InvalidArgument, "one request adds at most %d chronicles, stories and classes", wire.MaxAdditions)
@@ -176,9 +178,9 @@ func add(t *txn, given *wire.Inventory) error {
 		return err
 	}
 	parents := map[string]*wire.ChronicleEntry{} // a change may write each key once
-	parent := func(chronicle string, retention *wire.Retention) *wire.ChronicleEntry {
+	parent := func(chronicle string) *wire.ChronicleEntry {
 		if parents[chronicle] == nil {
-			parents[chronicle] = cmp.Or(get[wire.ChronicleEntry](t, chronicleKey(chronicle)), &wire.ChronicleEntry{Retention: retention})
+			parents[chronicle] = cmp.Or(get[wire.ChronicleEntry](t, chronicleKey(chronicle)), &wire.ChronicleEntry{})
 		}
 		return parents[chronicle]
 	}
@@ -186,10 +188,10 @@ func add(t *txn, given *wire.Inventory) error {
 		if err := cmp.Or(name.Check(c.Name), c.Retention.Check()); err != nil {
 			return err
 		}
-		parent(c.Name, c.Retention)
+		parent(c.Name).Retention = c.Retention
 	}
 	for _, s := range given.Stories {
-		if err := addStory(t, parent(s.Chronicle, nil), s); err != nil {
+		if err := addStory(t, parent(s.Chronicle), s); err != nil {
 			return err
 		}
 	}
@@ -206,6 +208,10 @@ func addStory(t *txn, parent *wire.ChronicleEntry, s *wire.Inventory_Story) erro
 	}
 	earlier := get[wire.StoryEntry](t, scopeKey(storyPrefix, scope))
 	switch {
+	case earlier != nil && earlier.Incarnation == s.Incarnation && !proto.Equal(earlier.Retention, s.Retention):
+		earlier.Retention = s.Retention
+		t.put(scopeKey(storyPrefix, scope), earlier, 0)
+		return nil
 	case earlier.GetIncarnation() >= s.Incarnation:
 		return nil
 	case earlier != nil:

@@ -1728,7 +1728,7 @@ func (m *RecheckReply) decode(data []byte) bool {
 }
 
 // If this does not compile, found.proto has changed: run go generate.
-var _ [len(file_found_proto_rawDesc)]struct{} = [858]struct{}{}
+var _ [len(file_found_proto_rawDesc)]struct{} = [882]struct{}{}
 
 func (m *Founding) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1751,6 +1751,10 @@ func (m *Founding) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	b = appendCounts(b, 5, m.Positions)
+	if v := m.Behind; v {
+		b = append(b, "0"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1768,6 +1772,8 @@ func (m *Founding) decode(data []byte) bool {
 			m.Incarnations = uint64(f.number)
 		case 5<<3 | 2:
 			m.Positions = f.count(m.Positions)
+		case 6<<3 | 0:
+			m.Behind = f.number != 0
 		default:
 			return false
 		}

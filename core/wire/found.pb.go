@@ -137,6 +137,7 @@ type Founding struct {
 	Incarnations uint64                 `protobuf:"varint,4,opt,name=incarnations,proto3" json:"incarnations,omitempty"`
 	// How far the catalog and the keepers knew the manifest's logs to have got.
 	Positions     map[string]uint64 `protobuf:"bytes,5,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Behind        bool              `protobuf:"varint,6,opt,name=behind,proto3" json:"behind,omitempty"` // it lacks the moment at which the archive's inventory was taken
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -206,6 +207,13 @@ func (x *Founding) GetPositions() map[string]uint64 {
 	return nil
 }
 
+func (x *Founding) GetBehind() bool {
+	if x != nil {
+		return x.Behind
+	}
+	return false
+}
+
 type FoundRequest struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Step            FoundRequest_Step      `protobuf:"varint,1,opt,name=step,proto3,enum=tidemark.v1.FoundRequest_Step" json:"step,omitempty"`
@@ -214,6 +222,7 @@ type FoundRequest struct {
 	GraphersStopped bool                   `protobuf:"varint,4,opt,name=graphers_stopped,json=graphersStopped,proto3" json:"graphers_stopped,omitempty"` // the operator's word that none is merely silent
 	// Its counters are the least that the catalog's may be. Its epoch is the
 	// archive's newest up to BEGIN, and then the new one. ADD takes its lists.
+	// With BEGIN, its stamp is that of the archive's inventory.
 	Inventory     *Inventory `protobuf:"bytes,5,opt,name=inventory,proto3" json:"inventory,omitempty"`
 	InStores      bool       `protobuf:"varint,6,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // the run takes the archive to be in stores
 	unknownFields protoimpl.UnknownFields
@@ -348,13 +357,14 @@ var File_found_proto protoreflect.FileDescriptor
 
 const file_found_proto_rawDesc = "" +
 	"\n" +
-	"\vfound.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xbc\x02\n" +
+	"\vfound.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xd4\x02\n" +
 	"\bFounding\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12\x14\n" +
 	"\x05blank\x18\x02 \x01(\bR\x05blank\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x04R\x05since\x12\"\n" +
 	"\fincarnations\x18\x04 \x01(\x04R\fincarnations\x12B\n" +
-	"\tpositions\x18\x05 \x03(\v2$.tidemark.v1.Founding.PositionsEntryR\tpositions\x1a<\n" +
+	"\tpositions\x18\x05 \x03(\v2$.tidemark.v1.Founding.PositionsEntryR\tpositions\x12\x16\n" +
+	"\x06behind\x18\x06 \x01(\bR\x06behind\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\".\n" +
