@@ -21,7 +21,7 @@ func Adopt(site Site, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	catalog, err := site.Session.Inventory()
+	catalog, err := site.Session.InventoryDespiteDoubt() // with --data, no witness runs that could vouch for it
 	if err != nil {
 		return nil, err
 	}
