@@ -45,7 +45,8 @@ func (f facts) lostRecords(known, listed manifest.Positions, p plan) (losses []F
 		if seen[log] >= known[log] || f.damaged[log] { // a damaged line is a record that is there
 			continue
 		}
-		gotSoFar = gotSoFar && (len(listed) == 0 || listed[log] >= known[log])
+		base := log == manifest.BaseLog(f.inventory.GetEpoch().GetNumber()) // which is written before its inventory
+		gotSoFar = gotSoFar && (base || len(listed) == 0 || listed[log] >= known[log])
 		lost += f.unexplained(log, max(seen[log], 1), known[log])
 		cause := fmt.Sprintf("it had %d records and has %d, and too few files are there for the others", known[log], seen[log])
 		losses = append(losses, Finding{Missing, manifest.Path(log), cause})
