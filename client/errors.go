@@ -27,6 +27,8 @@ var (
 	ErrPartial error = errs.Partial
 	// ErrBusy is back-pressure, such as from a full WAL, that outlasted the retries.
 	ErrBusy error = errs.Busy
+	// ErrRateLimited is back-pressure from a chronicle's [Limits] that outlasted the retries.
+	ErrRateLimited error = errs.RateLimited
 	// ErrUnavailable is a fault in a server's disk or catalog that outlasted the retries.
 	ErrUnavailable error = errs.Unavailable
 	// ErrInterrupted ends a replay that kept losing its player or keepers.

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"compress/gzip"
 	"context"
 	"errors"
@@ -125,13 +126,24 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 
 // store calls interrupt if the reader is still waiting when the upload has failed.
 func (a *appendRequest) store(r *http.Request, c *Caller, reader *lines.Reader, interrupt func()) (none upload.Outcome, _ error) {
+	// More events would only wait behind those that do. The sender can keep them, and knows that none is stored.
+	rateLimited := func() error { return c.Client.RateLimited(r.PathValue("chronicle"), r.PathValue("story")) }
+	if err := rateLimited(); err != nil && r.ContentLength != 0 {
+		return none, err
+	}
+	watch := func(_ uint64, stalled time.Duration) error {
+		if stalled < a.retryFor {
+			return nil
+		}
+		return cmp.Or(rateLimited(), fmt.Errorf("%w: nothing has been acknowledged for %v", client.ErrTimedOut, a.retryFor))
+	}
 	beginning, cancel := context.WithTimeout(r.Context(), a.retryFor)
 	defer cancel()
 	hold, err := c.Stories.Take(beginning, r.PathValue("chronicle"), r.PathValue("story"))
 	if err != nil {
 		return none, err
 	}
-	u := upload.Upload{Story: hold.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: a.watch}
+	u := upload.Upload{Story: hold.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
 	if a.id != "" {
 		if u.Load, err = hold.Load(beginning, a.id); err != nil {
 			hold.Return()
@@ -178,13 +190,6 @@ func (g *Gateway) gate(ctx context.Context, c *Caller, patience time.Duration) l
 		}
 		return nil, Errorf(http.StatusTooManyRequests, "the line is over 1 MiB, and others have the memory for such lines")
 	}
-}
-
-func (a *appendRequest) watch(_ uint64, stalled time.Duration) error {
-	if stalled < a.retryFor {
-		return nil
-	}
-	return fmt.Errorf("%w: nothing has been acknowledged for %v", client.ErrTimedOut, a.retryFor)
 }
 
 // appendError is a failure, with what was stored all the same.

@@ -45,6 +45,7 @@ var statuses = []struct {
 	{client.ErrExists, http.StatusConflict},
 	{client.ErrAcquired, http.StatusConflict},
 	{client.ErrBusy, http.StatusTooManyRequests},
+	{client.ErrRateLimited, http.StatusTooManyRequests},
 	{client.ErrProtocolMismatch, http.StatusBadGateway},
 	{client.ErrNoConnection, http.StatusServiceUnavailable},
 	{client.ErrNoKeepers, http.StatusServiceUnavailable},

@@ -23,6 +23,7 @@ const (
 	CheckFreed        Check = "freed only when safe"
 	CheckRemoved      Check = "removed only when safe"
 	CheckFair         Check = "the largest expire first"
+	CheckRate         Check = "within its rate"
 	CheckManifest     Check = "one manifest for all readers"
 	CheckRedundancy   Check = "never below its class"
 	CheckRepairs      Check = "repairs in order and within caps"

@@ -79,6 +79,8 @@ func (c *client) take(step Step) {
 		c.call(DestroyChronicle, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
 	case Retain:
 		c.retain(step, scope)
+	case Limit:
+		c.limit(step, name.Chronicle)
 	case Compact:
 		c.compact(step, scope)
 	case SetClass:

@@ -12,7 +12,7 @@ import (
 // neighboursOneIn is how rare a case with a noisy neighbour is.
 const neighboursOneIn = 12
 
-// drawNeighbours adds a client that floods one story of a chronicle, after a little has gone into the other.
+// drawNeighbours adds a client that floods one story of a chronicle, after a little has gone into the other. In half of these cases it sets limits first.
 // It has dice of its own, so that the rest of a case is the same with it and without.
 func (c *Case) drawNeighbours(w workload) {
 	w.dice = dice{rand.New(rand.NewPCG(c.Seed, 0x6e_6f69_7379))}
@@ -23,6 +23,9 @@ func (c *Case) drawNeighbours(w workload) {
 	steps := []Step{
 		{Op: Append, Story: quiet, Bytes: 8}, {Op: Flush, Story: quiet},
 		{Op: Retain, Story: noisy, Force: true, Bytes: oneOf(w.dice, 16<<10, 32<<10)},
+	}
+	if w.oneIn(2) {
+		steps = append(steps, oneOf(w.dice, Step{Op: Limit, Bytes: 1000}, Step{Op: Limit, Count: 1000}, Step{Op: Limit, Bytes: 1000, Count: 2000}))
 	}
 	for i := range 4 {
 		at := time.Duration(i+1) * w.span() / 5

@@ -17,6 +17,8 @@ type watcher struct {
 	cluster  *cluster
 	keepers  map[*sim.Host]*keeperLog
 
+	rates rateWatch
+
 	envelope wire.Envelope // of the frame in hand
 
 	largest int // the bytes of any batch or chunk so far
@@ -100,6 +102,9 @@ type moment struct {
 func newWatcher(cl *cluster) *watcher {
 	w := &watcher{cluster: cl, keepers: map[*sim.Host]*keeperLog{}}
 	cl.world.OnSend = func(from, to *sim.Process, f env.Frame) {
+		if w.rates[from] != nil {
+			cl.world.Fail(w.rates.sent(from, to, w.open(f)))
+		}
 		if log := w.keepers[from.Host()]; log != nil && writes(to) {
 			w.sent(log, from, to, w.open(f))
 		} else if cl.history.inTheDark() && w.keepers[to.Host()] != nil && strings.HasPrefix(from.Name(), "visor") {
@@ -107,6 +112,9 @@ func newWatcher(cl *cluster) *watcher {
 		}
 	}
 	cl.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
+		if w.rates != nil && w.keepers[to.Host()] != nil {
+			w.rates.read(from, to, w.open(f), f.Body)
+		}
 		if log := w.keepers[to.Host()]; log != nil && writes(from) {
 			w.largest = max(w.largest, len(f.Body))
 			cl.world.Fail(log.read(from, moment{to, to.Host().Elapsed()}, w.open(f), f.Body))

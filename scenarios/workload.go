@@ -55,6 +55,7 @@ const (
 	Drain            Op = "drain"
 	Forget           Op = "forget"
 	Retain           Op = "retain"    // by the age Span and the size Bytes; with Force, of the chronicle
+	Limit            Op = "limit"     // the chronicle to the rate Count, and each story to the rate Bytes
 	Compact          Op = "compact"   // with Force, of everything
 	SetClass         Op = "set-class" // of the story's chronicle; with Force, the default
 	Mark             Op = "mark"      // a store's first disk; with Force, all
@@ -67,7 +68,7 @@ const (
 
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
-	Drain, Forget, Retain, Compact, SetClass, Mark, Maintain, ForgetStore,
+	Drain, Forget, Retain, Limit, Compact, SetClass, Mark, Maintain, ForgetStore,
 }
 
 // StoryName is a story's name with its chronicle's.

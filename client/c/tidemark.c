@@ -56,7 +56,11 @@ enum {
     DIGEST_DIGITS = 2 * DIGEST_BYTES,
     FIRST_PAUSE_MS = 50,
     MAX_PAUSE_MS = 2000,
-    MAX_RETRY_AFTER_S = 30
+    MAX_RETRY_AFTER_S = 30,
+    RATE_LIMITED_CODE = -206,
+    /* Lines that have met a limit get so many timeouts for their answer. A try that is given up counts against the
+     * rate too. */
+    RATE_LIMITED_PATIENCE = 20
 };
 
 static const int64_t second_ns = 1000000000;
@@ -85,6 +89,7 @@ struct tidemark_writer {
 
     int answered; /* whether the server ever has */
     int refused;
+    int rate_limited;     /* whether the buffer's lines have met a limit */
     int retry_after_ms;   /* as the last answer asked */
     tidemark_error cause; /* of the last failure */
 };
@@ -506,7 +511,10 @@ static tidemark_status judge(tidemark_writer *w, const char *answer, int cause) 
 
     char text[640];
     describe(text, sizeof text, body);
-    return fail(&w->cause, is_busy(status) ? TIDEMARK_UNAVAILABLE : TIDEMARK_REFUSED, "http://%s answered %d%s: %s",
+    const char *code = after(body, "\"code\":");
+    const int rate_limited = code && strtol(code, NULL, 10) == RATE_LIMITED_CODE;
+    const tidemark_status passing = rate_limited ? TIDEMARK_RATE_LIMITED : TIDEMARK_UNAVAILABLE;
+    return fail(&w->cause, is_busy(status) ? passing : TIDEMARK_REFUSED, "http://%s answered %d%s: %s",
                 w->authority, status, status == 200 ? ", and did not acknowledge the events" : "", text);
 }
 
@@ -580,9 +588,11 @@ static tidemark_status send_lines(tidemark_writer *w, int fd, const char *token)
              "Idempotency-Key: %016" PRIx64 "%016" PRIx64 "\r\n"
              "Content-Length: %zu\r\n\r\n",
              w->path, w->first_line, w->authority, token, w->key[0], w->key[1], w->used);
-    int cause = send_all(fd, head, strlen(head), w->options.timeout_ms);
-    if (!cause) cause = send_all(fd, w->buffer, w->used, w->options.timeout_ms);
-    if (!cause) cause = receive(fd, answer, NULL, w->options.timeout_ms);
+    const int64_t patience = w->rate_limited ? RATE_LIMITED_PATIENCE : 1;
+    const int timeout_ms = (int)least(patience * w->options.timeout_ms, INT32_MAX);
+    int cause = send_all(fd, head, strlen(head), timeout_ms);
+    if (!cause) cause = send_all(fd, w->buffer, w->used, timeout_ms);
+    if (!cause) cause = receive(fd, answer, NULL, timeout_ms);
     return judge(w, answer, cause);
 }
 
@@ -617,6 +627,7 @@ static tidemark_status ready(tidemark_writer *w) { return w->refused ? TIDEMARK_
 static tidemark_status send_once(tidemark_writer *w) {
     const tidemark_status status = post(w);
     w->refused = status == TIDEMARK_REFUSED;
+    w->rate_limited = status == TIDEMARK_RATE_LIMITED || (status && w->rate_limited);
     if (status) return status;
     w->first_line += w->lines;
     w->used = w->lines = 0;
@@ -624,12 +635,16 @@ static tidemark_status send_once(tidemark_writer *w) {
     return TIDEMARK_OK;
 }
 
+static int may_pass(tidemark_status status) {
+    return status == TIDEMARK_UNAVAILABLE || status == TIDEMARK_RATE_LIMITED;
+}
+
 static tidemark_status send_patiently(tidemark_writer *w) {
     const int64_t deadline_ms = monotonic_ms() + w->options.retry_for_ms;
     for (int64_t pause_ms = FIRST_PAUSE_MS;; pause_ms = least(2 * pause_ms, MAX_PAUSE_MS)) {
         const tidemark_status status = send_once(w);
         const int64_t left_ms = deadline_ms - monotonic_ms();
-        if (status != TIDEMARK_UNAVAILABLE || !w->answered || left_ms <= 0) return status;
+        if (!may_pass(status) || !w->answered || left_ms <= 0) return status;
         /* Chance spreads out the ranks of a job. */
         await(-1, 0, least(w->retry_after_ms + pause_ms - rand_r(&w->jitter) % (pause_ms / 2), left_ms));
     }
@@ -641,7 +656,7 @@ static tidemark_status send_if_due(tidemark_writer *w) {
     if (start_ms < w->due_ms) return TIDEMARK_OK;
     const tidemark_status status = send_once(w);
     w->due_ms = start_ms + 10 * (monotonic_ms() - start_ms) + w->options.max_age_ms + w->retry_after_ms;
-    return status == TIDEMARK_UNAVAILABLE ? TIDEMARK_OK : status;
+    return may_pass(status) ? TIDEMARK_OK : status;
 }
 
 static tidemark_status make_room(tidemark_writer *w, size_t size) {

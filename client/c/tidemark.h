@@ -26,7 +26,8 @@ typedef enum tidemark_status {
     TIDEMARK_INVALID,     /* an argument or a setting is wrong; the writer is as it was */
     TIDEMARK_UNAVAILABLE, /* no server, or no memory; the writer keeps its events, and may be tried again */
     TIDEMARK_REFUSED,     /* another try would not help, and all later calls on the writer fail the same way */
-    TIDEMARK_EXPIRED      /* some events were older than the story's retention; the rest are durable, and it goes on */
+    TIDEMARK_EXPIRED,     /* some events were older than the story's retention; the rest are durable, and it goes on */
+    TIDEMARK_RATE_LIMITED /* the story has stayed over a limit; the writer keeps its events, and may be tried again */
 } tidemark_status;
 
 /* A call that fails puts the cause and the next step here, unless it is given NULL. */

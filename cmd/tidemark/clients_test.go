@@ -234,7 +234,7 @@ func testWriter(t *testing.T, s *clientSite, driver ...string) {
 	for name, trial := range map[string]func(*writerTrial){
 		"AnyBytesAndTimes": anyBytesAndTimes, "AnyNames": anyNames, "LostAnswers": lostAnswers, "KilledServer": killedServer,
 		"Outage": writerOutage, "Refusal": writerRefusal, "Age": sendsByAge, "Fork": writerForks, "Settings": wrongSettings,
-		"Strangers": strangeAnswers, "TooOld": tooOld,
+		"Strangers": strangeAnswers, "TooOld": tooOld, "RateLimit": overTheRate,
 		"Impostors": impostors, "PortTaken": portTaken, "AnyToken": anyToken, "OtherUser": otherUsersListener,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -422,6 +422,30 @@ func tooOld(w *writerTrial) {
 	w.ok(w.do("at", 1, "old"))
 	wantText(w.t, w.close(), "expired: ", "refused as too old: 1;")
 	w.holds(append(want, "later")...)
+}
+
+func overTheRate(w *writerTrial) {
+	w.chronicle, w.timeout, w.retryFor = "limited", time.Second, 2*time.Second
+	w.run("create", w.chronicle)
+	w.run("limit", w.chronicle, "--story-rate", "1B/s")
+	w.ok(w.open())
+	long := strings.Repeat("x", 1000)
+	w.log(long)
+	eventually(w.t, "the first flush", func() bool { return w.flush() == "ok" })
+	w.log("second")
+	eventually(w.t, "the limit's own error", func() bool { return strings.HasPrefix(w.flush(), "limited: ") })
+	wantText(w.t, w.flush(), "tidemark limit", "the last 1 events")
+	w.run("limit", w.chronicle, "--story-rate", "none")
+	eventually(w.t, "a flush", func() bool { return w.flush() == "ok" })
+
+	// A request takes longer than the timeout at this rate, and each try counts against the rate again.
+	w.run("limit", w.chronicle, "--story-rate", "500B/s")
+	for _, payload := range []string{long + long, long + long + "y"} {
+		w.log(payload)
+		eventually(w.t, "a slow flush", func() bool { return w.flush() == "ok" })
+	}
+	w.ok(w.close())
+	w.holds(long, "second", long+long, long+long+"y")
 }
 
 func sendsByAge(w *writerTrial) {

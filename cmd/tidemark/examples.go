@@ -34,6 +34,7 @@ var examples = map[string][]string{
 	"flush":   {"tidemark flush", "tidemark flush web access"},
 	"create":  {"tidemark create web --retain 90d", "tidemark create web access"},
 	"ls":      {"tidemark ls", "tidemark ls web", "tidemark ls -l web"},
+	"limit":   {"tidemark limit web --story-rate 1MB/s --rate 50MB/s", "tidemark limit web --rate none", "tidemark limit web"},
 	"retain":  {"tidemark retain web 90d", "tidemark retain web debug 2d,10GiB", "tidemark retain web"},
 	"destroy": {"tidemark destroy web debug", "tidemark destroy scratch --yes"},
 	"status":  {"tidemark status", "tidemark status --check -o json"},

@@ -80,6 +80,7 @@ var walks = map[string]walk{
 		}},
 		shows: []string{"gateway is ready"},
 	},
+	"limits.md": {before: map[string]func(*reader){"tidemark create": func(r *reader) { r.serveStories() }}, shows: []string{"50MB/s  1MB/s"}},
 	"recovery.md": {
 		before: map[string]func(*reader){
 			"tidemark archive verify": func(r *reader) {

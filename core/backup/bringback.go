@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -46,7 +47,9 @@ func BringBack(e env.Env, s *session.Session, disk env.FS, b *Backup, o RestoreO
 	if len(skipped) > 0 && !o.SkipDamaged {
 		return done, &DamageError{skipped}
 	}
-	if err := createAll(s, inventoryFor(b, o)); err != nil {
+	made, err := createAll(s, inventoryFor(b, o))
+	defer func() { err = cmp.Or(err, restoreLimits(s, made)) }() // last, or they would slow the import
+	if err != nil {
 		return done, err
 	}
 	progress := o.Progress
@@ -81,20 +84,33 @@ func soundFiles(e env.Env, a archive.Archive, b *Backup) (sound map[manifest.Lif
 	return sound, faults
 }
 
-// createAll makes the chronicles and stories that the cluster lacks, with their retentions and classes.
-func createAll(s *session.Session, inventory *wire.Inventory) error {
+// createAll makes the chronicles and stories that the cluster lacks, with their retentions and classes. It returns the chronicles.
+func createAll(s *session.Session, inventory *wire.Inventory) (made []*wire.Inventory_Chronicle, _ error) {
 	for _, c := range inventory.Chronicles {
 		err := s.Create(&wire.Scope{Chronicle: c.Name}, c.Retention)
 		if err == nil {
+			made = append(made, c)
 			err = restoreClass(s, inventory.Classes, c.Name)
 		}
 		if err != nil && !errors.Is(err, errs.Exists) {
-			return err
+			return made, err
 		}
 	}
 	for _, story := range inventory.Stories {
 		err := s.Create(&wire.Scope{Chronicle: story.Chronicle, Story: &story.Name}, story.Retention)
 		if err != nil && !errors.Is(err, errs.Exists) {
+			return made, err
+		}
+	}
+	return made, nil
+}
+
+func restoreLimits(s *session.Session, chronicles []*wire.Inventory_Chronicle) error {
+	for _, c := range chronicles {
+		if !c.Limits.Any() {
+			continue
+		}
+		if _, err := s.Limit(c.Name, &c.Limits.Rate, &c.Limits.StoryRate); err != nil {
 			return err
 		}
 	}

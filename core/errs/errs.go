@@ -39,6 +39,8 @@ const (
 	OutcomeUnknown Code = -204
 	// WrongCluster refuses a member whose data belongs to another catalog.
 	WrongCluster Code = -205
+	// RateLimited is back-pressure from a chronicle's limits. As after Busy, nothing was done.
+	RateLimited Code = -206
 )
 
 var names = map[Code]string{
@@ -60,6 +62,7 @@ var names = map[Code]string{
 	Interrupted:      "interrupted",
 	OutcomeUnknown:   "it may or may not have happened",
 	WrongCluster:     "wrong cluster",
+	RateLimited:      "over a rate limit",
 }
 
 func (c Code) Error() string {
@@ -93,7 +96,7 @@ func CodeOf(err error) Code {
 // Transient reports whether the same request may succeed if it is sent again.
 func Transient(err error) bool {
 	switch CodeOf(err) {
-	case NoKeepers, NoPlayers, NoConnection, TimedOut, Busy, Unavailable, Interrupted:
+	case NoKeepers, NoPlayers, NoConnection, TimedOut, Busy, RateLimited, Unavailable, Interrupted:
 		return true
 	default:
 		return false

@@ -44,7 +44,7 @@ func TestTheOutermostKindCounts(t *testing.T) {
 }
 
 func TestOnlyWhatMayPassIsTransient(t *testing.T) {
-	transient := []Code{NoKeepers, NoPlayers, NoConnection, TimedOut, Busy, Unavailable, Interrupted}
+	transient := []Code{NoKeepers, NoPlayers, NoConnection, TimedOut, Busy, RateLimited, Unavailable, Interrupted}
 	for code := range names {
 		if got := Transient(New(code, "over %w", Busy)); got != slices.Contains(transient, code) {
 			t.Errorf("%v: got %v", code, got)

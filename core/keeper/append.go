@@ -52,6 +52,11 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(&wire.AppendReply{RefusedBelow: cutoff}, nil, nil)
 		return
 	}
+	if err := k.throttle.Take(k.retentions.ages.LimitsOf(request.Story.Chronicle), request, len(data), k.env.Now()); err != nil {
+		k.totals.RateLimitedAppends++
+		reply(nil, nil, err)
+		return
+	}
 	k.link.Witness(request.Story.Era, request.Story.Serial)
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
 	k.queuedBytes, k.admitted = k.queuedBytes+int64(len(data)), k.admitted+1

@@ -103,6 +103,7 @@ func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 	now := k.env.Now()
 	request.LossesSeen, request.Settlement = uint64(len(k.tenure.forgotten)), k.tenure.offer
 	k.retentions.ask(request)
+	request.Member.Demands = k.throttle.Demands(now)
 	if k.standing.entered {
 		request.Wal = k.walMark()
 	}
@@ -125,6 +126,7 @@ func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply
 	k.noteGrapher(reply.Grapher)
 	now := k.env.Now()
 	k.retentions.hear(reply, now)
+	k.throttle.Hear(reply.Shares, now)
 	for s := range ordered.Values(k.ledger.stories) {
 		_, held := slices.BinarySearch(reply.Held, s.id.Incarnation)
 		switch {

@@ -16,6 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/throttle"
 	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -43,6 +44,7 @@ type Keeper struct {
 	totals   *wire.Status
 
 	retentions retentions
+	throttle   throttle.Throttle
 
 	wal                 *wal.Log // the writer task's alone
 	queue               []*appended

@@ -35,7 +35,7 @@ func (w *Writer) transmit() {
 		return
 	}
 	s := w.session
-	for _, f := range w.flights[:min(len(w.flights), maxInFlight)] {
+	for _, f := range w.flights[:min(len(w.flights), w.window)] {
 		if f.sent || f.done {
 			continue
 		}
@@ -81,6 +81,7 @@ func (w *Writer) run() {
 	for len(w.flights) > 0 {
 		w.transmit()
 		culprits, err := w.collect(timeout)
+		w.noteRate(err)
 		if w.flights[0].done {
 			p.progress()
 			tries, failed, timeout = 0, nil, wire.CallTimeout
@@ -99,6 +100,7 @@ func (w *Writer) run() {
 		w.recovering = false
 		w.retire()
 	}
+	w.noteRate(nil) // Nothing waits any longer, even if the writer has given up.
 	w.sending = false
 }
 
@@ -142,7 +144,7 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 		case !errs.Transient(err):
 			final = err
 		default:
-			refused := errs.CodeOf(err) == errs.Busy || errs.CodeOf(err) == errs.NoKeepers
+			refused := slices.Contains([]errs.Code{errs.Busy, errs.RateLimited, errs.NoKeepers}, errs.CodeOf(err))
 			f.doubt, whole = f.doubt || call.MaybeSent() && !refused, false
 			failed(call.keeper, err)
 		}
@@ -162,7 +164,7 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 	// Without a visor, it tries the same keepers again. Back-pressure mostly passes sooner
 	// than a move would take, and strikes all writers at once, who must not swamp the visor.
 	switch s := w.session; {
-	case p.exhausted():
+	case p.exhausted(), errs.CodeOf(err) == errs.RateLimited: // Other keepers share the same rate.
 	case errs.CodeOf(err) != errs.Busy:
 		_ = w.move(failed)
 	case tries%4 == 0 && s.seekingRoom < turnstileWidth:

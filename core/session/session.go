@@ -45,6 +45,9 @@ type Session struct {
 	roomToSend  env.Cond
 	pace        pace
 	seekingRoom int // the writers that ask for other keepers because theirs are full
+
+	rateLimited      map[storyName]error // the refusal of each story of which a batch waits for its rate
+	rateLimitedUntil env.Instant
 }
 
 // New returns a session that has not yet sent anything.
@@ -55,6 +58,7 @@ func New(e env.Env, o Options) *Session {
 	caller := wire.NewCaller(e)
 	return &Session{
 		env: e, options: o, caller: caller, visors: wire.NewVisors(caller, o.Visors), writers: map[uint64]*Writer{}, roomToSend: e.NewCond(),
+		rateLimited: map[storyName]error{},
 	}
 }
 

@@ -35,6 +35,7 @@ type Writer struct {
 	builder    event.Builder
 	gathering  *flight   // the builder's
 	flights    []*flight // sealed and not settled, oldest first
+	window     int       // how many of them may be sent
 	sending    bool      // the task runs
 	recovering bool      // and alone decides when to send
 	inLine     bool
@@ -88,7 +89,7 @@ const maxUnsettledBytes, writerBytes = 16 << 20, 8 << 10
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	return &Writer{
 		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, hosts: reply.Hosts, holder: reply.Client, client: reply.Client,
-		lease: lease, settled: s.env.NewCond(),
+		lease: lease, window: maxInFlight, settled: s.env.NewCond(),
 	}
 }
 
@@ -140,7 +141,7 @@ func (w *Writer) admit(payload []byte) error {
 	if len(payload) > event.MaxPayloadBytes {
 		return errs.New(errs.InvalidArgument, "the event has %d bytes, and the limit is 16 MiB", len(payload))
 	}
-	for w.session.unsettled >= maxUnsettledBytes+len(w.session.writers)*writerBytes || len(w.flights) > maxInFlight {
+	for w.mustWait() {
 		w.session.roomToSend.Wait()
 	}
 	if w.released {

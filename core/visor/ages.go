@@ -62,8 +62,8 @@ func listAges(t *txn) *wire.Ages {
 		ages.Spared = epoch.GetAdopted()
 	}
 	for _, c := range inventory.Chronicles {
-		if age := c.Retention.GetAgeNs(); age > 0 {
-			ages.Chronicles = append(ages.Chronicles, &wire.Ages_Chronicle{Name: c.Name, AgeNs: age})
+		if age := c.Retention.GetAgeNs(); age > 0 || c.Limits.Any() {
+			ages.Chronicles = append(ages.Chronicles, &wire.Ages_Chronicle{Name: c.Name, AgeNs: age, Limits: c.Limits})
 		}
 	}
 	for _, s := range inventory.Stories {

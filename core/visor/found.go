@@ -185,10 +185,11 @@ func add(t *txn, given *wire.Inventory) error {
 		return parents[chronicle]
 	}
 	for _, c := range given.Chronicles {
-		if err := cmp.Or(name.Check(c.Name), c.Retention.Check()); err != nil {
+		if err := cmp.Or(name.Check(c.Name), c.Retention.Check(), c.Limits.Check()); err != nil {
 			return err
 		}
-		parent(c.Name).Retention = c.Retention
+		entry := parent(c.Name)
+		entry.Retention, entry.Limits = c.Retention, c.Limits
 	}
 	for _, s := range given.Stories {
 		if err := addStory(t, parent(s.Chronicle), s); err != nil {

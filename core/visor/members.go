@@ -35,10 +35,11 @@ type lifeSign struct {
 	at        env.Instant
 	address   string
 	committed uint64
+	demands   []*wire.Portion
 }
 
 func (v *Visor) hear(m *wire.Member) {
-	v.heard[idOf(m)] = lifeSign{v.env.Now(), m.Address, m.Committed}
+	v.heard[idOf(m)] = lifeSign{v.env.Now(), m.Address, m.Committed, m.Demands}
 }
 
 func (v *Visor) silence(m *wire.Member) time.Duration {
@@ -129,6 +130,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	v.progress.note(request, v.env.Now())
 	v.markSilent(graphers)
 	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)
+	reply.Shares = v.sharesOf(m)
 	if request.WantHeld {
 		reply.Held = v.heldStories()
 	}
@@ -161,7 +163,7 @@ func (v *Visor) heldStories() []uint64 {
 func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	m, key := request.Member, memberKey(request.Member)
 	known := get[wire.Member](t, key)
-	m.Tenure, m.Committed = settle(known.GetTenure(), seenBy(t, request).Settlement), 0
+	m.Tenure, m.Committed, m.Demands = settle(known.GetTenure(), seenBy(t, request).Settlement), 0, nil
 	// A grapher that has been replaced does not get its place back.
 	if !bytes.Equal(wire.Marshal(known), wire.Marshal(m)) && known.GetProcess() <= m.Process {
 		t.put(key, m, 0)

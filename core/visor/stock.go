@@ -70,7 +70,8 @@ func listStock(t *txn, after string, into *wire.Inventory) (cursor string) {
 		items := t.page(chroniclePrefix, after, listPage)
 		for _, item := range items {
 			chronicle, _ := name.Unescape(item.Key[len(chroniclePrefix):])
-			into.Chronicles = append(into.Chronicles, &wire.Inventory_Chronicle{Name: chronicle, Retention: decode[wire.ChronicleEntry](t, item).GetRetention()})
+			entry := decode[wire.ChronicleEntry](t, item)
+			into.Chronicles = append(into.Chronicles, &wire.Inventory_Chronicle{Name: chronicle, Retention: entry.GetRetention(), Limits: entry.GetLimits()})
 		}
 		if after = ""; len(items) == listPage {
 			return items[listPage-1].Key

@@ -114,7 +114,7 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 	if scope.Story == nil {
 		t.remove(env.Delete, chronicleKey(scope.Chronicle))
 		dropClass(t, scope.Chronicle)
-		if chronicle.Retention != nil { // which must not pass to the next chronicle of that name
+		if chronicle.Retention != nil || chronicle.Limits != nil { // which must not pass to the next chronicle of that name
 			t.root.Retentions++
 		}
 	} else {

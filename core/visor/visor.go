@@ -90,6 +90,8 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.ListGrants.Handle(server, afterRoll(v, v.listGrants))
 	wire.Retain.Handle(server, afterRoll(v, v.retain))
 	wire.GetRetention.Handle(server, v.getRetention)
+	wire.Limit.Handle(server, v.limit)
+	wire.GetLimits.Handle(server, v.getLimits)
 	wire.TrustClock.Handle(server, v.trustClock)
 	wire.Expire.Handle(server, afterRoll(v, v.expire))
 	wire.TakeStock.Handle(server, v.takeStock)

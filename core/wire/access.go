@@ -45,6 +45,10 @@ func needOf(method uint32, request any) need {
 		return on(Grant_READ, r.Chronicle)
 	case *RetentionRequest:
 		return on(anyRight, r.Scope.GetChronicle())
+	case *LimitsRequest:
+		return on(anyRight, r.Chronicle)
+	case *LimitRequest:
+		return on(Grant_ADMIN, r.Chronicle)
 	case *FilesRequest:
 		return on(Grant_READ, r.Chronicle)
 	case *SubscribeRequest:

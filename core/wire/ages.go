@@ -15,9 +15,16 @@ func (a *Ages) Of(s *Story) time.Duration {
 	if i, found := slices.BinarySearchFunc(a.GetStories(), s.Incarnation, byIncarnation); found {
 		return time.Duration(a.Stories[i].AgeNs)
 	}
+	return time.Duration(a.chronicle(s.Chronicle).GetAgeNs())
+}
+
+// LimitsOf returns a chronicle's limits, or nil. The ages may be nil.
+func (a *Ages) LimitsOf(chronicle string) *Limits { return a.chronicle(chronicle).GetLimits() }
+
+func (a *Ages) chronicle(name string) *Ages_Chronicle {
 	byName := func(c *Ages_Chronicle, name string) int { return cmp.Compare(c.Name, name) }
-	if i, found := slices.BinarySearchFunc(a.GetChronicles(), s.Chronicle, byName); found {
-		return time.Duration(a.Chronicles[i].AgeNs)
+	if i, found := slices.BinarySearchFunc(a.GetChronicles(), name, byName); found {
+		return a.Chronicles[i]
 	}
-	return 0
+	return nil
 }

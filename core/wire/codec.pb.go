@@ -338,8 +338,145 @@ func (m *IndexPage_Retired) decode(data []byte) bool {
 	return !f.odd
 }
 
+// If this does not compile, limits.proto has changed: run go generate.
+var _ [len(file_limits_proto_rawDesc)]struct{} = [450]struct{}{}
+
+func (m *Limits) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Rate; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.StoryRate; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Limits) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Rate = uint64(f.number)
+		case 2<<3 | 0:
+			m.StoryRate = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Portion) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Millionths; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Portion) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = f.text()
+		case 2<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 3<<3 | 0:
+			m.Millionths = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LimitRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if m.Rate != nil {
+		v := *m.Rate
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if m.StoryRate != nil {
+		v := *m.StoryRate
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LimitRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 2:
+			m.Chronicle = f.text()
+		case 3<<3 | 0:
+			m.Rate = new(uint64(f.number))
+		case 4<<3 | 0:
+			m.StoryRate = new(uint64(f.number))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LimitsRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LimitsRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = f.text()
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4822]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4980]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -861,6 +998,10 @@ func (m *Inventory_Chronicle) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Limits; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -875,6 +1016,11 @@ func (m *Inventory_Chronicle) decode(data []byte) bool {
 				m.Retention = new(Retention)
 			}
 			f.expect(m.Retention.decode(f.value))
+		case 3<<3 | 2:
+			if m.Limits == nil {
+				m.Limits = new(Limits)
+			}
+			f.expect(m.Limits.decode(f.value))
 		default:
 			return false
 		}
@@ -1046,6 +1192,10 @@ func (m *Member) appendTo(b []byte) []byte {
 		b = append(b, "H"...)
 		b = appendVarint(b, uint64(v))
 	}
+	for _, v := range m.Demands {
+		b = append(b, "R"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1074,6 +1224,10 @@ func (m *Member) decode(data []byte) bool {
 			m.Ailing = f.number != 0
 		case 9<<3 | 0:
 			m.Committed = uint64(f.number)
+		case 10<<3 | 2:
+			v := new(Portion)
+			f.expect(v.decode(f.value))
+			m.Demands = append(m.Demands, v)
 		default:
 			return false
 		}
@@ -1538,6 +1692,10 @@ func (m *Status) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	b = appendCounts(b, 28, m.Positions)
+	if v := m.RateLimitedAppends; v != 0 {
+		b = append(b, "\xe8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1604,6 +1762,8 @@ func (m *Status) decode(data []byte) bool {
 			m.DamagedPieces = uint64(f.number)
 		case 28<<3 | 2:
 			m.Positions = f.count(m.Positions)
+		case 29<<3 | 0:
+			m.RateLimitedAppends = uint64(f.number)
 		default:
 			return false
 		}
@@ -3157,7 +3317,7 @@ func (m *ReadFileRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, retention.proto has changed: run go generate.
-var _ [len(file_retention_proto_rawDesc)]struct{} = [539]struct{}{}
+var _ [len(file_retention_proto_rawDesc)]struct{} = [598]struct{}{}
 
 func (m *Reckoning) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3271,6 +3431,10 @@ func (m *Ages_Chronicle) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Limits; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3282,6 +3446,11 @@ func (m *Ages_Chronicle) decode(data []byte) bool {
 			m.Name = f.text()
 		case 2<<3 | 0:
 			m.AgeNs = int64(f.number)
+		case 3<<3 | 2:
+			if m.Limits == nil {
+				m.Limits = new(Limits)
+			}
+			f.expect(m.Limits.decode(f.value))
 		default:
 			return false
 		}
@@ -5615,7 +5784,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2485]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2545]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5994,6 +6163,10 @@ func (m *ChronicleEntry) appendTo(b []byte) []byte {
 		b = append(b, "\x12"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Limits; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6008,6 +6181,11 @@ func (m *ChronicleEntry) decode(data []byte) bool {
 				m.Retention = new(Retention)
 			}
 			f.expect(m.Retention.decode(f.value))
+		case 3<<3 | 2:
+			if m.Limits == nil {
+				m.Limits = new(Limits)
+			}
+			f.expect(m.Limits.decode(f.value))
 		default:
 			return false
 		}
@@ -6272,7 +6450,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4748]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4808]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6561,6 +6739,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xc0\x01"...)
 		b = appendVarint(b, uint64(v))
 	}
+	for _, v := range m.Shares {
+		b = append(b, "\xca\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6647,6 +6829,10 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			m.InStores = f.number != 0
 		case 24<<3 | 0:
 			m.Elapsed = int64(f.number)
+		case 25<<3 | 2:
+			v := new(Portion)
+			f.expect(v.decode(f.value))
+			m.Shares = append(m.Shares, v)
 		default:
 			return false
 		}

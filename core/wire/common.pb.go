@@ -981,6 +981,7 @@ type Member struct {
 	Tenure        *Tenure                `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`        // a keeper's, which the visor adds
 	Ailing        bool                   `protobuf:"varint,8,opt,name=ailing,proto3" json:"ailing,omitempty"`       // a grapher has been unable to write for a while
 	Committed     uint64                 `protobuf:"varint,9,opt,name=committed,proto3" json:"committed,omitempty"` // in a keeper's signs of life: it gives later batches a higher seq
+	Demands       []*Portion             `protobuf:"bytes,10,rep,name=demands,proto3" json:"demands,omitempty"`     // In a keeper's signs of life: how much it would take of each rate.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1076,6 +1077,13 @@ func (x *Member) GetCommitted() uint64 {
 		return x.Committed
 	}
 	return 0
+}
+
+func (x *Member) GetDemands() []*Portion {
+	if x != nil {
+		return x.Demands
+	}
+	return nil
 }
 
 // Tenure is a keeper's place in the cluster.
@@ -1639,22 +1647,23 @@ type Status struct {
 	Keeper         uint64                 `protobuf:"varint,22,opt,name=keeper,proto3" json:"keeper,omitempty"`                                                                                 // its id, since another may have had its address
 	Positions      map[string]uint64      `protobuf:"bytes,28,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // cover all that a keeper has been told is in the archive
 	// Totals since the process started.
-	AppendedEvents   uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
-	AppendedBytes    uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
-	RefusedAppends   uint64 `protobuf:"varint,15,opt,name=refused_appends,json=refusedAppends,proto3" json:"refused_appends,omitempty"` // batches
-	FailedDeliveries uint64 `protobuf:"varint,16,opt,name=failed_deliveries,json=failedDeliveries,proto3" json:"failed_deliveries,omitempty"`
-	PulledBytes      uint64 `protobuf:"varint,17,opt,name=pulled_bytes,json=pulledBytes,proto3" json:"pulled_bytes,omitempty"` // by a grapher
-	FailedWrites     uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
-	CompleteReplays  uint64 `protobuf:"varint,19,opt,name=complete_replays,json=completeReplays,proto3" json:"complete_replays,omitempty"`
-	DegradedReplays  uint64 `protobuf:"varint,20,opt,name=degraded_replays,json=degradedReplays,proto3" json:"degraded_replays,omitempty"`
-	PartialReplays   uint64 `protobuf:"varint,21,opt,name=partial_replays,json=partialReplays,proto3" json:"partial_replays,omitempty"`
-	CompactedFiles   uint64 `protobuf:"varint,23,opt,name=compacted_files,json=compactedFiles,proto3" json:"compacted_files,omitempty"` // that a grapher has merged into larger ones
-	RemovedFiles     uint64 `protobuf:"varint,24,opt,name=removed_files,json=removedFiles,proto3" json:"removed_files,omitempty"`       // that were merged or have expired
-	StoredBytes      uint64 `protobuf:"varint,25,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`          // of a store's pieces, which files counts
-	ScrubbedBytes    uint64 `protobuf:"varint,26,opt,name=scrubbed_bytes,json=scrubbedBytes,proto3" json:"scrubbed_bytes,omitempty"`
-	DamagedPieces    uint64 `protobuf:"varint,27,opt,name=damaged_pieces,json=damagedPieces,proto3" json:"damaged_pieces,omitempty"` // that it has found
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	AppendedEvents     uint64 `protobuf:"varint,13,opt,name=appended_events,json=appendedEvents,proto3" json:"appended_events,omitempty"` // that a keeper has committed
+	AppendedBytes      uint64 `protobuf:"varint,14,opt,name=appended_bytes,json=appendedBytes,proto3" json:"appended_bytes,omitempty"`
+	RefusedAppends     uint64 `protobuf:"varint,15,opt,name=refused_appends,json=refusedAppends,proto3" json:"refused_appends,omitempty"` // batches
+	FailedDeliveries   uint64 `protobuf:"varint,16,opt,name=failed_deliveries,json=failedDeliveries,proto3" json:"failed_deliveries,omitempty"`
+	PulledBytes        uint64 `protobuf:"varint,17,opt,name=pulled_bytes,json=pulledBytes,proto3" json:"pulled_bytes,omitempty"` // by a grapher
+	FailedWrites       uint64 `protobuf:"varint,18,opt,name=failed_writes,json=failedWrites,proto3" json:"failed_writes,omitempty"`
+	CompleteReplays    uint64 `protobuf:"varint,19,opt,name=complete_replays,json=completeReplays,proto3" json:"complete_replays,omitempty"`
+	DegradedReplays    uint64 `protobuf:"varint,20,opt,name=degraded_replays,json=degradedReplays,proto3" json:"degraded_replays,omitempty"`
+	PartialReplays     uint64 `protobuf:"varint,21,opt,name=partial_replays,json=partialReplays,proto3" json:"partial_replays,omitempty"`
+	CompactedFiles     uint64 `protobuf:"varint,23,opt,name=compacted_files,json=compactedFiles,proto3" json:"compacted_files,omitempty"` // that a grapher has merged into larger ones
+	RemovedFiles       uint64 `protobuf:"varint,24,opt,name=removed_files,json=removedFiles,proto3" json:"removed_files,omitempty"`       // that were merged or have expired
+	StoredBytes        uint64 `protobuf:"varint,25,opt,name=stored_bytes,json=storedBytes,proto3" json:"stored_bytes,omitempty"`          // of a store's pieces, which files counts
+	ScrubbedBytes      uint64 `protobuf:"varint,26,opt,name=scrubbed_bytes,json=scrubbedBytes,proto3" json:"scrubbed_bytes,omitempty"`
+	DamagedPieces      uint64 `protobuf:"varint,27,opt,name=damaged_pieces,json=damagedPieces,proto3" json:"damaged_pieces,omitempty"`                  // that it has found
+	RateLimitedAppends uint64 `protobuf:"varint,29,opt,name=rate_limited_appends,json=rateLimitedAppends,proto3" json:"rate_limited_appends,omitempty"` // Batches, which refused_appends leaves out.
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *Status) Reset() {
@@ -1883,10 +1892,18 @@ func (x *Status) GetDamagedPieces() uint64 {
 	return 0
 }
 
+func (x *Status) GetRateLimitedAppends() uint64 {
+	if x != nil {
+		return x.RateLimitedAppends
+	}
+	return 0
+}
+
 type Inventory_Chronicle struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Retention     *Retention             `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
+	Limits        *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1931,6 +1948,13 @@ func (x *Inventory_Chronicle) GetName() string {
 func (x *Inventory_Chronicle) GetRetention() *Retention {
 	if x != nil {
 		return x.Retention
+	}
+	return nil
+}
+
+func (x *Inventory_Chronicle) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -2127,7 +2151,7 @@ var File_common_proto protoreflect.FileDescriptor
 
 const file_common_proto_rawDesc = "" +
 	"\n" +
-	"\fcommon.proto\x12\vtidemark.v1\"\x85\x01\n" +
+	"\fcommon.proto\x12\vtidemark.v1\x1a\flimits.proto\"\x85\x01\n" +
 	"\bEnvelope\x12\x12\n" +
 	"\x04call\x18\x01 \x01(\x04R\x04call\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\rR\x06method\x12\x18\n" +
@@ -2176,7 +2200,7 @@ const file_common_proto_rawDesc = "" +
 	"expression\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
 	"\n" +
-	"_chronicle\"\xc4\a\n" +
+	"_chronicle\"\xf2\a\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -2194,10 +2218,11 @@ const file_common_proto_rawDesc = "" +
 	"\aclasses\x18\v \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x124\n" +
 	"\x06stores\x18\f \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
 	"\fpredecessors\x18\r \x03(\x04R\fpredecessors\x12(\n" +
-	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x1aU\n" +
+	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x1a\x82\x01\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
-	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x1a\xbd\x01\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12+\n" +
+	"\x06limits\x18\x03 \x01(\v2\x13.tidemark.v1.LimitsR\x06limits\x1a\xbd\x01\n" +
 	"\x05Story\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12 \n" +
@@ -2210,7 +2235,7 @@ const file_common_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a7\n" +
 	"\x05Store\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05disks\x18\x02 \x03(\x04R\x05disks\"\x84\x02\n" +
+	"\x05disks\x18\x02 \x03(\x04R\x05disks\"\xb4\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
@@ -2220,7 +2245,9 @@ const file_common_proto_rawDesc = "" +
 	"\x06silent\x18\x06 \x01(\bR\x06silent\x12+\n" +
 	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x16\n" +
 	"\x06ailing\x18\b \x01(\bR\x06ailing\x12\x1c\n" +
-	"\tcommitted\x18\t \x01(\x04R\tcommitted\"\xfc\x02\n" +
+	"\tcommitted\x18\t \x01(\x04R\tcommitted\x12.\n" +
+	"\ademands\x18\n" +
+	" \x03(\v2\x14.tidemark.v1.PortionR\ademands\"\xfc\x02\n" +
 	"\x06Tenure\x12/\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x19.tidemark.v1.Tenure.StageR\x05stage\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x12\n" +
@@ -2281,7 +2308,7 @@ const file_common_proto_rawDesc = "" +
 	"\x06grants\x18\x03 \x03(\v2\x12.tidemark.v1.GrantR\x06grants\x12\x18\n" +
 	"\aelapsed\x18\x04 \x01(\x03R\aelapsed\"\x1d\n" +
 	"\x05Token\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"\xdb\b\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"\x8d\t\n" +
 	"\x06Status\x12\x18\n" +
 	"\aproblem\x18\x01 \x01(\tR\aproblem\x12\x18\n" +
 	"\astories\x18\x02 \x01(\x04R\astories\x12\x1d\n" +
@@ -2313,7 +2340,8 @@ const file_common_proto_rawDesc = "" +
 	"\rremoved_files\x18\x18 \x01(\x04R\fremovedFiles\x12!\n" +
 	"\fstored_bytes\x18\x19 \x01(\x04R\vstoredBytes\x12%\n" +
 	"\x0escrubbed_bytes\x18\x1a \x01(\x04R\rscrubbedBytes\x12%\n" +
-	"\x0edamaged_pieces\x18\x1b \x01(\x04R\rdamagedPieces\x1a<\n" +
+	"\x0edamaged_pieces\x18\x1b \x01(\x04R\rdamagedPieces\x120\n" +
+	"\x14rate_limited_appends\x18\x1d \x01(\x04R\x12rateLimitedAppends\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*H\n" +
@@ -2370,6 +2398,8 @@ var file_common_proto_goTypes = []any{
 	(*Inventory_Store)(nil),     // 26: tidemark.v1.Inventory.Store
 	nil,                         // 27: tidemark.v1.Settlement.PositionsEntry
 	nil,                         // 28: tidemark.v1.Status.PositionsEntry
+	(*Portion)(nil),             // 29: tidemark.v1.Portion
+	(*Limits)(nil),              // 30: tidemark.v1.Limits
 }
 var file_common_proto_depIdxs = []int32{
 	7,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
@@ -2382,21 +2412,23 @@ var file_common_proto_depIdxs = []int32{
 	6,  // 7: tidemark.v1.Inventory.stamp:type_name -> tidemark.v1.Stamp
 	0,  // 8: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
 	15, // 9: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
-	1,  // 10: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	17, // 11: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	17, // 12: tidemark.v1.Tenure.rest:type_name -> tidemark.v1.Settlement
-	16, // 13: tidemark.v1.Tenure.hole:type_name -> tidemark.v1.Hole
-	27, // 14: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
-	19, // 15: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 16: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	28, // 17: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
-	9,  // 18: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	9,  // 19: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	29, // 10: tidemark.v1.Member.demands:type_name -> tidemark.v1.Portion
+	1,  // 11: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
+	17, // 12: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
+	17, // 13: tidemark.v1.Tenure.rest:type_name -> tidemark.v1.Settlement
+	16, // 14: tidemark.v1.Tenure.hole:type_name -> tidemark.v1.Hole
+	27, // 15: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	19, // 16: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	5,  // 17: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	28, // 18: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
+	9,  // 19: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	30, // 20: tidemark.v1.Inventory.Chronicle.limits:type_name -> tidemark.v1.Limits
+	9,  // 21: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -2404,6 +2436,7 @@ func file_common_proto_init() {
 	if File_common_proto != nil {
 		return
 	}
+	file_limits_proto_init()
 	file_common_proto_msgTypes[4].OneofWrappers = []any{}
 	file_common_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}

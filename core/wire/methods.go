@@ -52,6 +52,9 @@ var (
 	// TrustClock has events expire by the visor's clock, however far that has leapt.
 	TrustClock = define[Empty, Empty](79, "TrustClock")
 
+	Limit     = define[LimitRequest, Limits](170, "Limit")
+	GetLimits = define[LimitsRequest, Limits](171, "GetLimits")
+
 	Enter   = define[EnterRequest, Stamp](28, "Enter")
 	Testify = define[Testimony, Stamp](29, "Testify")
 )

@@ -109,7 +109,7 @@ func (x *Reckoning) GetInstant() int64 {
 	return 0
 }
 
-// Ages is every retention by age, for keepers.
+// Ages is every retention by age, and every chronicle's limits, for keepers.
 type Ages struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Digest        uint64                 `protobuf:"fixed64,1,opt,name=digest,proto3" json:"digest,omitempty"`       // of the rest
@@ -182,6 +182,7 @@ type Ages_Chronicle struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	AgeNs         int64                  `protobuf:"varint,2,opt,name=age_ns,json=ageNs,proto3" json:"age_ns,omitempty"`
+	Limits        *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +229,13 @@ func (x *Ages_Chronicle) GetAgeNs() int64 {
 		return x.AgeNs
 	}
 	return 0
+}
+
+func (x *Ages_Chronicle) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
+	}
+	return nil
 }
 
 type Ages_Story struct {
@@ -286,7 +294,7 @@ var File_retention_proto protoreflect.FileDescriptor
 
 const file_retention_proto_rawDesc = "" +
 	"\n" +
-	"\x0fretention.proto\x12\vtidemark.v1\"\xa1\x01\n" +
+	"\x0fretention.proto\x12\vtidemark.v1\x1a\flimits.proto\"\xa1\x01\n" +
 	"\tReckoning\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x1f\n" +
 	"\vdowntime_ns\x18\x02 \x01(\x03R\n" +
@@ -294,17 +302,18 @@ const file_retention_proto_rawDesc = "" +
 	"\twaited_ns\x18\x03 \x01(\x03R\bwaitedNs\x12\x12\n" +
 	"\x04wall\x18\x04 \x01(\x03R\x04wall\x12\x14\n" +
 	"\x05visor\x18\x05 \x01(\x06R\x05visor\x12\x18\n" +
-	"\ainstant\x18\x06 \x01(\x03R\ainstant\"\xa0\x02\n" +
+	"\ainstant\x18\x06 \x01(\x03R\ainstant\"\xcd\x02\n" +
 	"\x04Ages\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\x06R\x06digest\x12;\n" +
 	"\n" +
 	"chronicles\x18\x02 \x03(\v2\x1b.tidemark.v1.Ages.ChronicleR\n" +
 	"chronicles\x121\n" +
 	"\astories\x18\x03 \x03(\v2\x17.tidemark.v1.Ages.StoryR\astories\x12\x16\n" +
-	"\x06spared\x18\x04 \x01(\x04R\x06spared\x1a6\n" +
+	"\x06spared\x18\x04 \x01(\x04R\x06spared\x1ac\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x15\n" +
-	"\x06age_ns\x18\x02 \x01(\x03R\x05ageNs\x1a@\n" +
+	"\x06age_ns\x18\x02 \x01(\x03R\x05ageNs\x12+\n" +
+	"\x06limits\x18\x03 \x01(\v2\x13.tidemark.v1.LimitsR\x06limits\x1a@\n" +
 	"\x05Story\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x15\n" +
 	"\x06age_ns\x18\x02 \x01(\x03R\x05ageNsB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
@@ -327,15 +336,17 @@ var file_retention_proto_goTypes = []any{
 	(*Ages)(nil),           // 1: tidemark.v1.Ages
 	(*Ages_Chronicle)(nil), // 2: tidemark.v1.Ages.Chronicle
 	(*Ages_Story)(nil),     // 3: tidemark.v1.Ages.Story
+	(*Limits)(nil),         // 4: tidemark.v1.Limits
 }
 var file_retention_proto_depIdxs = []int32{
 	2, // 0: tidemark.v1.Ages.chronicles:type_name -> tidemark.v1.Ages.Chronicle
 	3, // 1: tidemark.v1.Ages.stories:type_name -> tidemark.v1.Ages.Story
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 2: tidemark.v1.Ages.Chronicle.limits:type_name -> tidemark.v1.Limits
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_retention_proto_init() }
@@ -343,6 +354,7 @@ func file_retention_proto_init() {
 	if File_retention_proto != nil {
 		return
 	}
+	file_limits_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

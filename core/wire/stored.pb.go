@@ -45,7 +45,7 @@ type CatalogRoot struct {
 	Tombstones    uint64                 `protobuf:"varint,17,opt,name=tombstones,proto3" json:"tombstones,omitempty"`
 	Standing      uint64                 `protobuf:"varint,18,opt,name=standing,proto3" json:"standing,omitempty"` // counts the changes to stores, marks and classes
 	Reckoning     *Reckoning             `protobuf:"bytes,19,opt,name=reckoning,proto3" json:"reckoning,omitempty"`
-	Retentions    uint64                 `protobuf:"varint,20,opt,name=retentions,proto3" json:"retentions,omitempty"`            // counts the changes to them
+	Retentions    uint64                 `protobuf:"varint,20,opt,name=retentions,proto3" json:"retentions,omitempty"`            // counts the changes to them, and to limits
 	Predecessors  []uint64               `protobuf:"varint,21,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose stores' disks this one has inherited
 	Stamp         *Stamp                 `protobuf:"bytes,22,opt,name=stamp,proto3" json:"stamp,omitempty"`                       // Of the latest change.
 	Least         uint64                 `protobuf:"varint,23,opt,name=least,proto3" json:"least,omitempty"`                      // Incarnations and drops go on above this.
@@ -495,6 +495,7 @@ type ChronicleEntry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stories       uint64                 `protobuf:"varint,1,opt,name=stories,proto3" json:"stories,omitempty"`
 	Retention     *Retention             `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
+	Limits        *Limits                `protobuf:"bytes,3,opt,name=limits,proto3" json:"limits,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -539,6 +540,13 @@ func (x *ChronicleEntry) GetStories() uint64 {
 func (x *ChronicleEntry) GetRetention() *Retention {
 	if x != nil {
 		return x.Retention
+	}
+	return nil
+}
+
+func (x *ChronicleEntry) GetLimits() *Limits {
+	if x != nil {
+		return x.Limits
 	}
 	return nil
 }
@@ -930,7 +938,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x93\a\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x93\a\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -980,10 +988,11 @@ const file_stored_proto_rawDesc = "" +
 	"\bLoadPage\x12\x16\n" +
 	"\x06hashes\x18\x01 \x03(\x06R\x06hashes\x12\x18\n" +
 	"\astarted\x18\x02 \x03(\x06R\astarted\x12\x12\n" +
-	"\x04days\x18\x03 \x03(\rR\x04days\"`\n" +
+	"\x04days\x18\x03 \x03(\rR\x04days\"\x8d\x01\n" +
 	"\x0eChronicleEntry\x12\x18\n" +
 	"\astories\x18\x01 \x01(\x04R\astories\x124\n" +
-	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\"\xdc\x01\n" +
+	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12+\n" +
+	"\x06limits\x18\x03 \x01(\v2\x13.tidemark.v1.LimitsR\x06limits\"\xdc\x01\n" +
 	"\n" +
 	"StoryEntry\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
@@ -1057,8 +1066,9 @@ var file_stored_proto_goTypes = []any{
 	(*Inquiry)(nil),        // 15: tidemark.v1.Inquiry
 	(*Reach)(nil),          // 16: tidemark.v1.Reach
 	(*Retention)(nil),      // 17: tidemark.v1.Retention
-	(*Seat)(nil),           // 18: tidemark.v1.Seat
-	(*Story)(nil),          // 19: tidemark.v1.Story
+	(*Limits)(nil),         // 18: tidemark.v1.Limits
+	(*Seat)(nil),           // 19: tidemark.v1.Seat
+	(*Story)(nil),          // 20: tidemark.v1.Story
 }
 var file_stored_proto_depIdxs = []int32{
 	12, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
@@ -1068,16 +1078,17 @@ var file_stored_proto_depIdxs = []int32{
 	16, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
 	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
 	17, // 6: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	18, // 7: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	17, // 8: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	10, // 9: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	11, // 10: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	19, // 11: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	18, // 7: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
+	19, // 8: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	17, // 9: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	10, // 10: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	11, // 11: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	20, // 12: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1086,6 +1097,7 @@ func file_stored_proto_init() {
 		return
 	}
 	file_common_proto_init()
+	file_limits_proto_init()
 	file_retention_proto_init()
 	file_witness_proto_init()
 	type x struct{}

@@ -317,18 +317,19 @@ type HeartbeatReply struct {
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
 	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
 	// The rest is for keepers.
-	Grapher       *Member  `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
-	Held          []uint64 `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
-	Tenure        *Tenure  `protobuf:"bytes,6,opt,name=tenure,proto3" json:"tenure,omitempty"`
-	Forgotten     []uint64 `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
-	SealKey       []byte   `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
-	Floors        []*Floor `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`                                      // the next after floors_seen, of the living stories
-	FloorsThrough uint64   `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
-	MoreFloors    bool     `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
-	AfterProcess  uint64   `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
-	Ages          *Ages    `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
-	Now           int64    `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
-	Wal           *WALMark `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
+	Grapher       *Member    `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
+	Held          []uint64   `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
+	Tenure        *Tenure    `protobuf:"bytes,6,opt,name=tenure,proto3" json:"tenure,omitempty"`
+	Forgotten     []uint64   `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
+	SealKey       []byte     `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
+	Floors        []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`                                      // the next after floors_seen, of the living stories
+	FloorsThrough uint64     `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
+	MoreFloors    bool       `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
+	AfterProcess  uint64     `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
+	Ages          *Ages      `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
+	Now           int64      `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
+	Wal           *WALMark   `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
+	Shares        []*Portion `protobuf:"bytes,25,rep,name=shares,proto3" json:"shares,omitempty"` // Of the rates that other keepers have demands on too.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -527,6 +528,13 @@ func (x *HeartbeatReply) GetNow() int64 {
 func (x *HeartbeatReply) GetWal() *WALMark {
 	if x != nil {
 		return x.Wal
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetShares() []*Portion {
+	if x != nil {
+		return x.Shares
 	}
 	return nil
 }
@@ -2078,7 +2086,7 @@ var File_visor_proto protoreflect.FileDescriptor
 
 const file_visor_proto_rawDesc = "" +
 	"\n" +
-	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xb0\x01\n" +
+	"\vvisor.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xb0\x01\n" +
 	"\fMembersReply\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12-\n" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
@@ -2108,7 +2116,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xbb\x06\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xe9\x06\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2136,7 +2144,8 @@ const file_visor_proto_rawDesc = "" +
 	"\rafter_process\x18\f \x01(\x04R\fafterProcess\x12%\n" +
 	"\x04ages\x18\x13 \x01(\v2\x11.tidemark.v1.AgesR\x04ages\x12\x10\n" +
 	"\x03now\x18\x14 \x01(\x03R\x03now\x12&\n" +
-	"\x03wal\x18\x15 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\"\x85\x01\n" +
+	"\x03wal\x18\x15 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12,\n" +
+	"\x06shares\x18\x19 \x03(\v2\x14.tidemark.v1.PortionR\x06shares\"\x85\x01\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x124\n" +
@@ -2312,14 +2321,15 @@ var file_visor_proto_goTypes = []any{
 	(*Tenure)(nil),            // 38: tidemark.v1.Tenure
 	(*Floor)(nil),             // 39: tidemark.v1.Floor
 	(*Ages)(nil),              // 40: tidemark.v1.Ages
-	(*Scope)(nil),             // 41: tidemark.v1.Scope
-	(*Retention)(nil),         // 42: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 43: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 44: tidemark.v1.Inventory
-	(*Grant)(nil),             // 45: tidemark.v1.Grant
-	(*Story)(nil),             // 46: tidemark.v1.Story
-	(*Epoch)(nil),             // 47: tidemark.v1.Epoch
-	(*Seat)(nil),              // 48: tidemark.v1.Seat
+	(*Portion)(nil),           // 41: tidemark.v1.Portion
+	(*Scope)(nil),             // 42: tidemark.v1.Scope
+	(*Retention)(nil),         // 43: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 44: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 45: tidemark.v1.Inventory
+	(*Grant)(nil),             // 46: tidemark.v1.Grant
+	(*Story)(nil),             // 47: tidemark.v1.Story
+	(*Epoch)(nil),             // 48: tidemark.v1.Epoch
+	(*Seat)(nil),              // 49: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
 	30, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
@@ -2337,35 +2347,36 @@ var file_visor_proto_depIdxs = []int32{
 	39, // 12: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
 	40, // 13: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
 	33, // 14: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
-	41, // 15: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	42, // 16: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	41, // 17: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	42, // 18: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	41, // 19: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	42, // 20: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	43, // 21: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	44, // 22: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
-	41, // 23: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 24: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	46, // 25: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	46, // 26: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 27: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	41, // 28: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	46, // 29: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 30: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 31: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	47, // 32: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 33: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 34: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	45, // 35: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 36: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	46, // 37: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	48, // 38: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	41, // 15: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
+	42, // 16: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	43, // 17: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	42, // 18: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	43, // 19: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	42, // 20: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	43, // 21: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	44, // 22: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	45, // 23: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	42, // 24: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	46, // 25: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	47, // 26: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	47, // 27: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 28: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	42, // 29: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	47, // 30: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 31: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 32: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	48, // 33: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 34: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 35: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	46, // 36: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 37: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	47, // 38: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	49, // 39: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -2374,6 +2385,7 @@ func file_visor_proto_init() {
 		return
 	}
 	file_common_proto_init()
+	file_limits_proto_init()
 	file_retention_proto_init()
 	file_witness_proto_init()
 	file_visor_proto_msgTypes[8].OneofWrappers = []any{}

@@ -56,6 +56,11 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	if err != nil {
 		return err
 	}
+	for _, s := range stories { // Nothing has been stored yet, so the retry repeats nothing.
+		if err := c.Client.RateLimited(s.chronicle, s.story); err != nil {
+			return err
+		}
+	}
 	if err := holds.grow(len(stories)); err != nil {
 		return err
 	}

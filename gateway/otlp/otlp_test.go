@@ -292,6 +292,19 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 	}
 }
 
+func TestARequestWithAStoryThatWaitsForItsRateIsRefusedWhole(t *testing.T) {
+	s, long := serve(t), strings.Repeat("x", 10_000)
+	s.LimitStories("otlp", 10)
+	s.accepts(logs(resource("", record(long))), asJSON)
+	s.Do(http.MethodPost, "/v1/chronicles/otlp/stories/unknown_service/events?retry-for=1s", "waits")
+	both := logs(resource("", record("a")), resource("service.name=quiet", record("b")))
+	if a := s.refuses(both, http.StatusTooManyRequests, "tidemark limit", asJSON); a.Header.Get("Retry-After") == "" {
+		t.Errorf("the header is %v", a.Header)
+	}
+	s.accepts(logs(resource("service.name=quiet", record("c"))), asJSON)
+	s.wantStory("otlp", "quiet", "c")
+}
+
 // lossyConn discards what is written once there is an outage.
 type lossyConn struct {
 	net.Conn

@@ -77,6 +77,8 @@ func store(ctx context.Context, from *pool.Pool, stories []*story) (total result
 		total = result{total.stored + r.stored, total.rejected + r.rejected, cmp.Or(total.reason, r.reason)}
 	}
 	switch {
+	case errors.Is(err, client.ErrRateLimited):
+		return total, err
 	case err != nil:
 		// Even a story that was destroyed meanwhile is made again by the next try.
 		return total, gateway.Errorf(http.StatusServiceUnavailable, "%w", err)

@@ -21,6 +21,8 @@ type event struct {
 	arrival time.Time // zero if that was refused too
 }
 
+func (e event) size() int { return len(e.data) + len(e.story) + eventOverhead }
+
 // A queue gathers events while those before them are being stored.
 type queue struct {
 	mu      sync.Mutex
@@ -28,10 +30,13 @@ type queue struct {
 	events  []event
 	bytes   int
 	closed  bool
+
+	backlogs   map[string]*backlog // by story
+	backlogged int                 // their bytes
 }
 
 func newQueue() *queue {
-	q := &queue{}
+	q := &queue{backlogs: map[string]*backlog{}}
 	q.changed.L = &q.mu
 	return q
 }
@@ -40,7 +45,7 @@ func newQueue() *queue {
 func (q *queue) put(e event) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.bytes >= streamQueueBytes && !q.closed {
+	for (q.bytes >= streamQueueBytes || q.backlogFull(e.story)) && !q.closed {
 		q.changed.Wait()
 	}
 	return q.add(e)
@@ -50,14 +55,14 @@ func (q *queue) put(e event) bool {
 func (q *queue) offer(e event) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.bytes < datagramQueueBytes && q.add(e)
+	return q.bytes < datagramQueueBytes && !q.backlogFull(e.story) && q.add(e)
 }
 
 func (q *queue) add(e event) bool {
 	if q.closed {
 		return false
 	}
-	q.events, q.bytes = append(q.events, e), q.bytes+len(e.data)+len(e.story)+eventOverhead
+	q.events, q.bytes = append(q.events, e), q.bytes+e.size()
 	if len(q.events) == 1 || q.bytes >= streamQueueBytes {
 		q.changed.Broadcast()
 	}

@@ -21,7 +21,7 @@ var errRosterFull = errors.New("the chronicle has syslog.max_stories")
 
 // A roster is the chronicle's stories, by which senders cannot make any number of them.
 type roster struct {
-	mu     sync.Mutex // only forget is called by several at once
+	mu     sync.Mutex
 	names  map[string]bool
 	listed time.Time
 }
@@ -34,6 +34,8 @@ func (r *roster) forget(story string) {
 
 // sort groups events by the story that will take them, keeping their order.
 func (s *Server) sort(ctx context.Context, events []event) (map[string][]event, error) {
+	s.roster.mu.Lock()
+	defer s.roster.mu.Unlock()
 	isNew := func(e event) bool { return e.story != Overflow && !s.roster.names[e.story] }
 	if time.Since(s.roster.listed) > rosterLife && slices.ContainsFunc(events, isNew) {
 		if err := s.list(ctx); err != nil {

@@ -4,7 +4,8 @@
 // A goroutine for each connection frames messages, reads their headers and puts
 // them in one bounded queue. One writer takes all that has gathered there and
 // sees it through to the keepers, however long that takes: syslog has no way to
-// tell a sender of a failure, so the only answer to one is to stop reading.
+// tell a sender of a failure, so the only answer to one is to stop reading. A story
+// that is over its rate has a backlog of its own, so that only its senders wait.
 //
 // This package is implementation and may change.
 package syslog
@@ -17,6 +18,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -74,12 +76,13 @@ type Server struct {
 	roster  roster
 	stories *pool.Pool
 	// Senders must not be able to fill the log.
-	warnings struct{ full, port, dropped, store, overflow, foreign rate.Sometimes }
+	warnings struct{ full, port, dropped, store, overflow, foreign, rate rate.Sometimes }
 	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
 
 	ports, connections *stage
 	giveUp             context.CancelFunc
-	written            chan struct{} // closed when the writer has ended
+	backlogs           sync.WaitGroup // the goroutines that store them
+	written            chan struct{}  // closed when the writer has ended
 }
 
 // Start serves the ports, which it closes when it stops.
@@ -88,7 +91,7 @@ func Start(o Options) *Server {
 	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
 	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
 	w := &s.warnings
-	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign} {
+	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign, &w.rate} {
 		warning.Interval = time.Minute
 	}
 	var writing context.Context
@@ -96,6 +99,7 @@ func Start(o Options) *Server {
 	go func() {
 		defer close(s.written)
 		s.write(writing)
+		s.backlogs.Wait()
 	}()
 	if o.Ports.TCP != nil {
 		s.ports.Go(func() { s.accept(o.Ports.TCP, nil, s.metrics.tcp) })

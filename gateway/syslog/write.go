@@ -40,11 +40,15 @@ func (s *Server) write(ctx context.Context) {
 				events, err = s.storeAll(ctx, byStory)
 			}
 			if err != nil && ctx.Err() == nil {
-				s.warnings.store.Do(func() { s.Log.Warn("syslog messages could not be stored, and are tried again", "cause", err) })
-				time.Sleep(failurePause)
+				s.pauseAfter(err)
 			}
 		}
 	}
+}
+
+func (s *Server) pauseAfter(failure error) {
+	s.warnings.store.Do(func() { s.Log.Warn("syslog messages could not be stored, and are tried again", "cause", failure) })
+	time.Sleep(failurePause)
 }
 
 // storeAll returns the events that need another try, and an error if that should wait.
@@ -54,17 +58,22 @@ func (s *Server) storeAll(ctx context.Context, byStory map[string][]event) (agai
 	group.SetLimit(storiesAtOnce)
 	for story, events := range byStory {
 		group.Go(func() error {
-			left, err := s.store(ctx, story, events)
-			s.metrics.stored.Add(float64(len(events) - len(left)))
-			s.unsaved.Add(int64(len(left) - len(events)))
+			a := s.storeOrPostpone(ctx, story, events)
 			mu.Lock()
 			defer mu.Unlock()
-			again = append(again, left...)
-			return err
+			again = append(again, a.again...)
+			return a.failure
 		})
 	}
 	err := group.Wait()
 	return again, err
+}
+
+func (s *Server) storeAndCount(ctx context.Context, story string, events []event) attempt {
+	again, err := s.store(ctx, story, events)
+	s.metrics.stored.Add(float64(len(events) - len(again)))
+	s.unsaved.Add(int64(len(again) - len(events)))
+	return attempt{again, err}
 }
 
 // store is storeAll for one story.

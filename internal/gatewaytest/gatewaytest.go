@@ -138,6 +138,14 @@ func (s *Server) Request(method, path string, body io.Reader, headers ...string)
 	return r
 }
 
+// LimitStories gives each story of a chronicle a rate in bytes a second, or with 0 none. It makes the chronicle if need be.
+func (s *Server) LimitStories(chronicle string, rate int64) {
+	s.t.Helper()
+	_ = s.Client.CreateChronicle(s.t.Context(), chronicle) // the next call fails if there is none
+	_, err := s.Client.LimitChronicle(s.t.Context(), chronicle, client.LimitChange{StoryRate: &rate})
+	s.check(err)
+}
+
 // Answer is a whole response.
 type Answer struct {
 	Status          int

@@ -214,6 +214,9 @@ var All = []Mutant{
 	{"expire-oldest-of-any-story", []Edit{{
 		"core/curator/shares.go", `cmp.Compare(l[j].bytes, l[i].bytes), `, ``,
 	}}},
+	{"rate-forgives-large-batches", []Edit{{
+		"core/throttle/meter.go", `m.bytes += bytes`, `m.bytes = min(m.bytes+bytes, capacity(m.rate()))`,
+	}}},
 	{"replay-below-floor", []Edit{{
 		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
 	}}},

@@ -16,7 +16,7 @@ static tidemark_writer *writer;
 static tidemark_error error;
 
 static void print(tidemark_status status) {
-    static const char *const kinds[] = {"ok", "invalid: ", "unavailable: ", "refused: ", "expired: "};
+    static const char *const kinds[] = {"ok", "invalid: ", "unavailable: ", "refused: ", "expired: ", "limited: "};
     printf("%s%s\n", kinds[status], status ? error.text : "");
     fflush(stdout);
 }

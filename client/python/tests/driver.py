@@ -7,6 +7,7 @@ import tidemark
 
 KINDS = {
     ValueError: "invalid",
+    tidemark.RateLimited: "limited",
     tidemark.Unavailable: "unavailable",
     tidemark.Expired: "expired",
     tidemark.Refused: "refused",

@@ -4,8 +4,19 @@ Start with `Client`.
 """
 
 from ._client import Client
-from ._errors import Error, Expired, Incomplete, Refused, Unavailable
+from ._errors import Error, Expired, Incomplete, RateLimited, Refused, Unavailable
 from ._replay import Event, Replay
 from ._writer import Writer
 
-__all__ = ["Client", "Error", "Event", "Expired", "Incomplete", "Refused", "Replay", "Unavailable", "Writer"]
+__all__ = [
+    "Client",
+    "Error",
+    "Event",
+    "Expired",
+    "Incomplete",
+    "RateLimited",
+    "Refused",
+    "Replay",
+    "Unavailable",
+    "Writer",
+]

@@ -26,5 +26,9 @@ class Unavailable(Error):
     """The server could not be reached, or stayed busy. A later try may succeed."""
 
 
+class RateLimited(Unavailable):
+    """The story or its chronicle has stayed over its limit. The writer keeps its events, and goes on sending them."""
+
+
 class Incomplete(Error):
     """A replay may lack acknowledged events, as it was partial, failed or was cut short."""

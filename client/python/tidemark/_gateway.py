@@ -86,8 +86,9 @@ class Gateway:
         with self._explained(), self._request("GET", path, {}, None, self._timeout) as response:
             return self._decode(response.read())
 
-    def post(self, path: str, key: str, body: bytes) -> Any:
-        with self._explained(), self._request("POST", path, {"Idempotency-Key": key}, body, self._timeout) as response:
+    def post(self, path: str, key: str, body: bytes, patience: int) -> Any:
+        timeout = self._timeout * patience
+        with self._explained(), self._request("POST", path, {"Idempotency-Key": key}, body, timeout) as response:
             return self._decode(response.read())
 
     def stream(self, path: str, query: Mapping[str, Any], timeout: float | None) -> http.client.HTTPResponse:

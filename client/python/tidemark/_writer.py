@@ -17,7 +17,7 @@ import time as clock
 import weakref
 from datetime import datetime
 
-from ._errors import Error, Expired, Refused, Unavailable
+from ._errors import Error, Expired, RateLimited, Refused, Unavailable
 from ._gateway import Gateway, PassedOver, pause_after
 from ._proof import Unproved
 from ._times import format_time, nanoseconds, parse_time
@@ -25,6 +25,9 @@ from ._times import format_time, nanoseconds, parse_time
 _MAX_EVENT_BYTES = 16 << 20
 _BATCH_BYTES = 1 << 20
 # A load has at most 2^32-1 lines, so a batch that would begin beyond this one begins another load.
+_RATE_LIMITED_CODE = -206
+# A batch that has met a limit gets so many timeouts for its answer. A try that is given up counts against the rate too.
+_RATE_LIMITED_PATIENCE = 20
 _LAST_FIRST_LINE = 1 << 31
 # Stamps stay ahead of a clock that steps back, to keep their order. Beyond this they came from a clock that had leapt.
 _MAX_STAMP_LEAD_NS = 24 * 3600 * 10**9
@@ -147,7 +150,8 @@ class Writer:
 
     def _failure(self) -> Error:
         cause = self._error or Unavailable(f"no answer from {self._gateway.url}")
-        kind, count = Refused if isinstance(cause, Refused) else Unavailable, self._buffer.count(b"\n")
+        passing = RateLimited if cause.code == _RATE_LIMITED_CODE else Unavailable
+        kind, count = Refused if isinstance(cause, Refused) else passing, self._buffer.count(b"\n")
         return kind(f"{cause} (the last {count} events are not known to be durable)", cause.status, cause.code)
 
     def _send_all(self) -> None:
@@ -175,10 +179,10 @@ class Writer:
         return b""
 
     def _send(self, batch: bytes) -> None:
-        failures = 0
+        failures, patience = 0, 1
         while True:
             try:
-                self._post(batch)
+                self._post(batch, patience)
                 break
             except (Unavailable, Unproved) as cause:
                 # The gateway has had this port, and may get it back from whoever has it now.
@@ -188,6 +192,8 @@ class Writer:
                     if self._changed.wait_for(self._stopped, pause_after(failures, error)):
                         return
                 failures += 1
+                if error.code == _RATE_LIMITED_CODE:
+                    patience = _RATE_LIMITED_PATIENCE
         self._first_line += batch.count(b"\n")
         if self._first_line > _LAST_FIRST_LINE:
             self._key, self._first_line = secrets.token_hex(16), 1
@@ -197,9 +203,10 @@ class Writer:
             self._error = None
             self._changed.notify_all()
 
-    def _post(self, batch: bytes) -> None:
+    def _post(self, batch: bytes, patience: int = 1) -> None:
+        path = f"{self._path}?format=events&first_line={self._first_line}"
         try:
-            answer = self._gateway.post(f"{self._path}?format=events&first_line={self._first_line}", self._key, batch)
+            answer = self._gateway.post(path, self._key, batch, patience)
         except PassedOver as passed:
             if passed.stored + passed.expired != batch.count(b"\n"):
                 raise
