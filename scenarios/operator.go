@@ -53,7 +53,11 @@ func (cl *cluster) keepersAt(host string) (keepers []*wire.Member) {
 func (c *client) drain(step Step) {
 	m := c.machine(fmt.Sprint("keeper", step.Keeper))
 	for _, keeper := range c.keepersAt(m.host.Name()) {
-		if c.session.Drain(keeper.Id) == nil && step.Force && c.keeperDamage == 0 {
+		if c.session.Drain(keeper.Id) != nil || !step.Force || c.keeperDamage > 0 {
+			continue
+		}
+		// A swap may meanwhile have brought another keeper's disk to the host.
+		if owner := markOn(m.disk).Keeper; owner == keeper.Id || owner == 0 {
 			m.wipe()
 		}
 	}
