@@ -102,7 +102,13 @@ linters:
         gateway:
           list-mode: lax
           files: ["${config-path}/gateway/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/core/event, github.com/tidemark-log/tidemark/gateway, github.com/tidemark-log/tidemark/runtime/ration]
+          allow:
+            - github.com/tidemark-log/tidemark/client
+            - github.com/tidemark-log/tidemark/core/budget
+            - github.com/tidemark-log/tidemark/core/event
+            - github.com/tidemark-log/tidemark/gateway
+            - github.com/tidemark-log/tidemark/runtime/host
+            - github.com/tidemark-log/tidemark/runtime/ration
           deny: *ours
 
     # These apply to core alone. Its own test forbids go statements and channels.

@@ -108,3 +108,4 @@ chaos: tools
 reports: tools
 	go run ./cmd/tidemark-chaos failover
 	go run ./cmd/tidemark-chaos memory
+	go run ./cmd/tidemark-chaos limits

@@ -32,6 +32,10 @@ type Query struct {
 	// ReuseData lets an event's Data be overwritten at the next call of Next. That makes a long
 	// replay much cheaper for a program that keeps no payload.
 	ReuseData bool
+	// Reserve, if set, lets a program with many replays bound their memory. Before a replay fetches over 8 KiB,
+	// Next calls it with the bytes that the replay will then hold, and again when those are fewer. It may
+	// wait for room, and its error ends the replay. A replay that has ended holds nothing, but does not say so.
+	Reserve func(ctx context.Context, bytes int) error
 }
 
 // State says how far a replay can be trusted.
@@ -188,6 +192,9 @@ func (r *Replay) fetch() bool {
 	if r.ended {
 		return false
 	}
+	if r.query.Reserve != nil {
+		r.block, r.event = event.Block{}, Event{} // which would keep their page in memory
+	}
 	if r.source == nil {
 		r.block, r.err = get(r.ctx, r.client, r.begin)
 	} else {
@@ -213,6 +220,9 @@ func (r *Replay) begin() (block event.Block, err error) {
 			return block, err
 		}
 		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest, Grep: q.Grep}
+		if q.Reserve != nil {
+			query.Reserve = func(bytes int) error { return q.Reserve(r.ctx, bytes) }
+		}
 		if r.follow {
 			f := s.Follow(query)
 			r.source, r.cut, r.outcome = f, f.Replay, f.Replay.Outcome

@@ -112,12 +112,12 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	reader := lines.NewReader(body, bodyName, a.options)
 	waiting, stopWaiting := context.WithCancel(r.Context())
 	defer stopWaiting()
-	reader.Share(g.gate(waiting, c, a.retryFor))
+	reader.Share(lineRoom{RoomOf(w), waiting, a.retryFor})
 	defer reader.Close()
 	if a.dryRun {
 		return a.survey(w, reader)
 	}
-	outcome, err := a.store(r, c, reader, func() { stopWaiting(); w.(*exchange).stopReading() })
+	outcome, err := a.store(r, c, RoomOf(w), reader, func() { stopWaiting(); w.(*exchange).stopReading() })
 	if g.metrics.appended.Add(float64(outcome.Stored())); err != nil {
 		return &appendError{err, outcome, a.id != ""}
 	}
@@ -125,7 +125,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 }
 
 // store calls interrupt if the reader is still waiting when the upload has failed.
-func (a *appendRequest) store(r *http.Request, c *Caller, reader *lines.Reader, interrupt func()) (none upload.Outcome, _ error) {
+func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *lines.Reader, interrupt func()) (none upload.Outcome, _ error) {
 	// More events would only wait behind those that do. The sender can keep them, and knows that none is stored.
 	rateLimited := func() error { return c.Client.RateLimited(r.PathValue("chronicle"), r.PathValue("story")) }
 	if err := rateLimited(); err != nil && r.ContentLength != 0 {
@@ -144,6 +144,7 @@ func (a *appendRequest) store(r *http.Request, c *Caller, reader *lines.Reader, 
 		return none, err
 	}
 	u := upload.Upload{Story: hold.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
+	u.Memory = sentRoom{room, a.retryFor}
 	if a.id != "" {
 		if u.Load, err = hold.Load(beginning, a.id); err != nil {
 			hold.Return()
@@ -173,23 +174,6 @@ func (a *appendRequest) store(r *http.Request, c *Caller, reader *lines.Reader, 
 		hold.Return()
 	}
 	return outcome, err
-}
-
-// maxLongRecords bounds the records over 1 MiB that are being read at once. A token gets half.
-const maxLongRecords = 4
-
-func (g *Gateway) gate(ctx context.Context, c *Caller, patience time.Duration) lines.Gate {
-	return func() (leave func(), _ error) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
-		defer cancel()
-		if c.longRecords.Acquire(ctx, 1) == nil {
-			if g.longRecords.Acquire(ctx, 1) == nil {
-				return func() { g.longRecords.Release(1); c.longRecords.Release(1) }, nil
-			}
-			c.longRecords.Release(1)
-		}
-		return nil, Errorf(http.StatusTooManyRequests, "the line is over 1 MiB, and others have the memory for such lines")
-	}
 }
 
 // appendError is a failure, with what was stored all the same.

@@ -201,24 +201,6 @@ func TestIdleStoriesAreBounded(t *testing.T) {
 	}
 }
 
-func TestLongLinesTakeTurns(t *testing.T) {
-	s := start(t, gatewaytest.Options{})
-	long := strings.Repeat("x", 2<<20)
-	var unfinished []rawConn
-	for range 2 {
-		c := dial(t, s, "POST "+events+" HTTP/1.1", "Transfer-Encoding: chunked")
-		c.chunk(long)
-		unfinished = append(unfinished, c)
-	}
-	const other = "/v1/chronicles/c/stories/other/events?retry-for=1s"
-	row := "head\n\"" + strings.Repeat(strings.Repeat("y", 1000)+"\n", 2000) + "\"\n"
-	eventually(t, "a refusal", func() bool { return s.Do("POST", other+"&format=csv", row).Status == 429 })
-	want(t, s.Do("POST", events, "short"), 200)
-	want(t, s.Do("POST", events, long, bearer(s.Mint(client.Write))), 200)
-	unfinished[0].chunk("\n") // and it stays open
-	want(t, s.Do("POST", events, long+"\n"+long), 200, `"events":2`)
-}
-
 func TestUploadsAndFollowsOutlastAStrangersTime(t *testing.T) {
 	s := start(t, gatewaytest.Options{})
 	want(t, s.Do("PUT", story, ""), 201)

@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway/pool"
 )
@@ -40,8 +38,6 @@ type Caller struct {
 	connected chan struct{} // closed once Client or err is set
 	err       error
 	retryAt   time.Time // after err
-
-	longRecords *semaphore.Weighted
 
 	requests int
 	lastUsed time.Time
@@ -108,7 +104,7 @@ func (cs *callers) enter(token string) (*Caller, error) {
 		return nil, Errorf(http.StatusTooManyRequests, "the gateway is serving %d tokens at once, which is its limit; try again", maxCallers)
 	}
 	if c == nil || c.err != nil && !time.Now().Before(c.retryAt) {
-		c = &Caller{id: id, connected: make(chan struct{}), longRecords: semaphore.NewWeighted(maxLongRecords / 2)}
+		c = &Caller{id: id, connected: make(chan struct{})}
 		cs.byToken[id] = c
 		cs.tasks.Go(func() { cs.connect(c, token) })
 	}

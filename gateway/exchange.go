@@ -16,6 +16,7 @@ type exchange struct {
 	http.ResponseWriter
 	control *http.ResponseController
 	body    *body
+	room    *Room // nil until it is admitted
 	http1   bool
 	refuse  func(status int, err error) // nil for JSON
 
@@ -27,6 +28,7 @@ type exchange struct {
 	mu          sync.Mutex // orders the deadlines that other goroutines set
 	deaf        bool       // reads are to fail
 	interrupted bool       // and writes are to hurry
+	writing     bool
 	finished    bool
 }
 
@@ -71,6 +73,7 @@ func (x *exchange) allowRead(d time.Duration) {
 func (x *exchange) allowWrite(d time.Duration) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
+	x.writing = d != 0
 	if x.interrupted && d != 0 {
 		d = lastWords
 	}
@@ -102,12 +105,22 @@ func (x *exchange) interrupt() {
 	}
 }
 
+// cutOff fails the read or write that is under way. A request that was reading can still be answered.
+func (x *exchange) cutOff() {
+	x.stopReading()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if !x.finished && x.writing {
+		_ = x.control.SetWriteDeadline(time.Unix(1, 0))
+	}
+}
+
 func (b *body) Read(p []byte) (int, error) {
 	if b.ended.Load() {
 		return 0, io.EOF
 	}
 	b.x.allowRead(b.x.patience)
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.x.room.onCaller(func() (int, error) { return b.ReadCloser.Read(p) })
 	b.ended.Store(err == io.EOF)
 	b.x.allowRead(0)
 	b.received.Add(int64(n))
@@ -132,7 +145,7 @@ func (x *exchange) Write(p []byte) (int, error) {
 	x.WriteHeader(http.StatusOK)
 	x.allowWrite(x.patience)
 	defer x.allowWrite(0)
-	n, err := x.ResponseWriter.Write(p)
+	n, err := x.room.onCaller(func() (int, error) { return x.ResponseWriter.Write(p) })
 	x.sent += int64(n)
 	return n, err
 }
@@ -142,7 +155,8 @@ func (x *exchange) FlushError() error {
 	x.WriteHeader(http.StatusOK)
 	x.allowWrite(x.patience)
 	defer x.allowWrite(0)
-	return x.control.Flush()
+	_, err := x.room.onCaller(func() (int, error) { return 0, x.control.Flush() })
+	return err
 }
 
 // fail answers with the error, or if it is too late for that, has the answer broken off.

@@ -12,8 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway/pool"
 )
@@ -36,6 +34,8 @@ type Options struct {
 	// Patience is how long a caller with a token may send nothing of its body, or
 	// take nothing of its answer. The default is five minutes.
 	Patience time.Duration
+	// MemoryBytes is the budget for the events that requests hold. The default is 64 MiB.
+	MemoryBytes int
 	// Pool configures each token's pool of stories.
 	Pool pool.Options
 }
@@ -51,8 +51,7 @@ type Gateway struct {
 	callers *callers
 	metrics *metrics
 	passes  passes
-
-	longRecords *semaphore.Weighted
+	memory  *memory
 
 	mu       sync.Mutex // orders the start of a request with the end of open
 	requests sync.WaitGroup
@@ -64,11 +63,11 @@ type Gateway struct {
 // New returns a gateway with its own routes. It connects to nothing until it is asked.
 func New(o Options) *Gateway {
 	o.Patience = cmp.Or(o.Patience, 5*time.Minute)
-	g := &Gateway{options: o, mux: http.NewServeMux(), passes: newPasses(), longRecords: semaphore.NewWeighted(maxLongRecords)}
+	g := &Gateway{options: o, mux: http.NewServeMux(), passes: newPasses(), memory: newMemory(cmp.Or(o.MemoryBytes, defaultMemoryBytes))}
 	g.open, g.shut = context.WithCancelCause(context.Background())
 	g.working, g.abort = context.WithCancelCause(context.Background())
 	g.callers = newCallers(g.open, o)
-	g.metrics = newMetrics(g.callers)
+	g.metrics = newMetrics(g.callers, g.memory)
 	for pattern, handler := range g.routes() {
 		g.Handle(pattern, handler)
 	}
@@ -143,6 +142,8 @@ func (g *Gateway) admit(x *exchange, r *http.Request, h Handler) error {
 	}
 	defer g.callers.leave(caller)
 	x.trust(g.options.Patience)
+	x.room = g.memory.newRoom(ctx, x, r.Method)
+	defer x.room.close()
 	r = r.WithContext(ctx)
 	r.Body = x.body
 	return h(x, r, caller)

@@ -7,6 +7,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/tidemark-log/tidemark/core/budget"
 )
 
 // metrics have no label that a caller can choose.
@@ -20,7 +22,7 @@ type metrics struct {
 	aborted            prometheus.Counter
 }
 
-func newMetrics(cs *callers) *metrics {
+func newMetrics(cs *callers, m *memory) *metrics {
 	all := prometheus.NewRegistry()
 	with := promauto.With(prometheus.WrapRegistererWithPrefix("tidemark_gateway_", all))
 	counter := func(name, help string) prometheus.CounterOpts { return prometheus.CounterOpts{Name: name, Help: help} }
@@ -33,6 +35,10 @@ func newMetrics(cs *callers) *metrics {
 			}
 			return sum
 		})
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "memory_bytes", Help: "What requests hold of the gateway's memory budget."},
+		m.gauge((*budget.Budget).Used))
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "requests_waiting", Help: "Requests that wait for room in the memory budget."},
+		m.gauge((*budget.Budget).Waiting))
 	return &metrics{
 		all:      all,
 		requests: with.NewCounterVec(counter("requests_total", "Requests that have ended, by route and status."), []string{"route", "code"}),

@@ -70,6 +70,7 @@ func (g *Gateway) replay(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if err := q.parse(r); err != nil {
 		return err
 	}
+	q.query.Reserve = RoomOf(w).Reserve
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
 	if q.selection.Follow { // which has no end to wait for

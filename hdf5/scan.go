@@ -91,6 +91,30 @@ func (s *Scanner) Next() ([]Row, error) {
 	return s.rows[:whole], nil
 }
 
+// Peek returns the row with which the next batch begins, without its payload, and that payload's
+// length. Only a batch's first payload can be longer than the buffer. Its errors are those of Next.
+func (s *Scanner) Peek() (row Row, payloadBytes int, _ error) {
+	if s.err != nil {
+		return row, 0, s.err
+	}
+	if s.next >= s.end {
+		return row, 0, io.EOF
+	}
+	b, err := s.table.view(s.file.rowAddr(s.next), s.file.rowBytes)
+	if err != nil {
+		s.err = fmt.Errorf("row %d: %w", s.next, err)
+		return row, 0, s.err
+	}
+	ref := decodeRow(b[:s.file.rowBytes], &row)
+	return row, int(ref.length), nil
+}
+
+// Shrink lets go of the last batch, and of any buffer that was made for a long payload.
+func (s *Scanner) Shrink() {
+	clear(s.rows[:cap(s.rows)])
+	s.arena.large, s.arena.free = nil, nil
+}
+
 // copyRows makes a batch whose payloads are in the arena, and returns how many of its rows are whole.
 func (s *Scanner) copyRows() int {
 	payloadBytes, err := s.readRows()

@@ -22,7 +22,7 @@ import (
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "tidemark-chaos", Short: "Break clusters of real daemons", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(runCommand(), failoverCommand(), memoryCommand())
+	root.AddCommand(runCommand(), failoverCommand(), memoryCommand(), limitsCommand())
 	return root
 }
 

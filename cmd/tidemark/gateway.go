@@ -55,9 +55,10 @@ func (d *daemon) openGateway() {
 			_, ok := host.CheckToken(d.access.token, token)
 			return ok
 		},
-		TokenOf:  func(bearer uint64) string { return host.MintToken(d.access.token, bearer) },
-		Insecure: d.insecure,
-		Hosts:    hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
+		TokenOf:     func(bearer uint64) string { return host.MintToken(d.access.token, bearer) },
+		Insecure:    d.insecure,
+		MemoryBytes: int(d.config.GatewayMemory()),
+		Hosts:       hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
 		Status: func(ctx context.Context, c *client.Client) (any, error) {
 			return takeStatus(ctx, c)
 		},

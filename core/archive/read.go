@@ -26,7 +26,26 @@ type Reader struct {
 	row, end int64
 	stride   int64 // how far the next Skip goes
 	records  event.Records
+
+	limit    int  // if positive, Next stops before a longer payload
+	admitted int  // but not before the next, if it is within this
+	grown    bool // the buffers have held such a payload
 }
+
+// Large is the error of a Reader that has stopped before an event over its limit.
+type Large struct {
+	Key   event.Key
+	Bytes int
+}
+
+func (l *Large) Error() string { return fmt.Sprintf("the next event has %d bytes", l.Bytes) }
+
+// Limit has Next return a *Large in place of an event with a longer payload, until that is admitted.
+// The limit holds for the first event of each block, and the buffer bounds the others.
+func (r *Reader) Limit(bytes int) { r.limit = bytes }
+
+// Admit lets the next call of Next read a large event. The call after that lets go of its memory.
+func (r *Reader) Admit(bytes int) { r.admitted = bytes }
 
 // NewReader returns a reader that holds about bufferBytes, twice over.
 func NewReader(a Archive, file manifest.File, span event.Span, bufferBytes int) *Reader {
@@ -40,6 +59,9 @@ func (r *Reader) Next() (event.Records, error) {
 		return nil, nil
 	}
 	rows, err := r.nextRows()
+	if large, ok := errors.AsType[*Large](err); ok {
+		return nil, large
+	}
 	if err != nil {
 		r.Close()
 		if errors.Is(err, io.EOF) && r.located && r.row >= r.end {
@@ -64,7 +86,27 @@ func (r *Reader) nextRows() ([]hdf5.Row, error) {
 		}
 		r.scanner = f.Scan(r.row, r.end, r.bufferBytes)
 	}
+	if r.limit > 0 {
+		if err := r.checkLimit(); err != nil {
+			return nil, err
+		}
+	}
 	return r.scanner.Next()
+}
+
+func (r *Reader) checkLimit() error {
+	if r.grown {
+		r.scanner.Shrink()
+		r.records = nil
+	}
+	admitted := r.admitted
+	r.admitted, r.grown = 0, admitted > 0
+	row, size, err := r.scanner.Peek()
+	// A length that no event can have is left for the scanner to find damaged.
+	if err == nil && size > max(r.limit, admitted) && size <= event.MaxPayloadBytes {
+		return &Large{event.Key{Time: row.Time, Client: row.Client, Index: row.Index}, size}
+	}
+	return err
 }
 
 func (r *Reader) open() (_ *hdf5.File, err error) {

@@ -12,6 +12,9 @@ type Block struct {
 	Records Records
 	Story   uint32   // the story of every record, unless
 	Stories []uint32 // there is one here for each
+	// KeyOnly marks a Run's block of one record without its payload. A Merger asks the
+	// run again when that key is due, and then gets the event itself.
+	KeyOnly bool
 }
 
 // Pop removes the first record. There must be one.
@@ -125,6 +128,15 @@ func (m *Merger) SkipThrough(last Record, story uint32) error {
 
 // prepare puts the next event at the top of the heap, if there is one.
 func (m *Merger) prepare() error {
+	for {
+		if err := m.findTop(); err != nil || len(m.heap) == 0 || !m.heap[0].rest.KeyOnly {
+			return err
+		}
+		m.advance = true
+	}
+}
+
+func (m *Merger) findTop() error {
 	if m.advance {
 		if err := m.advanceTop(); err != nil {
 			return err

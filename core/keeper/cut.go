@@ -58,6 +58,7 @@ func (k *Keeper) cut(request *wire.CutRequest) (*wire.CutReply, error) {
 		}
 	}
 	p.hold, reply.Weights, reply.Token = h, p.weights(), k.leases.Grant(p)
+	reply.Largest = p.largest()
 	if len(h.stories) > 0 {
 		k.env.Go("hold", func() {
 			k.env.Sleep(k.settings.HoldTime)

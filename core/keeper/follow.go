@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -20,9 +21,10 @@ type subscription struct {
 	changed env.Cond
 
 	polling *env.Mutex
-	number  uint64 // of the newest reply
-	reply   *wire.PollReply
+	number  uint64          // of the newest reply
+	reply   *wire.PollReply // nil once it has been dropped
 	body    []byte
+	memory  *budget.Claim // for the body
 }
 
 type followed struct {
@@ -63,6 +65,7 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 		}
 	}
 	sub := &subscription{keeper: k, stories: request.Stories, changed: k.env.NewCond(), polling: env.NewMutex(k.env)}
+	sub.memory = k.replies.NewClaim(sub.dropReply)
 	for i, id := range request.Stories {
 		f := follower{sub, uint32(i)}
 		k.followers[id.Incarnation] = append(k.followers[id.Incarnation], f)
@@ -134,6 +137,7 @@ func (sub *subscription) End() {
 	sub.pop(len(sub.queue))
 	k.subscriptions--
 	sub.ended = true
+	sub.memory.Close()
 	sub.changed.Broadcast()
 }
 
@@ -156,7 +160,7 @@ func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error
 	sub.polling.Lock()
 	defer sub.polling.Unlock()
 	if request.Number > sub.number {
-		if err := sub.turn(); err != nil {
+		if err := sub.turn(request.Room); err != nil {
 			return nil, nil, err
 		}
 		sub.number = request.Number
@@ -164,12 +168,18 @@ func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error
 	if request.Number != sub.number {
 		return nil, nil, wire.ErrOldPage
 	}
+	if sub.reply == nil { // the follower subscribes again, from its cursor
+		k.leases.End(sub.token)
+		return nil, nil, wire.ErrLeaseLost
+	}
 	return sub.reply, sub.body, nil
 }
 
 // turn waits a while for batches, and makes the next reply of those that came.
-func (sub *subscription) turn() (err error) {
+func (sub *subscription) turn(room uint64) (err error) {
 	k := sub.keeper
+	sub.dropReply()
+	defer sub.memory.SetIdle(true)
 	if !env.Await(sub.changed, k.env.Now().Add(wire.LongPoll), func() bool { return len(sub.queue) > 0 || sub.ended }) {
 		if i := slices.IndexFunc(sub.stories, k.link.Dropped); i >= 0 {
 			return sub.stories[i].ErrDestroyed()
@@ -178,14 +188,14 @@ func (sub *subscription) turn() (err error) {
 	reply := &wire.PollReply{}
 	var body []byte
 	var unread []pinned // from the first batch that is not in memory
-	for size := 0; len(reply.Stories) < len(sub.queue) && size < int(k.settings.PageBytes); {
-		f := sub.queue[len(reply.Stories)]
+	for i := range sub.roomForReply(room) {
+		f := sub.queue[i]
 		if f.batch.data != nil && unread == nil {
 			body = append(body, f.batch.data...)
 		} else {
 			unread = append(unread, pinned{extent: f.extent, data: f.batch.data})
 		}
-		reply.Stories, size = append(reply.Stories, f.story), size+int(f.size)
+		reply.Stories = append(reply.Stories, f.story)
 	}
 	if unread != nil {
 		k.env.Probe("keeper serves a follower from its WAL")
@@ -197,6 +207,8 @@ func (sub *subscription) turn() (err error) {
 		return wire.ErrLeaseLost
 	}
 	sub.pop(len(reply.Stories))
+	_, needs := sub.nextReply(0)
+	reply.Needs = uint64(needs)
 	reply.Cursor, sub.reply, sub.body = sub.cursor(), reply, body
 	return nil
 }

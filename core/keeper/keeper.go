@@ -11,6 +11,7 @@ package keeper
 import (
 	"fmt"
 
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -30,6 +31,7 @@ type Keeper struct {
 	caller   *wire.Caller
 	link     *member.Link
 	leases   *wire.Leases
+	replies  *budget.Budget // for what followers are sent
 
 	identity identity
 	ledger   *ledger
@@ -93,6 +95,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
+	k.replies = budget.New(e, int(k.memoryShare()), keepReplyFor)
 	k.link = member.NewLink(e, k.caller, visors, k)
 	k.mark.writing, k.mark.wanted = env.NewMutex(e), e.NewCond()
 	k.ledger.observer, _ = e.(Observer)

@@ -22,6 +22,8 @@ type merge struct {
 	keepers []*keeperRun
 	readers []*fileRun
 	open    int // how many of those have a file descriptor
+	events  largeEvents
+	room    int // the bytes of the replay's claim, for offloaded work to go by
 
 	from uint64
 	// If it has started over, it passes over all up to this event.
@@ -39,15 +41,18 @@ type stall interface {
 const fileBufferBytes = 256 << 10
 
 // newMerge begins a pass from the given time on.
-func (r *replay) newMerge(from uint64) *merge {
-	m := &merge{replay: r, from: from}
+func (r *replay) newMerge(from uint64) (*merge, error) {
+	m := &merge{replay: r, from: from, room: r.memory.Bytes()}
+	if err := m.takeRoom(r.largeInPins()); err != nil {
+		return nil, err
+	}
 	m.begin()
-	return m
+	return m, nil
 }
 
 func (m *merge) begin() {
 	r, from := m.replay, m.from
-	m.keepers, m.readers, m.open = nil, nil, 0
+	m.keepers, m.readers, m.open, m.events = nil, nil, 0, r.largeInPins()
 	sources := make([]event.Source, 0, len(r.pins)+len(r.files))
 	for _, p := range r.pins {
 		if len(p.Weights) > 0 && r.missing[p.keeper.Id] == nil {
@@ -70,6 +75,7 @@ func (m *merge) begin() {
 			continue
 		}
 		run := &fileRun{merge: m, reader: archive.NewReader(r.archive, f.File, r.spanOf(f.story, span), bufferBytes), file: f}
+		run.reader.Limit(min(max(bufferBytes, leastDeferredBytes), int(r.settings.PageBytes)))
 		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
 	}
 	m.merger = event.NewMerger(sources)
@@ -217,6 +223,8 @@ type fileRun struct {
 	merge  *merge
 	reader *archive.Reader
 	file   storyFile
+	due    bool // the merger has had the key of the next event, which is large
+	held   int  // the size of the large event that the reader has
 
 	fault    error
 	faults   int // in a row
@@ -231,6 +239,12 @@ func (f *fileRun) Error() string { return f.fault.Error() }
 const maxOpenFiles = 16
 
 func (f *fileRun) Next() (event.Block, error) {
+	f.merge.events.held -= f.held
+	f.held = 0
+	return f.read()
+}
+
+func (f *fileRun) read() (event.Block, error) {
 	if f.reader.IsOpen() {
 		f.merge.open--
 	}
@@ -240,10 +254,13 @@ func (f *fileRun) Next() (event.Block, error) {
 	} else if f.reader.IsOpen() {
 		f.merge.open++
 	}
+	if large, ok := errors.AsType[*archive.Large](err); ok {
+		return f.nextLarge(large.Key, large.Bytes)
+	}
 	if f.fault = err; err != nil {
 		return event.Block{}, f
 	}
-	f.faults = 0
+	f.faults, f.due = 0, false
 	return event.Block{Records: records, Story: f.file.story}, nil
 }
 

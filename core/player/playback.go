@@ -16,7 +16,7 @@ import (
 func (r *replay) openMerge() (*merge, error) {
 	newest := r.request.Newest
 	if newest == 0 {
-		return r.newMerge(r.span.Start), nil
+		return r.newMerge(r.span.Start)
 	}
 	for guess, tried := newest, uint64(math.MaxUint64); ; guess = 2 * min(guess, math.MaxUint64/2) {
 		from := r.startOfNewest(guess)
@@ -24,7 +24,10 @@ func (r *replay) openMerge() (*merge, error) {
 			continue
 		}
 		tried = from
-		m := r.newMerge(from)
+		m, err := r.newMerge(from)
+		if err != nil {
+			return nil, err
+		}
 		count, err := m.skip(math.MaxUint64)
 		if m.close(); err != nil {
 			return nil, err
@@ -33,7 +36,10 @@ func (r *replay) openMerge() (*merge, error) {
 			r.env.Probe("player looks further back for a playback")
 			continue
 		}
-		m, r.full = r.newMerge(from), count >= newest
+		r.full = count >= newest
+		if m, err = r.newMerge(from); err != nil {
+			return nil, err
+		}
 		if _, err := m.skip(count - min(count, newest)); err != nil {
 			m.close()
 			return nil, err

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -40,6 +41,7 @@ type Player struct {
 	scans    uint64 // how many readings of the whole manifest have begun
 	scanErr  error  // of the last
 	running  []*replay
+	large    *budget.Budget // for what does not fit in a turn, or outlasts it
 	finished env.Cond
 	damage   damage
 	ends     [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
@@ -49,7 +51,7 @@ type Player struct {
 func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
 		env: e, settings: s, archive: a, root: root, caller: wire.NewCaller(e),
-		reading: env.NewMutex(e), finished: e.NewCond(),
+		reading: env.NewMutex(e), finished: e.NewCond(), large: budget.New(e, int(s.MemoryCap), idleAfter),
 		self: &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, damage: damage{changed: e.NewCond(), cleared: map[string]bool{}},
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -44,6 +45,9 @@ type replay struct {
 	catalogLost  bool
 	full         bool // a playback has counted enough events
 
+	memory    *budget.Claim // for large events
+	roomSince env.Instant   // when that last grew
+
 	token     uint64
 	idleSince env.Instant // when it began to wait for its reader, if it is waiting
 	diskSince env.Instant // and the same for the disk
@@ -68,6 +72,7 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 		Player: p, request: request, span: event.Span{Start: request.Start, End: request.End},
 		incarnations: request.Incarnations, outcome: &wire.Outcome{}, changed: p.env.NewCond(),
 	}
+	r.memory = p.large.NewClaim(func() { p.leases.End(r.token) })
 	p.env.Go("replay", func() {
 		r.err = r.run()
 		r.changed.Broadcast()
@@ -79,6 +84,7 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 // End implements wire.Leased.
 func (r *replay) End() {
 	r.ended = true
+	r.memory.Close()
 	r.changed.Broadcast()
 }
 
@@ -100,6 +106,7 @@ func (r *replay) run() error {
 		}
 	}
 	r.unpin()
+	r.keepLastPages()
 	r.running = slices.DeleteFunc(r.running, func(other *replay) bool { return other == r })
 	r.finished.Broadcast()
 	return err
@@ -215,11 +222,20 @@ func (r *replay) stream() error {
 			r.ends[r.outcome.State]++
 			return nil
 		}
-		for r.idleSince = r.env.Now(); len(r.ahead) >= pagesAhead && !r.ended; {
-			r.changed.Wait()
-		}
-		r.idleSince = 0
+		r.awaitReader(r.isLarge(next))
+		m.shareRoom(next)
 	}
+}
+
+// awaitReader returns when the replay may make another page. It does not run ahead of a large one.
+func (r *replay) awaitReader(large bool) {
+	r.idleSince = r.env.Now()
+	r.memory.SetIdle(true)
+	for (len(r.ahead) >= pagesAhead || large && len(r.ahead) > 0) && !r.ended {
+		r.changed.Wait()
+	}
+	r.idleSince = 0
+	r.memory.SetIdle(false)
 }
 
 func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, error) {
@@ -240,6 +256,9 @@ func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, 
 		r.changed.Broadcast()
 	default:
 		return &wire.ReplayPage{Stalled: r.stalled()}, nil, r.err
+	}
+	if size := uint64(len(r.current.body)); request.Room > 0 && size > request.Room {
+		return &wire.ReplayPage{Needs: size}, nil, nil
 	}
 	return r.current.reply, r.current.body, nil
 }

@@ -13,8 +13,9 @@ type feed struct {
 	token   *token
 	cursor  *uint64 // nil before the first subscription
 	number  uint64
-	failure error // of the last call
-	gap     error // why some of the keeper's batches will never come
+	needs   uint64 // the room for its next reply, as the keeper last said
+	failure error  // of the last call
+	gap     error  // why some of the keeper's batches will never come
 	heardAt env.Instant
 }
 
@@ -95,8 +96,17 @@ func (f *Follow) subscribe(feed *feed) error {
 }
 
 func (f *Follow) poll(feed *feed) error {
-	s := f.session
-	call := wire.Poll.Start(s.caller, feed.token.addr, &wire.PageRequest{Token: feed.token.value, Number: feed.number}, nil)
+	s, room := f.session, f.awaitRoom(feed)
+	feed.needs = 0 // so that a keeper which fails is not asked again with room that others want
+	if f.err != nil {
+		return f.err
+	}
+	defer func() {
+		if f.granted == feed {
+			f.granted = nil
+		}
+	}()
+	call := wire.Poll.Start(s.caller, feed.token.addr, &wire.PageRequest{Token: feed.token.value, Number: feed.number, Room: room}, nil)
 	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
 	if err != nil {
 		if errs.CodeOf(err) == errs.Interrupted {
@@ -117,6 +127,7 @@ func (f *Follow) poll(feed *feed) error {
 	if err := f.search(blocks); err != nil {
 		return err
 	}
+	feed.needs = reply.Needs
 	f.inbox, feed.cursor, feed.number = append(f.inbox, blocks...), &reply.Cursor, feed.number+1
 	return nil
 }

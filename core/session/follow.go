@@ -26,7 +26,9 @@ type Follow struct {
 	begun          bool              // the replay may have taken its cut
 	seen           *seen
 	inbox          []event.Block
-	err            error // ends it, once the inbox is empty
+	needy          []*feed // those that wait for room, in order
+	granted        *feed   // the one that has room for the reply on its way
+	err            error   // ends it, once the inbox is empty
 	changed        env.Cond
 }
 
@@ -67,9 +69,15 @@ func (f *Follow) live() (event.Block, error) {
 		if f.err != nil {
 			return event.Block{}, f.err
 		}
-		f.changed.Wait()
+		if err := f.grantRoom(); err != nil {
+			return event.Block{}, err
+		}
+		if len(f.inbox) == 0 && f.err == nil && (f.granted != nil || len(f.needy) == 0) { // grantRoom may have blocked
+			f.changed.Wait()
+		}
 	}
 	block := f.inbox[0]
+	f.inbox[0] = event.Block{}
 	if f.inbox = f.inbox[1:]; len(f.inbox) == 0 {
 		f.changed.Broadcast()
 	}

@@ -19,6 +19,8 @@ type Query struct {
 	Span      event.Span
 	Newest    *uint64 // if set, only so many, from the end
 	Grep      string  // an RE2 pattern that must be found in the payload
+	// Reserve, if set, is offloaded with the bytes that the reader is about to hold, whenever those change. It may block.
+	Reserve func(bytes int) error
 }
 
 func (q Query) filter() (*event.Filter, error) {
@@ -47,6 +49,8 @@ type Replay struct {
 	call    *wire.Call[wire.ReplayPage] // for that page
 	retried bool
 	ended   bool
+	memory  reservation
+	needs   uint64 // the room that the page asked for takes, once the player has said
 
 	full     bool // it is a playback that must return all that were asked for
 	returned uint64
@@ -59,13 +63,19 @@ type Replay struct {
 
 // Replay returns a replay that begins at its first Next. It must be closed.
 func (s *Session) Replay(q Query) *Replay {
-	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}}
+	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}, memory: reservation{env: s.env, reserve: q.Reserve}}
 }
 
 // Next returns the next events, which stay valid unless they are recycled, or none at the end.
 func (r *Replay) Next() (event.Block, error) {
-	for p, failed := r.session.patience(), false; !r.ended; {
-		asked := max(r.number, 1)
+	if err := r.letGo(); err != nil {
+		return event.Block{}, err
+	}
+	for p, failed, kept := r.session.patience(), false, r.memory.bytes; !r.ended; {
+		if err := r.memory.resize(kept + int(r.needs)); err != nil {
+			return event.Block{}, err
+		}
+		reserved, asked := r.needs, max(r.number, 1)
 		block, err := r.fetch()
 		switch failed = failed || err != nil; {
 		case !failed && r.number > asked:
@@ -85,7 +95,7 @@ func (r *Replay) Next() (event.Block, error) {
 				r.Recycle(r.returnedIn)
 			}
 			r.previous, r.returnedIn = block, r.fetched
-			return block, nil
+			return block, r.memory.resize(int(reserved))
 		}
 	}
 	return event.Block{}, nil
@@ -151,7 +161,7 @@ func (r *Replay) begin() error {
 }
 
 func (r *Replay) ask() {
-	r.call = wire.NextPage.Start(r.session.caller, r.token.addr, &wire.PageRequest{Token: r.token.value, Number: r.number}, nil)
+	r.call = wire.NextPage.Start(r.session.caller, r.token.addr, &wire.PageRequest{Token: r.token.value, Number: r.number, Room: r.memory.room(r.needs)}, nil)
 }
 
 // fetch returns the next page if that is ready, and asks for the one after.
@@ -171,6 +181,7 @@ func (r *Replay) fetch() (event.Block, error) {
 	if err == nil {
 		err = r.judgePlayer(page, len(call.Body()) == 0)
 	}
+	r.needs = page.GetNeeds()
 	if err != nil || !page.Ready {
 		return event.Block{}, err
 	}

@@ -2261,7 +2261,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2351]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2419]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2455,6 +2455,10 @@ func (m *CutReply) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Largest; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2474,6 +2478,8 @@ func (m *CutReply) decode(data []byte) bool {
 			m.Weights = append(m.Weights, v)
 		case 5<<3 | 0:
 			m.WholeFrom = uint64(f.number)
+		case 6<<3 | 0:
+			m.Largest = uint64(f.number)
 		default:
 			return false
 		}
@@ -2556,6 +2562,10 @@ func (m *PageRequest) appendTo(b []byte) []byte {
 		b = appendVarint(b, uint64(v))
 	}
 	b = appendCounts(b, 5, m.Archived)
+	if v := m.Room; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2573,6 +2583,8 @@ func (m *PageRequest) decode(data []byte) bool {
 			m.Start = uint64(f.number)
 		case 5<<3 | 2:
 			m.Archived = f.count(m.Archived)
+		case 6<<3 | 0:
+			m.Room = uint64(f.number)
 		default:
 			return false
 		}
@@ -2715,6 +2727,10 @@ func (m *PollReply) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Needs; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2728,6 +2744,8 @@ func (m *PollReply) decode(data []byte) bool {
 			}
 		case 2<<3 | 0:
 			m.Cursor = uint64(f.number)
+		case 3<<3 | 0:
+			m.Needs = uint64(f.number)
 		default:
 			return false
 		}
@@ -2917,7 +2935,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [1357]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1379]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3090,6 +3108,10 @@ func (m *ReplayPage) appendTo(b []byte) []byte {
 		b = append(b, "H"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Needs; v != 0 {
+		b = append(b, "P"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3124,6 +3146,8 @@ func (m *ReplayPage) decode(data []byte) bool {
 			}
 		case 9<<3 | 0:
 			m.Filtered = f.number != 0
+		case 10<<3 | 0:
+			m.Needs = uint64(f.number)
 		default:
 			return false
 		}

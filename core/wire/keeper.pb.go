@@ -230,6 +230,7 @@ type CutReply struct {
 	Watermark     uint64                 `protobuf:"varint,3,opt,name=watermark,proto3" json:"watermark,omitempty"`
 	Weights       []*CutReply_Weight     `protobuf:"bytes,4,rep,name=weights,proto3" json:"weights,omitempty"`                       // newest first; none if nothing is pinned
 	WholeFrom     uint64                 `protobuf:"varint,5,opt,name=whole_from,json=wholeFrom,proto3" json:"whole_from,omitempty"` // with tail: the pin leaves out nothing from this time on
+	Largest       uint64                 `protobuf:"varint,6,opt,name=largest,proto3" json:"largest,omitempty"`                      // the size of the largest batch that is pinned
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -299,6 +300,13 @@ func (x *CutReply) GetWholeFrom() uint64 {
 	return 0
 }
 
+func (x *CutReply) GetLargest() uint64 {
+	if x != nil {
+		return x.Largest
+	}
+	return 0
+}
+
 type UnholdReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lasted        bool                   `protobuf:"varint,1,opt,name=lasted,proto3" json:"lasted,omitempty"`
@@ -351,7 +359,9 @@ type PageRequest struct {
 	Start  uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
 	// With rewind: the player reads the archive up to these positions, so pages
 	// may leave out what they cover.
-	Archived      map[string]uint64 `protobuf:"bytes,5,rep,name=archived,proto3" json:"archived,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Archived map[string]uint64 `protobuf:"bytes,5,rep,name=archived,proto3" json:"archived,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The largest body that a client has room for, or 0 for any.
+	Room          uint64 `protobuf:"varint,6,opt,name=room,proto3" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -419,6 +429,13 @@ func (x *PageRequest) GetArchived() map[string]uint64 {
 		return x.Archived
 	}
 	return nil
+}
+
+func (x *PageRequest) GetRoom() uint64 {
+	if x != nil {
+		return x.Room
+	}
+	return 0
 }
 
 // The body is a batch, or empty.
@@ -607,6 +624,7 @@ type PollReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stories       []uint32               `protobuf:"varint,1,rep,packed,name=stories,proto3" json:"stories,omitempty"` // one for each batch
 	Cursor        uint64                 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`          // with this reply, all up to here has been sent
+	Needs         uint64                 `protobuf:"varint,3,opt,name=needs,proto3" json:"needs,omitempty"`            // the room that the next reply would take now
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -651,6 +669,13 @@ func (x *PollReply) GetStories() []uint32 {
 func (x *PollReply) GetCursor() uint64 {
 	if x != nil {
 		return x.Cursor
+	}
+	return 0
+}
+
+func (x *PollReply) GetNeeds() uint64 {
+	if x != nil {
+		return x.Needs
 	}
 	return 0
 }
@@ -1072,14 +1097,15 @@ const file_keeper_proto_rawDesc = "" +
 	"\x04Part\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\rR\x05index\x12\x12\n" +
-	"\x04hold\x18\x03 \x01(\bR\x04hold\"\xcf\x02\n" +
+	"\x04hold\x18\x03 \x01(\bR\x04hold\"\xe9\x02\n" +
 	"\bCutReply\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12B\n" +
 	"\tpositions\x18\x02 \x03(\v2$.tidemark.v1.CutReply.PositionsEntryR\tpositions\x12\x1c\n" +
 	"\twatermark\x18\x03 \x01(\x04R\twatermark\x126\n" +
 	"\aweights\x18\x04 \x03(\v2\x1c.tidemark.v1.CutReply.WeightR\aweights\x12\x1d\n" +
 	"\n" +
-	"whole_from\x18\x05 \x01(\x04R\twholeFrom\x1a6\n" +
+	"whole_from\x18\x05 \x01(\x04R\twholeFrom\x12\x18\n" +
+	"\alargest\x18\x06 \x01(\x04R\alargest\x1a6\n" +
 	"\x06Weight\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x04R\x05start\x12\x16\n" +
 	"\x06events\x18\x02 \x01(\x04R\x06events\x1a<\n" +
@@ -1087,13 +1113,14 @@ const file_keeper_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"%\n" +
 	"\vUnholdReply\x12\x16\n" +
-	"\x06lasted\x18\x01 \x01(\bR\x06lasted\"\xea\x01\n" +
+	"\x06lasted\x18\x01 \x01(\bR\x06lasted\"\xfe\x01\n" +
 	"\vPageRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06rewind\x18\x03 \x01(\bR\x06rewind\x12\x14\n" +
 	"\x05start\x18\x04 \x01(\x04R\x05start\x12B\n" +
-	"\barchived\x18\x05 \x03(\v2&.tidemark.v1.PageRequest.ArchivedEntryR\barchived\x1a;\n" +
+	"\barchived\x18\x05 \x03(\v2&.tidemark.v1.PageRequest.ArchivedEntryR\barchived\x12\x12\n" +
+	"\x04room\x18\x06 \x01(\x04R\x04room\x1a;\n" +
 	"\rArchivedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"9\n" +
@@ -1109,10 +1136,11 @@ const file_keeper_proto_rawDesc = "" +
 	"\x0eSubscribeReply\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gap\"=\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\"S\n" +
 	"\tPollReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\"{\n" +
+	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x14\n" +
+	"\x05needs\x18\x03 \x01(\x04R\x05needs\"{\n" +
 	"\fFlushRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x1d\n" +

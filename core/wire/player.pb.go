@@ -243,6 +243,7 @@ type ReplayPage struct {
 	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
 	Floors        []uint64               `protobuf:"varint,8,rep,packed,name=floors,proto3" json:"floors,omitempty"`             // on the first page
 	Filtered      bool                   `protobuf:"varint,9,opt,name=filtered,proto3" json:"filtered,omitempty"`                // by grep, which an older player would overlook
+	Needs         uint64                 `protobuf:"varint,10,opt,name=needs,proto3" json:"needs,omitempty"`                     // it is not ready since it takes this much room
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -338,6 +339,13 @@ func (x *ReplayPage) GetFiltered() bool {
 		return x.Filtered
 	}
 	return false
+}
+
+func (x *ReplayPage) GetNeeds() uint64 {
+	if x != nil {
+		return x.Needs
+	}
+	return 0
 }
 
 type FilesRequest struct {
@@ -654,7 +662,7 @@ const file_player_proto_rawDesc = "" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x86\x02\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x9c\x02\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -665,7 +673,9 @@ const file_player_proto_rawDesc = "" +
 	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
 	"\x06floors\x18\b \x03(\x04R\x06floors\x12\x1a\n" +
-	"\bfiltered\x18\t \x01(\bR\bfiltered\"\xf4\x01\n" +
+	"\bfiltered\x18\t \x01(\bR\bfiltered\x12\x14\n" +
+	"\x05needs\x18\n" +
+	" \x01(\x04R\x05needs\"\xf4\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +

@@ -34,6 +34,8 @@ var (
 	jsonSpecials = newByteSet(func(b byte) bool { return b < ' ' || b > '~' || b == '"' || b == '\\' })
 	// Spreadsheets in many locales split at semicolons and tabs too.
 	csvSpecials = newByteSet(func(b byte) bool { return strings.IndexByte(",\"\r\n;\t", b) >= 0 })
+	// Line ends that are escaped need no quotes.
+	escapedCSVSpecials = newByteSet(func(b byte) bool { return csvSpecials[b] && b != '\r' && b != '\n' })
 )
 
 // isControl reports whether r can move a terminal's cursor, start an escape
@@ -115,20 +117,6 @@ func appendHex(b []byte, r rune, digits int) []byte {
 		b = append(b, "0123456789abcdef"[r>>shift&0xf])
 	}
 	return b
-}
-
-func appendCSVField(b, text []byte) []byte {
-	if csvSpecials.span(text) == len(text) {
-		return append(b, text...)
-	}
-	b = append(b, '"')
-	for {
-		before, after, found := bytes.Cut(text, []byte(`"`))
-		if b, text = append(append(b, before...), '"'), after; !found {
-			return b
-		}
-		b = append(b, '"')
-	}
 }
 
 // isFormula reports whether a spreadsheet might evaluate a cell.

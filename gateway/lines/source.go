@@ -42,7 +42,7 @@ type source struct {
 	refused bool // the rest of an overlong line is still to be passed over
 
 	gate  Gate
-	leave func() // nil unless a long record is being read
+	taken int // of the gate, for the record that is being read
 }
 
 // next returns a line with its end, valid until the next call.
@@ -98,13 +98,13 @@ func (s *source) skipRefused() error {
 }
 
 func (s *source) open() (err error) {
-	s.in = bufio.NewReaderSize(&s.raw, bufferBytes)
+	s.in = bufio.NewReaderSize(&s.raw, s.bufferBytes())
 	if s.gzipped = s.startsWith(gzipMagic); s.gzipped {
 		unzipped, err := gzip.NewReader(s.in)
 		if err != nil {
 			return s.failure(err)
 		}
-		s.in = bufio.NewReaderSize(unzipped, bufferBytes)
+		s.in = bufio.NewReaderSize(unzipped, s.bufferBytes())
 	}
 	for _, kind := range notText {
 		if s.startsWith(kind.magic) {

@@ -1,9 +1,12 @@
 package lines
 
 import (
+	"bytes"
 	"encoding/base64"
 	"io"
+	"slices"
 	"strconv"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -26,9 +29,9 @@ type Writer struct {
 	out    Output
 	encode func(*Writer, []byte, client.Event) []byte
 	times  timePrinter
-	buf    []byte
-	story  []byte // scratch
-	cell   []byte // scratch
+	buf    []byte                 // nil while nothing is buffered
+	lent   *[2 * bufferBytes]byte // the memory of buf, from buffers
+	story  []byte                 // scratch
 	err    error
 }
 
@@ -53,25 +56,65 @@ func NewWriter(w io.Writer, out Output) (*Writer, error) {
 	return writer, nil
 }
 
+// pieceBytes is how much of a payload is printed at a time, so that a buffer stays small however large the
+// event. It is a multiple of 3, at which base64 needs no padding.
+const pieceBytes = 6 << 10
+
+// buffers keeps thousands of followers that wait from holding a buffer each.
+var buffers = sync.Pool{New: func() any { return new([2 * bufferBytes]byte) }}
+
 // Write prints an event, and keeps no reference to it.
 func (w *Writer) Write(e client.Event) error {
 	if w.err != nil {
 		return w.err
 	}
-	if w.buf = append(w.encode(w, w.buf, e), '\n'); len(w.buf) >= bufferBytes {
-		return w.Flush()
+	if w.lent == nil {
+		w.lent = buffers.Get().(*[2 * bufferBytes]byte)
+		w.buf = append(w.lent[:0], w.buf...)
 	}
-	return nil
+	w.buf = w.spill(append(w.encode(w, w.buf, e), '\n'))
+	return w.err
 }
 
 // Flush writes what is buffered. Call it at the end, and before waiting for
 // more events.
 func (w *Writer) Flush() error {
-	if w.err == nil && len(w.buf) > 0 {
-		_, w.err = w.w.Write(w.buf)
-		w.buf = w.buf[:0]
+	w.send(w.buf)
+	if w.lent != nil {
+		buffers.Put(w.lent)
 	}
+	w.buf, w.lent = nil, nil
 	return w.err
+}
+
+func (w *Writer) send(b []byte) {
+	if w.err == nil && len(b) > 0 {
+		_, w.err = w.w.Write(b)
+	}
+}
+
+// spill writes a buffer that is full, and returns the one to go on with.
+func (w *Writer) spill(b []byte) []byte {
+	if len(b) < bufferBytes {
+		return b
+	}
+	w.send(b)
+	return b[:0]
+}
+
+// inPieces appends text through spell, which must treat each character by itself.
+func (w *Writer) inPieces(b, text []byte, spell func(b, piece []byte) []byte) []byte {
+	for len(text) > pieceBytes && w.err == nil {
+		n := pieceBytes
+		for n < min(len(text), pieceBytes+utf8.UTFMax-1) && !utf8.RuneStart(text[n]) {
+			n++
+		}
+		b, text = w.spill(spell(b, text[:n])), text[n:]
+	}
+	if w.err != nil {
+		return b
+	}
+	return spell(b, text)
 }
 
 func (w *Writer) storyOf(e client.Event) []byte {
@@ -79,7 +122,11 @@ func (w *Writer) storyOf(e client.Event) []byte {
 	return w.story
 }
 
-func (w *Writer) appendRaw(b []byte, e client.Event) []byte { return append(b, e.Data...) }
+func appendPlain(b, text []byte) []byte { return append(b, text...) }
+
+func (w *Writer) appendRaw(b []byte, e client.Event) []byte {
+	return w.inPieces(b, e.Data, appendPlain)
+}
 
 func (w *Writer) appendText(b []byte, e client.Event) []byte {
 	b = append(w.times.append(b, e.Time), ' ')
@@ -91,9 +138,9 @@ func (w *Writer) appendText(b []byte, e client.Event) []byte {
 
 func (w *Writer) appendShown(b, text []byte) []byte {
 	if w.out.Escape {
-		return appendEscaped(b, text)
+		return w.inPieces(b, text, appendEscaped)
 	}
-	return append(b, text...)
+	return w.inPieces(b, text, appendPlain)
 }
 
 func (w *Writer) appendCSV(b []byte, e client.Event) []byte {
@@ -105,14 +152,28 @@ func (w *Writer) appendCSV(b []byte, e client.Event) []byte {
 }
 
 func (w *Writer) appendCell(b, text []byte) []byte {
-	if !w.out.Exact {
-		if w.cell = w.cell[:0]; isFormula(text) {
-			w.cell = append(w.cell, '\'')
-		}
-		w.cell = w.appendShown(w.cell, text)
-		text = w.cell
+	spell, specials := appendPlain, csvSpecials
+	if w.out.Escape && !w.out.Exact {
+		spell, specials = appendEscaped, escapedCSVSpecials
 	}
-	return appendCSVField(b, text)
+	quoted := specials.span(text) < len(text)
+	if quoted {
+		b = append(b, '"')
+	}
+	if !w.out.Exact && isFormula(text) {
+		b = append(b, '\'')
+	}
+	if !quoted {
+		return w.inPieces(b, text, spell)
+	}
+	for {
+		before, after, found := bytes.Cut(text, []byte(`"`))
+		b, text = append(w.spill(w.inPieces(b, before, spell)), '"'), after
+		if !found {
+			return b
+		}
+		b = append(b, '"')
+	}
 }
 
 func (w *Writer) appendJSON(b []byte, e client.Event) []byte {
@@ -122,9 +183,11 @@ func (w *Writer) appendJSON(b []byte, e client.Event) []byte {
 	b = strconv.AppendUint(append(b, `","client":"`...), e.Client, 10)
 	b = strconv.AppendUint(append(b, `","index":`...), uint64(e.Index), 10)
 	if utf8.Valid(e.Data) {
-		b = appendJSONText(append(b, `,"data":"`...), e.Data)
-	} else {
-		b = base64.StdEncoding.AppendEncode(append(b, `,"data_base64":"`...), e.Data)
+		return append(w.inPieces(append(b, `,"data":"`...), e.Data, appendJSONText), `"}`...)
+	}
+	b = append(b, `,"data_base64":"`...)
+	for piece := range slices.Chunk(e.Data, pieceBytes) {
+		b = w.spill(base64.StdEncoding.AppendEncode(b, piece))
 	}
 	return append(b, `"}`...)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -20,17 +21,17 @@ const (
 	// A byte of body is held as it was read, decoded, and in a payload.
 	costPerByte    = 3
 	costPerMessage = 200
-	// sharedBytes is for all requests together, and just admits the costliest.
-	sharedBytes = costPerByte*maxBodyBytes + costPerMessage*maxMessages
+	// roomPatience is short, since an exporter that is refused tries again.
+	roomPatience = 900 * time.Millisecond
 )
 
 var (
 	errTooLarge = gateway.Errorf(http.StatusRequestEntityTooLarge, "the body is over %d MiB, as sent or inflated; send smaller batches", maxBodyBytes>>20)
 	errTooMany  = gateway.Errorf(http.StatusRequestEntityTooLarge, "the body has over %d records, attributes and values; send smaller batches", maxMessages)
-	errNoRoom   = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the memory or stories that OTLP may hold; try again")
+	errNoRoom   = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the stories that OTLP may hold; try again")
 )
 
-// A share is what one request has of the memory, or of the stories. It never waits for more, since two
+// A share is what one request has of the stories. It never waits for more, since two
 // requests could then wait for each other.
 type share struct {
 	of   *semaphore.Weighted
@@ -50,19 +51,19 @@ func (s *share) release() { s.of.Release(s.size) }
 // chargedReader pays for what it reads, so that a body that is slow to come holds little.
 type chargedReader struct {
 	io.Reader
-	share *share
+	room *gateway.Room
 }
 
 func (r chargedReader) Read(p []byte) (int, error) {
 	n, err := r.Reader.Read(p)
-	if err := r.share.grow(costPerByte * n); err != nil {
+	if err := r.room.Take(costPerByte*n, roomPatience); err != nil {
 		return 0, err
 	}
 	return n, err
 }
 
-func decode(r *http.Request, e *encoding, s *share) (*request, error) {
-	body, err := readBody(r, s)
+func decode(r *http.Request, e *encoding, room *gateway.Room) (*request, error) {
+	body, err := readBody(r, room)
 	if err != nil {
 		return nil, err
 	}
@@ -70,7 +71,7 @@ func decode(r *http.Request, e *encoding, s *share) (*request, error) {
 	if messages > maxMessages {
 		return nil, errTooMany
 	}
-	if err := s.grow(costPerMessage * messages); err != nil {
+	if err := room.Take(costPerMessage*messages, roomPatience); err != nil {
 		return nil, err
 	}
 	logs := &request{}
@@ -80,16 +81,16 @@ func decode(r *http.Request, e *encoding, s *share) (*request, error) {
 	return logs, nil
 }
 
-func readBody(r *http.Request, s *share) (body []byte, err error) {
+func readBody(r *http.Request, room *gateway.Room) (body []byte, err error) {
 	if r.ContentLength > maxBodyBytes {
 		return nil, errTooLarge
 	}
 	source, err := gateway.Inflate(r.Header, http.MaxBytesReader(nil, r.Body, maxBodyBytes))
 	if err == nil {
-		body, err = io.ReadAll(chargedReader{http.MaxBytesReader(nil, io.NopCloser(source), maxBodyBytes), s})
+		body, err = io.ReadAll(chargedReader{http.MaxBytesReader(nil, io.NopCloser(source), maxBodyBytes), room})
 	}
 	switch {
-	case err == nil, err == errNoRoom, gateway.StatusOf(err) == http.StatusUnsupportedMediaType:
+	case err == nil, gateway.StatusOf(err) == http.StatusTooManyRequests, gateway.StatusOf(err) == http.StatusUnsupportedMediaType:
 		return body, err
 	case errors.As(err, new(*http.MaxBytesError)):
 		return nil, errTooLarge

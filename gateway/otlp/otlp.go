@@ -21,7 +21,7 @@ import (
 )
 
 type receiver struct {
-	memory, stories  *semaphore.Weighted
+	stories          *semaphore.Weighted
 	stored, rejected prometheus.Counter
 }
 
@@ -35,8 +35,8 @@ func newReceiver(metrics prometheus.Registerer) *receiver {
 		Name: "tidemark_otlp_records_total", Help: "Log records of the requests that were answered with success or partial success.",
 	}, []string{"outcome"})
 	return &receiver{
-		memory: semaphore.NewWeighted(sharedBytes), stories: semaphore.NewWeighted(maxStories),
-		stored: records.WithLabelValues("stored"), rejected: records.WithLabelValues("rejected"),
+		stories: semaphore.NewWeighted(maxStories),
+		stored:  records.WithLabelValues("stored"), rejected: records.WithLabelValues("rejected"),
 	}
 }
 
@@ -45,10 +45,9 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	if err != nil {
 		return err
 	}
-	memory, holds := &share{of: rc.memory}, &share{of: rc.stories}
-	defer memory.release()
+	holds := &share{of: rc.stories}
 	defer holds.release()
-	logs, err := decode(r, e, memory)
+	logs, err := decode(r, e, gateway.RoomOf(w))
 	if err != nil {
 		return err
 	}

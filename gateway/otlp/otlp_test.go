@@ -17,7 +17,6 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/logs/v1"
-	"golang.org/x/sync/semaphore"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
@@ -271,14 +270,23 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 	rc := newReceiver(prometheus.NewRegistry())
 	s := server{gatewaytest.Start(t, gatewaytest.Options{Mount: rc.mount}), t}
 	good := logs(resource("", record("a")))
-	var busy gatewaytest.Answer
-	for limit, others := range map[*semaphore.Weighted]int64{rc.memory: sharedBytes - 1, rc.stories: maxStories} {
-		if err := limit.Acquire(t.Context(), others); err != nil {
-			t.Fatal(err)
-		}
-		busy = s.refuses(good, http.StatusTooManyRequests, "try again", asJSON)
-		limit.Release(others)
+	if err := rc.stories.Acquire(t.Context(), maxStories); err != nil {
+		t.Fatal(err)
 	}
+	busy := s.refuses(good, http.StatusTooManyRequests, "try again", asJSON)
+	rc.stories.Release(maxStories)
+	hogged := make(chan struct{})
+	s.Gateway.Handle("POST /hog", func(w http.ResponseWriter, _ *http.Request, _ *gateway.Caller) error {
+		err := gateway.RoomOf(w).Take(1<<30, time.Minute)
+		hogged <- struct{}{}
+		<-hogged
+		return err
+	})
+	go func() { s.Do("POST", "/hog", ""); close(hogged) }()
+	<-hogged
+	s.refuses(good, http.StatusTooManyRequests, "serve.memory_cap_mb", asJSON)
+	hogged <- struct{}{}
+	<-hogged
 	s.accepts(good, asJSON)
 	s.wantStory("otlp", "unknown_service", "a")
 
@@ -287,7 +295,7 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 	if busy.Header.Get("Retry-After") == "" || stopping.Header.Get("Retry-After") == "" {
 		t.Errorf("the headers are %v and %v", busy.Header, stopping.Header)
 	}
-	if !rc.memory.TryAcquire(sharedBytes) || !rc.stories.TryAcquire(maxStories) {
+	if !rc.stories.TryAcquire(maxStories) {
 		t.Error("a request has kept its share")
 	}
 }

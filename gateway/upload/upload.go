@@ -45,11 +45,14 @@ type Upload struct {
 	Watch func(durable uint64, stalled time.Duration) error
 	// Warn, if set, is told of the first line that is too old for the story, while the upload goes on.
 	Warn func(*Refusal)
+	// Memory, if set, has the room for what is sent. What is left when Run returns is for its owner to give back.
+	Memory Memory
 
-	expired *Refusal // the first
-	earlier uint64   // the Story's appends before these
-	places  places
-	sent    atomic.Uint64 // counts an event from just before it is handed over
+	expired  *Refusal // the first
+	earlier  uint64   // the Story's appends before these
+	places   places
+	payments payments
+	sent     atomic.Uint64 // counts an event from just before it is handed over
 }
 
 // Outcome is how far an upload came.
@@ -191,6 +194,9 @@ func (u *Upload) send(ctx context.Context, part int, r *lines.Reader) error {
 		} else if err != nil {
 			return err
 		}
+		if err := u.pay(ctx, rec.Data); err != nil {
+			return err
+		}
 		if n := u.sent.Load() + 1; rec.Line != next {
 			u.places.mark(n, place{part, rec.Line})
 		}
@@ -234,6 +240,7 @@ func (u *Upload) watch(ctx context.Context, done <-chan error) error {
 			u.Warn(u.expired)
 		}
 		u.places.forgetBefore(durable)
+		u.refund(durable)
 		if err := u.Watch(durable, stalled); err != nil {
 			return err
 		}

@@ -64,6 +64,7 @@ func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) e
 	if err != nil {
 		return err
 	}
+	q.Reserve = gateway.RoomOf(w).Reserve
 	var horizon time.Time
 	if _, recent := lines.ParseAge(selection.Since); recent {
 		horizon = time.Now() // or a story that has fallen silent would look busy to the end
@@ -82,6 +83,7 @@ func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error 
 	if err != nil {
 		return err
 	}
+	q.Reserve = gateway.RoomOf(w).Reserve
 	read, side := pageBefore, *before
 	if flags.Changed("after") {
 		if flags.Changed("before") {

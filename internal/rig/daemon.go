@@ -109,11 +109,14 @@ func (d *Daemon) Wipe() error { return os.RemoveAll(d.dataDir()) }
 var peakLine = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
 
 // PeakMemory returns the most bytes that the process has had resident.
-func (d *Daemon) PeakMemory() (int64, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", d.run.process.Pid))
+func (d *Daemon) PeakMemory() (int64, error) { return PeakMemoryOf(d.run.process) }
+
+// PeakMemoryOf returns the most bytes that a process has had resident.
+func PeakMemoryOf(p *os.Process) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
 	match := peakLine.FindSubmatch(status)
 	if match == nil {
-		return 0, fmt.Errorf("the status of %s has no VmHWM: %v", d.Name, err)
+		return 0, fmt.Errorf("the status of process %d has no VmHWM: %v", p.Pid, err)
 	}
 	kib, err := strconv.ParseInt(string(match[1]), 10, 64)
 	return kib << 10, err

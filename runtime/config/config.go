@@ -185,8 +185,15 @@ func (c *Config) assign(given values) error {
 	return nil
 }
 
-// shareMemory leaves a quarter of the cap for the catalog, connections and the
-// garbage collector's slack.
+// GatewayMemory returns the gateway's budget: an eighth of the cap in serve, and a quarter in a process of its own.
+func (c *Config) GatewayMemory() settings.Bytes {
+	if c.Daemon == AllRoles {
+		return c.Serve.MemoryCap / 8
+	}
+	return c.Serve.MemoryCap / 4
+}
+
+// shareMemory leaves a quarter of the cap for the gateway, the catalog and connections.
 func (c *Config) shareMemory(given values) {
 	if c.Daemon != AllRoles {
 		return

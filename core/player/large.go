@@ -1,0 +1,123 @@
+package player
+
+import (
+	"github.com/tidemark-log/tidemark/core/budget"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+const (
+	// spareBytes is the part of a replay's turn that large events may use. It takes more from the player's budget.
+	spareBytes = replayBytes * 3 / 4
+	// A large event is in its file's reader twice, or in a keeper's page and the one that follows.
+	runCopies = 2
+	// The largest is also in the merger, in the page that is being made, and in the reader's.
+	pageCopies = 3
+	// tiedEvents is how many of the largest events with equal keys any player can compare.
+	tiedEvents = 4
+	// leastDeferredBytes keeps a merge of very many files from deferring ordinary events.
+	leastDeferredBytes = 4 << 10
+)
+
+// largeEvents is what a merge holds beyond its buffers.
+type largeEvents struct {
+	held    int // the sizes of those that its runs have now
+	largest int // since the merge began
+}
+
+func (l largeEvents) with(size int) largeEvents {
+	return largeEvents{l.held + size, max(l.largest, size)}
+}
+
+// room returns what they need of the player's budget.
+func (l largeEvents) room() int { return max(runCopies*l.held+pageCopies*l.largest-spareBytes, 0) }
+
+// largeInPins assumes the worst of the keepers' pages, since they are asked for ahead.
+func (r *replay) largeInPins() (l largeEvents) {
+	for _, p := range r.pins {
+		if p.Largest > fileBufferBytes*2 {
+			l = l.with(int(p.Largest))
+		}
+	}
+	return l
+}
+
+// lack is the stall of a file whose next event needs more room than the replay has.
+type lack struct {
+	merge *merge
+	large largeEvents
+}
+
+func (lack) Error() string { return "room for a large event is needed" }
+
+func (l lack) overcome(r *replay) error {
+	inFiles := l.large.held - r.largeInPins().held
+	if inFiles > int(r.settings.MemoryCap)/runCopies+tiedEvents*event.MaxPayloadBytes {
+		return errs.New(errs.InvalidArgument, "%d MiB of events have the same key, which is more than the player's memory_cap_mb "+
+			"lets it compare; replay fewer stories at once", inFiles>>20)
+	}
+	return l.merge.takeRoom(l.large)
+}
+
+// takeRoom waits until the replay has room for the events. Meanwhile it may lose its turn, like one whose reader has paused.
+func (m *merge) takeRoom(l largeEvents) error {
+	lacking := l.room() - m.memory.Bytes()
+	if lacking <= 0 {
+		return nil
+	}
+	m.idleSince = m.env.Now()
+	taken := m.memory.Take(lacking, budget.Never)
+	m.idleSince, m.roomSince = 0, m.env.Now()
+	if !taken {
+		return wire.ErrLeaseLost
+	}
+	m.room = m.memory.Bytes()
+	return nil
+}
+
+// shareRoom gives up the room for large events that have passed, if others wait for it. The
+// merge starts over, since that drops every buffer that has grown. So it does this only now and then.
+func (m *merge) shareRoom(last event.Page) {
+	needed := m.largeInPins().room()
+	if m.memory.Bytes() <= needed || m.large.Waiting() == 0 || m.isLarge(last) || m.env.Now().Sub(m.roomSince) < idleAfter {
+		return
+	}
+	m.startOver()
+	m.memory.Give(m.memory.Bytes() - needed)
+	m.room = m.memory.Bytes()
+}
+
+// keepLastPages has the budget pay for the pages that outlast the replay's turn, until their reader leaves.
+func (r *replay) keepLastPages() {
+	bytes := len(r.current.body)
+	for _, p := range r.ahead {
+		bytes += len(p.body)
+	}
+	r.idleSince = r.env.Now()
+	r.memory.Give(max(r.memory.Bytes()-bytes, 0))
+	r.memory.SetIdle(true)
+	if lacking := bytes - r.memory.Bytes(); lacking > budget.FreeBytes {
+		r.memory.Take(lacking, budget.Never) // which fails only once the reader has left
+		r.memory.SetIdle(true)
+	}
+}
+
+func (p *Player) isLarge(page event.Page) bool { return len(page.Batch) > 2*int(p.settings.PageBytes) }
+
+// nextLarge deals with a file's event that is too large for its buffer. The merger first gets only the key,
+// so that of many files that overlap, just the one whose event is due holds it.
+func (f *fileRun) nextLarge(key event.Key, size int) (event.Block, error) {
+	m := f.merge
+	if !f.due {
+		f.due = true
+		return event.Block{Records: event.Records{}.Append(key, nil), Story: f.file.story, KeyOnly: true}, nil
+	}
+	large := m.events.with(size)
+	if large.room() > m.room {
+		return event.Block{}, lack{m, large}
+	}
+	m.events, f.held = large, size
+	f.reader.Admit(size)
+	return f.read()
+}

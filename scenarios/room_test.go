@@ -1,0 +1,61 @@
+package scenarios
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/tidemark-log/tidemark/core/budget"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/faults"
+)
+
+// The player defers each of these events, and the keepers have room for the reply to one follower at a time.
+func TestSimFollowersOfLargeEventsReserveThemAndMissNone(t *testing.T) {
+	const size, count = 2 * budget.FreeBytes, 3
+	playSeeds(t, Seeds{1, 10}, func(s *Shape, _ dice) {
+		s.Player.PageBytes, s.Keeper.MemoryCap, s.Keeper.WALCap = 64, 60*settings.KiB, 0
+	}, func(s *stage) {
+		write := func(client int) (payloads []string) {
+			s.do(client, Step{Op: Burst, Count: count, Bytes: size})
+			s.sleep(sec) // which is more than the clocks differ by
+			for n := 1; n <= count; n++ {
+				payloads = append(payloads, string(pad(fmt.Sprintf("%d-%d ", client+1, n), size)))
+			}
+			return payloads
+		}
+		archived := write(alice)
+		s.do(alice, flush)
+		var nexts []func() (event.Block, error)
+		var followers []*session.Follow
+		for range 2 {
+			q, reserved := needles, 0
+			q.Grep, q.Reserve = "", func(bytes int) error { reserved = bytes; return nil }
+			f := s.clients[reader].session.Follow(q)
+			followers, nexts = append(followers, f), append(nexts, func() (event.Block, error) {
+				block, err := f.Next()
+				if len(block.Records) > reserved {
+					return block, fmt.Errorf("%d bytes are reserved for a block of %d", reserved, len(block.Records))
+				}
+				return block, err
+			})
+		}
+		same := func(want []string) {
+			for _, next := range nexts {
+				got := s.gather(len(want), next)
+				s.expect(slices.Equal(got, want), "a follower has %.8q, not %.8q", got, want)
+			}
+		}
+		same(archived[:1])
+		for _, player := range numbered("player", s.Shape.Players) {
+			s.hit(faults.Crash, player, 0)
+		}
+		same(archived[1:])
+		same(write(bob))
+		for _, f := range followers {
+			s.check(s.as(reader, func(*session.Session) error { f.Close(); return nil }))
+		}
+	})
+}
