@@ -60,6 +60,7 @@ func (m *machine) noteDamage() {
 	if m.host.Name() == filesHost {
 		m.cluster.archiveDamaged = true
 	} else {
+		m.noteWALLoss()
 		m.damaged, m.cluster.keeperDamage = true, m.cluster.keeperDamage+1
 	}
 }

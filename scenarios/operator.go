@@ -138,23 +138,33 @@ func (c *client) checkWhatIsLeft() error {
 	return nil
 }
 
-// markFrail finds the appends that went to a keeper which was forgotten before
-// they were acknowledged.
+// lostKeeper is one that was forgotten at a tick, or whose WAL suffered.
+type lostKeeper struct {
+	id      uint64
+	began   int64
+	forGood bool
+}
+
+// markFrail finds the appends that went to a keeper which was lost before they were acknowledged.
 func (cl *cluster) markFrail() {
+	lost := slices.Clone(cl.hurt)
 	for id, began := range cl.forgotten {
-		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("member/KEEPER/%016x", id)).GetTenure().GetLoss() == 0 {
-			continue
+		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("member/KEEPER/%016x", id)).GetTenure().GetLoss() != 0 {
+			lost = append(lost, lostKeeper{id, began, true})
 		}
+	}
+	for _, keeper := range lost {
 		sent := map[eventKey]bool{}
 		for _, log := range cl.watcher.keepers {
 			for key, b := range log.batches {
 				for r := range b.data.Records().All() {
-					sent[eventKey{key.incarnation, string(r)}] = sent[eventKey{key.incarnation, string(r)}] || slices.Contains(b.keepers, id)
+					sent[eventKey{key.incarnation, string(r)}] = sent[eventKey{key.incarnation, string(r)}] || slices.Contains(b.keepers, keeper.id)
 				}
 			}
 		}
 		for _, o := range cl.history.Operations {
-			if o.Op == Append && (o.Err != nil || o.Return > began) && sent[eventKey{o.Incarnation, string(o.Event)}] {
+			exposed := keeper.forGood || o.Call < keeper.began
+			if o.Op == Append && exposed && (o.Err != nil || o.Return > keeper.began) && sent[eventKey{o.Incarnation, string(o.Event)}] {
 				o.Frail = true
 			}
 		}

@@ -15,6 +15,7 @@ const relapseOneIn = 4
 // relapses is what a run has to remember of those.
 type relapses struct {
 	drops        []*wire.Drop // all that the catalog has ever had
+	hurt         []lostKeeper // each time that a WAL has suffered
 	walLosses    []walLoss
 	otherCatalog *otherCatalog // nil unless the visors have that for now
 	garbling     int64         // 0, or the choice of the catalog's entries that are damaged for now
@@ -38,6 +39,9 @@ func (c *Case) drawRelapses(w workload) {
 		f.For = oneOf(w.dice, 30*ms, w.beat, 3*sec, w.span()/2)
 		if slices.Contains(faults.WALKinds, f.Kind) {
 			f.Host = fmt.Sprint("keeper", 1+w.IntN(c.Shape.Keepers))
+		}
+		if f.Kind == faults.WALRollback && w.oneIn(4) { // as an operator would, first
+			c.Faults = append(c.Faults, faults.Fault{Kind: faults.Terminate, Host: f.Host, At: f.At + f.For/2, For: f.For})
 		}
 		if f.Kind == faults.CatalogEmptied {
 			c.Backups = Backups{} // the first might be of the other cluster

@@ -148,6 +148,22 @@ func TestSimAnEarlierWALIsAHoleUnlessTheKeeperStoppedCleanly(t *testing.T) {
 	})
 }
 
+func TestSimTheArchiveNoticesAWALThatWentBackWithTheCatalog(t *testing.T) {
+	play(t, func(s *Shape, d dice) { unarchived(s, d); s.Keepers = 1 }, func(s *stage) {
+		m := s.machine("keeper1")
+		s.do(alice, appendOne)
+		s.sleep(3 * sec)
+		wal, catalog := m.disk.Snapshot(), s.snapshotCatalog()
+		s.do(alice, appendOne)
+		s.sleep(4 * sec) // for the archive to hear of it
+		s.restart("grapher", "player")
+		m.loseFromWAL(func() { m.disk.Restore(wal) })
+		s.goBack(faults.CatalogRollback, catalog)
+		s.untilMended()
+		s.expectPartial(fans)
+	})
+}
+
 func TestSimARebuildTakesNoStrayFileForAWholeArchive(t *testing.T) {
 	play(t, func(s *Shape, d dice) { onRequest(s, d); s.SecondGrapher = false }, func(s *stage) {
 		s.archiveOneByOne(3)

@@ -29,6 +29,9 @@ type otherCatalog struct {
 	absence *rollback
 }
 
+// togetherUnit is above the part of a fault's count that rollBack goes by.
+const togetherUnit = 1 << 8
+
 func (cl *cluster) relapseCatalog(f faults.Fault) {
 	switch {
 	case f.Kind == faults.CatalogDamaged:
@@ -38,6 +41,9 @@ func (cl *cluster) relapseCatalog(f faults.Fault) {
 		cl.emptyCatalog(f)
 	case cl.root() != nil: // going back to nothing is the loss of the catalog, which a sequel has
 		snapshot, from := cl.catalog.Snapshot(), cl.history.tick()
+		if keeper := cl.machine("keeper1"); f.Count/togetherUnit%4 == 0 { // they share a disk
+			keeper.relapse(faults.Fault{Kind: faults.WALRollback, Host: keeper.host.Name(), For: f.For})
+		}
 		cl.world.After(f.For, func() { cl.rollBack(f, snapshot, from) })
 	}
 }
@@ -57,7 +63,7 @@ func (cl *cluster) rollBack(f faults.Fault, snapshot *sim.CatalogSnapshot, from 
 		cl.archiveDamaged, cl.shelves.orders = true, orderLog{}
 	}
 	unknown := func(host string) bool { return len(cl.keepersAt(host)) == 0 }
-	troubled := len(cl.Faults) > 1 || slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), unknown) || running && cl.Shape.Visors > 1
+	troubled := len(cl.Faults) > 1 || cl.keeperDamage > 0 || slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), unknown) || running && cl.Shape.Visors > 1
 	r := &rollback{from: from, to: h.tick(), noticed: never, troubled: troubled, vouched: map[*sim.Host]int{}}
 	h.rollbacks = append(h.rollbacks, r)
 	for _, o := range h.Operations {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -13,9 +14,9 @@ import (
 
 // walLoss is a moment at which a WAL has gone back, or been cut short.
 type walLoss struct {
-	synced       []syncedBatch
-	own          *wire.KeeperMark // as the disk then had it
-	inTheCatalog map[uint64]*wire.WALMark
+	synced                     []syncedBatch
+	own                        *wire.KeeperMark // as the disk then had it
+	inTheCatalog, inTheArchive map[uint64]*wire.WALMark
 }
 
 func (m *machine) relapse(f faults.Fault) {
@@ -61,13 +62,26 @@ func (m *machine) swapWith(other *machine) {
 func (m *machine) loseFromWAL(lose func()) {
 	cl := m.cluster
 	m.PowerCut()
+	m.noteWALLoss()
 	lose()
 	cl.keeperDamage++
-	loss := walLoss{cl.watcher.logOf(m.host).synced, markOn(m.disk), map[uint64]*wire.WALMark{}}
+	loss := walLoss{cl.watcher.logOf(m.host).synced, markOn(m.disk), map[uint64]*wire.WALMark{}, map[uint64]*wire.WALMark{}}
+	if cl.shelves == nil {
+		mark, _ := archive.ReadMark(archive.Directory{FS: cl.archive().Durable()})
+		for _, wal := range mark.GetMemory().GetWals() {
+			loss.inTheArchive[wal.Keeper] = &wire.WALMark{LastSeq: wal.Mark.LastSeq}
+		}
+	}
 	for _, b := range loss.synced {
 		loss.inTheCatalog[b.keeper] = cl.walMarkOf(b.keeper)
 	}
 	cl.walLosses = append(cl.walLosses, loss)
+}
+
+// noteWALLoss is told before a WAL suffers. To the appends that are under way, that is like the loss of its keeper.
+func (m *machine) noteWALLoss() {
+	cl := m.cluster
+	cl.hurt = append(cl.hurt, lostKeeper{markOn(m.disk).Keeper, cl.history.tick(), false})
 }
 
 // cutShort most often takes the newest segment, or its end.
@@ -121,8 +135,11 @@ func (cl *cluster) markUnwitnessed() {
 	for _, loss := range cl.walLosses {
 		for _, b := range loss.synced {
 			known, own := loss.inTheCatalog[b.keeper], loss.own.GetWal()
-			if len(h.rollbacks) > 0 {
-				known = nil // the second window: the witness may have gone back too
+			if len(h.rollbacks) > 0 { // the catalog may have gone back too, and then the archive's mark must do
+				known = loss.inTheArchive[b.keeper]
+			}
+			if len(h.rollbacks) > 0 && len(cl.Faults) > 1 { // the second window: that may be stale or hidden
+				known = nil
 			}
 			sameKeeper := loss.own.Keeper == b.keeper || loss.own.Keeper == 0
 			if !sameKeeper || own.GetStarts() < known.GetStarts() || b.seq <= max(own.GetLastSeq(), known.GetLastSeq()) {

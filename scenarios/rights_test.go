@@ -230,6 +230,23 @@ func TestSimATokenExpiresOnMembersThatHearFromNoVisor(t *testing.T) {
 	})
 }
 
+func TestSimAMemberThatCannotHearOfARevocationStopsAdmittingTokens(t *testing.T) {
+	rarely(t, nil, func(s *stage) {
+		s.bear(alice, wire.Grant_APPEND)
+		var w *session.Writer
+		s.check(s.as(alice, func(c *session.Session) (err error) {
+			w, err = c.Acquire("mine", "s")
+			return err
+		}))
+		s.catalog.SetFaults(sim.CatalogFaults{Down: true})
+		s.sleep(14 * time.Minute)
+		s.check(s.as(alice, func(*session.Session) error { return appendWith(w) }))
+		s.sleep(2 * time.Minute)
+		s.expect(s.as(alice, func(*session.Session) error { return appendWith(w) }) != nil, "the keeper still admits the token")
+		s.catalog.SetFaults(sim.CatalogFaults{})
+	})
+}
+
 func TestSimAnotherClustersTokenHasNoRights(t *testing.T) {
 	play(t, nil, func(s *stage) {
 		s.bear(alice, wire.Grant_ADMIN)

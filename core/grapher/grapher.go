@@ -147,6 +147,7 @@ func (g *Grapher) Drain() {
 		return
 	}
 	g.recording.Lock() // for good
+	_ = g.link.Beat()  // for the mark to know of keepers that have come to rest
 	g.keepMark()
 	if g.log.Name != "" {
 		// Without this the next grapher starts a new log, which does no harm.

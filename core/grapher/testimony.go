@@ -38,6 +38,7 @@ func (g *Grapher) Testimony(summons *wire.Summons) ([]*wire.Testimony, error) {
 		g.env.Probe("grapher cannot speak for the archive")
 		return nil, fmt.Errorf("the catalog has gone back, and cannot be mended from the archive: %w; if that lasts, run 'tidemark archive rebuild'", err)
 	}
+	pages[len(pages)-1].Memory = &wire.Memory{Wals: g.link.Memory().Wals}
 	return pages, nil
 }
 

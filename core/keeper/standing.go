@@ -19,10 +19,11 @@ import (
 
 // standing is how far a keeper that has started has got with the catalog.
 type standing struct {
-	judged  bool // the WAL has been compared with the catalog's mark
-	sound   bool // the catalog has every hole, so replays may go by this keeper
-	entered bool
-	failure error // of the last try to enter
+	judged             bool // the WAL has been compared with the catalog's mark
+	sound              bool // the catalog has every hole, so replays may go by this keeper
+	entered            bool
+	startID, startedAt uint64 // as in a wire.WALMark
+	failure            error  // of the last try to enter
 }
 
 const (
@@ -45,11 +46,12 @@ func (k *Keeper) judge(reply *wire.HeartbeatReply) {
 	k.ledger.learn(rest.GetPositions())
 	k.identity.timeEnd = max(k.identity.timeEnd, rest.GetTimeEnd())
 	m.Wal = &wire.WALMark{Starts: max(found.Starts, known.GetStarts()) + 1, LastSeq: found.LastSeq}
-	k.standing = standing{judged: true, sound: len(m.Holes) == 0}
+	k.standing = standing{judged: true, sound: len(m.Holes) == 0, startID: k.env.Random()>>1 | 1, startedAt: found.LastSeq}
 	if cause == "" {
 		return
 	}
 	m.Suspicion, m.SkippedTo = "", max(found.LastSeq, known.GetLastSeq())+skippedSeqs
+	k.standing.startedAt = m.SkippedTo
 	k.ledger.loseTrack(gone{m.SkippedTo, k.identity.timeEnd})
 	stopped := rest != nil && (&wire.WALMark{Starts: rest.Starts, LastSeq: rest.LastSeq}).Reaches(found)
 	if stopped || reply.Tenure.GetStage() == wire.Tenure_DRAINED {
@@ -96,7 +98,10 @@ func (k *Keeper) runEntry() {
 
 // walMark may be told to others, once the keeper has entered: all that it says is durable.
 func (k *Keeper) walMark() *wire.WALMark {
-	return &wire.WALMark{Starts: k.mark.Wal.GetStarts(), LastSeq: k.identity.lastSeq}
+	return &wire.WALMark{
+		Starts: k.mark.Wal.GetStarts(), LastSeq: k.identity.lastSeq,
+		StartId: k.standing.startID, StartedAt: k.standing.startedAt, ArchivedThrough: k.mark.ArchivedThrough,
+	}
 }
 
 func (s *standing) err() error {
@@ -107,6 +112,7 @@ func (s *standing) err() error {
 // not ask it. The keeper must have refused appends since it found that so.
 func (k *Keeper) rest() {
 	mark := k.walMark()
+	mark.ArchivedThrough = mark.LastSeq
 	rest := &wire.Settlement{Positions: k.ledger.written(), TimeEnd: k.identity.timeEnd, LastSeq: mark.LastSeq, Starts: mark.Starts}
 	request := &wire.EnterRequest{Cluster: k.identity.cluster, Keeper: k.identity.keeper, Wal: mark, Rest: rest}
 	if _, err := wire.Enter.Ask(k.link.Visors, request, k.env.Now().Add(wire.LongPoll)); err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -47,6 +48,7 @@ type Link struct {
 	memory     *wire.Memory
 	inquiry    uint64 // the latest, by which seen and grants go
 	doubt      string
+	heardAt    env.Instant // when the last reply to a heartbeat came
 	testifying bool
 	trouble    error
 }
@@ -150,7 +152,7 @@ func (l *Link) hear(reply *wire.HeartbeatReply) {
 	if reply.Inquiry != l.inquiry { // the reply begins again with the first drop
 		l.inquiry, l.seen = reply.Inquiry, 0
 	}
-	l.doubt, l.lead = reply.Doubt, reply.Elapsed-int64(l.env.Now())
+	l.doubt, l.lead, l.heardAt = reply.Doubt, reply.Elapsed-int64(l.env.Now()), l.env.Now()
 	if reply.Grants != nil {
 		l.grants = reply.Grants
 	}
@@ -168,10 +170,17 @@ func (l *Link) hear(reply *wire.HeartbeatReply) {
 // Sync answers the method of that name.
 func (l *Link) Sync(*wire.Empty) (*wire.Empty, error) { return &wire.Empty{}, l.Beat() }
 
+// grantsLife bounds how long a member that is cut off from the visors may honour a revoked token.
+// It is long enough for writers to ride out a restart of all visors.
+const grantsLife = 15 * time.Minute
+
 // GrantOf returns a token's rights as of the last heartbeat. It does not block.
 func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) {
 	if err := l.Doubt(); err != nil { // it may have been revoked
 		return nil, err
+	}
+	if l.env.Now().Sub(l.heardAt) > grantsLife {
+		return nil, errs.New(errs.Unavailable, "this member has not heard from a visor for %v, and admits no minted token until it does", grantsLife)
 	}
 	return l.grants.Of(bearer, l.lead+int64(l.env.Now()))
 }

@@ -48,6 +48,9 @@ func (l *Link) Vouch(*wire.Empty) (*wire.Member, error) { return l.self, l.Beat(
 // The catalog's own stamp then stands for all of those.
 func (l *Link) remember(checked []*wire.Stamp, reply *wire.HeartbeatReply) {
 	l.forget(checked)
+	if len(l.memory.Stamps) == 0 && reply.Doubt == "" { // or else they may have yet to be held against the keepers
+		l.memory.Wals = reply.Wals
+	}
 	news := &wire.Memory{Highest: reply.Highest, Process: reply.Process, InStores: reply.InStores, Drops: reply.Drops, Newcomers: reply.Newcomers}
 	if l.grants.GetVersion() > l.memory.GrantsVersion {
 		news.GrantsVersion, news.LastBearer = l.grants.Version, l.grants.Bearers

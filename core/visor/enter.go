@@ -2,6 +2,8 @@ package visor
 
 import (
 	"cmp"
+	"fmt"
+	"strconv"
 
 	"google.golang.org/protobuf/proto"
 
@@ -44,10 +46,39 @@ func (v *Visor) enter(request *wire.EnterRequest) (*wire.Stamp, error) {
 func raiseWALMark(t *txn, keeper uint64, mark *wire.WALMark) *wire.WALMark {
 	key := numberKey(walPrefix, keeper)
 	known := get[wire.WALMark](t, key)
-	if !known.Reaches(mark) {
-		t.put(key, &wire.WALMark{Starts: max(known.GetStarts(), mark.Starts), LastSeq: max(known.GetLastSeq(), mark.LastSeq)}, 0)
+	if known.Includes(mark) {
+		return known
 	}
+	raised := proto.CloneOf(mark)
+	if known.GetStarts() > mark.Starts {
+		raised = proto.CloneOf(known)
+	}
+	raised.LastSeq, raised.ArchivedThrough = max(known.GetLastSeq(), mark.LastSeq), max(known.GetArchivedThrough(), mark.ArchivedThrough)
+	t.put(key, raised, 0)
 	return known
+}
+
+func witnessedWALs(t *txn) (wals []*wire.WitnessedWAL) {
+	for item := range t.items(walPrefix) {
+		keeper, _ := strconv.ParseUint(item.Key[len(walPrefix):], 16, 64) // numberKey has made it
+		wals = append(wals, &wire.WitnessedWAL{Keeper: keeper, Mark: decode[wire.WALMark](t, item)})
+	}
+	return wals
+}
+
+// recallWAL finds a WAL that has gone back together with the catalog, so that only the archive knows better.
+// Every keeper has entered again as it testified, so the catalog has the mark of its present start.
+func recallWAL(t *txn, earlier *wire.WitnessedWAL, copies uint32) error {
+	if len(t.root.Inquiry.Awaited) > 0 {
+		return errs.New(errs.Interrupted, "the inquiry waits for another keeper")
+	}
+	m, was, is := keeperRecord(t, earlier.Keeper), earlier.Mark, get[wire.WALMark](t, numberKey(walPrefix, earlier.Keeper))
+	if m == nil || m.Gone() || was.GetStartId() == is.GetStartId() || was.GetLastSeq() <= max(is.GetStartedAt(), was.GetArchivedThrough()) {
+		return nil
+	}
+	cause := fmt.Sprintf("keeper %x has lost events: its WAL has gone back with the catalog to batch %d, and had got to batch %d", m.Id, is.GetStartedAt(), was.LastSeq)
+	addHole(t, holeIn(t, m, &wire.Hole{Id: was.StartId, Cause: cause}, copies))
+	return nil
 }
 
 // holeIn returns the record of what a keeper has lost. The keeper's settlement goes for that too.

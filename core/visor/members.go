@@ -106,6 +106,9 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		summons := summon(t, request, mayEnd)
 		reply, tenure := news(t, request), enrol(t, request)
 		reply.Stamp, reply.Summons, reply.Elapsed = asRead, summons, t.elapsed(at)
+		if m.Role == wire.Role_GRAPHER && reply.Doubt == "" {
+			reply.Wals = witnessedWALs(t)
+		}
 		if m.Role == wire.Role_KEEPER {
 			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
 			reply.AfterProcess = t.root.Epoch.GetAfterProcess()
@@ -127,7 +130,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		v.env.Probe("visor summons a witness")
 	}
 	v.roll.hear(m)
-	v.progress.note(request, v.env.Now())
+	v.progress.note(request, reply.Inquiry)
 	v.markSilent(graphers)
 	reply.Grapher = chooseGrapher(graphers, m.Group, request.AvoidGrapher)
 	reply.Shares = v.sharesOf(m)

@@ -20,6 +20,11 @@ func mendings(page *wire.Testimony, copies uint32) (steps []mending) {
 		for _, keeper := range memory.Newcomers {
 			steps = append(steps, func(t *txn) error { return recallKeeper(t, keeper) })
 		}
+		for _, wal := range memory.Wals {
+			if page.Archive {
+				steps = append(steps, func(t *txn) error { return recallWAL(t, wal, copies) })
+			}
+		}
 		for _, drop := range memory.Drops {
 			steps = append(steps, func(t *txn) error { return recallDrop(t, drop) })
 		}

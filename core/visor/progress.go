@@ -2,7 +2,6 @@ package visor
 
 import (
 	"maps"
-	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/member"
@@ -16,21 +15,17 @@ type progress struct {
 	wals, storedWALs map[uint64]*wire.WALMark // by keeper
 	reach            *wire.Reach
 	reachIsNews      bool
-	recheckAt        env.Instant
+	inquiry          uint64 // the latest
 	changed          env.Cond
 }
 
-// recheckInterval is how long a visor believes that the catalog still has what it has stored.
-// These changes get no stamp, so nothing else would notice if the catalog lost only them.
-const recheckInterval = time.Minute
-
-func (p *progress) note(request *wire.HeartbeatRequest, now env.Instant) {
-	if now >= p.recheckAt {
+func (p *progress) note(request *wire.HeartbeatRequest, inquiry uint64) {
+	if inquiry != p.inquiry { // the catalog may have lost what was stored
 		clear(p.storedWALs)
-		p.reach, p.recheckAt = nil, now.Add(recheckInterval)
+		p.reach, p.inquiry = nil, inquiry
 	}
 	id := request.Member.Id
-	if request.Wal != nil && !p.storedWALs[id].Reaches(request.Wal) && !p.wals[id].Reaches(request.Wal) {
+	if request.Wal != nil && !p.storedWALs[id].Includes(request.Wal) && !p.wals[id].Includes(request.Wal) {
 		p.wals[id] = request.Wal
 		p.changed.Broadcast()
 	}
@@ -73,7 +68,7 @@ func (v *Visor) storeProgress() {
 			raiseWALMark(t, id, wals[id])
 		}
 		known := reachOf(t)
-		t.changed, t.quiet = known.Epoch == reach.Epoch && known.Extend(reach), true
+		t.changed = known.Epoch == reach.Epoch && known.Extend(reach)
 		return nil, nil
 	})
 	if err != nil {

@@ -5263,7 +5263,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, witness.proto has changed: run go generate.
-var _ [len(file_witness_proto_rawDesc)]struct{} = [2298]struct{}{}
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2529]struct{}{}
 
 func (m *WALMark) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5277,6 +5277,18 @@ func (m *WALMark) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.StartId; v != 0 {
+		b = append(b, "\x19"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.StartedAt; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ArchivedThrough; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5288,6 +5300,45 @@ func (m *WALMark) decode(data []byte) bool {
 			m.Starts = uint64(f.number)
 		case 2<<3 | 0:
 			m.LastSeq = uint64(f.number)
+		case 3<<3 | 1:
+			m.StartId = f.number
+		case 4<<3 | 0:
+			m.StartedAt = uint64(f.number)
+		case 5<<3 | 0:
+			m.ArchivedThrough = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *WitnessedWAL) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Keeper; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Mark; v != nil {
+		b = append(b, "\x12"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *WitnessedWAL) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Keeper = uint64(f.number)
+		case 2<<3 | 2:
+			if m.Mark == nil {
+				m.Mark = new(WALMark)
+			}
+			f.expect(m.Mark.decode(f.value))
 		default:
 			return false
 		}
@@ -5419,6 +5470,10 @@ func (m *Memory) appendTo(b []byte) []byte {
 		b = append(b, "H"...)
 		b = appendBool(b, v)
 	}
+	for _, v := range m.Wals {
+		b = append(b, "R"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5452,6 +5507,10 @@ func (m *Memory) decode(data []byte) bool {
 			}
 		case 9<<3 | 0:
 			m.InStores = f.number != 0
+		case 10<<3 | 2:
+			v := new(WitnessedWAL)
+			f.expect(v.decode(f.value))
+			m.Wals = append(m.Wals, v)
 		default:
 			return false
 		}
@@ -6474,7 +6533,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4808]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4855]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6767,6 +6826,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xca\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	for _, v := range m.Wals {
+		b = append(b, "\xd2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6857,6 +6920,10 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			v := new(Portion)
 			f.expect(v.decode(f.value))
 			m.Shares = append(m.Shares, v)
+		case 26<<3 | 2:
+			v := new(WitnessedWAL)
+			f.expect(v.decode(f.value))
+			m.Wals = append(m.Wals, v)
 		default:
 			return false
 		}

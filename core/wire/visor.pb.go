@@ -315,6 +315,7 @@ type HeartbeatReply struct {
 	Inquiry   uint64                 `protobuf:"fixed64,16,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest.
 	Doubt     string                 `protobuf:"bytes,17,opt,name=doubt,proto3" json:"doubt,omitempty"`       // What that waits for, while it is open.
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
+	Wals      []*WitnessedWAL        `protobuf:"bytes,26,rep,name=wals,proto3" json:"wals,omitempty"`        // For a grapher, unless an inquiry is open.
 	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
 	// The rest is for keepers.
 	Grapher       *Member    `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
@@ -437,6 +438,13 @@ func (x *HeartbeatReply) GetDoubt() string {
 func (x *HeartbeatReply) GetSummons() *Summons {
 	if x != nil {
 		return x.Summons
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetWals() []*WitnessedWAL {
+	if x != nil {
+		return x.Wals
 	}
 	return nil
 }
@@ -2116,7 +2124,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xe9\x06\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\x98\a\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2129,7 +2137,8 @@ const file_visor_proto_rawDesc = "" +
 	"\tnewcomers\x18\x16 \x03(\x04R\tnewcomers\x12\x18\n" +
 	"\ainquiry\x18\x10 \x01(\x06R\ainquiry\x12\x14\n" +
 	"\x05doubt\x18\x11 \x01(\tR\x05doubt\x12.\n" +
-	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12\x18\n" +
+	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
+	"\x04wals\x18\x1a \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\x12\x18\n" +
 	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
@@ -2318,18 +2327,19 @@ var file_visor_proto_goTypes = []any{
 	(*Drop)(nil),              // 35: tidemark.v1.Drop
 	(*Grants)(nil),            // 36: tidemark.v1.Grants
 	(*Summons)(nil),           // 37: tidemark.v1.Summons
-	(*Tenure)(nil),            // 38: tidemark.v1.Tenure
-	(*Floor)(nil),             // 39: tidemark.v1.Floor
-	(*Ages)(nil),              // 40: tidemark.v1.Ages
-	(*Portion)(nil),           // 41: tidemark.v1.Portion
-	(*Scope)(nil),             // 42: tidemark.v1.Scope
-	(*Retention)(nil),         // 43: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 44: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 45: tidemark.v1.Inventory
-	(*Grant)(nil),             // 46: tidemark.v1.Grant
-	(*Story)(nil),             // 47: tidemark.v1.Story
-	(*Epoch)(nil),             // 48: tidemark.v1.Epoch
-	(*Seat)(nil),              // 49: tidemark.v1.Seat
+	(*WitnessedWAL)(nil),      // 38: tidemark.v1.WitnessedWAL
+	(*Tenure)(nil),            // 39: tidemark.v1.Tenure
+	(*Floor)(nil),             // 40: tidemark.v1.Floor
+	(*Ages)(nil),              // 41: tidemark.v1.Ages
+	(*Portion)(nil),           // 42: tidemark.v1.Portion
+	(*Scope)(nil),             // 43: tidemark.v1.Scope
+	(*Retention)(nil),         // 44: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 45: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 46: tidemark.v1.Inventory
+	(*Grant)(nil),             // 47: tidemark.v1.Grant
+	(*Story)(nil),             // 48: tidemark.v1.Story
+	(*Epoch)(nil),             // 49: tidemark.v1.Epoch
+	(*Seat)(nil),              // 50: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
 	30, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
@@ -2342,41 +2352,42 @@ var file_visor_proto_depIdxs = []int32{
 	36, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
 	32, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
 	37, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
-	30, // 10: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	38, // 11: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
-	39, // 12: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
-	40, // 13: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
-	33, // 14: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
-	41, // 15: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
-	42, // 16: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	43, // 17: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	42, // 18: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	43, // 19: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	42, // 20: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	43, // 21: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	44, // 22: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	45, // 23: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
-	42, // 24: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	46, // 25: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	47, // 26: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	47, // 27: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 28: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	42, // 29: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	47, // 30: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 31: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 32: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	48, // 33: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 34: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 35: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	46, // 36: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 37: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	47, // 38: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	49, // 39: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	38, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
+	30, // 11: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	39, // 12: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
+	40, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
+	41, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
+	33, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
+	42, // 16: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
+	43, // 17: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 18: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	43, // 19: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 20: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	43, // 21: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 22: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	45, // 23: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	46, // 24: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	43, // 25: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	47, // 26: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	48, // 27: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	48, // 28: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 29: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	43, // 30: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 31: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 32: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 33: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	49, // 34: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 35: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 36: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	47, // 37: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 38: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	48, // 39: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	50, // 40: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

@@ -39,6 +39,9 @@ func (m *Memory) Absorb(other *Memory) {
 	}
 	m.Highest, m.Process = max(m.Highest, other.GetHighest()), max(m.Process, other.GetProcess())
 	m.LastBearer, m.InStores = max(m.LastBearer, other.GetLastBearer()), m.InStores || other.GetInStores()
+	if len(other.GetWals()) > 0 {
+		m.Wals = slices.Concat(m.Wals, other.Wals)
+	}
 	m.Newcomers = Welcome(m.Newcomers, other.GetNewcomers()...)
 	if other.GetGrantsVersion() > m.GrantsVersion {
 		m.GrantsVersion, m.Bearers = other.GrantsVersion, other.Bearers
@@ -69,6 +72,11 @@ func (d *Drop) Covers(s *Story) bool {
 // Reaches reports whether a WAL has got at least as far as another mark says, which may be nil.
 func (m *WALMark) Reaches(other *WALMark) bool {
 	return m.GetStarts() >= other.GetStarts() && m.GetLastSeq() >= other.GetLastSeq()
+}
+
+// Includes is Reaches for a witness, to whom it is also news that more has been archived.
+func (m *WALMark) Includes(other *WALMark) bool {
+	return m.Reaches(other) && m.GetArchivedThrough() >= other.GetArchivedThrough()
 }
 
 // Extend takes in what another reach of the same epoch has, and reports whether that was news.

@@ -26,11 +26,15 @@ const (
 
 // WALMark is how far a keeper's WAL has got. It is durable there before anybody hears of it.
 type WALMark struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Starts        uint64                 `protobuf:"varint,1,opt,name=starts,proto3" json:"starts,omitempty"` // of the keeper
-	LastSeq       uint64                 `protobuf:"varint,2,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Starts  uint64                 `protobuf:"varint,1,opt,name=starts,proto3" json:"starts,omitempty"` // of the keeper
+	LastSeq uint64                 `protobuf:"varint,2,opt,name=last_seq,json=lastSeq,proto3" json:"last_seq,omitempty"`
+	// These let the archive be a witness too. A keeper's own mark does without them.
+	StartId         uint64 `protobuf:"fixed64,3,opt,name=start_id,json=startId,proto3" json:"start_id,omitempty"`      // Random, since a count can repeat if the catalog goes back with the WAL.
+	StartedAt       uint64 `protobuf:"varint,4,opt,name=started_at,json=startedAt,proto3" json:"started_at,omitempty"` // The last seq from before that start.
+	ArchivedThrough uint64 `protobuf:"varint,5,opt,name=archived_through,json=archivedThrough,proto3" json:"archived_through,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *WALMark) Reset() {
@@ -77,6 +81,80 @@ func (x *WALMark) GetLastSeq() uint64 {
 	return 0
 }
 
+func (x *WALMark) GetStartId() uint64 {
+	if x != nil {
+		return x.StartId
+	}
+	return 0
+}
+
+func (x *WALMark) GetStartedAt() uint64 {
+	if x != nil {
+		return x.StartedAt
+	}
+	return 0
+}
+
+func (x *WALMark) GetArchivedThrough() uint64 {
+	if x != nil {
+		return x.ArchivedThrough
+	}
+	return 0
+}
+
+// WitnessedWAL is a keeper's mark, as the catalog has had it.
+type WitnessedWAL struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
+	Mark          *WALMark               `protobuf:"bytes,2,opt,name=mark,proto3" json:"mark,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WitnessedWAL) Reset() {
+	*x = WitnessedWAL{}
+	mi := &file_witness_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WitnessedWAL) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WitnessedWAL) ProtoMessage() {}
+
+func (x *WitnessedWAL) ProtoReflect() protoreflect.Message {
+	mi := &file_witness_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WitnessedWAL.ProtoReflect.Descriptor instead.
+func (*WitnessedWAL) Descriptor() ([]byte, []int) {
+	return file_witness_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *WitnessedWAL) GetKeeper() uint64 {
+	if x != nil {
+		return x.Keeper
+	}
+	return 0
+}
+
+func (x *WitnessedWAL) GetMark() *WALMark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
 // Reach is how far the archive's directory has got in an epoch.
 type Reach struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -89,7 +167,7 @@ type Reach struct {
 
 func (x *Reach) Reset() {
 	*x = Reach{}
-	mi := &file_witness_proto_msgTypes[1]
+	mi := &file_witness_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -101,7 +179,7 @@ func (x *Reach) String() string {
 func (*Reach) ProtoMessage() {}
 
 func (x *Reach) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[1]
+	mi := &file_witness_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -114,7 +192,7 @@ func (x *Reach) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reach.ProtoReflect.Descriptor instead.
 func (*Reach) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{1}
+	return file_witness_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Reach) GetEpoch() uint64 {
@@ -150,13 +228,14 @@ type Memory struct {
 	LastBearer    uint64                 `protobuf:"varint,7,opt,name=last_bearer,json=lastBearer,proto3" json:"last_bearer,omitempty"`
 	Newcomers     []uint64               `protobuf:"varint,8,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`        // The keepers that have joined last.
 	InStores      bool                   `protobuf:"varint,9,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // True if the archive is kept in stores.
+	Wals          []*WitnessedWAL        `protobuf:"bytes,10,rep,name=wals,proto3" json:"wals,omitempty"`                         // Only a grapher is told of them.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Memory) Reset() {
 	*x = Memory{}
-	mi := &file_witness_proto_msgTypes[2]
+	mi := &file_witness_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -168,7 +247,7 @@ func (x *Memory) String() string {
 func (*Memory) ProtoMessage() {}
 
 func (x *Memory) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[2]
+	mi := &file_witness_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -181,7 +260,7 @@ func (x *Memory) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Memory.ProtoReflect.Descriptor instead.
 func (*Memory) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{2}
+	return file_witness_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Memory) GetStamps() []*Stamp {
@@ -247,6 +326,13 @@ func (x *Memory) GetInStores() bool {
 	return false
 }
 
+func (x *Memory) GetWals() []*WitnessedWAL {
+	if x != nil {
+		return x.Wals
+	}
+	return nil
+}
+
 // KeeperMark is what a keeper keeps beside the segments of its WAL.
 type KeeperMark struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
@@ -267,7 +353,7 @@ type KeeperMark struct {
 
 func (x *KeeperMark) Reset() {
 	*x = KeeperMark{}
-	mi := &file_witness_proto_msgTypes[3]
+	mi := &file_witness_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +365,7 @@ func (x *KeeperMark) String() string {
 func (*KeeperMark) ProtoMessage() {}
 
 func (x *KeeperMark) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[3]
+	mi := &file_witness_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +378,7 @@ func (x *KeeperMark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeeperMark.ProtoReflect.Descriptor instead.
 func (*KeeperMark) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{3}
+	return file_witness_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *KeeperMark) GetKeeper() uint64 {
@@ -384,7 +470,7 @@ type ArchiveMark struct {
 
 func (x *ArchiveMark) Reset() {
 	*x = ArchiveMark{}
-	mi := &file_witness_proto_msgTypes[4]
+	mi := &file_witness_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +482,7 @@ func (x *ArchiveMark) String() string {
 func (*ArchiveMark) ProtoMessage() {}
 
 func (x *ArchiveMark) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[4]
+	mi := &file_witness_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +495,7 @@ func (x *ArchiveMark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArchiveMark.ProtoReflect.Descriptor instead.
 func (*ArchiveMark) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{4}
+	return file_witness_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ArchiveMark) GetVersion() uint32 {
@@ -447,7 +533,7 @@ type EnterRequest struct {
 
 func (x *EnterRequest) Reset() {
 	*x = EnterRequest{}
-	mi := &file_witness_proto_msgTypes[5]
+	mi := &file_witness_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +545,7 @@ func (x *EnterRequest) String() string {
 func (*EnterRequest) ProtoMessage() {}
 
 func (x *EnterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[5]
+	mi := &file_witness_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +558,7 @@ func (x *EnterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EnterRequest.ProtoReflect.Descriptor instead.
 func (*EnterRequest) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{5}
+	return file_witness_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *EnterRequest) GetCluster() uint64 {
@@ -525,7 +611,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_witness_proto_msgTypes[6]
+	mi := &file_witness_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -537,7 +623,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[6]
+	mi := &file_witness_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -550,7 +636,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{6}
+	return file_witness_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Inquiry) GetId() uint64 {
@@ -607,7 +693,7 @@ type Summons struct {
 
 func (x *Summons) Reset() {
 	*x = Summons{}
-	mi := &file_witness_proto_msgTypes[7]
+	mi := &file_witness_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -619,7 +705,7 @@ func (x *Summons) String() string {
 func (*Summons) ProtoMessage() {}
 
 func (x *Summons) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[7]
+	mi := &file_witness_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -632,7 +718,7 @@ func (x *Summons) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summons.ProtoReflect.Descriptor instead.
 func (*Summons) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{7}
+	return file_witness_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Summons) GetArchive() bool {
@@ -668,7 +754,7 @@ type Testimony struct {
 
 func (x *Testimony) Reset() {
 	*x = Testimony{}
-	mi := &file_witness_proto_msgTypes[8]
+	mi := &file_witness_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -680,7 +766,7 @@ func (x *Testimony) String() string {
 func (*Testimony) ProtoMessage() {}
 
 func (x *Testimony) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[8]
+	mi := &file_witness_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -693,7 +779,7 @@ func (x *Testimony) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Testimony.ProtoReflect.Descriptor instead.
 func (*Testimony) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{8}
+	return file_witness_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Testimony) GetInquiry() uint64 {
@@ -770,7 +856,7 @@ type Reach_Log struct {
 
 func (x *Reach_Log) Reset() {
 	*x = Reach_Log{}
-	mi := &file_witness_proto_msgTypes[9]
+	mi := &file_witness_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -782,7 +868,7 @@ func (x *Reach_Log) String() string {
 func (*Reach_Log) ProtoMessage() {}
 
 func (x *Reach_Log) ProtoReflect() protoreflect.Message {
-	mi := &file_witness_proto_msgTypes[9]
+	mi := &file_witness_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -795,7 +881,7 @@ func (x *Reach_Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reach_Log.ProtoReflect.Descriptor instead.
 func (*Reach_Log) Descriptor() ([]byte, []int) {
-	return file_witness_proto_rawDescGZIP(), []int{1, 0}
+	return file_witness_proto_rawDescGZIP(), []int{2, 0}
 }
 
 func (x *Reach_Log) GetName() string {
@@ -823,10 +909,17 @@ var File_witness_proto protoreflect.FileDescriptor
 
 const file_witness_proto_rawDesc = "" +
 	"\n" +
-	"\rwitness.proto\x12\vtidemark.v1\x1a\fcommon.proto\"<\n" +
+	"\rwitness.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xa1\x01\n" +
 	"\aWALMark\x12\x16\n" +
 	"\x06starts\x18\x01 \x01(\x04R\x06starts\x12\x19\n" +
-	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\"\xac\x01\n" +
+	"\blast_seq\x18\x02 \x01(\x04R\alastSeq\x12\x19\n" +
+	"\bstart_id\x18\x03 \x01(\x06R\astartId\x12\x1d\n" +
+	"\n" +
+	"started_at\x18\x04 \x01(\x04R\tstartedAt\x12)\n" +
+	"\x10archived_through\x18\x05 \x01(\x04R\x0farchivedThrough\"P\n" +
+	"\fWitnessedWAL\x12\x16\n" +
+	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
+	"\x04mark\x18\x02 \x01(\v2\x14.tidemark.v1.WALMarkR\x04mark\"\xac\x01\n" +
 	"\x05Reach\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x04R\x05epoch\x12\x16\n" +
 	"\x06marked\x18\x02 \x01(\bR\x06marked\x12*\n" +
@@ -834,7 +927,7 @@ const file_witness_proto_rawDesc = "" +
 	"\x03Log\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\x04R\arecords\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\xae\x02\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\xdd\x02\n" +
 	"\x06Memory\x12*\n" +
 	"\x06stamps\x18\x01 \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12\x18\n" +
 	"\ahighest\x18\x02 \x01(\x04R\ahighest\x12\x18\n" +
@@ -845,7 +938,9 @@ const file_witness_proto_rawDesc = "" +
 	"\vlast_bearer\x18\a \x01(\x04R\n" +
 	"lastBearer\x12\x1c\n" +
 	"\tnewcomers\x18\b \x03(\x04R\tnewcomers\x12\x1b\n" +
-	"\tin_stores\x18\t \x01(\bR\binStores\"\xdb\x03\n" +
+	"\tin_stores\x18\t \x01(\bR\binStores\x12-\n" +
+	"\x04wals\x18\n" +
+	" \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\"\xdb\x03\n" +
 	"\n" +
 	"KeeperMark\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +
@@ -918,53 +1013,56 @@ func file_witness_proto_rawDescGZIP() []byte {
 	return file_witness_proto_rawDescData
 }
 
-var file_witness_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_witness_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_witness_proto_goTypes = []any{
 	(*WALMark)(nil),             // 0: tidemark.v1.WALMark
-	(*Reach)(nil),               // 1: tidemark.v1.Reach
-	(*Memory)(nil),              // 2: tidemark.v1.Memory
-	(*KeeperMark)(nil),          // 3: tidemark.v1.KeeperMark
-	(*ArchiveMark)(nil),         // 4: tidemark.v1.ArchiveMark
-	(*EnterRequest)(nil),        // 5: tidemark.v1.EnterRequest
-	(*Inquiry)(nil),             // 6: tidemark.v1.Inquiry
-	(*Summons)(nil),             // 7: tidemark.v1.Summons
-	(*Testimony)(nil),           // 8: tidemark.v1.Testimony
-	(*Reach_Log)(nil),           // 9: tidemark.v1.Reach.Log
-	nil,                         // 10: tidemark.v1.KeeperMark.PositionsEntry
-	nil,                         // 11: tidemark.v1.Inquiry.PositionsEntry
-	nil,                         // 12: tidemark.v1.Summons.PositionsEntry
-	nil,                         // 13: tidemark.v1.Testimony.PositionsEntry
-	(*Stamp)(nil),               // 14: tidemark.v1.Stamp
-	(*Drop)(nil),                // 15: tidemark.v1.Drop
-	(*Hole)(nil),                // 16: tidemark.v1.Hole
-	(*Settlement)(nil),          // 17: tidemark.v1.Settlement
-	(*Inventory_Chronicle)(nil), // 18: tidemark.v1.Inventory.Chronicle
-	(*Inventory_Story)(nil),     // 19: tidemark.v1.Inventory.Story
+	(*WitnessedWAL)(nil),        // 1: tidemark.v1.WitnessedWAL
+	(*Reach)(nil),               // 2: tidemark.v1.Reach
+	(*Memory)(nil),              // 3: tidemark.v1.Memory
+	(*KeeperMark)(nil),          // 4: tidemark.v1.KeeperMark
+	(*ArchiveMark)(nil),         // 5: tidemark.v1.ArchiveMark
+	(*EnterRequest)(nil),        // 6: tidemark.v1.EnterRequest
+	(*Inquiry)(nil),             // 7: tidemark.v1.Inquiry
+	(*Summons)(nil),             // 8: tidemark.v1.Summons
+	(*Testimony)(nil),           // 9: tidemark.v1.Testimony
+	(*Reach_Log)(nil),           // 10: tidemark.v1.Reach.Log
+	nil,                         // 11: tidemark.v1.KeeperMark.PositionsEntry
+	nil,                         // 12: tidemark.v1.Inquiry.PositionsEntry
+	nil,                         // 13: tidemark.v1.Summons.PositionsEntry
+	nil,                         // 14: tidemark.v1.Testimony.PositionsEntry
+	(*Stamp)(nil),               // 15: tidemark.v1.Stamp
+	(*Drop)(nil),                // 16: tidemark.v1.Drop
+	(*Hole)(nil),                // 17: tidemark.v1.Hole
+	(*Settlement)(nil),          // 18: tidemark.v1.Settlement
+	(*Inventory_Chronicle)(nil), // 19: tidemark.v1.Inventory.Chronicle
+	(*Inventory_Story)(nil),     // 20: tidemark.v1.Inventory.Story
 }
 var file_witness_proto_depIdxs = []int32{
-	9,  // 0: tidemark.v1.Reach.logs:type_name -> tidemark.v1.Reach.Log
-	14, // 1: tidemark.v1.Memory.stamps:type_name -> tidemark.v1.Stamp
-	15, // 2: tidemark.v1.Memory.drops:type_name -> tidemark.v1.Drop
-	0,  // 3: tidemark.v1.KeeperMark.wal:type_name -> tidemark.v1.WALMark
-	10, // 4: tidemark.v1.KeeperMark.positions:type_name -> tidemark.v1.KeeperMark.PositionsEntry
-	16, // 5: tidemark.v1.KeeperMark.holes:type_name -> tidemark.v1.Hole
-	2,  // 6: tidemark.v1.KeeperMark.memory:type_name -> tidemark.v1.Memory
-	2,  // 7: tidemark.v1.ArchiveMark.memory:type_name -> tidemark.v1.Memory
-	0,  // 8: tidemark.v1.EnterRequest.wal:type_name -> tidemark.v1.WALMark
-	16, // 9: tidemark.v1.EnterRequest.holes:type_name -> tidemark.v1.Hole
-	17, // 10: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Settlement
-	11, // 11: tidemark.v1.Inquiry.positions:type_name -> tidemark.v1.Inquiry.PositionsEntry
-	12, // 12: tidemark.v1.Summons.positions:type_name -> tidemark.v1.Summons.PositionsEntry
-	2,  // 13: tidemark.v1.Testimony.memory:type_name -> tidemark.v1.Memory
-	18, // 14: tidemark.v1.Testimony.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
-	19, // 15: tidemark.v1.Testimony.stories:type_name -> tidemark.v1.Inventory.Story
-	14, // 16: tidemark.v1.Testimony.as_of:type_name -> tidemark.v1.Stamp
-	13, // 17: tidemark.v1.Testimony.positions:type_name -> tidemark.v1.Testimony.PositionsEntry
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	0,  // 0: tidemark.v1.WitnessedWAL.mark:type_name -> tidemark.v1.WALMark
+	10, // 1: tidemark.v1.Reach.logs:type_name -> tidemark.v1.Reach.Log
+	15, // 2: tidemark.v1.Memory.stamps:type_name -> tidemark.v1.Stamp
+	16, // 3: tidemark.v1.Memory.drops:type_name -> tidemark.v1.Drop
+	1,  // 4: tidemark.v1.Memory.wals:type_name -> tidemark.v1.WitnessedWAL
+	0,  // 5: tidemark.v1.KeeperMark.wal:type_name -> tidemark.v1.WALMark
+	11, // 6: tidemark.v1.KeeperMark.positions:type_name -> tidemark.v1.KeeperMark.PositionsEntry
+	17, // 7: tidemark.v1.KeeperMark.holes:type_name -> tidemark.v1.Hole
+	3,  // 8: tidemark.v1.KeeperMark.memory:type_name -> tidemark.v1.Memory
+	3,  // 9: tidemark.v1.ArchiveMark.memory:type_name -> tidemark.v1.Memory
+	0,  // 10: tidemark.v1.EnterRequest.wal:type_name -> tidemark.v1.WALMark
+	17, // 11: tidemark.v1.EnterRequest.holes:type_name -> tidemark.v1.Hole
+	18, // 12: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Settlement
+	12, // 13: tidemark.v1.Inquiry.positions:type_name -> tidemark.v1.Inquiry.PositionsEntry
+	13, // 14: tidemark.v1.Summons.positions:type_name -> tidemark.v1.Summons.PositionsEntry
+	3,  // 15: tidemark.v1.Testimony.memory:type_name -> tidemark.v1.Memory
+	19, // 16: tidemark.v1.Testimony.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	20, // 17: tidemark.v1.Testimony.stories:type_name -> tidemark.v1.Inventory.Story
+	15, // 18: tidemark.v1.Testimony.as_of:type_name -> tidemark.v1.Stamp
+	14, // 19: tidemark.v1.Testimony.positions:type_name -> tidemark.v1.Testimony.PositionsEntry
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_witness_proto_init() }
@@ -979,7 +1077,7 @@ func file_witness_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_witness_proto_rawDesc), len(file_witness_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -11,6 +11,9 @@ var All = []Mutant{
 	{"trust-an-earlier-wal", []Edit{{
 		"core/keeper/standing.go", `if cause == "" && !found.Reaches(known) {`, `if false {`,
 	}}},
+	{"trust-a-wal-that-went-back-with-the-catalog", []Edit{{
+		"core/visor/mend.go", `return recallWAL(t, wal, copies) })`, `return recallWAL(t, &wire.WitnessedWAL{Keeper: wal.Keeper}, copies) })`,
+	}}},
 	{"overlook-wal-damage", []Edit{{
 		"core/keeper/audit.go", `return a.news`, `return ""`,
 	}}},
