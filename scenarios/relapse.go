@@ -40,8 +40,10 @@ func (c *Case) drawRelapses(w workload) {
 		if slices.Contains(faults.WALKinds, f.Kind) {
 			f.Host = fmt.Sprint("keeper", 1+w.IntN(c.Shape.Keepers))
 		}
-		if f.Kind == faults.WALRollback && w.oneIn(4) { // as an operator would, first
-			c.Faults = append(c.Faults, faults.Fault{Kind: faults.Terminate, Host: f.Host, At: f.At + f.For/2, For: f.For})
+		if f.Kind == faults.WALRollback && w.oneIn(3) { // an operator stops the keeper first
+			const drain = 3 * sec
+			f.At, f.For = f.At/4, w.span()/2+drain
+			c.Faults = append(c.Faults, faults.Fault{Kind: faults.Terminate, Host: f.Host, At: f.At + f.For - drain, For: drain})
 		}
 		if f.Kind == faults.CatalogEmptied {
 			c.Backups = Backups{} // the first might be of the other cluster

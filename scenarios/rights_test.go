@@ -232,7 +232,7 @@ func TestSimATokenExpiresOnMembersThatHearFromNoVisor(t *testing.T) {
 
 func TestSimAMemberThatCannotHearOfARevocationStopsAdmittingTokens(t *testing.T) {
 	rarely(t, nil, func(s *stage) {
-		s.bear(alice, wire.Grant_APPEND)
+		s.bear(alice, wire.Grant_ADMIN)
 		var w *session.Writer
 		s.check(s.as(alice, func(c *session.Session) (err error) {
 			w, err = c.Acquire("mine", "s")

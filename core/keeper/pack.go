@@ -137,6 +137,7 @@ func (k *Keeper) writePacks() error {
 	records := make([]wal.Record, len(packs))
 	for i, p := range packs {
 		records[i] = packRecord(p.seqs, p.parts[0].story.id, p.data)
+		p.show(k.ledger.observer)
 	}
 	locations, err := k.write(wal.Group{Class: wal.Data, Records: records})
 	if err != nil {
@@ -204,6 +205,18 @@ func (p *pack) fill(parts []batchCopy) error {
 	return err
 }
 
+// show tells an observer, which may be nil, of a pack before a restart could find it.
+func (p *pack) show(observer Observer) {
+	if observer == nil {
+		return
+	}
+	sums := make([]uint32, len(p.parts))
+	for i, b := range p.parts {
+		sums[i] = b.sum
+	}
+	observer.Packed(p.parts[0].story.id, sums, p.data)
+}
+
 // replace puts a pack that is durable in the place of its parts. It has the seq of the first.
 func (l *ledger) replace(p *pack, at wal.Location) {
 	first := p.parts[0]
@@ -212,13 +225,6 @@ func (l *ledger) replace(p *pack, at wal.Location) {
 		return
 	}
 	s, c := first.story, first.chunk
-	if l.observer != nil {
-		sums := make([]uint32, len(p.parts))
-		for i, b := range p.parts {
-			sums[i] = b.sum
-		}
-		l.observer.Packed(s.id, sums, p.data)
-	}
 	packed := &batch{extent: extentOf(p.data, at), seq: first.seq, story: s, chunk: c, parts: uint32(len(p.seqs))}
 	c.batches[slices.Index(c.batches, first)] = packed
 	c.bytes += int64(packed.size)

@@ -158,7 +158,7 @@ func (r *recovery) finish() {
 		c.add(b)
 	}
 	bound := gone{max(l.forgotten.seq, r.mark.SkippedTo), id.timeEnd}
-	if len(r.damage) > 0 || r.audit.lastSeq < r.mark.ArchivedThrough {
+	if len(r.damage) > 0 || r.lastSeq < r.mark.ArchivedThrough {
 		bound.seq = max(bound.seq, r.mark.ArchivedThrough)
 	}
 	l.loseTrack(bound)
