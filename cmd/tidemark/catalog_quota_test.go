@@ -15,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 )
@@ -75,22 +74,21 @@ func TestACommandOnADirectoryEndsTheHoldOfOneThatWasKilled(t *testing.T) {
 	s.run("destroy", "--data", "data", "c", "s", "--yes")
 }
 
-// TestAMillionKeys is a measurement, which takes many minutes. It runs with TIDEMARK_KEYS=1000000.
+// TestAMillionKeys is a measurement, which takes many minutes. It runs with TIDEMARK_KEYS=1000000 and -timeout 0.
 func TestAMillionKeys(t *testing.T) {
 	var keys int64
 	if _, err := fmt.Sscan(os.Getenv("TIDEMARK_KEYS"), &keys); err != nil {
 		t.Skip("TIDEMARK_KEYS is not set")
 	}
-	const quota, senders = 64 << 20, 128
+	const quota, senders = 64 << 20, 512
 	s := newSandbox(t)
 	visors, join := s.startVisorsWithQuota(quota)
 	s.server = visors[0].address()
 	for _, role := range [][]string{{"grapher"}, {"player"}, {"keeper", "--data", "keeper"}} {
-		s.start(append(role, "--listen", anyPort, "--join", join, "--set", "grapher.hdf5_archive_dir=archive")...).address()
+		s.startLasting(append(role, "--listen", anyPort, "--join", join, "--set", "grapher.hdf5_archive_dir=archive")...).address()
 	}
-	url, c := "http://"+s.start("gateway", "--listen", anyPort, "--join", join).address(), s.connect()
-	token, _, err := c.CreateToken(t.Context(), client.Grant{Rights: client.Write})
-	check(t, err)
+	url := "http://" + s.startLasting("gateway", "--listen", anyPort, "--join", join).address()
+	token := strings.TrimSpace(s.run("token", "create", "--rights", "write"))
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: senders}}
 	post := func(key int64) error { return postWithKey(web, url+"/v1/chronicles/c/stories/s/events", token, key) }
 
@@ -121,6 +119,13 @@ func TestAMillionKeys(t *testing.T) {
 		keys, took.Round(time.Second), strings.Count(visors[0].stderr.String(), "the catalog has a leader")-1, float64(largest)/(1<<20))
 }
 
+// startLasting starts a daemon that may run for longer than hangLimit.
+func (s *sandbox) startLasting(args ...string) *child {
+	cmd := s.command(args...)
+	cmd.Cancel = nil
+	return launch(s.t, cmd)
+}
+
 func (s *sandbox) startVisorsWithQuota(quota int) (visors []*child, join string) {
 	check(s.t, os.Mkdir(s.path("archive"), 0o700))
 	for i := range 3 {
@@ -129,7 +134,7 @@ func (s *sandbox) startVisorsWithQuota(quota int) (visors []*child, join string)
 		if i > 0 {
 			args = append(args, "--join", join)
 		}
-		visors = append(visors, s.start(args...))
+		visors = append(visors, s.startLasting(args...))
 		join = strings.TrimPrefix(join+","+visors[i].address(), ",")
 	}
 	return visors, join

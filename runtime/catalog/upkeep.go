@@ -130,6 +130,9 @@ func (u *upkeep) step(starting bool) error {
 }
 
 func (u *upkeep) compact() error {
+	if u.home.checkRoom() != nil {
+		return nil // it is a write too, and changes report the full disk
+	}
 	server, began := u.etcd.Server, time.Now()
 	ctx, cancel := context.WithTimeout(u.life, callTimeout)
 	defer cancel()
