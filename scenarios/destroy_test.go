@@ -170,9 +170,8 @@ func TestSimReplacedGrapherWritesAFileAfterTheDestroyAndDies(t *testing.T) {
 		for _, visor := range numbered("visor", s.Shape.Visors) { // so that it does not hear of the destroy
 			s.fault(faults.Fault{Kind: faults.Block, Host: visor, Peer: grapherHost, For: 20 * sec})
 		}
-		s.untilDisk(filesHost, sim.OpRename, ".tmp")
+		s.until("the zombie has left a file", func() bool { return len(s.files(filesHost, ".h5")) == 1 })
 		s.hit(faults.Crash, grapherHost, 0)
-		s.expect(len(s.files(filesHost, ".h5")) == 1, "the zombie should have left a file")
 	})
 }
 

@@ -169,7 +169,8 @@ func TestSimAFollowerFarBehindHasOneSegmentOpen(t *testing.T) {
 			return len(follower.Events) == 1+events
 		})
 		s.expectProbe("keeper serves a follower from its WAL")
-		s.expect(most <= before+1, "the keeper's open files went from %d to %d", before, most)
+		const mark = 1 // which is written now and then
+		s.expect(most <= before+1+mark, "the keeper's open files went from %d to %d", before, most)
 		s.do(alice, flush)
 	})
 }

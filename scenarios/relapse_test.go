@@ -164,6 +164,21 @@ func TestSimTheArchiveNoticesAWALThatWentBackWithTheCatalog(t *testing.T) {
 	})
 }
 
+func TestSimStoresFollowAPlannerWhoseTermHasGoneBack(t *testing.T) {
+	rarely(t, func(s *Shape, d dice) { s.useStores(d, 3, "2"); s.Visors = 1 }, func(s *stage) {
+		s.do(alice, appendOne, flush)
+		before := s.snapshotCatalog()
+		for range 3 {
+			s.hit(faults.Crash, "visor1", 0)
+			s.sleep(3 * wire.SessionTime)
+		}
+		s.goBack(faults.CatalogRecovered, before)
+		s.untilMended()
+		s.do(alice, appendOne, flush)
+		s.expectComplete(fans, 2)
+	})
+}
+
 func TestSimARebuildTakesNoStrayFileForAWholeArchive(t *testing.T) {
 	play(t, func(s *Shape, d dice) { onRequest(s, d); s.SecondGrapher = false }, func(s *stage) {
 		s.archiveOneByOne(3)

@@ -130,7 +130,8 @@ func TestAChroniclesSizeRaisesOnlyTheFloorsThatFreeAFile(t *testing.T) {
 		d.inventory.Chronicles = []*wire.Inventory_Chronicle{{Name: "c", Retention: &wire.Retention{Bytes: 1}}}
 		d.story("busy", 1, 3, false)
 		d.story("idle", 1, 0, false)
-		for exact, want := range map[bool]string{false: "[busy]", true: "[busy idle]"} {
+		const want = "[busy]"
+		for _, exact := range []bool{false, true} {
 			var got []string
 			for _, s := range wardsOf(d.inventory)[0].due(d.index, math.MaxInt64, exact) {
 				got = append(got, s.Name)

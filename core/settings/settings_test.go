@@ -59,7 +59,9 @@ func TestAKeyIsUsedOnceAndNamesItsUnit(t *testing.T) {
 
 func TestWhatNoKeyCanSetHasADefault(t *testing.T) {
 	eachField(func(role string, field reflect.StructField, value reflect.Value) {
-		if field.Tag.Get("key") == "" && value.IsZero() {
+		// The program that assembles the roles sets these two, and zero has a meaning.
+		assembled := field.Name == "Fleeting" || field.Name == "OpenFiles"
+		if field.Tag.Get("key") == "" && value.IsZero() && !assembled {
 			t.Errorf("%s.%s is zero", role, field.Name)
 		}
 	})

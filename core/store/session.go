@@ -72,8 +72,10 @@ func (s *Store) runSessions() {
 	}
 }
 
-// askCatalog returns what that has of the store and of the planner. Its word on the term is the last.
+// askCatalog returns what that has of the store and of the planner. Its word on the term is
+// the last, even if that is a lower one: the catalog may have gone back.
 func (s *Store) askCatalog() (*wire.FindPlannerReply, error) {
+	known := s.term
 	reply, err := wire.FindPlanner.AskSoon(s.visors, &wire.FindPlannerRequest{Store: s.id})
 	switch {
 	case err != nil:
@@ -81,7 +83,10 @@ func (s *Store) askCatalog() (*wire.FindPlannerReply, error) {
 	case s.cluster != 0 && reply.Cluster != s.cluster:
 		return nil, errs.New(errs.WrongCluster, "the visor has another catalog than the store's disks belong to")
 	}
-	s.cluster, s.term = reply.Cluster, max(s.term, reply.Planner.GetTerm())
+	s.cluster = reply.Cluster
+	if term := reply.Planner.GetTerm(); term > s.term || term != 0 && s.term == known { // or else a newer reply has overtaken it
+		s.term = term
+	}
 	return reply, nil
 }
 

@@ -33,7 +33,7 @@ type Store struct {
 
 	predecessors []otherCluster // the lost catalogs whose disks it may use
 
-	term    uint64 // the highest that the catalog has named
+	term    uint64 // the last that the catalog has named
 	session *session
 	leaving bool
 	fault   error // why no planner hears of it
