@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"bytes"
 	"errors"
 	"math/rand/v2"
 	"path"
@@ -181,8 +182,17 @@ func (v *vault) prepare(run BackupRun) {
 // harm damages a file for good.
 func (v *vault) harm(kind Harm, file string, choice uint64) {
 	v.world.Tracef("%s in the backup suffers: %s", file, kind)
-	v.harmed[file] = true
 	disk := v.disk.FS()
+	v.harmed[file] = true
+	// A power cut in the middle of a rename may have left the file under two names.
+	for _, other := range filesUnder(disk, ".") {
+		before := contentOf(disk, other)
+		defer func() {
+			if !bytes.Equal(before, contentOf(disk, other)) {
+				v.harmed[other] = true
+			}
+		}()
+	}
 	size := uint64(max(len(contentOf(disk, file)), 1))
 	switch kind { // a draft may have no durable bytes to harm
 	case Flip:
@@ -222,6 +232,11 @@ func (v *vault) finish() error {
 		return err
 	}
 	v.Shape.RetryFor = 2 * time.Minute // for a visor that is gone for good, and for what NFS hides
+	if len(v.forgotten) > 0 { // one that still runs has yet to hear of that, and to leave
+		if err := v.world.RunFor(time.Minute); err != nil {
+			return err
+		}
+	}
 	v.start(BackupRun{})
 	err := v.await()
 	_, lostHere := errors.AsType[*backup.HistoryError](v.err)
