@@ -139,7 +139,7 @@ func (l *life) checkRead(o *Operation) error {
 	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused && !o.Dark {
 		return violation(CheckError, "no fault explains %v", o)
 	}
-	if err := l.checkFloor(o); err != nil {
+	if err := l.checkFloor(o); err != nil && !o.Dark {
 		return err
 	}
 	has := make([]bool, len(l.events))

@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/stores"
 	"github.com/tidemark-log/tidemark/core/visor"
+	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
@@ -126,6 +127,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 			k, err := keeper.Start(cl.watcher.watch(p), shape.Keeper, p.Mount(m.disk), "keeper", visors)
 			m.drain, m.role, m.memoryCap = k.Drain, k, shape.Keeper.MemoryCap
 			m.stranger = errors.Is(err, errs.WrongCluster) && cl.otherCatalog == nil && len(cl.history.absences) > 0
+			m.stranger = m.stranger || errors.Is(err, wal.ErrNewer) && cl.keeperDamage > 0 // a bit has flipped in a version
 			return err
 		}
 	case "grapher":

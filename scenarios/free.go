@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/event"
@@ -26,10 +27,7 @@ func (w observer) Packed(story *wire.Story, sums []uint32, data event.Batch) {
 	log, pack := w.watcher.keepers[w.Host()], &watchedBatch{data: data}
 	var want []event.Record
 	for _, sum := range sums {
-		part := log.batches[batchKey{story.Incarnation, sum}]
-		if part == nil {
-			part = log.packs[batchKey{story.Incarnation, sum}]
-		}
+		part := log.named(batchKey{story.Incarnation, sum})[0]
 		want, pack.parts = slices.AppendSeq(want, part.data.Records().All()), append(pack.parts, part.appended()...)
 	}
 	slices.SortFunc(want, event.Compare)
@@ -37,22 +35,30 @@ func (w observer) Packed(story *wire.Story, sums []uint32, data event.Batch) {
 		w.watcher.cluster.world.Fail(violation(CheckFreed, "%s packs %s into %s", w.Name(), describeAll(want), describeAll(got)))
 	}
 	key := batchKey{story.Incarnation, data.Sum()}
-	pack.parts = append(pack.parts, log.packs[key].appended()...) // a load may bring the same events again
-	log.packs[key], w.watcher.largest = pack, max(w.watcher.largest, len(data))
+	log.packs[key], w.watcher.largest = append(log.packs[key], pack), max(w.watcher.largest, len(data))
 }
 
 func (w observer) Freeing(story *wire.Story, sum uint32) {
 	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
 	life := lifeKey{StoryName{story.Chronicle, story.Name}, story.Incarnation}
-	if cl.living(life.story) != life.incarnation {
+	if cl.living(life.story) != life.incarnation || cl.otherCatalog != nil && markOn(cl.machine(w.Host().Name()).disk).Cluster != cl.root().Cluster {
 		return
 	}
-	for _, b := range log.appendedAs(batchKey{story.Incarnation, sum}) {
-		w.judgeFree(life, b)
+	// Equal checksums mean equal events, so it is enough that one of them may go.
+	var objection error
+	for _, b := range log.named(batchKey{story.Incarnation, sum}) {
+		objection = nil
+		for _, part := range b.appended() {
+			objection = cmp.Or(objection, w.judgeFree(life, part))
+		}
+		if objection == nil {
+			return
+		}
 	}
+	cl.world.Fail(objection)
 }
 
-func (w observer) judgeFree(life lifeKey, b *watchedBatch) {
+func (w observer) judgeFree(life lifeKey, b *watchedBatch) error {
 	cl, log := w.watcher.cluster, w.watcher.keepers[w.Host()]
 	objection := b.objection(log.reports[life.incarnation], w.Process, cl)
 	// What was durable stays so, and the archive is read again only for what was not.
@@ -60,8 +66,9 @@ func (w observer) judgeFree(life lifeKey, b *watchedBatch) {
 		objection = missingFrom(cl.durable(life), b.data, cl.floors[life])
 	}
 	if objection != "" {
-		cl.world.Fail(violation(CheckFreed, "%s frees %s of %v, although %s", w.Name(), describeAll(slices.Collect(b.data.Records().All())), life.story, objection))
+		return violation(CheckFreed, "%s frees %s of %v, although %s", w.Name(), describeAll(slices.Collect(b.data.Records().All())), life.story, objection)
 	}
+	return nil
 }
 
 func missingFrom(archived map[string]bool, batch event.Batch, floor uint64) string {

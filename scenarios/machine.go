@@ -18,7 +18,7 @@ type machine struct {
 	main      func(*sim.Process) error // returns once the process serves; nil for none
 	downUntil time.Duration
 	damaged   bool // a keeper's WAL is
-	stranger  bool // a keeper was made under another catalog
+	stranger  bool // a keeper's directory is another catalog's, or seems to be a later release's
 	doomed    bool // it is never to run again
 	stopped   bool // its last process was told to end
 

@@ -103,7 +103,7 @@ func (cl *cluster) noteVouch(keeper *sim.Host, e *wire.Envelope) {
 
 // emptyCatalog starts the visors without their directories. Afterwards an operator restarts all members.
 func (cl *cluster) emptyCatalog(f faults.Fault) {
-	if cl.otherCatalog != nil || cl.root() == nil {
+	if cl.otherCatalog != nil || cl.root().GetProcess() == 0 || cl.shelves == nil && !cl.root().GetReach().GetMarked() { // or else the archive may become the other's
 		return
 	}
 	h := cl.history

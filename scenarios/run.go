@@ -90,19 +90,26 @@ func (cl *cluster) run() error {
 // settle waits, unaided, for the cluster to come to rest.
 func (cl *cluster) settle() error {
 	unrest := violation(CheckLive, "the cluster does not answer")
+	began := cl.world.Now()
 	cl.world.NewHost(auditorHost).Start(auditorHost, func(p *sim.Process) {
 		auditor := &client{cluster: cl, number: len(cl.clients), process: p, session: cl.newSession(p)}
 		if cl.beyondRepair() {
 			auditor.replayAll() // what they say is checked, and they need not be complete
 			cl.tendDamagedKeepers()
 			p.Sleep(sec)
+			began = cl.world.Now()
 			auditor.replayAll()
+			began = cl.world.Now()
 		}
 		for unrest = auditor.audit(); unrest != nil; unrest = auditor.audit() {
 			p.Sleep(2 * sec)
 		}
 	})
-	err := cl.world.Run(cl.world.Now()+settleTime, func() bool { return unrest == nil })
+	var err error
+	for deadline := time.Duration(0); deadline != began+settleTime && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
+		deadline = began + settleTime // each round of replays has that long to itself
+		err = cl.world.Run(deadline, func() bool { return unrest == nil })
+	}
 	if errors.Is(err, sim.ErrLimit) {
 		return unrest
 	}

@@ -121,6 +121,16 @@ func replaceDisks(s *session.Session) error {
 	return nil
 }
 
+var litteredDisk = regexp.MustCompile(`at (store\d+): .*the disk disk(\d) is out of use: it has "[^"]*" and no`)
+
+// emptyLitteredDisks clears away what a write under way has left on a disk that was emptied at that instant.
+func (c *client) emptyLitteredDisks(problem string) {
+	if words := litteredDisk.FindStringSubmatch(problem); words != nil && c.storeDamage > 0 {
+		number, _ := strconv.Atoi(words[2]) // it is one digit
+		c.machine(words[1]).disks()[number].Wipe()
+	}
+}
+
 // checkHealthy makes sure that no alarm about a disk or a file has outlasted its cause.
 func (c *client) checkHealthy() error {
 	report, err := health.Examine(c.session)
@@ -129,6 +139,7 @@ func (c *client) checkHealthy() error {
 	}
 	for _, problem := range report.Problems {
 		if problem.Kind == health.Disk || problem.Kind == health.File {
+			c.emptyLitteredDisks(problem.Text)
 			return violation(CheckLive, "status still says: %s", problem.Text)
 		}
 	}

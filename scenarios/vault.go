@@ -232,7 +232,7 @@ func (v *vault) finish() error {
 		return err
 	}
 	v.Shape.RetryFor = 2 * time.Minute // for a visor that is gone for good, and for what NFS hides
-	if len(v.forgotten) > 0 { // one that still runs has yet to hear of that, and to leave
+	if len(v.forgotten) > 0 {          // one that still runs has yet to hear of that, and to leave
 		if err := v.world.RunFor(time.Minute); err != nil {
 			return err
 		}

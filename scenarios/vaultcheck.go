@@ -42,10 +42,11 @@ func (v *vault) note(began int64, startedAt time.Duration) {
 // excused reports whether a file may be damaged: no run has succeeded since, or its loss was accepted.
 func (v *vault) excused(file string) bool { return v.harmed[file] || v.givenUp[file] }
 
-// recordExcused is excused for both copies of a run's record.
+// recordExcused is excused for both copies of a run's record. A run that was cut off may have written only the first.
 func (v *vault) recordExcused(number uint64) bool {
 	stem := fmt.Sprintf("%s/runs/%d", backup.MarkDir, number)
-	return v.excused(stem+".a.jsonl") && v.excused(stem+".b.jsonl")
+	promised := slices.ContainsFunc(v.promises, func(p promise) bool { return p.number == number })
+	return v.excused(stem+".a.jsonl") && (v.excused(stem+".b.jsonl") || !promised)
 }
 
 // check makes sure that every run would restore after a power cut, and that none has gone early.
@@ -137,6 +138,11 @@ func (v *vault) checkEvents(b *backup.Backup, events map[eventKey]bool, before i
 	return nil
 }
 
+// isRecordOf reports whether a file is a record of one of the runs that can be read.
+func (v *vault) isRecordOf(history *backup.History, file string) bool {
+	return slices.ContainsFunc(history.Runs(), func(run backup.Run) bool { return strings.HasPrefix(path.Base(file), fmt.Sprint(run.Number, ".")) })
+}
+
 // checkTidy makes sure that the last run has left only what the runs name.
 func (v *vault) checkTidy() error {
 	history, err := backup.Open(v.disk.FS())
@@ -156,6 +162,9 @@ func (v *vault) checkTidy() error {
 	const markAndView, copies = 3, 2
 	files := filesUnder(v.disk.FS(), ".")
 	others := slices.DeleteFunc(files, func(file string) bool { return named[file] })
+	others = slices.DeleteFunc(others, func(file string) bool {
+		return v.givenUp[file] && !v.isRecordOf(history, file) && strings.Contains(file, "/runs/")
+	})
 	if len(others) != markAndView+copies*len(history.Runs()) {
 		return violation(CheckBackup, "beside what its %d runs name, it has %s", len(history.Runs()), strings.Join(others, " "))
 	}

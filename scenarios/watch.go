@@ -27,7 +27,7 @@ type watcher struct {
 // keeperLog is what has been seen at one keeper, over all its processes.
 type keeperLog struct {
 	batches    map[batchKey]*watchedBatch
-	packs      map[batchKey]*watchedBatch
+	packs      map[batchKey][]*watchedBatch
 	reports    map[uint64][]heardReport // by incarnation
 	appends    map[callKey]*watchedBatch
 	deliveries map[callKey]*delivery
@@ -63,21 +63,20 @@ type watchedBatch struct {
 	parts       []*watchedBatch // of a pack, as they were appended
 }
 
-// appended returns a pack's parts, or the batch itself, which may be nil.
+// appended returns a pack's parts, or the batch itself.
 func (b *watchedBatch) appended() []*watchedBatch {
-	switch {
-	case b == nil:
-		return nil
-	case b.parts != nil:
+	if b.parts != nil {
 		return b.parts
-	default:
-		return []*watchedBatch{b}
 	}
+	return []*watchedBatch{b}
 }
 
-// appendedAs returns the appended batches that a checksum may stand for. A pack of repeats equals each of them.
-func (l *keeperLog) appendedAs(key batchKey) []*watchedBatch {
-	return slices.Concat(l.batches[key].appended(), l.packs[key].appended())
+// named returns the batch and the packs that have a checksum. There are several if a load has brought the same events again.
+func (l *keeperLog) named(key batchKey) []*watchedBatch {
+	if b := l.batches[key]; b != nil {
+		return append([]*watchedBatch{b}, l.packs[key]...)
+	}
+	return l.packs[key]
 }
 
 type delivery struct {
@@ -153,7 +152,7 @@ func (w *watcher) watch(p *sim.Process) env.Env {
 func (w *watcher) logOf(host *sim.Host) *keeperLog {
 	if w.keepers[host] == nil {
 		w.keepers[host] = &keeperLog{
-			batches: map[batchKey]*watchedBatch{}, packs: map[batchKey]*watchedBatch{}, reports: map[uint64][]heardReport{},
+			batches: map[batchKey]*watchedBatch{}, packs: map[batchKey][]*watchedBatch{}, reports: map[uint64][]heardReport{},
 			appends: map[callKey]*watchedBatch{}, deliveries: map[callKey]*delivery{}, ends: map[[2]uint64]uint64{},
 		}
 	}
@@ -179,8 +178,10 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) 
 		chunk := w.cluster.world.Exposed(request.Region)
 		w.largest = max(w.largest, int(request.Bytes))
 		for batch, rest, err := event.ParseFirst(chunk); err == nil; batch, rest, err = event.ParseFirst(rest) {
-			for _, b := range l.appendedAs(batchKey{request.Story.Incarnation, batch.Sum()}) {
-				b.deliveries = append(b.deliveries, d)
+			for _, b := range l.named(batchKey{request.Story.Incarnation, batch.Sum()}) {
+				for _, part := range b.appended() {
+					part.deliveries = append(part.deliveries, d)
+				}
 			}
 		}
 	}

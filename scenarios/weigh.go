@@ -38,7 +38,7 @@ func (cl *cluster) checkBounds() error {
 			bytes, leases, cursors := weigh(m.role)
 			readers, pieces := leases, cursors*min(cl.watcher.largest, 1<<10)
 			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
-			if bytes > limit+whole+readers*(whole+limit/8)+pieces {
+			if bytes > limit+whole+readers*(whole+limit/8)+pieces+cl.uploadMargin(m) {
 				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
 					m.host.Name(), bytes, limit, readers, cl.watcher.largest)
 			}
@@ -50,6 +50,19 @@ func (cl *cluster) checkBounds() error {
 		}
 	}
 	return nil
+}
+
+// uploadMargin is a grapher's room for the inventory or checkpoint that it may be sending to stores, with its parts.
+func (cl *cluster) uploadMargin(m *machine) (bytes int) {
+	if role, _ := roleOf(m.host.Name()); cl.shelves == nil || role != "grapher" {
+		return 0
+	}
+	for path, content := range cl.shelves.written {
+		if !strings.HasSuffix(path, ".h5") {
+			bytes = max(bytes, 2*len(content))
+		}
+	}
+	return bytes
 }
 
 // weigh returns the bytes in the slices that the core can reach from root,

@@ -88,6 +88,9 @@ func (d *Disk) apply(c *change, by *Host) *change {
 	if c.new != "" {
 		c.node.links++
 		c.node.namedIn, c.node.namedAt = c.number, d.now()
+		if replaced := c.dir.entries.nodes[c.new]; replaced != nil { // the name itself has been there since then
+			c.node.namedIn, c.node.namedAt = replaced.namedIn, replaced.namedAt
+		}
 	}
 	for _, name := range [...]string{c.old, c.new} {
 		if n := c.dir.entries.nodes[name]; n != nil {

@@ -126,7 +126,7 @@ func (s *Store) stepFor(d *disk) string {
 	case errors.Is(d.fault, errChanged), errors.Is(d.fault, errUnlisted):
 		return "wait while the store lists it"
 	case errors.Is(d.fault, errForeign):
-		return "mount the store's own disk there"
+		return "mount the store's own disk there, or if that is lost empty the directory"
 	case errors.Is(d.fault, errHung):
 		return "see to the device or its mount, and the store uses it again as soon as it answers"
 	default:

@@ -110,6 +110,20 @@ func excuse(t *txn, keeper uint64) bool {
 	return i >= 0
 }
 
+// excuseDrained lets a keeper's last settlement stand for its testimony, since it may be wiped from now on.
+func excuseDrained(t *txn, m *wire.Member) {
+	if excuse(t, m.Id) {
+		raisePositions(t, m.Tenure.Settlement.Positions)
+	}
+}
+
+func raisePositions(t *txn, more manifest.Positions) {
+	positions := manifest.Positions{}
+	positions.Raise(t.root.Inquiry.Positions)
+	positions.Raise(more)
+	t.root.Inquiry.Positions, t.changed = positions, true
+}
+
 // mending is a step in taking in a testimony. It is repeated until it writes nothing.
 type mending func(t *txn) error
 
@@ -153,10 +167,7 @@ func (v *Visor) mend(inquiry uint64, step mending) error {
 func conclude(t *txn, page *wire.Testimony) error {
 	inquiry := t.root.Inquiry
 	covered := manifest.Positions(page.Positions).Covers(inquiry.Positions)
-	positions := manifest.Positions{}
-	positions.Raise(inquiry.Positions)
-	positions.Raise(page.Positions)
-	inquiry.Positions, t.changed = positions, true
+	raisePositions(t, page.Positions)
 	excuse(t, page.Keeper)
 	if page.Archive && covered && len(inquiry.Awaited) == 0 {
 		// With an id of its own, the end cannot be taken for one in a history that goes back to the middle.

@@ -167,6 +167,9 @@ func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 	m, key := request.Member, memberKey(request.Member)
 	known := get[wire.Member](t, key)
 	m.Tenure, m.Committed, m.Demands = settle(known.GetTenure(), seenBy(t, request).Settlement), 0, nil
+	if m.Role == wire.Role_KEEPER && m.Stage() == wire.Tenure_DRAINED && !known.Gone() {
+		excuseDrained(t, m)
+	}
 	// A grapher that has been replaced does not get its place back.
 	if !bytes.Equal(wire.Marshal(known), wire.Marshal(m)) && known.GetProcess() <= m.Process {
 		t.put(key, m, 0)
