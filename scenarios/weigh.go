@@ -38,7 +38,7 @@ func (cl *cluster) checkBounds() error {
 			bytes, leases, cursors := weigh(m.role)
 			readers, pieces := leases, cursors*min(cl.watcher.largest, 1<<10)
 			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
-			if bytes > limit+whole+readers*(whole+limit/8)+pieces+cl.uploadMargin(m) {
+			if over := bytes - (limit + whole + readers*(whole+limit/8) + pieces); over > 0 && over > cl.manifestMargin(m) {
 				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
 					m.host.Name(), bytes, limit, readers, cl.watcher.largest)
 			}
@@ -52,15 +52,14 @@ func (cl *cluster) checkBounds() error {
 	return nil
 }
 
-// uploadMargin is a grapher's room for the inventory or checkpoint that it may be sending to stores, with its parts.
-func (cl *cluster) uploadMargin(m *machine) (bytes int) {
+// manifestMargin is a curator's room for the records that it reads. Those of stores come in a frame, which the scale can reach.
+func (cl *cluster) manifestMargin(m *machine) (bytes int) {
 	if role, _ := roleOf(m.host.Name()); cl.shelves == nil || role != "grapher" {
 		return 0
 	}
-	for path, content := range cl.shelves.written {
-		if !strings.HasSuffix(path, ".h5") {
-			bytes = max(bytes, 2*len(content))
-		}
+	logs := cl.shelves.logs.FS()
+	for _, log := range filesUnder(logs, ".") {
+		bytes = max(bytes, len(contentOf(logs, log)))
 	}
 	return bytes
 }
