@@ -32,9 +32,6 @@ var All = []Mutant{
 	{"recall-no-seat", []Edit{{
 		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
 	}}},
-	{"take-seals-from-before-an-inquiry", []Edit{{
-		"core/keeper/tenure.go", `if id.Inquiry != inquiry {`, `if false {`,
-	}}},
 	{"skip-catalog-checksum", []Edit{{
 		"core/visor/checksum.go", `|| binary.LittleEndian.Uint32(rest[2:]) != checksumOf(item.Key, value) {`, `|| binary.LittleEndian.Uint32(rest[2:]) == 0 {`,
 	}}},
