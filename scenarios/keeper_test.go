@@ -200,11 +200,17 @@ func (s *stage) lastWrite() (file string, from, to int) {
 	before := s.contents("keeper1")
 	s.give(alice, appendOne)
 	s.untilRead("keeper1", "the append", request(wire.Append))
-	s.untilDisk("keeper1", sim.OpWrite, "")
+	disk, written := s.machine("keeper1").disk, false
+	disk.FailIf(func(op sim.Op, name string) (error, bool) {
+		written = written || op == sim.OpWrite && !strings.HasPrefix(name, "mark.")
+		return nil, false
+	})
+	s.until("the keeper writes its WAL", func() bool { return written })
+	disk.FailIf(nil)
 	s.hit(faults.Crash, "keeper1", 100*ms)
 	s.hit(faults.Crash, "client1", 0)
 	for file, content := range s.contents("keeper1") {
-		if old := before[file]; old != content && len(old) == len(content) {
+		if old := before[file]; old != content && len(old) == len(content) && !strings.HasPrefix(file, "mark.") {
 			for from = 0; old[from] == content[from]; from++ {
 			}
 			for to = len(old); old[to-1] == content[to-1]; to-- {

@@ -169,7 +169,7 @@ func TestOneSeedIsOneHistory(t *testing.T) {
 // and under the race detector together. It changes whenever the simulator draws
 // its dice differently, and so does the meaning of every seed written down.
 func TestTheHashIsTheSameEverywhere(t *testing.T) {
-	equal(t, playBustle(t, 1, nil, time.Minute).Hash(), 0xa0512060464d5e23)
+	equal(t, playBustle(t, 1, nil, time.Minute).Hash(), 0x3210e8e232a494e5)
 }
 
 func TestTheHashSeesBytes(t *testing.T) {

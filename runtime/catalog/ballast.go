@@ -35,14 +35,17 @@ func (h *home) spendBallast() error {
 	return err
 }
 
-// fillBallast does nothing unless there is ample room. It also fills the holes in etcd's
-// database, which on tmpfs would take a start's room as soon as the file is mapped.
+// fillBallast makes the ballast if there is ample room. With less it still fills the holes in etcd's database.
+// A write to one would end etcd if the disk had just filled, and on tmpfs they would take a start's room.
 func (h *home) fillBallast() error {
 	free, err := h.dir.Free()
+	if size := h.databaseBytes(); err == nil && free >= size+startBytes {
+		err = h.allocate(databaseDir+"/db", size)
+	}
 	if err != nil || free < ampleBytes {
 		return err
 	}
-	return errors.Join(h.allocate(ballastName, ballastBytes), h.allocate(databaseDir+"/db", h.databaseBytes()))
+	return h.allocate(ballastName, ballastBytes)
 }
 
 func (h *home) allocate(name string, size int64) error {
