@@ -48,7 +48,7 @@ func TestReplaysOnNFS(t *testing.T) {
 
 			first := c.acquire("one", "first")
 			c.hides(first, manifest.Dir, "one")
-			c.hides(first, c.nextFile(first))
+			c.hidesOneOf(first, c.nextFiles(first))
 			c.hides(c.acquire("one", "second"), "one/second")
 			c.hides(c.acquire("two", "first"), "two")
 			c.grapher.restart()
@@ -73,6 +73,24 @@ func (c nfsCluster) hides(s *tale, names ...string) {
 	}
 	must(c.t, c.append(s))
 	c.archiveAll()
+	c.replaysDespite(s, names)
+}
+
+// hidesOneOf is hides for names in one directory, of which only one will be used.
+func (c nfsCluster) hidesOneOf(s *tale, names []string) {
+	c.t.Helper()
+	c.missAll(names)
+	must(c.t, c.append(s))
+	c.archiveAll()
+	used := slices.IndexFunc(names, func(name string) bool { return exists(c.written, name) })
+	if used < 0 {
+		c.t.Fatalf("the grapher has used none of %v", names)
+	}
+	c.replaysDespite(s, names[used:used+1])
+}
+
+func (c nfsCluster) replaysDespite(s *tale, names []string) {
+	c.t.Helper()
 	for _, name := range names {
 		if there, seen := exists(c.written, name), exists(c.read, name); !there || seen {
 			c.t.Fatalf("%s should be hidden from the player, but the grapher sees it: %t, and the player: %t", name, there, seen)
@@ -93,13 +111,26 @@ func (c nfsCluster) miss(name string) {
 	}
 }
 
+// missAll lists the names' directory only once, since another listing would end the misses so far.
+func (c nfsCluster) missAll(names []string) {
+	c.t.Helper()
+	c.miss(names[0])
+	for _, name := range names[1:] {
+		if exists(c.read, name) {
+			c.t.Fatalf("%s is there too early", name)
+		}
+	}
+}
+
 func exists(root, name string) bool {
 	_, err := os.Stat(filepath.Join(root, name))
 	return !errors.Is(err, fs.ErrNotExist)
 }
 
-// nextFile foresees the name of the grapher's next file, if that and its last are both the story's.
-func (c nfsCluster) nextFile(s *tale) string {
+// nextFiles foresees the names that the grapher's next file may have, if that and its last are both the
+// story's. The drafts of its mark take numbers in between.
+func (c nfsCluster) nextFiles(s *tale) (names []string) {
+	const mostDrafts = 32
 	dir := manifest.Life{Chronicle: s.chronicle, Story: s.name}.Dir()
 	entries, err := os.ReadDir(filepath.Join(c.written, dir))
 	must(c.t, err)
@@ -109,8 +140,11 @@ func (c nfsCluster) nextFile(s *tale) string {
 			last = name
 		}
 	}
-	last.Sequence++
-	return dir + "/" + last.String()
+	for range 1 + mostDrafts {
+		last.Sequence++
+		names = append(names, dir+"/"+last.String())
+	}
+	return names
 }
 
 func (c nfsCluster) append(s *tale) error {
@@ -150,7 +184,7 @@ func (c nfsCluster) replay(s *tale) client.State {
 // replaysDuringWrites replays without a pause while events move from the keeper to files that have been missed.
 func (c nfsCluster) replaysDuringWrites(s *tale) {
 	for range 8 {
-		c.miss(c.nextFile(s))
+		c.missAll(c.nextFiles(s))
 		failure := make(chan error, 1)
 		go func() { failure <- errors.Join(c.append(s), c.Flush(c.t.Context())) }()
 		for len(failure) == 0 {
