@@ -18,18 +18,10 @@ const (
 	ampleBytes = 6 * ballastBytes
 )
 
-func (h *home) ballastSize() int64 {
-	info, err := os.Stat(filepath.Join(h.path, ballastName))
-	if err != nil {
-		return 0
-	}
-	return info.Size()
-}
-
 // spendBallast makes room for a start, if the disk has none.
 func (h *home) spendBallast() error {
 	free, err := h.dir.Free()
-	if size := h.ballastSize(); err == nil && free < startBytes && size > 0 {
+	if size := h.fileBytes(ballastName); err == nil && free < startBytes && size > 0 {
 		return os.Truncate(filepath.Join(h.path, ballastName), max(size-startBytes, 0))
 	}
 	return err
@@ -40,7 +32,7 @@ func (h *home) spendBallast() error {
 func (h *home) fillBallast() error {
 	free, err := h.dir.Free()
 	if size := h.databaseBytes(); err == nil && free >= size+startBytes {
-		err = h.allocate(databaseDir+"/db", size)
+		err = h.allocate(databaseName, size)
 	}
 	if err != nil || free < ampleBytes {
 		return err

@@ -16,9 +16,10 @@ import (
 
 // What a catalog's directory holds.
 const (
-	memberName  = "member" // etcd's own
-	databaseDir = memberName + "/snap"
-	lockName    = "lock"
+	memberName   = "member" // etcd's own
+	databaseDir  = memberName + "/snap"
+	databaseName = databaseDir + "/db"
+	lockName     = "lock"
 	// The peer port's credentials, if they come from the cluster's token.
 	peerCertName = "peer.crt"
 	peerKeyName  = "peer.key"
@@ -127,8 +128,10 @@ func (h *home) checkRoom() error {
 }
 
 // databaseBytes returns the size of etcd's database, or 0 if there is none.
-func (h *home) databaseBytes() int64 {
-	info, err := os.Stat(filepath.Join(h.path, databaseDir, "db"))
+func (h *home) databaseBytes() int64 { return h.fileBytes(databaseName) }
+
+func (h *home) fileBytes(name string) int64 {
+	info, err := os.Stat(filepath.Join(h.path, name))
 	if err != nil {
 		return 0
 	}
