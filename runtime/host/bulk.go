@@ -11,7 +11,7 @@ import (
 // Bulk moves regions between programs by a faster way than the port, such as
 // RDMA. It must be safe for concurrent use.
 type Bulk interface {
-	// Expose returns a handle, which is not empty, for a peer's Pull. It may block.
+	// Expose copies buf, and returns a handle, which is not empty, for a peer's Pull. It may block.
 	Expose(buf []byte) (handle []byte, err error)
 	// Revoke is called once for each handle. It must not wait for a peer.
 	Revoke(handle []byte)
@@ -27,7 +27,7 @@ var (
 // exposeBulk returns no handle if the port will have to do.
 func (n *Network) exposeBulk(buf []byte) (handle []byte, err error) {
 	if err = errNoBulk; n.options.Bulk != nil {
-		handle, err = n.options.Bulk.Expose(buf)
+		handle, err = encrypted{n.options.Bulk}.Expose(buf)
 	}
 	switch {
 	case err == nil:
@@ -87,7 +87,7 @@ func (n *Network) pullBulk(ctx context.Context, r region, dst []byte) error {
 	case len(r.handle) == 0:
 		return errPeerNoBulk
 	default:
-		return n.options.Bulk.Pull(ctx, r.handle, dst)
+		return encrypted{n.options.Bulk}.Pull(ctx, r.handle, dst)
 	}
 }
 

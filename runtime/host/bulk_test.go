@@ -30,7 +30,7 @@ func (f *fabric) Expose(buf []byte) ([]byte, error) {
 		return nil, f.exposeErr
 	}
 	handle := rand.Text()
-	f.exposed[handle] = buf
+	f.exposed[handle] = bytes.Clone(buf)
 	return []byte(handle), nil
 }
 
@@ -107,6 +107,20 @@ func TestBulkCarriesRegionsAndGetsEveryHandleBack(t *testing.T) {
 		t.Errorf("there were %d pulls in bulk, and %d handles are left", f.pulls, len(f.exposed))
 	}
 	p.wantLog(t) // a revoked region is no reason to leave Bulk
+}
+
+func TestAFabricCanNeitherReadNorAlterWhatItCarries(t *testing.T) {
+	f := newFabric()
+	p := newBulkPair(t, NetworkOptions{Bulk: f}, NetworkOptions{Bulk: f, RequireBulk: true})
+	r, buf := expose(t, p.owner, 100)
+	must(t, tryPull(t, p.puller, r, buf))
+	for _, seen := range f.exposed {
+		if len(seen) != len(buf) || bytes.Contains(seen, buf[40:48]) {
+			t.Errorf("the fabric has %x of %x", seen, buf)
+		}
+		seen[50] ^= 1
+	}
+	wantError(t, tryPull(t, p.puller, r, buf), errAltered)
 }
 
 func TestPortStandsInForBulkWithOneLine(t *testing.T) {

@@ -81,7 +81,7 @@ func NewNetwork(o NetworkOptions) *Network {
 		options: o, credential: credentialOf(o.Token), ownListener: ownListener,
 		longFrames: semaphore.NewWeighted(longFramesBytes), shares: shares{byBearer: map[uint64]*share{}},
 		lobby: o.Descriptors.Lobby(), ownPeers: o.Descriptors.Share(ration.Unbounded), mintedPeers: o.Descriptors.Share(ration.Unbounded),
-		shortage: rate.Sometimes{Interval: time.Minute}, regions: newRegions(o.Bulk), endpoints: map[string]*listener{},
+		shortage: rate.Sometimes{Interval: time.Minute}, regions: newRegions(encrypted{o.Bulk}), endpoints: map[string]*listener{},
 	}
 	n.life, n.end = context.WithCancel(context.Background())
 	n.localPort = sync.OnceValue(n.openLocalPort)

@@ -26,7 +26,7 @@ type region struct {
 	handle   []byte // for Bulk; empty without
 }
 
-const regionVersion = 1
+const regionVersion = 2
 
 // regionID is random, so a program that has restarted knows none of the old ones.
 type regionID [16]byte
