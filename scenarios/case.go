@@ -147,6 +147,7 @@ func Generate(seed uint64) Case {
 		c.drawRelapses(w)
 	}
 	c.drawNeighbours(w)
+	c.drawEpisode(w)
 	return c
 }
 

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -51,9 +50,12 @@ func (cl *cluster) watchCommit(writes []env.Write) {
 const curatorClient = -1
 
 // checkExpiry makes sure that a floor only rises, and only as the retention in force allows.
+// So must one that the catalog has forgotten, unless the floor had been reached before.
 func (cl *cluster) checkExpiry(o *Operation, entry *wire.StoryEntry) error {
-	chronicle := stored[wire.ChronicleEntry](cl.catalog.Direct(), "chronicle/"+name.Escape(o.Story.Chronicle))
-	retention := cmp.Or(entry.Retention, chronicle.GetRetention())
+	retention := cl.retentionOf(o.Story)
+	if forgotten, binds := cl.binding.retentions[lifeKey{o.Story, o.Incarnation}]; binds {
+		retention = forgotten
+	}
 	highest := sim.Epoch + int64(cl.world.Now()+cl.sharedLead())
 	if retention.GetBytes() == 0 {
 		highest -= retention.GetAgeNs()

@@ -62,6 +62,9 @@ func (c *client) checkMended(lossless bool) error {
 		}
 		c.process.Sleep(2 * sec)
 	}
+	if err := c.checkClassesRecalled(); err != nil {
+		return err
+	}
 	found, err := c.readAll()
 	if err != nil || !lossless || c.keeperDamage+len(c.forgotten) > 0 {
 		return err

@@ -98,6 +98,7 @@ func (c *client) repair(members []session.MemberStatus) {
 	}
 	for _, m := range members {
 		c.trustClock(m.Status)
+		c.confirmRetentions(m.Status)
 		if errors.Is(m.Err, errs.NoKeepers) || m.Member.Role == wire.Role_KEEPER && m.Member.Address == "" && !c.runs(m.Member.Id) {
 			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
 		}
@@ -179,7 +180,7 @@ func (c *client) retain(step Step, scope *wire.Scope) {
 	} else if !retention.Limits() {
 		retention = nil
 	}
-	_ = c.session.Retain(scope, retention)
+	c.changePolicy(func() error { return c.session.Retain(scope, retention) })
 }
 
 // compact asks for a thorough compaction, and waits a while.

@@ -20,6 +20,9 @@ type relapses struct {
 	otherCatalog *otherCatalog // nil unless the visors have that for now
 	garbling     int64         // 0, or the choice of the catalog's entries that are damaged for now
 	otherArchive *otherArchive // nil unless some processes have that for now
+
+	policyChanges policyChanges
+	binding       policies
 }
 
 // drawRelapses adds one to three. A third of the time they are the case's only faults, and nothing is then excused.

@@ -29,8 +29,12 @@ type otherCatalog struct {
 	absence *rollback
 }
 
-// togetherUnit is above the part of a fault's count that rollBack goes by.
-const togetherUnit = 1 << 8
+// The count of a rollback has the choices of rollBack, and above them its variants.
+const (
+	rollbackChoices     = 1 << 8
+	withWALBits         = 3 << 8  // If both bits are set, the first keeper shares the catalog's disk.
+	withoutGraphersBits = 3 << 10 // If both bits are set, no grapher runs during the changes that are lost.
+)
 
 func (cl *cluster) relapseCatalog(f faults.Fault) {
 	switch {
@@ -41,8 +45,13 @@ func (cl *cluster) relapseCatalog(f faults.Fault) {
 		cl.emptyCatalog(f)
 	case cl.root() != nil: // going back to nothing is the loss of the catalog, which a sequel has
 		snapshot, from := cl.catalog.Snapshot(), cl.history.tick()
-		if keeper := cl.machine("keeper1"); f.Count/togetherUnit%4 == 0 { // they share a disk
-			keeper.relapse(faults.Fault{Kind: faults.WALRollback, Host: keeper.host.Name(), For: f.For})
+		if f.Count&withWALBits == withWALBits {
+			cl.machine("keeper1").relapse(faults.Fault{Kind: faults.WALRollback, Host: "keeper1", For: f.For})
+		}
+		if f.Count&withoutGraphersBits == withoutGraphersBits {
+			cl.machine(grapherHost).KeepDown(cl.world.Now() + f.For)
+			cl.machine(standbyHost).KeepDown(cl.world.Now() + f.For)
+			cl.restart("grapher")
 		}
 		cl.world.After(f.For, func() { cl.rollBack(f, snapshot, from) })
 	}
@@ -58,12 +67,18 @@ func (cl *cluster) rollBack(f faults.Fault, snapshot *sim.CatalogSnapshot, from 
 	if c.among(4) == 0 {
 		cl.restart("keeper", "grapher", "player")
 	}
+	grapherRan := f.Count&withoutGraphersBits != withoutGraphersBits
+	cl.bindPolicies(grapherRan)
 	cl.catalog.Restore(snapshot)
 	if cl.shelves != nil { // the catalog has their manifest
 		cl.archiveDamaged, cl.shelves.orders = true, orderLog{}
 	}
 	unknown := func(host string) bool { return len(cl.keepersAt(host)) == 0 }
 	troubled := len(cl.Faults) > 1 || cl.keeperDamage > 0 || slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), unknown) || running && cl.Shape.Visors > 1
+	troubled = troubled || !grapherRan && f.Count&withWALBits == withWALBits
+	if troubled {
+		cl.binding = policies{}
+	}
 	r := &rollback{from: from, to: h.tick(), noticed: never, troubled: troubled, vouched: map[*sim.Host]int{}}
 	h.rollbacks = append(h.rollbacks, r)
 	for _, o := range h.Operations {

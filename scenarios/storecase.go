@@ -86,7 +86,7 @@ func (c *client) setClass(step Step) {
 		given.Chronicle = &Stories[step.Story].Chronicle
 	}
 	c.noteClass(step.Class)
-	_ = c.session.SetClass(given) // the checks read what the catalog has
+	c.changePolicy(func() error { return c.session.SetClass(given) })
 }
 
 // entryOf returns what the catalog has of a store, or nil.

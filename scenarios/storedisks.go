@@ -137,6 +137,11 @@ func (c *client) checkHealthy() error {
 	if err != nil {
 		return violation(CheckLive, "the cluster's health is unknown: %v", err)
 	}
+	for _, s := range report.Survey.GetStores() {
+		if s.Maintenance && s.Entry.MaintenanceUntil != 0 {
+			return violation(CheckLive, "the maintenance of %s has not ended", s.Entry.Address)
+		}
+	}
 	for _, problem := range report.Problems {
 		if problem.Kind == health.Disk || problem.Kind == health.File {
 			c.emptyLitteredDisks(problem.Text)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/settings"
 )
 
@@ -38,7 +39,7 @@ func (cl *cluster) checkBounds() error {
 			bytes, leases, cursors := weigh(m.role)
 			readers, pieces := leases, cursors*min(cl.watcher.largest, 1<<10)
 			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
-			if over := bytes - (limit + whole + readers*(whole+limit/8) + pieces); over > 0 && over > cl.manifestMargin(m) {
+			if bytes > limit+whole+readers*(whole+limit/8)+pieces {
 				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
 					m.host.Name(), bytes, limit, readers, cl.watcher.largest)
 			}
@@ -52,20 +53,9 @@ func (cl *cluster) checkBounds() error {
 	return nil
 }
 
-// manifestMargin is a curator's room for the records that it reads. Those of stores come in a frame, which the scale can reach.
-func (cl *cluster) manifestMargin(m *machine) (bytes int) {
-	if role, _ := roleOf(m.host.Name()); cl.shelves == nil || role != "grapher" {
-		return 0
-	}
-	logs := cl.shelves.logs.FS()
-	for _, log := range filesUnder(logs, ".") {
-		bytes = max(bytes, len(contentOf(logs, log)))
-	}
-	return bytes
-}
-
 // weigh returns the bytes in the slices that the core can reach from root,
-// and how many leases and cursors of merges it can.
+// and how many leases and cursors of merges it can. The heads of frames belong to
+// their connections, which no cap covers, so they are left out. Their bodies count.
 func weigh(root any) (bytes, leases, cursors int) {
 	s := scales.Get().(*scale)
 	defer scales.Put(s)
@@ -115,6 +105,10 @@ func (s *scale) newPlan(t reflect.Type) *plan {
 	p := &plan{}
 	s.plans[t] = p // for the types that lead back to this one
 	switch kind := t.Kind(); {
+	case t.String() == "wire.enveloper":
+		return nil
+	case t == reflect.TypeFor[env.Frame]():
+		p.fields = []*plan{nil, s.planFor(reflect.TypeFor[[]byte]())}
 	case kind == reflect.Interface, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 	case kind == reflect.Slice, kind == reflect.Map, kind == reflect.Pointer:
 		if p.elem = s.planFor(t.Elem()); p.elem == nil {

@@ -161,7 +161,7 @@ func (c *Curator) round() error {
 		return nil
 	}
 	failures := c.catchUp(len(jobs) > 0)
-	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkClock(stock))
+	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkExpiry(stock))
 	// A rebuild must know of a floor before it misses the files below it.
 	failures = errors.Join(failures, c.keepInventory())
 	c.inventoried = c.begun

@@ -1,6 +1,7 @@
 package curator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -22,10 +23,17 @@ func (c *Curator) present(stock *wire.StockReply, asked bool) int64 {
 	return min(now, c.env.Wall())
 }
 
-// checkClock returns an error if a leap of the clock holds any expiry back.
-func (c *Curator) checkClock(stock *wire.StockReply) error {
-	if stock.LeapNs == 0 || len(wardsOf(c.inventory)) == 0 {
+var errRetentionLost = errors.New("a change of retention was lost with the catalog's last changes, so nothing expires; " +
+	"look at each with 'tidemark retain CHRONICLE', and set one, if only to what it is")
+
+// checkExpiry returns an error if a lost change of retention, or a leap of the clock, holds any expiry back.
+func (c *Curator) checkExpiry(stock *wire.StockReply) error {
+	if stock.LeapNs == 0 && !c.inventory.RetentionLost || len(wardsOf(c.inventory)) == 0 {
 		return nil
+	}
+	if c.inventory.RetentionLost {
+		c.env.Probe("curator holds expiry back for a retention that is lost")
+		return errRetentionLost
 	}
 	c.env.Probe("curator holds expiry back for a clock that has leapt")
 	text := func(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339) }

@@ -65,7 +65,10 @@ func testify(a archive.Archive, catalog *wire.Inventory, positions manifest.Posi
 	for _, s := range catalog.Stories {
 		known[manifest.LifeOf(s)] = s
 	}
-	last := &wire.Testimony{Archive: true, Positions: positions}
+	if kept.GetStamp() == nil || kept.Cluster != catalog.Cluster {
+		kept = nil
+	}
+	last := &wire.Testimony{Archive: true, Positions: positions, AsOf: kept.GetStamp(), RetentionLost: kept.GetRetentionLost()}
 	return slices.Concat(endedIn(index, catalog), recordedIn(index, known), keptIn(kept, index, catalog, known), []*wire.Testimony{last}), nil
 }
 
@@ -93,9 +96,9 @@ func recordedIn(index *manifest.Index, known map[manifest.Life]*wire.Inventory_S
 }
 
 // keptIn returns where the archive's inventory, which may be nil, differs from the catalog. It alone
-// has retentions and empty stories. The visor decides whether it is the newer of the two.
+// has retentions, classes and empty stories. The visor decides whether it is the newer of the two.
 func keptIn(kept *wire.Inventory, index *manifest.Index, catalog *wire.Inventory, known map[manifest.Life]*wire.Inventory_Story) []*wire.Testimony {
-	if kept.GetStamp() == nil || kept.Cluster != catalog.Cluster {
+	if kept == nil {
 		return nil
 	}
 	sorted := slices.SortedFunc(slices.Values(catalog.Chronicles), byName)
@@ -116,6 +119,9 @@ func keptIn(kept *wire.Inventory, index *manifest.Index, catalog *wire.Inventory
 		}),
 		paged(chronicles, func(some []*wire.Inventory_Chronicle) *wire.Testimony {
 			return &wire.Testimony{AsOf: kept.Stamp, Chronicles: some}
+		}),
+		paged(wire.ClassChanges(catalog.Classes, kept.Classes), func(some []*wire.Class) *wire.Testimony {
+			return &wire.Testimony{AsOf: kept.Stamp, Classes: some}
 		}),
 		paged(stories, func(some []*wire.Inventory_Story) *wire.Testimony {
 			return &wire.Testimony{AsOf: kept.Stamp, Stories: some}

@@ -120,7 +120,7 @@ func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply
 	}
 	k.hearTenure(request, reply)
 	if len(reply.Drops) > 0 || reply.Grants != nil {
-		k.mark.urgent = true
+		k.mark.heard++
 		k.mark.wanted.Broadcast()
 	}
 	k.noteGrapher(reply.Grapher)

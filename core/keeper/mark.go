@@ -19,10 +19,13 @@ type marker struct {
 	writing *env.Mutex
 	saved   []byte
 	failure error
-	// urgent says that the keeper has heard of a destroy or a revocation that the mark lacks.
-	urgent bool
-	wanted env.Cond
+	// heard counts the heartbeats that have told of a destroy or a revocation, and noted those that the mark has.
+	heard, noted uint64
+	wanted       env.Cond
 }
+
+// behind reports whether the mark lacks a destroy or a revocation.
+func (m *marker) behind() bool { return m.noted < m.heard }
 
 // readMark returns an empty mark if there is none. It blocks, and belongs inside Offload.
 func readMark(disk env.FS) (*wal.Marker, *wire.KeeperMark, error) {
@@ -73,11 +76,11 @@ func (k *Keeper) saveMarkTwice() error {
 
 func (k *Keeper) runMarker() {
 	for m := &k.mark; ; {
-		env.Await(m.wanted, k.env.Now().Add(member.Interval), func() bool { return m.urgent })
-		urgent := m.urgent
+		env.Await(m.wanted, k.env.Now().Add(member.Interval), m.behind)
+		heard := m.heard
 		_ = k.saveMark() // the status shows a failure
-		if urgent {
-			m.urgent = false
+		if m.noted < heard {
+			m.noted = heard
 			k.walWork.Broadcast()
 		}
 	}

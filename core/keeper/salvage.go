@@ -19,6 +19,8 @@ type Remains struct {
 	Stories []*Unconfirmed
 	// Positions cover all that graphers have confirmed to it.
 	Positions manifest.Positions
+	// Memory is what it has heard of its catalog, or nil.
+	Memory *wire.Memory
 }
 
 // Unconfirmed is the batches of a story that no grapher has said are in the archive.
@@ -91,7 +93,7 @@ func (s *salvage) read(disk env.FS) (err error) {
 	if _, s.mark, err = readMark(disk); err != nil {
 		return err
 	}
-	s.Keeper, s.Cluster = s.mark.Keeper, s.mark.Cluster
+	s.Keeper, s.Cluster, s.Memory = s.mark.Keeper, s.mark.Cluster, s.mark.Memory
 	s.Positions.Raise(s.mark.Positions)
 	if err := wal.Inspect(disk, s); err != nil {
 		return err

@@ -51,7 +51,7 @@ func (k *Keeper) nextChore() func() error {
 	switch {
 	case len(k.ledger.confirming) > 0:
 		return k.storeConfirmations
-	case k.space.head() > k.space.wal.Oldest && !k.mark.urgent: // the mark must know why batches have gone
+	case k.space.head() > k.space.wal.Oldest && !k.mark.behind(): // the mark must know why batches have gone
 		return k.trim
 	case k.sealDue():
 		return func() error { return k.writeControl(nil) }

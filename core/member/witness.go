@@ -49,7 +49,7 @@ func (l *Link) Vouch(*wire.Empty) (*wire.Member, error) { return l.self, l.Beat(
 func (l *Link) remember(checked []*wire.Stamp, reply *wire.HeartbeatReply) {
 	l.forget(checked)
 	if len(l.memory.Stamps) == 0 && reply.Doubt == "" { // or else they may have yet to be held against the keepers
-		l.memory.Wals = reply.Wals
+		l.memory.Wals, l.memory.Retained = reply.Wals, reply.Retained
 	}
 	news := &wire.Memory{Highest: reply.Highest, Process: reply.Process, InStores: reply.InStores, Drops: reply.Drops, Newcomers: reply.Newcomers}
 	if l.grants.GetVersion() > l.memory.GrantsVersion {

@@ -116,7 +116,7 @@ func (p *Planner) maintenanceEnd(store *wire.StoreEntry) env.Instant {
 	case store.MaintenanceUntil == 0:
 		return repair.Forever
 	default:
-		return p.env.Now().Add(max(time.Duration(store.MaintenanceUntil-p.env.Wall()), 0))
+		return p.env.Now().Add(max(time.Duration(store.MaintenanceUntil-p.standing.Elapsed), 0))
 	}
 }
 

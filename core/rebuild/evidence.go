@@ -24,6 +24,7 @@ type evidence struct {
 	inventory *wire.Inventory // the newest that can be read, or nil
 	owner     uint64          // the cluster that wrote the epoch, or 0
 	clusters  []uint64        // all that are known to have had the archive
+	marked    []*wire.Drop    // the latest destroys, as the archive's mark has them
 
 	legacy    chronolog.Manifest
 	legacyErr error
@@ -50,7 +51,13 @@ func gather(d archive.Directory, epoch uint64) (*evidence, error) {
 	if ev.legacyErr = ev.legacy.CatchUp(d.FS); ev.legacyErr != nil && !lasting(ev.legacyErr) {
 		return nil, ev.legacyErr
 	}
-	var err error
+	mark, err := archive.ReadMark(d)
+	if err != nil && !lasting(err) {
+		return nil, err
+	}
+	if ev.owner == 0 || ev.owner == mark.GetCluster() {
+		ev.marked = mark.GetMemory().GetDrops()
+	}
 	ev.unadopted, err = readUnadopted(d)
 	return ev, err
 }

@@ -71,8 +71,8 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 		return nil, err
 	}
 	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: s.Archive.InStores(), Inventory: &wire.Inventory{
-		Epoch:        &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
-		Stamp:        used.GetStamp(),
+		Epoch: &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
+		Stamp: used.GetStamp(), RetentionLost: used.GetRetentionLost(),
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
 	}})
 }

@@ -26,6 +26,7 @@ type facts struct {
 	listing  listing
 	contents contents
 	held     []manifest.Life // in WALs
+	drops    []*wire.Drop    // the latest destroys, as keepers remember them
 }
 
 // plan is what the new epoch begins with.
@@ -127,7 +128,14 @@ func (p *planner) destroyed(life manifest.Life) bool {
 	if p.living.covers(life) {
 		return p.living.destroyed(life)
 	}
-	return p.kept.destroyed(life) || p.index.Ended(life)
+	return p.kept.destroyed(life) || p.ended(life)
+}
+
+// ended reports whether the manifest or a witness has the destroy of a life.
+func (f facts) ended(life manifest.Life) bool {
+	story := &wire.Story{Chronicle: life.Chronicle, Name: life.Story, Incarnation: life.Incarnation}
+	covers := func(d *wire.Drop) bool { return d.Covers(story) }
+	return f.index.Ended(life) || slices.ContainsFunc(f.marked, covers) || slices.ContainsFunc(f.drops, covers)
 }
 
 // noteDead goes by a lost catalog's inventory, or by a later life of the same story. A living
@@ -162,7 +170,7 @@ func (f facts) uninformed() bool { return f.catalog == nil && f.inventory == nil
 // settleOrphans gives a life to adopted files of which nothing else is known, and
 // otherwise leaves the files of a directory whose story has ended.
 func (p *planner) settleOrphans(f folder, lives map[string]manifest.Life) {
-	destroyed := p.index.Ended(manifest.Life{Chronicle: f.chronicle, Story: f.story, Incarnation: 1})
+	destroyed := p.ended(manifest.Life{Chronicle: f.chronicle, Story: f.story, Incarnation: 1})
 	hasEvents := func(file string) bool { return p.contents.of(file).Events > 0 }
 	if p.uninformed() && !destroyed && slices.ContainsFunc(p.adoptable(f.storyName, f.paths()), hasEvents) {
 		p.roll.Incarnations++
@@ -323,7 +331,7 @@ func (p *planner) addChronicles() {
 	}
 	for _, c := range p.inventory.GetChronicles() {
 		// No story has this name, so only the destroy of its chronicle ends it.
-		ended := p.index.Ended(manifest.Life{Chronicle: c.Name, Story: "\xff", Incarnation: max(p.kept.covered, 1)})
+		ended := p.ended(manifest.Life{Chronicle: c.Name, Story: "\xff", Incarnation: max(p.kept.covered, 1)})
 		if (p.catalog == nil || p.behind) && !ended {
 			byDir[name.Escape(c.Name)] = c
 		}

@@ -88,6 +88,9 @@ func Rebuild(site Site, o Options) (*Report, error) {
 	if err := r.survey(r.founding.Before); err != nil {
 		return nil, err
 	}
+	if err := r.recallClasses(); err != nil {
+		return nil, err
+	}
 	p, err := r.decide(max(r.founding.head.Incarnations, r.used().Incarnations))
 	if err == nil {
 		err = r.carryOut(&p)
@@ -174,7 +177,7 @@ func (r *rebuilder) readWALs() error {
 		for _, u := range w.Stories {
 			r.held = append(r.held, lifeOf(u))
 		}
-		r.wrecks = append(r.wrecks, w)
+		r.wrecks, r.drops = append(r.wrecks, w), append(r.drops, w.Memory.GetDrops()...)
 		progress(int64(i+1), int64(len(r.WALs)))
 	}
 	return nil
@@ -207,7 +210,7 @@ func (r *rebuilder) checkFit() error {
 // used returns counters that are above every value found so far.
 func (r *rebuilder) used() *wire.Inventory {
 	used := r.listing.counters()
-	used.Classes, used.Predecessors = r.classes, r.inventory.GetPredecessors()
+	used.Classes, used.Predecessors, used.RetentionLost = r.classes, r.inventory.GetPredecessors(), r.retentionLost()
 	if r.inventory.GetCluster() == r.cluster {
 		used.Stamp = r.inventory.GetStamp()
 	}
@@ -224,6 +227,21 @@ func (r *rebuilder) used() *wire.Inventory {
 		used.Clients = r.inventory.GetClients() + clientMargin
 	}
 	return used
+}
+
+// retentionLost reports whether the inventory lacks a change of retention.
+func (r *rebuilder) retentionLost() bool {
+	return r.inventory.GetRetentionLost() || slices.ContainsFunc(r.wrecks, func(w wreck) bool {
+		return w.Cluster == r.inventory.GetCluster() && w.Memory.GetRetained().GetSerial() > r.inventory.GetStamp().GetSerial()
+	})
+}
+
+// recallClasses gives a catalog that has gone back those of the inventory.
+func (r *rebuilder) recallClasses() error {
+	if !r.behind {
+		return nil
+	}
+	return r.backEnd().prepare(r.founding, &wire.Inventory{Classes: wire.ClassChanges(r.catalog.GetClasses(), r.inventory.GetClasses())})
 }
 
 func (r *rebuilder) decide(incarnations uint64) (plan, error) {

@@ -187,6 +187,51 @@ func TestAWALsEventsAreSalvagedForLivingStories(t *testing.T) {
 	})
 }
 
+func TestWitnessesKeepADestroyedStoryFromComingBack(t *testing.T) {
+	for _, witness := range []string{"keeper", "archive"} {
+		play(t, 1, func(r *rig) {
+			r.write(r.create("a"), 1)
+			gone := r.create("gone")
+			r.write(gone, 2)
+			ok(r.Session.Destroy(scope("gone"), false))
+			var options Options
+			if witness == "keeper" {
+				options.WALs = []WAL{{Name: "keeper", Disk: r.hold(9, "a").FS()}}
+			} else {
+				memory := &wire.Memory{Drops: []*wire.Drop{{Scope: scope("gone"), UpToIncarnation: gone.Incarnation}}}
+				ok(archive.WriteMark(r.direct, &wire.ArchiveMark{Cluster: r.inventory().Cluster, Memory: memory}, r.draft()))
+			}
+			r.loseCatalog()
+			must(Rebuild(r.Site, options))
+			r.wantReplays(map[string]string{"keeper": "a[1 9]", "archive": "a[1]"}[witness])
+		})
+	}
+}
+
+func TestAKeeperKnowsOfARetentionThatTheInventoryLacks(t *testing.T) {
+	for _, inventoried := range []bool{false, true} {
+		play(t, 1, func(r *rig) {
+			r.publish(r.create("a"), 1)
+			ok(r.Session.Retain(scope("a"), &wire.Retention{Bytes: 1}))
+			r.keepInventory()
+			ok(r.Session.Retain(scope("a"), &wire.Retention{Bytes: 1 << 30}))
+			if inventoried {
+				r.keepInventory()
+			}
+			wal := r.hold(9, "a")
+			r.loseCatalog()
+			must(Rebuild(r.Site, Options{WALs: []WAL{{Name: "keeper", Disk: wal.FS()}}}))
+			if r.inventory().RetentionLost == inventoried {
+				t.Errorf("inventoried: %v, and the catalog has {%v}", inventoried, r.inventory())
+			}
+			ok(r.Session.Retain(scope("a"), &wire.Retention{Bytes: 1 << 30}))
+			if r.inventory().RetentionLost {
+				t.Error("an operator's retention should end the doubt")
+			}
+		})
+	}
+}
+
 func TestAKeeperThatIsLeftOutIsALoss(t *testing.T) {
 	for _, accept := range []bool{false, true} {
 		play(t, 1, func(r *rig) {

@@ -128,11 +128,12 @@ func begin(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.
 	}
 	root, before := t.root, t.root.Epoch
 	if reply.Founding.Blank { // all that it has, an interrupted run has added
-		root.Stories = 0
+		root.Stories, root.RetentionLost = 0, request.Inventory.RetentionLost
 		for _, prefix := range []string{chroniclePrefix, storyPrefix, floorPrefix} {
 			t.remove(env.DeletePrefix, prefix)
 		}
 	}
+	recallRetained(t, request.Inventory.Stamp, !request.Inventory.RetentionLost)
 	raiseCounters(root, request.Inventory)
 	root.InStores = request.InStores
 	if root.InStores {

@@ -59,26 +59,36 @@ func checkFoundingKind(root *wire.CatalogRoot, request *wire.FoundRequest) error
 	}
 }
 
-// addHeritage stores the classes that the catalog lacks, and lets in the disks of the
-// catalogs before the lost one. A class that an operator has set meanwhile stays.
+// addHeritage stores the classes that a lost catalog had, and lets in the disks of the catalogs
+// before that. A class that an operator has set meanwhile stays, unless the catalog has only gone back.
 func addHeritage(t *txn, given *wire.Inventory) error {
-	for _, c := range given.Classes {
-		if _, err := class.Parse(c.Expression, c.Mode); err != nil {
-			return errs.New(errs.InvalidArgument, "%w", err)
-		}
-		if err := name.Check(c.GetChronicle()); err != nil {
-			return err
-		}
+	classes := given.Classes
+	if len(classes) > 0 && !get[wire.Founding](t, foundingKey).GetBehind() {
+		classes = slices.DeleteFunc(slices.Clone(classes), func(c *wire.Class) bool { return t.fetch(classKey(c.Chronicle)).Revision != 0 })
 	}
-	for _, c := range given.Classes {
-		if key := classKey(c.Chronicle); t.fetch(key).Revision == 0 {
-			t.put(key, c, 0)
-			t.root.Standing++
-		}
+	if err := recallClasses(t, classes); err != nil {
+		return err
 	}
 	for _, cluster := range given.Predecessors {
 		if !slices.Contains(t.root.Predecessors, cluster) {
 			t.root.Predecessors, t.changed = append(t.root.Predecessors, cluster), true
+		}
+	}
+	return nil
+}
+
+// recallClasses puts back those of an inventory.
+func recallClasses(t *txn, classes []*wire.Class) error {
+	for _, c := range classes {
+		if err := name.Check(c.GetChronicle()); err != nil {
+			return err
+		}
+		if _, err := class.Parse(c.Expression, c.Mode); err != nil && c.Expression != "" {
+			return errs.New(errs.InvalidArgument, "%w", err)
+		}
+		if known := get[wire.Class](t, classKey(c.Chronicle)); known.GetExpression() != c.Expression || known.GetMode() != c.Mode {
+			putClass(t, c)
+			t.root.Standing++
 		}
 	}
 	return nil

@@ -129,7 +129,7 @@ type mending func(t *txn) error
 
 // testify takes in a page. Each step can be repeated, and witnesses can come in any order.
 func (v *Visor) testify(page *wire.Testimony) (*wire.Stamp, error) {
-	if max(len(page.Memory.GetDrops()), len(page.Chronicles), len(page.Stories)) > wire.MaxTestified {
+	if max(len(page.Memory.GetDrops()), len(page.Chronicles), len(page.Stories), len(page.Classes)) > wire.MaxTestified {
 		return nil, errs.New(errs.InvalidArgument, "a page of a testimony has at most %d of a kind", wire.MaxTestified)
 	}
 	steps := mendings(page, uint32(v.settings.KeeperCopies))
@@ -169,6 +169,7 @@ func conclude(t *txn, page *wire.Testimony) error {
 	covered := manifest.Positions(page.Positions).Covers(inquiry.Positions)
 	raisePositions(t, page.Positions)
 	excuse(t, page.Keeper)
+	recallRetained(t, page.AsOf, !page.RetentionLost)
 	if page.Archive && covered && len(inquiry.Awaited) == 0 {
 		// With an id of its own, the end cannot be taken for one in a history that goes back to the middle.
 		inquiry.Open, inquiry.Id = false, t.author.random|1

@@ -111,7 +111,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		}
 		if m.Role == wire.Role_KEEPER {
 			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
-			reply.AfterProcess = t.root.Epoch.GetAfterProcess()
+			reply.AfterProcess, reply.Retained = t.root.Epoch.GetAfterProcess(), t.root.Retained
 			root = t.root
 			addFloors(t, seenBy(t, request).FloorsSeen, reply)
 			if request.Wal == nil {

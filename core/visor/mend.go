@@ -38,6 +38,14 @@ func mendings(page *wire.Testimony, copies uint32) (steps []mending) {
 			return recallChronicle(t, c)
 		})
 	}
+	if len(page.Classes) > 0 {
+		steps = append(steps, func(t *txn) error {
+			if stale(t) {
+				return nil
+			}
+			return recallClasses(t, page.Classes)
+		})
+	}
 	for _, s := range page.Stories {
 		steps = append(steps, func(t *txn) error {
 			if stale(t) {
@@ -62,6 +70,7 @@ func recallMemory(t *txn, memory *wire.Memory) error {
 	if memory.InStores && !root.InStores {
 		root.InStores, root.Standing, t.changed = true, root.Standing+1, true
 	}
+	recallRetained(t, memory.Retained, false)
 	if memory.GrantsVersion == 0 {
 		return nil
 	}

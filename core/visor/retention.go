@@ -37,12 +37,25 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 		}
 		t.root.Changes++
 		t.root.Retentions++
+		t.root.Retained, t.root.RetentionLost = t.nextStamp(), false
 		return &wire.Empty{}, nil
 	})
 	if err == nil {
 		v.announceRetention(wire.Role_KEEPER, wire.Role_GRAPHER)
 	}
 	return reply, err
+}
+
+// recallRetained notes that retentions were changed up to a moment which the catalog has forgotten.
+// Keepers know only that moment, and the archive's inventory also what the retentions then were.
+// While the latest that any witness names is not known, nothing expires, since the change may have been to keep more.
+func recallRetained(t *txn, moment *wire.Stamp, known bool) {
+	root := t.root
+	later := moment.GetSerial() > root.Retained.GetSerial() || known && moment.GetSerial() == root.Retained.GetSerial()
+	if t.forgot(moment) && (later || !t.forgot(root.Retained)) {
+		root.Retained, root.RetentionLost, t.changed = moment, !known, true
+		root.Changes++
+	}
 }
 
 // announceRetention has members go by a new retention before its client hears that it is set.
@@ -97,7 +110,7 @@ func (v *Visor) expire(request *wire.ExpireRequest) (*wire.Empty, error) {
 		for _, s := range request.Stories {
 			scope := &wire.Scope{Chronicle: s.Chronicle, Story: &s.Name}
 			chronicle, story, err := entriesOf(t, scope)
-			if err != nil || story.Incarnation != s.Incarnation || s.Floor <= story.Floor {
+			if err != nil || t.root.RetentionLost || story.Incarnation != s.Incarnation || s.Floor <= story.Floor {
 				continue
 			}
 			if retention := retentionOf(t, chronicle, story); retention.Limits() && proto.Equal(retention, s.Retention) {

@@ -24,7 +24,7 @@ func founded(t *txn) error {
 func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
 	return &wire.Inventory{
 		Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process,
-		Changes: root.Changes + root.Standing, Predecessors: root.Predecessors,
+		Changes: root.Changes + root.Standing, Predecessors: root.Predecessors, Stamp: root.Stamp, RetentionLost: root.RetentionLost,
 	}
 }
 
@@ -42,7 +42,6 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 			return nil, err
 		}
 		reply := &wire.StockReply{Inventory: inventoryHead(t.root)}
-		reply.Inventory.Stamp = t.root.Stamp
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)
 		}

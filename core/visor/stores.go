@@ -89,13 +89,18 @@ func (v *Visor) setClass(request *wire.SetClassRequest) (*wire.Empty, error) {
 			t.root.Changes++
 			t.put(chronicleKey(*given.Chronicle), &wire.ChronicleEntry{}, 0)
 		}
-		if given.Expression == "" {
-			t.remove(env.Delete, classKey(given.Chronicle))
-		} else {
-			t.put(classKey(given.Chronicle), given, 0)
-		}
+		putClass(t, given)
 		return nil
 	})
+}
+
+// putClass takes a class without an expression as the order to have none.
+func putClass(t *txn, c *wire.Class) {
+	if c.Expression == "" {
+		t.remove(env.Delete, classKey(c.Chronicle))
+	} else {
+		t.put(classKey(c.Chronicle), c, 0)
+	}
 }
 
 // dropClass removes that of a chronicle which is being destroyed.
@@ -134,7 +139,7 @@ func classes(t *txn) *wire.Classes {
 }
 
 func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
-	now := v.env.Wall()
+	at := v.readClock()
 	return v.decide(request.Nonce, func(t *txn) error {
 		key := numberKey(storePrefix, request.Store)
 		entry := get[wire.StoreEntry](t, key)
@@ -154,7 +159,7 @@ func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 		}
 		entry.MaintenanceSteps++
 		if entry.Maintenance, entry.MaintenanceUntil = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0; request.ForNs > 0 {
-			entry.MaintenanceUntil = now + request.ForNs
+			entry.MaintenanceUntil = t.elapsed(at) + request.ForNs
 		}
 		t.put(key, entry, 0)
 		return nil
@@ -183,11 +188,12 @@ func mark(t *txn, entry *wire.StoreEntry, request *wire.TendRequest) error {
 type plannersCatalog struct{ *Visor }
 
 func (v plannersCatalog) News(standing, drops, tombstones uint64) (*wire.PlannerNews, error) {
+	at := v.readClock()
 	return view(v.Visor, func(t *txn) (*wire.PlannerNews, error) {
 		news := &wire.PlannerNews{Cluster: t.root.Cluster}
 		if standing != t.root.Standing+1 {
 			news.Standing = &wire.Standing{Changes: t.root.Standing + 1, Classes: classes(t), Stores: all[wire.StoreEntry](t, storePrefix)}
-			news.Standing.Founding = founded(t) != nil
+			news.Standing.Founding, news.Standing.Elapsed = founded(t) != nil, t.elapsed(at)
 			for _, d := range all[wire.StoreDisk](t, markPrefix) {
 				news.Standing.Marked = append(news.Standing.Marked, d.Id)
 			}

@@ -476,7 +476,7 @@ func (m *LimitsRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4980]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [5019]struct{}{}
 
 func (m *Envelope) appendTo(b []byte) []byte {
 	if m == nil {
@@ -926,6 +926,10 @@ func (m *Inventory) appendTo(b []byte) []byte {
 		b = append(b, "r"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.RetentionLost; v {
+		b = append(b, "x"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -979,6 +983,8 @@ func (m *Inventory) decode(data []byte) bool {
 				m.Stamp = new(Stamp)
 			}
 			f.expect(m.Stamp.decode(f.value))
+		case 15<<3 | 0:
+			m.RetentionLost = f.number != 0
 		default:
 			return false
 		}
@@ -3513,7 +3519,7 @@ func (m *Ages_Story) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5665]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5691]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -4682,6 +4688,10 @@ func (m *Standing) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendBool(b, v)
 	}
+	if v := m.Elapsed; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -4706,6 +4716,8 @@ func (m *Standing) decode(data []byte) bool {
 			}
 		case 5<<3 | 0:
 			m.Founding = f.number != 0
+		case 6<<3 | 0:
+			m.Elapsed = int64(f.number)
 		default:
 			return false
 		}
@@ -5263,7 +5275,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, witness.proto has changed: run go generate.
-var _ [len(file_witness_proto_rawDesc)]struct{} = [2529]struct{}{}
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2662]struct{}{}
 
 func (m *WALMark) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5474,6 +5486,10 @@ func (m *Memory) appendTo(b []byte) []byte {
 		b = append(b, "R"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Retained; v != nil {
+		b = append(b, "Z"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5511,6 +5527,11 @@ func (m *Memory) decode(data []byte) bool {
 			v := new(WitnessedWAL)
 			f.expect(v.decode(f.value))
 			m.Wals = append(m.Wals, v)
+		case 11<<3 | 2:
+			if m.Retained == nil {
+				m.Retained = new(Stamp)
+			}
+			f.expect(m.Retained.decode(f.value))
 		default:
 			return false
 		}
@@ -5824,6 +5845,14 @@ func (m *Testimony) appendTo(b []byte) []byte {
 		b = appendBool(b, v)
 	}
 	b = appendCounts(b, 9, m.Positions)
+	for _, v := range m.Classes {
+		b = append(b, "R"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.RetentionLost; v {
+		b = append(b, "X"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5859,6 +5888,12 @@ func (m *Testimony) decode(data []byte) bool {
 			m.Archive = f.number != 0
 		case 9<<3 | 2:
 			m.Positions = f.count(m.Positions)
+		case 10<<3 | 2:
+			v := new(Class)
+			f.expect(v.decode(f.value))
+			m.Classes = append(m.Classes, v)
+		case 11<<3 | 0:
+			m.RetentionLost = f.number != 0
 		default:
 			return false
 		}
@@ -5867,7 +5902,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2545]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2632]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5999,6 +6034,14 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		}
 		b = endNested(b, start)
 	}
+	if v := m.Retained; v != nil {
+		b = append(b, "\xf2\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.RetentionLost; v {
+		b = append(b, "\xf8\x01"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6086,6 +6129,13 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			for m.Newcomers = roomFor(m.Newcomers, f.value); f.nextPacked(); {
 				m.Newcomers = append(m.Newcomers, uint64(f.number))
 			}
+		case 30<<3 | 2:
+			if m.Retained == nil {
+				m.Retained = new(Stamp)
+			}
+			f.expect(m.Retained.decode(f.value))
+		case 31<<3 | 0:
+			m.RetentionLost = f.number != 0
 		default:
 			return false
 		}
@@ -6533,7 +6583,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4855]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4903]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6830,6 +6880,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xd2\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Retained; v != nil {
+		b = append(b, "\xda\x01"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6924,6 +6978,11 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			v := new(WitnessedWAL)
 			f.expect(v.decode(f.value))
 			m.Wals = append(m.Wals, v)
+		case 27<<3 | 2:
+			if m.Retained == nil {
+				m.Retained = new(Stamp)
+			}
+			f.expect(m.Retained.decode(f.value))
 		default:
 			return false
 		}

@@ -838,6 +838,7 @@ type Inventory struct {
 	Stores        []*Inventory_Store `protobuf:"bytes,12,rep,name=stores,proto3" json:"stores,omitempty"`
 	Predecessors  []uint64           `protobuf:"varint,13,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose disks this one has inherited
 	Stamp         *Stamp             `protobuf:"bytes,14,opt,name=stamp,proto3" json:"stamp,omitempty"`
+	RetentionLost bool               `protobuf:"varint,15,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // True while the retentions may lack a change, so that nothing must expire by them.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -968,6 +969,13 @@ func (x *Inventory) GetStamp() *Stamp {
 		return x.Stamp
 	}
 	return nil
+}
+
+func (x *Inventory) GetRetentionLost() bool {
+	if x != nil {
+		return x.RetentionLost
+	}
+	return false
 }
 
 type Member struct {
@@ -2200,7 +2208,7 @@ const file_common_proto_rawDesc = "" +
 	"expression\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
 	"\n" +
-	"_chronicle\"\xf2\a\n" +
+	"_chronicle\"\x99\b\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -2218,7 +2226,8 @@ const file_common_proto_rawDesc = "" +
 	"\aclasses\x18\v \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x124\n" +
 	"\x06stores\x18\f \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
 	"\fpredecessors\x18\r \x03(\x04R\fpredecessors\x12(\n" +
-	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x1a\x82\x01\n" +
+	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12%\n" +
+	"\x0eretention_lost\x18\x0f \x01(\bR\rretentionLost\x1a\x82\x01\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12+\n" +

@@ -1,10 +1,14 @@
 package wire
 
 import (
+	"fmt"
 	"math"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/ordered"
 )
 
 // MaxExpiries bounds an ExpireRequest, which is one change to the catalog.
@@ -36,6 +40,25 @@ func Stock(known *Inventory, ask func(*StockRequest) (*StockReply, error)) (*Sto
 		all.Chronicles, all.Stories = append(all.Chronicles, page.Inventory.Chronicles...), append(all.Stories, page.Inventory.Stories...)
 	}
 	return first, nil
+}
+
+// ClassChanges returns what makes one list of classes into another. A class that is to go has no expression.
+func ClassChanges(from, to []*Class) (changes []*Class) {
+	key := func(c *Class) string { return fmt.Sprint(c.Chronicle == nil, c.GetChronicle()) }
+	left := map[string]*Class{}
+	for _, c := range from {
+		left[key(c)] = c
+	}
+	for _, c := range to {
+		if !proto.Equal(left[key(c)], c) {
+			changes = append(changes, c)
+		}
+		delete(left, key(c))
+	}
+	for c := range ordered.Values(left) {
+		changes = append(changes, &Class{Chronicle: c.Chronicle})
+	}
+	return changes
 }
 
 // Label names the store in a message.

@@ -841,7 +841,7 @@ type StoreEntry struct {
 	Location         string                 `protobuf:"bytes,4,opt,name=location,proto3" json:"location,omitempty"`
 	Disks            []*StoreDisk           `protobuf:"bytes,5,rep,name=disks,proto3" json:"disks,omitempty"` // those that work, by id and path alone
 	Maintenance      bool                   `protobuf:"varint,6,opt,name=maintenance,proto3" json:"maintenance,omitempty"`
-	MaintenanceUntil int64                  `protobuf:"varint,7,opt,name=maintenance_until,json=maintenanceUntil,proto3" json:"maintenance_until,omitempty"` // by the wall clock; 0 for no end
+	MaintenanceUntil int64                  `protobuf:"varint,7,opt,name=maintenance_until,json=maintenanceUntil,proto3" json:"maintenance_until,omitempty"` // By the catalog's reckoning; 0 for no end.
 	// How often maintenance was begun or ended. An end may change nothing else, since the
 	// catalog does not know of the maintenance that follows a clean stop.
 	MaintenanceSteps uint64 `protobuf:"varint,8,opt,name=maintenance_steps,json=maintenanceSteps,proto3" json:"maintenance_steps,omitempty"`
@@ -1920,6 +1920,7 @@ type Standing struct {
 	Stores        []*StoreEntry          `protobuf:"bytes,3,rep,name=stores,proto3" json:"stores,omitempty"`
 	Marked        []uint64               `protobuf:"varint,4,rep,packed,name=marked,proto3" json:"marked,omitempty"` // disks
 	Founding      bool                   `protobuf:"varint,5,opt,name=founding,proto3" json:"founding,omitempty"`    // an epoch's founding is due or unfinished, so the classes may not be the objects' own
+	Elapsed       int64                  `protobuf:"varint,6,opt,name=elapsed,proto3" json:"elapsed,omitempty"`      // The time by which maintenance ends.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1987,6 +1988,13 @@ func (x *Standing) GetFounding() bool {
 		return x.Founding
 	}
 	return false
+}
+
+func (x *Standing) GetElapsed() int64 {
+	if x != nil {
+		return x.Elapsed
+	}
+	return 0
 }
 
 // PlannerNews is what a planner has yet to learn from the catalog.
@@ -3074,13 +3082,14 @@ const file_store_proto_rawDesc = "" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05class\x18\x02 \x01(\v2\x12.tidemark.v1.ClassR\x05class\"7\n" +
 	"\aClasses\x12,\n" +
-	"\aclasses\x18\x01 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\"\xb9\x01\n" +
+	"\aclasses\x18\x01 \x03(\v2\x12.tidemark.v1.ClassR\aclasses\"\xd3\x01\n" +
 	"\bStanding\x12\x18\n" +
 	"\achanges\x18\x01 \x01(\x04R\achanges\x12.\n" +
 	"\aclasses\x18\x02 \x01(\v2\x14.tidemark.v1.ClassesR\aclasses\x12/\n" +
 	"\x06stores\x18\x03 \x03(\v2\x17.tidemark.v1.StoreEntryR\x06stores\x12\x16\n" +
 	"\x06marked\x18\x04 \x03(\x04R\x06marked\x12\x1a\n" +
-	"\bfounding\x18\x05 \x01(\bR\bfounding\"\xcf\x01\n" +
+	"\bfounding\x18\x05 \x01(\bR\bfounding\x12\x18\n" +
+	"\aelapsed\x18\x06 \x01(\x03R\aelapsed\"\xcf\x01\n" +
 	"\vPlannerNews\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x121\n" +
 	"\bstanding\x18\x02 \x01(\v2\x15.tidemark.v1.StandingR\bstanding\x12'\n" +

@@ -53,8 +53,10 @@ type CatalogRoot struct {
 	Reach         *Reach                 `protobuf:"bytes,25,opt,name=reach,proto3" json:"reach,omitempty"`
 	Loads         uint64                 `protobuf:"varint,26,opt,name=loads,proto3" json:"loads,omitempty"` // How many the pages of all stories have.
 	Tidying       *Tidying               `protobuf:"bytes,27,opt,name=tidying,proto3" json:"tidying,omitempty"`
-	Checksummed   bool                   `protobuf:"varint,28,opt,name=checksummed,proto3" json:"checksummed,omitempty"`    // True once no value of version 1 is left, other than under a lease.
-	Newcomers     []uint64               `protobuf:"varint,29,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"` // The keepers that have joined last.
+	Checksummed   bool                   `protobuf:"varint,28,opt,name=checksummed,proto3" json:"checksummed,omitempty"`                          // True once no value of version 1 is left, other than under a lease.
+	Newcomers     []uint64               `protobuf:"varint,29,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`                       // The keepers that have joined last.
+	Retained      *Stamp                 `protobuf:"bytes,30,opt,name=retained,proto3" json:"retained,omitempty"`                                 // Of the latest change of retention, even if the catalog has forgotten that.
+	RetentionLost bool                   `protobuf:"varint,31,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // True while nobody knows what that change was.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -290,6 +292,20 @@ func (x *CatalogRoot) GetNewcomers() []uint64 {
 		return x.Newcomers
 	}
 	return nil
+}
+
+func (x *CatalogRoot) GetRetained() *Stamp {
+	if x != nil {
+		return x.Retained
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetRetentionLost() bool {
+	if x != nil {
+		return x.RetentionLost
+	}
+	return false
 }
 
 // Tidying is how far visors have got with removing what is no longer needed. Its times go by the reckoning.
@@ -938,7 +954,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x93\a\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xea\a\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -973,7 +989,9 @@ const file_stored_proto_rawDesc = "" +
 	"\x05loads\x18\x1a \x01(\x04R\x05loads\x12.\n" +
 	"\atidying\x18\x1b \x01(\v2\x14.tidemark.v1.TidyingR\atidying\x12 \n" +
 	"\vchecksummed\x18\x1c \x01(\bR\vchecksummed\x12\x1c\n" +
-	"\tnewcomers\x18\x1d \x03(\x04R\tnewcomers\"\x8a\x01\n" +
+	"\tnewcomers\x18\x1d \x03(\x04R\tnewcomers\x12.\n" +
+	"\bretained\x18\x1e \x01(\v2\x12.tidemark.v1.StampR\bretained\x12%\n" +
+	"\x0eretention_lost\x18\x1f \x01(\bR\rretentionLost\"\x8a\x01\n" +
 	"\aTidying\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x17\n" +
 	"\aturn_at\x18\x02 \x01(\x03R\x06turnAt\x12\x19\n" +
@@ -1077,18 +1095,19 @@ var file_stored_proto_depIdxs = []int32{
 	15, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
 	16, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
 	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
-	17, // 6: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	18, // 7: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
-	19, // 8: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	17, // 9: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	10, // 10: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	11, // 11: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	20, // 12: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	14, // 6: tidemark.v1.CatalogRoot.retained:type_name -> tidemark.v1.Stamp
+	17, // 7: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	18, // 8: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
+	19, // 9: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	17, // 10: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	10, // 11: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	11, // 12: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	20, // 13: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }

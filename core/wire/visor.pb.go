@@ -330,7 +330,8 @@ type HeartbeatReply struct {
 	Ages          *Ages      `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
 	Now           int64      `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
 	Wal           *WALMark   `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
-	Shares        []*Portion `protobuf:"bytes,25,rep,name=shares,proto3" json:"shares,omitempty"` // Of the rates that other keepers have demands on too.
+	Retained      *Stamp     `protobuf:"bytes,27,opt,name=retained,proto3" json:"retained,omitempty"` // For its memory.
+	Shares        []*Portion `protobuf:"bytes,25,rep,name=shares,proto3" json:"shares,omitempty"`     // Of the rates that other keepers have demands on too.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -536,6 +537,13 @@ func (x *HeartbeatReply) GetNow() int64 {
 func (x *HeartbeatReply) GetWal() *WALMark {
 	if x != nil {
 		return x.Wal
+	}
+	return nil
+}
+
+func (x *HeartbeatReply) GetRetained() *Stamp {
+	if x != nil {
+		return x.Retained
 	}
 	return nil
 }
@@ -2124,7 +2132,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\x98\a\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xc8\a\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2153,7 +2161,8 @@ const file_visor_proto_rawDesc = "" +
 	"\rafter_process\x18\f \x01(\x04R\fafterProcess\x12%\n" +
 	"\x04ages\x18\x13 \x01(\v2\x11.tidemark.v1.AgesR\x04ages\x12\x10\n" +
 	"\x03now\x18\x14 \x01(\x03R\x03now\x12&\n" +
-	"\x03wal\x18\x15 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12,\n" +
+	"\x03wal\x18\x15 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12.\n" +
+	"\bretained\x18\x1b \x01(\v2\x12.tidemark.v1.StampR\bretained\x12,\n" +
 	"\x06shares\x18\x19 \x03(\v2\x14.tidemark.v1.PortionR\x06shares\"\x85\x01\n" +
 	"\rCreateRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
@@ -2358,36 +2367,37 @@ var file_visor_proto_depIdxs = []int32{
 	40, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
 	41, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
 	33, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
-	42, // 16: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
-	43, // 17: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 18: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	43, // 19: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 20: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	43, // 21: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 22: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	45, // 23: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	46, // 24: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
-	43, // 25: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	47, // 26: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	48, // 27: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	48, // 28: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 29: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	43, // 30: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	48, // 31: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 32: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 33: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	49, // 34: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 35: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 36: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	47, // 37: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 38: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	48, // 39: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	50, // 40: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	41, // [41:41] is the sub-list for method output_type
-	41, // [41:41] is the sub-list for method input_type
-	41, // [41:41] is the sub-list for extension type_name
-	41, // [41:41] is the sub-list for extension extendee
-	0,  // [0:41] is the sub-list for field type_name
+	32, // 16: tidemark.v1.HeartbeatReply.retained:type_name -> tidemark.v1.Stamp
+	42, // 17: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
+	43, // 18: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 19: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	43, // 20: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 21: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	43, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	44, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	45, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	46, // 25: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	43, // 26: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	47, // 27: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	48, // 28: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	48, // 29: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 30: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	43, // 31: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 32: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	28, // 33: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 34: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	49, // 35: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 36: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 37: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	47, // 38: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 39: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	48, // 40: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	50, // 41: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

@@ -42,6 +42,9 @@ func (m *Memory) Absorb(other *Memory) {
 	if len(other.GetWals()) > 0 {
 		m.Wals = slices.Concat(m.Wals, other.Wals)
 	}
+	if other.GetRetained().GetSerial() > m.Retained.GetSerial() {
+		m.Retained = other.Retained
+	}
 	m.Newcomers = Welcome(m.Newcomers, other.GetNewcomers()...)
 	if other.GetGrantsVersion() > m.GrantsVersion {
 		m.GrantsVersion, m.Bearers = other.GrantsVersion, other.Bearers

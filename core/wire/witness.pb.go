@@ -229,6 +229,7 @@ type Memory struct {
 	Newcomers     []uint64               `protobuf:"varint,8,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`        // The keepers that have joined last.
 	InStores      bool                   `protobuf:"varint,9,opt,name=in_stores,json=inStores,proto3" json:"in_stores,omitempty"` // True if the archive is kept in stores.
 	Wals          []*WitnessedWAL        `protobuf:"bytes,10,rep,name=wals,proto3" json:"wals,omitempty"`                         // Only a grapher is told of them.
+	Retained      *Stamp                 `protobuf:"bytes,11,opt,name=retained,proto3" json:"retained,omitempty"`                 // Of the latest change of retention. Only a keeper is told of it.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,6 +330,13 @@ func (x *Memory) GetInStores() bool {
 func (x *Memory) GetWals() []*WitnessedWAL {
 	if x != nil {
 		return x.Wals
+	}
+	return nil
+}
+
+func (x *Memory) GetRetained() *Stamp {
+	if x != nil {
+		return x.Retained
 	}
 	return nil
 }
@@ -748,6 +756,8 @@ type Testimony struct {
 	Last          bool              `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
 	Archive       bool              `protobuf:"varint,8,opt,name=archive,proto3" json:"archive,omitempty"` // With last: the pages have covered the manifest up to the positions.
 	Positions     map[string]uint64 `protobuf:"bytes,9,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Classes       []*Class          `protobuf:"bytes,10,rep,name=classes,proto3" json:"classes,omitempty"`                                   // One without an expression is to be removed.
+	RetentionLost bool              `protobuf:"varint,11,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // As in the inventory.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -845,6 +855,20 @@ func (x *Testimony) GetPositions() map[string]uint64 {
 	return nil
 }
 
+func (x *Testimony) GetClasses() []*Class {
+	if x != nil {
+		return x.Classes
+	}
+	return nil
+}
+
+func (x *Testimony) GetRetentionLost() bool {
+	if x != nil {
+		return x.RetentionLost
+	}
+	return false
+}
+
 type Reach_Log struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -927,7 +951,7 @@ const file_witness_proto_rawDesc = "" +
 	"\x03Log\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\arecords\x18\x02 \x01(\x04R\arecords\x12\x14\n" +
-	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\xdd\x02\n" +
+	"\x05bytes\x18\x03 \x01(\x03R\x05bytes\"\x8d\x03\n" +
 	"\x06Memory\x12*\n" +
 	"\x06stamps\x18\x01 \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12\x18\n" +
 	"\ahighest\x18\x02 \x01(\x04R\ahighest\x12\x18\n" +
@@ -940,7 +964,8 @@ const file_witness_proto_rawDesc = "" +
 	"\tnewcomers\x18\b \x03(\x04R\tnewcomers\x12\x1b\n" +
 	"\tin_stores\x18\t \x01(\bR\binStores\x12-\n" +
 	"\x04wals\x18\n" +
-	" \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\"\xdb\x03\n" +
+	" \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\x12.\n" +
+	"\bretained\x18\v \x01(\v2\x12.tidemark.v1.StampR\bretained\"\xdb\x03\n" +
 	"\n" +
 	"KeeperMark\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x18\n" +
@@ -984,7 +1009,7 @@ const file_witness_proto_rawDesc = "" +
 	"\tpositions\x18\x02 \x03(\v2#.tidemark.v1.Summons.PositionsEntryR\tpositions\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xbe\x03\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x93\x04\n" +
 	"\tTestimony\x12\x18\n" +
 	"\ainquiry\x18\x01 \x01(\x06R\ainquiry\x12\x16\n" +
 	"\x06keeper\x18\x02 \x01(\x04R\x06keeper\x12+\n" +
@@ -996,7 +1021,10 @@ const file_witness_proto_rawDesc = "" +
 	"\x05as_of\x18\x06 \x01(\v2\x12.tidemark.v1.StampR\x04asOf\x12\x12\n" +
 	"\x04last\x18\a \x01(\bR\x04last\x12\x18\n" +
 	"\aarchive\x18\b \x01(\bR\aarchive\x12C\n" +
-	"\tpositions\x18\t \x03(\v2%.tidemark.v1.Testimony.PositionsEntryR\tpositions\x1a<\n" +
+	"\tpositions\x18\t \x03(\v2%.tidemark.v1.Testimony.PositionsEntryR\tpositions\x12,\n" +
+	"\aclasses\x18\n" +
+	" \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x12%\n" +
+	"\x0eretention_lost\x18\v \x01(\bR\rretentionLost\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
@@ -1036,6 +1064,7 @@ var file_witness_proto_goTypes = []any{
 	(*Settlement)(nil),          // 18: tidemark.v1.Settlement
 	(*Inventory_Chronicle)(nil), // 19: tidemark.v1.Inventory.Chronicle
 	(*Inventory_Story)(nil),     // 20: tidemark.v1.Inventory.Story
+	(*Class)(nil),               // 21: tidemark.v1.Class
 }
 var file_witness_proto_depIdxs = []int32{
 	0,  // 0: tidemark.v1.WitnessedWAL.mark:type_name -> tidemark.v1.WALMark
@@ -1043,26 +1072,28 @@ var file_witness_proto_depIdxs = []int32{
 	15, // 2: tidemark.v1.Memory.stamps:type_name -> tidemark.v1.Stamp
 	16, // 3: tidemark.v1.Memory.drops:type_name -> tidemark.v1.Drop
 	1,  // 4: tidemark.v1.Memory.wals:type_name -> tidemark.v1.WitnessedWAL
-	0,  // 5: tidemark.v1.KeeperMark.wal:type_name -> tidemark.v1.WALMark
-	11, // 6: tidemark.v1.KeeperMark.positions:type_name -> tidemark.v1.KeeperMark.PositionsEntry
-	17, // 7: tidemark.v1.KeeperMark.holes:type_name -> tidemark.v1.Hole
-	3,  // 8: tidemark.v1.KeeperMark.memory:type_name -> tidemark.v1.Memory
-	3,  // 9: tidemark.v1.ArchiveMark.memory:type_name -> tidemark.v1.Memory
-	0,  // 10: tidemark.v1.EnterRequest.wal:type_name -> tidemark.v1.WALMark
-	17, // 11: tidemark.v1.EnterRequest.holes:type_name -> tidemark.v1.Hole
-	18, // 12: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Settlement
-	12, // 13: tidemark.v1.Inquiry.positions:type_name -> tidemark.v1.Inquiry.PositionsEntry
-	13, // 14: tidemark.v1.Summons.positions:type_name -> tidemark.v1.Summons.PositionsEntry
-	3,  // 15: tidemark.v1.Testimony.memory:type_name -> tidemark.v1.Memory
-	19, // 16: tidemark.v1.Testimony.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
-	20, // 17: tidemark.v1.Testimony.stories:type_name -> tidemark.v1.Inventory.Story
-	15, // 18: tidemark.v1.Testimony.as_of:type_name -> tidemark.v1.Stamp
-	14, // 19: tidemark.v1.Testimony.positions:type_name -> tidemark.v1.Testimony.PositionsEntry
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	15, // 5: tidemark.v1.Memory.retained:type_name -> tidemark.v1.Stamp
+	0,  // 6: tidemark.v1.KeeperMark.wal:type_name -> tidemark.v1.WALMark
+	11, // 7: tidemark.v1.KeeperMark.positions:type_name -> tidemark.v1.KeeperMark.PositionsEntry
+	17, // 8: tidemark.v1.KeeperMark.holes:type_name -> tidemark.v1.Hole
+	3,  // 9: tidemark.v1.KeeperMark.memory:type_name -> tidemark.v1.Memory
+	3,  // 10: tidemark.v1.ArchiveMark.memory:type_name -> tidemark.v1.Memory
+	0,  // 11: tidemark.v1.EnterRequest.wal:type_name -> tidemark.v1.WALMark
+	17, // 12: tidemark.v1.EnterRequest.holes:type_name -> tidemark.v1.Hole
+	18, // 13: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Settlement
+	12, // 14: tidemark.v1.Inquiry.positions:type_name -> tidemark.v1.Inquiry.PositionsEntry
+	13, // 15: tidemark.v1.Summons.positions:type_name -> tidemark.v1.Summons.PositionsEntry
+	3,  // 16: tidemark.v1.Testimony.memory:type_name -> tidemark.v1.Memory
+	19, // 17: tidemark.v1.Testimony.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	20, // 18: tidemark.v1.Testimony.stories:type_name -> tidemark.v1.Inventory.Story
+	15, // 19: tidemark.v1.Testimony.as_of:type_name -> tidemark.v1.Stamp
+	14, // 20: tidemark.v1.Testimony.positions:type_name -> tidemark.v1.Testimony.PositionsEntry
+	21, // 21: tidemark.v1.Testimony.classes:type_name -> tidemark.v1.Class
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_witness_proto_init() }

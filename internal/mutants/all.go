@@ -32,6 +32,20 @@ var All = []Mutant{
 	{"recall-no-seat", []Edit{{
 		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
 	}}},
+	{"take-seals-from-before-an-inquiry", []Edit{{
+		"core/keeper/tenure.go", `if id.Inquiry != inquiry {`, `if false {`,
+	}}},
+	{"expire-by-a-stale-retention", []Edit{{
+		"core/visor/mend.go", `recallRetained(t, memory.Retained, false)`, ``,
+	}}},
+	{"recall-no-class", []Edit{{
+		"core/rebuild/rebuild.go", `if !r.behind {`, `if true {`,
+	}, {
+		"core/visor/mend.go", `if len(page.Classes) > 0 {`, `if false {`,
+	}}},
+	{"maintain-by-the-wall-clock", []Edit{{
+		"core/visor/stores.go", `t.elapsed(at) + request.ForNs`, `at.wall + request.ForNs`,
+	}}},
 	{"skip-catalog-checksum", []Edit{{
 		"core/visor/checksum.go", `|| binary.LittleEndian.Uint32(rest[2:]) != checksumOf(item.Key, value) {`, `|| binary.LittleEndian.Uint32(rest[2:]) == 0 {`,
 	}}},

@@ -1,0 +1,139 @@
+package scenarios
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// Faults and steps that are drawn one by one seldom line up. An episode is a chain of them on
+// one host or one story, with a client of its own, beside the rest of a case's workload.
+
+// episodeOneIn is how many cases there are for one with an episode.
+const episodeOneIn = 12
+
+// aside is the story of the episodes. Most workloads leave it alone.
+const aside = 3
+
+// drawEpisode has dice of its own, so that the rest of a case is the same with it and without.
+func (c *Case) drawEpisode(w workload) {
+	w.dice = dice{rand.New(rand.NewPCG(c.Seed, 0x65_7069_736f_6465))}
+	episodes := []func(workload) []Step{c.forgetSeat, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache}
+	odds := episodeOneIn
+	if c.Shape.Stores > 0 {
+		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap}, episodeOneIn/4
+	}
+	if w.oneIn(odds) {
+		steps := oneOf(w.dice, episodes...)(w)
+		c.Clients = append(c.Clients, append(steps, Step{Op: ReleaseAll}))
+	}
+}
+
+// alone makes a fault the only one, so that the checks excuse nothing.
+func (c *Case) alone(f faults.Fault) { c.Faults, c.Shape.Doomed = faults.Schedule{f}, "" }
+
+// keepSoleCopies has an event stay on one keeper, and nowhere else, for most of a run.
+func (c *Case) keepSoleCopies() {
+	k := &c.Shape.Keeper
+	c.Shape.Visor.KeeperCopies, k.Window, k.ChunkBytes = 1, settleTime/4, settings.DefaultKeeper().ChunkBytes
+}
+
+// drawRollback returns one of the catalog, in which the given variants are on and the others off.
+func (w workload) drawRollback(length time.Duration, variants int64) faults.Fault {
+	kind := oneOf(w.dice, faults.CatalogRecovered, faults.CatalogRollback)
+	return faults.Fault{Kind: kind, At: sec + w.drawInstant()/2, For: length, Count: variants | w.Int64N(rollbackChoices)}
+}
+
+// forgetSeat has the catalog forget that a writer has acquired a story. The writer appends before that, or only afterwards.
+func (c *Case) forgetSeat(w workload) []Step {
+	f := w.drawRollback(2*sec, 0)
+	c.alone(f)
+	c.keepSoleCopies()
+	mended := f.At + f.For + 8*sec
+	return []Step{
+		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
+		{At: oneOf(w.dice, 0, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
+	}
+}
+
+// forgetRetention has the catalog forget that a story was to be kept for good, most often while no grapher could note that.
+func (c *Case) forgetRetention(w workload) []Step {
+	f := w.drawRollback(4*sec, oneOf[int64](w.dice, 0, withoutGraphersBits, withoutGraphersBits))
+	c.alone(f)
+	c.Shape.drawCurator(w.dice, sec)
+	return []Step{
+		{Op: Append, Story: aside, Bytes: 8}, {Op: Retain, Story: aside, Span: f.At + f.For}, {Op: Flush, Story: aside},
+		{At: f.At + sec/2, Op: Retain, Story: aside, Span: 24 * time.Hour},
+		{At: f.At + f.For + 10*sec, Op: Replay, Story: aside},
+	}
+}
+
+// forgetClass has the catalog forget a change of class.
+func (c *Case) forgetClass(w workload) []Step {
+	f := w.drawRollback(5*sec, 0)
+	c.alone(f)
+	return []Step{{At: f.At + sec/2, Op: SetClass, Story: aside, Class: "2"}, {Op: Append, Story: aside, Bytes: 8}}
+}
+
+// rollBackTogether puts the catalog back along with a WAL, long enough after an append for the archive to have heard of it.
+func (c *Case) rollBackTogether(w workload) (steps []Step) {
+	f := w.drawRollback(8*sec, withWALBits)
+	c.alone(f)
+	c.keepSoleCopies()
+	for story := range Stories {
+		steps = append(steps, Step{At: f.At + sec, Op: Append, Story: story, Bytes: 8})
+	}
+	return steps
+}
+
+// damageSoleCopy spoils a WAL that has events which nothing else has.
+func (c *Case) damageSoleCopy(w workload) (steps []Step) {
+	c.alone(faults.Fault{Kind: faults.WALCutShort, Host: fmt.Sprint("keeper", 1+w.IntN(3)), At: w.span() + 3*sec, Count: w.Int64N(1 << 40)})
+	c.keepSoleCopies()
+	c.Shape.Keeper.SegmentBytes = settings.KiB
+	for story := range Stories {
+		steps = append(steps, Step{Op: Append, Story: story, Bytes: 300})
+	}
+	return steps
+}
+
+// drainBehindCache replays right after each keeper but one has left, while NFS may still hide their last files.
+func (c *Case) drainBehindCache(w workload) []Step {
+	c.keepSoleCopies()
+	c.Faults, c.Shape.Doomed, c.Shape.Player.ScanInterval = nil, "", time.Minute
+	c.Shape.NFS = &sim.NFSOptions{AcDirMax: time.Minute, AcRegMax: time.Minute, IgnoreRevalidate: true, V4: w.oneIn(2)}
+	for i, steps := range c.Clients {
+		c.Clients[i] = slices.DeleteFunc(steps, func(s Step) bool { return s.Op == Drain || s.Op == Forget })
+	}
+	steps := []Step{{Op: Append, Story: aside, Bytes: 8}, {Op: Replay, Story: aside}}
+	for _, keeper := range w.Perm(3)[:2] {
+		steps = append(steps, Step{At: sec, Op: Drain, Keeper: 1 + keeper}, Step{Op: Replay, Story: aside})
+	}
+	return steps
+}
+
+// rollBackRunningStore brings back pieces that were deleted so long before that only the store's pulse can tell.
+func (c *Case) rollBackRunningStore(w workload) []Step {
+	f := faults.Fault{Kind: faults.StoreRollback, Host: fmt.Sprint("store", 1+w.IntN(c.Shape.Stores)), At: 4 * sec, For: w.span() + 20*sec}
+	c.alone(f)
+	var steps []Step
+	for range 4 {
+		steps = append(steps, Step{Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
+	}
+	return append(steps, Step{At: f.At + sec, Op: Destroy, Story: aside, Force: true})
+}
+
+// maintainInLeap begins a short maintenance while the clocks are years ahead, and replaces the planner when they are right again.
+func (c *Case) maintainInLeap(w workload) []Step {
+	leap := faults.Fault{Kind: faults.ClockLeap, At: sec + w.drawInstant(), For: 2 * sec, Count: 1 + w.Int64N(1000)}
+	c.Faults = append(c.Faults, leap)
+	for _, host := range numbered("visor", c.Shape.Visors) {
+		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Crash, Host: host, At: leap.At + leap.For + sec})
+	}
+	return []Step{{At: leap.At + sec/2, Op: Maintain, Store: 1 + w.IntN(c.Shape.Stores), Span: sec}}
+}

@@ -1,0 +1,88 @@
+package scenarios
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// policies are the retentions and classes that the catalog had just before it went back. They
+// bind it until an operator sets one again. The zero value binds nothing.
+type policies struct {
+	retentions map[lifeKey]*wire.Retention
+	classes    map[string]string // by their keys
+}
+
+// policyChanges counts an operator's changes of retention and class.
+type policyChanges struct{ begun, done int }
+
+// changePolicy makes one such change. It binds a catalog that goes back only if it has succeeded by then.
+func (cl *cluster) changePolicy(change func() error) {
+	cl.binding = policies{}
+	cl.policyChanges.begun++
+	if change() == nil {
+		cl.policyChanges.done++
+	}
+}
+
+// bindPolicies is told before the catalog goes back. Only the archive knows of classes, so those need a grapher.
+func (cl *cluster) bindPolicies(grapherRan bool) {
+	if cl.policyChanges.done < cl.policyChanges.begun {
+		return
+	}
+	cl.binding = policies{retentions: map[lifeKey]*wire.Retention{}}
+	for _, story := range Stories {
+		cl.binding.retentions[lifeKey{story, cl.incarnation(story)}] = cl.retentionOf(story)
+	}
+	if grapherRan {
+		cl.binding.classes = cl.chosenClasses()
+	}
+}
+
+// retentionOf returns the one that the catalog has for a story, or nil.
+func (cl *cluster) retentionOf(story StoryName) *wire.Retention {
+	entry := stored[wire.StoryEntry](cl.catalog.Direct(), storyKey(story))
+	chronicle := stored[wire.ChronicleEntry](cl.catalog.Direct(), "chronicle/"+name.Escape(story.Chronicle))
+	return cmp.Or(entry.GetRetention(), chronicle.GetRetention())
+}
+
+func (cl *cluster) chosenClasses() map[string]string {
+	classes := map[string]string{}
+	items, _ := cl.catalog.Direct().List("class/", "", maxHosts)
+	for _, item := range items {
+		classes[item.Key] = stored[wire.Class](cl.catalog.Direct(), item.Key).GetExpression()
+	}
+	return classes
+}
+
+// checkClassesRecalled makes sure that a chronicle which has never been destroyed has its class back.
+func (cl *cluster) checkClassesRecalled() error {
+	if slices.ContainsFunc(cl.history.Operations, func(o *Operation) bool { return o.Op == DestroyChronicle }) {
+		return nil
+	}
+	now := cl.chosenClasses()
+	for _, key := range ordered.Keys(cl.binding.classes) {
+		if before := cl.binding.classes[key]; now[key] != before {
+			return violation(CheckRebuilt, "%s was %q before the catalog went back, and is %q", key, before, now[key])
+		}
+	}
+	return nil
+}
+
+// confirmRetentions does what a status asks of an operator after a change of retention was lost.
+func (c *client) confirmRetentions(status *wire.Status) {
+	if !strings.Contains(status.GetProblem(), "tidemark retain") {
+		return
+	}
+	for _, story := range Stories {
+		if c.retentionOf(story).Limits() {
+			scope := &wire.Scope{Chronicle: story.Chronicle}
+			chronicle := stored[wire.ChronicleEntry](c.catalog.Direct(), "chronicle/"+name.Escape(story.Chronicle))
+			c.changePolicy(func() error { return c.session.Retain(scope, chronicle.GetRetention()) })
+		}
+	}
+}
