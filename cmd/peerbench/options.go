@@ -44,7 +44,7 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	flags.StringSliceVarP(&o.rows, "workloads", "w", nil, "measure only the workloads `NAME[,NAME]`")
 	flags.StringSliceVarP(&o.systems, "systems", "s", nil, "measure only the systems `NAME[,NAME]`")
 	flags.IntVarP(&o.rounds, "rounds", "r", 3, "repeat the comparisons `N` times")
-	flags.IntVar(&o.longRounds, "long-rounds", 1, "repeat the workloads from stories on `N` times")
+	flags.IntVar(&o.longRounds, "long-rounds", 1, "repeat the workloads from writers-minute on `N` times")
 	flags.Float64Var(&o.scale, "scale", 1, "multiply events, stories and time limits by `X`")
 	flags.StringVar(&o.dir, "dir", ".", "put the servers' data under `DIR`")
 	flags.StringVar(&o.out, "out", "", "write results.json, results.md and performance.svg to `DIR`")

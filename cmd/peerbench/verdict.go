@@ -52,7 +52,7 @@ var targets = []target{
 	{"Replay from the archive, to the best peer", rowReplay, rate, bestPeer(false), atLeast(5)},
 	{"The same replay again, to the best peer", rowReplayAgain, rate, bestPeer(false), atLeast(5)},
 	{"One append's p50, to the limit", rowOne, p50, sameRowOf("minlog"), atMost(1.3)},
-	{"A burst of 256 writers with a connection each, to the best peer that syncs", rowWriters, rate, bestPeer(true), ahead},
+	{"256 writers with a connection each for a minute, to the best peer that syncs", rowSustained, rate, bestPeer(true), atLeast(0.9)},
 	{"256 writers on one connection, to the best peer that syncs", rowShared, rate, bestPeer(true), ahead},
 	{"A follower's p50", rowFollow, p50, ownRow(rowOne, "one append's p50"), atMost(2)},
 	{"The codec's CPU to write", rowCodecWrite, clientCPU, sameRowOf("libhdf5"), atMost(1.0 / 3)},

@@ -12,7 +12,7 @@ import (
 
 const (
 	writers = 256
-	// waitingTime is how long writers that wait are measured at --scale 1.
+	// waitingTime is how long writers that wait are measured as a rule.
 	waitingTime = time.Second
 	// warmUps are the appends before the clock starts, among all writers.
 	warmUps = 256
@@ -23,8 +23,8 @@ func endlessLoad() *load {
 	return &load{size: smallBytes, events: math.MaxInt64, stride: math.MaxInt64}
 }
 
-// waitingWriters is the workload of n writers that each wait for every append.
-func waitingWriters(row string, n int, shared bool) func(context.Context, *trial) error {
+// waitingWriters is the workload of n writers that each wait for every append, for a time at --scale 1.
+func waitingWriters(row string, n int, shared bool, length time.Duration) func(context.Context, *trial) error {
 	return func(ctx context.Context, t *trial) error {
 		s, err := t.system.start(ctx, t)
 		if err != nil {
@@ -39,20 +39,20 @@ func waitingWriters(row string, n int, shared bool) func(context.Context, *trial
 			}
 		}
 		l := endlessLoad()
-		if err := t.measureWaiting(row, l, appenders); err != nil {
+		if err := t.measureWaiting(row, l, appenders, length); err != nil {
 			return err
 		}
 		return readBack(ctx, s, l)
 	}
 }
 
-func (t *trial) measureWaiting(row string, l *load, appenders []appender) error {
+func (t *trial) measureWaiting(row string, l *load, appenders []appender, length time.Duration) error {
 	l.split(len(appenders))
 	if _, err := appendInTurns(l, appenders, warmUps/len(appenders)); err != nil {
 		return err
 	}
 	return t.measure(row, func() (outcome, error) {
-		defer l.limit(t.scaledTime(waitingTime))()
+		defer l.limit(t.scaledTime(length))()
 		latencies, err := appendInTurns(l, appenders, math.MaxInt)
 		return outcome{events: uint64(len(latencies)), latencies: latencies}, err
 	})

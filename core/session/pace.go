@@ -70,7 +70,7 @@ func (w *Writer) hurry() {
 	if w.gathering == nil {
 		return
 	}
-	if w.gathering.awaited = true; !w.sending {
+	if w.gathering.awaited = true; !w.sending() {
 		w.seal()
 	}
 }
@@ -82,7 +82,7 @@ func (s *Session) runPace() {
 		for now := s.env.Now(); len(p.line) > 0 && p.takeTurn(now); {
 			w := p.line[0]
 			p.line[0], p.line = nil, p.line[1:]
-			if w.inLine = false; w.gathering != nil && !w.sending {
+			if w.inLine = false; w.gathering != nil && !w.sending() {
 				w.seal()
 			}
 		}

@@ -20,14 +20,17 @@ func (w *Writer) seal() {
 	f := w.gathering
 	f.batch = w.builder.Finish()
 	w.gathering, w.flights = nil, append(w.flights, f)
+	if len(w.flights) == 1 {
+		w.waitingSince = w.session.env.Now()
+	}
 	if !w.recovering {
 		w.transmit()
 	}
-	if !w.sending {
-		w.sending = true
-		w.session.env.Go("writer", w.run)
-	}
+	w.watch()
 }
+
+// sending reports whether the next batch would have to wait for an earlier one.
+func (w *Writer) sending() bool { return w.attended || len(w.flights) > 0 }
 
 // transmit sends each batch to those of the writer's keepers that lack it.
 func (w *Writer) transmit() {
@@ -46,7 +49,9 @@ func (w *Writer) transmit() {
 		}
 		for _, keeper := range w.keepers {
 			if request.Keeper = keeper.Id; !slices.Contains(f.stored, keeper.Id) {
-				f.calls = append(f.calls, copyCall{wire.Append.Start(s.caller, s.visors.Resolve(keeper.Address), request, f.batch), keeper.Id})
+				call := wire.Append.Start(s.caller, s.visors.Resolve(keeper.Address), request, f.batch)
+				call.Then(w.answered)
+				f.calls = append(f.calls, copyCall{call, keeper.Id})
 			}
 		}
 	}
@@ -71,16 +76,16 @@ func idsOf(keepers []*wire.Member) []uint64 {
 	return ids
 }
 
-// run sees every batch through. A batch has the same keys on every try and on
+// run sees every batch through once something has gone amiss. A batch has the same keys on every try and on
 // every keeper, so sending it again can only make a duplicate, which collapses.
 func (w *Writer) run() {
 	s := w.session
 	p, timeout := s.patience(), wire.CallTimeout
 	var tries int       // that have failed since the last progress
 	var failed []uint64 // the keepers that were to blame for them, the latest last
-	for len(w.flights) > 0 {
+	for since := w.waitingSince; len(w.flights) > 0; since = s.env.Now() {
 		w.transmit()
-		culprits, err := w.collect(timeout)
+		culprits, err := w.collect(since.Add(timeout))
 		w.noteRate(err)
 		if w.flights[0].done {
 			p.progress()
@@ -101,14 +106,13 @@ func (w *Writer) run() {
 		w.retire()
 	}
 	w.noteRate(nil) // Nothing waits any longer, even if the writer has given up.
-	w.sending = false
+	w.attended = false
 }
 
 // collect waits for the oldest batch. If that must be sent again it also hears
 // out the others, and returns the keepers that failed and why. So no call is open
 // when a writer asks for other keepers, which the keepers' settlements count on.
-func (w *Writer) collect(timeout time.Duration) (culprits []uint64, failure error) {
-	deadline := w.session.env.Now().Add(timeout)
+func (w *Writer) collect(deadline env.Instant) (culprits []uint64, failure error) {
 	for i := 0; i < len(w.flights) && (i == 0 || failure != nil || w.outdated()); i++ {
 		if f := w.flights[i]; f.sent {
 			w.hearOut(f, deadline, func(keeper uint64, err error) {

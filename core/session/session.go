@@ -44,7 +44,8 @@ type Session struct {
 	unsettled   int // the bytes of all writers' events that are not settled
 	roomToSend  env.Cond
 	pace        pace
-	seekingRoom int // the writers that ask for other keepers because theirs are full
+	watched     []*Writer // those that have lately sent a batch
+	seekingRoom int       // the writers that ask for other keepers because theirs are full
 
 	rateLimited      map[storyName]error // the refusal of each story of which a batch waits for its rate
 	rateLimitedUntil env.Instant

@@ -32,14 +32,17 @@ type Writer struct {
 	index  uint32
 	stamp  uint64
 
-	builder    event.Builder
-	gathering  *flight   // the builder's
-	flights    []*flight // sealed and not settled, oldest first
-	window     int       // how many of them may be sent
-	sending    bool      // the task runs
-	recovering bool      // and alone decides when to send
-	inLine     bool
-	settled    env.Cond
+	builder      event.Builder
+	gathering    *flight   // the builder's
+	flights      []*flight // sealed and not settled, oldest first
+	window       int       // how many of them may be sent
+	attended     bool      // its own task runs
+	recovering   bool      // and alone decides when to send
+	watched      bool
+	waitingSince env.Instant // for the oldest flight
+	answered     func()      // takeAnswers, bound once
+	inLine       bool
+	settled      env.Cond
 
 	appended, durable uint64   // counts of events; durable is the unbroken prefix
 	failure           error    // the first that only Sync can report
@@ -87,10 +90,12 @@ const Stamp = math.MaxUint64
 const maxUnsettledBytes, writerBytes = 16 << 20, 8 << 10
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
-	return &Writer{
+	w := &Writer{
 		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, hosts: reply.Hosts, holder: reply.Client, client: reply.Client,
 		lease: lease, window: maxInFlight, settled: s.env.NewCond(),
 	}
+	w.answered = w.takeAnswers
+	return w
 }
 
 // Incarnation returns the life of the story that the writer appends to.
@@ -99,7 +104,7 @@ func (w *Writer) Incarnation() uint64 { return w.story.Incarnation }
 // Append starts an append, and blocks only for back-pressure. After an error,
 // nothing was appended. If async, Sync reports a later failure as well as Wait.
 func (w *Writer) Append(at uint64, payload []byte, async bool) (Ack, error) {
-	if !w.sending && w.session.env.Unlucky("client runs out of indexes") {
+	if !w.sending() && w.session.env.Unlucky("client runs out of indexes") {
 		w.index = math.MaxUint32
 	}
 	for {
@@ -164,7 +169,7 @@ func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
 	w.appended, f.count, f.async, f.awaited = w.appended+1, f.count+1, f.async || async, f.awaited || !async
 	if w.builder.Size() >= w.session.options.BatchBytes {
 		w.seal()
-	} else if !w.sending {
+	} else if !w.sending() {
 		w.offer()
 	}
 	return Ack{key, f}

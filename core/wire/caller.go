@@ -34,8 +34,9 @@ type link struct {
 type exchange struct {
 	link    *link
 	number  uint64
-	heard   uint64 // the link's count when the call began
-	settled env.Cond
+	heard   uint64   // the link's count when the call began
+	settled env.Cond // nil until somebody waits
+	then    func()
 	replied bool
 	reply   []byte
 	body    []byte
@@ -53,7 +54,7 @@ type Call[R any] struct {
 func (m Method[Q, R]) Start(c *Caller, to env.Addr, request *Q, body []byte) *Call[R] {
 	l := c.linkTo(to)
 	c.calls++
-	call := &Call[R]{exchange{link: l, number: c.calls, heard: l.heard, settled: c.env.NewCond()}, m.name}
+	call := &Call[R]{exchange{link: l, number: c.calls, heard: l.heard}, m.name}
 	l.waiting[call.number] = &call.exchange
 	l.outbox.put(env.Frame{Head: c.heads.wrap(call.number, m.number, any(request).(codec)), Body: body})
 	return call
@@ -72,7 +73,7 @@ func (m Method[Q, R]) Tell(c *Caller, to env.Addr, request *Q) {
 // Wait blocks until the reply has come or the deadline has passed.
 func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 	defer c.Abandon()
-	if !env.Await(c.settled, deadline, func() bool { return c.replied || c.err != nil }) {
+	if !c.Settled() && !c.await(deadline) {
 		c.err = errs.New(errs.TimedOut, "%s did not answer %s in time", c.link.addr, c.method)
 		if c.link.heard == c.heard {
 			// A host that has lost power does not reset its connections.
@@ -83,6 +84,29 @@ func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 		return nil, c.err
 	}
 	return Unmarshal[R](c.reply)
+}
+
+func (x *exchange) await(deadline env.Instant) bool {
+	x.settled = x.link.caller.env.NewCond()
+	return env.Await(x.settled, deadline, x.Settled)
+}
+
+// Settled reports whether the call has its reply or has failed, so that Wait would not block.
+func (x *exchange) Settled() bool { return x.replied || x.err != nil }
+
+// Failed reports whether the call is known to have failed.
+func (x *exchange) Failed() bool { return x.err != nil }
+
+// Then has the task that settles the call go on with fn, which must not block. That spares a change of task.
+func (x *exchange) Then(fn func()) { x.then = fn }
+
+func (x *exchange) announce() {
+	if x.settled != nil {
+		x.settled.Broadcast()
+	}
+	if x.then != nil {
+		x.then()
+	}
 }
 
 // Body returns the body of the reply that Wait returned.
@@ -146,7 +170,7 @@ func (l *link) receive() {
 		if x := l.waiting[reply.Call]; x != nil {
 			delete(l.waiting, reply.Call)
 			x.replied, x.reply, x.body, x.err = true, reply.Message, frame.Body, reply.Err()
-			x.settled.Broadcast()
+			x.announce()
 		}
 	}
 }
@@ -168,7 +192,7 @@ func (l *link) fail(err error) {
 		if x.err == nil {
 			x.err = err
 		}
-		x.settled.Broadcast()
+		x.announce()
 	}
 	clear(l.waiting)
 }

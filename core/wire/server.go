@@ -1,8 +1,6 @@
 package wire
 
 import (
-	"slices"
-
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 )
@@ -174,19 +172,25 @@ func (s *Server) serve(conn env.Conn) {
 	hangUp()
 }
 
-// takenCalls is the numbers of a connection's newest calls, in order. Any below
-// them counts as taken, which to its caller is a lost frame.
-type takenCalls []uint64
+// takenCalls has a bit for each of the numbers up to a connection's newest call. Any below
+// those counts as taken, which to its caller is a lost frame.
+type takenCalls struct {
+	newest uint64
+	bits   [takenWords]uint64
+}
+
+const takenWords = maxOpenRequests / 64
 
 // add reports whether the number is new.
 func (t *takenCalls) add(number uint64) bool {
-	i, found := slices.BinarySearch(*t, number)
-	full := len(*t) == maxOpenRequests
-	if found || full && i == 0 {
+	if number > t.newest {
+		for skipped := max(t.newest, number-min(number, maxOpenRequests)) + 1; skipped < number; skipped++ {
+			t.bits[skipped/64%takenWords] &^= 1 << (skipped % 64)
+		}
+		t.newest = number
+	} else if t.newest-number >= maxOpenRequests || t.bits[number/64%takenWords]&(1<<(number%64)) != 0 {
 		return false
 	}
-	if *t = slices.Insert(*t, i, number); full {
-		*t = (*t)[1:]
-	}
+	t.bits[number/64%takenWords] |= 1 << (number % 64)
 	return true
 }
