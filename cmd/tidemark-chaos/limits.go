@@ -31,13 +31,15 @@ type load struct {
 	run  func(context.Context, *server) error
 }
 
-var loads = []load{{"followers", followers}, {"uploads", uploads}, {"events", largeEvents}, {"stories", manyStories}, {"connections", connections}}
+var loads = []load{
+	{"followers", followers}, {"uploads", uploads}, {"events", largeEvents}, {"stories", manyStories}, {"connections", connections}, {"clients", clients},
+}
 
 func limitsCommand() *cobra.Command {
 	var s site
 	var program string
 	cmd := &cobra.Command{
-		Use:   "limits [followers|uploads|events|stories|connections|mixed]...",
+		Use:   "limits [followers|uploads|events|stories|connections|clients|mixed]...",
 		Short: "Take a default serve on loopback to each documented maximum, and report its peak memory",
 	}
 	cmd.Flags().StringVar(&program, "program", "", "run the tidemark at this `PATH`, and build none")
@@ -57,7 +59,7 @@ func limitsCommand() *cobra.Command {
 				return err
 			}
 		}
-		say("%-12s %8s %9s %10s %11s", "load", "seconds", "peak MiB", "bound MiB", "sent again")
+		say("%-12s %8s %9s %10s %11s %11s", "load", "seconds", "peak MiB", "bound MiB", "sent again", "refused in")
 		for _, l := range trials {
 			if len(names) == 0 || slices.Contains(names, l.name) {
 				err = errors.Join(err, l.measure(cmd.Context(), cmp.Or(program, s.program()), filepath.Join(s.dir, l.name)))
@@ -72,8 +74,13 @@ func limitsCommand() *cobra.Command {
 func mixed(ctx context.Context, t *server) error {
 	all, ctx := errgroup.WithContext(ctx)
 	for _, run := range []func(context.Context, *server) error{followers, uploads, largeEvents, manyStories} {
-		all.Go(func() error { return run(ctx, t) })
+		t.othersDone.Add(1)
+		all.Go(func() error {
+			defer t.othersDone.Done()
+			return run(ctx, t)
+		})
 	}
+	all.Go(func() error { return clients(ctx, t) })
 	return all.Wait()
 }
 
@@ -103,9 +110,12 @@ func (l load) measure(ctx context.Context, program, dir string) error {
 	failure := l.run(ctx, t)
 	peak, err := rig.PeakMemoryOf(cmd.Process)
 	bound := int64(config.Default().Serve.MemoryCap) + serveMargin
-	say("%-12s %8.0f %9d %10d %11d", l.name, time.Since(began).Seconds(), peak>>20, bound>>20, t.resent.Load())
+	say("%-12s %8.0f %9d %10d %11d %11v", l.name, time.Since(began).Seconds(), peak>>20, bound>>20, t.resent.Load(), t.slowestRefusal.Round(time.Millisecond))
 	if peak > bound {
 		err = errors.New("the peak resident memory is above the bound")
+	}
+	if t.slowestRefusal > time.Second {
+		err = errors.Join(err, fmt.Errorf("it took more than a second to refuse %s", t.slowestRefused))
 	}
 	if err = errors.Join(failure, err); err != nil {
 		return fmt.Errorf("%s: %w", l.name, err)

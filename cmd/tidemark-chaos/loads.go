@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ import (
 const (
 	requestsPerToken = 2048
 	httpConnections  = 4096
+	tokenConnections = 4096
 	storiesAtOnce    = 10_000
 )
 
@@ -30,6 +32,13 @@ const (
 type server struct {
 	addr, http, token string
 	resent            atomic.Int64 // the uploads that it has said to send again
+
+	// othersDone holds the clients back from leaving while other loads run.
+	othersDone sync.WaitGroup
+
+	mu             sync.Mutex
+	slowestRefusal time.Duration
+	slowestRefused string
 }
 
 func (t *server) connect(ctx context.Context, token string) (*client.Client, error) {
@@ -111,6 +120,25 @@ func (c caller) upload(ctx context.Context, story string, body func() io.Reader)
 	}
 }
 
+// refuses makes sure that what is beyond a limit gets an error which names that, and notes how long it took.
+func (t *server) refuses(what, words string, try func() error) error {
+	began := time.Now()
+	err := try()
+	return t.noteRefusal(what, words, err, time.Since(began))
+}
+
+func (t *server) noteRefusal(what, words string, err error, took time.Duration) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if took > t.slowestRefusal {
+		t.slowestRefusal, t.slowestRefused = took, what
+	}
+	if err == nil || !strings.Contains(err.Error(), words) {
+		return errors.Join(fmt.Errorf("%s was not refused with %q", what, words), err)
+	}
+	return nil
+}
+
 // each runs n calls, so many at once, or with -1 all.
 func each(ctx context.Context, n, atOnce int, call func(ctx context.Context, i int) error) error {
 	all, ctx := errgroup.WithContext(ctx)
@@ -135,10 +163,9 @@ func followers(ctx context.Context, t *server) error {
 		if err != nil {
 			return err
 		}
-		began := time.Now()
-		_, err = c.request(ctx, "GET", path, nil)
-		if took := time.Since(began); err == nil || !strings.Contains(err.Error(), "which is the limit") || took > time.Second {
-			return errors.Join(fmt.Errorf("one follower too many was not refused by name within a second, but in %v", took), err)
+		err = t.refuses("one follower more", "which is the limit", func() error { _, err := c.request(ctx, "GET", path, nil); return err })
+		if err != nil {
+			return err
 		}
 		if err := c.append(ctx, "s", time.Now(), bytes.Repeat([]byte("x"), size)); err != nil {
 			return err
@@ -184,6 +211,13 @@ func largeEvents(ctx context.Context, t *server) error {
 		if err != nil {
 			return err
 		}
+		var sentAt atomic.Pointer[time.Time] // Only the last byte shows that the line is too long.
+		last := readerFunc(func(p []byte) (int, error) { sentAt.Store(new(time.Now())); return copy(p, "x"), io.EOF })
+		sentAt.Store(new(time.Now()))
+		err = c.upload(ctx, "0", func() io.Reader { return io.MultiReader(bytes.NewReader(payload), last) })
+		if err := t.noteRefusal("a longer event", "16 MiB", err, time.Since(*sentAt.Load())); err != nil {
+			return err
+		}
 		read := func(ctx context.Context, _ int) error {
 			n, err := c.fetch(ctx, "GET", "/events?format=raw", nil)
 			if want := int64(len("first\n") + stories*(len(payload)+1)); err == nil && n != want {
@@ -209,6 +243,11 @@ func manyStories(ctx context.Context, t *server) error {
 		if err = errors.Join(err, c.Flush(ctx)); err != nil {
 			return err
 		}
+		_, err = c.Acquire(ctx, c.chronicle, "s")
+		err = cmp.Or(err, t.refuses("one story more", "at most 10000", func() error { _, err := c.Acquire(ctx, c.chronicle, "more"); return err }))
+		if err != nil {
+			return err
+		}
 		r, count := c.Replay(ctx, client.Query{Chronicle: c.chronicle}), 0
 		for range r.All() {
 			count++
@@ -222,17 +261,64 @@ func manyStories(ctx context.Context, t *server) error {
 
 // connections fills the HTTP port with callers that have had an answer, and stay.
 func connections(ctx context.Context, t *server) error {
-	for range httpConnections {
+	var open []net.Conn
+	defer func() {
+		for _, conn := range open {
+			_ = conn.Close()
+		}
+	}()
+	call := func() error {
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", t.http)
 		if err != nil {
 			return err
 		}
-		defer conn.Close()
+		open = append(open, conn)
 		_, err = fmt.Fprintf(conn, "GET /v1/chronicles HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\n\r\n", t.token)
-		status, readErr := bufio.NewReader(conn).ReadString('\n')
-		if !strings.Contains(status, " 200 ") {
-			return errors.Join(fmt.Errorf("a connection got %q", status), err, readErr)
+		if err != nil {
+			return err
+		}
+		answer, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		if err != nil {
+			return err
+		}
+		defer answer.Body.Close()
+		text, err := io.ReadAll(answer.Body)
+		if answer.StatusCode != http.StatusOK {
+			return fmt.Errorf("%s: %s", answer.Status, text)
+		}
+		return err
+	}
+	for range httpConnections {
+		if err := call(); err != nil {
+			return err
 		}
 	}
-	return nil
+	return t.refuses("one connection more", "limit of 4096", call)
+}
+
+// clients fills a token's share of the Tidemark port with clients that each append. Each has a connection to the visor and one to the keeper.
+func clients(ctx context.Context, t *server) error {
+	return t.withCaller(ctx, "clients", func(c caller) error {
+		all := make([]*client.Client, tokenConnections/2)
+		defer func() {
+			_ = each(ctx, len(all), 64, func(_ context.Context, i int) error {
+				if all[i] != nil {
+					_ = all[i].Close() // Its append has been acknowledged.
+				}
+				return nil
+			})
+		}()
+		err := each(ctx, len(all), 16, func(ctx context.Context, i int) (err error) {
+			if all[i], err = t.connect(ctx, c.token); err != nil {
+				return err
+			}
+			return caller{Client: all[i], chronicle: c.chronicle}.append(ctx, "s", time.Now(), []byte("hello"))
+		})
+		if err != nil {
+			return err
+		}
+		err = t.refuses("one client more", "limit of 4096", func() error { _, err := t.connect(ctx, c.token); return err })
+		t.othersDone.Wait()
+		return err
+	})
 }

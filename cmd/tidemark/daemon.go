@@ -101,7 +101,7 @@ func (d *daemon) configure() (err error) {
 		return err
 	}
 	if limitMemory(d.config) {
-		go easeMemoryLimit()
+		go governMemory(&d.node)
 	}
 	if d.descriptors, err = ration.OfProcess(); err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -127,7 +128,7 @@ func (t *target) runLocally(ctx context.Context, do job) error {
 	}
 	cfg.Visor.Fleeting = true
 	if limitMemory(cfg) {
-		go easeMemoryLimit()
+		go governMemory(new(atomic.Pointer[node.Node])) // It has no connections to borrow for.
 	}
 	// The directory's permissions guard it, so the user's token plays no part.
 	token, log := rand.Text(), newLog(slog.LevelWarn)

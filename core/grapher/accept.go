@@ -82,6 +82,9 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 	}
 	s.noteChange(false)
 	g.makeRoom(0)
+	if g.env.Unlucky("grapher lends memory") {
+		g.Lend(int64(g.env.Random() % uint64(g.settings.MemoryCap)))
+	}
 	if g.env.Unlucky("grapher writes a story at once") {
 		g.closeAll(s)
 	}
@@ -108,7 +111,15 @@ func (g *Grapher) refusal(id *wire.Story) error {
 
 // limit is the bytes of events that may be in memory. The rest of the cap is
 // for sorting and encoding them.
-func (g *Grapher) limit() int64 { return int64(g.settings.MemoryCap) / 4 * 3 }
+func (g *Grapher) limit() int64 { return (int64(g.settings.MemoryCap) - g.lent) / 4 * 3 }
+
+// Lend leaves some of the cap, up to three quarters, to the rest of the process. It does not block.
+func (g *Grapher) Lend(bytes int64) {
+	g.lent = min(bytes, int64(g.settings.MemoryCap)/4*3)
+	g.trimSpares()
+	g.makeRoom(0)
+	g.changed.Broadcast()
+}
 
 // awaitRoom waits a while for memory. No story gets all of it, so that one
 // whose directory has stalled does not stop the others.

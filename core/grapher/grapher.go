@@ -44,6 +44,7 @@ type Grapher struct {
 	stories          map[uint64]*story // by incarnation
 	feeds            map[env.Addr]*feed
 	bytes, openBytes int64
+	lent             int64  // of the cap
 	spares           spares // within the limit, together with bytes
 
 	queue, writing, failed []*bucket

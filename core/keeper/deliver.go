@@ -27,8 +27,14 @@ func (k *Keeper) runCourier() {
 	var backoff wire.Backoff
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
-		grapher := k.grapher
+		if !k.awaitRoomToSend(c) {
+			continue
+		}
+		grapher, bytes := k.grapher, c.bytes
+		k.sendingBytes += bytes
 		r, err := k.deliver(c, grapher)
+		k.sendingBytes -= bytes
+		k.room.Broadcast()
 		switch {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
@@ -54,6 +60,14 @@ func (k *Keeper) runCourier() {
 	}
 	k.couriers--
 	k.reviewIdleReaders()
+}
+
+// awaitRoomToSend keeps chunks with large events within the share of those on their way. It reports whether the chunk is still wanted.
+func (k *Keeper) awaitRoomToSend(c *chunk) bool {
+	for k.sendingBytes > 0 && k.sendingBytes+c.bytes > k.memoryShare() {
+		k.room.Wait()
+	}
+	return !c.story.dropped
 }
 
 func (c *chunk) urgentAndOnItsWay() bool {

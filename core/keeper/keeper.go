@@ -59,10 +59,11 @@ type Keeper struct {
 	appendFailure       error
 	appendFailureUntil  env.Instant
 
-	grapher  *wire.Member // nil until one has joined
-	reach    reach
-	couriers int
-	buffers  [][]byte
+	grapher      *wire.Member // nil until one has joined
+	reach        reach
+	couriers     int
+	sendingBytes int64 // in their chunks
+	buffers      [][]byte
 
 	idleReaders []*wal.Reader
 

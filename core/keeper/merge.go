@@ -80,7 +80,12 @@ func (r *batchRun) begin() (err error) {
 		rest, _ = rest.Split(m.span.End)
 	}
 	first, rest := rest.Take(m.pieceBytes)
-	r.begun, r.buf, m.spare = true, append(m.spare[:0], first...), nil
+	r.begun = true
+	if len(first) > m.pieceBytes && len(first) > cap(m.scratch)/2 { // A large event is not worth a copy.
+		r.buf, m.scratch = first, nil
+	} else {
+		r.buf, m.spare = append(m.spare[:0], first...), nil
+	}
 	offset := r.batch.offset() + uint32(event.HeaderBytes+len(before)+len(first))
 	for len(rest) > 0 {
 		var next event.Records

@@ -17,6 +17,8 @@ const (
 
 	// bufferBytes is how much is read ahead, and about how much is gathered for one write.
 	bufferBytes = 32 << 10
+	// firstBufferBytes is how much is read ahead until a peer sends more at once. Most never do.
+	firstBufferBytes = 2 << 10
 	// maxGatheredBytes is the longest piece that is cheaper to copy than to
 	// give an entry of its own in a vectored write.
 	maxGatheredBytes = 2 << 10

@@ -53,7 +53,7 @@ const (
 )
 
 var (
-	errCrowded    = errors.New("the token has too many connections to that port")
+	errCrowded    = fmt.Errorf("the token has its limit of %d connections to that port; close some, or use another token", maxBearerStreams)
 	errOutOfFiles = errors.New("the daemon has as many connections as its limit on open files allows; close some, or raise its `ulimit -n`")
 )
 

@@ -89,7 +89,7 @@ func (s *stream) writeStep(vector *net.Buffers) error {
 func (s *stream) recv() (env.Frame, error) {
 	if s.reader == nil {
 		s.pace.conn = s.conn
-		s.reader = bufio.NewReaderSize(&s.pace, bufferBytes)
+		s.reader = bufio.NewReaderSize(&s.pace, firstBufferBytes)
 	}
 	s.giveRoom()
 	if err := s.awaitFrame(); err != nil {
@@ -114,6 +114,9 @@ func (s *stream) awaitFrame() error {
 		return cutShort(err)
 	}
 	size := int64(binary.BigEndian.Uint32(lengths)) + int64(binary.BigEndian.Uint32(lengths[4:]))
+	if size > firstBufferBytes || s.reader.Buffered() == firstBufferBytes {
+		s.reader = bufio.NewReaderSize(s.reader, bufferBytes) // This takes over what is buffered, and returns a long one as it is.
+	}
 	if size < longFrameBytes || size > env.MaxFrameBytes {
 		return nil
 	}

@@ -199,6 +199,13 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 	return err
 }
 
+// BorrowMemory has the grapher do with so many bytes less than its cap, in place of what was borrowed before.
+func (n *Node) BorrowMemory(bytes int64) {
+	if g := n.startedGrapher(); g != nil {
+		_ = g.process.Run(context.Background(), func() { g.role.Lend(bytes) }) // One that has stopped holds nothing.
+	}
+}
+
 // Drain refuses appends, and moves what the keepers hold to the archive, until
 // their shutdown timeout or ctx ends. What is left stays in their WALs.
 // A store tells the planner that it will be back.
