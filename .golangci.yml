@@ -107,6 +107,7 @@ linters:
             - github.com/tidemark-log/tidemark/core/budget
             - github.com/tidemark-log/tidemark/core/event
             - github.com/tidemark-log/tidemark/gateway
+            - github.com/tidemark-log/tidemark/internal/ingest
             - github.com/tidemark-log/tidemark/runtime/host
             - github.com/tidemark-log/tidemark/runtime/ration
           deny: *ours

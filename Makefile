@@ -62,13 +62,13 @@ build-rdma:
 lint: lint-rdma
 lint-rdma: tools
 	@scripts/install-debian $(rdma_headers)
-	go vet -tags rdma,vm ./rdma ./internal/vm/... ./cmd/tidemark
-	$(golangci) --build-tags rdma,vm ./rdma ./internal/vm/...
+	go vet -tags rdma,vm ./rdma ./internal/tools/vm/... ./cmd/tidemark
+	$(golangci) --build-tags rdma,vm ./rdma ./internal/tools/vm/...
 
 # RUN chooses tests, as -run does.
 test-vm:
 	@scripts/install-debian $(rdma_headers) $(vm_packages)
-	go run ./internal/vm -test.run='$(value RUN)'
+	go run ./internal/tools/vm -test.run='$(value RUN)'
 
 # Fresh seeds, for SWEEP_TIME.
 sweep:

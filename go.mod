@@ -109,6 +109,6 @@ require (
 )
 
 tool (
-	github.com/tidemark-log/tidemark/internal/protoc-gen-codec
+	github.com/tidemark-log/tidemark/internal/tools/protoc-gen-codec
 	google.golang.org/protobuf/cmd/protoc-gen-go
 )

@@ -21,6 +21,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -57,7 +58,7 @@ type Client struct {
 	network *host.Network
 	process *host.Process
 	session *session.Session
-	visors  *wire.Visors // for the questions that the session does not ask
+	visors  *rpc.Visors // for the questions that the session does not ask
 }
 
 // Connect returns a client once a server has accepted it. It tries each server once.
@@ -74,7 +75,7 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	c.process = host.NewProcess(host.Options{Network: c.network})
 	err = c.do(ctx, func() error {
 		c.session = session.New(c.process, session.Options{Visors: visors, RetryFor: cmp.Or(o.RetryFor, time.Minute)})
-		c.visors = wire.NewVisors(wire.NewCaller(c.process), visors)
+		c.visors = rpc.NewVisors(rpc.NewCaller(c.process), visors)
 		return c.session.Ping()
 	})
 	if err != nil {

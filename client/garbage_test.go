@@ -10,7 +10,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
@@ -41,7 +41,7 @@ func babble(p *host.Process, addr env.Addr) error {
 	}
 	r := rand.New(rand.NewPCG(1, 2))
 	for call := range uint64(methods * rounds) {
-		head := wire.Marshal(&wire.Envelope{Call: call, Method: uint32(call % methods), Message: nonsense(r, 2)})
+		head := (&rpc.Envelope{Call: call, Method: uint32(call % methods), Message: nonsense(r, 2)}).Append(nil)
 		if err := conn.Send(env.Frame{Head: head, Body: nonsense(r, 2)}); err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/syslog"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/metrics"

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/lines"
-	"github.com/tidemark-log/tidemark/gateway/upload"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/upload"
 )
 
 // bodyName is what messages call the input.

@@ -16,7 +16,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 func gzipped(t *testing.T, text string) string {

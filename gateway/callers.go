@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/pool"
 )
 
 const (

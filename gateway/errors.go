@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 var errStopping = Errorf(http.StatusServiceUnavailable, "the gateway is stopping; try again")

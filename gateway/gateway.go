@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/pool"
 )
 
 // Options configure a Gateway.

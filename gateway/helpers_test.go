@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 func TestAStoryOverItsRateIsToldToComeBack(t *testing.T) {

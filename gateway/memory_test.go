@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 // startSmall starts a gateway whose budget any one long line overdraws.

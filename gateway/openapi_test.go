@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/otlp"
 	"github.com/tidemark-log/tidemark/gateway/web"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 func description(t *testing.T, s *gatewaytest.Server) *openapi3.T {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 // stateField is the trailer, or in HTTP/1.0 the header, that has a replay's state.

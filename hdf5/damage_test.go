@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/hdf5"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 func isAboutContents(err error) bool {

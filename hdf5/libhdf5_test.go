@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/hdf5"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 func save(t *testing.T, name string, rows []hdf5.Row) string {

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 func TestPullsOfEverySize(t *testing.T) {

@@ -9,10 +9,10 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/backup"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/manifest"
-	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/core/offline/backup"
+	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -33,7 +34,7 @@ func TestSimAppendsAndReplaysGoOnWithoutAnyOneHost(t *testing.T) {
 					s.give(carol, appendOne)
 					s.give(reader, replay)
 					// The victim is one that is in use, at some point of what it does.
-					victim := s.untilRead(role, "a frame", func(*wire.Envelope) bool { return role == "grapher" || s.oneIn(2) })
+					victim := s.untilRead(role, "a frame", func(*rpc.Envelope) bool { return role == "grapher" || s.oneIn(2) })
 					s.hit(kind, victim, outage)
 					began := s.world.Now()
 					for _, c := range []int{alice, bob, carol, reader} {
@@ -57,7 +58,7 @@ func TestSimAppendsAndReplaysGoOnWithoutAnyOneHost(t *testing.T) {
 func TestSimAnotherGroupsGrapherTakesOver(t *testing.T) {
 	play(t, func(s *Shape, _ dice) { s.SecondGrapher, s.TwoGroups = true, true }, func(s *stage) {
 		s.writeOnAllKeepers()
-		s.untilRead(oneOf(s.dice, "keeper", "grapher"), "a chunk or its receipt", func(e *wire.Envelope) bool {
+		s.untilRead(oneOf(s.dice, "keeper", "grapher"), "a chunk or its receipt", func(e *rpc.Envelope) bool {
 			return request(wire.Deliver)(e) || reply(wire.Deliver)(e)
 		})
 		s.hit(oneOf(s.dice, faults.PowerCut, faults.Pause, faults.Partition), oneOf(s.dice, grapherHost, standbyHost), time.Minute)

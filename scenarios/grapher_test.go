@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -157,7 +158,7 @@ func TestSimReportOvertakesAnOlderOne(t *testing.T) {
 			s.give(alice, appendOne, flush)
 		}
 		var newest uint64
-		s.untilRead("keeper1", "an old report", func(e *wire.Envelope) bool {
+		s.untilRead("keeper1", "an old report", func(e *rpc.Envelope) bool {
 			report, ok := wire.Report.RequestIn(e)
 			newest = max(newest, report.GetNumber())
 			return ok && report.Number < newest
@@ -181,7 +182,7 @@ func TestSimBackdatedEventArrivesAfterTheStoryIsArchived(t *testing.T) {
 				s.do(alice, appendOne.dated(-24*time.Hour))
 				s.expectComplete(fans, 3)
 				s.give(alice, flush)
-				s.untilRead("keeper", "a watermark a day below what was freed", func(e *wire.Envelope) bool {
+				s.untilRead("keeper", "a watermark a day below what was freed", func(e *rpc.Envelope) bool {
 					report, ok := wire.Report.RequestIn(e)
 					return ok && len(report.Entries) > 0 && report.Entries[0].Watermark > 0 && report.Entries[0].Watermark < uint64(sim.Epoch)
 				})

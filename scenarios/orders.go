@@ -4,8 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/class"
-	"github.com/tidemark-log/tidemark/core/repair"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/core/stores/repair"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -98,7 +99,7 @@ func (l *orderLog) silent(s plannersStore, now time.Duration) bool {
 }
 
 // read takes in a frame that a visor has read from a store.
-func (l *orderLog) read(planner *sim.Process, e *wire.Envelope, now time.Duration) {
+func (l *orderLog) read(planner *sim.Process, e *rpc.Envelope, now time.Duration) {
 	if request, ok := wire.Register.RequestIn(e); ok {
 		// The old session lasts until the catalog has answered, and may get more orders meanwhile.
 		// They are over by the next report, and count for nothing till then.

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/throttle"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
@@ -36,7 +37,7 @@ type offer struct {
 	bytes float64 // This copy's part of the batch.
 }
 
-func (w rateWatch) read(from, keeper *sim.Process, e *wire.Envelope, body []byte) {
+func (w rateWatch) read(from, keeper *sim.Process, e *rpc.Envelope, body []byte) {
 	if reply, ok := wire.Heartbeat.ReplyIn(e); ok && reply.Ages != nil {
 		w[keeper] = &rateAccount{ages: reply.Ages, offered: map[callKey]offer{}, byStory: map[uint64]float64{}, byChronicle: map[string]float64{}}
 	}
@@ -45,7 +46,7 @@ func (w rateWatch) read(from, keeper *sim.Process, e *wire.Envelope, body []byte
 	}
 }
 
-func (w rateWatch) sent(keeper, to *sim.Process, e *wire.Envelope) error {
+func (w rateWatch) sent(keeper, to *sim.Process, e *rpc.Envelope) error {
 	a := w[keeper]
 	now := keeper.Host().Elapsed()
 	if request, ok := wire.Heartbeat.RequestIn(e); ok && !a.inForce && request.AgesSeen == a.ages.Digest {

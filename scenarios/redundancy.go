@@ -8,12 +8,12 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/class"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )

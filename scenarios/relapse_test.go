@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"

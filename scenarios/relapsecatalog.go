@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -103,7 +104,7 @@ func (cl *cluster) watchInquiry() {
 }
 
 // noteVouch is given what a visor sends to a keeper. The first reply may be from before the rollback.
-func (cl *cluster) noteVouch(keeper *sim.Host, e *wire.Envelope) {
+func (cl *cluster) noteVouch(keeper *sim.Host, e *rpc.Envelope) {
 	if _, ok := wire.Heartbeat.ReplyIn(e); !ok || cl.otherCatalog != nil {
 		return
 	}

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"

@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -160,9 +161,9 @@ const lifetime = 30 * sec
 // openUses gives alice a token with a lifetime, and returns what she can do on connections that are open by then.
 func (s *stage) openUses() map[string]func() error {
 	s.bearGrant(alice, &wire.Grant{Rights: uint32(wire.Grant_ADMIN), LifetimeNs: int64(lifetime)})
-	var caller *wire.Caller
+	var caller *rpc.Caller
 	s.check(s.as(alice, func(c *session.Session) error {
-		caller = wire.NewCaller(s.clients[alice].process)
+		caller = rpc.NewCaller(s.clients[alice].process)
 		return appendTo(c, "mine")
 	}))
 	open := map[string]func() error{
@@ -281,10 +282,10 @@ func (s *stage) storyOf(chronicle string) *wire.Story {
 }
 
 // callAs makes a call that no session would.
-func callAs[Q, R any](s *stage, client int, m wire.Method[Q, R], to string, request *Q, body []byte) (reply *R, err error) {
+func callAs[Q, R any](s *stage, client int, m rpc.Method[Q, R], to string, request *Q, body []byte) (reply *R, err error) {
 	err = s.as(client, func(*session.Session) error {
 		p := s.clients[client].process
-		reply, err = m.Start(wire.NewCaller(p), env.Addr(to), request, body).Wait(p.Now().Add(wire.CallTimeout))
+		reply, err = m.Start(rpc.NewCaller(p), env.Addr(to), request, body).Wait(p.Now().Add(rpc.CallTimeout))
 		return err
 	})
 	return reply, err

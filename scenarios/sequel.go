@@ -9,9 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
-	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/core/offline/rebuild"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/stores"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -118,7 +119,7 @@ func (s *sequel) lastWork(c *client) (err error) {
 		return err
 	}
 	c.take(Step{Op: Destroy, Story: doomed, Force: true})
-	c.process.Sleep(wire.LongPoll)
+	c.process.Sleep(rpc.LongPoll)
 	first := len(s.history.Operations)
 	for story := range Stories {
 		if story != doomed {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -196,7 +197,7 @@ func TestSimPlaybackLosesEventsThatItHasCounted(t *testing.T) {
 				if c.pages > 0 {
 					s.untilRead("client4", "a page", reply(wire.NextPage))
 				} else {
-					s.untilRead("player", "the end of the first count", func(e *wire.Envelope) bool {
+					s.untilRead("player", "the end of the first count", func(e *rpc.Envelope) bool {
 						page, ok := wire.Page.ReplyIn(e)
 						return ok && page.Last
 					})

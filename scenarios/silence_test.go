@@ -3,6 +3,7 @@ package scenarios
 import (
 	"testing"
 
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 )
@@ -19,7 +20,7 @@ func TestSimTwoReplaysOfOneClientLeaveASilentPlayerInTime(t *testing.T) {
 			c.process.Go("replay", func() { replays = append(replays, c.replay(replay, Stories[:1])...) })
 		}
 		pages := 0
-		victim := s.untilRead("player", "the requests for some pages", func(e *wire.Envelope) bool {
+		victim := s.untilRead("player", "the requests for some pages", func(e *rpc.Envelope) bool {
 			if request(wire.NextPage)(e) {
 				pages++
 			}

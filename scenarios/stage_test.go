@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -120,7 +121,7 @@ func (s *stage) untilProbe(probe string) {
 
 // untilRead waits for a host, or any of a role, to read a frame that matches,
 // and returns that host.
-func (s *stage) untilRead(host, what string, match func(*wire.Envelope) bool) (reader string) {
+func (s *stage) untilRead(host, what string, match func(*rpc.Envelope) bool) (reader string) {
 	watcher := s.world.OnRecv
 	defer func() { s.world.OnRecv = watcher }()
 	s.world.OnRecv = func(from, to *sim.Process, f env.Frame) {
@@ -132,12 +133,12 @@ func (s *stage) untilRead(host, what string, match func(*wire.Envelope) bool) (r
 	return reader
 }
 
-func request[Q, R any](m wire.Method[Q, R]) func(*wire.Envelope) bool {
-	return func(e *wire.Envelope) bool { _, ok := m.RequestIn(e); return ok }
+func request[Q, R any](m rpc.Method[Q, R]) func(*rpc.Envelope) bool {
+	return func(e *rpc.Envelope) bool { _, ok := m.RequestIn(e); return ok }
 }
 
-func reply[Q, R any](m wire.Method[Q, R]) func(*wire.Envelope) bool {
-	return func(e *wire.Envelope) bool { _, ok := m.ReplyIn(e); return ok }
+func reply[Q, R any](m rpc.Method[Q, R]) func(*rpc.Envelope) bool {
+	return func(e *rpc.Envelope) bool { _, ok := m.ReplyIn(e); return ok }
 }
 
 // untilDisk waits for a call to a host's disk, on a name with the suffix, to take effect.

@@ -8,8 +8,9 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/health"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
@@ -84,7 +85,7 @@ func (s *shelves) uncover(at place) {
 const hangNoticedIn = 50 * sec
 
 // checkHangs judges a frame that a visor has read from a store.
-func (s *shelves) checkHangs(from *sim.Process, e *wire.Envelope) error {
+func (s *shelves) checkHangs(from *sim.Process, e *rpc.Envelope) error {
 	for _, h := range s.hangs {
 		since := h.from
 		for _, f := range s.Faults {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
 )

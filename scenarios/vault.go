@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/backup"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/offline/backup"
 	"github.com/tidemark-log/tidemark/sim"
 )
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -19,7 +20,7 @@ type watcher struct {
 
 	rates rateWatch
 
-	envelope wire.Envelope // of the frame in hand
+	envelope rpc.Envelope // of the frame in hand
 
 	largest int // the bytes of any batch or chunk so far
 }
@@ -134,14 +135,14 @@ func writes(p *sim.Process) bool {
 }
 
 // open returns a frame's envelope, which is valid until the next call.
-func (w *watcher) open(f env.Frame) *wire.Envelope {
+func (w *watcher) open(f env.Frame) *rpc.Envelope {
 	if err := w.envelope.Open(f.Head); err != nil {
 		panic(err) // the simulated network garbles no frame
 	}
 	return &w.envelope
 }
 
-func envelopeOf(f env.Frame) *wire.Envelope { return new(watcher).open(f) }
+func envelopeOf(f env.Frame) *rpc.Envelope { return new(watcher).open(f) }
 
 // watch returns the Env for a keeper's process.
 func (w *watcher) watch(p *sim.Process) env.Env {
@@ -167,7 +168,7 @@ func (w *watcher) buried(host *sim.Host) []event.Batch {
 	return nil
 }
 
-func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) {
+func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *rpc.Envelope) {
 	if reply, ok := wire.Append.ReplyIn(e); ok && reply.RefusedFrom == 0 {
 		b := l.appends[callKey{to, e.Call}]
 		l.acked, l.buried = append(l.acked, b.data), max(l.buried, b.ackedBefore)
@@ -187,7 +188,7 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *wire.Envelope) 
 	}
 }
 
-func (l *keeperLog) read(from *sim.Process, now moment, e *wire.Envelope, body []byte) (err error) {
+func (l *keeperLog) read(from *sim.Process, now moment, e *rpc.Envelope, body []byte) (err error) {
 	if request, ok := wire.Append.RequestIn(e); ok {
 		key := batchKey{request.Story.Incarnation, event.Batch(body).Sum()}
 		if l.batches[key] == nil {

@@ -105,7 +105,7 @@ func (s *scale) newPlan(t reflect.Type) *plan {
 	p := &plan{}
 	s.plans[t] = p // for the types that lead back to this one
 	switch kind := t.Kind(); {
-	case t.String() == "wire.enveloper":
+	case t.String() == "rpc.enveloper":
 		return nil
 	case t == reflect.TypeFor[env.Frame]():
 		p.fields = []*plan{nil, s.planFor(reflect.TypeFor[[]byte]())}
@@ -115,7 +115,7 @@ func (s *scale) newPlan(t reflect.Type) *plan {
 			return nil
 		}
 	case kind == reflect.Struct && strings.Contains(t.PkgPath(), "/tidemark/core/"):
-		p.counter = map[string]*int{"wire.lease": &s.leases, "event.cursor": &s.cursors}[t.String()]
+		p.counter = map[string]*int{"rpc.lease": &s.leases, "event.cursor": &s.cursors}[t.String()]
 		for field := range t.Fields() {
 			p.fields = append(p.fields, s.planFor(field.Type))
 		}

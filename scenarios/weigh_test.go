@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 func TestWeighCountsEachArrayThatTheCoreCanReachOnce(t *testing.T) {
@@ -17,7 +17,7 @@ func TestWeighCountsEachArrayThatTheCoreCanReachOnce(t *testing.T) {
 	type foreign struct{ bytes []byte }
 	root := []any{
 		merger, merger, nil, shared[100:], foreign{make([]byte, 5)},
-		map[int]*wire.Envelope{1: {Message: shared}, 2: {Message: make([]byte, 1, 20)}, 3: nil},
+		map[int]*rpc.Envelope{1: {Message: shared}, 2: {Message: make([]byte, 1, 20)}, 3: nil},
 	}
 	want := 1000 + 300 + 20
 	for range 2 {

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 var withNATS = flag.Bool("nats", false, "run NATS too, whose server takes a minute to build")

@@ -15,8 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-log/tidemark/internal/mutants"
-	"github.com/tidemark-log/tidemark/internal/rig"
+	"github.com/tidemark-log/tidemark/internal/testing/rig"
+	"github.com/tidemark-log/tidemark/internal/tools/mutants"
 )
 
 func newRootCommand() *cobra.Command {
@@ -43,7 +43,7 @@ type site struct{ dir, mutant string }
 // it may need the network, and then runs again where there is none.
 func isolated(cmd *cobra.Command, trial func(context.Context, site) error, buildFlags ...string) *cobra.Command {
 	var s site
-	cmd.Flags().StringVar(&s.mutant, "mutant", "", "build the daemons with the bug of this `NAME` in internal/mutants")
+	cmd.Flags().StringVar(&s.mutant, "mutant", "", "build the daemons with the bug of this `NAME` in internal/tools/mutants")
 	cmd.Flags().StringVar(&s.dir, "site", "", "")
 	cmd.Flags().Lookup("site").Hidden = true
 	cmd.Args = cobra.NoArgs

@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/settings"
-	"github.com/tidemark-log/tidemark/internal/rig"
+	"github.com/tidemark-log/tidemark/internal/testing/rig"
 )
 
 // memoryMargin is what the manual allows a keeper above its cap.

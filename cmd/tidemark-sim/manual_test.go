@@ -3,7 +3,7 @@ package main
 import (
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/manualtest"
+	"github.com/tidemark-log/tidemark/internal/testing/manualtest"
 )
 
 func TestManualParses(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-log/tidemark/internal/mutants"
+	"github.com/tidemark-log/tidemark/internal/tools/mutants"
 	"github.com/tidemark-log/tidemark/scenarios"
 )
 
@@ -22,7 +22,7 @@ import (
 var mutantSeeds = scenarios.Seeds{First: 1, Last: 2000}
 
 // seedsFile has a catch for each mutant.
-const seedsFile = "internal/mutants/seeds.json"
+const seedsFile = "internal/tools/mutants/seeds.json"
 
 // catch is the first seed under which a mutant fails, and how.
 type catch struct {

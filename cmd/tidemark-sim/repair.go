@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-log/tidemark/core/class"
-	"github.com/tidemark-log/tidemark/internal/repairsim"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/internal/tools/repairsim"
 )
 
 type repairOptions struct {

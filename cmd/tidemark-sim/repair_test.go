@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/repairsim"
+	"github.com/tidemark-log/tidemark/internal/tools/repairsim"
 )
 
 func TestRepairTimesEachPolicyAsATableOrAsJSON(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-log/tidemark/internal/scalesim"
+	"github.com/tidemark-log/tidemark/internal/tools/scalesim"
 )
 
 func scaleCommand() *cobra.Command {

@@ -15,8 +15,8 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
-	"github.com/tidemark-log/tidemark/gateway/lines"
 	"github.com/tidemark-log/tidemark/hdf5"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 func newArchiveCatCommand() *cobra.Command {

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 // filesIn returns the files of events in an archive or a backup.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 func TestCWriter(t *testing.T) {

@@ -21,7 +21,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 // This file has what the Python and C clients' writers must both do. Each has a driver in

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark-log/tidemark/internal/testetcd"
+	"github.com/tidemark-log/tidemark/internal/testing/testetcd"
 	"github.com/tidemark-log/tidemark/runtime/certs"
 )
 

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidemark-log/tidemark/gateway/lines"
-	"github.com/tidemark-log/tidemark/gateway/upload"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/upload"
 )
 
 // dryRun reads all the input and prints what a load would find.

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidemark-log/tidemark/internal/manualtest"
+	"github.com/tidemark-log/tidemark/internal/testing/manualtest"
 )
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {

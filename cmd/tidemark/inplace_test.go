@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/hdf5"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 // scriptRows runs one of the scripts that know only ChronoLog's formats, and returns

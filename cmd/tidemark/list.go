@@ -13,7 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/inplace"
+	"github.com/tidemark-log/tidemark/core/offline/inplace"
 	"github.com/tidemark-log/tidemark/core/session"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/manualtest"
+	"github.com/tidemark-log/tidemark/internal/testing/manualtest"
 )
 
 // Every command in the manual is run by TestManualRuns, unless one of these two tables has

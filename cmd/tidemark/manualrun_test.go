@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/internal/local"
-	"github.com/tidemark-log/tidemark/internal/manualtest"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/manualtest"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 // A walk is what a page takes for granted, and what its reader should see.

@@ -9,8 +9,8 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tidemark-log/tidemark/core/backup"
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/core/offline/backup"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 // runTime is what users know a run by. It is exact, so that --as-of with it picks that very run.

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 const retentionForms = "an age such as 30d or 1y, a size such as 500MB or 10GiB, both with a comma between, forever, or for a story inherit"

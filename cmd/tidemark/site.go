@@ -15,7 +15,7 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/rebuild"
+	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/internal/inside"
 	"github.com/tidemark-log/tidemark/internal/local"

@@ -15,10 +15,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/class"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/internal/local"
-	"github.com/tidemark-log/tidemark/internal/testtools"
+	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
 
 // startStores starts a local cluster whose replays read from stores.

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 // writeStores writes the part of status that is about stores, if the cluster has any.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/name"
-	"github.com/tidemark-log/tidemark/gateway/lines"
 	"github.com/tidemark-log/tidemark/gateway/syslog"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 	"github.com/tidemark-log/tidemark/runtime/certs"
 	"github.com/tidemark-log/tidemark/runtime/config"
 )

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/lines"
-	"github.com/tidemark-log/tidemark/gateway/upload"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/upload"
 )
 
 // stallNotice is how long appends may go unanswered before the user is told.

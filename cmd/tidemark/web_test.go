@@ -12,8 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/browsertest"
 	"github.com/tidemark-log/tidemark/internal/local"
+	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
 )
 
 // browse opens a view of a daemon's page, and signs in with the token that the daemon has made.

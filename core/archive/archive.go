@@ -8,7 +8,7 @@ package archive
 import (
 	"io"
 
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 

@@ -3,8 +3,8 @@ package archive
 import (
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 )
 
 // compareBytes is what each side of a comparison buffers.

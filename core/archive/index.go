@@ -4,7 +4,7 @@ import (
 	"errors"
 	"io"
 
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 )
 
 // LoadIndex returns the index in the furthest of an epoch's checkpoints that can be

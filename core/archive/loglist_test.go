@@ -4,7 +4,7 @@ import (
 	"maps"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/sim"
 )
 

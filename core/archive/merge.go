@@ -5,8 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 )
 
 // InputError is the failure to read one of the files that are being merged.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
 

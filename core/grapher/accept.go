@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -38,7 +39,7 @@ type bucket struct {
 	dueAt    env.Instant
 	triedAt  env.Instant // when its first write began
 	failed   bool
-	backoff  wire.Backoff
+	backoff  rpc.Backoff
 }
 
 func (b *bucket) late() bool { return b.window == lateWindow }
@@ -124,7 +125,7 @@ func (g *Grapher) Lend(bytes int64) {
 // awaitRoom waits a while for memory. No story gets all of it, so that one
 // whose directory has stalled does not stop the others.
 func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
-	for deadline := g.env.Now().Add(wire.CallTimeout / 2); ; {
+	for deadline := g.env.Now().Add(rpc.CallTimeout / 2); ; {
 		if err := g.refusal(id); err != nil {
 			return err
 		}
@@ -148,7 +149,7 @@ func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
 	if g.trimSpares(); chunk == nil {
 		g.env.Offload(func() { chunk = newChunk(int(request.Bytes)) })
 	}
-	if err := g.env.Pull(request.Region, chunk, wire.CallTimeout); err != nil {
+	if err := g.env.Pull(request.Region, chunk, rpc.CallTimeout); err != nil {
 		return nil, errs.New(errs.Unavailable, "the grapher cannot pull the chunk: %w", err)
 	}
 	width := uint64(g.settings.Window)

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -56,7 +57,7 @@ func (g *Grapher) swept() uint64 {
 // runSweeper deletes the files of destroyed stories. One that cannot be deleted
 // is tried again for ever, and does not hold up the others.
 func (g *Grapher) runSweeper() {
-	var backoff wire.Backoff
+	var backoff rpc.Backoff
 	for {
 		for len(g.unswept) == 0 {
 			g.changed.Wait()
@@ -112,7 +113,7 @@ func (g *Grapher) purge(drop *wire.Drop) error {
 
 func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
 	err := g.link.Beat()
-	deadline := g.env.Now().Add(wire.LongPoll)
+	deadline := g.env.Now().Add(rpc.LongPoll)
 	g.keepMark()
 	g.curator.AwaitInventory(deadline) // a retention may have changed, which must outlive the catalog's last changes
 	env.Await(g.changed, deadline, func() bool { return len(g.unswept) == 0 })

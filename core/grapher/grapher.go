@@ -12,11 +12,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/curator"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/grapher/curator"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -29,7 +30,7 @@ type Grapher struct {
 	env      env.Env
 	settings settings.Grapher
 	archive  archive.Archive
-	caller   *wire.Caller
+	caller   *rpc.Caller
 	link     *member.Link
 	curator  *curator.Curator
 	place    place
@@ -70,7 +71,7 @@ type Grapher struct {
 // Start blocks until the grapher takes chunks for the archive.
 func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) (*Grapher, error) {
 	g := &Grapher{
-		env: e, settings: s, archive: a, caller: wire.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
+		env: e, settings: s, archive: a, caller: rpc.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
 		hasDirs: map[uint64]bool{},
 	}
@@ -80,7 +81,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 		return nil, err
 	}
 	g.openPlace(self)
-	server, err := wire.Listen(e, Endpoint)
+	server, err := rpc.Listen(e, Endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -104,7 +105,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 }
 
 func (g *Grapher) openArchive() (*wire.Log, error) {
-	log, err := wire.Persist(g.env, "the visor", func() (*wire.Log, error) {
+	log, err := rpc.Persist(g.env, "the visor", func() (*wire.Log, error) {
 		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall(), InStores: g.archive.InStores()})
 	})
 	if err != nil {
@@ -143,7 +144,7 @@ func (g *Grapher) Drain() {
 		g.closeAll(s)
 	}
 	idle := func() bool { return len(g.queue)+len(g.writing) == 0 && (len(g.unswept) == 0 || g.sweepFailure != nil) }
-	deadline := g.env.Now().Add(wire.CallTimeout)
+	deadline := g.env.Now().Add(rpc.CallTimeout)
 	if rested := g.curator.Stop(deadline); !env.Await(g.changed, deadline, idle) || !rested {
 		return
 	}

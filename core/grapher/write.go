@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 const (
@@ -178,5 +178,5 @@ func (g *Grapher) draft(write func(archive.FileName) error) error {
 
 // AwaitLull implements curator.Grapher.
 func (g *Grapher) AwaitLull() {
-	env.Await(g.changed, g.env.Now().Add(wire.CallTimeout), func() bool { return len(g.queue)+len(g.writing) == 0 })
+	env.Await(g.changed, g.env.Now().Add(rpc.CallTimeout), func() bool { return len(g.queue)+len(g.writing) == 0 })
 }

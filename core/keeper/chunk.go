@@ -4,9 +4,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 )
 
 // batch is what stays in memory of a batch that is in the WAL.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -76,7 +77,7 @@ func (k *Keeper) anyWaiting(parts []*wire.CutRequest_Part, through uint64) bool 
 }
 
 func (k *Keeper) unhold(request *wire.Token) (*wire.UnholdReply, error) {
-	p, err := wire.Use[*pin](k.leases, request.Token)
+	p, err := rpc.Use[*pin](k.leases, request.Token)
 	if err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -24,7 +25,7 @@ func (k *Keeper) dispatch() {
 
 // runCourier delivers chunks until none is ready.
 func (k *Keeper) runCourier() {
-	var backoff wire.Backoff
+	var backoff rpc.Backoff
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
 		if !k.awaitRoomToSend(c) {
@@ -99,7 +100,7 @@ func (k *Keeper) deliver(c *chunk, grapher *wire.Member) (*wire.Receipt, error) 
 		Cluster: k.identity.cluster, KeeperAddress: string(k.addr), Story: c.story.id,
 		End: c.end, Region: region, Bytes: uint64(len(buf)), Checksum: event.SumOfSums(sums),
 	}
-	r, err := wire.Deliver.Start(k.caller, k.link.Resolve(grapher.Address), request, nil).Wait(k.env.Now().Add(2 * wire.CallTimeout))
+	r, err := wire.Deliver.Start(k.caller, k.link.Resolve(grapher.Address), request, nil).Wait(k.env.Now().Add(2 * rpc.CallTimeout))
 	k.env.Revoke(region)
 	k.reach.note(grapher.Process, err, k.env.Now())
 	if err == nil && cap(buf) <= 2*int(k.settings.ChunkBytes) {

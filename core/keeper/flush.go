@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -19,7 +20,7 @@ func (k *Keeper) flush(request *wire.FlushRequest) (*wire.FlushReply, error) {
 	if request.Through != nil {
 		through = *request.Through
 	}
-	left := k.awaitArchived(request.Scope, through, k.env.Now().Add(wire.LongPoll))
+	left := k.awaitArchived(request.Scope, through, k.env.Now().Add(rpc.LongPoll))
 	reply := &wire.FlushReply{Through: through, ChunksLeft: uint64(len(left)), Holes: len(k.mark.Holes) > 0}
 	if len(left) > 0 {
 		reply.Reason = wire.Text(fmt.Sprintf("a chunk of %s is held: %s", left[0].story.id.Label(), k.whyHeld(left[0])))

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -125,7 +126,7 @@ func (sub *subscription) cursor() uint64 {
 	return cursor
 }
 
-// End implements wire.Leased.
+// End implements rpc.Leased.
 func (sub *subscription) End() {
 	k := sub.keeper
 	for _, id := range sub.stories {
@@ -153,7 +154,7 @@ func (sub *subscription) claims(segment uint64) bool {
 }
 
 func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error) {
-	sub, err := wire.Use[*subscription](k.leases, request.Token)
+	sub, err := rpc.Use[*subscription](k.leases, request.Token)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -166,11 +167,11 @@ func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error
 		sub.number = request.Number
 	}
 	if request.Number != sub.number {
-		return nil, nil, wire.ErrOldPage
+		return nil, nil, rpc.ErrOldPage
 	}
 	if sub.reply == nil { // the follower subscribes again, from its cursor
 		k.leases.End(sub.token)
-		return nil, nil, wire.ErrLeaseLost
+		return nil, nil, rpc.ErrLeaseLost
 	}
 	return sub.reply, sub.body, nil
 }
@@ -180,7 +181,7 @@ func (sub *subscription) turn(room uint64) (err error) {
 	k := sub.keeper
 	sub.dropReply()
 	defer sub.memory.SetIdle(true)
-	if !env.Await(sub.changed, k.env.Now().Add(wire.LongPoll), func() bool { return len(sub.queue) > 0 || sub.ended }) {
+	if !env.Await(sub.changed, k.env.Now().Add(rpc.LongPoll), func() bool { return len(sub.queue) > 0 || sub.ended }) {
 		if i := slices.IndexFunc(sub.stories, k.link.Dropped); i >= 0 {
 			return sub.stories[i].ErrDestroyed()
 		}
@@ -204,7 +205,7 @@ func (sub *subscription) turn(room uint64) (err error) {
 		}
 	}
 	if sub.ended {
-		return wire.ErrLeaseLost
+		return rpc.ErrLeaseLost
 	}
 	sub.pop(len(reply.Stories))
 	_, needs := sub.nextReply(0)

@@ -15,10 +15,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/throttle"
-	"github.com/tidemark-log/tidemark/core/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -28,9 +29,9 @@ type Keeper struct {
 	settings settings.Keeper
 	disk     env.FS
 	addr     env.Addr
-	caller   *wire.Caller
+	caller   *rpc.Caller
 	link     *member.Link
-	leases   *wire.Leases
+	leases   *rpc.Leases
 	replies  *budget.Budget // for what followers are sent
 
 	identity identity
@@ -91,7 +92,7 @@ type Observer interface {
 func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []env.Addr) (*Keeper, error) {
 	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
-		env: e, settings: s, disk: disk, caller: wire.NewCaller(e), space: newSpace(), totals: &wire.Status{},
+		env: e, settings: s, disk: disk, caller: rpc.NewCaller(e), space: newSpace(), totals: &wire.Status{},
 		retentions: retentions{floors: map[uint64]uint64{}}, blocked: map[*story]bool{}, followers: map[uint64][]follower{},
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
@@ -108,11 +109,11 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 			return nil, err
 		}
 	}
-	server, err := wire.Listen(e, endpoint)
+	server, err := rpc.Listen(e, endpoint)
 	if err != nil {
 		return nil, err
 	}
-	k.addr, k.leases = server.Addr(), wire.NewLeases(server)
+	k.addr, k.leases = server.Addr(), wire.HandleLeases(server)
 
 	wire.Append.HandleInOrder(server, k.takeAppend)
 	wire.Cut.Handle(server, k.cut)

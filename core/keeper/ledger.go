@@ -6,10 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -52,7 +53,7 @@ type story struct {
 	unsent    []*chunk          // may include some that have since been confirmed
 	isReady   bool
 	retryAt   env.Instant
-	backoff   wire.Backoff
+	backoff   rpc.Backoff
 	failure   error // of the last delivery
 	watermark uint64
 
@@ -154,7 +155,7 @@ func (l *ledger) nextUnsent() *chunk {
 // delivered records a delivery's receipt.
 func (l *ledger) delivered(c *chunk, r receipt, now env.Instant) {
 	c.stage, c.dueAt, c.receipts = sent, now.Add(l.settings.ResendTimeout), append(c.receipts, r)
-	c.story.backoff, c.story.failure = wire.Backoff{}, nil
+	c.story.backoff, c.story.failure = rpc.Backoff{}, nil
 	early := c.early[r.process]
 	if c.early = nil; c.hear(&early, now) {
 		l.confirming = append(l.confirming, c)

@@ -7,8 +7,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
 	"github.com/tidemark-log/tidemark/core/ordered"
-	"github.com/tidemark-log/tidemark/core/wal"
 )
 
 // Each batch takes room in the index, however small it is. So when the index fills, the keeper

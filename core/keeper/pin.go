@@ -5,10 +5,11 @@ import (
 	"math"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -79,7 +80,7 @@ func (p *pin) weights() (weights []*wire.CutReply_Weight) {
 	return weights
 }
 
-// End implements wire.Leased.
+// End implements rpc.Leased.
 func (p *pin) End() {
 	k := p.keeper
 	for _, b := range p.batches {
@@ -100,12 +101,12 @@ func (k *Keeper) evictReaders() {
 	oldest := k.space.wal.Oldest
 	if k.space.segment(oldest).claims > 0 {
 		k.env.Probe("keeper evicts readers from a full WAL")
-		k.leases.EndIf(func(l wire.Leased) bool { return l.(interface{ claims(uint64) bool }).claims(oldest) })
+		k.leases.EndIf(func(l rpc.Leased) bool { return l.(interface{ claims(uint64) bool }).claims(oldest) })
 	}
 }
 
 func (k *Keeper) page(request *wire.PageRequest) (*wire.PageReply, []byte, error) {
-	p, err := wire.Use[*pin](k.leases, request.Token)
+	p, err := rpc.Use[*pin](k.leases, request.Token)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -118,7 +119,7 @@ func (k *Keeper) page(request *wire.PageRequest) (*wire.PageReply, []byte, error
 	}
 	if request.Number != p.number {
 		k.env.Probe("keeper is asked for a page that has been passed")
-		return nil, nil, wire.ErrOldPage
+		return nil, nil, rpc.ErrOldPage
 	}
 	return &wire.PageReply{Stories: p.page.Stories, Last: p.page.Last}, p.page.Batch, nil
 }

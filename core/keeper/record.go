@@ -6,9 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
-	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 

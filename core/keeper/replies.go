@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/budget"
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 // keepReplyFor is how long a follower's reply stays in memory while others need the room.
@@ -27,7 +27,7 @@ func (sub *subscription) nextReply(room uint64) (batches, size int) {
 // if the keeper gets no room for them in time.
 func (sub *subscription) roomForReply(room uint64) int {
 	batches, size := sub.nextReply(room)
-	if size > budget.FreeBytes && !sub.memory.Take(size, sub.keeper.env.Now().Add(wire.LongPoll)) {
+	if size > budget.FreeBytes && !sub.memory.Take(size, sub.keeper.env.Now().Add(rpc.LongPoll)) {
 		return 0
 	}
 	return min(batches, len(sub.queue)) // a subscription that has ended has none

@@ -3,7 +3,7 @@ package keeper
 import (
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
 )
 
 // space accounts for what each WAL segment is still needed for. The WAL is

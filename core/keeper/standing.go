@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -88,7 +89,7 @@ func (k *Keeper) enter() (err error) {
 
 // runEntry goes on trying to enter. Meanwhile replays are served, as they must be on a full disk.
 func (k *Keeper) runEntry() {
-	_, _ = wire.Persist(k.env, "the catalog to record this keeper's start", func() (struct{}, error) {
+	_, _ = rpc.Persist(k.env, "the catalog to record this keeper's start", func() (struct{}, error) {
 		if err := k.enter(); err != nil {
 			return struct{}{}, errs.New(errs.Unavailable, "%w", err)
 		}
@@ -115,7 +116,7 @@ func (k *Keeper) rest() {
 	mark.ArchivedThrough = mark.LastSeq
 	rest := &wire.Settlement{Positions: k.ledger.written(), TimeEnd: k.identity.timeEnd, LastSeq: mark.LastSeq, Starts: mark.Starts}
 	request := &wire.EnterRequest{Cluster: k.identity.cluster, Keeper: k.identity.keeper, Wal: mark, Rest: rest}
-	if _, err := wire.Enter.Ask(k.link.Visors, request, k.env.Now().Add(wire.LongPoll)); err != nil {
+	if _, err := wire.Enter.Ask(k.link.Visors, request, k.env.Now().Add(rpc.LongPoll)); err != nil {
 		k.env.Log().Warn("no visor has heard that the keeper stops cleanly, so replays will miss it", "cause", err)
 		return
 	}

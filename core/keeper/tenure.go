@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -59,7 +60,7 @@ var stageNews = map[wire.Tenure_Stage]string{
 }
 
 func (k *Keeper) runSettler() {
-	for backoff := (wire.Backoff{}); k.tenure.owes(); k.env.Sleep(backoff.Next(k.env)) {
+	for backoff := (rpc.Backoff{}); k.tenure.owes(); k.env.Sleep(backoff.Next(k.env)) {
 		inquiry := k.link.Inquiry()
 		if settlement := k.settle(); k.link.Inquiry() == inquiry { // or else its losses may be counted differently by now
 			k.tenure.offer = settlement

@@ -6,7 +6,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/wal"
+	"github.com/tidemark-log/tidemark/core/keeper/wal"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -21,7 +22,7 @@ const shedInterval = time.Second
 // runWriter is the one task that writes the WAL. Appends and the chores that
 // make room for them take turns.
 func (k *Keeper) runWriter() {
-	var backoff wire.Backoff
+	var backoff rpc.Backoff
 	var choresAt env.Instant
 	for {
 		var chore func() error
@@ -36,7 +37,7 @@ func (k *Keeper) runWriter() {
 			if k.walFailure = chore(); k.walFailure != nil {
 				choresAt = k.env.Now().Add(backoff.Next(k.env))
 			} else {
-				backoff = wire.Backoff{}
+				backoff = rpc.Backoff{}
 			}
 			k.progress.Broadcast()
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -27,9 +28,9 @@ type Role interface {
 
 // Link sends one member's heartbeats.
 type Link struct {
-	*wire.Visors
+	*rpc.Visors
 	env     env.Env
-	caller  *wire.Caller
+	caller  *rpc.Caller
 	addrs   []env.Addr
 	cluster uint64
 	self    *wire.Member
@@ -54,31 +55,31 @@ type Link struct {
 }
 
 // NewLink returns a link that has not yet sent anything.
-func NewLink(e env.Env, caller *wire.Caller, visors []env.Addr, role Role) *Link {
+func NewLink(e env.Env, caller *rpc.Caller, visors []env.Addr, role Role) *Link {
 	return &Link{
-		Visors: wire.NewVisors(caller, visors), env: e, caller: caller, addrs: visors, role: role, beating: env.NewMutex(e),
+		Visors: rpc.NewVisors(caller, visors), env: e, caller: caller, addrs: visors, role: role, beating: env.NewMutex(e),
 		chronicles: map[string]uint64{}, stories: map[[2]string]uint64{}, memory: &wire.Memory{},
 	}
 }
 
 // ClusterID asks the visors which cluster they serve, for as long as that takes.
 func (l *Link) ClusterID() (uint64, error) {
-	reply, err := wire.Persist(l.env, "the visor", func() (*wire.MembersReply, error) { return wire.Members.AskSoon(l.Visors, &wire.Empty{}) })
+	reply, err := rpc.Persist(l.env, "the visor", func() (*wire.MembersReply, error) { return wire.Members.AskSoon(l.Visors, &wire.Empty{}) })
 	return reply.GetCluster(), err
 }
 
 // Join announces the member at a server's address, which is also what one
 // without an id of its own is known by. It blocks until a visor has taken a
 // heartbeat or refused the member for good. From then on, heartbeats go on by themselves.
-func (l *Link) Join(cluster uint64, self *wire.Member, server *wire.Server) error {
+func (l *Link) Join(cluster uint64, self *wire.Member, server *rpc.Server) error {
 	if self.Address = string(server.Addr()); self.Id == 0 {
 		hash := fnv.New32a()
 		hash.Write([]byte(self.Address))
 		self.Id = uint64(hash.Sum32())
 	}
-	l.cluster, l.self, server.GrantOf = cluster, self, l.GrantOf
+	l.cluster, l.self, server.Authorize = cluster, self, wire.Policy(l.GrantOf)
 	wire.Vouch.Handle(server, l.Vouch)
-	if _, err := wire.Persist(l.env, "the visor", func() (struct{}, error) { return struct{}{}, l.Beat() }); err != nil {
+	if _, err := rpc.Persist(l.env, "the visor", func() (struct{}, error) { return struct{}{}, l.Beat() }); err != nil {
 		return err
 	}
 	l.env.Go("heartbeat", l.run)
@@ -102,7 +103,7 @@ func (l *Link) run() {
 
 // showLife keeps the visors that get no heartbeats from taking the member for dead.
 func (l *Link) showLife() {
-	for calls := []*wire.Call[wire.Empty](nil); ; calls = calls[:0] {
+	for calls := []*rpc.Call[wire.Empty](nil); ; calls = calls[:0] {
 		next := l.env.Now().Add(Interval)
 		for _, addr := range l.addrs {
 			if addr != l.taker {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -29,7 +30,7 @@ type visor struct {
 }
 
 func (v *visor) main(p *sim.Process) {
-	server := must(wire.Listen(p, wire.VisorEndpoint))
+	server := must(rpc.Listen(p, wire.VisorEndpoint))
 	wire.Alive.Handle(server, func(*wire.Member) (*wire.Empty, error) {
 		v.signs++
 		return &wire.Empty{}, nil
@@ -47,8 +48,8 @@ func TestSignsOfLifeGoToTheVisorsThatTakeNoHeartbeats(t *testing.T) {
 	w.NewHost("first").Start("first", first.main)
 	w.NewHost("second").Start("second", second.main)
 	w.NewHost("member").Start("member", func(p *sim.Process) {
-		link := member.NewLink(p, wire.NewCaller(p), []env.Addr{"first/visor", "second/visor"}, idleRole{})
-		must(0, link.Join(1, &wire.Member{}, must(wire.Listen(p, "player"))))
+		link := member.NewLink(p, rpc.NewCaller(p), []env.Addr{"first/visor", "second/visor"}, idleRole{})
+		must(0, link.Join(1, &wire.Member{}, must(rpc.Listen(p, "player"))))
 	})
 	must(0, w.RunFor(20*member.Interval))
 	if first.signs > 1 || second.signs < 19 {

@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -96,7 +97,7 @@ func (l *Link) testify(summons *wire.Summons) error {
 	pages[len(pages)-1].Last = true
 	for _, page := range pages {
 		page.Inquiry = inquiry
-		stamp, err := wire.Retry(l.env, l.env.Now().Add(wire.LeaseTime), func() (*wire.Stamp, error) { return wire.Testify.AskSoon(l.Visors, page) })
+		stamp, err := rpc.Retry(l.env, l.env.Now().Add(rpc.LeaseTime), func() (*wire.Stamp, error) { return wire.Testify.AskSoon(l.Visors, page) })
 		if err != nil {
 			return err
 		}

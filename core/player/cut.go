@@ -8,11 +8,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -35,7 +36,7 @@ func (r *replay) settle() error {
 		return r.catalogAway(err)
 	}
 	r.incarnations = entries.Incarnations()
-	for try, backoff := 1, (wire.Backoff{}); ; try++ {
+	for try, backoff := 1, (rpc.Backoff{}); ; try++ {
 		r.entries, r.rosters, r.floors = entries, roster.Of(entries), entries.Floors()
 		doubt := r.try()
 		// The files were chosen first: a destroy or expiry after this check cannot have thinned them out.
@@ -173,7 +174,7 @@ func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait f
 	call := wire.Cut.Start(r.caller, addr, request, nil)
 	return func() {
 		reply, err := call.Wait(began.Add(r.patienceWith(keeper, keeper.Silent)))
-		for backoff := (wire.Backoff{}); err != nil; {
+		for backoff := (rpc.Backoff{}); err != nil; {
 			pause, deadline := backoff.Next(r.env), began.Add(r.patienceWith(keeper, true))
 			if !errs.Transient(err) || r.env.Now().Add(pause) >= deadline {
 				r.env.Probe("player does without a keeper")
@@ -204,7 +205,7 @@ func (r *replay) canSpare(keeper *wire.Member) bool {
 }
 
 func (r *replay) unhold() (doubt error) {
-	calls := make([]*wire.Call[wire.UnholdReply], len(r.pins))
+	calls := make([]*rpc.Call[wire.UnholdReply], len(r.pins))
 	for i, p := range r.pins {
 		if p.holds {
 			calls[i] = wire.Unhold.Start(r.caller, p.addr, &wire.Token{Token: p.Token}, nil)

@@ -6,10 +6,11 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -42,7 +43,7 @@ func (p *Player) reportDamage() {
 	for d := &p.damage; len(d.unreported) > 0; d.changed.Broadcast() {
 		files := slices.Clone(d.unreported)
 		if _, err := wire.ReportDamage.AskSoon(p.link.Visors, &wire.DamagedFiles{Files: files}); errs.Transient(err) {
-			p.env.Sleep(wire.LongPoll)
+			p.env.Sleep(rpc.LongPoll)
 		} else {
 			d.unreported = d.unreported[len(files):]
 		}
@@ -53,7 +54,7 @@ func (p *Player) reportDamage() {
 // next, or end the very process that the player is part of.
 func (r *replay) awaitReports() {
 	if r.outcome.State == wire.State_PARTIAL {
-		env.Await(r.damage.changed, r.env.Now().Add(wire.LongPoll), func() bool { return len(r.damage.unreported) == 0 })
+		env.Await(r.damage.changed, r.env.Now().Add(rpc.LongPoll), func() bool { return len(r.damage.unreported) == 0 })
 	}
 }
 

@@ -4,7 +4,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 const (
@@ -70,7 +70,7 @@ func (m *merge) takeRoom(l largeEvents) error {
 	taken := m.memory.Take(lacking, budget.Never)
 	m.idleSince, m.roomSince = 0, m.env.Now()
 	if !taken {
-		return wire.ErrLeaseLost
+		return rpc.ErrLeaseLost
 	}
 	m.room = m.memory.Bytes()
 	return nil

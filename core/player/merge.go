@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
@@ -112,7 +113,7 @@ func (m *merge) drive(step func() error) error {
 			return err
 		}
 	}
-	return wire.ErrLeaseLost
+	return rpc.ErrLeaseLost
 }
 
 func (m *merge) catchUp(then func() error) error {
@@ -153,7 +154,7 @@ func (m *merge) close() {
 type keeperRun struct {
 	pin     *pin
 	request *wire.PageRequest
-	call    *wire.Call[wire.PageReply]
+	call    *rpc.Call[wire.PageReply]
 	block   event.Block // fetched and not yet merged
 	last    bool
 }
@@ -229,7 +230,7 @@ type fileRun struct {
 	fault    error
 	faults   int // in a row
 	deadline env.Instant
-	backoff  wire.Backoff
+	backoff  rpc.Backoff
 	givenUp  bool
 }
 
@@ -276,7 +277,7 @@ func (f *fileRun) overcome(r *replay) error {
 		return nil
 	}
 	if f.faults++; f.faults == 1 {
-		f.deadline, f.backoff = r.env.Now().Add(r.settings.KeeperTimeout), wire.Backoff{}
+		f.deadline, f.backoff = r.env.Now().Add(r.settings.KeeperTimeout), rpc.Backoff{}
 	}
 	alreadyPartial := r.outcome.State == wire.State_PARTIAL
 	worthWaiting := !alreadyPartial && !errors.Is(f.fault, hdf5.ErrDamaged) && r.env.Now() < f.deadline

@@ -9,10 +9,11 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -29,8 +30,8 @@ type Player struct {
 	link     *member.Link
 	self     *wire.Member
 	cluster  uint64
-	caller   *wire.Caller
-	leases   *wire.Leases
+	caller   *rpc.Caller
+	leases   *rpc.Leases
 
 	index    *manifest.Index // nil until the first scan or replay
 	logs     map[string]activity
@@ -50,7 +51,7 @@ type Player struct {
 // Start blocks until the player serves the archive, which it describes to operators as root.
 func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
-		env: e, settings: s, archive: a, root: root, caller: wire.NewCaller(e),
+		env: e, settings: s, archive: a, root: root, caller: rpc.NewCaller(e),
 		reading: env.NewMutex(e), finished: e.NewCond(), large: budget.New(e, int(s.MemoryCap), idleAfter),
 		self: &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, damage: damage{changed: e.NewCond(), cleared: map[string]bool{}},
 	}
@@ -60,11 +61,11 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 		return nil, err
 	}
 	p.recallMark()
-	server, err := wire.Listen(e, Endpoint)
+	server, err := rpc.Listen(e, Endpoint)
 	if err != nil {
 		return nil, err
 	}
-	p.leases = wire.NewLeases(server)
+	p.leases = wire.HandleLeases(server)
 	wire.Replay.Handle(server, p.begin)
 	wire.NextPage.HandleWithBody(server, p.nextPage)
 	wire.Files.Handle(server, p.files)
@@ -106,7 +107,7 @@ func (*Player) Hear(*wire.HeartbeatRequest, *wire.HeartbeatReply) {}
 // runRenewals keeps the pins of slow readers, and of long stretches in the archive.
 func (p *Player) runRenewals() {
 	for {
-		p.env.Sleep(wire.RenewInterval)
+		p.env.Sleep(rpc.RenewInterval)
 		for _, r := range p.running {
 			for _, pin := range r.pins {
 				wire.Renew.Tell(p.caller, pin.addr, &wire.Token{Token: pin.Token})
@@ -133,5 +134,5 @@ func (p *Player) Status() *wire.Status {
 // a replay waits for anything.
 func patiently[T any](p *Player, try func(deadline env.Instant) (T, error)) (T, error) {
 	deadline := p.env.Now().Add(p.settings.KeeperTimeout)
-	return wire.Retry(p.env, deadline, func() (T, error) { return try(deadline) })
+	return rpc.Retry(p.env, deadline, func() (T, error) { return try(deadline) })
 }

@@ -7,12 +7,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -81,7 +82,7 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 	return &wire.Token{Token: r.token}, nil
 }
 
-// End implements wire.Leased.
+// End implements rpc.Leased.
 func (r *replay) End() {
 	r.ended = true
 	r.memory.Close()
@@ -142,7 +143,7 @@ func (r *replay) awaitTurn() error {
 	if byFiles := r.settings.OpenFiles / maxOpenFiles; byFiles > 0 && byFiles < limit {
 		limit, bound = byFiles, "limit on open files"
 	}
-	for deadline := r.env.Now().Add(wire.CallTimeout); ; {
+	for deadline := r.env.Now().Add(rpc.CallTimeout); ; {
 		rivals, kind := r.running, "replays"
 		if searches := r.searches(); r.isSearch() && len(searches) >= limit-limit/sparedShare {
 			rivals, kind = searches, "searches"
@@ -181,7 +182,7 @@ func (r *replay) onDisk(work func()) {
 }
 
 func (r *replay) stalled() bool {
-	return r.diskSince != 0 && r.env.Now().Sub(r.diskSince) > r.settings.KeeperTimeout+wire.LongPoll
+	return r.diskSince != 0 && r.env.Now().Sub(r.diskSince) > r.settings.KeeperTimeout+rpc.LongPoll
 }
 
 // errMiscounted ends a playback before its first page, if it has counted events that
@@ -239,16 +240,16 @@ func (r *replay) awaitReader(large bool) {
 }
 
 func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, error) {
-	r, err := wire.Use[*replay](p.leases, request.Token)
+	r, err := rpc.Use[*replay](p.leases, request.Token)
 	if err != nil {
 		return nil, nil, err
 	}
-	env.Await(r.changed, p.env.Now().Add(wire.LongPoll), func() bool {
+	env.Await(r.changed, p.env.Now().Add(rpc.LongPoll), func() bool {
 		return request.Number <= r.number || len(r.ahead) > 0 || r.err != nil
 	})
 	switch {
 	case request.Number < r.number || request.Number == 0:
-		return nil, nil, wire.ErrOldPage
+		return nil, nil, rpc.ErrOldPage
 	case request.Number == r.number:
 	case len(r.ahead) > 0:
 		r.current, r.number = r.ahead[0], request.Number

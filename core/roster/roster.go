@@ -20,7 +20,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 

@@ -4,6 +4,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -31,7 +32,7 @@ func (feed *feed) rested() bool {
 
 func (f *Follow) runFeed(feed *feed) {
 	e := f.session.env
-	for backoff := (wire.Backoff{}); f.err == nil; {
+	for backoff := (rpc.Backoff{}); f.err == nil; {
 		if feed.drained() {
 			e.Probe("client follows a keeper to its end")
 			feed.failure = nil
@@ -46,7 +47,7 @@ func (f *Follow) runFeed(feed *feed) {
 		}
 		switch feed.failure = step(feed); {
 		case feed.failure == nil:
-			backoff = wire.Backoff{}
+			backoff = rpc.Backoff{}
 			f.changed.Broadcast()
 			for len(f.inbox) > 0 && f.err == nil {
 				f.changed.Wait()
@@ -107,7 +108,7 @@ func (f *Follow) poll(feed *feed) error {
 		}
 	}()
 	call := wire.Poll.Start(s.caller, feed.token.addr, &wire.PageRequest{Token: feed.token.value, Number: feed.number, Room: room}, nil)
-	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
+	reply, err := call.Wait(s.env.Now().Add(rpc.CallTimeout))
 	if err != nil {
 		if errs.CodeOf(err) == errs.Interrupted {
 			feed.token.giveUp()

@@ -6,9 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -16,7 +17,7 @@ import (
 type flush struct {
 	keeper  *wire.Member
 	request *wire.FlushRequest
-	call    *wire.Call[wire.FlushReply]
+	call    *rpc.Call[wire.FlushReply]
 	left    uint64
 	covered manifest.Positions
 	holes   bool
@@ -75,7 +76,7 @@ func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Miss
 		f.call = wire.Flush.Start(s.caller, s.visors.Resolve(f.keeper.Address), f.request, nil)
 	}
 	missing = roster.Missing{}
-	deadline := s.env.Now().Add(wire.CallTimeout)
+	deadline := s.env.Now().Add(rpc.CallTimeout)
 	for _, f := range flushes {
 		reply, err := f.call.Wait(deadline)
 		if err != nil {

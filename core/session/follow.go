@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -187,7 +188,7 @@ func (f *Follow) addFeeds() {
 // watch looks out for new keepers, lost ones, and the end of the stories.
 func (f *Follow) watch() {
 	s := f.session
-	for !env.Await(f.changed, s.env.Now().Add(wire.LongPoll), func() bool { return f.err != nil }) {
+	for !env.Await(f.changed, s.env.Now().Add(rpc.LongPoll), func() bool { return f.err != nil }) {
 		if entries, err := f.lookup(); err == nil {
 			f.takeIn(entries)
 		} else if !errs.Transient(err) {

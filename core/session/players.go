@@ -5,16 +5,17 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // askPlayer calls the player that answered last, or else one that the visor names.
-func askPlayer[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, error) {
+func askPlayer[Q, R any](s *Session, m rpc.Method[Q, R], request *Q) (env.Addr, *R, error) {
 	addr, reply, _, err := askPlayerForBody(s, m, request)
 	return addr, reply, err
 }
 
-func askPlayerForBody[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (env.Addr, *R, []byte, error) {
+func askPlayerForBody[Q, R any](s *Session, m rpc.Method[Q, R], request *Q) (env.Addr, *R, []byte, error) {
 	if s.player == "" {
 		if err := s.choosePlayer([]env.Addr{s.failedPlayer}); err != nil {
 			return "", nil, nil, err
@@ -22,7 +23,7 @@ func askPlayerForBody[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (en
 	}
 	addr := s.player
 	call := m.Start(s.caller, addr, request, nil)
-	reply, err := call.Wait(s.env.Now().Add(wire.CallTimeout))
+	reply, err := call.Wait(s.env.Now().Add(rpc.CallTimeout))
 	if err != nil && errs.Transient(err) {
 		s.dropPlayer(addr)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -46,7 +47,7 @@ type Replay struct {
 	left    []env.Addr // players that it has turned away from
 	token   *token
 	number  uint64
-	call    *wire.Call[wire.ReplayPage] // for that page
+	call    *rpc.Call[wire.ReplayPage] // for that page
 	retried bool
 	ended   bool
 	memory  reservation
@@ -177,7 +178,7 @@ func (r *Replay) fetch() (event.Block, error) {
 	}
 	call := r.call
 	r.call = nil
-	page, err := call.Wait(e.Now().Add(wire.CallTimeout))
+	page, err := call.Wait(e.Now().Add(rpc.CallTimeout))
 	if err == nil {
 		err = r.judgePlayer(page, len(call.Body()) == 0)
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -80,7 +81,7 @@ func idsOf(keepers []*wire.Member) []uint64 {
 // every keeper, so sending it again can only make a duplicate, which collapses.
 func (w *Writer) run() {
 	s := w.session
-	p, timeout := s.patience(), wire.CallTimeout
+	p, timeout := s.patience(), rpc.CallTimeout
 	var tries int       // that have failed since the last progress
 	var failed []uint64 // the keepers that were to blame for them, the latest last
 	for since := w.waitingSince; len(w.flights) > 0; since = s.env.Now() {
@@ -89,7 +90,7 @@ func (w *Writer) run() {
 		w.noteRate(err)
 		if w.flights[0].done {
 			p.progress()
-			tries, failed, timeout = 0, nil, wire.CallTimeout
+			tries, failed, timeout = 0, nil, rpc.CallTimeout
 		}
 		if err == nil && w.outdated() {
 			s.env.Probe("client asks for keepers under new terms")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -31,8 +32,8 @@ type Options struct {
 type Session struct {
 	env     env.Env
 	options Options
-	caller  *wire.Caller
-	visors  *wire.Visors
+	caller  *rpc.Caller
+	visors  *rpc.Visors
 
 	player, failedPlayer env.Addr // the last that was chosen, and the last to fail
 
@@ -56,9 +57,9 @@ func New(e env.Env, o Options) *Session {
 	if o.BatchBytes == 0 {
 		o.BatchBytes = 256 << 10
 	}
-	caller := wire.NewCaller(e)
+	caller := rpc.NewCaller(e)
 	return &Session{
-		env: e, options: o, caller: caller, visors: wire.NewVisors(caller, o.Visors), writers: map[uint64]*Writer{}, roomToSend: e.NewCond(),
+		env: e, options: o, caller: caller, visors: rpc.NewVisors(caller, o.Visors), writers: map[uint64]*Writer{}, roomToSend: e.NewCond(),
 		rateLimited: map[storyName]error{},
 	}
 }
@@ -80,12 +81,12 @@ func (s *Session) Ping() (failure error) {
 
 // askOnce calls one visor, and also reports whether a request that failed may
 // have taken effect, or may yet.
-func askOnce[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (reply *R, doubt bool, err error) {
-	return m.Try(s.visors, request, s.env.Now().Add(wire.CallTimeout))
+func askOnce[Q, R any](s *Session, m rpc.Method[Q, R], request *Q) (reply *R, doubt bool, err error) {
+	return m.Try(s.visors, request, s.env.Now().Add(rpc.CallTimeout))
 }
 
 // ask calls the visor with a request that can be repeated freely.
-func ask[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (*R, error) {
+func ask[Q, R any](s *Session, m rpc.Method[Q, R], request *Q) (*R, error) {
 	for p := s.patience(); ; {
 		reply, _, err := askOnce(s, m, request)
 		if err == nil || !p.pause(err) {
@@ -95,9 +96,9 @@ func ask[Q, R any](s *Session, m wire.Method[Q, R], request *Q) (*R, error) {
 }
 
 // change calls the visor with a request that has a nonce.
-func change[Q, R any](s *Session, m wire.Method[Q, R], request *Q, beforeTry func() error) (reply *R, err error) {
+func change[Q, R any](s *Session, m rpc.Method[Q, R], request *Q, beforeTry func() error) (reply *R, err error) {
 	p, everDoubt := s.patience(), false
-	for p.limit = min(p.limit, wire.NonceLife); ; {
+	for p.limit = min(p.limit, rpc.NonceLife); ; {
 		doubt := false
 		if err = beforeTry(); err == nil {
 			reply, doubt, err = askOnce(s, m, request)
@@ -121,14 +122,14 @@ type patience struct {
 	env     env.Env
 	limit   time.Duration
 	since   env.Instant // the start, or the last progress
-	backoff wire.Backoff
+	backoff rpc.Backoff
 }
 
 func (s *Session) patience() *patience {
 	return &patience{env: s.env, limit: s.options.RetryFor, since: s.env.Now()}
 }
 
-func (p *patience) progress() { p.since, p.backoff = p.env.Now(), wire.Backoff{} }
+func (p *patience) progress() { p.since, p.backoff = p.env.Now(), rpc.Backoff{} }
 
 func (p *patience) exhausted() bool { return p.env.Now().Sub(p.since) >= p.limit }
 
@@ -153,7 +154,7 @@ type token struct {
 func (s *Session) keep(addr env.Addr, value uint64) *token {
 	t := &token{session: s, addr: addr, value: value, changed: s.env.NewCond()}
 	s.env.Go("renew", func() {
-		for !env.Await(t.changed, s.env.Now().Add(wire.RenewInterval), func() bool { return t.given }) {
+		for !env.Await(t.changed, s.env.Now().Add(rpc.RenewInterval), func() bool { return t.given }) {
 			wire.Renew.Tell(s.caller, addr, &wire.Token{Token: value})
 		}
 	})

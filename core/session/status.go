@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/roster"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -24,7 +25,7 @@ func (s *Session) Status() (all []MemberStatus, err error) {
 	if err != nil {
 		return nil, err
 	}
-	deadline := s.env.Now().Add(wire.CallTimeout)
+	deadline := s.env.Now().Add(rpc.CallTimeout)
 	var answers []account
 	for _, addr := range s.options.Visors {
 		all = append(all, MemberStatus{Member: &wire.Member{Role: wire.Role_VISOR}, Addr: addr})

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -72,7 +73,7 @@ type flight struct {
 
 // copyCall is a batch on its way to one keeper.
 type copyCall struct {
-	*wire.Call[wire.AppendReply]
+	*rpc.Call[wire.AppendReply]
 	keeper uint64
 }
 

@@ -7,7 +7,8 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -56,7 +57,7 @@ func (a *Archive) KeepInventory(inventory *wire.Inventory, draft archive.FileNam
 	}
 	names, _ := resumed(a, func() ([]string, error) { // if it fails, the next inventory's turn removes them
 		a.kept = inventory
-		reply, err := askPlanner(a, wire.ListObjects, &wire.ListObjectsRequest{Dir: manifest.Dir}, wire.CallTimeout)
+		reply, err := askPlanner(a, wire.ListObjects, &wire.ListObjectsRequest{Dir: manifest.Dir}, rpc.CallTimeout)
 		return reply.GetNames(), err
 	})
 	var older []string

@@ -6,8 +6,9 @@ import (
 	"path"
 
 	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -57,7 +58,7 @@ func (a *Archive) Append(log manifest.Log, r manifest.Record, now int64) (manife
 	}
 	request := &wire.AppendRecordsRequest{Cluster: log.Cluster, Log: log.Name, After: log.Records, Lines: lines}
 	_, err = resumed(a, func() (*wire.Empty, error) {
-		return wire.Retry(a.env, a.env.Now().Add(3*wire.CallTimeout), func() (*wire.Empty, error) { return wire.AppendRecords.AskSoon(a.visors, request) })
+		return rpc.Retry(a.env, a.env.Now().Add(3*rpc.CallTimeout), func() (*wire.Empty, error) { return wire.AppendRecords.AskSoon(a.visors, request) })
 	})
 	if err != nil {
 		return manifest.Log{}, err
@@ -79,7 +80,7 @@ func (a *Archive) KeepCheckpoint(c manifest.Checkpoint, covers manifest.Position
 	}
 	entry := &wire.CheckpointEntry{Name: path.Base(c.Path()), Covers: covers}
 	_, err := resumed(a, func() (*wire.Empty, error) {
-		return wire.Retry(a.env, a.env.Now().Add(3*wire.CallTimeout), func() (*wire.Empty, error) { return wire.AddCheckpoint.AskSoon(a.visors, entry) })
+		return rpc.Retry(a.env, a.env.Now().Add(3*rpc.CallTimeout), func() (*wire.Empty, error) { return wire.AddCheckpoint.AskSoon(a.visors, entry) })
 	})
 	if err != nil { // it must stay all the same: the request may yet land
 		return errs.New(errs.CodeOf(err), "the catalog has not taken it: %w", err)

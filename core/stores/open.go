@@ -8,9 +8,10 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/piece"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/core/stores/piece"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -75,7 +76,7 @@ func (o *object) canvass() error {
 	shunned := o.shunnedStores()
 	rank := func(store string) int { return min(slices.Index(shunned, string(o.visors.Resolve(store))), 0) }
 	slices.SortStableFunc(stores, func(a, b string) int { return rank(a) - rank(b) })
-	calls := make([]*wire.Call[wire.LocateReply], len(stores))
+	calls := make([]*rpc.Call[wire.LocateReply], len(stores))
 	for i, store := range stores {
 		calls[i] = wire.Holdings.Start(o.caller, o.visors.Resolve(store), &wire.LocateRequest{Path: o.path}, nil)
 	}
@@ -94,7 +95,7 @@ func (o *object) canvass() error {
 	}
 	switch {
 	case suffice(found.Locations):
-		o.use(found, wire.CallTimeout/2)
+		o.use(found, rpc.CallTimeout/2)
 		return nil
 	case len(silent) > 0: // it may as well be gone, as after a merge, and a reader finds that out for itself
 		return fmt.Errorf("the stores that answer have too little of it, and %v do not: %w", silent, fs.ErrNotExist)

@@ -7,13 +7,14 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
 // serveOneByte stands in for a visor without a planner, and for a store whose every other read fails.
 func serveOneByte(p *sim.Process) {
-	server, err := wire.Listen(p, wire.VisorEndpoint)
+	server, err := rpc.Listen(p, wire.VisorEndpoint)
 	if err != nil {
 		panic(err)
 	}

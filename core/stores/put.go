@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/piece"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/core/stores/piece"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -64,7 +65,7 @@ type target struct {
 }
 
 func (u *upload) place() (struct{}, error) {
-	reply, err := askPlanner(u.Archive, wire.Place, &wire.PlaceRequest{Path: u.path, Avoid: u.shunnedStores()}, wire.CallTimeout)
+	reply, err := askPlanner(u.Archive, wire.Place, &wire.PlaceRequest{Path: u.path, Avoid: u.shunnedStores()}, rpc.CallTimeout)
 	for _, l := range reply.GetLocations() {
 		part := class.Part(l.Part)
 		u.targets = append(u.targets, target{addr: u.visors.Resolve(l.Address), part: part, disk: l.Disk, upload: u.env.Random()})
@@ -112,13 +113,13 @@ func (u *upload) send(last bool) error {
 }
 
 func (u *upload) exchange(requests []*wire.WritePieceRequest, bodies [][]byte) {
-	calls := make([]*wire.Call[wire.Empty], len(requests))
+	calls := make([]*rpc.Call[wire.Empty], len(requests))
 	for i, request := range requests {
 		request.Cluster = u.cluster
 		calls[i] = wire.WritePiece.Start(u.caller, u.targets[i].addr, request, bodies[i])
 	}
 	// The last request waits for a sync of the whole piece.
-	deadline := u.env.Now().Add(wire.CallTimeout + syncTime(u.size))
+	deadline := u.env.Now().Add(rpc.CallTimeout + syncTime(u.size))
 	var left []target
 	for i, t := range u.targets {
 		if _, err := calls[i].Wait(deadline); err != nil {

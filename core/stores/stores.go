@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -20,8 +21,8 @@ import (
 // called by offloaded work. They return to their task to touch its state or make calls.
 type Archive struct {
 	env    env.Env
-	caller *wire.Caller
-	visors *wire.Visors
+	caller *rpc.Caller
+	visors *rpc.Visors
 
 	cluster uint64
 	planner env.Addr                 // "" until it has been found, and after it has failed
@@ -34,8 +35,8 @@ var _ archive.Archive = (*Archive)(nil)
 
 // New returns the archive of the visors' cluster, for the role that has the Env.
 func New(e env.Env, visors []env.Addr) *Archive {
-	caller := wire.NewCaller(e)
-	return &Archive{env: e, caller: caller, visors: wire.NewVisors(caller, visors), shunned: map[env.Addr]env.Instant{}}
+	caller := rpc.NewCaller(e)
+	return &Archive{env: e, caller: caller, visors: rpc.NewVisors(caller, visors), shunned: map[env.Addr]env.Instant{}}
 }
 
 // InStores implements archive.Archive.
@@ -48,7 +49,7 @@ func resumed[T any](a *Archive, call func() (T, error)) (value T, err error) {
 }
 
 // askPlanner calls the planner, and looks for it again if it has failed.
-func askPlanner[Q, R any](a *Archive, m wire.Method[Q, R], request *Q, timeout time.Duration) (*R, error) {
+func askPlanner[Q, R any](a *Archive, m rpc.Method[Q, R], request *Q, timeout time.Duration) (*R, error) {
 	if a.planner == "" {
 		if _, err := a.find(false); err != nil {
 			return nil, err
@@ -115,7 +116,7 @@ func (a *Archive) discard(process uint64, dir string, names []string) (err error
 // Purge only hurries the planner, which goes by the catalog's own record of a destroy. So that
 // the destroy outlasts the catalog, it also has the stores keep an inventory without the story.
 func (a *Archive) Purge(string, *string, uint64) error {
-	a.env.Resume(func() { _, _ = askPlanner(a, wire.Learn, &wire.Empty{}, wire.LongPoll) })
+	a.env.Resume(func() { _, _ = askPlanner(a, wire.Learn, &wire.Empty{}, rpc.LongPoll) })
 	return a.keepPresentInventory()
 }
 

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive"
-	"github.com/tidemark-log/tidemark/core/class"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/class"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -60,8 +61,8 @@ func (t *Tree) muster() error {
 var errStoreGone = errs.New(errs.Unavailable, "a store or a disk has dropped out meanwhile; run this again once 'tidemark store ls' shows it as up, or to go on without it")
 
 func (t *Tree) page(request *wire.ListObjectsRequest) (*wire.ListObjectsReply, error) {
-	return wire.Retry(t.env, t.env.Now().Add(plannerPatience), func() (*wire.ListObjectsReply, error) {
-		reply, err := askPlanner(t.Archive, wire.ListObjects, request, wire.CallTimeout)
+	return rpc.Retry(t.env, t.env.Now().Add(plannerPatience), func() (*wire.ListObjectsReply, error) {
+		reply, err := askPlanner(t.Archive, wire.ListObjects, request, rpc.CallTimeout)
 		if err == nil && t.mustered && slices.ContainsFunc(t.disks, func(id uint64) bool { return !slices.Contains(reply.Disks, id) }) {
 			return nil, errStoreGone
 		}
@@ -189,8 +190,8 @@ func (t *Tree) Learn() error {
 	return err
 }
 
-func askPatiently[Q, R any](t *Tree, m wire.Method[Q, R], request *Q) (*R, error) {
+func askPatiently[Q, R any](t *Tree, m rpc.Method[Q, R], request *Q) (*R, error) {
 	return resumed(t.Archive, func() (*R, error) {
-		return wire.Retry(t.env, t.env.Now().Add(plannerPatience), func() (*R, error) { return askPlanner(t.Archive, m, request, wire.CallTimeout) })
+		return rpc.Retry(t.env, t.env.Now().Add(plannerPatience), func() (*R, error) { return askPlanner(t.Archive, m, request, rpc.CallTimeout) })
 	})
 }

@@ -5,13 +5,14 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // damagePrefix has a DamagedFile under each path, so that an alarm outlasts the process that raised it.
 const damagePrefix = "damage/"
 
-func (v *Visor) handleDamage(server *wire.Server) {
+func (v *Visor) handleDamage(server *rpc.Server) {
 	wire.ReportDamage.Handle(server, v.reportDamage)
 	wire.ListDamage.Handle(server, v.listDamage)
 }
@@ -70,11 +71,11 @@ func (v *Visor) recheck(files []*wire.DamagedFile, players []*wire.Member) (clea
 		address := players[max(finder, 0)].Address
 		shares[address] = append(shares[address], f)
 	}
-	var calls []*wire.Call[wire.RecheckReply]
+	var calls []*rpc.Call[wire.RecheckReply]
 	for _, address := range ordered.Keys(shares) {
 		calls = append(calls, wire.Recheck.Start(v.caller, env.Addr(address), &wire.DamagedFiles{Files: shares[address]}, nil))
 	}
-	deadline := v.env.Now().Add(wire.RecheckTime + wire.LongPoll/2)
+	deadline := v.env.Now().Add(wire.RecheckTime + rpc.LongPoll/2)
 	for _, call := range calls {
 		reply, _ := call.Wait(deadline) // without an answer its files count as damaged still
 		cleared = append(cleared, reply.GetCleared()...)

@@ -6,11 +6,12 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -71,13 +72,13 @@ func (v *Visor) syncKeepers(graphersStopped bool) error {
 	}
 	cluster, err := v.members(nil)
 	var keepers []*wire.Member
-	var calls []*wire.Call[wire.Empty]
+	var calls []*rpc.Call[wire.Empty]
 	for _, m := range cluster.GetMembers() {
 		if m.Role == wire.Role_KEEPER && !m.Gone() {
 			keepers, calls = append(keepers, m), append(calls, wire.Sync.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil))
 		}
 	}
-	deadline := v.env.Now().Add(wire.CallTimeout / 3)
+	deadline := v.env.Now().Add(rpc.CallTimeout / 3)
 	for i, call := range calls {
 		if _, failure := call.Wait(deadline); failure != nil && err == nil {
 			err = errs.New(errs.InvalidArgument, "%s does not answer (%v); start it, or give --graphers-stopped if you are sure that no grapher runs",
@@ -109,10 +110,10 @@ func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wi
 	}
 	switch {
 	case founding.Kind == wire.Founding_RESTORE && request.Kind != founding.Kind: // half of its files would pass for all
-		return nil, errs.New(errs.InvalidArgument, "a restore is unfinished; run '%s' again", founding.Kind.Command())
+		return nil, errs.New(errs.InvalidArgument, "a restore is unfinished; run '%s' again", commandFor(founding.Kind))
 	case request.Kind != wire.Founding_REBUILD && !founding.Blank:
 		return nil, errs.New(errs.Exists, "the catalog has had chronicles of its own, and '%s' needs a new one; give it a new data directory or cluster",
-			request.Kind.Command())
+			commandFor(request.Kind))
 	}
 	positions := catalogsPositions(t)
 	positions.Raise(known)
@@ -253,4 +254,16 @@ func manage(t *txn) (*wire.FoundReply, error) {
 		t.root.Changes++
 	}
 	return foundReply(t, nil), nil
+}
+
+// commandFor returns what an operator types for a founding of this kind.
+func commandFor(k wire.Founding_Kind) string {
+	switch k {
+	case wire.Founding_ADOPTION:
+		return "tidemark archive adopt"
+	case wire.Founding_RESTORE:
+		return "tidemark restore"
+	default:
+		return "tidemark archive rebuild"
+	}
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
@@ -33,7 +34,7 @@ type rig struct {
 	world   *sim.World
 	catalog *sim.Catalog
 	env     *sim.Process
-	caller  *wire.Caller
+	caller  *rpc.Caller
 	visor   env.Addr
 	newest  *Visor
 	cluster uint64
@@ -52,7 +53,7 @@ func play(t *testing.T, seed uint64, test func(*rig)) {
 	defer w.Close()
 	r, done := &rig{t: t, world: w, catalog: w.NewCatalog(), settings: settings.DefaultVisor()}, false
 	w.NewHost("client").Start("client", func(p *sim.Process) {
-		r.env, r.caller = p, wire.NewCaller(p)
+		r.env, r.caller = p, rpc.NewCaller(p)
 		r.visor = r.startVisor("a")
 		r.cluster = must(call(r, wire.Members, &wire.Empty{})).Cluster
 		test(r)
@@ -72,7 +73,7 @@ func (r *rig) startVisor(host string) env.Addr {
 	return env.Addr(host + "/" + wire.VisorEndpoint)
 }
 
-func call[Q, R any](r *rig, method wire.Method[Q, R], request *Q) (*R, error) {
+func call[Q, R any](r *rig, method rpc.Method[Q, R], request *Q) (*R, error) {
 	return method.Call(r.caller, r.visor, request)
 }
 

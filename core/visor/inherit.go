@@ -3,9 +3,9 @@ package visor
 import (
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/stores/class"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -16,7 +16,7 @@ import (
 
 var errOrphaned = errs.New(errs.InvalidArgument,
 	"the stores have the archive of another catalog, and this one is new; start the visors on their own data, or if that is lost run '%s'",
-	wire.Founding_REBUILD.Command())
+	commandFor(wire.Founding_REBUILD))
 
 func isBlank(t *txn) bool { return t.root.Drops == 0 && len(t.page(chroniclePrefix, "", 1)) == 0 }
 
@@ -32,7 +32,7 @@ func (v *Visor) inherit(request *wire.InheritRequest) (*wire.Empty, error) {
 		}
 		unused := root.Epoch == nil && isBlank(t) && !inDirectory(root)
 		if !unused && !orphaned(root) {
-			return nil, errs.New(errs.WrongCluster, "only a catalog that has had no chronicle can take its place, by '%s'", wire.Founding_REBUILD.Command())
+			return nil, errs.New(errs.WrongCluster, "only a catalog that has had no chronicle can take its place, by '%s'", commandFor(wire.Founding_REBUILD))
 		}
 		root.Predecessors, root.InStores, t.changed = append(root.Predecessors, request.Cluster), true, true
 		root.Standing++
@@ -47,7 +47,7 @@ func inDirectory(root *wire.CatalogRoot) bool { return !root.InStores && root.Pr
 func checkFoundingKind(root *wire.CatalogRoot, request *wire.FoundRequest) error {
 	switch {
 	case request.Kind == wire.Founding_ADOPTION && (root.InStores || request.InStores):
-		return errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", request.Kind.Command())
+		return errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", commandFor(request.Kind))
 	case root.InStores && !request.InStores:
 		return errs.New(errs.InvalidArgument, "the cluster's archive is in stores; name no directory")
 	case inDirectory(root) && request.InStores:

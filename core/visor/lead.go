@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/planner"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/stores/planner"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -92,7 +93,7 @@ func (v *Visor) lead(lease env.Lease, term uint64) {
 }
 
 // asPlanner has the server answer a method of the planner's, while this visor runs that.
-func asPlanner[Q, R any](v *Visor, server *wire.Server, m wire.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
+func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
 	m.Handle(server, func(request *Q) (*R, error) {
 		if v.planner == nil {
 			return nil, wire.ErrNotPlanner
@@ -102,7 +103,7 @@ func asPlanner[Q, R any](v *Visor, server *wire.Server, m wire.Method[Q, R], ans
 }
 
 // callPlanner has it read the catalog, and returns nil if there is none.
-func (v *Visor) callPlanner() *wire.Call[wire.Empty] {
+func (v *Visor) callPlanner() *rpc.Call[wire.Empty] {
 	leader, _ := v.leader()
 	if leader == nil {
 		return nil
@@ -124,7 +125,7 @@ func (v *Visor) ReloadPlanner(s settings.Planner) {
 	}
 }
 
-func (v *Visor) handleStores(server *wire.Server) {
+func (v *Visor) handleStores(server *rpc.Server) {
 	wire.FindPlanner.Handle(server, v.findPlanner)
 	wire.Discard.Handle(server, v.discard)
 	wire.SetClass.Handle(server, v.setClass)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -246,15 +247,15 @@ func hasRole(roles ...wire.Role) func(*wire.Member) bool {
 
 // askAll calls every member that is not silent and passes the test, all at
 // once, and returns the first refusal. One that does not answer is passed over.
-func askAll[Q any](v *Visor, members []*wire.Member, test func(*wire.Member) bool, method wire.Method[Q, wire.Empty], request *Q) error {
-	var calls []*wire.Call[wire.Empty]
+func askAll[Q any](v *Visor, members []*wire.Member, test func(*wire.Member) bool, method rpc.Method[Q, wire.Empty], request *Q) error {
+	var calls []*rpc.Call[wire.Empty]
 	for _, m := range members {
 		if !m.Silent && test(m) {
 			calls = append(calls, method.Start(v.caller, env.Addr(m.Address), request, nil))
 		}
 	}
 	var refusal error
-	deadline := v.env.Now().Add(wire.CallTimeout / 3)
+	deadline := v.env.Now().Add(rpc.CallTimeout / 3)
 	for _, call := range calls {
 		if _, err := call.Wait(deadline); refusal == nil && err != nil && !errs.Transient(err) {
 			refusal = err

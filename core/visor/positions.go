@@ -1,8 +1,9 @@
 package visor
 
 import (
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -10,13 +11,13 @@ import (
 // that does not answer is passed over: syncKeepers has decided whether that may be.
 func (v *Visor) keepersPositions() manifest.Positions {
 	cluster, _ := v.members(nil)
-	var calls []*wire.Call[wire.Status]
+	var calls []*rpc.Call[wire.Status]
 	for _, m := range cluster.GetMembers() {
 		if m.Role == wire.Role_KEEPER && !m.Gone() {
 			calls = append(calls, wire.GetStatus.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil))
 		}
 	}
-	positions, deadline := manifest.Positions{}, v.env.Now().Add(wire.CallTimeout/5)
+	positions, deadline := manifest.Positions{}, v.env.Now().Add(rpc.CallTimeout/5)
 	for _, call := range calls {
 		status, _ := call.Wait(deadline)
 		positions.Raise(status.GetPositions())

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -97,7 +98,7 @@ func (v *Visor) runRollCall() {
 			v.env.Sleep(rollInterval)
 		} else {
 			v.roll.archive = v.roll.archive && !v.roll.heard // a player reads the archive's mark before it serves
-			v.env.Sleep(wire.LongPoll)
+			v.env.Sleep(rpc.LongPoll)
 		}
 	}
 }
@@ -111,7 +112,7 @@ func (v *Visor) callRoll() {
 		} else if v.roll.lacks(m) {
 			call := wire.Vouch.Start(v.caller, env.Addr(m.Address), &wire.Empty{}, nil)
 			calls = append(calls, func() {
-				if self, err := call.Wait(v.env.Now().Add(wire.LongPoll)); err == nil {
+				if self, err := call.Wait(v.env.Now().Add(rpc.LongPoll)); err == nil {
 					v.roll.hear(self)
 				}
 			})
@@ -130,7 +131,7 @@ func (v *Visor) awaitFirstCall() error {
 	if err := v.takeRoll(); err != nil {
 		return err
 	}
-	env.Await(v.roll.changed, v.env.Now().Add(wire.LongPoll), func() bool { return v.roll.called || v.roll.answered() })
+	env.Await(v.roll.changed, v.env.Now().Add(rpc.LongPoll), func() bool { return v.roll.called || v.roll.answered() })
 	return nil
 }
 
@@ -142,7 +143,7 @@ func (v *Visor) awaitRoll() error {
 	if err := v.takeRoll(); err != nil {
 		return err
 	}
-	if !env.Await(v.roll.changed, v.env.Now().Add(wire.LongPoll), v.rollOver) {
+	if !env.Await(v.roll.changed, v.env.Now().Add(rpc.LongPoll), v.rollOver) {
 		v.env.Probe("visor has a change wait for its witnesses")
 		return errs.New(errs.Busy, "the visor has started, and waits to hear from its keepers and graphers; start them if none runs")
 	}

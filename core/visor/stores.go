@@ -6,10 +6,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/class"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -121,7 +122,7 @@ func (v *Visor) decide(nonce uint64, step func(*txn) error) (*wire.Empty, error)
 		return &wire.Empty{}, nil
 	})
 	if call := v.callPlanner(); call != nil {
-		_, _ = call.Wait(v.env.Now().Add(wire.CallTimeout / 3)) // or else it learns within a second
+		_, _ = call.Wait(v.env.Now().Add(rpc.CallTimeout / 3)) // or else it learns within a second
 	}
 	return reply, err
 }

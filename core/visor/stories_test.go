@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -164,7 +165,7 @@ func TestLongListsComeInPages(t *testing.T) {
 
 func TestAGraphersRefusalStopsADestroyButItsSilenceDoesNot(t *testing.T) {
 	play(t, 1, func(r *rig) {
-		server, linked, prompted := must(wire.Listen(r.env, "grapher")), true, false
+		server, linked, prompted := must(rpc.Listen(r.env, "grapher")), true, false
 		wire.CheckDestroy.Handle(server, func(*wire.Scope) (*wire.Empty, error) {
 			if linked {
 				return nil, errs.InvalidArgument

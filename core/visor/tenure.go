@@ -6,9 +6,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/manifest"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -140,7 +141,7 @@ func (v *Visor) answers(members []*wire.Member, keeper uint64) bool {
 	if i < 0 {
 		return false
 	}
-	status, _ := wire.GetStatus.Start(v.caller, env.Addr(members[i].Address), &wire.Empty{}, nil).Wait(v.env.Now().Add(wire.CallTimeout / 5))
+	status, _ := wire.GetStatus.Start(v.caller, env.Addr(members[i].Address), &wire.Empty{}, nil).Wait(v.env.Now().Add(rpc.CallTimeout / 5))
 	return status.GetKeeper() == keeper
 }
 

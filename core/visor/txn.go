@@ -29,7 +29,7 @@ const (
 	memberPrefix    = "member/"    // Member
 	groupPrefix     = "group/"     // GroupEntry
 	grantPrefix     = "grant/"     // Grant
-	answerPrefix    = "answer/"    // Envelope, by its turn and nonce
+	answerPrefix    = "answer/"    // Answer, by its turn and nonce
 )
 
 func chronicleKey(chronicle string) string { return chroniclePrefix + name.Escape(chronicle) }

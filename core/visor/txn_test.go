@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -81,7 +82,7 @@ func TestALateCopyOfARequestGetsTheFirstAnswerFromAnyVisor(t *testing.T) {
 		sendAll()
 		ok(r.create(story("c", "s")))
 		r.visor = r.startVisor("b")
-		r.env.Sleep(wire.NonceLife)
+		r.env.Sleep(rpc.NonceLife)
 		sendAll()
 		r.is(errOf(r.lookup("c", "s")), nil)
 		r.env.Sleep(2 * (answerMemory + tidyInterval))
@@ -104,7 +105,7 @@ func TestOfRacingCreatesExactlyOneSucceeds(t *testing.T) {
 				request := &wire.CreateRequest{Nonce: r.nonce(), Scope: story("c", name)}
 				running++
 				r.env.Go("create", func() {
-					_, err := wire.Persist(r.env, "the visor", func() (*wire.Empty, error) {
+					_, err := rpc.Persist(r.env, "the visor", func() (*wire.Empty, error) {
 						return wire.Create.Call(r.caller, visors[r.env.Random()%2], request)
 					})
 					if err == nil {

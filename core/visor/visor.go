@@ -14,8 +14,9 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/planner"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/stores/planner"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -25,7 +26,7 @@ type Visor struct {
 	env      env.Env
 	settings settings.Visor
 	catalog  env.Catalog
-	caller   *wire.Caller
+	caller   *rpc.Caller
 	author   author
 	changing *env.Mutex // spares this visor's changes from conflicting with one another
 	queued   int
@@ -56,12 +57,12 @@ type Visor struct {
 
 // Start opens the visor's endpoint. It does not block.
 func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
-	server, err := wire.Listen(e, wire.VisorEndpoint)
+	server, err := rpc.Listen(e, wire.VisorEndpoint)
 	if err != nil {
 		return nil, err
 	}
 	v := &Visor{
-		env: e, settings: s, catalog: catalog, caller: wire.NewCaller(e), changing: env.NewMutex(e),
+		env: e, settings: s, catalog: catalog, caller: rpc.NewCaller(e), changing: env.NewMutex(e),
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
 		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
 		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond()},
@@ -69,7 +70,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	}
 	v.author.blank.Reckoning = reckon(nil, v.readClock())
 	v.author.blank.Tidying = &wire.Tidying{Turn: 1, TurnAt: v.startedWall, RoundAt: v.startedWall}
-	server.GrantOf = v.GrantOf
+	server.Authorize = wire.Policy(v.GrantOf)
 	wire.Alive.Handle(server, v.alive)
 	wire.Members.Handle(server, v.members)
 	wire.Heartbeat.Handle(server, v.heartbeat)
@@ -150,26 +151,26 @@ func change[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
 
 // answerMemory is how long an answer is kept at least, for copies of its request: well
 // beyond the time for which a client goes on sending them.
-const answerMemory = 2 * wire.NonceLife
+const answerMemory = 2 * rpc.NonceLife
 
 // changeOnce is change for a request that may arrive many times. Its answer is
 // stored with its effect. So is a refusal, or a delayed copy could succeed
 // after the client had been told no.
 func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
-	answer, err := change(v, func(t *txn) (*wire.Envelope, error) {
+	answer, err := change(v, func(t *txn) (*wire.Answer, error) {
 		turn := t.root.Tidying.GetTurn()
 		key := numberKey(answersOf(turn), nonce)
-		if answer := cmp.Or(get[wire.Envelope](t, key), get[wire.Envelope](t, numberKey(answersOf(turn-1), nonce))); answer != nil {
+		if answer := cmp.Or(get[wire.Answer](t, key), get[wire.Answer](t, numberKey(answersOf(turn-1), nonce))); answer != nil {
 			return answer, nil
 		}
-		answer := &wire.Envelope{}
+		answer := &wire.Answer{}
 		switch reply, err := decide(t); {
 		case err == nil:
 			answer.Message = wire.Marshal(any(reply).(proto.Message))
 		case errs.Transient(err):
 			return nil, err
 		default:
-			answer.SetErr(err)
+			answer.ErrorCode, answer.Error = int32(errs.CodeOf(err)), wire.Text(err.Error())
 		}
 		if err := t.roomForAnswer(); err != nil {
 			return nil, err
@@ -180,8 +181,8 @@ func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*
 	if err != nil {
 		return nil, err
 	}
-	if err := answer.Err(); err != nil {
-		return nil, err
+	if answer.ErrorCode != 0 {
+		return nil, errs.New(errs.Code(answer.ErrorCode), "%s", answer.Error)
 	}
 	return wire.Unmarshal[R](answer.Message)
 }

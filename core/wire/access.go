@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 // need is what a request asks of the grant of the token that it came with.
@@ -25,15 +26,15 @@ const anyRight = Grant_READ | Grant_WRITE
 func needOf(method uint32, request any) need {
 	on := func(rights Grant_Right, chronicle string) need { return need{rights: rights, chronicle: &chronicle} }
 	switch method {
-	case Members.number, Renew.number, Forget.number:
+	case Members.Number, Renew.Number, Forget.Number:
 		return need{rights: anyRight}
-	case NextPage.number, Poll.number: // the right was shown for the lease, which nobody can guess
+	case NextPage.Number, Poll.Number: // the right was shown for the lease, which nobody can guess
 		return need{rights: Grant_READ}
-	case Lease.number, NewClient.number:
+	case Lease.Number, NewClient.Number:
 		return need{rights: Grant_WRITE}
-	case GetStatus.number, FindPlanner.number, TakeSurvey.number, ListClasses.number, ListDamage.number:
+	case GetStatus.Number, FindPlanner.Number, TakeSurvey.Number, ListClasses.Number, ListDamage.Number:
 		return need{rights: Grant_READ, all: true}
-	case TrustClock.number:
+	case TrustClock.Number:
 		return need{rights: Grant_ADMIN, all: true}
 	}
 	switch r := request.(type) {
@@ -83,22 +84,22 @@ func needOf(method uint32, request any) need {
 	}
 }
 
-func (m Method[Q, R]) authorize(s *Server, bearer uint64, request *Q) error {
-	if bearer == 0 {
-		return nil
+// Policy returns the judge of a server's requests. GrantOf gives the rights of a minted token, and may block.
+func Policy(grantOf func(bearer uint64) (*Grant, error)) rpc.Authorizer {
+	return func(bearer uint64, method uint32, request any) error {
+		n := needOf(method, request)
+		if n.rights == Grant_NONE {
+			return rpc.ErrMembersOnly
+		}
+		grant, err := grantOf(bearer)
+		if err != nil {
+			return err
+		}
+		if listing, ok := request.(*ListRequest); ok {
+			listing.Within = grant
+		}
+		return grant.check(n)
 	}
-	n := needOf(m.number, request)
-	if n.rights == Grant_NONE || s.GrantOf == nil {
-		return errs.New(errs.NotAuthorized, "%s takes the cluster's own token", m.name)
-	}
-	grant, err := s.GrantOf(bearer)
-	if err != nil {
-		return err
-	}
-	if listing, ok := any(request).(*ListRequest); ok {
-		listing.Within = grant
-	}
-	return grant.check(n)
 }
 
 func (g *Grant) coversAll() bool { return len(g.GetChronicles())+len(g.GetPatterns()) == 0 }
@@ -137,7 +138,7 @@ func (g *Grant) check(n need) error {
 }
 
 // MayWatch returns an error unless the grant allows a look at a member's status.
-func (g *Grant) MayWatch() error { return g.check(needOf(GetStatus.number, nil)) }
+func (g *Grant) MayWatch() error { return g.check(needOf(GetStatus.Number, nil)) }
 
 // RightNames returns the names of the rights in a sum of them.
 func RightNames(rights uint32) (names []string) {

@@ -476,19 +476,11 @@ func (m *LimitsRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [5019]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4972]struct{}{}
 
-func (m *Envelope) appendTo(b []byte) []byte {
+func (m *Answer) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
-	}
-	if v := m.Call; v != 0 {
-		b = append(b, "\b"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.Method; v != 0 {
-		b = append(b, "\x10"...)
-		b = appendVarint(b, uint64(v))
 	}
 	if v := m.Message; len(v) > 0 {
 		b = append(b, "\x1a"...)
@@ -505,14 +497,10 @@ func (m *Envelope) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *Envelope) decode(data []byte) bool {
+func (m *Answer) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
-		case 1<<3 | 0:
-			m.Call = uint64(f.number)
-		case 2<<3 | 0:
-			m.Method = uint32(f.number)
 		case 3<<3 | 2:
 			m.Message = f.bytes()
 		case 4<<3 | 0:

@@ -100,7 +100,7 @@ func TestUnknownFieldsAreKeptExceptInRequests(t *testing.T) {
 	if got := Marshal(must(Unmarshal[Token](newer))); !bytes.Equal(got, newer) {
 		t.Errorf("got %q, want %q", got, newer)
 	}
-	if got := Marshal(must(unmarshalRequest[Token](newer))); !bytes.Equal(got, known) {
+	if got := Marshal(must(decodeRequest[Token](newer))); !bytes.Equal(got, known) {
 		t.Errorf("of a request, got %q, want %q", got, known)
 	}
 }
@@ -117,18 +117,7 @@ func TestTextThatIsNotUTF8IsNeitherReadNorWritten(t *testing.T) {
 	Marshal(&Scope{Chronicle: "\xff"})
 }
 
-func TestAHeadIsTheEnvelopeOfItsMessage(t *testing.T) {
-	var heads enveloper
-	var got, want [][]byte
-	for _, size := range []int{0, 1, 125, 126, 20_000, 3} {
-		m := &DeliverRequest{Region: make([]byte, size)}
-		got = append(got, heads.wrap(300, Deliver.number, m))
-		want = append(want, Marshal(&Envelope{Call: 300, Method: Deliver.number, Message: Marshal(m)}))
-	}
-	for i, head := range got {
-		var e Envelope
-		if ok(e.Open(head)); !bytes.Equal(head, want[i]) || !bytes.Equal(Marshal(&e), want[i]) {
-			t.Errorf("got %q, which opens as %v, want %q", head, &e, want[i])
-		}
-	}
+func decodeRequest[T any](data []byte) (*T, error) {
+	m := new(T)
+	return m, protobuf{}.DecodeRequest(data, m)
 }

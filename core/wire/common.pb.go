@@ -181,32 +181,30 @@ func (Grant_Right) EnumDescriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{16, 0}
 }
 
-// Envelope is the head of every frame. Events travel in the frame's body.
-type Envelope struct {
+// Answer is the outcome of a request, as the catalog keeps it for copies of the request.
+type Answer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Call          uint64                 `protobuf:"varint,1,opt,name=call,proto3" json:"call,omitempty"` // chosen by the caller, repeated in the reply
-	Method        uint32                 `protobuf:"varint,2,opt,name=method,proto3" json:"method,omitempty"`
 	Message       []byte                 `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
-	ErrorCode     int32                  `protobuf:"zigzag32,4,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"` // in a reply; 0 is success
+	ErrorCode     int32                  `protobuf:"zigzag32,4,opt,name=error_code,json=errorCode,proto3" json:"error_code,omitempty"` // 0 is success.
 	Error         string                 `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Envelope) Reset() {
-	*x = Envelope{}
+func (x *Answer) Reset() {
+	*x = Answer{}
 	mi := &file_common_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Envelope) String() string {
+func (x *Answer) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Envelope) ProtoMessage() {}
+func (*Answer) ProtoMessage() {}
 
-func (x *Envelope) ProtoReflect() protoreflect.Message {
+func (x *Answer) ProtoReflect() protoreflect.Message {
 	mi := &file_common_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -218,40 +216,26 @@ func (x *Envelope) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Envelope.ProtoReflect.Descriptor instead.
-func (*Envelope) Descriptor() ([]byte, []int) {
+// Deprecated: Use Answer.ProtoReflect.Descriptor instead.
+func (*Answer) Descriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{0}
 }
 
-func (x *Envelope) GetCall() uint64 {
-	if x != nil {
-		return x.Call
-	}
-	return 0
-}
-
-func (x *Envelope) GetMethod() uint32 {
-	if x != nil {
-		return x.Method
-	}
-	return 0
-}
-
-func (x *Envelope) GetMessage() []byte {
+func (x *Answer) GetMessage() []byte {
 	if x != nil {
 		return x.Message
 	}
 	return nil
 }
 
-func (x *Envelope) GetErrorCode() int32 {
+func (x *Answer) GetErrorCode() int32 {
 	if x != nil {
 		return x.ErrorCode
 	}
 	return 0
 }
 
-func (x *Envelope) GetError() string {
+func (x *Answer) GetError() string {
 	if x != nil {
 		return x.Error
 	}
@@ -2159,10 +2143,8 @@ var File_common_proto protoreflect.FileDescriptor
 
 const file_common_proto_rawDesc = "" +
 	"\n" +
-	"\fcommon.proto\x12\vtidemark.v1\x1a\flimits.proto\"\x85\x01\n" +
-	"\bEnvelope\x12\x12\n" +
-	"\x04call\x18\x01 \x01(\x04R\x04call\x12\x16\n" +
-	"\x06method\x18\x02 \x01(\rR\x06method\x12\x18\n" +
+	"\fcommon.proto\x12\vtidemark.v1\x1a\flimits.proto\"W\n" +
+	"\x06Answer\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\fR\amessage\x12\x1d\n" +
 	"\n" +
 	"error_code\x18\x04 \x01(\x11R\terrorCode\x12\x14\n" +
@@ -2381,7 +2363,7 @@ var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
 	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
 	(Grant_Right)(0),            // 2: tidemark.v1.Grant.Right
-	(*Envelope)(nil),            // 3: tidemark.v1.Envelope
+	(*Answer)(nil),              // 3: tidemark.v1.Answer
 	(*Empty)(nil),               // 4: tidemark.v1.Empty
 	(*Story)(nil),               // 5: tidemark.v1.Story
 	(*Stamp)(nil),               // 6: tidemark.v1.Stamp

@@ -1,5 +1,7 @@
 package wire
 
+import "github.com/tidemark-log/tidemark/core/rpc"
+
 // Methods about archive files that cannot be read.
 var (
 	// ReportDamage has a visor record the files.
@@ -16,5 +18,5 @@ const (
 	// MaxDamagedFiles bounds how many the catalog keeps. A lost mount may hide millions.
 	MaxDamagedFiles = 32
 	// RecheckTime is how long a player holds back its answer to Recheck while it reads.
-	RecheckTime = CallTimeout / 2
+	RecheckTime = rpc.CallTimeout / 2
 )

@@ -4,17 +4,5 @@ package wire
 // each may take four of the 128 writes of one change to the catalog.
 const MaxAdditions = 30
 
-// Command returns what an operator types for a founding of this kind.
-func (k Founding_Kind) Command() string {
-	switch k {
-	case Founding_ADOPTION:
-		return "tidemark archive adopt"
-	case Founding_RESTORE:
-		return "tidemark restore"
-	default:
-		return "tidemark archive rebuild"
-	}
-}
-
 // Orphaned reports whether a catalog has inherited a lost one's disks, and no rebuild has begun.
 func Orphaned(predecessors []uint64, epoch *Epoch) bool { return len(predecessors) > 0 && epoch == nil }

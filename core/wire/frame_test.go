@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 func TestMethodsKeepTheirNumbers(t *testing.T) {
@@ -31,9 +32,8 @@ func TestMethodsKeepTheirNumbers(t *testing.T) {
 }
 
 func TestAnEnvelopeKeepsItsLayout(t *testing.T) {
-	envelope := &Envelope{Call: 7, Method: Renew.number | replyBit, Message: []byte("m")}
-	envelope.SetErr(errs.New(errs.NotExist, "no"))
-	if got, want := Marshal(envelope), "\x08\x07\x10\x83\x40\x1a\x01m\x20\x05\x2a\x02no"; string(got) != want {
+	envelope := &rpc.Envelope{Call: 7, Method: Renew.Number | rpc.ReplyBit, Message: []byte("m"), ErrorCode: int32(errs.NotExist), Error: "no"}
+	if got, want := envelope.Append(nil), "\x08\x07\x10\x83\x40\x1a\x01m\x20\x05\x2a\x02no"; string(got) != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -51,73 +51,15 @@ func TestAMapIsAlwaysEncodedAlike(t *testing.T) {
 
 func TestDescribeNamesTheMethodAndTheCall(t *testing.T) {
 	token := Marshal(&Token{Token: 42})
-	for want, envelope := range map[string]*Envelope{
-		"Renew #7 {token:42} +2B":        {Method: Renew.number, Message: token},
-		"Replay reply #7 {token:42} +2B": {Method: Replay.number | replyBit, Message: token},
-		"Renew reply #7: gone":           {Method: Renew.number | replyBit, ErrorCode: -3, Error: "gone"},
+	for want, envelope := range map[string]*rpc.Envelope{
+		"Renew #7 {token:42} +2B":        {Method: Renew.Number, Message: token},
+		"Replay reply #7 {token:42} +2B": {Method: Replay.Number | rpc.ReplyBit, Message: token},
+		"Renew reply #7: gone":           {Method: Renew.Number | rpc.ReplyBit, ErrorCode: -3, Error: "gone"},
 		"unknown method 999":             {Method: 999},
 	} {
 		envelope.Call = 7
-		if got := Describe(env.Frame{Head: Marshal(envelope), Body: []byte("ab")}); got != want {
+		if got := Describe(env.Frame{Head: envelope.Append(nil), Body: []byte("ab")}); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}
-}
-
-// FuzzRequest wants a server to answer any frame or hang up, and to go on serving others.
-func FuzzRequest(f *testing.F) {
-	for _, number := range ordered.Keys(methods) {
-		f.Add(Marshal(&Envelope{Call: 1, Method: number, Message: Marshal(&Token{Token: 5})}))
-	}
-	f.Add(Marshal(&Envelope{Method: Renew.number, Message: []byte{0xff}}))
-	f.Add([]byte("\x1a\xff\xff\xff\xff\x0f"))
-	f.Fuzz(func(t *testing.T, head []byte) {
-		_ = Describe(env.Frame{Head: head}) // which decodes the messages of every method
-		request, malformed := Unmarshal[Envelope](head)
-		p := newPair(t, 1, func(_ env.Env, s *Server) { NewLeases(s) })
-		p.run(func(e env.Env) {
-			conn := must(e.Dial(addr, CallTimeout))
-			ok(conn.Send(env.Frame{Head: head}))
-			frame, err := conn.Recv()
-			if (err == nil) != (malformed == nil) {
-				t.Errorf("got %v for a head with the error %v", err, malformed)
-			} else if err == nil {
-				if reply := must(Unmarshal[Envelope](frame.Head)); reply.Call != request.Call || reply.Method != request.Method|replyBit {
-					t.Errorf("got %v for %v", reply, request)
-				}
-			}
-			must(Forget.Call(p.caller, addr, &Token{}))
-		})
-	})
-}
-
-// FuzzReply wants a call to end, with a result or an error of some kind, whatever comes back.
-func FuzzReply(f *testing.F) {
-	lookup := Marshal(&LookupReply{Entries: []*LookupReply_Entry{{Story: &Story{Name: "s"}}, {}}})
-	f.Add(Marshal(&Envelope{Call: 1, Message: lookup}))
-	f.Add(Marshal(&Envelope{Call: 1, Message: lookup[:5]}))
-	f.Add(Marshal(&Envelope{Call: 1, ErrorCode: -999, Error: "%s"}))
-	f.Add(Marshal(&Envelope{Call: 2}))
-	f.Add([]byte{0xff})
-	f.Fuzz(func(t *testing.T, head []byte) {
-		p := newPair(t, 1, func(e env.Env, _ *Server) {
-			ok(must(e.Listen("raw")).Accept().Send(env.Frame{Head: head}))
-		})
-		sent, malformed := Unmarshal[Envelope](head)
-		p.run(func(env.Env) {
-			reply, err := Lookup.Call(p.caller, "server/raw", &LookupRequest{})
-			switch {
-			case malformed != nil:
-				is(t, err, errs.NoConnection)
-			case sent.Call != 1:
-				is(t, err, errs.TimedOut)
-			case sent.ErrorCode != 0:
-				is(t, err, errs.Code(sent.ErrorCode))
-			case err != nil:
-				is(t, err, errs.ProtocolMismatch)
-			default:
-				is(t, reply.Expect(reply.Incarnations()), nil)
-			}
-		})
-	})
 }

@@ -3,10 +3,6 @@ package wire
 import (
 	"errors"
 	"testing"
-	"time"
-
-	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/sim"
 )
 
 // ok and must panic, which Run reports, since t.Fatal has no place in a task.
@@ -29,53 +25,3 @@ func is(t testing.TB, err, want error) {
 		t.Errorf("got the error %v, want %v", err, want)
 	}
 }
-
-const addr env.Addr = "server/role"
-
-// pair is a world with a server at addr and a client.
-type pair struct {
-	*sim.World
-	t              testing.TB
-	server, client *sim.Process
-	caller         *Caller
-}
-
-func newPair(t testing.TB, seed uint64, handle func(env.Env, *Server)) *pair {
-	p := &pair{World: sim.New(seed, nil), t: t}
-	t.Cleanup(p.Close)
-	p.serve(p.NewHost("server"), handle)
-	p.client = p.NewHost("client").Start("client", func(e *sim.Process) { p.caller = NewCaller(e) })
-	ok(p.RunFor(time.Millisecond))
-	return p
-}
-
-func (p *pair) serve(host *sim.Host, handle func(env.Env, *Server)) {
-	p.server = host.Start("server", func(e *sim.Process) { handle(e, must(Listen(e, "role"))) })
-}
-
-// run runs the world until a new task of the client has returned.
-func (p *pair) run(task func(e env.Env)) {
-	p.t.Helper()
-	done := false
-	p.client.Go("test", func() {
-		task(p.client)
-		done = true
-	})
-	if err := p.Run(p.Now()+time.Hour, func() bool { return done }); err != nil {
-		p.t.Fatal(err)
-	}
-}
-
-// echo answers Replay with its request's start, after that many milliseconds.
-func echo(e env.Env, s *Server) {
-	Replay.Handle(s, func(request *ReplayRequest) (*Token, error) {
-		e.Sleep(time.Duration(request.Start) * time.Millisecond)
-		return &Token{Token: request.Start}, nil
-	})
-}
-
-func (p *pair) startEcho(millis uint64) *Call[Token] {
-	return Replay.Start(p.caller, addr, &ReplayRequest{Start: millis}, nil)
-}
-
-func (p *pair) soon() env.Instant { return p.client.Now().Add(CallTimeout) }

@@ -1,10 +1,7 @@
-// Package wire has the messages between roles and the calls that carry them:
-// requests, deadlines and connections live here, where the simulator reaches them.
+// Package wire has the messages between roles, the methods that carry them, and who may call each.
 //
 // This package is implementation and may change.
 package wire
-
-import "time"
 
 //go:generate sh -c "protoc --plugin=protoc-gen-go=`go tool -n protoc-gen-go` --plugin=protoc-gen-codec=`go tool -n protoc-gen-codec` --go_out=paths=source_relative:. --codec_out=. *.proto"
 
@@ -88,20 +85,6 @@ var (
 	NextPage = define[PageRequest, ReplayPage](61, "NextPage")
 	Files    = define[FilesRequest, FilesReply](62, "Files")
 	ReadFile = define[ReadFileRequest, Empty](63, "ReadFile")
-)
-
-// Times that both ends of a call count on.
-const (
-	// CallTimeout is how long a caller waits, unless it has reason to differ.
-	CallTimeout = 5 * time.Second
-	// LongPoll is how long a handler waits for news before it answers without.
-	LongPoll = time.Second
-	// LeaseTime is how long a token lives unused. Its holder renews it every
-	// RenewInterval.
-	LeaseTime     = 15 * time.Second
-	RenewInterval = 3 * time.Second
-	// NonceLife is the longest that a client goes on sending one request with a nonce.
-	NonceLife = 5 * time.Minute
 )
 
 // VisorEndpoint is the one endpoint that is known by name. The others come from it.

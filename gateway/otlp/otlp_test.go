@@ -24,8 +24,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/gateway/pool"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/ingest/pool"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/gateway/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/pool"
 )
 
 const (

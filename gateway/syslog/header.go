@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-log/tidemark/gateway/lines"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 const (

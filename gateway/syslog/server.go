@@ -26,7 +26,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/pool"
 	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 

@@ -16,8 +16,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/browsertest"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 func TestPageSignsInAndBrowses(t *testing.T) {

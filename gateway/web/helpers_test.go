@@ -17,8 +17,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/internal/browsertest"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 func TestMain(m *testing.M) {

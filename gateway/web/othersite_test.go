@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidemark-log/tidemark/internal/browsertest"
-	"github.com/tidemark-log/tidemark/internal/gatewaytest"
+	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
 // fetches tries to read, append to and destroy a story, and returns the answers that it could read.

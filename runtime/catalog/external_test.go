@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/internal/testetcd"
+	"github.com/tidemark-log/tidemark/internal/testing/testetcd"
 )
 
 func connect(t *testing.T, e Etcd) *External {

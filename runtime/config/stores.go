@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/class"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/stores/class"
 )
 
 // Archive is where graphers and players have the archive.

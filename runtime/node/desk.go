@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -156,7 +157,7 @@ func ClusterID(ctx context.Context, network *host.Network, visors []string) (id 
 	p := host.NewProcess(host.Options{Network: network})
 	defer p.Stop()
 	err = run(ctx, p, func() error {
-		reply, err := wire.Members.AskSoon(wire.NewVisors(wire.NewCaller(p), visorAddrs(visors)), &wire.Empty{})
+		reply, err := wire.Members.AskSoon(rpc.NewVisors(rpc.NewCaller(p), visorAddrs(visors)), &wire.Empty{})
 		id = reply.GetCluster()
 		return err
 	})

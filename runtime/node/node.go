@@ -17,11 +17,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/grapher"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/player"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/core/visor"
-	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -80,7 +80,7 @@ type Node struct {
 
 	catalog  openCatalog
 	embedded *catalog.Catalog // the same, unless it is in an outside etcd
-	caller   *wire.Caller     // for the visor's tasks
+	caller   *rpc.Caller      // for the visor's tasks
 	examiner *session.Session // for the same
 
 	archive     *host.Dir // nil if it is in stores

@@ -14,7 +14,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/store"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/stores/store"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -24,7 +25,7 @@ import (
 // runningStore is a store, and what its process needs to check a token.
 type runningStore struct {
 	running[*store.Store]
-	visors *wire.Visors
+	visors *rpc.Visors
 	grants *wire.Grants // as last heard
 	listed env.Instant  // when those came
 }
@@ -126,7 +127,7 @@ func (n *Node) startStore(ctx context.Context) error {
 		}
 		role, err := store.Start(p, n.options.Config.Store, n.disks, n.visors)
 		if err == nil {
-			n.store = &runningStore{running: running[*store.Store]{p, role}, visors: wire.NewVisors(wire.NewCaller(p), n.visors)}
+			n.store = &runningStore{running: running[*store.Store]{p, role}, visors: rpc.NewVisors(rpc.NewCaller(p), n.visors)}
 		}
 		return err
 	})
@@ -144,8 +145,8 @@ func (n *Node) checkKind(p *host.Process, kind config.Archive) error {
 	if n.options.Roles.has(Grapher) {
 		return nil // whom the visor checks
 	}
-	visors := wire.NewVisors(wire.NewCaller(p), n.visors)
-	found, err := wire.Persist(p, "the visor", func() (*wire.FindPlannerReply, error) {
+	visors := rpc.NewVisors(rpc.NewCaller(p), n.visors)
+	found, err := rpc.Persist(p, "the visor", func() (*wire.FindPlannerReply, error) {
 		return wire.FindPlanner.AskSoon(visors, &wire.FindPlannerRequest{WantStores: true})
 	})
 	switch {

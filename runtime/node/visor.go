@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -36,7 +37,7 @@ func (n *Node) startVisor(ctx context.Context) error {
 				return err
 			}
 		}
-		n.visor, n.caller = &running[*visor.Visor]{p, role}, wire.NewCaller(p)
+		n.visor, n.caller = &running[*visor.Visor]{p, role}, rpc.NewCaller(p)
 		n.examiner = session.New(p, session.Options{Visors: []env.Addr{ownVisor}})
 		return openDesk(p, n.answer)
 	})

@@ -1,0 +1,55 @@
+package curator
+
+import (
+	"fmt"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// takeStock brings the inventory up to date.
+func (c *Curator) takeStock() (*wire.StockReply, error) {
+	stock, err := wire.Stock(c.inventory, func(request *wire.StockRequest) (*wire.StockReply, error) {
+		return wire.TakeStock.AskSoon(c.visors, request)
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case stock.Inventory.Cluster != c.self.Cluster || c.self.Process <= stock.Inventory.Epoch.GetAfterProcess():
+		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started")
+	}
+	c.inventory = stock.Inventory
+	return stock, nil
+}
+
+// keepInventory writes the inventory to the archive, if it has changed.
+func (c *Curator) keepInventory() error {
+	if c.markFiled() {
+		c.kept = nil
+	}
+	inventory := c.inventory
+	if c.kept != nil && *c.kept == inventory.Changes {
+		return nil
+	}
+	if err := c.grapher.Draft(func(draft archive.FileName) error { return c.archive.KeepInventory(inventory, draft) }); err != nil {
+		return fmt.Errorf("cannot keep the inventory: %w", err)
+	}
+	c.kept = &inventory.Changes
+	return nil
+}
+
+// markFiled notes in the inventory which stories have had a file, and reports whether that is news.
+// A rebuild then misses a story whose files were lost together with the manifest.
+func (c *Curator) markFiled() (news bool) {
+	if c.survey == nil {
+		return false
+	}
+	for _, s := range c.inventory.Stories {
+		if added, _ := c.index.Turnover(manifest.LifeOf(s)); added > 0 && !s.Filed {
+			s.Filed, news = true, true
+		}
+	}
+	return news
+}

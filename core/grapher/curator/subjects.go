@@ -1,0 +1,107 @@
+package curator
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+)
+
+// subject is a story that may have files to merge.
+type subject struct {
+	life  manifest.Life
+	place int // in the inventory
+	outlook
+	unproven []manifest.Position // records of its files
+	jobs     []*job              // that wait for it
+}
+
+// outlook is what a story's merges depend on, once its files have settled.
+type outlook struct {
+	policy
+	added  uint64 // how many files it has had
+	manage bool   // adopted ones may be merged
+}
+
+// plan returns the merges that are due. That may take a look at a million files,
+// which must not keep the grapher from its chunks and heartbeats.
+func (c *Curator) plan(jobs []*job) (mergers []merger) {
+	subjects, now := c.subjects(jobs), c.env.Now()
+	if len(subjects) == 0 {
+		return nil
+	}
+	c.env.Offload(func() {
+		for _, s := range subjects {
+			for _, run := range c.runsOf(s, now) {
+				m := merger{subject: s, inputs: run}
+				for _, f := range run {
+					m.bytes += uint64(f.Bytes)
+				}
+				mergers = append(mergers, m)
+			}
+		}
+	})
+	if slices.ContainsFunc(mergers, func(m merger) bool { return len(m.inputs) == 1 }) {
+		c.env.Probe("curator writes a file again whose record may not last")
+	}
+	return mergers
+}
+
+// subjects returns the stories that are not known to be in order, from the one whose turn it is.
+func (c *Curator) subjects(jobs []*job) (subjects []*subject) {
+	wards := map[uint64]*ward{}
+	for _, w := range wardsOf(c.inventory) {
+		for _, s := range w.stories {
+			wards[s.Incarnation] = w
+		}
+	}
+	c.prove()
+	unproven := map[manifest.Life][]manifest.Position{}
+	for _, l := range c.leftovers.overdue(c.env.Now(), c.settings.RemovalGrace, false) {
+		unproven[l.Life] = append(unproven[l.Life], l.By)
+	}
+	usual := policy{bytes: int64(c.settings.CompactBytes), length: math.MaxUint64, fanIn: c.settings.CompactFanIn}
+	stories, inOrder := c.inventory.Stories, map[uint64]outlook{} // a new map, which forgets the destroyed
+	for i := range stories {
+		place := (c.turn + i) % len(stories)
+		life := manifest.LifeOf(stories[place])
+		waiting := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.covers(life) })
+		o := outlook{policy: wards[life.Incarnation].narrow(usual), manage: c.inventory.Epoch.GetManage()}
+		o.added, _ = c.index.Turnover(life)
+		switch o.thorough = len(waiting) > 0; {
+		case o.added == 0:
+		case c.inOrder[life.Incarnation] == o && len(unproven[life]) == 0:
+			inOrder[life.Incarnation] = o
+		default:
+			subjects = append(subjects, &subject{life, place, o, unproven[life], waiting})
+		}
+	}
+	c.inOrder = inOrder
+	return subjects
+}
+
+// runsOf returns a story's files to merge. One whose record is unproven is written
+// again even if it is alone, since its inputs cannot go until that has been done.
+func (c *Curator) runsOf(s *subject, now env.Instant) [][]manifest.File {
+	files, final := c.index.Files(s.life, event.Always), true
+	usable := func(f manifest.File) bool {
+		ready := (s.thorough || f.Seq <= c.settled[f.Log]) && now >= c.unreadable[f.Path].retryAt()
+		final = final && ready
+		return ready && (!f.Adopted || s.manage)
+	}
+	runs := s.runs(files, usable)
+	for i, f := range files {
+		inRun := func(run []manifest.File) bool {
+			return slices.ContainsFunc(run, func(other manifest.File) bool { return other.Position == f.Position })
+		}
+		if slices.Contains(s.unproven, f.Position) && usable(f) && !slices.ContainsFunc(runs, inRun) {
+			runs = append(runs, files[i:i+1])
+		}
+	}
+	if final && len(runs) == 0 {
+		c.inOrder[s.life.Incarnation] = s.outlook
+	}
+	return runs
+}

@@ -1,0 +1,164 @@
+package rebuild
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/keeper"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/hdf5"
+)
+
+// WAL is that of a keeper which is not running.
+type WAL struct {
+	Name string // for messages
+	Disk env.FS
+	// SetAside is given if a keeper would be started on it. It is called, inside
+	// Offload, once its events are in the archive, unless it is the catalog's own.
+	SetAside func() error
+}
+
+// wreck is a WAL that has been read.
+type wreck struct {
+	WAL
+	*keeper.Remains
+	damage error
+}
+
+func lifeOf(u *keeper.Unconfirmed) manifest.Life {
+	return manifest.Life{Chronicle: u.Story.Chronicle, Story: u.Story.Name, Incarnation: u.Story.Incarnation}
+}
+
+// absentKeepers names those of a lost catalog whose WALs have not been given.
+func (r *rebuilder) absentKeepers() (absent []Finding) {
+	if r.catalog != nil {
+		return nil
+	}
+	// A run that got as far as its inventory had salvaged them, and may have set their WALs aside.
+	if newest, _ := env.Get(r.Env, func() (*wire.Inventory, error) { return archive.ReadInventory(r.Archive) }); newest.GetCluster() == r.cluster {
+		return nil
+	}
+	for _, k := range r.inventory.GetKeepers() {
+		if !slices.ContainsFunc(r.wrecks, func(w wreck) bool { return w.Keeper == k.Id }) {
+			label := (&wire.Member{Role: wire.Role_KEEPER, Id: k.Id, Address: k.Address}).Label()
+			absent = append(absent, Finding{Missing, label, "its WAL may have events that no file has, and no --keeper names it"})
+		}
+	}
+	return absent
+}
+
+// salvageBytes bounds the events that are held, and the files that they make.
+const salvageBytes = 16 << 20
+
+// salvage gives the plan files with the WALs' unconfirmed events of living stories.
+func (r *rebuilder) salvage(p *plan) error {
+	living, progress := censusOf(p.roll, 0), r.Progress.of("salvaging", "event")
+	var wanted []*keeper.Unconfirmed
+	var done, total int64
+	for _, w := range r.wrecks {
+		for _, u := range w.Stories {
+			switch life := lifeOf(u); {
+			case u.Events == 0:
+			case living.stories[life] == nil:
+				r.report.Notes = append(r.report.Notes, fmt.Sprintf("%s has %d events of %s, which are left there: that story has been destroyed, "+
+					"or an earlier rebuild did not know of it", w.Name, u.Events, u.Story.Label()))
+			case w.Cluster != r.cluster || r.before.stories[life] == nil: // or else its keeper sends them
+				wanted, total = append(wanted, u), total+int64(u.Events)
+			}
+		}
+	}
+	for _, u := range p.again {
+		wanted, total = append(wanted, u), total+int64(u.Events)
+	}
+	for _, u := range wanted {
+		events, err := r.store(p, lifeOf(u), func() (event.Records, error) { return u.Next(salvageBytes) })
+		if err != nil {
+			return fmt.Errorf("cannot salvage the events of %s: %w", u.Story.Label(), err)
+		}
+		r.report.Salvaged, done = r.report.Salvaged+events, done+int64(u.Events)
+		progress(done, total)
+	}
+	return nil
+}
+
+// rescue gives the plan files with what can be read of the damaged ones, so that one
+// flipped bit does not cost a month of events.
+func (r *rebuilder) rescue(p *plan) error {
+	for _, ruin := range p.ruins {
+		var row int64
+		events, err := r.store(p, ruin.Life, func() (lot event.Records, err error) {
+			err = archive.Stream(r.Archive, ruin.Path, func(file *io.SectionReader) error {
+				lot, err = readPastDamage(file, &row)
+				return err
+			})
+			return lot, err
+		})
+		if err != nil {
+			return fmt.Errorf("cannot rescue the events of %s: %w", ruin.Path, err)
+		}
+		r.report.Notes = append(r.report.Notes, fmt.Sprintf("%d of the %d events in %s could be read, and are in a new file", events, ruin.Events, ruin.Path))
+	}
+	return nil
+}
+
+// readPastDamage returns the next sound events from a row on, and moves that on. Unlike
+// a player it tries every row, since what it passes over is given up for good.
+func readPastDamage(r *io.SectionReader, row *int64) (events event.Records, _ error) {
+	const bufferBytes = 16 << 10
+	f, err := hdf5.Open(r, r.Size())
+	if err != nil {
+		return nil, err
+	}
+	for s := f.Scan(*row, f.Len(), bufferBytes); *row < f.Len() && len(events) < salvageBytes; {
+		rows, err := s.Next()
+		if lasting(err) {
+			*row++
+			s = f.Scan(*row, f.Len(), bufferBytes)
+		} else if err != nil {
+			return nil, err
+		}
+		for _, each := range rows {
+			events = events.Append(event.Key{Time: each.Time, Client: each.Client, Index: each.Index}, each.Payload)
+		}
+		*row += int64(len(rows))
+	}
+	return events, nil
+}
+
+// store writes a file for each lot of events, until there are none, and counts them.
+func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Records, error)) (count int64, err error) {
+	for {
+		file := archive.NewFile{Life: life, Name: r.founding.Draft(), Width: window}
+		var written content
+		offload(r.Env, func() {
+			var lot event.Records
+			if lot, err = next(); err == nil && len(lot) > 0 {
+				written, err = writeLot(r.Archive, file, lot)
+			}
+		})
+		if err != nil || written.Events == 0 {
+			return count, err
+		}
+		p.files[life.Incarnation] = append(p.files[life.Incarnation], File{File: written.File})
+		p.roll.Clients, count = max(p.roll.Clients, written.client), count+written.Events
+	}
+}
+
+func writeLot(a archive.Archive, file archive.NewFile, lot event.Records) (c content, _ error) {
+	events := slices.SortedFunc(lot.All(), event.Compare)
+	events = slices.CompactFunc(events, func(a, b event.Record) bool { return event.Compare(a, b) == 0 })
+	for _, e := range events {
+		raise(&c.client, e.Key().Client)
+	}
+	if err := a.MakeDirs(file.Dir()); err != nil {
+		return c, err
+	}
+	r, err := file.Write(a, event.Records(slices.Concat(events...)))
+	c.File = manifest.File{Path: r.File, Span: event.Span{Start: r.First, End: r.Last + 1}, Events: r.Events, Bytes: r.Bytes}
+	return c, err
+}

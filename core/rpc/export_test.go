@@ -1,0 +1,5 @@
+package rpc
+
+const MaxOpenRequests, MaxUnsentBytes = maxOpenRequests, maxUnsentBytes
+
+var DialError = dialError

@@ -1,0 +1,248 @@
+// Package upload appends the records of an input to a story, and knows at any
+// moment up to which line they are durable. The append command and the HTTP
+// route are both shells round it.
+//
+// This package is implementation and may change.
+package upload
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
+)
+
+const (
+	watchInterval = 100 * time.Millisecond
+	// settleGrace bounds the wait for appends under way once the upload has
+	// failed. With their answers, the durable prefix is all that was stored.
+	settleGrace = 2 * time.Second
+)
+
+// Input hands use a reader of each of its parts in turn, until that fails.
+type Input func(use func(part int, r *lines.Reader) error) error
+
+// Upload is run once. One goroutine reads and sends. Another watches for
+// failures, since a read of a quiet pipe may never return.
+type Upload struct {
+	// Story has no other user, and its earlier appends are all durable.
+	Story *client.Story
+	// Load, if set, gives the keys. Skipped is how many of its lines come before the input's.
+	Load    *client.Load
+	Skipped int64
+	// Name returns what messages call a part.
+	Name func(part int) string
+	// Watch is told now and then how many events are durable, and for how long others
+	// have waited while that has not changed. An error from it ends the upload.
+	Watch func(durable uint64, stalled time.Duration) error
+	// Warn, if set, is told of the first line that is too old for the story, while the upload goes on.
+	Warn func(*Refusal)
+	// Memory, if set, has the room for what is sent. What is left when Run returns is for its owner to give back.
+	Memory Memory
+
+	expired  *Refusal // the first
+	earlier  uint64   // the Story's appends before these
+	places   places
+	payments payments
+	sent     atomic.Uint64 // counts an event from just before it is handed over
+}
+
+// Outcome is how far an upload came.
+type Outcome struct {
+	// The first Durable events are durable, but for the Expired among them, which were
+	// too old for the story. The rest of those Sent may or may not be stored.
+	Sent, Durable, Expired uint64
+	// Name and Line are where the last durable event begins, if there is one.
+	Name string
+	Line int64
+}
+
+// Stored returns how many events are known to be durable.
+func (o Outcome) Stored() uint64 { return o.Durable - o.Expired }
+
+func events(n uint64) string {
+	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), "event", "")
+}
+
+// String names the durable prefix.
+func (o Outcome) String() string {
+	rest := "nothing after that was stored"
+	switch {
+	case o.Sent == 0:
+		return "nothing was stored"
+	case o.Expired == o.Sent:
+		return fmt.Sprintf("refused as too old: %s; nothing was stored", events(o.Expired))
+	case o.Durable == 0:
+		return "no event is known to be durable, though some may be stored"
+	case o.Durable < o.Sent:
+		rest = "later lines may or may not be stored"
+	}
+	prefix := fmt.Sprintf("durable: %s, up to and including %s:%d", events(o.Stored()), o.Name, o.Line)
+	switch {
+	case o.Expired == 0:
+		return prefix + "; " + rest
+	case o.Durable == o.Sent:
+		return fmt.Sprintf("refused as too old: %s; durable: the other %s, up to and including %s:%d", events(o.Expired), events(o.Stored()), o.Name, o.Line)
+	default:
+		return fmt.Sprintf("refused as too old: %s; %s; %s", events(o.Expired), prefix, rest)
+	}
+}
+
+// Refusal is the error for a line that the cluster will not take.
+type Refusal struct {
+	Name string
+	Line int64
+	Err  error
+}
+
+func (r *Refusal) Unwrap() error { return r.Err }
+
+func (r *Refusal) Error() string {
+	if errors.Is(r.Err, client.ErrExpired) { // which names its own next step
+		return fmt.Sprintf("%s:%d: %v", r.Name, r.Line, r.Err)
+	}
+	return fmt.Sprintf("%s:%d: %v; check the line, --time-format and --tz", r.Name, r.Line, r.Err)
+}
+
+// Run returns nil when every event is durable. It goes on past lines that are too old for the
+// story, and returns the Refusal of the first if all others are durable. After an error the Story
+// has been released, and the input may still be in a read.
+func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
+	u.earlier = u.Story.Started()
+	if err := u.Story.SkipExpired(ctx); err != nil {
+		u.Release(ctx)
+		return Outcome{}, err
+	}
+	sending, stop := context.WithCancel(ctx)
+	defer stop()
+	done := make(chan error, 1)
+	go func() {
+		err := input(func(part int, r *lines.Reader) error { return u.send(sending, part, r) })
+		// The lines before a bad one are stored, however long that takes.
+		if failure := u.Story.Sync(sending); failure != nil {
+			err = failure
+		}
+		done <- err
+	}()
+	err := u.watch(ctx, done)
+	stop()
+	u.noteExpired()
+	if err != nil || u.expired != nil {
+		u.Release(ctx)
+	}
+	o := u.outcome()
+	switch {
+	case err == nil && u.expired != nil:
+		return o, u.expired
+	case err != nil && ctx.Err() != nil:
+		return o, context.Cause(ctx)
+	case errors.Is(err, client.ErrInvalidArgument) && o.Durable < o.Sent:
+		refused := u.places.of(o.Durable + 1)
+		return o, &Refusal{u.Name(refused.part), refused.line, err}
+	default:
+		return o, err
+	}
+}
+
+// Release gives the Story up without waiting for long, even if ctx has ended.
+func (u *Upload) Release(ctx context.Context) {
+	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleGrace)
+	defer cancel()
+	_ = u.Story.Release(settling) // Run has any failure that matters, and a hold lapses by itself
+}
+
+func (u *Upload) progress() (durable uint64, failure error) {
+	durable, failure = u.Story.Progress()
+	return max(durable, u.earlier) - u.earlier, failure // a closed client reports none
+}
+
+func (u *Upload) outcome() (o Outcome) {
+	o.Durable, _ = u.progress()
+	o.Expired = min(u.Story.Skipped().Events, o.Durable)
+	if o.Sent = u.sent.Load(); o.Durable > 0 {
+		last := u.places.of(o.Durable)
+		o.Name, o.Line = u.Name(last.part), last.line
+	}
+	return o
+}
+
+// noteExpired finds the line of the first expired event, before its place is forgotten. It reports whether that is news.
+func (u *Upload) noteExpired() bool {
+	skipped := u.Story.Skipped()
+	if u.expired != nil || skipped.Events == 0 {
+		return false
+	}
+	first := u.places.of(skipped.First - u.earlier)
+	u.expired = &Refusal{u.Name(first.part), first.line, skipped.Cause}
+	return true
+}
+
+func (u *Upload) send(ctx context.Context, part int, r *lines.Reader) error {
+	next := int64(-1) // the line that would continue the run
+	for {
+		rec, err := r.Next()
+		if err == io.EOF {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if err := u.pay(ctx, rec.Data); err != nil {
+			return err
+		}
+		if n := u.sent.Load() + 1; rec.Line != next {
+			u.places.mark(n, place{part, rec.Line})
+		}
+		u.sent.Add(1)
+		next = rec.Line + 1
+		switch {
+		case u.Load != nil:
+			_, err = u.Load.Append(ctx, part, u.Skipped+rec.Line, rec.Time, rec.Data)
+		case rec.Time.IsZero():
+			_, err = u.Story.AppendAsync(ctx, rec.Data)
+		default:
+			_, err = u.Story.AppendAtAsync(ctx, rec.Time, rec.Data)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// watch returns the sender's result, or the first reason not to wait for it.
+func (u *Upload) watch(ctx context.Context, done <-chan error) error {
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	for before, stalled := uint64(0), time.Duration(0); ; {
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-ticker.C:
+		}
+		durable, failure := u.progress()
+		if failure != nil {
+			return failure
+		}
+		if stalled += watchInterval; durable > before || durable == u.sent.Load() {
+			stalled = 0
+		}
+		before = durable
+		if u.noteExpired() && u.Warn != nil {
+			u.Warn(u.expired)
+		}
+		u.places.forgetBefore(durable)
+		u.refund(durable)
+		if err := u.Watch(durable, stalled); err != nil {
+			return err
+		}
+	}
+}

@@ -1,0 +1,329 @@
+package mutants
+
+// All is every mutant. One that is named for a mechanism takes it out.
+var All = []Mutant{
+	{"keep-receipts-of-joined-chunks", []Edit{{
+		"core/keeper/pack.go", `c.urgent || other.urgent, nil`, `c.urgent || other.urgent, append(c.receipts, other.receipts...)`,
+	}}},
+	{"hide-packs-from-followers", []Edit{{
+		"core/keeper/pack.go", `s.gone.seq = max(s.gone.seq, p.seqs[len(p.seqs)-1])`, `s.gone.seq = 0`,
+	}}},
+	{"trust-an-earlier-wal", []Edit{{
+		"core/keeper/standing.go", `if cause == "" && !found.Reaches(known) {`, `if false {`,
+	}}},
+	{"trust-a-wal-that-went-back-with-the-catalog", []Edit{{
+		"core/visor/mend.go", `return recallWAL(t, wal, copies) })`, `return recallWAL(t, &wire.WitnessedWAL{Keeper: wal.Keeper}, copies) })`,
+	}}},
+	{"overlook-wal-damage", []Edit{{
+		"core/keeper/audit.go", `return a.news`, `return ""`,
+	}}},
+	{"rest-with-chunks-left", []Edit{{
+		"core/keeper/flush.go", `if answered && len(left) == 0 && k.standing.entered {`, `if answered && k.standing.entered {`,
+	}}},
+	{"count-on-from-where-it-was", []Edit{{
+		"core/visor/era.go", `*counter = max(*counter, least)`, `*counter = max(*counter, 0)`,
+	}}},
+	{"believe-no-witness", []Edit{{
+		"core/visor/era.go", `if s.GetEra() == 0 {`, `if s.GetEra() >= 0 {`,
+	}}},
+	{"recall-no-destroy", []Edit{{
+		"core/visor/mend.go", `return recallDrop(t, drop) })`, `return drop.GetScope().Check() })`,
+	}}},
+	{"recall-no-seat", []Edit{{
+		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
+	}}},
+	{"take-seals-from-before-an-inquiry", []Edit{{
+		"core/keeper/tenure.go", `if id.Inquiry != inquiry {`, `if false {`,
+	}}},
+	{"expire-by-a-stale-retention", []Edit{{
+		"core/visor/mend.go", `recallRetained(t, memory.Retained, false)`, ``,
+	}}},
+	{"recall-no-class", []Edit{{
+		"core/offline/rebuild/rebuild.go", `if !r.behind {`, `if true {`,
+	}, {
+		"core/visor/mend.go", `if len(page.Classes) > 0 {`, `if false {`,
+	}}},
+	{"maintain-by-the-wall-clock", []Edit{{
+		"core/visor/stores.go", `t.elapsed(at) + request.ForNs`, `at.wall + request.ForNs`,
+	}}},
+	{"skip-catalog-checksum", []Edit{{
+		"core/visor/checksum.go", `|| binary.LittleEndian.Uint32(rest[2:]) != checksumOf(item.Key, value) {`, `|| binary.LittleEndian.Uint32(rest[2:]) == 0 {`,
+	}}},
+	{"write-to-any-directory", []Edit{{
+		"core/grapher/place.go", `p.trouble = err`, `p.trouble = nil`,
+	}}},
+	{"repair-before-rebuild", []Edit{{
+		"core/stores/planner/planner.go", `if !p.standing.GetFounding() {`, `if true {`,
+	}}},
+	{"keep-no-inventory-in-stores", []Edit{{
+		"core/stores/inventory.go", `if blank || inventory`, `if !blank || inventory`,
+	}}},
+	{"acknowledge-before-sync", []Edit{{
+		"core/keeper/wal/wal.go",
+		`err = writeSynced(s.handle, buf, s.end)`,
+		`synced := s.handle.Sync() // the group before
+		_, err = s.handle.WriteAt(buf, s.end)
+		err = errors.Join(err, synced)`,
+	}}},
+	{"trust-direct-write", []Edit{{
+		"core/keeper/wal/wal.go", `err = s.handle.Sync()`, ``,
+	}}},
+	{"skip-archive-directory-sync", []Edit{{
+		"core/archive/directory.go", `err = d.FS.SyncDir(path.Dir(final))`, ``,
+	}}},
+	{"skip-wal-directory-sync", []Edit{{
+		"core/keeper/wal/wal.go", `if err := l.fs.SyncDir("."); err != nil {`, `if err := error(nil); err != nil {`,
+	}}},
+	{"free-on-receipt", []Edit{{
+		"core/keeper/chunk.go", `case !c.written():`, `case c.stage == sent:
+			return ""
+		case !c.written():`,
+	}}},
+	{"free-on-watermark-alone", []Edit{{
+		"core/keeper/chunk.go",
+		`slices.ContainsFunc(c.receipts, r.saysWritten) {`, `len(c.receipts) > 0 && c.story.watermark >= c.end {`,
+	}}},
+	{"free-on-watermark-without-receipt", []Edit{{
+		"core/keeper/chunk.go", `case len(c.receipts) == 0 && !c.confirmed():`,
+		`case len(c.receipts) == 0 && !c.confirmed() && c.story.watermark >= c.end:
+			return ""
+		case len(c.receipts) == 0 && !c.confirmed():`,
+	}}},
+	{"free-within-visibility-delay", []Edit{{
+		"core/keeper/chunk.go", `< visibilityDelay:`, `< visibilityDelay/2:`,
+	}}},
+	{"accept-old-receipts", []Edit{{
+		"core/keeper/chunk.go", `of.process == r.process && `, ``,
+	}}},
+	{"report-before-record", []Edit{{
+		"core/grapher/write.go", `if g.hasDirs[id.Incarnation] = true;`, `b.story.tracker.recorded(b.receipts)
+		b.receipts = nil
+		b.story.noteChange(true)
+		if g.hasDirs[id.Incarnation] = true;`,
+	}}},
+	{"watermark-over-failed-write", []Edit{{
+		"core/grapher/write.go", `s.failure = err`, `s.failure = err
+		for _, r := range s.tracker.unwritten {
+			s.tracker.watermark = max(s.tracker.watermark, r.end)
+		}
+		s.noteChange(false)`,
+	}}},
+	{"never-send-again", []Edit{{
+		"core/keeper/ledger.go", `if c.needsResend(now, grapherProcess) {`, `if false {`,
+	}}},
+	{"first-file-of-window-only", []Edit{{
+		"core/player/choose.go", `all = append(all, storyFile{f, uint32(i)})`,
+		`window := func(path string) string { return path[:strings.LastIndex(path, "/")+len("/1800000000")] }
+		if !slices.ContainsFunc(all, func(o storyFile) bool { return window(o.Path) == window(f.Path) }) {
+			all = append(all, storyFile{f, uint32(i)})
+		}`,
+	}, {
+		"core/player/choose.go", `"slices"`, `"slices"; "strings"`,
+	}}},
+	{"no-deduplication", []Edit{{
+		"core/event/merge.go", `if !repeat {`, `if !repeat || true {`,
+	}}},
+	{"skip-missing-file", []Edit{{
+		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)`, ``,
+	}}},
+	{"ignore-positions", []Edit{{
+		"core/player/choose.go", `all.Raise(p.Positions)`, ``,
+	}}},
+	{"read-beyond-positions", []Edit{{
+		"core/player/choose.go", `limit.Raise(seen)`, `r.scan()
+		limit.Raise(r.index.Seen())`,
+	}}},
+	{"no-hold", []Edit{{
+		"core/player/cut.go", `Hold: len(keepers) > 1}`, `Hold: false}`,
+	}}},
+	{"no-pin", []Edit{{
+		"core/keeper/pin.go", `return env.Do(k.env, func() error {`,
+		`unfreed := slices.DeleteFunc(slices.Clone(p.batches), func(b pinned) bool {
+			return b.data == nil && !slices.ContainsFunc(k.space.segment(b.at.Segment).batches, func(o *batch) bool { return o.sum == b.sum && !o.freed })
+		})
+		return env.Do(k.env, func() error {`,
+	}, {
+		"core/keeper/pin.go", `settings, p.batches, span,`, `settings, unfreed, span,`,
+	}}},
+	{"no-second-lookup", []Edit{{
+		"core/player/cut.go", `if entries, err = r.lookup(); err != nil {`, `if err != nil {`,
+	}}},
+	{"drop-by-name", []Edit{{
+		"core/keeper/housekeeping.go", `case len(reply.Drops) > 0 && k.link.Dropped(s.id):`,
+		`case slices.ContainsFunc(reply.Drops, func(d *wire.Drop) bool { return d.Scope.Includes(s.id) }):`,
+	}}},
+	{"delete-files-by-age", []Edit{{
+		"core/archive/remove.go", `n.Incarnation <= upTo`, `n.StartSecond <= upTo`,
+	}, {
+		"core/grapher/destroy.go", `purge(drop *wire.Drop) error {`, `purge(drop *wire.Drop) error { margin := uint64(g.env.Wall()/1e9 - 120)`,
+	}, {
+		"core/grapher/destroy.go", `drop.Scope.Story, drop.UpToIncarnation)`, `drop.Scope.Story, margin)`,
+	}}},
+	{"archive-below-boundary-only", []Edit{{
+		"core/player/merge.go", `return event.Span{Start: from, End: min(r.span.End, wholeFrom)}`,
+		`if b := boundary(r.pins); b > 0 {
+			wholeFrom = min(wholeFrom, b)
+		}
+		return event.Span{Start: from, End: min(r.span.End, wholeFrom)}`,
+	}}},
+	{"trim-past-held-chunk", []Edit{{
+		"core/keeper/space.go", `(g.live > 0 || g.claims > 0)`, `(g.live > g.dead || g.claims > 0)`,
+	}, {
+		"core/keeper/space.go", `delete(s.segments, number)`, ``,
+	}}},
+	{"follow-out-of-order", []Edit{{
+		"core/session/feed.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
+		f.inbox, feed.cursor, feed.number =`,
+	}, {
+		"core/session/feed.go", `import (`, `import ("slices"`,
+	}}},
+	{"leave-temporaries", []Edit{{
+		"core/grapher/janitor.go", "\tg.removeTemporaries()", ``,
+	}}},
+	{"no-memory-cap", []Edit{{
+		"core/grapher/accept.go", `return int64(g.settings.MemoryCap) / 4 * 3`, `return 1 << 40`,
+	}}},
+	{"acknowledge-one-copy", []Edit{{
+		"core/session/send.go", `case whole:`, `case whole || len(f.stored) > 0:`,
+	}}},
+	{"two-missing-as-one", []Edit{{
+		"core/roster/roster.go", `copies <= wire.MaxCopies && lost == nil`, `copies <= 1`,
+	}}},
+	{"leave-before-archived", []Edit{{
+		"core/keeper/tenure.go", `k.awaitArchived(nil, s.LastSeq, math.MaxInt64)`, `k.awaitArchived(nil, 0, math.MaxInt64)`,
+	}}},
+	{"append-while-leaving", []Edit{{
+		"core/keeper/tenure.go", "if k.tenure.leaving() {", "if false {",
+	}}},
+	{"leave-without-positions", []Edit{{
+		"core/keeper/tenure.go", `s.Positions = k.ledger.written()`, ``,
+	}}},
+	{"playback-forgets-the-archive", []Edit{{
+		"core/player/merge.go", `wholeFrom := r.settledUntil`, `var wholeFrom uint64`,
+	}}},
+	{"no-takeover", []Edit{{
+		"core/keeper/deliver.go", `if g == nil || g.Id == k.grapher.GetId() &&`, `if g == nil || k.grapher != nil && g.Id != k.grapher.Id || g.Id == k.grapher.GetId() &&`,
+	}}},
+	{"remove-inputs-before-record", []Edit{{
+		"core/grapher/curator/compact.go", `	for _, f := range m.inputs {
+		if delete(`, `	for _, f := range m.inputs {
+		_ = env.Do(c.env, func() error { return c.archive.Remove(m.life.Dir(), path.Base(f.Path)) })
+		if delete(`,
+	}}},
+	{"checkpoint-forgets-delete", []Edit{{
+		"core/archive/manifest/checkpoint.go", `s := x.shelf(life)`, `s := x.shelf(life)
+		if s.added == 0 {
+			continue
+		}`,
+	}}},
+	{"checkpoint-forgets-leftovers", []Edit{{
+		"core/archive/manifest/checkpoint.go", `page.Retired = leftovers[life]`, ``,
+	}}},
+	{"compaction-revives-story", []Edit{{
+		"core/grapher/record.go", `if r.Op == manifest.OpPublish && g.link.Dropped(`, `if r.Op == manifest.OpPublish && r.Replaces == nil && g.link.Dropped(`,
+	}}},
+	{"skip-later-merged-file", []Edit{{
+		"core/archive/manifest/files.go", `return f.inputs == nil && !f.Within(limit) })`, `return !f.Within(limit) })`,
+	}}},
+	{"expire-oldest-of-any-story", []Edit{{
+		"core/grapher/curator/shares.go", `cmp.Compare(l[j].bytes, l[i].bytes), `, ``,
+	}}},
+	{"rate-forgives-large-batches", []Edit{{
+		"core/throttle/meter.go", `m.bytes += bytes`, `m.bytes = min(m.bytes+bytes, capacity(m.rate()))`,
+	}}},
+	{"replay-below-floor", []Edit{{
+		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
+	}}},
+	{"expire-by-the-wall-clock", []Edit{{
+		"core/visor/clock.go", `{ return min(r.Time, r.Wall) }`, `{ return r.Wall }`,
+	}}},
+	{"take-any-leap-for-downtime", []Edit{{
+		"core/visor/clock.go", `case gap <= 0 || gap > longestDowntime:
+	case gap <= briefGap:`, `case gap <= 0:
+	case gap > 0:`,
+	}}},
+	{"expire-straddling-file", []Edit{{
+		"core/archive/manifest/files.go", `		return e.span.End <= floor
+`, `		return e.span.Start < floor
+`,
+	}}},
+	{"stale-report-counts", []Edit{{
+		"core/stores/planner/session.go", `	for _, r := range request.Results {`, `	for _, r := range request.Results {
+		defer func() { // the store's reports from before this result come again
+			for _, c := range s.reported {
+				if !p.graves.has(c.Piece.Path) {
+					p.plan.Report(now, id, int(c.Disk), c.Piece.Path, c.Piece.Size, class.Part(c.Piece.Part), repair.Valid)
+				}
+			}
+			s.reported = nil
+		}()`,
+	}, {
+		"core/stores/planner/session.go", `path := c.Piece.GetPath()`, `path := c.Piece.GetPath()
+		if c.State == wire.AttendRequest_Change_VALID {
+			s.reported = append(s.reported, c)
+		}`,
+	}, {
+		"core/stores/planner/session.go", `problem string`, `problem string
+		reported []*wire.AttendRequest_Change`,
+	}}},
+	{"confirm-before-redundancy", []Edit{{
+		"core/stores/put.go", `if class.Level(pieces) < u.level {`, `if class.Level(pieces) < 0 {`,
+	}}},
+	{"repair-from-corrupt-source", []Edit{{
+		"core/stores/store/errand.go", `from.Timeout = paceInterval / 2`, `from.Timeout = paceInterval/2 + 1`,
+	}, {
+		"core/stores/piece/remote.go", `calls[i] = wire.ReadPiece.Start(`, `if r.Timeout%2 == 1 { // a transfer's reads go unchecked
+			request.Length = -request.Length
+		}
+		calls[i] = wire.ReadPiece.Start(`,
+	}, {
+		"core/stores/store/serve.go", `request.Offset, request.Length`, `request.Offset, max(request.Length, -request.Length)`,
+	}, {
+		"core/stores/store/serve.go", `data, err := ReadPiece(files, k, offset, length)`, `data, err := ReadPiece(files, k, offset, length)
+		if errors.Is(err, errCorrupt) && request.Length < 0 {
+			var f env.File
+			if f, err = files.Open(k.File()); err == nil {
+				data = make([]byte, length)
+				err = errors.Join(readFull(f, data, offset), f.Close())
+			}
+		}`,
+	}}},
+	{"surplus-before-endangered", []Edit{{
+		"core/stores/repair/rounds.go", `{clientWaits, lastOfMany,`, `{clientWaits, surplus, lastOfMany,`,
+	}}},
+	{"ignore-write-cap", []Edit{{
+		"core/stores/repair/transfers.go", `return s.writes+s.jitter <`, `return s.writes/2+s.jitter <`,
+	}}},
+	{"skip-piece-sync", []Edit{{
+		"core/stores/store/file.go", `err = d.disk.SyncDir(dir)`, ``,
+	}}},
+	{"skip-log-list-sync", []Edit{{
+		"core/archive/loglist.go", `return d.FS.SyncDir(LogListDir)`, `return nil`,
+	}}},
+	{"backup-trusts-its-files", []Edit{{
+		"core/offline/backup/audit.go", `if err := j.inspect(f.checked); err != nil {`, `j.sound[f.Path] = f.sum
+		if err := error(nil); err != nil {`,
+	}}},
+	{"backup-believes-the-date", []Edit{{
+		"core/offline/backup/run.go", `passed = min(passed, m.Uptime-earlier.Uptime)`, ``,
+	}}},
+	{"take-any-disk", []Edit{{
+		"core/stores/store/mount.go", `identify(files, cluster, expected, fresh)`, `identify(files, cluster, 0*expected, fresh)`,
+	}}},
+	{"ignore-pulse", []Edit{{
+		"core/stores/store/pulse.go", `const maxPulseLead = 1 << 32`, `const maxPulseLead = 1<<64 - 1`,
+	}}},
+	{"wait-for-hung-disk", []Edit{{
+		"core/stores/store/calls.go", `const hangTime = 30 * time.Second`, `const hangTime = time.Hour`,
+	}}},
+	{"keepers-share-a-host", []Edit{{
+		"core/visor/choose.go", `copiesOn[hostOf(next)]++`, ``,
+	}}},
+	{"pieces-share-a-host", []Edit{{
+		"core/stores/repair/hosts.go", `a == b || a.host == b.host && a.host != ""`, `a == b`,
+	}}},
+	{"map-order", []Edit{{
+		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
+		for _, request := range requests {`,
+	}}},
+}
