@@ -24,9 +24,10 @@ import (
 )
 
 const (
-	alertsFile = "prometheus/alerts.yml"
-	casesFile  = "prometheus/alerts_test.yml"
-	manual     = "../docs/operations.md"
+	alertsFile  = "prometheus/alerts.yml"
+	casesFile   = "prometheus/alerts_test.yml"
+	alertsPage  = "../docs/guides/monitoring.md"
+	metricsPage = "../docs/reference/metrics.md"
 )
 
 func TestPromtoolAccepts(t *testing.T) {
@@ -48,7 +49,7 @@ func find(t *testing.T, pattern, text string) [][]string {
 
 func TestEveryAlertHasACaseAndIsInTheManual(t *testing.T) {
 	for _, alert := range find(t, `- alert: (\w+)`, read(t, alertsFile)) {
-		for _, file := range []string{casesFile, manual} {
+		for _, file := range []string{casesFile, alertsPage} {
 			if !strings.Contains(read(t, file), alert[1]) {
 				t.Errorf("%s lacks %s", file, alert[1])
 			}
@@ -97,9 +98,9 @@ func exportedBySyslog(t *testing.T) string {
 }
 
 func TestAlertsAndManualAgreeWithTheMetrics(t *testing.T) {
-	scrape, ofSyslog, page := exported(t), exportedBySyslog(t), read(t, manual)
+	scrape, ofSyslog, page := exported(t), exportedBySyslog(t), read(t, metricsPage)
 	const name = `\b((?:tidemark|etcd)_\w+)`
-	for _, used := range find(t, name+`(?:\{(\w+=)(?:~|("\w+")))?`, read(t, alertsFile)+page) {
+	for _, used := range find(t, name+`(?:\{(\w+=)(?:~|("\w+")))?`, read(t, alertsFile)+read(t, alertsPage)+page) {
 		label := used[2] + used[3]
 		if used[2] == "job=" { // which Prometheus adds
 			label = ""
@@ -110,11 +111,11 @@ func TestAlertsAndManualAgreeWithTheMetrics(t *testing.T) {
 	}
 	for _, metric := range find(t, `# TYPE `+name, scrape) {
 		if !strings.Contains(page, "`"+metric[1]+"`") {
-			t.Errorf("%s lacks %s", manual, metric[1])
+			t.Errorf("%s lacks %s", metricsPage, metric[1])
 		}
 	}
 	for _, metric := range find(t, `# TYPE tidemark_syslog_(\w+)`, ofSyslog) {
-		if !strings.Contains(read(t, "../docs/syslog.md"), "`"+metric[1]+"`") {
+		if !strings.Contains(read(t, "../docs/guides/syslog.md"), "`"+metric[1]+"`") {
 			t.Errorf("syslog.md lacks %s", metric[1])
 		}
 	}

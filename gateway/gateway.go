@@ -1,6 +1,6 @@
 // Package gateway is Tidemark's HTTP interface, built on the public client. Each
 // request acts with its caller's token, so the cluster alone decides what it may do.
-// docs/http.md is the manual.
+// docs/guides/http.md is the manual.
 //
 // This package is implementation and may change.
 package gateway

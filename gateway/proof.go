@@ -2,7 +2,7 @@ package gateway
 
 // Anybody on a shared machine may have bound the gateway's port. So before our own clients send a
 // token in the clear, they have the listener prove on that very connection that it knows the token
-// already. docs/http.md has the protocol, and client/python and client/c its other clients.
+// already. docs/internals/wire.md has the protocol, and client/python and client/c its other clients.
 
 import (
 	"crypto/hmac"

@@ -5,7 +5,7 @@
  * writer has no socket to go stale, to be shared by a fork, or to tie up the gateway for a job of 10,000 ranks.
  *
  * Anybody on a shared machine may have bound the gateway's port. So on each connection the listener must first prove
- * that it knows the token already. docs/http.md has the protocol. */
+ * that it knows the token already. docs/internals/wire.md has the protocol. */
 #if !defined(_POSIX_C_SOURCE) && !defined(_XOPEN_SOURCE)
 #define _POSIX_C_SOURCE 200809L
 #endif

@@ -1,5 +1,5 @@
 // Peerbench measures Tidemark against NATS JetStream, Valkey Streams, libhdf5 and a
-// minimal log, in one run on Linux. docs/performance.md has the method.
+// minimal log, in one run on Linux. docs/figures.md has the method.
 //
 // It is a module of its own, so that the peers are not Tidemark's dependencies.
 package main

@@ -24,7 +24,7 @@ type options struct {
 const usage = `Usage: peerbench [flags]
 
 Measures Tidemark, its peers and a minimal log in turns, each in a new server on
-loopback, and checks all that is read back. docs/performance.md has the method.
+loopback, and checks all that is read back. docs/figures.md has the method.
 The exit status is 1 if a trial failed; a missed target is only reported.
 
 Workloads: %s

@@ -1,5 +1,5 @@
 // Command tidemark-chaos breaks clusters of real daemons, and reports what their
-// clients saw. Run it in the repository; docs/operations.md has its results.
+// clients saw. Run it in the repository; docs/figures.md has its results.
 package main
 
 import (

@@ -71,9 +71,9 @@ func (s *clientSite) stored(c *client.Client, chronicle, story string) (payloads
 	return payloads, times
 }
 
-// manualPage returns a page of the manual.
+// manualPage returns one of the manual's guides.
 func manualPage(t *testing.T, name string) string {
-	text, err := os.ReadFile(filepath.Join("../../docs", name))
+	text, err := os.ReadFile(filepath.Join("../../docs/guides", name))
 	check(t, err)
 	return string(text)
 }

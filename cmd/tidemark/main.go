@@ -1,5 +1,5 @@
 // Tidemark is a durable, time-ordered log store. This one program is its server
-// and its command-line client; docs/commands.md is the manual.
+// and its command-line client; docs/reference/commands.md is the manual.
 package main
 
 import (

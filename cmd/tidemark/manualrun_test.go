@@ -29,7 +29,7 @@ var walks = map[string]walk{
 			}
 			check(r.t, os.CopyFS(r.path("client/python"), os.DirFS(manualtest.Root+"/client/python")))
 			check(r.t, os.Mkdir(r.path("docs"), 0o700))
-			r.write("docs/fans.log", manualPage(r.t, "fans.log"))
+			r.write("docs/fans.log", manualPage(r.t, "../fans.log"))
 			r.writeInputs()
 		}},
 		shows: []string{
@@ -38,22 +38,29 @@ var walks = map[string]walk{
 		},
 	},
 	"archive.md": {
+		before: map[string]func(*reader){"tidemark retain web 90d": func(r *reader) { r.serveStories("web access", "web debug") }},
+		shows:  []string{"90d (inherited)", "2d,10GiB"},
+	},
+	"backup.md": {
 		before: map[string]func(*reader){
-			"tidemark retain web 90d": func(r *reader) { r.serveStories("web access", "web debug") },
+			"tidemark backup": func(r *reader) { r.serveStories("web access", "web debug") },
 			"tidemark restore /mnt/backup web": func(r *reader) {
 				r.prelude += "before_mistake=now\n"
 				r.run("destroy", "web", "access", "--yes")
 			},
 			"tidemark restore /mnt/backup --server": (*reader).startVisor,
 		},
-		shows: []string{"90d (inherited)", "2d,10GiB", "restored 1 event into 1 story"},
+		shows: []string{"restored 1 event into 1 story"},
 	},
 	"chronolog.md": {
-		before: map[string]func(*reader){"tidemark replay host01": func(r *reader) {
-			r.serveStories("host01 cpu", "web access")
-			r.run("archive", "export", "nfs/chronolog")
-		}},
-		shows: []string{"in host01 cpu\n", "in web access\n", "2 already there"},
+		before: map[string]func(*reader){
+			"tidemark replay host01": func(r *reader) {
+				r.serveStories("host01 cpu", "web access")
+				r.run("archive", "export", "nfs/chronolog")
+			},
+			"tidemark archive adopt": (*reader).reset,
+		},
+		shows: []string{"in host01 cpu\n", "in web access\n", "2 already there", "adopted 2 stories"},
 	},
 	"cluster.md": {
 		before: map[string]func(*reader){
@@ -66,11 +73,15 @@ var walks = map[string]walk{
 		shows: []string{"the cluster is ready", "replays running", "leader"},
 	},
 	"commands.md": {
+		before: map[string]func(*reader){"tidemark ls": func(r *reader) { r.appendStories("web access") }},
+		shows:  []string{`"story":"access"`},
+	},
+	"logs.md": {
 		before: map[string]func(*reader){"tail -F": func(r *reader) {
 			r.writeInputs()
-			r.appendStories("web app-1", "hosts oom-kill")
+			r.serveStories("web app-1", "hosts oom-kill")
 		}},
-		shows: []string{"in web app-1\n", "in hosts oom-kill\n", "\"GET / HTTP/1.1\" 200\n", `"story":"access"`},
+		shows: []string{"in web app-1\n", "in hosts oom-kill\n", "\"GET / HTTP/1.1\" 200\n"},
 	},
 	"formats.md": {before: map[string]func(*reader){"tidemark append web": func(r *reader) { r.writeInputs(); r.serveStories() }}},
 	"http.md": {
@@ -81,12 +92,12 @@ var walks = map[string]walk{
 		shows: []string{"gateway is ready"},
 	},
 	"limits.md": {before: map[string]func(*reader){"tidemark create": func(r *reader) { r.serveStories() }}, shows: []string{"50MB/s  1MB/s"}},
-	"recovery.md": {
+	"rebuild.md": {
 		before: map[string]func(*reader){
 			"tidemark archive verify": func(r *reader) {
 				r.write("input", "a line\n")
 				r.run("append", "web", "app", "input", "--data", "DIR")
-				r.run("archive", "export", "mnt/chronolog", "--data", "DIR")
+				r.run("flush", "--data", "DIR")
 				check(r.t, os.CopyFS(r.path("mnt/archive"), os.DirFS(r.path("DIR/archive"))))
 			},
 			"tidemark archive rebuild /mnt": func(r *reader) {
@@ -100,9 +111,8 @@ var walks = map[string]walk{
 				r.run("cluster", "stop")
 				r.startCluster("--without-graphers")
 			},
-			"tidemark archive adopt": func(r *reader) { r.reset(); check(r.t, os.RemoveAll(r.path("DIR"))) },
 		},
-		shows: []string{"adopted 1 story"},
+		shows: []string{"1 sound file"},
 	},
 	"security.md": {before: map[string]func(*reader){"TIDEMARK_TOKEN=": func(r *reader) { r.write("fans.log", "fan 3 stopped\n") }}},
 	"stores.md": {before: map[string]func(*reader){"tidemark store maintenance": func(r *reader) {

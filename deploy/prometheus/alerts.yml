@@ -1,5 +1,5 @@
 # Alerts for a Tidemark cluster that is scraped as the job "tidemark". The
-# times suit the default settings; docs/operations.md says what to do about each.
+# times suit the default settings; docs/guides/monitoring.md says what to do about each.
 groups:
   - name: tidemark-cluster
     rules:

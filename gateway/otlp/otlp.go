@@ -1,5 +1,5 @@
 // Package otlp takes OpenTelemetry's logs over OTLP/HTTP, as a route of the gateway.
-// docs/otlp.md says how records become events.
+// docs/guides/otlp.md says how records become events.
 //
 // This package is implementation and may change.
 package otlp

@@ -1,5 +1,5 @@
 // Package web is the gateway's page, and the two routes that it needs beyond the
-// others. The files in static are served as they are written. docs/web.md is the manual.
+// others. The files in static are served as they are written. docs/guides/web.md is the manual.
 //
 // This package is implementation and may change.
 package web

@@ -1,5 +1,5 @@
 // Package bench measures durable appends and replays, of Tidemark and of a peer.
-// docs/performance.md has the method.
+// docs/figures.md has the method.
 //
 // This package is implementation and may change.
 package bench

@@ -168,7 +168,7 @@ func TestWarnings(t *testing.T) {
 }
 
 func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
+	manual, err := os.ReadFile("../../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}

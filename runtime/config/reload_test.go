@@ -24,7 +24,7 @@ func TestReloadTakesOnlyWhatCanChange(t *testing.T) {
 }
 
 func TestManualMarksTheReloadableKeys(t *testing.T) {
-	manual, err := os.ReadFile("../../docs/configuration.md")
+	manual, err := os.ReadFile("../../docs/reference/configuration.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 """Having a listener prove that it is the gateway, before it is sent the token in the clear.
 
-Anybody on a shared machine may have bound the port. docs/http.md has the protocol.
+Anybody on a shared machine may have bound the port. docs/internals/wire.md has the protocol.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-/* libhdf5's side of the codec workloads, in the layout of docs/hdf5.md.
+/* libhdf5's side of the codec workloads, in the layout of docs/reference/hdf5.md.
  *
  *   libhdf5 write FILE ROWS SIZE   takes payloads on standard input; prints CPU and wall seconds
  *   libhdf5 read FILE ROWS SIZE    prints the same

@@ -1,6 +1,6 @@
 // Package repair decides how an archive on stores is kept: where new objects go,
 // which lost pieces are made again and in what order, what is moved and what is
-// deleted. docs/repair.md describes the behaviour.
+// deleted. docs/internals/repair.md describes the behaviour.
 //
 // A Planner is plain data. Its driver tells it what the stores say, calls Tick
 // when Due, and carries out the orders. It keeps nothing that the stores cannot

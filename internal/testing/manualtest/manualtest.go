@@ -33,19 +33,24 @@ var (
 	continued  = regexp.MustCompile(`\s*\\\n\s*`)
 )
 
-// Commands returns those of every page, in their order.
+// pages returns the path of every page in the repository at root.
+func pages(root string) (paths []string) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
+		matches, _ := filepath.Glob(filepath.Join(root, pattern)) // The patterns are well formed.
+		paths = append(paths, matches...)
+	}
+	return paths
+}
+
+// Commands returns the commands of every page, in their order.
 func Commands(t testing.TB) (all []Command) {
 	t.Helper()
-	top, _ := filepath.Glob(Root + "/*.md") // the patterns are well formed
-	docs, _ := filepath.Glob(Root + "/docs/*.md")
-	for _, path := range append(top, docs...) {
+	for _, path := range pages(Root) {
 		text, err := os.ReadFile(path)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if page := filepath.Base(path); page != "storage.md" { // whose blocks are layouts of bytes
-			all = append(all, commandsIn(page, continued.ReplaceAllString(string(text), " "))...)
-		}
+		all = append(all, commandsIn(filepath.Base(path), continued.ReplaceAllString(string(text), " "))...)
 	}
 	return all
 }

@@ -1,7 +1,7 @@
 // Package repairsim times the real repair planner on a large model cluster that
 // has just lost two stores. Objects are sizes only, and links are fluid: a store's
 // bandwidth in each direction is shared equally among its transfers.
-// docs/repair.md has the method and the results.
+// docs/figures.md has the method and the results.
 package repairsim
 
 import (
