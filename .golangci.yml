@@ -97,7 +97,7 @@ linters:
         client:
           list-mode: lax
           files: ["${config-path}/client/**", "!$test"]
-          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/inside, github.com/tidemark-log/tidemark/runtime/host]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/connection, github.com/tidemark-log/tidemark/runtime/host]
           deny: *ours
         gateway:
           list-mode: lax
@@ -107,6 +107,7 @@ linters:
             - github.com/tidemark-log/tidemark/core/budget
             - github.com/tidemark-log/tidemark/core/event
             - github.com/tidemark-log/tidemark/gateway
+            - github.com/tidemark-log/tidemark/internal/admin
             - github.com/tidemark-log/tidemark/internal/ingest
             - github.com/tidemark-log/tidemark/runtime/host
             - github.com/tidemark-log/tidemark/runtime/ration

@@ -31,23 +31,23 @@ type DestroyOptions struct {
 
 // DestroyChronicle removes a chronicle with all its stories.
 func (c *Client) DestroyChronicle(ctx context.Context, chronicle string, o DestroyOptions) error {
-	return c.change(ctx, func() error { return c.session.Destroy(chronicleScope(chronicle), o.Force) })
+	return c.change(ctx, func() error { return c.session().Destroy(chronicleScope(chronicle), o.Force) })
 }
 
 // DestroyStory removes a story with all its events. A story that is made again
 // under the name has none of them.
 func (c *Client) DestroyStory(ctx context.Context, chronicle, story string, o DestroyOptions) error {
-	return c.change(ctx, func() error { return c.session.Destroy(storyScope(chronicle, story), o.Force) })
+	return c.change(ctx, func() error { return c.session().Destroy(storyScope(chronicle, story), o.Force) })
 }
 
 // Chronicles returns the names of all chronicles, sorted.
 func (c *Client) Chronicles(ctx context.Context) ([]string, error) {
-	return get(ctx, c, func() ([]string, error) { return c.session.List(nil) })
+	return get(ctx, c, func() ([]string, error) { return c.session().List(nil) })
 }
 
 // Stories returns the names of a chronicle's stories, sorted.
 func (c *Client) Stories(ctx context.Context, chronicle string) ([]string, error) {
-	return get(ctx, c, func() ([]string, error) { return c.session.List(&chronicle) })
+	return get(ctx, c, func() ([]string, error) { return c.session().List(&chronicle) })
 }
 
 // Flush returns when every event that was acknowledged before it is in the
@@ -68,7 +68,7 @@ func (c *Client) FlushStory(ctx context.Context, chronicle, story string) error 
 
 func (c *Client) flush(ctx context.Context, scope *wire.Scope) error {
 	return c.do(ctx, func() error {
-		_, err := c.session.Flush(scope)
+		_, err := c.session().Flush(scope)
 		return err
 	})
 }

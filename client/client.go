@@ -21,10 +21,9 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/runtime/host"
+	"github.com/tidemark-log/tidemark/internal/connection"
 )
 
 // DefaultServer is where tidemark serve listens unless told otherwise.
@@ -53,13 +52,10 @@ type Options struct {
 }
 
 // Client is a connection to a cluster.
-type Client struct {
-	token   string
-	network *host.Network
-	process *host.Process
-	session *session.Session
-	visors  *rpc.Visors // for the questions that the session does not ask
-}
+type Client connection.Conn
+
+func (c *Client) conn() *connection.Conn    { return (*connection.Conn)(c) }
+func (c *Client) session() *session.Session { return c.conn().Session() }
 
 // Connect returns a client once a server has accepted it. It tries each server once.
 func Connect(ctx context.Context, o Options) (*Client, error) {
@@ -67,22 +63,13 @@ func Connect(ctx context.Context, o Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	network, err := networkOptions(o)
+	network, err := connection.NetworkOptions(o.Token, o.CA, o.Insecure)
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{token: network.Token, network: host.NewNetwork(network)}
-	c.process = host.NewProcess(host.Options{Network: c.network})
-	err = c.do(ctx, func() error {
-		c.session = session.New(c.process, session.Options{Visors: visors, RetryFor: cmp.Or(o.RetryFor, time.Minute)})
-		c.visors = rpc.NewVisors(rpc.NewCaller(c.process), visors)
-		return c.session.Ping()
-	})
-	if err != nil {
-		c.stop()
-		return nil, err
-	}
-	return c, nil
+	network.Dial = o.Dial
+	conn, err := connection.Open(ctx, network, session.Options{Visors: visors, RetryFor: cmp.Or(o.RetryFor, time.Minute)})
+	return (*Client)(conn), err
 }
 
 func visorAddrs(servers []string) (addrs []env.Addr, err error) {
@@ -109,25 +96,15 @@ const closeTimeout = 10 * time.Second
 func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
 	defer cancel()
-	defer c.stop()
-	if err := c.change(ctx, c.session.ReleaseAll); !errors.Is(err, ErrClosed) {
+	defer c.conn().Stop()
+	if err := c.change(ctx, c.session().ReleaseAll); !errors.Is(err, ErrClosed) {
 		return err
 	}
 	return nil
 }
 
-func (c *Client) stop() {
-	c.process.Stop()
-	c.network.Close()
-}
-
 // do runs a call as a task of the session.
-func (c *Client) do(ctx context.Context, call func() error) (err error) {
-	if ended := c.process.Run(ctx, func() { err = call() }); ended != nil {
-		return interruption(ended)
-	}
-	return err
-}
+func (c *Client) do(ctx context.Context, call func() error) error { return c.conn().Do(ctx, call) }
 
 // change is do for a call that may take effect although it was interrupted.
 func (c *Client) change(ctx context.Context, call func() error) error {

@@ -1,11 +1,9 @@
 package client
 
 import (
-	"context"
-	"errors"
-
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/internal/connection"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
@@ -57,7 +55,7 @@ var (
 	ErrExpired = session.ErrExpired
 
 	// ErrClosed is returned once the Client has been closed.
-	ErrClosed = errors.New("the client is closed")
+	ErrClosed = connection.ErrClosed
 )
 
 // ErrorNumber returns the number that ChronoLog has for an error, 0 for nil, and
@@ -67,16 +65,4 @@ func ErrorNumber(err error) int {
 		return 0
 	}
 	return int(errs.CodeOf(err))
-}
-
-// interruption returns the error for a call that its context, or Close, ended.
-func interruption(cause error) error {
-	switch {
-	case errors.Is(cause, host.ErrStopped):
-		return ErrClosed
-	case errors.Is(cause, context.DeadlineExceeded):
-		return errs.New(errs.TimedOut, "%w", cause)
-	default:
-		return cause
-	}
 }

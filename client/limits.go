@@ -35,7 +35,7 @@ func (c *Client) LimitChronicle(ctx context.Context, chronicle string, change Li
 	}
 	var limits *wire.Limits
 	err := c.change(ctx, func() (err error) {
-		limits, err = c.session.Limit(chronicle, rates[0], rates[1])
+		limits, err = c.session().Limit(chronicle, rates[0], rates[1])
 		return err
 	})
 	return limitsOf(limits), err
@@ -43,13 +43,13 @@ func (c *Client) LimitChronicle(ctx context.Context, chronicle string, change Li
 
 // ChronicleLimits returns a chronicle's limits.
 func (c *Client) ChronicleLimits(ctx context.Context, chronicle string) (Limits, error) {
-	limits, err := get(ctx, c, func() (*wire.Limits, error) { return c.session.Limits(chronicle) })
+	limits, err := get(ctx, c, func() (*wire.Limits, error) { return c.session().Limits(chronicle) })
 	return limitsOf(limits), err
 }
 
 // RateLimited returns an [ErrRateLimited] while one of this client's appends to a story waits for
 // a limit, and otherwise nil. It asks no server, and is for a program that would rather not wait.
 func (c *Client) RateLimited(chronicle, story string) error {
-	refusal, _ := get(context.Background(), c, func() (error, error) { return c.session.RateLimited(chronicle, story), nil }) // a closed client has none
+	refusal, _ := get(context.Background(), c, func() (error, error) { return c.session().RateLimited(chronicle, story), nil }) // a closed client has none
 	return refusal
 }

@@ -11,19 +11,19 @@ import (
 // archive, and returns once it has left the cluster. Writers move to other
 // keepers. If the call is interrupted, the keeper goes on by itself.
 func (c *Client) DrainKeeper(ctx context.Context, id uint64) error {
-	return c.change(ctx, func() error { return c.session.Drain(id) })
+	return c.change(ctx, func() error { return c.session().Drain(id) })
 }
 
 // ForgetKeeper gives up on a silent keeper's disk. Replays of its stories are
 // degraded until the other keepers have flushed, which they do unasked. If it
 // may have had the only copy of an event they are partial, until AcceptLoss.
 func (c *Client) ForgetKeeper(ctx context.Context, id uint64) error {
-	return c.change(ctx, func() error { return c.session.Retire(id, wire.RetireRequest_FORGET) })
+	return c.change(ctx, func() error { return c.session().Retire(id, wire.RetireRequest_FORGET) })
 }
 
 // AcceptLoss lets replays be complete without what only a forgotten keeper had.
 func (c *Client) AcceptLoss(ctx context.Context, id uint64) error {
-	return c.change(ctx, func() error { return c.session.Retire(id, wire.RetireRequest_ACCEPT_LOSS) })
+	return c.change(ctx, func() error { return c.session().Retire(id, wire.RetireRequest_ACCEPT_LOSS) })
 }
 
 // Rights are what a token allows. They combine with |.
@@ -68,18 +68,18 @@ func grantOf(g *wire.Grant) Grant {
 func (c *Client) CreateToken(ctx context.Context, g Grant) (token string, _ Grant, err error) {
 	issued := &wire.Grant{Rights: uint32(g.Rights), Chronicles: g.Chronicles, Patterns: g.Patterns, LifetimeNs: int64(g.Lifetime), Note: g.Note}
 	err = c.change(ctx, func() (err error) {
-		issued, err = c.session.Issue(issued)
+		issued, err = c.session().Issue(issued)
 		return err
 	})
 	if err != nil {
 		return "", Grant{}, err
 	}
-	return c.mint(issued.Bearer), grantOf(issued), nil
+	return c.conn().Mint(issued.Bearer), grantOf(issued), nil
 }
 
 // Tokens returns the grants of the tokens that have neither been revoked nor expired, by number.
 func (c *Client) Tokens(ctx context.Context) (grants []Grant, err error) {
-	all, err := get(ctx, c, c.session.Grants)
+	all, err := get(ctx, c, c.session().Grants)
 	for _, g := range all {
 		grants = append(grants, grantOf(g))
 	}
@@ -89,5 +89,5 @@ func (c *Client) Tokens(ctx context.Context) (grants []Grant, err error) {
 // RevokeToken ends a token's rights, on connections that are open too. A member
 // that is cut off from the visors honours it until it hears from one.
 func (c *Client) RevokeToken(ctx context.Context, number uint64) error {
-	return c.change(ctx, func() error { return c.session.Revoke(number) })
+	return c.change(ctx, func() error { return c.session().Revoke(number) })
 }

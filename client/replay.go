@@ -183,7 +183,7 @@ func (r *Replay) Floor(story string) time.Time {
 func (r *Replay) Close() {
 	r.ended, r.block = true, event.Block{}
 	if r.source != nil {
-		_ = r.client.process.Run(context.Background(), r.source.Close) // a closed client has nothing left to close
+		_ = r.client.conn().Process().Run(context.Background(), r.source.Close) // a closed client has nothing left to close
 		r.source = nil
 	}
 }
@@ -214,7 +214,7 @@ func (r *Replay) fetch() bool {
 // listed is destroyed before the replay has begun.
 func (r *Replay) begin() (block event.Block, err error) {
 	const tries = 3
-	q, s := r.query, r.client.session
+	q, s := r.query, r.client.session()
 	for range tries {
 		if r.stories, err = r.chooseStories(); err != nil || len(r.stories) == 0 {
 			return block, err
@@ -230,7 +230,7 @@ func (r *Replay) begin() (block event.Block, err error) {
 		}
 		replay := s.Replay(query)
 		if q.ReuseData {
-			replay.Recycle = r.client.network.Recycle
+			replay.Recycle = r.client.conn().Network().Recycle
 		}
 		r.source, r.cut, r.outcome = replay, replay, replay.Outcome
 		if block, err = replay.Next(); !errors.Is(err, errs.NotExist) || !q.lists() {
@@ -247,7 +247,7 @@ func (r *Replay) chooseStories() ([]string, error) {
 	q := r.query
 	stories := slices.Clone(q.Stories)
 	if q.lists() {
-		all, err := r.client.session.List(&q.Chronicle)
+		all, err := r.client.session().List(&q.Chronicle)
 		fitting, malformed := name.Match(q.Match, all)
 		if err = cmp.Or(malformed, err); err != nil {
 			return nil, err

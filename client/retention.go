@@ -46,23 +46,23 @@ type CreateOptions struct {
 
 // CreateChronicleWith is CreateChronicle with options.
 func (c *Client) CreateChronicleWith(ctx context.Context, chronicle string, o CreateOptions) error {
-	return c.setRetention(ctx, c.session.Create, chronicleScope(chronicle), o.Retention)
+	return c.setRetention(ctx, c.session().Create, chronicleScope(chronicle), o.Retention)
 }
 
 // CreateStoryWith is CreateStory with options. They do not apply to a chronicle that it makes.
 func (c *Client) CreateStoryWith(ctx context.Context, chronicle, story string, o CreateOptions) error {
-	return c.setRetention(ctx, c.session.Create, storyScope(chronicle, story), o.Retention)
+	return c.setRetention(ctx, c.session().Create, storyScope(chronicle, story), o.Retention)
 }
 
 // RetainChronicle sets the retention of a chronicle's stories that have none of their
 // own. What it does not keep is deleted, soon after the call and for good.
 func (c *Client) RetainChronicle(ctx context.Context, chronicle string, r Retention) error {
-	return c.setRetention(ctx, c.session.Retain, chronicleScope(chronicle), &r)
+	return c.setRetention(ctx, c.session().Retain, chronicleScope(chronicle), &r)
 }
 
 // RetainStory is RetainChronicle for one story.
 func (c *Client) RetainStory(ctx context.Context, chronicle, story string, r Retention) error {
-	return c.setRetention(ctx, c.session.Retain, storyScope(chronicle, story), &r)
+	return c.setRetention(ctx, c.session().Retain, storyScope(chronicle, story), &r)
 }
 
 func (c *Client) setRetention(ctx context.Context, call func(*wire.Scope, *wire.Retention) error, scope *wire.Scope, r *Retention) (err error) {
@@ -88,7 +88,7 @@ func (c *Client) StoryRetention(ctx context.Context, chronicle, story string) (r
 }
 
 func (c *Client) retention(ctx context.Context, scope *wire.Scope) (Retention, time.Time, error) {
-	reply, err := get(ctx, c, func() (*wire.RetentionReply, error) { return c.session.Retention(scope) })
+	reply, err := get(ctx, c, func() (*wire.RetentionReply, error) { return c.session().Retention(scope) })
 	limits := reply.GetRetention()
 	return Retention{time.Duration(limits.GetAgeNs()), int64(limits.GetBytes()), reply.GetInherited()}, timeOrZero(reply.GetFloor()), err
 }

@@ -49,7 +49,7 @@ type HeldChunk struct {
 
 // Status asks every member of the cluster how it is, and the visors that are among [Options.Servers].
 func (c *Client) Status(ctx context.Context) ([]Member, error) {
-	all, err := get(ctx, c, c.session.Status)
+	all, err := get(ctx, c, c.session().Status)
 	var members []Member
 	for _, each := range all {
 		m, s := each.Member, each.Status
@@ -83,7 +83,7 @@ type File struct {
 // Files returns a story's files, by path. An event may be in more than one.
 func (c *Client) Files(ctx context.Context, chronicle, story string) ([]File, error) {
 	return get(ctx, c, func() (files []File, err error) {
-		listing, err := c.session.Files(chronicle, story, nil)
+		listing, err := c.session().Files(chronicle, story, nil)
 		for _, f := range listing.GetFiles() {
 			first, last := time.Unix(0, int64(f.Start)).UTC(), time.Unix(0, int64(f.End-1)).UTC()
 			files = append(files, File{listing.Root, f.Path, first, last, f.Events, f.Bytes})

@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/internal/connection"
 )
 
 // Story is a handle for appending to a story. Appends from all its users are
@@ -25,7 +26,7 @@ type Story struct {
 // they are new. Many clients may hold one story. While any does, a destroy has
 // to be forced.
 func (c *Client) Acquire(ctx context.Context, chronicle, story string) (*Story, error) {
-	writer, err := get(ctx, c, func() (*session.Writer, error) { return c.session.Acquire(chronicle, story) })
+	writer, err := get(ctx, c, func() (*session.Writer, error) { return c.session().Acquire(chronicle, story) })
 	if err != nil {
 		return nil, err
 	}
@@ -87,8 +88,8 @@ func (s *Story) AppendAtAsync(ctx context.Context, t time.Time, data []byte) (Ac
 
 // start does without get, whose layers would be a fifth of an append's cost.
 func (s *Story) start(ctx context.Context, at uint64, data []byte) (a Ack, err error) {
-	if ended := s.client.process.Run(ctx, func() { a.ack, err = s.writer.Append(at, data, true) }); ended != nil {
-		return Ack{}, interruption(ended)
+	if ended := s.client.conn().Process().Run(ctx, func() { a.ack, err = s.writer.Append(at, data, true) }); ended != nil {
+		return Ack{}, connection.Interruption(ended)
 	}
 	return s.ack(a.ack, err)
 }
@@ -163,7 +164,7 @@ func (s *Story) Started() uint64 { return s.started.Load() }
 // that only a second or so later, and until then succeed.
 func (s *Story) Check(ctx context.Context) error {
 	return s.client.do(ctx, func() error {
-		reply, err := wire.Lookup.AskSoon(s.client.visors, &wire.LookupRequest{Chronicle: s.chronicle, Stories: []string{s.name}})
+		reply, err := wire.Lookup.AskSoon(s.client.conn().Visors(), &wire.LookupRequest{Chronicle: s.chronicle, Stories: []string{s.name}})
 		if err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 func listChronicles(w http.ResponseWriter, r *http.Request, c *Caller) error {
@@ -105,7 +106,7 @@ func (g *Gateway) status(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if err := newParameters().parse(r); err != nil {
 		return err
 	}
-	report, err := g.options.Status(r.Context(), c.Client)
+	report, err := admin.TakeStatus(r.Context(), c.Client)
 	if err != nil {
 		return err
 	}

@@ -29,8 +29,6 @@ type Options struct {
 	// to localhost, or to one of Hosts.
 	Insecure bool
 	Hosts    []string
-	// Status returns the answer to GET /v1/status, which is sent as JSON.
-	Status func(context.Context, *client.Client) (any, error)
 	// Patience is how long a caller with a token may send nothing of its body, or
 	// take nothing of its answer. The default is five minutes.
 	Patience time.Duration

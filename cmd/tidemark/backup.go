@@ -18,8 +18,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/offline/backup"
 	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
-	"github.com/tidemark-log/tidemark/internal/inside"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -103,7 +103,7 @@ func takeBackup(ctx context.Context, c *client.Client, dir *backupDir, o backup.
 	m := startMeter("backing up", inBytes)
 	o.Progress = m.set
 	var result backup.Result
-	err := inside.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
+	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
 		result, err = backup.Take(e, s, dir.disk, o)
 		return err
 	})

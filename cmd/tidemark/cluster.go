@@ -224,9 +224,7 @@ logs stay unless they were adopted with --manage.`,
 			return err
 		}
 		left, err := c.Clean()
-		for _, note := range left {
-			warn("%s", note)
-		}
+		warnEach(left)
 		return err
 	})
 }

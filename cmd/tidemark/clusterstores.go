@@ -4,14 +4,13 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/runtime/config"
 )
@@ -43,33 +42,21 @@ func awaitStores(ctx context.Context, c *local.Cluster, token string) error {
 		return advise(err)
 	}
 	defer cluster.Close()
-	stores := c.Of(config.Store)
-	return inside.Run(ctx, cluster, func(e env.Env, s *session.Session) error {
-		if err := awaitRegistration(e, s, stores); err != nil {
+	const patience = time.Minute
+	stores, addrs := c.Of(config.Store), []string{}
+	for _, d := range stores {
+		addrs = append(addrs, d.Listen)
+	}
+	return admin.Run(ctx, cluster, func(e env.Env, s *session.Session) error {
+		switch late, err := admin.AwaitStores(e, s, addrs, patience); {
+		case err != nil:
 			return err
-		}
-		if c.ID == 0 && len(stores) == 1 {
+		case late >= 0:
+			return fmt.Errorf("the daemons run, but %s has not reported to the planner in %v; see its log", stores[late].Name(), patience)
+		case c.ID == 0 && len(stores) == 1:
 			warn("with one store the default class is 1, and nothing survives its loss; once there are more, run 'tidemark class set --default 2'")
 			return s.SetClass(&wire.Class{Expression: "1"})
 		}
 		return nil
 	})
-}
-
-func awaitRegistration(e env.Env, s *session.Session, stores []*local.Daemon) error {
-	const patience = time.Minute
-	for began := e.Now(); ; e.Sleep(20 * time.Millisecond) {
-		survey, err := s.Survey()
-		late := slices.IndexFunc(stores, func(d *local.Daemon) bool {
-			return !slices.ContainsFunc(survey.GetStores(), func(s *wire.Survey_Store) bool {
-				return s.Entry.HostPort() == d.Listen && s.Connected && !s.Registering
-			})
-		})
-		if err != nil || late < 0 {
-			return err
-		}
-		if e.Now().Sub(began) > patience {
-			return fmt.Errorf("the daemons run, but %s has not reported to the planner in %v; see its log", stores[late].Name(), patience)
-		}
-	}
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -14,7 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 func newArchiveCompactCommand() *cobra.Command {
@@ -37,7 +36,7 @@ than a week. If status says so and the clock is right, give --trust-clock.`,
 					return err
 				}
 				if trustClock {
-					if err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) error { return s.TrustClock() }); err != nil {
+					if err := admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return s.TrustClock() }); err != nil {
 						return err
 					}
 				}
@@ -68,32 +67,11 @@ func flushFirst(ctx context.Context, c *client.Client, scope []string) error {
 	return nil
 }
 
-// compact returns a report if it has run to its end, even if there were troubles.
-func compact(ctx context.Context, c *client.Client, names []string) (report *wire.CompactReply, _ error) {
-	var scope *wire.Scope
-	if len(names) > 0 {
-		scope = &wire.Scope{Chronicle: names[0]}
-	}
-	if len(names) > 1 {
-		scope.Story = &names[1]
-	}
+// compact is admin.Compact with a meter.
+func compact(ctx context.Context, c *client.Client, names []string) (*wire.CompactReply, error) {
 	m := startMeter("merging", inBytes)
 	defer m.stop()
-	err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) (err error) {
-		for compaction := s.Compact(scope); err == nil && !report.GetDone(); {
-			report, err = compaction.Next()
-			m.set(int64(report.GetBytes()), int64(report.GetBytes()+report.GetBytesLeft()))
-		}
-		return err
-	})
-	switch {
-	case err != nil:
-		return nil, err
-	case len(report.Troubles) > 0:
-		return report, errors.New(strings.Join(report.Troubles, "\n"))
-	default:
-		return report, nil
-	}
+	return admin.Compact(ctx, c, scopeOf(names), m.set)
 }
 
 func describeCompaction(r *wire.CompactReply) string {

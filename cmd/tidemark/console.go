@@ -73,6 +73,12 @@ func newLog(level slog.Level) *slog.Logger {
 func say(format string, args ...any)  { tell(slog.LevelInfo, fmt.Sprintf(format, args...)) }
 func warn(format string, args ...any) { tell(slog.LevelWarn, fmt.Sprintf(format, args...)) }
 
+func warnEach(warnings []string) {
+	for _, warning := range warnings {
+		warn("%s", warning)
+	}
+}
+
 func tell(level slog.Level, message string) {
 	if log := jsonLog.Load(); log != nil {
 		log.Log(context.Background(), level, message)
@@ -88,8 +94,15 @@ func tell(level slog.Level, message string) {
 	}
 }
 
-// printJSON prints a value on one line.
-func printJSON(value any) error { return json.NewEncoder(stdout).Encode(value) }
+// printJSON prints each value on a line of its own.
+func printJSON[T any](values ...T) error {
+	for _, value := range values {
+		if err := json.NewEncoder(stdout).Encode(value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // writeTable lines up rows whose cells are separated by tabs.
 func writeTable(w io.Writer, rows []string) error {

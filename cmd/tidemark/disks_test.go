@@ -5,11 +5,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 )
 
-func hasRisk(phrase string, times int) func(statusJSON) bool {
-	return func(r statusJSON) bool { return strings.Count(strings.Join(r.Risks, "\n"), phrase) == times }
+func hasRisk(phrase string, times int) func(admin.Status) bool {
+	return func(r admin.Status) bool { return strings.Count(strings.Join(r.Risks, "\n"), phrase) == times }
 }
 
 func (s *sandbox) wantEmpty(dir string) {
@@ -44,7 +45,7 @@ func TestStoresLeaveEmptyMountPointsAlone(t *testing.T) {
 		check(t, os.Remove(disk))
 		check(t, os.Rename(disk+".real", disk))
 	}
-	s.awaitStatus("the disks to be in use again", func(r statusJSON) bool { return !r.AtRisk })
+	s.awaitStatus("the disks to be in use again", func(r admin.Status) bool { return !r.AtRisk })
 	s.run("flush")
 	sameLines(t, "the chronicle", s.run("replay", "c", "-o", "raw"), "one\ntwo\n")
 	s.start("store", "replace", s.storeOn(disks[0]).ID).exits(exitFailed, "no such disk out of use")

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/offline/backup"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
@@ -98,7 +98,7 @@ func export(ctx context.Context, c *client.Client, dir *backupDir, scope *wire.S
 	m := startMeter("exporting", inBytes)
 	o.Progress = m.set
 	var result backup.Exported
-	err := inside.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
+	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
 		result, err = backup.Export(e, s, dir.disk, scope, o)
 		return err
 	})

@@ -18,6 +18,7 @@ import (
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/otlp"
 	"github.com/tidemark-log/tidemark/gateway/web"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
@@ -59,9 +60,6 @@ func (d *daemon) openGateway() {
 		Insecure:    d.insecure,
 		MemoryBytes: int(d.config.GatewayMemory()),
 		Hosts:       hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
-		Status: func(ctx context.Context, c *client.Client) (any, error) {
-			return takeStatus(ctx, c)
-		},
 	})
 	otlp.Mount(d.gateway, d.inputMetrics)
 	web.Mount(d.gateway)
@@ -159,6 +157,6 @@ func (d *daemon) maySeeStatus(ctx context.Context, token string) error {
 		return err
 	}
 	defer c.Close()
-	_, err = inSession(ctx, c, (*session.Session).Classes)
+	_, err = admin.Get(ctx, c, (*session.Session).Classes)
 	return err
 }

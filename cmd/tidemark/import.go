@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/offline/inplace"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 func newArchiveImportCommand() *cobra.Command {
@@ -48,7 +48,7 @@ func importArchive(ctx context.Context, c *client.Client, dir string, names []st
 	m := startMeter("importing", "file")
 	defer m.stop()
 	from := source{dir, settings.DefaultPlayer(), func(err error) { m.aside(func() { warn("%v", err) }) }}
-	err := inside.Run(ctx, c, func(e env.Env, s *session.Session) error {
+	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) error {
 		return from.read(ctx, e, func(a *inplace.Archive) error {
 			done, err := a.Import(s, scopeOf(names), m.set)
 			if m.stop(); err != nil {

@@ -112,12 +112,7 @@ func (f *listFlags) listInPlace(a *inplace.Archive, scope []string) error {
 func (f *listFlags) print(all []listed, areStories bool) error {
 	switch {
 	case f.format == "json":
-		for _, l := range all {
-			if err := printJSON(l); err != nil {
-				return err
-			}
-		}
-		return nil
+		return printJSON(all...)
 	case f.long:
 		kind := "CHRONICLE"
 		if areStories {

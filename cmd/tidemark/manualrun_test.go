@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/internal/testing/manualtest"
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
@@ -116,7 +117,7 @@ var walks = map[string]walk{
 	},
 	"security.md": {before: map[string]func(*reader){"TIDEMARK_TOKEN=": func(r *reader) { r.write("fans.log", "fan 3 stopped\n") }}},
 	"stores.md": {before: map[string]func(*reader){"tidemark store maintenance": func(r *reader) {
-		r.prelude += "node4=" + decodeLines[storeJSON](r.t, r.run("store", "ls", "-o", "json"))[0].ID + "\n"
+		r.prelude += "node4=" + decodeLines[admin.Store](r.t, r.run("store", "ls", "-o", "json"))[0].ID + "\n"
 	}}},
 }
 

@@ -254,9 +254,7 @@ func (s *siteFlags) printShortfalls(r *rebuild.Report, whyLeft string) {
 	for _, loss := range r.Losses {
 		warn("given up: %s", loss)
 	}
-	for _, note := range r.Notes {
-		warn("%s", note)
-	}
+	warnEach(r.Notes)
 	if len(r.Left) > 0 {
 		say("left in place and out of replays: %s, such as %s; they %s", counted(uint64(len(r.Left)), "file"), r.Left[0], whyLeft)
 	}

@@ -23,6 +23,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 )
 
@@ -121,7 +122,7 @@ func TestWriteSamples(t *testing.T) {
 	s.run("class", "set", "--default", "2")
 	s.fillArchive()
 	s.run("class", "set", "ops", "@4+1")
-	s.awaitStatus("the conversion to parts", func(statusJSON) bool { return len(s.glob("tidemark-cluster/store-*/ops/*/*.copy")) == 0 })
+	s.awaitStatus("the conversion to parts", func(admin.Status) bool { return len(s.glob("tidemark-cluster/store-*/ops/*/*.copy")) == 0 })
 	s.fillWAL()
 	s.killCluster(func(local.Daemon) bool { return true })
 	s.freePorts()

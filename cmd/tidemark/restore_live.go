@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/offline/backup"
 	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 // bringBack restores a part of a backup into a cluster that is in use.
@@ -20,7 +20,7 @@ func bringBack(ctx context.Context, c *client.Client, dir *backupDir, b *backup.
 	m := startMeter("restoring", "file")
 	o.Progress = m.set
 	var done backup.BroughtBack
-	err := inside.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
+	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
 		done, err = backup.BringBack(e, s, dir.disk, b, o, func(err error) { m.aside(func() { warn("%v", err) }) })
 		return err
 	})

@@ -10,6 +10,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/runtime/config"
 )
 
@@ -52,7 +53,7 @@ func TestSecondSignalStopsADrainThatIsStuck(t *testing.T) {
 	s.run("append", "c", "s", "input")
 	s.start("flush", "--retry-for", "1s").exits(exitFailed, "no progress", "tidemark status")
 	s.start("status", "--check").exits(exitFailed, "data is at risk", "grapher")
-	if report := decodeLines[statusJSON](t, s.run("status", "-o", "json")); !report[0].AtRisk {
+	if report := decodeLines[admin.Status](t, s.run("status", "-o", "json")); !report[0].AtRisk {
 		t.Errorf("the status is %+v", report)
 	}
 

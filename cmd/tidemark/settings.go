@@ -31,8 +31,6 @@ func (s *settingsFlags) loadOver(defaults config.Config) (config.Config, error) 
 }
 
 func reportSettings(cfg config.Config, warnings []string, err error) (config.Config, error) {
-	for _, warning := range warnings {
-		warn("%s", warning)
-	}
+	warnEach(warnings)
 	return cfg, usage(err)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -79,7 +79,7 @@ func (s *siteFlags) run(do siteJob) error {
 		return err
 	}
 	return s.target.run(func(ctx context.Context, c *client.Client) error {
-		if inStores, _ := inSession(ctx, c, (*session.Session).InStores); inStores { // the job reports a failure better
+		if inStores, _ := admin.Get(ctx, c, (*session.Session).InStores); inStores { // the job reports a failure better
 			return errNeedsServer(s.cmd)
 		}
 		return s.runWith(ctx, c, do)
@@ -103,7 +103,7 @@ func (s *siteFlags) runWith(ctx context.Context, c *client.Client, do siteJob) e
 		return err
 	}
 	defer disk.Close()
-	return inside.Run(ctx, c, func(e env.Env, session *session.Session) error {
+	return admin.Run(ctx, c, func(e env.Env, session *session.Session) error {
 		return do(rebuild.Site{Env: e, Session: session, Archive: archive.Directory{FS: disk}, GraphersStopped: s.graphersStopped})
 	})
 }
@@ -148,13 +148,10 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 	return errors.Join(err, stop())
 }
 
-func nothingBegun(ctx context.Context, c *client.Client) (nothing bool) {
-	_ = inside.Run(ctx, c, func(_ env.Env, session *session.Session) error { // in doubt the catalog stays
-		inventory, err := session.InventoryDespiteDoubt()
-		nothing = err == nil && inventory.Epoch == nil
-		return err
-	})
-	return nothing
+// nothingBegun reports whether the catalog is known to have no epoch. In doubt the catalog is kept.
+func nothingBegun(ctx context.Context, c *client.Client) bool {
+	inventory, err := admin.Get(ctx, c, (*session.Session).InventoryDespiteDoubt)
+	return err == nil && inventory.Epoch == nil
 }
 
 // placeArchive settles which archive goes with the data directory, and returns what

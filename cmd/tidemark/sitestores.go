@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/stores"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 // runOnStores does a job on the archive of the target's stores, for a command that has been
@@ -22,7 +22,7 @@ func runOnStores(t *target, advice string, do siteJob) error {
 	connected := false
 	err := t.run(func(ctx context.Context, c *client.Client) error {
 		connected = true
-		return inside.Run(ctx, c, func(e env.Env, s *session.Session) error {
+		return admin.Run(ctx, c, func(e env.Env, s *session.Session) error {
 			switch inStores, err := s.InStores(); {
 			case err != nil:
 				return err

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 // wantShown makes sure that the metrics, and the status that the page draws, have the phrases.
@@ -26,8 +28,8 @@ func TestADamagedFileIsShownUntilItIsPutBack(t *testing.T) {
 	s := newSandbox(t)
 	server, _ := s.serveSite(noVisibilityDelay...)
 	want := s.fillFiles(1, 10)
-	s.awaitStatus("the keeper to free what is archived", func(r statusJSON) bool {
-		return !slices.ContainsFunc(r.Members, func(m memberJSON) bool { return m.HeldChunks > 0 })
+	s.awaitStatus("the keeper to free what is archived", func(r admin.Status) bool {
+		return !slices.ContainsFunc(r.Members, func(m admin.Member) bool { return m.HeldChunks > 0 })
 	})
 	file := s.filesIn("data/archive")[0]
 	sound, err := os.ReadFile(file)
@@ -41,7 +43,7 @@ func TestADamagedFileIsShownUntilItIsPutBack(t *testing.T) {
 	site.wantShown(filepath.Base(file), "copy it back from a backup")
 
 	check(t, os.WriteFile(file, sound, 0o600))
-	s.awaitStatus("the alarm to end", func(r statusJSON) bool { return !r.AtRisk })
+	s.awaitStatus("the alarm to end", func(r admin.Status) bool { return !r.AtRisk })
 	if metrics := site.curl("/metrics"); !strings.Contains(metrics, `tidemark_cluster_problems{kind="file"} 0`) {
 		t.Errorf("the metrics still have the problem:\n%s", metrics)
 	}

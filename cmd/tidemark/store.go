@@ -11,7 +11,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/stores/class"
-	"github.com/tidemark-log/tidemark/internal/inside"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -48,23 +48,10 @@ With --disk, the default --data is left out unless it exists.`)
 	return cmd
 }
 
-// inSession makes a call that the library does not offer.
-func inSession[T any](ctx context.Context, c *client.Client, call func(*session.Session) (T, error)) (none T, _ error) {
-	var result T
-	err := inside.Run(ctx, c, func(_ env.Env, s *session.Session) (err error) {
-		result, err = call(s)
-		return err
-	})
-	if err != nil {
-		return none, err
-	}
-	return result, nil
-}
-
 // onSession has a command do its work as a task of a client's session.
 func onSession(t *target, work func(*session.Session) error) error {
 	return t.run(func(ctx context.Context, c *client.Client) error {
-		return inside.Run(ctx, c, func(_ env.Env, s *session.Session) error { return work(s) })
+		return admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return work(s) })
 	})
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/stores/class"
 	"github.com/tidemark-log/tidemark/core/stores/store"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
@@ -31,13 +32,13 @@ func (s *sandbox) startStores(stores int, sets ...string) {
 	s.startCluster(append(args, noVisibilityDelay...)...)
 }
 
-func (s *sandbox) status() statusJSON {
+func (s *sandbox) status() admin.Status {
 	s.t.Helper()
-	return decodeLines[statusJSON](s.t, s.run("status", "-o", "json"))[0]
+	return decodeLines[admin.Status](s.t, s.run("status", "-o", "json"))[0]
 }
 
 // awaitStatus asks at a pace that leaves the daemons some of the machine.
-func (s *sandbox) awaitStatus(what string, holds func(statusJSON) bool) {
+func (s *sandbox) awaitStatus(what string, holds func(admin.Status) bool) {
 	s.t.Helper()
 	eventually(s.t, what, func() bool {
 		time.Sleep(100 * time.Millisecond)
@@ -189,8 +190,8 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 			objects := strings.Count(s.run("archive", "ls"), "\n")
 			s.awaitPieces(expression, objects)
 			written := s.objectsOnDisk()
-			s.awaitStatus("the keeper to free what is archived", func(r statusJSON) bool {
-				return !slices.ContainsFunc(r.Members, func(m memberJSON) bool { return m.HeldChunks > 0 })
+			s.awaitStatus("the keeper to free what is archived", func(r admin.Status) bool {
+				return !slices.ContainsFunc(r.Members, func(m admin.Member) bool { return m.HeldChunks > 0 })
 			})
 
 			stop := s.keepReplaying(logs)
@@ -207,8 +208,8 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 			s.replaceDisk(returning)
 			s.awaitPieces(expression, objects)
 			t.Logf("%d objects had their redundancy back in %v", objects, time.Since(began))
-			s.awaitStatus("the planner to agree", func(r statusJSON) bool {
-				return !r.AtRisk && r.Repair.Undergoal == 0 && slices.ContainsFunc(r.Stores, func(s storeJSON) bool { return s.State == "down" })
+			s.awaitStatus("the planner to agree", func(r admin.Status) bool {
+				return !r.AtRisk && r.Repair.Undergoal == 0 && slices.ContainsFunc(r.Stores, func(s admin.Store) bool { return s.State == "down" })
 			})
 			stop()
 
@@ -259,7 +260,7 @@ func (s *sandbox) replaceDisk(disk string) {
 	s.t.Helper()
 	var step []string
 	advice := regexp.MustCompile(`gone for good run 'tidemark (store replace \w+ ` + regexp.QuoteMeta(disk) + `)'`)
-	s.awaitStatus("the step for "+disk, func(r statusJSON) bool {
+	s.awaitStatus("the step for "+disk, func(r admin.Status) bool {
 		step = advice.FindStringSubmatch(strings.Join(r.Risks, "\n"))
 		return step != nil
 	})

@@ -5,18 +5,17 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 // writeStores writes the part of status that is about stores, if the cluster has any.
-func (s statusJSON) writeStores(b *bytes.Buffer) {
+func writeStores(b *bytes.Buffer, s admin.Status) {
 	r := s.Repair
 	if r == nil {
 		return
@@ -48,77 +47,9 @@ var pauseReasons = map[string]string{
 // cell returns text that others have chosen, without a tab or a newline to break a table.
 func cell(text string) string { return cmp.Or(lines.Escape(strings.ReplaceAll(text, "\t", " ")), "-") }
 
-func hexID(id uint64) string { return strconv.FormatUint(id, 16) }
-
-type storeJSON struct {
-	ID               string     `json:"id"`
-	Address          string     `json:"address"`
-	State            string     `json:"state"`
-	Labels           string     `json:"labels"`
-	Location         string     `json:"location"`
-	Maintenance      bool       `json:"maintenance"`
-	MaintenanceUntil time.Time  `json:"maintenance_until,omitzero"`
-	Problem          string     `json:"problem,omitempty"`
-	Disks            []diskJSON `json:"disks"`
-}
-
-type diskJSON struct {
-	ID         string `json:"id"`
-	Path       string `json:"path"`
-	Pieces     uint64 `json:"pieces"`
-	Used       int64  `json:"used_bytes"`
-	Total      int64  `json:"total_bytes"`
-	Marked     bool   `json:"marked"`
-	SafeToPull bool   `json:"safe_to_pull"`
-}
-
-func storesReport(survey *wire.Survey) (stores []storeJSON) {
-	settled := isSettled(survey)
-	for _, s := range survey.GetStores() {
-		e := s.Entry
-		report := storeJSON{
-			ID: hexID(e.Id), Address: e.HostPort(), State: storeState(s), Labels: e.Labels, Location: e.Location,
-			Maintenance: s.Maintenance, Problem: s.Problem, Disks: []diskJSON{},
-		}
-		if s.Maintenance && e.MaintenanceUntil > 0 {
-			report.MaintenanceUntil = time.Unix(0, e.MaintenanceUntil).UTC().Truncate(time.Second)
-		}
-		for _, d := range e.Disks {
-			empty := s.Connected && !s.Registering && d.Pieces == 0
-			report.Disks = append(report.Disks, diskJSON{hexID(d.Id), d.Path, d.Pieces, d.Used, d.Total, d.Marked, d.Marked && (settled || empty)})
-		}
-		stores = append(stores, report)
-	}
-	return stores
-}
-
-// isSettled reports whether every object meets its class, towards which marked disks do
-// not count. A new planner may not have heard of them all.
-func isSettled(s *wire.Survey) bool {
-	return s != nil && !s.Reviewing && s.Missing+s.Undergoal+s.OffClass+s.Transfers == 0 &&
-		!slices.ContainsFunc(pausesOf(s), func(reason string) bool { return reason != "maintenance" })
-}
-
-func pausesOf(s *wire.Survey) []string { return strings.Fields(strings.ReplaceAll(s.Pause, ",", " ")) }
-
-func storeState(s *wire.Survey_Store) string {
-	switch {
-	case !s.Connected:
-		return "down"
-	case s.Registering:
-		return "registering"
-	case s.Problem != "":
-		return "failing"
-	case s.Overloaded || s.Grace:
-		return "overloaded"
-	default:
-		return "ok"
-	}
-}
-
 const storeHeading = "STORE\tADDRESS\tSTATE\tLABELS\tLOCATION"
 
-func (s storeJSON) columns() string {
+func storeColumns(s admin.Store) string {
 	state := s.State
 	if s.Maintenance {
 		state += ", maintenance"
@@ -129,11 +60,11 @@ func (s storeJSON) columns() string {
 	return strings.Join([]string{s.ID, cell(s.Address), state, cell(s.Labels), cell(s.Location)}, "\t")
 }
 
-func (s storeJSON) usage(disks ...diskJSON) string {
+func spaceUsed(s admin.Store, disks ...admin.Disk) string {
 	if s.State == "down" {
 		return "-\t-"
 	}
-	var sum diskJSON
+	var sum admin.Disk
 	for _, d := range disks {
 		sum.Pieces, sum.Used, sum.Total = sum.Pieces+d.Pieces, sum.Used+d.Used, sum.Total+d.Total
 	}
@@ -141,30 +72,30 @@ func (s storeJSON) usage(disks ...diskJSON) string {
 }
 
 // storeRows has a row for each store.
-func storeRows(stores []storeJSON) []string {
+func storeRows(stores []admin.Store) []string {
 	rows := []string{storeHeading + "\tPIECES\tUSED\tDETAIL"}
 	for _, s := range stores {
 		detail := counted(uint64(len(s.Disks)), "disk")
-		if marked := slices.DeleteFunc(slices.Clone(s.Disks), func(d diskJSON) bool { return !d.Marked }); len(marked) > 0 {
+		if marked := slices.DeleteFunc(slices.Clone(s.Disks), func(d admin.Disk) bool { return !d.Marked }); len(marked) > 0 {
 			detail += fmt.Sprintf(", %d marked", len(marked))
 		}
 		if s.Problem != "" {
 			detail += "; " + cell(s.Problem)
 		}
-		rows = append(rows, s.columns()+"\t"+s.usage(s.Disks...)+"\t"+detail)
+		rows = append(rows, storeColumns(s)+"\t"+spaceUsed(s, s.Disks...)+"\t"+detail)
 	}
 	return rows
 }
 
 // diskRows has a row for each disk, and after them the stores' problems.
-func diskRows(stores []storeJSON) []string {
+func diskRows(stores []admin.Store) []string {
 	rows, problems := []string{storeHeading + "\tDISK\tPIECES\tUSED\tMARK"}, []string{}
 	for _, s := range stores {
 		if len(s.Disks) == 0 {
-			rows = append(rows, s.columns()+"\t-\t-\t-\t-")
+			rows = append(rows, storeColumns(s)+"\t-\t-\t-\t-")
 		}
 		for _, d := range s.Disks {
-			rows = append(rows, strings.Join([]string{s.columns(), cell(d.Path), s.usage(d), d.mark()}, "\t"))
+			rows = append(rows, strings.Join([]string{storeColumns(s), cell(d.Path), spaceUsed(s, d), markOf(d)}, "\t"))
 		}
 		if s.Problem != "" {
 			problems = append(problems, fmt.Sprintf("store %s: %s", s.ID, cell(s.Problem)))
@@ -173,7 +104,7 @@ func diskRows(stores []storeJSON) []string {
 	return append(rows, problems...)
 }
 
-func (d diskJSON) mark() string {
+func markOf(d admin.Disk) string {
 	switch {
 	case d.SafeToPull:
 		return "safe to pull"
@@ -182,41 +113,4 @@ func (d diskJSON) mark() string {
 	default:
 		return "-"
 	}
-}
-
-type repairJSON struct {
-	Planner    string     `json:"planner"`
-	Paused     []string   `json:"paused"`
-	Reviewing  bool       `json:"reviewing"`
-	Queues     []uint64   `json:"queues"`
-	Objects    uint64     `json:"objects"`
-	Missing    uint64     `json:"missing"`
-	Endangered uint64     `json:"endangered"`
-	Undergoal  uint64     `json:"undergoal"`
-	OffClass   uint64     `json:"off_class"`
-	Unencoded  uint64     `json:"unencoded"`
-	Transfers  uint64     `json:"transfers"`
-	Deletions  uint64     `json:"deletions"`
-	AtRisk     []riskJSON `json:"objects_at_risk"`
-}
-
-type riskJSON struct {
-	Path   string `json:"path"`
-	Level  int32  `json:"level"`
-	Wanted int32  `json:"wanted"`
-}
-
-func repairReport(s *wire.Survey) *repairJSON {
-	if s == nil {
-		return nil
-	}
-	report := &repairJSON{
-		Planner: s.Planner.GetAddress(), Paused: pausesOf(s), Reviewing: s.Reviewing, Queues: s.Queues, Objects: s.Objects,
-		Missing: s.Missing, Endangered: s.Endangered, Undergoal: s.Undergoal, OffClass: s.OffClass, Unencoded: s.Unencoded,
-		Transfers: s.Transfers, Deletions: s.Deletions, AtRisk: []riskJSON{},
-	}
-	for _, r := range s.Risks {
-		report.AtRisk = append(report.AtRisk, riskJSON{r.Path, r.Level, r.Wanted})
-	}
-	return report
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -11,18 +10,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/internal/admin"
 )
-
-var errNoStores = errors.New("the cluster has no stores; they are for graphers and players with archive=stores, and 'tidemark store' runs one")
-
-// surveyStores waits for a planner, if there is a store for one to know of.
-func surveyStores(s *session.Session) (*wire.Survey, error) {
-	survey, err := s.Survey()
-	if survey == nil && err == nil {
-		return nil, errNoStores
-	}
-	return survey, err
-}
 
 func newStoreListCommand() *cobra.Command {
 	var t target
@@ -33,19 +22,14 @@ func newStoreListCommand() *cobra.Command {
 			return err
 		}
 		return onSession(&t, func(s *session.Session) error {
-			survey, err := surveyStores(s)
+			survey, err := admin.Survey(s)
 			if err != nil {
 				return err
 			}
 			if *format == "text" {
-				return writeTable(stdout, diskRows(storesReport(survey)))
+				return writeTable(stdout, diskRows(admin.StoresOf(survey)))
 			}
-			for _, store := range storesReport(survey) {
-				if err := printJSON(store); err != nil {
-					return err
-				}
-			}
-			return nil
+			return printJSON(admin.StoresOf(survey)...)
 		})
 	}
 	t.register(cmd)
@@ -55,12 +39,12 @@ func newStoreListCommand() *cobra.Command {
 // onStore has a command do its work on the store that its first argument names.
 func onStore(t *target, name string, work func(*session.Session, *wire.Survey_Store) error) error {
 	return onSession(t, func(s *session.Session) error {
-		survey, err := surveyStores(s)
+		survey, err := admin.Survey(s)
 		if err != nil {
 			return err
 		}
 		store, err := pick("store", name, survey.Stores, func(s *wire.Survey_Store) []string {
-			return []string{hexID(s.Entry.Id), s.Entry.HostPort(), s.Entry.Address}
+			return []string{admin.HexID(s.Entry.Id), s.Entry.HostPort(), s.Entry.Address}
 		})
 		if err != nil {
 			return err
@@ -121,7 +105,7 @@ DISK is a path or an id.`,
 			}
 			say("%s of %s %s", what, store.Entry.Label(), outcome)
 			if !*undo {
-				warnOfUnmetClasses(s)
+				warnEach(admin.UnmetClasses(s))
 			}
 			return nil
 		})
@@ -134,7 +118,7 @@ func pickDisk(name string, disks []*wire.StoreDisk) (*wire.StoreDisk, error) {
 	if filepath.IsAbs(name) {
 		name = filepath.Clean(name)
 	}
-	return pick("disk", name, disks, func(d *wire.StoreDisk) []string { return []string{hexID(d.Id), d.Path} })
+	return pick("disk", name, disks, func(d *wire.StoreDisk) []string { return []string{admin.HexID(d.Id), d.Path} })
 }
 
 func newStoreReplaceCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/stores/class"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/runtime/config"
 )
@@ -24,12 +24,12 @@ func wantText(t *testing.T, text string, phrases ...string) {
 	}
 }
 
-func (s *sandbox) storeOn(disk string) storeJSON {
+func (s *sandbox) storeOn(disk string) admin.Store {
 	s.t.Helper()
-	stores := decodeLines[storeJSON](s.t, s.run("store", "ls", "-o", "json"))
-	i := slices.IndexFunc(stores, func(each storeJSON) bool { return len(each.Disks) > 0 && sameFile(each.Disks[0].Path, disk) })
+	stores := decodeLines[admin.Store](s.t, s.run("store", "ls", "-o", "json"))
+	i := slices.IndexFunc(stores, func(each admin.Store) bool { return len(each.Disks) > 0 && sameFile(each.Disks[0].Path, disk) })
 	if i < 0 {
-		return storeJSON{}
+		return admin.Store{}
 	}
 	return stores[i]
 }
@@ -57,13 +57,13 @@ func TestSIGHUPEndsThePlannersDelay(t *testing.T) {
 	s.start("serve", "--data", "data", "--listen", anyPort, "--http", "", "--config", "c.yaml").exits(exitFailed, "--advertise")
 	server := s.serve("--advertise", "127.0.0.1", "--config", "c.yaml")
 	s.start("store", "--listen", anyPort, "--join", s.server).address()
-	s.awaitStatus("a pause", func(r statusJSON) bool { return r.Repair != nil && slices.Contains(r.Repair.Paused, "delayed") })
+	s.awaitStatus("a pause", func(r admin.Status) bool { return r.Repair != nil && slices.Contains(r.Repair.Paused, "delayed") })
 	wantText(t, s.run("status"), "repair is paused: the planner is new")
 
 	s.write("c.yaml", "archive: stores\nplanner: {replications_delay_init: 0, chunks_read_rep_limit: many}")
 	server.signal(syscall.SIGHUP).awaits(&server.stderr, "changed planner.replications_delay_init from 3600 to 0")
 	wantText(t, server.stderr.String(), "keeping 10,5,2,5,10")
-	s.awaitStatus("its end", func(r statusJSON) bool { return len(r.Repair.Paused) == 0 })
+	s.awaitStatus("its end", func(r admin.Status) bool { return len(r.Repair.Paused) == 0 })
 }
 
 func TestAStoreIsReplaced(t *testing.T) {
@@ -76,7 +76,7 @@ func TestAStoreIsReplaced(t *testing.T) {
 	old := s.storeOn(s.disk(1))
 
 	s.start("store", "mark", old.ID[:len(old.ID)-1], s.disk(1)+"/").exits(exitDone, "marked for removal", "no file can have 2 copies")
-	s.awaitStatus("the mark to be reviewed", func(r statusJSON) bool { return !r.Repair.Reviewing && len(r.Repair.Paused) == 0 })
+	s.awaitStatus("the mark to be reviewed", func(r admin.Status) bool { return !r.Repair.Reviewing && len(r.Repair.Paused) == 0 })
 	wantText(t, s.run("store", "ls"), "draining")
 	s.start("store", "forget", old.Address).exits(exitFailed, "is running")
 	s.start("store", "mark", "127.").exits(exitFailed, "fits 2 stores")
@@ -103,11 +103,11 @@ func TestAStoreIsReplaced(t *testing.T) {
 	wantText(t, s.run("status"), "maintenance until", "queues 1 to 9 hold 0 0 0 0 0 0 0 0 0")
 	s.run("store", "maintenance", old.Address, "off")
 	fresh.signal(syscall.SIGTERM).exits(exitDone)
-	s.awaitStatus("repair to wait for the store", func(r statusJSON) bool { return slices.Contains(r.Repair.Paused, "maintenance") })
+	s.awaitStatus("repair to wait for the store", func(r admin.Status) bool { return slices.Contains(r.Repair.Paused, "maintenance") })
 
 	s.killCluster(func(d local.Daemon) bool { return d.Name() == "store-1" })
 	eventually(t, "the store to be missed", func() bool { return s.storeOn(s.disk(1)).State == "down" })
-	s.awaitStatus("the file to be endangered", func(r statusJSON) bool { return r.Repair.Endangered > 0 })
+	s.awaitStatus("the file to be endangered", func(r admin.Status) bool { return r.Repair.Endangered > 0 })
 	wantText(t, s.start("status", "--check").exits(exitFailed, "endangered").stdout.String(), "can lose 0 stores, and its class asks for 1")
 	s.run("store", "forget", old.ID)
 	if s.storeOn(s.disk(1)).ID != "" {
@@ -189,28 +189,4 @@ func TestADirectorysExportIsChronoLogs(t *testing.T) {
 	s.run("archive", "verify", "export")
 	s.run("archive", "adopt", "export", "--data", "adopted")
 	sameLines(t, "the adopted export", s.run("replay", "logs", "b", "-o", "raw", "--data", "adopted"), lines)
-}
-
-func TestShortfallsOfAClassAreNamed(t *testing.T) {
-	for _, c := range []struct{ class, mode, stores, want string }{
-		{"2", "", "A B", ""},
-		{"A+B,A", "", "A B", ""}, // the first slot must give way
-		{"3", "", "A B", "no file can have 3 copies"},
-		{"2A", "", "A B", "suit only 1 of 2 copies, so the rest go to any store"},
-		{"2A", "strict", "A B", "the rest are not made"},
-		{"@4+2", "", "A A A A A A A", "takes 8 stores to encode, and the cluster has 7 in use, so new files are kept as 3 copies"},
-		{"@4+2", "", "A A A A A A A A", ""},
-	} {
-		parsed, err := class.Parse(c.class, c.mode)
-		check(t, err)
-		var stores []class.Labels
-		for text := range strings.FieldsSeq(c.stores) {
-			labels, err := class.ParseLabels(text)
-			check(t, err)
-			stores = append(stores, labels)
-		}
-		if got := shortfall(parsed, stores); !strings.Contains(got, c.want) || c.want == "" && got != "" {
-			t.Errorf("%+v: got %q", c, got)
-		}
-	}
 }

@@ -3,18 +3,16 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"log/slog"
 	"os"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/connection"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -51,12 +49,10 @@ func onVisors(cmd *cobra.Command, work func(ctx context.Context, network *host.N
 		if err := checkAddrs("--server", servers); err != nil {
 			return err
 		}
-		allowed, _ := strconv.ParseBool(os.Getenv("TIDEMARK_INSECURE")) // anything else is no
-		o := host.NetworkOptions{Insecure: *insecure || allowed}
-		if o.ClientTLS, err = trusting(cmp.Or(*ca, os.Getenv("TIDEMARK_CA"))); err != nil {
+		o, err := connection.NetworkOptions("", *ca, *insecure)
+		if errors.Is(err, client.ErrInvalidArgument) {
 			return usage(err)
-		}
-		if o.Token, err = host.Token(); err != nil {
+		} else if err != nil {
 			return err
 		}
 		network := host.NewNetwork(o)
@@ -67,19 +63,6 @@ func onVisors(cmd *cobra.Command, work func(ctx context.Context, network *host.N
 		return advise(err)
 	}
 	return cmd
-}
-
-// trusting returns nil for no CA.
-func trusting(ca string) (*tls.Config, error) {
-	if ca == "" {
-		return nil, nil
-	}
-	text, err := os.ReadFile(ca)
-	roots := x509.NewCertPool()
-	if err == nil && !roots.AppendCertsFromPEM(text) {
-		err = fmt.Errorf("%s has no certificate in PEM form; name the cluster's ca.pem", ca)
-	}
-	return &tls.Config{RootCAs: roots}, err
 }
 
 func listVisors(ctx context.Context, network *host.Network, servers, _ []string) error {

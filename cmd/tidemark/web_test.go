@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/admin"
 	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
 )
@@ -31,7 +32,7 @@ func TestPageShowsKeepersAndRepairQueues(t *testing.T) {
 	s.startStores(2, "keeper.acceptance_window_secs=3600") // so that a chunk stays as it is
 	s.appendLines("archived", "one\n")
 	s.run("flush")
-	s.awaitStatus("the keeper to free its chunk", func(status statusJSON) bool { return keeperOf(status).HeldChunks == 0 })
+	s.awaitStatus("the keeper to free its chunk", func(status admin.Status) bool { return keeperOf(status).HeldChunks == 0 })
 	s.appendLines("<b>held", numberedLines(0, 100))
 	tab := s.browse(s.daemon("gateway", "--join", s.server), "tab=cluster")
 	keeper := keeperOf(s.status())
@@ -65,7 +66,7 @@ func TestPageNamesADiskThatIsOutOfUseAndTheNextStep(t *testing.T) {
 	tab.Sees("#health", "Healthy")
 }
 
-func keeperOf(status statusJSON) (keeper memberJSON) {
+func keeperOf(status admin.Status) (keeper admin.Member) {
 	for _, m := range status.Members {
 		if m.Role == "keeper" {
 			keeper = m

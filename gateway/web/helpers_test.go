@@ -1,7 +1,6 @@
 package web
 
 import (
-	"context"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -16,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
 	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
@@ -39,13 +37,6 @@ type server struct {
 func serve(t *testing.T, o gatewaytest.Options) server {
 	t.Helper()
 	o.Mount = Mount
-	o.Adjust = func(g *gateway.Options) {
-		// The real status is the command's, whose tests show it on the page.
-		g.Status = func(ctx context.Context, c *client.Client) (any, error) {
-			_, err := c.Status(ctx)
-			return json.RawMessage(`{"risks": [], "members": []}`), err
-		}
-	}
 	o.Sets = append(o.Sets, "keeper.archive_visibility_delay_secs=0")
 	return server{gatewaytest.Start(t, o), t}
 }

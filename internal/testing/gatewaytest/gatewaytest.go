@@ -31,8 +31,7 @@ type Options struct {
 	Sets []string
 	// Insecure asks for no token.
 	Insecure bool
-	// Adjust may change the gateway's options. Unless it sets another, the status is
-	// {"members": n}, since the real one is the command's.
+	// Adjust may change the gateway's options.
 	Adjust func(*gateway.Options)
 	// Mount adds routes before the gateway serves.
 	Mount func(*gateway.Gateway)
@@ -85,10 +84,6 @@ func (s *Server) serve(o Options, log *slog.Logger) {
 			return ok
 		},
 		TokenOf: func(bearer uint64) string { return host.MintToken(Token, bearer) },
-		Status: func(ctx context.Context, c *client.Client) (any, error) {
-			members, err := c.Status(ctx)
-			return map[string]int{"members": len(members)}, err
-		},
 	}
 	if o.Adjust != nil {
 		o.Adjust(&options)

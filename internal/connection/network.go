@@ -1,4 +1,4 @@
-package client
+package connection
 
 import (
 	"cmp"
@@ -11,15 +11,15 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
-// networkOptions fills in what o leaves to the environment.
-func networkOptions(o Options) (n host.NetworkOptions, err error) {
-	n = host.NetworkOptions{Token: o.Token, Insecure: o.Insecure, Dial: o.Dial}
-	if text := os.Getenv("TIDEMARK_INSECURE"); text != "" && !o.Insecure {
+// NetworkOptions returns a client's options for the network. What is empty or false comes from the environment.
+func NetworkOptions(token, ca string, insecure bool) (n host.NetworkOptions, err error) {
+	n = host.NetworkOptions{Token: token, Insecure: insecure}
+	if text := os.Getenv("TIDEMARK_INSECURE"); text != "" && !insecure {
 		if n.Insecure, err = strconv.ParseBool(text); err != nil {
 			return n, errs.New(errs.InvalidArgument, "TIDEMARK_INSECURE is %q, and must be 1 or 0", text)
 		}
 	}
-	if path := cmp.Or(o.CA, os.Getenv("TIDEMARK_CA")); path != "" {
+	if path := cmp.Or(ca, os.Getenv("TIDEMARK_CA")); path != "" {
 		if n.ClientTLS, err = trust(path); err != nil {
 			return n, err
 		}
@@ -41,6 +41,3 @@ func trust(path string) (*tls.Config, error) {
 	}
 	return &tls.Config{RootCAs: roots}, nil
 }
-
-// mint returns a bearer's token. It is genuine only if the client has the cluster's own.
-func (c *Client) mint(bearer uint64) string { return host.MintToken(c.token, bearer) }
