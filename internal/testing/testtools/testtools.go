@@ -137,7 +137,7 @@ func toolsDir() string {
 var repository = func() string {
 	dir, _ := os.Getwd()
 	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
-		if _, err := os.Stat(filepath.Join(dir, "internal", "testtools")); err == nil {
+		if _, err := os.Stat(filepath.Join(dir, "internal", "testing", "testtools")); err == nil {
 			return dir
 		}
 	}
