@@ -139,15 +139,15 @@ func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *li
 	}
 	beginning, cancel := context.WithTimeout(r.Context(), a.retryFor)
 	defer cancel()
-	hold, err := c.Stories.Take(beginning, r.PathValue("chronicle"), r.PathValue("story"))
+	handle, err := c.Sink.Take(beginning, r.PathValue("chronicle"), r.PathValue("story"))
 	if err != nil {
 		return none, err
 	}
-	u := upload.Upload{Story: hold.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
+	u := upload.Upload{Story: handle.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
 	u.Memory = sentRoom{room, a.retryFor}
 	if a.id != "" {
-		if u.Load, err = hold.Load(beginning, a.id); err != nil {
-			hold.Return()
+		if u.Load, err = handle.Load(beginning, a.id); err != nil {
+			handle.Return()
 			return none, err
 		}
 	}
@@ -171,7 +171,7 @@ func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *li
 		<-read
 	}
 	if err == nil {
-		hold.Return()
+		handle.Return()
 	}
 	return outcome, err
 }

@@ -146,7 +146,7 @@ func TestBatchesOfALoadMayBeSentAgain(t *testing.T) {
 
 // An acquire gives out a client id, so events show how many there were.
 func TestSmallPostsShareOneAcquire(t *testing.T) {
-	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Pool.Linger = time.Hour }})
+	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Sink.Linger = time.Hour }})
 	var sent []string
 	for i := range 20 {
 		sent = append(sent, strconv.Itoa(i))
@@ -176,7 +176,7 @@ func TestOneRequestsFailureIsNotAnothers(t *testing.T) {
 
 // Keepers go on acknowledging for a story until they hear that it is destroyed.
 func TestPostAfterAForcedDestroyMakesTheStoryAgain(t *testing.T) {
-	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Pool.Linger = time.Hour }})
+	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Sink.Linger = time.Hour }})
 	want(t, s.Do("POST", events, "old", "Idempotency-Key: k"), 200)
 	check(t, s.Client.DestroyStory(t.Context(), "c", "s", client.DestroyOptions{Force: true}))
 	want(t, s.Do("POST", events, "new", "Idempotency-Key: k"), 200)
@@ -184,13 +184,13 @@ func TestPostAfterAForcedDestroyMakesTheStoryAgain(t *testing.T) {
 }
 
 func TestIdleStoriesAreReleased(t *testing.T) {
-	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Pool.Linger = 10 * time.Millisecond }})
+	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Sink.Linger = 10 * time.Millisecond }})
 	want(t, s.Do("POST", events, "a"), 200)
 	eventually(t, "a destroy without force", func() bool { return s.Client.DestroyStory(t.Context(), "c", "s", client.DestroyOptions{}) == nil })
 }
 
 func TestIdleStoriesAreBounded(t *testing.T) {
-	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Pool.Linger, o.Pool.MaxIdle = time.Hour, 2 }})
+	s := start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.Sink.Linger, o.Sink.MaxIdle = time.Hour, 2 }})
 	for _, name := range []string{"a", "b", "a", "c"} {
 		want(t, s.Do("POST", "/v1/chronicles/c/stories/"+name+"/events", "x"), 200)
 	}

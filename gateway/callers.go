@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/ingest/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
 const (
@@ -31,8 +31,8 @@ const anybody = "anybody"
 // Caller is what the requests with one token share.
 type Caller struct {
 	Client *client.Client
-	// Stories is the way to append.
-	Stories *pool.Pool
+	// Sink is the way to append.
+	Sink *sink.Sink
 
 	id        tokenID
 	connected chan struct{} // closed once Client or err is set
@@ -121,7 +121,7 @@ func (cs *callers) connect(c *Caller, token string) {
 	defer cs.mu.Unlock()
 	defer close(c.connected)
 	if c.Client, c.err = connection, err; err == nil {
-		c.Stories = pool.New(connection, cs.options.Pool)
+		c.Sink = sink.New(connection, cs.options.Sink)
 	} else if errors.Is(err, client.ErrNotAuthorized) {
 		c.retryAt = time.Now().Add(refusalMemory)
 	}
@@ -156,12 +156,12 @@ func (cs *callers) remove(c *Caller) {
 	})
 }
 
-func (cs *callers) pools() (all []*pool.Pool) {
+func (cs *callers) sinks() (all []*sink.Sink) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	for _, c := range cs.byToken {
-		if c.Stories != nil {
-			all = append(all, c.Stories)
+		if c.Sink != nil {
+			all = append(all, c.Sink)
 		}
 	}
 	return all

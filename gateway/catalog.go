@@ -68,8 +68,8 @@ func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) err
 	}
 	err := destroy()
 	if errors.Is(err, client.ErrAcquired) { // which shows the caller's right, and may be only our own doing
-		for _, stories := range g.callers.pools() {
-			stories.Drop(func(chronicle, story string) bool {
+		for _, s := range g.callers.sinks() {
+			s.Drop(func(chronicle, story string) bool {
 				return chronicle == scope[0] && (len(scope) == 1 || story == scope[1])
 			})
 		}

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/ingest/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
 // Options configure a Gateway.
@@ -34,8 +34,8 @@ type Options struct {
 	Patience time.Duration
 	// MemoryBytes is the budget for the events that requests hold. The default is 64 MiB.
 	MemoryBytes int
-	// Pool configures each token's pool of stories.
-	Pool pool.Options
+	// Sink configures each token's sink.
+	Sink sink.Options
 }
 
 // Handler answers a request that has been admitted. An error that it returns before

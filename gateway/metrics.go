@@ -27,11 +27,11 @@ func newMetrics(cs *callers, m *memory) *metrics {
 	with := promauto.With(prometheus.WrapRegistererWithPrefix("tidemark_gateway_", all))
 	counter := func(name, help string) prometheus.CounterOpts { return prometheus.CounterOpts{Name: name, Help: help} }
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "clients", Help: "Tokens for which the gateway keeps a client."},
-		func() float64 { return float64(len(cs.pools())) })
+		func() float64 { return float64(len(cs.sinks())) })
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "idle_stories", Help: "Stories kept acquired between requests."},
 		func() (sum float64) {
-			for _, stories := range cs.pools() {
-				sum += float64(stories.Idle())
+			for _, s := range cs.sinks() {
+				sum += float64(s.Idle())
 			}
 			return sum
 		})

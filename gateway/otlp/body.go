@@ -7,8 +7,6 @@ import (
 	"os"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
 	"github.com/tidemark-log/tidemark/gateway"
 )
 
@@ -30,23 +28,6 @@ var (
 	errTooMany  = gateway.Errorf(http.StatusRequestEntityTooLarge, "the body has over %d records, attributes and values; send smaller batches", maxMessages)
 	errNoRoom   = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the stories that OTLP may hold; try again")
 )
-
-// A share is what one request has of the stories. It never waits for more, since two
-// requests could then wait for each other.
-type share struct {
-	of   *semaphore.Weighted
-	size int64
-}
-
-func (s *share) grow(by int) error {
-	if !s.of.TryAcquire(int64(by)) {
-		return errNoRoom
-	}
-	s.size += int64(by)
-	return nil
-}
-
-func (s *share) release() { s.of.Release(s.size) }
 
 // chargedReader pays for what it reads, so that a body that is slow to come holds little.
 type chargedReader struct {

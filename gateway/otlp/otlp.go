@@ -5,6 +5,7 @@
 package otlp
 
 import (
+	"errors"
 	"mime"
 	"net/http"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
 )
 
@@ -45,33 +47,32 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	if err != nil {
 		return err
 	}
-	holds := &share{of: rc.stories}
-	defer holds.release()
 	logs, err := decode(r, e, gateway.RoomOf(w))
 	if err != nil {
 		return err
 	}
-	stories, err := sortByStory(logs)
+	batches, err := sortByStory(logs)
 	if err != nil {
 		return err
 	}
-	for _, s := range stories { // Nothing has been stored yet, so the retry repeats nothing.
-		if err := c.Client.RateLimited(s.chronicle, s.story); err != nil {
-			return err
-		}
+	if !rc.stories.TryAcquire(int64(len(batches))) {
+		return errNoRoom
 	}
-	if err := holds.grow(len(stories)); err != nil {
+	defer rc.stories.Release(int64(len(batches)))
+	result, err := c.Sink.AppendAll(r.Context(), batches)
+	switch {
+	case errors.Is(err, client.ErrRateLimited):
 		return err
+	case err != nil: // Even a story that was destroyed meanwhile is made again by the next try.
+		return gateway.Errorf(http.StatusServiceUnavailable, "%w", err)
+	case result.Stored == 0 && errors.Is(result.Reason, client.ErrNotAuthorized):
+		return result.Reason
 	}
-	result, err := store(r.Context(), c.Stories, stories)
-	if err != nil {
-		return err
-	}
-	rc.stored.Add(float64(result.stored))
-	rc.rejected.Add(float64(result.rejected))
+	rc.stored.Add(float64(result.Stored))
+	rc.rejected.Add(float64(result.Rejected))
 	response := &collectorpb.ExportLogsServiceResponse{}
-	if result.rejected > 0 {
-		response.PartialSuccess = &collectorpb.ExportLogsPartialSuccess{RejectedLogRecords: result.rejected, ErrorMessage: textOf(result.reason)}
+	if result.Rejected > 0 {
+		response.PartialSuccess = &collectorpb.ExportLogsPartialSuccess{RejectedLogRecords: int64(result.Rejected), ErrorMessage: textOf(result.Reason)}
 	}
 	answer(w, e, http.StatusOK, response)
 	return nil

@@ -24,7 +24,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/internal/ingest/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
@@ -336,13 +336,13 @@ func TestARequestThatIsGivenUpInAnOutageFreesItsShare(t *testing.T) {
 		return lossyConn{conn, &outage}, err
 	}
 	s = server{gatewaytest.Start(t, gatewaytest.Options{Mount: rc.mount, Adjust: func(o *gateway.Options) {
-		o.Pool = pool.Options{Linger: time.Hour, Trust: time.Hour, Patience: time.Second}
+		o.Sink = sink.Options{Linger: time.Hour, Trust: time.Hour, Patience: time.Second}
 		o.Connect = func(ctx context.Context, token string) (*client.Client, error) {
 			return client.Connect(ctx, client.Options{Servers: []string{"local:0"}, Token: token, RetryFor: time.Hour, Dial: dial})
 		}
 	}}), t}
 	var places []string
-	for i := range storiesAtOnce {
+	for i := range sink.StoriesAtOnce {
 		places = append(places, resource(fmt.Sprint("host.name=n", i), record("a")))
 	}
 	s.accepts(logs(places...), asJSON)
@@ -352,7 +352,7 @@ func TestARequestThatIsGivenUpInAnOutageFreesItsShare(t *testing.T) {
 		t.Errorf("in an outage the answer is %s", response.Status)
 		_ = response.Body.Close()
 	}
-	ctx, cancel := context.WithTimeout(t.Context(), storiesAtOnce*time.Second/2)
+	ctx, cancel := context.WithTimeout(t.Context(), sink.StoriesAtOnce*time.Second/2)
 	defer cancel()
 	if rc.stories.Acquire(ctx, maxStories) != nil {
 		t.Error("the request waits for its stories one after another")

@@ -80,7 +80,7 @@ func (s *Server) storeOrPostpone(ctx context.Context, story string, events []eve
 		return attempt{}
 	}
 	bytes, done := sizeOf(events), make(chan attempt, 1)
-	go func() { done <- s.storeAndCount(ctx, story, events) }()
+	go func() { done <- s.store(ctx, story, events) }()
 	for check := time.Tick(rateCheckInterval); ; {
 		select {
 		case a := <-done:
@@ -109,6 +109,6 @@ func (s *Server) storeBacklog(ctx context.Context, story string, last attempt) {
 		if len(events) == 0 {
 			return
 		}
-		last = s.storeAndCount(ctx, events[0].story, events) // The last attempt may have diverted them.
+		last = s.store(ctx, events[0].story, events) // The last attempt may have diverted them.
 	}
 }

@@ -26,7 +26,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/internal/ingest/pool"
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
@@ -74,7 +74,7 @@ type Server struct {
 	metrics *metrics
 	queue   *queue
 	roster  roster
-	stories *pool.Pool
+	sink    *sink.Sink
 	// Senders must not be able to fill the log.
 	warnings struct{ full, port, dropped, store, overflow, foreign, rate rate.Sometimes }
 	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
@@ -89,7 +89,7 @@ type Server struct {
 func Start(o Options) *Server {
 	s := &Server{Options: o, queue: newQueue(), ports: newStage(), connections: newStage(), written: make(chan struct{})}
 	s.metrics = newMetrics(o.Metrics, &s.unsaved, o.Ports.UDP)
-	s.stories = pool.New(o.Client, pool.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
+	s.sink = sink.New(o.Client, sink.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
 	w := &s.warnings
 	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign, &w.rate} {
 		warning.Interval = time.Minute

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
 const (
@@ -69,50 +70,34 @@ func (s *Server) storeAll(ctx context.Context, byStory map[string][]event) (agai
 	return again, err
 }
 
-func (s *Server) storeAndCount(ctx context.Context, story string, events []event) attempt {
-	again, err := s.store(ctx, story, events)
-	s.metrics.stored.Add(float64(len(events) - len(again)))
-	s.unsaved.Add(int64(len(again) - len(events)))
-	return attempt{again, err}
-}
-
-// store is storeAll for one story.
-func (s *Server) store(ctx context.Context, story string, events []event) (again []event, failure error) {
-	hold, err := s.stories.Take(ctx, s.Chronicle, story)
-	if errors.Is(err, client.ErrInvalidArgument) && story != Overflow { // the name is too long, or the cluster is full
+// store makes one attempt at the events of a story.
+func (s *Server) store(ctx context.Context, story string, events []event) (a attempt) {
+	batch := sink.Batch{Chronicle: s.Chronicle, Story: story, Count: len(events), Events: func(yield func(sink.Event) bool) {
+		for _, e := range events {
+			if !yield(sink.Event{Time: cmp.Or(e.sent, e.arrival), Data: e.data}) {
+				return
+			}
+		}
+	}}
+	err := s.sink.Append(ctx, batch, func(i int, err error) bool {
+		if !s.retime(&events[i], err) {
+			a.failure = err
+		}
+		a.again = append(a.again, events[i])
+		return true
+	})
+	if errors.Is(err, client.ErrInvalidArgument) && story != Overflow { // The name is too long, or the cluster is full.
 		s.roster.forget(story)
 		for i := range events {
 			s.divert(&events[i], err)
 		}
-		return events, nil
+		return attempt{again: events}
 	} else if err != nil {
-		return events, err
+		return attempt{events, err}
 	}
-	defer hold.Return()
-	acks := make([]client.Ack, 0, len(events))
-	for _, e := range events {
-		ack, err := start(ctx, hold.Story, e)
-		if failure = err; err != nil {
-			break
-		}
-		acks = append(acks, ack)
-	}
-	for i, ack := range acks {
-		if err := ack.Wait(ctx); err != nil {
-			if !s.retime(&events[i], err) {
-				failure = err
-			}
-			again = append(again, events[i])
-		}
-	}
-	return append(again, events[len(acks):]...), failure
-}
-
-func start(ctx context.Context, story *client.Story, e event) (client.Ack, error) {
-	if at := cmp.Or(e.sent, e.arrival); !at.IsZero() {
-		return story.AppendAtAsync(ctx, at, e.data)
-	}
-	return story.AppendAsync(ctx, e.data)
+	s.metrics.stored.Add(float64(len(events) - len(a.again)))
+	s.unsaved.Add(int64(len(a.again) - len(events)))
+	return a
 }
 
 // retime reports whether the failure was a refusal of the event's time and it has
