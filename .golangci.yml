@@ -112,6 +112,21 @@ linters:
             - github.com/tidemark-log/tidemark/runtime/host
             - github.com/tidemark-log/tidemark/runtime/ration
           deny: *ours
+        ingest:
+          list-mode: lax
+          files: ["${config-path}/internal/ingest/**", "!$test"]
+          allow:
+            - github.com/tidemark-log/tidemark/client
+            - github.com/tidemark-log/tidemark/core/budget
+            - github.com/tidemark-log/tidemark/core/event
+            - github.com/tidemark-log/tidemark/internal/ingest
+          deny: *ours
+        no-flags:
+          list-mode: lax
+          files: ["${config-path}/gateway/**", "${config-path}/internal/ingest/**"]
+          deny:
+            - pkg: github.com/spf13/pflag
+              desc: describe it as a lines.Parameter, which gateway.ParseQuery parses and cmd/tidemark makes a flag of
 
     # These apply to core alone. Its own test forbids go statements and channels.
     forbidigo:

@@ -29,23 +29,17 @@ type appendRequest struct {
 	options   lines.Options
 }
 
-func (a *appendRequest) parameters() parameters {
-	p := newParameters()
-	a.input.Register(p.FlagSet)
-	p.StringVar(&a.id, "id", "", "")
-	p.Int64Var(&a.firstLine, "first-line", 1, "")
-	p.BoolVar(&a.dryRun, "dry-run", false, "")
-	p.DurationVar(&a.retryFor, "retry-for", time.Minute, "")
-	return p
-}
-
-func (a *appendRequest) parse(r *http.Request) (err error) {
-	p := a.parameters()
-	if err := p.parse(r); err != nil {
+func (a *appendRequest) parse(r *http.Request) error {
+	a.firstLine, a.retryFor = 1, time.Minute
+	given, err := ParseQuery(r, append(a.input.Parameters(), []lines.Parameter{
+		{Name: "id", Value: &a.id}, {Name: "first-line", Value: &a.firstLine},
+		{Name: "dry-run", Value: &a.dryRun}, {Name: "retry-for", Value: &a.retryFor},
+	}...)...)
+	if err != nil {
 		return err
 	}
 	keys := r.Header.Values("Idempotency-Key")
-	if p.Changed("id") {
+	if given("id") {
 		keys = append(keys[:len(keys):len(keys)], a.id)
 	}
 	if len(keys) > 0 {
@@ -56,7 +50,7 @@ func (a *appendRequest) parse(r *http.Request) (err error) {
 		err = errors.New("the load is named twice; give one Idempotency-Key, or id")
 	case len(keys) == 1 && a.id == "":
 		err = errors.New("the Idempotency-Key or id is empty; name the load")
-	case p.Changed("first-line") && a.id == "":
+	case given("first-line") && a.id == "":
 		err = errors.New("first_line counts the lines of a load; name that with an Idempotency-Key")
 	case a.firstLine < 1 || a.firstLine > math.MaxUint32:
 		err = fmt.Errorf("first_line is %d, and must be from 1 to %d; go on under a new key", a.firstLine, uint32(math.MaxUint32))

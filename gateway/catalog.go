@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/internal/admin"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 func listChronicles(w http.ResponseWriter, r *http.Request, c *Caller) error {
@@ -18,7 +19,7 @@ func listStories(w http.ResponseWriter, r *http.Request, c *Caller) error {
 }
 
 func list(w http.ResponseWriter, r *http.Request, member string, get func() ([]string, error)) error {
-	if err := newParameters().parse(r); err != nil {
+	if _, err := ParseQuery(r); err != nil {
 		return err
 	}
 	names, err := get()
@@ -30,7 +31,7 @@ func list(w http.ResponseWriter, r *http.Request, member string, get func() ([]s
 
 // create may be repeated, as a PUT must.
 func create(w http.ResponseWriter, r *http.Request, c *Caller) error {
-	err := newParameters().parse(r)
+	_, err := ParseQuery(r)
 	switch scope := scopeOf(r); {
 	case err != nil:
 	case r.ContentLength != 0: // curl -T sends a PUT, and its file must not seem to be stored
@@ -55,11 +56,10 @@ const HoldAdvice = "a gateway keeps a story for 10 s after an append by HTTP, an
 
 func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) error {
 	var o client.DestroyOptions
-	p, scope := newParameters(), scopeOf(r)
-	p.BoolVar(&o.Force, "force", false, "")
-	if err := p.parse(r); err != nil {
+	if _, err := ParseQuery(r, lines.Parameter{Name: "force", Value: &o.Force}); err != nil {
 		return err
 	}
+	scope := scopeOf(r)
 	destroy := func() error {
 		if len(scope) == 1 {
 			return c.Client.DestroyChronicle(r.Context(), scope[0], o)
@@ -82,7 +82,7 @@ func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) err
 }
 
 func flush(w http.ResponseWriter, r *http.Request, c *Caller) error {
-	err := newParameters().parse(r)
+	_, err := ParseQuery(r)
 	switch scope := scopeOf(r); {
 	case err != nil:
 	case len(scope) == 0:
@@ -103,7 +103,7 @@ func noContent(w http.ResponseWriter, err error) error {
 }
 
 func (g *Gateway) status(w http.ResponseWriter, r *http.Request, c *Caller) error {
-	if err := newParameters().parse(r); err != nil {
+	if _, err := ParseQuery(r); err != nil {
 		return err
 	}
 	report, err := admin.TakeStatus(r.Context(), c.Client)

@@ -50,7 +50,7 @@ type passJSON struct {
 }
 
 func (g *Gateway) issuePass(w http.ResponseWriter, r *http.Request, _ *Caller) error {
-	if err := newParameters().parse(r); err != nil {
+	if _, err := ParseQuery(r); err != nil {
 		return err
 	}
 	token, err := g.tokenOf(r)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/http"
@@ -8,78 +9,74 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
-// parameters are a route's query parameters. They are flags, so that a route and
-// its command can register the same ones.
-type parameters struct{ *pflag.FlagSet }
-
-// newParameters takes - and _ in a name for the same.
-func newParameters() parameters {
-	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		return pflag.NormalizedName(strings.ReplaceAll(name, "_", "-"))
-	})
-	return parameters{flags}
-}
-
-// ParseQuery sets flags from a request's query, for a route that is added by [Gateway.Handle].
-func ParseQuery(r *http.Request, flags *pflag.FlagSet) error {
-	p := newParameters()
-	p.AddFlagSet(flags)
-	return p.parse(r)
-}
-
-// parse refuses a parameter that is unknown or repeated, as it would have no effect.
-func (p parameters) parse(r *http.Request) error {
+// ParseQuery sets a route's parameters from the request, and returns a function that tells which were
+// given. It refuses a parameter that is unknown or repeated, as that would have no effect.
+func ParseQuery(r *http.Request, known ...lines.Parameter) (func(name string) bool, error) {
 	query, err := url.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return badRequest(fmt.Errorf("cannot read the query: %w; write %% as %%25, ; as %%3B and + as %%2B", err))
+		return nil, Errorf(http.StatusBadRequest, "cannot read the query: %w; write %% as %%25, ; as %%3B and + as %%2B", err)
 	}
+	var given []string
 	for _, name := range slices.Sorted(maps.Keys(query)) {
-		for _, value := range query[name] {
-			if err := p.set(name, value); err != nil {
-				return badRequest(err)
+		long := strings.ReplaceAll(name, "_", "-")
+		i := slices.IndexFunc(known, func(p lines.Parameter) bool { return p.Name == long || name != "" && p.Short == name })
+		if i < 0 {
+			return nil, Errorf(http.StatusBadRequest, "the parameter %q is unknown; this route takes %s", name, namesOf(known))
+		}
+		for _, text := range query[name] {
+			if _, isList := known[i].Value.(*[]string); !isList && slices.Contains(given, known[i].Name) {
+				return nil, Errorf(http.StatusBadRequest, "the parameter %q is given twice; leave one out", name)
 			}
+			if form, err := set(known[i].Value, text); err != nil {
+				return nil, Errorf(http.StatusBadRequest, "the parameter %q is %q, and must be %s", name, text, form)
+			}
+			given = append(given, known[i].Name)
 		}
 	}
-	return nil
+	return func(name string) bool { return slices.Contains(given, name) }, nil
 }
 
-func (p parameters) set(name, value string) error {
-	flag := p.Lookup(name)
-	if len(name) == 1 {
-		flag = p.ShorthandLookup(name)
-	}
-	switch {
-	case flag == nil:
-		return fmt.Errorf("the parameter %q is unknown; this route takes %s", name, p.names())
-	case flag.Changed && flag.Value.Type() != "stringArray":
-		return fmt.Errorf("the parameter %q is given twice; leave one out", name)
-	case value == "":
-		value = flag.NoOptDefVal
-	case strings.HasPrefix(flag.Value.Type(), "int"):
-		if n, err := strconv.ParseInt(value, 10, 64); err == nil {
-			value = strconv.FormatInt(n, 10) // a flag would take 010 for eight
+// set parses text into a parameter's variable, and returns the form that the text must have.
+func set(variable any, text string) (form string, err error) {
+	switch v := variable.(type) {
+	case *string:
+		*v = text
+	case *[]string:
+		*v = append(*v, text)
+	case *bool:
+		*v, err = strconv.ParseBool(cmp.Or(text, "true"))
+		form = "1 or 0"
+	case *int64:
+		*v, err = strconv.ParseInt(text, 10, 64)
+		if err != nil { // Go's prefixes come second, or 010 would be eight.
+			*v, err = strconv.ParseInt(text, 0, 64)
 		}
+		form = "a whole number"
+	case *int:
+		var n int64
+		form, err = set(&n, text)
+		*v = int(n)
+	case *time.Duration:
+		*v, err = time.ParseDuration(text)
+		form = "a duration such as 30s"
+	default:
+		panic(fmt.Sprintf("a parameter cannot be a %T", variable))
 	}
-	if p.Set(flag.Name, value) != nil {
-		return fmt.Errorf("the parameter %q is %q, and must be %s", name, value, spellings[flag.Value.Type()])
-	}
-	return nil
+	return form, err
 }
 
-var spellings = map[string]string{"bool": "1 or 0", "int": "a whole number", "int64": "a whole number", "duration": "a duration such as 30s"}
-
-func (p parameters) names() string {
+func namesOf(known []lines.Parameter) string {
 	var names []string
-	p.VisitAll(func(flag *pflag.Flag) { names = append(names, strings.Replace(flag.Name, "newest", "n", 1)) })
-	if len(names) == 0 {
-		return "none"
+	for _, p := range known {
+		names = append(names, strings.Replace(p.Name, "newest", "n", 1))
 	}
-	return strings.Join(names, ", ")
+	slices.Sort(names)
+	return cmp.Or(strings.Join(names, ", "), "none")
 }
 
 // badValue is the error for a parameter whose value makes no sense, often for want of encoding.

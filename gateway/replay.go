@@ -35,22 +35,16 @@ type replayRequest struct {
 	query     client.Query
 }
 
-func (q *replayRequest) parameters(oneStory bool) parameters {
-	p := newParameters()
-	q.selection.Register(p.FlagSet, !oneStory)
-	p.StringVar(&q.output.Format, "format", "", "")
-	p.StringVar(&q.tz, "tz", "", "")
-	p.BoolVar(&q.output.Exact, "exact", false, "")
-	p.BoolVar(&q.state, "state", false, "")
-	if !oneStory {
-		p.StringArrayVar(&q.stories, "story", nil, "")
+func (q *replayRequest) parse(r *http.Request) (err error) {
+	scope, known := scopeOf(r), q.selection.Parameters("match")
+	if len(scope) == 1 { // The path names no story, so the query may choose some.
+		known = append(q.selection.Parameters(), lines.Parameter{Name: "story", Value: &q.stories})
 	}
-	return p
-}
-
-func (q *replayRequest) parse(r *http.Request) error {
-	scope := scopeOf(r)
-	if err := q.parameters(len(scope) == 2).parse(r); err != nil {
+	q.selection.Given, err = ParseQuery(r, append(known, []lines.Parameter{
+		{Name: "format", Value: &q.output.Format}, {Name: "tz", Value: &q.tz},
+		{Name: "exact", Value: &q.output.Exact}, {Name: "state", Value: &q.state},
+	}...)...)
+	if err != nil {
 		return err
 	}
 	// The answer may be bound for a terminal.

@@ -31,7 +31,7 @@ which line they are.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	f.input.Register(flags)
+	addFlags(flags, f.input.Parameters())
 	flags.StringVar(&f.id, "id", "", "make the load repeatable: run again under this `NAME`, it stores each line once")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "store nothing; print the count, the time span and the bad lines")
 	f.target.register(cmd)

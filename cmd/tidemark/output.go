@@ -8,6 +8,20 @@ import (
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
+// addFlags makes a flag of each parameter that a command shares with an HTTP route.
+func addFlags(flags *pflag.FlagSet, parameters []lines.Parameter) {
+	for _, p := range parameters {
+		switch v := p.Value.(type) {
+		case *int:
+			flags.IntVarP(v, p.Name, p.Short, *v, p.Help)
+		case *bool:
+			flags.BoolVarP(v, p.Name, p.Short, *v, p.Help)
+		default:
+			flags.StringVarP(v.(*string), p.Name, p.Short, *v.(*string), p.Help)
+		}
+	}
+}
+
 // outputFlags say how events are printed.
 type outputFlags struct {
 	format, tz string

@@ -36,7 +36,8 @@ reached the archive, which may be Tidemark's or ChronoLog's.`,
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	f.selection.Register(flags, true)
+	addFlags(flags, f.selection.Parameters())
+	f.selection.Given = flags.Changed
 	f.output.register(flags)
 	flags.StringVar(&f.archive, "archive", "", "read the archive in `DIR` in place, with no server")
 	f.target.register(cmd)

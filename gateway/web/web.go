@@ -9,8 +9,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/spf13/pflag"
-
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
@@ -38,29 +36,26 @@ func serveIndex(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, static, "static/index.html")
 }
 
-// parse reads what both routes take, besides any flags that they have. Names are
+// parse reads what both routes take, besides a route's own parameters. Names are
 // parameters, since a browser cannot put . or .. in a path.
-func parse(r *http.Request, flags *pflag.FlagSet) (selection lines.Selection, q client.Query, err error) {
-	var ofReplay pflag.FlagSet
-	selection.Register(&ofReplay, true)
-	for _, name := range []string{"match", "since", "until", "grep"} {
-		flags.AddFlag(ofReplay.Lookup(name))
-	}
-	chronicle, stories := flags.String("chronicle", "", ""), flags.StringArray("story", nil, "")
-	if err := gateway.ParseQuery(r, flags); err != nil {
+func parse(r *http.Request, own ...lines.Parameter) (selection lines.Selection, q client.Query, err error) {
+	own = append(own, lines.Parameter{Name: "chronicle", Value: &q.Chronicle}, lines.Parameter{Name: "story", Value: &q.Stories})
+	selection.Given, err = gateway.ParseQuery(r, append(own, selection.Parameters("newest", "follow")...)...)
+	if err != nil {
 		return selection, q, err
 	}
-	if !flags.Changed("chronicle") {
+	if !selection.Given("chronicle") {
 		return selection, q, gateway.Errorf(http.StatusBadRequest, `the parameter "chronicle" is missing; name one`)
 	}
-	if q, err = selection.Query(*chronicle, *stories, time.Now(), nil); err != nil {
+	q, err = selection.Query(q.Chronicle, q.Stories, time.Now(), nil)
+	if err != nil {
 		err = gateway.Errorf(http.StatusBadRequest, "%w", err)
 	}
 	return selection, q, err
 }
 
 func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
-	selection, q, err := parse(r, new(pflag.FlagSet))
+	selection, q, err := parse(r)
 	if err != nil {
 		return err
 	}
@@ -77,19 +72,18 @@ func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) e
 }
 
 func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
-	var flags pflag.FlagSet
-	before, after := flags.String("before", "", ""), flags.String("after", "", "")
-	_, q, err := parse(r, &flags)
+	var side string
+	selection, q, err := parse(r, lines.Parameter{Name: "before", Value: &side}, lines.Parameter{Name: "after", Value: &side})
 	if err != nil {
 		return err
 	}
 	q.Reserve = gateway.RoomOf(w).Reserve
-	read, side := pageBefore, *before
-	if flags.Changed("after") {
-		if flags.Changed("before") {
+	read := pageBefore
+	if selection.Given("after") {
+		if selection.Given("before") {
 			return gateway.Errorf(http.StatusBadRequest, "both before and after are given; leave one out")
 		}
-		read, side = pageAfter, *after
+		read = pageAfter
 	}
 	from, err := parseCursor(side)
 	if err != nil {

@@ -7,9 +7,14 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/spf13/pflag"
 )
+
+// A Parameter is a flag on a command line, and a parameter in an HTTP query.
+type Parameter struct {
+	Name, Short string
+	Value       any // It points to the variable, which has the default.
+	Help        string
+}
 
 // Flags describes input as a user does, on a command line or in a query. An
 // empty string is the default.
@@ -24,16 +29,18 @@ type Flags struct {
 	OnBadTime  string // stop or previous
 }
 
-// Register makes each field a flag.
-func (f *Flags) Register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.Format, "format", "", "the input's `FORMAT`: lines (default), jsonl, csv, or events as -o json prints them")
-	flags.StringVar(&f.TimeField, "time-field", "", "take each time from fields `N[-M]`, split at white space and counted from 1")
-	flags.StringVar(&f.TimeKey, "time-key", "", "take each time from the JSON key or CSV column `NAME`")
-	flags.StringVar(&f.TimeFormat, "time-format", "", "the times' `FORMAT`: auto (default), unix, unixms, unixus, unixns, syslog or a strftime pattern")
-	flags.StringVar(&f.Year, "year", "", "the `YEAR` of the first line, if times have none (default the latest not in the future)")
-	flags.StringVar(&f.TZ, "tz", "", "the `ZONE` of times that have none (default UTC)")
-	flags.StringVar(&f.Delimiter, "delimiter", "", "the `CHARACTER` between CSV fields, or tab (default by the header)")
-	flags.StringVar(&f.OnBadTime, "on-bad-time", "", "the `ACTION` for a line without a time: stop (default), or take the previous")
+// Parameters returns a parameter for each field.
+func (f *Flags) Parameters() []Parameter {
+	return []Parameter{
+		{"format", "", &f.Format, "the input's `FORMAT`: lines (default), jsonl, csv, or events as -o json prints them"},
+		{"time-field", "", &f.TimeField, "take each time from fields `N[-M]`, split at white space and counted from 1"},
+		{"time-key", "", &f.TimeKey, "take each time from the JSON key or CSV column `NAME`"},
+		{"time-format", "", &f.TimeFormat, "the times' `FORMAT`: auto (default), unix, unixms, unixus, unixns, syslog or a strftime pattern"},
+		{"year", "", &f.Year, "the `YEAR` of the first line, if times have none (default the latest not in the future)"},
+		{"tz", "", &f.TZ, "the `ZONE` of times that have none (default UTC)"},
+		{"delimiter", "", &f.Delimiter, "the `CHARACTER` between CSV fields, or tab (default by the header)"},
+		{"on-bad-time", "", &f.OnBadTime, "the `ACTION` for a line without a time: stop (default), or take the previous"},
+	}
 }
 
 // Options is Flags after checking, and may serve any number of Readers at

@@ -4,9 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
-
-	"github.com/spf13/pflag"
 
 	"github.com/tidemark-log/tidemark/client"
 )
@@ -16,32 +15,30 @@ type Selection struct {
 	Match, Grep, Since, Until string
 	Newest                    int
 	Follow                    bool
-
-	given func(flag string) bool
+	// Given reports whether the user has set a parameter. Whoever parses the parameters supplies it.
+	Given func(name string) bool
 }
 
-// Register makes each field a flag, and Match only if there may be several stories.
-// It must come before the other methods.
-func (s *Selection) Register(flags *pflag.FlagSet, several bool) {
-	s.given = flags.Changed
-	if several {
-		flags.StringVar(&s.Match, "match", "", "take the stories whose names fit `GLOB`")
-	}
-	flags.StringVar(&s.Since, "since", "", "begin at `TIME`")
-	flags.StringVar(&s.Until, "until", "", "end just before `TIME`")
-	flags.StringVar(&s.Grep, "grep", "", "take only the events in which the RE2 `PATTERN` is found")
-	flags.IntVarP(&s.Newest, "newest", "n", 0, "print only the newest `N` events of the range")
-	flags.BoolVarP(&s.Follow, "follow", "f", false, "go on to print new events as they come")
+// Parameters returns a parameter for each field, other than the named exceptions.
+func (s *Selection) Parameters(except ...string) []Parameter {
+	return slices.DeleteFunc([]Parameter{
+		{"match", "", &s.Match, "take the stories whose names fit `GLOB`"},
+		{"since", "", &s.Since, "begin at `TIME`"},
+		{"until", "", &s.Until, "end just before `TIME`"},
+		{"grep", "", &s.Grep, "take only the events in which the RE2 `PATTERN` is found"},
+		{"newest", "n", &s.Newest, "print only the newest `N` events of the range"},
+		{"follow", "f", &s.Follow, "go on to print new events as they come"},
+	}, func(p Parameter) bool { return slices.Contains(except, p.Name) })
 }
 
 // Limited reports whether Newest counts.
-func (s *Selection) Limited() bool { return s.given("newest") }
+func (s *Selection) Limited() bool { return s.Given("newest") }
 
 // Query checks the flags, and returns errors fit for a usage message. Times
 // without a zone are in the one given.
 func (s *Selection) Query(chronicle string, stories []string, now time.Time, zone *time.Location) (_ client.Query, err error) {
 	parse := func(flag, text string) (t time.Time) {
-		if s.given(flag) && err == nil {
+		if s.Given(flag) && err == nil {
 			if t, err = ParseTime(text, now, zone); err != nil {
 				err = fmt.Errorf("--%s: %w", flag, err)
 			}
