@@ -20,6 +20,9 @@ import (
 // bodyName is what messages call the input.
 const bodyName = "body"
 
+// These bound the parameter retry-for, whose default is the maximum.
+const minRetryFor, maxRetryFor = time.Second, time.Minute
+
 type appendRequest struct {
 	input     lines.Flags
 	id        string
@@ -30,7 +33,7 @@ type appendRequest struct {
 }
 
 func (a *appendRequest) parse(r *http.Request) error {
-	a.firstLine, a.retryFor = 1, time.Minute
+	a.firstLine, a.retryFor = 1, maxRetryFor
 	given, err := ParseQuery(r, append(a.input.Parameters(), []lines.Parameter{
 		{Name: "id", Value: &a.id}, {Name: "first-line", Value: &a.firstLine},
 		{Name: "dry-run", Value: &a.dryRun}, {Name: "retry-for", Value: &a.retryFor},
@@ -54,7 +57,7 @@ func (a *appendRequest) parse(r *http.Request) error {
 		err = errors.New("first_line counts the lines of a load; name that with an Idempotency-Key")
 	case a.firstLine < 1 || a.firstLine > math.MaxUint32:
 		err = fmt.Errorf("first_line is %d, and must be from 1 to %d; go on under a new key", a.firstLine, uint32(math.MaxUint32))
-	case a.retryFor < time.Second || a.retryFor > time.Minute:
+	case a.retryFor < minRetryFor || a.retryFor > maxRetryFor:
 		err = fmt.Errorf("retry-for is %v, and must be from 1s to 1m; to ride out more, send the request again", a.retryFor)
 	default:
 		a.options, err = a.input.Options(time.Now)
@@ -112,7 +115,8 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 		return a.survey(w, reader)
 	}
 	outcome, err := a.store(r, c, RoomOf(w), reader, func() { stopWaiting(); w.(*exchange).stopReading() })
-	if g.metrics.appended.Add(float64(outcome.Stored())); err != nil {
+	g.metrics.appended.Add(float64(outcome.Stored()))
+	if err != nil {
 		return &appendError{err, outcome, a.id != ""}
 	}
 	return WriteJSON(w, http.StatusOK, appendedJSON{outcome.Durable, reader.Notes()})
@@ -120,7 +124,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 
 // store calls interrupt if the reader is still waiting when the upload has failed.
 func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *lines.Reader, interrupt func()) (none upload.Outcome, _ error) {
-	// More events would only wait behind those that do. The sender can keep them, and knows that none is stored.
+	// More events would only wait behind the events that are waiting. The sender can keep them, and knows that none is stored.
 	rateLimited := func() error { return c.Client.RateLimited(r.PathValue("chronicle"), r.PathValue("story")) }
 	if err := rateLimited(); err != nil && r.ContentLength != 0 {
 		return none, err
@@ -140,7 +144,8 @@ func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *li
 	u := upload.Upload{Story: handle.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
 	u.Memory = sentRoom{room, a.retryFor}
 	if a.id != "" {
-		if u.Load, err = handle.Load(beginning, a.id); err != nil {
+		u.Load, err = handle.Load(beginning, a.id)
+		if err != nil {
 			handle.Return()
 			return none, err
 		}
@@ -229,7 +234,7 @@ func (a *appendRequest) survey(w http.ResponseWriter, reader *lines.Reader) erro
 		return err
 	}
 	report := surveyJSON{appendedJSON: appendedJSON{s.Events, reader.Notes()}, DryRun: true, BadLines: s.Bad}
-	if zone, _ := lines.ParseZone(a.input.TZ); !s.Oldest.IsZero() { // parse has checked it
+	if zone, _ := lines.ParseZone(a.input.TZ); !s.Oldest.IsZero() { // parse has checked the zone.
 		report.Oldest, report.Newest = lines.FormatTime(s.Oldest, zone), lines.FormatTime(s.Newest, zone)
 	}
 	for _, fault := range s.Faults {

@@ -169,7 +169,8 @@ func TestOneRequestsFailureIsNotAnothers(t *testing.T) {
 			wantBody(t, s.Do("POST", events, "a\nb\n"), `{"events":2}`+"\n")
 		})
 	}
-	if posts.Wait(); len(s.Payloads("c")) != 32 {
+	posts.Wait()
+	if len(s.Payloads("c")) != 32 {
 		t.Errorf("got %q", s.Payloads("c"))
 	}
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// maxCallers bounds the tokens that have a client. The one unused for longest makes room.
+	// maxCallers bounds the tokens that have a client. The token unused for longest makes room.
 	maxCallers = 256
 	// maxRequestsPerToken leaves half of the port's connections to the other tokens.
 	maxRequestsPerToken = maxConns / 2
@@ -24,8 +24,8 @@ const (
 	refusalMemory = 10 * time.Second
 )
 
-// anybody is the token of every request to an insecure gateway. With none, a
-// client would take that of the gateway's own user.
+// anybody is the token of every request to an insecure gateway. Without a token, a
+// client would take the token of the gateway's own user.
 const anybody = "anybody"
 
 // Caller is what the requests with one token share.
@@ -35,22 +35,23 @@ type Caller struct {
 	Sink *sink.Sink
 
 	id        tokenID
-	connected chan struct{} // closed once Client or err is set
+	connected chan struct{} // It is closed once Client or err is set.
 	err       error
-	retryAt   time.Time // after err
+	retryAt   time.Time // After err, no request connects again before this time.
 
 	requests int
 	lastUsed time.Time
 }
 
-// tokenID stands for a token, so that the time a lookup takes says nothing of others.
+// tokenID stands for a token, so that the time a lookup takes says nothing of other tokens.
 type tokenID [sha256.Size]byte
 
 var errTokenRefused = Errorf(http.StatusUnauthorized, "the access token was refused; send the cluster's own, or one from 'tidemark token create'")
 
 func (g *Gateway) tokenOf(r *http.Request) (string, error) {
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	switch token = g.passes.redeem(strings.TrimSpace(token)); {
+	token = g.passes.redeem(strings.TrimSpace(token))
+	switch {
 	case g.options.Insecure:
 		return anybody, nil
 	case !strings.EqualFold(scheme, "Bearer") || token == "":
@@ -62,11 +63,11 @@ func (g *Gateway) tokenOf(r *http.Request) (string, error) {
 	}
 }
 
-// callers is a bounded cache. It keeps no rights: members check those at each call.
+// callers is a bounded cache. It keeps no rights: members check the rights at each call.
 type callers struct {
 	ctx     context.Context
 	options Options
-	tasks   sync.WaitGroup // that connect and close
+	tasks   sync.WaitGroup // These tasks connect and close clients.
 
 	mu      sync.Mutex
 	byToken map[tokenID]*Caller
@@ -120,7 +121,8 @@ func (cs *callers) connect(c *Caller, token string) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	defer close(c.connected)
-	if c.Client, c.err = connection, err; err == nil {
+	c.Client, c.err = connection, err
+	if err == nil {
 		c.Sink = sink.New(connection, cs.options.Sink)
 	} else if errors.Is(err, client.ErrNotAuthorized) {
 		c.retryAt = time.Now().Add(refusalMemory)
@@ -150,7 +152,8 @@ func (cs *callers) evict() bool {
 func (cs *callers) remove(c *Caller) {
 	delete(cs.byToken, c.id)
 	cs.tasks.Go(func() {
-		if <-c.connected; c.err == nil {
+		<-c.connected
+		if c.err == nil {
 			_ = c.Client.Close() // each request has had its own failures
 		}
 	})

@@ -34,7 +34,7 @@ func create(w http.ResponseWriter, r *http.Request, c *Caller) error {
 	_, err := ParseQuery(r)
 	switch scope := scopeOf(r); {
 	case err != nil:
-	case r.ContentLength != 0: // curl -T sends a PUT, and its file must not seem to be stored
+	case r.ContentLength != 0: // curl -T sends a PUT, and its file must not seem to be stored.
 		err = badRequest(errors.New("a PUT takes no body; to append, POST to the story's /events"))
 	case len(scope) == 1:
 		err = c.Client.CreateChronicle(r.Context(), scope[0])
@@ -67,7 +67,7 @@ func (g *Gateway) destroy(w http.ResponseWriter, r *http.Request, c *Caller) err
 		return c.Client.DestroyStory(r.Context(), scope[0], scope[1], o)
 	}
 	err := destroy()
-	if errors.Is(err, client.ErrAcquired) { // which shows the caller's right, and may be only our own doing
+	if errors.Is(err, client.ErrAcquired) { // The caller has the right, and only our idle handles may be in the way.
 		for _, s := range g.callers.sinks() {
 			s.Drop(func(chronicle, story string) bool {
 				return chronicle == scope[0] && (len(scope) == 1 || story == scope[1])

@@ -113,7 +113,7 @@ func writeError(w *exchange, err error) {
 		w.refuse(status, err)
 		return
 	}
-	_ = WriteJSON(w, status, answer) // a caller that has left needs no answer
+	_ = WriteJSON(w, status, answer) // A caller that has left needs no answer.
 }
 
 // WriteJSON answers with a value, in which no control character is left for a terminal to obey.

@@ -10,24 +10,24 @@ import (
 )
 
 // exchange is one request's answer and body. Until it is trusted, the port's
-// deadlines hold for the whole of it. From then on each read and write has its own,
+// deadlines apply to the whole of it. From then on each read and write has its own,
 // and between them there is none, since HTTP/2 would enforce it even so.
 type exchange struct {
 	http.ResponseWriter
 	control *http.ResponseController
 	body    *body
-	room    *Room // nil until it is admitted
+	room    *Room // It is nil until the request is admitted.
 	http1   bool
-	refuse  func(status int, err error) // nil for JSON
+	refuse  func(status int, err error) // It is nil if errors are sent as JSON.
 
-	status   int // 0 until the header is written
+	status   int // It is 0 until the header is written.
 	sent     int64
 	aborted  bool
-	patience time.Duration // 0 until it is trusted
+	patience time.Duration // It is 0 until the exchange is trusted.
 
-	mu          sync.Mutex // orders the deadlines that other goroutines set
-	deaf        bool       // reads are to fail
-	interrupted bool       // and writes are to hurry
+	mu          sync.Mutex // The lock orders the deadlines that other goroutines set.
+	deaf        bool       // Reads are to fail.
+	interrupted bool       // Writes are to hurry.
 	writing     bool
 	finished    bool
 }
@@ -43,17 +43,20 @@ func newExchange(w http.ResponseWriter, r *http.Request) *exchange {
 	x := &exchange{ResponseWriter: w, control: http.NewResponseController(w), http1: r.ProtoMajor == 1}
 	x.body = &body{ReadCloser: r.Body, x: x}
 	x.body.ended.Store(r.ContentLength == 0)
-	_ = x.control.EnableFullDuplex() // or HTTP/1 would wait for the body before it answers
+	_ = x.control.EnableFullDuplex() // Otherwise HTTP/1 would wait for the body before it answers.
 	return x
 }
 
-// The setters of deadlines fail only for a connection that has, which its next use shows.
+// The setters of deadlines fail only if the connection has failed, which its next use shows.
 
 func (x *exchange) trust(patience time.Duration) {
 	x.patience = patience
 	x.allowRead(0)
 	x.allowWrite(0)
 }
+
+// longAgo is a deadline that has passed. The zero time would mean no deadline.
+var longAgo = time.Unix(1, 0)
 
 func after(d time.Duration) time.Time {
 	if d == 0 {
@@ -88,7 +91,7 @@ func (x *exchange) stopReading() {
 	defer x.mu.Unlock()
 	if !x.finished && !x.body.ended.Load() {
 		x.deaf = true
-		_ = x.control.SetReadDeadline(time.Unix(1, 0))
+		_ = x.control.SetReadDeadline(longAgo)
 	}
 }
 
@@ -100,7 +103,8 @@ func (x *exchange) interrupt() {
 	x.stopReading()
 	x.mu.Lock()
 	defer x.mu.Unlock()
-	if x.interrupted = true; !x.finished {
+	x.interrupted = true
+	if !x.finished {
 		_ = x.control.SetWriteDeadline(after(lastWords))
 	}
 }
@@ -111,7 +115,7 @@ func (x *exchange) cutOff() {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	if !x.finished && x.writing {
-		_ = x.control.SetWriteDeadline(time.Unix(1, 0))
+		_ = x.control.SetWriteDeadline(longAgo)
 	}
 }
 
@@ -134,8 +138,9 @@ func (x *exchange) WriteHeader(status int) {
 	x.mu.Lock()
 	spoilt := x.http1 && (x.deaf || !x.body.ended.Load())
 	x.mu.Unlock()
-	// A stranger keeps no connection, and one with a body left in it is of no more use.
-	if x.status = status; x.patience == 0 || spoilt {
+	// A stranger keeps no connection, and a connection with a body left in it is of no more use.
+	x.status = status
+	if x.patience == 0 || spoilt {
 		x.Header().Set("Connection", "close")
 	}
 	x.ResponseWriter.WriteHeader(status)
@@ -165,7 +170,7 @@ func (x *exchange) fail(err error) {
 		x.aborted = true
 		return
 	}
-	if err == context.Canceled { // by the caller, who will not see it
+	if err == context.Canceled { // The caller has left, and will not see the answer.
 		err = badRequest(err)
 	}
 	writeError(x, err)

@@ -16,6 +16,8 @@ import (
 	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
+const defaultPatience = 5 * time.Minute
+
 // Options configure a Gateway.
 type Options struct {
 	// Connect returns a client that has the token.
@@ -32,7 +34,7 @@ type Options struct {
 	// Patience is how long a caller with a token may send nothing of its body, or
 	// take nothing of its answer. The default is five minutes.
 	Patience time.Duration
-	// MemoryBytes is the budget for the events that requests hold. The default is 64 MiB.
+	// MemoryBytes is the budget for the events that requests keep in memory. The default is 64 MiB.
 	MemoryBytes int
 	// Sink configures each token's sink.
 	Sink sink.Options
@@ -51,7 +53,7 @@ type Gateway struct {
 	passes  passes
 	memory  *memory
 
-	mu       sync.Mutex // orders the start of a request with the end of open
+	mu       sync.Mutex // The lock orders the start of a request with the end of open.
 	requests sync.WaitGroup
 	// open ends when Close begins, and working when its grace is over.
 	open, working context.Context
@@ -60,7 +62,7 @@ type Gateway struct {
 
 // New returns a gateway with its own routes. It connects to nothing until it is asked.
 func New(o Options) *Gateway {
-	o.Patience = cmp.Or(o.Patience, 5*time.Minute)
+	o.Patience = cmp.Or(o.Patience, defaultPatience)
 	g := &Gateway{options: o, mux: http.NewServeMux(), passes: newPasses(), memory: newMemory(cmp.Or(o.MemoryBytes, defaultMemoryBytes))}
 	g.open, g.shut = context.WithCancelCause(context.Background())
 	g.working, g.abort = context.WithCancelCause(context.Background())
@@ -115,7 +117,7 @@ func (g *Gateway) HandleWith(pattern string, h Handler, refuse Refuser) {
 	})
 }
 
-// HandlePublic adds a route that needs no token, such as a page's. It must hold nothing
+// HandlePublic adds a route that needs no token, such as a page's. It must show nothing
 // of the cluster's, and set a Content-Security-Policy of its own if it is to run scripts.
 func (g *Gateway) HandlePublic(pattern string, h http.Handler) { g.mux.Handle(pattern, h) }
 
@@ -176,7 +178,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // closeGrace is how long Close lets requests run on, other than follows.
 const closeGrace = 2 * time.Second
 
-// Close refuses new requests, ends those under way, and releases every story. It may be repeated.
+// Close refuses new requests, ends the requests under way, and releases every story. It may be repeated.
 func (g *Gateway) Close() {
 	g.mu.Lock()
 	g.shut(errStopping)

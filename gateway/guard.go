@@ -23,7 +23,7 @@ func guard(h http.Header) {
 var sameOrigin = http.NewCrossOriginProtection()
 
 // checkOrigin refuses what a browser sends for another site's page. The library lets
-// reads pass, but even a blind one could time a search, so all are shown to it as writes.
+// reads pass, but even a blind read could time a search, so all requests are shown to it as writes.
 func checkOrigin(r *http.Request) error {
 	if sameOrigin.Check(&http.Request{Method: http.MethodPost, Host: r.Host, URL: r.URL, Header: r.Header}) != nil {
 		return Errorf(http.StatusForbidden, "the request comes from another site's page, and only the gateway's own may use it")
@@ -48,7 +48,7 @@ func (g *Gateway) checkHost(r *http.Request) error {
 }
 
 // checkPath refuses what the mux would redirect, since an empty variable in a
-// script must not turn a request for one story into that for another.
+// script must not turn a request for one story into a request for another.
 func checkPath(r *http.Request) error {
 	if p := r.URL.EscapedPath(); path.Clean(p) != p && path.Clean(p)+"/" != p {
 		return Errorf(http.StatusBadRequest, "the path %q has an empty name, . or ..; names must be percent-encoded", p)

@@ -63,9 +63,9 @@ func wantStrings(t *testing.T, got []string, want ...string) {
 
 func bearer(token string) string { return "Authorization: Bearer " + token }
 
-func eventually(t *testing.T, what string, holds func() bool) {
+func eventually(t *testing.T, what string, met func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(hangLimit); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(hangLimit); !met(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting for %s", what)
 		}

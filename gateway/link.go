@@ -22,7 +22,7 @@ var mintedToken = regexp.MustCompile(`^tidemark_(\d+)`)
 // link has a pass in place of the token, from a listener that has proved itself.
 func Link(ctx context.Context, gateway *url.URL, token string) (string, error) {
 	page := url.URL{Scheme: gateway.Scheme, Host: gateway.Host, Path: gateway.JoinPath("/").Path}
-	if page.Scheme == "https" { // the browser checks the certificate
+	if page.Scheme == "https" { // The browser checks the certificate.
 		return page.String() + "#token=" + url.QueryEscape(token), nil
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", net.JoinHostPort(page.Hostname(), cmp.Or(page.Port(), "80")))
@@ -31,7 +31,7 @@ func Link(ctx context.Context, gateway *url.URL, token string) (string, error) {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	page.Host = conn.RemoteAddr().String() // the browser could take a name for another of its addresses
+	page.Host = conn.RemoteAddr().String() // The browser could resolve a name to another address.
 	c := connection{conn, bufio.NewReader(conn), &page}
 	wantsToken, err := c.demandProof(token)
 	if err != nil {

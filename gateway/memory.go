@@ -14,7 +14,7 @@ import (
 const (
 	// defaultMemoryBytes is the gateway's share of the default serve.memory_cap_mb.
 	defaultMemoryBytes = 64 << 20
-	// A caller loses its room to those that wait if it takes longer than stalledAfter to move progressBytes.
+	// A caller loses its room to waiting requests if it takes longer than stalledAfter to move progressBytes.
 	stalledAfter  = 5 * time.Second
 	progressBytes = 64 << 10
 	// printBytes is for the buffer in which a reserved page is printed.
@@ -31,7 +31,7 @@ var (
 // memory is what all of a gateway's requests draw on. Readers have a half of their own, so
 // that they go on while the cluster pushes uploads back.
 type memory struct {
-	tasks          *host.Process // in which the budgets are used
+	tasks          *host.Process // The budgets are used only in these tasks.
 	reads, uploads *budget.Budget
 }
 
@@ -42,7 +42,7 @@ func newMemory(bytes int) *memory {
 
 // do runs a task that does not block.
 func (m *memory) do(task func()) {
-	_ = m.tasks.Run(context.Background(), task) // the process is never stopped, since it has nothing to close
+	_ = m.tasks.Run(context.Background(), task) // The process is never stopped, since it has nothing to close.
 }
 
 func (m *memory) gauge(read func(*budget.Budget) int) func() float64 {
@@ -52,16 +52,16 @@ func (m *memory) gauge(read func(*budget.Budget) int) func() float64 {
 	}
 }
 
-// Room is what one request holds of the gateway's memory. What is left goes back when the request ends.
+// Room is what one request has of the gateway's memory. What is left goes back when the request ends.
 type Room struct {
 	memory *memory
 	ctx    context.Context
 	claim  *budget.Claim
 
-	reserved  int          // for a replay
-	forCaller atomic.Int64 // the bytes that stay until the caller has sent or read more
-	moved     atomic.Int64 // what it has sent or read since it was last found to make progress
-	waited    atomic.Int64 // and the nanoseconds for which it has been waited for meanwhile
+	reserved  int          // These bytes are for a replay.
+	forCaller atomic.Int64 // These bytes stay until the caller has sent or read more.
+	moved     atomic.Int64 // The caller has sent or read these bytes since it last made progress.
+	waited    atomic.Int64 // The request has waited these nanoseconds for the caller meanwhile.
 	evicted   atomic.Bool
 }
 
@@ -86,7 +86,7 @@ func (r *Room) close() { r.memory.do(r.claim.Close) }
 
 // Take adds room for what the request has read of its body. It fails with status 429 once it has waited for patience.
 func (r *Room) Take(bytes int, patience time.Duration) error {
-	if err := r.holdForCaller(r.ctx, bytes, patience); err != nil {
+	if err := r.takeForCaller(r.ctx, bytes, patience); err != nil {
 		return fmt.Errorf("%w; try again", err)
 	}
 	return nil
@@ -99,14 +99,14 @@ func (r *Room) Reserve(ctx context.Context, bytes int) error {
 	}
 	if bytes <= r.reserved {
 		r.releaseForCaller(r.reserved - bytes)
-	} else if err := r.holdForCaller(ctx, bytes-r.reserved, 0); err != nil {
+	} else if err := r.takeForCaller(ctx, bytes-r.reserved, 0); err != nil {
 		return err
 	}
 	r.reserved = bytes
 	return nil
 }
 
-func (r *Room) holdForCaller(ctx context.Context, bytes int, patience time.Duration) error {
+func (r *Room) takeForCaller(ctx context.Context, bytes int, patience time.Duration) error {
 	err := r.take(ctx, bytes, patience)
 	if err == nil {
 		r.forCaller.Add(int64(bytes))
@@ -134,7 +134,7 @@ func (r *Room) take(ctx context.Context, bytes int, patience time.Duration) erro
 
 func (r *Room) give(bytes int) { r.memory.do(func() { r.claim.Give(bytes) }) }
 
-// onCaller runs a read or write, during which a request that holds room for its caller may be evicted. r may be nil.
+// onCaller runs a read or write, during which a request that has room for its caller may be evicted. r may be nil.
 func (r *Room) onCaller(move func() (int, error)) (int, error) {
 	if r == nil || r.forCaller.Load() == 0 {
 		return move()
@@ -150,7 +150,7 @@ func (r *Room) onCaller(move func() (int, error)) (int, error) {
 	if r.moved.Add(int64(n)) >= progressBytes {
 		r.moved.Store(0)
 		r.waited.Store(0)
-	} else { // so that a trickle does not count as progress
+	} else { // A trickle does not count as progress.
 		r.waited.Add(int64(took))
 	}
 	return n, err
@@ -163,7 +163,7 @@ type lineRoom struct {
 	patience time.Duration
 }
 
-func (l lineRoom) Take(bytes int) error { return l.holdForCaller(l.waiting, bytes, l.patience) }
+func (l lineRoom) Take(bytes int) error { return l.takeForCaller(l.waiting, bytes, l.patience) }
 func (l lineRoom) Give(bytes int)       { l.releaseForCaller(bytes) }
 
 // sentRoom is a Room as an upload.Memory. It is the cluster that frees this room, so the caller is not evicted for it.

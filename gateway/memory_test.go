@@ -15,9 +15,9 @@ func startSmall(t *testing.T) *gatewaytest.Server {
 	return start(t, gatewaytest.Options{Adjust: func(o *gateway.Options) { o.MemoryBytes = 256 << 10 }})
 }
 
-func awaitHeldMemory(t *testing.T, s *gatewaytest.Server) {
+func awaitUsedMemory(t *testing.T, s *gatewaytest.Server) {
 	t.Helper()
-	eventually(t, "a request to hold memory", func() bool {
+	eventually(t, "a request to use memory", func() bool {
 		return !strings.Contains(s.Do("GET", "/metrics", "").Body, "tidemark_gateway_memory_bytes 0\n")
 	})
 }
@@ -28,7 +28,7 @@ func TestLongLinesTakeTurnsAndAStalledOneGivesWay(t *testing.T) {
 	stalled := dial(t, s, "POST "+events+" HTTP/1.1", "Transfer-Encoding: chunked")
 	stalled.chunk("first\n" + long)
 	awaitEvent(t, s, "first")
-	awaitHeldMemory(t, s)
+	awaitUsedMemory(t, s)
 	want(t, s.Do("POST", events, "short"), 200)
 	row := "head\n\"" + strings.Repeat(strings.Repeat("y", 1000)+"\n", 500) + "\"\n"
 	var uploads sync.WaitGroup
@@ -41,7 +41,7 @@ func TestLongLinesTakeTurnsAndAStalledOneGivesWay(t *testing.T) {
 	awaitMetric(t, s, "memory_bytes 0")
 }
 
-func TestAnUploadThatIsQuietHoldsNoMemory(t *testing.T) {
+func TestAnUploadThatIsQuietUsesNoMemory(t *testing.T) {
 	s := startSmall(t)
 	quiet := dial(t, s, "POST "+events+" HTTP/1.1", "Transfer-Encoding: chunked")
 	quiet.chunk(strings.Repeat(strings.Repeat("x", 30<<10)+"\n", 20) + "last\n")
@@ -55,7 +55,7 @@ func TestReadersTakeTurnsAndAStalledOneGivesWay(t *testing.T) {
 	want(t, s.Do("POST", "/v1/chronicles/c/stories/huge/events", huge), 200)
 	want(t, s.Do("POST", events, "a"+long+"\nb"+long+"\nshort\nc"+long), 200)
 	dial(t, s, "GET /v1/chronicles/c/stories/huge/events HTTP/1.1")
-	awaitHeldMemory(t, s)
+	awaitUsedMemory(t, s)
 
 	var readers, caughtUp sync.WaitGroup
 	for range 4 {

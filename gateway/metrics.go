@@ -35,7 +35,7 @@ func newMetrics(cs *callers, m *memory) *metrics {
 			}
 			return sum
 		})
-	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "memory_bytes", Help: "What requests hold of the gateway's memory budget."},
+	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "memory_bytes", Help: "What requests use of the gateway's memory budget."},
 		m.gauge((*budget.Budget).Used))
 	with.NewGaugeFunc(prometheus.GaugeOpts{Name: "requests_waiting", Help: "Requests that wait for room in the memory budget."},
 		m.gauge((*budget.Budget).Waiting))
@@ -63,7 +63,8 @@ func (m *metrics) observe(pattern string, x *exchange) (end func()) {
 		m.requests.WithLabelValues(route, strconv.Itoa(x.status)).Inc()
 		m.seconds.WithLabelValues(route).Observe(time.Since(began).Seconds())
 		m.received.Add(float64(x.body.received.Load()))
-		if m.sent.Add(float64(x.sent)); x.aborted {
+		m.sent.Add(float64(x.sent))
+		if x.aborted {
 			m.aborted.Inc()
 		}
 	}

@@ -12,5 +12,5 @@ var description []byte
 
 func describe(w http.ResponseWriter, _ *http.Request) {
 	w.Header().Set("Content-Type", "application/yaml")
-	_, _ = w.Write(description) // a caller that has left needs no answer
+	_, _ = w.Write(description) // A caller that has left needs no answer.
 }

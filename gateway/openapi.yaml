@@ -3,7 +3,7 @@ info:
   title: Tidemark
   version: "1"
   description: |
-    A durable, time-ordered log store. A chronicle holds stories, and a story holds events.
+    A durable, time-ordered log store. A chronicle contains stories, and a story contains events.
     An unknown or repeated query parameter is an error. In a parameter's name, `_` and `-` are the same.
   license: {name: Apache 2.0, url: "https://www.apache.org/licenses/LICENSE-2.0"}
 servers:
@@ -143,7 +143,7 @@ paths:
   /v1/status:
     get:
       operationId: status
-      summary: Show each member, what it holds and what is failing
+      summary: Show each member, what it keeps and what is failing
       responses:
         "200":
           description: What `tidemark status -o json` prints.
@@ -172,7 +172,7 @@ paths:
   /v1/pass:
     post:
       operationId: pass
-      summary: Get a pass, which a browser holds in place of the token
+      summary: Get a pass, which a browser keeps in place of the token
       responses:
         "200":
           description: A bearer token with the caller's rights, for this gateway alone and until it stops.

@@ -52,7 +52,8 @@ func TestOpenAPIHasEveryRouteAndParameter(t *testing.T) {
 					names = append(names, strings.ReplaceAll(p.Value.Name, "_", "-"))
 				}
 			}
-			if slices.Sort(names); names == nil {
+			slices.Sort(names)
+			if names == nil {
 				names = []string{"none"}
 			}
 			taken := takes.FindStringSubmatch(s.Do(method, path+"?unknown=1", "").Body)

@@ -9,21 +9,22 @@ import (
 	"strings"
 )
 
-// A browser cannot have a listener prove itself, so without TLS it holds a pass in place of a token.
+// A browser cannot have a listener prove itself, so without TLS it keeps a pass in place of a token.
 // A pass is the token, sealed under a key that only this process has. Whoever gets the port once
 // the process has ended gets passes that open nothing.
 const (
-	passPath   = "/v1/pass"
-	passPrefix = "pass."
+	passPath     = "/v1/pass"
+	passPrefix   = "pass."
+	passKeyBytes = 32
 )
 
 type passes struct{ cipher.AEAD }
 
 func newPasses() passes {
-	key := make([]byte, 32)
-	_, _ = rand.Read(key)                          // never fails
-	block, _ := aes.NewCipher(key)                 // the size is right
-	aead, _ := cipher.NewGCMWithRandomNonce(block) // and the cipher is AES
+	key := make([]byte, passKeyBytes)
+	_, _ = rand.Read(key)                          // Read never fails.
+	block, _ := aes.NewCipher(key)                 // The key has a valid size.
+	aead, _ := cipher.NewGCMWithRandomNonce(block) // The cipher is AES, as GCM needs.
 	return passes{aead}
 }
 
@@ -37,7 +38,7 @@ func (p passes) redeem(text string) string {
 	if !isPass {
 		return text
 	}
-	sealed, _ := base64.RawURLEncoding.DecodeString(encoded) // what is garbled does not open
+	sealed, _ := base64.RawURLEncoding.DecodeString(encoded) // A garbled pass does not open.
 	token, err := p.Open(nil, nil, sealed, nil)
 	if err != nil {
 		return text

@@ -13,12 +13,12 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
-// What a caller of the port can hold. A token lifts the first two.
+// These constants bound what a caller of the port can use. A token lifts the first two.
 const (
 	readTimeout  = 5 * time.Second
 	writeTimeout = 20 * time.Second
 	idleTimeout  = time.Minute
-	maxHeader    = 32 << 10 // with room for the longest pattern, percent-encoded
+	maxHeader    = 32 << 10 // The longest pattern fits, even percent-encoded.
 	maxConns     = 4096
 	// maxMonitorConns is for a port without a gateway.
 	maxMonitorConns = 256
@@ -44,7 +44,7 @@ func Serve(port net.Listener, o PortOptions) (stop func()) {
 	server := &http.Server{
 		Handler:     http.HandlerFunc(o.route),
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog:    slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug), // strangers must not fill the log
+		ErrorLog:    slog.NewLogLogger(o.Log.Handler(), slog.LevelDebug), // Strangers must not fill the log.
 		ConnContext: noteRefusal,
 		Protocols:   new(http.Protocols), DisableGeneralOptionsHandler: true,
 	}
@@ -66,11 +66,11 @@ func Serve(port net.Listener, o PortOptions) (stop func()) {
 		}
 	}()
 	return func() {
-		const patience = 250 * time.Millisecond // for the last answers to leave
+		const patience = 250 * time.Millisecond // The last answers get this long to leave.
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
 		if server.Shutdown(ctx) != nil {
-			_ = server.Close() // its listener has nothing to report
+			_ = server.Close() // The listener has nothing to report.
 		}
 	}
 }
@@ -94,7 +94,7 @@ func (o PortOptions) route(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	guard(w.Header())
-	w.Header().Set("Connection", "close") // or a stranger could keep it with a probe now and then
+	w.Header().Set("Connection", "close") // Otherwise a stranger could keep the connection by probing now and then.
 	if forGateway {
 		x := newExchange(w, r)
 		x.fail(Errorf(http.StatusServiceUnavailable, "%w", refusal))

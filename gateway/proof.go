@@ -47,7 +47,7 @@ func same(a, b string) bool { return hmac.Equal([]byte(a), []byte(b)) }
 // placeOf names a connection. Its two ends come to the same place only if nothing relays between
 // them. The host is part of it, since the users and tokens of one host are often another's too.
 func placeOf(token, listener, dialler string) string {
-	host, _ := os.Hostname() // without one, the addresses must do
+	host, _ := os.Hostname() // Without a name, the addresses must do.
 	listenerIP, listenerPort, _ := net.SplitHostPort(listener)
 	diallerIP, diallerPort, _ := net.SplitHostPort(dialler)
 	return sign(token, strings.Join([]string{"tidemark place", host, listenerIP, listenerPort, diallerIP, diallerPort}, " "))
@@ -66,15 +66,15 @@ func (g *Gateway) prove(w http.ResponseWriter, r *http.Request) {
 	x.WriteHeader(http.StatusNoContent)
 }
 
-// answerChallenge answers only those who have a token, since a stranger could try guesses at it on a proof.
+// answerChallenge answers only callers that have a token, since a stranger could try guesses at it on a proof.
 func (g *Gateway) answerChallenge(answer http.Header, r *http.Request) error {
 	fields := strings.Fields(r.Header.Get(challengeHeader))
 	if len(fields) != 3 {
 		return Errorf(http.StatusBadRequest, "send %s: NUMBER NONCE SIGNATURE", challengeHeader)
 	}
-	number, _ := strconv.ParseUint(fields[0], 10, 64) // a wrong one fails the comparison below
+	number, _ := strconv.ParseUint(fields[0], 10, 64) // A wrong number fails the comparison below.
 	nonce, signature := fields[1], fields[2]
-	for _, bearer := range []uint64{number, 0} { // the cluster's own token may be any text, and so look like another
+	for _, bearer := range []uint64{number, 0} { // The cluster's own token may be any text, and so look like another.
 		token := g.options.TokenOf(bearer)
 		if !same(signature, challengeOf(token, nonce)) {
 			continue

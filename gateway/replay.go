@@ -18,7 +18,7 @@ import (
 // stateField is the trailer, or in HTTP/1.0 the header, that has a replay's state.
 const stateField = "Tidemark-State"
 
-// contentTypes are none that a browser would run.
+// contentTypes has no type that a browser would run.
 var contentTypes = map[string]string{
 	"text": "text/plain; charset=utf-8",
 	"raw":  "application/octet-stream",
@@ -67,13 +67,13 @@ func (g *Gateway) replay(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	q.query.Reserve = RoomOf(w).Reserve
 	ctx, cancel := context.WithCancelCause(r.Context())
 	defer cancel(nil)
-	if q.selection.Follow { // which has no end to wait for
+	if q.selection.Follow { // A follow has no end to wait for.
 		defer context.AfterFunc(g.open, func() { cancel(errStopping) })()
 	}
 	w.Header().Set("Content-Type", contentTypes[q.output.Format])
 	if r.Method == http.MethodHead {
 		none := c.Client.Playback(ctx, q.query, 0)
-		defer none.Close() // a degraded one may have events all the same
+		defer none.Close() // A degraded playback may have events all the same.
 		none.Next()
 		return none.Err()
 	}
@@ -101,7 +101,7 @@ func (s *stream) send(w http.ResponseWriter) error {
 	control, begun := http.NewResponseController(w), false
 	begin := func() error {
 		begun = true
-		w.Header().Set("X-Accel-Buffering", "no") // or nginx would hold a follower's events back
+		w.Header().Set("X-Accel-Buffering", "no") // Otherwise nginx would delay a follower's events.
 		w.Header().Set("Trailer", stateField)
 		return control.Flush()
 	}
@@ -119,7 +119,7 @@ func (s *stream) send(w http.ResponseWriter) error {
 	return err
 }
 
-// first is the first Next. A follower may wait in that for ever, so it calls begin
+// first is the first Next. A follower may wait there for ever, so first calls begin
 // as soon as no new event can be missed.
 func (s *stream) first(begin func() error) bool {
 	if !s.selection.Follow {
@@ -134,7 +134,7 @@ func (s *stream) first(begin func() error) bool {
 		case <-time.After(pause):
 		}
 		if s.events.Begun() {
-			_ = begin() // if the caller has left, Next ends
+			_ = begin() // If the caller has left, Next ends.
 			return <-next
 		}
 	}
@@ -153,12 +153,13 @@ func (s *stream) print(to io.Writer, more bool, flush func() error) (state strin
 	s.output.Stories = len(s.events.Stories()) > 1
 	w, err := lines.NewWriter(to, s.output)
 	for count := 1; more && err == nil; more, count = err == nil && s.events.Next(), count+1 {
-		if err = w.Write(s.events.Event()); err == nil && !s.events.Buffered() {
+		err = w.Write(s.events.Event())
+		if err == nil && !s.events.Buffered() {
 			s.metrics.replayed.Add(float64(count))
 			count, err = 0, cmp.Or(w.Flush(), flush())
 		}
 	}
-	if err = cmp.Or(err, w.Flush()); err != nil {
+	if err := cmp.Or(err, w.Flush()); err != nil {
 		return "", err
 	}
 	closing := s.closing()
@@ -184,7 +185,8 @@ func (s *stream) closing() stateJSON {
 	if err == nil {
 		return closing
 	}
-	if closing.Code = codeOf(err); !errors.Is(err, client.ErrPartial) {
+	closing.Code = codeOf(err)
+	if !errors.Is(err, client.ErrPartial) {
 		closing.State = "failed"
 	}
 	if closing.State == "failed" || len(closing.Reasons) == 0 {

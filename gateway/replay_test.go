@@ -35,7 +35,8 @@ func TestReplaySelects(t *testing.T) {
 		wantBody(t, s.Do("GET", all+"format=raw&"+query, ""), body)
 	}
 	answer := s.Do("GET", all+"since=1709287204", "")
-	if wantBody(t, answer, "2024-03-01T10:00:04.000000000Z x "+x4); answer.Trailer.Get("Tidemark-State") != "complete" {
+	wantBody(t, answer, "2024-03-01T10:00:04.000000000Z x "+x4)
+	if answer.Trailer.Get("Tidemark-State") != "complete" {
 		t.Errorf("the trailer is %v", answer.Trailer)
 	}
 	for query, phrase := range map[string]string{
@@ -48,8 +49,8 @@ func TestReplaySelects(t *testing.T) {
 	for _, query := range []string{"", "?state=1", "?follow=1"} {
 		want(t, s.Do("GET", events+query, ""), 404, `"code":-3`)
 	}
-	if found, absent := s.Do("HEAD", all+"follow", ""), s.Do("HEAD", events, ""); found.Status != 200 || absent.Status != 404 {
-		t.Errorf("HEAD gives %d and %d", found.Status, absent.Status)
+	if present, absent := s.Do("HEAD", all+"follow", ""), s.Do("HEAD", events, ""); present.Status != 200 || absent.Status != 404 {
+		t.Errorf("HEAD gives %d and %d", present.Status, absent.Status)
 	}
 }
 
@@ -104,7 +105,8 @@ func TestHTTP10GetsALengthOrNothing(t *testing.T) {
 	s := start(t, gatewaytest.Options{})
 	want(t, s.Do("POST", events, strings.Repeat("x", 1<<20)+"\nlast"), 200)
 	small := dial(t, s, "GET "+events+"?n=1&format=raw HTTP/1.0").answer()
-	if wantBody(t, small, "last\n"); small.Header.Get("Content-Length") != "5" {
+	wantBody(t, small, "last\n")
+	if small.Header.Get("Content-Length") != "5" {
 		t.Errorf("the header is %v", small.Header)
 	}
 	for _, query := range []string{"", "?n=1&follow"} {

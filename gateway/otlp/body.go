@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// maxBodyBytes holds both before and after inflation. It is what OTLP recommends.
+	// maxBodyBytes applies both before and after inflation. It is what OTLP recommends.
 	maxBodyBytes = 20 << 20
 	// maxMessages bounds a request's records, attributes and values together.
 	maxMessages = 1_000_000
 
-	// A byte of body is held as it was read, decoded, and in a payload.
+	// A byte of body is kept as it was read, decoded, and in a payload.
 	costPerByte    = 3
 	costPerMessage = 200
 	// roomPatience is short, since an exporter that is refused tries again.
@@ -29,7 +29,7 @@ var (
 	errNoRoom   = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the stories that OTLP may hold; try again")
 )
 
-// chargedReader pays for what it reads, so that a body that is slow to come holds little.
+// chargedReader pays for what it reads, so that a body that is slow to come takes little room.
 type chargedReader struct {
 	io.Reader
 	room *gateway.Room
@@ -75,7 +75,7 @@ func readBody(r *http.Request, room *gateway.Room) (body []byte, err error) {
 		return body, err
 	case errors.As(err, new(*http.MaxBytesError)):
 		return nil, errTooLarge
-	case errors.Is(err, os.ErrDeadlineExceeded): // perhaps as the gateway is stopping; an exporter would not retry a 408
+	case errors.Is(err, os.ErrDeadlineExceeded): // The gateway may be stopping, and an exporter would not retry a 408.
 		return nil, gateway.Errorf(http.StatusServiceUnavailable, "the body did not come in time; try again")
 	default:
 		return nil, gateway.Errorf(http.StatusBadRequest, "the body cannot be read: %w", err)

@@ -16,13 +16,15 @@ import (
 // maxDepth bounds the nesting of messages. A map within a map takes three.
 const maxDepth = 200
 
+const traceIDBytes, spanIDBytes = 16, 8
+
 type request = collectorpb.ExportLogsServiceRequest
 
-// An encoding is one of the two in which requests come and are answered.
+// An encoding is a form in which requests come and are answered.
 type encoding struct {
 	mediaType string
 	// count returns at least the number of messages that unmarshal would make.
-	// Two bytes can ask for one, so a body's size says little of its cost.
+	// Two bytes can ask for a message, so a body's size says little of its cost.
 	count     func(body []byte) int
 	unmarshal func(body []byte, into *request) error
 	marshal   func(proto.Message) ([]byte, error)
@@ -81,17 +83,19 @@ func countObjects(body []byte) (count int) {
 }
 
 func unmarshalJSON(body []byte, into *request) (err error) {
-	body = bytes.TrimPrefix(body, []byte("\uFEFF")) // as some editors save it
+	body = bytes.TrimPrefix(body, []byte("\uFEFF")) // Some editors save this mark.
 	if err := (protojson.UnmarshalOptions{DiscardUnknown: true, RecursionLimit: maxDepth}).Unmarshal(body, into); err != nil {
 		return err
 	}
 	for _, resource := range into.ResourceLogs {
 		for _, scope := range resource.ScopeLogs {
 			for _, r := range scope.LogRecords {
-				if r.TraceId, err = fromHex(r.TraceId, 16); err != nil {
+				r.TraceId, err = fromHex(r.TraceId, traceIDBytes)
+				if err != nil {
 					return fmt.Errorf("traceId: %w", err)
 				}
-				if r.SpanId, err = fromHex(r.SpanId, 8); err != nil {
+				r.SpanId, err = fromHex(r.SpanId, spanIDBytes)
+				if err != nil {
 					return fmt.Errorf("spanId: %w", err)
 				}
 			}

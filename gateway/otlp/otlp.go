@@ -55,6 +55,7 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	if err != nil {
 		return err
 	}
+	// A request does not wait for its share of the stories, since an exporter that is refused tries again.
 	if !rc.stories.TryAcquire(int64(len(batches))) {
 		return errNoRoom
 	}
@@ -97,16 +98,16 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 	answer(w, e, status, &statuspb.Status{Message: textOf(err)})
 }
 
-// textOf returns what a protobuf string can hold.
+// textOf returns what a protobuf string can contain.
 func textOf(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
 
 func answer(w http.ResponseWriter, e *encoding, status int, message proto.Message) {
 	body, err := e.marshal(message)
 	if err != nil {
-		panic(err) // it has only numbers and valid text
+		panic(err) // The message has only numbers and valid text.
 	}
 	w.Header().Set("Content-Type", e.mediaType)
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // a caller that has left needs no answer
+	_, _ = w.Write(body) // A caller that has left needs no answer.
 }

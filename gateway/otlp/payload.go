@@ -17,7 +17,7 @@ import (
 )
 
 // appendPayload appends a record's body as it is, then a tab and a JSON object
-// with all else. JSON has no raw tab, so the last one divides them. A record that
+// with all else. JSON has no raw tab, so the last tab divides them. A record that
 // has nothing else, and no tab of its own, is its body alone.
 func appendPayload(b []byte, r *logspb.LogRecord, scope, resource object) []byte {
 	text, plain := r.Body.GetValue().(*commonpb.AnyValue_StringValue)
@@ -35,7 +35,8 @@ func appendPayload(b []byte, r *logspb.LogRecord, scope, resource object) []byte
 	if observed := r.ObservedTimeUnixNano; observed != 0 && observed != timeOf(r) {
 		o = o.text("observed_time", nanosToTime(observed).Format(time.RFC3339Nano))
 	}
-	if o = o.join(scope).join(resource); len(o) == bodyEnd+len("\t{") && !strings.Contains(r.Body.GetStringValue(), "\t") {
+	o = o.join(scope).join(resource)
+	if len(o) == bodyEnd+len("\t{") && !strings.Contains(r.Body.GetStringValue(), "\t") {
 		return o[:bodyEnd]
 	}
 	return append(o, '}')
@@ -44,7 +45,11 @@ func appendPayload(b []byte, r *logspb.LogRecord, scope, resource object) []byte
 // timeOf returns 0 for a record without any time.
 func timeOf(r *logspb.LogRecord) uint64 { return cmp.Or(r.TimeUnixNano, r.ObservedTimeUnixNano) }
 
-func nanosToTime(n uint64) time.Time { return time.Unix(int64(n/1e9), int64(n%1e9)).UTC() }
+const nanosPerSecond = uint64(time.Second)
+
+func nanosToTime(n uint64) time.Time {
+	return time.Unix(int64(n/nanosPerSecond), int64(n%nanosPerSecond)).UTC()
+}
 
 // resourceFields leaves out the attributes that the event's place already tells.
 func resourceFields(r *logspb.ResourceLogs, told []*commonpb.KeyValue) (o object) {
@@ -69,7 +74,7 @@ func (o object) comma() object {
 	return append(o, ',')
 }
 
-// join adds the fields of another that has no braces.
+// join adds the fields of another object that has no braces.
 func (o object) join(fields object) object {
 	if len(fields) == 0 {
 		return o
@@ -108,7 +113,7 @@ func appendMap(b []byte, all []*commonpb.KeyValue) []byte {
 	return append(o, '}')
 }
 
-// appendValue recurses no deeper than maxDepth, to which decoding has held the value.
+// appendValue recurses no deeper than maxDepth, since decoding refuses a deeper value.
 func appendValue(b []byte, value *commonpb.AnyValue) []byte {
 	switch v := value.GetValue().(type) {
 	case *commonpb.AnyValue_StringValue:

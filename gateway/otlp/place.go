@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxStories bounds those that requests hold together. At a client's own limit, records
+	// maxStories bounds the stories that requests hold together. At a client's own limit, records
 	// would be rejected for good that a retry could store.
 	maxStories = 2500
 	// maxRepeatedBytes bounds what a request grows to as each record gets its resource and scope.

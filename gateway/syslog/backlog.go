@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// A story that is over its rate must not hold up the rounds, and with them every other sender.
+// A story that is over its rate must not delay the rounds, and with them every other sender.
 // So it leaves them, and its events gather in a backlog that is stored at the story's own pace.
 const (
 	// The senders to a story wait once its backlog has backlogBytes, and all senders once all backlogs have allBacklogBytes.
 	backlogBytes, allBacklogBytes = 2 << 20, 32 << 20
-	// rateCheckInterval is about how long such a story holds up a round.
+	// rateCheckInterval is about how long such a story delays a round.
 	rateCheckInterval = 50 * time.Millisecond
 )
 
-// A backlog is one story's events. Its bytes include those that are being stored.
+// A backlog is one story's events. Its bytes include the events that are being stored.
 type backlog struct {
 	events []event
 	bytes  int
@@ -33,7 +33,7 @@ func (q *queue) backlogFull(story string) bool {
 	return b != nil && b.bytes >= backlogBytes || q.backlogged >= allBacklogBytes
 }
 
-// openBacklog begins one, for a story of which so many bytes are being stored.
+// openBacklog begins a backlog, for a story of which so many bytes are being stored.
 func (q *queue) openBacklog(story string, bytes int) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -53,7 +53,7 @@ func (q *queue) postpone(story string, events []event) bool {
 	return b != nil
 }
 
-// takeBacklog returns a backlog's events, once those before them are stored. If it has none, it ends.
+// takeBacklog returns a backlog's events, once the earlier events are stored. An empty backlog ends.
 func (q *queue) takeBacklog(story string) []event {
 	q.mu.Lock()
 	defer q.mu.Unlock()

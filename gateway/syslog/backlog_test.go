@@ -8,10 +8,10 @@ import (
 	"testing"
 )
 
-func TestAStoryOverItsRateHoldsUpOnlyItsOwnSenders(t *testing.T) {
+func TestAStoryOverItsRateDelaysOnlyItsOwnSenders(t *testing.T) {
 	f := newFixture(t, nil)
 	f.node.LimitStories(chronicle, 1000)
-	noisy, conn := numbered("noisy", 3000, 8000), f.tcp() // more than the queue and a backlog hold
+	noisy, conn := numbered("noisy", 3000, 8000), f.tcp() // more than the queue and a backlog take
 	sent := make(chan error, 1)
 	go func() {
 		_, err := io.WriteString(conn, strings.Join(noisy, "\n")+"\n")

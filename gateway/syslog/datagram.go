@@ -16,7 +16,7 @@ func (s *Server) readDatagrams(port *net.UDPConn) {
 	if err := port.SetReadBuffer(socketBufferBytes); err != nil {
 		s.Log.Warn("the syslog UDP port keeps the system's default buffer", "cause", err)
 	}
-	buffer := make([]byte, maxPieceBytes) // more than any datagram
+	buffer := make([]byte, maxFragmentBytes) // No datagram is this long.
 	for {
 		beforeWait()
 		n, from, err := port.ReadFromUDPAddrPort(buffer)
@@ -33,7 +33,8 @@ func (s *Server) readDatagrams(port *net.UDPConn) {
 		e := s.place(message, peer.String())
 		e.data = bytes.Clone(message)
 		s.unsaved.Add(1)
-		if s.metrics.udp.Inc(); !s.queue.offer(e) {
+		s.metrics.udp.Inc()
+		if !s.queue.offer(e) {
 			s.unsaved.Add(-1)
 			s.metrics.dropped.Inc()
 			s.warnings.dropped.Do(func() { s.Log.Warn("syslog datagrams are being dropped, as they come faster than they are stored") })

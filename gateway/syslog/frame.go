@@ -7,37 +7,37 @@ import (
 )
 
 const (
-	// maxPieceBytes bounds an event. A longer message becomes several.
-	maxPieceBytes = 64 << 10
+	// maxFragmentBytes bounds an event. A longer message becomes several.
+	maxFragmentBytes = 64 << 10
 	// maxCountDigits bounds the length that precedes an octet-counted message.
 	maxCountDigits = 9
 )
 
-// A piece is a message, or part of one that is too long for an event.
-type piece struct {
+// A fragment is a message, or part of a message that is too long for an event.
+type fragment struct {
 	data        []byte
 	first, last bool
-	cut         bool // the stream ended before the length that was announced
+	cut         bool // The stream ended before the length that was announced.
 }
 
 // A framer splits a stream into messages by the two framings of RFC 6587. Each
-// message shows its own: a count, a space and a "<" begin an octet-counted one,
-// and any other ends at LF or NUL.
+// message shows its own: a count, a space and a "<" begin an octet-counted message,
+// and any other message ends at LF or NUL.
 type framer struct {
-	piece  piece
-	inside bool // the last piece did not end its message
-	owed   int  // the bytes still to come of an octet-counted message
+	fragment fragment
+	inside   bool // The last fragment did not end its message.
+	owed     int  // So many bytes of an octet-counted message are still to come.
 }
 
-// readPieces calls yield for each piece, which is valid during the call, until
-// that returns false or the stream ends. An unfinished message is yielded too.
-func readPieces(r io.Reader, yield func(piece) bool) error {
+// readFragments calls yield for each fragment, which is valid during the call, until
+// yield returns false or the stream ends. An unfinished message is yielded too.
+func readFragments(r io.Reader, yield func(fragment) bool) error {
 	var f framer
 	s := bufio.NewScanner(r)
-	s.Buffer(nil, maxCountDigits+1+maxPieceBytes)
+	s.Buffer(nil, maxCountDigits+1+maxFragmentBytes)
 	s.Split(f.split)
 	for s.Scan() {
-		if !yield(f.piece) {
+		if !yield(f.fragment) {
 			break
 		}
 	}
@@ -53,11 +53,12 @@ func (f *framer) split(data []byte, atEOF bool) (advance int, token []byte, _ er
 		prefix, owed = octetCount(data)
 	}
 	rest := data[prefix:]
-	size, last := min(owed, maxPieceBytes), owed <= maxPieceBytes
+	size, last := min(owed, maxFragmentBytes), owed <= maxFragmentBytes
 	if owed == 0 {
-		size = bytes.IndexAny(rest[:min(len(rest), maxPieceBytes)], "\n\x00") + 1
-		if last = size > 0; !last {
-			size = maxPieceBytes
+		size = bytes.IndexAny(rest[:min(len(rest), maxFragmentBytes)], "\n\x00") + 1
+		last = size > 0
+		if !last {
+			size = maxFragmentBytes
 		}
 	}
 	short := size > len(rest)
@@ -67,16 +68,17 @@ func (f *framer) split(data []byte, atEOF bool) (advance int, token []byte, _ er
 	if short {
 		size, last = len(rest), true
 	}
-	f.piece = piece{data: rest[:size], first: !f.inside, last: last, cut: short && owed > 0}
-	if f.inside, f.owed = !last, max(owed-size, 0); last {
-		f.piece.data, f.owed = trimTrailer(f.piece.data), 0
+	f.fragment = fragment{data: rest[:size], first: !f.inside, last: last, cut: short && owed > 0}
+	f.inside, f.owed = !last, max(owed-size, 0)
+	if last {
+		f.fragment.data, f.owed = trimTrailer(f.fragment.data), 0
 	}
 	return prefix + size, rest[:size], nil
 }
 
 // octetCount returns the length of the prefix of an octet-counted message, and
-// the count. It returns zeros for any other start, and for one that is too short
-// to tell: that has no trailer either, and so waits for more.
+// the count. It returns zeros for any other start, and for a start that is too short
+// to tell: such a start has no trailer either, and so waits for more.
 func octetCount(data []byte) (prefix, count int) {
 	for prefix < min(len(data), maxCountDigits) && isDigit(data[prefix]) {
 		prefix, count = prefix+1, 10*count+int(data[prefix]-'0')
@@ -87,7 +89,7 @@ func octetCount(data []byte) (prefix, count int) {
 	return prefix + 1, count
 }
 
-// trimTrailer removes a final LF, CRLF or NUL. Many senders add one under every
+// trimTrailer removes a final LF, CRLF or NUL. Many senders add a trailer under every
 // framing, and a message should be the same event however it came.
 func trimTrailer(message []byte) []byte {
 	if line, ok := bytes.CutSuffix(message, []byte("\n")); ok {

@@ -13,11 +13,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/name"
 )
 
-// piecesOf marks with … where a message goes on, and with ✂ where it was cut.
-func piecesOf(t *testing.T, r io.Reader) (all []string) {
+// fragmentsOf marks with … where a message goes on, and with ✂ where it was cut.
+func fragmentsOf(t *testing.T, r io.Reader) (all []string) {
 	t.Helper()
 	mark := map[bool]string{true: "…"}
-	err := readPieces(r, func(p piece) bool {
+	err := readFragments(r, func(p fragment) bool {
 		all = append(all, mark[!p.first]+string(p.data)+mark[!p.last]+map[bool]string{true: "✂"}[p.cut])
 		return true
 	})
@@ -44,14 +44,14 @@ var streams = []struct {
 
 func TestFraming(t *testing.T) {
 	for _, c := range streams {
-		if got := piecesOf(t, strings.NewReader(c.stream)); !slices.Equal(got, c.want) {
+		if got := fragmentsOf(t, strings.NewReader(c.stream)); !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
 }
 
-func TestALongMessageComesInPieces(t *testing.T) {
-	full := "<1>" + strings.Repeat("x", maxPieceBytes-3)
+func TestALongMessageComesInFragments(t *testing.T) {
+	full := "<1>" + strings.Repeat("x", maxFragmentBytes-3)
 	for stream, want := range map[string][]string{
 		counted(full) + "<2>b":               {full, "<2>b"},
 		counted(full+full+"4 <y") + "<2>b":   {full + "…", "…" + full + "…", "…4 <y", "<2>b"},
@@ -59,7 +59,7 @@ func TestALongMessageComesInPieces(t *testing.T) {
 		counted(full + "y")[:6+len(full)]:    {full + "…", "…✂"},
 		full[:len(full)-1] + "\n" + "4 <2>b": {full[:len(full)-1], "<2>b"},
 	} {
-		if got := piecesOf(t, strings.NewReader(stream)); !slices.Equal(got, want) {
+		if got := fragmentsOf(t, strings.NewReader(stream)); !slices.Equal(got, want) {
 			t.Errorf("%.12q…%q: got %.12q, want %.12q", stream, stream[len(stream)-12:], got, want)
 		}
 	}
@@ -77,12 +77,12 @@ func FuzzStream(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, stream []byte) {
-		whole, dripped := piecesOf(t, bytes.NewReader(stream)), piecesOf(t, iotest.OneByteReader(bytes.NewReader(stream)))
+		whole, dripped := fragmentsOf(t, bytes.NewReader(stream)), fragmentsOf(t, iotest.OneByteReader(bytes.NewReader(stream)))
 		if !slices.Equal(whole, dripped) {
 			t.Fatalf("at once it is %q, and byte by byte %q", whole, dripped)
 		}
 		var kept []byte
-		_ = readPieces(bytes.NewReader(stream), func(p piece) bool {
+		_ = readFragments(bytes.NewReader(stream), func(p fragment) bool {
 			kept = append(kept, p.data...)
 			h := parseHeader(p.data, arrival, paris)
 			story := template.expand(h, "peer")

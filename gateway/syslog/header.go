@@ -10,7 +10,7 @@ import (
 )
 
 const (
-	// defaultPriority, user.notice, is what RFC 3164 gives a message without one.
+	// defaultPriority, user.notice, is what RFC 3164 gives a message without a priority.
 	defaultPriority = 13
 	maxPriority     = 191
 	// maxNameBytes bounds a host's name and a program's.
@@ -21,8 +21,8 @@ const (
 // keep to the RFCs, and no message is refused for that.
 type header struct {
 	priority  int
-	time      time.Time // zero if it is missing or unreadable
-	host, app []byte    // nil if they are missing or no plain names
+	time      time.Time // The time is zero if it is missing or unreadable.
+	host, app []byte    // Each is nil if it is missing or not a plain name.
 }
 
 // parseHeader reads RFC 5424, and RFC 3164 with its usual variants: no priority,
@@ -34,8 +34,11 @@ func parseHeader(message []byte, arrival time.Time, zone *time.Location) (h head
 		stamp, fields = cutWord(fields)
 		host, fields = cutWord(fields)
 		app, _ = cutWord(fields)
-	} else if stamp, rest = cutStamp(rest); stamp != nil {
-		host, app = hostAndTag(rest)
+	} else {
+		stamp, rest = cutStamp(rest)
+		if stamp != nil {
+			host, app = hostAndTag(rest)
+		}
 	}
 	h.time, _ = lines.ParseStamp(stamp, arrival, zone)
 	h.host, h.app = plainName(host, ".-_:"), plainName(app, ".-_/()@+")
@@ -58,7 +61,7 @@ func cutWord(text []byte) (word, rest []byte) {
 	return word, rest
 }
 
-// stampShape says where the time of RFC 3164 ends, whether or not it is a valid one.
+// stampShape says where the time of RFC 3164 ends, whether or not the time is valid.
 var stampShape = regexp.MustCompile(`^ ?(?:[A-Za-z]{3} +\d\d?(?: \d{4})? \d\d?:\d\d:\d\d|\d{4}-\d\d-\d\dT)[^ ]*`)
 
 func cutStamp(text []byte) (stamp, rest []byte) {
@@ -84,7 +87,7 @@ func hostAndTag(text []byte) (host, tag []byte) {
 // begins with no mark. So it is no path, option or markup, nor the overflow story.
 func plainName(name []byte, marks string) []byte {
 	for i, b := range name {
-		alphanumeric := isDigit(b) || 'a' <= b|0x20 && b|0x20 <= 'z'
+		alphanumeric := isDigit(b) || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
 		if !alphanumeric && (i == 0 || strings.IndexByte(marks, b) < 0) {
 			return nil
 		}

@@ -56,7 +56,7 @@ func TestHeaders(t *testing.T) {
 	}
 }
 
-func TestArrivalSettlesTheYearAndARepeatedHour(t *testing.T) {
+func TestArrivalDecidesTheYearAndARepeatedHour(t *testing.T) {
 	for _, c := range []struct{ sent, arrival, want string }{
 		{"Dec 31 23:59:59", "2024-12-31T23:00:01Z", "2024-12-31T22:59:59Z"}, // it is 2025 in Paris
 		{"Jan  1 00:00:01", "2024-12-31T22:59:59Z", "2024-12-31T23:00:01Z"},

@@ -13,17 +13,17 @@ const (
 	eventOverhead = 256
 )
 
-// An event is a piece that has been received and is not yet durable.
+// An event is a fragment that has been received and is not yet durable.
 type event struct {
 	story   string
 	data    []byte
-	sent    time.Time // the sender's time; zero if there is none or it was refused
-	arrival time.Time // zero if that was refused too
+	sent    time.Time // The sender's time is zero if it is missing or was refused.
+	arrival time.Time // The time of arrival is zero if it was refused too.
 }
 
 func (e event) size() int { return len(e.data) + len(e.story) + eventOverhead }
 
-// A queue gathers events while those before them are being stored.
+// A queue gathers events while the earlier events are being stored.
 type queue struct {
 	mu      sync.Mutex
 	changed sync.Cond
@@ -31,8 +31,8 @@ type queue struct {
 	bytes   int
 	closed  bool
 
-	backlogs   map[string]*backlog // by story
-	backlogged int                 // their bytes
+	backlogs   map[string]*backlog // The key is the story.
+	backlogged int                 // The backlogs have this many bytes together.
 }
 
 func newQueue() *queue {

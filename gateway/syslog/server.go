@@ -4,7 +4,7 @@
 // A goroutine for each connection frames messages, reads their headers and puts
 // them in one bounded queue. One writer takes all that has gathered there and
 // sees it through to the keepers, however long that takes: syslog has no way to
-// tell a sender of a failure, so the only answer to one is to stop reading. A story
+// tell a sender of a failure, so the only answer to a failure is to stop reading. A story
 // that is over its rate has a backlog of its own, so that only its senders wait.
 //
 // This package is implementation and may change.
@@ -34,7 +34,8 @@ const (
 	// holdTime is how long the story of a host that has fallen silent stays acquired.
 	holdTime = time.Minute
 	// trustTime spares the catalog a reading for each story of each round, which would cost as much as the appends.
-	trustTime = 10 * time.Second
+	trustTime       = 10 * time.Second
+	warningInterval = time.Minute
 )
 
 // Ports are where a Server listens. Any may be nil.
@@ -52,7 +53,7 @@ type Options struct {
 	Allow []netip.Prefix
 	// MaxConnections is for each port. Further senders wait in its backlog.
 	MaxConnections int
-	// Descriptors bound those further. Nil does not.
+	// Descriptors bound the connections further, unless nil.
 	Descriptors *ration.Descriptors
 
 	// Client should never give up on a call: an append that is begun again may be stored twice.
@@ -61,7 +62,7 @@ type Options struct {
 	Story     Template
 	// MaxStories is how many the chronicle may have before new names go to [Overflow].
 	MaxStories int
-	// Zone is that of times which name none.
+	// Zone applies to times that name no zone.
 	Zone *time.Location
 
 	Log     *slog.Logger
@@ -77,12 +78,12 @@ type Server struct {
 	sink    *sink.Sink
 	// Senders must not be able to fill the log.
 	warnings struct{ full, port, dropped, store, overflow, foreign, rate rate.Sometimes }
-	unsaved  atomic.Int64 // events that are read, and neither durable nor dropped
+	unsaved  atomic.Int64 // It counts the events that are read, and neither durable nor dropped.
 
 	ports, connections *stage
 	giveUp             context.CancelFunc
-	backlogs           sync.WaitGroup // the goroutines that store them
-	written            chan struct{}  // closed when the writer has ended
+	backlogs           sync.WaitGroup // It has a goroutine for each backlog.
+	written            chan struct{}  // It is closed when the writer has ended.
 }
 
 // Start serves the ports, which it closes when it stops.
@@ -92,7 +93,7 @@ func Start(o Options) *Server {
 	s.sink = sink.New(o.Client, sink.Options{Linger: holdTime, MaxIdle: o.MaxStories + 1, Trust: trustTime})
 	w := &s.warnings
 	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign, &w.rate} {
-		warning.Interval = time.Minute
+		warning.Interval = warningInterval
 	}
 	var writing context.Context
 	writing, s.giveUp = context.WithCancel(context.Background())
@@ -124,7 +125,7 @@ func (s *Server) Stop(ctx context.Context) error {
 		s.giveUp()
 		s.queue.close()
 	})()
-	s.ports.stop(portLinger) // first, or senders that are told to leave would come straight back
+	s.ports.stop(portLinger) // The ports close first, or senders that are told to leave would come straight back.
 	s.connections.stop(connectionLinger)
 	s.queue.close()
 	<-s.written
@@ -134,7 +135,7 @@ func (s *Server) Stop(ctx context.Context) error {
 	return nil
 }
 
-// admits counts those that it does not.
+// admits counts the peers that it refuses.
 func (s *Server) admits(peer netip.Addr) bool {
 	allowed := len(s.Allow) == 0 || slices.ContainsFunc(s.Allow, func(p netip.Prefix) bool { return p.Contains(peer) })
 	if !allowed {

@@ -123,9 +123,9 @@ func (f *fixture) metric(series string) int {
 	return 0
 }
 
-func (f *fixture) eventually(what string, holds func() bool) {
+func (f *fixture) eventually(what string, met func() bool) {
 	f.t.Helper()
-	for deadline := time.Now().Add(hangLimit); !holds(); time.Sleep(time.Millisecond) {
+	for deadline := time.Now().Add(hangLimit); !met(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
 			f.t.Fatalf("gave up waiting for %s", what)
 		}
@@ -215,12 +215,12 @@ func TestADestroyedStoryIsMadeAgain(t *testing.T) {
 
 func TestLongAndUnfinishedMessagesLoseNoBytes(t *testing.T) {
 	f := newFixture(t, nil)
-	conn, long, cut := f.tcp(), from("n1", arrival, strings.Repeat("long", maxPieceBytes/2)), from("n1", arrival, "cut")
+	conn, long, cut := f.tcp(), from("n1", arrival, strings.Repeat("long", maxFragmentBytes/2)), from("n1", arrival, "cut")
 	_, err := io.WriteString(conn, counted(long)+"999 "+cut)
 	f.check(err)
 	f.check(conn.Close())
 	f.await("stored_total", 4)
-	f.wantStory("n1", long[:maxPieceBytes], long[maxPieceBytes:2*maxPieceBytes], long[2*maxPieceBytes:], cut)
+	f.wantStory("n1", long[:maxFragmentBytes], long[maxFragmentBytes:2*maxFragmentBytes], long[2*maxFragmentBytes:], cut)
 	f.await("split_total", 1)
 	f.await("cut_total", 1)
 }
@@ -255,7 +255,7 @@ func TestInAnOutageTCPWaitsAndUDPIsCounted(t *testing.T) {
 		f.await("received_total udp", i+1)
 	}
 	f.eventually("a drop", func() bool { return f.metric("dropped_total") > 0 })
-	if read := f.metric("received_total tcp"); read >= len(stream) || f.queued() > datagramQueueBytes+maxPieceBytes {
+	if read := f.metric("received_total tcp"); read >= len(stream) || f.queued() > datagramQueueBytes+maxFragmentBytes {
 		t.Errorf("it read %d messages of the stream, and queued %d bytes", read, f.queued())
 	}
 	resume()
@@ -280,7 +280,7 @@ func TestTheKernelsDropsAreCounted(t *testing.T) {
 	})
 	f.eventually("every datagram", func() bool { return f.metric("kernel_dropped_total")+f.metric("stored_total") == sent })
 	if f.metric("kernel_dropped_total") == 0 {
-		t.Error("the smallest buffer held them all")
+		t.Error("the smallest buffer took them all")
 	}
 }
 
@@ -364,7 +364,7 @@ func BenchmarkTCP(b *testing.B) {
 func TestWhatABrowserSendsIsNotStored(t *testing.T) {
 	f := newFixture(t, nil)
 	forged, addr := from("n1", arrival, "forged")+"\n", f.Ports.TCP.Addr().String()
-	urls := []string{"http://" + addr, "http://" + addr + "/" + strings.Repeat("x", maxPieceBytes), "https://" + addr}
+	urls := []string{"http://" + addr, "http://" + addr + "/" + strings.Repeat("x", maxFragmentBytes), "https://" + addr}
 	for i, url := range urls {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, url, strings.NewReader(forged))
 		f.check(err)

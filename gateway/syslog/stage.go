@@ -8,9 +8,9 @@ import (
 )
 
 const (
-	// A stopping server serves a socket until that has been quiet for this long.
+	// A stopping server serves a socket until the socket has been quiet for this long.
 	quietTime = 250 * time.Millisecond
-	// These bound it, for senders that never pause.
+	// These bound the stop, for senders that never pause.
 	portLinger       = time.Second
 	connectionLinger = 4 * time.Second
 )
@@ -21,7 +21,7 @@ type stage struct {
 	sync.WaitGroup
 	stopping context.Context
 	begin    context.CancelFunc
-	end      atomic.Pointer[time.Time] // nil until the stop
+	end      atomic.Pointer[time.Time] // It is nil until the stop.
 }
 
 func newStage() *stage {
@@ -41,8 +41,8 @@ func (s *stage) stop(linger time.Duration) {
 func (s *stage) watch(setDeadline func(time.Time) error) (beforeWait func(), release func() bool) {
 	beforeWait = func() {
 		if end := s.end.Load(); end != nil {
-			_ = setDeadline(time.Now().Add(min(quietTime, time.Until(*end)))) // a closed socket needs none
+			_ = setDeadline(time.Now().Add(min(quietTime, time.Until(*end)))) // A closed socket needs no deadline.
 		}
 	}
-	return beforeWait, context.AfterFunc(s.stopping, beforeWait) // for the wait that is under way
+	return beforeWait, context.AfterFunc(s.stopping, beforeWait) // AfterFunc reaches the wait that is under way.
 }

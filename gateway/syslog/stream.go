@@ -36,7 +36,8 @@ func (s *Server) accept(port *net.TCPListener, secure *tls.Config, received prom
 		beforeWait()
 		conn, err := port.AcceptTCP()
 		if err != nil {
-			if free(); s.ended(err) {
+			free()
+			if s.ended(err) {
 				return
 			}
 			continue
@@ -48,7 +49,7 @@ func (s *Server) accept(port *net.TCPListener, secure *tls.Config, received prom
 	}
 }
 
-// takeSlot waits for one, but not in a stop: those in the backlog have sent messages too.
+// takeSlot waits for a slot, but not in a stop: the senders in the port's backlog have sent messages too.
 func (s *Server) takeSlot(slots *semaphore.Weighted) (free func()) {
 	if !slots.TryAcquire(1) {
 		s.warnings.full.Do(func() { s.Log.Warn("new syslog senders must wait, as a port has syslog.max_connections") })
@@ -70,7 +71,7 @@ func (s *Server) takeDescriptor(share *ration.Share) (release func()) {
 	}
 }
 
-// ended reports whether a port's error is that of the stop, and otherwise pauses.
+// ended reports whether a port's error comes from the stop, and otherwise pauses.
 func (s *Server) ended(err error) bool {
 	if errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, net.ErrClosed) {
 		return true
@@ -129,15 +130,16 @@ func handshake(session *tls.Conn) error {
 
 // readStream reads no further while the queue is full, which pushes back on the sender.
 func (s *Server) readStream(r io.Reader, peer string, received prometheus.Counter) error {
-	var e event // later pieces go where the first did
+	var e event // Later fragments go where the first did.
 	var begun bool
 	var refusal error
-	err := readPieces(r, func(p piece) bool {
+	err := readFragments(r, func(p fragment) bool {
 		if !begun && isForeign(p) {
 			refusal = errForeign
 			return false
 		}
-		if begun = true; p.first {
+		begun = true
+		if p.first {
 			e = s.place(p.data, peer)
 		}
 		if p.first && !p.last {

@@ -15,11 +15,15 @@ var (
 type part func(name []byte, h header, peer string) []byte
 
 var fields = map[string]part{
-	"host":     func(name []byte, h header, peer string) []byte { return appendOr(name, h.host, peer) },
-	"app":      func(name []byte, h header, _ string) []byte { return appendOr(name, h.app, "unknown") },
-	"facility": func(name []byte, h header, _ string) []byte { return append(name, facilities[h.priority/8]...) },
-	"severity": func(name []byte, h header, _ string) []byte { return append(name, severities[h.priority%8]...) },
-	"peer":     func(name []byte, _ header, peer string) []byte { return append(name, peer...) },
+	"host": func(name []byte, h header, peer string) []byte { return appendOr(name, h.host, peer) },
+	"app":  func(name []byte, h header, _ string) []byte { return appendOr(name, h.app, "unknown") },
+	"facility": func(name []byte, h header, _ string) []byte {
+		return append(name, facilities[h.priority/len(severities)]...)
+	},
+	"severity": func(name []byte, h header, _ string) []byte {
+		return append(name, severities[h.priority%len(severities)]...)
+	},
+	"peer": func(name []byte, _ header, peer string) []byte { return append(name, peer...) },
 }
 
 func appendOr(name, value []byte, fallback string) []byte {
@@ -33,7 +37,7 @@ func appendOr(name, value []byte, fallback string) []byte {
 type Template []part
 
 // ParseTemplate reads text in which {host}, {app}, {facility}, {severity} and
-// {peer} stand for those of a message.
+// {peer} stand for the fields of a message.
 func ParseTemplate(text string) (t Template, _ error) {
 	for text != "" {
 		literal, rest, opened := strings.Cut(text, "{")
@@ -51,7 +55,8 @@ func ParseTemplate(text string) (t Template, _ error) {
 }
 
 func (t Template) expand(h header, peer string) string {
-	name := make([]byte, 0, 64)
+	const usualNameBytes = 64
+	name := make([]byte, 0, usualNameBytes)
 	for _, part := range t {
 		name = part(name, h, peer)
 	}

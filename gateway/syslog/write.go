@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// storiesAtOnce bounds those that are being appended to.
+	// storiesAtOnce bounds the stories that are being appended to.
 	storiesAtOnce = 256
-	// A keeper holds only so many batches, and each story of a round makes one. So
+	// A keeper has room for only so many batches, and each story of a round makes a batch. So
 	// the next round gathers for a time that grows with their number.
 	gatherPerStory = time.Millisecond
 	maxGather      = time.Second
@@ -52,7 +52,7 @@ func (s *Server) pauseAfter(failure error) {
 	time.Sleep(failurePause)
 }
 
-// storeAll returns the events that need another try, and an error if that should wait.
+// storeAll returns the events that need another try, and an error if the try should wait.
 func (s *Server) storeAll(ctx context.Context, byStory map[string][]event) (again []event, _ error) {
 	var mu sync.Mutex
 	var group errgroup.Group

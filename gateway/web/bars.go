@@ -6,7 +6,7 @@ import (
 
 const maxBars = 240
 
-// widths are those that a bar may have: round, and each a multiple of the one before,
+// widths lists how wide a bar may be. Each width is round, and a multiple of the width before,
 // so that bars can be joined. The last fits any range.
 var widths = func() (all []time.Duration) {
 	for w := time.Nanosecond; w <= time.Second; w *= 10 {
@@ -23,8 +23,8 @@ var widths = func() (all []time.Duration) {
 // bars counts ascending times in one pass, without knowing where they end. When
 // they outgrow maxBars, neighbouring bars are joined.
 type bars struct {
-	step   int   // into widths
-	first  int64 // where the first bar starts, in widths since 1970
+	step   int   // It is an index into widths.
+	first  int64 // The first bar starts this many widths after 1970.
 	counts []uint64
 }
 

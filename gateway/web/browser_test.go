@@ -51,8 +51,8 @@ func TestPageSignsInAndBrowses(t *testing.T) {
 	}
 	browsertest.Run(tab, chromedp.Reload())
 	seesRows(tab, 200, "line 200", "line 399")
-	if held := browsertest.Eval[string](tab, `sessionStorage.getItem("token")`); !strings.HasPrefix(held, "pass.") {
-		t.Errorf("the tab holds %q, which would go to whoever has the port next", held)
+	if kept := browsertest.Eval[string](tab, `sessionStorage.getItem("token")`); !strings.HasPrefix(kept, "pass.") {
+		t.Errorf("the tab keeps %q, which would go to whoever has the port next", kept)
 	}
 	tab.Click("#sign-out", "")
 	tab.Sees("#sign-in")

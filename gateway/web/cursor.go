@@ -9,7 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 )
 
-// A cursor is an event's place in a replay. A time alone is none: thousands of
+// A cursor is an event's place in a replay. A time alone is not enough: thousands of
 // hosts may log in one second, with no finer stamp.
 type cursor struct {
 	time   int64
@@ -28,7 +28,8 @@ func parseCursor(text string) (*cursor, error) {
 	var c cursor
 	key, story, _ := strings.Cut(text, "_")
 	_, err := fmt.Sscanf(key, "%d.%d.%d", &c.time, &c.client, &c.index)
-	if c.story = story; err != nil || c.time < 0 || c.String() != text {
+	c.story = story
+	if err != nil || c.time < 0 || c.String() != text {
 		return nil, fmt.Errorf("%.60q is no cursor; give a page's older or newer, or nothing for an end of the range", text)
 	}
 	return &c, nil

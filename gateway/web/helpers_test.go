@@ -71,7 +71,8 @@ func (s server) lose(chronicle, story string) string {
 	check(s.t, s.Client.Flush(s.t.Context()))
 	for {
 		members, err := s.Client.Status(s.t.Context())
-		if check(s.t, err); !slices.ContainsFunc(members, holdsChunks) {
+		check(s.t, err)
+		if !slices.ContainsFunc(members, keepsChunks) {
 			break
 		}
 		time.Sleep(10 * time.Millisecond)
@@ -82,7 +83,7 @@ func (s server) lose(chronicle, story string) string {
 	return files[0].Path
 }
 
-func holdsChunks(m client.Member) bool { return m.HeldChunks > 0 }
+func keepsChunks(m client.Member) bool { return m.HeldChunks > 0 }
 
 func get[T any](s server, path string) (value T) {
 	s.t.Helper()

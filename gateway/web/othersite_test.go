@@ -72,7 +72,8 @@ func TestAnotherSiteCannotUseAVisitorsBrowser(t *testing.T) {
 		tab.Visit(s.URL)
 		read := browsertest.Eval[string](tab, fetches, s.URL, bearer, []string{"cors"})
 		left, err := s.Client.Stories(t.Context(), "c")
-		if check(t, err); !strings.Contains(read, secret) || !strings.Contains(read, `{"events":1}`) || len(left) > 0 {
+		check(t, err)
+		if !strings.Contains(read, secret) || !strings.Contains(read, `{"events":1}`) || len(left) > 0 {
 			t.Errorf("the page itself read %q, and left the stories %q", read, left)
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
-// What one page can hold.
+// These constants bound a page.
 const (
 	pageEvents    = 200
 	maxRowBytes   = 8 << 10
@@ -62,7 +62,8 @@ func pageAfter(ctx context.Context, c *client.Client, q client.Query, after *cur
 		if after != nil && !after.before(cursorAt(e)) {
 			continue
 		}
-		if more = len(p.Events) == pageEvents; more {
+		if len(p.Events) == pageEvents {
+			more = true
 			break
 		}
 		p.Events = append(p.Events, newRow(e))
@@ -75,9 +76,9 @@ func pageAfter(ctx context.Context, c *client.Client, q client.Query, after *cur
 
 // pageBefore returns the last events of q that come before a cursor, or with nil the newest.
 func pageBefore(ctx context.Context, c *client.Client, q client.Query, before *cursor) (p page, err error) {
-	const want = pageEvents + 1 // the one more shows whether there are older ones
+	const want = pageEvents + 1 // The extra event shows whether there are older events.
 	if before != nil && (q.Until.IsZero() || before.at().Before(q.Until)) {
-		// A playback cannot end among the events of one time, so those are read from their start.
+		// A playback cannot end among the events of one time, so these events are read from their start.
 		q.Until = before.at()
 		if !q.Until.Before(q.Since) {
 			ties := q
@@ -99,14 +100,15 @@ func pageBefore(ctx context.Context, c *client.Client, q client.Query, before *c
 	return p, p.finish(q.Grep, more, before != nil)
 }
 
-// prepend puts the last n events of a replay, up to a cursor if there is one, in front of the page's.
+// prepend puts the last n events of a replay, up to the cursor unless that is nil, in front of the page's.
 func (p *page) prepend(replay *client.Replay, n int, before *cursor) error {
 	var rows []row
 	for e := range replay.All() {
 		if before != nil && !cursorAt(e).before(*before) {
 			break
 		}
-		if rows = append(rows, newRow(e)); len(rows) > n {
+		rows = append(rows, newRow(e))
+		if len(rows) > n {
 			rows = rows[1:]
 		}
 	}

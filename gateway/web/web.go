@@ -62,7 +62,7 @@ func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) e
 	q.Reserve = gateway.RoomOf(w).Reserve
 	var horizon time.Time
 	if _, recent := lines.ParseAge(selection.Since); recent {
-		horizon = time.Now() // or a story that has fallen silent would look busy to the end
+		horizon = time.Now() // Otherwise a story that has fallen silent would look busy to the end.
 	}
 	h, err := count(r.Context(), c.Client, q, horizon)
 	if err != nil {

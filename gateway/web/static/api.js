@@ -37,7 +37,7 @@ export class Failure extends Error {
 
 let refused = () => {};
 
-/** @param {() => void} handler is called when the server wants a token, or another one */
+/** @param {() => void} handler is called when the server wants a token, or another token */
 export function whenRefused(handler) {
   refused = handler;
 }
@@ -54,7 +54,7 @@ function unanswered(cause) {
  * @param {string} path
  * @param {AbortSignal} signal
  * @param {string} [method]
- * @returns {Promise<Response>} one that says OK
+ * @returns {Promise<Response>} a response that says OK
  */
 async function send(path, signal, method = "GET") {
   const token = session.token();

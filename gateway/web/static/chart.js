@@ -22,7 +22,7 @@ let dragging = false;
 const timeOf = (bar) => bars.start + BigInt(bar) * bars.width;
 /** @param {number} bar */
 const clamped = (bar) => Math.max(0, Math.min(bars.counts.length - 1, bar));
-/** @returns {[number, number]} the first picked bar, and the one after the last */
+/** @returns {[number, number]} the first picked bar, and the bar after the last */
 const pickedRange = () => (picked ? [Math.min(picked.anchor, picked.at), Math.max(picked.anchor, picked.at) + 1] : [0, 0]);
 
 /** @param {Bars} next */

@@ -39,7 +39,7 @@ import { encode } from "./view.js";
 const pollMillis = { open: 2000, closed: 15_000 };
 
 /**
- * A member that is down or has left gives no account, which is not one of zeros.
+ * A member that is down or has left gives no account, which differs from an account of zeros.
  * @param {(member: Member) => import("./dom.js").Child} cell
  * @returns {(member: Member) => import("./dom.js").Child}
  */
@@ -97,33 +97,33 @@ function report({ risks, members, stores, repair }) {
   ];
 }
 
-/** @param {Status | import("./api.js").Failure} found */
-function draw(found) {
+/** @param {Status | import("./api.js").Failure} result */
+function draw(result) {
   const [health, cluster] = [byId("health"), byId("cluster")];
-  const failed = found instanceof Error;
-  const [severity, verdict] = failed ? ["warn", "Status unknown"] : found.risks.length > 0 ? ["bad", "Data at risk"] : ["good", "Healthy"];
-  Object.assign(health, { className: `badge ${severity}`, textContent: verdict, hidden: failed && found.final });
+  const failed = result instanceof Error;
+  const [severity, verdict] = failed ? ["warn", "Status unknown"] : result.risks.length > 0 ? ["bad", "Data at risk"] : ["good", "Healthy"];
+  Object.assign(health, { className: `badge ${severity}`, textContent: verdict, hidden: failed && result.final });
   // Drawing again would take away what is being copied.
   const selection = getSelection();
   if (cluster.hidden || (selection?.type === "Range" && cluster.contains(selection.anchorNode))) return;
   const scrolls = Array.from(cluster.querySelectorAll(".table"), (table) => table.scrollLeft);
-  if (!failed) fill(cluster, ...report(found));
-  else if (found.status !== 403) fill(cluster, failureNotice(found));
+  if (!failed) fill(cluster, ...report(result));
+  else if (result.status !== 403) fill(cluster, failureNotice(result));
   else fill(cluster, notice("info", "This token may not see the cluster.", "Sign in with one that can read all chronicles: tidemark token create --rights read"));
   cluster.querySelectorAll(".table").forEach((table, i) => (table.scrollLeft = scrolls[i] ?? 0));
 }
 
 /**
  * Keeps the status fresh while the page can be seen.
- * @param {boolean} open the Cluster tab is the one shown
+ * @param {boolean} open the Cluster tab is shown
  * @param {AbortSignal} signal
  */
 export async function watchCluster(open, signal) {
   fill(byId("cluster"), el("p.empty", "Asking the members…"));
   for (let first = true; !signal.aborted; first = false) {
-    const found = (first || !document.hidden) && (await status(signal).catch((failure) => failure));
-    if (found && !signal.aborted) draw(found);
-    if (found.status === 403) return;
+    const result = (first || !document.hidden) && (await status(signal).catch((failure) => failure));
+    if (result && !signal.aborted) draw(result);
+    if (result.status === 403) return;
     await sleep(open ? pollMillis.open : pollMillis.closed, signal);
   }
 }

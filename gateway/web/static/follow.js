@@ -14,7 +14,7 @@ const maxRows = 1000;
 const drawMillis = 100;
 const retryMillis = { first: 500, last: 10_000 };
 
-/** The newest rows: those on the screen, and those that wait for it. */
+/** The newest rows: the rows on the screen, and the rows that wait for it. */
 class LiveList {
   /** @type {import("./rows.js").Clipped[]} */
   waiting = [];

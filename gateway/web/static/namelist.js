@@ -60,7 +60,7 @@ export class NameList {
     else fill(this.hint, fitting.length > shown.length && `${number(fitting.length - shown.length)} more: type to narrow the list.`);
   }
 
-  /** @param {HTMLElement} list takes the place of one that differs, since that loses a click under way */
+  /** @param {HTMLElement} list takes the place of a list that differs, since that loses a click under way */
   replace(list) {
     if (list.isEqualNode(this.list)) return;
     const focused = this.list.contains(document.activeElement);

@@ -43,19 +43,19 @@ export async function showPage(view, signal) {
   fill(byId("position"));
   fill(byId("pager"));
   fill(rows, el("p.empty", view.grep ? "Searching… A shorter range or fewer stories is quicker." : "Loading…"));
-  const found = await page(view, signal).catch((failure) => {
+  const result = await page(view, signal).catch((failure) => {
     if (!signal.aborted) fill(rows);
     throw failure;
   });
-  const { events, older, newer } = found;
+  const { events, older, newer } = result;
   /** @type {(cursor: string | undefined, to: View, label: string) => HTMLElement} */
   const step = (cursor, to, label) => link(cursor ? href(to) : null, label);
-  fill(byId("position"), el("span.muted", position(found)), " ", outcomeBadge(found));
+  fill(byId("position"), el("span.muted", position(result)), " ", outcomeBadge(result));
   fill(byId("pager"),
     step(older, { after: "" }, "Oldest"), step(older, { before: older }, "‹ Older"),
     step(newer, { after: newer }, "Newer ›"), step(newer, {}, "Newest"));
-  fill(rows, ...events.map((event) => eventRow(clip(event), view.story === undefined)), events.length === 0 && nothing(view, found));
+  fill(rows, ...events.map((event) => eventRow(clip(event), view.story === undefined)), events.length === 0 && nothing(view, result));
   alignRows();
   rows.scrollTop = view.after === undefined ? rows.scrollHeight : 0;
-  return found;
+  return result;
 }

@@ -30,7 +30,7 @@ import { href } from "./view.js";
  * @property {[number, number][]} matches
  */
 
-/** An open row has as much as the server puts on a page. A closed one has less, as each escape is an element. */
+/** An open row has as much as the server puts on a page. A closed row has less, as each escape is an element. */
 const shownBytes = { open: 8192, closed: 512 };
 const encoder = new TextEncoder();
 
@@ -55,8 +55,8 @@ function payload({ head, size, binary, matches }, limit) {
   const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
   const edges = [0, ...matches.filter(([start]) => start < limit).flat(), limit];
   const nodes = edges.slice(1).flatMap((end, i) => {
-    const piece = shown.subarray(edges[i], end);
-    const text = visible(binary ? String.fromCharCode(...piece) : decoder.decode(piece, { stream: true }), binary);
+    const segment = shown.subarray(edges[i], end);
+    const text = visible(binary ? String.fromCharCode(...segment) : decoder.decode(segment, { stream: true }), binary);
     return i % 2 === 0 ? text : el("mark", ...text);
   });
   return [...nodes, size > shown.length && el("span.escape", " …")];

@@ -1,4 +1,4 @@
-// The chronicles, and the stories of the one that is chosen.
+// The chronicles, and the stories of the chosen chronicle.
 
 import * as api from "./api.js";
 import { byId, el, fill, link } from "./dom.js";
@@ -53,12 +53,12 @@ function welcome() {
  */
 async function showChronicles(view, signal) {
   drawChronicles(view, "Loading…");
-  const found = await api.chronicles(signal).catch((/** @type {api.Failure} */ failure) => failure);
+  const result = await api.chronicles(signal).catch((/** @type {api.Failure} */ failure) => failure);
   if (signal.aborted) return;
-  const failed = found instanceof Error;
-  if (!failed) chronicles.setNames(found);
+  const failed = result instanceof Error;
+  if (!failed) chronicles.setNames(result);
   drawChronicles(view, failed ? "Could not be listed." : "None yet.");
-  fill(byId("welcome"), ...(failed ? [failureNotice(found)] : welcome()));
+  fill(byId("welcome"), ...(failed ? [failureNotice(result)] : welcome()));
 }
 
 /**
@@ -75,10 +75,10 @@ async function showStories(view, signal) {
   }
   if (chronicle === undefined) return;
   drawStories(view, "Loading…");
-  const found = await api.stories(chronicle, signal).catch(() => null);
+  const result = await api.stories(chronicle, signal).catch(() => null);
   if (signal.aborted) return;
-  stories.setNames(found ?? []);
-  drawStories(view, found ? "None yet." : "Could not be listed.");
+  stories.setNames(result ?? []);
+  drawStories(view, result ? "None yet." : "Could not be listed.");
 }
 
 /**

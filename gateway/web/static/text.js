@@ -32,7 +32,7 @@ export function visible(text, binary = false) {
 }
 
 /**
- * @param {string} text a name, or a message that may quote one
+ * @param {string} text a name, or a message that may quote a name
  * @returns {HTMLElement} text whose direction does not affect its neighbours
  */
 export const isolated = (text) => el("bdi", ...(text === "" ? [el("span.escape", "(empty)")] : visible(text)));

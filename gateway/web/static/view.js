@@ -28,7 +28,7 @@ export function current() {
 
 /**
  * @param {Record<string, string | undefined>} values
- * @returns {string} those that are defined, as a query string
+ * @returns {string} the defined values, as a query string
  */
 export function encode(values) {
   return Object.entries(values)
@@ -38,7 +38,7 @@ export function encode(values) {
 
 /**
  * @param {View} changes
- * @returns {string} a link to the current view with changes, on its newest page unless they name one
+ * @returns {string} a link to the current view with changes, on its newest page unless they name a page
  */
 export function href(changes) {
   const view = { ...current(), before: undefined, after: undefined, ...changes };

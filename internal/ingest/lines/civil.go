@@ -9,12 +9,12 @@ import (
 type civil struct {
 	year, month, day            int
 	hour, minute, second, nanos int
-	offset                      int    // seconds east of UTC
-	zoneName                    []byte // an abbreviation, if there is no offset
+	offset                      int    // It is in seconds east of UTC.
+	zoneName                    []byte // It is an abbreviation, if there is no offset.
 
 	hasClock, hasOffset bool
 	yearless            bool
-	unordered           bool // day and month are two numbers, in the order written
+	unordered           bool // Day and month are two numbers, in the order written.
 }
 
 func (c civil) valid() bool {
@@ -46,8 +46,8 @@ func (c civil) instant(zone *time.Location, last time.Time) (time.Time, *problem
 	}
 	// Where clocks change, time.Date picks a side without saying so. Try the
 	// offsets of the day before and the day after instead.
-	early, earlyFits := c.withOffsetOf(zone, -24*time.Hour)
-	late, lateFits := c.withOffsetOf(zone, 24*time.Hour)
+	early, earlyFits := c.withOffsetOf(zone, -day)
+	late, lateFits := c.withOffsetOf(zone, day)
 	// A longer step back than this, in a repeated hour, is the clock's.
 	const jitter = 5 * time.Minute
 	switch {
@@ -58,7 +58,7 @@ func (c civil) instant(zone *time.Location, last time.Time) (time.Time, *problem
 	case c.zoneName != nil:
 		return time.Time{}, unknownZone
 	case !c.hasClock:
-		return early, nil // a day that began at one o'clock
+		return early, nil // The day began at one o'clock.
 	}
 	return time.Time{}, skippedHour
 }

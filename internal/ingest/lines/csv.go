@@ -10,12 +10,12 @@ import (
 
 // A table is what is known of a CSV input.
 type table struct {
-	row     row    // the current one
-	header  Record // its Line is 0 until it has been read
-	columns int    // in the header
-	named   int    // columns up to the last that has a name
-	time    int    // the time's column
-	rows    int64  // returned so far
+	row     row    // It is the current row.
+	header  Record // Its Line is 0 until it has been read.
+	columns int    // The header has this many columns.
+	named   int    // It counts the columns up to the last that has a name.
+	time    int    // It is the time's column.
+	rows    int64  // It counts the rows returned so far.
 }
 
 // nextRow reads the csv format.
@@ -38,7 +38,8 @@ func (r *Reader) nextRow() (Record, error) {
 		return rec, &Error{Line: rec.Line, Cause: "text follows the closing quote of a field in " + quote(rec.Data),
 			Next: `close each quoted field, and write a quote inside one as ""`}
 	}
-	if t.rows++; r.opts.key == "" {
+	t.rows++
+	if r.opts.key == "" {
 		return rec, t.checkFirstRow(rec)
 	}
 	return r.stampRow(rec)
@@ -60,7 +61,7 @@ func (r *Reader) stampRow(rec Record) (Record, error) {
 	if t.timeInDoubt(rec.Data) {
 		return rec, &Error{Line: rec.Line,
 			Cause: fmt.Sprintf("the row has %d fields and the header %d, so its time is in doubt", len(t.row.ends), t.columns),
-			Next:  "put quotes round fields that hold the delimiter"}
+			Next:  "put quotes round fields that contain the delimiter"}
 	}
 	if text := t.row.field(rec.Data, t.time); len(text) > 0 {
 		return r.stamp(rec, text)
@@ -91,8 +92,10 @@ func (r *Reader) record() (Record, error) {
 			return Record{}, err
 		}
 		rec := Record{Line: r.src.line, Data: trimEnd(line)}
-		if row.reset(); !row.scan(rec.Data) {
-			if rec.Data, err = r.finishRecord(rec.Line, line); err != nil {
+		row.reset()
+		if !row.scan(rec.Data) {
+			rec.Data, err = r.finishRecord(rec.Line, line)
+			if err != nil {
 				return rec, err
 			}
 		}

@@ -3,13 +3,19 @@ package lines
 import (
 	"bytes"
 	"strings"
+	"unicode/utf8"
+)
+
+const (
+	lowerCaseBit = 'a' - 'A'
+	nanoDigits   = 9
 )
 
 // A cursor consumes the parts of a time from the left.
 type cursor struct{ rest []byte }
 
 func isDigit(b byte) bool  { return '0' <= b && b <= '9' }
-func isLetter(b byte) bool { return 'a' <= b|0x20 && b|0x20 <= 'z' }
+func isLetter(b byte) bool { return 'a' <= b|lowerCaseBit && b|lowerCaseBit <= 'z' }
 
 func (s *cursor) done() bool { return len(s.rest) == 0 }
 
@@ -26,7 +32,7 @@ func (s *cursor) accept(set string) byte {
 
 // spaces includes the no-break spaces that locales put before AM and PM.
 func (s *cursor) spaces() {
-	if !s.done() && (s.rest[0] <= ' ' || s.rest[0] >= 0x80) {
+	if !s.done() && (s.rest[0] <= ' ' || s.rest[0] >= utf8.RuneSelf) {
 		s.rest = bytes.TrimLeft(s.rest, " \t\u00a0\u202f")
 	}
 }
@@ -65,9 +71,9 @@ func (s *cursor) fraction() int {
 	}
 	s.rest = s.rest[1:]
 	n := s.digitsAhead()
-	kept := min(n, 9)
+	kept := min(n, nanoDigits)
 	value := s.take(kept)
-	for range 9 - kept {
+	for range nanoDigits - kept {
 		value *= 10
 	}
 	s.rest = s.rest[n-kept:]
@@ -100,7 +106,7 @@ func (s *cursor) name(names []string) int {
 		return 0
 	}
 	for i, name := range names {
-		if word[0]|0x20 == name[0] && len(word) <= len(name) && s.literal(name[:len(word)]) {
+		if word[0]|lowerCaseBit == name[0] && len(word) <= len(name) && s.literal(name[:len(word)]) {
 			return i + 1
 		}
 	}

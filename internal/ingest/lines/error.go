@@ -4,10 +4,10 @@ import "fmt"
 
 // Error is a fault in a Reader's input.
 type Error struct {
-	Name  string // as given to NewReader
-	Line  int64  // from 1; of a record on several lines, the first
+	Name  string // It is the name that NewReader was given.
+	Line  int64  // It counts from 1, and is the first line of the record.
 	Cause string
-	Next  string // what the user can do
+	Next  string // It says what the user can do.
 	// Fatal means that the rest of the input cannot be read. Otherwise only
 	// this record is bad, and the Reader can go on.
 	Fatal bool
@@ -22,8 +22,8 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // A problem is why a time could not be read. Its cause continues a sentence
-// that starts with the time. The common ones are made once, as every line of a
-// stack trace has one.
+// that starts with the time. The common problems are made once, as every line of a
+// stack trace has a problem.
 type problem struct {
 	cause, next string
 	// curable means that the line has a time and another flag would read it,

@@ -52,7 +52,8 @@ func Escape(text string) string { return string(appendEscaped(nil, []byte(text))
 func appendEscaped(b, text []byte) []byte {
 	for {
 		n := textSpecials.span(text)
-		if b, text = append(b, text[:n]...), text[n:]; len(text) == 0 {
+		b, text = append(b, text[:n]...), text[n:]
+		if len(text) == 0 {
 			return b
 		}
 		r, size := utf8.DecodeRune(text)
@@ -82,7 +83,8 @@ func AppendJSONString(b []byte, text string) []byte {
 func appendJSONText(b, text []byte) []byte {
 	for {
 		n := jsonSpecials.span(text)
-		if b, text = append(b, text[:n]...), text[n:]; len(text) == 0 {
+		b, text = append(b, text[:n]...), text[n:]
+		if len(text) == 0 {
 			return b
 		}
 		r, size := utf8.DecodeRune(text)
@@ -103,7 +105,7 @@ func MarshalJSON(value any) ([]byte, error) {
 	text, err := json.Marshal(value)
 	line := make([]byte, 0, len(text)+1)
 	for _, r := range string(text) {
-		if isControl(r) { // which can only be inside a string
+		if isControl(r) { // A control can only be inside a string.
 			line = appendHex(append(line, `\u`...), r, 4)
 		} else {
 			line = utf8.AppendRune(line, r)

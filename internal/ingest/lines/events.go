@@ -24,7 +24,8 @@ func (r *Reader) nextEvent() (Record, error) {
 		return rec, notAnObject(rec)
 	}
 	var e eventMembers
-	if err = jsonparser.ObjectEach(object, e.set); err == nil {
+	err = jsonparser.ObjectEach(object, e.set)
+	if err == nil {
 		rec.Data, err = e.payload(&r.data, &r.binary)
 	}
 	switch {
@@ -53,7 +54,7 @@ func (e *eventMembers) set(name, text []byte, kind jsonparser.ValueType, _ int) 
 			return fmt.Errorf("%s must be a string, and the event's only data", quote(name))
 		}
 		e.data, e.base64 = member{text, kind}, string(name) == "data_base64"
-	case "story", "client", "index": // the append supplies its own
+	case "story", "client", "index": // The append supplies its own values for these.
 	default:
 		return fmt.Errorf("an event has no member %s", quote(name))
 	}
@@ -69,7 +70,8 @@ func (e *eventMembers) payload(unescaped, decoded *[]byte) (_ []byte, err error)
 	if !e.base64 {
 		return text, nil
 	}
-	if *decoded, err = base64.StdEncoding.AppendDecode((*decoded)[:0], text); err != nil {
+	*decoded, err = base64.StdEncoding.AppendDecode((*decoded)[:0], text)
+	if err != nil {
 		return nil, fmt.Errorf("data_base64 has %w", err)
 	}
 	return *decoded, nil

@@ -39,10 +39,12 @@ func (r *Reader) joinFields(line []byte) (rest []byte, count int) {
 	r.text = r.text[:0]
 	for count < r.opts.last {
 		var field []byte
-		if field, line = cutField(line); len(field) == 0 {
+		field, line = cutField(line)
+		if len(field) == 0 {
 			break
 		}
-		if count++; count > r.opts.first {
+		count++
+		if count > r.opts.first {
 			r.text = append(r.text, ' ')
 		}
 		if count >= r.opts.first {

@@ -39,7 +39,7 @@ func (s *source) grow(size int) error {
 	if s.gate == nil || size < sharedBufferBytes || needed <= s.taken {
 		return nil
 	}
-	more := needed + needed/4 - s.taken // since append grows by a quarter
+	more := needed + needed/4 - s.taken // append grows a slice by a quarter.
 	err := s.gate.Take(more)
 	if err == nil {
 		s.taken += more

@@ -12,6 +12,8 @@ const (
 	usualDelimiters = ",;\t|"
 	// maxTitleRows bounds the search for a header.
 	maxTitleRows = 50
+	// maxTitleBytes is how much of each skipped row is kept for messages.
+	maxTitleBytes = 1024
 )
 
 // sepLine is how a file tells Excel its delimiter.
@@ -61,7 +63,7 @@ func (r *Reader) findHeader() (above []Record, err error) {
 		if s := bestSplit(rec.Data, delimiters, r.opts.key); r.opts.key == "" || s.matches > 0 {
 			return above, r.adopt(rec, s)
 		}
-		above = append(above, Record{Line: rec.Line, Data: bytes.Clone(rec.Data[:min(len(rec.Data), 1024)])})
+		above = append(above, Record{Line: rec.Line, Data: bytes.Clone(rec.Data[:min(len(rec.Data), maxTitleBytes)])})
 	}
 	return above, io.EOF
 }
@@ -90,12 +92,12 @@ func (r *Reader) adopt(header Record, s split) error {
 type split struct {
 	delimiter byte
 	names     [][]byte
-	time      int // the column that matches the key best
-	matches   int // how many match as well as that
+	time      int // This column matches the key best.
+	matches   int // So many columns match equally well.
 }
 
-// bestSplit picks the delimiter that gives the most columns, among those that
-// give one named key.
+// bestSplit picks the delimiter that gives the most columns, among the delimiters that
+// give a column named key.
 func bestSplit(header []byte, delimiters, key string) (best split) {
 	for _, delimiter := range []byte(delimiters) {
 		s := split{delimiter: delimiter, names: names(header, delimiter)}

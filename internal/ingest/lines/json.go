@@ -25,7 +25,7 @@ func (m member) decode(buf *[]byte) []byte {
 		return m.text
 	}
 	*buf = slices.Grow((*buf)[:0], len(m.text))
-	text, _ := jsonparser.Unescape(m.text, *buf) // asObject has checked the escapes
+	text, _ := jsonparser.Unescape(m.text, *buf) // asObject has checked the escapes.
 	return text
 }
 
@@ -64,7 +64,8 @@ var nonFinite = regexp.MustCompile(`([:,\[]\s*)(NaN|-?Infinity)`)
 
 // asObject returns line as valid JSON, to look into, if it is one object.
 func asObject(line []byte) (object []byte, ok bool) {
-	if object = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(bom))); len(object) == 0 || object[0] != '{' {
+	object = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(bom)))
+	if len(object) == 0 || object[0] != '{' {
 		return nil, false
 	}
 	if json.Valid(object) {
@@ -105,19 +106,19 @@ func lookUp(object []byte, key string) member {
 	}
 }
 
-func find(object []byte, key string) (found member) {
+func find(object []byte, key string) (match member) {
 	best := noMatch
 	// The walk cannot fail, as the object is valid.
 	_ = jsonparser.ObjectEach(object, func(name, text []byte, kind jsonparser.ValueType, _ int) error {
 		if m := matchName(name, key); m > best {
-			found, best = member{text, kind}, m
+			match, best = member{text, kind}, m
 		}
 		return nil
 	})
-	return found
+	return match
 }
 
-// How well the name of a JSON member or CSV column matches the one asked for.
+// These say how well the name of a JSON member or CSV column matches the name asked for.
 const (
 	noMatch = iota
 	looseMatch

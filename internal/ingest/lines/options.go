@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 )
 
 // A Parameter is a flag on a command line, and a parameter in an HTTP query.
@@ -47,10 +48,10 @@ func (f *Flags) Parameters() []Parameter {
 // once. The zero value reads lines and takes no times from them.
 type Options struct {
 	format      string
-	first, last int // the time's fields; 0 for none
+	first, last int // These are the time's fields, or 0 for none.
 	key         string
-	delimiter   byte // 0 to go by the header
-	inherit     bool // a record without a time takes the previous one's
+	delimiter   byte // With 0, the header decides.
+	inherit     bool // A record without a time takes the previous record's.
 	times       timeOptions
 }
 
@@ -138,7 +139,7 @@ func parseDelimiter(s string) (byte, error) {
 		return 0, nil
 	case s == `\t` || strings.EqualFold(s, "tab"):
 		return '\t', nil
-	case len(s) == 1 && s[0] < 0x80 && !strings.ContainsAny(s, "\"\r\n\x00"):
+	case len(s) == 1 && s[0] < utf8.RuneSelf && !strings.ContainsAny(s, "\"\r\n\x00"):
 		return s[0], nil
 	}
 	return 0, fmt.Errorf(`--delimiter %q cannot separate fields; give one ASCII character, such as ';', or "tab"`, s)

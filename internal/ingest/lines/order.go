@@ -15,9 +15,9 @@ const (
 	monthFirst
 )
 
-// settleOrder puts c's day and month in the order known from earlier dates, or
-// else in the only one possible.
-func (c *civil) settleOrder(order dateOrder, text []byte) (dateOrder, *problem) {
+// resolveOrder puts c's day and month in the order known from earlier dates, or
+// else in the only possible order.
+func (c *civil) resolveOrder(order dateOrder, text []byte) (dateOrder, *problem) {
 	shown := orderUnknown
 	switch {
 	case c.day > 12 && c.month > 12:

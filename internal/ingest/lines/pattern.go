@@ -13,10 +13,10 @@ import (
 
 // A pattern is a strftime format. timefmt reads it, but rolls 30 February into
 // March, takes unknown zones for UTC and stops at microseconds; this file makes
-// up for those. It relies on a repeated directive overriding the earlier one.
+// up for these faults. It relies on a repeated directive overriding the earlier directive.
 type pattern struct {
 	format      string
-	dayProbe    string // format, overridden so that no day can roll over
+	dayProbe    string // It is format, overridden so that no day can roll over.
 	hasYear     bool
 	hasOffset   bool
 	hasZoneName bool
@@ -33,7 +33,7 @@ func compilePattern(format string) (*pattern, error) {
 	p := &pattern{mismatch: &problem{cause: fmt.Sprintf("does not fit the pattern %q", format), next: notATime.next}}
 	p.format = directive.ReplaceAllStringFunc(format, func(d string) string {
 		letters += d[len(d)-1:]
-		return strings.Replace(d, "%-", "%", 1) // padding is optional anyway
+		return strings.Replace(d, "%-", "%", 1) // Padding is optional anyway.
 	})
 	has := func(set string) bool { return strings.ContainsAny(letters, set) }
 	p.hasOffset, p.hasZoneName, p.hasFraction = has("zs"), has("Z+"), has("f")
@@ -72,11 +72,12 @@ func (p *pattern) scanExactly(text []byte, scratch *[]byte) (civil, *problem) {
 		return civil{}, p.mismatch
 	}
 	var nanos int
-	if *scratch = append((*scratch)[:0], text...); p.hasFraction {
+	*scratch = append((*scratch)[:0], text...)
+	if p.hasFraction {
 		*scratch, nanos = cutNanos(*scratch)
 	}
 	if !p.hasYear {
-		*scratch = append(*scratch, "|2000"...) // leapYear
+		*scratch = append(*scratch, "|2000"...) // The year is leapYear.
 	}
 	t, err := strptime(*scratch, p.format)
 	if err != nil {
@@ -94,7 +95,7 @@ func strptime(text []byte, format string) (time.Time, error) {
 }
 
 // rolledOver reports whether t is early in a month only because the text has a
-// day past the end of the one before.
+// day past the end of the month before.
 func (p *pattern) rolledOver(t time.Time, text *[]byte) bool {
 	switch {
 	case p.hasMonthDay && t.Day() <= 3:
@@ -129,15 +130,16 @@ func (p *pattern) civil(t time.Time) (civil, *problem) {
 // cutNanos removes the digits past the sixth from the last fraction in text,
 // and returns their value.
 func cutNanos(text []byte) (_ []byte, nanos int) {
+	const microDigits = 6
 	point := bytes.LastIndexAny(text, ".,")
 	if point < 0 {
 		return text, 0
 	}
 	digits := (&cursor{text[point+1:]}).digitsAhead()
-	if digits <= 6 || digits > 9 {
+	if digits <= microDigits || digits > nanoDigits {
 		return text, 0
 	}
 	s := cursor{text[point:]}
-	nanos = s.fraction() % 1000
-	return append(text[:point+1+6], s.rest...), nanos
+	nanos = s.fraction() % int(time.Microsecond)
+	return append(text[:point+1+microDigits], s.rest...), nanos
 }

@@ -11,7 +11,7 @@ import (
 
 // Record is an event as the input gives it.
 type Record struct {
-	// Line counts from 1. A record on several lines has that of its first.
+	// Line counts from 1. A record on several lines has the number of its first line.
 	Line int64
 	// Time is in UTC, or zero if the input gives none.
 	Time time.Time
@@ -25,16 +25,16 @@ type Reader struct {
 	opts  Options
 	src   source
 	times timeParser
-	table table // for csv
+	table table // Only csv uses it.
 	fatal error
 
-	// Reused from record to record.
-	text   []byte // a time that had to be joined or unescaped
-	data   []byte // likewise a payload
-	binary []byte // a payload that was in base64
+	// These buffers are reused from record to record.
+	text   []byte // It has a time that had to be joined or unescaped.
+	data   []byte // It has a payload that had to be joined or unescaped.
+	binary []byte // It has a payload that was in base64.
 
 	notes     []string
-	inherited int64 // how many records took the time before them
+	inherited int64 // So many records took the time before them.
 }
 
 // NewReader returns a Reader of r, which its messages call name. It reads
@@ -53,10 +53,11 @@ func NewReader(r io.Reader, name string, opts Options) *Reader {
 }
 
 // Next returns a record as soon as its last byte has arrived. The error is
-// io.EOF at the end, or else an *Error. A Fatal one is returned for ever; after
+// io.EOF at the end, or else an *Error. A Fatal error is returned for ever; after
 // any other, Next goes on with the following record.
 func (r *Reader) Next() (rec Record, err error) {
-	if r.Close(); r.fatal != nil {
+	r.Close()
+	if r.fatal != nil {
 		return Record{}, r.fatal
 	}
 	switch r.opts.format {
@@ -147,7 +148,7 @@ func (r *Reader) stamp(rec Record, text []byte) (Record, error) {
 	return rec, nil
 }
 
-// inherit gives rec the previous time, if that is allowed and there is one.
+// inherit gives rec the previous time, if that is allowed and an earlier record had a time.
 func (r *Reader) inherit(rec *Record) bool {
 	if !r.opts.inherit || r.times.last.IsZero() {
 		return false

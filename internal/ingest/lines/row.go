@@ -10,7 +10,7 @@ import (
 // payload.)
 type row struct {
 	delimiters [256]bool
-	ends       []int // where each finished field ends
+	ends       []int // They are where each finished field ends.
 	state      rowState
 	scanned    int
 	// malformed means that text follows a closing quote. Most often a quote was
@@ -24,7 +24,7 @@ const (
 	beforeField rowState = iota
 	inBare
 	inQuotes
-	atQuote // which closes the field unless another follows
+	atQuote // A quote closes the field unless another quote follows.
 	afterQuotes
 )
 
@@ -51,7 +51,8 @@ func (r *row) scan(record []byte) bool {
 				state = atQuote
 			}
 		case r.delimiters[b]:
-			if state = beforeField; len(r.ends) < maxColumns {
+			state = beforeField
+			if len(r.ends) < maxColumns {
 				r.ends = append(r.ends, i)
 			}
 		case state == inBare:

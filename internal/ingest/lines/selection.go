@@ -35,11 +35,12 @@ func (s *Selection) Parameters(except ...string) []Parameter {
 func (s *Selection) Limited() bool { return s.Given("newest") }
 
 // Query checks the flags, and returns errors fit for a usage message. Times
-// without a zone are in the one given.
+// without a zone are in the given zone.
 func (s *Selection) Query(chronicle string, stories []string, now time.Time, zone *time.Location) (_ client.Query, err error) {
 	parse := func(flag, text string) (t time.Time) {
 		if s.Given(flag) && err == nil {
-			if t, err = ParseTime(text, now, zone); err != nil {
+			t, err = ParseTime(text, now, zone)
+			if err != nil {
 				err = fmt.Errorf("--%s: %w", flag, err)
 			}
 		}

@@ -31,18 +31,18 @@ var notText = []struct{ magic, cause, next string }{
 }
 
 // A source splits a stream into lines. It reads no further than it must to end
-// the current one, since the next may be hours away.
+// the current line, since the next may be hours away.
 type source struct {
 	raw     stickyReader
-	in      *bufio.Reader // nil until the first line is asked for
-	limit   int           // of a line without its end
-	line    int64         // the number of the line last returned
-	long    []byte        // gathers a line that is longer than the buffer
+	in      *bufio.Reader // It is nil until the first line is asked for.
+	limit   int           // It bounds a line without its end.
+	line    int64         // It is the number of the line last returned.
+	long    []byte        // It gathers a line that is longer than the buffer.
 	gzipped bool
-	refused bool // the rest of an overlong line is still to be passed over
+	refused bool // The rest of an overlong line is still to be passed over.
 
 	gate  Gate
-	taken int // of the gate, for the record that is being read
+	taken int // The record that is being read has taken this much of the gate.
 }
 
 // next returns a line with its end, valid until the next call.
@@ -99,7 +99,8 @@ func (s *source) skipRefused() error {
 
 func (s *source) open() (err error) {
 	s.in = bufio.NewReaderSize(&s.raw, s.bufferBytes())
-	if s.gzipped = s.startsWith(gzipMagic); s.gzipped {
+	s.gzipped = s.startsWith(gzipMagic)
+	if s.gzipped {
 		unzipped, err := gzip.NewReader(s.in)
 		if err != nil {
 			return s.failure(err)
@@ -117,7 +118,7 @@ func (s *source) open() (err error) {
 	return err
 }
 
-// startsWith looks at a byte at a time. No prefix holds a line end, so it never
+// startsWith looks at a byte at a time. No prefix contains a line end, so it never
 // waits for more than the first line.
 func (s *source) startsWith(prefix string) bool {
 	for n := 1; n <= len(prefix); n++ {

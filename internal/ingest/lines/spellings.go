@@ -2,6 +2,8 @@ package lines
 
 import "bytes"
 
+const secondsPerMinute, secondsPerHour = 60, 3600
+
 var (
 	monthNames = []string{"january", "february", "march", "april", "may", "june", "july",
 		"august", "september", "october", "november", "december"}
@@ -56,7 +58,8 @@ func (s *cursor) date(c *civil) *problem {
 func (s *cursor) yearFirst(c *civil) bool {
 	c.year = s.take(4)
 	separator := s.accept("-/. ")
-	if c.month = s.name(monthNames); c.month == 0 && (separator == ' ' || !s.number(&c.month, 1, 2)) {
+	c.month = s.name(monthNames)
+	if c.month == 0 && (separator == ' ' || !s.number(&c.month, 1, 2)) {
 		return false
 	}
 	return separator != 0 && s.accept("-/. ") == separator && s.number(&c.day, 1, 2)
@@ -68,10 +71,12 @@ func (s *cursor) yearLast(c *civil) *problem {
 	s.ordinal()
 	separator := s.accept("-/. ")
 	s.spaces()
-	if c.month = s.name(monthNames); c.month != 0 {
+	c.month = s.name(monthNames)
+	c.unordered = c.month == 0
+	if !c.unordered {
 		s.accept("-/.,")
 		s.spaces()
-	} else if c.unordered = true; separator == ' ' || !s.number(&c.month, 1, 2) || s.accept("-/.") != separator {
+	} else if separator == ' ' || !s.number(&c.month, 1, 2) || s.accept("-/.") != separator {
 		return notATime
 	}
 	switch {
@@ -113,7 +118,8 @@ func (s *cursor) trailingYear(c *civil) {
 // the date and any AM or PM.
 func (s *cursor) clock(c *civil) bool {
 	joint := s.accept("Tt:_-,")
-	if s.spaces(); s.literal("at") {
+	s.spaces()
+	if s.literal("at") {
 		s.spaces()
 	}
 	c.hasClock = true
@@ -130,19 +136,20 @@ func (s *cursor) clock(c *civil) bool {
 		return false
 	}
 	if !s.done() && s.rest[0] == separator {
-		if s.rest = s.rest[1:]; !s.number(&c.second, 2, 2) {
+		s.rest = s.rest[1:]
+		if !s.number(&c.second, 2, 2) {
 			return false
 		}
 		c.nanos = s.fraction()
 	} else if separator != ':' || joint == '-' {
-		return false // 2006-01-02-07:00 may be a date and an offset
+		return false // 2006-01-02-07:00 may be a date and an offset.
 	}
 	return s.meridiem(c)
 }
 
 func (s *cursor) meridiem(c *civil) bool {
 	s.spaces()
-	if s.done() || s.rest[0]|0x20 != 'a' && s.rest[0]|0x20 != 'p' {
+	if s.done() || s.rest[0]|lowerCaseBit != 'a' && s.rest[0]|lowerCaseBit != 'p' {
 		return true
 	}
 	switch {
@@ -162,13 +169,15 @@ func (s *cursor) meridiem(c *civil) bool {
 	return true
 }
 
-// zone reads Z, UTC, +01:00, GMT+1 or an abbreviation, if there is one.
+// zone reads Z, UTC, +01:00, GMT+1 or an abbreviation, if the time has a zone.
 func (s *cursor) zone(c *civil) bool {
-	if s.spaces(); s.done() {
+	s.spaces()
+	if s.done() {
 		return true
 	}
 	c.hasOffset = s.literal("z") || s.literal("utc") || s.literal("gmt") || s.literal("ut")
-	if s.spaces(); s.done() {
+	s.spaces()
+	if s.done() {
 		return true
 	}
 	if sign := s.accept("+-"); sign != 0 {
@@ -189,7 +198,8 @@ func (s *cursor) offset(c *civil, sign byte) bool {
 	} else if !s.number(&hours, 1, 2) || s.accept(":") != 0 && !s.number(&minutes, 2, 2) {
 		return false
 	}
-	if c.offset = hours*3600 + minutes*60; sign == '-' {
+	c.offset = hours*secondsPerHour + minutes*secondsPerMinute
+	if sign == '-' {
 		c.offset = -c.offset
 	}
 	s.zoneComment(c)
@@ -199,7 +209,8 @@ func (s *cursor) offset(c *civil, sign byte) bool {
 // zoneComment passes over a name that only repeats the offset, as in Go's
 // +0100 CET, JavaScript's (Central European Time) and Java's [Europe/Paris].
 func (s *cursor) zoneComment(c *civil) {
-	if s.spaces(); !c.hasOffset {
+	s.spaces()
+	if !c.hasOffset {
 		return
 	}
 	word := s.wordAhead()

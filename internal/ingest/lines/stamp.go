@@ -7,7 +7,7 @@ import "time"
 const stampLead = 30 * day
 
 // ParseStamp reads the time in a message that has just arrived, in any spelling
-// that the syslog format knows. The arrival settles a missing year, and which
+// that the syslog format knows. The arrival decides a missing year, and which
 // pass of a repeated hour is meant.
 func ParseStamp(text []byte, arrival time.Time, zone *time.Location) (_ time.Time, ok bool) {
 	horizon := func() time.Time { return arrival.Add(stampLead) }

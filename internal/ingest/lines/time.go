@@ -21,7 +21,7 @@ var (
 
 // A layout is a --time-format. The zero value is auto.
 type layout struct {
-	unit    time.Duration // of a Unix time
+	unit    time.Duration // It is the unit of a Unix time.
 	syslog  bool
 	pattern *pattern
 }
@@ -52,18 +52,18 @@ func (l layout) yearless() bool { return l.syslog || l.pattern != nil && !l.patt
 
 type timeOptions struct {
 	layout    layout
-	year      int // of the first time, if times have none; 0 to go by now
+	year      int // It is the year of the first time, if times have none. With 0, now decides.
 	zone      *time.Location
 	zoneGiven bool
 	now       func() time.Time
 }
 
-// A timeParser reads the times of one input in order, as earlier ones settle
-// what later ones leave open: the year, the order of day and month, and which
+// A timeParser reads the times of one input in order, as earlier times decide
+// what later times leave open: the year, the order of day and month, and which
 // pass of a repeated hour is meant.
 type timeParser struct {
 	timeOptions
-	last     time.Time // zero before the first
+	last     time.Time // It is zero before the first time.
 	lastDate civil
 	order    dateOrder
 	scratch  []byte
@@ -104,7 +104,8 @@ func (p *timeParser) read(text []byte) (time.Time, *problem) {
 func (p *timeParser) complete(c civil, text []byte) (t time.Time, prob *problem) {
 	order := p.order
 	if c.unordered {
-		if order, prob = c.settleOrder(order, text); prob != nil {
+		order, prob = c.resolveOrder(order, text)
+		if prob != nil {
 			return t, prob
 		}
 	}
@@ -112,11 +113,13 @@ func (p *timeParser) complete(c civil, text []byte) (t time.Time, prob *problem)
 		if !p.layout.yearless() {
 			return t, noYear
 		}
-		if c.year, prob = p.yearOf(c); prob != nil {
+		c.year, prob = p.yearOf(c)
+		if prob != nil {
 			return t, prob
 		}
 	}
-	if t, prob = c.instant(p.zone, p.last); prob == nil {
+	t, prob = c.instant(p.zone, p.last)
+	if prob == nil {
 		p.order, p.lastDate = order, civil{year: c.year, month: c.month, day: c.day}
 	}
 	return t, prob

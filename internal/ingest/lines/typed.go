@@ -86,7 +86,7 @@ func ParseAge(text string) (age time.Duration, ok bool) {
 		if err != nil {
 			return 0, false
 		}
-		// An age too great to hold reaches back past 1970 all the same.
+		// An age too great for a Duration reaches back past 1970 all the same.
 		age += min(d, (maxTime.Sub(minTime)-age)/part.times) * part.times
 		ok = true
 	}

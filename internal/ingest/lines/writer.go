@@ -29,9 +29,9 @@ type Writer struct {
 	out    Output
 	encode func(*Writer, []byte, client.Event) []byte
 	times  timePrinter
-	buf    []byte                 // nil while nothing is buffered
-	lent   *[2 * bufferBytes]byte // the memory of buf, from buffers
-	story  []byte                 // scratch
+	buf    []byte                 // It is nil while nothing is buffered.
+	lent   *[2 * bufferBytes]byte // It is the memory of buf, from buffers.
+	story  []byte                 // It is reused from event to event.
 	err    error
 }
 
@@ -56,11 +56,11 @@ func NewWriter(w io.Writer, out Output) (*Writer, error) {
 	return writer, nil
 }
 
-// pieceBytes is how much of a payload is printed at a time, so that a buffer stays small however large the
+// stepBytes is how much of a payload is printed at a time, so that a buffer stays small however large the
 // event. It is a multiple of 3, at which base64 needs no padding.
-const pieceBytes = 6 << 10
+const stepBytes = 6 << 10
 
-// buffers keeps thousands of followers that wait from holding a buffer each.
+// buffers keeps thousands of followers that wait from keeping a buffer each.
 var buffers = sync.Pool{New: func() any { return new([2 * bufferBytes]byte) }}
 
 // Write prints an event, and keeps no reference to it.
@@ -93,7 +93,7 @@ func (w *Writer) send(b []byte) {
 	}
 }
 
-// spill writes a buffer that is full, and returns the one to go on with.
+// spill writes a buffer that is full, and returns the buffer to go on with.
 func (w *Writer) spill(b []byte) []byte {
 	if len(b) < bufferBytes {
 		return b
@@ -102,11 +102,11 @@ func (w *Writer) spill(b []byte) []byte {
 	return b[:0]
 }
 
-// inPieces appends text through spell, which must treat each character by itself.
-func (w *Writer) inPieces(b, text []byte, spell func(b, piece []byte) []byte) []byte {
-	for len(text) > pieceBytes && w.err == nil {
-		n := pieceBytes
-		for n < min(len(text), pieceBytes+utf8.UTFMax-1) && !utf8.RuneStart(text[n]) {
+// inSteps appends text through spell, which must treat each character by itself.
+func (w *Writer) inSteps(b, text []byte, spell func(b, text []byte) []byte) []byte {
+	for len(text) > stepBytes && w.err == nil {
+		n := stepBytes
+		for n < min(len(text), stepBytes+utf8.UTFMax-1) && !utf8.RuneStart(text[n]) {
 			n++
 		}
 		b, text = w.spill(spell(b, text[:n])), text[n:]
@@ -125,7 +125,7 @@ func (w *Writer) storyOf(e client.Event) []byte {
 func appendPlain(b, text []byte) []byte { return append(b, text...) }
 
 func (w *Writer) appendRaw(b []byte, e client.Event) []byte {
-	return w.inPieces(b, e.Data, appendPlain)
+	return w.inSteps(b, e.Data, appendPlain)
 }
 
 func (w *Writer) appendText(b []byte, e client.Event) []byte {
@@ -138,9 +138,9 @@ func (w *Writer) appendText(b []byte, e client.Event) []byte {
 
 func (w *Writer) appendShown(b, text []byte) []byte {
 	if w.out.Escape {
-		return w.inPieces(b, text, appendEscaped)
+		return w.inSteps(b, text, appendEscaped)
 	}
-	return w.inPieces(b, text, appendPlain)
+	return w.inSteps(b, text, appendPlain)
 }
 
 func (w *Writer) appendCSV(b []byte, e client.Event) []byte {
@@ -164,12 +164,12 @@ func (w *Writer) appendCell(b, text []byte) []byte {
 		b = append(b, '\'')
 	}
 	if !quoted {
-		return w.inPieces(b, text, spell)
+		return w.inSteps(b, text, spell)
 	}
 	for {
-		before, after, found := bytes.Cut(text, []byte(`"`))
-		b, text = append(w.spill(w.inPieces(b, before, spell)), '"'), after
-		if !found {
+		before, after, hasQuote := bytes.Cut(text, []byte(`"`))
+		b, text = append(w.spill(w.inSteps(b, before, spell)), '"'), after
+		if !hasQuote {
 			return b
 		}
 		b = append(b, '"')
@@ -183,11 +183,11 @@ func (w *Writer) appendJSON(b []byte, e client.Event) []byte {
 	b = strconv.AppendUint(append(b, `","client":"`...), e.Client, 10)
 	b = strconv.AppendUint(append(b, `","index":`...), uint64(e.Index), 10)
 	if utf8.Valid(e.Data) {
-		return append(w.inPieces(append(b, `,"data":"`...), e.Data, appendJSONText), `"}`...)
+		return append(w.inSteps(append(b, `,"data":"`...), e.Data, appendJSONText), `"}`...)
 	}
 	b = append(b, `,"data_base64":"`...)
-	for piece := range slices.Chunk(e.Data, pieceBytes) {
-		b = w.spill(base64.StdEncoding.AppendEncode(b, piece))
+	for step := range slices.Chunk(e.Data, stepBytes) {
+		b = w.spill(base64.StdEncoding.AppendEncode(b, step))
 	}
 	return append(b, `"}`...)
 }

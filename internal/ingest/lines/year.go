@@ -24,9 +24,10 @@ const (
 	leapYear = 2000
 )
 
-// yearOf returns the year of a time that was written without one.
+// yearOf returns the year of a time that was written without its year.
 func (p *timeParser) yearOf(c civil) (int, *problem) {
-	if c.year = leapYear; !c.valid() {
+	c.year = leapYear
+	if !c.valid() {
 		return 0, noSuchDate
 	}
 	switch {

@@ -6,13 +6,13 @@ import (
 )
 
 const (
-	// unpaidBytes is how much an upload sends before it takes room for it, so a short one takes none.
+	// unpaidBytes is how much an upload sends before it takes room for it, so a short upload takes none.
 	unpaidBytes = 16 << 10
 	// eventBytes is what an event takes in a batch beside its payload.
 	eventBytes = 24
 	// batchCopies allows for the spare capacity of a batch that is being gathered.
 	batchCopies = 2
-	// windowBytes bounds the room of one upload, so that one which is pushed back leaves some for the others.
+	// windowBytes bounds the room of one upload, so that an upload which is pushed back leaves some for the others.
 	windowBytes = 16 << 20
 )
 
@@ -26,11 +26,11 @@ type Memory interface {
 
 // payments is the room that an upload has taken.
 type payments struct {
-	unpaid int // for the sender alone
+	unpaid int // Only the sender uses it.
 
-	mu   sync.Mutex
-	made []payment
-	held int // their sum
+	mu    sync.Mutex
+	made  []payment
+	total int // It is the sum of the payments.
 }
 
 // payment is room that is free again once so many events are durable.
@@ -46,7 +46,7 @@ func (u *Upload) pay(ctx context.Context, payload []byte) error {
 	if u.Memory == nil || p.unpaid < unpaidBytes {
 		return nil
 	}
-	durable, _ := u.progress() // the watcher reports a failure
+	durable, _ := u.progress() // The watcher reports a failure.
 	if u.refund(durable) >= windowBytes {
 		if err := u.Story.Sync(ctx); err != nil {
 			return err
@@ -59,11 +59,11 @@ func (u *Upload) pay(ctx context.Context, payload []byte) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.unpaid, p.held, p.made = 0, p.held+bytes, append(p.made, payment{u.sent.Load() + 1, bytes})
+	p.unpaid, p.total, p.made = 0, p.total+bytes, append(p.made, payment{u.sent.Load() + 1, bytes})
 	return nil
 }
 
-// refund gives back the room of the durable events, and returns what the upload still holds.
+// refund gives back the room of the durable events, and returns what the upload still has.
 func (u *Upload) refund(durable uint64) int {
 	p, bytes := &u.payments, 0
 	p.mu.Lock()
@@ -74,6 +74,6 @@ func (u *Upload) refund(durable uint64) int {
 	if bytes > 0 {
 		u.Memory.Give(bytes)
 	}
-	p.held -= bytes
-	return p.held
+	p.total -= bytes
+	return p.total
 }

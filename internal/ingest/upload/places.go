@@ -19,7 +19,7 @@ type places struct {
 }
 
 type lineRun struct {
-	first uint64 // the number of its first event
+	first uint64 // It is the number of the run's first event.
 	place
 }
 

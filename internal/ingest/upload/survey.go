@@ -16,7 +16,7 @@ type Survey struct {
 	Events, Bad uint64
 	// Oldest and Newest are zero if no time is taken from the input.
 	Oldest, Newest time.Time
-	// Faults are those of the first bad lines, and any that ended a part.
+	// Faults are the errors of the first bad lines, and any error that ended a part.
 	Faults []error
 }
 
@@ -32,7 +32,8 @@ func (s *Survey) Read(_ int, r *lines.Reader) error {
 		}
 		bad, ok := errors.AsType[*lines.Error](err)
 		fatal := !ok || bad.Fatal
-		if s.Bad++; s.Bad <= maxFaults || fatal {
+		s.Bad++
+		if s.Bad <= maxFaults || fatal {
 			s.Faults = append(s.Faults, err)
 		}
 		if fatal {
@@ -42,7 +43,8 @@ func (s *Survey) Read(_ int, r *lines.Reader) error {
 }
 
 func (s *Survey) add(t time.Time) {
-	if s.Events++; t.IsZero() {
+	s.Events++
+	if t.IsZero() {
 		return
 	}
 	if s.Oldest.IsZero() || t.Before(s.Oldest) {

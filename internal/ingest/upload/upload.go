@@ -22,12 +22,12 @@ import (
 
 const (
 	watchInterval = 100 * time.Millisecond
-	// settleGrace bounds the wait for appends under way once the upload has
+	// releaseGrace bounds the wait for appends under way once the upload has
 	// failed. With their answers, the durable prefix is all that was stored.
-	settleGrace = 2 * time.Second
+	releaseGrace = 2 * time.Second
 )
 
-// Input hands use a reader of each of its parts in turn, until that fails.
+// Input hands use a reader of each of its parts in turn, until use fails.
 type Input func(use func(part int, r *lines.Reader) error) error
 
 // Upload is run once. One goroutine reads and sends. Another watches for
@@ -40,27 +40,27 @@ type Upload struct {
 	Skipped int64
 	// Name returns what messages call a part.
 	Name func(part int) string
-	// Watch is told now and then how many events are durable, and for how long others
-	// have waited while that has not changed. An error from it ends the upload.
+	// Watch is told now and then how many events are durable, and for how long other events
+	// have waited while the count has not changed. An error from it ends the upload.
 	Watch func(durable uint64, stalled time.Duration) error
 	// Warn, if set, is told of the first line that is too old for the story, while the upload goes on.
 	Warn func(*Refusal)
 	// Memory, if set, has the room for what is sent. What is left when Run returns is for its owner to give back.
 	Memory Memory
 
-	expired  *Refusal // the first
-	earlier  uint64   // the Story's appends before these
+	expired  *Refusal // It names the first line that was too old.
+	earlier  uint64   // It counts the Story's appends before the upload.
 	places   places
 	payments payments
-	sent     atomic.Uint64 // counts an event from just before it is handed over
+	sent     atomic.Uint64 // It counts an event from just before the event is handed over.
 }
 
 // Outcome is how far an upload came.
 type Outcome struct {
 	// The first Durable events are durable, but for the Expired among them, which were
-	// too old for the story. The rest of those Sent may or may not be stored.
+	// too old for the story. The rest of the events Sent may or may not be stored.
 	Sent, Durable, Expired uint64
-	// Name and Line are where the last durable event begins, if there is one.
+	// Name and Line are where the last durable event begins, if any is durable.
 	Name string
 	Line int64
 }
@@ -106,7 +106,7 @@ type Refusal struct {
 func (r *Refusal) Unwrap() error { return r.Err }
 
 func (r *Refusal) Error() string {
-	if errors.Is(r.Err, client.ErrExpired) { // which names its own next step
+	if errors.Is(r.Err, client.ErrExpired) { // This error names its own next step.
 		return fmt.Sprintf("%s:%d: %v", r.Name, r.Line, r.Err)
 	}
 	return fmt.Sprintf("%s:%d: %v; check the line, --time-format and --tz", r.Name, r.Line, r.Err)
@@ -126,7 +126,7 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 	done := make(chan error, 1)
 	go func() {
 		err := input(func(part int, r *lines.Reader) error { return u.send(sending, part, r) })
-		// The lines before a bad one are stored, however long that takes.
+		// The lines before a bad line are stored, however long that takes.
 		if failure := u.Story.Sync(sending); failure != nil {
 			err = failure
 		}
@@ -154,20 +154,21 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 
 // Release gives the Story up without waiting for long, even if ctx has ended.
 func (u *Upload) Release(ctx context.Context) {
-	settling, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleGrace)
+	releasing, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseGrace)
 	defer cancel()
-	_ = u.Story.Release(settling) // Run has any failure that matters, and a hold lapses by itself
+	_ = u.Story.Release(releasing) // Run has any failure that matters, and a hold lapses by itself.
 }
 
 func (u *Upload) progress() (durable uint64, failure error) {
 	durable, failure = u.Story.Progress()
-	return max(durable, u.earlier) - u.earlier, failure // a closed client reports none
+	return max(durable, u.earlier) - u.earlier, failure // A closed client reports no events.
 }
 
 func (u *Upload) outcome() (o Outcome) {
 	o.Durable, _ = u.progress()
 	o.Expired = min(u.Story.Skipped().Events, o.Durable)
-	if o.Sent = u.sent.Load(); o.Durable > 0 {
+	o.Sent = u.sent.Load()
+	if o.Durable > 0 {
 		last := u.places.of(o.Durable)
 		o.Name, o.Line = u.Name(last.part), last.line
 	}
@@ -186,7 +187,7 @@ func (u *Upload) noteExpired() bool {
 }
 
 func (u *Upload) send(ctx context.Context, part int, r *lines.Reader) error {
-	next := int64(-1) // the line that would continue the run
+	next := int64(-1) // This line would continue the run.
 	for {
 		rec, err := r.Next()
 		if err == io.EOF {
@@ -232,7 +233,8 @@ func (u *Upload) watch(ctx context.Context, done <-chan error) error {
 		if failure != nil {
 			return failure
 		}
-		if stalled += watchInterval; durable > before || durable == u.sent.Load() {
+		stalled += watchInterval
+		if durable > before || durable == u.sent.Load() {
 			stalled = 0
 		}
 		before = durable

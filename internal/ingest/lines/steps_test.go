@@ -19,7 +19,7 @@ func (w *largestWrite) Write(p []byte) (int, error) {
 	return w.Buffer.Write(p)
 }
 
-func TestALargeEventIsPrintedInPiecesThatJoinUp(t *testing.T) {
+func TestALargeEventIsPrintedInStepsThatJoinUp(t *testing.T) {
 	const unit, times = "€\x01\u202e😀\",", 30000 // its length puts the cuts at every place in it
 	text, binary := strings.Repeat(unit, times), strings.Repeat("\x80", 300001)
 	for _, c := range []struct{ format, data, want string }{
