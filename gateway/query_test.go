@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"testing"
 	"time"
@@ -29,7 +30,7 @@ func TestSpellingsOfParameters(t *testing.T) {
 		var stories []string
 		retryFor := time.Minute
 		known := append(s.Parameters("match"), lines.Parameter{Name: "story", Value: &stories}, lines.Parameter{Name: "retry-for", Value: &retryFor})
-		given, err := gateway.ParseQuery(httptest.NewRequest("GET", "/?"+query, nil), known...)
+		given, err := gateway.ParseQuery(httptest.NewRequest(http.MethodGet, "/?"+query, nil), known...)
 		got := fmt.Sprint(err)
 		if err == nil {
 			got = fmt.Sprint(s.Newest, given("newest"), s.Follow, stories, retryFor)
