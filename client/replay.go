@@ -12,6 +12,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -219,26 +220,31 @@ func (r *Replay) begin() (block event.Block, err error) {
 		if r.stories, err = r.chooseStories(); err != nil || len(r.stories) == 0 {
 			return block, err
 		}
-		query := session.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: q.span(), Newest: r.newest, Grep: q.Grep}
-		if q.Reserve != nil {
-			query.Reserve = func(bytes int) error { return q.Reserve(r.ctx, bytes) }
-		}
+		wanted := query.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: query.Between(q.Since, q.Until), Newest: r.newest, Grep: q.Grep}
 		if r.follow {
-			f := s.Follow(query)
-			r.source, r.cut, r.outcome = f, f.Replay, f.Replay.Outcome
+			f := s.Follow(wanted)
+			r.adopt(f, f.Replay)
 			return f.Next()
 		}
-		replay := s.Replay(query)
+		replay := s.Replay(wanted)
 		if q.ReuseData {
 			replay.Recycle = r.client.conn().Network().Recycle
 		}
-		r.source, r.cut, r.outcome = replay, replay, replay.Outcome
-		if block, err = replay.Next(); !errors.Is(err, errs.NotExist) || !q.lists() {
+		r.adopt(replay, replay)
+		block, err = replay.Next()
+		if !errors.Is(err, errs.NotExist) || !q.lists() {
 			break
 		}
 		replay.Close()
 	}
 	return block, err
+}
+
+func (r *Replay) adopt(s source, cut *session.Replay) {
+	r.source, r.cut, r.outcome = s, cut, cut.Outcome
+	if reserve := r.query.Reserve; reserve != nil {
+		cut.ReserveWith(func(bytes int) error { return reserve(r.ctx, bytes) })
+	}
 }
 
 func (q Query) lists() bool { return len(q.Stories) == 0 || q.Match != "" }
@@ -262,18 +268,4 @@ func (r *Replay) chooseStories() ([]string, error) {
 	}
 	slices.Sort(stories)
 	return slices.Compact(stories), nil
-}
-
-func (q Query) span() event.Span {
-	bound := func(t time.Time) uint64 {
-		at, err := eventTime(t)
-		if err != nil && t.After(latest) {
-			return event.Always.End
-		}
-		return at
-	}
-	if q.Until.IsZero() {
-		return event.Span{Start: bound(q.Since), End: event.Always.End}
-	}
-	return event.Span{Start: bound(q.Since), End: bound(q.Until)}
 }

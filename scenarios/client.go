@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
@@ -191,8 +192,8 @@ func (c *client) starter(step Step, w *session.Writer) (func(i int) (session.Ack
 
 func pad(text string, size int) []byte { return bytes.Repeat([]byte(text), size/len(text)+1)[:size] }
 
-func (step Step) query(names []StoryName) session.Query {
-	q := session.Query{Chronicle: names[0].Chronicle, Span: event.Always}
+func (step Step) query(names []StoryName) query.Query {
+	q := query.Query{Chronicle: names[0].Chronicle, Span: event.Always}
 	for _, name := range names {
 		q.Stories = append(q.Stories, name.Story)
 	}

@@ -132,7 +132,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 		}
 	case "grapher":
 		return func(p *sim.Process) error {
-			g, err := grapher.Start(p, shape.Grapher, guarded{cl.mountArchive(p, visors), cl}, visors)
+			g, err := grapher.Start(p, shape.Grapher, cl.guard(cl.mountArchive(p, visors)), visors)
 			m.drain, m.role, m.memoryCap = g.Drain, g, shape.Grapher.MemoryCap
 			return err
 		}

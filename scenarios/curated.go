@@ -19,6 +19,19 @@ type guarded struct {
 	cluster *cluster
 }
 
+// guardedDirectory is a guarded archive that is known for a directory.
+type guardedDirectory struct {
+	guarded
+	archive.InDirectory
+}
+
+func (cl *cluster) guard(a archive.Archive) archive.Archive {
+	if d, ok := a.(archive.InDirectory); ok {
+		return guardedDirectory{guarded{a, cl}, d}
+	}
+	return guarded{a, cl}
+}
+
 func (g guarded) Remove(dir string, names ...string) error {
 	g.cluster.world.Fail(g.cluster.checkRemoval(dir, names))
 	return g.Archive.Remove(dir, names...)

@@ -10,7 +10,7 @@ import (
 // checkLogList makes sure that the archive's list of logs raises no false alarm, whatever
 // has crashed, and even if the power is cut now.
 func (cl *cluster) checkLogList() error {
-	list, err := cl.view((*sim.Disk).FS).ReadLogList()
+	list, err := archive.ReadLogList(cl.view((*sim.Disk).FS))
 	if err != nil {
 		return violation(CheckManifest, "%v", err)
 	}

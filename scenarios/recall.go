@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/stores/store"
 )
@@ -65,7 +66,7 @@ func (r *recall) eventsOf(a archive.Archive, f manifest.File) (events []string, 
 	if events, known := r.files[key]; known {
 		return events, true
 	}
-	for reader := archive.NewReader(fetched{a, content}, f, event.Always, 4<<10); ; {
+	for reader := table.NewReader(fetched{a, content}, f, event.Always, 4<<10); ; {
 		records, err := reader.Next()
 		if err != nil {
 			return events, false

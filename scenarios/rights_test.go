@@ -13,6 +13,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -45,12 +46,12 @@ var uses = []struct {
 }{
 	{"list", func(c *session.Session, chronicle string) error { return errOf(c.List(&chronicle)) }},
 	{"replay", func(c *session.Session, chronicle string) error {
-		r := c.Replay(session.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
+		r := c.Replay(query.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
 		defer r.Close()
 		return errOf(r.Next())
 	}},
 	{"follow", func(c *session.Session, chronicle string) error {
-		f := c.Follow(session.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
+		f := c.Follow(query.Query{Chronicle: chronicle, Stories: []string{"s"}, Span: event.Always})
 		defer f.Close()
 		return errOf(f.Next())
 	}},
@@ -191,7 +192,7 @@ func TestSimATokenExpiresOnItsOpenConnectionsWhateverTheClocksSay(t *testing.T) 
 				var f *session.Follow
 				s.check(s.as(alice, func(c *session.Session) (err error) {
 					w, err = c.Acquire("mine", "s")
-					f = c.Follow(session.Query{Chronicle: "mine", Stories: []string{"s"}, Span: event.Always})
+					f = c.Follow(query.Query{Chronicle: "mine", Stories: []string{"s"}, Span: event.Always})
 					return errors.Join(err, errOf(f.Next()))
 				}))
 				for _, host := range []string{"visor1", "keeper1", "player1"} {

@@ -32,8 +32,9 @@ func TestSimFollowersOfLargeEventsReserveThemAndMissNone(t *testing.T) {
 		var followers []*session.Follow
 		for range 2 {
 			q, reserved := needles, 0
-			q.Grep, q.Reserve = "", func(bytes int) error { reserved = bytes; return nil }
+			q.Grep = ""
 			f := s.clients[reader].session.Follow(q)
+			f.Replay.ReserveWith(func(bytes int) error { reserved = bytes; return nil })
 			followers, nexts = append(followers, f), append(nexts, func() (event.Block, error) {
 				block, err := f.Next()
 				if len(block.Records) > reserved {

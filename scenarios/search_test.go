@@ -6,13 +6,14 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 )
 
 // needles are each client's events 7, 37 and 67.
-var needles = session.Query{
+var needles = query.Query{
 	Chronicle: Stories[fans].Chronicle, Stories: []string{Stories[fans].Story}, Span: event.Always, Grep: `^\d-[36]?7 `,
 }
 

@@ -146,6 +146,9 @@ func (p *Process) Sleep(d time.Duration) {
 	}
 }
 
+// CheckWanted implements env.Tasks. Nobody gives up a simulated task.
+func (*Process) CheckWanted() {}
+
 // Offload implements env.Tasks. The work runs on the caller's own coroutine,
 // with other tasks let in before it, after it, and at each FS or Catalog call.
 func (p *Process) Offload(work func()) {

@@ -1,10 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
-	"github.com/tidemark-log/tidemark/hdf5"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
@@ -52,9 +52,9 @@ func catFiles(ctx context.Context, paths []string, out lines.Output) error {
 			return fatal
 		}
 		switch {
-		case errors.Is(err, hdf5.ErrDamaged):
+		case errors.Is(err, table.ErrDamaged):
 			err = errs.New(errs.Partial, "%s: %w; if it is an archive file, restore it from a copy", path, err)
-		case errors.Is(err, hdf5.ErrUnsupported):
+		case errors.Is(err, table.ErrUnsupported):
 			err = fmt.Errorf("%s: %w; name a .vlen.h5 file of an archive", path, err)
 		case err != nil:
 			err = unreadable(path, err)
@@ -75,24 +75,18 @@ func catFile(ctx context.Context, path string, w *lines.Writer) error {
 	if err != nil {
 		return err
 	}
-	table, err := hdf5.Open(file, info.Size())
+	t, err := table.Open(file, info.Size())
 	if err != nil {
 		return err
 	}
 	stories := storiesByID(path)
-	for scanner := table.Scan(0, table.Len(), bufferBytes); ctx.Err() == nil; {
-		rows, err := scanner.Next()
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
+	for row, err := range t.Rows(0, bufferBytes) {
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(context.Cause(ctx), err)
 		}
-		for _, row := range rows {
-			at := time.Unix(int64(row.Time/1e9), int64(row.Time%1e9))
-			e := client.Event{Story: stories[row.StoryID], Time: at, Client: row.Client, Index: row.Index, Data: row.Payload}
-			if err := w.Write(e); err != nil {
-				return err
-			}
+		at := time.Unix(int64(row.Time/1e9), int64(row.Time%1e9))
+		if err := w.Write(client.Event{Story: stories[row.StoryID], Time: at, Client: row.Client, Index: row.Index, Data: row.Payload}); err != nil {
+			return err
 		}
 	}
 	return context.Cause(ctx)
@@ -110,12 +104,12 @@ func storiesByID(path string) map[uint64]string {
 	for end := 2; end < len(parts); end++ {
 		for split := 1; split < end; split++ {
 			story := strings.Join(parts[split:end], ".")
-			stories[hdf5.StoryID(strings.Join(parts[:split], "."), story)] = story
+			stories[table.StoryID(strings.Join(parts[:split], "."), story)] = story
 		}
 	}
 	dir := filepath.Dir(path)
 	chronicle, _ := name.Unescape(filepath.Base(filepath.Dir(dir)))
 	story, _ := name.Unescape(filepath.Base(dir))
-	stories[hdf5.StoryID(chronicle, story)] = story
+	stories[table.StoryID(chronicle, story)] = story
 	return stories
 }

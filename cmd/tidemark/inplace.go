@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"path/filepath"
 	"time"
@@ -16,7 +15,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/inplace"
-	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -38,7 +37,9 @@ func (s source) read(ctx context.Context, e env.Env, use func(*inplace.Archive) 
 	defer disk.Close()
 	// A signal need not wait for the end of a long reading.
 	defer context.AfterFunc(ctx, func() { _ = disk.Close() })()
-	a, err := inplace.Open(e, disk, inplace.Options{Window: s.settings.ArchiveWindow, ScanInterval: s.settings.ScanInterval, Warn: s.warn})
+	a, err := inplace.Open(e, disk, inplace.Options{
+		Window: s.settings.ArchiveWindow, ScanInterval: s.settings.ScanInterval, Warn: s.warn, Wanted: func() bool { return ctx.Err() == nil },
+	})
 	if errors.Is(err, inplace.ErrNoArchive) {
 		err = fmt.Errorf("%s is no archive: %w; %s", s.path, err, s.advice())
 	} else if err == nil {
@@ -82,13 +83,10 @@ func (t *target) readInPlace(ctx context.Context, path string, use func(*inplace
 }
 
 func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.Output) error {
-	if q.Grep != "" && f.selection.Limited() {
-		return usagef("with --archive, -n cannot count what --grep finds; leave it out, and pipe the output through tail")
-	}
 	faults := 0
 	err := f.target.readInPlace(ctx, f.archive, func(a *inplace.Archive) error {
 		defer func() { faults = a.Faults() }() // since a follower is unwound
-		return f.printInPlace(ctx, a, q, out)
+		return f.printInPlace(a, q, out)
 	})
 	if whole := err == nil || f.selection.Follow && errors.Is(err, errSignal); whole && faults > 0 {
 		return errs.New(errs.Partial, "the replay is partial, and may lack events: %s could not be read in full", counted(uint64(faults), "file"))
@@ -96,33 +94,31 @@ func (f *replayFlags) runInPlace(ctx context.Context, q client.Query, out lines.
 	return err
 }
 
-func (f *replayFlags) printInPlace(ctx context.Context, a *inplace.Archive, q client.Query, out lines.Output) error {
-	filter, err := event.NewFilter(q.Grep)
-	if err != nil {
+func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines.Output) error {
+	if _, err := query.NewFilter(q.Grep); err != nil {
 		return usagef("--grep: %w", err)
 	}
 	stories, err := a.Choose(q.Chronicle, q.Stories, q.Match)
 	if err != nil {
 		return err
 	}
-	query := session.Query{Chronicle: q.Chronicle, Stories: stories, Span: spanOf(q)}
+	wanted := query.Query{Chronicle: q.Chronicle, Stories: stories, Span: query.Between(q.Since, q.Until), Grep: q.Grep}
 	if f.selection.Limited() {
-		query.Newest = new(uint64(f.selection.Newest))
+		wanted.Newest = new(uint64(f.selection.Newest))
 	}
-	var events event.Run = a.Replay(query)
+	var events event.Run = a.Replay(wanted)
 	if f.selection.Follow {
-		events = a.Follow(query)
+		events = a.Follow(wanted)
 	}
 	out.Stories = len(stories) > 1
-	search := filter.Search(func() bool { return ctx.Err() == nil })
 	w, err := lines.NewWriter(stdout, out)
 	for err == nil {
 		var block event.Block
-		if block, err = events.Next(); len(block.Records) == 0 {
+		block, err = events.Next()
+		if len(block.Records) == 0 {
 			return cmp.Or(err, w.Flush())
 		}
-		block, err = search.Of(block)
-		err = cmp.Or(err, printBlock(w, block, stories))
+		err = printBlock(w, block, stories)
 	}
 	return err
 }
@@ -137,17 +133,4 @@ func printBlock(w *lines.Writer, block event.Block, stories []string) error {
 		}
 	}
 	return w.Flush()
-}
-
-func spanOf(q client.Query) event.Span {
-	bound := func(t time.Time) uint64 {
-		if t.After(time.Unix(0, math.MaxInt64)) {
-			return event.Always.End
-		}
-		return uint64(max(t.Sub(time.Unix(0, 0)), 0))
-	}
-	if q.Until.IsZero() {
-		return event.Span{Start: bound(q.Since), End: event.Always.End}
-	}
-	return event.Span{Start: bound(q.Since), End: bound(q.Until)}
 }

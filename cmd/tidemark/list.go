@@ -14,7 +14,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/inplace"
-	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/query"
 )
 
 const listHelp = `List the chronicles, or a chronicle's stories.
@@ -173,7 +173,7 @@ func (l archiveLister) names(scope []string) (chronicles []string, _ error) {
 }
 
 func (l archiveLister) measure(chronicle, story string) (*extent, error) {
-	e, replay := &extent{}, l.archive.Replay(session.Query{Chronicle: chronicle, Stories: []string{story}, Span: event.Always})
+	e, replay := &extent{}, l.archive.Replay(query.Query{Chronicle: chronicle, Stories: []string{story}, Span: event.Always})
 	for {
 		block, err := replay.Next()
 		if len(block.Records) == 0 {

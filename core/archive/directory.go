@@ -142,10 +142,11 @@ func (d Directory) KeepInventory(inventory *wire.Inventory, draft FileName) erro
 	return WriteInventory(d, inventory, draft)
 }
 
-// InStores implements Archive.
-func (Directory) InStores() bool { return false }
+// Root implements InDirectory.
+func (d Directory) Root() Directory { return d }
 
-// CheckOwner goes by the inventory too, since the manifest may have been lost with the catalog.
+// CheckOwner returns an error unless a cluster in this epoch may write here. It goes by the
+// inventory too, since the manifest may have been lost with the catalog.
 func (d Directory) CheckOwner(cluster, epoch uint64) error {
 	if err := manifest.CheckOwner(d.FS, cluster, epoch); err != nil {
 		return err

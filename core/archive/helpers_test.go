@@ -1,4 +1,4 @@
-package archive
+package archive_test
 
 import (
 	"errors"
@@ -12,7 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/sim"
@@ -46,24 +48,24 @@ func eventsAt(size int, times ...uint64) (events []event.Record) {
 	return events
 }
 
-func nameOf(incarnation uint64) FileName {
-	return FileName{Group: 2, Process: 5, Incarnation: incarnation, Sequence: 1}
+func nameOf(incarnation uint64) archive.FileName {
+	return archive.FileName{Group: 2, Process: 5, Incarnation: incarnation, Sequence: 1}
 }
 
 // store writes a file as a grapher does, and returns what the manifest would say of it.
 func store(disk env.FS, chronicle, story string, incarnation uint64, events []event.Record) (f manifest.File, err error) {
 	f = manifest.File{Span: event.Span{Start: events[0].Time(), End: events[len(events)-1].Time() + 1}, Events: int64(len(events))}
 	life := manifest.Life{Chronicle: chronicle, Story: story, Incarnation: incarnation}
-	if err = (Directory{disk}).MakeDirs(life.Dir()); err != nil {
+	if err = (archive.Directory{FS: disk}).MakeDirs(life.Dir()); err != nil {
 		return f, err
 	}
-	r, err := NewFile{life, nameOf(incarnation), uint64(30 * time.Second)}.Write(Directory{disk}, event.Records(slices.Concat(events...)))
+	r, err := table.NewFile{Life: life, Name: nameOf(incarnation), Width: uint64(30 * time.Second)}.Write(archive.Directory{FS: disk}, event.Records(slices.Concat(events...)))
 	f.Path, f.Bytes = r.File, r.Bytes
 	return f, err
 }
 
 // drain returns what the reader gives before its end or its first error.
-func drain(r *Reader) (all event.Records, err error) {
+func drain(r *table.Reader) (all event.Records, err error) {
 	for {
 		records, err := r.Next()
 		if len(records) == 0 {

@@ -23,8 +23,8 @@ func InventoryPath(epoch uint64) string {
 }
 
 // WriteInventory replaces that of its epoch.
-func WriteInventory(a Archive, inventory *wire.Inventory, draft FileName) error {
-	if err := a.MakeDirs(InventoryDir); err != nil {
+func WriteInventory(a Objects, inventory *wire.Inventory, draft FileName) error {
+	if err := MakeDirs(a, InventoryDir); err != nil {
 		return err
 	}
 	return a.Put(InventoryPath(inventory.Epoch.GetNumber()), draft, func(w io.Writer) error {
@@ -52,7 +52,7 @@ func ReadInventory(a Tree) (*wire.Inventory, error) {
 }
 
 // ReadInventoryOf returns an epoch's inventory.
-func ReadInventoryOf(a Archive, epoch uint64) (inventory *wire.Inventory, err error) {
+func ReadInventoryOf(a Reader, epoch uint64) (inventory *wire.Inventory, err error) {
 	err = Stream(a, InventoryPath(epoch), func(r *io.SectionReader) error {
 		line, err := io.ReadAll(r)
 		if err == nil {

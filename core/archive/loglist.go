@@ -53,7 +53,8 @@ func (l LogList) Epoch() (epoch uint64) {
 	return epoch
 }
 
-// ReadLogList implements Archive.
+// ReadLogList returns how far the logs are known to have reached. Call it before
+// reading them: a log that then falls short has lost records.
 func (d Directory) ReadLogList() (LogList, error) {
 	names, err := d.List(LogListDir)
 	if err != nil {
@@ -68,7 +69,8 @@ func (d Directory) ReadLogList() (LogList, error) {
 	return list, nil
 }
 
-// CompleteLogList implements Archive.
+// CompleteLogList lists the logs that Append has not: base logs, and those of the release
+// that had no list. It is given how far each has been read.
 func (d Directory) CompleteLogList(read manifest.Positions) error {
 	list, err := d.ReadLogList()
 	if err != nil {

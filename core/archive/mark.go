@@ -18,7 +18,7 @@ const MarkPath = InventoryDir + "/mark.json"
 var ErrMisplaced = errors.New("the archive's directory is not as the cluster left it")
 
 // WriteMark replaces the mark.
-func WriteMark(a Archive, mark *wire.ArchiveMark, draft FileName) error {
+func WriteMark(a Directory, mark *wire.ArchiveMark, draft FileName) error {
 	if err := a.MakeDirs(InventoryDir); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func WriteMark(a Archive, mark *wire.ArchiveMark, draft FileName) error {
 }
 
 // ReadMark returns an error wrapping fs.ErrNotExist if there is none.
-func ReadMark(a Archive) (mark *wire.ArchiveMark, err error) {
+func ReadMark(a Directory) (mark *wire.ArchiveMark, err error) {
 	a.Revalidate(MarkPath)
 	err = Stream(a, MarkPath, func(r *io.SectionReader) error {
 		line, err := io.ReadAll(r)
@@ -43,7 +43,7 @@ func ReadMark(a Archive) (mark *wire.ArchiveMark, err error) {
 
 // CheckReach makes sure that a directory is a cluster's, and has got as far as it is known to.
 // It returns the mark if that is the cluster's. An error that is not ErrMisplaced says nothing.
-func CheckReach(a Archive, cluster uint64, known *wire.Reach) (*wire.ArchiveMark, error) {
+func CheckReach(a Directory, cluster uint64, known *wire.Reach) (*wire.ArchiveMark, error) {
 	if _, err := a.Contents(); errors.Is(err, env.ErrReplaced) {
 		return nil, fmt.Errorf("%w: %w", ErrMisplaced, err)
 	}
@@ -68,7 +68,7 @@ func CheckReach(a Archive, cluster uint64, known *wire.Reach) (*wire.ArchiveMark
 	return mark, nil
 }
 
-func checkLength(a Archive, path string, least int64) error {
+func checkLength(a Directory, path string, least int64) error {
 	err := Stream(a, path, func(r *io.SectionReader) error {
 		if r.Size() < least {
 			return misplaced(fmt.Sprintf("it is an earlier copy, in which %s has %d of its %d bytes", path, r.Size(), least))

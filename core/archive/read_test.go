@@ -1,4 +1,4 @@
-package archive
+package archive_test
 
 import (
 	"bytes"
@@ -9,7 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/hdf5"
 	"github.com/tidemark-log/tidemark/sim"
@@ -22,11 +24,11 @@ func TestAReaderGivesItsSpanAtAnyBufferSize(t *testing.T) {
 		span, d := event.Span{Start: times.Draw(t, "start"), End: times.Draw(t, "end") + 1}, sim.NewDisk(1)
 		f, buffer := must(store(d.FS(), "c", "s", 1, events)), rapid.SampledFrom([]int{1, 1 << 10, 1 << 20}).Draw(t, "buffer")
 		want := slices.DeleteFunc(events, func(r event.Record) bool { return !span.Contains(r.Time()) })
-		if got, err := drain(NewReader(Directory{d.FaultyFS()}, f, span, buffer)); err != nil || !bytes.Equal(got, joined(want)) {
+		if got, err := drain(table.NewReader(archive.Directory{FS: d.FaultyFS()}, f, span, buffer)); err != nil || !bytes.Equal(got, joined(want)) {
 			t.Fatalf("got %d bytes and %v, want %d events", len(got), err, len(want))
 		}
 		n := rapid.IntRange(1, len(want)+1).Draw(t, "n")
-		time, found := NewReader(Directory{d.FaultyFS()}, f, span, buffer).TimeFromEnd(int64(n))
+		time, found := table.NewReader(archive.Directory{FS: d.FaultyFS()}, f, span, buffer).TimeFromEnd(int64(n))
 		if found != (n <= len(want)) || found && time != want[len(want)-n].Time() || d.OpenFiles() != 0 {
 			t.Fatalf("got the time %d, %v, with %d files open", time, found, d.OpenFiles())
 		}
@@ -47,7 +49,7 @@ func TestAReaderGoesOnFromTheSameRowAfterAnyFailure(t *testing.T) {
 	d, f, events := large()
 	for call, came := 0, true; came; call++ {
 		which := failFrom(d, call, 1, false)
-		r := NewReader(Directory{d.FaultyFS()}, f, event.Span{Start: 100, End: 900}, 64<<10)
+		r := table.NewReader(archive.Directory{FS: d.FaultyFS()}, f, event.Span{Start: 100, End: 900}, 64<<10)
 		got, err := drain(r)
 		if err != nil {
 			if !errors.Is(err, sim.ErrIO) || d.OpenFiles() != 0 {
@@ -64,7 +66,7 @@ func TestAReaderGoesOnFromTheSameRowAfterAnyFailure(t *testing.T) {
 func TestSkipReachesWhatLiesBeyondAFlippedBit(t *testing.T) {
 	d, f, events := large()
 	ok(d.FlipBit(f.Path, 8*f.Bytes/2))
-	r := NewReader(Directory{d.FS()}, f, event.Always, 1<<20)
+	r := table.NewReader(archive.Directory{FS: d.FS()}, f, event.Always, 1<<20)
 	got, err := drain(r)
 	if !errors.Is(err, hdf5.ErrDamaged) {
 		t.Fatalf("got %v", err)
@@ -103,7 +105,7 @@ func TestAFileThatIsNotAsRecordedGivesNothing(t *testing.T) {
 	} {
 		f := recorded
 		c.change(&f)
-		r := NewReader(Directory{d.FaultyFS()}, f, event.Always, 1<<20)
+		r := table.NewReader(archive.Directory{FS: d.FaultyFS()}, f, event.Always, 1<<20)
 		if got, err := drain(r); len(got) > 0 || !errors.Is(err, c.want) || d.OpenFiles() != 0 {
 			t.Errorf("%s: got %q and %v", name, got, err)
 		}

@@ -10,7 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/name"
 )
 
-// CheckPurge implements Archive.
+// CheckPurge returns an error wrapping env.ErrSymlink if a link stands where Purge would have to go.
 func (d Directory) CheckPurge(chronicle string, story *string) error {
 	dirs, err := d.storyDirs(chronicle, story)
 	for _, dir := range dirs {
@@ -40,7 +40,7 @@ func (d Directory) Purge(chronicle string, story *string, upTo uint64) error {
 	return nil
 }
 
-// RemoveDrafts implements Archive.
+// RemoveDrafts clears away the half-written objects that have been abandoned.
 func (d Directory) RemoveDrafts(abandoned func(FileName) bool) error {
 	return d.removeIf(TempDir, func(base string) bool {
 		n, ok := ParseFileName(strings.TrimSuffix(base, tempSuffix))

@@ -1,4 +1,4 @@
-package archive
+package archive_test
 
 import (
 	"errors"
@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -36,9 +37,9 @@ func wantFiles(t *testing.T, disk env.FS, want ...string) {
 
 func TestPurgeGoesByIncarnation(t *testing.T) {
 	d, paths := populated()
-	ok(errors.Join((Directory{d.FS()}).Purge("c", new("s"), 4), (Directory{d.FS()}).Purge("c", new("absent"), 9), (Directory{d.FS()}).Purge("absent", nil, 9)))
+	ok(errors.Join((archive.Directory{FS: d.FS()}).Purge("c", new("s"), 4), (archive.Directory{FS: d.FS()}).Purge("c", new("absent"), 9), (archive.Directory{FS: d.FS()}).Purge("absent", nil, 9)))
 	wantFiles(t, d.FS(), paths[1], paths[2], paths[4])
-	ok((Directory{d.FS()}).Purge("c", nil, 4))
+	ok((archive.Directory{FS: d.FS()}).Purge("c", nil, 4))
 	wantFiles(t, d.FS(), paths[2], paths[4])
 }
 
@@ -46,7 +47,7 @@ func TestPurgeLeavesDirectoriesAndOthersFiles(t *testing.T) {
 	d, paths := populated()
 	others := []string{"c/notes", "c/s/notes", paths[0] + ".bak"}
 	touch(d, others...)
-	ok((Directory{d.FS()}).Purge("c", nil, 9))
+	ok((archive.Directory{FS: d.FS()}).Purge("c", nil, 9))
 	wantFiles(t, d.FS(), append(others, paths[2])...)
 	if _, err := d.FS().List("c/s%2Ft"); err != nil {
 		t.Error(err)
@@ -58,9 +59,9 @@ func TestAPurgeThatFailsAtAnyStepIsFinishedByTheNext(t *testing.T) {
 		for call, came := 0, true; came; call++ {
 			d, paths := populated()
 			which := failFrom(d, call, 1, takeEffect)
-			err := (Directory{d.FaultyFS()}).Purge("c", nil, 4)
+			err := (archive.Directory{FS: d.FaultyFS()}).Purge("c", nil, 4)
 			if came = which() != ""; err != nil {
-				ok((Directory{d.FaultyFS()}).Purge("c", nil, 4))
+				ok((archive.Directory{FS: d.FaultyFS()}).Purge("c", nil, 4))
 			}
 			// The temporary names may come back, since their directory is not synced.
 			if left := filesIn(d.Durable(), "c"); !slices.Equal(left, paths[4:]) {
@@ -75,37 +76,37 @@ func TestALinkedDirectoryIsReportedAndPassedOver(t *testing.T) {
 		d, paths := populated()
 		ok(d.Symlink(link))
 		for _, story := range []*string{new("s"), nil} {
-			if err := (Directory{d.FS()}).CheckPurge("c", story); !errors.Is(err, env.ErrSymlink) {
+			if err := (archive.Directory{FS: d.FS()}).CheckPurge("c", story); !errors.Is(err, env.ErrSymlink) {
 				t.Errorf("%s: got %v", link, err)
 			}
-			ok((Directory{d.FS()}).Purge("c", story, 9))
+			ok((archive.Directory{FS: d.FS()}).Purge("c", story, 9))
 		}
 		wantFiles(t, d.FS(), paths[2])
 		if _, err := d.FS().List(link); !errors.Is(err, env.ErrSymlink) {
 			t.Errorf("%s is no longer a link: %v", link, err)
 		}
-		ok(errors.Join((Directory{d.FS()}).CheckPurge("cc", nil), (Directory{d.FS()}).CheckPurge("cc", new("absent"))))
+		ok(errors.Join((archive.Directory{FS: d.FS()}).CheckPurge("cc", nil), (archive.Directory{FS: d.FS()}).CheckPurge("cc", new("absent"))))
 	}
 }
 
 func TestALinkInPlaceOfAFileDoesNotShieldTheOthers(t *testing.T) {
 	d, paths := populated()
 	ok(d.Symlink(paths[0]))
-	ok((Directory{d.FS()}).Purge("c", new("s"), 9))
+	ok((archive.Directory{FS: d.FS()}).Purge("c", new("s"), 9))
 	wantFiles(t, d.FS(), paths[1], paths[2])
 }
 
 func TestOnlyAbandonedTemporariesAreRemoved(t *testing.T) {
-	abandoned := func(n FileName) bool { return n.Process < 5 }
+	abandoned := func(n archive.FileName) bool { return n.Process < 5 }
 	d := sim.NewDisk(1)
-	ok((Directory{d.FS()}).RemoveDrafts(abandoned))
-	ok(d.FS().Mkdir(TempDir))
+	ok((archive.Directory{FS: d.FS()}).RemoveDrafts(abandoned))
+	ok(d.FS().Mkdir(archive.TempDir))
 	temp := func(group uint32, process uint64) string {
-		return TempDir + "/" + FileName{Group: group, Process: process}.String() + ".tmp"
+		return archive.TempDir + "/" + archive.FileName{Group: group, Process: process}.String() + ".tmp"
 	}
-	kept := []string{temp(2, 5), temp(2, 6), TempDir + "/notes"}
+	kept := []string{temp(2, 5), temp(2, 6), archive.TempDir + "/notes"}
 	touch(d, append(kept, temp(2, 4))...)
-	ok((Directory{d.FS()}).RemoveDrafts(abandoned))
+	ok((archive.Directory{FS: d.FS()}).RemoveDrafts(abandoned))
 	wantFiles(t, d.FS(), kept...)
 }
 
@@ -116,9 +117,9 @@ func TestPurgeFindsWhatItsHostHasCachedAsAbsent(t *testing.T) {
 	w.NewHost("grapher").Start("grapher", func(p *sim.Process) {
 		nfs := p.MountNFS(d, sim.NFSOptions{})
 		p.Offload(func() {
-			ok((Directory{nfs}).Purge("c", new("s"), 1))
+			ok((archive.Directory{FS: nfs}).Purge("c", new("s"), 1))
 			must(store(d.FS(), "c", "s", 1, eventsAt(1, 1)))
-			ok((Directory{nfs}).Purge("c", new("s"), 1))
+			ok((archive.Directory{FS: nfs}).Purge("c", new("s"), 1))
 		})
 		done = true
 	})

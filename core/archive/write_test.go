@@ -1,4 +1,4 @@
-package archive
+package archive_test
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/hdf5"
@@ -22,7 +24,7 @@ func TestAWrittenFileIsDurableUnderItsName(t *testing.T) {
 	if all := filesIn(d.FS(), "."); f.Path != "host01/cpu_usage/30.2.5.8.1.vlen.h5" || len(all) != 1 || d.OpenFiles() != 0 {
 		t.Fatalf("got %s among %q, with %d files open", f.Path, all, d.OpenFiles())
 	}
-	if got, err := drain(NewReader(Directory{d.Durable()}, f, event.Always, 1<<20)); err != nil || !bytes.Equal(got, joined(events)) {
+	if got, err := drain(table.NewReader(archive.Directory{FS: d.Durable()}, f, event.Always, 1<<20)); err != nil || !bytes.Equal(got, joined(events)) {
 		t.Errorf("got %q and %v", got, err)
 	}
 	rows := must(must(hdf5.Open(must(d.FS().Open(f.Path)), f.Bytes)).Scan(0, 1, 1<<20).Next())
@@ -66,12 +68,12 @@ func TestAPowerCutAtAnyStepLeavesNoHalfFile(t *testing.T) {
 			_, err := store(d.FaultyFS(), "c", "s", 1, events)
 			cut = which() != ""
 			d.PowerCut()
-			ok((Directory{d.FS()}).RemoveDrafts(func(FileName) bool { return true }))
+			ok((archive.Directory{FS: d.FS()}).RemoveDrafts(func(archive.FileName) bool { return true }))
 			left := filesIn(d.FS(), ".")
 			if len(left) == 0 && err != nil {
 				continue
 			}
-			got, err := drain(NewReader(Directory{d.FS()}, whole, event.Always, 1<<20))
+			got, err := drain(table.NewReader(archive.Directory{FS: d.FS()}, whole, event.Always, 1<<20))
 			if len(left) != 1 || err != nil || !bytes.Equal(got, joined(events)) {
 				t.Fatalf("call %d, seed %d: got %q and %v", call, seed, left, err)
 			}
@@ -88,7 +90,7 @@ func TestAFullDiskIsLeftAsItWas(t *testing.T) {
 }
 
 func TestNothingIsWrittenOrReadThroughALink(t *testing.T) {
-	for _, link := range []string{"c", "c/s", TempDir} {
+	for _, link := range []string{"c", "c/s", archive.TempDir} {
 		d := sim.NewDisk(1)
 		f := must(store(d.FS(), "c", "s", 1, eventsAt(10, 1)))
 		ok(d.Symlink(link))
@@ -96,7 +98,7 @@ func TestNothingIsWrittenOrReadThroughALink(t *testing.T) {
 		if _, err := store(d.FS(), "c", "s", 2, eventsAt(10, 1)); !errors.Is(err, env.ErrSymlink) || !slices.Equal(filesIn(d.FS(), "."), before) {
 			t.Errorf("writing through %s: got %v", link, err)
 		}
-		if _, err := drain(NewReader(Directory{d.FS()}, f, event.Always, 1<<20)); errors.Is(err, env.ErrSymlink) != strings.HasPrefix(f.Path, link) {
+		if _, err := drain(table.NewReader(archive.Directory{FS: d.FS()}, f, event.Always, 1<<20)); errors.Is(err, env.ErrSymlink) != strings.HasPrefix(f.Path, link) {
 			t.Errorf("reading with %s linked: got %v", link, err)
 		}
 	}

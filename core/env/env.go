@@ -37,6 +37,8 @@ type Tasks interface {
 	NewCond() Cond
 	// Sleep blocks for d on the monotonic clock.
 	Sleep(d time.Duration)
+	// CheckWanted ends the task, as a wait would, if whoever runs it has given it up. It does not block.
+	CheckWanted()
 	// Offload blocks while work runs beside the role's tasks. It is for heavy
 	// computation and for all calls to an FS or a Catalog. Work may touch only
 	// what it was handed, and of the Env only Log and Resume.

@@ -12,36 +12,46 @@ type Page struct {
 	Last    bool     // the merge has ended
 }
 
+// Block returns the page's events.
+func (p Page) Block() Block {
+	if p.Batch == nil {
+		return Block{}
+	}
+	return Block{Records: p.Batch.Records(), Stories: p.Stories}
+}
+
+// Sieve picks the events for a page.
+type Sieve interface {
+	// Passes reports whether an event belongs in the page. Its error ends the merge.
+	Passes(Record) (bool, error)
+	// Tired reports, once, that it has done enough work for one page.
+	Tired() bool
+}
+
 // Pager cuts a merge into pages.
 type Pager struct {
 	Merger              *Merger
 	MaxBytes, MaxEvents int
-	Search              *Search
+	Sieve               Sieve // nil passes all
 
 	builder Builder
 	stories []uint32
-	dropped int // the bytes that the filter has kept out of this page
+	dropped int // the bytes that the sieve has kept out of this page
 }
 
-// searchPages is how many pages' worth a filter may drop before a page ends as it is, even
+// sievedPages is how many pages' worth a sieve may drop before a page ends as it is, even
 // empty. That shows the reader that the search goes on, and the pager that the reader is there.
-const searchPages = 16
-
-// searchStrides ends a page in the same way when the pattern is costly.
-const searchStrides = 64
+const sievedPages = 16
 
 // Next returns the next page, which ends at the first limit that it reaches.
 // It passes on the merger's error, and when called again goes on with the
 // same page.
 func (p *Pager) Next() (Page, error) {
 	page := Page{}
-	if p.Search != nil {
-		p.Search.strides = 0
-	}
-	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < searchPages*p.MaxBytes {
+	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < sievedPages*p.MaxBytes {
 		most := p.MaxEvents - p.builder.Len()
-		if p.Search != nil {
-			if p.Search.strides >= searchStrides {
+		if p.Sieve != nil {
+			if p.Sieve.Tired() {
 				break
 			}
 			most = 1
@@ -50,16 +60,19 @@ func (p *Pager) Next() (Page, error) {
 		if err != nil {
 			return Page{}, err
 		}
-		if page.Last = s.Count == 0; page.Last {
+		if s.Count == 0 {
+			page.Last = true
 			break
 		}
-		passes, err := p.Search.Passes(s.Records.First())
-		if err != nil {
-			return Page{}, err
-		}
-		if !passes {
-			p.dropped += len(s.Records)
-			continue
+		if p.Sieve != nil {
+			passes, err := p.Sieve.Passes(s.Records.First())
+			if err != nil {
+				return Page{}, err
+			}
+			if !passes {
+				p.dropped += len(s.Records)
+				continue
+			}
 		}
 		if s.Story != 0 && p.stories == nil {
 			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+s.Count)

@@ -40,6 +40,9 @@ func (s Span) Contains(t uint64) bool { return s.Start <= t && t < s.End }
 // Overlaps reports whether some time is in both spans.
 func (s Span) Overlaps(o Span) bool { return max(s.Start, o.Start) < min(s.End, o.End) }
 
+// Intersect returns the times that both spans have. Its end may be before its start.
+func (s Span) Intersect(o Span) Span { return Span{max(s.Start, o.Start), min(s.End, o.End)} }
+
 // Covers reports whether all of o is in the span.
 func (s Span) Covers(o Span) bool { return s.Start <= o.Start && o.End <= s.End }
 

@@ -121,7 +121,10 @@ func (g *Grapher) sync(*wire.Empty) (*wire.Empty, error) {
 }
 
 func (g *Grapher) checkDestroy(scope *wire.Scope) (*wire.Empty, error) {
-	err := env.Do(g.env, func() error { return g.archive.CheckPurge(scope.Chronicle, scope.Story) })
+	if g.directory == nil {
+		return &wire.Empty{}, nil
+	}
+	err := env.Do(g.env, func() error { return g.directory.CheckPurge(scope.Chronicle, scope.Story) })
 	if errors.Is(err, env.ErrSymlink) {
 		return nil, errs.New(errs.InvalidArgument, "%s was not destroyed: %w; put the directory itself there, or remove the link", scope.Label(), err)
 	}

@@ -27,13 +27,14 @@ const Endpoint = "grapher"
 
 // Grapher is a running grapher.
 type Grapher struct {
-	env      env.Env
-	settings settings.Grapher
-	archive  archive.Archive
-	caller   *rpc.Caller
-	link     *member.Link
-	curator  *curator.Curator
-	place    place
+	env       env.Env
+	settings  settings.Grapher
+	archive   archive.Archive
+	directory *archive.Directory // nil if the archive is in stores
+	caller    *rpc.Caller
+	link      *member.Link
+	curator   *curator.Curator
+	place     place
 
 	cluster, process uint64
 	accepting        bool
@@ -75,6 +76,9 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
 		hasDirs: map[uint64]bool{},
 	}
+	if d, ok := archive.DirectoryOf(a); ok {
+		g.directory = &d
+	}
 	g.link = member.NewLink(e, g.caller, visors, g)
 	self, err := g.openArchive()
 	if err != nil {
@@ -106,7 +110,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 
 func (g *Grapher) openArchive() (*wire.Log, error) {
 	log, err := rpc.Persist(g.env, "the visor", func() (*wire.Log, error) {
-		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall(), InStores: g.archive.InStores()})
+		return wire.OpenLog.AskSoon(g.link.Visors, &wire.OpenLogRequest{Group: g.settings.Group, Now: g.env.Wall(), InStores: g.directory == nil})
 	})
 	if err != nil {
 		return nil, err
@@ -117,8 +121,11 @@ func (g *Grapher) openArchive() (*wire.Log, error) {
 		g.positions[log.Name] = log.Records
 		g.env.Probe("grapher continues a log after a clean stop")
 	}
+	if g.directory == nil { // Each store refuses the disks and the writers of another cluster.
+		return log, nil
+	}
 	return log, env.Do(g.env, func() error {
-		if err := g.archive.CheckOwner(log.Cluster, manifest.EpochOf(log.Name)); err != nil {
+		if err := g.directory.CheckOwner(log.Cluster, manifest.EpochOf(log.Name)); err != nil {
 			return fmt.Errorf("the archive cannot be used, and is left as it is: %w", err)
 		}
 		return nil

@@ -35,6 +35,9 @@ func (g *Grapher) runJanitor() {
 // removeTemporaries clears away those of graphers that seem dead, and its own whose
 // removal failed along with their write. A mistake costs another grapher one more try.
 func (g *Grapher) removeTemporaries() {
+	if g.directory == nil { // Each store sees to its own.
+		return
+	}
 	cluster, err := wire.Members.AskSoon(g.link.Visors, &wire.Empty{})
 	if err != nil || g.Barred() != nil {
 		return // the next round tries again
@@ -49,5 +52,5 @@ func (g *Grapher) removeTemporaries() {
 		}
 		return !slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool { return m.Process == n.Process && !m.Silent })
 	}
-	_ = env.Do(g.env, func() error { return g.archive.RemoveDrafts(abandoned) })
+	_ = env.Do(g.env, func() error { return g.directory.RemoveDrafts(abandoned) })
 }

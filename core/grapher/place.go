@@ -35,7 +35,7 @@ type place struct {
 var errUnchecked = errors.New("the archive's directory has not been checked")
 
 func (g *Grapher) openPlace(log *wire.Log) {
-	if g.archive.InStores() {
+	if g.directory == nil {
 		return
 	}
 	epoch := manifest.EpochOf(log.Name)
@@ -61,7 +61,7 @@ func (g *Grapher) checkPlace() {
 		p.unknown, p.trouble = false, errUnchecked
 	}
 	known, saved := proto.CloneOf(p.known), p.saved
-	mark, err := env.Get(g.env, func() (*wire.ArchiveMark, error) { return archive.CheckReach(g.archive, g.cluster, known) })
+	mark, err := env.Get(g.env, func() (*wire.ArchiveMark, error) { return archive.CheckReach(*g.directory, g.cluster, known) })
 	if !p.recalled && (mark != nil || err == nil) {
 		p.recalled = true
 		g.link.Recall(mark.GetMemory())
@@ -127,7 +127,7 @@ func (g *Grapher) keepMark() {
 	if p.trouble != nil || !g.heardLately() || proto.Equal(mark, p.saved) {
 		return
 	}
-	if g.draft(func(name archive.FileName) error { return archive.WriteMark(g.archive, mark, name) }) == nil {
+	if g.draft(func(name archive.FileName) error { return archive.WriteMark(*g.directory, mark, name) }) == nil {
 		p.saved, p.known.Marked, p.own.Marked = mark, true, true
 	}
 }

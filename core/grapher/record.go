@@ -34,7 +34,7 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 	}
 	if g.log.Name == "" || r.Floor > 0 && g.inherited || g.env.Unlucky("grapher begins another log") {
 		g.log, g.inherited = manifest.Log{}, false
-		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process, InStores: g.archive.InStores()}
+		request := &wire.OpenLogRequest{Group: g.settings.Group, Process: g.process, InStores: g.directory == nil}
 		opened, err := wire.OpenLog.AskSoon(g.link.Visors, request)
 		if err == nil && opened.Cluster != g.cluster {
 			err = errors.New("the visor has another catalog than when this grapher started")

@@ -45,7 +45,7 @@ func (g *Grapher) Testimony(summons *wire.Summons) ([]*wire.Testimony, error) {
 func testify(a archive.Archive, catalog *wire.Inventory, positions manifest.Positions) ([]*wire.Testimony, error) {
 	epoch := catalog.Epoch.GetNumber()
 	a.Revalidate(manifest.Path("any"))
-	listed, err := a.ReadLogList()
+	listed, err := archive.ReadLogList(a)
 	if err != nil {
 		return nil, err
 	}

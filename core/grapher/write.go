@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/rpc"
@@ -138,11 +139,11 @@ func (g *Grapher) publish(b *bucket) error {
 	var record manifest.Record
 	err := g.Draft(func(name archive.FileName) (err error) {
 		if !hasDirs {
-			if err := g.archive.MakeDirs(life.Dir()); err != nil {
+			if err := archive.MakeDirs(g.archive, life.Dir()); err != nil {
 				return err
 			}
 		}
-		record, err = archive.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces)...)
+		record, err = table.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces)...)
 		return err
 	})
 	if err != nil {

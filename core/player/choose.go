@@ -5,16 +5,11 @@ import (
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
-
-// storyFile is a file to read, and the story's index in the request.
-type storyFile struct {
-	manifest.File
-	story uint32
-}
 
 // errMergedAhead is the doubt about a replay that must read a file with events from after its cut.
 var errMergedAhead = errors.New("a file has been merged with later ones")
@@ -43,7 +38,7 @@ func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
 		r.outcome.Lower(wire.State_PARTIAL, "%v", err)
 	}
 	if r.outcome.State == wire.State_PARTIAL {
-		r.scanAll()
+		r.refreshAll()
 		seen = r.index.Seen()
 	}
 	for i, entry := range r.entries.Entries {
@@ -58,37 +53,38 @@ func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
 	return exact
 }
 
-func (r *replay) selectFiles() (all []storyFile, allExact bool) {
+func (r *replay) selectFiles() (all []*scan.File, allExact bool) {
 	allExact = true
 	for i, entry := range r.entries.Entries {
-		files, exact := r.index.Select(lifeOf(entry.Story), r.spanOf(uint32(i), r.span), r.limits[i])
+		wanted := r.unexpired(uint32(i))
+		files, exact := r.index.Select(lifeOf(entry.Story), wanted, r.limits[i])
 		all = slices.Grow(all, len(files))
 		for _, f := range files {
-			all = append(all, storyFile{f, uint32(i)})
+			all = append(all, &scan.File{File: f, Wanted: wanted, Story: uint32(i)})
 		}
 		allExact = allExact && exact
 	}
 	return all, allExact
 }
 
-// spanOf returns the part of a span that has not expired in a story.
-func (r *replay) spanOf(story uint32, span event.Span) event.Span {
-	return event.Span{Start: max(span.Start, r.floors[story]), End: span.End}
+// unexpired returns the part of the query's span that has not expired in a story.
+func (r *replay) unexpired(story uint32) event.Span {
+	return event.Span{Start: max(r.span.Start, r.floors[story]), End: r.span.End}
 }
 
 // chooseAgain looks into a file that cannot be read. If it has been merged into
 // another, the replay's files change, and the answer is true. If it has gone with its
 // story, or expired, that is no fault of the archive either, and ends the replay.
-func (r *replay) chooseAgain(lost storyFile) (changed bool, err error) {
-	r.onDisk(r.scanAll)
+func (r *replay) chooseAgain(lost *scan.File) (changed bool, err error) {
+	r.onDisk(r.refreshAll)
 	files, exact := r.selectFiles()
 	after, err := r.lookup()
 	if err != nil {
 		return false, r.catalogAway(err)
 	}
-	live := slices.ContainsFunc(files, func(f storyFile) bool { return f.Path == lost.Path })
+	live := slices.ContainsFunc(files, func(f *scan.File) bool { return f.Path == lost.Path })
 	switch {
-	case live && lost.Span.End > after.Entries[lost.story].Floor:
+	case live && lost.Span.End > after.Entries[lost.Story].Floor:
 		return false, nil
 	case !sameTerms(r.entries, after):
 		r.env.Probe("player finds that events expired under a replay")

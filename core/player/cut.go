@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -79,7 +80,10 @@ func (r *replay) settle() error {
 // but a slow cut might never hold against floors that rise in every round.
 func (r *replay) takeFloors(after *wire.LookupReply) {
 	r.entries, r.floors = after, after.Floors()
-	r.files = slices.DeleteFunc(r.files, func(f storyFile) bool { return f.Span.End <= r.floors[f.story] })
+	r.files = slices.DeleteFunc(r.files, func(f *scan.File) bool { return f.Span.End <= r.floors[f.Story] })
+	for _, f := range r.files {
+		f.Wanted = r.unexpired(f.Story)
+	}
 }
 
 // try takes a cut and chooses the files. It returns why they may not be of one
@@ -88,11 +92,11 @@ func (r *replay) try() (doubt error) {
 	var base manifest.Positions
 	r.onDisk(func() {
 		if base = r.enter(r.entries); !r.env.Unlucky("player cuts with a stale manifest") {
-			r.scan()
+			r.refresh()
 		}
 	})
 	seen := r.index.Seen()
-	if r.request.Newest == 0 { // a playback's passes must all count the same events
+	if r.query.Newest == nil { // a playback's passes must all count the same events
 		r.archived = r.index.Whole()
 	}
 	doubt = r.cut(r.entries)
@@ -109,7 +113,7 @@ func (r *replay) try() (doubt error) {
 // lookup reads the stories' entries, which must be of the incarnations that the
 // replay is about.
 func (r *replay) lookup() (*wire.LookupReply, error) {
-	request := &wire.LookupRequest{Chronicle: r.request.Chronicle, Stories: r.request.Stories, DespiteDoubt: r.entries.GetDoubt() != ""}
+	request := &wire.LookupRequest{Chronicle: r.query.Chronicle, Stories: r.query.Stories, DespiteDoubt: r.entries.GetDoubt() != ""}
 	entries, err := patiently(r.Player, func(deadline env.Instant) (*wire.LookupReply, error) {
 		return wire.Lookup.Ask(r.link.Visors, request, deadline)
 	})
@@ -149,7 +153,7 @@ func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 		for _, keeper := range keepers {
 			id := keeper.Id
 			if requests[id] == nil {
-				requests[id] = &wire.CutRequest{Keeper: id, Start: r.span.Start, End: r.span.End, Tail: r.request.Newest > 0}
+				requests[id] = &wire.CutRequest{Keeper: id, Start: r.span.Start, End: r.span.End, Tail: r.query.Newest != nil}
 			}
 			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Hold: len(keepers) > 1}
 			requests[id].Parts = append(requests[id].Parts, part)

@@ -5,8 +5,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -25,13 +26,13 @@ type damage struct {
 }
 
 // noteDamage sees to it that the catalog hears of a file that the replay must do without.
-func (r *replay) noteDamage(f storyFile, cause error) {
+func (r *replay) noteDamage(f *scan.File, cause error) {
 	d := &r.damage
 	delete(d.cleared, f.Path)
 	if len(d.unreported) >= wire.MaxDamagedFiles || slices.ContainsFunc(d.unreported, func(other *wire.DamagedFile) bool { return other.Path == f.Path }) {
 		return
 	}
-	found := f.Damaged(lifeOf(r.entries.Entries[f.story].Story), cause)
+	found := f.Damaged(lifeOf(r.entries.Entries[f.Story].Story), cause)
 	found.Player = r.self.Id
 	d.unreported = append(d.unreported, found)
 	if len(d.unreported) == 1 {
@@ -80,7 +81,7 @@ func (p *Player) recheck(request *wire.DamagedFiles) (*wire.RecheckReply, error)
 func (p *Player) recheckAll(files []*wire.DamagedFile) {
 	const restFactor, longestRest = 4, time.Minute
 	d, began := &p.damage, p.env.Now()
-	p.scanAll()
+	p.refreshAll()
 	for _, f := range files {
 		if p.isCleared(f) {
 			p.env.Probe("player finds that a file is damaged no longer")
@@ -120,7 +121,7 @@ func (p *Player) isCleared(damaged *wire.DamagedFile) bool {
 // readThrough reads a file's events from a time on. It belongs inside Offload.
 func (p *Player) readThrough(f manifest.File, from uint64) error {
 	p.archive.Revalidate(f.Path)
-	reader := archive.NewReader(p.archive, f, event.Span{Start: from, End: event.Always.End}, fileBufferBytes)
+	reader := table.NewReader(p.archive, f, event.Span{Start: from, End: event.Always.End}, scan.MaxFileBuffer)
 	for {
 		if records, err := reader.Next(); len(records) == 0 {
 			return err

@@ -73,16 +73,16 @@ func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 	wanted.Raise(p.enter(before))
 	wanted.Raise(p.listedEnds())
 	if wanted.Raise(request.Positions); request.Positions == nil {
-		p.scanAll()
+		p.refreshAll()
 	} else {
-		p.scan()
+		p.refresh()
 	}
-	if p.scanErr != nil {
+	if p.refreshErr != nil {
 		code := errs.Unknown
-		if errors.Is(p.scanErr, fs.ErrNotExist) {
+		if errors.Is(p.refreshErr, fs.ErrNotExist) {
 			code = errs.Unavailable // NFS may list a log for a while before it lets it be opened
 		}
-		return nil, errs.New(code, "cannot read the manifest: %w", p.scanErr)
+		return nil, errs.New(code, "cannot read the manifest: %w", p.refreshErr)
 	}
 	if err := p.readTo(wanted); err != nil {
 		return nil, err
@@ -127,7 +127,7 @@ func (p *Player) readFile(request *wire.ReadFileRequest) (*wire.Empty, []byte, e
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		p.scanAll() // so that the next listing has what it was merged into
+		p.refreshAll() // so that the next listing has what it was merged into
 		return nil, nil, errs.New(errs.NotExist, "%w", err)
 	case err != nil:
 		return nil, nil, errs.New(errs.Unavailable, "cannot read %s: %w", request.Path, err)

@@ -1,6 +1,7 @@
 package player
 
 import (
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -16,8 +17,6 @@ const (
 	pageCopies = 3
 	// tiedEvents is how many of the largest events with equal keys any player can compare.
 	tiedEvents = 4
-	// leastDeferredBytes keeps a merge of very many files from deferring ordinary events.
-	leastDeferredBytes = 4 << 10
 )
 
 // largeEvents is what a merge holds beyond its buffers.
@@ -36,7 +35,7 @@ func (l largeEvents) room() int { return max(runCopies*l.held+pageCopies*l.large
 // largeInPins assumes the worst of the keepers' pages, since they are asked for ahead.
 func (r *replay) largeInPins() (l largeEvents) {
 	for _, p := range r.pins {
-		if p.Largest > fileBufferBytes*2 {
+		if p.Largest > scan.MaxFileBuffer*2 {
 			l = l.with(int(p.Largest))
 		}
 	}
@@ -78,14 +77,15 @@ func (m *merge) takeRoom(l largeEvents) error {
 
 // shareRoom gives up the room for large events that have passed, if others wait for it. The
 // merge starts over, since that drops every buffer that has grown. So it does this only now and then.
-func (m *merge) shareRoom(last event.Page) {
+func (m *merge) shareRoom(last event.Page) error {
 	needed := m.largeInPins().room()
 	if m.memory.Bytes() <= needed || m.large.Waiting() == 0 || m.isLarge(last) || m.env.Now().Sub(m.roomSince) < idleAfter {
-		return
+		return nil
 	}
-	m.startOver()
+	err := m.scan.Resume()
 	m.memory.Give(m.memory.Bytes() - needed)
 	m.room = m.memory.Bytes()
+	return err
 }
 
 // keepLastPages has the budget pay for the pages that outlast the replay's turn, until their reader leaves.
@@ -105,19 +105,15 @@ func (r *replay) keepLastPages() {
 
 func (p *Player) isLarge(page event.Page) bool { return len(page.Batch) > 2*int(p.settings.PageBytes) }
 
-// nextLarge deals with a file's event that is too large for its buffer. The merger first gets only the key,
-// so that of many files that overlap, just the one whose event is due holds it.
-func (f *fileRun) nextLarge(key event.Key, size int) (event.Block, error) {
-	m := f.merge
-	if !f.due {
-		f.due = true
-		return event.Block{Records: event.Records{}.Append(key, nil), Story: f.file.story, KeyOnly: true}, nil
-	}
-	large := m.events.with(size)
+// Take implements scan.Room.
+func (m *merge) Take(bytes int) error {
+	large := m.events.with(bytes)
 	if large.room() > m.room {
-		return event.Block{}, lack{m, large}
+		return lack{m, large}
 	}
-	m.events, f.held = large, size
-	f.reader.Admit(size)
-	return f.read()
+	m.events = large
+	return nil
 }
+
+// Give implements scan.Room.
+func (m *merge) Give(bytes int) { m.events.held -= bytes }

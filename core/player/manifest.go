@@ -12,9 +12,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-func (p *Player) runScans() {
+func (p *Player) runRefreshes() {
 	for {
-		p.scan()
+		p.refresh()
 		p.env.Sleep(p.settings.ScanInterval)
 	}
 }
@@ -26,7 +26,7 @@ func (p *Player) enter(entries *wire.LookupReply) manifest.Positions {
 	if p.index == nil || p.index.Epoch != epoch.GetNumber() {
 		p.reading.Lock()
 		defer p.reading.Unlock()
-		if p.index == nil || p.index.Epoch != epoch.GetNumber() { // or else a scan has done it meanwhile
+		if p.index == nil || p.index.Epoch != epoch.GetNumber() { // or else a refresh has done it meanwhile
 			p.load(epoch.GetNumber())
 		}
 	}
@@ -43,7 +43,7 @@ func (p *Player) enter(entries *wire.LookupReply) manifest.Positions {
 // for each replay would make it wait for NFS to show records that it does not need.
 func (p *Player) listedEnds() manifest.Positions {
 	if p.logList == nil {
-		p.logList, _ = env.Get(p.env, p.archive.ReadLogList) // the next replay tries again
+		p.logList, _ = env.Get(p.env, func() (archive.LogList, error) { return archive.ReadLogList(p.archive) }) // the next replay tries again
 	}
 	return p.logList.Of(p.index.Epoch)
 }
@@ -70,35 +70,35 @@ func (a activity) due(now env.Instant) bool {
 	return a.read == 0 || quiet < alert || now.Sub(a.read) >= min(quiet/16, alert)
 }
 
-// scan reads what is new in the logs that are in use. No replay depends on it, since
-// each reads on to the positions that it needs. Callers who come while one scan is
+// refresh reads what is new in the logs that are in use. No replay depends on it, since
+// each reads on to the positions that it needs. Callers who come while one refresh is
 // under way share the next.
-func (p *Player) scan() {
-	arrival := p.scans
+func (p *Player) refresh() {
+	arrival := p.refreshes
 	p.reading.Lock()
 	defer p.reading.Unlock()
-	if p.scans <= arrival {
-		p.scanLogs(false)
+	if p.refreshes <= arrival {
+		p.refreshLogs(false)
 	}
 }
 
-// scanAll reads what is new in every log that the manifest can be made to show.
-func (p *Player) scanAll() {
+// refreshAll reads what is new in every log that the manifest can be made to show.
+func (p *Player) refreshAll() {
 	p.reading.Lock()
 	defer p.reading.Unlock()
 	p.env.Offload(func() { p.archive.Revalidate(manifest.Path("any")) })
-	p.scanLogs(true)
+	p.refreshLogs(true)
 }
 
-func (p *Player) scanLogs(all bool) {
-	p.scans++
+func (p *Player) refreshLogs(all bool) {
+	p.refreshes++
 	contents, err := env.Get(p.env, p.archive.Contents)
 	if p.index == nil {
 		p.load(contents.Epoch()) // the catalog has the last word, at the first replay
 	}
 	logs, now := contents.Of(p.index.Epoch).Logs, p.env.Now()
-	logs = slices.DeleteFunc(logs, func(log string) bool { return !all && p.scanErr == nil && !p.logs[log].due(now) })
-	p.scanErr = errors.Join(err, p.read(logs))
+	logs = slices.DeleteFunc(logs, func(log string) bool { return !all && p.refreshErr == nil && !p.logs[log].due(now) })
+	p.refreshErr = errors.Join(err, p.read(logs))
 }
 
 // read takes in what is new in the logs. The caller holds p.reading.
@@ -114,32 +114,36 @@ func (p *Player) read(logs []string) error {
 	return err
 }
 
+// readOn reads beside the tasks, and comes back to them only to add what it has to the index.
 func (p *Player) readOn(logs []string) (err error) {
-	for len(logs) > 0 {
-		news := make([]manifest.News, len(logs))
-		for i, log := range logs {
-			news[i].Cursor = p.index.Cursor(log)
-		}
-		p.env.Offload(func() {
-			for i, log := range logs {
-				if news[i] = p.archive.ReadLog(p.cluster, log, news[i].Cursor); news[i].More {
-					news = news[:i+1]
-					break
-				}
-			}
-		})
-		for _, n := range news {
-			p.index.Add(n)
-			p.noteReading(n)
-			if err == nil || errors.Is(n.Err, manifest.ErrTrimmed) {
-				err = n.Err
-			}
-			if !n.More {
-				logs = logs[1:]
-			}
-		}
-		p.index.TakeRetired() // they are the curator's to remove
+	if len(logs) == 0 {
+		return nil
 	}
+	cursors := make([]manifest.Cursor, len(logs))
+	for i, log := range logs {
+		cursors[i] = p.index.Cursor(log)
+	}
+	var read []manifest.News
+	add := func() {
+		for _, news := range read {
+			p.index.Add(news)
+			p.noteReading(news)
+			err = archive.Worse(err, news.Err)
+		}
+		read = nil
+		p.index.TakeRetired() // They are the curator's to remove.
+	}
+	p.env.Offload(func() {
+		for i, log := range logs {
+			archive.ReadToEnd(p.archive, p.cluster, log, cursors[i], func(news manifest.News) {
+				read = append(read, news)
+				if news.More {
+					p.env.Resume(add)
+				}
+			})
+		}
+	})
+	add()
 	return err
 }
 

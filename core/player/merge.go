@@ -5,31 +5,25 @@ import (
 	"math"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
-// merge is one pass over a replay's pins and files. The merging is offloaded, so
-// a run that needs the network, or time, stops it with a stall.
+// merge is the scan.Host of a replay: it adds the keepers' pages to the files, and deals with what cannot be read.
+// The merging is offloaded, so a run that needs the network, or time, stops it with a stall.
 type merge struct {
 	*replay
-	merger  *event.Merger
+	scan    *scan.Scan
 	keepers []*keeperRun
-	readers []*fileRun
-	open    int // how many of those have a file descriptor
 	events  largeEvents
 	room    int // the bytes of the replay's claim, for offloaded work to go by
-
-	from uint64
-	// If it has started over, it passes over all up to this event.
-	done      event.Record
-	doneStory uint32
 }
 
 // stall is the error of a run that can go on once its replay's task has helped.
@@ -38,48 +32,49 @@ type stall interface {
 	overcome(*replay) error
 }
 
-// fileBufferBytes bounds the buffer for one file. A larger one outgrows the cache.
-const fileBufferBytes = 256 << 10
+// maxOpenFiles bounds the file descriptors of one replay, however many files overlap.
+const maxOpenFiles = 16
 
-// newMerge begins a pass from the given time on.
-func (r *replay) newMerge(from uint64) (*merge, error) {
-	m := &merge{replay: r, from: from, room: r.memory.Bytes()}
-	if err := m.takeRoom(r.largeInPins()); err != nil {
-		return nil, err
+// openMerge returns a merge that stands before the replay's first event. It must be closed, even after an error.
+func (r *replay) openMerge() (m *merge, err error) {
+	m = &merge{replay: r, room: r.memory.Bytes()}
+	pageBytes := int(r.settings.PageBytes)
+	options := scan.Options{Archive: r.archive, BufferBytes: replayBytes / 4, OpenFiles: maxOpenFiles, Room: m, LargeBytes: pageBytes}
+	m.scan = scan.New(r.env, m, options, r.search, pageBytes, r.settings.PageEvents)
+	if r.query.Newest == nil {
+		return m, m.scan.Begin(r.span.Start)
 	}
-	m.begin()
-	return m, nil
+	r.full, err = m.scan.BeginAtNewest(r.env, r.span, *r.query.Newest, r.contents)
+	return m, err
 }
 
-func (m *merge) begin() {
-	r, from := m.replay, m.from
-	m.keepers, m.readers, m.open, m.events = nil, nil, 0, r.largeInPins()
-	sources := make([]event.Source, 0, len(r.pins)+len(r.files))
+// contents returns the files that a playback may have to read, and what the keepers have pinned.
+func (r *replay) contents() (files []*scan.File, weights []scan.Weight) {
 	for _, p := range r.pins {
-		if len(p.Weights) > 0 && r.missing[p.keeper.Id] == nil {
-			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: r.archived}}
-			run.ask(r)
-			m.keepers, sources = append(m.keepers, run), append(sources, event.Source{Span: event.Always, Run: run})
+		for _, w := range p.Weights {
+			weights = append(weights, scan.Weight{Start: w.Start, Events: w.Events})
 		}
 	}
-	span := r.archiveSpan(from)
-	spans := make([]event.Span, 0, len(r.files))
-	for _, f := range r.files {
-		if f.Span.Overlaps(span) {
-			spans = append(spans, f.Span)
+	span := r.archiveSpan(r.span.Start)
+	return slices.DeleteFunc(slices.Clone(r.files), func(f *scan.File) bool { return !f.Span.Overlaps(span) }), weights
+}
+
+// Plan asks each keeper for its pages from the given time on.
+func (m *merge) Plan(from uint64, _ bool) (scan.Plan, error) {
+	m.abandonKeepers()
+	m.events = m.largeInPins()
+	if err := m.takeRoom(m.events); err != nil {
+		return scan.Plan{}, err
+	}
+	plan := scan.Plan{Files: m.files, End: m.archiveSpan(from).End}
+	for _, p := range m.pins {
+		if len(p.Weights) > 0 && m.missing[p.keeper.Id] == nil {
+			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: m.archived}}
+			run.ask(m.replay)
+			m.keepers, plan.Sources = append(m.keepers, run), append(plan.Sources, event.Source{Span: event.Always, Run: run})
 		}
 	}
-	bufferBytes := min(event.BufferShare(spans, replayBytes/4), fileBufferBytes)
-	m.readers = make([]*fileRun, 0, len(spans))
-	for _, f := range r.files {
-		if !f.Span.Overlaps(span) {
-			continue
-		}
-		run := &fileRun{merge: m, reader: archive.NewReader(r.archive, f.File, r.spanOf(f.story, span), bufferBytes), file: f}
-		run.reader.Limit(min(max(bufferBytes, leastDeferredBytes), int(r.settings.PageBytes)))
-		m.readers, sources = append(m.readers, run), append(sources, event.Source{Span: f.Span, Run: run})
-	}
-	m.merger = event.NewMerger(sources)
+	return plan, nil
 }
 
 // archiveSpan returns the times from the given one on for which files are read:
@@ -95,59 +90,41 @@ func (r *replay) archiveSpan(from uint64) event.Span {
 	return event.Span{Start: from, End: min(r.span.End, wholeFrom)}
 }
 
-// drive offloads step, again after each stall, until it is done.
-func (m *merge) drive(step func() error) error {
-	for !m.ended {
-		var err error
-		m.onDisk(func() { err = env.Do(m.env, func() error { return m.catchUp(step) }) })
-		s, stalled := errors.AsType[stall](err)
-		if errors.Is(err, event.ErrSearchStopped) {
-			break
-		}
-		if !stalled {
-			return err
-		}
-		if err := s.overcome(m.replay); errors.Is(err, errStartOver) {
-			m.startOver()
-		} else if err != nil {
-			return err
-		}
+// Offload implements scan.Host.
+func (m *merge) Offload(step func()) error {
+	if m.ended {
+		return rpc.ErrLeaseLost
 	}
-	return rpc.ErrLeaseLost
+	m.onDisk(func() { m.env.Offload(step) })
+	return nil
 }
 
-func (m *merge) catchUp(then func() error) error {
-	if m.done != nil {
-		if err := m.merger.SkipThrough(m.done, m.doneStory); err != nil {
-			return err
-		}
+// Overcome implements scan.Host.
+func (m *merge) Overcome(err error) error {
+	if s, stalled := errors.AsType[stall](err); stalled {
+		return s.overcome(m.replay)
 	}
-	return then()
-}
-
-// errStartOver says that the replay's files have changed, or what it wants of the keepers.
-var errStartOver = errors.New("the merge must start over")
-
-// startOver has the merge go on where it stands, with new runs.
-func (m *merge) startOver() {
-	if last, story := m.merger.Last(); len(last) > 0 {
-		m.from, m.done, m.doneStory = last.Time(), slices.Clone(last), story
+	if f, ofFile := errors.AsType[*scan.Failure](err); ofFile {
+		return m.overcomeFile(f)
 	}
-	m.close()
-	m.begin()
+	if errors.Is(err, query.ErrSearchStopped) {
+		return rpc.ErrLeaseLost
+	}
+	return err
 }
 
 func (m *merge) close() {
+	m.abandonKeepers()
+	m.scan.Close()
+}
+
+func (m *merge) abandonKeepers() {
 	for _, run := range m.keepers {
 		if run.call != nil {
 			run.call.Abandon()
 		}
 	}
-	m.env.Offload(func() {
-		for _, run := range m.readers {
-			run.reader.Close()
-		}
-	})
+	m.keepers = nil
 }
 
 // keeperRun is the pages of one pin. It always has the next one on its way.
@@ -178,7 +155,7 @@ func (k *keeperRun) ask(r *replay) {
 
 func (k *keeperRun) overcome(r *replay) error {
 	_, err := patiently(r.Player, func(deadline env.Instant) (struct{}, error) { return struct{}{}, k.fetch(r, deadline) })
-	if err == nil && r.request.Newest > 0 && r.env.Unlucky("player gives up on a keeper in a playback") && r.canSpare(k.pin.keeper) {
+	if err == nil && r.query.Newest != nil && r.env.Unlucky("player gives up on a keeper in a playback") && r.canSpare(k.pin.keeper) {
 		k.block, err = event.Block{}, errs.New(errs.Unavailable, "its page was overlooked")
 	}
 	switch {
@@ -219,93 +196,46 @@ func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
 	return nil
 }
 
-// fileRun is the events of one file.
-type fileRun struct {
-	merge  *merge
-	reader *archive.Reader
-	file   storyFile
-	due    bool // the merger has had the key of the next event, which is large
-	held   int  // the size of the large event that the reader has
-
-	fault    error
-	faults   int // in a row
-	deadline env.Instant
-	backoff  rpc.Backoff
-	givenUp  bool
-}
-
-func (f *fileRun) Error() string { return f.fault.Error() }
-
-// maxOpenFiles bounds the file descriptors of one replay, however many files overlap.
-const maxOpenFiles = 16
-
-func (f *fileRun) Next() (event.Block, error) {
-	f.merge.events.held -= f.held
-	f.held = 0
-	return f.read()
-}
-
-func (f *fileRun) read() (event.Block, error) {
-	if f.reader.IsOpen() {
-		f.merge.open--
-	}
-	records, err := f.reader.Next()
-	if f.merge.open >= maxOpenFiles {
-		f.reader.Park()
-	} else if f.reader.IsOpen() {
-		f.merge.open++
-	}
-	if large, ok := errors.AsType[*archive.Large](err); ok {
-		return f.nextLarge(large.Key, large.Bytes)
-	}
-	if f.fault = err; err != nil {
-		return event.Block{}, f
-	}
-	f.faults, f.due = 0, false
-	return event.Block{Records: records, Story: f.file.story}, nil
-}
-
 // readTries is how often a file is read before it counts as damaged, since a
 // read can go wrong by itself.
 const readTries = 3
 
-// overcome has a file that failed read again, for a while if NFS may be hiding
+// overcomeFile has a file that failed read again, for a while if NFS may be hiding
 // it. In the end it makes the replay partial, and goes on with what is left.
-func (f *fileRun) overcome(r *replay) error {
-	if f.givenUp {
-		f.reader.Skip()
+func (r *replay) overcomeFile(f *scan.Failure) error {
+	if f.Flaw {
+		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f)
 		return nil
 	}
-	if f.faults++; f.faults == 1 {
-		f.deadline, f.backoff = r.env.Now().Add(r.settings.KeeperTimeout), rpc.Backoff{}
+	if f.Tries == 1 {
+		f.Deadline, f.Backoff = r.env.Now().Add(r.settings.KeeperTimeout), rpc.Backoff{}
 	}
 	alreadyPartial := r.outcome.State == wire.State_PARTIAL
-	worthWaiting := !alreadyPartial && !errors.Is(f.fault, hdf5.ErrDamaged) && r.env.Now() < f.deadline
-	if f.faults >= readTries && !r.catalogLost {
-		if changed, err := r.chooseAgain(f.file); err != nil {
+	worthWaiting := !alreadyPartial && !errors.Is(f.Err, table.ErrDamaged) && r.env.Now() < f.Deadline
+	if f.Tries >= readTries && !r.catalogLost {
+		if changed, err := r.chooseAgain(f.File); err != nil {
 			return err
 		} else if changed {
-			return errStartOver
+			return scan.ErrNewPlan
 		}
 	}
 	switch {
-	case f.faults < readTries:
+	case f.Tries < readTries:
 	case worthWaiting:
 		r.env.Probe("player waits for a file to show")
-		r.env.Sleep(f.backoff.Next(r.env))
+		r.env.Sleep(f.Backoff.Next(r.env))
 	default:
-		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)
-		r.noteDamage(f.file, f.fault)
+		r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.Err)
+		r.noteDamage(f.File, f.Err)
 		if r.archived != nil {
 			r.env.Probe("player turns to the keepers for a file's events")
 			r.archived = nil // the keepers may have what this merge has left to the file
-			return errStartOver
+			return scan.ErrNewPlan
 		}
 		r.env.Probe("player does without a file")
-		f.givenUp = true
-		f.reader.Skip()
+		f.Skip()
 		return nil
 	}
-	r.onDisk(func() { r.env.Offload(func() { r.archive.Revalidate(f.file.Path) }) })
+	r.onDisk(func() { r.env.Offload(func() { r.archive.Revalidate(f.File.Path) }) })
 	return nil
 }

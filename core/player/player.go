@@ -25,7 +25,7 @@ const Endpoint = "player"
 type Player struct {
 	env      env.Env
 	settings settings.Player
-	archive  archive.Archive
+	archive  archive.Manifest
 	root     string
 	link     *member.Link
 	self     *wire.Member
@@ -33,23 +33,23 @@ type Player struct {
 	caller   *rpc.Caller
 	leases   *rpc.Leases
 
-	index    *manifest.Index // nil until the first scan or replay
-	logs     map[string]activity
-	logList  archive.LogList // nil until it has been read
-	salt     uint64          // tells one index's listings from another's
-	listed   *listing
-	reading  *env.Mutex
-	scans    uint64 // how many readings of the whole manifest have begun
-	scanErr  error  // of the last
-	running  []*replay
-	large    *budget.Budget // for what does not fit in a turn, or outlasts it
-	finished env.Cond
-	damage   damage
-	ends     [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
+	index      *manifest.Index // nil until the first refresh or replay
+	logs       map[string]activity
+	logList    archive.LogList // nil until it has been read
+	salt       uint64          // tells one index's listings from another's
+	listed     *listing
+	reading    *env.Mutex
+	refreshes  uint64 // how many readings of the whole manifest have begun
+	refreshErr error  // of the last
+	running    []*replay
+	large      *budget.Budget // for what does not fit in a turn, or outlasts it
+	finished   env.Cond
+	damage     damage
+	ends       [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
 }
 
 // Start blocks until the player serves the archive, which it describes to operators as root.
-func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors []env.Addr) (*Player, error) {
+func Start(e env.Env, s settings.Player, a archive.Manifest, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
 		env: e, settings: s, archive: a, root: root, caller: rpc.NewCaller(e),
 		reading: env.NewMutex(e), finished: e.NewCond(), large: budget.New(e, int(s.MemoryCap), idleAfter),
@@ -73,17 +73,18 @@ func Start(e env.Env, s settings.Player, a archive.Archive, root string, visors 
 	wire.Recheck.Handle(server, p.recheck)
 	wire.Sync.Handle(server, p.link.Sync)
 	wire.HandleStatus(server, p.Status)
-	e.Go("scan", p.runScans)
+	e.Go("scan", p.runRefreshes)
 	e.Go("renew", p.runRenewals)
 	return p, p.link.Join(p.cluster, p.self, server)
 }
 
 // recallMark makes the player the archive's witness of the catalog, in case no grapher runs.
 func (p *Player) recallMark() {
-	if p.archive.InStores() {
+	directory, inDirectory := archive.DirectoryOf(p.archive)
+	if !inDirectory {
 		return
 	}
-	mark, _ := env.Get(p.env, func() (*wire.ArchiveMark, error) { return archive.ReadMark(p.archive) }) // a grapher reports a fault
+	mark, _ := env.Get(p.env, func() (*wire.ArchiveMark, error) { return archive.ReadMark(directory) }) // a grapher reports a fault
 	if mark.GetCluster() == p.cluster {
 		p.link.Recall(mark.Memory)
 	}
@@ -122,8 +123,8 @@ func (p *Player) Status() *wire.Status {
 		Replays:         uint64(len(p.running)),
 		CompleteReplays: p.ends[wire.State_COMPLETE], DegradedReplays: p.ends[wire.State_DEGRADED], PartialReplays: p.ends[wire.State_PARTIAL],
 	}
-	if p.scanErr != nil {
-		status.Problem = wire.Text("cannot read the manifest: " + p.scanErr.Error())
+	if p.refreshErr != nil {
+		status.Problem = wire.Text("cannot read the manifest: " + p.refreshErr.Error())
 	} else if slices.ContainsFunc(p.running, (*replay).stalled) {
 		status.Problem = "the archive's disk does not answer"
 	}

@@ -8,10 +8,12 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -29,8 +31,9 @@ const (
 type replay struct {
 	*Player
 	request *wire.ReplayRequest
-	span    event.Span
-	search  *event.Search // nil unless the request has a pattern
+	query   query.Query
+	span    event.Span    // the query's
+	search  *query.Search // nil unless the request has a pattern
 
 	incarnations []uint64
 	entries      *wire.LookupReply
@@ -39,7 +42,7 @@ type replay struct {
 	limits       []manifest.Positions // of the files that it may use
 	missing      roster.Missing
 	pins         []*pin
-	files        []storyFile
+	files        []*scan.File
 	archived     manifest.Positions // what these cover, the keepers need not send
 	outcome      *wire.Outcome
 	settledUntil uint64 // from this time on, no event depends on a keeper that has gone
@@ -70,7 +73,7 @@ func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 		return nil, errs.New(errs.InvalidArgument, "a replay merges from 1 to %d stories, not %d", wire.MaxStoriesAtOnce, n)
 	}
 	r := &replay{
-		Player: p, request: request, span: event.Span{Start: request.Start, End: request.End},
+		Player: p, request: request, query: query.Of(request), span: event.Span{Start: request.Start, End: request.End},
 		incarnations: request.Incarnations, outcome: &wire.Outcome{}, changed: p.env.NewCond(),
 	}
 	r.memory = p.large.NewClaim(func() { p.leases.End(r.token) })
@@ -115,16 +118,12 @@ func (r *replay) run() error {
 
 // compile comes once the replay has its turn, so that one which waits holds no program.
 func (r *replay) compile() error {
-	if r.request.Grep == "" {
+	if !r.isSearch() {
 		return nil
 	}
-	pattern := r.request.Grep
-	filter, err := env.Get(r.env, func() (*event.Filter, error) { return event.NewFilter(pattern) })
-	if err != nil {
-		return errs.New(errs.InvalidArgument, "%w", err)
-	}
+	filter, err := env.Get(r.env, r.query.Compile)
 	r.search = filter.Search(r.stillWanted)
-	return nil
+	return err
 }
 
 // stillWanted is called by an offloaded search. The call also shows that it is not the disk that takes the time.
@@ -167,7 +166,7 @@ func (r *replay) awaitTurn() error {
 // One turn in sparedShare is kept from searches, which may run for hours and never wait for their readers.
 const sparedShare = 2
 
-func (r *replay) isSearch() bool { return r.request.Grep != "" }
+func (r *replay) isSearch() bool { return r.query.Grep != "" }
 
 func (p *Player) searches() []*replay {
 	return slices.DeleteFunc(slices.Clone(p.running), func(r *replay) bool { return !r.isSearch() })
@@ -193,22 +192,16 @@ var errMiscounted = errors.New("the playback must count again")
 func (r *replay) stream() error {
 	missing := len(r.missing)
 	m, err := r.openMerge()
+	defer m.close()
 	if err != nil {
 		return err
 	}
-	defer m.close()
-	pager := event.Pager{MaxBytes: int(r.settings.PageBytes), MaxEvents: r.settings.PageEvents, Search: r.search}
 	for incarnations, floors := r.incarnations, r.floors; ; incarnations, floors = nil, nil {
-		var next event.Page
-		err := m.drive(func() (err error) {
-			pager.Merger = m.merger
-			next, err = pager.Next()
-			return err
-		})
+		next, err := m.scan.Next()
 		if err != nil {
 			return err
 		}
-		if incarnations != nil && r.request.Newest > 0 && len(r.missing) > missing {
+		if incarnations != nil && r.query.Newest != nil && len(r.missing) > missing {
 			return errMiscounted
 		}
 		if next.Last {
@@ -216,7 +209,7 @@ func (r *replay) stream() error {
 		}
 		r.ahead = append(r.ahead, page{&wire.ReplayPage{
 			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
-			Floors: floors, Full: r.full, Filtered: r.search != nil,
+			Floors: floors, Full: r.full,
 		}, next.Batch})
 		r.changed.Broadcast()
 		if next.Last {
@@ -224,7 +217,9 @@ func (r *replay) stream() error {
 			return nil
 		}
 		r.awaitReader(r.isLarge(next))
-		m.shareRoom(next)
+		if err := m.shareRoom(next); err != nil {
+			return err
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -17,8 +18,8 @@ import (
 // keepers before the replay's cut, so the two overlap and leave no gap.
 type Follow struct {
 	session *Session
-	query   Query
-	filter  *event.Filter // for what comes from the keepers, which send all
+	query   query.Query
+	filter  *query.Filter // for what comes from the keepers, which send all
 	// Replay is the first part, and has its outcome.
 	Replay *Replay
 
@@ -36,7 +37,7 @@ type Follow struct {
 var errClosed = errs.New(errs.InvalidArgument, "the follower is closed")
 
 // Follow returns a follower that begins at its first Next. It must be closed.
-func (s *Session) Follow(q Query) *Follow {
+func (s *Session) Follow(q query.Query) *Follow {
 	return &Follow{session: s, query: q, Replay: s.Replay(q), feeds: map[uint64]*feed{}, seen: newSeen(), changed: s.env.NewCond()}
 }
 
@@ -100,7 +101,7 @@ func (f *Follow) end(err error) {
 }
 
 func (f *Follow) begin() (err error) {
-	if f.filter, err = f.query.filter(); err != nil {
+	if f.filter, err = f.query.Compile(); err != nil {
 		return err
 	}
 	if f.entries, err = f.session.lookup(f.query.Chronicle, f.query.Stories...); err != nil {

@@ -9,34 +9,16 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
-
-// Query selects events.
-type Query struct {
-	Chronicle string
-	Stories   []string // blocks name a story by its index here
-	Span      event.Span
-	Newest    *uint64 // if set, only so many, from the end
-	Grep      string  // an RE2 pattern that must be found in the payload
-	// Reserve, if set, is offloaded with the bytes that the reader is about to hold, whenever those change. It may block.
-	Reserve func(bytes int) error
-}
-
-func (q Query) filter() (*event.Filter, error) {
-	filter, err := event.NewFilter(q.Grep)
-	if err != nil {
-		return nil, errs.New(errs.InvalidArgument, "%w", err)
-	}
-	return filter, nil
-}
 
 // Replay reads a query's events from a player. If the player or one of its
 // pins is lost, it takes a new cut from its last event, and is degraded at best.
 type Replay struct {
 	session      *Session
-	query        Query
+	query        query.Query
 	incarnations []uint64
 	floors       []uint64
 	// Outcome covers the events so far, and at the end the replay.
@@ -63,9 +45,12 @@ type Replay struct {
 }
 
 // Replay returns a replay that begins at its first Next. It must be closed.
-func (s *Session) Replay(q Query) *Replay {
-	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}, memory: reservation{env: s.env, reserve: q.Reserve}}
+func (s *Session) Replay(q query.Query) *Replay {
+	return &Replay{session: s, query: q, Outcome: &wire.Outcome{}, memory: reservation{env: s.env}}
 }
+
+// ReserveWith has reserve offloaded with the bytes that the reader is about to hold, whenever those change. It may block.
+func (r *Replay) ReserveWith(reserve func(bytes int) error) { r.memory.reserve = reserve }
 
 // Next returns the next events, which stay valid unless they are recycled, or none at the end.
 func (r *Replay) Next() (event.Block, error) {
@@ -137,23 +122,18 @@ func (r *Replay) begin() error {
 	if err := name.Check(append([]string{q.Chronicle}, q.Stories...)...); err != nil {
 		return err
 	}
-	if _, err := q.filter(); err != nil {
+	if _, err := q.Compile(); err != nil {
 		return err
-	}
-	request := &wire.ReplayRequest{
-		Chronicle: q.Chronicle, Stories: q.Stories, Incarnations: r.incarnations, Start: q.Span.Start, End: q.Span.End, Grep: q.Grep,
-	}
-	if q.Newest != nil {
-		if request.Newest = *q.Newest; request.Newest == 0 {
-			request.End = 0 // to a player, 0 means all
-		}
 	}
 	for len(r.previous.Records) > 0 {
 		r.after, r.afterFrom = r.previous.Pop()
 	}
+	var floors []uint64
 	if r.after != nil {
-		request.Start, request.Newest, request.Floors = r.after.Time(), 0, r.floors
+		q.Span.Start, q.Newest, floors = r.after.Time(), nil, r.floors
 	}
+	request := q.Request()
+	request.Incarnations, request.Floors = r.incarnations, floors
 	addr, reply, err := askPlayer(s, wire.Replay, request)
 	if err == nil {
 		r.token, r.number = s.keep(addr, reply.Token), 1
@@ -185,9 +165,6 @@ func (r *Replay) fetch() (event.Block, error) {
 	r.needs = page.GetNeeds()
 	if err != nil || !page.Ready {
 		return event.Block{}, err
-	}
-	if r.query.Grep != "" && !page.Filtered {
-		return event.Block{}, errs.New(errs.ProtocolMismatch, "the player at %s is of a release that cannot search", r.token.addr)
 	}
 	if r.number++; !page.Last {
 		r.ask()

@@ -8,14 +8,14 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 )
 
-// reservation is what a reader has been allowed by its Query.Reserve.
+// reservation is what a reader has been allowed by the function given to ReserveWith.
 type reservation struct {
 	env     env.Env
 	reserve func(bytes int) error // nil if the reader needs no leave
 	bytes   int
 }
 
-// resize blocks while Reserve does.
+// resize blocks while that function does.
 func (r *reservation) resize(bytes int) error {
 	if r.reserve == nil || bytes == r.bytes {
 		return nil

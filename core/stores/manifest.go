@@ -66,12 +66,6 @@ func (a *Archive) Append(log manifest.Log, r manifest.Record, now int64) (manife
 	return next, nil
 }
 
-// ReadLogList returns an empty list: the logs are in the catalog, which cannot lose one alone.
-func (*Archive) ReadLogList() (archive.LogList, error) { return archive.LogList{}, nil }
-
-// CompleteLogList does nothing, since there is no list.
-func (*Archive) CompleteLogList(manifest.Positions) error { return nil }
-
 // KeepCheckpoint stores it as an object, and then has the catalog trim the logs and
 // discard the checkpoints that it no longer needs.
 func (a *Archive) KeepCheckpoint(c manifest.Checkpoint, covers manifest.Positions, draft archive.FileName, write func(io.Writer) error) error {

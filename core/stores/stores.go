@@ -39,9 +39,6 @@ func New(e env.Env, visors []env.Addr) *Archive {
 	return &Archive{env: e, caller: caller, visors: rpc.NewVisors(caller, visors), shunned: map[env.Addr]env.Instant{}}
 }
 
-// InStores implements archive.Archive.
-func (*Archive) InStores() bool { return true }
-
 // resumed makes a call that may block from offloaded work.
 func resumed[T any](a *Archive, call func() (T, error)) (value T, err error) {
 	a.env.Resume(func() { value, err = call() })
@@ -119,15 +116,3 @@ func (a *Archive) Purge(string, *string, uint64) error {
 	a.env.Resume(func() { _, _ = askPlanner(a, wire.Learn, &wire.Empty{}, rpc.LongPoll) })
 	return a.keepPresentInventory()
 }
-
-// CheckPurge finds no obstacle, since a path is a name here and leads nowhere.
-func (*Archive) CheckPurge(string, *string) error { return nil }
-
-// MakeDirs has nothing to do, for the same reason.
-func (*Archive) MakeDirs(string) error { return nil }
-
-// RemoveDrafts leaves those to each store.
-func (*Archive) RemoveDrafts(func(archive.FileName) bool) error { return nil }
-
-// CheckOwner leaves it to each store, which refuses the disks and the writers of another cluster.
-func (*Archive) CheckOwner(_, _ uint64) error { return nil }

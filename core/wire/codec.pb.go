@@ -2929,7 +2929,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [1379]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1367]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2960,7 +2960,8 @@ func (m *ReplayRequest) appendTo(b []byte) []byte {
 		b = append(b, "("...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Newest; v != 0 {
+	if m.Newest != nil {
+		v := *m.Newest
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
@@ -2997,7 +2998,7 @@ func (m *ReplayRequest) decode(data []byte) bool {
 		case 5<<3 | 0:
 			m.End = uint64(f.number)
 		case 6<<3 | 0:
-			m.Newest = uint64(f.number)
+			m.Newest = new(uint64(f.number))
 		case 7<<3 | 2:
 			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
 				m.Floors = append(m.Floors, uint64(f.number))
@@ -3098,10 +3099,6 @@ func (m *ReplayPage) appendTo(b []byte) []byte {
 		}
 		b = endNested(b, start)
 	}
-	if v := m.Filtered; v {
-		b = append(b, "H"...)
-		b = appendBool(b, v)
-	}
 	if v := m.Needs; v != 0 {
 		b = append(b, "P"...)
 		b = appendVarint(b, uint64(v))
@@ -3138,8 +3135,6 @@ func (m *ReplayPage) decode(data []byte) bool {
 			for m.Floors = roomFor(m.Floors, f.value); f.nextPacked(); {
 				m.Floors = append(m.Floors, uint64(f.number))
 			}
-		case 9<<3 | 0:
-			m.Filtered = f.number != 0
 		case 10<<3 | 0:
 			m.Needs = uint64(f.number)
 		default:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 )
 
 func TestAScopeIncludesItsStoriesAlone(t *testing.T) {
@@ -40,7 +41,7 @@ func TestALookupNoticesAnotherIncarnation(t *testing.T) {
 	is(t, reply.Expect(nil), nil)
 	is(t, reply.Expect(reply.Incarnations()), nil)
 	is(t, reply.Expect([]uint64{3, 4}), errs.NotExist)
-	visors := NewVisors(nil, []env.Addr{"a:1/visor"})
+	visors := rpc.NewVisors(nil, []env.Addr{"a:1/visor"})
 	beside, apart := visors.Resolve(reply.Keeper(7).Address), visors.Resolve(reply.Keeper(8).Address)
 	if beside != "a:1/keeper" || apart != "b:2/keeper" || reply.Keeper(9) != nil {
 		t.Errorf("got the keepers %s, %s and %v", beside, apart, reply.Keeper(9))

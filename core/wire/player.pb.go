@@ -78,7 +78,7 @@ type ReplayRequest struct {
 	Incarnations  []uint64               `protobuf:"varint,3,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"` // if given, the stories must still be these
 	Start         uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
 	End           uint64                 `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
-	Newest        uint64                 `protobuf:"varint,6,opt,name=newest,proto3" json:"newest,omitempty"`        // if not 0, only this many, from the end
+	Newest        *uint64                `protobuf:"varint,6,opt,name=newest,proto3,oneof" json:"newest,omitempty"`  // If given, only this many events count, from the end.
 	Floors        []uint64               `protobuf:"varint,7,rep,packed,name=floors,proto3" json:"floors,omitempty"` // of a replay that goes on from start: those that it began with
 	Grep          string                 `protobuf:"bytes,8,opt,name=grep,proto3" json:"grep,omitempty"`             // if given, only events in whose payload this RE2 pattern is found count
 	unknownFields protoimpl.UnknownFields
@@ -151,8 +151,8 @@ func (x *ReplayRequest) GetEnd() uint64 {
 }
 
 func (x *ReplayRequest) GetNewest() uint64 {
-	if x != nil {
-		return x.Newest
+	if x != nil && x.Newest != nil {
+		return *x.Newest
 	}
 	return 0
 }
@@ -242,7 +242,6 @@ type ReplayPage struct {
 	Stalled       bool                   `protobuf:"varint,6,opt,name=stalled,proto3" json:"stalled,omitempty"`                  // it is not ready since the player's disk does not answer
 	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
 	Floors        []uint64               `protobuf:"varint,8,rep,packed,name=floors,proto3" json:"floors,omitempty"`             // on the first page
-	Filtered      bool                   `protobuf:"varint,9,opt,name=filtered,proto3" json:"filtered,omitempty"`                // by grep, which an older player would overlook
 	Needs         uint64                 `protobuf:"varint,10,opt,name=needs,proto3" json:"needs,omitempty"`                     // it is not ready since it takes this much room
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -332,13 +331,6 @@ func (x *ReplayPage) GetFloors() []uint64 {
 		return x.Floors
 	}
 	return nil
-}
-
-func (x *ReplayPage) GetFiltered() bool {
-	if x != nil {
-		return x.Filtered
-	}
-	return false
 }
 
 func (x *ReplayPage) GetNeeds() uint64 {
@@ -649,20 +641,21 @@ var File_player_proto protoreflect.FileDescriptor
 
 const file_player_proto_rawDesc = "" +
 	"\n" +
-	"\fplayer.proto\x12\vtidemark.v1\"\xd7\x01\n" +
+	"\fplayer.proto\x12\vtidemark.v1\"\xe7\x01\n" +
 	"\rReplayRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12\"\n" +
 	"\fincarnations\x18\x03 \x03(\x04R\fincarnations\x12\x14\n" +
 	"\x05start\x18\x04 \x01(\x04R\x05start\x12\x10\n" +
-	"\x03end\x18\x05 \x01(\x04R\x03end\x12\x16\n" +
-	"\x06newest\x18\x06 \x01(\x04R\x06newest\x12\x16\n" +
+	"\x03end\x18\x05 \x01(\x04R\x03end\x12\x1b\n" +
+	"\x06newest\x18\x06 \x01(\x04H\x00R\x06newest\x88\x01\x01\x12\x16\n" +
 	"\x06floors\x18\a \x03(\x04R\x06floors\x12\x12\n" +
-	"\x04grep\x18\b \x01(\tR\x04grep\"i\n" +
+	"\x04grep\x18\b \x01(\tR\x04grepB\t\n" +
+	"\a_newest\"i\n" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x9c\x02\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x80\x02\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -672,8 +665,7 @@ const file_player_proto_rawDesc = "" +
 	"\fincarnations\x18\x05 \x03(\x04R\fincarnations\x12\x18\n" +
 	"\astalled\x18\x06 \x01(\bR\astalled\x12\x12\n" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
-	"\x06floors\x18\b \x03(\x04R\x06floors\x12\x1a\n" +
-	"\bfiltered\x18\t \x01(\bR\bfiltered\x12\x14\n" +
+	"\x06floors\x18\b \x03(\x04R\x06floors\x12\x14\n" +
 	"\x05needs\x18\n" +
 	" \x01(\x04R\x05needs\"\xf4\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
@@ -750,6 +742,7 @@ func file_player_proto_init() {
 	if File_player_proto != nil {
 		return
 	}
+	file_player_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
@@ -122,7 +122,7 @@ func (p *page) finish(grep string, older, newer bool) error {
 		p.Events = []row{}
 		return nil
 	}
-	pattern, err := event.NewFilter(grep)
+	pattern, err := query.NewFilter(grep)
 	if err != nil {
 		return err
 	}

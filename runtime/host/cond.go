@@ -39,7 +39,7 @@ func (p *Process) NewCond() env.Cond { return &cond{process: p} }
 func (p *Process) Sleep(d time.Duration) {
 	start := p.Now()
 	if d <= 0 {
-		p.checkWanted()
+		p.CheckWanted()
 		p.Offload(runtime.Gosched)
 	}
 	for left := d; left > 0; left = d - p.Now().Sub(start) {
@@ -72,7 +72,7 @@ const forever time.Duration = -1
 // wait blocks until a broadcast, the timeout, Stop or the end of the caller's context.
 func (c *cond) wait(timeout time.Duration) {
 	p := c.process
-	p.checkWanted()
+	p.CheckWanted()
 	w, cancelled := p.takeWaiter(), p.caller.Done()
 	c.add(w)
 	if timeout != forever {
@@ -90,7 +90,7 @@ func (c *cond) wait(timeout time.Duration) {
 	if broadcast {
 		p.checkAlive() // a task whose answer came as its context ended still gets it
 	} else {
-		p.checkWanted()
+		p.CheckWanted()
 	}
 }
 
@@ -105,8 +105,8 @@ func (w *waiter) block(cancelled <-chan struct{}) {
 	}
 }
 
-// checkWanted unwinds the running task if Stop or its caller has given it up.
-func (p *Process) checkWanted() {
+// CheckWanted unwinds the running task if Stop or its caller has given it up.
+func (p *Process) CheckWanted() {
 	p.checkAlive()
 	if p.caller.Err() != nil {
 		panic(unwind{context.Cause(p.caller)})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -22,7 +23,7 @@ type counted struct {
 // takeCensus reports the live files that a new planner has never heard of. A planner knows an
 // object from its pieces, so one that lost them all before its term would pass for no loss.
 func (c *Curator) takeCensus() {
-	if !c.archive.InStores() {
+	if _, inDirectory := archive.DirectoryOf(c.archive); inDirectory {
 		return
 	}
 	found, err := wire.FindPlanner.AskSoon(c.visors, &wire.FindPlannerRequest{})

@@ -9,6 +9,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -40,7 +42,7 @@ func (c *Curator) compact(jobs []*job) (finished bool, failure error) {
 		c.grapher.AwaitLull()
 		c.turn = m.place + 1 // or else a story whose merges fail, or never end, would keep the later ones waiting
 		switch err := c.merge(m); {
-		case errors.As(err, new(*archive.InputError)), errors.Is(err, manifest.ErrEnded):
+		case errors.As(err, new(*scan.Failure)), errors.Is(err, manifest.ErrEnded):
 		case err != nil:
 			return true, fmt.Errorf("cannot merge files of %s: %w", m.life.Dir(), err)
 		default:
@@ -62,12 +64,12 @@ func (c *Curator) merge(m merger) error {
 	var r manifest.Record
 	width, budget := uint64(c.settings.Window), int(min(c.settings.MemoryCap/16, 16<<20))
 	err := c.grapher.Draft(func(name archive.FileName) (err error) {
-		if err = c.archive.MakeDirs(m.life.Dir()); err == nil {
-			r, err = archive.NewFile{Life: m.life, Name: name, Width: width}.Merge(c.archive, m.inputs, budget)
+		if err = archive.MakeDirs(c.archive, m.life.Dir()); err == nil {
+			r, err = scan.Merge(c.archive, table.NewFile{Life: m.life, Name: name, Width: width}, m.inputs, budget)
 		}
 		return err
 	})
-	if input, unread := errors.AsType[*archive.InputError](err); unread {
+	if input, unread := errors.AsType[*scan.Failure](err); unread {
 		c.noteUnreadable(m, input)
 	}
 	if err != nil {
@@ -106,13 +108,13 @@ func (f *fault) retryAt() env.Instant {
 	return f.until
 }
 
-func (c *Curator) noteUnreadable(m merger, input *archive.InputError) {
+func (c *Curator) noteUnreadable(m merger, input *scan.Failure) {
 	c.env.Probe("curator cannot read a file")
-	file := m.inputs[slices.IndexFunc(m.inputs, func(each manifest.File) bool { return each.Path == input.Path })]
-	f := c.unreadable[input.Path]
+	file := input.File
+	f := c.unreadable[file.Path]
 	if f == nil {
 		f = &fault{life: m.life, span: file.Span}
-		c.unreadable[input.Path] = f
+		c.unreadable[file.Path] = f
 	}
 	f.err, f.until = input.Err, c.env.Now().Add(c.settings.CompactInterval<<min(f.count, 6))
 	f.count++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -70,12 +71,12 @@ func (d *desk) story(name string, first, last uint64, adopted bool) manifest.Lif
 	s := &wire.Inventory_Story{Chronicle: "c", Name: name, Incarnation: uint64(len(d.inventory.Stories) + 1)}
 	d.inventory.Stories = append(d.inventory.Stories, s)
 	life := manifest.LifeOf(s)
-	ok(d.archive.MakeDirs(life.Dir()))
+	ok(archive.MakeDirs(d.archive, life.Dir()))
 	for second := first; second <= last; second++ {
 		var r manifest.Record
 		ok(d.Draft(func(name archive.FileName) (err error) {
 			events := event.Records{}.Append(event.Key{Time: second * 1e9}, nil)
-			r, err = archive.NewFile{Life: life, Name: name, Width: 1e9}.Write(d.archive, events)
+			r, err = table.NewFile{Life: life, Name: name, Width: 1e9}.Write(d.archive, events)
 			return err
 		}))
 		r.Adopted = adopted

@@ -190,8 +190,8 @@ func (c *Curator) catchUp(urgently bool) error {
 			s.checkpointed = s.index.Records()
 		}
 		_, err := archive.CatchUp(c.archive, s.index)
-		if err == nil && !s.listed {
-			err = c.archive.CompleteLogList(s.index.Whole())
+		if d, inDirectory := archive.DirectoryOf(c.archive); inDirectory && err == nil && !s.listed {
+			err = d.CompleteLogList(s.index.Whole())
 			s.listed = err == nil
 		}
 		return err

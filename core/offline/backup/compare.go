@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -87,7 +87,7 @@ func (d directory) compare(before, after *Backup, sound map[string]string) (Chan
 			_, readable := sound[f.Path]
 			return still[f.Path] || f.Span.End <= floor || !readable
 		})
-		lacking, err := archive.CountLacking(d, dropped, files, floor)
+		lacking, err := scan.CountLacking(d, dropped, files, floor)
 		if err != nil {
 			return Change{}, fmt.Errorf("cannot compare the cluster with the last run: %w", err)
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // want is a file to copy.
@@ -77,7 +77,7 @@ func (j *job) obtain(w want) error {
 		delete(j.faults, w.Path)
 		return nil
 	}
-	if !errors.Is(err, errs.NotExist) && !errors.Is(err, hdf5.ErrDamaged) && !errors.Is(err, hdf5.ErrUnsupported) {
+	if !errors.Is(err, errs.NotExist) && !table.Spoiled(err) {
 		return fmt.Errorf("cannot copy %s: %w", w.Path, err)
 	}
 	f := j.faults[w.Path]

@@ -142,11 +142,13 @@ func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (los
 	inEachDir := func(do func(dir string) error) error {
 		return each(to.Env, dirs, func(dir string) error { return env.Do(to.Env, func() error { return do(dir) }) })
 	}
-	if err := env.Do(to.Env, func() error { return to.Archive.RemoveDrafts(func(archive.FileName) bool { return true }) }); err != nil {
-		return nil, err
-	}
-	if err := inEachDir(to.Archive.MakeDirs); err != nil {
-		return nil, err
+	if d, inDirectory := archive.DirectoryOf(to.Archive); inDirectory {
+		if err := env.Do(to.Env, func() error { return d.RemoveDrafts(func(archive.FileName) bool { return true }) }); err != nil {
+			return nil, err
+		}
+		if err := inEachDir(d.MakeDirs); err != nil {
+			return nil, err
+		}
 	}
 	err = each(to.Env, files, func(f manifest.File) error {
 		var damage, err error

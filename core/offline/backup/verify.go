@@ -7,7 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
-	"github.com/tidemark-log/tidemark/hdf5"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 )
 
 // checked is a file with all that it can be held to.
@@ -40,24 +40,19 @@ func (c checked) verify(r *io.SectionReader) (sum string, err error) {
 	}
 	sum = fmt.Sprintf("%08x", hash.Sum32())
 	if c.sum != "" && sum != c.sum {
-		return "", fmt.Errorf("%w: it has changed since it was first backed up", hdf5.ErrDamaged)
+		return "", table.Damaged("it has changed since it was first backed up")
 	}
 	return sum, nil
 }
 
 func (c checked) verifyTable(r *io.SectionReader) error {
-	if r.Size() != c.Bytes {
-		return fmt.Errorf("%w: it has %d bytes, and its record says %d", hdf5.ErrDamaged, r.Size(), c.Bytes)
-	}
-	f, err := hdf5.Open(r, r.Size())
-	switch {
-	case err != nil:
+	t, err := table.Open(r, r.Size())
+	if err != nil {
 		return err
-	case f.Len() != c.Events:
-		return fmt.Errorf("%w: it has %d events, and its record says %d", hdf5.ErrDamaged, f.Len(), c.Events)
-	case !f.Checksummed() && !c.Adopted:
-		return fmt.Errorf("%w: it has lost its checksums", hdf5.ErrDamaged)
-	default:
-		return f.Verify()
 	}
+	defer t.Release()
+	if err := table.Check(t.Found, c.File); err != nil {
+		return err
+	}
+	return t.Verify()
 }

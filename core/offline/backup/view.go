@@ -59,13 +59,14 @@ func (d directory) readView(number uint64) (*Backup, error) {
 	}
 	b := newBackup(0, inventory)
 	x, log := manifest.NewIndex(inventory.Cluster, number), manifest.BaseLog(number)
-	for news := (manifest.News{More: true}); news.More; x.Add(news) {
-		if news = d.ReadLog(x.Cluster, log, x.Cursor(log)); news.Err != nil {
-			return nil, news.Err
-		}
+	last := archive.ReadToEnd(d, x.Cluster, log, x.Cursor(log), func(news manifest.News) {
 		if len(news.Records) > 0 {
 			b.Began = cmp.Or(b.Began, news.Records[0].Time)
 		}
+		x.Add(news)
+	})
+	if last.Err != nil {
+		return nil, last.Err
 	}
 	if got, want := x.Records(), inventory.Epoch.GetBaseRecords(); got != want {
 		return nil, fmt.Errorf("%s has %d records, and was written with %d", manifest.Path(log), got, want)

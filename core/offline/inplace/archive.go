@@ -15,6 +15,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/chronolog"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -35,7 +36,7 @@ type layout interface {
 	// stories returns those of a chronicle, or with nil of all, in any order.
 	stories(chronicle *string) ([]Story, error)
 	// files returns a story's live files that may have events in the span.
-	files(s Story, span event.Span) []*file
+	files(s Story, span event.Span) []*scan.File
 	// floor returns the time below which a story's events have expired.
 	floor(Story) uint64
 	// positions returns how far a manifest of Tidemark's has been read.
@@ -50,6 +51,8 @@ type Options struct {
 	ScanInterval time.Duration
 	// Warn is told once of each fault, and of whatever else the user should know.
 	Warn func(error)
+	// Wanted, unless it is nil, is asked by offloaded searches whether to go on.
+	Wanted func() bool
 }
 
 // Archive is an open archive. It is for one task, and its methods block.
@@ -173,12 +176,14 @@ func (a *Archive) absent(format string, args ...any) error {
 	return fmt.Errorf(format, args...)
 }
 
+func (a *Archive) wanted() bool { return a.options.Wanted == nil || a.options.Wanted() }
+
 // Faults counts the files and logs so far that could not be read in full.
 func (a *Archive) Faults() int { return len(a.faults) }
 
 func (a *Archive) fault(subject string, err error) {
 	if !a.faults[subject] {
-		a.env.Sleep(0) // what fails because of an interrupt is no fault of the archive's
+		a.env.CheckWanted() // What fails because of an interrupt is no fault of the archive's.
 		a.faults[subject] = true
 		a.options.Warn(err)
 	}

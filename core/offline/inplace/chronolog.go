@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/chronolog"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -83,10 +84,10 @@ func (c *chronoLog) stories(chronicle *string) ([]Story, error) {
 	return within(chronicle, c.live), nil
 }
 
-func (c *chronoLog) files(s Story, span event.Span) (files []*file) {
+func (c *chronoLog) files(s Story, span event.Span) (files []*scan.File) {
 	for _, f := range c.live[s] {
 		if window := (event.Span{Start: f.Start, End: max(f.End, f.Start+1)}); window.Overlaps(span) {
-			files = append(files, &file{File: manifest.File{Path: f.Path, Span: window, Events: f.Events}, wanted: span})
+			files = append(files, &scan.File{File: manifest.File{Path: f.Path, Span: window, Events: f.Events}, Wanted: span, Foreign: &scan.Foreign{}})
 		}
 	}
 	return files

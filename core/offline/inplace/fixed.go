@@ -3,6 +3,7 @@ package inplace
 import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -27,12 +28,12 @@ func (fixed) refresh(int64) error { return nil }
 
 func (x fixed) stories(chronicle *string) ([]Story, error) { return within(chronicle, x.lives), nil }
 
-func (x fixed) files(s Story, span event.Span) (files []*file) {
+func (x fixed) files(s Story, span event.Span) (files []*scan.File) {
 	l := x.lives[s]
 	span.Start = max(span.Start, l.floor)
 	for _, f := range x.live[l.Life] {
 		if f.Span.Overlaps(span) {
-			files = append(files, &file{File: f, wanted: span, inspected: true})
+			files = append(files, &scan.File{File: f, Wanted: span})
 		}
 	}
 	return files

@@ -10,10 +10,11 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // flat is the layout from before ChronoLog 3.3: one directory, and no manifest. Nothing
@@ -88,11 +89,11 @@ func (f *flat) owners(stem stem, possible []Story) (found []Story, failure error
 		if len(found) == len(possible) {
 			break
 		}
-		err := withTable(archive.Directory{FS: f.disk}, at.name(stem), func(table *hdf5.File, _ int64) error {
-			if table.Len() == 0 {
+		err := table.With(archive.Directory{FS: f.disk}, at.name(stem), func(t *table.Table) error {
+			if t.Found.Events == 0 {
 				return nil
 			}
-			owner, err := stem.owner(table)
+			owner, err := stem.owner(t)
 			if err == nil && slices.Contains(possible, owner) && !slices.Contains(found, owner) {
 				found = append(found, owner)
 			}
@@ -108,7 +109,7 @@ func (f *flat) owners(stem stem, possible []Story) (found []Story, failure error
 	return nil, failure
 }
 
-func (f *flat) files(story Story, span event.Span) (files []*file) {
+func (f *flat) files(story Story, span event.Span) (files []*scan.File) {
 	stem := stemOf(story)
 	s := f.stems[stem]
 	if s == nil {
@@ -120,7 +121,8 @@ func (f *flat) files(story Story, span event.Span) (files []*file) {
 	}
 	for _, at := range s.sorted() {
 		if reach := (event.Span{Start: at.start(), End: at.start() + uint64(max(f.window, longestWindow))}); reach.Overlaps(span) {
-			files = append(files, &file{File: manifest.File{Path: at.name(stem), Span: reach, Events: -1}, wanted: span, flat: &story})
+			foreign := &scan.Foreign{Loose: true, Belongs: stem.belongsTo(story)}
+			files = append(files, &scan.File{File: manifest.File{Path: at.name(stem), Span: reach, Events: -1}, Wanted: span, Foreign: foreign})
 		}
 	}
 	return files

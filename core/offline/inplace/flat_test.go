@@ -44,11 +44,11 @@ func TestSimProbingFindsWhatAStaleListingHides(t *testing.T) {
 					old, fresh := now-uint64(c.quiet), now+second
 					s.putFlat(fans, 0, old)
 					ok(s.RunFor(time.Second))
-					got := s.follow(query("rack", "fans"))
+					got := s.follow(queryOf("rack", "fans"))
 					ok(s.RunFor(window - time.Second + c.delay))
 					s.putFlat(fans, 0, fresh)
 					s.putFlat(fans, 1, fresh, fresh+1)
-					ok(s.RunFor(2 * scan))
+					ok(s.RunFor(2 * scanInterval))
 					if probes {
 						s.same("with probing", *got, labels(old, fresh, fresh+1))
 					} else {
@@ -71,10 +71,10 @@ func TestSimFailedProbesDoNotHideAFile(t *testing.T) {
 		now := s.wall()
 		s.putFlat(fans, 0, now-1)
 		s.listing = must(s.fs.List("."))
-		got := s.follow(query("rack", "fans"))
+		got := s.follow(queryOf("rack", "fans"))
 		ok(s.RunFor(3 * window))
 		s.putFlat(fans, 0, now)
-		ok(s.RunFor(scan + time.Second))
+		ok(s.RunFor(scanInterval + time.Second))
 		s.same("followed", *got, labels(now-1, now))
 		s.warned()
 	}
@@ -85,21 +85,21 @@ func TestAFollowerWaitsForAFileThatIsBeingWritten(t *testing.T) {
 	s.putFlat(fans, 0, 1, 2)
 	name, content := flatName(fans, 2, 1), flatContent(fans, 2, 3, 4)
 	s.put(name, nil)
-	q := query("rack", "fans")
+	q := queryOf("rack", "fans")
 	q.Newest = new(uint64(0))
 	var got []string
 	var followed *Archive
 	s.start(func(a *Archive) { followed = a; drain(a.Follow(q), &got, 0, a.env) })
-	ok(s.RunFor(scan + time.Second))
+	ok(s.RunFor(scanInterval + time.Second))
 	s.put(name, content[:len(content)/2])
-	ok(s.RunFor(scan))
+	ok(s.RunFor(scanInterval))
 	s.warned()
-	ok(s.RunFor(5 * scan))
+	ok(s.RunFor(5 * scanInterval))
 	if s.warned(name); followed.Faults() != 1 {
 		t.Errorf("%d faults, want 1", followed.Faults())
 	}
 	s.put(name, content)
-	ok(s.RunFor(3 * scan))
+	ok(s.RunFor(3 * scanInterval))
 	if s.same("followed", got, labels(3, 4)); followed.Faults() != 0 {
 		t.Error("the file is still counted as a fault")
 	}
@@ -118,12 +118,12 @@ func TestTheStoryIDSplitsDottedNames(t *testing.T) {
 			t.Errorf("the stories are %q", got)
 		}
 	})
-	s.same("x.y", s.replay(query("x.y", "z.1")), labels(1, 40*second))
-	s.same("x", s.replay(query("x", "y.z.1")), labels(2))
+	s.same("x.y", s.replay(queryOf("x.y", "z.1")), labels(1, 40*second))
+	s.same("x", s.replay(queryOf("x", "y.z.1")), labels(2))
 	s.warned()
 
 	s.put(flatName(left, 0, 2), flatContent(fans, 3))
-	s.same("beside a renamed file", s.replay(query("x", "y.z.1")), labels(2))
+	s.same("beside a renamed file", s.replay(queryOf("x", "y.z.1")), labels(2))
 	s.warned("storyId")
 }
 
@@ -147,7 +147,7 @@ func TestRangesAndNewestAgreeWithAModel(t *testing.T) {
 		slices.Sort(all)
 		all = slices.Compact(all)
 		for range 12 {
-			q := query("c", "0", "1")
+			q := queryOf("c", "0", "1")
 			if random.IntN(3) > 0 {
 				q.Span.Start = random.Uint64N(horizon/second) * second
 				q.Span.End = q.Span.Start + random.Uint64N(horizon/second)*second
@@ -167,6 +167,6 @@ func TestRangesAndNewestAgreeWithAModel(t *testing.T) {
 func TestAFileOutsideItsWindowIsPrintedAndNamed(t *testing.T) {
 	s := newSite(t, 1)
 	s.put(flatName(fans, 60*second, 0), flatContent(fans, 1, 2))
-	s.same("replayed", s.replay(query("rack", "fans")), labels(1, 2))
+	s.same("replayed", s.replay(queryOf("rack", "fans")), labels(1, 2))
 	s.warned("outside its window")
 }

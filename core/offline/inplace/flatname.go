@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-log/tidemark/hdf5"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 )
 
 // stem is the "chronicle.story" that a flat file's name begins with. Either name may
@@ -29,17 +29,28 @@ func (s stem) splits() (stories []Story) {
 }
 
 // owner returns the story of a file that has rows.
-func (s stem) owner(table *hdf5.File) (Story, error) {
-	rows, err := table.Scan(0, 1, 0).Next()
+func (s stem) owner(t *table.Table) (Story, error) {
+	id, err := t.Story()
 	if err != nil {
 		return Story{}, err
 	}
 	for _, story := range s.splits() {
-		if hdf5.StoryID(story.Chronicle, story.Name) == rows[0].StoryID {
+		if table.StoryID(story.Chronicle, story.Name) == id {
 			return story, nil
 		}
 	}
-	return Story{}, fmt.Errorf("%w: its storyId fits no way of splitting its name; was it renamed?", hdf5.ErrDamaged)
+	return Story{}, table.Damaged("its storyId fits no way of splitting its name; was it renamed?")
+}
+
+// belongsTo returns the test of whether a file is a story's, or nil if the stem leaves no doubt.
+func (s stem) belongsTo(story Story) func(*table.Table) (bool, error) {
+	if !s.ambiguous() {
+		return nil
+	}
+	return func(t *table.Table) (bool, error) {
+		owner, err := s.owner(t)
+		return owner == story, err
+	}
 }
 
 // slot is a flat file's place among those of its stem.

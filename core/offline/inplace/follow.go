@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
@@ -8,8 +9,9 @@ import (
 	"sort"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/query"
 )
 
 // Follow is a replay, and then in rounds the events of new files. A new file may repeat
@@ -17,19 +19,21 @@ import (
 // the printed files of the same times have, and no event needs to be remembered.
 type Follow struct {
 	archive *Archive
-	query   session.Query
+	query   query.Query
 	round   *Replay
 
-	printed map[string]*file   // by path
-	through manifest.Positions // all that was published up to here has been printed
-	waiting map[string]int     // for how many rounds each file has been unreadable
-	warned  bool               // of repeats
+	printed map[string]*scan.File // by path
+	through manifest.Positions    // all that was published up to here has been printed
+	waiting map[string]int        // for how many rounds each file has been unreadable
+	warned  bool                  // of repeats
 
 	// Of the round:
-	taken     map[string]*file // what it will have printed
-	covers    manifest.Positions
-	live      []*file
-	unsettled map[string]*file // taken only in part, or not at all
+	lastPrinted      event.Record
+	lastPrintedStory uint32
+	taken            map[string]*scan.File // what it will have printed
+	covers           manifest.Positions
+	live             []*scan.File
+	unsettled        map[string]*scan.File // taken only in part, or not at all
 }
 
 // quietRounds is for how long a file that cannot be read is taken to be on its way.
@@ -39,8 +43,8 @@ const quietRounds = 3
 const waitingFor = "waiting for "
 
 // Follow returns a follower that begins at its first Next.
-func (a *Archive) Follow(q session.Query) *Follow {
-	f := &Follow{archive: a, query: q, printed: map[string]*file{}, waiting: map[string]int{}}
+func (a *Archive) Follow(q query.Query) *Follow {
+	f := &Follow{archive: a, query: q, printed: map[string]*scan.File{}, waiting: map[string]int{}}
 	f.begin()
 	return f
 }
@@ -48,8 +52,14 @@ func (a *Archive) Follow(q session.Query) *Follow {
 // Next blocks until there are events, which stay valid.
 func (f *Follow) Next() (event.Block, error) {
 	for {
-		if block, err := f.round.Next(); err != nil || len(block.Records) > 0 {
-			return block, err
+		block, err := f.round.Next()
+		if err != nil {
+			return event.Block{}, err
+		}
+		if news := f.unprinted(block); len(news.Records) > 0 {
+			return news, nil
+		} else if len(block.Records) > 0 {
+			continue
 		}
 		f.settle()
 		f.archive.env.Sleep(f.archive.options.ScanInterval)
@@ -59,65 +69,90 @@ func (f *Follow) Next() (event.Block, error) {
 	}
 }
 
-func (f *Follow) begin() {
-	f.round = f.archive.Replay(f.query)
-	f.round.follow, f.taken, f.unsettled = f, map[string]*file{}, map[string]*file{}
+// In a round's merge each story has two lanes. That of the printed files comes first, so an event which
+// has been printed follows directly upon its own copy.
+func laneOf(story uint32) uint32                        { return 2*story + 1 }
+func fromLane(lane uint32) (story uint32, printed bool) { return lane / 2, lane%2 == 0 }
+
+// unprinted returns the events of a merged block that no printed file has, under their stories.
+func (f *Follow) unprinted(merged event.Block) (news event.Block) {
+	for len(merged.Records) > 0 {
+		record, lane := merged.Pop()
+		switch story, printed := fromLane(lane); {
+		case printed:
+			f.lastPrinted, f.lastPrintedStory = record, story
+		case story != f.lastPrintedStory || !bytes.Equal(record, f.lastPrinted):
+			news.Records, news.Stories = append(news.Records, record...), append(news.Stories, story)
+		}
+	}
+	return news
 }
 
-// choose returns the live files that may have news, and the printed ones that they may
-// repeat. If a file is retired under a round, that chooses again, to go on after an event.
-func (f *Follow) choose(live []*file, after event.Record) (news, repeated []*file) {
-	if f.live = live; after == nil {
+func (f *Follow) begin() {
+	f.round = f.archive.Replay(f.query)
+	f.round.follow, f.taken, f.unsettled = f, map[string]*scan.File{}, map[string]*scan.File{}
+}
+
+// choose returns the live files that may have news, and the printed files that they may
+// repeat, all in their lanes. If a file is retired under a round, the round chooses again, and resumes from a time.
+func (f *Follow) choose(live []*scan.File, from uint64, resumes bool) (news []*scan.File) {
+	f.live = live
+	if !resumes {
 		f.covers = f.archive.layout.positions()
 	}
 	for _, each := range live {
-		if old := f.printed[each.Path]; old != nil && old.wanted.Covers(each.wanted) {
+		each.Story = laneOf(each.Story)
+		if each.Foreign != nil {
+			each.Foreign.Whole = true // ChronoLog may still be writing it.
+		}
+		if old := f.printed[each.Path]; old != nil && old.Wanted.Covers(each.Wanted) {
 			continue
 		}
-		if !each.publishedWithin(f.through) {
+		if !publishedWithin(each, f.through) {
 			news = append(news, each)
 		}
 		switch {
 		case f.taken[each.Path] != nil:
-		case after == nil || each.publishedWithin(f.covers):
+		case !resumes || publishedWithin(each, f.covers):
 			f.taken[each.Path] = each
 		default: // the next round sees to its older events
 			rest := *each
-			rest.wanted.Start = after.Time() + 1
+			rest.Wanted.Start = from + 1
 			f.taken[each.Path], f.unsettled[each.Path] = &rest, each
 		}
 	}
-	return news, f.printedBeside(news)
+	return append(news, f.printedBeside(news)...)
 }
 
 // printedBeside returns the parts of printed files that have the times of new ones.
-func (f *Follow) printedBeside(news []*file) (parts []*file) {
+func (f *Follow) printedBeside(news []*scan.File) (parts []*scan.File) {
 	fresh := stretchesOf(news)
 	for _, old := range f.printed {
 		if shared, found := fresh.overlap(old); found {
 			part := *old
-			part.wanted, parts = shared, append(parts, &part)
+			part.Wanted, part.Story = shared, old.Story-1
+			parts = append(parts, &part)
 		}
 	}
-	slices.SortFunc(parts, func(a, b *file) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(parts, func(a, b *scan.File) int { return cmp.Compare(a.Path, b.Path) })
 	return parts
 }
 
 // publishedWithin reports whether all its events were in an archive of ours at these positions.
-func (f *file) publishedWithin(p manifest.Positions) bool { return f.Log != "" && f.Within(p) }
+func publishedWithin(f *scan.File, p manifest.Positions) bool { return f.Log != "" && f.Within(p) }
 
 // postpone leaves a file, none of which has been printed, to the next round. It may
 // still be being written, or NFS may not show it yet.
-func (f *Follow) postpone(failed *failure) {
-	path := failed.run.file.Path
+func (f *Follow) postpone(failed *scan.Failure) {
+	path := failed.File.Path
 	delete(f.taken, path)
-	f.unsettled[path] = failed.run.file
+	f.unsettled[path] = failed.File
 	if f.waiting[path]++; f.waiting[path] > quietRounds {
 		f.archive.fault(waitingFor+path, fmt.Errorf("%w; it will be tried again", failed))
 	}
 }
 
-func (f *Follow) warnOfRepeats(failed *failure) {
+func (f *Follow) warnOfRepeats(failed *scan.Failure) {
 	if !f.warned {
 		f.warned = true
 		f.archive.options.Warn(fmt.Errorf("events may be printed twice, since a file that was printed cannot be read again: %w", failed))
@@ -140,7 +175,7 @@ func (f *Follow) settle() {
 	for _, each := range f.live {
 		live[each.Path] = true
 	}
-	maps.DeleteFunc(f.printed, func(path string, old *file) bool {
+	maps.DeleteFunc(f.printed, func(path string, old *scan.File) bool {
 		_, needed := open.overlap(old)
 		return !live[path] && !needed
 	})
@@ -149,26 +184,26 @@ func (f *Follow) settle() {
 // stretches has, for each story, the times that some files reach, as sorted spans that are apart.
 type stretches map[uint32][]event.Span
 
-func stretchesOf(files []*file) stretches {
+func stretchesOf(files []*scan.File) stretches {
 	all := stretches{}
-	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b *file) int { return cmp.Compare(a.reach().Start, b.reach().Start) }) {
-		spans, reach := all[f.story], f.reach()
+	for _, f := range slices.SortedFunc(slices.Values(files), func(a, b *scan.File) int { return cmp.Compare(a.Reach().Start, b.Reach().Start) }) {
+		spans, reach := all[f.Story], f.Reach()
 		if last := len(spans) - 1; last >= 0 && reach.Start <= spans[last].End {
 			spans[last].End = max(spans[last].End, reach.End)
 		} else if reach.Start < reach.End {
-			all[f.story] = append(spans, reach)
+			all[f.Story] = append(spans, reach)
 		}
 	}
 	return all
 }
 
 // overlap returns a span that holds all the times that a file shares with the stretches.
-func (s stretches) overlap(f *file) (shared event.Span, found bool) {
-	spans, reach := s[f.story], f.reach()
+func (s stretches) overlap(f *scan.File) (shared event.Span, found bool) {
+	spans, reach := s[f.Story], f.Reach()
 	from := sort.Search(len(spans), func(i int) bool { return spans[i].End > reach.Start })
 	to := sort.Search(len(spans), func(i int) bool { return spans[i].Start >= reach.End })
 	if from >= to {
 		return event.Span{}, false
 	}
-	return intersect(reach, event.Span{Start: spans[from].Start, End: spans[to-1].End}), true
+	return reach.Intersect(event.Span{Start: spans[from].Start, End: spans[to-1].End}), true
 }

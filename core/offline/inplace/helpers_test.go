@@ -11,17 +11,19 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/hdf5"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
 const (
-	second = uint64(time.Second)
-	window = 30 * time.Second
-	scan   = 5 * time.Second
+	second       = uint64(time.Second)
+	window       = 30 * time.Second
+	scanInterval = 5 * time.Second
 )
 
 func ok(err error) {
@@ -55,7 +57,7 @@ func newSite(t *testing.T, seed uint64) *site {
 	t.Cleanup(s.Close)
 	s.disk = s.NewHost("server").NewDisk()
 	s.fs = s.disk.FS()
-	s.options = Options{Window: window, ScanInterval: scan, Warn: func(err error) { s.warnings = append(s.warnings, err.Error()) }}
+	s.options = Options{Window: window, ScanInterval: scanInterval, Warn: func(err error) { s.warnings = append(s.warnings, err.Error()) }}
 	return s
 }
 
@@ -74,13 +76,13 @@ func (s *site) read(read func(*Archive)) {
 	ok(s.Run(time.Hour, func() bool { return done }))
 }
 
-func (s *site) replay(q session.Query) (got []string) {
+func (s *site) replay(q query.Query) (got []string) {
 	s.read(func(a *Archive) { drain(a.Replay(q), &got, 0, a.env) })
 	return got
 }
 
 // follow returns a list that grows as the world runs.
-func (s *site) follow(q session.Query) *[]string {
+func (s *site) follow(q query.Query) *[]string {
 	got := new([]string)
 	s.start(func(a *Archive) { drain(a.Follow(q), got, 0, a.env) })
 	return got
@@ -106,8 +108,8 @@ func labels(times ...uint64) (all []string) {
 	return all
 }
 
-func query(chronicle string, stories ...string) session.Query {
-	return session.Query{Chronicle: chronicle, Stories: stories, Span: event.Always}
+func queryOf(chronicle string, stories ...string) query.Query {
+	return query.Query{Chronicle: chronicle, Stories: stories, Span: event.Always}
 }
 
 func (s *site) same(what string, got, want []string) {
@@ -226,11 +228,11 @@ func (g *grapher) publish(life manifest.Life, times ...uint64) manifest.File {
 		events = events.Append(event.Key{Time: at}, make([]byte, g.payloadBytes))
 	}
 	ok(g.store.MakeDirs(life.Dir()))
-	return g.record(must(archive.NewFile{Life: life, Name: g.name(), Width: uint64(window)}.Write(g.store, events)))
+	return g.record(must(table.NewFile{Life: life, Name: g.name(), Width: uint64(window)}.Write(g.store, events)))
 }
 
 func (g *grapher) merge(life manifest.Life, inputs []manifest.File) manifest.File {
-	return g.record(must(archive.NewFile{Life: life, Name: g.name(), Width: uint64(window)}.Merge(g.store, inputs, 8<<20)))
+	return g.record(must(scan.Merge(g.store, table.NewFile{Life: life, Name: g.name(), Width: uint64(window)}, inputs, 8<<20)))
 }
 
 func (g *grapher) checkpoint(epoch uint64) {

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -30,7 +32,7 @@ func (a *Archive) Import(s *session.Session, scope *wire.Scope, progress func(do
 	}
 	job := &importer{archive: a, session: s, progress: progress}
 	for _, story := range stories {
-		job.total += int64(len(a.live(story.query(), event.Always)))
+		job.total += int64(len(a.live(story.query())))
 	}
 	for _, story := range stories {
 		if err := job.copy(story); err != nil {
@@ -61,8 +63,8 @@ func (a *Archive) inScope(scope *wire.Scope) (stories []Story, err error) {
 	return stories, err
 }
 
-func (s Story) query() session.Query {
-	return session.Query{Chronicle: s.Chronicle, Stories: []string{s.Name}, Span: event.Always}
+func (s Story) query() query.Query {
+	return query.Query{Chronicle: s.Chronicle, Stories: []string{s.Name}, Span: event.Always}
 }
 
 func (s Story) label() string { return (&wire.Story{Chronicle: s.Chronicle, Name: s.Name}).Label() }
@@ -94,14 +96,14 @@ func (j *importer) copy(story Story) error {
 		return err
 	}
 	source, target := j.archive.Replay(story.query()), &target{session: j.session, story: story}
-	missing := &difference{of: mergerOf(func() (event.Block, error) {
+	missing := &scan.Difference{Of: mergerOf(func() (event.Block, error) {
 		defer func() { j.progress(min(j.done+int64(source.Finished()), j.total), j.total) }()
 		return source.Next()
 	})}
-	missing.less = mergerOf(func() (event.Block, error) { return target.read(missing.head.record.Time()) })
+	missing.Less = mergerOf(func() (event.Block, error) { return target.read(missing.Head.Time()) })
 	err := target.take(missing)
 	j.Stories, j.chronicles, j.done = j.Stories+1, append(j.chronicles, story.Chronicle), j.done+int64(source.Finished())
-	j.Added, j.Present, j.Refused = j.Added+target.added, j.Present+missing.common, j.Refused+target.refused
+	j.Added, j.Present, j.Refused = j.Added+target.added, j.Present+missing.Common, j.Refused+target.refused
 	for _, r := range target.refusals {
 		j.archive.options.Warn(fmt.Errorf("%s: %w", story.label(), r))
 	}

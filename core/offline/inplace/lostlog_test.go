@@ -45,10 +45,10 @@ func TestALostLogOrEndOfALogIsAFault(t *testing.T) {
 			second := s.grapher("1-1")
 			second.publish(life, 2)
 			second.publish(life, 3)
-			s.same("before", s.replay(query("c", "s")), labels(1, 2, 3))
+			s.same("before", s.replay(queryOf("c", "s")), labels(1, 2, 3))
 			s.warned()
 			c.harm(s)
-			s.same("after", s.replay(query("c", "s")), labels(c.left...))
+			s.same("after", s.replay(queryOf("c", "s")), labels(c.left...))
 			s.warned(c.warnings...)
 		})
 	}
@@ -63,9 +63,9 @@ func TestWithoutAListALostLogShowsByItsFiles(t *testing.T) {
 	ok(store.Remove(archive.LogListDir, must(store.List(archive.LogListDir))...))
 
 	ok(s.fs.Remove(manifest.Path("1-1")))
-	s.same("with each event in a live file", s.replay(query("c", "s")), labels(1, 2, 3))
+	s.same("with each event in a live file", s.replay(queryOf("c", "s")), labels(1, 2, 3))
 	s.warned()
 	ok(s.fs.Remove(manifest.Path("1-2")))
-	s.same("with one that is in none", s.replay(query("c", "s")), labels(1, 2))
+	s.same("with one that is in none", s.replay(queryOf("c", "s")), labels(1, 2))
 	s.warned("c/s has files that no record names")
 }

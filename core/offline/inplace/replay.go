@@ -3,98 +3,103 @@ package inplace
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/hdf5"
+	"github.com/tidemark-log/tidemark/core/query"
 )
 
-const blockBytes = 256 << 10
+const (
+	blockBytes = 256 << 10
+	// mergeBytes is what the files of a merge buffer between them.
+	mergeBytes = 16 << 20
+)
 
 // Replay is a query's events in key order, each once. It passes over what it cannot
-// read, which the archive counts among its faults.
+// read, which the archive counts among its faults. It is the scan.Host of its own scan.
 type Replay struct {
 	archive *Archive
-	query   session.Query
-	follow  *Follow // if it is one of a follower's rounds
-	trial   bool    // it only counts, and leaves faults to the replay that follows it
+	query   query.Query
+	follow  *Follow // nil unless the replay is one of a follower's rounds
 
-	from     uint64 // the time at which it begins
-	surplus  uint64 // events still to be passed over, to leave the newest
-	planned  []*file
-	reading  *reading
-	events   *difference
-	last     item // that the merge has yielded
-	resuming bool // a new merge has yet to get past that
-	finished int  // files, in earlier merges
+	scan    *scan.Scan // nil until the first Next
+	planned []*scan.File
+	ended   bool
 }
 
 // Replay returns a replay that begins at its first Next. It holds no file open between calls.
-func (a *Archive) Replay(q session.Query) *Replay {
-	return &Replay{archive: a, query: q, from: q.Span.Start}
+func (a *Archive) Replay(q query.Query) *Replay { return &Replay{archive: a, query: q} }
+
+// Next returns the next events, which stay valid, or none at the end. Only a query that is not valid is an error.
+func (r *Replay) Next() (block event.Block, err error) {
+	if r.scan == nil {
+		err = r.begin()
+	}
+	for err == nil && len(block.Records) == 0 && !r.ended {
+		var page event.Page
+		page, err = r.scan.Next()
+		block, r.ended = page.Block(), page.Last
+	}
+	return block, err
 }
 
-// Next returns the next events, which stay valid, or none at the end. Its error is
-// always nil, and makes it an event.Run.
-func (r *Replay) Next() (event.Block, error) {
-	if r.events == nil {
-		r.findNewest()
-		r.plan()
+func (r *Replay) begin() error {
+	e, q := r.archive.env, r.query
+	filter, err := q.Compile()
+	if err != nil {
+		return err
 	}
-	var block event.Block
-	for e := r.archive.env; ; {
-		var err error
-		var ended bool
-		e.Offload(func() { ended, err = r.fill(&block) })
-		e.Sleep(0) // which is where an interrupt takes effect
-		for _, flaw := range r.reading.flaws {
-			r.report(flaw)
-		}
-		r.reading.flaws = nil
-		if f, failed := errors.AsType[*failure](err); failed {
-			r.cope(f)
-		} else if ended || len(block.Records) > 0 {
-			return block, nil
-		}
+	search := filter.Search(r.archive.wanted)
+	r.scan = scan.New(e, r, scan.Options{Archive: r.archive.store, BufferBytes: mergeBytes}, search, blockBytes, math.MaxInt)
+	if q.Newest == nil {
+		return r.scan.Begin(q.Span.Start)
 	}
+	_, err = r.scan.BeginAtNewest(e, q.Span, *q.Newest, func() ([]*scan.File, []scan.Weight) { return r.archive.live(q), nil })
+	return err
 }
 
-// live returns the files of the query's stories that may have events in the span.
-func (a *Archive) live(q session.Query, span event.Span) (files []*file) {
+// live returns the files of the query's stories that may have events in its span.
+func (a *Archive) live(q query.Query) (files []*scan.File) {
 	a.env.Offload(func() {
 		for i, story := range q.Stories {
-			for _, f := range a.layout.files(Story{q.Chronicle, story}, span) {
-				f.story, files = uint32(i), append(files, f)
+			for _, f := range a.layout.files(Story{q.Chronicle, story}, q.Span) {
+				f.Story, files = uint32(i), append(files, f)
 			}
 		}
 	})
 	return files
 }
 
-// plan begins a merge of the files that are live now, from where the last one got to.
-func (r *Replay) plan() {
-	a := r.archive
-	if r.resuming = r.last.record != nil; r.resuming {
-		r.from = r.last.record.Time()
-		r.reportExpired()
+// Plan takes the files that are live now.
+func (r *Replay) Plan(from uint64, resumes bool) (scan.Plan, error) {
+	if resumes {
+		r.reportExpired(from)
 	}
-	files, printed := a.live(r.query, r.query.Span), []*file(nil)
-	if r.follow != nil && !r.trial {
-		files, printed = r.follow.choose(files, r.last.record)
+	r.planned = r.archive.live(r.query)
+	if r.follow != nil && !r.scan.Counting() {
+		r.planned = r.follow.choose(r.planned, from, resumes)
 	}
-	r.planned, r.finished = files, r.Finished()
-	span := event.Span{Start: r.from, End: r.query.Span.End}
-	r.reading = &reading{store: a.store, span: span, whole: r.follow != nil}
-	r.events = &difference{of: r.reading.merge(files), less: (&reading{store: a.store, span: span}).merge(printed)}
+	return scan.Plan{Files: r.planned, End: r.query.Span.End}, nil
+}
+
+// storyOf returns a planned file's story, and whether the file is only there for a follower to know what it has printed.
+func (r *Replay) storyOf(f *scan.File) (story Story, printed bool) {
+	index := f.Story
+	if r.follow != nil && !r.scan.Counting() {
+		index, printed = fromLane(f.Story)
+	}
+	return Story{r.query.Chronicle, r.query.Stories[index]}, printed
 }
 
 // reportExpired names the stories in which a floor has overtaken the replay, and left a gap in it.
-func (r *Replay) reportExpired() {
+func (r *Replay) reportExpired(from uint64) {
 	for _, f := range r.planned {
-		story := Story{r.query.Chronicle, r.query.Stories[f.story]}
-		if !r.trial && f.reach().Overlaps(event.Span{Start: r.from, End: r.archive.layout.floor(story)}) {
+		story, printed := r.storyOf(f)
+		if !printed && !r.scan.Counting() && f.Reach().Overlaps(event.Span{Start: from, End: r.archive.layout.floor(story)}) {
 			r.archive.faultAll(fmt.Errorf("events of story %q expired before they were read", story.Name))
 		}
 	}
@@ -102,56 +107,54 @@ func (r *Replay) reportExpired() {
 
 // Finished returns how many files have been read to their ends.
 func (r *Replay) Finished() int {
-	if r.reading == nil {
+	if r.scan == nil {
 		return 0
 	}
-	return r.finished + r.reading.finished
+	return r.scan.Finished()
 }
 
-// fill does a block's worth of work.
-func (r *Replay) fill(block *event.Block) (ended bool, err error) {
-	for work := 0; work < blockBytes && len(block.Records) < blockBytes; {
-		next, err := r.events.next()
-		if next.record == nil {
-			return err == nil, err
-		}
-		work += len(next.record)
-		if r.resuming = r.resuming && next.compare(r.last) <= 0; r.resuming {
-			continue
-		}
-		r.last = item{append(r.last.record[:0], next.record...), next.story}
-		if r.surplus > 0 {
-			r.surplus--
-			continue
-		}
-		block.Records, block.Stories = append(block.Records, next.record...), append(block.Stories, next.story)
+// Offload implements scan.Host.
+func (r *Replay) Offload(step func()) error {
+	r.archive.env.Offload(step)
+	r.archive.env.CheckWanted()
+	return nil
+}
+
+// Overcome decides how to go on from a file that has failed. A pass that only counts leaves faults to the pass after it.
+func (r *Replay) Overcome(err error) error {
+	f, ofFile := errors.AsType[*scan.Failure](err)
+	if !ofFile {
+		return err
 	}
-	return false, nil
-}
-
-// cope decides how to go on from a file that has failed.
-func (r *Replay) cope(f *failure) {
-	a, failed := r.archive, f.run.file
-	damaged := errors.Is(f, hdf5.ErrDamaged) || errors.Is(f, hdf5.ErrUnsupported)
+	a, spoiled := r.archive, table.Spoiled(f)
+	story, printed := r.storyOf(f.File)
+	_, flat := a.layout.(*flat)
 	switch {
-	case f.run.reading != r.reading:
+	case f.Flaw && printed:
+	case f.Flaw:
+		r.report(f)
+	case f.Tries == 1:
+		a.env.Offload(func() { a.store.Revalidate(f.File.Path) }) // NFS may be remembering that it was not there.
+	case printed:
 		r.follow.warnOfRepeats(f)
-		f.run.givenUp = true
-	case !damaged && failed.flat == nil && a.retired(Story{r.query.Chronicle, r.query.Stories[failed.story]}, failed):
-		r.plan()
-	case r.follow != nil && !f.run.yielded && (!damaged || !failed.inspected):
-		if f.run.givenUp = true; !r.trial {
+		f.Drop()
+	case !spoiled && !flat && a.retired(story, f.File):
+		return scan.ErrNewPlan
+	case r.follow != nil && !f.Yielded && (!spoiled || f.File.Foreign != nil):
+		f.Drop()
+		if !r.scan.Counting() {
 			r.follow.postpone(f)
 		}
 	default:
 		r.report(f)
-		f.run.skip()
+		f.Skip()
 	}
+	return nil
 }
 
-func (r *Replay) report(f *failure) {
-	if !r.trial {
-		r.archive.fault(f.run.file.Path, f.err)
+func (r *Replay) report(f *scan.Failure) {
+	if !r.scan.Counting() {
+		r.archive.fault(f.File.Path, f.Err)
 	}
 }
 
@@ -161,20 +164,18 @@ const grace, gracePoll = time.Second, 50 * time.Millisecond
 
 // retired reports whether a running cluster has merged, expired or destroyed a file
 // since it was chosen.
-func (a *Archive) retired(story Story, f *file) (gone bool) {
+func (a *Archive) retired(story Story, f *scan.File) (gone bool) {
 	for deadline := a.env.Now().Add(grace); ; a.env.Sleep(gracePoll) {
 		// Once one file is lost, a million may be, and none should cost a wait of its own.
 		if !a.lostFile || a.env.Now().Sub(a.refreshed) > grace {
 			a.refresh()
 		}
 		a.env.Offload(func() {
-			gone = !slices.ContainsFunc(a.layout.files(story, f.reach()), func(live *file) bool { return live.Path == f.Path })
+			gone = !slices.ContainsFunc(a.layout.files(story, f.Reach()), func(live *scan.File) bool { return live.Path == f.Path })
 		})
-		if gone {
-			return true
-		}
-		if a.lostFile = a.lostFile || a.env.Now() > deadline; a.lostFile {
-			return false
+		a.lostFile = a.lostFile || !gone && a.env.Now() > deadline
+		if gone || a.lostFile {
+			return gone
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/session"
@@ -38,21 +39,21 @@ func (t *target) read(first uint64) (event.Block, error) {
 }
 
 // take appends the events, and returns when each is durable or refused.
-func (t *target) take(missing *difference) error {
+func (t *target) take(missing *scan.Difference) error {
 	defer func() {
 		if t.replay != nil {
 			t.replay.Close()
 		}
 	}()
 	for {
-		next, err := missing.next()
-		if next.record != nil {
-			err = t.append(next.record)
+		next, err := missing.Next()
+		if next != nil {
+			err = t.append(next)
 		}
 		if err != nil {
 			return err
 		}
-		if next.record == nil {
+		if next == nil {
 			break
 		}
 	}

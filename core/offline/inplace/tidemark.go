@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -81,11 +82,7 @@ func (t *tidemark) readLogs(contents manifest.Contents) error {
 }
 
 func (t *tidemark) readLog(log string) error {
-	news := manifest.News{More: true}
-	for news.More {
-		news = t.store.ReadLog(t.index.Cluster, log, t.index.Cursor(log))
-		t.index.Add(news)
-	}
+	news := archive.ReadToEnd(t.store, t.index.Cluster, log, t.index.Cursor(log), t.index.Add)
 	switch {
 	case errors.Is(news.Err, fs.ErrNotExist):
 		return fmt.Errorf("%s is missing, so the files that it named are left out; %s", manifest.Path(log), mendManifest)
@@ -153,13 +150,13 @@ func (t *tidemark) stories(chronicle *string) ([]Story, error) {
 	return within(chronicle, t.lives), nil
 }
 
-func (t *tidemark) files(s Story, span event.Span) (files []*file) {
+func (t *tidemark) files(s Story, span event.Span) (files []*scan.File) {
 	l, alive := t.lives[s]
 	if span.Start = max(span.Start, l.floor); !alive {
 		return nil
 	}
 	for _, f := range t.index.Files(l.Life, span) {
-		files = append(files, &file{File: f, wanted: span, inspected: true})
+		files = append(files, &scan.File{File: f, Wanted: span})
 	}
 	return files
 }

@@ -38,12 +38,12 @@ func TestTheManifestAndTheInventoryEachEndWhatTheyKnowOf(t *testing.T) {
 		}
 	})
 	for story, want := range map[string][]uint64{"floor in the log": {2, 3}, "floor in the inventory": {3}, "made again": nil, "new": {9}} {
-		s.same(story, s.replay(query("c", story)), labels(want...))
+		s.same(story, s.replay(queryOf("c", story)), labels(want...))
 	}
 	s.warned()
 
 	ok(s.fs.Remove(manifest.Path("e1")))
-	s.same("from the checkpoint", s.replay(query("c", "floor in the log")), labels(2, 3))
+	s.same("from the checkpoint", s.replay(queryOf("c", "floor in the log")), labels(2, 3))
 	s.warned("e1.log")
 }
 
@@ -62,7 +62,7 @@ func TestEachLostFileIsNamedAndTheRestIsRead(t *testing.T) {
 	}
 	g.publish(life, 99)
 	began := s.Now()
-	s.same("replayed", s.replay(query("c", "s")), labels(1, 99))
+	s.same("replayed", s.replay(queryOf("c", "s")), labels(1, 99))
 	if s.warned(lost...); s.Now()-began > 3*grace {
 		t.Errorf("it took %v of simulated time", s.Now()-began)
 	}
@@ -76,7 +76,7 @@ func TestADestroyUnderAReplayIsNoFault(t *testing.T) {
 	s.After(grace/2, func() {
 		g.record(manifest.Record{Op: manifest.OpDelete, Chronicle: new("c"), Story: new("b"), UpToIncarnation: 2})
 	})
-	s.same("replayed", s.replay(query("c", "a", "b")), labels(1, 3))
+	s.same("replayed", s.replay(queryOf("c", "a", "b")), labels(1, 3))
 	s.warned()
 }
 
@@ -92,7 +92,7 @@ func TestAnExpiryUnderAReplayIsAFaultIfItLeavesAGap(t *testing.T) {
 		if begun {
 			since, want, warnings = 0, labels(1, 3), []string{"expired before they were read"}
 		}
-		q := query("c", "s")
+		q := queryOf("c", "s")
 		q.Span.Start = since
 		s.same("replayed", s.replay(q), want)
 		s.warned(warnings...)
@@ -142,7 +142,7 @@ func TestSimAReplayOutlivesTheFilesThatItChose(t *testing.T) {
 		before, got := published(), []string(nil)
 		s.read(func(a *Archive) {
 			opened := a.refreshed
-			if drain(a.Replay(query("c", "s")), &got, 15*time.Second, a.env); a.refreshed != opened {
+			if drain(a.Replay(queryOf("c", "s")), &got, 15*time.Second, a.env); a.refreshed != opened {
 				chosenAgain++
 			}
 		})
@@ -161,7 +161,7 @@ func TestSimAFollowerPrintsEachEventOnceThroughCompaction(t *testing.T) {
 			s := newSite(t, seed)
 			published, got := churn(s, 40, removalGrace), []string(nil)
 			ok(s.RunFor(21 * time.Second))
-			s.start(func(a *Archive) { drain(a.Follow(query("c", "s")), &got, 4*time.Second, a.env) })
+			s.start(func(a *Archive) { drain(a.Follow(queryOf("c", "s")), &got, 4*time.Second, a.env) })
 			ok(s.RunFor(5 * time.Minute))
 			// With no grace, what was printed may be gone before its successor is read.
 			if slices.Sort(got); removalGrace == 0 && len(s.warnings) > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/ordered"
@@ -27,7 +28,7 @@ func (t *tidemark) findUnrecorded() error {
 	for l := range ordered.Values(byDir) {
 		live := t.index.Files(l.Life, event.Always)
 		// If a file cannot be read, the replay that needs it says so.
-		lacking, _ := archive.CountLacking(t.store, t.unrecorded(l.Life, live), live, l.floor)
+		lacking, _ := scan.CountLacking(t.store, t.unrecorded(l.Life, live), live, l.floor)
 		if lacking > 0 {
 			faults = append(faults, fmt.Errorf("%s has files that no record names, so a manifest log may be lost; %s", l.Dir(), mendManifest))
 		}
@@ -47,8 +48,8 @@ func (t *tidemark) unrecorded(l manifest.Life, live []manifest.File) (files []ma
 		return !ours || n.Incarnation != l.Incarnation || n.Process <= t.inventory.GetEpoch().GetAfterProcess() || recorded[l.Dir()+"/"+base]
 	})
 	for _, base := range names {
-		f := &file{File: manifest.File{Path: l.Dir() + "/" + base, Span: event.Always, Events: -1}}
-		if _, err := f.inspect(t.store, true); err == nil {
+		f := &scan.File{File: manifest.File{Path: l.Dir() + "/" + base, Span: event.Always, Events: -1}, Foreign: &scan.Foreign{Whole: true}}
+		if _, err := f.Inspect(t.store); err == nil {
 			files = append(files, f.File)
 		}
 	}

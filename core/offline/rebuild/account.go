@@ -43,7 +43,7 @@ func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccoun
 	if err != nil {
 		return nil, err
 	}
-	list, err := d.ReadLogList()
+	list, err := archive.ReadLogList(d)
 	if err != nil {
 		return nil, err
 	}
@@ -145,7 +145,7 @@ func (a *ownAccount) excuses(story storyName, file string) bool {
 }
 
 func (a *ownAccount) faults() (found []Finding, _ error) {
-	list, err := a.archive.ReadLogList()
+	list, err := archive.ReadLogList(a.archive)
 	if err != nil {
 		return nil, err
 	}
@@ -224,12 +224,13 @@ func (a *ownAccount) checkCheckpoint(c manifest.Checkpoint, needed manifest.Posi
 // damagedLines names each line of a log at which a reading would stop.
 func (a *ownAccount) damagedLines(log string, first error) (found []Finding) {
 	name := manifest.Path(log)
+	_, inDirectory := archive.DirectoryOf(a.archive)
 	switch {
 	case errors.Is(first, manifest.ErrOtherCatalog):
 		return []Finding{{Damaged, name, "it is of another cluster than the other logs"}}
 	case errors.Is(first, manifest.ErrTrimmed):
 		return []Finding{trimmed(log)}
-	case a.archive.InStores(): // its lines are the catalog's
+	case !inDirectory: // its lines are the catalog's
 		return []Finding{findingOf(name, first)}
 	}
 	err := archive.Stream(a.archive, name, func(r *io.SectionReader) error {

@@ -9,9 +9,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive/chronolog"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // Adopt takes over an archive of ChronoLog's, and changes none of its files or logs.
@@ -113,10 +113,7 @@ func pathsOf(stories []chronolog.Story) (paths []string) {
 
 // againstLegacy returns the file's error, or else one if it is not what ChronoLog recorded.
 func (c content) againstLegacy(record chronolog.File) error {
-	if c.err == nil && record.Events >= 0 && c.Events != record.Events {
-		return fmt.Errorf("%w: it has %d events, and its record says %d", hdf5.ErrDamaged, c.Events, record.Events)
-	}
-	return c.err
+	return c.against(manifest.File{Events: record.Events, Span: event.Always})
 }
 
 // planAdoption counts on from an incarnation that is above those in the files' names.

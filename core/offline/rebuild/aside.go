@@ -67,7 +67,7 @@ func renameSafely(disk env.FS, from, to string, taken []string) error {
 // ourLogs leaves out those that may be ChronoLog's, and refuses one of a newer release.
 func ourLogs(a archive.Tree, logs []string) (ours []string, _ error) {
 	const enough = 4 << 10
-	if a.InStores() { // only our graphers write to the catalog
+	if _, inDirectory := archive.DirectoryOf(a); !inDirectory { // only our graphers write to the catalog
 		return logs, nil
 	}
 	for _, log := range logs {

@@ -79,14 +79,10 @@ const checkpointRecords = 10_000
 func (d inDirectory) readBase(inventory *wire.Inventory) (*manifest.Index, error) {
 	epoch := inventory.Epoch
 	x, log := manifest.NewIndex(inventory.Cluster, epoch.Number), manifest.BaseLog(epoch.Number)
-	for news := (manifest.News{More: true}); news.More; {
-		offload(d.Env, func() {
-			news = d.root.ReadLog(x.Cluster, log, x.Cursor(log))
-			x.Add(news)
-		})
-		if !news.More && news.Cursor.Records != epoch.BaseRecords {
-			return nil, cmp.Or(news.Err, x.Shortfall(log))
-		}
+	var last manifest.News
+	offload(d.Env, func() { last = archive.ReadToEnd(d.root, x.Cluster, log, x.Cursor(log), x.Add) })
+	if last.Cursor.Records != epoch.BaseRecords {
+		return nil, cmp.Or(last.Err, x.Shortfall(log))
 	}
 	return x, nil
 }

@@ -142,13 +142,10 @@ func ownerOf(d archive.Directory, logs []string) (uint64, error) {
 
 // readLog adds what is new in a log to the index, and hands on what that retires.
 func readLog(a archive.Tree, x *manifest.Index, log string, retired func([]manifest.Retired)) error {
-	for {
-		news := a.ReadLog(x.Cluster, log, x.Cursor(log))
+	return archive.ReadToEnd(a, x.Cluster, log, x.Cursor(log), func(news manifest.News) {
 		x.Add(news)
-		if retired(x.TakeRetired()); !news.More {
-			return news.Err
-		}
-	}
+		retired(x.TakeRetired())
+	}).Err
 }
 
 // census is an inventory that can be asked about a life. Its zero value knows nothing.

@@ -1,18 +1,15 @@
 package rebuild
 
 import (
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
 	"io/fs"
-	"math"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
-	"github.com/tidemark-log/tidemark/core/event"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // content is what a reading of a whole file has found.
@@ -28,7 +25,8 @@ type content struct {
 func examine(a archive.Tree, path string) (c content) {
 	for range 2 {
 		c = content{File: manifest.File{Path: path}}
-		if c.err = archive.Stream(a, path, c.read); c.err == nil {
+		c.err = table.With(a, path, c.read)
+		if c.err == nil {
 			break
 		}
 		a.Revalidate(path)
@@ -36,61 +34,29 @@ func examine(a archive.Tree, path string) (c content) {
 	return c
 }
 
-func (c *content) read(r *io.SectionReader) error {
-	f, err := hdf5.Open(r, r.Size())
-	if err != nil {
-		return err
-	}
-	defer f.Release()
-	c.opened, c.Events, c.Bytes, c.Adopted = true, f.Len(), r.Size(), !f.Checksummed()
-	if f.Checksummed() { // for the padding, which no row leads to
-		if err := f.Verify(); err != nil {
-			return err
+func (c *content) read(t *table.Table) error {
+	first := true
+	err := t.Survey(func(row *table.Row) {
+		if first {
+			c.storyID, first = row.StoryID, false
 		}
-	}
-	return c.scan(f.Scan(0, f.Len(), 1<<20))
-}
-
-func (c *content) scan(s *hdf5.Scanner) error {
-	var previous, next event.Records
-	for number := 0; ; {
-		rows, err := s.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		for _, row := range rows {
-			next = next[:0].Append(event.Key{Time: row.Time, Client: row.Client, Index: row.Index}, row.Payload)
-			switch {
-			case row.Time > math.MaxInt64 || len(row.Payload) > event.MaxPayloadBytes:
-				return fmt.Errorf("%w: row %d has a time or a size that no event can have", hdf5.ErrDamaged, number)
-			case number == 0:
-				c.Span.Start, c.storyID = row.Time, row.StoryID
-			case event.Compare(previous.First(), next.First()) > 0:
-				return fmt.Errorf("%w: row %d is out of order", hdf5.ErrDamaged, number)
-			}
-			raise(&c.client, row.Client)
-			c.Span.End, previous, next, number = row.Time+1, next, previous, number+1
-		}
-	}
+		raise(&c.client, row.Client)
+	})
+	c.File, c.opened = t.Found, true
+	return err
 }
 
 // against returns the file's error, or else one if it is not what its record says.
 func (c content) against(record manifest.File) error {
-	if c.err == nil && (c.Events != record.Events || c.Bytes != record.Bytes || c.Span != record.Span || c.Adopted != record.Adopted) {
-		return fmt.Errorf("%w: it is not the file that the manifest recorded", hdf5.ErrDamaged)
-	}
-	return c.err
+	return cmp.Or(c.err, table.Check(c.File, record))
 }
 
 // IsOurs reports whether a file has our checksums. Its name does not tell it from one
 // of ChronoLog's. It blocks.
 func IsOurs(a archive.Tree, path string) (ours bool, err error) {
-	err = archive.Stream(a, path, func(r *io.SectionReader) error {
-		f, err := hdf5.Open(r, r.Size())
-		ours = err == nil && f.Checksummed()
-		return err
+	err = table.With(a, path, func(t *table.Table) error {
+		ours = !t.Found.Adopted
+		return nil
 	})
 	if lasting(err) {
 		return false, nil

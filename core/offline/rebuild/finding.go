@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/keeper/wal"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // Fault is a kind of finding.
@@ -34,7 +34,7 @@ func (f Finding) String() string { return fmt.Sprintf("%s: %s: %s", f.Path, f.Fa
 
 // findingOf returns what an error says of a file.
 func findingOf(path string, err error) Finding {
-	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), path+": "), hdf5.ErrDamaged.Error()+": ")
+	cause := strings.TrimPrefix(strings.TrimPrefix(err.Error(), path+": "), table.ErrDamaged.Error()+": ")
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return Finding{Missing, path, "the manifest names it, and it is not there"}
@@ -48,7 +48,7 @@ func findingOf(path string, err error) Finding {
 // lasting reports whether an error is about what is stored. One of the disk, or of
 // permissions, is no reason to give a file up.
 func lasting(err error) bool {
-	for _, kind := range []error{fs.ErrNotExist, env.ErrSymlink, hdf5.ErrDamaged, hdf5.ErrUnsupported, manifest.ErrDamaged, wal.ErrDamaged} {
+	for _, kind := range []error{fs.ErrNotExist, env.ErrSymlink, table.ErrDamaged, table.ErrUnsupported, manifest.ErrDamaged, wal.ErrDamaged} {
 		if errors.Is(err, kind) {
 			return true
 		}

@@ -70,7 +70,8 @@ func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *w
 	if err != nil {
 		return nil, err
 	}
-	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: s.Archive.InStores(), Inventory: &wire.Inventory{
+	_, inDirectory := archive.DirectoryOf(s.Archive)
+	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: !inDirectory, Inventory: &wire.Inventory{
 		Epoch: &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
 		Stamp: used.GetStamp(), RetentionLost: used.GetRetentionLost(),
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
@@ -84,7 +85,7 @@ func NewestEpoch(a archive.Tree) (uint64, error) {
 		return 0, err
 	}
 	contents := manifest.ContentsOf(formerNames(names))
-	list, err := a.ReadLogList()
+	list, err := archive.ReadLogList(a)
 	if err != nil {
 		return 0, err
 	}
@@ -161,7 +162,7 @@ func (f *Founding) write(given *wire.Inventory, files map[uint64][]File) (*wire.
 func (f *Founding) put(name string, write func(io.Writer) error) error {
 	draft := f.Draft()
 	return env.Do(f.Env, func() error {
-		if err := f.Archive.MakeDirs(path.Dir(name)); err != nil {
+		if err := archive.MakeDirs(f.Archive, path.Dir(name)); err != nil {
 			return err
 		}
 		return f.Archive.Put(name, draft, write)

@@ -15,6 +15,8 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/scan"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper"
@@ -118,7 +120,7 @@ func (r *rig) write(life manifest.Life, times ...uint64) manifest.Record {
 		events = events.Append(event.Key{Time: t, Client: writer}, fmt.Appendf(nil, "%100d", t))
 	}
 	ok(r.direct.MakeDirs(life.Dir()))
-	return must(archive.NewFile{Life: life, Name: r.draft(), Width: window}.Write(r.direct, events))
+	return must(table.NewFile{Life: life, Name: r.draft(), Width: window}.Write(r.direct, events))
 }
 
 func (r *rig) publish(life manifest.Life, times ...uint64) manifest.File {
@@ -126,7 +128,7 @@ func (r *rig) publish(life manifest.Life, times ...uint64) manifest.File {
 }
 
 func (r *rig) merge(life manifest.Life, inputs ...manifest.File) manifest.File {
-	return r.record(must(archive.NewFile{Life: life, Name: r.draft(), Width: window}.Merge(r.direct, inputs, 1<<20)))
+	return r.record(must(scan.Merge(r.direct, table.NewFile{Life: life, Name: r.draft(), Width: window}, inputs, 1<<20)))
 }
 
 func (r *rig) recordDestroy(life manifest.Life) {
@@ -208,7 +210,7 @@ func storiesIn(disk archive.Archive, x *manifest.Index, inventory *wire.Inventor
 	for _, s := range inventory.Stories {
 		var times []uint64
 		for _, f := range x.Files(manifest.LifeOf(s), event.Always) {
-			reader := archive.NewReader(disk, f, event.Span{Start: s.Floor, End: event.Always.End}, 1<<20)
+			reader := table.NewReader(disk, f, event.Span{Start: s.Floor, End: event.Always.End}, 1<<20)
 			for events := must(reader.Next()); len(events) > 0; events = must(reader.Next()) {
 				for e := range events.All() {
 					times = append(times, e.Time())

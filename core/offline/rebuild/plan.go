@@ -3,19 +3,18 @@ package rebuild
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // facts are all that a rebuild goes by.
@@ -239,8 +238,8 @@ func (p *planner) addFiles(story *wire.Inventory_Story, paths []string, records 
 		heir, retired := p.heirOf(file)
 		if recorded {
 			c.err = c.against(record)
-		} else if c.err == nil && !c.Adopted && c.storyID != hdf5.StoryID(life.Chronicle, life.Story) {
-			c.err = fmt.Errorf("%w: it has the events of another story", hdf5.ErrDamaged)
+		} else if c.err == nil && !c.Adopted && c.storyID != table.StoryID(life.Chronicle, life.Story) {
+			c.err = table.Damaged("it has the events of another story")
 		}
 		switch {
 		case c.err == nil && c.Events == 0:
@@ -314,7 +313,7 @@ func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 	if loss.Fault == Missing && (len(p.damaged) > 0 || p.endsLost) && record.Path != "" {
 		loss.Cause += "; a record that is lost may have said that it was merged into another"
 	}
-	misplaced := c.Span != event.Span{} && c.storyID != hdf5.StoryID(life.Chronicle, life.Story)
+	misplaced := c.Span != event.Span{} && c.storyID != table.StoryID(life.Chronicle, life.Story)
 	if p.losses = append(p.losses, loss); c.opened && !c.Adopted && !misplaced {
 		p.ruins = append(p.ruins, ruin{life, c.File})
 	}

@@ -405,7 +405,7 @@ func TestARebuildIsCutShortAtEachStep(t *testing.T) {
 			r.publish(late, 666)
 			r.recordDestroy(late)
 			wals := []WAL{{Name: "own", Disk: r.hold(9, "a", "new").FS()}}
-			wals[0].SetAside = func() error { wals = nil; return r.Archive.MakeDirs("%tmp") }
+			wals[0].SetAside = func() error { wals = nil; return archive.MakeDirs(r.Archive, "%tmp") }
 			r.loseCatalog()
 			return func() error { _, err := Rebuild(r.Site, Options{WALs: slices.Clone(wals)}); return err }
 		})

@@ -2,16 +2,15 @@ package rebuild
 
 import (
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/hdf5"
 )
 
 // WAL is that of a keeper which is not running.
@@ -92,8 +91,8 @@ func (r *rebuilder) rescue(p *plan) error {
 	for _, ruin := range p.ruins {
 		var row int64
 		events, err := r.store(p, ruin.Life, func() (lot event.Records, err error) {
-			err = archive.Stream(r.Archive, ruin.Path, func(file *io.SectionReader) error {
-				lot, err = readPastDamage(file, &row)
+			err = table.With(r.Archive, ruin.Path, func(t *table.Table) error {
+				lot, err = readPastDamage(t, &row)
 				return err
 			})
 			return lot, err
@@ -108,24 +107,20 @@ func (r *rebuilder) rescue(p *plan) error {
 
 // readPastDamage returns the next sound events from a row on, and moves that on. Unlike
 // a player it tries every row, since what it passes over is given up for good.
-func readPastDamage(r *io.SectionReader, row *int64) (events event.Records, _ error) {
+func readPastDamage(t *table.Table, next *int64) (events event.Records, _ error) {
 	const bufferBytes = 16 << 10
-	f, err := hdf5.Open(r, r.Size())
-	if err != nil {
-		return nil, err
-	}
-	for s := f.Scan(*row, f.Len(), bufferBytes); *row < f.Len() && len(events) < salvageBytes; {
-		rows, err := s.Next()
-		if lasting(err) {
-			*row++
-			s = f.Scan(*row, f.Len(), bufferBytes)
-		} else if err != nil {
-			return nil, err
+	for *next < t.Found.Events {
+		for row, err := range t.Rows(*next, bufferBytes) {
+			switch {
+			case len(events) >= salvageBytes:
+				return events, nil
+			case err == nil:
+				events = events.Append(table.KeyOf(row), row.Payload)
+			case !lasting(err):
+				return nil, err
+			}
+			*next++
 		}
-		for _, each := range rows {
-			events = events.Append(event.Key{Time: each.Time, Client: each.Client, Index: each.Index}, each.Payload)
-		}
-		*row += int64(len(rows))
 	}
 	return events, nil
 }
@@ -133,7 +128,7 @@ func readPastDamage(r *io.SectionReader, row *int64) (events event.Records, _ er
 // store writes a file for each lot of events, until there are none, and counts them.
 func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Records, error)) (count int64, err error) {
 	for {
-		file := archive.NewFile{Life: life, Name: r.founding.Draft(), Width: window}
+		file := table.NewFile{Life: life, Name: r.founding.Draft(), Width: window}
 		var written content
 		offload(r.Env, func() {
 			var lot event.Records
@@ -149,13 +144,13 @@ func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Record
 	}
 }
 
-func writeLot(a archive.Archive, file archive.NewFile, lot event.Records) (c content, _ error) {
+func writeLot(a archive.Archive, file table.NewFile, lot event.Records) (c content, _ error) {
 	events := slices.SortedFunc(lot.All(), event.Compare)
 	events = slices.CompactFunc(events, func(a, b event.Record) bool { return event.Compare(a, b) == 0 })
 	for _, e := range events {
 		raise(&c.client, e.Key().Client)
 	}
-	if err := a.MakeDirs(file.Dir()); err != nil {
+	if err := archive.MakeDirs(a, file.Dir()); err != nil {
 		return c, err
 	}
 	r, err := file.Write(a, event.Records(slices.Concat(events...)))

@@ -1,8 +1,6 @@
 package rebuild
 
 import (
-	"cmp"
-
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
@@ -20,10 +18,9 @@ func (p Progress) of(step, unit string) func(done, total int64) {
 	return report
 }
 
-// offload is for a step of a long loop. An interrupted command is unwound only out
-// of a wait, so it sleeps for no time first.
+// offload is for a step of a long loop, which an interrupt must be able to end.
 func offload(e env.Env, work func()) {
-	e.Sleep(0)
+	e.CheckWanted()
 	e.Offload(work)
 }
 
@@ -33,24 +30,12 @@ const readers = 8
 
 // each offloads work for 0 to n-1, several at a time, until one fails. Work may write
 // only to what is its own number's.
-func each(e env.Env, n int, progress func(done, total int64), work func(i int) error) (failure error) {
-	next, done, running, ended := 0, 0, min(n, readers), e.NewCond()
-	defer func() { next = n }() // if the caller is unwound
-	for range running {
-		e.Go("reader", func() {
-			for next < n && failure == nil {
-				i := next
-				next++
-				err := env.Do(e, func() error { return work(i) })
-				failure, done = cmp.Or(failure, err), done+1
-				progress(int64(done), int64(n))
-			}
-			running--
-			ended.Broadcast()
-		})
-	}
-	for running > 0 {
-		ended.Wait()
-	}
-	return failure
+func each(e env.Env, n int, progress func(done, total int64), work func(i int) error) error {
+	var done int64
+	return env.Each(e, n, readers, func(i int) error {
+		err := env.Do(e, func() error { return work(i) })
+		done++
+		progress(done, int64(n))
+		return err
+	})
 }

@@ -38,7 +38,7 @@ func (r *rig) hire() *crew {
 func (c *crew) startGrapher() {
 	c.grapher = c.newHost("grapher").Start("grapher", func(p *sim.Process) {
 		var a archive.Archive = c.direct
-		if c.Archive.InStores() {
+		if _, inDirectory := archive.DirectoryOf(c.Archive); !inDirectory {
 			a = stores.New(p, c.visors)
 		}
 		c.drainGrapher = must(grapher.Start(p, c.curation, a, c.visors)).Drain

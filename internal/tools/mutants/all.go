@@ -112,10 +112,10 @@ var All = []Mutant{
 		"core/keeper/ledger.go", `if c.needsResend(now, grapherProcess) {`, `if false {`,
 	}}},
 	{"first-file-of-window-only", []Edit{{
-		"core/player/choose.go", `all = append(all, storyFile{f, uint32(i)})`,
+		"core/player/choose.go", `all = append(all, &scan.File{File: f, Wanted: wanted, Story: uint32(i)})`,
 		`window := func(path string) string { return path[:strings.LastIndex(path, "/")+len("/1800000000")] }
-		if !slices.ContainsFunc(all, func(o storyFile) bool { return window(o.Path) == window(f.Path) }) {
-			all = append(all, storyFile{f, uint32(i)})
+		if !slices.ContainsFunc(all, func(o *scan.File) bool { return window(o.Path) == window(f.Path) }) {
+			all = append(all, &scan.File{File: f, Wanted: wanted, Story: uint32(i)})
 		}`,
 	}, {
 		"core/player/choose.go", `"slices"`, `"slices"; "strings"`,
@@ -124,13 +124,13 @@ var All = []Mutant{
 		"core/event/merge.go", `if !repeat {`, `if !repeat || true {`,
 	}}},
 	{"skip-missing-file", []Edit{{
-		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.fault)`, ``,
+		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.Err)`, ``,
 	}}},
 	{"ignore-positions", []Edit{{
 		"core/player/choose.go", `all.Raise(p.Positions)`, ``,
 	}}},
 	{"read-beyond-positions", []Edit{{
-		"core/player/choose.go", `limit.Raise(seen)`, `r.scan()
+		"core/player/choose.go", `limit.Raise(seen)`, `r.refresh()
 		limit.Raise(r.index.Seen())`,
 	}}},
 	{"no-hold", []Edit{{
@@ -181,7 +181,7 @@ var All = []Mutant{
 		"core/grapher/janitor.go", "\tg.removeTemporaries()", ``,
 	}}},
 	{"no-memory-cap", []Edit{{
-		"core/grapher/accept.go", `return int64(g.settings.MemoryCap) / 4 * 3`, `return 1 << 40`,
+		"core/grapher/accept.go", `return (int64(g.settings.MemoryCap) - g.lent) / 4 * 3`, `return 1 << 40`,
 	}}},
 	{"acknowledge-one-copy", []Edit{{
 		"core/session/send.go", `case whole:`, `case whole || len(f.stored) > 0:`,

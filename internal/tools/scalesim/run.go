@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
@@ -91,7 +92,7 @@ func (j *job) replay() error {
 }
 
 func (j *job) readAll(s *session.Session) error {
-	q := session.Query{Chronicle: chronicle, Span: event.Always}
+	q := query.Query{Chronicle: chronicle, Span: event.Always}
 	due, seen := make([]uint32, j.Nodes), make([]uint32, j.Nodes)
 	for node := range j.Nodes {
 		q.Stories, due[node] = append(q.Stories, storyOf(node)), j.acknowledged[node]

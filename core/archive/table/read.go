@@ -1,10 +1,11 @@
-package archive
+package table
 
 import (
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/hdf5"
@@ -14,13 +15,13 @@ import (
 // the file at the first Next and closes it at the end or on an error, after
 // which Next opens it afresh and goes on from the same row.
 type Reader struct {
-	archive     Archive
+	archive     archive.Reader
 	file        manifest.File
 	span        event.Span
 	bufferBytes int
 
-	handle   Object
-	opened   *hdf5.File
+	handle   archive.Object
+	opened   *Table
 	scanner  *hdf5.Scanner
 	located  bool
 	row, end int64
@@ -48,7 +49,7 @@ func (r *Reader) Limit(bytes int) { r.limit = bytes }
 func (r *Reader) Admit(bytes int) { r.admitted = bytes }
 
 // NewReader returns a reader that holds about bufferBytes, twice over.
-func NewReader(a Archive, file manifest.File, span event.Span, bufferBytes int) *Reader {
+func NewReader(a archive.Reader, file manifest.File, span event.Span, bufferBytes int) *Reader {
 	return &Reader{archive: a, file: file, span: span, bufferBytes: bufferBytes}
 }
 
@@ -73,7 +74,7 @@ func (r *Reader) Next() (event.Records, error) {
 	r.records = r.records[:0]
 	for i := range rows {
 		row := &rows[i]
-		r.records = r.records.Append(event.Key{Time: row.Time, Client: row.Client, Index: row.Index}, row.Payload)
+		r.records = r.records.Append(KeyOf(row), row.Payload)
 	}
 	return r.records, nil
 }
@@ -104,7 +105,7 @@ func (r *Reader) checkLimit() error {
 	row, size, err := r.scanner.Peek()
 	// A length that no event can have is left for the scanner to find damaged.
 	if err == nil && size > max(r.limit, admitted) && size <= event.MaxPayloadBytes {
-		return &Large{event.Key{Time: row.Time, Client: row.Client, Index: row.Index}, size}
+		return &Large{KeyOf(&row), size}
 	}
 	return err
 }
@@ -117,14 +118,14 @@ func (r *Reader) open() (_ *hdf5.File, err error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := hdf5.Open((*parkable)(r), size)
+	r.opened, err = Open((*parkable)(r), size)
+	if err == nil {
+		err = Check(r.opened.Found, r.file)
+	}
 	if err != nil {
 		return nil, err
 	}
-	r.opened = f
-	if f.Len() != r.file.Events || size != r.file.Bytes || f.Checksummed() == r.file.Adopted {
-		return nil, fmt.Errorf("%w: it is not the file that the manifest recorded", hdf5.ErrDamaged)
-	}
+	f := r.opened.file
 	if r.located {
 		return f, nil
 	}

@@ -1,4 +1,4 @@
-package event_test
+package query_test
 
 import (
 	"errors"
@@ -7,11 +7,12 @@ import (
 	"testing"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 )
 
-func searchFor(t *testing.T, pattern string, wanted func() bool) *event.Search {
+func searchFor(t *testing.T, pattern string, wanted func() bool) *query.Search {
 	t.Helper()
-	filter, err := event.NewFilter(pattern)
+	filter, err := query.NewFilter(pattern)
 	if err != nil {
 		t.Fatalf("%.40s: %v", pattern, err)
 	}
@@ -26,11 +27,11 @@ func TestAPatternIsBoundedWithItsRepeatsWrittenOut(t *testing.T) {
 	for _, pattern := range []string{
 		"(?:" + strings.Repeat("ab", 1500) + "){1000}", strings.Repeat("(?:.?){1000}", 20), `^\pL{900}$`, "(?:(?:0123456789){30}){30,}",
 	} {
-		if _, err := event.NewFilter(pattern); err == nil || !strings.Contains(err.Error(), "the limit is 8192") {
+		if _, err := query.NewFilter(pattern); err == nil || !strings.Contains(err.Error(), "the limit is 8192") {
 			t.Errorf("%.40s: %v", pattern, err)
 		}
 	}
-	for _, pattern := range []string{strings.Repeat("a", event.MaxPatternBytes), strings.Repeat("node12|", 500), `.{0,1000}x`, `\pL{1,64}`} {
+	for _, pattern := range []string{strings.Repeat("a", query.MaxPatternBytes), strings.Repeat("node12|", 500), `.{0,1000}x`, `\pL{1,64}`} {
 		searchFor(t, pattern, nil)
 	}
 }
@@ -58,7 +59,7 @@ func TestASearchStopsInTheMiddleOfAnEvent(t *testing.T) {
 	search := searchFor(t, `x{1000}y|x$`, func() bool { asked++; return asked < 2 })
 	for range 2 {
 		passes, err := search.Passes(eventWith(strings.Repeat("x", 1<<20) + "z"))
-		if passes || !errors.Is(err, event.ErrSearchStopped) || asked != 2 {
+		if passes || !errors.Is(err, query.ErrSearchStopped) || asked != 2 {
 			t.Fatalf("%v, %v, after %d questions", passes, err, asked)
 		}
 	}

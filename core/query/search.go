@@ -1,10 +1,12 @@
-package event
+package query
 
 import (
 	"bytes"
 	"errors"
 	"io"
 	"unicode/utf8"
+
+	"github.com/tidemark-log/tidemark/core/event"
 )
 
 // searchStride is how many steps a search takes before it asks whether to go on. They take about 50 ms at worst.
@@ -18,7 +20,7 @@ type Search struct {
 	filter  *Filter
 	wanted  func() bool
 	work    int // the steps since wanted was last called
-	strides int // how often it has been called
+	strides int // how often it has been called since the search was last tired
 	stopped bool
 }
 
@@ -31,7 +33,7 @@ func (f *Filter) Search(wanted func() bool) *Search {
 }
 
 // Passes reports whether the pattern is found in the event.
-func (s *Search) Passes(r Record) (bool, error) {
+func (s *Search) Passes(r event.Record) (bool, error) {
 	if s == nil {
 		return true, nil
 	}
@@ -49,18 +51,28 @@ func (s *Search) Passes(r Record) (bool, error) {
 }
 
 // Of returns the block's events that pass.
-func (s *Search) Of(b Block) (Block, error) {
+func (s *Search) Of(b event.Block) (event.Block, error) {
 	if s == nil {
 		return b, nil
 	}
-	passed := b.Where(func(r Record, _ uint32) bool {
+	passed := b.Where(func(r event.Record, _ uint32) bool {
 		passes, _ := s.Passes(r) // a stop lasts, and is reported below
 		return passes
 	})
 	if s.stopped {
-		return Block{}, ErrSearchStopped
+		return event.Block{}, ErrSearchStopped
 	}
 	return passed, nil
+}
+
+// Tired implements event.Sieve, so that a costly pattern ends a page after about three seconds.
+func (s *Search) Tired() bool {
+	const stridesPerPage = 64
+	if s.strides < stridesPerPage {
+		return false
+	}
+	s.strides = 0
+	return true
 }
 
 // spend counts work, and reports whether the search goes on.

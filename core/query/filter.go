@@ -1,4 +1,4 @@
-package event
+package query
 
 import (
 	"fmt"

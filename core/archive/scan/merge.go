@@ -1,0 +1,56 @@
+package scan
+
+import (
+	"math"
+
+	"github.com/tidemark-log/tidemark/core/archive"
+	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/archive/table"
+	"github.com/tidemark-log/tidemark/core/event"
+)
+
+// Merge writes the events of some files to a new one, each once, and returns a record that replaces those files. An input that
+// cannot be read is a *Failure. It holds about budget bytes and one file descriptor, and belongs inside Offload.
+func Merge(a archive.Objects, into table.NewFile, inputs []manifest.File, budget int) (manifest.Record, error) {
+	refs := make([]manifest.Ref, len(inputs))
+	var bytes int64
+	for i, f := range inputs {
+		refs[i], bytes = f.Ref(), bytes+f.Bytes
+	}
+	events := table.Events(func(yield func(event.Records) bool) error {
+		for merger := mergerOf(a, inputs, event.Always, budget/4); ; {
+			s, err := merger.NextStretch(math.MaxInt, math.MaxInt)
+			if s.Count == 0 || !yield(s.Records) {
+				return err
+			}
+		}
+	})
+	if bytes <= int64(budget)/2 { // This spares small files two of their three readings.
+		var all event.Records
+		if err := events(func(stretch event.Records) bool { all = append(all, stretch...); return true }); err != nil {
+			return manifest.Record{}, err
+		}
+		events = table.InMemory(all)
+	}
+	record, err := into.WriteFrom(a, spanOf(inputs), events)
+	record.Replaces = refs
+	return record, err
+}
+
+// mergerOf merges files that must all be there, with one file descriptor.
+func mergerOf(a archive.Reader, records []manifest.File, span event.Span, bufferBytes int) *event.Merger {
+	files := make([]*File, len(records))
+	for i, f := range records {
+		files[i] = &File{File: f, Wanted: span}
+	}
+	return (&pass{Options: Options{Archive: a, BufferBytes: bufferBytes}, span: span}).merge(files, nil)
+}
+
+// spanOf returns the least span that holds all the files, of which there must be some.
+func spanOf(files []manifest.File) event.Span {
+	span := files[0].Span
+	for _, f := range files {
+		span = event.Span{Start: min(span.Start, f.Span.Start), End: max(span.End, f.Span.End)}
+	}
+	return span
+}

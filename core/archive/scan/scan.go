@@ -1,0 +1,143 @@
+// Package scan replays an archive's files as one stream in key order. It is the engine of the player
+// and of reading in place, which differ only in their Host. Merge and CountLacking use the same runs.
+//
+// This package is implementation and may change.
+package scan
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
+)
+
+// Host is what a Scan's user decides. Its methods are called by the user's task, and may block.
+type Host interface {
+	// Plan returns what a pass from the given time on is to merge. If it resumes, the pass takes over from
+	// one that had got to that time.
+	Plan(from uint64, resumes bool) (Plan, error)
+	// Offload runs a step of the merge beside the tasks. Its own error ends the scan.
+	Offload(step func()) error
+	// Overcome deals with a *Failure, or an error of Room or of one of a plan's sources. With nil the merge
+	// goes on, with ErrNewPlan it goes on from the same event under a new plan, and any other error ends it.
+	Overcome(err error) error
+}
+
+// ErrNewPlan says that the files have changed, as they do when some are merged into another.
+var ErrNewPlan = errors.New("the merge needs a new plan")
+
+// Plan is the inputs of one pass.
+type Plan struct {
+	// Files are read up to the time End.
+	Files []*File
+	End   uint64
+	// Sources are merged with the files.
+	Sources []event.Source
+}
+
+// Scan is a merge that outlasts its files. It is for one task, and its methods block. It must be closed.
+type Scan struct {
+	env     env.Tasks
+	host    Host
+	options Options
+	search  *query.Search
+	pager   event.Pager
+
+	pass     *pass
+	from     uint64
+	counting bool
+	finished int // files, in earlier passes
+	// A pass that resumes leaves out all up to this event.
+	done      event.Record
+	doneStory uint32
+}
+
+// New returns a scan for pages of these sizes. The search may be nil. Begin or BeginAtNewest comes next.
+func New(e env.Tasks, host Host, o Options, search *query.Search, pageBytes, pageEvents int) *Scan {
+	s := &Scan{env: e, host: host, options: o, search: search, pager: event.Pager{MaxBytes: pageBytes, MaxEvents: pageEvents}}
+	if search != nil {
+		s.pager.Sieve = search
+	}
+	return s
+}
+
+// Begin has the scan stand before the first event from a time on.
+func (s *Scan) Begin(from uint64) error {
+	s.from, s.done = from, nil
+	return s.plan()
+}
+
+// Resume has the scan go on where it stands, under a new plan and with fresh buffers.
+func (s *Scan) Resume() error {
+	if last, story := s.pager.Merger.Last(); len(last) > 0 {
+		s.from, s.done, s.doneStory = last.Time(), slices.Clone(last), story
+	}
+	return s.plan()
+}
+
+func (s *Scan) plan() error {
+	s.Close()
+	plan, err := s.host.Plan(s.from, s.done != nil)
+	if err != nil {
+		return err
+	}
+	s.pass = &pass{Options: s.options, span: event.Span{Start: s.from, End: plan.End}}
+	s.pager.Merger = s.pass.merge(plan.Files, plan.Sources)
+	return nil
+}
+
+// Close lets go of the files.
+func (s *Scan) Close() {
+	if p := s.pass; p != nil {
+		s.pass, s.finished = nil, s.finished+p.finished
+		s.env.Offload(p.close)
+	}
+}
+
+// Finished returns how many files have been read to their ends.
+func (s *Scan) Finished() int {
+	if s.pass == nil {
+		return s.finished
+	}
+	return s.finished + s.pass.finished
+}
+
+// Next returns the next page, which stays valid. One that is not the last may be empty.
+func (s *Scan) Next() (page event.Page, err error) {
+	err = s.drive(func() (err error) {
+		page, err = s.pager.Next()
+		return err
+	})
+	return page, err
+}
+
+// drive offloads step until it succeeds, and has the host overcome its errors in between.
+func (s *Scan) drive(step func() error) error {
+	for {
+		var failed error
+		err := s.host.Offload(func() {
+			if s.done != nil {
+				failed = s.pager.Merger.SkipThrough(s.done, s.doneStory)
+			}
+			if failed == nil {
+				failed = step()
+			}
+		})
+		if err != nil || failed == nil {
+			return err
+		}
+		if f, ok := failed.(*Failure); ok && f.skipping && !f.Flaw {
+			f.Skip()
+			continue
+		}
+		err = s.host.Overcome(failed)
+		if errors.Is(err, ErrNewPlan) {
+			err = s.Resume()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

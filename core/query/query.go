@@ -1,0 +1,59 @@
+// Package query says which events a reader wants. Clients, players, followers and readers of an
+// archive in place all go by one Query, and filter with one Search.
+//
+// This package is implementation and may change.
+package query
+
+import (
+	"math"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// Query selects events of one chronicle.
+type Query struct {
+	Chronicle string
+	// Stories are merged. A block names a story by its index here.
+	Stories []string
+	Span    event.Span
+	// Newest, if set, leaves only so many events, from the end.
+	Newest *uint64
+	// Grep, unless empty, is an RE2 pattern that must be found in the payload.
+	Grep string
+}
+
+// Between returns the span from since up to until. The zero time is no bound.
+func Between(since, until time.Time) event.Span {
+	bound := func(t time.Time) uint64 {
+		if t.After(time.Unix(0, math.MaxInt64)) {
+			return event.Always.End
+		}
+		return uint64(max(t.Sub(time.Unix(0, 0)), 0))
+	}
+	if until.IsZero() {
+		return event.Span{Start: bound(since), End: event.Always.End}
+	}
+	return event.Span{Start: bound(since), End: bound(until)}
+}
+
+// Compile returns the query's filter, which is nil if all events pass.
+func (q Query) Compile() (*Filter, error) {
+	filter, err := NewFilter(q.Grep)
+	if err != nil {
+		return nil, errs.New(errs.InvalidArgument, "%w", err)
+	}
+	return filter, nil
+}
+
+// Request returns the query as it goes to a player.
+func (q Query) Request() *wire.ReplayRequest {
+	return &wire.ReplayRequest{Chronicle: q.Chronicle, Stories: q.Stories, Start: q.Span.Start, End: q.Span.End, Newest: q.Newest, Grep: q.Grep}
+}
+
+// Of is the inverse of Request.
+func Of(r *wire.ReplayRequest) Query {
+	return Query{Chronicle: r.Chronicle, Stories: r.Stories, Span: event.Span{Start: r.Start, End: r.End}, Newest: r.Newest, Grep: r.Grep}
+}
