@@ -99,6 +99,24 @@ linters:
           files: ["${config-path}/client/**", "!$test"]
           allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/connection, github.com/tidemark-log/tidemark/runtime/host]
           deny: *ours
+        connection:
+          list-mode: lax
+          files: ["${config-path}/internal/connection/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/runtime/host]
+          deny: *ours
+        admin:
+          list-mode: lax
+          files: ["${config-path}/internal/admin/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/core, github.com/tidemark-log/tidemark/internal/connection]
+          deny: *ours
+        no-command-line:
+          list-mode: lax
+          files: ["${config-path}/internal/admin/**", "${config-path}/internal/daemon/**"]
+          deny:
+            - pkg: github.com/spf13
+              desc: flags belong in cmd/tidemark
+            - pkg: os/signal
+              desc: signals belong in cmd/tidemark
         gateway:
           list-mode: lax
           files: ["${config-path}/gateway/**", "!$test"]

@@ -327,16 +327,3 @@ func TestDaemonThatWaitsIsAliveButNotReady(t *testing.T) {
 	wantReply(t, nil, url+"/metrics", "", http.StatusUnauthorized, "token")
 	sameLines(t, "the output", keeper.signal(syscall.SIGTERM).exits(exitDone).stdout.String(), "")
 }
-
-func TestOnlyAnHTTPPortThatWasAskedForMustBeFree(t *testing.T) {
-	taken, err := net.Listen("tcp", anyPort)
-	check(t, err)
-	defer taken.Close()
-	for _, given := range []bool{false, true} {
-		d := daemon{daemonFlags: daemonFlags{listen: anyPort, http: taken.Addr().String(), given: func(string) bool { return given }}}
-		if err := d.openPorts(); (err != nil) != given || d.ports.http != nil {
-			t.Errorf("given %v: %v", given, err)
-		}
-		d.ports.close()
-	}
-}

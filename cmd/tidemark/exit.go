@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/internal/daemon"
 )
 
 const (
@@ -21,14 +22,14 @@ const (
 )
 
 // usageError is a fault in the command line or the settings.
-type usageError struct{ error }
+type usageError = daemon.UsageError
 
 // usage marks an error, which may be nil, as wrong usage.
 func usage(err error) error {
 	if err == nil {
 		return nil
 	}
-	return usageError{err}
+	return usageError{Err: err}
 }
 
 func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }

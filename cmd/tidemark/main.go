@@ -11,10 +11,12 @@ import (
 	_ "time/tzdata" // --tz must work where the system has no zone files
 
 	"github.com/spf13/cobra"
+
+	"github.com/tidemark-log/tidemark/internal/daemon"
 )
 
 func main() {
-	ballast = make([]byte, clientBallast)
+	daemon.AddBallast()
 	os.Exit(execute(watchSignals()))
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 
 	"github.com/spf13/pflag"
@@ -28,6 +29,14 @@ func (s *settingsFlags) load() (config.Config, error) {
 // loadOver is load with defaults of the caller's.
 func (s *settingsFlags) loadOver(defaults config.Config) (config.Config, error) {
 	return reportSettings(defaults.Load(s.file, os.Environ(), s.sets))
+}
+
+func (s *settingsFlags) loadAgain(running config.Config) (config.Config, error) {
+	// A pipe would block the server, or read as empty and so bring back the defaults.
+	if info, err := os.Stat(s.file); err == nil && !info.Mode().IsRegular() {
+		return config.Config{}, fmt.Errorf("%s is not a regular file, so it cannot be read again", s.file)
+	}
+	return reportSettings(running.LoadAgain(s.file, os.Environ(), s.sets))
 }
 
 func reportSettings(cfg config.Config, warnings []string, err error) (config.Config, error) {

@@ -88,7 +88,12 @@ func newSyslogSite(t *testing.T) *syslogSite {
 }
 
 func (s *syslogSite) port(transport string) string {
-	return portOf(s.daemon.fact("syslog " + transport))
+	return portIn(s.daemon.fact("syslog " + transport))
+}
+
+func portIn(addr string) string {
+	_, port, _ := net.SplitHostPort(addr)
+	return port
 }
 
 // awaitLines waits for a story to have an event for each line, which is that line
@@ -249,7 +254,7 @@ func TestSyslogManualsFirstExample(t *testing.T) {
 	testtools.Program(t, "logger")
 	commands := strings.Split(manualBlock(t, "syslog.md", "logger"), "\n")
 	server := s.serve(strings.Fields(strings.ReplaceAll(commands[0], ":5514", ":0"))[2:]...)
-	s.startTool("sh", "-ec", strings.ReplaceAll(commands[1], "5514", portOf(server.fact("syslog TCP")))).exits(0)
+	s.startTool("sh", "-ec", strings.ReplaceAll(commands[1], "5514", portIn(server.fact("syslog TCP")))).exits(0)
 	server.signal(syscall.SIGTERM).exits(exitDone, "stopping syslog")
 	s.serve()
 	if got := s.run(strings.Fields(commands[2])[1:]...); !strings.HasSuffix(got, " fan 3 stopped\n") {

@@ -6,13 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync/atomic"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/internal/daemon"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -127,9 +127,7 @@ func (t *target) runLocally(ctx context.Context, do job) error {
 		return err
 	}
 	cfg.Visor.Fleeting = true
-	if limitMemory(cfg) {
-		go governMemory(new(atomic.Pointer[node.Node])) // It has no connections to borrow for.
-	}
+	defer daemon.LimitMemory(cfg, func() *node.Node { return nil })() // This node has no connections to borrow for.
 	// The directory's permissions guard it, so the user's token plays no part.
 	token, log := rand.Text(), newLog(slog.LevelWarn)
 	network := host.NewNetwork(host.NetworkOptions{Token: token, Log: log})

@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/internal/connection"
+	"github.com/tidemark-log/tidemark/internal/daemon"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
@@ -27,7 +28,7 @@ func newMembershipCommands() []*cobra.Command {
 			Short: "Take the visor with a peer address out of the catalog, for good",
 			Args:  names(1, 1),
 		}, func(ctx context.Context, network *host.Network, servers, args []string) error {
-			if err := checkAddr("the peer address", args[0]); err != nil {
+			if err := daemon.CheckAddr("the peer address", args[0]); err != nil {
 				return err
 			}
 			return node.RemoveVisor(ctx, network, servers, args[0])
@@ -46,7 +47,7 @@ func onVisors(cmd *cobra.Command, work func(ctx context.Context, network *host.N
 			return usagef("--server is empty; give an address such as %s", client.DefaultServer)
 		}
 		servers := strings.Split(cmp.Or(*server, os.Getenv("TIDEMARK_SERVER"), client.DefaultServer), ",")
-		if err := checkAddrs("--server", servers); err != nil {
+		if err := daemon.CheckAddrs("--server", servers); err != nil {
 			return err
 		}
 		o, err := connection.NetworkOptions("", *ca, *insecure)

@@ -12,8 +12,8 @@ import (
 // A pid file outlives its process, whose number may then go to any other. So a
 // daemon holds a lock on its file, and we go by whom the kernel names as the holder.
 
-// HoldPIDFile writes this process's id to a file, which stays locked until it is closed.
-func HoldPIDFile(path string) (io.Closer, error) {
+// LockPIDFile writes this process's id to a file, which stays locked until it is closed.
+func LockPIDFile(path string) (io.Closer, error) {
 	f, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"context"
@@ -11,26 +11,26 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
-// chooseTransport settles how chunks go to or come from other processes.
+// chooseTransport decides how chunks go to or come from other processes.
 func (d *daemon) chooseTransport() error {
-	wanted := d.config.Transport
+	wanted := d.Config.Transport
 	switch {
 	case d.roles&(node.Keeper|node.Grapher) == 0, wanted != config.RDMA && d.ports.advertised == "":
-		return nil // no chunk enters or leaves
+		return nil // No chunk enters or leaves the process.
 	case wanted == config.TCP:
-		d.log.Info("chunks go by TCP", "transport", wanted)
+		d.Log.Info("chunks go by TCP", "transport", wanted)
 		return nil
 	}
 	name := hostOf(d.ports.address())
-	transport, err := openRDMA(name, d.log)
+	transport, err := openRDMA(name, d.Log)
 	switch {
 	case err == nil:
 		d.rdma = transport
-		d.log.Info("chunks go by RDMA", "transport", wanted, "cause", fmt.Sprintf("%s is on the device %s", name, transport.Device()))
+		d.Log.Info("chunks go by RDMA", "transport", wanted, "cause", fmt.Sprintf("%s is on the device %s", name, transport.Device()))
 	case wanted == config.RDMA:
 		return fmt.Errorf("transport is rdma, but %w; to go without RDMA, set transport to auto or tcp", err)
 	default:
-		d.log.Info("chunks go by TCP", "transport", wanted, "cause", err)
+		d.Log.Info("chunks go by TCP", "transport", wanted, "cause", err)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"net"
@@ -8,28 +8,28 @@ import (
 // bindAddress returns where to listen so that others reach addr.
 //
 // Debian and others map a host's own name to a loopback address, such as 127.0.1.1, while the
-// other hosts know it by a real one. Which that is cannot be told from here, so the port is opened
+// other hosts know it by a real address. That address cannot be told from here, so the port is opened
 // on every address. With --insecure that would expose more than may have been meant.
 func (d *daemon) bindAddress(flag, addr string) (string, error) {
 	bind, local := widen(addr, net.ResolveTCPAddr)
 	switch {
 	case local == nil:
-	case d.insecure:
+	case d.Insecure:
 		return "", usagef("%s %s is only %s on this host, which no other reaches; give the host's real address, or localhost", flag, addr, local)
 	default:
-		say("%s %s is only %s on this host, so the port is opened on every address", flag, addr, local)
+		d.say("%s %s is only %s on this host, so the port is opened on every address", flag, addr, local)
 	}
 	return bind, nil
 }
 
-// widen returns a wildcard, and the loopback address, for a name that stands for one without saying so.
+// widen returns a wildcard if the name stands for a loopback address without saying so, and also that address.
 func widen(addr string, resolve func(network, addr string) (*net.TCPAddr, error)) (bind string, local net.IP) {
 	host := strings.ToLower(hostOf(addr))
 	if host == "" || net.ParseIP(host) != nil || strings.Contains(host, "localhost") || strings.Contains(host, "loopback") {
 		return addr, nil
 	}
 	resolved, err := resolve("tcp", addr)
-	if err != nil || !resolved.IP.IsLoopback() { // listening reports the error
+	if err != nil || !resolved.IP.IsLoopback() { // Listening will report the error.
 		return addr, nil
 	}
 	return net.JoinHostPort("", portOf(addr)), resolved.IP

@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"cmp"
@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	// syslogPatience is for ever: in an outage the input pushes back, and gives nothing up.
+	// syslogPatience is in effect for ever, so that in an outage the input pushes back and drops nothing.
 	syslogPatience = 100 * 365 * 24 * time.Hour
 	// syslogStopTimeout bounds a stop's wait for a cluster that takes no appends.
 	syslogStopTimeout = 30 * time.Second
@@ -28,18 +28,18 @@ const (
 // syslogInput is the syslog input of serve or of a gateway. The zero value is off.
 type syslogInput struct {
 	options syslog.Options
-	facts   []string       // for the ready line, one for each open port
-	server  *syslog.Server // nil until the cluster is there
+	facts   []string       // The ready line has a fact for each open port.
+	server  *syslog.Server // It is nil until the cluster answers.
 }
 
 // openSyslog checks the settings and opens the ports, where senders wait until startSyslog.
 func (d *daemon) openSyslog() (err error) {
-	c := d.config.Syslog
+	c := d.Config.Syslog
 	if !d.hasGateway() || c.TCP+c.TLS+c.UDP == "" {
 		return nil
 	}
 	if d.syslog.options, err = syslogOptions(c); err != nil {
-		return usage(err)
+		return UsageError{err}
 	}
 	if err := cmp.Or(d.checkSyslogPorts(c), d.secureSyslog(c)); err != nil {
 		return err
@@ -95,7 +95,7 @@ func parseNetworks(list string) (networks []netip.Prefix, _ error) {
 	return networks, nil
 }
 
-// checkSyslogPorts opens none beyond loopback unless the operator has said who may send.
+// checkSyslogPorts refuses a port beyond loopback unless the operator has said who may send.
 func (d *daemon) checkSyslogPorts(c config.Syslog) error {
 	for _, port := range []struct{ key, addr, ca, orElse string }{
 		{"syslog.tcp", c.TCP, "", ""}, {"syslog.udp", c.UDP, "", ""},
@@ -107,7 +107,7 @@ func (d *daemon) checkSyslogPorts(c config.Syslog) error {
 		if _, _, err := net.SplitHostPort(port.addr); err != nil || portOf(port.addr) == "" {
 			return usagef("%s %q is not host:port, such as 127.0.0.1:5514", port.key, port.addr)
 		}
-		if !isLoopback(hostOf(port.addr)) && !d.insecure && len(d.syslog.options.Allow) == 0 && port.ca == "" {
+		if !isLoopback(hostOf(port.addr)) && !d.Insecure && len(d.syslog.options.Allow) == 0 && port.ca == "" {
 			return usagef("%s %s is not loopback, and syslog has no tokens; name the senders' networks in syslog.allow%s", port.key, port.addr, port.orElse)
 		}
 	}
@@ -120,7 +120,7 @@ func (d *daemon) secureSyslog(c config.Syslog) (err error) {
 		return usagef("syslog.client_ca guards only the port in syslog.tls; set that, or leave it out")
 	case c.TLS == "":
 		return nil
-	case d.tls == "":
+	case d.TLS == "":
 		return usagef("syslog.tls needs a certificate; give --tls DIR, which 'tidemark cluster certs' fills")
 	}
 	// Many devices have nothing newer than the version that RFC 5425 asks for.
@@ -160,22 +160,23 @@ func (d *daemon) startSyslog(ctx context.Context) (err error) {
 	if o.Client, err = d.connectWith(context.WithoutCancel(ctx), d.access.token, syslogPatience); err != nil {
 		return fmt.Errorf("the syslog input cannot reach the cluster: %w", err)
 	}
-	o.Log, o.Metrics, o.Descriptors = d.log, d.inputMetrics, d.descriptors
+	o.Log, o.Metrics, o.Descriptors = d.Log, d.inputMetrics, d.descriptors
 	d.syslog.server = syslog.Start(*o)
 	return nil
 }
 
-// stop stores what has been received, and so comes while the roles still run.
-func (s *syslogInput) stop() error {
+// stopSyslog stores what has been received, so it must be called while the roles still run.
+func (d *daemon) stopSyslog() error {
+	s := &d.syslog
 	if s.server == nil {
 		return nil
 	}
-	say("stopping syslog: storing what has been received; a second signal now would lose it")
+	d.say("stopping syslog: storing what has been received; a second signal now would lose it")
 	ctx, cancel := context.WithTimeout(context.Background(), syslogStopTimeout)
 	defer cancel()
 	if err := s.server.Stop(ctx); err != nil {
-		return err // and Close would only wait again
+		return err // Closing the client would only wait again.
 	}
-	_ = s.options.Client.Close() // all is durable, and holds lapse by themselves
+	_ = s.options.Client.Close() // All is durable, and holds lapse by themselves.
 	return nil
 }

@@ -1,16 +1,13 @@
-package main
+package daemon
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strings"
 	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -23,22 +20,12 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
-const defaultHTTP = "127.0.0.1:7601"
-
-func newGatewayCommand() *cobra.Command {
-	f := daemonFlags{name: config.Gateway, listen: defaultHTTP}
-	cmd := f.command("Run a gateway, which serves a cluster over HTTP", `Run a gateway, which serves a cluster over HTTP as serve does its own. It keeps
-nothing, so any number may run. Each request acts with its caller's token.`)
-	cmd.Flags().Lookup("http").Usage = "the `ADDR` to listen on, in place of --listen, since a gateway has one port"
-	return cmd
-}
-
-func (f *daemonFlags) hasGateway() bool { return f.name == config.AllRoles || f.name == config.Gateway }
+func (d *daemon) hasGateway() bool { return d.name == config.AllRoles || d.name == config.Gateway }
 
 func (d *daemon) openGatewayPort() (err error) {
-	flag, addr := "--listen", d.listen
-	if d.http != "" {
-		flag, addr = "--http", d.http
+	flag, addr := "--listen", d.Listen
+	if d.HTTP != "" {
+		flag, addr = "--http", d.HTTP
 	}
 	d.ports.http, err = d.listenOn(flag, addr)
 	return err
@@ -49,7 +36,7 @@ func (d *daemon) openGateway() {
 	if !d.hasGateway() || d.ports.http == nil {
 		return
 	}
-	machine, _ := os.Hostname() // without one, the other names do
+	machine, _ := os.Hostname() // Without a host name, the other names will do.
 	d.gateway = gateway.New(gateway.Options{
 		Connect: d.connect,
 		Genuine: func(token string) bool {
@@ -57,9 +44,9 @@ func (d *daemon) openGateway() {
 			return ok
 		},
 		TokenOf:     func(bearer uint64) string { return host.MintToken(d.access.token, bearer) },
-		Insecure:    d.insecure,
-		MemoryBytes: int(d.config.GatewayMemory()),
-		Hosts:       hostsOf(append(d.httpHosts, machine, d.listen, d.http, d.advertise)),
+		Insecure:    d.Insecure,
+		MemoryBytes: int(d.Config.GatewayMemory()),
+		Hosts:       hostsOf(append(d.HTTPHosts, machine, d.Listen, d.HTTP, d.Advertise)),
 	})
 	otlp.Mount(d.gateway, d.inputMetrics)
 	web.Mount(d.gateway)
@@ -85,7 +72,7 @@ func (d *daemon) connect(ctx context.Context, token string) (*client.Client, err
 
 func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Duration) (*client.Client, error) {
 	// Under --insecure there is no token, and the library would look for the user's.
-	o := client.Options{Servers: d.join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.insecure, RetryFor: retryFor}
+	o := client.Options{Servers: d.Join, Token: cmp.Or(token, "none"), CA: d.access.tls.CAFile, Insecure: d.Insecure, RetryFor: retryFor}
 	o.Dial = d.dials.Dial
 	if d.name == config.Gateway {
 		return client.Connect(ctx, o)
@@ -94,7 +81,7 @@ func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Du
 		return nil, errs.New(errs.NoConnection, "%v", errStarting)
 	}
 	own := d.ports.address()
-	o.Servers = append([]string{own}, d.join...)
+	o.Servers = append([]string{own}, d.Join...)
 	o.Dial = func(ctx context.Context, addr string) (net.Conn, error) {
 		if addr == own {
 			return d.network.DialLocal(ctx, addr)
@@ -105,25 +92,22 @@ func (d *daemon) connectWith(ctx context.Context, token string, retryFor time.Du
 }
 
 // runGateway is the life of a daemon that has no node.
-func (d *daemon) runGateway(ctx context.Context, hangups <-chan os.Signal) error {
-	if err := d.awaitVisor(ctx); errors.Is(err, errSignal) {
-		say("stopped before it was serving")
-		return nil
-	} else if err != nil {
-		return d.advise(err)
+func (d *daemon) runGateway(ctx context.Context) error {
+	if err := d.awaitVisor(ctx); err != nil {
+		return d.failedToStart(ctx, err)
 	}
 	if err := d.startSyslog(ctx); err != nil {
 		return err
 	}
 	addr, facts := d.ports.http.Addr(), strings.Join(append(d.syslog.facts, d.access.String()), ", ")
-	_, _ = fmt.Fprintf(stdout, "tidemark gateway is ready on %s (HTTP on %s, %s)\n", addr, addr, facts)
+	d.Ready(fmt.Sprintf("tidemark gateway is ready on %s (HTTP on %s, %s)", addr, addr, facts))
 	for {
 		select {
-		case <-hangups:
-			say("SIGHUP: a gateway takes new settings only when it starts")
+		case <-d.Hangups:
+			d.say("SIGHUP: a gateway takes new settings only when it starts")
 		case <-ctx.Done():
-			say("stopping")
-			return d.syslog.stop()
+			d.say("stopping")
+			return d.stopSyslog()
 		}
 	}
 }
@@ -136,7 +120,7 @@ func (d *daemon) awaitVisor(ctx context.Context) error {
 			return err
 		}
 		if first {
-			d.log.Warn("waiting for a visor", "cause", err)
+			d.Log.Warn("waiting for a visor", "cause", err)
 		}
 		time.Sleep(pause)
 	}

@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"fmt"
@@ -17,11 +17,11 @@ type access struct {
 }
 
 func (d *daemon) loadAccess() (err error) {
-	if d.insecure {
+	if d.Insecure {
 		return nil
 	}
-	if d.tls != "" {
-		if d.access.tls, err = certs.Load(d.tls); err != nil {
+	if d.TLS != "" {
+		if d.access.tls, err = certs.Load(d.TLS); err != nil {
 			return fmt.Errorf("--tls: %w", err)
 		}
 		names := slices.DeleteFunc([]string{hostOf(d.ports.advertised), d.ports.peerHost}, func(name string) bool { return name == "" })
@@ -30,7 +30,7 @@ func (d *daemon) loadAccess() (err error) {
 				return fmt.Errorf("--tls: %w", err)
 			}
 		}
-		d.access.tls = d.access.tls.Renewing(names, d.log)
+		d.access.tls = d.access.tls.Renewing(names, d.Log)
 	}
 	d.access.token, d.access.tokenSource, err = host.EnsureToken()
 	return err
@@ -53,11 +53,11 @@ func (a access) files() catalog.TLSFiles {
 
 func (d *daemon) networkOptions() host.NetworkOptions {
 	o := host.NetworkOptions{
-		Token: d.access.token, Insecure: d.insecure, ServerTLS: d.access.tls.Server, ClientTLS: d.access.tls.Client,
-		Advertise: d.ports.advertised, Descriptors: d.descriptors, Log: d.log,
+		Token: d.access.token, Insecure: d.Insecure, ServerTLS: d.access.tls.Server, ClientTLS: d.access.tls.Client,
+		Advertise: d.ports.advertised, Descriptors: d.descriptors, Log: d.Log,
 	}
 	if d.rdma != nil {
-		o.Bulk, o.RequireBulk = d.rdma, d.config.Transport == config.RDMA
+		o.Bulk, o.RequireBulk = d.rdma, d.Config.Transport == config.RDMA
 	}
 	return o
 }

@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"cmp"
@@ -17,8 +17,8 @@ import (
 // ports are where a daemon listens, and where it tells others that it does.
 type ports struct {
 	main, http net.Listener
-	advertised string // empty for a server by itself
-	// The catalog opens the peer port, if there is to be one.
+	advertised string // It is empty for a server by itself.
+	// The catalog opens the peer port, if the daemon needs it.
 	peerListen, peerHost string
 }
 
@@ -27,7 +27,7 @@ func (p *ports) address() string { return cmp.Or(p.advertised, p.main.Addr().Str
 func (p *ports) close() {
 	for _, port := range []net.Listener{p.main, p.http} {
 		if port != nil {
-			_ = port.Close() // whoever served it may have
+			_ = port.Close() // Whoever served the port may have closed it.
 		}
 	}
 }
@@ -39,62 +39,61 @@ func (d *daemon) openPorts() (err error) {
 	if d.name == config.Gateway {
 		return d.openGatewayPort()
 	}
-	if d.ports.main, err = d.listenOn("--listen", d.listen); err != nil {
+	if d.ports.main, err = d.listenOn("--listen", d.Listen); err != nil {
 		return err
 	}
-	if err := d.settleAddresses(); err != nil || d.http == "" {
+	if err := d.chooseAddresses(); err != nil || d.HTTP == "" {
 		return err
 	}
-	if d.ports.http, err = d.listenOn("--http", d.http); err != nil && !d.given("http") {
-		// Nobody asked for it, so it must not keep a second server from starting.
-		warn("going on without HTTP: %v", err)
+	if d.ports.http, err = d.listenOn("--http", d.HTTP); err != nil && d.HTTPOptional {
+		d.warn("going on without HTTP: %v", err)
 		return nil
 	}
 	return err
 }
 
 func (d *daemon) checkPorts() error {
-	for _, port := range []struct{ flag, addr string }{{"--listen", d.listen}, {"--http", d.http}, {"--peer-listen", d.peerListen}} {
+	for _, port := range []struct{ flag, addr string }{{"--listen", d.Listen}, {"--http", d.HTTP}, {"--peer-listen", d.PeerListen}} {
 		if port.addr == "" && port.flag != "--listen" {
 			continue
 		}
-		if err := checkAddr(port.flag, port.addr); err != nil {
+		if err := CheckAddr(port.flag, port.addr); err != nil {
 			return err
 		}
-		if d.tls == "" && !d.insecure && !isLoopback(hostOf(port.addr)) {
+		if d.TLS == "" && !d.Insecure && !isLoopback(hostOf(port.addr)) {
 			return usagef("%s %s is not loopback, so it needs --tls DIR, which 'tidemark cluster certs' fills, or else --insecure", port.flag, port.addr)
 		}
 	}
-	if isWildcard(hostOf(d.listen)) && d.advertise == "" && d.name != config.Gateway {
-		return usagef("--listen %s is every address of this host; name the one that others should use with --advertise", d.listen)
+	if isWildcard(hostOf(d.Listen)) && d.Advertise == "" && d.name != config.Gateway {
+		return usagef("--listen %s is every address of this host; name the one that others should use with --advertise", d.Listen)
 	}
 	return nil
 }
 
-// settleAddresses works out what others are told, now that the port is known.
-func (d *daemon) settleAddresses() (err error) {
+// chooseAddresses works out what others are told, now that the port is known.
+func (d *daemon) chooseAddresses() (err error) {
 	// A server by itself tells clients no address, so they can reach it through any tunnel.
-	if d.roles == node.All && d.advertise == "" && d.peerListen == "" && len(d.join)+len(d.etcd.URLs) == 0 {
+	if d.roles == node.All && d.Advertise == "" && d.PeerListen == "" && len(d.Join)+len(d.Etcd.URLs) == 0 {
 		return nil
 	}
-	host, port := hostOf(cmp.Or(d.advertise, d.listen)), portOf(d.advertise)
+	host, port := hostOf(cmp.Or(d.Advertise, d.Listen)), portOf(d.Advertise)
 	if port == "" || port == "0" {
 		port = portOf(d.ports.main.Addr().String())
 	}
 	d.ports.advertised = net.JoinHostPort(host, port)
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil || isWildcard(host) || checkAddr("", d.ports.advertised) != nil {
-		return usagef("--advertise %q is no address that others could dial; give this host's name or address", d.advertise)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil || isWildcard(host) || CheckAddr("", d.ports.advertised) != nil {
+		return usagef("--advertise %q is no address that others could dial; give this host's name or address", d.Advertise)
 	}
-	if isLoopback(host) && slices.ContainsFunc(d.join, func(addr string) bool { return !isLoopback(hostOf(addr)) }) {
-		warn("this %s's address is %s, which other hosts cannot reach; check --listen and --advertise", d.name, d.ports.advertised)
+	if isLoopback(host) && slices.ContainsFunc(d.Join, func(addr string) bool { return !isLoopback(hostOf(addr)) }) {
+		d.warn("this %s's address is %s, which other hosts cannot reach; check --listen and --advertise", d.name, d.ports.advertised)
 	}
-	shares := d.roles == node.Visor || d.roles == node.All && (d.peerListen != "" || len(d.join) > 0)
-	if !shares || len(d.etcd.URLs) > 0 {
+	shares := d.roles == node.Visor || d.roles == node.All && (d.PeerListen != "" || len(d.Join) > 0)
+	if !shares || len(d.Etcd.URLs) > 0 {
 		return nil
 	}
-	d.ports.peerListen, d.ports.peerHost = cmp.Or(d.peerListen, twoAbove(d.listen)), host
-	if d.peerListen != "" && !isWildcard(hostOf(d.peerListen)) {
-		d.ports.peerHost = hostOf(d.peerListen)
+	d.ports.peerListen, d.ports.peerHost = cmp.Or(d.PeerListen, twoAbove(d.Listen)), host
+	if d.PeerListen != "" && !isWildcard(hostOf(d.PeerListen)) {
+		d.ports.peerHost = hostOf(d.PeerListen)
 	}
 	d.ports.peerListen, err = d.bindAddress("--peer-listen", d.ports.peerListen)
 	return err
@@ -132,5 +131,5 @@ func portOf(addr string) string {
 
 func isWildcard(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
 
-// isLoopback trusts no name but localhost, since what others stand for can change.
+// isLoopback trusts no name but localhost, since the address of any other name can change.
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }

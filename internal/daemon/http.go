@@ -1,4 +1,4 @@
-package main
+package daemon
 
 import (
 	"context"
@@ -22,7 +22,7 @@ func (d *daemon) serveHTTP() (stop func()) {
 		return func() {}
 	}
 	return gateway.Serve(d.ports.http, gateway.PortOptions{
-		Gateway: d.gateway, Monitor: metrics.Handler(d.metricsOptions()), TLS: d.access.tls.Server, Descriptors: d.descriptors, Log: d.log,
+		Gateway: d.gateway, Monitor: metrics.Handler(d.metricsOptions()), TLS: d.access.tls.Server, Descriptors: d.descriptors, Log: d.Log,
 	})
 }
 
@@ -76,7 +76,7 @@ func (d *daemon) metricsOptions() metrics.Options {
 			return nil
 		}
 	}
-	if !d.insecure {
+	if !d.Insecure {
 		o.Authorize = d.mayWatch
 	}
 	if d.rdma != nil {

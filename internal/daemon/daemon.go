@@ -1,4 +1,7 @@
-package main
+// Package daemon assembles a running server from plain options: its ports, token and TLS, the
+// transport of chunks, the node with the roles, the gateway and the syslog input. It reads no
+// flags, handles no signals and prints nothing, so a test can run it without a process.
+package daemon
 
 import (
 	"cmp"
@@ -7,16 +10,13 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
-	"github.com/tidemark-log/tidemark/internal/local"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
 	"github.com/tidemark-log/tidemark/runtime/config"
@@ -25,41 +25,39 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/ration"
 )
 
-// daemon is a run of serve, or of one role's command.
+var rolesOf = map[config.Daemon]node.Roles{
+	config.AllRoles: node.All, config.Visor: node.Visor, config.Keeper: node.Keeper,
+	config.Grapher: node.Grapher, config.Player: node.Player, config.Store: node.Store,
+}
+
+// daemon is a run of serve, or of one role's command. Its Config stays what is in effect.
 type daemon struct {
-	daemonFlags
-	config config.Config // what is in effect
-	log    *slog.Logger
+	Options
+	name   config.Daemon
+	roles  node.Roles // A gateway has none.
 	access access
 	ports  ports
-	// descriptors are divided among the ports, and dials has those that the gateway's clients dial with.
+	// descriptors are divided among the ports, and dials is the share for the gateway's clients.
 	descriptors *ration.Descriptors
 	dials       *ration.Share
-	rdma        *rdma.Transport // nil if chunks go by TCP
+	rdma        *rdma.Transport // It is nil if chunks go by TCP.
 	node        atomic.Pointer[node.Node]
 
-	network *host.Network    // the node's
-	gateway *gateway.Gateway // nil without --http, and in the other roles
+	network *host.Network    // It is the node's.
+	gateway *gateway.Gateway // Only serve with an HTTP port and a gateway have one.
 	syslog  syslogInput
-	// inputMetrics are those of syslog and OTLP.
+	// inputMetrics count what comes in by syslog and OTLP.
 	inputMetrics *prometheus.Registry
 }
 
-func (f daemonFlags) run(ctx context.Context) (err error) {
-	// Asking first of all makes a SIGHUP during start-up wait its turn, and not end the process.
-	hangups := make(chan os.Signal, 1)
-	signal.Notify(hangups, syscall.SIGHUP)
-	if f.pidFile != "" {
-		held, err := local.HoldPIDFile(f.pidFile)
-		if err != nil {
-			return fmt.Errorf("--pid-file: %w", err)
-		}
-		defer held.Close()
-	}
-	d := &daemon{daemonFlags: f, inputMetrics: prometheus.NewRegistry()}
+// Run runs a daemon until ctx ends or a role fails, and then stops it cleanly. It sets
+// the memory limit and the number of threads of the whole process.
+func Run(ctx context.Context, o Options) (err error) {
+	d := &daemon{Options: o, name: o.Config.Daemon, roles: rolesOf[o.Config.Daemon], inputMetrics: prometheus.NewRegistry()}
+	defer LimitMemory(o.Config, d.node.Load)()
 	defer d.ports.close()
-	// The ports come before the node, so that a daemon that cannot have them leaves no data behind.
-	for _, step := range []func() error{d.configure, d.check, d.openPorts, d.loadAccess, d.openSyslog, d.chooseTransport} {
+	// The ports come before the node, so that a daemon that cannot open them leaves no data behind.
+	for _, step := range []func() error{d.prepareProcess, d.check, d.openPorts, d.loadAccess, d.openSyslog, d.chooseTransport} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -71,38 +69,31 @@ func (f daemonFlags) run(ctx context.Context) (err error) {
 	defer d.serveHTTP()()
 	defer d.closeGateway()
 	if d.name == config.Gateway {
-		return d.runGateway(ctx, hangups)
+		return d.runGateway(ctx)
 	}
 	d.network = host.NewNetwork(d.networkOptions())
 	defer d.network.Close()
 	n, err := d.start(ctx, d.network)
-	if errors.Is(err, errSignal) {
-		say("stopped before it was serving")
-		return nil
-	} else if err != nil {
-		return d.advise(err)
+	if err != nil {
+		return d.failedToStart(ctx, err)
 	}
 	d.node.Store(n)
 	if err = d.startSyslog(ctx); err == nil {
-		// A daemon goes on though nobody reads its output.
-		_, _ = fmt.Fprintln(stdout, d.readyLine(ctx, n))
-		err = d.serveUntilStopped(ctx, n, hangups)
+		d.Ready(d.readyLine(ctx, n))
+		err = d.serveUntilStopped(ctx, n)
 	}
 	d.network.Close()
 	return errors.Join(err, n.Close())
 }
 
-func (d *daemon) configure() (err error) {
-	if err := setLogFormat(d.logFormat); err != nil {
-		return err
-	}
-	d.log = newLog(slog.LevelInfo)
-	if d.config, err = d.settings.load(); err != nil {
-		return err
-	}
-	if limitMemory(d.config) {
-		go governMemory(&d.node)
-	}
+func (d *daemon) say(format string, args ...any) {
+	d.Tell(slog.LevelInfo, fmt.Sprintf(format, args...))
+}
+func (d *daemon) warn(format string, args ...any) {
+	d.Tell(slog.LevelWarn, fmt.Sprintf(format, args...))
+}
+
+func (d *daemon) prepareProcess() (err error) {
 	if d.descriptors, err = ration.OfProcess(); err != nil {
 		return err
 	}
@@ -114,17 +105,17 @@ func (d *daemon) configure() (err error) {
 
 func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, error) {
 	o := node.Options{
-		Roles: d.roles, Dir: d.data, Disks: d.disks, Config: d.config, Network: network, Log: d.log, Address: d.ports.advertised, Join: d.join,
+		Roles: d.roles, Dir: d.Data, Disks: d.Disks, Config: d.Config, Network: network, Log: d.Log, Address: d.ports.advertised, Join: d.Join,
 	}
 	o.Config.Player.OpenFiles = d.descriptors.ForReplays()
-	if len(d.etcd.URLs) > 0 {
-		o.Etcd = &d.etcd
+	if len(d.Etcd.URLs) > 0 {
+		o.Etcd = &d.Etcd
 	}
 	if d.ports.peerListen != "" {
 		o.Peers = &catalog.Peers{Listen: d.ports.peerListen, Host: d.ports.peerHost, TLS: d.access.files(), Secret: d.access.token, Descriptors: d.descriptors}
 	}
-	// A cluster's clients have others to turn to, and should be told so at once. Those
-	// of a lone server are best kept waiting until all its roles are there.
+	// A cluster's clients have other servers to turn to, so they are answered at once. The
+	// clients of a lone server are best kept waiting until all its roles run.
 	if o.Address != "" {
 		network.Serve(d.ports.main)
 	} else {
@@ -143,11 +134,11 @@ func (d *daemon) readyLine(ctx context.Context, n *node.Node) string {
 	}
 	switch d.roles {
 	case node.Grapher, node.Player:
-		facts = append(facts, "archive in "+cmp.Or(d.config.ArchiveDir, "stores"))
+		facts = append(facts, "archive in "+cmp.Or(d.Config.ArchiveDir, "stores"))
 	case node.Store:
 		facts = append(facts, "data in "+strings.Join(n.Disks(), " and "))
 	default:
-		facts = append(facts, "data in "+d.data)
+		facts = append(facts, "data in "+d.Data)
 	}
 	if addr := n.PeerAddr(); addr != "" {
 		facts = append(facts, "peers on "+addr)
@@ -159,19 +150,19 @@ func (d *daemon) readyLine(ctx context.Context, n *node.Node) string {
 	return fmt.Sprintf("%s is ready on %s (%s)", who, d.ports.address(), strings.Join(append(facts, d.access.String()), ", "))
 }
 
-func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-chan os.Signal) error {
+func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node) error {
 	for {
 		select {
 		case err := <-n.Failed():
 			return err
-		case <-hangups:
-			d.settings.reload(ctx, n, &d.config)
+		case <-d.Hangups:
+			d.reload(ctx, n)
 		case <-ctx.Done():
-			err := d.syslog.stop()
+			err := d.stopSyslog()
 			if d.roles&(node.Keeper|node.Grapher) == 0 {
-				say("stopping")
+				d.say("stopping")
 			} else {
-				say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
+				d.say("stopping: moving held events to the archive; a second signal stops at once and loses nothing")
 			}
 			d.closeGateway()
 			n.Drain(context.WithoutCancel(ctx))
@@ -180,11 +171,14 @@ func (d *daemon) serveUntilStopped(ctx context.Context, n *node.Node, hangups <-
 	}
 }
 
-// advise adds the next step to a failure to start.
-func (d *daemon) advise(err error) error {
+// failedToStart adds the next step to the error. A start that ctx has ended is no failure.
+func (d *daemon) failedToStart(ctx context.Context, err error) error {
 	var next string
 	port, isPort := errors.AsType[*catalog.PortError](err)
 	switch {
+	case errors.Is(err, context.Cause(ctx)):
+		d.say("stopped before it was serving")
+		return nil
 	case isPort:
 		return portError("--peer-listen", port.Addr, port.Err)
 	case errors.Is(err, node.ErrNoArchive):
