@@ -40,7 +40,8 @@ func BenchmarkReplay(b *testing.B) {
 	for range replay.All() {
 		count++
 	}
-	if check(b, replay.Err()); count != b.N {
+	check(b, replay.Err())
+	if count != b.N {
 		b.Fatalf("replayed %d events of %d", count, b.N)
 	}
 }

@@ -1,6 +1,6 @@
 // Package client is the Go library for Tidemark, a durable, time-ordered log store.
 //
-// A chronicle holds stories, and a story holds events. To write, [Client.Acquire]
+// A chronicle contains stories, and a story contains events. To write, [Client.Acquire]
 // a story and append to it; an append that has returned nil is never lost. To
 // read, use [Client.Replay], [Client.Playback] or [Client.Follow], which need no
 // acquire and say how far their result can be trusted.
@@ -32,14 +32,14 @@ const DefaultServer = "127.0.0.1:7600"
 // Options configure a Client. The zero value reaches a server that the same
 // user started on this machine.
 type Options struct {
-	// Servers are host:port addresses, tried in turn. The default is those in
+	// Servers are host:port addresses, tried in turn. The default is the list in
 	// TIDEMARK_SERVER, separated by commas, or else DefaultServer.
 	Servers []string
 	// Token is the access token. The default is TIDEMARK_TOKEN, or else the file
 	// tidemark/token in the user's config directory.
 	Token string
 	// CA is the path of the certificate that the servers' must come from, such as
-	// a cluster's ca.pem. With one, every connection uses TLS. The default is TIDEMARK_CA.
+	// a cluster's ca.pem. With a CA, every connection uses TLS. The default is TIDEMARK_CA.
 	CA string
 	// Insecure allows connections without TLS beyond loopback, as does
 	// TIDEMARK_INSECURE=1. With a CA it changes nothing.

@@ -28,13 +28,14 @@ func TestConnect(t *testing.T) {
 		{client.Options{Servers: []string{"no-port"}}, client.ErrInvalidArgument, -2},
 	} {
 		_, err := client.Connect(t.Context(), refused.options)
-		if wantError(t, err, refused.kind); client.ErrorNumber(err) != refused.number {
+		wantError(t, err, refused.kind)
+		if client.ErrorNumber(err) != refused.number {
 			t.Errorf("%v has the number %d, want %d", err, client.ErrorNumber(err), refused.number)
 		}
 	}
 }
 
-func TestCloseSettlesAppendsAndLeavesNothingRunning(t *testing.T) {
+func TestCloseAwaitsAppendsAndLeavesNothingRunning(t *testing.T) {
 	s, ctx := serve(t), t.Context()
 	reader := s.connect(t)
 	before := goleak.IgnoreCurrent()

@@ -115,7 +115,8 @@ func payloads(t testing.TB, r *client.Replay) (all []string) {
 	for e := range r.All() {
 		all = append(all, string(e.Data))
 	}
-	if check(t, r.Err()); r.State() != client.Complete {
+	check(t, r.Err())
+	if r.State() != client.Complete {
 		t.Errorf("the replay is %v: %q", r.State(), r.Reasons())
 	}
 	return all

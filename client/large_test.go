@@ -28,7 +28,8 @@ func TestReplaysOfLargeEventsTakeTurnsAndReserveWhatTheyHold(t *testing.T) {
 		reserved, got := 0, []string{}
 		r := c.Replay(t.Context(), client.Query{Chronicle: "c", Reserve: func(_ context.Context, bytes int) error { reserved = bytes; return nil }})
 		for e := range r.All() {
-			if got = append(got, string(e.Data)); len(e.Data) > size && (reserved < size || reserved > 2*size) {
+			got = append(got, string(e.Data))
+			if len(e.Data) > size && (reserved < size || reserved > 2*size) {
 				t.Errorf("%d bytes are reserved for an event of %d", reserved, len(e.Data))
 			}
 		}

@@ -16,7 +16,7 @@ type Limits struct {
 	Rate, StoryRate int64
 }
 
-// LimitChange names the rates to set. One that is nil stays as it is.
+// LimitChange names the rates to set. A rate that is nil stays as it is.
 type LimitChange struct{ Rate, StoryRate *int64 }
 
 func limitsOf(l *wire.Limits) Limits { return Limits{int64(l.GetRate()), int64(l.GetStoryRate())} }
@@ -50,6 +50,6 @@ func (c *Client) ChronicleLimits(ctx context.Context, chronicle string) (Limits,
 // RateLimited returns an [ErrRateLimited] while one of this client's appends to a story waits for
 // a limit, and otherwise nil. It asks no server, and is for a program that would rather not wait.
 func (c *Client) RateLimited(chronicle, story string) error {
-	refusal, _ := get(context.Background(), c, func() (error, error) { return c.session().RateLimited(chronicle, story), nil }) // a closed client has none
+	refusal, _ := get(context.Background(), c, func() (error, error) { return c.session().RateLimited(chronicle, story), nil }) // A closed client has no refusal.
 	return refusal
 }

@@ -7,7 +7,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// DrainKeeper has a keeper refuse appends and move all that it holds to the
+// DrainKeeper has a keeper refuse appends and move all its events to the
 // archive, and returns once it has left the cluster. Writers move to other
 // keepers. If the call is interrupted, the keeper goes on by itself.
 func (c *Client) DrainKeeper(ctx context.Context, id uint64) error {
@@ -34,17 +34,17 @@ const (
 	Read = Rights(wire.Grant_READ)
 	// Write allows creates, appends, flushes and listings.
 	Write = Rights(wire.Grant_WRITE)
-	// Admin allows those, destroys and retentions, and on all chronicles backups and the retiring of keepers.
+	// Admin allows all of the above, destroys and retentions. On all chronicles it also allows backups and retiring keepers.
 	Admin = Rights(wire.Grant_ADMIN)
 )
 
-// Names returns those of "read", "write" and "admin" that r has.
+// Names returns the names of the rights in r: "read", "write" and "admin".
 func (r Rights) Names() []string { return wire.RightNames(uint32(r)) }
 
 // Grant describes a token other than the cluster's own.
 type Grant struct {
 	Rights Rights
-	// The rights apply to the Chronicles, and to those that fit one of the Patterns of *, ? and [a-z].
+	// The rights apply to the Chronicles, and to every chronicle that fits one of the Patterns of *, ? and [a-z].
 	// With neither, they apply to all.
 	Chronicles, Patterns []string
 	// Lifetime is how long after it is issued the token expires, on open connections too. 0 is never.

@@ -81,7 +81,8 @@ func TestAMissingFileMakesAReplayPartial(t *testing.T) {
 		got = append(got, string(e.Data))
 	}
 	wantStrings(t, got, "0", "1", "3", "4")
-	if wantError(t, r.Err(), client.ErrPartial); !strings.Contains(strings.Join(r.Reasons(), " "), files[0].Path) {
+	wantError(t, r.Err(), client.ErrPartial)
+	if !strings.Contains(strings.Join(r.Reasons(), " "), files[0].Path) {
 		t.Errorf("the reasons are %q", r.Reasons())
 	}
 }
@@ -108,7 +109,8 @@ func TestTailGoesOnThroughARestart(t *testing.T) {
 	check(t, story.Append(ctx, []byte("after")))
 	wantNext("app/a", "after")
 
-	if cancel(); tail.Next() {
+	cancel()
+	if tail.Next() {
 		t.Errorf("got %+v after the end", tail.Event())
 	}
 	wantError(t, tail.Err(), context.Canceled)
@@ -132,7 +134,8 @@ func TestOnlyAReplayThatAllowsItHasItsDataOverwritten(t *testing.T) {
 			if !bytes.Equal(e.Data, payload(n)) {
 				t.Fatalf("with ReuseData %v, event %d is wrong", reuse, n)
 			}
-			if n++; !reuse {
+			n++
+			if !reuse {
 				kept = append(kept, e.Data)
 			}
 		}

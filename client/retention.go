@@ -12,7 +12,7 @@ import (
 // everything. An event goes when either limit says so.
 //
 // It works by raising each story's floor: replays begin there, and appends below
-// it fail with [ErrExpired], as do those that are older than the age. A floor never
+// it fail with [ErrExpired], as do appends that are older than the age. A floor never
 // comes down again.
 type Retention struct {
 	// Age, unless 0, is how long an event is kept, counted from its own time.
@@ -20,7 +20,7 @@ type Retention struct {
 	// Bytes, unless 0, is how much of the newest archive files is kept, at least. A
 	// chronicle's is for the stories that inherit it together.
 	Bytes int64
-	// Inherit has a story go by its chronicle's retention, as a new one does. The
+	// Inherit has a story go by its chronicle's retention, as a new story does. The
 	// limits are then ignored when it is set, and are the chronicle's when it is read.
 	Inherit bool
 }
@@ -68,7 +68,8 @@ func (c *Client) RetainStory(ctx context.Context, chronicle, story string, r Ret
 func (c *Client) setRetention(ctx context.Context, call func(*wire.Scope, *wire.Retention) error, scope *wire.Scope, r *Retention) (err error) {
 	var retention *wire.Retention
 	if r != nil {
-		if retention, err = r.forScope(scope); err != nil {
+		retention, err = r.forScope(scope)
+		if err != nil {
 			return err
 		}
 	}

@@ -29,7 +29,8 @@ func TestRetentionRaisesAFloor(t *testing.T) {
 	}
 
 	r, floor, err := c.StoryRetention(ctx, "web", "app")
-	if check(t, err); r != (client.Retention{Age: time.Hour, Inherit: true}) || !floor.After(old) || time.Since(floor) < time.Hour {
+	check(t, err)
+	if r != (client.Retention{Age: time.Hour, Inherit: true}) || !floor.After(old) || time.Since(floor) < time.Hour {
 		t.Errorf("the story has %+v, and its floor is %v", r, floor)
 	}
 	replay := c.Replay(ctx, client.Query{Chronicle: "web"})

@@ -11,7 +11,7 @@ import (
 // Member is a visor, keeper, grapher or player, and its account of itself.
 type Member struct {
 	Role    string // "visor", "keeper", "grapher" or "player"
-	ID      uint64 // which messages give in hexadecimal; a visor has none
+	ID      uint64 // Messages give the ID in hexadecimal. A visor has no ID.
 	Group   uint32
 	Address string
 	// Stage is a keeper's: "serving", "draining", "drained" or "forgotten". In
@@ -32,8 +32,8 @@ type Member struct {
 	// Oldest is the chunk that has been held longest, or nil.
 	Oldest *HeldChunk
 
-	Files   uint64 // that a grapher has written since it started
-	Replays uint64 // that a player is serving
+	Files   uint64 // A grapher has written so many since it started.
+	Replays uint64 // A player is serving so many.
 
 	// Since it started, a grapher has merged CompactedFiles into larger ones, and has
 	// deleted RemovedFiles, which were merged or had expired.

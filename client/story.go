@@ -13,7 +13,7 @@ import (
 )
 
 // Story is a handle for appending to a story. Appends from all its users are
-// gathered into batches, and those that it stamps replay in the order of the calls.
+// gathered into batches. The events that it stamps replay in the order of the calls.
 type Story struct {
 	client *Client
 	writer *session.Writer
@@ -53,7 +53,8 @@ func (s *Story) append(ctx context.Context, at uint64, data []byte) error {
 	underWay := false
 	err := s.client.do(ctx, func() error {
 		ack, err := s.writer.Append(at, data, false)
-		if underWay = err == nil; underWay {
+		underWay = err == nil
+		if underWay {
 			s.started.Add(1)
 			err = s.writer.Wait(ack)
 			underWay = false
@@ -151,7 +152,7 @@ func (s *Story) SkipExpired(ctx context.Context) error {
 
 // Skipped does not wait. It counts among the appends that Progress covers.
 func (s *Story) Skipped() Skipped {
-	skipped, _ := get(context.Background(), s.client, func() (session.Skipped, error) { return s.writer.Skipped(), nil }) // a closed client has none
+	skipped, _ := get(context.Background(), s.client, func() (session.Skipped, error) { return s.writer.Skipped(), nil }) // A closed client has skipped nothing.
 	return Skipped(skipped)
 }
 
@@ -201,7 +202,8 @@ func (l *Load) Append(ctx context.Context, part int, line int64, t time.Time, da
 	}
 	at := uint64(session.Stamp)
 	if !t.IsZero() {
-		if at, err = eventTime(t); err != nil {
+		at, err = eventTime(t)
+		if err != nil {
 			return Ack{}, err
 		}
 	}

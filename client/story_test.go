@@ -26,7 +26,8 @@ func TestPayloadsAndTheirLimits(t *testing.T) {
 		story.AppendAt(ctx, time.Unix(-1, 0), nil),
 		story.AppendAt(ctx, time.Now().Add(24*time.Hour), nil),
 	} {
-		if wantError(t, err, client.ErrInvalidArgument); errors.Is(err, client.ErrOutcomeUnknown) {
+		wantError(t, err, client.ErrInvalidArgument)
+		if errors.Is(err, client.ErrOutcomeUnknown) {
 			t.Errorf("a refusal is in doubt: %v", err)
 		}
 	}

@@ -81,7 +81,8 @@ func surround(b *testing.B, root string, files int, span event.Span, window uint
 		add := func(r manifest.Record) {
 			r.Seq = at.Records + 1
 			n, _ := out.Write(r.Line())
-			if at = (manifest.Cursor{Records: r.Seq, Bytes: at.Bytes + int64(n)}); int(r.Seq) <= files-max(files/33, min(files, 4096)) {
+			at = (manifest.Cursor{Records: r.Seq, Bytes: at.Bytes + int64(n)})
+			if int(r.Seq) <= files-max(files/33, min(files, 4096)) {
 				x.Add(manifest.News{Log: log.Name, Cursor: at, Records: []manifest.Record{r}})
 			}
 		}

@@ -56,7 +56,8 @@ func (f *appendFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	var u *appending
 	err = f.target.run(func(ctx context.Context, c *client.Client) (err error) {
-		if u, err = newAppending(ctx, c, args[0], args[1], f.id, in); err != nil {
+		u, err = newAppending(ctx, c, args[0], args[1], f.id, in)
+		if err != nil {
 			return err
 		}
 		return u.run(ctx)

@@ -42,9 +42,6 @@ events, the size in bytes and the path. Run flush first to have every event in o
 In stores a path is only a name; 'tidemark archive export' makes files of them.`,
 		Args: names(0, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if err := checkFormat(format, "text", "paths", "json"); err != nil {
-				return err
-			}
 			noteStores := sync.OnceFunc(func() {
 				say("the archive is in stores, so these paths are on no disk; 'tidemark archive export DIR' puts the files under DIR")
 			})
@@ -62,7 +59,7 @@ In stores a path is only a name; 'tidemark archive export' makes files of them.`
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text, paths or json")
+	addFormatFlag(cmd, &format, "text", "paths", "json")
 	t.register(cmd)
 	return cmd
 }

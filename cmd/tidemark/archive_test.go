@@ -99,7 +99,8 @@ func TestLibhdf5AgreesWithReplay(t *testing.T) {
 	files, err := filepath.Glob(s.path("data/archive/c/*/*"))
 	check(t, err)
 	listed := strings.Fields(s.run("archive", "ls", "-o", "paths"))
-	if t.Logf("%d events in %d files, read by %q and h5py", len(replayed), len(files), h5dumps); len(listed) != len(files) {
+	t.Logf("%d events in %d files, read by %q and h5py", len(replayed), len(files), h5dumps)
+	if len(listed) != len(files) {
 		t.Errorf("archive ls has %d files, and the directory %d", len(listed), len(files))
 	}
 	sameRows(t, "archive cat", byKey(printedRows(t, "c", s.run(append([]string{"archive", "cat", "-o", "json"}, listed...)...))), replayed)
@@ -129,7 +130,8 @@ func TestArchiveCatReadsChronoLogFiles(t *testing.T) {
 			want[e.File] = append(want[e.File], hdf5.Row{StoryID: e.StoryID, Time: e.Time, Client: e.Client, Index: e.Index, Payload: e.Payload})
 		}
 		files, err := filepath.Glob(filepath.Join(dir, "*.h5"))
-		if check(t, err); len(files) == 0 || len(files) != len(want) {
+		check(t, err)
+		if len(files) == 0 || len(files) != len(want) {
 			t.Fatalf("%s has %d files, and rows are expected of %d", dir, len(files), len(want))
 		}
 		for _, file := range files {

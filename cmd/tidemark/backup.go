@@ -43,13 +43,14 @@ A run that fails or is interrupted leaves the earlier ones whole, and the next g
 		Args: backupArgument,
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			if cmd.Flags().Changed("keep") {
-				if options.Keep, err = parseKeep(keep); err != nil {
+				options.Keep, err = parseKeep(keep)
+				if err != nil {
 					return err
 				}
 			}
 			options.Patience = t.retryFor
 			dir := &backupDir{path: args[0]}
-			defer dir.close() // after the client, whose tasks write there
+			defer dir.close() // The client closes first, since its tasks write there.
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				err := dir.openForBackup()
 				if err == nil {
@@ -84,7 +85,7 @@ func (d *backupDir) explain(err error) error {
 	case errors.As(err, new(*backup.SourceError)):
 		return fmt.Errorf("cannot back up to %s, since the cluster has lost events or has gone back:\n%w\n"+
 			"run 'tidemark archive import %[1]s' to put them back, or give them up by one run with --accept-loss%[3]s", d.path, err, d.leftAs())
-	case errors.Is(err, client.ErrPartial): // that exit status is for a result, and there is none
+	case errors.Is(err, client.ErrPartial): // The exit status for partial is for a result, and there is no result.
 		err = fmt.Errorf("%v\n'tidemark status' shows which keepers are missing", err)
 	case errors.Is(err, env.ErrNoSpace):
 		err = fmt.Errorf("%w\nmake room there, or give a shorter --keep", err)
@@ -181,9 +182,9 @@ type backupDir struct {
 
 func (d *backupDir) lockPath() string { return filepath.Join(d.path, backup.MarkDir, "lock") }
 
-// openForBackup changes nothing in a directory that is not fit.
-func (d *backupDir) openForBackup() (err error) {
-	if node.IsOwnArchive(d.path) { // while it is empty, nothing in it says so
+// openForWriting makes the directory if it is new.
+func (d *backupDir) openForWriting() (err error) {
+	if node.IsOwnArchive(d.path) { // An empty archive has nothing in it that says what it is.
 		return errors.New("it is a server's archive; name another directory")
 	}
 	// Its parent is not made, since an absent one usually means a missing mount.
@@ -192,7 +193,13 @@ func (d *backupDir) openForBackup() (err error) {
 	} else if err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if d.disk, err = host.OpenDir(d.path); err != nil {
+	d.disk, err = host.OpenDir(d.path)
+	return err
+}
+
+// openForBackup changes nothing in a directory that is not fit.
+func (d *backupDir) openForBackup() error {
+	if err := d.openForWriting(); err != nil {
 		return err
 	}
 	if err := backup.Check(d.disk); err != nil {
@@ -205,22 +212,23 @@ func (d *backupDir) openForBackup() (err error) {
 		return err
 	}
 	lock := flock.New(d.lockPath(), flock.SetPermissions(0o600))
-	return d.hold(lock, lock.TryLock)
+	return d.takeLock(lock, lock.TryLock)
 }
 
 // openForRestore writes nothing, so the directory may be read-only.
 func (d *backupDir) openForRestore() (err error) {
-	if d.disk, err = host.OpenDir(d.path); err != nil {
+	d.disk, err = host.OpenDir(d.path)
+	if err != nil {
 		return err
 	}
 	lock := flock.New(d.lockPath(), flock.SetFlag(os.O_RDONLY))
-	if err := d.hold(lock, lock.TryRLock); !errors.Is(err, fs.ErrNotExist) {
+	if err := d.takeLock(lock, lock.TryRLock); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return nil
 }
 
-func (d *backupDir) hold(lock *flock.Flock, try func() (bool, error)) error {
+func (d *backupDir) takeLock(lock *flock.Flock, try func() (bool, error)) error {
 	switch locked, err := try(); {
 	case err != nil:
 		return err
@@ -241,9 +249,9 @@ func (d *backupDir) leftAs() string {
 
 func (d *backupDir) close() {
 	if d.disk != nil {
-		_ = d.disk.Close() // all that counts has been synced
+		_ = d.disk.Close() // All that counts has been synced.
 	}
 	if d.lock != nil {
-		_ = d.lock.Unlock() // or else the exit does
+		_ = d.lock.Unlock() // If this fails, the exit unlocks it.
 	}
 }

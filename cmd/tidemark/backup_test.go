@@ -109,7 +109,8 @@ func TestBackupAndRestoreAreFinishedAfterASignal(t *testing.T) {
 		eventually(t, "the other files", func() bool { return len(s.filesIn("backup")) == len(files)-1 })
 		s.start("backup", "backup").exits(exitFailed, "another backup or restore is using it")
 		s.start("restore", "backup", "--data", "early").exits(exitFailed, "another backup or restore is using it")
-		if <-run.signal(signal).ended; signal == syscall.SIGINT {
+		<-run.signal(signal).ended
+		if signal == syscall.SIGINT {
 			run.exits(exitFailed, "interrupted", "are as they were")
 		}
 	}
@@ -211,7 +212,8 @@ func TestAdoptedFilesAreStillSparedAfterARestore(t *testing.T) {
 	}
 	chronicle, _, _ := strings.Cut(s.run("ls", "--data", "old"), "\n")
 	want := s.run("replay", chronicle, "-o", "json", "--data", "old")
-	if sameLines(t, chronicle, s.run("replay", chronicle, "-o", "json", "--data", "new"), want); want == "" {
+	sameLines(t, chronicle, s.run("replay", chronicle, "-o", "json", "--data", "new"), want)
+	if want == "" {
 		t.Errorf("chronicle %q is empty", chronicle)
 	}
 }

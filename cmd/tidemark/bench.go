@@ -55,10 +55,12 @@ func (f *benchFlags) check() (err error) {
 	case len(f.servers) > 0 && len(f.sets) > 0:
 		return usagef("--set is for new servers; one at --server has its own settings")
 	case f.valkey != "":
-		if f.valkey, err = exec.LookPath(f.valkey); err != nil {
+		f.valkey, err = exec.LookPath(f.valkey)
+		if err != nil {
 			return usagef("--valkey: %v", err)
 		}
-		if f.valkey, err = filepath.Abs(f.valkey); err != nil {
+		f.valkey, err = filepath.Abs(f.valkey)
+		if err != nil {
 			return err
 		}
 	}
@@ -82,7 +84,8 @@ func (f *benchFlags) run(ctx context.Context) error {
 	for round := range f.rounds {
 		say("round %d of %d", round+1, f.rounds)
 		r, err := f.measure(ctx)
-		if report.Tidemark = append(report.Tidemark, r); err == nil && f.valkey != "" {
+		report.Tidemark = append(report.Tidemark, r)
+		if err == nil && f.valkey != "" {
 			r, err = bench.Valkey(ctx, f.valkey, f.dir, f.load)
 			report.Valkey = append(report.Valkey, r)
 		}

@@ -61,14 +61,11 @@ The word "default" in place of a class returns to the default.`,
 }
 
 func newClassListCommand() *cobra.Command {
-	var t target
+	t, format := target{}, ""
 	cmd := &cobra.Command{Use: "ls", Short: "List the default class, and those that chronicles have", Args: names(0, 0)}
-	format := cmd.Flags().StringP("output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		if err := checkFormat(*format, "text", "json"); err != nil {
-			return err
-		}
-		return onSession(&t, func(s *session.Session) error { return listClasses(s, *format) })
+		return onSession(&t, func(s *session.Session) error { return listClasses(s, format) })
 	}
 	t.register(cmd)
 	return cmd

@@ -153,7 +153,8 @@ func (w *writerTrial) open() string {
 	check(w.t, theirs.Close())
 	w.t.Cleanup(func() {
 		defer stdout.Close()
-		if _ = stdin.Close(); w.t.Failed() {
+		_ = stdin.Close()
+		if w.t.Failed() {
 			driver.kill()
 		} else {
 			driver.exits(0)
@@ -411,7 +412,8 @@ func tooOld(w *writerTrial) {
 	w.ok(w.open())
 	want := strings.Split(strings.TrimSpace(numberedLines(0, 200)), "\n")
 	for i, line := range want {
-		if w.log(line); i%50 == 0 {
+		w.log(line)
+		if i%50 == 0 {
 			w.ok(w.do("at", 1, "old"))
 		}
 	}

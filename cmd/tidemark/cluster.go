@@ -83,7 +83,7 @@ counts, ports and settings. Higher counts add daemons.`,
 
 func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if c.IsNew() {
-		c.Plan = local.Plan{Version: c.Version} // a start that failed at once binds nobody
+		c.Plan = local.Plan{} // The plan of a start that failed at once is not kept.
 	}
 	if err := cmp.Or(f.checkStores(c), f.planSettings(c), f.planDaemons(c), f.checkCopies(c), checkArchiveKind(c)); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 	if err := c.Start(ctx, program, !f.noGraphers); err != nil {
 		return err
 	}
-	if f.noGraphers { // then the archive is not yet known to be its own
+	if f.noGraphers { // Without graphers the archive is not yet known to be the cluster's own.
 		return printCluster(c)
 	}
 	network := host.NewNetwork(host.NetworkOptions{Token: token})
@@ -117,7 +117,8 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 			return err
 		}
 	}
-	if c.ID, err = node.ClusterID(ctx, network, c.Servers()); err != nil {
+	c.ID, err = node.ClusterID(ctx, network, c.Servers())
+	if err != nil {
 		return advise(err)
 	}
 	return cmp.Or(c.Save(), printCluster(c))
@@ -125,14 +126,16 @@ func (f *clusterFlags) start(ctx context.Context, c *local.Cluster) error {
 
 func (f *clusterFlags) planSettings(c *local.Cluster) (err error) {
 	if f.given("config") || f.given("set") {
-		if c.Config, c.Sets = f.settings.file, f.settings.sets; c.Config != "" {
+		c.Config, c.Sets = f.settings.file, f.settings.sets
+		if c.Config != "" {
 			c.Config, err = filepath.Abs(c.Config)
 		}
 	} else if len(c.Daemons) > 0 {
 		return nil
 	}
 	cfg, _, loadErr := config.Grapher.Load(c.Config, os.Environ(), c.Sets)
-	if err = cmp.Or(err, usage(loadErr)); err != nil || cfg.ArchiveDir == "" {
+	err = cmp.Or(err, usage(loadErr))
+	if err != nil || cfg.ArchiveDir == "" {
 		return err
 	}
 	archive, err := filepath.Abs(cfg.ArchiveDir)

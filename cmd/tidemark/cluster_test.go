@@ -32,7 +32,8 @@ func (s *sandbox) killCluster(doomed func(local.Daemon) bool) {
 	for _, d := range c.Daemons {
 		eventually(s.t, d.Name()+" to end", func() bool {
 			pid, err := c.PID(d)
-			if check(s.t, err); pid != 0 && doomed(d) {
+			check(s.t, err)
+			if pid != 0 && doomed(d) {
 				_ = syscall.Kill(pid, syscall.SIGKILL) // it may have ended
 				return false
 			}
@@ -68,7 +69,8 @@ func TestKeeperIsDrainedFromTwoGroupsWhileWritesGoOn(t *testing.T) {
 	for i := range stories {
 		load, input := s.startPiped("append", "c", fmt.Sprint(i))
 		loads, inputs = append(loads, load), append(inputs, func(first int) {
-			if feed(t, input, numberedLines(first, first+part)); first == 2*part {
+			feed(t, input, numberedLines(first, first+part))
+			if first == 2*part {
 				check(t, input.Close())
 			}
 		})
@@ -122,14 +124,16 @@ func TestCleanLeavesWhatIsNotTheClusters(t *testing.T) {
 	bystander := launch(t, exec.Command("sleep", "600"))
 	s.write("tidemark-cluster/pids/keeper-1.pid", fmt.Sprintln(bystander.cmd.Process.Pid))
 	sameLines(t, "the stop", s.start("cluster", "stop").exits(exitDone).stderr.String(), "")
-	if bystander.kill(); bystander.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
+	bystander.kill()
+	if bystander.cmd.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGKILL {
 		t.Errorf("the bystander: %v", bystander.cmd.ProcessState)
 	}
 
 	s.start(append([]string{"cluster", "start", "--port=0", "--data=second"}, shared...)...).exits(exitFailed, "grapher-1 has ended", "cannot be used")
 	s.start("cluster", "clean", "--yes", "--data=second").exits(exitDone, "another cluster's archive")
 	want := func(pattern string, exists bool) {
-		if t.Helper(); len(s.glob(pattern)) > 0 != exists {
+		t.Helper()
+		if len(s.glob(pattern)) > 0 != exists {
 			t.Errorf("%s is %q", pattern, s.glob(pattern))
 		}
 	}

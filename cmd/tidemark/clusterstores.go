@@ -22,9 +22,9 @@ func (f *clusterFlags) checkStores(c *local.Cluster) error {
 	return nil
 }
 
-// checkArchiveKind holds the settings against the daemons.
+// checkArchiveKind makes sure that the settings and the daemons agree on where the archive is.
 func checkArchiveKind(c *local.Cluster) error {
-	switch cfg, _, _ := config.Grapher.Load(c.Config, os.Environ(), c.Sets); { // its faults have been reported
+	switch cfg, _, _ := config.Grapher.Load(c.Config, os.Environ(), c.Sets); { // Faults in the settings have been reported.
 	case c.InStores() && cfg.ArchiveDir != "":
 		return usagef("the cluster has stores, and its settings name the archive directory %s; leave one of them out", cfg.ArchiveDir)
 	case !c.InStores() && cfg.Archive == config.InStores:

@@ -29,11 +29,11 @@ var flagChoices = map[string][]string{
 var (
 	placeholder = regexp.MustCompile(`[A-Z]+(\.\.\.)?|on\|off`)
 	flagInUse   = regexp.MustCompile(`--\w+ \S+`)
-	// Any writer chooses names, so only those are offered that mean nothing to a shell or as a flag.
+	// Any writer chooses names, so a name is offered only if it means nothing to a shell or as a flag.
 	plainName = regexp.MustCompile(`^[\pL\pN_./][\pL\pN_./@+,%:-]*$`)
 )
 
-// addCompletions goes by the placeholders in the help of a command, and of those under it.
+// addCompletions goes by the placeholders in the help of a command and of its subcommands.
 func addCompletions(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		addCompletions(sub)
@@ -43,7 +43,7 @@ func addCompletions(cmd *cobra.Command) {
 	}
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		if flag.NoOptDefVal == "" {
-			_ = cmd.RegisterFlagCompletionFunc(flag.Name, flagCompleter(flag)) // the flag exists, and has none
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, flagCompleter(flag)) // The flag exists, and has no completer yet.
 		}
 	})
 }
@@ -55,7 +55,8 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]string
 	} else if len(forms) > 0 && strings.HasSuffix(forms[len(forms)-1], "...") {
 		form = forms[len(forms)-1]
 	}
-	switch form = strings.TrimSuffix(form, "..."); form {
+	form = strings.TrimSuffix(form, "...")
+	switch form {
 	case "CHRONICLE":
 		return offer(listNames(cmd), typed)
 	case "STORY":
@@ -111,7 +112,7 @@ func listNames(cmd *cobra.Command, chronicle ...string) (names []string) {
 		return nil
 	}
 	o := client.Options{RetryFor: -1}
-	o.Servers, _ = flags.GetStringSlice("server") // every command that takes names has these three
+	o.Servers, _ = flags.GetStringSlice("server") // Every command that takes names has these three flags.
 	o.CA, _ = flags.GetString("ca")
 	o.Insecure, _ = flags.GetBool("insecure")
 	ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)

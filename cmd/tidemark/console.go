@@ -88,7 +88,8 @@ func tell(level slog.Level, message string) {
 		message = "warning: " + message
 	}
 	for line := range strings.Lines(message) {
-		if line = strings.TrimSuffix(line, "\n"); line != "" {
+		line = strings.TrimSuffix(line, "\n")
+		if line != "" {
 			fmt.Fprintln(os.Stderr, "tidemark:", lines.Escape(line))
 		}
 	}

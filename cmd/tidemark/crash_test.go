@@ -134,7 +134,8 @@ func TestLoadThatIsKilledAndRunAgain(t *testing.T) {
 
 	s.serve(briefWindows...)
 	stored := strings.Count(s.run("replay", "c", "s"), "\n")
-	if t.Logf("%d lines of %d were stored before the kill", stored, count); stored < count/4 || stored > count/2 {
+	t.Logf("%d lines of %d were stored before the kill", stored, count)
+	if stored < count/4 || stored > count/2 {
 		t.Fatal("the load did not stop half way")
 	}
 	s.write("input", all)

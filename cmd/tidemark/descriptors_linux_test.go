@@ -62,7 +62,8 @@ func TestFloodsOfConnectionsLeaveTheFilesTheirDescriptors(t *testing.T) {
 	}
 	for clients := 0; err == nil && clients < fewFiles; clients++ {
 		var c *client.Client
-		if c, err = client.Connect(t.Context(), client.Options{Servers: []string{s.server}, Token: token}); err == nil {
+		c, err = client.Connect(t.Context(), client.Options{Servers: []string{s.server}, Token: token})
+		if err == nil {
 			t.Cleanup(func() { _ = c.Close() })
 		}
 	}
@@ -82,7 +83,8 @@ func TestFloodsOfConnectionsLeaveTheFilesTheirDescriptors(t *testing.T) {
 	check(t, story.Append(t.Context(), nil))
 	check(t, early.Flush(t.Context()))
 	open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", server.cmd.Process.Pid))
-	if check(t, err); len(open) > fewFiles*3/4 || strings.Contains(server.stderr.String(), "too many open files") {
+	check(t, err)
+	if len(open) > fewFiles*3/4 || strings.Contains(server.stderr.String(), "too many open files") {
 		t.Errorf("the server has %d files open, and has logged: %s", len(open), &server.stderr)
 	}
 }

@@ -58,8 +58,9 @@ func confirm(ctx context.Context, what string) error {
 	}
 	fmt.Fprintf(os.Stderr, "Destroy %s? This cannot be undone. [y/N] ", what)
 	return unlessInterrupted(ctx, func() error {
-		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // no answer is no
-		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
+		answer, _ := bufio.NewReader(os.Stdin).ReadString('\n') // A missing answer means no.
+		answer = strings.ToLower(strings.TrimSpace(answer))
+		if answer != "y" && answer != "yes" {
 			return errors.New("nothing was destroyed")
 		}
 		return nil

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,11 +62,4 @@ func names(least, most int) cobra.PositionalArgs {
 			return name.Check(args...)
 		}
 	}
-}
-
-func checkFormat(format string, choices ...string) error {
-	if slices.Contains(choices, format) {
-		return nil
-	}
-	return usagef("the output format is %q, and must be one of %s", format, strings.Join(choices, ", "))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -18,7 +17,6 @@ import (
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/internal/admin"
-	"github.com/tidemark-log/tidemark/runtime/host"
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
@@ -41,7 +39,7 @@ A file that is partly expired is copied whole, so its expired events are in the 
 				return usage(err)
 			}
 			dir := &backupDir{path: args[0]}
-			defer dir.close() // after the client, whose tasks write there
+			defer dir.close() // The client closes first, since its tasks write there.
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				err := dir.openForExport()
 				if err == nil {
@@ -52,7 +50,7 @@ A file that is partly expired is copied whole, so its expired events are in the 
 					return nil
 				case ctx.Err() != nil:
 					return fmt.Errorf("%w; run it again to finish the export", err)
-				case errors.Is(err, client.ErrPartial): // that exit status is for a result, and there is none
+				case errors.Is(err, client.ErrPartial): // The exit status for partial is for a result, and there is no result.
 					return fmt.Errorf("cannot export to %s: %v\n'tidemark status' shows which keepers are missing", dir.path, err)
 				default:
 					return fmt.Errorf("cannot export to %s: %w", dir.path, err)
@@ -76,19 +74,12 @@ func scopeOf(names []string) (scope *wire.Scope) {
 }
 
 func (d *backupDir) openForExport() (err error) {
-	if node.IsOwnArchive(d.path) { // while it is empty, nothing in it says so
-		return errors.New("it is a server's archive; name another directory")
-	}
-	if err := os.Mkdir(d.path, 0o700); errors.Is(err, fs.ErrNotExist) {
-		return errors.New("the directory above it does not exist; mount it, or make it")
-	} else if err != nil && !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	if d.disk, err = host.OpenDir(d.path); err != nil {
+	if err := d.openForWriting(); err != nil {
 		return err
 	}
 	// NFS cannot lock a directory, and an export must leave no lock file.
-	if d.lock, err = node.LockDir(d.path); errors.Is(err, node.ErrInUse) {
+	d.lock, err = node.LockDir(d.path)
+	if errors.Is(err, node.ErrInUse) {
 		return err
 	}
 	return nil
@@ -102,10 +93,11 @@ func export(ctx context.Context, c *client.Client, dir *backupDir, scope *wire.S
 		result, err = backup.Export(e, s, dir.disk, scope, o)
 		return err
 	})
-	if m.stop(); err != nil {
+	m.stop()
+	if err != nil {
 		return err
 	}
-	_ = os.Remove(filepath.Join(dir.path, archive.TempDir)) // which does no harm if it stays
+	_ = os.Remove(filepath.Join(dir.path, archive.TempDir)) // It does no harm if the directory stays.
 	if result.PartlyExpired > 0 {
 		warn("the export has expired events, in %s that retention has not yet removed whole", counted(uint64(result.PartlyExpired), "file"))
 	}

@@ -77,7 +77,8 @@ func (s *sandbox) command(args ...string) *exec.Cmd {
 func (s *sandbox) tool(program string, args ...string) *exec.Cmd {
 	s.t.Helper()
 	other := *s
-	if other.program = program; !filepath.IsAbs(program) {
+	other.program = program
+	if !filepath.IsAbs(program) {
 		other.program = testtools.Program(s.t, program)
 	}
 	return other.command(args...)
@@ -222,7 +223,8 @@ func (s *sandbox) serve(args ...string) *child {
 func (s *sandbox) connect() *client.Client {
 	s.t.Helper()
 	paths, err := filepath.Glob(s.path(".config/tidemark/token"))
-	if check(s.t, err); len(paths) == 0 {
+	check(s.t, err)
+	if len(paths) == 0 {
 		paths = append(paths, s.path("Library/Application Support/tidemark/token"))
 	}
 	token, err := os.ReadFile(paths[0])

@@ -24,7 +24,8 @@ func BenchmarkGigabyte(b *testing.B) {
 	check(b, err)
 	var block bytes.Buffer
 	for i := range size / lineBytes {
-		if fmt.Fprintf(&block, "%0*d\n", lineBytes-1, i); block.Len() >= 1<<20 || i == size/lineBytes-1 {
+		fmt.Fprintf(&block, "%0*d\n", lineBytes-1, i)
+		if block.Len() >= 1<<20 || i == size/lineBytes-1 {
 			_, err = block.WriteTo(file)
 			check(b, err)
 		}

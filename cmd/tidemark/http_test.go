@@ -62,7 +62,8 @@ func (w site) curl(path string, args ...string) string {
 // fails waits for an exit status other than 0.
 func (c *child) fails() *child {
 	c.t.Helper()
-	if <-c.ended; c.cmd.ProcessState.ExitCode() <= 0 {
+	<-c.ended
+	if c.cmd.ProcessState.ExitCode() <= 0 {
 		c.t.Fatalf("%q: %v, want a failure", c.cmd.Args, c.cmd.ProcessState)
 	}
 	return c

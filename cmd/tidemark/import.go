@@ -51,7 +51,8 @@ func importArchive(ctx context.Context, c *client.Client, dir string, names []st
 	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) error {
 		return from.read(ctx, e, func(a *inplace.Archive) error {
 			done, err := a.Import(s, scopeOf(names), m.set)
-			if m.stop(); err != nil {
+			m.stop()
+			if err != nil {
 				return err
 			}
 			return reportImport(done, a.Faults())
@@ -64,11 +65,7 @@ func importArchive(ctx context.Context, c *client.Client, dir string, names []st
 }
 
 func reportImport(done inplace.Imported, faults int) error {
-	stories := "1 story"
-	if done.Stories != 1 {
-		stories = humanize.Comma(int64(done.Stories)) + " stories"
-	}
-	_, err := fmt.Fprintf(stdout, "imported %s into %s; %s already there\n", counted(uint64(done.Added), "event"), stories, humanize.Comma(done.Present))
+	_, err := fmt.Fprintf(stdout, "imported %s into %s; %s already there\n", counted(uint64(done.Added), "event"), counted(uint64(done.Stories), "story"), humanize.Comma(done.Present))
 	if done.Refused > 0 || faults > 0 {
 		return errs.New(errs.Partial, "the import is partial: %s refused, and %s not read in full; see to the warnings, and run it again",
 			counted(uint64(done.Refused), "event"), counted(uint64(faults), "file"))

@@ -82,7 +82,8 @@ func (s *sandbox) importsOnce(dir string, events int) {
 	if got := s.run("archive", "import", dir); !strings.HasPrefix(got, "imported 0 events ") {
 		s.t.Errorf("the second import printed %q", got)
 	}
-	if s.run("flush"); len(before) == 0 || !maps.Equal(fingerprints(s.t, s.path("data/archive")), before) {
+	s.run("flush")
+	if len(before) == 0 || !maps.Equal(fingerprints(s.t, s.path("data/archive")), before) {
 		s.t.Errorf("the second import has changed the archive's %d files", len(before))
 	}
 }

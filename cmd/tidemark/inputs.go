@@ -18,8 +18,8 @@ const stdinPath = "-"
 type inputs struct {
 	paths   []string
 	options lines.Options
-	size    int64        // of them all, or -1 if one is a stream
-	read    atomic.Int64 // how many of those bytes have been
+	size    int64        // This is the total in bytes, or -1 if an input is a stream.
+	read    atomic.Int64 // So many bytes have been read.
 }
 
 // newInputs looks at every file first, so that a mistyped name stores nothing.
@@ -50,7 +50,7 @@ func statInput(path string) (fs.FileInfo, error) {
 	}
 	info, err := os.Stat(path)
 	if err != nil || !info.Mode().IsRegular() {
-		return info, err // to open and close a named pipe would end its writer
+		return info, err // Opening and closing a named pipe would end its writer.
 	}
 	file, err := os.Open(path)
 	if err != nil {
@@ -80,7 +80,8 @@ func (in *inputs) each(note func(string), use func(part int, r *lines.Reader) er
 		file := io.NopCloser(os.Stdin)
 		if path != stdinPath {
 			var err error
-			if file, err = os.Open(path); err != nil {
+			file, err = os.Open(path)
+			if err != nil {
 				return unreadable(path, err)
 			}
 		}

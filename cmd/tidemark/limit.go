@@ -32,13 +32,12 @@ func newLimitCommand() *cobra.Command {
 		Args:  names(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) (err error) {
 			var change client.LimitChange
-			if err := checkFormat(format, "text", "json"); err != nil {
+			change.Rate, err = rateFlag(cmd, "rate", rate)
+			if err != nil {
 				return err
 			}
-			if change.Rate, err = rateFlag(cmd, "rate", rate); err != nil {
-				return err
-			}
-			if change.StoryRate, err = rateFlag(cmd, "story-rate", storyRate); err != nil {
+			change.StoryRate, err = rateFlag(cmd, "story-rate", storyRate)
+			if err != nil {
 				return err
 			}
 			return t.run(func(ctx context.Context, c *client.Client) (err error) {
@@ -57,7 +56,7 @@ func newLimitCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&rate, "rate", "", "let all the stories together take `RATE`, such as 50MB/s, or none")
 	cmd.Flags().StringVar(&storyRate, "story-rate", "", "let each story take `RATE`, such as 1MB/s, or none")
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	t.register(cmd)
 	return cmd
 }
@@ -73,7 +72,7 @@ func rateFlag(cmd *cobra.Command, flag, text string) (*int64, error) {
 	size, perSecond := strings.CutSuffix(text, "/s")
 	bytes, err := humanize.ParseBytes(size)
 	switch {
-	case err != nil || !perSecond || bytes > math.MaxInt64 || strings.Contains(size, ","): // the library would read 1,5 as 15
+	case err != nil || !perSecond || bytes > math.MaxInt64 || strings.Contains(size, ","): // The library would read 1,5 as 15.
 		return nil, usagef("--%s is %q; write a size a second, such as 500kB/s or 10MiB/s, or %s", flag, text, noLimit)
 	case strings.HasSuffix(size, "b"):
 		return nil, usagef("--%s is %q, which may mean bits; write bytes, with a capital B", flag, text)

@@ -49,9 +49,6 @@ func newListCommand() *cobra.Command {
 		Long:  listHelp,
 		Args:  names(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := checkFormat(f.format, "text", "json"); err != nil {
-				return err
-			}
 			if cmd.Flags().Changed("archive") {
 				return f.target.readInPlace(cmd.Context(), f.archive, func(a *inplace.Archive) error { return f.listInPlace(a, args) })
 			}
@@ -59,7 +56,7 @@ func newListCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&f.long, "long", "l", false, "count the events and bytes of each, and show its first and last time")
-	cmd.Flags().StringVarP(&f.format, "output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &f.format, "text", "json")
 	cmd.Flags().StringVar(&f.archive, "archive", "", "read the archive in `DIR` itself, without a server")
 	f.target.register(cmd)
 	return cmd

@@ -66,7 +66,8 @@ func TestLoghub(t *testing.T) {
 			load("flushed")
 			s.run("flush")
 			took, files := time.Since(began), strings.Count(s.run("archive", "ls"), "\n")
-			if t.Logf("loaded and flushed in %v into %d files", took, files); files == 0 || files > 5 {
+			t.Logf("loaded and flushed in %v into %d files", took, files)
+			if files == 0 || files > 5 {
 				t.Errorf("the archive has %d files, want a handful", files)
 			}
 			verify("after flush", "flushed")

@@ -20,9 +20,10 @@ func lossUnder(ctx context.Context, c *client.Client, scope []string, r client.R
 	if err != nil || r.Inherit && present.Inherited {
 		return "", err
 	}
-	joins := r.Inherit // the story then counts against a size that others share
+	joins := r.Inherit // The story then counts against a size that others share.
 	if joins {
-		if r, err = c.ChronicleRetention(ctx, scope[0]); err != nil {
+		r, err = c.ChronicleRetention(ctx, scope[0])
+		if err != nil {
 			return "", err
 		}
 	}
@@ -84,7 +85,7 @@ func hasEventsBefore(ctx context.Context, c *client.Client, scope []string, cuto
 	return false, err
 }
 
-// archivedBytes measures the stories that go by a scope's retention, with the one
+// archivedBytes measures the stories that go by a scope's retention, and also the story
 // that another scope may name. It flushes them, since their newest events count too.
 func archivedBytes(ctx context.Context, c *client.Client, scope, also []string) (bytes int64, err error) {
 	stories, err := governed(ctx, c, scope)

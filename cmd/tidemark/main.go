@@ -59,7 +59,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
 		newBenchCommand(),
 		newVersionCommand(),
 	)
-	root.SetOut(stdout) // before the next, which keeps it
+	root.SetOut(stdout) // This comes first, since the completion command keeps the writer.
 	root.InitDefaultCompletionCmd()
 	root.InitDefaultHelpCmd()
 	addExamples(root)

@@ -183,7 +183,8 @@ func (r *reader) enter(command string) string {
 	case strings.HasPrefix(command, "tidemark cluster start"):
 		return r.startCluster(append(strings.Fields(command)[3:], "--port", "0")...)
 	case daemonCall.MatchString(command):
-		if command = strings.TrimSuffix(command, " &"); !strings.Contains(command, "--listen") {
+		command = strings.TrimSuffix(command, " &")
+		if !strings.Contains(command, "--listen") {
 			command += " --listen " + r.server
 		}
 		if strings.HasPrefix(command, "tidemark serve") {

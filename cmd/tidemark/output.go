@@ -2,7 +2,10 @@ package main
 
 import (
 	"io"
+	"slices"
+	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
@@ -42,4 +45,18 @@ func (o *outputFlags) check() (lines.Output, error) {
 		_, err = lines.NewWriter(io.Discard, out)
 	}
 	return out, usage(err)
+}
+
+// addFormatFlag gives a command the flag -o, and checks it before the command runs. The first choice is the default.
+func addFormatFlag(cmd *cobra.Command, format *string, choices ...string) {
+	last := len(choices) - 1
+	cmd.Flags().StringVarP(format, "output", "o", choices[0], "print as `FORMAT`: "+strings.Join(choices[:last], ", ")+" or "+choices[last])
+	cmd.PreRunE = func(*cobra.Command, []string) error { return checkFormat(*format, choices...) }
+}
+
+func checkFormat(format string, choices ...string) error {
+	if slices.Contains(choices, format) {
+		return nil
+	}
+	return usagef("the output format is %q, and must be one of %s", format, strings.Join(choices, ", "))
 }

@@ -19,7 +19,7 @@ const progressDelay = 500 * time.Millisecond
 type progress struct {
 	in    *inputs
 	began time.Time
-	bar   *progressbar.ProgressBar // nil where none is wanted
+	bar   *progressbar.ProgressBar // It is nil where no bar is wanted.
 }
 
 func newProgress(in *inputs) *progress {
@@ -30,7 +30,7 @@ func newProgress(in *inputs) *progress {
 			progressbar.OptionSetWriter(os.Stderr),
 			progressbar.OptionShowBytes(true),
 			progressbar.OptionSetWidth(20),
-			progressbar.OptionSetSpinnerChangeInterval(0), // else it draws from a goroutine of its own
+			progressbar.OptionSetSpinnerChangeInterval(0), // Otherwise the bar draws from a goroutine of its own.
 		)
 	}
 	return p
@@ -42,10 +42,10 @@ func (p *progress) show(durable uint64) {
 	}
 	read := p.in.read.Load()
 	if p.in.size > 0 {
-		read = min(read, p.in.size-1) // a full bar is final, but the file may have grown
+		read = min(read, p.in.size-1) // A full bar is final, but the file may have grown.
 	}
 	p.bar.Describe(counted(durable, "event"))
-	_ = p.bar.Set64(read) // a load does not fail for its decoration
+	_ = p.bar.Set64(read) // A load does not fail for its decoration.
 }
 
 func (p *progress) clear() {
@@ -80,7 +80,7 @@ type meter struct {
 	mu          sync.Mutex
 	label, unit string
 	done, total int64
-	bar         *progressbar.ProgressBar // nil while none is on the screen
+	bar         *progressbar.ProgressBar // It is nil while no bar is on the screen.
 }
 
 // startMeter returns a meter that must be stopped. The label says what is being

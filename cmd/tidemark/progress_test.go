@@ -37,7 +37,8 @@ func TestMeterShowsEachStep(t *testing.T) {
 
 		m.stop()
 		text := out.String()
-		if m.draw(); out.String() != text {
+		m.draw()
+		if out.String() != text {
 			t.Errorf("a stopped meter drew %q", out.String()[len(text):])
 		}
 		if bar := strings.Contains(text, " 50% ") && strings.HasSuffix(text, " \r"); bar != terminal {

@@ -61,7 +61,8 @@ except tidemark.Incomplete as error:
 	python, s := oldestPython(t), newClientSite(t, "--set", "keeper.archive_visibility_delay_secs=0")
 	for _, line := range []string{"lost", "kept"} {
 		s.appendLines("damaged", line)
-		if s.run("flush"); line == "lost" {
+		s.run("flush")
+		if line == "lost" {
 			check(t, os.Truncate(s.glob("tidemark-data/archive/c/damaged/*")[0], 100))
 		}
 	}

@@ -47,7 +47,7 @@ For an archive in stores, start the visors and the stores, and name no ARCHIVE.`
 					return err
 				}
 			}
-			report, err := s.found(o, func(site rebuild.Site, o rebuild.Options) (*rebuild.Report, error) {
+			report, err := s.beginEpoch(o, func(site rebuild.Site, o rebuild.Options) (*rebuild.Report, error) {
 				if err := logs.addOwn(s.data); err != nil {
 					return nil, err
 				}
@@ -85,7 +85,7 @@ stories can then be replayed, appended to and destroyed.`,
 			if err := s.takeArchive(args); err != nil {
 				return err
 			}
-			report, err := s.found(o, rebuild.Adopt)
+			report, err := s.beginEpoch(o, rebuild.Adopt)
 			if err != nil {
 				return err
 			}
@@ -98,8 +98,8 @@ stories can then be replayed, appended to and destroyed.`,
 	return cmd
 }
 
-// found runs a rebuild or an adoption, with a meter.
-func (s *siteFlags) found(o rebuild.Options, do func(rebuild.Site, rebuild.Options) (*rebuild.Report, error)) (report *rebuild.Report, err error) {
+// beginEpoch runs a rebuild or an adoption, with a meter.
+func (s *siteFlags) beginEpoch(o rebuild.Options, do func(rebuild.Site, rebuild.Options) (*rebuild.Report, error)) (report *rebuild.Report, err error) {
 	m := startMeter("asking the catalog", "")
 	defer m.stop()
 	o.Progress = m.steps()
@@ -143,11 +143,11 @@ func (w *wals) addGiven(dir, data string) error {
 	if dir == "" {
 		return usagef("--keeper is empty; name a keeper's data directory")
 	}
-	paths, holder := node.KeeperDirs(dir), dir
+	paths, dataDir := node.KeeperDirs(dir), dir
 	if len(paths) == 0 {
-		paths, holder = []string{dir}, filepath.Join(dir, "..")
+		paths, dataDir = []string{dir}, filepath.Join(dir, "..")
 	}
-	if err := node.CheckIdle(holder); err != nil {
+	if err := node.CheckIdle(dataDir); err != nil {
 		return fmt.Errorf("%w; stop that keeper first, or it could acknowledge events that are not salvaged", err)
 	}
 	for _, path := range paths {
@@ -191,7 +191,7 @@ func (w *wals) add(path string, setAside func() error) error {
 
 func (w *wals) close() {
 	for _, dir := range w.dirs {
-		_ = dir.Close() // nothing was written
+		_ = dir.Close() // Nothing was written.
 	}
 }
 

@@ -70,7 +70,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 func (f *replayFlags) conclude(err error) error {
 	switch {
 	case f.selection.Follow && errors.Is(err, errSignal):
-		return nil // it is how a follower ends
+		return nil // A signal is how a follower ends.
 	case errors.Is(err, client.ErrInvalidArgument):
 		return usage(err)
 	default:
@@ -80,7 +80,7 @@ func (f *replayFlags) conclude(err error) error {
 
 func printReplay(r *client.Replay, out lines.Output) error {
 	defer r.Close()
-	more := r.Next() // which settles the stories
+	more := r.Next() // The first call chooses the stories.
 	if !more && r.Err() != nil {
 		return r.Err()
 	}
@@ -100,7 +100,8 @@ func printReplay(r *client.Replay, out lines.Output) error {
 		return err
 	}
 	for ; more; more = r.Next() {
-		if err = w.Write(r.Event()); err == nil && !r.Buffered() {
+		err = w.Write(r.Event())
+		if err == nil && !r.Buffered() {
 			err = pause()
 		}
 		if err != nil {

@@ -16,7 +16,7 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
-// restoreFlags are those of the restore command.
+// restoreFlags are the flags of the restore command.
 type restoreFlags struct {
 	site    siteFlags
 	options backup.RestoreOptions
@@ -92,7 +92,8 @@ func (f *restoreFlags) check(choice runChoice) (asOf time.Time, err error) {
 	case len(choice.scope) > 0 && (given("archive") || given("graphers-stopped")):
 		return asOf, usagef("a chronicle or story is restored through the running cluster; leave out --archive and --graphers-stopped")
 	case given("as-of"):
-		if asOf, err = lines.ParseTime(f.asOf, time.Now(), time.UTC); err != nil {
+		asOf, err = lines.ParseTime(f.asOf, time.Now(), time.UTC)
+		if err != nil {
 			return asOf, usagef("--as-of: %w", err)
 		}
 	}
@@ -138,7 +139,8 @@ func restore(site *siteFlags, dir *backupDir, b *backup.Backup, o backup.Restore
 		b, skipped, err = backup.Restore(s, dir.disk, b, o)
 		return err
 	})
-	switch m.stop(); {
+	m.stop()
+	switch {
 	case errors.As(err, new(*backup.DamageError)):
 		return fmt.Errorf("%w\nthe restore is unfinished; run it again with a good copy of those, or with --skip-damaged to go without their events", err)
 	case errors.Is(err, node.ErrInUse), errors.As(err, new(usageError)):

@@ -25,7 +25,7 @@ func runTime(run backup.Run) string {
 type runChoice struct {
 	dir     *backupDir
 	history *backup.History
-	scope   []string // empty for all
+	scope   []string // An empty scope means all of the backup.
 }
 
 // pick reads the last run that had ended by a time, or with the zero time the newest.

@@ -36,9 +36,6 @@ func newRetainCommand() *cobra.Command {
 		Long:  retainHelp,
 		Args:  names(1, 3),
 		RunE: func(_ *cobra.Command, args []string) error {
-			if err := checkFormat(format, "text", "json"); err != nil {
-				return err
-			}
 			if len(args) == 3 {
 				if _, err := parseRetention(args[2], args[:2]); err != nil {
 					return err
@@ -49,7 +46,7 @@ func newRetainCommand() *cobra.Command {
 				if err == nil && r != nil {
 					err = retain(ctx, c, scope, *r, yes)
 				}
-				if err == nil && r != nil && *r != (client.Retention{}) && t.data != "" { // no curator will come by
+				if err == nil && r != nil && *r != (client.Retention{}) && t.data != "" { // Without a server no curator will come by.
 					_, err = compact(ctx, c, scope)
 				}
 				if err != nil {
@@ -59,7 +56,7 @@ func newRetainCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before events are deleted")
 	t.register(cmd)
 	return cmd
@@ -123,7 +120,8 @@ type kept struct {
 
 func keptOf(ctx context.Context, c *client.Client, scope []string) (k kept, err error) {
 	var floor time.Time
-	if k.Chronicle = scope[0]; len(scope) == 1 {
+	k.Chronicle = scope[0]
+	if len(scope) == 1 {
 		k.limits, err = c.ChronicleRetention(ctx, scope[0])
 	} else {
 		k.Story = &scope[1]
@@ -147,7 +145,7 @@ func keptOfStories(ctx context.Context, c *client.Client, chronicle string) (all
 	return all, err
 }
 
-// showRetention prints a scope's, and if asked those of a chronicle's stories too.
+// showRetention prints a scope's retention, and if asked the retentions of a chronicle's stories too.
 func showRetention(ctx context.Context, c *client.Client, scope []string, format string, withStories bool) error {
 	own, err := keptOf(ctx, c, scope)
 	var stories []kept
@@ -156,7 +154,8 @@ func showRetention(ctx context.Context, c *client.Client, scope []string, format
 	}
 	rows := []string{"CHRONICLE\tSTORY\tRETENTION\tFLOOR"}
 	for _, k := range slices.Insert(stories, 0, own) {
-		if rows = append(rows, k.row()); format == "json" && err == nil {
+		rows = append(rows, k.row())
+		if format == "json" && err == nil {
 			err = printJSON(k)
 		}
 	}

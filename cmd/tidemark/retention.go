@@ -45,7 +45,7 @@ func parseRetention(text string, scope []string) (r client.Retention, err error)
 func parseLimit(text string) (client.Retention, error) {
 	age, isAge := lines.ParseAge(strings.ToLower(text))
 	bytes, err := humanize.ParseBytes(text)
-	isSize := err == nil && (!isAge || !strings.HasSuffix(text, "m")) // to the library, 5m is megabytes
+	isSize := err == nil && (!isAge || !strings.HasSuffix(text, "m")) // To the library, 5m is megabytes.
 	number := strings.TrimSpace(strings.TrimSuffix(text, "M"))
 	switch {
 	case !isAge && !isSize:

@@ -23,7 +23,8 @@ func TestTokenAndDataArePrivate(t *testing.T) {
 			return nil // the server's files come and go
 		}
 		info, err := entry.Info()
-		if check(t, err); info.Mode().Perm()&0o077 != 0 {
+		check(t, err)
+		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 		if entry.Name() == "token" {

@@ -12,7 +12,7 @@ import (
 
 // settingsFlags configure a node, whether it serves or works for one command.
 type settingsFlags struct {
-	daemon config.Daemon // empty for every role
+	daemon config.Daemon // Empty means every role.
 	file   string
 	sets   []string
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/node"
 )
 
-// siteFlags name the catalog and the archive of a command that founds an epoch. With
+// siteFlags name the catalog and the archive of a command that begins an epoch. With
 // --data it runs only a visor, on a directory that may lack its catalog or be new.
 // If the target creates, so may that directory's archive.
 type siteFlags struct {
@@ -65,7 +65,7 @@ func (s *siteFlags) run(do siteJob) error {
 		return usagef("--archive is empty; name a directory")
 	case given("data") && isOfStores(s.data):
 		return errNeedsServer(s.cmd)
-	case given("data") && local.IsCluster(s.data): // whose catalog would be taken for lost
+	case given("data") && local.IsCluster(s.data): // Its catalog would be taken for lost.
 		return usagef("%s is a local cluster; run 'tidemark cluster start --without-graphers', and give --server and --archive here", s.data)
 	case given("data"):
 		return s.runOnData(s.cmd.Context(), do)
@@ -79,7 +79,7 @@ func (s *siteFlags) run(do siteJob) error {
 		return err
 	}
 	return s.target.run(func(ctx context.Context, c *client.Client) error {
-		if inStores, _ := admin.Get(ctx, c, (*session.Session).InStores); inStores { // the job reports a failure better
+		if inStores, _ := admin.Get(ctx, c, (*session.Session).InStores); inStores { // The job reports a failure better.
 			return errNeedsServer(s.cmd)
 		}
 		return s.runWith(ctx, c, do)
@@ -129,7 +129,7 @@ func (s *siteFlags) runOnData(ctx context.Context, do siteJob) error {
 	} else if err != nil {
 		return err
 	}
-	s.graphersStopped = true // the directory's lock says so
+	s.graphersStopped = true // The directory's lock says so.
 	stop := n.Close
 	err = s.runClient(ctx, client.Options{Servers: []string{"local:0"}, Token: token, Dial: network.DialLocal}, func(ctx context.Context, c *client.Client) error {
 		err := prepare()
@@ -154,7 +154,7 @@ func nothingBegun(ctx context.Context, c *client.Client) bool {
 	return err == nil && inventory.Epoch == nil
 }
 
-// placeArchive settles which archive goes with the data directory, and returns what
+// placeArchive decides which archive goes with the data directory, and returns what
 // to do before and after the job, so that serve will find it with the same flags.
 func (s *siteFlags) placeArchive(cfg config.Config) (prepare, conclude func() error, err error) {
 	nothing := func() error { return nil }

@@ -25,9 +25,6 @@ func newStatusCommand() *cobra.Command {
 		Short: "Show each member, what it holds and what is failing",
 		Args:  names(0, 0),
 		RunE: func(*cobra.Command, []string) error {
-			if err := checkFormat(format, "text", "json"); err != nil {
-				return err
-			}
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				status, err := admin.TakeStatus(ctx, c)
 				if err != nil {
@@ -45,7 +42,7 @@ func newStatusCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 when data is at risk")
 	t.register(cmd)
 	return cmd
@@ -61,7 +58,7 @@ func statusText(s admin.Status) []byte {
 		}
 		rows = append(rows, strings.Join([]string{m.Role, place, shown(m.Address), m.State, memberColumns(m)}, "\t"))
 	}
-	_ = writeTable(&b, rows) // a buffer does not fail
+	_ = writeTable(&b, rows) // A buffer does not fail.
 	for _, m := range s.Members {
 		if c := m.Oldest; c != nil {
 			fmt.Fprintf(&b, "keeper %s has held its oldest chunk, of story %q in chronicle %q, for %v: %s\n",
@@ -92,7 +89,6 @@ func memberColumns(m admin.Member) string {
 }
 
 func roundedSeconds(seconds float64) time.Duration {
-	return rounded(time.Duration(seconds * float64(time.Second)))
+	const precision = 100 * time.Millisecond
+	return time.Duration(seconds * float64(time.Second)).Round(precision)
 }
-
-func rounded(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

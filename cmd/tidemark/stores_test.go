@@ -214,7 +214,8 @@ func TestTheArchiveOutlivesTwoWipedStores(t *testing.T) {
 			stop()
 
 			payloads := s.wantExport("export", written)
-			if slices.Sort(payloads); !slices.Equal(payloads, slices.Sorted(slices.Values(lines))) {
+			slices.Sort(payloads)
+			if !slices.Equal(payloads, slices.Sorted(slices.Values(lines))) {
 				t.Errorf("h5py finds %d events, which are not the %d lines", len(payloads), len(lines))
 			}
 			sameLines(t, "the export", s.run("replay", "--archive", "export", "logs", "HPC", "-o", "raw"), logs["HPC"])

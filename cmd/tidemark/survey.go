@@ -21,7 +21,7 @@ func writeStores(b *bytes.Buffer, s admin.Status) {
 		return
 	}
 	b.WriteByte('\n')
-	_ = writeTable(b, storeRows(s.Stores)) // a buffer does not fail
+	_ = writeTable(b, storeRows(s.Stores)) // A buffer does not fail.
 	fmt.Fprintf(b, "objects: %d, of which %d missing, %d endangered, %d under their level, %d off their class, %d as copies for want of stores\n",
 		r.Objects, r.Missing, r.Endangered, r.Undergoal, r.OffClass, r.Unencoded)
 	fmt.Fprintf(b, "repair: queues 1 to 9 hold %s; %s and %s under way; the planner is %s\n",

@@ -29,9 +29,9 @@ type target struct {
 	settings settingsFlags
 	retryFor time.Duration
 
-	creates bool // the command may make the data directory
-	waits   bool // for a server that is down from the start
-	tidies  bool // with --data, needless files have no grace by default, since nobody else is reading
+	creates bool // The command may make the data directory.
+	waits   bool // The command waits for a server that is down from the start.
+	tidies  bool // With --data, needless files have no grace by default, since nobody else is reading.
 }
 
 type job func(context.Context, *client.Client) error
@@ -84,8 +84,9 @@ func (t *target) run(do job) error {
 }
 
 func (t *target) runClient(ctx context.Context, o client.Options, do job) error {
-	if o.RetryFor = t.retryFor; t.retryFor == 0 {
-		o.RetryFor = -1 // to the library, 0 is the default
+	o.RetryFor = t.retryFor
+	if t.retryFor == 0 {
+		o.RetryFor = -1 // To the library, 0 is the default.
 	}
 	c, err := t.connect(ctx, o)
 	if err != nil {

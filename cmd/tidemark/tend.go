@@ -14,19 +14,16 @@ import (
 )
 
 func newStoreListCommand() *cobra.Command {
-	var t target
+	t, format := target{}, ""
 	cmd := &cobra.Command{Use: "ls", Short: "List the stores and their disks", Args: names(0, 0)}
-	format := cmd.Flags().StringP("output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		if err := checkFormat(*format, "text", "json"); err != nil {
-			return err
-		}
 		return onSession(&t, func(s *session.Session) error {
 			survey, err := admin.Survey(s)
 			if err != nil {
 				return err
 			}
-			if *format == "text" {
+			if format == "text" {
 				return writeTable(stdout, diskRows(admin.StoresOf(survey)))
 			}
 			return printJSON(admin.StoresOf(survey)...)
@@ -53,9 +50,10 @@ func onStore(t *target, name string, work func(*session.Session, *wire.Survey_St
 	})
 }
 
-// pick returns the one that has a name, or else the only one with a name that begins so.
+// pick returns the item that has a name, or else the only item whose name begins so.
 func pick[T any](kind, name string, all []T, namesOf func(T) []string) (none T, _ error) {
-	if name = strings.TrimSpace(name); name == "" {
+	name = strings.TrimSpace(name)
+	if name == "" {
 		return none, usagef("the %s's name is empty; 'tidemark store ls' lists them", kind)
 	}
 	for _, fits := range []func(string) bool{
@@ -148,7 +146,7 @@ DISK is a path.`,
 	return cmd
 }
 
-// pathsToReplace returns that of the named disk, or with no name those of all that are out of use.
+// pathsToReplace returns the path of the named disk, or with no name the paths of all disks that are out of use.
 func pathsToReplace(store *wire.StoreEntry, names []string) (paths []string, _ error) {
 	disks := store.Absent
 	if len(names) > 0 {

@@ -183,7 +183,8 @@ func TestADirectorysExportIsChronoLogs(t *testing.T) {
 	s.start("archive", "export", "one", "logs", "b").exits(exitDone, "1 story in 1 file")
 
 	log, err := os.ReadFile(s.path("export/%manifest/1.log"))
-	if check(t, err); strings.Count(string(log), "\n") != 3 || strings.Contains(string(log), `"seq"`) || len(s.glob("export/*")) != 2 {
+	check(t, err)
+	if strings.Count(string(log), "\n") != 3 || strings.Contains(string(log), `"seq"`) || len(s.glob("export/*")) != 2 {
 		t.Errorf("the export has %q, and the log\n%s", s.glob("export/*"), log)
 	}
 	s.run("archive", "verify", "export")

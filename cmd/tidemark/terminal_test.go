@@ -26,7 +26,8 @@ func (s *sandbox) onTerminal(stdin *os.File, args ...string) *terminalRun {
 	defer tty.Close()
 	s.t.Cleanup(func() { _ = master.Close() })
 	cmd := s.command(args...)
-	if cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, tty, tty; stdin == nil {
+	cmd.Stdin, cmd.Stdout, cmd.Stderr = stdin, tty, tty
+	if stdin == nil {
 		cmd.Stdin = tty
 	}
 	r := &terminalRun{child: launch(s.t, cmd), keyboard: master, closed: make(chan struct{})}

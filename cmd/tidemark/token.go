@@ -57,7 +57,8 @@ func newTokenCreateCommand() *cobra.Command {
 		Short: "Print a new token, which cannot be shown again",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if grant.Rights, err = parseRights(rights); err != nil {
+			grant.Rights, err = parseRights(rights)
+			if err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("data") {
@@ -67,7 +68,8 @@ func newTokenCreateCommand() *cobra.Command {
 				return usage(err)
 			}
 			if cmd.Flags().Changed("expires") {
-				if grant.Lifetime, err = parseLifetime(expires); err != nil {
+				grant.Lifetime, err = parseLifetime(expires)
+				if err != nil {
 					return err
 				}
 			}
@@ -135,9 +137,6 @@ func newTokenListCommand() *cobra.Command {
 		Short: "List the tokens that are in force",
 		Args:  cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			if err := checkFormat(format, "text", "json"); err != nil {
-				return err
-			}
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				grants, err := c.Tokens(ctx)
 				if err != nil {
@@ -150,7 +149,7 @@ func newTokenListCommand() *cobra.Command {
 			})
 		},
 	}
-	cmd.Flags().StringVarP(&format, "output", "o", "text", "print as `FORMAT`: text or json")
+	addFormatFlag(cmd, &format, "text", "json")
 	t.register(cmd)
 	return cmd
 }
@@ -191,7 +190,7 @@ func newTokenRevokeCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1),
 		RunE: func(_ *cobra.Command, args []string) error {
 			number, err := strconv.ParseUint(args[0], 10, 64)
-			if err != nil { // without the argument, which may be the token itself
+			if err != nil { // The message leaves out the argument, which may be the token itself.
 				return usagef("give the token's number, which 'tidemark token ls' shows")
 			}
 			return t.run(func(ctx context.Context, c *client.Client) error {

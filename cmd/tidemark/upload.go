@@ -21,7 +21,7 @@ type appending struct {
 	outcome upload.Outcome
 	in      *inputs
 	bar     *progress
-	told    bool // of the present stall
+	told    bool // The user has been told of the present stall.
 }
 
 func newAppending(ctx context.Context, c *client.Client, chronicle, story, id string, in *inputs) (_ *appending, err error) {
@@ -30,7 +30,8 @@ func newAppending(ctx context.Context, c *client.Client, chronicle, story, id st
 	u.upload.Warn = func(r *upload.Refusal) {
 		u.bar.warn(fmt.Sprintf("%s:%d is too old for the story's retention; going on with the lines that are not", r.Name, r.Line))
 	}
-	if u.upload.Story, err = c.Acquire(ctx, chronicle, story); err == nil && id != "" {
+	u.upload.Story, err = c.Acquire(ctx, chronicle, story)
+	if err == nil && id != "" {
 		u.upload.Load, err = u.upload.Story.Load(ctx, id)
 	}
 	return u, err

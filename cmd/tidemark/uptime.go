@@ -13,7 +13,7 @@ func uptime() (boot string, since time.Duration) {
 	if err != nil {
 		return "", 0
 	}
-	text, _ := os.ReadFile("/proc/uptime") // or else it does not parse
+	text, _ := os.ReadFile("/proc/uptime") // If the read fails, the text does not parse.
 	seconds, _, _ := strings.Cut(string(text), " ")
 	since, err = time.ParseDuration(seconds + "s")
 	if err != nil {

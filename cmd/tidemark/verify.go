@@ -127,7 +127,7 @@ func printVerdict(root string, v *rebuild.Verdict) error {
 			lines, seen[next] = append(lines, next), true
 		}
 		f.Path = filepath.Join(root, f.Path)
-		_, _ = fmt.Fprintln(stdout, shown(f.String())) // the exit status must say so even if nobody reads on
+		_, _ = fmt.Fprintln(stdout, shown(f.String())) // The exit status must say so even if nobody reads on.
 	}
 	return errors.New(strings.Join(lines, "\n"))
 }

@@ -58,8 +58,9 @@ func onVisors(cmd *cobra.Command, work func(ctx context.Context, network *host.N
 		}
 		network := host.NewNetwork(o)
 		defer network.Close()
-		if err = work(cmd.Context(), network, servers, args); errors.Is(err, client.ErrNotExist) {
-			return err // it lists those that there are
+		err = work(cmd.Context(), network, servers, args)
+		if errors.Is(err, client.ErrNotExist) {
+			return err // The error lists the visors that exist.
 		}
 		return advise(err)
 	}

@@ -56,7 +56,7 @@ func classOf(classes []*wire.Class, chronicle *string) class.Class {
 	for _, wanted := range []*string{chronicle, nil} {
 		for _, c := range classes {
 			if c.Expression != "" && (c.Chronicle == nil) == (wanted == nil) && (wanted == nil || *wanted == *c.Chronicle) {
-				parsed, _ := class.Parse(c.Expression, c.Mode) // the visor has checked it
+				parsed, _ := class.Parse(c.Expression, c.Mode) // The visor has checked it.
 				return parsed
 			}
 		}
@@ -98,7 +98,7 @@ func UnmetClasses(s *session.Session) (warnings []string) {
 func usableStores(survey *wire.Survey) (stores []class.Labels) {
 	for _, s := range survey.GetStores() {
 		if s.Connected && slices.ContainsFunc(s.Entry.Disks, func(d *wire.StoreDisk) bool { return !d.Marked }) {
-			labels, _ := class.ParseLabels(s.Entry.Labels) // the store has checked them
+			labels, _ := class.ParseLabels(s.Entry.Labels) // The store has checked them.
 			stores = append(stores, labels)
 		}
 	}
@@ -134,7 +134,8 @@ func seated(c class.Class, stores []class.Labels) (count int) {
 			if tried[i] || !c.Allows(slot, labels) {
 				continue
 			}
-			if tried[i] = true; slotOf[i] < 0 || seat(slotOf[i], tried) {
+			tried[i] = true
+			if slotOf[i] < 0 || seat(slotOf[i], tried) {
 				slotOf[i] = slot
 				return true
 			}
@@ -151,7 +152,7 @@ func seated(c class.Class, stores []class.Labels) (count int) {
 
 // Class is a class that is in force, and how the stores fall short of it.
 type Class struct {
-	Chronicle *string     `json:"chronicle"` // null for the default
+	Chronicle *string     `json:"chronicle"` // It is null for the default class.
 	Class     string      `json:"class"`
 	Mode      string      `json:"mode"`
 	Level     int         `json:"level"`

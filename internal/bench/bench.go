@@ -16,6 +16,8 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 )
 
+const cleanupTimeout, pollInterval = 30 * time.Second, 100 * time.Millisecond
+
 // MinSize is the smallest event: each begins with its number, which replays check.
 const MinSize = 8
 
@@ -48,7 +50,7 @@ func Measure(ctx context.Context, c *client.Client, load Load) (r Result, err er
 		return r, err
 	}
 	defer func() {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		if failure := c.DestroyChronicle(ctx, chronicle, client.DestroyOptions{Force: true}); failure != nil {
 			err = errors.Join(err, fmt.Errorf("chronicle %s is left behind: %w", chronicle, failure))
@@ -62,7 +64,8 @@ func Measure(ctx context.Context, c *client.Client, load Load) (r Result, err er
 		return r, err
 	}
 	r.Append = load.rateSince(began)
-	if r.Replay, err = replayAll(ctx, c, chronicle, load); err != nil {
+	r.Replay, err = replayAll(ctx, c, chronicle, load)
+	if err != nil {
 		return r, err
 	}
 	if freed, err := awaitFreed(ctx, c); !freed {
@@ -74,7 +77,7 @@ func Measure(ctx context.Context, c *client.Client, load Load) (r Result, err er
 
 func appendAll(ctx context.Context, s *client.Story, load Load) error {
 	data := make([]byte, load.Size)
-	_, _ = rand.Read(data) // it never fails
+	_, _ = rand.Read(data) // It never fails.
 	for i := range load.Events {
 		binary.LittleEndian.PutUint64(data, uint64(i))
 		if _, err := s.AppendAsync(ctx, data); err != nil {
@@ -100,10 +103,10 @@ func replayAll(ctx context.Context, c *client.Client, chronicle string, load Loa
 	return rate, replay.Err()
 }
 
-// awaitFreed reports whether the keepers came to hold nothing within a minute. On
+// awaitFreed reports whether the keepers have freed every chunk within a minute. On
 // a server that others write to, they may never.
 func awaitFreed(ctx context.Context, c *client.Client) (bool, error) {
-	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		members, err := c.Status(ctx)
 		if err != nil {
 			return false, err

@@ -37,7 +37,7 @@ func (s *server) start(ready *regexp.Regexp) ([]string, error) {
 	last := ""
 	for lines := bufio.NewScanner(stdout); lines.Scan(); last = lines.Text() {
 		if match := ready.FindStringSubmatch(lines.Text()); match != nil {
-			go func() { _, _ = io.Copy(io.Discard, stdout) }() // until stop closes it
+			go func() { _, _ = io.Copy(io.Discard, stdout) }() // This ends when stop closes the pipe.
 			return match, nil
 		}
 	}
@@ -47,7 +47,7 @@ func (s *server) start(ready *regexp.Regexp) ([]string, error) {
 
 // stop returns the most that the process had resident.
 func (s *server) stop() (peakBytes int64) {
-	_, _ = s.cmd.Process.Kill(), s.cmd.Wait()                             // it may have ended, and its data is thrown away
+	_, _ = s.cmd.Process.Kill(), s.cmd.Wait()                             // It may have ended, and its data is thrown away.
 	peak := int64(s.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) //nolint:unconvert // 32 bits on some processors
 	if runtime.GOOS == "darwin" {
 		return peak

@@ -52,7 +52,8 @@ type valkeyClient struct{ program, port, password string }
 // appends need many connections. Its replays read the same entries again and
 // again, from the processor's cache.
 func (v valkeyClient) measure(ctx context.Context, load Load) (r Result, err error) {
-	if r.Append, err = v.run(ctx, 50, 1000, load.Events, "XADD", story, "*", "d", strings.Repeat("x", load.Size)); err != nil {
+	r.Append, err = v.run(ctx, 50, 1000, load.Events, "XADD", story, "*", "d", strings.Repeat("x", load.Size))
+	if err != nil {
 		return r, err
 	}
 	for _, each := range []struct{ connections, pipeline, count int }{{1, 4, 1000}, {4, 16, 100}} {

@@ -15,12 +15,14 @@ import (
 func NetworkOptions(token, ca string, insecure bool) (n host.NetworkOptions, err error) {
 	n = host.NetworkOptions{Token: token, Insecure: insecure}
 	if text := os.Getenv("TIDEMARK_INSECURE"); text != "" && !insecure {
-		if n.Insecure, err = strconv.ParseBool(text); err != nil {
+		n.Insecure, err = strconv.ParseBool(text)
+		if err != nil {
 			return n, errs.New(errs.InvalidArgument, "TIDEMARK_INSECURE is %q, and must be 1 or 0", text)
 		}
 	}
 	if path := cmp.Or(ca, os.Getenv("TIDEMARK_CA")); path != "" {
-		if n.ClientTLS, err = trust(path); err != nil {
+		n.ClientTLS, err = trust(path)
+		if err != nil {
 			return n, err
 		}
 	}

@@ -12,7 +12,7 @@ import (
 
 // access is what a daemon asks of its peers, and shows to them.
 type access struct {
-	token, tokenSource string // empty with --insecure
+	token, tokenSource string // Both are empty with --insecure.
 	tls                certs.Member
 }
 
@@ -21,7 +21,8 @@ func (d *daemon) loadAccess() (err error) {
 		return nil
 	}
 	if d.TLS != "" {
-		if d.access.tls, err = certs.Load(d.TLS); err != nil {
+		d.access.tls, err = certs.Load(d.TLS)
+		if err != nil {
 			return fmt.Errorf("--tls: %w", err)
 		}
 		names := slices.DeleteFunc([]string{hostOf(d.ports.advertised), d.ports.peerHost}, func(name string) bool { return name == "" })

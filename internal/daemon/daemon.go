@@ -78,7 +78,8 @@ func Run(ctx context.Context, o Options) (err error) {
 		return d.failedToStart(ctx, err)
 	}
 	d.node.Store(n)
-	if err = d.startSyslog(ctx); err == nil {
+	err = d.startSyslog(ctx)
+	if err == nil {
 		d.Ready(d.readyLine(ctx, n))
 		err = d.serveUntilStopped(ctx, n)
 	}
@@ -89,12 +90,14 @@ func Run(ctx context.Context, o Options) (err error) {
 func (d *daemon) say(format string, args ...any) {
 	d.Tell(slog.LevelInfo, fmt.Sprintf(format, args...))
 }
+
 func (d *daemon) warn(format string, args ...any) {
 	d.Tell(slog.LevelWarn, fmt.Sprintf(format, args...))
 }
 
 func (d *daemon) prepareProcess() (err error) {
-	if d.descriptors, err = ration.OfProcess(); err != nil {
+	d.descriptors, err = ration.OfProcess()
+	if err != nil {
 		return err
 	}
 	d.dials = d.descriptors.Share(ration.Unbounded)

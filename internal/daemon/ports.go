@@ -39,13 +39,15 @@ func (d *daemon) openPorts() (err error) {
 	if d.name == config.Gateway {
 		return d.openGatewayPort()
 	}
-	if d.ports.main, err = d.listenOn("--listen", d.Listen); err != nil {
+	d.ports.main, err = d.listenOn("--listen", d.Listen)
+	if err != nil {
 		return err
 	}
 	if err := d.chooseAddresses(); err != nil || d.HTTP == "" {
 		return err
 	}
-	if d.ports.http, err = d.listenOn("--http", d.HTTP); err != nil && d.HTTPOptional {
+	d.ports.http, err = d.listenOn("--http", d.HTTP)
+	if err != nil && d.HTTPOptional {
 		d.warn("going on without HTTP: %v", err)
 		return nil
 	}

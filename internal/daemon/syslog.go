@@ -38,17 +38,20 @@ func (d *daemon) openSyslog() (err error) {
 	if !d.hasGateway() || c.TCP+c.TLS+c.UDP == "" {
 		return nil
 	}
-	if d.syslog.options, err = syslogOptions(c); err != nil {
+	d.syslog.options, err = syslogOptions(c)
+	if err != nil {
 		return UsageError{err}
 	}
 	if err := cmp.Or(d.checkSyslogPorts(c), d.secureSyslog(c)); err != nil {
 		return err
 	}
 	ports := &d.syslog.options.Ports
-	if ports.TCP, err = d.listenForSyslog("TCP", c.TCP); err != nil {
+	ports.TCP, err = d.listenForSyslog("TCP", c.TCP)
+	if err != nil {
 		return err
 	}
-	if ports.TLS, err = d.listenForSyslog("TLS", c.TLS); err != nil || c.UDP == "" {
+	ports.TLS, err = d.listenForSyslog("TLS", c.TLS)
+	if err != nil || c.UDP == "" {
 		return err
 	}
 	bind, err := d.bindAddress("syslog.udp", c.UDP)
@@ -71,10 +74,12 @@ func syslogOptions(c config.Syslog) (o syslog.Options, err error) {
 	if err := name.Check(c.Chronicle, c.Story); err != nil {
 		return o, fmt.Errorf("syslog.chronicle or syslog.story: %w", err)
 	}
-	if o.Story, err = syslog.ParseTemplate(c.Story); err != nil {
+	o.Story, err = syslog.ParseTemplate(c.Story)
+	if err != nil {
 		return o, fmt.Errorf("syslog.story: %w", err)
 	}
-	if o.Zone, err = lines.ParseZone(c.TZ); err != nil {
+	o.Zone, err = lines.ParseZone(c.TZ)
+	if err != nil {
 		return o, fmt.Errorf("syslog.tz %q is not a known zone; give a name such as Europe/Paris, an offset such as +05:30, UTC or local", c.TZ)
 	}
 	o.Allow, err = parseNetworks(c.Allow)
@@ -125,11 +130,13 @@ func (d *daemon) secureSyslog(c config.Syslog) (err error) {
 	}
 	// Many devices have nothing newer than the version that RFC 5425 asks for.
 	secure := &tls.Config{GetCertificate: d.access.tls.Server.GetCertificate, MinVersion: tls.VersionTLS12}
-	if d.syslog.options.TLS = secure; c.ClientCA == "" {
+	d.syslog.options.TLS = secure
+	if c.ClientCA == "" {
 		return nil
 	}
 	secure.ClientAuth = tls.RequireAndVerifyClientCert
-	if secure.ClientCAs, err = certs.ReadRoots(c.ClientCA); err != nil {
+	secure.ClientCAs, err = certs.ReadRoots(c.ClientCA)
+	if err != nil {
 		return fmt.Errorf("syslog.client_ca: %w", err)
 	}
 	return nil
@@ -157,7 +164,8 @@ func (d *daemon) startSyslog(ctx context.Context) (err error) {
 	}
 	o := &d.syslog.options
 	// A signal that has come is for the stop, which stores what is waiting at the ports.
-	if o.Client, err = d.connectWith(context.WithoutCancel(ctx), d.access.token, syslogPatience); err != nil {
+	o.Client, err = d.connectWith(context.WithoutCancel(ctx), d.access.token, syslogPatience)
+	if err != nil {
 		return fmt.Errorf("the syslog input cannot reach the cluster: %w", err)
 	}
 	o.Log, o.Metrics, o.Descriptors = d.Log, d.inputMetrics, d.descriptors

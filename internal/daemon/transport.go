@@ -39,7 +39,8 @@ func (d *daemon) chooseTransport() error {
 func openRDMA(name string, log *slog.Logger) (transport *rdma.Transport, err error) {
 	addrs, err := net.DefaultResolver.LookupNetIP(context.Background(), "ip", name)
 	for _, addr := range addrs {
-		if transport, err = rdma.Open(rdma.Options{Address: addr.Unmap(), Log: log}); err == nil {
+		transport, err = rdma.Open(rdma.Options{Address: addr.Unmap(), Log: log})
+		if err == nil {
 			break
 		}
 	}

@@ -34,7 +34,7 @@ func (c *Cluster) CheckStopped() error {
 		return fmt.Errorf("the cluster in %s is running (%s); stop it first", c.Dir, strings.Join(running, ", "))
 	}
 	for _, d := range c.Daemons {
-		// One that was started by hand has no pid file.
+		// A daemon that was started by hand has no pid file.
 		if err := node.CheckIdle(c.path(d.Name())); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (c *Cluster) Clean() (left []string, err error) {
 	for _, d := range c.Daemons {
 		doomed = append(doomed, d.Name())
 	}
-	if done { // or else the plan is needed to finish another time
+	if done { // Otherwise the plan is needed to finish another time.
 		doomed = append(doomed, planName, lockName)
 	}
 	for _, entry := range doomed {
@@ -90,7 +90,7 @@ func (c *Cluster) Clean() (left []string, err error) {
 // symbolic link but the root, and keeps the manifest for the files behind one.
 func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 	if c.InStores() {
-		return nil, true, nil // it goes with their data
+		return nil, true, nil // The archive goes with the stores' data.
 	}
 	root := c.ArchiveDir()
 	disk, err := host.OpenDir(root)
@@ -110,7 +110,8 @@ func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 	// Without the inventory, any epoch but the first may have begun with an adoption.
 	inventory, _ := archive.ReadInventoryOf(d, epoch)
 	spare := epoch > 0 && (inventory == nil || inventory.Epoch.Spares(1))
-	if left, err = purge(d, spare); err != nil {
+	left, err = purge(d, spare)
+	if err != nil {
 		return nil, false, fmt.Errorf("%s: %w", root, err)
 	}
 	if len(left) > 0 {
@@ -132,16 +133,17 @@ func (c *Cluster) cleanArchive() (left []string, done bool, err error) {
 
 // checkOwner returns the archive's epoch, or an error unless it is this cluster's.
 func (c *Cluster) checkOwner(d archive.Directory) (epoch uint64, err error) {
-	if epoch, err = rebuild.NewestEpoch(d); err != nil {
+	epoch, err = rebuild.NewestEpoch(d)
+	if err != nil {
 		return 0, err
 	}
-	if c.ID == 0 && (epoch > 0 || c.CheckArchive() != nil) { // it has never run, so it has written nothing
+	if c.ID == 0 && (epoch > 0 || c.CheckArchive() != nil) { // The cluster has never run, so it has written nothing.
 		return 0, manifest.ErrForeign
 	}
 	return epoch, d.CheckOwner(cmp.Or(c.ID, noCluster), epoch)
 }
 
-// noCluster is no cluster's id, since those are odd.
+// noCluster is no cluster's id, since real ids are odd.
 const noCluster = 2
 
 // purge deletes the files of every story, and names the links that it has met.
@@ -170,13 +172,14 @@ func purge(d archive.Directory, spareAdopted bool) (links []string, err error) {
 	return links, nil
 }
 
-// purgeOurs deletes those of a chronicle's files that have our checksums.
+// purgeOurs deletes a chronicle's files if they have our checksums.
 func purgeOurs(d archive.Directory, chronicle string) error {
 	stories, err := d.List(chronicle)
 	for _, story := range stories {
 		dir := chronicle + "/" + story
 		files, err := d.List(dir)
-		if files = slices.DeleteFunc(files, func(file string) bool { return !isOurs(d, dir, file) }); len(files) > 0 {
+		files = slices.DeleteFunc(files, func(file string) bool { return !isOurs(d, dir, file) })
+		if len(files) > 0 {
 			err = d.Remove(dir, files...)
 		}
 		if err != nil && !errors.Is(err, env.ErrSymlink) {
@@ -188,7 +191,7 @@ func purgeOurs(d archive.Directory, chronicle string) error {
 
 func isOurs(d archive.Directory, dir, file string) bool {
 	_, named := archive.ParseFileName(file)
-	ours, _ := rebuild.IsOurs(d, dir+"/"+file) // in doubt it stays
+	ours, _ := rebuild.IsOurs(d, dir+"/"+file) // In doubt the file stays.
 	return named && ours
 }
 
@@ -196,13 +199,13 @@ func isOurs(d archive.Directory, dir, file string) bool {
 // no file or link below it.
 func removeEmptyDirs(root string) {
 	var dirs []string
-	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // what cannot be read stays
+	_ = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error { // What cannot be read stays.
 		if err == nil && entry.IsDir() {
 			dirs = append(dirs, path)
 		}
 		return nil
 	})
 	for _, dir := range slices.Backward(dirs) {
-		_ = os.Remove(dir) // which fails unless it is empty
+		_ = os.Remove(dir) // This fails unless the directory is empty.
 	}
 }

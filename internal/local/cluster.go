@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -17,7 +18,7 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/config"
 )
 
-// What a cluster's directory holds, beside the data of each daemon under its name.
+// These are the entries of a cluster's directory, beside the data of each daemon under its name.
 const (
 	planName    = "cluster.json"
 	lockName    = "cluster.lock"
@@ -26,11 +27,8 @@ const (
 	pidsName    = "pids"
 )
 
-// A plan has the least version that will do, so that an older release can go on with one that has no stores.
-const (
-	firstVersion = 1
-	planVersion  = 2
-)
+// planVersion is the version that Save writes. Version 1 is the same without stores.
+const planVersion = 2
 
 // ErrNoCluster is returned by Open, wrapped.
 var ErrNoCluster = errors.New("holds no local cluster")
@@ -45,16 +43,16 @@ type Cluster struct {
 // Plan is what a cluster keeps from one start to the next.
 type Plan struct {
 	Version int      `json:"version"`
-	ID      uint64   `json:"id,string"`         // as its manifest has it; 0 until it has run
-	Archive string   `json:"archive,omitempty"` // if it is not in the directory
+	ID      uint64   `json:"id,string"`         // This is the id in the manifest, or 0 until the cluster has run.
+	Archive string   `json:"archive,omitempty"` // It is empty if the archive is in the cluster's directory.
 	Config  string   `json:"config,omitempty"`
 	Sets    []string `json:"sets,omitempty"`
-	Port    int      `json:"port"` // the first, or 0 for any that are free
+	Port    int      `json:"port"` // This is the first port, or 0 for any free ports.
 	Groups  int      `json:"groups"`
 	Daemons []Daemon `json:"daemons"`
 }
 
-// Daemon is one process. A port of 0 is replaced by the one that it gets.
+// Daemon is one process. A port of 0 is replaced by the port that it gets.
 type Daemon struct {
 	Role   config.Daemon `json:"role"`
 	Number int           `json:"number"`
@@ -69,7 +67,7 @@ func (d Daemon) Name() string { return fmt.Sprintf("%s-%d", d.Role, d.Number) }
 // Roles has every role, in the order of their ports.
 var Roles = []config.Daemon{config.Visor, config.Grapher, config.Player, config.Keeper, config.Store}
 
-// Open locks a cluster's directory. With create, one that is absent or empty
+// Open locks a cluster's directory. With create, a directory that is absent or empty
 // becomes a cluster without daemons.
 func Open(dir string, create bool) (*Cluster, error) {
 	dir, err := filepath.Abs(dir)
@@ -137,7 +135,6 @@ func (c *Cluster) ArchiveDir() string {
 func (c *Cluster) load() error {
 	text, err := os.ReadFile(c.path(planName))
 	if errors.Is(err, fs.ErrNotExist) {
-		c.Version = firstVersion
 		return nil
 	} else if err != nil {
 		return err
@@ -157,6 +154,7 @@ func (c *Cluster) load() error {
 
 // Save stores the plan.
 func (c *Cluster) Save() error {
+	c.Version = planVersion
 	text, err := json.MarshalIndent(c.Plan, "", "  ")
 	if err != nil {
 		return err
@@ -199,7 +197,7 @@ const portsEach = 10
 func (p *Plan) Grow(role config.Daemon, count int) error {
 	for n := len(p.Of(role)) + 1; n <= count; n++ {
 		first := p.Port + portsEach*len(p.Daemons)
-		if first+portsEach > 1<<16 {
+		if first+portsEach-1 > math.MaxUint16 {
 			return fmt.Errorf("the ports from %d on are too few; choose a lower one", p.Port)
 		}
 		addr := func(offset int) string {
@@ -211,9 +209,6 @@ func (p *Plan) Grow(role config.Daemon, count int) error {
 		d := Daemon{Role: role, Number: n, Listen: addr(0), HTTP: addr(1)}
 		if role == config.Visor {
 			d.Peer = addr(2)
-		}
-		if role == config.Store {
-			p.Version = planVersion
 		}
 		p.Daemons = append(p.Daemons, d)
 	}

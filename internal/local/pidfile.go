@@ -10,7 +10,7 @@ import (
 )
 
 // A pid file outlives its process, whose number may then go to any other. So a
-// daemon holds a lock on its file, and we go by whom the kernel names as the holder.
+// daemon keeps a lock on its file, and we go by the process that the kernel names as the lock's owner.
 
 // LockPIDFile writes this process's id to a file, which stays locked until it is closed.
 func LockPIDFile(path string) (io.Closer, error) {
@@ -43,15 +43,15 @@ func (c *Cluster) PID(d Daemon) (int, error) {
 		return 0, err
 	}
 	defer f.Close()
-	holder := syscall.Flock_t{Type: syscall.F_RDLCK}
-	switch err := syscall.FcntlFlock(f.Fd(), syscall.F_GETLK, &holder); {
+	lock := syscall.Flock_t{Type: syscall.F_RDLCK}
+	switch err := syscall.FcntlFlock(f.Fd(), syscall.F_GETLK, &lock); {
 	case err != nil:
 		return 0, fmt.Errorf("%s: %w", f.Name(), err)
-	case holder.Type == syscall.F_UNLCK:
+	case lock.Type == syscall.F_UNLCK:
 		return 0, nil
-	case holder.Pid <= 0:
+	case lock.Pid <= 0:
 		return 0, fmt.Errorf("%s runs on another host or in another container; run this command there", d.Name())
 	default:
-		return int(holder.Pid), nil
+		return int(lock.Pid), nil
 	}
 }

@@ -16,10 +16,10 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/config"
 )
 
-const pollInterval = 10 * time.Millisecond
+const pollInterval, mostOutputBytes = 10 * time.Millisecond, 1 << 20
 
 // Start runs program for each daemon that is not running, and returns when all
-// are ready. If one fails or ctx ends, it kills those that it has started.
+// are ready. If a daemon fails or ctx ends, it kills the daemons that it has started.
 func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err error) {
 	for _, dir := range []string{logsName, pidsName} {
 		err = errors.Join(err, os.MkdirAll(c.path(dir), 0o700))
@@ -29,13 +29,14 @@ func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err
 	}
 	s := &starter{Cluster: c, program: program, exits: make(chan *process, len(c.Daemons))}
 	for _, wave := range c.waves() {
-		if wave = slices.DeleteFunc(wave, func(d *Daemon) bool { return d.Role == config.Grapher && !graphers }); err == nil {
+		wave = slices.DeleteFunc(wave, func(d *Daemon) bool { return d.Role == config.Grapher && !graphers })
+		if err == nil {
 			err = errors.Join(s.startAll(ctx, wave), c.Save())
 		}
 	}
 	if err != nil {
 		for _, p := range s.started {
-			_ = p.cmd.Process.Kill() // it may have ended
+			_ = p.cmd.Process.Kill() // It may have ended.
 			<-p.ended
 		}
 	}
@@ -43,7 +44,7 @@ func (c *Cluster) Start(ctx context.Context, program string, graphers bool) (err
 }
 
 // waves orders the start. The visors that are members need each other, and new
-// ones need those. Graphers and players begin by reading from the stores.
+// visors need the members. Graphers and players begin by reading from the stores.
 func (c *Cluster) waves() [][]*Daemon {
 	waves := [][]*Daemon{nil}
 	for _, d := range c.Of(config.Visor) {
@@ -107,7 +108,7 @@ type process struct {
 	*Daemon
 	cmd      *exec.Cmd
 	log      string
-	logStart int64 // earlier runs wrote up to here
+	logStart int64 // Earlier runs wrote up to here.
 	ended    chan struct{}
 }
 
@@ -141,17 +142,18 @@ func (s *starter) launch(d *Daemon) error {
 		return err
 	}
 	defer log.Close()
-	if p.logStart, err = log.Seek(0, io.SeekEnd); err != nil {
+	p.logStart, err = log.Seek(0, io.SeekEnd)
+	if err != nil {
 		return err
 	}
 	p.cmd.Dir, p.cmd.Stdout, p.cmd.Stderr = s.Dir, log, log
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // so that it outlives the terminal
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // The daemon must outlive the terminal.
 	if err := p.cmd.Start(); err != nil {
 		return err
 	}
 	s.started = append(s.started, p)
 	go func() {
-		_ = p.cmd.Wait() // its state says as much
+		_ = p.cmd.Wait() // The process's state has the outcome.
 		close(p.ended)
 		s.exits <- p
 	}()
@@ -166,7 +168,7 @@ func (p *process) output() string {
 		return err.Error()
 	}
 	defer log.Close()
-	text, _ := io.ReadAll(io.NewSectionReader(log, p.logStart, 1<<20)) // what could be read is all that there is to go by
+	text, _ := io.ReadAll(io.NewSectionReader(log, p.logStart, mostOutputBytes)) // What could be read is all that there is to go by.
 	return strings.TrimSpace(string(text))
 }
 

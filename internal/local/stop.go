@@ -12,7 +12,7 @@ import (
 )
 
 // Stop ends the daemons that are running, and names each to stopped as it ends.
-// Keepers go first, since they need the graphers to empty their logs, and those
+// Keepers go first, since they need the graphers to empty their logs. The graphers
 // need the stores and the visors to close the manifest.
 func (c *Cluster) Stop(ctx context.Context, stopped func(Daemon)) error {
 	for _, wave := range [][]*Daemon{c.Of(config.Keeper), c.Of(config.Grapher, config.Player), c.Of(config.Store), c.Of(config.Visor)} {
@@ -39,7 +39,7 @@ func (c *Cluster) terminate(d Daemon) (ran bool, err error) {
 	if pid == 0 {
 		return false, err
 	}
-	// On Linux this is a handle to one process. If the lock is still held under
+	// On Linux this is a handle to one process. If the file is still locked under
 	// that number, the process is the daemon.
 	p, err := os.FindProcess(pid)
 	if err != nil {
@@ -49,7 +49,7 @@ func (c *Cluster) terminate(d Daemon) (ran bool, err error) {
 	if again, err := c.PID(d); again != pid {
 		return false, err
 	}
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT} { // it may have been paused
+	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGCONT} { // It may have been paused.
 		if err := p.Signal(signal); err != nil && !errors.Is(err, os.ErrProcessDone) {
 			return false, fmt.Errorf("cannot stop %s, which is process %d: %w", d.Name(), pid, err)
 		}

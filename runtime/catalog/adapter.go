@@ -23,7 +23,7 @@ const (
 	// there is another.
 	sharedTryTimeout = 2 * electionTimeout
 	retryPause       = 50 * time.Millisecond
-	// maxCalls bounds the calls in etcd at once, those given up on included.
+	// maxCalls bounds the calls in etcd at once, including calls that were given up on.
 	maxCalls = 256
 )
 
@@ -33,8 +33,8 @@ var errTimedOut = errors.New("etcd did not answer in time")
 type adapter struct {
 	kv     clientv3.KV
 	leases clientv3.Lease
-	life   context.Context // once it has ended, calls fail with its cause
-	room   func() error    // refuses a change that the server should not be asked for
+	life   context.Context // Once life has ended, calls fail with its cause.
+	room   func() error    // It refuses a change that the server should not be asked for.
 	calls  chan struct{}
 
 	tryTimeout time.Duration
@@ -56,7 +56,7 @@ func (a *adapter) Get(key string) (env.Item, error) {
 // List returns up to limit items whose keys begin with prefix and sort above after.
 func (a *adapter) List(prefix, after string, limit int) ([]env.Item, error) {
 	if limit <= 0 {
-		return nil, nil // etcd would take it for no limit
+		return nil, nil // Etcd would take it for no limit.
 	}
 	first := max(prefix, after+"\x00")
 	return a.read(first, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(int64(limit)))

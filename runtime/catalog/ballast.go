@@ -8,7 +8,7 @@ import (
 )
 
 // Members that start need some changes to the catalog before they can move events off a full
-// disk. So a file holds room for that, and a catalog that starts on a full disk takes from it.
+// disk. So a file reserves room for that, and a catalog that starts on a full disk takes from it.
 const (
 	ballastName  = "ballast"
 	ballastBytes = 2 * startBytes

@@ -43,7 +43,7 @@ type Catalog struct {
 	monitor *monitor
 	log     *slog.Logger
 	etcd    *embed.Etcd
-	port    *peerPort // nil for a lone member
+	port    *peerPort // It is nil for a lone member.
 	client  *clientv3.Client
 	end     context.CancelCauseFunc
 	close   func() error
@@ -72,7 +72,8 @@ func Isolate(dir string, log *slog.Logger) error {
 		}
 		config := c.config()
 		config.ForceNewCluster = true
-		if c.etcd, err = embed.StartEtcd(config); err != nil {
+		c.etcd, err = embed.StartEtcd(config)
+		if err != nil {
 			return err
 		}
 		return c.awaitReady(context.Background())
@@ -86,7 +87,8 @@ func Isolate(dir string, log *slog.Logger) error {
 func open(dir string, quota int64, log *slog.Logger, timeout <-chan time.Time, start func(*Catalog) error) (_ *Catalog, err error) {
 	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	c := &Catalog{quota: cmp.Or(quota, int64(settings.DefaultVisor().CatalogQuota)), log: log, monitor: newMonitor(log.With("dir", dir))}
-	if c.home, err = claimHome(dir); err == nil {
+	c.home, err = claimHome(dir)
+	if err == nil {
 		err = c.supervise(timeout, func() error {
 			if err := start(c); err != nil {
 				return errors.Join(err, c.shutDown())
@@ -130,7 +132,8 @@ func (c *Catalog) supervise(timeout <-chan time.Time, step func() error) error {
 var ErrShared = errors.New("other visors share it")
 
 func (c *Catalog) startAlone() (err error) {
-	if c.etcd, err = embed.StartEtcd(c.config()); err != nil {
+	c.etcd, err = embed.StartEtcd(c.config())
+	if err != nil {
 		return err
 	}
 	if Voters(c.Members()) > 1 {
@@ -151,7 +154,7 @@ func (c *Catalog) awaitReady(ctx context.Context) error {
 	case <-c.etcd.Server.ReadyNotify():
 		// Who the members are is so far only in memory, and a restart reads it from the database.
 		c.etcd.Server.Backend().ForceCommit()
-		return errors.Join(c.home.settle(), c.home.fillBallast())
+		return errors.Join(c.home.finishFirstStart(), c.home.fillBallast())
 	case <-c.etcd.Server.StopNotify():
 		return errRemoved
 	case <-ctx.Done():
@@ -165,7 +168,7 @@ func (c *Catalog) stop() error {
 		return err
 	}
 	c.drain()
-	_ = c.client.Close() // without a connection, it only reports that it was cancelled
+	_ = c.client.Close() // Without a connection, Close only reports that it was cancelled.
 	c.monitor.serving.Store(false)
 	return c.shutDown()
 }

@@ -219,7 +219,8 @@ func TestReadRidesOutAnElection(t *testing.T) {
 		a := newAdapter(t.Context(), lossyKV{requests: new(atomic.Int32)}, nil, nil)
 		a.tryTimeout = sharedTryTimeout
 		began := time.Now() // on the bubble's clock
-		if get(t, a, "k"); time.Since(began) > 3*time.Second {
+		get(t, a, "k")
+		if time.Since(began) > 3*time.Second {
 			t.Errorf("it took %v", time.Since(began))
 		}
 	})

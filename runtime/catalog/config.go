@@ -63,15 +63,15 @@ const maxLearners = 4
 func share(c *embed.Config, name string, port *peerPort) {
 	c.Name, c.AdvertisePeerUrls, c.PeerTLSInfo = name, []url.URL{*peerURL(port.addr)}, port.tls
 	c.InitialCluster = c.InitialClusterFromName(name)
-	// Ids come from this and the address. A catalog that is founded where another
-	// had a member must not be taken for that one.
+	// Ids come from this and the address. A catalog that is begun where another
+	// had a member must not be taken for the other.
 	c.InitialClusterToken = rand.Text()
 
 	c.TickMs, c.ElectionMs = uint(heartbeatInterval.Milliseconds()), uint(electionTimeout.Milliseconds())
-	c.SnapshotCatchUpEntries = c.SnapshotCount // so that a short absence does not cost a copy of the database
+	c.SnapshotCatchUpEntries = c.SnapshotCount // A short absence should not cost a copy of the database.
 
 	// The check makes each change of members wait five seconds after the last. Ours
-	// cannot cost a majority: we add only learners, promote only one that asks for
-	// it, and remove only one that the rest can do without.
+	// cannot cost a majority: we add only learners, promote only a learner that asks for
+	// it, and remove only a member that the rest can do without.
 	c.StrictReconfigCheck, c.MaxLearners = false, maxLearners
 }

@@ -47,7 +47,8 @@ func runChild(role, dir string) {
 	padding := strings.Repeat(" ", 50_000)
 	count, err := c.Get("count")
 	for n := lastCount(string(count.Value)) + 1; err == nil; n++ {
-		if err = put(c, "count", strconv.Itoa(n)+padding, 0); err == nil {
+		err = put(c, "count", strconv.Itoa(n)+padding, 0)
+		if err == nil {
 			fmt.Println(n)
 		}
 		if role == "failing" && n == 3 {

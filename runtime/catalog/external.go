@@ -20,9 +20,11 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
+const keepAliveInterval = 10 * time.Second
+
 // Etcd names a cluster that somebody else runs.
 type Etcd struct {
-	URLs []string // all http, or all https
+	URLs []string // They are all http, or all https.
 	// Prefix begins each of our keys, with a slash added if it ends in none.
 	Prefix string
 	// TLS is for https. Without a CA, the system's authorities are trusted.
@@ -46,7 +48,7 @@ func Connect(ctx context.Context, e Etcd, log *slog.Logger) (*External, error) {
 	}
 	prefix := strings.TrimSuffix(e.Prefix, "/") + "/"
 	if err := awaitAnswer(ctx, client, prefix, log); err != nil {
-		_ = client.Close() // it only reports that it was cancelled
+		_ = client.Close() // Close only reports that it was cancelled.
 		return nil, fmt.Errorf("cannot use the etcd at %s: %w", strings.Join(e.URLs, ","), err)
 	}
 	life, end := context.WithCancelCause(context.Background())
@@ -61,10 +63,11 @@ func newClient(e Etcd) (_ *clientv3.Client, err error) {
 	reconnect.Backoff.BaseDelay, reconnect.Backoff.MaxDelay = heartbeatInterval, electionTimeout
 	config := clientv3.Config{
 		Endpoints: e.URLs, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{grpc.WithConnectParams(reconnect)},
-		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: sharedTryTimeout,
+		DialKeepAliveTime: keepAliveInterval, DialKeepAliveTimeout: sharedTryTimeout,
 	}
 	if strings.HasPrefix(e.URLs[0], "https:") {
-		if config.TLS, err = e.TLS.info().ClientConfig(); err != nil {
+		config.TLS, err = e.TLS.info().ClientConfig()
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -92,7 +95,7 @@ func awaitAnswer(ctx context.Context, client *clientv3.Client, key string, log *
 	}
 }
 
-// Writable returns an error while etcd refuses changes. It asks for one whose condition cannot hold.
+// Writable returns an error while etcd refuses changes. It asks for a change whose condition cannot be true.
 func (x *External) Writable() error {
 	const noRevision = -1
 	_, err := x.Commit(anyKey, noRevision, []env.Write{{Op: env.Put, Key: anyKey}})
@@ -105,6 +108,6 @@ func (x *External) Writable() error {
 // Close fails the calls under way. It may be repeated.
 func (x *External) Close() error {
 	x.end(errClosed)
-	_ = x.client.Close() // it only reports that it was cancelled
+	_ = x.client.Close() // Close only reports that it was cancelled.
 	return nil
 }

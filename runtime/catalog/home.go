@@ -14,17 +14,17 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
-// What a catalog's directory holds.
+// These are the entries of a catalog's directory.
 const (
-	memberName   = "member" // etcd's own
+	memberName   = "member" // This directory is etcd's own.
 	databaseDir  = memberName + "/snap"
 	databaseName = databaseDir + "/db"
 	lockName     = "lock"
 	// The peer port's credentials, if they come from the cluster's token.
 	peerCertName = "peer.crt"
 	peerKeyName  = "peer.key"
-	// unbornName is there until the first start is complete. One that was cut
-	// short leaves files from which etcd never elects itself, and which hold
+	// unbornName is there until the first start is complete. A start that was cut
+	// short leaves files from which etcd never elects itself, and which contain
 	// nothing yet. It is the mark's presence that dooms them, so that no lost
 	// file can cost a catalog.
 	unbornName = "first-start"
@@ -89,9 +89,9 @@ func (h *home) prepare() error {
 	return h.dir.SyncDir(".")
 }
 
-// settle makes a first start final. Etcd has synced its files, but not every
+// finishFirstStart makes a first start final. Etcd has synced its files, but not every
 // directory that leads to them.
-func (h *home) settle() error {
+func (h *home) finishFirstStart() error {
 	if !h.unborn {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (h *home) settle() error {
 func syncParent(path string) error {
 	parent, err := host.OpenDir(filepath.Join(path, ".."))
 	if errors.Is(err, fs.ErrPermission) {
-		return nil // then we did not make path either
+		return nil // Then we did not make path either.
 	}
 	if err != nil {
 		return err

@@ -26,9 +26,9 @@ func (l local) Get(key string) (env.Item, error) {
 
 func (l local) List(prefix, after string, limit int) ([]env.Item, error) {
 	if limit <= 0 {
-		return nil, nil // the store would take it for no limit
+		return nil, nil // The store would take it for no limit.
 	}
-	end := []byte{} // which stands for the end of all keys
+	end := []byte{} // An empty end stands for the end of all keys.
 	if prefix != "" {
 		end = []byte(clientv3.GetPrefixRangeEnd(prefix))
 	}

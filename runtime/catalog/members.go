@@ -19,20 +19,20 @@ const anyKey = "-"
 
 // Member is a visor's part in a shared catalog.
 type Member struct {
-	Name            string // empty until it has started
-	Addr            string // of its peer port
+	Name            string // It is empty until the member has started.
+	Addr            string // This is the member's peer port.
 	Leader, Learner bool
 }
 
 // Application asks for membership.
 type Application struct {
-	Addr string // of the applicant's peer port
+	Addr string // This is the applicant's peer port.
 }
 
 // Admission is what a new member needs to start.
 type Admission struct {
 	ID     uint64
-	Others []string // their peer ports
+	Others []string // These are the other members' peer ports.
 }
 
 func peerURL(addr string) *url.URL { return &url.URL{Scheme: "https", Host: addr} }
@@ -92,7 +92,7 @@ func (c *Catalog) Admit(a Application) (Admission, error) {
 	if err := c.remove(a.Addr); err != nil && !errors.Is(err, errs.NotExist) {
 		return Admission{}, err
 	}
-	// Left to itself, etcd would give the same id to one that applies twice in a second.
+	// Left to itself, etcd would give the same id to a member that applies twice in a second.
 	learner := membership.NewMemberAsLearner("", []url.URL{*peerURL(a.Addr)}, rand.Text(), nil)
 	err := c.change(func(ctx context.Context) ([]*membership.Member, error) { return c.etcd.Server.AddMember(ctx, *learner) })
 	if errors.Is(err, membership.ErrTooManyLearners) {
@@ -106,14 +106,14 @@ func (c *Catalog) Admit(a Application) (Admission, error) {
 }
 
 // Remove ends the membership of the visor with the given peer port, which
-// stops if it still runs. It refuses if those that are left would have no majority.
+// stops if it still runs. It refuses if the remaining members would have no majority.
 func (c *Catalog) Remove(addr string) error {
 	c.admitting.Lock()
 	defer c.admitting.Unlock()
 	return c.remove(addr)
 }
 
-// checkSpare returns an error unless most of the voters but the one at addr answer.
+// checkSpare returns an error unless most of the voters answer, not counting the voter at addr.
 func (c *Catalog) checkSpare(addr string) error {
 	rest := slices.DeleteFunc(c.Members(), func(m Member) bool { return m.Learner || m.Addr == addr })
 	var silent []string
@@ -142,7 +142,7 @@ func (c *Catalog) remove(addr string) error {
 	if i < 0 {
 		return errs.New(errs.NotExist, "no visor has the peer port %s; there are %s", addr, strings.Join(c.peerAddrs(), ", "))
 	}
-	// The read has shown a majority, so one that is silent can be spared.
+	// The read has shown a majority, so a member that is silent can be spared.
 	if !members[i].IsLearner && c.port.reaches(addr) {
 		if err := c.checkSpare(addr); err != nil {
 			return err

@@ -21,8 +21,8 @@ import (
 // its own. So its log is the one place where that can be made an error.
 type monitor struct {
 	log     *slog.Logger
-	serving atomic.Bool     // while etcd starts and stops, errors are returned instead of logged
-	running context.Context // ends with the reason for a halt
+	serving atomic.Bool     // While etcd starts and stops, errors are returned instead of logged.
+	running context.Context // It ends with the reason for a halt.
 	halt    context.CancelCauseFunc
 }
 

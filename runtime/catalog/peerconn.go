@@ -19,7 +19,7 @@ func listenForPeers(addr string, info *transport.TLSInfo, lobby *ration.Lobby) (
 	}
 	secure, err := transport.NewTLSListener(strangers{port, lobby}, info)
 	if err != nil {
-		_ = port.Close() // nobody has been served
+		_ = port.Close() // Nobody has been served.
 		return nil, err
 	}
 	return proven{secure}, nil
@@ -35,7 +35,7 @@ func (l strangers) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return peerConn{conn, l.lobby.Enter(func() { _ = conn.Close() })}, nil // which fails its handshake
+	return peerConn{conn, l.lobby.Enter(func() { _ = conn.Close() })}, nil // Closing the connection fails its handshake.
 }
 
 // proven takes connections from a listener that yields them only after their handshakes.
@@ -56,12 +56,12 @@ type peerConn struct {
 }
 
 func (c peerConn) Read(p []byte) (int, error) {
-	_ = c.SetReadDeadline(time.Now().Add(rafthttp.ConnReadTimeout)) // if that fails, so does the read
+	_ = c.SetReadDeadline(time.Now().Add(rafthttp.ConnReadTimeout)) // If that fails, so does the read.
 	return c.Conn.Read(p)
 }
 
 func (c peerConn) Write(p []byte) (int, error) {
-	_ = c.SetWriteDeadline(time.Now().Add(rafthttp.ConnWriteTimeout)) // likewise
+	_ = c.SetWriteDeadline(time.Now().Add(rafthttp.ConnWriteTimeout)) // If that fails, so does the write.
 	return c.Conn.Write(p)
 }
 

@@ -13,11 +13,11 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
 )
 
-// peerPort is where the other members call, always over mutual TLS. It is ours
-// and not etcd's so that it can be open before etcd starts: a joining member must
-// know its port, and a founding one that nobody expects it there.
+// peerPort is where the other members call, always over mutual TLS. It is ours and not etcd's,
+// so that it can be open before etcd starts. A joining member must know its port, and the
+// first member of a catalog must know that no other catalog expects a member there.
 type peerPort struct {
-	addr    string // as the others dial it
+	addr    string // The other members dial this address.
 	tls     transport.TLSInfo
 	server  *http.Server
 	handler atomic.Pointer[http.Handler]
@@ -28,11 +28,12 @@ type peerPort struct {
 func openPeerPort(dir string, p Peers) (_ *peerPort, err error) {
 	port := &peerPort{tls: p.TLS.info(), called: make(chan struct{}, 1)}
 	if p.TLS == (TLSFiles{}) {
-		if port.tls, err = deriveTLS(dir, p.Secret); err != nil {
+		port.tls, err = deriveTLS(dir, p.Secret)
+		if err != nil {
 			return nil, err
 		}
 	}
-	// A host with several addresses need not call from the one in its certificate.
+	// A host with several addresses need not call from the address in its certificate.
 	port.tls.ClientCertAuth, port.tls.SkipClientSANVerify = true, true
 	listener, err := listenForPeers(p.Listen, &port.tls, p.Descriptors.Lobby())
 	if err != nil {
@@ -41,7 +42,7 @@ func openPeerPort(dir string, p Peers) (_ *peerPort, err error) {
 	_, number, _ := net.SplitHostPort(listener.Addr().String())
 	port.addr = net.JoinHostPort(p.Host, number)
 	port.server = &http.Server{Handler: port, ErrorLog: slog.NewLogLogger(slog.DiscardHandler, slog.LevelError)}
-	port.serving.Go(func() { _ = port.server.Serve(listener) }) // until close
+	port.serving.Go(func() { _ = port.server.Serve(listener) }) // This ends when the port is closed.
 	return port, nil
 }
 
@@ -69,7 +70,7 @@ func (p *peerPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // isCalled waits a moment for a call. Members try ten times a second to reach
-// one that they miss.
+// a member that they miss.
 func (p *peerPort) isCalled() bool {
 	select {
 	case <-p.called:
@@ -96,6 +97,6 @@ func (p *peerPort) reaches(addr string) bool {
 }
 
 func (p *peerPort) close() {
-	_ = p.server.Close() // its listener has nothing to report
+	_ = p.server.Close() // Its listener has nothing to report.
 	p.serving.Wait()
 }

@@ -27,13 +27,13 @@ type Peers struct {
 	Secret string
 	// Descriptors bound the connections that are not members'. Nil has only the usual bound.
 	Descriptors *ration.Descriptors
-	// Apply has a member Admit this one, and is called only if the directory is
-	// new. If it is nil, a new directory founds a catalog.
+	// Apply has a member Admit this member, and is called only if the directory is
+	// new. If it is nil, a new directory begins a catalog.
 	Apply func(context.Context, Application) (Admission, error)
 }
 
-// ErrKnown is returned by EmbedShared, wrapped, if it was to found a catalog
-// where a running one has a member.
+// ErrKnown is returned by EmbedShared, wrapped, if it was to begin a catalog
+// where a running catalog has a member.
 var ErrKnown = errors.New("it is new, but a running catalog has a member at this address")
 
 var errRemoved = errors.New("this visor is no longer a member, since it was removed or replaced; to join again, start it on an empty directory")
@@ -59,14 +59,15 @@ func (c *Catalog) PeerAddr() string {
 }
 
 func (c *Catalog) startShared(ctx context.Context, p Peers) (err error) {
-	if c.port, err = openPeerPort(c.home.path, p); err != nil {
+	c.port, err = openPeerPort(c.home.path, p)
+	if err != nil {
 		return err
 	}
 	switch {
 	case c.home.unborn && p.Apply != nil:
 		err = c.join(ctx, p)
 	case c.home.unborn && c.port.isCalled():
-		return ErrKnown // a second catalog here would split the cluster
+		return ErrKnown // A second catalog here would split the cluster.
 	default:
 		err = c.launch(ctx, p.Name, nil)
 	}
@@ -76,8 +77,8 @@ func (c *Catalog) startShared(ctx context.Context, p Peers) (err error) {
 	return c.takeSeat(ctx)
 }
 
-// join starts a new member. Etcd insists that the members it is told of are those
-// that it finds, which another visor that joins at the same moment can spoil.
+// join starts a new member. Etcd insists that the members it is told of are the members
+// that it finds. Another visor that joins at the same moment can spoil that.
 func (c *Catalog) join(ctx context.Context, p Peers) error {
 	const tries = 5
 	for try := 1; ; try++ {
@@ -85,7 +86,8 @@ func (c *Catalog) join(ctx context.Context, p Peers) error {
 		if err != nil {
 			return err
 		}
-		if err = c.launch(ctx, p.Name, &admission); err == nil || ctx.Err() != nil {
+		err = c.launch(ctx, p.Name, &admission)
+		if err == nil || ctx.Err() != nil {
 			return err
 		} else if try == tries {
 			return fmt.Errorf("%w; check that the visors reach each other's peer ports, and have the same --tls", err)
@@ -108,7 +110,8 @@ func (c *Catalog) launch(ctx context.Context, name string, admission *Admission)
 			config.InitialCluster += fmt.Sprintf(",other-%d=%s", i, peerURL(addr))
 		}
 	}
-	if c.etcd, err = embed.StartEtcd(config); err != nil {
+	c.etcd, err = embed.StartEtcd(config)
+	if err != nil {
 		return err
 	}
 	if admission != nil && uint64(c.etcd.Server.MemberID()) != admission.ID {
@@ -121,7 +124,7 @@ func (c *Catalog) launch(ctx context.Context, name string, admission *Admission)
 }
 
 // takeSeat makes the member a voter, at its present address. Its directory is
-// settled by now, as it must be: a voter may never lose its log.
+// final by now, as it must be: a voter may never lose its log.
 func (c *Catalog) takeSeat(ctx context.Context) error {
 	for began, warned := time.Now(), false; ; time.Sleep(retryPause) {
 		seated, err := c.stepToSeat(ctx)

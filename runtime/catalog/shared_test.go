@@ -144,7 +144,8 @@ func TestPeerPortTakesOnlyThoseWithTheSecret(t *testing.T) {
 		must(t, err)
 		config, err := info.ClientConfig()
 		must(t, err)
-		if config.InsecureSkipVerify = true; !withCertificate { // a stranger would not mind whom it reaches
+		config.InsecureSkipVerify = true
+		if !withCertificate { // a stranger would not mind whom it reaches
 			config = &tls.Config{InsecureSkipVerify: true}
 		}
 		client := http.Client{Transport: &http.Transport{TLSClientConfig: config, DisableKeepAlives: true}}

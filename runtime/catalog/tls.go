@@ -29,7 +29,7 @@ func (f TLSFiles) info() transport.TLSInfo {
 // These two are part of the protocol: members that differ in them cannot meet.
 const (
 	derivedName   = "catalog.tidemark.invalid"
-	derivedRounds = 20_000 // a stranger is shown the public key, and could try guesses on it
+	derivedRounds = 20_000 // A stranger is shown the public key, and could try guesses on it.
 )
 
 // deriveTLS makes a certificate that is its own authority, and the same for all

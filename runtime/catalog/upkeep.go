@@ -16,9 +16,9 @@ import (
 )
 
 // Etcd keeps old revisions until it is told to compact, and its file shrinks only when it is told
-// to defragment. At its quota it raises an alarm that refuses every write, even one that would
-// free room, until it is told to disarm that. So each member tells it those things, and
-// has its visor hold back while there is still room to remove something.
+// to defragment. At its quota it raises an alarm that refuses every write, even a write that would
+// free room, until it is told to disarm the alarm. So each member gives etcd these orders, and
+// has its visor refuse to add more while there is still room to remove something.
 
 // Marks on the way to the quota, in parts of it.
 const (
@@ -32,7 +32,7 @@ const (
 
 const (
 	upkeepInterval = 100 * time.Millisecond
-	// restFactor is how many times as long as a defragmentation has held up this member it then runs without one.
+	// After a defragmentation, a member runs for restFactor times its duration before it begins another.
 	restFactor = 10
 	// idleFileBytes is how much of the file may be free before it is worth shrinking for the disk's sake.
 	idleFileBytes = 16 << 20
@@ -50,7 +50,7 @@ type upkeep struct {
 	// filled is about how many bytes would be in use after a compaction and a defragmentation, if that is near the quota.
 	filled atomic.Int64
 
-	compactedBytes, packedBytes int64 // in use after the last compaction, and after the last defragmentation
+	compactedBytes, packedBytes int64 // So much was in use after the last compaction, and after the last defragmentation.
 	compactAfter, restUntil     time.Time
 	failing                     bool
 }
@@ -131,13 +131,13 @@ func (u *upkeep) step(starting bool) error {
 
 func (u *upkeep) compact() error {
 	if u.home.checkRoom() != nil {
-		return nil // it is a write too, and changes report the full disk
+		return nil // A compaction is a write too, and changes report the full disk.
 	}
 	server, began := u.etcd.Server, time.Now()
 	ctx, cancel := context.WithTimeout(u.life, callTimeout)
 	defer cancel()
 	_, err := server.Compact(ctx, &etcdserverpb.CompactionRequest{Revision: server.KV().Rev(), Physical: true})
-	if err != nil && !errors.Is(err, mvcc.ErrCompacted) { // which means that another member has been quicker
+	if err != nil && !errors.Is(err, mvcc.ErrCompacted) { // ErrCompacted means that another member has been quicker.
 		return err
 	}
 	// The database counts pages as free only from the next commit on.
@@ -184,7 +184,7 @@ func (u *upkeep) pack() error {
 	return cmp.Or(err, u.home.dir.SyncDir(databaseDir))
 }
 
-// disarm ends the alarms of all members if this one has room, since the one that raised an alarm
+// disarm ends the alarms of all members if this member has room, since the member that raised an alarm
 // may be down. A member that is still short of room raises its own again.
 func (u *upkeep) disarm(alarms []*etcdserverpb.AlarmMember) error {
 	server := u.etcd.Server
@@ -202,11 +202,11 @@ func (u *upkeep) disarm(alarms []*etcdserverpb.AlarmMember) error {
 	return nil
 }
 
-// EndLeases ends those of clients and visors. It is for a program that has the catalog to itself, and
+// EndLeases ends the leases of clients and visors. It is for a program that has the catalog to itself, and
 // runs too briefly for a lease to lapse, since etcd starts the time of each again when it starts.
 func (c *Catalog) EndLeases() error {
 	if c.home.checkRoom() != nil {
-		return nil // reads must work on a full disk, and a later run ends them
+		return nil // Reads must work on a full disk, and a later run ends the leases.
 	}
 	_, err := call(c.adapter, startTimeout, func(ctx context.Context) (*struct{}, error) {
 		listed, err := c.leases.Leases(ctx)

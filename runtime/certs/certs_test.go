@@ -71,7 +71,8 @@ func TestOnlyTheOwnerReadsKeys(t *testing.T) {
 	generate(t, dir)
 	for name, want := range map[string]fs.FileMode{".": 0o700, CAKeyName: 0o600, KeyName: 0o600, CAName: 0o644, CertName: 0o644} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		if must(t, err); info.Mode().Perm() != want {
+		must(t, err)
+		if info.Mode().Perm() != want {
 			t.Errorf("%s has mode %v", name, info.Mode())
 		}
 	}

@@ -124,7 +124,7 @@ func createCA(certFile, keyFile string) error {
 		return err
 	}
 	ca := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "Tidemark CA " + rand.Text()[:8]}, // so that two clusters' can be told apart
+		Subject: pkix.Name{CommonName: "Tidemark CA " + rand.Text()[:8]}, // The random part tells the CAs of two clusters apart.
 		IsCA:    true, BasicConstraintsValid: true, MaxPathLenZero: true, KeyUsage: x509.KeyUsageCertSign,
 		NotBefore: time.Now().Add(-clockSlack), NotAfter: time.Now().Add(caLife),
 	}
@@ -144,7 +144,8 @@ func ensureKey(path string) (*ecdsa.PrivateKey, error) {
 	if !errors.Is(err, fs.ErrNotExist) {
 		return key, err
 	}
-	if key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+	key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err != nil {
 		return nil, err
 	}
 	der, err := x509.MarshalECPrivateKey(key)

@@ -25,7 +25,7 @@ func readPEM[T any](path string, parse func(der []byte) (*T, error)) (*T, error)
 
 // writePEM replaces a file whole or not at all, and durably.
 func writePEM(path string, block *pem.Block, mode fs.FileMode) error {
-	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-*") // which only its owner can read
+	draft, err := os.CreateTemp(filepath.Dir(path), ".draft-*") // Only its owner can read the draft.
 	if err != nil {
 		return err
 	}

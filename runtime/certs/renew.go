@@ -14,7 +14,7 @@ import (
 const lookInterval = time.Second
 
 // Renewing returns a member whose new connections use the certificate that its files have by then.
-// One that does not come from the CA as it was loaded, or lacks one of the hosts, is logged and not used.
+// A certificate that does not come from the CA as it was loaded, or lacks one of the hosts, is logged and not used.
 func (m Member) Renewing(hosts []string, log *slog.Logger) Member {
 	r := &renewer{member: m, roots: m.Client.RootCAs, hosts: hosts, log: log, looked: time.Now()}
 	r.current.Store(&m.Server.Certificates[0])
@@ -35,7 +35,7 @@ type renewer struct {
 
 	looking   sync.Mutex
 	looked    time.Time
-	complaint string // the last that was logged
+	complaint string // This is the last complaint that was logged.
 }
 
 // certificate does not wait for another handshake's look at the files, whose disk may hang.

@@ -11,8 +11,8 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// chronoLogBlocks has the sections of ChronoLog's file, each with those of its
-// members that can hold a setting.
+// chronoLogBlocks has the sections of ChronoLog's file, each with the
+// members that can have a setting.
 var chronoLogBlocks = map[string][]string{
 	"chrono_keeper":  {"RecordingGroup", "DataStoreInternals", "Extractors", "ExtractionModule"},
 	"chrono_grapher": {"RecordingGroup", "DataStoreInternals", "Extractors", "ExtractionModule"},
@@ -205,7 +205,7 @@ func (s *chronoSection) readExtractor(extractor member) error {
 		s.ignored = append(s.ignored, fmt.Sprintf("%s (%s)", extractor.name, kind))
 		return nil
 	}
-	return s.each(extractor, names, func(string, member) error { return nil }) // to name the rest
+	return s.each(extractor, names, func(string, member) error { return nil }) // This only names the other members.
 }
 
 func (s *chronoSection) required(block member, name string) (member, error) {

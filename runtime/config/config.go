@@ -124,11 +124,12 @@ func (c Config) load(inForce *settings.Planner, file string, environ []string, s
 	if err := cmp.Or(cfg.assign(given), cfg.checkGroups(given), cfg.checkArchive(given)); err != nil {
 		return Config{}, nil, err
 	}
-	adjusted, err := cfg.settlePlanner(given, inForce)
+	adjusted, err := cfg.resolvePlanner(given, inForce)
 	if err != nil {
 		return Config{}, nil, err
 	}
-	if cfg.ArchiveDir, err = c.Daemon.archiveDir(given); err != nil {
+	cfg.ArchiveDir, err = c.Daemon.archiveDir(given)
+	if err != nil {
 		return Config{}, nil, err
 	}
 	cfg.shareMemory(given)
@@ -175,7 +176,7 @@ func (c *Config) assign(given values) error {
 	fields := c.fields()
 	for _, key := range keys {
 		v, ok := given[key]
-		if _, isCaps := fields[key].(*settings.Caps); !ok || fields[key] == nil || isCaps { // settlePlanner reads those
+		if _, isCaps := fields[key].(*settings.Caps); !ok || fields[key] == nil || isCaps { // resolvePlanner reads the cap lists.
 			continue
 		}
 		if err := parseKey(key, fields[key], v.Text); err != nil {

@@ -181,7 +181,8 @@ func TestManualListsEveryKeyWithItsDefault(t *testing.T) {
 			t.Errorf("%s: the manual says %s, and the default is %s", key, documented, want)
 		}
 	}
-	if slices.Sort(listed); !slices.Equal(listed, keys) {
+	slices.Sort(listed)
+	if !slices.Equal(listed, keys) {
 		t.Errorf("the manual lists\n%q\nand the keys are\n%q", listed, keys)
 	}
 }

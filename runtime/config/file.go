@@ -84,7 +84,8 @@ func unknownSection(name string) error {
 }
 
 func (l layer) readSection(file, section string, node *yaml.Node) error {
-	if node = resolve(node); node.Kind != yaml.MappingNode && !isNull(node) {
+	node = resolve(node)
+	if node.Kind != yaml.MappingNode && !isNull(node) {
 		return fmt.Errorf(`%s: %s is a section; write "key: value" lines below it, with a space after the colon`,
 			origin(file, node), section)
 	}
@@ -125,7 +126,8 @@ func (l layer) readValue(file, key string, node *yaml.Node) error {
 	if earlier, twice := l[key].(value); twice {
 		return fmt.Errorf("%s: %s is also set at %s; remove one", at, key, earlier.Origin)
 	}
-	if node = resolve(node); strings.HasSuffix(key, capsSuffix) || key == keySyslogAllow {
+	node = resolve(node)
+	if strings.HasSuffix(key, capsSuffix) || key == keySyslogAllow {
 		node = joinList(node)
 	}
 	if err := l.set(key, value{node.Value, at}); err != nil {

@@ -18,7 +18,7 @@ const (
 	keyTailRetention = "keeper.tail_retention_secs"
 )
 
-// The keys whose fields are outside the sections' own. Those without a dot have no section at all.
+// These keys have their fields outside the sections' own. A key without a dot has no section at all.
 const (
 	keyTransport   = "transport"
 	keyArchive     = "archive"
@@ -115,7 +115,7 @@ func nearestKey(section, name string) string {
 		keySection, keyName, _ := strings.Cut(key, ".")
 		d := 2 * levenshtein.ComputeDistance(name, keyName)
 		if strings.HasPrefix(keyName, name) {
-			d = min(d, 2) // only the unit, or the like, is missing
+			d = min(d, 2) // Only the unit, or the like, is missing.
 		}
 		if keySection != section {
 			d++

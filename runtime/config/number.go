@@ -39,7 +39,7 @@ func rangeOf(key string) bounds {
 		return bounds{1, maxKeepers}
 	case "keeper_copies":
 		return bounds{1, wire.MaxCopies}
-	case "max_stories": // one replay can merge them all, and the overflow story
+	case "max_stories": // One replay can merge them all, and the overflow story.
 		return bounds{1, wire.MaxStoriesAtOnce - 1}
 	case "recording_group":
 		return bounds{1, math.MaxUint32}
@@ -70,7 +70,7 @@ func parseKey(key string, field any, text string) error {
 // write instead.
 func parse(field any, text string, b bounds) error {
 	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
-	ok := err == nil && b.min <= x && x <= b.max // false for NaN
+	ok := err == nil && b.min <= x && x <= b.max // This is false for NaN.
 	want := "a whole number"
 	switch field := field.(type) {
 	case *Transport:
@@ -97,7 +97,8 @@ func parse(field any, text string, b bounds) error {
 }
 
 func (t *Transport) parse(text string) error {
-	if *t = Transport(canonical(text)); *t != Auto && *t != RDMA && *t != TCP {
+	*t = Transport(canonical(text))
+	if *t != Auto && *t != RDMA && *t != TCP {
 		return fmt.Errorf("give %s, %s or %s", Auto, RDMA, TCP)
 	}
 	return nil

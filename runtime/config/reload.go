@@ -11,8 +11,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/settings"
 )
 
-// reloadable lists the keys that a running role takes. The node's tests hold it
-// to what the roles' Reload methods do.
+// reloadable lists the keys that a running role takes. The node's tests compare it
+// with what the roles' Reload methods do.
 var reloadable = []string{
 	"grapher.acceptance_window_secs",
 	"grapher.watermark_report_interval_secs",
@@ -47,7 +47,7 @@ type Change struct{ Key, From, To string }
 func (c Change) String() string { return fmt.Sprintf("%s from %s to %s", c.Key, c.From, c.To) }
 
 // Reload takes from next the values that can change while the roles run, and
-// returns those changes and the ones that need a restart.
+// returns the changes that it has taken and the changes that need a restart.
 func (c *Config) Reload(next Config) (taken, deferred []Change) {
 	own, offered := c.fields(), next.fields()
 	for _, key := range keys {

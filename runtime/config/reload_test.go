@@ -32,7 +32,8 @@ func TestManualMarksTheReloadableKeys(t *testing.T) {
 	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+\\.\\w+)` \\| \\S+ \\| yes \\|").FindAllStringSubmatch(string(manual), -1) {
 		marked = append(marked, row[1])
 	}
-	if slices.Sort(marked); !slices.Equal(marked, reloadable) {
+	slices.Sort(marked)
+	if !slices.Equal(marked, reloadable) {
 		t.Errorf("the manual marks\n%s\nand the list has\n%s", strings.Join(marked, " "), strings.Join(reloadable, " "))
 	}
 }

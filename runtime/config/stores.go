@@ -28,7 +28,8 @@ const (
 )
 
 func (a *Archive) parse(text string) error {
-	if *a = Archive(canonical(text)); *a != InDirectory && *a != InStores {
+	*a = Archive(canonical(text))
+	if *a != InDirectory && *a != InStores {
 		return fmt.Errorf("give %s or %s; a directory's path goes in %s", InDirectory, InStores, keyWriteDir)
 	}
 	return nil
@@ -58,14 +59,15 @@ func parseOption(field any, text string) error {
 	if err != nil || math.IsNaN(x) || math.IsInf(x, 0) {
 		return errors.New("give a number, without a unit")
 	}
-	x = min(max(x, -maxSeconds), maxSeconds) // beyond every range, and safe to convert
+	x = min(max(x, -maxSeconds), maxSeconds) // The bound is beyond every range, and safe to convert.
 	switch field := field.(type) {
 	case *float64:
 		*field = x
 	case *time.Duration:
 		*field = time.Duration(math.Round(x * float64(time.Second)))
 	case *int:
-		if *field = int(x); x != math.Trunc(x) {
+		*field = int(x)
+		if x != math.Trunc(x) {
 			return errors.New("give a whole number")
 		}
 	default:
@@ -86,9 +88,9 @@ func parseSwitch(on *bool, text string) error {
 	return nil
 }
 
-// settlePlanner reads the cap lists, and brings the planner's options into range.
+// resolvePlanner reads the cap lists, and brings the planner's options into range.
 // inForce is nil at a start.
-func (c *Config) settlePlanner(given values, inForce *settings.Planner) (warnings []string, err error) {
+func (c *Config) resolvePlanner(given values, inForce *settings.Planner) (warnings []string, err error) {
 	p := &c.Visor.Planner
 	var write, read *settings.Caps
 	if inForce != nil {
@@ -103,15 +105,17 @@ func (c *Config) settlePlanner(given values, inForce *settings.Planner) (warning
 			continue
 		}
 		var remarks []string
-		if *list.caps, remarks, err = settings.ParseCaps(list.key, v.Text, list.inForce); err != nil {
+		*list.caps, remarks, err = settings.ParseCaps(list.key, v.Text, list.inForce)
+		if err != nil {
 			return nil, fmt.Errorf("%s: %w", v.Origin, err)
 		}
 		for _, remark := range remarks {
 			warnings = append(warnings, v.Origin+": "+remark)
 		}
 	}
-	settled, remarks, err := p.Settle(inForce)
-	if *p = settled; !c.Daemon.uses(plannerSection) {
+	resolved, remarks, err := p.Settle(inForce)
+	*p = resolved
+	if !c.Daemon.uses(plannerSection) {
 		return nil, err
 	}
 	return append(warnings, remarks...), err

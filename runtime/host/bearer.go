@@ -78,7 +78,7 @@ func (c credential) countersign(p proof) digest {
 // placeOf names a connection. Its two ends come to the same place only if nothing relays between
 // them. The host is part of it, since the users and tokens of one host are often another's too.
 func placeOf(listener, dialler net.Addr) digest {
-	host, _ := os.Hostname() // without one, the addresses must do
+	host, _ := os.Hostname() // Without a host name, the addresses must do.
 	return sha256.Sum256(fmt.Appendf(nil, "%s %s %s", host, listener, dialler))
 }
 

@@ -26,7 +26,8 @@ var (
 
 // exposeBulk returns no handle if the port will have to do.
 func (n *Network) exposeBulk(buf []byte) (handle []byte, err error) {
-	if err = errNoBulk; n.options.Bulk != nil {
+	err = errNoBulk
+	if n.options.Bulk != nil {
 		handle, err = encrypted{n.options.Bulk}.Expose(buf)
 	}
 	switch {
@@ -72,7 +73,7 @@ func (n *Network) pullRemote(ctx context.Context, r region, dst []byte, timeout 
 	}
 	rest := bulkRest
 	if len(r.handle) == 0 {
-		rest = 0 // finding that out again costs nothing
+		rest = 0 // Finding that out again costs nothing.
 	}
 	if n.detours.begin(r.hostPort, rest) {
 		n.options.Log.Warn("pulling chunks over TCP", "peer", r.hostPort, "cause", cause)

@@ -97,13 +97,15 @@ func TestBulkCarriesRegionsAndGetsEveryHandleBack(t *testing.T) {
 	f := newFabric()
 	p := newBulkPair(t, NetworkOptions{Bulk: f}, NetworkOptions{Bulk: f})
 	r, buf := expose(t, p.owner, 100)
-	if must(t, tryPull(t, p.puller, r, buf)); f.pulls != 1 || p.dials.Load() != 0 {
+	must(t, tryPull(t, p.puller, r, buf))
+	if f.pulls != 1 || p.dials.Load() != 0 {
 		t.Errorf("there were %d pulls in bulk and %d dials", f.pulls, p.dials.Load())
 	}
 	run(t, p.owner, func() { p.owner.Revoke(r); p.owner.Revoke(r) })
 	wantError(t, tryPull(t, p.puller, r, buf), errRevoked)
 	must(t, p.transfer(t))
-	if p.owner.Stop(); f.pulls != 3 || len(f.exposed) != 0 {
+	p.owner.Stop()
+	if f.pulls != 3 || len(f.exposed) != 0 {
 		t.Errorf("there were %d pulls in bulk, and %d handles are left", f.pulls, len(f.exposed))
 	}
 	p.wantLog(t) // a revoked region is no reason to leave Bulk
@@ -154,7 +156,8 @@ func TestFailingBulkIsTriedAgainAfterARest(t *testing.T) {
 		f.pullErr = errFabric
 		must(t, p.transfer(t))
 		f.pullErr = nil
-		if must(t, p.transfer(t)); f.pulls != 1 {
+		must(t, p.transfer(t))
+		if f.pulls != 1 {
 			t.Error("Bulk got no rest")
 		}
 		time.Sleep(bulkRest)
@@ -166,7 +169,8 @@ func TestFailingBulkIsTriedAgainAfterARest(t *testing.T) {
 func TestRequiredBulkHasNoStandIn(t *testing.T) {
 	for want, owner := range map[error]Bulk{errPeerNoBulk: nil, errFabric: newFabric()} {
 		p := newBulkPair(t, NetworkOptions{Bulk: owner}, NetworkOptions{Bulk: &fabric{pullErr: errFabric}, RequireBulk: true})
-		if wantError(t, p.transfer(t), want); p.dials.Load() != 0 {
+		wantError(t, p.transfer(t), want)
+		if p.dials.Load() != 0 {
 			t.Error("it dialled the port")
 		}
 	}

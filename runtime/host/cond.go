@@ -15,7 +15,7 @@ import (
 type waiter struct {
 	woken      chan struct{}
 	timer      *clock.Timer
-	cond       *cond // whose queue it is in
+	cond       *cond // The waiter is in the queue of this cond.
 	prev, next *waiter
 }
 
@@ -63,7 +63,7 @@ func (c *cond) Broadcast() {
 	for c.first != nil {
 		w := c.first
 		c.remove(w)
-		c.process.errands = append(c.process.errands, errand{wake: w})
+		c.process.pending = append(c.process.pending, afterUnlock{wake: w})
 	}
 }
 
@@ -88,7 +88,7 @@ func (c *cond) wait(timeout time.Duration) {
 	}
 	p.returnWaiter(w)
 	if broadcast {
-		p.checkAlive() // a task whose answer came as its context ended still gets it
+		p.checkAlive() // A task whose answer came as its context ended still gets it.
 	} else {
 		p.CheckWanted()
 	}
@@ -96,7 +96,7 @@ func (c *cond) wait(timeout time.Duration) {
 
 func (w *waiter) block(cancelled <-chan struct{}) {
 	if cancelled == nil {
-		<-w.woken // much cheaper than a select
+		<-w.woken // This is much cheaper than a select.
 		return
 	}
 	select {
@@ -158,7 +158,7 @@ func (p *Process) takeWaiter() *waiter {
 
 func (p *Process) returnWaiter(w *waiter) {
 	select {
-	case <-w.woken: // it was woken twice
+	case <-w.woken: // The waiter was woken twice.
 	default:
 	}
 	p.spare = append(p.spare, w)

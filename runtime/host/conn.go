@@ -35,12 +35,12 @@ func (p *Process) Dial(addr env.Addr, timeout time.Duration) (env.Conn, error) {
 	})
 }
 
-// connect offloads open, and makes its link one of those that Stop closes.
+// connect offloads open, and records its link for Stop to close.
 func (p *Process) connect(open func() (link, error)) (env.Conn, error) {
 	var l link
 	var err error
 	p.unlocked(func() { l, err = open() })
-	defer p.checkAlive() // which may unwind, so the link is recorded first
+	defer p.checkAlive() // The check may unwind the task, so the link is recorded first.
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +79,8 @@ func (c *conn) Offer(f env.Frame) bool {
 }
 
 func (c *conn) Recv() (f env.Frame, err error) {
-	if err = c.usable(); err == nil {
+	err = c.usable()
+	if err == nil {
 		c.process.Offload(func() { f, err = c.link.recv() })
 	}
 	return f, err

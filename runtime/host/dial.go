@@ -38,7 +38,8 @@ func (n *Network) dialStream(ctx context.Context, hostPort, endpoint string) (*s
 	}
 	s := n.newStream(socket, false)
 	inTime := context.AfterFunc(ctx, s.interrupt)
-	if err = n.secureDialled(s, hostPort); err == nil {
+	err = n.secureDialled(s, hostPort)
+	if err == nil {
 		err = n.introduce(s, endpoint)
 	}
 	switch {

@@ -27,7 +27,7 @@ type Dir struct {
 	root *os.File
 
 	mu    sync.Mutex
-	files map[*file]struct{} // those still open; nil after Close
+	files map[*file]struct{} // These files are still open. The map is nil after Close.
 }
 
 var _ env.FS = (*Dir)(nil)
@@ -86,7 +86,7 @@ func (d *Dir) openFile(op, name string, flags int) (env.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.files == nil {
-		_ = handle.Close() // nothing was written
+		_ = handle.Close() // Nothing was written.
 		return nil, d.fail(op, name, fs.ErrClosed)
 	}
 	f := &file{dir: d, handle: handle}
@@ -100,7 +100,7 @@ func (d *Dir) forget(f *file) {
 	delete(d.files, f)
 }
 
-// Mkdir makes a directory that must not exist, in one that does.
+// Mkdir makes a directory that must not exist, in a parent that does.
 func (d *Dir) Mkdir(name string) error {
 	return d.fail("mkdir", name, d.atNoLink(name, func(parent int, base string) error {
 		return unix.Mkdirat(parent, base, dirMode)
@@ -158,7 +158,7 @@ func (d *Dir) Revalidate(dir string) error {
 	return errors.Join(root.Close(), d.fail("open", dir, d.checkPath()))
 }
 
-// checkPath makes sure that the open directory is the one that its path leads to.
+// checkPath makes sure that the path still leads to the open directory.
 func (d *Dir) checkPath() error {
 	opened, err := d.root.Stat()
 	if err != nil {
@@ -182,7 +182,7 @@ func (d *Dir) withDir(op, name string, use func(*os.File) error) error {
 	handle, err := d.open(name, unix.O_RDONLY|unix.O_DIRECTORY, openAt)
 	if err == nil {
 		err = use(handle)
-		_ = handle.Close() // it was only read
+		_ = handle.Close() // It was only read.
 	}
 	// Checked last, this keeps a file that has been synced into the wrong tree from counting as durable.
 	if errors.Is(d.checkPath(), env.ErrReplaced) {

@@ -28,14 +28,14 @@ var scratch = sync.Pool{New: func() any { return new([]byte) }}
 
 // gcmOf returns AES-GCM under a key that is used once, so its nonce can be zero.
 func gcmOf(key []byte) (aead cipher.AEAD, nonce []byte) {
-	block, _ := aes.NewCipher(key) // only a wrong length fails
-	aead, _ = cipher.NewGCM(block) // only another cipher fails
+	block, _ := aes.NewCipher(key) // Only a wrong length fails.
+	aead, _ = cipher.NewGCM(block) // Only another cipher fails.
 	return aead, make([]byte, aead.NonceSize())
 }
 
 func (e encrypted) Expose(buf []byte) ([]byte, error) {
 	key := make([]byte, keyBytes)
-	_, _ = rand.Read(key) // never fails
+	_, _ = rand.Read(key) // It never fails.
 	sealed := scratch.Get().(*[]byte)
 	defer scratch.Put(sealed)
 	aead, nonce := gcmOf(key)

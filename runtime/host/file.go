@@ -26,13 +26,14 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // writebackBytes is the unit in which the disk is set to work while a long write goes on.
-// All that we write is synced soon, and a sync that has it all to do holds up those of other files.
+// All that we write is synced soon, and a sync that has it all to do delays the syncs of other files.
 const writebackBytes = 1 << 20
 
 func (f *file) WriteAt(p []byte, offset int64) (written int, _ error) {
 	for {
 		n, err := f.handle.WriteAt(p[:min(int64(len(p)), writebackBytes-offset%writebackBytes)], offset)
-		if p, offset, written = p[n:], offset+int64(n), written+n; n > 0 && offset%writebackBytes == 0 {
+		p, offset, written = p[n:], offset+int64(n), written+n
+		if n > 0 && offset%writebackBytes == 0 {
 			startWriteback(f.handle, offset-writebackBytes, writebackBytes)
 		}
 		if err != nil || len(p) == 0 {
@@ -62,7 +63,8 @@ func (f *file) Allocate(size int64) error {
 
 func (f *file) growWithZeros(size int64) error {
 	at, err := f.Size()
-	zeros := make([]byte, min(size, 1<<20))
+	const mostAtOnce = 1 << 20
+	zeros := make([]byte, min(size, mostAtOnce))
 	for ; err == nil && at < size; at += int64(len(zeros)) {
 		_, err = f.WriteAt(zeros[:min(int64(len(zeros)), size-at)], at)
 	}

@@ -19,7 +19,7 @@ const (
 	bufferBytes = 32 << 10
 	// firstBufferBytes is how much is read ahead until a peer sends more at once. Most never do.
 	firstBufferBytes = 2 << 10
-	// maxGatheredBytes is the longest piece that is cheaper to copy than to
+	// maxGatheredBytes is the longest buffer that is cheaper to copy than to
 	// give an entry of its own in a vectored write.
 	maxGatheredBytes = 2 << 10
 )
@@ -38,7 +38,7 @@ func readFrame(r *bufio.Reader, memory *recycler) (env.Frame, error) {
 	if err := checkFrameSize(uint64(head), uint64(body)); err != nil {
 		return env.Frame{}, err
 	}
-	_, _ = r.Discard(lengthsBytes) // cannot fail after Peek
+	_, _ = r.Discard(lengthsBytes) // This cannot fail after Peek.
 	f := memory.newFrame(int(head), int(body))
 	for _, part := range [][]byte{f.Head, f.Body} {
 		if _, err := io.ReadFull(r, part); err != nil {
@@ -59,16 +59,16 @@ func appendLengths(b []byte, f env.Frame) []byte {
 	return binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(b, uint32(len(f.Head))), uint32(len(f.Body)))
 }
 
-// frameWriter sends frames in few system calls, and copies no long piece.
+// frameWriter sends frames in few system calls, and copies no long buffer.
 type frameWriter struct {
 	// step writes and uses up a vector of about stepBytes at most.
 	step func(*net.Buffers) error
 
-	gathered []byte      // lengths and short pieces
-	listed   int         // how much of gathered is in vector
-	vector   net.Buffers // the next write
-	long     int         // the bytes of the long pieces in vector
-	writing  net.Buffers // a copy for step to use up, here so that it is not allocated
+	gathered []byte      // Lengths and short buffers are copied here.
+	listed   int         // So much of gathered is in vector.
+	vector   net.Buffers // This is the next write.
+	long     int         // The long buffers in vector have so many bytes.
+	writing  net.Buffers // This copy is for step to use up. It is a field so that it is not allocated.
 }
 
 func (w *frameWriter) write(frames []env.Frame) error {
@@ -84,14 +84,14 @@ func (w *frameWriter) write(frames []env.Frame) error {
 	return w.flush()
 }
 
-func (w *frameWriter) add(piece []byte) error {
+func (w *frameWriter) add(buffer []byte) error {
 	for {
-		part := piece[:min(len(piece), stepBytes-w.long)]
-		if len(piece) <= maxGatheredBytes {
-			w.gathered, piece = append(w.gathered, piece...), nil
+		part := buffer[:min(len(buffer), stepBytes-w.long)]
+		if len(buffer) <= maxGatheredBytes {
+			w.gathered, buffer = append(w.gathered, buffer...), nil
 		} else {
 			w.listGathered()
-			w.vector, w.long, piece = append(w.vector, part), w.long+len(part), piece[len(part):]
+			w.vector, w.long, buffer = append(w.vector, part), w.long+len(part), buffer[len(part):]
 		}
 		if len(w.gathered) < bufferBytes && w.long < stepBytes {
 			return nil
@@ -110,7 +110,8 @@ func (w *frameWriter) listGathered() {
 }
 
 func (w *frameWriter) flush() error {
-	if w.listGathered(); len(w.vector) == 0 {
+	w.listGathered()
+	if len(w.vector) == 0 {
 		return nil
 	}
 	w.writing = w.vector

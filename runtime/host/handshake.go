@@ -31,12 +31,12 @@ type nonce [32]byte
 
 type challenge struct {
 	Nonce nonce
-	Place digest // the connection as the listener sees it
+	Place digest // This is the connection as the listener sees it.
 }
 
 type proof struct {
 	Bearer    uint64
-	Nonce     nonce // which makes the listener's signature fresh
+	Nonce     nonce // The nonce makes the listener's signature fresh.
 	Signature digest
 }
 
@@ -91,7 +91,8 @@ func greeting() []byte { return binary.BigEndian.AppendUint16([]byte(magic), pro
 func readGreeting(r io.Reader) error {
 	var got [len(magic) + 2]byte
 	n, err := io.ReadFull(r, got[:])
-	if n = min(n, len(magic)); string(got[:n]) != magic[:n] {
+	n = min(n, len(magic))
+	if string(got[:n]) != magic[:n] {
 		return notTidemark(got[:n])
 	}
 	if err != nil {
@@ -130,7 +131,7 @@ func readPreface(r io.Reader) (endpoint string, err error) {
 }
 
 func freshNonce() (n nonce) {
-	_, _ = rand.Read(n[:]) // never fails
+	_, _ = rand.Read(n[:]) // It never fails.
 	return n
 }
 
@@ -139,7 +140,8 @@ func (c challenge) message() []byte {
 }
 
 func readChallenge(r io.Reader) (c challenge, err error) {
-	if err = readGreeting(r); err == nil {
+	err = readGreeting(r)
+	if err == nil {
 		err = readVerdict(r, "")
 	}
 	if err == nil {

@@ -13,7 +13,7 @@ const maxBacklog = 4096
 type listener struct {
 	process  *Process
 	endpoint string
-	backlog  chan link // sent to and closed under the Network's lock
+	backlog  chan link // It is sent to and closed under the Network's lock.
 }
 
 // Listen opens an endpoint, which every port of the Network then serves.

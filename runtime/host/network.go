@@ -19,7 +19,7 @@ var errNetworkClosed = errors.New("the network has been closed")
 
 // NetworkOptions configure a Network.
 type NetworkOptions struct {
-	// Token is proved to the peers that it dials. Those that dial it must prove
+	// Token is proved to the peers that it dials. Peers that dial it must prove
 	// the same, or one minted from it. With none, it admits nobody unless it is Insecure.
 	Token string
 	// Insecure admits every peer as if it had the Token, and lets it dial beyond
@@ -30,7 +30,7 @@ type NetworkOptions struct {
 	// Advertise is the host:port at which other programs reach it, and goes into
 	// its listeners' addresses and its regions. Dialling it stays in memory.
 	Advertise string
-	// Bulk carries regions between programs that both have one. Otherwise, and
+	// Bulk carries regions between programs that both have a Bulk. Otherwise, and
 	// when it fails, they go through the port, unless RequireBulk.
 	Bulk        Bulk
 	RequireBulk bool
@@ -50,9 +50,9 @@ type Network struct {
 	longFrames *semaphore.Weighted
 	recycler   recycler
 	lobby      *ration.Lobby
-	// Those that prove the cluster's own token, as members do, have a share apart from minted tokens.
+	// Peers that prove the cluster's own token, as members do, have a share apart from minted tokens.
 	ownPeers, mintedPeers *ration.Share
-	shortage              rate.Sometimes // of descriptors, which is logged
+	shortage              rate.Sometimes // It paces the messages about a shortage of descriptors.
 	shares                shares
 	// ownListener is a field so that a test can be another user.
 	ownListener func(near, far *net.TCPAddr) bool
@@ -61,7 +61,7 @@ type Network struct {
 	idle    pool
 	detours detours
 
-	life      context.Context // ends with Close, and takes ports and streams with it
+	life      context.Context // It ends with Close, and takes ports and streams with it.
 	end       context.CancelFunc
 	serving   sync.WaitGroup
 	localPort func() localPort

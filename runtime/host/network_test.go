@@ -176,7 +176,8 @@ type exhaustedPort struct {
 }
 
 func (p *exhaustedPort) Accept() (net.Conn, error) {
-	if p.failures--; p.failures >= 0 {
+	p.failures--
+	if p.failures >= 0 {
 		return nil, syscall.EMFILE
 	}
 	return p.Listener.Accept()

@@ -14,7 +14,7 @@ import (
 type offers struct {
 	mu       sync.Mutex
 	buf      []byte
-	backedUp bool // they are left to a write that blocks
+	backedUp bool // The frames are left to a write that blocks.
 }
 
 // offer is for plain TCP, since TLS has no write that does not block.
@@ -29,7 +29,7 @@ func (s *stream) offer(f env.Frame, p *Process) bool {
 		return false
 	}
 	if len(o.buf) == 0 {
-		p.errands = append(p.errands, errand{push: s})
+		p.pending = append(p.pending, afterUnlock{push: s})
 	}
 	o.buf = append(append(appendLengths(o.buf, f), f.Head...), f.Body...)
 	return true
@@ -44,14 +44,15 @@ func (s *stream) push() {
 		return
 	}
 	written := 0
-	_ = s.raw.Control(func(fd uintptr) { written, _ = unix.Write(int(fd), o.buf) }) // the next write meets any failure again
-	if o.buf = o.buf[:copy(o.buf, o.buf[max(written, 0):])]; len(o.buf) == 0 {
+	_ = s.raw.Control(func(fd uintptr) { written, _ = unix.Write(int(fd), o.buf) }) // The next write meets any failure again.
+	o.buf = o.buf[:copy(o.buf, o.buf[max(written, 0):])]
+	if len(o.buf) == 0 {
 		return
 	}
 	o.backedUp = true
 	go func() {
 		if s.send(nil) != nil {
-			s.interrupt() // which its reader notices
+			s.interrupt() // The stream's reader notices this.
 		}
 	}()
 }
@@ -67,7 +68,7 @@ func (s *stream) writeOffers() error {
 		return nil
 	}
 	if err := s.writeStep(&net.Buffers{rest}); err != nil {
-		s.interrupt() // a frame may be half written
+		s.interrupt() // A frame may be half written.
 		return err
 	}
 	o.mu.Lock()

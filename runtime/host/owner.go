@@ -21,7 +21,7 @@ func ownListener(near, far *net.TCPAddr) bool {
 		return false
 	}
 	for _, path := range socketTables {
-		table, _ := os.ReadFile(path) // one that cannot be read lists nothing
+		table, _ := os.ReadFile(path) // A table that cannot be read lists nothing.
 		for line := range strings.Lines(string(table)) {
 			f := strings.Fields(line)
 			if len(f) > inode && strings.HasSuffix(f[local], tableForm(far)) && strings.HasSuffix(f[remote], tableForm(near)) {

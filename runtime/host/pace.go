@@ -7,7 +7,7 @@ import (
 
 // A connection may be idle for ever. But once a frame is under way, each
 // stepBytes of it must move within stallTimeout, so that neither silence nor a
-// trickle holds on to memory.
+// trickle keeps memory in use.
 const (
 	stepBytes    = 256 << 10
 	stallTimeout = 10 * time.Second
@@ -17,7 +17,7 @@ const (
 type pacedReader struct {
 	conn      net.Conn
 	insisting bool
-	owed      int // bytes until the peer has earned a new deadline
+	owed      int // The peer earns a new deadline after so many more bytes.
 	armed     bool
 }
 

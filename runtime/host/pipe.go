@@ -44,7 +44,7 @@ func (p *pipe) close() {
 // queue is one direction of a pipe.
 type queue struct {
 	mu           sync.Mutex
-	changed      sync.Cond // the queue is never both full and empty, so one side waits at most
+	changed      sync.Cond // The queue is never both full and empty, so one side waits at most.
 	ring         [maxQueuedFrames]env.Frame
 	first, count int
 	bytes        int
@@ -81,7 +81,7 @@ func (q *queue) add(f env.Frame) {
 	q.changed.Broadcast()
 }
 
-// take returns the oldest frame. Those sent before a close still arrive.
+// take returns the oldest frame. Frames that were sent before a close still arrive.
 func (q *queue) take() (env.Frame, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()

@@ -13,7 +13,7 @@ const idleTimeout = time.Minute
 // in use at once. The zero value is ready.
 type pool struct {
 	mu   sync.Mutex
-	idle []*idleStream // oldest first
+	idle []*idleStream // The oldest comes first.
 }
 
 type idleStream struct {

@@ -38,26 +38,26 @@ type Options struct {
 // they drop while they block.
 //
 // Run, Stop, Now, Wall, Random and Log may be called from any goroutine. The
-// other methods, and those of what they return, are for its tasks alone.
+// other methods, and the methods of what they return, are for its tasks alone.
 type Process struct {
 	network *Network
 	log     *slog.Logger
 	clock   clock.Clock
 	started time.Time
 
-	life context.Context // ends with Stop, for the calls that block outside a Cond
+	life context.Context // It ends with Stop, for the calls that block outside a Cond.
 	end  context.CancelFunc
 
 	mu      sync.Mutex
-	caller  context.Context // of the task that holds mu
+	caller  context.Context // This is the context of the task that has locked mu.
 	stopped bool
 	tasks   int
-	drained sync.Cond // the last task of a stopped process has ended
+	drained sync.Cond // It signals that the last task of a stopped process has ended.
 
-	errands   []errand
-	waiters   []*waiter // all that were ever made, for Stop to wake
+	pending   []afterUnlock
+	waiters   []*waiter // These are all that were ever made, for Stop to wake.
 	spare     []*waiter
-	sleepers  cond // never broadcast
+	sleepers  cond // It is never broadcast.
 	listeners []*listener
 	conns     map[*conn]struct{}
 }
@@ -110,7 +110,7 @@ func (p *Process) Run(ctx context.Context, fn func()) (err error) {
 // Go starts a task.
 func (p *Process) Go(_ string, task func()) {
 	p.tasks++
-	p.errands = append(p.errands, errand{start: task})
+	p.pending = append(p.pending, afterUnlock{start: task})
 }
 
 func (p *Process) runTask(task func()) {
@@ -160,7 +160,7 @@ func (p *Process) Stop() {
 	for p.tasks > 0 {
 		p.drained.Wait()
 	}
-	p.disconnect() // deferred calls may have opened more
+	p.disconnect() // Deferred calls may have opened more.
 }
 
 // Offload runs work on the task's own goroutine while other tasks have the lock.

@@ -92,7 +92,8 @@ func TestStopWaitsForOffloadedWork(t *testing.T) {
 		var stops sync.WaitGroup
 		for range 2 {
 			stops.Go(func() {
-				if p.Stop(); !worked {
+				p.Stop()
+				if !worked {
 					t.Error("Stop returned before the work was done")
 				}
 			})

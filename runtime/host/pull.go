@@ -54,11 +54,11 @@ func (e *exposure) sendTo(s *stream) error {
 			return err
 		}
 	}
-	return s.writeStep(&vector) // all that an empty buffer has is its size
+	return s.writeStep(&vector) // All that an empty buffer has is its size.
 }
 
 // pullThroughPort tries an idle stream first. That may have died unnoticed, so
-// its failure only means that a new one is needed.
+// its failure only means that a new stream is needed.
 func (n *Network) pullThroughPort(ctx context.Context, r region, dst []byte) error {
 	if s := n.idle.take(r.hostPort); s != nil {
 		if err := n.pullOn(ctx, s, r, dst); err == nil || errors.Is(err, errRevoked) || ctx.Err() != nil {

@@ -60,7 +60,8 @@ func TestOwnAddressIsAdvertisedAndStaysInMemory(t *testing.T) {
 	r, buf := expose(t, p, 100)
 	must(t, tryPull(t, p, r, buf))
 	run(t, p, func() { p.Revoke(r) })
-	if wantError(t, tryPull(t, p, r, buf), errRevoked); dials.Load() != 0 {
+	wantError(t, tryPull(t, p, r, buf), errRevoked)
+	if dials.Load() != 0 {
 		t.Errorf("it dialled %d times", dials.Load())
 	}
 }
@@ -97,7 +98,8 @@ func TestPullReachesAPeerThatHasRestarted(t *testing.T) {
 	for range 2 {
 		server, _, _ = overDialLocal(t)
 		r, buf := expose(t, newProcess(t, server), 100)
-		if must(t, tryPull(t, puller, r, buf)); earlier != nil {
+		must(t, tryPull(t, puller, r, buf))
+		if earlier != nil {
 			wantError(t, tryPull(t, puller, earlier, buf), errRevoked)
 		}
 		earlier = r
@@ -157,7 +159,8 @@ func TestRevokeWaitsForNoPeer(t *testing.T) {
 		beginPull(t, client, r)
 		synctest.Wait()
 		start := time.Now()
-		if run(t, owner, func() { owner.Revoke(r) }); time.Since(start) > 0 {
+		run(t, owner, func() { owner.Revoke(r) })
+		if time.Since(start) > 0 {
 			t.Errorf("Revoke waited %v", time.Since(start))
 		}
 	})
@@ -173,7 +176,8 @@ func TestPullEndsWhileThePeerIsSilent(t *testing.T) {
 		}
 		silentPeer()
 		start := time.Now()
-		if wantError(t, tryPull(t, puller, r, nil), context.DeadlineExceeded); time.Since(start) != patience {
+		wantError(t, tryPull(t, puller, r, nil), context.DeadlineExceeded)
+		if time.Since(start) != patience {
 			t.Errorf("the pull took %v", time.Since(start))
 		}
 

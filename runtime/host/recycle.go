@@ -30,6 +30,6 @@ func (r *recycler) newFrame(head, body int) env.Frame {
 	if old, ok := r.bodies.Get().(*[]byte); ok && cap(*old) >= body {
 		return env.Frame{Head: make([]byte, head), Body: (*old)[:body]}
 	}
-	const spanBytes = 8 << 10 // to which the runtime would round it anyway
+	const spanBytes = 8 << 10 // The runtime would round a buffer up to this anyway.
 	return env.Frame{Head: make([]byte, head), Body: make([]byte, body, (body+spanBytes-1)&^(spanBytes-1))}
 }

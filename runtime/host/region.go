@@ -22,13 +22,13 @@ var (
 //	version (1 byte), id, length (2 bytes), host:port, handle
 type region struct {
 	id       regionID
-	hostPort string // empty if its Network advertises none
-	handle   []byte // for Bulk; empty without
+	hostPort string // It is empty if the region's Network advertises no address.
+	handle   []byte // The handle is for Bulk, and is empty without that.
 }
 
 const regionVersion = 2
 
-// regionID is random, so a program that has restarted knows none of the old ones.
+// regionID is random, so a program that has restarted knows none of the old ids.
 type regionID [16]byte
 
 func (r region) encode() env.Region {
@@ -52,12 +52,13 @@ func parseRegion(b env.Region) (region, error) {
 	return region{regionID(b[1:]), string(rest[:length]), rest[length:]}, nil
 }
 
-// Expose lets the Processes of the same Network pull buf, and if the Network
-// advertises an address, those of the cluster's other programs.
+// Expose lets the Processes of the same Network pull buf. If the Network
+// advertises an address, the cluster's other programs can pull it too.
 func (p *Process) Expose(buf []byte) (_ env.Region, err error) {
 	r := region{hostPort: p.network.options.Advertise}
 	p.Offload(func() {
-		if r.handle, err = p.network.exposeBulk(buf); err == nil {
+		r.handle, err = p.network.exposeBulk(buf)
+		if err == nil {
 			r.id = p.network.regions.add(&exposure{owner: p, buf: buf, handle: r.handle})
 		}
 	})
@@ -114,16 +115,16 @@ type exposure struct {
 	buf    []byte
 	handle []byte
 
-	life    context.Context // ends when it is revoked
+	life    context.Context // It ends when the region is revoked.
 	end     context.CancelFunc
-	reading sync.RWMutex // keeps pulls off a buffer that its owner has back
+	reading sync.RWMutex // It keeps pulls off a buffer that its owner has back.
 }
 
 func newRegions(bulk Bulk) *regions { return &regions{bulk: bulk, exposed: map[regionID]*exposure{}} }
 
 func (t *regions) add(e *exposure) (id regionID) {
 	e.life, e.end = context.WithCancel(context.Background())
-	_, _ = rand.Read(id[:]) // never fails
+	_, _ = rand.Read(id[:]) // It never fails.
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.exposed[id] = e

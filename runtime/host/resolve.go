@@ -13,7 +13,7 @@ import (
 
 var errNotRegular = errors.New("not a regular file")
 
-// at calls use with the directory that holds name, and name's last element. It
+// at calls use with the directory that contains name, and name's last element. It
 // gets there by descriptors, one element at a time, so that not even a link
 // planted meanwhile is followed.
 func (d *Dir) at(name string, use func(parent int, base string) error) error {
@@ -85,7 +85,8 @@ func openRegular(parent int, base string, flags int) (int, error) {
 		return fd, err
 	}
 	var stat unix.Stat_t
-	if err = unix.Fstat(fd, &stat); err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
+	err = unix.Fstat(fd, &stat)
+	if err == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = errNotRegular
 	}
 	if err == nil {

@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// admissionTimeout is how long a peer may hold a connection without being admitted.
+	// admissionTimeout is how long a peer may keep a connection without being admitted.
 	admissionTimeout = 5 * time.Second
 	// maxStrangerBytes bounds what is read in a TLS handshake, or dropped after a refusal.
 	maxStrangerBytes = 16 << 10
@@ -90,7 +90,8 @@ func (n *Network) screen(s *stream) (endpoint string, err error) {
 	if err := n.secureAccepted(s); err != nil {
 		return "", err
 	}
-	if endpoint, err = readPreface(s.conn); errors.Is(err, env.ErrProtocol) {
+	endpoint, err = readPreface(s.conn)
+	if errors.Is(err, env.ErrProtocol) {
 		return "", refuse(s.conn, append(greeting(), byte(otherProtocol)), err)
 	} else if err != nil {
 		return "", err

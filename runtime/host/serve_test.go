@@ -105,7 +105,8 @@ func TestFloodOfStrangersIsBoundedAndShutsNobodyOut(t *testing.T) {
 			}()
 		}
 		wantEcho(t, client, hostPort, 100)
-		if synctest.Wait(); open.Load() >= ration.MaxStrangers || time.Since(start) != ration.StrangerGrace {
+		synctest.Wait()
+		if open.Load() >= ration.MaxStrangers || time.Since(start) != ration.StrangerGrace {
 			t.Errorf("a client got in after %v, beside %d strangers", time.Since(start), open.Load())
 		}
 		must(t, errOf(early.Write(encodeFrames(t, env.Frame{}))))
@@ -192,7 +193,8 @@ func TestOneTokensStalledFramesDelayNoOthers(t *testing.T) {
 			must(t, errOf(admitted(t, client, hostPort).Write(begun[:lengthsBytes])))
 		}
 		synctest.Wait()
-		if wantEcho(t, withToken(t, client, MintToken("secret", 8)), hostPort, size); time.Since(start) > 0 {
+		wantEcho(t, withToken(t, client, MintToken("secret", 8)), hostPort, size)
+		if time.Since(start) > 0 {
 			t.Errorf("a long frame waited %v", time.Since(start))
 		}
 	})

@@ -10,7 +10,7 @@ import (
 // maxBearerStreams bounds the connections that one minted token has to a Network.
 const maxBearerStreams = 4096
 
-// shares keeps the holders of one minted token from taking all that a Network has.
+// shares keeps the bearers of one minted token from taking all that a Network has.
 type shares struct {
 	mu       sync.Mutex
 	byBearer map[uint64]*share
@@ -47,7 +47,8 @@ func (t *shares) leave(bearer uint64) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	own := t.byBearer[bearer]
-	if own.streams--; own.streams == 0 {
+	own.streams--
+	if own.streams == 0 {
 		delete(t.byBearer, bearer)
 	}
 }

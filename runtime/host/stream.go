@@ -19,24 +19,24 @@ import (
 // stream is a link to another Network.
 type stream struct {
 	socket  net.Conn
-	conn    net.Conn // the socket, or TLS over it
-	session []byte   // names the TLS session, alike at both ends
+	conn    net.Conn // This is the socket, or TLS over it.
+	session []byte   // It names the TLS session, alike at both ends.
 	inbound bool
-	proved  uint64 // the bearer of the peer's token, if inbound
+	proved  uint64 // For an inbound stream, this is the bearer of the peer's token.
 
 	memory *recycler
 	pace   pacedReader
-	reader *bufio.Reader // made by the first recv, so a peer that is refused costs none
+	reader *bufio.Reader // The first recv makes it, so a peer that is refused costs no buffer.
 
 	writing sync.Mutex
 	writer  frameWriter
 	offers  offers
-	raw     syscall.RawConn // of the socket, if that is TCP
+	raw     syscall.RawConn // It is set if the socket is TCP.
 
 	life  context.Context
 	end   context.CancelFunc
-	rooms []*semaphore.Weighted // a long frame needs room in each
-	taken atomic.Int64          // of the rooms, by the last frame
+	rooms []*semaphore.Weighted // A long frame needs room in each of these.
+	taken atomic.Int64          // The last frame has taken so much of the rooms.
 }
 
 // A long frame is read only when there is room for it, and has that until its
@@ -56,7 +56,7 @@ func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
 	}
 	if tcp != nil {
 		watchPeer(tcp, inbound)
-		s.raw, _ = tcp.SyscallConn() // without it, the stream takes no offers
+		s.raw, _ = tcp.SyscallConn() // Without it, the stream takes no offers.
 	}
 	s.writer.step = s.writeStep
 	s.life, s.end = context.WithCancel(n.life)
@@ -76,11 +76,11 @@ func (s *stream) send(frames []env.Frame) error {
 }
 
 // writeStep gives a peer that dialled us a deadline for reading, since it asked
-// for what it is sent. One that we dialled may be pushing back, and our calls
+// for what it is sent. A peer that we dialled may be pushing back, and our calls
 // to it have timeouts of their own.
 func (s *stream) writeStep(vector *net.Buffers) error {
 	if s.inbound {
-		_ = s.socket.SetWriteDeadline(time.Now().Add(stallTimeout)) // if this fails, so does the write
+		_ = s.socket.SetWriteDeadline(time.Now().Add(stallTimeout)) // If this fails, so does the write.
 	}
 	_, err := vector.WriteTo(s.conn)
 	return err
@@ -124,7 +124,7 @@ func (s *stream) awaitFrame() error {
 	if _, err := s.reader.Peek(bufferBytes); err != nil {
 		return cutShort(err)
 	}
-	defer s.pace.insist() // the wait is not the peer's fault
+	defer s.pace.insist() // The wait is not the peer's fault.
 	return s.takeRoom(size)
 }
 
@@ -152,11 +152,11 @@ func release(rooms []*semaphore.Weighted, size int64) {
 }
 
 // interrupt fails every read and write. It goes round TLS, whose farewell could
-// block; frames have lengths, so one that is cut short shows without it.
+// block; frames have lengths, so a frame that is cut short shows without it.
 func (s *stream) interrupt() { _ = s.socket.Close() }
 
 func (s *stream) close() {
-	s.interrupt() // nothing is promised of frames in flight
+	s.interrupt() // Nothing is promised of frames in flight.
 	s.end()
 	s.giveRoom()
 }

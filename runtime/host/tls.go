@@ -35,10 +35,11 @@ func (r *refusal) Unwrap() error { return r.kind }
 
 // harden returns a copy of a configuration, which may be nil, that takes only TLS 1.3.
 func harden(config *tls.Config) *tls.Config {
-	if config = config.Clone(); config != nil {
+	config = config.Clone()
+	if config != nil {
 		config.MinVersion = tls.VersionTLS13
-		config.SessionTicketsDisabled = true      // connections are few and long
-		config.DynamicRecordSizingDisabled = true // half a frame is of no use to the reader
+		config.SessionTicketsDisabled = true      // Connections are few and long.
+		config.DynamicRecordSizingDisabled = true // Half a frame is of no use to the reader.
 	}
 	return config
 }
@@ -63,7 +64,7 @@ func (n *Network) secureDialled(s *stream, hostPort string) error {
 
 // secureAccepted starts TLS on a stream that we accepted, if the port has it.
 func (n *Network) secureAccepted(s *stream) error {
-	const handshakeRecord = 22 // how every TLS client begins
+	const handshakeRecord = 22 // Every TLS client begins with this byte.
 	if n.options.ServerTLS == nil || s.local() {
 		return nil
 	}
@@ -99,7 +100,7 @@ func (s *stream) startTLS(conn *tls.Conn) (err error) {
 	return err
 }
 
-// explainTLS tells the failures of a client's handshake that will last from those that may pass.
+// explainTLS tells the lasting failures of a client's handshake from the failures that may pass.
 func explainTLS(err error) error {
 	if bad, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return fmt.Errorf("%w: %s", ErrCertificate, explainCertificate(bad.Err))

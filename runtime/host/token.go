@@ -21,7 +21,7 @@ func TokenPath() (string, error) {
 	return filepath.Join(config, "tidemark", "token"), nil
 }
 
-// Token returns the access token in TIDEMARK_TOKEN, or else the one in the
+// Token returns the access token in TIDEMARK_TOKEN, or else the token in the
 // user's token file, or else "".
 func Token() (string, error) {
 	if token := tokenFromEnvironment(); token != "" {
@@ -29,7 +29,7 @@ func Token() (string, error) {
 	}
 	path, err := TokenPath()
 	if err != nil {
-		return "", nil // a user without a home has no file
+		return "", nil // A user without a home has no file.
 	}
 	token, err := readToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -41,8 +41,10 @@ func Token() (string, error) {
 // EnsureToken is Token for a server: it makes the file if there is no token.
 // The source is the name of the variable or the path of the file.
 func EnsureToken() (token, source string, err error) {
-	if token, source = tokenFromEnvironment(), tokenVariable; token == "" {
-		if source, err = TokenPath(); err == nil {
+	token, source = tokenFromEnvironment(), tokenVariable
+	if token == "" {
+		source, err = TokenPath()
+		if err == nil {
 			token, err = ensureTokenFile(source)
 		}
 	}
@@ -65,7 +67,8 @@ func readToken(path string) (string, error) {
 func ensureTokenFile(path string) (string, error) {
 	token, err := readToken(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = createToken(path); err == nil {
+		err = createToken(path)
+		if err == nil {
 			token, err = readToken(path)
 		}
 	}

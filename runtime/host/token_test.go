@@ -49,13 +49,15 @@ func TestRacingServersAgreeOnOneToken(t *testing.T) {
 	for i := range tokens {
 		servers.Go(func() {
 			token, source, err := EnsureToken()
-			if tokens[i] = token; err != nil || source != path {
+			tokens[i] = token
+			if err != nil || source != path {
 				t.Errorf("got a token from %q (%v)", source, err)
 			}
 		})
 	}
 	servers.Wait()
-	if tokens = slices.Compact(tokens); len(tokens) != 1 || len(tokens[0]) < 26 {
+	tokens = slices.Compact(tokens)
+	if len(tokens) != 1 || len(tokens[0]) < 26 {
 		t.Errorf("the tokens are %q", tokens)
 	}
 	wantToken(t, tokens[0])

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A direct write must be aligned, in memory and in the file. One that covers part of a
+// A direct write must be aligned, in memory and in the file. A write that covers part of a
 // page would also collide with a cached write to the rest of it.
 var directAlignment = int64(max(4<<10, unix.Getpagesize()))
 
@@ -18,7 +18,7 @@ const (
 )
 
 // stages are the buffers that direct writes are made from. In huge pages,
-// one is a single request to the disk; in small ones it is several.
+// a stage is a single request to the disk; in small pages it is several.
 var stages = sync.Pool{New: func() any {
 	memory := make([]byte, stageBytes+hugePageBytes)
 	stage := memory[-uintptr(unsafe.Pointer(unsafe.SliceData(memory)))%hugePageBytes:][:stageBytes]
@@ -27,15 +27,16 @@ var stages = sync.Pool{New: func() any {
 }}
 
 // WriteUncached sends the whole pages straight to the disk, and the two ends through the cache.
-func (f *file) WriteUncached(pieces [][]byte, offset int64) error {
+func (f *file) WriteUncached(buffers [][]byte, offset int64) error {
 	stage := stages.Get().(*[stageBytes]byte)
 	defer stages.Put(stage)
-	start := offset % directAlignment // a byte's place in the stage is aligned as its place in the file
+	start := offset % directAlignment // A byte's place in the stage is aligned as its place in the file.
 	end := start
-	for _, piece := range pieces {
-		for len(piece) > 0 {
-			n := copy(stage[end:], piece)
-			if piece, end = piece[n:], end+int64(n); end < stageBytes {
+	for _, buffer := range buffers {
+		for len(buffer) > 0 {
+			n := copy(stage[end:], buffer)
+			buffer, end = buffer[n:], end+int64(n)
+			if end < stageBytes {
 				break
 			}
 			if err := f.writeStaged(stage[start:], offset); err != nil {

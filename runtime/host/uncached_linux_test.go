@@ -17,7 +17,8 @@ func writeUncached(t *testing.T, data []byte, offset int64) (cached int) {
 	must(t, err)
 	defer handle.Close()
 	var system unix.Statfs_t
-	if must(t, unix.Statfs(path, &system)); setDirect(handle, true) != nil || system.Type != unix.EXT4_SUPER_MAGIC && system.Type != unix.XFS_SUPER_MAGIC {
+	must(t, unix.Statfs(path, &system))
+	if setDirect(handle, true) != nil || system.Type != unix.EXT4_SUPER_MAGIC && system.Type != unix.XFS_SUPER_MAGIC {
 		t.Skip("the temporary directory is not known to have direct writes")
 	}
 	must(t, setDirect(handle, false))

@@ -16,13 +16,14 @@ var (
 	catalogUp = gauge("catalog_up", "Whether the visor could read the catalog for this scrape.")
 	memberUp  = gauge("member_up", "Whether the visor has heard from the member lately. Keepers that have left are not listed.",
 		"role", "id", "group", "address")
-	clusterKeepers = gauge("cluster_keepers", "Keepers that the catalog knows, by the stage of their tenure.", "stage")
+	clusterKeepers = gauge("cluster_keepers", "Keepers that the catalog knows, by their stage.", "stage")
 	clusterLoss    = gauge("cluster_unaccepted_loss", "Whether forgotten keepers may have had the only copies of events, and the loss has not been accepted.")
 	clusterOwing   = gauge("cluster_unsettled_keepers", "Keepers that have yet to move to the archive what they shared with a forgotten one.")
 )
 
 func (out samples) addMembers(members []*wire.Member, err error) {
-	if out.add(catalogUp, oneIf(err == nil)); err != nil {
+	out.add(catalogUp, oneIf(err == nil))
+	if err != nil {
 		return
 	}
 	stages := map[wire.Tenure_Stage]int{}
@@ -39,10 +40,10 @@ func (out samples) addMembers(members []*wire.Member, err error) {
 	}
 	// With no keeper missing, only a loss makes the verdict partial.
 	out.add(clusterLoss, oneIf(roster.OfCluster(members).Judge(nil).State == wire.State_PARTIAL))
-	out.add(clusterOwing, float64(unsettled(members)))
+	out.add(clusterOwing, float64(owingKeepers(members)))
 }
 
-func unsettled(members []*wire.Member) (keepers int) {
+func owingKeepers(members []*wire.Member) (keepers int) {
 	var losses uint64
 	for _, m := range members {
 		losses = max(losses, m.GetTenure().GetLoss())
@@ -55,7 +56,7 @@ func unsettled(members []*wire.Member) (keepers int) {
 	return keepers
 }
 
-// etcdMetrics are those of an embedded etcd's hundreds that an operator needs.
+// etcdMetrics are the few that an operator needs, of the hundreds that an embedded etcd has.
 var etcdMetrics = []string{
 	"etcd_server_has_leader", "etcd_server_is_leader", "etcd_server_leader_changes_seen_total",
 	"etcd_server_quota_backend_bytes", "etcd_mvcc_db_total_size_in_bytes", "etcd_mvcc_db_total_size_in_use_in_bytes",
@@ -63,7 +64,7 @@ var etcdMetrics = []string{
 }
 
 // gatherEtcd reads the global registry, where etcd puts its metrics as soon as it
-// is linked in. Only a server that has started has an id there; without one, they
+// is linked in. Only a server that has started has an id there; without an id, the metrics
 // would tell of a member that has no leader.
 func gatherEtcd() ([]*model.MetricFamily, error) {
 	all, err := prometheus.DefaultGatherer.Gather()

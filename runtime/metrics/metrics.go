@@ -40,7 +40,7 @@ type Options struct {
 	Authorize func(ctx context.Context, token string) error
 	// RDMA returns the totals of the process's RDMA transport.
 	RDMA func() rdma.Stats
-	// Counters returns those of the host's RDMA devices. With RDMA set, the
+	// Counters returns the counters of the host's RDMA devices. With RDMA set, the
 	// default is [rdma.Counters].
 	Counters func() ([]rdma.Counter, error)
 	// Collectors are of what runs beside the roles, such as the gateway.
@@ -101,7 +101,8 @@ func (o Options) collect(out samples) {
 	if o.Members != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
 		defer cancel()
-		if out.addMembers(o.Members(ctx)); o.Stores != nil {
+		out.addMembers(o.Members(ctx))
+		if o.Stores != nil {
 			out.addStores(o.Stores(ctx))
 		}
 	}
@@ -129,7 +130,7 @@ func probe(check func(context.Context) error) http.HandlerFunc {
 			http.Error(w, "not ready", http.StatusServiceUnavailable)
 			return
 		}
-		_, _ = fmt.Fprintln(w, "ok") // a prober that has left needs no answer
+		_, _ = fmt.Fprintln(w, "ok") // A prober that has left needs no answer.
 	}
 }
 
@@ -139,7 +140,8 @@ func (o Options) guard(next http.Handler) http.Handler {
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if token = strings.TrimSpace(token); !strings.EqualFold(scheme, "Bearer") || token == "" {
+		token = strings.TrimSpace(token)
+		if !strings.EqualFold(scheme, "Bearer") || token == "" {
 			refuse(w, "send a token that may read every chronicle, as Authorization: Bearer TOKEN")
 			return
 		}

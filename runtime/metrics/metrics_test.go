@@ -134,7 +134,8 @@ func TestMembers(t *testing.T) {
 	wantLines(t, scrape(t, o), "tidemark_cluster_unaccepted_loss 0")
 
 	body = scrape(t, withMembers(errors.New("no quorum")))
-	if wantLines(t, body, "tidemark_catalog_up 0"); strings.Contains(body, "tidemark_cluster") {
+	wantLines(t, body, "tidemark_catalog_up 0")
+	if strings.Contains(body, "tidemark_cluster") {
 		t.Error("a visor without a catalog counts keepers")
 	}
 }
@@ -212,7 +213,8 @@ func TestOnlyThePlannersVisorReportsRepair(t *testing.T) {
 	stores, o := Stores{Known: 1}, withMembers(nil)
 	o.Stores = func(context.Context) (Stores, error) { return stores, nil }
 	body := scrape(t, o)
-	if wantLines(t, body, "tidemark_planner_up 0"); strings.Contains(body, "tidemark_repair_") {
+	wantLines(t, body, "tidemark_planner_up 0")
+	if strings.Contains(body, "tidemark_repair_") {
 		t.Errorf("a visor without the planner reports repair:\n%s", body)
 	}
 	entry := &wire.StoreEntry{Id: 10, Address: "s", Disks: []*wire.StoreDisk{{Used: 1}, {Used: 2}}}

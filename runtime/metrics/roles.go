@@ -44,7 +44,8 @@ func memberID(id uint64) string { return fmt.Sprintf("%x", id) }
 
 func (out samples) addRoles(roles []Role) {
 	for _, r := range roles {
-		if out.add(roleUp, oneIf(r.Status != nil), roleName(r.Kind), r.Name); r.Status == nil {
+		out.add(roleUp, oneIf(r.Status != nil), roleName(r.Kind), r.Name)
+		if r.Status == nil {
 			continue
 		}
 		out.add(roleFailing, oneIf(r.Status.Problem != ""), roleName(r.Kind), r.Name)

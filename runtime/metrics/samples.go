@@ -20,7 +20,7 @@ func counter(name, help string, labels ...string) metric {
 	return metric{prometheus.NewDesc("tidemark_"+name, help, labels, nil), prometheus.CounterValue}
 }
 
-// samples takes those of one scrape.
+// samples collects the values of one scrape.
 type samples chan<- prometheus.Metric
 
 func (out samples) add(m metric, value float64, labels ...string) {

@@ -44,7 +44,8 @@ var (
 
 func (out samples) addStore(s *wire.Status) {
 	const role = "store"
-	if out.add(roleUp, oneIf(s != nil), role, role); s == nil {
+	out.add(roleUp, oneIf(s != nil), role, role)
+	if s == nil {
 		return
 	}
 	out.add(roleFailing, oneIf(s.Problem != ""), role, role)
@@ -61,14 +62,16 @@ func (out samples) addStores(stores Stores, err error) {
 		return
 	}
 	out.add(clusterStores, float64(stores.Known))
-	if out.add(plannerUp, oneIf(stores.Survey != nil)); stores.Survey == nil {
+	out.add(plannerUp, oneIf(stores.Survey != nil))
+	if stores.Survey == nil {
 		return
 	}
 	out.addRepair(stores.Survey)
 	for _, s := range stores.Survey.Stores {
 		id, address := memberID(s.Entry.GetId()), s.Entry.GetAddress()
 		out.add(plannerMaintenance, oneIf(s.Maintenance), id, address)
-		if out.add(plannerStoreUp, oneIf(s.Connected), id, address); !s.Connected {
+		out.add(plannerStoreUp, oneIf(s.Connected), id, address)
+		if !s.Connected {
 			continue
 		}
 		var used, total int64

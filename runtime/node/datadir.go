@@ -36,10 +36,10 @@ func keeperName(i int) string { return keeperPrefix + strconv.Itoa(i) }
 // directories that it has open.
 type dataDir struct {
 	path       string
-	keepers    int // how many it had
+	keepers    int // The directory had so many keepers.
 	hadCatalog bool
-	abandoned  bool         // its new catalog is to go again
-	lock       *flock.Flock // nil if the roles keep nothing
+	abandoned  bool         // The directory's new catalog is to be removed again.
+	lock       *flock.Flock // It is nil if the roles keep nothing.
 	dirs       []*host.Dir
 	disks      []*diskDir
 }
@@ -69,7 +69,7 @@ func openDataDir(o Options) (*dataDir, error) {
 	if err := d.checkFit(o); err != nil {
 		return nil, err
 	}
-	// One that has other things in it keeps its mode. Ours are private anyway.
+	// A directory that has other things in it keeps its mode. Our own entries are private anyway.
 	if len(entries) == 0 {
 		if err := makePrivate(path); err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func makePrivate(path string) error {
 	}
 	parent, err := os.Open(filepath.Dir(path))
 	if errors.Is(err, fs.ErrPermission) {
-		return nil // then somebody else made the entry
+		return nil // Then somebody else made the entry.
 	} else if err != nil {
 		return err
 	}

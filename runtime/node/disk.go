@@ -19,12 +19,12 @@ type diskDir struct {
 
 	mu   sync.Mutex
 	info fs.FileInfo
-	dir  *host.Dir // nil while none is open
+	dir  *host.Dir // It is nil while no directory is open.
 	lock *flock.Flock
 }
 
-// open implements store.Disk's Open. It locks the directory itself. A file would be left in
-// one that proves to be no store's, and would lock nothing once the disk had been emptied.
+// open implements store.Disk's Open. It locks the directory itself. A lock file would be left in
+// a directory that proves to be no store's, and would lock nothing once the disk had been emptied.
 func (d *diskDir) open() (env.FS, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -35,7 +35,7 @@ func (d *diskDir) open() (env.FS, error) {
 	if d.dir != nil && os.SameFile(info, d.info) {
 		return d.dir, nil
 	}
-	_ = d.release() // the store lists whatever it finds next
+	_ = d.release() // The store lists whatever it finds next.
 	lock, err := LockDir(d.path)
 	if err != nil {
 		return nil, err

@@ -44,7 +44,7 @@ func SetKeeperAside(path string) (string, error) {
 	if err := os.Rename(path, aside); err != nil {
 		return "", err
 	}
-	if path != keepers[len(keepers)-1] { // their numbers must have no gap
+	if path != keepers[len(keepers)-1] { // The keepers' numbers must have no gap.
 		return aside, makePrivate(path)
 	}
 	return aside, syncDir(dir)
@@ -56,7 +56,7 @@ func LinkArchive(dir, path string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(OwnArchive(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) { // it is an empty directory
+	if err := os.Remove(OwnArchive(dir)); err != nil && !errors.Is(err, fs.ErrNotExist) { // It is an empty directory.
 		return err
 	}
 	if err := os.Symlink(path, OwnArchive(dir)); err != nil {
@@ -78,8 +78,8 @@ func syncDir(path string) error {
 	return errors.Join(dir.SyncDir("."), dir.Close())
 }
 
-// Abandon is Close for a node that has put nothing in its catalog. If it made that,
-// it removes it, so that the directory is not taken for one that has its own.
+// Abandon is Close for a node that has put nothing in its catalog. If the node made the
+// catalog, it removes it, so that the directory does not seem to have a catalog of its own.
 func (n *Node) Abandon() error {
 	n.data.abandoned = !n.data.hadCatalog
 	return n.Close()

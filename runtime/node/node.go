@@ -38,7 +38,7 @@ const (
 	Player
 	Store
 
-	// All are those of serve. A store is a process of its own.
+	// All are the roles of serve. A store is a process of its own.
 	All = Visor | Keeper | Grapher | Player
 )
 
@@ -46,7 +46,7 @@ func (r Roles) has(oneOf Roles) bool { return r&oneOf != 0 }
 
 // Options configure a Node.
 type Options struct {
-	// Roles are those that it runs. None means All.
+	// Roles are the roles that the node runs. None means All.
 	Roles Roles
 	// Dir is the data directory, which graphers and players do without. Unless
 	// MustExist, it is made if it is absent.
@@ -61,7 +61,7 @@ type Options struct {
 	Network *host.Network
 	Log     *slog.Logger
 
-	// Address is the host:port that the Network advertises. Without one, the
+	// Address is the host:port that the Network advertises. Without an address, the
 	// node is a cluster by itself and cannot be joined.
 	Address string
 	// Join has the host:port of other visors. A node without a visor needs one.
@@ -79,11 +79,11 @@ type Node struct {
 	visors  []env.Addr
 
 	catalog  openCatalog
-	embedded *catalog.Catalog // the same, unless it is in an outside etcd
-	caller   *rpc.Caller      // for the visor's tasks
-	examiner *session.Session // for the same
+	embedded *catalog.Catalog // This is the same catalog, or nil if it is in an outside etcd.
+	caller   *rpc.Caller      // The caller and the examiner are for the visor's tasks.
+	examiner *session.Session
 
-	archive     *host.Dir // nil if it is in stores
+	archive     *host.Dir // It is nil if the archive is in stores.
 	archivePath string
 	disks       []store.Disk
 
@@ -99,7 +99,7 @@ type Node struct {
 
 	// The grapher may start after Start has returned, and so after a Reload.
 	mu              sync.Mutex
-	grapher         *running[*grapher.Grapher] // nil until it has started
+	grapher         *running[*grapher.Grapher] // It is nil until the grapher has started.
 	grapherSettings settings.Grapher
 }
 
@@ -175,7 +175,7 @@ func run(ctx context.Context, p *host.Process, task func() error) (err error) {
 // Failed delivers a fault that the node cannot go on from. It should then be closed.
 func (n *Node) Failed() <-chan error { return n.failed }
 
-// Reload gives each role those of cfg's settings that it can take while it runs.
+// Reload gives each role the settings of cfg that it can take while it runs.
 // It fails only if ctx ends or the node is closed. Calls must not overlap.
 func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 	n.mu.Lock()
@@ -202,11 +202,11 @@ func (n *Node) Reload(ctx context.Context, cfg config.Config) (err error) {
 // BorrowMemory has the grapher do with so many bytes less than its cap, in place of what was borrowed before.
 func (n *Node) BorrowMemory(bytes int64) {
 	if g := n.startedGrapher(); g != nil {
-		_ = g.process.Run(context.Background(), func() { g.role.Lend(bytes) }) // One that has stopped holds nothing.
+		_ = g.process.Run(context.Background(), func() { g.role.Lend(bytes) }) // A grapher that has stopped uses no memory.
 	}
 }
 
-// Drain refuses appends, and moves what the keepers hold to the archive, until
+// Drain refuses appends, and moves the keepers' events to the archive, until
 // their shutdown timeout or ctx ends. What is left stays in their WALs.
 // A store tells the planner that it will be back.
 func (n *Node) Drain(ctx context.Context) {
@@ -236,7 +236,7 @@ func (n *Node) Close() (err error) {
 		stopping.Go(p.Stop)
 	}
 	if n.catalog != nil {
-		err = n.catalog.Close() // which fails the calls that a role may be waiting in
+		err = n.catalog.Close() // This fails the calls that a role may be waiting in.
 	}
 	stopping.Wait()
 	n.watchers.Wait()

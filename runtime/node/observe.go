@@ -57,13 +57,13 @@ func query[T any](ctx context.Context, p *host.Process, task func() (T, error)) 
 // Statuses returns the account of each keeper, grapher and player.
 func (n *Node) Statuses(ctx context.Context) (roles []metrics.Role) {
 	for _, m := range n.members() {
-		status, _ := query(ctx, m.process, func() (*wire.Status, error) { return m.role.Status(), nil }) // nil says enough
+		status, _ := query(ctx, m.process, func() (*wire.Status, error) { return m.role.Status(), nil }) // A nil status says enough.
 		roles = append(roles, metrics.Role{Kind: m.kind, Name: m.name, Status: status})
 	}
 	return roles
 }
 
-// Members returns the cluster as the node's visor sees it. It must have one.
+// Members returns the cluster as the node's visor sees it. The node must have a visor.
 func (n *Node) Members(ctx context.Context) ([]*wire.Member, error) {
 	reply, err := query(ctx, n.visor.process, func() (*wire.MembersReply, error) {
 		return wire.Members.Call(n.caller, ownVisor, &wire.Empty{})

@@ -21,13 +21,13 @@ func (n *Node) openArchive(context.Context) (err error) {
 	if o.Config.Archive == config.InStores {
 		return n.checkJoinable()
 	}
-	// Only the node that founds a cluster may make its archive. Any other would make a second.
-	founder := o.Roles == All && o.Etcd == nil && (len(o.Join) == 0 || n.data.hadCatalog)
-	if o.Config.ArchiveDir == "" && !founder {
+	// Only the node that begins a cluster may make its archive. Any other would make a second.
+	first := o.Roles == All && o.Etcd == nil && (len(o.Join) == 0 || n.data.hadCatalog)
+	if o.Config.ArchiveDir == "" && !first {
 		return ErrNoArchive
 	}
 	n.archive, n.archivePath, err = n.data.archive(o.Config.ArchiveDir)
-	if err == nil && founder && !n.data.hadCatalog {
+	if err == nil && first && !n.data.hadCatalog {
 		return n.checkUnused()
 	}
 	return err

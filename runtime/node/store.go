@@ -26,8 +26,8 @@ import (
 type runningStore struct {
 	running[*store.Store]
 	visors *rpc.Visors
-	grants *wire.Grants // as last heard
-	listed env.Instant  // when those came
+	grants *wire.Grants // These are the grants that a visor last listed.
+	listed env.Instant  // The grants came at this instant.
 }
 
 // IsDisk reports whether a store has used a directory.
@@ -42,7 +42,8 @@ func (n *Node) openDisks(context.Context) error {
 		}
 	}
 	if dir := n.options.Dir; dir != "" {
-		if paths = slices.Insert(paths, 0, dir); !exists(dir) {
+		paths = slices.Insert(paths, 0, dir)
+		if !exists(dir) {
 			if err := MakePrivate(dir); err != nil {
 				return err
 			}
@@ -83,7 +84,8 @@ func checkApart(paths []string) error {
 }
 
 func (d *dataDir) openDisk(path string) (disk store.Disk, err error) {
-	if path, err = filepath.Abs(path); err != nil {
+	path, err = filepath.Abs(path)
+	if err != nil {
 		return disk, err
 	}
 	entries, err := os.ReadDir(path)
@@ -143,7 +145,7 @@ func (n *Node) checkJoinable() error {
 // checkKind refuses a role that does not fit the cluster's archive. It is called by a task of p.
 func (n *Node) checkKind(p *host.Process, kind config.Archive) error {
 	if n.options.Roles.has(Grapher) {
-		return nil // whom the visor checks
+		return nil // The visor checks a grapher.
 	}
 	visors := rpc.NewVisors(rpc.NewCaller(p), n.visors)
 	found, err := rpc.Persist(p, "the visor", func() (*wire.FindPlannerReply, error) {
@@ -155,10 +157,8 @@ func (n *Node) checkKind(p *host.Process, kind config.Archive) error {
 	case found.GetInDirectory() && kind == config.InStores:
 		return errors.New("the cluster's archive is a directory, so it uses no stores; to move it to some, " +
 			"start a new cluster with archive=stores and run 'tidemark archive import'")
-	case kind == config.InStores:
-		return err
 	default:
-		return nil // a visor of an older release does not know the question
+		return err
 	}
 }
 
@@ -173,11 +173,11 @@ func (s *runningStore) grantOf(bearer uint64) (*wire.Grant, error) {
 
 // StoreStatus returns the account of the node's store, or nil if that does not answer.
 func (n *Node) StoreStatus(ctx context.Context) *wire.Status {
-	status, _ := query(ctx, n.store.process, func() (*wire.Status, error) { return n.store.role.Status(), nil }) // nil says enough
+	status, _ := query(ctx, n.store.process, func() (*wire.Status, error) { return n.store.role.Status(), nil }) // A nil status says enough.
 	return status
 }
 
-// Stores returns what the node's visor knows of them. It must have one.
+// Stores returns what the node's visor knows of the stores. The node must have a visor.
 func (n *Node) Stores(ctx context.Context) (metrics.Stores, error) {
 	return query(ctx, n.visor.process, func() (metrics.Stores, error) {
 		found, err := wire.FindPlanner.Call(n.caller, ownVisor, &wire.FindPlannerRequest{WantStores: true})

@@ -39,7 +39,7 @@ func (n *Node) startVisor(ctx context.Context) error {
 		}
 		n.visor, n.caller = &running[*visor.Visor]{p, role}, rpc.NewCaller(p)
 		n.examiner = session.New(p, session.Options{Visors: []env.Addr{ownVisor}})
-		return openDesk(p, n.answer)
+		return serveMembership(p, n.answer)
 	})
 }
 
@@ -89,8 +89,9 @@ func (n *Node) peers() catalog.Peers {
 		if len(n.givenVisors()) == 0 {
 			return catalog.Admission{}, errors.New("it is new, and --join names only this visor; the first visor starts without --join")
 		}
-		for warned := false; ; time.Sleep(200 * time.Millisecond) {
-			reply, err := ask(ctx, n.options.Network, n.givenVisors(), deskRequest{Admit: &a}, changePatience)
+		const pause = 200 * time.Millisecond
+		for warned := false; ; time.Sleep(pause) {
+			reply, err := ask(ctx, n.options.Network, n.givenVisors(), membershipRequest{Admit: &a}, changePatience)
 			if !errs.Transient(err) {
 				return reply.Admission, err
 			}
@@ -110,7 +111,8 @@ func Recover(dir string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	if err = catalog.Isolate(data.catalogPath(), log); err == nil {
+	err = catalog.Isolate(data.catalogPath(), log)
+	if err == nil {
 		err = doubt(data.catalogPath(), log)
 	}
 	return errors.Join(err, data.close())
@@ -137,9 +139,9 @@ func (n *Node) PeerAddr() string {
 	return n.embedded.PeerAddr()
 }
 
-// findVisors adds those that a visor knows of to those that the node was given,
+// findVisors adds the visors that the catalog lists to the visors that the node was given,
 // since a visor takes a member that never calls it for dead. If none answers
-// now, the roles wait for the given ones.
+// now, the roles wait for the given visors.
 func (n *Node) findVisors(ctx context.Context) error {
 	known, err := n.knownVisors(ctx)
 	if err != nil {
@@ -182,13 +184,13 @@ func visorAddrs(hostPorts []string) (addrs []env.Addr) {
 	return addrs
 }
 
-// answer is the visor's side of the desk. It blocks.
-func (n *Node) answer(r deskRequest) (reply deskReply, err error) {
+// answer is the visor's side of the membership endpoint. It blocks.
+func (n *Node) answer(r membershipRequest) (reply membershipReply, err error) {
 	shared := n.PeerAddr() != ""
 	switch {
 	case n.options.Address == "":
 		err = errs.New(errs.InvalidArgument, "it is a server by itself; restart it with --advertise for others to join it")
-	case !shared && r == deskRequest{}:
+	case !shared && r == membershipRequest{}:
 	case n.embedded == nil:
 		err = errs.New(errs.InvalidArgument, "its catalog is in an outside etcd, so visors only need the same --etcd")
 	case !shared:

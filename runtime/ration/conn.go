@@ -33,7 +33,7 @@ func (s *Share) Dial(ctx context.Context, hostPort string) (net.Conn, error) {
 	return &Conn{TCPConn: conn.(*net.TCPConn), release: release}, nil
 }
 
-// Limit returns a TCP port whose connections are Conns. Those beyond the share wait in a lobby, to be told their Refusal.
+// Limit returns a TCP port whose connections are Conns. Connections beyond the share wait in a lobby, to be told their Refusal.
 func (s *Share) Limit(port net.Listener) net.Listener { return limited{port, s, s.of.Lobby()} }
 
 type limited struct {
@@ -50,7 +50,7 @@ func (l limited) Accept() (net.Conn, error) {
 	conn := &Conn{TCPConn: accepted.(*net.TCPConn)}
 	conn.release, conn.Refusal = l.share.Take()
 	if conn.Refusal != nil {
-		conn.release = l.lobby.Enter(func() { _ = accepted.Close() }) // whoever reads it then closes the Conn
+		conn.release = l.lobby.Enter(func() { _ = accepted.Close() }) // Whoever reads it then closes the Conn.
 	}
 	return conn, nil
 }

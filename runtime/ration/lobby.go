@@ -13,14 +13,14 @@ const (
 	StrangerGrace = 250 * time.Millisecond
 )
 
-// Lobby holds the connections that are not yet admitted. When it is full, the
+// Lobby keeps the connections that are not yet admitted. When it is full, the
 // oldest gives way. Turning the newest away would let a flood of idle
 // connections shut everyone out, while a real client needs only a moment.
 type Lobby struct {
 	places chan struct{}
 
 	mu        sync.Mutex
-	strangers list.List // of stranger, oldest first
+	strangers list.List // Each element is a stranger, and the oldest comes first.
 }
 
 type stranger struct {
@@ -28,7 +28,7 @@ type stranger struct {
 	evict func()
 }
 
-// Lobby returns a new one, for one port.
+// Lobby returns a new lobby, for one port.
 func (d *Descriptors) Lobby() *Lobby {
 	return &Lobby{places: make(chan struct{}, min(MaxStrangers, d.part(lobbyPart)))}
 }

@@ -1,5 +1,5 @@
 // Package ration divides a daemon's file descriptors, so that its connections
-// cannot take those that the catalog, the WALs and the archive need.
+// cannot take the descriptors that the catalog, the WALs and the archive need.
 //
 // This package is implementation and may change.
 package ration
@@ -24,17 +24,17 @@ const (
 const leastLimit = 512
 
 // sharePerFree is how many descriptors a share may have for each that is still free. So a
-// flood at one port takes three quarters of those for connections, and the other ports go on.
+// flood at one port takes three quarters of the descriptors for connections, and the other ports go on.
 const sharePerFree = 3
 
 const remedy = "raise that with `ulimit -n` or systemd's LimitNOFILE="
 
-// Descriptors are those of a process. Nil stands for any number. They are safe for concurrent use.
+// Descriptors are the file descriptors of a process. Nil stands for any number. They are safe for concurrent use.
 type Descriptors struct {
 	limit int
 
 	mu   sync.Mutex
-	free int // of those for connections
+	free int // So many of the descriptors for connections are free.
 }
 
 // OfProcess goes by the limit on open files, which Go has raised as far as it may.
@@ -71,7 +71,7 @@ type Share struct {
 // Unbounded is for a share that only the descriptors bound.
 const Unbounded = math.MaxInt32
 
-// Share returns a new one, of at most so many connections.
+// Share returns a new share, of at most so many connections.
 func (d *Descriptors) Share(most int) *Share {
 	if d == nil {
 		d = New(math.MaxInt32)

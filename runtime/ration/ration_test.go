@@ -25,7 +25,8 @@ func TestFloodsShareHalfOfTheDescriptorsAndLeaveSomeToTheNext(t *testing.T) {
 	total := len(releases)
 	for i := range 10 {
 		more, _ := takeAll(d.Share(Unbounded))
-		if total += len(more); i < 3 && len(more) == 0 {
+		total += len(more)
+		if i < 3 && len(more) == 0 {
 			t.Errorf("share %d got none", i+2)
 		}
 	}

@@ -14,67 +14,67 @@ import (
 	"github.com/tidemark-log/tidemark/runtime/host"
 )
 
-// The desk is an endpoint beside each visor's for what the core knows nothing of:
-// who the members of etcd are. A connection carries one request and its reply,
+// Each visor has a second endpoint, for listing and changing the members of etcd, of which
+// the core knows nothing. A connection carries one request and its reply,
 // each a frame of JSON, and needs the cluster's own token.
-const deskEndpoint = "desk"
+const membershipEndpoint = "membership"
 
-// How long a caller waits for each visor, and a visor for a caller's request.
+// A caller waits so long for each visor. A visor also waits changePatience for a caller's request.
 const (
 	lookPatience   = 2 * time.Second
 	changePatience = 20 * time.Second
 )
 
-// deskRequest with nothing set asks for the members.
-type deskRequest struct {
+// membershipRequest with nothing set asks for the members.
+type membershipRequest struct {
 	Admit  *catalog.Application
 	Remove string
 }
 
-type deskReply struct {
+type membershipReply struct {
 	Members   []catalog.Member
 	Admission catalog.Admission
 	Code      errs.Code
 	Error     string
 }
 
-// openDesk is called by a task of p.
-func openDesk(p *host.Process, answer func(deskRequest) (deskReply, error)) error {
-	listener, err := p.Listen(deskEndpoint)
+// serveMembership is called by a task of p.
+func serveMembership(p *host.Process, answer func(membershipRequest) (membershipReply, error)) error {
+	listener, err := p.Listen(membershipEndpoint)
 	if err != nil {
 		return err
 	}
-	p.Go("desk", func() {
+	p.Go("membership", func() {
 		for {
 			conn := listener.Accept()
-			p.Go("desk-call", func() { attend(p, conn, answer) })
+			p.Go("membership-call", func() { serveRequest(p, conn, answer) })
 		}
 	})
 	return nil
 }
 
-func attend(p *host.Process, conn env.Conn, answer func(deskRequest) (deskReply, error)) {
+func serveRequest(p *host.Process, conn env.Conn, answer func(membershipRequest) (membershipReply, error)) {
 	defer conn.Close()
 	closeAfter(p, conn, changePatience)
-	var request deskRequest
-	var reply deskReply
+	var request membershipRequest
+	var reply membershipReply
 	err := receive(conn, &request)
 	if conn.Bearer() != 0 {
 		err = errs.New(errs.NotAuthorized, "this takes the cluster's own token")
 	}
 	if err == nil {
-		reply, err = env.Get(p, func() (deskReply, error) { return answer(request) })
+		reply, err = env.Get(p, func() (membershipReply, error) { return answer(request) })
 	}
 	if err != nil {
 		reply.Code, reply.Error = errs.CodeOf(err), err.Error()
 	}
 	if send(conn, reply) == nil {
-		_, _ = conn.Recv() // closing first could lose the reply
+		_, _ = conn.Recv() // Closing first could lose the reply.
 	}
 }
 
 func closeAfter(p *host.Process, conn env.Conn, patience time.Duration) {
-	p.Go("desk-timeout", func() {
+	p.Go("membership-timeout", func() {
 		p.Sleep(patience)
 		conn.Close()
 	})
@@ -97,7 +97,7 @@ func receive(conn env.Conn, message any) error {
 }
 
 // ask gives each visor a turn, until one has answered or refused for good.
-func ask(ctx context.Context, network *host.Network, visors []string, r deskRequest, patience time.Duration) (reply deskReply, err error) {
+func ask(ctx context.Context, network *host.Network, visors []string, r membershipRequest, patience time.Duration) (reply membershipReply, err error) {
 	p := host.NewProcess(host.Options{Network: network})
 	defer p.Stop()
 	defer context.AfterFunc(ctx, p.Stop)()
@@ -107,7 +107,7 @@ func ask(ctx context.Context, network *host.Network, visors []string, r deskRequ
 			return err
 		})
 		if ctx.Err() != nil {
-			return deskReply{}, context.Cause(ctx)
+			return membershipReply{}, context.Cause(ctx)
 		}
 		if !errs.Transient(err) {
 			break
@@ -116,12 +116,13 @@ func ask(ctx context.Context, network *host.Network, visors []string, r deskRequ
 	return reply, err
 }
 
-func exchange(p *host.Process, addr string, r deskRequest, patience time.Duration) (reply deskReply, err error) {
-	conn, err := p.Dial(env.Addr(addr+"/"+deskEndpoint), lookPatience)
+func exchange(p *host.Process, addr string, r membershipRequest, patience time.Duration) (reply membershipReply, err error) {
+	conn, err := p.Dial(env.Addr(addr+"/"+membershipEndpoint), lookPatience)
 	if err == nil {
 		defer conn.Close()
 		closeAfter(p, conn, patience)
-		if err = send(conn, r); err == nil {
+		err = send(conn, r)
+		if err == nil {
 			err = receive(conn, &reply)
 		}
 	}
@@ -142,13 +143,13 @@ func exchange(p *host.Process, addr string, r deskRequest, patience time.Duratio
 // Visors returns the members of the catalog, as the first of the given visors
 // that answers knows them. There are none if it is in an outside etcd.
 func Visors(ctx context.Context, network *host.Network, visors []string) ([]catalog.Member, error) {
-	reply, err := ask(ctx, network, visors, deskRequest{}, lookPatience)
+	reply, err := ask(ctx, network, visors, membershipRequest{}, lookPatience)
 	return reply.Members, err
 }
 
 // RemoveVisor has one of the given visors remove the member with a peer address.
 func RemoveVisor(ctx context.Context, network *host.Network, visors []string, peer string) error {
-	_, err := ask(ctx, network, visors, deskRequest{Remove: peer}, changePatience)
+	_, err := ask(ctx, network, visors, membershipRequest{Remove: peer}, changePatience)
 	return err
 }
 
