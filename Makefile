@@ -1,6 +1,10 @@
 TIDEMARK_TOOLS ?= $(CURDIR)/.tools
 export TIDEMARK_TOOLS
 
+# Tests on data that is not ours to distribute use a folder shared/data beside the checkout, if there is one.
+TIDEMARK_TEST_DATA ?= $(realpath ../shared/data)
+export TIDEMARK_TEST_DATA
+
 # The tools' own programs come last, so that a test can tell them from the system's.
 with_tools = PATH="$$PATH:$(TIDEMARK_TOOLS)/bin"
 

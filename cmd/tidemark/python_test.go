@@ -58,7 +58,7 @@ try:
 except tidemark.Incomplete as error:
     sys.exit(f"{replay.state}: {error}")
 `
-	python, s := oldestPython(t), newClientSite(t, "--set", "keeper.archive_visibility_delay_secs=0")
+	python, s := oldestPython(t), newClientSite(t, slices.Concat(noVisibilityDelay, quickReplays)...)
 	for _, line := range []string{"lost", "kept"} {
 		s.appendLines("damaged", line)
 		s.run("flush")
@@ -98,8 +98,10 @@ func TestPythonChecksTheCertificate(t *testing.T) {
 
 func TestPythonManual(t *testing.T) {
 	t.Parallel()
-	pip, python, page, s := testtools.Program(t, "pip"), testtools.Python(t, "pandas"), manualPage(t, "python.md"), newClientSite(t)
-	s.output(s.user(pip, append(strings.Fields(shownIn(t, page, "pip "))[1:], "--no-index", "--no-build-isolation", "--no-cache-dir", "--target", "site")...))
+	// The package is built without a network, so what builds it must be installed already.
+	builder := testtools.PythonWith(t, "setuptools", "wheel", "pip") // Setuptools cannot be imported after pip.
+	python, page, s := testtools.Python(t, "pandas"), manualPage(t, "python.md"), newClientSite(t)
+	s.output(s.user(builder, append(strings.Fields("-m "+shownIn(t, page, "pip ")), "--no-index", "--no-build-isolation", "--no-cache-dir", "--target", "site")...))
 	s.read("site/tidemark/py.typed")
 	run := func(args ...string) string {
 		cmd := s.user(python, args...)

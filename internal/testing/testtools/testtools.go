@@ -48,7 +48,13 @@ func H5Dumps(t testing.TB) []string {
 // first on PATH often cannot.
 func Python(t testing.TB, others ...string) string {
 	t.Helper()
-	modules := strings.Join(append([]string{"h5py"}, others...), ", ")
+	return PythonWith(t, append([]string{"h5py"}, others...)...)
+}
+
+// PythonWith returns a python3 that can import the modules.
+func PythonWith(t testing.TB, names ...string) string {
+	t.Helper()
+	modules := strings.Join(names, ", ")
 	for _, python := range findAll("python3") {
 		works, known := canImport.Load([2]string{python, modules})
 		if !known {
