@@ -12,6 +12,7 @@ import (
 const noDelay = "keeper.archive_visibility_delay_secs=0"
 
 func TestBenchMeasuresARunningServerAndLeavesNothing(t *testing.T) {
+	t.Parallel()
 	s := newSandbox(t)
 	s.serve("--set", noDelay)
 	out := s.run("bench", "--server", s.server, "--events", "5000", "--rounds", "2")
@@ -23,6 +24,7 @@ func TestBenchMeasuresARunningServerAndLeavesNothing(t *testing.T) {
 }
 
 func TestBenchMeasuresValkeyInTheSameRun(t *testing.T) {
+	t.Parallel()
 	s, valkey := newSandbox(t), testtools.Program(t, "valkey-server")
 	var r benchReport
 	check(t, json.Unmarshal([]byte(s.run("bench", "--valkey", valkey, "--events", "50000", "--rounds", "1", "--set", noDelay, "-o", "json")), &r))

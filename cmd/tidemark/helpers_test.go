@@ -5,13 +5,16 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -26,7 +29,15 @@ import (
 
 // TestMain puts this program on PATH as tidemark, so that tests run real
 // processes which share their race detector and coverage.
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"tidemark": main}) }
+func TestMain(m *testing.M) {
+	// These tests mostly wait for timers and for other processes, so one test for each core
+	// would leave a small machine idle. The flag -parallel still overrides this default.
+	const leastAtOnce = 6
+	if err := flag.Set("test.parallel", strconv.Itoa(max(runtime.GOMAXPROCS(0), leastAtOnce))); err != nil {
+		panic(err)
+	}
+	testscript.Main(m, map[string]func(){"tidemark": main})
+}
 
 // hangLimit is how long anything may take before it counts as hung.
 const hangLimit = 3 * time.Minute

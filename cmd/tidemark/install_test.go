@@ -1,10 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
+
+	"github.com/gofrs/flock"
 
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
@@ -15,7 +18,7 @@ go 1.26.0
 
 require github.com/tidemark-log/tidemark v0.0.0
 
-replace github.com/tidemark-log/tidemark => ../clone
+replace github.com/tidemark-log/tidemark => %q
 `
 
 const outsideProgram = `package main
@@ -47,6 +50,20 @@ func main() {
 }
 `
 
+// placeForClone returns a free path that is the same in every run, since Go's cache
+// keeps a compiled package under the path of its source.
+func placeForClone(t *testing.T) string {
+	cache, err := os.UserCacheDir()
+	check(t, err)
+	check(t, os.MkdirAll(cache, 0o700))
+	clone := filepath.Join(cache, "tidemark-test-clone")
+	lock := flock.New(clone + ".lock")
+	check(t, lock.Lock())
+	t.Cleanup(func() { check(t, lock.Close()) })
+	check(t, os.RemoveAll(clone)) // A run that failed may have left it.
+	return clone
+}
+
 // TestInstallFromAClone sees only what has been committed, as a user does.
 func TestInstallFromAClone(t *testing.T) {
 	t.Parallel()
@@ -56,20 +73,21 @@ func TestInstallFromAClone(t *testing.T) {
 	build, goTool := newSandbox(t), testtools.Program(t, "go")
 	inDir := func(dir string, args ...string) {
 		cmd := exec.CommandContext(t.Context(), goTool, args...)
-		cmd.Dir, cmd.Env = build.path(dir), append(os.Environ(), "GOBIN="+build.path("bin"), "GOWORK=off")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOBIN="+build.path("bin"), "GOWORK=off")
 		launch(t, cmd).exits(0)
 	}
-	testtools.Run(t, testtools.Program(t, "git"), "clone", "--quiet", "../..", build.path("clone"))
-	inDir("clone", "install", "./cmd/tidemark")
+	clone := placeForClone(t)
+	testtools.Run(t, testtools.Program(t, "git"), "clone", "--quiet", "../..", clone)
+	inDir(clone, "install", "./cmd/tidemark")
 
-	sums, err := os.ReadFile(build.path("clone/go.sum"))
+	sums, err := os.ReadFile(filepath.Join(clone, "go.sum"))
 	check(t, err)
 	check(t, os.Mkdir(build.path("outside"), 0o700))
-	build.write("outside/go.mod", outsideModule)
+	build.write("outside/go.mod", fmt.Sprintf(outsideModule, clone))
 	build.write("outside/go.sum", string(sums))
 	build.write("outside/main.go", outsideProgram)
-	inDir("outside", "install", "-mod=mod", ".")
-	check(t, os.RemoveAll(build.path("clone")))
+	inDir(build.path("outside"), "install", "-mod=mod", ".")
+	check(t, os.RemoveAll(clone))
 
 	s := newSandbox(t)
 	s.program = filepath.Join(build.path("bin"), "tidemark")

@@ -26,7 +26,7 @@ func (w site) wantShown(phrases ...string) {
 func TestADamagedFileIsShownUntilItIsPutBack(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
-	server, _ := s.serveSite(noVisibilityDelay...)
+	server, _ := s.serveSite(slices.Concat(noVisibilityDelay, quickReplays)...)
 	want := s.fillFiles(1, 10)
 	s.awaitStatus("the keeper to free what is archived", func(r admin.Status) bool {
 		return !slices.ContainsFunc(r.Members, func(m admin.Member) bool { return m.HeldChunks > 0 })
