@@ -72,7 +72,7 @@ func (c *client) take(step Step) {
 	case Flush:
 		c.flush(step, scope)
 	case Create:
-		c.call(Create, []StoryName{name}, func() error { return c.session.Create(scope, nil) })
+		c.call(Create, []StoryName{name}, func() error { return c.create(step, scope) })
 	case Destroy:
 		c.call(Destroy, []StoryName{name}, func() error { return c.session.Destroy(scope, step.Force) })
 	case DestroyChronicle:

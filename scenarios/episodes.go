@@ -66,6 +66,13 @@ func (c *Case) forgetRetention(w workload) []Step {
 	f := w.drawRollback(4*sec, oneOf[int64](w.dice, 0, withoutGraphersBits, withoutGraphersBits))
 	c.alone(f)
 	c.Shape.drawCurator(w.dice, sec)
+	if w.oneIn(2) { // The story is new, and was not to have its chronicle's retention.
+		return []Step{
+			{Op: Create, Story: aside}, {Op: Retain, Story: aside, Span: f.At + f.For, Force: true}, {Op: Destroy, Story: aside, Force: true},
+			{At: f.At + sec/2, Op: Create, Story: aside, Span: 24 * time.Hour}, {Op: Append, Story: aside, Bytes: 8},
+			{At: 2*(f.At+f.For) + 5*sec, Op: Flush, Story: aside}, {Op: Compact, Story: aside},
+		}
+	}
 	return []Step{
 		{Op: Append, Story: aside, Bytes: 8}, {Op: Retain, Story: aside, Span: f.At + f.For}, {Op: Flush, Story: aside},
 		{At: f.At + sec/2, Op: Retain, Story: aside, Span: 24 * time.Hour},

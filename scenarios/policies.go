@@ -29,6 +29,18 @@ func (cl *cluster) changePolicy(change func() error) {
 	}
 }
 
+// create gives the story a retention of its own if the step has a span.
+func (c *client) create(step Step, scope *wire.Scope) (err error) {
+	if step.Span == 0 {
+		return c.session.Create(scope, nil)
+	}
+	c.changePolicy(func() error {
+		err = c.session.Create(scope, &wire.Retention{AgeNs: int64(step.Span)})
+		return err
+	})
+	return err
+}
+
 // bindPolicies is told before the catalog goes back. Only the archive knows of classes, so those need a grapher.
 func (cl *cluster) bindPolicies(grapherRan bool) {
 	if cl.policyChanges.done < cl.policyChanges.begun {
@@ -75,14 +87,7 @@ func (cl *cluster) checkClassesRecalled() error {
 
 // confirmRetentions does what a status asks of an operator after a change of retention was lost.
 func (c *client) confirmRetentions(status *wire.Status) {
-	if !strings.Contains(status.GetProblem(), "tidemark retain") {
-		return
-	}
-	for _, story := range Stories {
-		if c.retentionOf(story).Limits() {
-			scope := &wire.Scope{Chronicle: story.Chronicle}
-			chronicle := stored[wire.ChronicleEntry](c.catalog.Direct(), "chronicle/"+name.Escape(story.Chronicle))
-			c.changePolicy(func() error { return c.session.Retain(scope, chronicle.GetRetention()) })
-		}
+	if strings.Contains(status.GetProblem(), "--trust-retentions") {
+		c.changePolicy(c.session.TrustRetentions)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
@@ -207,5 +208,26 @@ func TestSimAGrapherOfANewCatalogLeavesAnUnusedArchiveAlone(t *testing.T) {
 		for path, content := range s.contents(filesHost) {
 			s.expect(content == before[path] || !strings.HasSuffix(path, ".json"), "%s has changed", path)
 		}
+	})
+}
+
+func TestSimALostRetentionIsNoticedAfterAnEarlierRollback(t *testing.T) {
+	play(t, nil, func(s *stage) {
+		s.do(alice, appendOne, flush)
+		before := s.snapshotCatalog()
+		for range 30 { // so that the lost history has the higher serials
+			s.try(alice, Step{Op: Retain, Span: time.Hour})
+		}
+		s.goBack(faults.CatalogRecovered, before)
+		s.untilMended()
+		s.expect(!s.root().RetentionLost, "the inventory had the retention")
+
+		before = s.snapshotCatalog()
+		s.hit(faults.Crash, grapherHost, 10*sec)
+		s.hit(faults.Crash, standbyHost, 10*sec)
+		s.try(alice, Step{Op: Retain})
+		s.goBack(faults.CatalogRecovered, before)
+		s.untilMended()
+		s.expect(s.root().RetentionLost, "nothing knows the last retention, and events go on expiring")
 	})
 }

@@ -132,3 +132,25 @@ func TestSimExpiryWaitsForTheOperatorAfterALongDowntime(t *testing.T) {
 		s.expectComplete(fans, 1)
 	})
 }
+
+func TestSimTrustingTheClockEndsOnlyTheTokensFromBeforeTheDowntime(t *testing.T) {
+	play(t, eager, func(s *stage) {
+		issue := func() (grant *wire.Grant) {
+			s.check(s.as(bob, func(c *session.Session) (err error) {
+				grant, err = c.Issue(&wire.Grant{Rights: uint32(wire.Grant_READ), LifetimeNs: int64(7 * day)})
+				return err
+			}))
+			return grant
+		}
+		s.do(alice, appendOne, flush)
+		issue()
+		s.stopFor(60)
+		fresh := issue()
+		s.check(s.as(bob, (*session.Session).TrustClock))
+		s.check(s.as(bob, func(c *session.Session) error {
+			grants, err := c.Grants()
+			s.expect(len(grants) == 1 && grants[0].Bearer == fresh.Bearer, "the tokens are %v", grants)
+			return err
+		}))
+	})
+}

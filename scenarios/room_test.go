@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -58,5 +59,22 @@ func TestSimFollowersOfLargeEventsReserveThemAndMissNone(t *testing.T) {
 		for _, f := range followers {
 			s.check(s.as(reader, func(*session.Session) error { f.Close(); return nil }))
 		}
+	})
+}
+
+// Every batch has an event at each of a few times, so all of them are under way for the whole replay.
+func TestSimAKeeperHoldsOneLargeEventOfBatchesThatOverlap(t *testing.T) {
+	const size, batches = 8 << 10, 30
+	playSeeds(t, Seeds{1, 3}, func(s *Shape, _ dice) {
+		s.Keeper.MemoryCap, s.Keeper.WALCap, s.Keeper.TailCapacity, s.BatchBytes = 64*settings.KiB, 0, 1, 4*size
+		s.Visor.KeeperCopies, s.Player.PageBytes = 1, 64
+	}, func(s *stage) {
+		s.hit(faults.Crash, grapherHost, 3*time.Minute)
+		s.hit(faults.Crash, standbyHost, 3*time.Minute)
+		for i := range batches {
+			s.do(alice, Step{Op: Burst, Count: 3, Bytes: size, Time: new(time.Duration(i) * ms), Span: sec})
+		}
+		s.weighUntil(s.world.Now() + 30*sec)
+		s.do(reader, Step{Op: Replay, Slow: 200 * ms})
 	})
 }

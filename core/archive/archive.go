@@ -51,6 +51,8 @@ type Archive interface {
 	KeepCheckpoint(c manifest.Checkpoint, covers manifest.Positions, draft FileName, write func(io.Writer) error) error
 	// KeepInventory stores what would be needed to do without the catalog.
 	KeepInventory(inventory *wire.Inventory, draft FileName) error
+	// KeptInventory returns the one that was last stored in an epoch. If there is none, its error wraps fs.ErrNotExist.
+	KeptInventory(epoch uint64) (*wire.Inventory, error)
 	// Purge durably removes the files of a story, or with a nil story of a whole
 	// chronicle, whose incarnation is at most upTo.
 	Purge(chronicle string, story *string, upTo uint64) error

@@ -142,6 +142,11 @@ func (d Directory) KeepInventory(inventory *wire.Inventory, draft FileName) erro
 	return WriteInventory(d, inventory, draft)
 }
 
+// KeptInventory implements Archive.
+func (d Directory) KeptInventory(epoch uint64) (*wire.Inventory, error) {
+	return ReadInventoryOf(d, epoch)
+}
+
 // Root implements InDirectory.
 func (d Directory) Root() Directory { return d }
 

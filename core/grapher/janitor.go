@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -20,7 +21,9 @@ func (g *Grapher) runJanitor() {
 		g.removeTemporaries()
 		g.env.Sleep(archive.CacheTime)
 		if g.env.Now().Sub(began) >= janitorRound {
-			done, began = 0, g.env.Now()
+			forgotten := max(known-member.KeptDrops, 0)
+			g.drops = slices.Delete(g.drops, 0, forgotten)
+			done, known, began = 0, known-forgotten, g.env.Now()
 		}
 		failed := false
 		for _, drop := range g.drops[done:known] {

@@ -57,7 +57,7 @@ func testify(a archive.Archive, catalog *wire.Inventory, positions manifest.Posi
 	if behind := index.Behind(positions); len(behind) > 0 {
 		return nil, fmt.Errorf("record %d of log %s is missing", positions[behind[0]], behind[0])
 	}
-	kept, err := archive.ReadInventoryOf(a, epoch)
+	kept, err := a.KeptInventory(epoch)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, manifest.ErrDamaged) {
 		return nil, err
 	}

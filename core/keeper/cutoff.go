@@ -2,12 +2,13 @@ package keeper
 
 import (
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // retentions is what a keeper has heard of how long events are kept.
 type retentions struct {
-	floors     map[uint64]uint64 // by incarnation
+	floors     ordered.Recent[uint64] // by incarnation
 	floorsSeen uint64
 	ages       *wire.Ages
 	// The cluster's time was reckoned at the instant heardAt.
@@ -20,19 +21,21 @@ func (r *retentions) ask(request *wire.HeartbeatRequest) {
 }
 
 func (r *retentions) hear(reply *wire.HeartbeatReply, now env.Instant) {
+	r.floorsSeen, r.reckoned, r.heardAt = reply.FloorsThrough, reply.Now, now
 	for _, floor := range reply.Floors {
-		r.floors[floor.Incarnation] = floor.Time
+		if r.floors.Raise(floor.Incarnation, floor.Time) {
+			r.floorsSeen = 0 // The floors of living stories must be heard again before they are forgotten.
+		}
 	}
 	if reply.Ages != nil {
 		r.ages = reply.Ages
 	}
-	r.floorsSeen, r.reckoned, r.heardAt = reply.FloorsThrough, reply.Now, now
 }
 
 // cutoff returns the time before which a story takes no events: they have expired, or would in the
 // curator's next round. It goes by the cluster's time, so a clock that leaps ahead refuses nothing.
 func (r *retentions) cutoff(story *wire.Story, clock env.Clock) uint64 {
-	floor, age := r.floors[story.Incarnation], r.ages.Of(story)
+	floor, age := r.floors.Of(story.Incarnation), r.ages.Of(story)
 	if age == 0 {
 		return floor
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -28,14 +29,15 @@ func (k *Keeper) runCourier() {
 	var backoff rpc.Backoff
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
-		if !k.awaitRoomToSend(c) {
+		room := k.sending.NewClaim(nil)
+		room.Take(int(c.bytes), budget.Never)
+		if c.story.dropped {
+			room.Close()
 			continue
 		}
-		grapher, bytes := k.grapher, c.bytes
-		k.sendingBytes += bytes
+		grapher := k.grapher
 		r, err := k.deliver(c, grapher)
-		k.sendingBytes -= bytes
-		k.room.Broadcast()
+		room.Close()
 		switch {
 		case c.story.dropped:
 			k.env.Probe("keeper's chunk is dropped on its way")
@@ -61,14 +63,6 @@ func (k *Keeper) runCourier() {
 	}
 	k.couriers--
 	k.reviewIdleReaders()
-}
-
-// awaitRoomToSend keeps chunks with large events within the share of those on their way. It reports whether the chunk is still wanted.
-func (k *Keeper) awaitRoomToSend(c *chunk) bool {
-	for k.sendingBytes > 0 && k.sendingBytes+c.bytes > k.memoryShare() {
-		k.room.Wait()
-	}
-	return !c.story.dropped
 }
 
 func (c *chunk) urgentAndOnItsWay() bool {

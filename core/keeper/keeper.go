@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/keeper/wal"
 	"github.com/tidemark-log/tidemark/core/member"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/throttle"
@@ -60,11 +61,11 @@ type Keeper struct {
 	appendFailure       error
 	appendFailureUntil  env.Instant
 
-	grapher      *wire.Member // nil until one has joined
-	reach        reach
-	couriers     int
-	sendingBytes int64 // in their chunks
-	buffers      [][]byte
+	grapher  *wire.Member // nil until one has joined
+	reach    reach
+	couriers int
+	sending  *budget.Budget // for their chunks
+	buffers  [][]byte
 
 	idleReaders []*wal.Reader
 
@@ -93,11 +94,11 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	s.ChunkBytes, s.PageBytes = min(s.ChunkBytes, s.MemoryCap/8), min(s.PageBytes, s.MemoryCap/64)
 	k := &Keeper{
 		env: e, settings: s, disk: disk, caller: rpc.NewCaller(e), space: newSpace(), totals: &wire.Status{},
-		retentions: retentions{floors: map[uint64]uint64{}}, blocked: map[*story]bool{}, followers: map[uint64][]follower{},
+		retentions: retentions{floors: ordered.Recent[uint64]{Keep: 2 * wire.MaxStories}}, blocked: map[*story]bool{}, followers: map[uint64][]follower{},
 		walWork: e.NewCond(), chores: e.NewCond(), room: e.NewCond(), progress: e.NewCond(),
 	}
 	k.ledger, k.tail = newLedger(s, k.space), &tail{capacity: s.TailCapacity, maxBytes: k.memoryShare()}
-	k.replies = budget.New(e, int(k.memoryShare()), keepReplyFor)
+	k.replies, k.sending = budget.New(e, int(k.memoryShare()), keepReplyFor), budget.New(e, int(k.memoryShare()), keepReplyFor)
 	k.link = member.NewLink(e, k.caller, visors, k)
 	k.mark.writing, k.mark.wanted = env.NewMutex(e), e.NewCond()
 	k.ledger.observer, _ = e.(Observer)

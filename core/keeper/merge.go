@@ -1,6 +1,8 @@
 package keeper
 
 import (
+	"slices"
+
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -10,12 +12,12 @@ import (
 
 // merge reads pinned batches back from the WAL as sorted pages. It runs offloaded.
 type merge struct {
-	pager      event.Pager
-	reader     *wal.Reader
-	span       event.Span
-	pieceBytes int    // what each batch under way may keep in memory
-	scratch    []byte // for a whole batch
-	spare      []byte // the buffer of a batch that has ended
+	pager     event.Pager
+	reader    *wal.Reader
+	span      event.Span
+	partBytes int    // what each batch under way may keep in memory
+	scratch   []byte // for a whole batch
+	spare     []byte // the buffer of a batch that has ended
 }
 
 func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span, archived manifest.Positions) *merge {
@@ -31,7 +33,7 @@ func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span,
 		}
 		sources, spans = append(sources, event.Source{Span: b.span, Run: run, Client: b.client, Index: b.index}), append(spans, b.span)
 	}
-	m.pieceBytes = event.BufferShare(spans, int(s.MemoryCap/16))
+	m.partBytes = event.BufferShare(spans, int(s.MemoryCap/16))
 	m.pager = event.Pager{Merger: event.NewMerger(sources), MaxBytes: int(s.PageBytes), MaxEvents: s.PageEvents}
 	return m
 }
@@ -43,68 +45,88 @@ func (m *merge) next() (event.Page, error) {
 
 // batchRun yields one batch. Its checksum covers the whole of it, but a load in
 // no order has every batch under way at once. So it is read whole and checked,
-// and then again in pieces, against checksums taken the first time.
+// and then again in parts, against checksums taken the first time.
 type batchRun struct {
-	merge  *merge
-	batch  pinned
-	begun  bool
-	pieces []piece
-	buf    []byte
+	merge *merge
+	batch pinned
+	begun bool
+	parts []batchPart
+	buf   []byte
 }
 
-type piece struct{ offset, size, sum uint32 }
+type batchPart struct {
+	offset, size, sum uint32
+	// key is set if the part is one large event, until the merger has had it. Of the
+	// batches that overlap, only the one whose event is due then holds it.
+	key event.Records
+}
 
 func (r *batchRun) Next() (event.Block, error) {
-	var err error
-	switch {
-	case !r.begun:
-		err = r.begin()
-	case len(r.pieces) > 0:
-		err = r.readPiece()
-	default:
-		r.merge.spare, r.buf = r.buf, nil
+	if cap(r.buf) > 2*r.merge.partBytes {
+		r.buf = nil
 	}
-	if err != nil {
-		return event.Block{}, err
+	r.buf = r.buf[:0]
+	if !r.begun {
+		if err := r.begin(); err != nil {
+			return event.Block{}, err
+		}
+	}
+	switch {
+	case len(r.buf) > 0:
+	case len(r.parts) == 0:
+		r.merge.spare, r.buf = r.buf, nil
+	case r.parts[0].key != nil:
+		block := event.Block{Records: r.parts[0].key, Story: r.batch.story, KeyOnly: true}
+		r.parts[0].key = nil
+		return block, nil
+	default:
+		if err := r.readPart(); err != nil {
+			return event.Block{}, err
+		}
 	}
 	return event.Block{Records: r.buf, Story: r.batch.story}, nil
 }
 
+// begin keeps the first part, unless that is a large event.
 func (r *batchRun) begin() (err error) {
 	m := r.merge
-	if m.scratch, err = r.batch.appendTo(m.scratch[:0], m.reader); err != nil {
+	m.scratch, err = r.batch.appendTo(m.scratch[:0], m.reader)
+	if err != nil {
 		return err
 	}
 	before, rest := event.Batch(m.scratch).Records().Split(m.span.Start)
 	if r.batch.span.End > m.span.End {
 		rest, _ = rest.Split(m.span.End)
 	}
-	first, rest := rest.Take(m.pieceBytes)
 	r.begun = true
-	if len(first) > m.pieceBytes && len(first) > cap(m.scratch)/2 { // A large event is not worth a copy.
-		r.buf, m.scratch = first, nil
-	} else {
-		r.buf, m.spare = append(m.spare[:0], first...), nil
-	}
-	offset := r.batch.offset() + uint32(event.HeaderBytes+len(before)+len(first))
-	for len(rest) > 0 {
+	for offset := r.batch.offset() + uint32(event.HeaderBytes+len(before)); len(rest) > 0; {
 		var next event.Records
-		next, rest = rest.Take(m.pieceBytes)
-		r.pieces = append(r.pieces, piece{offset, uint32(len(next)), event.Checksum(next)})
+		next, rest = rest.Take(m.partBytes)
+		switch {
+		case len(next) > m.partBytes:
+			r.parts = append(r.parts, batchPart{offset, uint32(len(next)), event.Checksum(next), event.Records{}.Append(next.First().Key(), nil)})
+		case len(r.parts) == 0 && len(r.buf) == 0:
+			r.buf, m.spare = append(m.spare[:0], next...), nil
+		default:
+			r.parts = append(r.parts, batchPart{offset, uint32(len(next)), event.Checksum(next), nil})
+		}
 		offset += uint32(len(next))
+	}
+	if cap(m.scratch) > groupBytes {
+		m.scratch = nil
 	}
 	return nil
 }
 
-func (r *batchRun) readPiece() error {
-	p := r.pieces[0]
-	r.buf = append(r.buf[:0], make([]byte, p.size)...)
+func (r *batchRun) readPart() error {
+	p := r.parts[0]
+	r.buf = slices.Grow(r.buf, int(p.size))[:p.size]
 	if err := r.merge.reader.ReadAt(r.buf, r.batch.at.Segment, p.offset); err != nil {
 		return err
 	}
 	if event.Checksum(r.buf) != p.sum {
 		return wal.Damaged(r.batch.at)
 	}
-	r.pieces = r.pieces[1:]
+	r.parts = r.parts[1:]
 	return nil
 }

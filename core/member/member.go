@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -42,9 +43,9 @@ type Link struct {
 	// lead is how far the catalog's reckoning is ahead of the member's monotonic clock. So tokens expire without a visor too.
 	lead int64
 	seen uint64
-	// The highest incarnation destroyed, for whole chronicles and for stories.
-	chronicles map[string]uint64
-	stories    map[[2]string]uint64
+	// The highest incarnation destroyed, for whole chronicles and for stories. Like the catalog, the link forgets old destroys.
+	chronicles ordered.Recent[string]
+	stories    ordered.Recent[[2]string]
 
 	memory     *wire.Memory
 	inquiry    uint64 // the latest, by which seen and grants go
@@ -58,7 +59,8 @@ type Link struct {
 func NewLink(e env.Env, caller *rpc.Caller, visors []env.Addr, role Role) *Link {
 	return &Link{
 		Visors: rpc.NewVisors(caller, visors), env: e, caller: caller, addrs: visors, role: role, beating: env.NewMutex(e),
-		chronicles: map[string]uint64{}, stories: map[[2]string]uint64{}, memory: &wire.Memory{},
+		chronicles: ordered.Recent[string]{Keep: KeptDrops}, stories: ordered.Recent[[2]string]{Keep: KeptDrops},
+		memory: &wire.Memory{},
 	}
 }
 
@@ -149,6 +151,9 @@ func (l *Link) Beat() error {
 	}
 }
 
+// KeptDrops is how many of the latest destroys a member remembers at least.
+const KeptDrops = wire.MaxStories
+
 func (l *Link) hear(reply *wire.HeartbeatReply) {
 	if reply.Inquiry != l.inquiry { // the reply begins again with the first drop
 		l.inquiry, l.seen = reply.Inquiry, 0
@@ -159,10 +164,9 @@ func (l *Link) hear(reply *wire.HeartbeatReply) {
 	}
 	for _, drop := range reply.Drops {
 		if scope := drop.Scope; scope.Story == nil {
-			l.chronicles[scope.Chronicle] = max(l.chronicles[scope.Chronicle], drop.UpToIncarnation)
+			l.chronicles.Raise(scope.Chronicle, drop.UpToIncarnation)
 		} else {
-			story := [2]string{scope.Chronicle, *scope.Story}
-			l.stories[story] = max(l.stories[story], drop.UpToIncarnation)
+			l.stories.Raise([2]string{scope.Chronicle, *scope.Story}, drop.UpToIncarnation)
 		}
 		l.seen = drop.Number
 	}
@@ -188,5 +192,5 @@ func (l *Link) GrantOf(bearer uint64) (*wire.Grant, error) {
 
 // Dropped reports whether this incarnation is known to have been destroyed.
 func (l *Link) Dropped(s *wire.Story) bool {
-	return s.Incarnation <= max(l.chronicles[s.Chronicle], l.stories[[2]string{s.Chronicle, s.Name}])
+	return s.Incarnation <= max(l.chronicles.Of(s.Chronicle), l.stories.Of([2]string{s.Chronicle, s.Name}))
 }

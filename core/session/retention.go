@@ -26,6 +26,12 @@ func (s *Session) Retention(scope *wire.Scope) (*wire.RetentionReply, error) {
 	return ask(s, wire.GetRetention, &wire.RetentionRequest{Scope: scope})
 }
 
+// TrustRetentions has events expire again after a change of retention was lost.
+func (s *Session) TrustRetentions() error {
+	_, err := ask(s, wire.TrustRetentions, &wire.Empty{})
+	return err
+}
+
 // TrustClock has events expire by the visor's clock, however far that has leapt.
 func (s *Session) TrustClock() error {
 	_, err := ask(s, wire.TrustClock, &wire.Empty{})

@@ -44,6 +44,11 @@ func inventoriesIn(names []string) (found []inventoryName) {
 	return found
 }
 
+// KeptInventory gives the stores time to report what they have.
+func (a *Archive) KeptInventory(epoch uint64) (*wire.Inventory, error) {
+	return archive.ReadInventoryOf(&Tree{Archive: a}, epoch)
+}
+
 // KeepInventory stores it, and removes the older ones. That of a catalog which has had
 // nothing, or is half way through a founding, would only mislead a rebuild.
 func (a *Archive) KeepInventory(inventory *wire.Inventory, draft archive.FileName) error {

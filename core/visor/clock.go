@@ -120,6 +120,9 @@ func (v *Visor) keepTime(last *wire.Reckoning) *wire.Reckoning {
 // trustClock is the operator's word that the clock is right.
 func (v *Visor) trustClock(*wire.Empty) (*wire.Empty, error) {
 	at := v.readClock()
+	if err := v.redateGrants(at.wall); err != nil {
+		return nil, err
+	}
 	return change(v, func(t *txn) (*wire.Empty, error) {
 		t.root.Reckoning, t.changed = at.trusting(at.wall), true
 		return &wire.Empty{}, nil

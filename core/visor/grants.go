@@ -62,6 +62,30 @@ func (j tidier) removeExpired(now int64) error {
 	}))
 }
 
+// redateGrants has tokens end by the wall clock, before the reckoning leaps to that. Those that were issued
+// while the reckoning lagged would otherwise lose the length of the leap.
+func (v *Visor) redateGrants(wall int64) error {
+	all, err := listAll[wire.Grant](v, grantPrefix)
+	all = slices.DeleteFunc(all, func(g *wire.Grant) bool {
+		return g.LifetimeNs == 0 || g.Issued > wall || g.Issued+g.LifetimeNs <= max(g.Expires, wall)
+	})
+	for some := range slices.Chunk(all, env.MaxWrites-1) {
+		_, failure := change(v, func(t *txn) (*wire.Empty, error) {
+			for _, g := range some {
+				key := numberKey(grantPrefix, g.Bearer)
+				if t.fetch(key).Revision != 0 { // It may have been revoked meanwhile.
+					g.Expires = g.Issued + g.LifetimeNs
+					t.put(key, g, 0)
+				}
+			}
+			t.root.Grants++
+			return nil, nil
+		})
+		err = cmp.Or(err, failure)
+	}
+	return err
+}
+
 func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	grant := request.Grant
 	const every = uint32(wire.Grant_READ | wire.Grant_WRITE | wire.Grant_ADMIN)

@@ -33,7 +33,7 @@ func (v *Visor) limit(request *wire.LimitRequest) (*wire.Limits, error) {
 		return limits, nil
 	})
 	if err == nil {
-		v.announceRetention(wire.Role_KEEPER, wire.Role_GRAPHER)
+		v.announceRetention()
 	}
 	return reply, err
 }

@@ -295,6 +295,10 @@ func (s loadSweep) next(t *txn) *loadSweep {
 	for i, item := range items {
 		page, carried := decode[wire.LoadPage](t, item), len(kept.Hashes)
 		for j, day := range page.GetDays() {
+			// The reckoning may have lagged when the load was noted, and have leapt since.
+			if began := dayOf(int64(page.Started[j])); day+loadDays < s.today && began <= s.today {
+				day = max(day, began)
+			}
 			if day+loadDays < s.today {
 				head.Loads, t.root.Loads = head.Loads-1, t.root.Loads-1
 				continue

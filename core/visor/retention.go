@@ -36,12 +36,11 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 			t.put(scopeKey(storyPrefix, scope), story, 0)
 		}
 		t.root.Changes++
-		t.root.Retentions++
-		t.root.Retained, t.root.RetentionLost = t.nextStamp(), false
+		noteRetention(t)
 		return &wire.Empty{}, nil
 	})
 	if err == nil {
-		v.announceRetention(wire.Role_KEEPER, wire.Role_GRAPHER)
+		v.announceRetention()
 	}
 	return reply, err
 }
@@ -55,13 +54,32 @@ func recallRetained(t *txn, moment *wire.Stamp, known bool) {
 	if t.forgot(moment) && (later || !t.forgot(root.Retained)) {
 		root.Retained, root.RetentionLost, t.changed = moment, !known, true
 		root.Changes++
+		// Later changes must have higher serials, although they are of another history.
+		root.Stamp = &wire.Stamp{Era: root.Stamp.Era, Serial: max(root.Stamp.Serial, moment.Serial)}
 	}
 }
 
+// noteRetention counts a change of what some story keeps, for the keepers to hear of.
+func noteRetention(t *txn) {
+	t.root.Retentions++
+	t.root.Retained = t.nextStamp()
+}
+
+// trustRetentions is the operator's word that they are right, although a change was lost.
+func (v *Visor) trustRetentions(*wire.Empty) (*wire.Empty, error) {
+	defer v.announceRetention()
+	return change(v, func(t *txn) (*wire.Empty, error) {
+		t.root.RetentionLost, t.changed = false, true
+		t.root.Changes++
+		noteRetention(t)
+		return &wire.Empty{}, usable(t)
+	})
+}
+
 // announceRetention has members go by a new retention before its client hears that it is set.
-func (v *Visor) announceRetention(roles ...wire.Role) {
+func (v *Visor) announceRetention() {
 	cluster, _ := v.members(nil) // or else their next heartbeats bring it
-	v.prompt(cluster.GetMembers(), hasRole(roles...))
+	v.prompt(cluster.GetMembers(), hasRole(wire.Role_KEEPER, wire.Role_GRAPHER))
 }
 
 // entriesOf returns a scope's chronicle, and its story if it names one.

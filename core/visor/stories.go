@@ -34,7 +34,7 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 			return nil, err
 		}
 		if request.Retention != nil {
-			t.root.Retentions++
+			noteRetention(t)
 		}
 		if scope.Story == nil {
 			t.root.Changes++
@@ -49,7 +49,7 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		return &wire.Empty{}, err
 	})
 	if err == nil && request.Retention != nil {
-		v.announceRetention(wire.Role_KEEPER)
+		v.announceRetention()
 	}
 	return reply, err
 }
@@ -115,7 +115,7 @@ func drop(t *txn, scope *wire.Scope, force bool) error {
 		t.remove(env.Delete, chronicleKey(scope.Chronicle))
 		dropClass(t, scope.Chronicle)
 		if chronicle.Retention != nil || chronicle.Limits != nil { // which must not pass to the next chronicle of that name
-			t.root.Retentions++
+			noteRetention(t)
 		}
 	} else {
 		chronicle.Stories--

@@ -48,6 +48,8 @@ var (
 	Found        = define[FoundRequest, FoundReply](74, "Found")
 	// TrustClock has events expire by the visor's clock, however far that has leapt.
 	TrustClock = define[Empty, Empty](79, "TrustClock")
+	// TrustRetentions has events expire again after a change of retention was lost.
+	TrustRetentions = define[Empty, Empty](172, "TrustRetentions")
 
 	Limit     = define[LimitRequest, Limits](170, "Limit")
 	GetLimits = define[LimitsRequest, Limits](171, "GetLimits")

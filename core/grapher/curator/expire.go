@@ -24,7 +24,7 @@ func (c *Curator) present(stock *wire.StockReply, asked bool) int64 {
 }
 
 var errRetentionLost = errors.New("a change of retention was lost with the catalog's last changes, so nothing expires; " +
-	"look at each with 'tidemark retain CHRONICLE', and set one, if only to what it is")
+	"check each with 'tidemark retain CHRONICLE', and then run 'tidemark archive compact --trust-retentions'")
 
 // checkExpiry returns an error if a lost change of retention, or a leap of the clock, holds any expiry back.
 func (c *Curator) checkExpiry(stock *wire.StockReply) error {

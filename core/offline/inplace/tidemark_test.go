@@ -173,3 +173,15 @@ func TestSimAFollowerPrintsEachEventOnceThroughCompaction(t *testing.T) {
 		}
 	}
 }
+
+func TestTheNewestEventsAreCountedAmongThoseThatASearchFinds(t *testing.T) {
+	s := newSite(t, 1)
+	g := s.grapher("1")
+	for first := uint64(1); first < 100; first += 10 {
+		g.payloadBytes = int(first / 10)
+		g.publish(lifeOf("s", 1), first, first+1)
+	}
+	q := queryOf("c", "s")
+	q.Grep, q.Newest = `^\x00{1,2}$`, new(uint64(3))
+	s.same("the playback", s.replay(q), labels(12, 21, 22))
+}

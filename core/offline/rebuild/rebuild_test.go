@@ -225,8 +225,12 @@ func TestAKeeperKnowsOfARetentionThatTheInventoryLacks(t *testing.T) {
 				t.Errorf("inventoried: %v, and the catalog has {%v}", inventoried, r.inventory())
 			}
 			ok(r.Session.Retain(scope("a"), &wire.Retention{Bytes: 1 << 30}))
+			if r.inventory().RetentionLost == inventoried {
+				t.Error("one retention says nothing of the others")
+			}
+			ok(r.Session.TrustRetentions())
 			if r.inventory().RetentionLost {
-				t.Error("an operator's retention should end the doubt")
+				t.Error("an operator's word should end the doubt")
 			}
 		})
 	}

@@ -38,6 +38,11 @@ var All = []Mutant{
 	{"expire-by-a-stale-retention", []Edit{{
 		"core/visor/mend.go", `recallRetained(t, memory.Retained, false)`, ``,
 	}}},
+	{"create-retention-unwitnessed", []Edit{{
+		"core/visor/stories.go", `if request.Retention != nil {
+			noteRetention(t)`, `if request.Retention != nil {
+			t.root.Retentions++`,
+	}}},
 	{"recall-no-class", []Edit{{
 		"core/offline/rebuild/rebuild.go", `if !r.behind {`, `if true {`,
 	}, {
