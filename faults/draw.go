@@ -49,7 +49,8 @@ func Draw(r *rand.Rand, hosts Hosts, when func() time.Duration) Schedule {
 	add := func(family []Kind) {
 		f := draw(r, hosts, family[r.IntN(len(family))])
 		f.At = when().Truncate(time.Microsecond)
-		if schedule = append(schedule, f); f.Kind == Clog {
+		schedule = append(schedule, f)
+		if f.Kind == Clog {
 			schedule = append(schedule, swizzle(r, hosts, f)...)
 		}
 	}

@@ -129,7 +129,8 @@ func (c *checker) load(f *File, first, n int64) (_ []byte, err error) {
 	if first < c.first || first+n > c.first+int64(len(c.sums))/sumBytes {
 		n = min(n+min(aheadMin+8*n, aheadMax), f.blocks.count()-first)
 		c.first = first
-		if c.sums, err = f.src.bytes(f.blocks.end+first*sumBytes, n*sumBytes, &c.buf); err != nil {
+		c.sums, err = f.src.bytes(f.blocks.end+first*sumBytes, n*sumBytes, &c.buf)
+		if err != nil {
 			c.sums = nil
 			return nil, err
 		}

@@ -82,7 +82,8 @@ func parseDataspace(o object) (count uint64, err error) {
 	case rank != 1:
 		return 0, unsupported("%s has %d dimensions, not 1", o.path, rank)
 	}
-	if count = f.uint(8); f.short {
+	count = f.uint(8)
+	if f.short {
 		return 0, damaged("the dataspace of %s is cut short", o.path)
 	}
 	return count, nil
@@ -108,7 +109,8 @@ func parseLayout(o object) (addr, size uint64, err error) {
 	case class != layoutContiguous:
 		return 0, 0, unsupported("%s has layout class %d, not contiguous", o.path, class)
 	}
-	if addr, size = f.uint(8), f.uint(8); f.short {
+	addr, size = f.uint(8), f.uint(8)
+	if f.short {
 		return 0, 0, damaged("the layout of %s is cut short", o.path)
 	}
 	return addr, size, nil

@@ -44,13 +44,15 @@ func (f *File) readMetadata(rootAddr uint64) error {
 	if err != nil {
 		return err
 	}
-	if f.blocks, f.checksummed, err = findChecksums(f.src, root); err != nil {
+	f.blocks, f.checksummed, err = findChecksums(f.src, root)
+	if err != nil {
 		return err
 	}
 	if !f.checksummed {
 		f.blocks = blocks{end: f.src.size, blockBytes: blockBytesMin}
 	}
-	if f.rows, err = findRows(f.src, root); err != nil {
+	f.rows, err = findRows(f.src, root)
+	if err != nil {
 		return err
 	}
 	f.rowBytes, err = parseRowType(f.rows.datatype)
@@ -66,7 +68,8 @@ func findRows(src *source, root group) (dataset, error) {
 	if err != nil {
 		return dataset{}, err
 	}
-	if addr, err = chunks.member(rowsName); err != nil {
+	addr, err = chunks.member(rowsName)
+	if err != nil {
 		return dataset{}, err
 	}
 	return readDataset(src, addr, rowsPath)

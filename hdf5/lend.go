@@ -24,8 +24,10 @@ func (s *Scanner) lendRows() int {
 		if ref.length == 0 {
 			continue
 		}
-		if row.Payload = s.heap.following(ref); row.Payload == nil && !lent {
-			if row.Payload, err = s.heap.reach(ref); err != nil {
+		row.Payload = s.heap.following(ref)
+		if row.Payload == nil && !lent {
+			row.Payload, err = s.heap.reach(ref)
+			if err != nil {
 				s.failAtPayload(i, err)
 			}
 		}

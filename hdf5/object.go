@@ -98,11 +98,13 @@ func readObject(src *source, addr uint64, path string) (object, error) {
 		}
 		f := fields{rest: o.messages[i].body}
 		at, size := f.uint(8), f.uint(8)
-		if chunks++; chunks > headerChunksMax || size > room {
+		chunks++
+		if chunks > headerChunksMax || size > room {
 			return object{}, damaged("the header of %s continues beyond %d chunks or %d bytes", path, headerChunksMax, headerBytesMax)
 		}
 		room -= size
-		if chunk, err = readChunk(src, at, size, continuationSignature, path); err != nil {
+		chunk, err = readChunk(src, at, size, continuationSignature, path)
+		if err != nil {
 			return object{}, err
 		}
 		if err := o.addMessages(chunk[len(continuationSignature):], flags); err != nil {

@@ -212,7 +212,8 @@ func (a *arena) reset(total, batchBytes int64) {
 		a.free, a.idleBatches = nil, 0
 		return
 	}
-	if a.idleBatches++; a.idleBatches > idleBatchesMax {
+	a.idleBatches++
+	if a.idleBatches > idleBatchesMax {
 		a.large = nil
 	}
 	if room := int64(len(a.shared)); total > room {

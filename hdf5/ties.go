@@ -39,7 +39,8 @@ func (t *sortedRows) load(f *File, row, atLeast int64) error {
 	time, err := f.time(&w, row)
 	for t.first = row; err == nil && t.first > 0; t.first-- {
 		var before uint64
-		if before, err = f.time(&w, t.first-1); before != time {
+		before, err = f.time(&w, t.first-1)
+		if before != time {
 			break
 		}
 	}
@@ -49,7 +50,8 @@ func (t *sortedRows) load(f *File, row, atLeast int64) error {
 	t.table = t.table[:0]
 	var run []numberedRow
 	for next := t.first; next < f.Len() && next <= row+atLeast; next += int64(len(run)) {
-		if run, err = readRun(f, &w, next, run[:0]); err != nil {
+		run, err = readRun(f, &w, next, run[:0])
+		if err != nil {
 			if next > row { // the fault is reported if it is reached
 				return nil
 			}

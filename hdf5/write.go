@@ -95,7 +95,8 @@ func (p plan) appendMetadata(b []byte) []byte {
 func writeTable(out *output, p plan, rows iter.Seq[Row]) {
 	heap := packer{addr: p.heapAddr()}
 	for r := range rows {
-		if out.makeRoom(); out.err != nil {
+		out.makeRoom()
+		if out.err != nil {
 			return
 		}
 		var ref heapRef
@@ -120,7 +121,8 @@ func writeHeap(out *output, p plan, rows iter.Seq[Row]) {
 			continue
 		}
 		size := objectBytes(int64(len(r.Payload)))
-		if h.packer.place(size); h.packer.objects == 1 {
+		h.packer.place(size)
+		if h.packer.objects == 1 {
 			h.beginCollection()
 		}
 		if h.packer.used > collectionBytesMax {
@@ -129,7 +131,8 @@ func writeHeap(out *output, p plan, rows iter.Seq[Row]) {
 			encodeHeapObject(out.extend(int(size)), h.packer.objects, r.Payload)
 		}
 	}
-	if h.endCollection(); out.offset() != p.blocks.end {
+	h.endCollection()
+	if out.offset() != p.blocks.end {
 		out.fail(errRowsChanged)
 	}
 }

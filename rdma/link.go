@@ -87,7 +87,8 @@ func (t *Transport) watch(p peer, l *link) {
 	l.end(err)
 
 	t.mu.Lock()
-	if t.links[p] = slices.DeleteFunc(t.links[p], func(other *link) bool { return other == l }); len(t.links[p]) == 0 {
+	t.links[p] = slices.DeleteFunc(t.links[p], func(other *link) bool { return other == l })
+	if len(t.links[p]) == 0 {
 		delete(t.links, p)
 	}
 	t.mu.Unlock()
@@ -99,10 +100,12 @@ func (t *Transport) watch(p peer, l *link) {
 }
 
 func (l *link) dial(ctx context.Context, d domain, from netip.Addr, to peer) (err error) {
-	if l.events, err = newEvents(); err != nil {
+	l.events, err = newEvents()
+	if err != nil {
 		return err
 	}
-	if l.id, err = l.events.newID(); err != nil {
+	l.id, err = l.events.newID()
+	if err != nil {
 		return err
 	}
 	if err := l.step(ctx, l.id.resolveAddress(from, to.address), addressResolved); err != nil {
@@ -111,7 +114,8 @@ func (l *link) dial(ctx context.Context, d domain, from netip.Addr, to peer) (er
 	if err := l.step(ctx, l.id.resolveRoute(), routeResolved); err != nil {
 		return err
 	}
-	if l.completions, err = d.newCompletions(); err != nil {
+	l.completions, err = d.newCompletions()
+	if err != nil {
 		return err
 	}
 	if err := l.id.createQueuePair(d, l.completions); err != nil {

@@ -60,7 +60,8 @@ func bindListener(address netip.Addr, devices []string, log *slog.Logger) (*list
 
 func (l *listener) listen(d domain) (err error) {
 	l.domain = d
-	if l.completions, err = d.newCompletions(); err != nil {
+	l.completions, err = d.newCompletions()
+	if err != nil {
 		return err
 	}
 	return l.id.listen()

@@ -117,7 +117,8 @@ func Generate(seed uint64) Case {
 	}
 	// The grapher and a directory are one host each, and as much can go wrong there as on all keepers.
 	hosts := c.Hosts()
-	if hosts.All = append(hosts.All, grapherHost, grapherHost); at.stores == 0 {
+	hosts.All = append(hosts.All, grapherHost, grapherHost)
+	if at.stores == 0 {
 		hosts.All, hosts.Disks = append(hosts.All, filesHost), append(hosts.Disks, filesHost, filesHost)
 	}
 	c.Faults = faults.Draw(d.Rand, hosts, w.drawInstant)
@@ -190,7 +191,7 @@ func drawShape(d dice) Shape {
 // useDefaultTimes gives the roles the windows and delays that they have in production.
 func (s *Shape) useDefaultTimes() {
 	k, g, p := settings.DefaultKeeper(), settings.DefaultGrapher(), settings.DefaultPlayer()
-	s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.HoldTime = k.Window, k.Acceptance, k.HoldTime
+	s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.BarrierTime = k.Window, k.Acceptance, k.BarrierTime
 	s.Keeper.ResendTimeout, s.Keeper.VisibilityDelay = k.ResendTimeout, k.VisibilityDelay
 	s.Grapher.Window, s.Grapher.Acceptance, s.Grapher.ReportInterval = g.Window, g.Acceptance, g.ReportInterval
 	s.Player.ScanInterval, s.Player.KeeperTimeout = p.ScanInterval, p.KeeperTimeout
@@ -257,7 +258,7 @@ func drawKeeper(d dice) settings.Keeper {
 	k.RetentionCap = oneOf(d, 0, settings.KiB, 4096*settings.MiB)
 	k.ChunkBytes = oneOf(d, 100, 2*settings.KiB, 4*settings.MiB)
 	k.SegmentBytes = oneOf(d, settings.KiB, 4*settings.KiB, 32*settings.KiB)
-	k.HoldTime = oneOf(d, 2*ms, 50*ms, 50*ms, 50*ms)
+	k.BarrierTime = oneOf(d, 2*ms, 50*ms, 50*ms, 50*ms)
 	k.PageEvents = oneOf(d, 1, 7, 179, 179, 262144, 262144)
 	k.PageBytes = oneOf(d, 200, 512*settings.KiB, 512*settings.KiB)
 	return k

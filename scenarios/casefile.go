@@ -42,7 +42,8 @@ func LoadCase(path string) (c Case, err error) {
 	g.CompactInterval, g.CompactFanIn, g.CheckpointRecords = usual.CompactInterval, usual.CompactFanIn, usual.CheckpointRecords
 	c.Shape.Visor.Planner = settings.DefaultPlanner()
 	decoder := json.NewDecoder(bytes.NewReader(data))
-	if decoder.DisallowUnknownFields(); err == nil {
+	decoder.DisallowUnknownFields()
+	if err == nil {
 		err = decoder.Decode(&c)
 	}
 	if err == nil {

@@ -147,7 +147,8 @@ func (c *client) append(step Step, w *session.Writer) {
 		var ack session.Ack
 		var payload []byte
 		// Nothing is sent before start returns, and then not before this task next blocks.
-		if ack, payload, err = start(i); err == nil {
+		ack, payload, err = start(i)
+		if err == nil {
 			c.world.Fail(c.checkClientID(step, w, ack.Key.Client))
 			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
 				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
@@ -280,7 +281,8 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 	}
 	o := c.history.begin(Operation{Client: c.number, Op: Flush, Story: Stories[step.Story]})
 	_, err := c.session.Flush(scope)
-	if c.history.end(o, err); o.Err == nil && !c.archiveDamaged && !c.history.dark(o.Call, o.Return) {
+	c.history.end(o, err)
+	if o.Err == nil && !c.archiveDamaged && !c.history.dark(o.Call, o.Return) {
 		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
 	}
 }

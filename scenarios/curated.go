@@ -115,7 +115,7 @@ func (cl *cluster) checkCurated() error {
 			return err
 		}
 	}
-	if g := cl.Shape.Grapher; g.RemovalGrace+g.CompactInterval > settleTime/8 {
+	if g := cl.Shape.Grapher; g.RemovalGrace+g.CompactInterval > restTime/8 {
 		return nil
 	}
 	objects := cl.objects()

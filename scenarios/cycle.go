@@ -119,7 +119,8 @@ func (g *graph) addRealTime() {
 	slices.SortFunc(byCall, func(a, b int) int { return cmp.Compare(g.nodes[a].call, g.nodes[b].call) })
 	for i, operation := range byCall {
 		instant := g.add(0, 0, nil)
-		if g.edge(instant, operation); i > 0 {
+		g.edge(instant, operation)
+		if i > 0 {
 			g.edge(instant-1, instant)
 		}
 	}
@@ -149,7 +150,8 @@ func (g *graph) cycle() (cycle []*Operation) {
 				continue
 			}
 			to := g.nodes[at].next[state[at]-1]
-			switch state[at]++; state[to] {
+			state[at]++
+			switch state[to] {
 			case finished:
 			case unvisited:
 				state[to], path = 1, append(path, to)

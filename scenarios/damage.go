@@ -46,10 +46,10 @@ func (m *machine) damageStore(kind faults.Kind, choice int64) {
 		switch {
 		case choice>>(1+i%32)&1 == 0:
 		case kind == faults.LoseFile:
-			s.noteLoss([]found{p})
+			s.noteLoss([]storedPiece{p})
 			_ = d.FS().Remove(p.File())
 		default:
-			s.noteLoss([]found{p})
+			s.noteLoss([]storedPiece{p})
 			m.cluster.world.Tracef("a bit flips in %s on %s", p.File(), m.host.Name())
 			_ = d.FlipBit(p.File(), choice/2%(8*int64(len(contentOf(d.FS(), p.File())))))
 		}

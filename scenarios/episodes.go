@@ -40,7 +40,7 @@ func (c *Case) alone(f faults.Fault) { c.Faults, c.Shape.Doomed = faults.Schedul
 // keepSoleCopies has an event stay on one keeper, and nowhere else, for most of a run.
 func (c *Case) keepSoleCopies() {
 	k := &c.Shape.Keeper
-	c.Shape.Visor.KeeperCopies, k.Window, k.ChunkBytes = 1, settleTime/4, settings.DefaultKeeper().ChunkBytes
+	c.Shape.Visor.KeeperCopies, k.Window, k.ChunkBytes = 1, restTime/4, settings.DefaultKeeper().ChunkBytes
 }
 
 // drawRollback returns one of the catalog, in which the given variants are on and the others off.

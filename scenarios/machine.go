@@ -65,7 +65,8 @@ func (m *machine) KeepDown(until time.Duration) { m.downUntil = max(m.downUntil,
 // PowerCut takes the graphers with the archive's disk, unless they have it by
 // NFS: nothing that writes to a local disk outlives its page cache.
 func (m *machine) PowerCut() {
-	if m.host.PowerCut(); m.host.Name() == filesHost && m.cluster.Shape.NFS == nil {
+	m.host.PowerCut()
+	if m.host.Name() == filesHost && m.cluster.Shape.NFS == nil {
 		m.cluster.machine(grapherHost).host.PowerCut()
 		m.cluster.machine(standbyHost).host.PowerCut()
 	}

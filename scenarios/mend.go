@@ -55,7 +55,7 @@ func (c *client) rebuildArchive() (lossless bool, err error) {
 // checkMended makes sure that the cluster comes to rest, and that replays are complete. After a rebuild
 // that has asked no questions, they must have every acknowledged event.
 func (c *client) checkMended(lossless bool) error {
-	deadline := c.world.Now() + settleTime
+	deadline := c.world.Now() + restTime
 	for unrest := c.checkAtRest(); unrest != nil; unrest = c.checkAtRest() {
 		if c.world.Now() > deadline {
 			return unrest

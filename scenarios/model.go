@@ -145,7 +145,8 @@ func (h *History) modelHistory(name StoryName, lives []*life) (operations []porc
 		switch {
 		case o.Op == Append && (o.Err == nil || o.doubtful()):
 			e := l.byRecord[string(o.Event)]
-			if step.rank = e.rank; o.Err != nil {
+			step.rank = e.rank
+			if o.Err != nil {
 				end = e.stored
 			}
 			if end == never || end < o.Call || e.frail {

@@ -102,7 +102,7 @@ func (c *client) repair(members []session.MemberStatus) {
 		if errors.Is(m.Err, errs.NoKeepers) || m.Member.Role == wire.Role_KEEPER && m.Member.Address == "" && !c.runs(m.Member.Id) {
 			_ = c.forgetKeeper(m.Member.Id) // the audit goes on until it has worked
 		}
-		if m.Member.Stage() == wire.Tenure_FORGOTTEN && c.mayHaveLost() {
+		if m.Member.Stage() == wire.Membership_FORGOTTEN && c.mayHaveLost() {
 			_ = c.session.Retire(m.Member.Id, wire.RetireRequest_ACCEPT_LOSS)
 		}
 	}
@@ -131,7 +131,8 @@ func (c *client) checkWhatIsLeft() error {
 		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: want + 1}} {
 			o, r := &Operation{Client: c.number, Op: step.Op, Story: name}, c.session.Replay(step.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
-			if r.Close(); o.Err != nil || o.State != wire.State_COMPLETE || len(o.Events) != want {
+			r.Close()
+			if o.Err != nil || o.State != wire.State_COMPLETE || len(o.Events) != want {
 				return violation(CheckLive, "the loss is accepted and the archive has %d events: %v", want, o.String())
 			}
 		}
@@ -150,7 +151,7 @@ type lostKeeper struct {
 func (cl *cluster) markFrail() {
 	lost := slices.Clone(cl.hurt)
 	for id, began := range cl.forgotten {
-		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("member/KEEPER/%016x", id)).GetTenure().GetLoss() != 0 {
+		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("member/KEEPER/%016x", id)).GetMembership().GetLoss() != 0 {
 			lost = append(lost, lostKeeper{id, began, true})
 		}
 	}

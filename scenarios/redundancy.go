@@ -40,18 +40,18 @@ func (cl *cluster) noteStoreDamage() {
 }
 
 // noteLoss excuses a planner for counting on pieces until the faults have ended, and it has had time to hear.
-func (s *shelves) noteLoss(pieces []found) {
+func (s *shelves) noteLoss(pieces []storedPiece) {
 	for _, p := range pieces {
 		s.lost = append(s.lost, lostPiece{p, max(s.Faults.End(), s.world.Now()) + 3*wire.SessionTime + 2*s.Shape.Store.ScrubInterval})
 	}
 }
 
 // believable returns the pieces of an object that are sound on a disk, or may be believed to be.
-func (s *shelves) believable(object string, view func(*sim.Disk) env.FS) []found {
-	pieces := slices.DeleteFunc(s.piecesOf(object, view), func(p found) bool { return s.storeDamage > 0 && !s.sound(p) })
+func (s *shelves) believable(object string, view func(*sim.Disk) env.FS) []storedPiece {
+	pieces := slices.DeleteFunc(s.piecesOf(object, view), func(p storedPiece) bool { return s.storeDamage > 0 && !s.sound(p) })
 	for _, p := range s.lost {
 		if p.Path == object && s.world.Now() < p.until {
-			pieces = append(pieces, p.found)
+			pieces = append(pieces, p.storedPiece)
 		}
 	}
 	return pieces
@@ -74,13 +74,14 @@ func (s *shelves) wanted(object string) bool {
 type watchedDisk struct {
 	env.FS
 	shelves *shelves
-	place   found
+	place   storedPiece
 }
 
 // expect notes a piece before the call that may make it, since the store may die in that.
-func (d watchedDisk) expect(file string) (p found, isPiece bool) {
+func (d watchedDisk) expect(file string) (p storedPiece, isPiece bool) {
 	p, made := d.place, d.shelves.made
-	if p.Key, isPiece = store.ParseFile(file); isPiece && !slices.Contains(made[p.Path], p) {
+	p.Key, isPiece = store.ParseFile(file)
+	if isPiece && !slices.Contains(made[p.Path], p) {
 		made[p.Path] = append(made[p.Path], p)
 	}
 	return p, isPiece

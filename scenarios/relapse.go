@@ -35,7 +35,7 @@ func (c *Case) drawRelapses(w workload) {
 		families = families[:len(families)-1]
 	}
 	if w.oneIn(3) { // for the keepers to have the only copies
-		c.Shape.Keeper.Window, c.Shape.Keeper.ChunkBytes = min(2*w.span(), settleTime/4), settings.DefaultKeeper().ChunkBytes
+		c.Shape.Keeper.Window, c.Shape.Keeper.ChunkBytes = min(2*w.span(), restTime/4), settings.DefaultKeeper().ChunkBytes
 	}
 	for range oneOf(w.dice, 1, 1, 1, 2, 3) {
 		f := faults.Fault{Kind: oneOf(w.dice, oneOf(w.dice, families...)...), At: w.drawInstant(), Count: w.Int64N(1 << 40)}

@@ -84,11 +84,11 @@ func TestSimWhileABatchIsHeld(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			longHolds := func(s *Shape, _ dice) {
-				s.Keeper.HoldTime, s.Player.KeeperTimeout, s.Players, s.BatchBytes = 20*sec, 30*sec, 2, 1
+			longBarriers := func(s *Shape, _ dice) {
+				s.Keeper.BarrierTime, s.Player.KeeperTimeout, s.Players, s.BatchBytes = 20*sec, 30*sec, 2, 1
 				s.Keeper.Window, s.Keeper.Acceptance, s.Keeper.ChunkBytes, s.Grapher.FileBytes = 500*ms, 2*sec, settings.MiB, 1
 			}
-			play(t, longHolds, func(s *stage) {
+			play(t, longBarriers, func(s *stage) {
 				s.do(alice, appendOne)
 				s.do(bob, appendOne)
 				s.give(reader, Step{Op: Replay, Span: time.Hour}.dated(0))

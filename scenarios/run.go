@@ -43,7 +43,7 @@ func (cl *cluster) result(err error) Result {
 	if _, checked := errors.AsType[*Violation](err); err != nil && !checked {
 		err = violation(CheckPanic, "%v", err)
 	}
-	// A wrong answer explains more than the failure to settle that it may lead to.
+	// A wrong answer explains more than the failure to come to rest that it may lead to.
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
 		cl.markUnwitnessed()
@@ -52,9 +52,9 @@ func (cl *cluster) result(err error) Result {
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
 }
 
-// settleTime bounds how long a healthy cluster may take to finish the workload's
+// restTime bounds how long a healthy cluster may take to finish the workload's
 // steps, and then again to come to rest.
-const settleTime = 4 * time.Minute
+const restTime = 4 * time.Minute
 
 func (cl *cluster) run() error {
 	healed := max(cl.Faults.End(), cl.Shape.DoomedAt)
@@ -67,11 +67,12 @@ func (cl *cluster) run() error {
 	cl.weighUntil(healed)
 	// Each step may have to wait out a stale NFS cache, or a full WAL.
 	for left := -1; ; {
-		err := cl.world.Run(max(healed, cl.world.Now())+settleTime, func() bool {
+		err := cl.world.Run(max(healed, cl.world.Now())+restTime, func() bool {
 			return cl.world.Now() >= healed && !slices.ContainsFunc(cl.clients, func(c *client) bool { return !c.done() })
 		})
 		before := left
-		if left = 0; errors.Is(err, sim.ErrLimit) {
+		left = 0
+		if errors.Is(err, sim.ErrLimit) {
 			for _, c := range cl.clients {
 				left += len(c.steps)
 			}
@@ -83,12 +84,12 @@ func (cl *cluster) run() error {
 		if err != nil {
 			return err
 		}
-		return cl.settle()
+		return cl.comeToRest()
 	}
 }
 
-// settle waits, unaided, for the cluster to come to rest.
-func (cl *cluster) settle() error {
+// comeToRest waits, unaided, for the cluster to come to rest.
+func (cl *cluster) comeToRest() error {
 	unrest := violation(CheckLive, "the cluster does not answer")
 	began := cl.world.Now()
 	cl.world.NewHost(auditorHost).Start(auditorHost, func(p *sim.Process) {
@@ -106,8 +107,8 @@ func (cl *cluster) settle() error {
 		}
 	})
 	var err error
-	for deadline := time.Duration(0); deadline != began+settleTime && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
-		deadline = began + settleTime // each round of replays has that long to itself
+	for deadline := time.Duration(0); deadline != began+restTime && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
+		deadline = began + restTime // each round of replays has that long to itself
 		err = cl.world.Run(deadline, func() bool { return unrest == nil })
 	}
 	if errors.Is(err, sim.ErrLimit) {
@@ -145,8 +146,8 @@ func (c *client) checkAtRest() error {
 	for _, m := range members {
 		problem := m.Status.GetProblem()
 		troubled := m.Member.Role == wire.Role_GRAPHER && problem != "" || m.Member.Role == wire.Role_VISOR && strings.Contains(problem, "catalog")
-		if m.Err != nil || troubled || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Tenure_DRAINING {
-			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Tenure, m.Status, m.Err)
+		if m.Err != nil || troubled || m.Status.GetHeldBytes() > 0 || m.Member.Stage() == wire.Membership_DRAINING {
+			return violation(CheckLive, "%s is not at rest: %v %v %v", m.Member.Label(), m.Member.Membership, m.Status, m.Err)
 		}
 	}
 	return cmp.Or(c.checkHealthy(), c.checkWALsWitnessed())

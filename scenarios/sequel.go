@@ -80,7 +80,7 @@ func (s *sequel) operate(what string, task func(*client) error) (failure error) 
 	done := false
 	p := s.begin(func(c *client) { failure, done = task(c), true })
 	defer p.Crash()
-	err := s.world.Run(s.world.Now()+2*settleTime, func() bool { return done })
+	err := s.world.Run(s.world.Now()+2*restTime, func() bool { return done })
 	if errors.Is(err, sim.ErrLimit) {
 		return violation(CheckRebuilt, "the operator %s, and that does not end", what)
 	}
@@ -115,7 +115,8 @@ func (s *sequel) lastWork(c *client) (err error) {
 	}
 	doomed := s.world.Rand().IntN(len(Stories))
 	c.take(Step{Op: Create, Story: doomed})
-	if s.standing, err = c.session.Inventory(); err != nil {
+	s.standing, err = c.session.Inventory()
+	if err != nil {
 		return err
 	}
 	c.take(Step{Op: Destroy, Story: doomed, Force: true})
@@ -138,11 +139,12 @@ func (s *sequel) lastWork(c *client) (err error) {
 func (c *client) readAll() (map[StoryName][]event.Record, error) {
 	all := map[StoryName][]event.Record{}
 	for _, name := range Stories {
-		for deadline := c.world.Now() + settleTime/2; c.incarnation(name) != 0; c.process.Sleep(sec) {
+		for deadline := c.world.Now() + restTime/2; c.incarnation(name) != 0; c.process.Sleep(sec) {
 			o, r := &Operation{Client: c.number, Op: Replay, Story: name}, c.session.Replay(Step{Op: Replay}.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
 			r.Close()
-			if all[name] = o.Events; o.Err == nil && o.State == wire.State_COMPLETE {
+			all[name] = o.Events
+			if o.Err == nil && o.State == wire.State_COMPLETE {
 				break
 			}
 			if c.world.Now() > deadline {
@@ -206,7 +208,8 @@ func (s *sequel) rebuild() error {
 	}
 	first := s.begin(func(c *client) { _, _ = rebuild.Rebuild(c.site(), rebuild.Options{WALs: s.wals}) })
 	err := s.world.RunFor(time.Duration(s.world.Rand().Int64N(int64(sec))))
-	if first.Crash(); err != nil {
+	first.Crash()
+	if err != nil {
 		return err
 	}
 	return s.operate("rebuilds", func(c *client) error {
@@ -289,7 +292,8 @@ func (s *sequel) checkHealth(c *client) error {
 		return err
 	}
 	number, err := w.Append(1, []byte("more"), false)
-	if err = cmp.Or(err, w.Wait(number)); err != nil {
+	err = cmp.Or(err, w.Wait(number))
+	if err != nil {
 		return err
 	}
 	if _, err := c.session.Flush(&wire.Scope{Chronicle: chronicle}); err != nil {
@@ -306,7 +310,7 @@ func (s *sequel) checkHealth(c *client) error {
 }
 
 // checkStandstill is told of each piece that a store deletes.
-func (s *shelves) checkStandstill(p found) error {
+func (s *shelves) checkStandstill(p storedPiece) error {
 	// An order from after one rebuild may be carried out during the next, whose catalog is not blank.
 	if s.catalogLost && (s.root().GetEpoch() == nil || stored[wire.Founding](s.catalog.Direct(), "founding").GetBlank()) {
 		return violation(CheckRebuilt, "%s deletes %s before the lost catalog has been rebuilt", p.host.host.Name(), p.File())

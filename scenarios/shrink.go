@@ -108,7 +108,8 @@ func (s *shrinker) simplify() {
 	} {
 		candidate := s.best
 		count := role(&candidate.Shape)
-		if *count--; candidate.check() == nil {
+		*count--
+		if candidate.check() == nil {
 			s.try(candidate)
 		}
 	}

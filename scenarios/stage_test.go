@@ -62,7 +62,7 @@ func playSeeds(t *testing.T, seeds Seeds, setUp func(*Shape, dice), script func(
 // calm takes away what could make a step fail before the script has a say.
 func calm(s Shape) Shape {
 	s.NFS, s.RetryFor = nil, time.Minute
-	s.Keeper.WALCap, s.Keeper.MemoryCap, s.Keeper.HoldTime = 0, 256*settings.MiB, 200*ms
+	s.Keeper.WALCap, s.Keeper.MemoryCap, s.Keeper.BarrierTime = 0, 256*settings.MiB, 200*ms
 	s.Player.KeeperTimeout, s.Player.MemoryCap = 5*sec, 256*settings.MiB
 	return s
 }
@@ -104,7 +104,7 @@ func (s *stage) sleep(d time.Duration) { s.check(s.world.RunFor(d)) }
 
 // until stops the world right after the step that makes done true.
 func (s *stage) until(what string, done func() bool) {
-	err := s.world.Run(s.world.Now()+settleTime, done)
+	err := s.world.Run(s.world.Now()+restTime, done)
 	s.expect(!errors.Is(err, sim.ErrLimit), "waited in vain until %s", what)
 	s.check(err)
 }

@@ -72,7 +72,8 @@ func (c *Case) drawStoreTrouble(w workload, at site) {
 		steps = append(steps, step)
 	case 2:
 		c.Shape.Doomed, c.Shape.DoomedAt = "store1", w.drawInstant()
-		if step.At, step.Op, step.Store = c.Shape.DoomedAt+sec, ForgetStore, 1; w.oneIn(2) {
+		step.At, step.Op, step.Store = c.Shape.DoomedAt+sec, ForgetStore, 1
+		if w.oneIn(2) {
 			steps = append(steps, step)
 		}
 	}

@@ -43,7 +43,7 @@ func (s *shelves) diskAt(at place, p *sim.Process) store.Disk {
 			d = other.Disk
 		}
 		if mounts[d] == nil {
-			mounts[d] = watchedDisk{p.Mount(d), s, found{host: at.store, disk: d}}
+			mounts[d] = watchedDisk{p.Mount(d), s, storedPiece{host: at.store, disk: d}}
 		}
 		return mounts[d], nil
 	}}

@@ -93,12 +93,12 @@ func (s *shelves) stranger() *sim.DiskSnapshot {
 }
 
 // cutShort spoils a few of the newest pieces.
-func cutShort(pieces []found, choice int64) {
-	age := func(p found) archive.FileName {
+func cutShort(pieces []storedPiece, choice int64) {
+	age := func(p storedPiece) archive.FileName {
 		name, _ := archive.ParseFileName(path.Base(p.Path))
 		return name
 	}
-	slices.SortStableFunc(pieces, func(a, b found) int {
+	slices.SortStableFunc(pieces, func(a, b storedPiece) int {
 		return cmp.Or(cmp.Compare(age(b).Process, age(a).Process), cmp.Compare(age(b).Sequence, age(a).Sequence))
 	})
 	for i, p := range pieces[:min(len(pieces), 1+int(choice%4))] {

@@ -27,8 +27,8 @@ type shelves struct {
 	*cluster
 	stores  []*machine
 	logs    *sim.Disk
-	written map[string][]byte  // each object as a grapher has put it
-	made    map[string][]found // by object, every piece that a store has ever tried to make
+	written map[string][]byte        // each object as a grapher has put it
+	made    map[string][]storedPiece // by object, every piece that a store has ever tried to make
 	buried  map[string]bool
 	lost    []lostPiece
 	orders  orderLog
@@ -40,19 +40,19 @@ type shelves struct {
 
 // lostPiece is one that a fault has taken. Until it can know of that, a planner may count on it.
 type lostPiece struct {
-	found
+	storedPiece
 	until time.Duration
 }
 
-// found is a piece on a disk.
-type found struct {
+// storedPiece is a piece on a disk.
+type storedPiece struct {
 	store.Key
 	host *machine
 	disk *sim.Disk
 }
 
 func newShelves(cl *cluster) *shelves {
-	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, made: map[string][]found{}, buried: map[string]bool{}}
+	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, made: map[string][]storedPiece{}, buried: map[string]bool{}}
 	s.standIns = map[place]*standIn{}
 	for _, name := range numbered("store", cl.Shape.Stores) {
 		s.stores = append(s.stores, cl.machine(name))
@@ -113,17 +113,17 @@ func (s *shelves) inService() []*machine {
 }
 
 // piecesOn returns those on a disk, sound or not.
-func piecesOn(m *machine, d *sim.Disk) (pieces []found) {
+func piecesOn(m *machine, d *sim.Disk) (pieces []storedPiece) {
 	for _, file := range filesUnder(d.FS(), ".") {
 		if key, ok := store.ParseFile(file); ok {
-			pieces = append(pieces, found{key, m, d})
+			pieces = append(pieces, storedPiece{key, m, d})
 		}
 	}
 	return pieces
 }
 
 // piecesOf returns an object's, sound or not, as the view shows them.
-func (s *shelves) piecesOf(object string, view func(*sim.Disk) env.FS) (pieces []found) {
+func (s *shelves) piecesOf(object string, view func(*sim.Disk) env.FS) (pieces []storedPiece) {
 	for _, p := range s.made[object] {
 		if f, err := view(p.disk).Open(p.File()); err == nil && f.Close() == nil && !p.host.doomed {
 			pieces = append(pieces, p)
@@ -133,7 +133,7 @@ func (s *shelves) piecesOf(object string, view func(*sim.Disk) env.FS) (pieces [
 }
 
 // sound reports whether a piece has the bytes that it should.
-func (s *shelves) sound(p found) bool {
+func (s *shelves) sound(p storedPiece) bool {
 	content, _ := s.recall.read(archive.Directory{FS: p.disk.FS()}, p.File(), 0)
 	key := pieceKey{p.Key, s.recall.sum(content)}
 	if !s.recall.sound[key] {
@@ -143,7 +143,7 @@ func (s *shelves) sound(p found) bool {
 	return s.recall.sound[key]
 }
 
-func levelOf(pieces []found) int {
+func levelOf(pieces []storedPiece) int {
 	counted := make([]class.Piece, len(pieces))
 	for i, p := range pieces {
 		_, number := roleOf(p.host.host.Name())

@@ -34,13 +34,13 @@ func rarely(t *testing.T, setUp func(*Shape, dice), script func(s *stage)) {
 	playSeeds(t, Seeds{1, 6}, setUp, script)
 }
 
-func (s *stage) piecesOfFirstFile() []found {
+func (s *stage) piecesOfFirstFile() []storedPiece {
 	return s.shelves.piecesOf(s.liveFiles(fans)[0].Path, (*sim.Disk).FS)
 }
 
 // eventually is until for a condition that is costly to test.
 func (s *stage) eventually(what string, done func() bool) {
-	for deadline := s.world.Now() + settleTime; !done(); s.sleep(sec) {
+	for deadline := s.world.Now() + restTime; !done(); s.sleep(sec) {
 		s.expect(s.world.Now() < deadline, "waited in vain until %s", what)
 	}
 }

@@ -72,7 +72,8 @@ func (cl *cluster) tally() Tally {
 }
 
 func (t *Tally) countReplay(h *History, o *Operation) {
-	switch t.Replays++; {
+	t.Replays++
+	switch {
 	case o.Err != nil:
 	case o.State == wire.State_PARTIAL:
 		t.Partial++
@@ -86,7 +87,8 @@ func (t *Tally) countReplay(h *History, o *Operation) {
 		if !slices.ContainsFunc(h.Operations, overlaps) {
 			return
 		}
-		if t.Overlapping++; h.modelled(o.Story) {
+		t.Overlapping++
+		if h.modelled(o.Story) {
 			t.ModelledOverlapping++
 		}
 	}

@@ -253,7 +253,7 @@ func (v *vault) finish() error {
 }
 
 func (v *vault) await() error {
-	err := v.world.Run(v.world.Now()+settleTime, func() bool { return v.process == nil })
+	err := v.world.Run(v.world.Now()+restTime, func() bool { return v.process == nil })
 	if errors.Is(err, sim.ErrLimit) {
 		return violation(CheckLive, "a backup does not end")
 	}

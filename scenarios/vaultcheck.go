@@ -146,7 +146,8 @@ func (v *vault) isRecordOf(history *backup.History, file string) bool {
 // checkTidy makes sure that the last run has left only what the runs name.
 func (v *vault) checkTidy() error {
 	history, err := backup.Open(v.disk.FS())
-	if err = errors.Join(err, v.err, v.result.Untidy); err != nil {
+	err = errors.Join(err, v.err, v.result.Untidy)
+	if err != nil {
 		return violation(CheckBackup, "it has failed: %v", err)
 	}
 	named := map[string]bool{}

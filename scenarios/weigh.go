@@ -35,11 +35,11 @@ func (cl *cluster) checkBounds() error {
 		if m.role != nil && m.memoryCap <= weighUpTo {
 			// However small its cap, a role takes a whole batch or chunk and may copy it.
 			// So does each of a keeper's readers, which has buffers too.
-			// And no merge can do without a piece of each batch that it is in the middle of.
+			// And no merge can do without a section of each batch that it is in the middle of.
 			bytes, leases, cursors := weigh(m.role)
-			readers, pieces := leases, cursors*min(cl.watcher.largest, 1<<10)
+			readers, sections := leases, cursors*min(cl.watcher.largest, 1<<10)
 			limit, whole := int(m.memoryCap), 2*cl.watcher.largest
-			if bytes > limit+whole+readers*(whole+limit/8)+pieces {
+			if bytes > limit+whole+readers*(whole+limit/8)+sections {
 				return violation(CheckBounded, "%s has %d bytes in memory for a cap of %d, with %d readers and batches or chunks of up to %d",
 					m.host.Name(), bytes, limit, readers, cl.watcher.largest)
 			}
@@ -111,7 +111,8 @@ func (s *scale) newPlan(t reflect.Type) *plan {
 		p.fields = []*plan{nil, s.planFor(reflect.TypeFor[[]byte]())}
 	case kind == reflect.Interface, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 	case kind == reflect.Slice, kind == reflect.Map, kind == reflect.Pointer:
-		if p.elem = s.planFor(t.Elem()); p.elem == nil {
+		p.elem = s.planFor(t.Elem())
+		if p.elem == nil {
 			return nil
 		}
 	case kind == reflect.Struct && strings.Contains(t.PkgPath(), "/tidemark/core/"):

@@ -103,7 +103,8 @@ func roundTrip[T any](c *catalogClient, name string, r request[T]) (result T, er
 	switch {
 	case c.faults.Down:
 		w.fault("catalog", "catalog.down")
-		if err = ErrTimedOut; c.dice.oneIn(2) {
+		err = ErrTimedOut
+		if c.dice.oneIn(2) {
 			wait, err = c.latency(), ErrRefused
 		}
 	case c.suffers(c.faults.LostRequest, "catalog.lost-request"):

@@ -58,12 +58,14 @@ func (p *Process) breach(call, how string) {
 
 func (p *Process) count() {
 	// A loop that never blocks would not get back to the scheduler's own check.
-	if p.world.busy++; p.world.busy > maxBusy {
+	p.world.busy++
+	if p.world.busy > maxBusy {
 		panic(ErrLivelock)
 	}
 	// A real process writes its offers only as a task gives way, so it cannot die sooner with one sent.
 	if p.fuse > 0 && !p.offered {
-		if p.fuse--; p.fuse == 0 {
+		p.fuse--
+		if p.fuse == 0 {
 			p.Crash()
 		}
 	}

@@ -110,7 +110,7 @@ func (d *Disk) write(n *node, data []byte, offset int64) (int, error) {
 func (d *Disk) PowerCut() {
 	d.count("disk.power-cut")
 	d.boot, d.openFiles = d.boot+1, 0
-	d.settleEntries()
+	d.keepEntries()
 	d.reload()
 }
 

@@ -87,7 +87,8 @@ func (f *file) Size() (int64, error) {
 	var size int64
 	err := f.mount.do(call{op: OpSize, name: f.name}, func() error {
 		trusted := f.trustsCache()
-		if size = f.size(); trusted {
+		size = f.size()
+		if trusted {
 			return nil
 		}
 		return f.usable()
@@ -102,7 +103,8 @@ func (f *file) ReadAt(dst []byte, offset int64) (n int, err error) {
 	err = f.mount.do(call{op: OpRead, name: f.name, offset: offset, data: dst}, func() error {
 		if f.trustsCache() {
 			var cached bool
-			if n, cached = f.cached.recall(dst, offset); cached {
+			n, cached = f.cached.recall(dst, offset)
+			if cached {
 				return nil
 			}
 		}
@@ -201,7 +203,8 @@ func (f *file) flush() (err error) {
 	if f.cached == nil {
 		return nil
 	}
-	if f.cached.send(); f.writable {
+	f.cached.send()
+	if f.writable {
 		err, f.cached.err = f.cached.err, nil
 	}
 	return err

@@ -140,7 +140,8 @@ func (p *Process) Sleep(d time.Duration) {
 	// It takes more than one round only if the clock slows down meanwhile.
 	for start, left := p.now(), d; ; {
 		t.sleepUntil(p.host.after(left))
-		if left = d - p.now().Sub(start); d <= 0 || left <= 0 {
+		left = d - p.now().Sub(start)
+		if d <= 0 || left <= 0 {
 			return
 		}
 	}

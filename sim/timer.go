@@ -44,7 +44,8 @@ func (s *timers) set(t *timer, at time.Duration) {
 // postpone is set for a timer that keeps its place among ties.
 func (s *timers) postpone(t *timer, at time.Duration) {
 	t.cancel()
-	if t.at, t.heap = at, &s.far; at-*s.now < soon {
+	t.at, t.heap = at, &s.far
+	if at-*s.now < soon {
 		t.heap = &s.near
 	}
 	*t.heap = append(*t.heap, t)

@@ -141,10 +141,10 @@ func (d *Disk) walk(visit func(*node)) {
 	}
 }
 
-// settleEntries decides which unsynced changes outlive a power cut. Once one is
+// keepEntries decides which unsynced changes outlive a power cut. Once one is
 // lost, so are the later ones to the same names: no file system would keep the
 // reuse of a name and lose the rename that freed it.
-func (d *Disk) settleEntries() {
+func (d *Disk) keepEntries() {
 	var changes []*change
 	d.walk(func(n *node) { changes, n.changes = append(changes, n.changes...), nil })
 	slices.SortFunc(changes, func(a, b *change) int { return cmp.Compare(a.number, b.number) })

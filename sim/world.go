@@ -220,7 +220,8 @@ func (w *World) step() (*task, error) {
 		return nil, w.advance(next, w.run.limit)
 	}
 	w.stats.Steps++
-	if w.busy++; w.busy > maxBusy {
+	w.busy++
+	if w.busy > maxBusy {
 		w.Fail(fmt.Errorf("%w%s", ErrLivelock, w.suspect()))
 		return nil, nil
 	}

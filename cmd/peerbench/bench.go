@@ -56,7 +56,8 @@ func (b *bench) measure(ctx context.Context, progress io.Writer) (r *report, err
 	if len(steps) == 0 {
 		return nil, errors.New("none of those workloads runs on those systems")
 	}
-	if b.scratch, err = os.MkdirTemp(b.dir, "peerbench-data-"); err != nil {
+	b.scratch, err = os.MkdirTemp(b.dir, "peerbench-data-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()

@@ -133,10 +133,12 @@ func (f codecFile) withLibhdf5(ctx context.Context, program string) (write, read
 		}
 		return cost{time.Duration(cpu * 1e9), time.Duration(wall * 1e9)}, err
 	}
-	if write, err = timed("write", f.payloads); err != nil {
+	write, err = timed("write", f.payloads)
+	if err != nil {
 		return write, read, err
 	}
-	if read, err = timed("read", nil); err != nil {
+	read, err = timed("read", nil)
+	if err != nil {
 		return write, read, err
 	}
 	dumped, err := run("dump", nil)

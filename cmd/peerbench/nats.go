@@ -114,7 +114,8 @@ func publishAsync(ctx context.Context, js jetstream.JetStream, lane *lane) error
 			next := &ring[lane.sent%uint64(len(ring))]
 			next.event = lane.next(next.event[:0])
 			var err error
-			if next.ack, err = js.PublishAsync(logName, next.event); err != nil {
+			next.ack, err = js.PublishAsync(logName, next.event)
+			if err != nil {
 				return err
 			}
 			continue
@@ -202,7 +203,8 @@ func (s *jetStream) replay(ctx context.Context, yield func([]byte) error) error 
 		if err := yield(event); err != nil {
 			return err
 		}
-		if left--; left == 0 {
+		left--
+		if left == 0 {
 			return errReplayed
 		}
 		return nil

@@ -73,7 +73,8 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	case o.profiles != "" && o.tidemark != "":
 		return o, errors.New("--profiles needs a server built from the tree, so it does not go with --tidemark")
 	}
-	if o.rows, err = choose("workload", o.rows, rowNames); err != nil {
+	o.rows, err = choose("workload", o.rows, rowNames)
+	if err != nil {
 		return o, err
 	}
 	o.systems, err = choose("system", o.systems, systemNames)
@@ -83,7 +84,8 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 // choose returns all that are known if none is given.
 func choose(what string, given, known []string) ([]string, error) {
 	for i, name := range given {
-		if given[i] = strings.TrimSpace(name); !slices.Contains(known, given[i]) {
+		given[i] = strings.TrimSpace(name)
+		if !slices.Contains(known, given[i]) {
 			return nil, fmt.Errorf("unknown %s %q; there are %s", what, name, strings.Join(known, ", "))
 		}
 	}
@@ -99,7 +101,8 @@ func (o *options) makeDirs() (err error) {
 		if *dir == "" && dir != &o.dir {
 			continue
 		}
-		if *dir, err = filepath.Abs(*dir); err != nil {
+		*dir, err = filepath.Abs(*dir)
+		if err != nil {
 			return err
 		}
 		if err := os.MkdirAll(*dir, 0o777); err != nil {

@@ -38,7 +38,8 @@ func streamPipelined(ctx context.Context, proto protocol, l *load) (err error) {
 	group, ctx := errgroup.WithContext(ctx)
 	conns := make([]*conn, l.Connections)
 	for i := range conns {
-		if conns[i], err = proto.dial(ctx); err != nil {
+		conns[i], err = proto.dial(ctx)
+		if err != nil {
 			return err
 		}
 	}

@@ -39,7 +39,8 @@ func (b *bench) prepare(ctx context.Context, steps []step) error {
 }
 
 func (b *bench) prepareTidemark(ctx context.Context) (string, error) {
-	if b.programs.tidemark = b.tidemark; b.tidemark != "" {
+	b.programs.tidemark = b.tidemark
+	if b.tidemark != "" {
 		return output(ctx, b.tidemark, "version")
 	}
 	tree, err := sourceTree(ctx)
@@ -67,14 +68,16 @@ func (b *bench) prepareNATS(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if b.programs.nats, err = output(ctx, "go", "tool", "-C", filepath.Join(tree, "cmd/peerbench"), "-n", "nats-server"); err != nil {
+	b.programs.nats, err = output(ctx, "go", "tool", "-C", filepath.Join(tree, "cmd/peerbench"), "-n", "nats-server")
+	if err != nil {
 		return "", err
 	}
 	return output(ctx, b.programs.nats, "--version")
 }
 
 func (b *bench) prepareValkey(ctx context.Context) (_ string, err error) {
-	if b.programs.valkey, err = exec.LookPath("valkey-server"); err != nil {
+	b.programs.valkey, err = exec.LookPath("valkey-server")
+	if err != nil {
 		return "", err
 	}
 	version, err := output(ctx, b.programs.valkey, "--version")

@@ -38,7 +38,8 @@ func newTidemark(ctx context.Context, t *trial, stories int) (s *tidemark, err e
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "TIDEMARK_") })
 	cmd.Env = append(cmd.Env, "TIDEMARK_TOKEN="+token)
 	if t.profiles != "" {
-		if t.profiler, err = attachProfiler(cmd, t.profiles); err != nil {
+		t.profiler, err = attachProfiler(cmd, t.profiles)
+		if err != nil {
 			return nil, err
 		}
 		t.closers = append(t.closers, t.profiler.close)
@@ -48,7 +49,8 @@ func newTidemark(ctx context.Context, t *trial, stories int) (s *tidemark, err e
 		return nil, err
 	}
 	s = &tidemark{trial: t, options: client.Options{Servers: address, Token: token}, stories: make([]*client.Story, stories)}
-	if s.client, err = s.newClient(ctx); err != nil {
+	s.client, err = s.newClient(ctx)
+	if err != nil {
 		return nil, err
 	}
 	var acquires errgroup.Group

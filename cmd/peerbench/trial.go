@@ -29,7 +29,8 @@ type trial struct {
 
 // run returns the trial's samples, if all that was read back was right.
 func (t *trial) run(ctx context.Context, work func(context.Context, *trial) error) (_ []sample, err error) {
-	if t.dir, err = os.MkdirTemp(t.scratch, t.system.name+"-"); err != nil {
+	t.dir, err = os.MkdirTemp(t.scratch, t.system.name+"-")
+	if err != nil {
 		return nil, err
 	}
 	ctx, t.cancel = context.WithCancel(ctx)
@@ -111,7 +112,8 @@ func (t *trial) measure(row string, work func() (outcome, error)) error {
 	s.CutShort = o.cutShort
 	s.ServerCPU, s.ClientCPU = s.perMillion(serverAfter-server), s.perMillion(clientAfter-client)
 	s.setLatencies(o.latencies)
-	if s.PeakBytes, err = peakResidentBytes(t.process.cmd.Process.Pid); err != nil {
+	s.PeakBytes, err = peakResidentBytes(t.process.cmd.Process.Pid)
+	if err != nil {
 		return err
 	}
 	s.DiskBytes, err = diskBytes(t.dir)
@@ -124,7 +126,8 @@ func (t *trial) newSample(row string, events uint64, elapsed time.Duration) samp
 }
 
 func (t *trial) cpuTimes() (server, client time.Duration, err error) {
-	if server, err = cpuTime(t.process.cmd.Process.Pid); err == nil {
+	server, err = cpuTime(t.process.cmd.Process.Pid)
+	if err == nil {
 		client, err = cpuTime(os.Getpid())
 	}
 	return server, client, err

@@ -121,7 +121,8 @@ func (v *valkey) replay(ctx context.Context, yield func([]byte) error) error {
 func endMillisecond(c *conn, command, from, to string) (uint64, error) {
 	var id []byte
 	reply := ask(c, command, logName, from, to, "COUNT", "1")
-	if reply.entries(&id, func([]byte) error { return nil }); reply.err != nil {
+	reply.entries(&id, func([]byte) error { return nil })
+	if reply.err != nil {
 		return 0, reply.err
 	}
 	millisecond, _, _ := bytes.Cut(id, []byte("-"))

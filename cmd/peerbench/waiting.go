@@ -34,7 +34,10 @@ func waitingWriters(row string, n int, shared bool, length time.Duration) func(c
 		for i := range appenders {
 			if shared && i > 0 {
 				appenders[i] = appenders[0]
-			} else if appenders[i], err = s.connect(ctx, shared); err != nil {
+				continue
+			}
+			appenders[i], err = s.connect(ctx, shared)
+			if err != nil {
 				return err
 			}
 		}

@@ -62,7 +62,8 @@ func failoverCommand() *cobra.Command {
 				return fmt.Errorf("%v: %w", &f, err)
 			}
 			say("%-32v %8.1f %8.1f %12.1f %11.1f", &f, f.appends.Seconds(), f.replays.Seconds(), f.openReplay.Seconds(), f.newClient.Seconds())
-			if cases++; max(f.appends, f.replays, f.openReplay, f.newClient) > failoverBound {
+			cases++
+			if max(f.appends, f.replays, f.openReplay, f.newClient) > failoverBound {
 				missed = append(missed, f.String())
 			}
 		}
@@ -109,7 +110,8 @@ func (f *failover) on(ctx context.Context, c *rig.Cluster) error {
 	}
 	victim := c.Visors[0]
 	if f.metric != "" {
-		if victim, err = c.Busiest(ctx, f.role, f.metric); err != nil {
+		victim, err = c.Busiest(ctx, f.role, f.metric)
+		if err != nil {
 			return err
 		}
 	}
@@ -129,7 +131,8 @@ func (f *failover) on(ctx context.Context, c *rig.Cluster) error {
 	})
 	rig.Sleep(ctx, time.Second)
 	at := time.Now()
-	if killed.Store(&at); f.silently {
+	killed.Store(&at)
+	if f.silently {
 		err = c.Cut(victim, c.Hosts())
 	}
 	victim.Kill()
@@ -147,7 +150,8 @@ func openReplay(ctx context.Context, user *client.Client) (finish func() error, 
 	const events, eventBytes = 64, 128 << 10
 	story, err := user.Acquire(ctx, "failover", "long")
 	for i := 0; i < events && err == nil; i++ {
-		if err = story.Append(ctx, make([]byte, eventBytes)); i == events/2 && err == nil {
+		err = story.Append(ctx, make([]byte, eventBytes))
+		if i == events/2 && err == nil {
 			err = user.Flush(ctx)
 		}
 	}

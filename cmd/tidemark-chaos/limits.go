@@ -50,7 +50,8 @@ func limitsCommand() *cobra.Command {
 				return fmt.Errorf("there is no load %q; see --help", name)
 			}
 		}
-		if s.dir, err = os.MkdirTemp("", "tidemark-chaos-"); err != nil {
+		s.dir, err = os.MkdirTemp("", "tidemark-chaos-")
+		if err != nil {
 			return err
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
@@ -117,7 +118,8 @@ func (l load) measure(ctx context.Context, program, dir string) error {
 	if t.slowestRefusal > time.Second {
 		err = errors.Join(err, fmt.Errorf("it took more than a second to refuse %s", t.slowestRefused))
 	}
-	if err = errors.Join(failure, err); err != nil {
+	err = errors.Join(failure, err)
+	if err != nil {
 		return fmt.Errorf("%s: %w", l.name, err)
 	}
 	return nil

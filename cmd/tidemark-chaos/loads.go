@@ -240,7 +240,8 @@ func manyStories(ctx context.Context, t *server) error {
 			}
 			return handle.AppendAt(ctx, at, payload)
 		})
-		if err = errors.Join(err, c.Flush(ctx)); err != nil {
+		err = errors.Join(err, c.Flush(ctx))
+		if err != nil {
 			return err
 		}
 		_, err = c.Acquire(ctx, c.chronicle, "s")
@@ -309,7 +310,8 @@ func clients(ctx context.Context, t *server) error {
 			})
 		}()
 		err := each(ctx, len(all), 16, func(ctx context.Context, i int) (err error) {
-			if all[i], err = t.connect(ctx, c.token); err != nil {
+			all[i], err = t.connect(ctx, c.token)
+			if err != nil {
 				return err
 			}
 			return caller{Client: all[i], chronicle: c.chronicle}.append(ctx, "s", time.Now(), []byte("hello"))

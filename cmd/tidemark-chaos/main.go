@@ -30,7 +30,8 @@ func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	root := newRootCommand()
 	err := root.ExecuteContext(ctx)
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "tidemark-chaos:", err)
 		os.Exit(1)
 	}
@@ -52,10 +53,12 @@ func isolated(cmd *cobra.Command, trial func(context.Context, site) error, build
 		if rig.Isolated() {
 			return trial(ctx, s)
 		}
-		if s.dir, err = os.MkdirTemp("", "tidemark-chaos-"); err != nil {
+		s.dir, err = os.MkdirTemp("", "tidemark-chaos-")
+		if err != nil {
 			return err
 		}
-		if err = s.build(ctx, buildFlags); err == nil {
+		err = s.build(ctx, buildFlags)
+		if err == nil {
 			err = rig.Isolate(ctx, append(os.Args[1:], "--site", s.dir)...)
 			if _, ran := errors.AsType[*exec.ExitError](err); ran && ctx.Err() == nil {
 				return fmt.Errorf("%w; the daemons' logs and data are in %s", err, s.dir)
@@ -94,7 +97,8 @@ func (s site) withCluster(ctx context.Context, name string, shape rig.Shape, use
 	if err != nil {
 		return err
 	}
-	if err = c.StartVisors(ctx); err == nil {
+	err = c.StartVisors(ctx)
+	if err == nil {
 		err = use(ctx, c)
 	}
 	if ctx.Err() != nil {

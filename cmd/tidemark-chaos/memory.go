@@ -77,7 +77,8 @@ func (b *backlog) on(ctx context.Context, c *rig.Cluster) error {
 		if err != nil {
 			return err
 		}
-		if peak, err = keeper.PeakMemory(); err != nil {
+		peak, err = keeper.PeakMemory()
+		if err != nil {
 			return err
 		}
 		say("%-24s %8.1f %11.0f %11d", phase.name, time.Since(began).Seconds(), held/(1<<20), peak>>20)
@@ -152,7 +153,8 @@ func (b *backlog) replay(ctx context.Context, user *client.Client, story int) er
 	r := user.Replay(ctx, client.Query{Chronicle: "backlog", Stories: []string{fmt.Sprint(story)}})
 	count, next := 0, b.payloads(story)
 	for e := range r.All() {
-		if count++; !bytes.Equal(e.Data, next()) {
+		count++
+		if !bytes.Equal(e.Data, next()) {
 			return fmt.Errorf("event %d of story %d is not the one that was appended", count, story)
 		}
 	}

@@ -88,7 +88,7 @@ func (run *chaos) on(ctx context.Context, c *rig.Cluster) error {
 	history, err := w.recorder.Check()
 	t := tallyOf(history, healed)
 	t.print(in.done, history)
-	// A wrong answer explains more than the failure to settle that it may lead to.
+	// A wrong answer explains more than the failure to come to rest that it may lead to.
 	return cmp.Or(errors.Join(err, unrest), t.meaningful(run.length))
 }
 

@@ -38,7 +38,8 @@ func repairCommand() *cobra.Command {
 }
 
 func (o repairOptions) run(ctx context.Context, out io.Writer) (err error) {
-	if o.Class, err = class.Parse(o.expression, ""); err != nil {
+	o.Class, err = class.Parse(o.expression, "")
+	if err != nil {
 		return err
 	}
 	o.Bandwidth = o.megabytes * 1e6

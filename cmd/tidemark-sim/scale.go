@@ -34,7 +34,7 @@ func scaleCommand() *cobra.Command {
 	flags.IntVar(&c.Keepers, "keepers", 100, "how many keepers there are")
 	flags.IntVar(&c.Graphers, "graphers", 10, "how many graphers, each with a recording group")
 	flags.IntVar(&c.Copies, "copies", 2, "keeper_copies")
-	flags.DurationVar(&c.Steady, "steady", 2*time.Minute, "for how much simulated time the settled load is counted")
+	flags.DurationVar(&c.Steady, "steady", 2*time.Minute, "for how much simulated time the steady load is counted")
 	flags.Uint64Var(&c.Seed, "seed", 1, "the seed of delays and scheduling")
 	flags.BoolVar(&asJSON, "json", false, "print the results as JSON")
 	return cmd

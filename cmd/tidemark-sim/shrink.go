@@ -47,7 +47,8 @@ func shrink(ctx context.Context, cmd *cobra.Command, s subject, out string) erro
 	small := scenarios.Shrink(ctx, c, check, progress)
 	saved := subject{file: filepath.Join(out, s.name()+"-small.json")}
 	page, err := saved.writePage(out, small)
-	if err = errors.Join(err, small.Save(saved.file)); err != nil {
+	err = errors.Join(err, small.Save(saved.file))
+	if err != nil {
 		return err
 	}
 	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%v\nThe case has %s. The page is %s. To run it:\n\t%s\n",

@@ -78,7 +78,8 @@ func (o sweepOptions) run(ctx context.Context, stdout io.Writer) (err error) {
 	r := o.sweep(ctx)
 	for i := range r.Failures[:min(len(r.Failures), pagesMost)] {
 		f := &r.Failures[i]
-		if f.Page, err = (subject{seed: f.Seed}).writePage(o.out, scenarios.Generate(f.Seed)); err != nil {
+		f.Page, err = (subject{seed: f.Seed}).writePage(o.out, scenarios.Generate(f.Seed))
+		if err != nil {
 			f.Page = ""
 			fmt.Fprintf(os.Stderr, "no page for seed %d: %v\n", f.Seed, err)
 		}
@@ -117,7 +118,8 @@ func (o sweepOptions) sweep(ctx context.Context) *report {
 			r.Failures = append(r.Failures, failure{Seed: seed, Check: result.Failed(), Error: result.Err.Error()})
 			bar.Describe(fmt.Sprintf("%d failed", len(r.Failures)))
 		}
-		if _ = bar.Add(1); len(r.Failures) == o.maxFailures && o.maxFailures > 0 {
+		_ = bar.Add(1)
+		if len(r.Failures) == o.maxFailures && o.maxFailures > 0 {
 			stop()
 		}
 	})

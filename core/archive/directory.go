@@ -64,7 +64,8 @@ func (d Directory) writeSynced(name string, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
-	if err = write(io.NewOffsetWriter(f, 0)); err == nil {
+	err = write(io.NewOffsetWriter(f, 0))
+	if err == nil {
 		err = f.Sync()
 	}
 	return errors.Join(err, f.Close()) // NFS reports a failed write as late as the close

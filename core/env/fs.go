@@ -48,10 +48,10 @@ type FS interface {
 type File interface {
 	io.ReaderAt
 	io.WriterAt
-	// WriteUncached writes pieces one after another, as WriteAt would. It is for many
+	// WriteUncached writes sections one after another, as WriteAt would. It is for many
 	// bytes that will not be read soon, which it may keep out of the page cache. No
 	// other write to the file may be under way.
-	WriteUncached(pieces [][]byte, offset int64) error
+	WriteUncached(sections [][]byte, offset int64) error
 	// Size returns the file's length.
 	Size() (int64, error)
 	// Allocate grows the file with zeros to at least size bytes, and sets the

@@ -40,7 +40,8 @@ func (b Block) Where(keep func(r Record, story uint32) bool) Block {
 				kept.Stories = slices.Clone(b.Stories[:len(b.Stories)-len(from.Stories)])
 			}
 		case !all:
-			if kept.Records = append(kept.Records, r...); len(b.Stories) > 0 {
+			kept.Records = append(kept.Records, r...)
+			if len(b.Stories) > 0 {
 				kept.Stories = append(kept.Stories, story)
 			}
 		}
@@ -100,7 +101,7 @@ type cursor struct {
 	rest  Block
 	head  Record
 	story uint32
-	time  uint64 // head's, which settles most comparisons
+	time  uint64 // head's, which decides most comparisons
 }
 
 // NewMerger returns the merge of the sources, and takes the slice over.

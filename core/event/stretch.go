@@ -12,7 +12,7 @@ type Stretch struct {
 
 // NextStretch is Next, with the events after it that no other run comes between. It
 // takes another only while it is below both limits. Runs seldom interleave closely,
-// so most of a merge goes by without touching the heap, and is copied in large pieces.
+// so most of a merge goes by without touching the heap, and is copied in large sections.
 func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 	first, story, err := m.Next()
 	if first == nil {

@@ -33,7 +33,7 @@ type story struct {
 type bucket struct {
 	story    *story
 	window   uint64
-	pieces   []piece
+	sections []section
 	receipts []uint64
 	bytes    int64
 	dueAt    env.Instant
@@ -60,7 +60,7 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 		return nil, err
 	}
 	g.bytes += size
-	pieces, err := g.pull(request)
+	sections, err := g.pull(request)
 	g.bytes -= size
 	g.changed.Broadcast()
 	if err == nil {
@@ -77,7 +77,7 @@ func (g *Grapher) deliver(request *wire.DeliverRequest) (*wire.Receipt, error) {
 	g.totals.PulledBytes += request.Bytes
 	g.receipts++
 	receipt := g.receipts
-	s.tracker.receive(receipt, request.End, g.fill(s, receipt, pieces))
+	s.tracker.receive(receipt, request.End, g.fill(s, receipt, sections))
 	if f := g.feedFrom(g.link.Resolve(request.KeeperAddress)); !slices.Contains(s.feeds, f) {
 		s.feeds = append(s.feeds, f)
 	}
@@ -144,9 +144,10 @@ func (g *Grapher) awaitRoom(id *wire.Story, size int64) error {
 	}
 }
 
-func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
+func (g *Grapher) pull(request *wire.DeliverRequest) ([]section, error) {
 	chunk := g.spares.take(int(request.Bytes))
-	if g.trimSpares(); chunk == nil {
+	g.trimSpares()
+	if chunk == nil {
 		g.env.Offload(func() { chunk = newChunk(int(request.Bytes)) })
 	}
 	if err := g.env.Pull(request.Region, chunk, rpc.CallTimeout); err != nil {
@@ -154,18 +155,18 @@ func (g *Grapher) pull(request *wire.DeliverRequest) ([]piece, error) {
 	}
 	width := uint64(g.settings.Window)
 	lateBefore := event.Window(uint64(max(g.env.Wall()-int64(g.settings.Acceptance), 0)), width).Start
-	pieces, err := env.Get(g.env, func() ([]piece, error) { return split(chunk, request.Checksum, width, lateBefore) })
+	sections, err := env.Get(g.env, func() ([]section, error) { return split(chunk, request.Checksum, width, lateBefore) })
 	if err != nil {
 		g.env.Probe("grapher pulls wrong bytes")
 		return nil, errs.New(errs.Unavailable, "the chunk was damaged on its way: %w", err)
 	}
-	return pieces, nil
+	return sections, nil
 }
 
-// fill puts a chunk's pieces into buckets, and returns how many it used.
-func (g *Grapher) fill(s *story, receipt uint64, pieces []piece) int {
+// fill puts a chunk's sections into buckets, and returns how many it used.
+func (g *Grapher) fill(s *story, receipt uint64, sections []section) int {
 	var used []*bucket
-	for _, p := range pieces {
+	for _, p := range sections {
 		b := s.open[p.window]
 		if b == nil {
 			b = &bucket{story: s, window: p.window, dueAt: g.env.Now().Add(g.waitFor(p.window))}
@@ -174,9 +175,9 @@ func (g *Grapher) fill(s *story, receipt uint64, pieces []piece) int {
 		if n := len(b.receipts); n == 0 || b.receipts[n-1] != receipt {
 			b.receipts, used = append(b.receipts, receipt), append(used, b)
 		}
-		const pieceOverhead = 128
-		size := int64(len(p.records)) + pieceOverhead
-		b.pieces = append(b.pieces, p)
+		const sectionOverhead = 128
+		size := int64(len(p.records)) + sectionOverhead
+		b.sections = append(b.sections, p)
 		b.bytes, s.bytes, g.bytes, g.openBytes = b.bytes+size, s.bytes+size, g.bytes+size, g.openBytes+size
 	}
 	for _, b := range used {
@@ -256,7 +257,7 @@ func (g *Grapher) close(b *bucket) {
 	if q := s.queued[b.late()]; q != nil && q.bytes+b.bytes <= int64(g.settings.FileBytes)/8 &&
 		(len(g.queue) > maxWriters || g.env.Unlucky("grapher acts as if its archive were behind")) {
 		g.env.Probe("grapher adds to a file that waits to be written")
-		q.pieces, q.receipts, q.bytes = append(q.pieces, b.pieces...), append(q.receipts, b.receipts...), q.bytes+b.bytes
+		q.sections, q.receipts, q.bytes = append(q.sections, b.sections...), append(q.receipts, b.receipts...), q.bytes+b.bytes
 		return
 	}
 	s.queued[b.late()] = b

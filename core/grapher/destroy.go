@@ -24,7 +24,8 @@ func (g *Grapher) Ask(request *wire.HeartbeatRequest) {
 
 // Hear implements member.Role.
 func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
-	if g.heardAt = g.askedAt; len(reply.Drops) == 0 {
+	g.heardAt = g.askedAt
+	if len(reply.Drops) == 0 {
 		return
 	}
 	g.drops = append(g.drops, reply.Drops...)
@@ -79,7 +80,8 @@ func (g *Grapher) runSweeper() {
 		if failure != nil && g.sweepFailure == nil {
 			g.env.Log().Error("a destroy is unfinished", "cause", failure)
 		}
-		if g.sweepFailure = failure; failure != nil {
+		g.sweepFailure = failure
+		if failure != nil {
 			g.env.Sleep(backoff.Next(g.env))
 		}
 	}

@@ -117,7 +117,8 @@ func (g *Grapher) openArchive() (*wire.Log, error) {
 	}
 	g.cluster, g.process, g.lastDrop = log.Cluster, log.Process, log.DropsSwept
 	g.log = manifest.Log{Name: log.Name, Cluster: log.Cluster, Records: log.Records, Bytes: log.Bytes}
-	if g.inherited = log.Records > 0; g.inherited {
+	g.inherited = log.Records > 0
+	if g.inherited {
 		g.positions[log.Name] = log.Records
 		g.env.Probe("grapher continues a log after a clean stop")
 	}

@@ -55,7 +55,8 @@ func (g *Grapher) checkPlace() {
 		return
 	}
 	if p.unknown {
-		if p.trouble = g.learnLogs(); p.trouble != nil {
+		p.trouble = g.learnLogs()
+		if p.trouble != nil {
 			return
 		}
 		p.unknown, p.trouble = false, errUnchecked

@@ -46,7 +46,8 @@ func (g *Grapher) Record(r manifest.Record) (manifest.Position, error) {
 	}
 	log, wall := g.log, g.env.Wall()
 	var err error
-	if g.log, err = env.Get(g.env, func() (manifest.Log, error) { return g.archive.Append(log, r, wall) }); err == nil {
+	g.log, err = env.Get(g.env, func() (manifest.Log, error) { return g.archive.Append(log, r, wall) })
+	if err == nil {
 		g.positions[g.log.Name] = g.log.Records
 		g.place.grew(g.log)
 	}

@@ -27,11 +27,11 @@ func TestSplitAndMergeKeepEachEventOnceInItsWindow(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		batches := rapid.SliceOfN(rapid.SliceOfN(rapid.Uint64Range(0, 70), 1, 8), 1, 5).Draw(t, "times")
 		chunk, checksum := chunkOf(batches)
-		pieces, err := split(chunk, checksum, width, lateBefore)
+		sections, err := split(chunk, checksum, width, lateBefore)
 		if err != nil {
 			t.Fatal(err)
 		}
-		for _, p := range pieces {
+		for _, p := range sections {
 			for r := range p.records.All() {
 				want := r.Time()/width*width + width
 				if r.Time() < lateBefore {
@@ -43,7 +43,7 @@ func TestSplitAndMergeKeepEachEventOnceInItsWindow(t *testing.T) {
 			}
 		}
 		var got []uint64
-		for r := range slices.Concat(mergePieces(pieces)...).All() {
+		for r := range slices.Concat(mergeSections(sections)...).All() {
 			got = append(got, r.Time())
 		}
 		if want := slices.Compact(slices.Sorted(slices.Values(slices.Concat(batches...)))); !slices.Equal(got, want) {

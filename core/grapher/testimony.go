@@ -23,9 +23,9 @@ func (g *Grapher) Testimony(summons *wire.Summons) ([]*wire.Testimony, error) {
 	if g.place.trouble != nil {
 		return nil, g.place.trouble
 	}
-	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) {
+	listing, err := wire.WholeInventory(nil, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
 		request.DespiteDoubt = true
-		return wire.TakeStock.AskSoon(g.link.Visors, request)
+		return wire.ReadInventory.AskSoon(g.link.Visors, request)
 	})
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (g *Grapher) Testimony(summons *wire.Summons) ([]*wire.Testimony, error) {
 	positions := manifest.Positions{}
 	positions.Raise(summons.Positions)
 	positions.Raise(g.positions)
-	pages, err := env.Get(g.env, func() ([]*wire.Testimony, error) { return testify(g.archive, stock.Inventory, positions) })
+	pages, err := env.Get(g.env, func() ([]*wire.Testimony, error) { return testify(g.archive, listing.Inventory, positions) })
 	if err != nil {
 		g.env.Probe("grapher cannot speak for the archive")
 		return nil, fmt.Errorf("the catalog has gone back, and cannot be mended from the archive: %w; if that lasts, run 'tidemark archive rebuild'", err)

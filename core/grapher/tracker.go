@@ -33,7 +33,8 @@ func (t *tracker) recorded(receipts []uint64) {
 		if !found || t.unwritten[i].files == 0 {
 			panic("grapher: a receipt was written twice")
 		}
-		if t.unwritten[i].files--; t.unwritten[i].files == 0 {
+		t.unwritten[i].files--
+		if t.unwritten[i].files == 0 {
 			t.ahead = append(t.ahead, t.unwritten[i].end)
 		}
 	}

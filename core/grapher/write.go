@@ -112,7 +112,7 @@ func (g *Grapher) overdue() *bucket {
 func (g *Grapher) finish(b *bucket) {
 	s := b.story
 	s.bytes, g.bytes = s.bytes-b.bytes, g.bytes-b.bytes
-	for _, p := range b.pieces {
+	for _, p := range b.sections {
 		if p.chunk != nil {
 			g.spares.put(p.chunk)
 		}
@@ -143,17 +143,19 @@ func (g *Grapher) publish(b *bucket) error {
 				return err
 			}
 		}
-		record, err = table.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergePieces(b.pieces)...)
+		record, err = table.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergeSections(b.sections)...)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
-	if g.hasDirs[id.Incarnation] = true; len(g.hasDirs) > maxKnownDirs {
+	g.hasDirs[id.Incarnation] = true
+	if len(g.hasDirs) > maxKnownDirs {
 		clear(g.hasDirs)
 	}
-	if _, err = g.Record(record); errors.Is(err, manifest.ErrNotWritten) && g.Current() {
+	_, err = g.Record(record)
+	if errors.Is(err, manifest.ErrNotWritten) && g.Current() {
 		g.env.Probe("grapher removes a file that it could not record")
 		_ = env.Do(g.env, func() error { return g.archive.Remove(life.Dir(), path.Base(record.File)) }) // unrecorded, it only wastes space
 	}

@@ -74,7 +74,7 @@ func (k *Keeper) admit(request *wire.AppendRequest) error {
 	if err := k.check(request.Keeper, request.Story); err != nil {
 		return err
 	}
-	if err := k.checkTenure(request); err != nil {
+	if err := k.checkMembership(request); err != nil {
 		return err
 	}
 	if !k.standing.entered {
@@ -99,7 +99,8 @@ func (k *Keeper) writeAppends() {
 	var group []*appended
 	var records []wal.Record
 	for room := k.maxGroupBytes(); len(k.queue) > 0; {
-		if room -= int64(len(k.queue[0].data)); room < 0 && len(group) > 0 {
+		room -= int64(len(k.queue[0].data))
+		if room < 0 && len(group) > 0 {
 			break
 		}
 		a := shift(&k.queue)
@@ -165,7 +166,7 @@ func (k *Keeper) synced(a *appended, at wal.Location) {
 // effect: before it, nothing that leaves the keeper shows the batch.
 func (k *Keeper) commitWaiting(s *story) {
 	now := k.env.Now()
-	for len(s.waiting) > 0 && s.passHolds(s.waiting[0].batch.span, now) {
+	for len(s.waiting) > 0 && s.passBarriers(s.waiting[0].batch.span, now) {
 		a := shift(&s.waiting)
 		k.ledger.commit(a.batch, now, k.env.Wall())
 		k.tail.add(a.batch, now)

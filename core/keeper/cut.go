@@ -9,25 +9,25 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// hold keeps batches in a span from committing while a player asks the other
+// barrier keeps batches in a span from committing while a player asks the other
 // keepers, so that all their answers are true of one instant.
-type hold struct {
+type barrier struct {
 	span    event.Span
 	until   env.Instant
 	stories []*story
 	broken  bool // it lapsed, and a batch in its span has committed since
 }
 
-// passHolds reports whether a batch may commit now, and if so breaks the lapsed
-// holds that it passes.
-func (s *story) passHolds(span event.Span, now env.Instant) bool {
-	for _, h := range s.holds {
-		if h.span.Overlaps(span) && now < h.until {
+// passBarriers reports whether a batch may commit now, and if so breaks the lapsed
+// barriers that it passes.
+func (s *story) passBarriers(span event.Span, now env.Instant) bool {
+	for _, b := range s.barriers {
+		if b.span.Overlaps(span) && now < b.until {
 			return false
 		}
 	}
-	for _, h := range s.holds {
-		h.broken = h.broken || h.span.Overlaps(span)
+	for _, b := range s.barriers {
+		b.broken = b.broken || b.span.Overlaps(span)
 	}
 	return true
 }
@@ -35,10 +35,10 @@ func (s *story) passHolds(span event.Span, now env.Instant) bool {
 // cut pins what the stories have committed in the span, names the positions
 // that cover the rest, and holds back what would come next.
 func (k *Keeper) cut(request *wire.CutRequest) (*wire.CutReply, error) {
-	// Batches that an earlier hold has kept waiting go first, or a stream of
+	// Batches that an earlier barrier has kept waiting go first, or a stream of
 	// replays would keep them waiting for ever.
 	for arrival := k.identity.lastSeq; k.anyWaiting(request.Parts, arrival); {
-		k.env.Probe("keeper lets waiting batches commit between holds")
+		k.env.Probe("keeper lets waiting batches commit between barriers")
 		k.progress.Wait()
 	}
 	for _, part := range request.Parts {
@@ -48,22 +48,22 @@ func (k *Keeper) cut(request *wire.CutRequest) (*wire.CutReply, error) {
 	}
 	span := event.Span{Start: request.Start, End: request.End}
 	p := k.newPin(span)
-	h := &hold{span: span, until: k.env.Now().Add(k.settings.HoldTime)}
+	b := &barrier{span: span, until: k.env.Now().Add(k.settings.BarrierTime)}
 	reply := &wire.CutReply{Positions: k.ledger.named}
 	for _, part := range request.Parts {
 		s := k.ledger.story(part.Story)
 		reply.Watermark = max(reply.Watermark, s.watermark)
 		reply.WholeFrom = max(reply.WholeFrom, p.add(s, part.Index, request.Tail))
-		if part.Hold {
-			s.holds, h.stories = append(s.holds, h), append(h.stories, s)
+		if part.Barrier {
+			s.barriers, b.stories = append(s.barriers, b), append(b.stories, s)
 		}
 	}
-	p.hold, reply.Weights, reply.Token = h, p.weights(), k.leases.Grant(p)
+	p.barrier, reply.Weights, reply.Token = b, p.weights(), k.leases.Grant(p)
 	reply.Largest = p.largest()
-	if len(h.stories) > 0 {
-		k.env.Go("hold", func() {
-			k.env.Sleep(k.settings.HoldTime)
-			k.resume(h.stories)
+	if len(b.stories) > 0 {
+		k.env.Go("barrier", func() {
+			k.env.Sleep(k.settings.BarrierTime)
+			k.resume(b.stories)
 		})
 	}
 	return reply, nil
@@ -76,22 +76,23 @@ func (k *Keeper) anyWaiting(parts []*wire.CutRequest_Part, through uint64) bool 
 	})
 }
 
-func (k *Keeper) unhold(request *wire.Token) (*wire.UnholdReply, error) {
+func (k *Keeper) lift(request *wire.Token) (*wire.LiftReply, error) {
 	p, err := rpc.Use[*pin](k.leases, request.Token)
 	if err != nil {
 		return nil, err
 	}
-	if k.release(p.hold); p.hold.broken {
-		k.env.Probe("keeper says that a hold lapsed")
+	k.release(p.barrier)
+	if p.barrier.broken {
+		k.env.Probe("keeper says that a barrier lapsed")
 	}
-	return &wire.UnholdReply{Lasted: !p.hold.broken}, nil
+	return &wire.LiftReply{Lasted: !p.barrier.broken}, nil
 }
 
-func (k *Keeper) release(h *hold) {
-	stories := h.stories
-	h.stories = nil
+func (k *Keeper) release(b *barrier) {
+	stories := b.stories
+	b.stories = nil
 	for _, s := range stories {
-		s.holds = slices.DeleteFunc(s.holds, func(other *hold) bool { return other == h })
+		s.barriers = slices.DeleteFunc(s.barriers, func(other *barrier) bool { return other == b })
 	}
 	k.resume(stories)
 }

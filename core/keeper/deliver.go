@@ -12,20 +12,20 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// maxCouriers bounds the deliveries under way.
-const maxCouriers = 4
+// maxSenders bounds the deliveries under way.
+const maxSenders = 4
 
-// dispatch starts a courier if there are chunks to deliver and room for one.
+// dispatch starts a sender if there are chunks to deliver and room for one.
 func (k *Keeper) dispatch() {
-	room := min(maxCouriers, max(k.memoryShare()/int64(k.settings.ChunkBytes), 1))
-	if len(k.ledger.ready) > 0 && k.grapher != nil && int64(k.couriers) < room {
-		k.couriers++
-		k.env.Go("courier", k.runCourier)
+	room := min(maxSenders, max(k.memoryShare()/int64(k.settings.ChunkBytes), 1))
+	if len(k.ledger.ready) > 0 && k.grapher != nil && int64(k.senders) < room {
+		k.senders++
+		k.env.Go("sender", k.runSender)
 	}
 }
 
-// runCourier delivers chunks until none is ready.
-func (k *Keeper) runCourier() {
+// runSender delivers chunks until none is ready.
+func (k *Keeper) runSender() {
 	var backoff rpc.Backoff
 	for c := k.ledger.nextUnsent(); c != nil; c = k.ledger.nextUnsent() {
 		k.dispatch()
@@ -45,7 +45,8 @@ func (k *Keeper) runCourier() {
 			k.totals.FailedDeliveries++
 			k.ledger.undelivered(c, err, k.env.Now().Add(c.story.backoff.Next(k.env)))
 		default:
-			if k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now()); len(c.receipts) == 1 && c.written() {
+			k.ledger.delivered(c, receipt{r.Process, r.Number}, k.env.Now())
+			if len(c.receipts) == 1 && c.written() {
 				k.env.Probe("keeper gets a receipt after the report that confirms it")
 			}
 			if k.grapher.Id == grapher.Id { // it may have restarted since the last heartbeat
@@ -61,7 +62,7 @@ func (k *Keeper) runCourier() {
 			k.env.Sleep(backoff.Next(k.env)) // the next story's chunk would fare no better
 		}
 	}
-	k.couriers--
+	k.senders--
 	k.reviewIdleReaders()
 }
 
@@ -173,7 +174,7 @@ func (k *Keeper) hearReport(request *wire.ReportRequest) (*wire.Empty, error) {
 	if request.Cluster != k.identity.cluster {
 		return nil, errs.New(errs.WrongCluster, "the report is for a keeper of another cluster")
 	}
-	if request.Process <= k.tenure.afterProcess {
+	if request.Process <= k.membership.afterProcess {
 		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since that grapher started")
 	}
 	if request.Process < k.grapher.GetProcess() {

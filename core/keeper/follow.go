@@ -101,7 +101,8 @@ func (f follower) tell(b *batch) {
 func (k *Keeper) tellFollowers(b *batch) {
 	var behind []uint64
 	for _, f := range k.followers[b.story.id.Incarnation] {
-		if f.tell(b); f.subscription.lags() || k.env.Unlucky("keeper drops a follower") {
+		f.tell(b)
+		if f.subscription.lags() || k.env.Unlucky("keeper drops a follower") {
 			behind = append(behind, f.subscription.token)
 		}
 	}
@@ -131,7 +132,8 @@ func (sub *subscription) End() {
 	k := sub.keeper
 	for _, id := range sub.stories {
 		rest := slices.DeleteFunc(k.followers[id.Incarnation], func(f follower) bool { return f.subscription == sub })
-		if k.followers[id.Incarnation] = rest; len(rest) == 0 {
+		k.followers[id.Incarnation] = rest
+		if len(rest) == 0 {
 			delete(k.followers, id.Incarnation)
 		}
 	}
@@ -200,7 +202,8 @@ func (sub *subscription) turn(room uint64) (err error) {
 	}
 	if unread != nil {
 		k.env.Probe("keeper serves a follower from its WAL")
-		if body, err = k.readOnce(body, unread); err != nil {
+		body, err = k.readOnce(body, unread)
+		if err != nil {
 			return err
 		}
 	}

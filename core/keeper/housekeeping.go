@@ -18,7 +18,7 @@ const (
 	// fullFor is how long the keeper counts as full after it has refused an append.
 	fullFor = 3 * time.Second
 	// forgottenPatience is the longest that a forgotten keeper waits for a report. The grapher
-	// may have given it up while it was away, and replays may be partial until it has settled.
+	// may have given it up while it was away, and replays may be partial until it has handed over.
 	forgottenPatience = 30 * time.Second
 )
 
@@ -27,7 +27,7 @@ func (k *Keeper) runHousekeeping() {
 	for hastenAt := k.env.Now(); ; {
 		now := k.env.Now()
 		for s := range ordered.Values(k.ledger.stories) {
-			if k.tenure.GetStage() == wire.Tenure_FORGOTTEN {
+			if k.membership.GetStage() == wire.Membership_FORGOTTEN {
 				s.resendBy(now.Add(forgottenPatience))
 			}
 			k.ledger.advance(s, now, k.grapher.GetProcess())
@@ -44,7 +44,8 @@ func (k *Keeper) runHousekeeping() {
 			k.urge(math.MaxUint64, func(s *story) bool { return !slices.ContainsFunc(s.chunks, (*chunk).urgentAndUnwritten) })
 		}
 		wasOver, limit := overCap, int64(k.settings.RetentionCap)
-		if overCap = limit > 0 && k.space.live > limit; overCap && !wasOver {
+		overCap = limit > 0 && k.space.live > limit
+		if overCap && !wasOver {
 			k.env.Log().Warn("the keeper holds more than retention_cap_mb; nothing is dropped", "held_bytes", k.space.live)
 		}
 		k.dispatch()
@@ -101,14 +102,15 @@ func (k *Keeper) noteFull() {
 // Ask implements member.Role.
 func (k *Keeper) Ask(request *wire.HeartbeatRequest) {
 	now := k.env.Now()
-	request.LossesSeen, request.Settlement = uint64(len(k.tenure.forgotten)), k.tenure.offer
+	request.LossesSeen, request.Handover = uint64(len(k.membership.forgotten)), k.membership.offer
 	k.retentions.ask(request)
 	request.Member.Demands = k.throttle.Demands(now)
 	if k.standing.entered {
 		request.Wal = k.walMark()
 	}
 	request.AvoidGrapher, request.Member.Committed = k.reach.avoid(now), k.committedThrough()
-	if request.WantHeld = k.tail.count > 0 && now >= k.askHeldAt; request.WantHeld {
+	request.WantHeld = k.tail.count > 0 && now >= k.askHeldAt
+	if request.WantHeld {
 		k.askHeldAt = now.Add(k.settings.Acceptance / 3)
 	}
 }
@@ -118,7 +120,7 @@ func (k *Keeper) Hear(request *wire.HeartbeatRequest, reply *wire.HeartbeatReply
 	if !k.standing.judged {
 		k.judge(reply)
 	}
-	k.hearTenure(request, reply)
+	k.hearMembership(request, reply)
 	if len(reply.Drops) > 0 || reply.Grants != nil {
 		k.mark.heard++
 		k.mark.wanted.Broadcast()

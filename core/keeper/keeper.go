@@ -35,17 +35,17 @@ type Keeper struct {
 	leases   *rpc.Leases
 	replies  *budget.Budget // for what followers are sent
 
-	identity identity
-	ledger   *ledger
-	space    *space
-	tail     *tail
-	packing  packing
-	tenure   tenure
-	standing standing
-	mark     marker
-	settling bool
-	draining bool
-	totals   *wire.Status
+	identity    identity
+	ledger      *ledger
+	space       *space
+	tail        *tail
+	packing     packing
+	membership  membership
+	standing    standing
+	mark        marker
+	handingOver bool
+	draining    bool
+	totals      *wire.Status
 
 	retentions retentions
 	throttle   throttle.Throttle
@@ -54,18 +54,18 @@ type Keeper struct {
 	queue               []*appended
 	queuedBytes         int64           // of all appends that have not been answered
 	admitted, attempted uint64          // count the appends that have joined the queue, and left it
-	blocked             map[*story]bool // those with batches that a hold keeps waiting
+	blocked             map[*story]bool // those with batches that a barrier keeps waiting
 	lastGroupAt         env.Instant     // when the WAL's last group was written, if it has appends
 	fullUntil, shedAt   env.Instant
 	walFailure          error // of the last chore
 	appendFailure       error
 	appendFailureUntil  env.Instant
 
-	grapher  *wire.Member // nil until one has joined
-	reach    reach
-	couriers int
-	sending  *budget.Budget // for their chunks
-	buffers  [][]byte
+	grapher *wire.Member // nil until one has joined
+	reach   reach
+	senders int
+	sending *budget.Budget // for their chunks
+	buffers [][]byte
 
 	idleReaders []*wal.Reader
 
@@ -118,7 +118,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 
 	wire.Append.HandleInOrder(server, k.takeAppend)
 	wire.Cut.Handle(server, k.cut)
-	wire.Unhold.Handle(server, k.unhold)
+	wire.Lift.Handle(server, k.lift)
 	wire.Page.HandleWithBody(server, k.page)
 	wire.Subscribe.Handle(server, k.subscribe)
 	wire.Poll.HandleWithBody(server, k.poll)
@@ -195,7 +195,7 @@ func (k *Keeper) check(keeper uint64, id *wire.Story) error {
 	if k.link.Dropped(id) {
 		return id.ErrDestroyed()
 	}
-	if err := k.tenure.checkSeal(id, k.link.Inquiry()); err != nil {
+	if err := k.membership.checkSeal(id, k.link.Inquiry()); err != nil {
 		return err
 	}
 	// Only a catalog that has gone back with all its witnesses could give out an incarnation twice.

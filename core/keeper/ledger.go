@@ -45,8 +45,8 @@ type story struct {
 	dropped bool
 	gone    gone
 
-	waiting []*appended // synced and not committed, in WAL order
-	holds   []*hold
+	waiting  []*appended // synced and not committed, in WAL order
+	barriers []*barrier
 
 	chunks    []*chunk          // oldest first
 	open      map[uint64]*chunk // by the end of their window
@@ -157,14 +157,16 @@ func (l *ledger) delivered(c *chunk, r receipt, now env.Instant) {
 	c.stage, c.dueAt, c.receipts = sent, now.Add(l.settings.ResendTimeout), append(c.receipts, r)
 	c.story.backoff, c.story.failure = rpc.Backoff{}, nil
 	early := c.early[r.process]
-	if c.early = nil; c.hear(&early, now) {
+	c.early = nil
+	if c.hear(&early, now) {
 		l.confirming = append(l.confirming, c)
 	}
 }
 
 // undelivered records that a delivery failed.
 func (l *ledger) undelivered(c *chunk, failure error, retryAt env.Instant) {
-	if c.stage, c.early = sent, nil; !c.confirmed() {
+	c.stage, c.early = sent, nil
+	if !c.confirmed() {
 		s := c.story
 		c.stage, s.unsent = unsent, slices.Insert(s.unsent, 0, c)
 		s.failure, s.retryAt = failure, retryAt
@@ -324,7 +326,7 @@ func (b *batch) noteIfGone() {
 
 // forgetIfEmpty removes the entry of a story of which nothing is left.
 func (l *ledger) forgetIfEmpty(s *story) {
-	if len(s.chunks)+len(s.waiting)+len(s.holds)+len(s.tail) == 0 {
+	if len(s.chunks)+len(s.waiting)+len(s.barriers)+len(s.tail) == 0 {
 		l.forgotten = gone{max(l.forgotten.seq, s.gone.seq), max(l.forgotten.timeEnd, s.gone.timeEnd)}
 		delete(l.stories, s.id.Incarnation)
 	}

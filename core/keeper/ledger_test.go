@@ -189,13 +189,13 @@ func TestTheTailIndexKeepsTheNewestWithinItsMemory(t *testing.T) {
 	}
 }
 
-func TestAHoldKeepsBackOnlyItsSpanAndKnowsWhenItWasPassed(t *testing.T) {
-	h := &hold{span: event.Span{Start: 10, End: 20}, until: 100}
-	s := &story{holds: []*hold{h}}
-	if s.passHolds(event.Span{Start: 19, End: 30}, 99) || !s.passHolds(event.Span{Start: 20, End: 30}, 99) || h.broken {
-		t.Error("while it lasts, a hold stops what overlaps it, and nothing else")
+func TestABarrierKeepsBackOnlyItsSpanAndKnowsWhenItWasPassed(t *testing.T) {
+	h := &barrier{span: event.Span{Start: 10, End: 20}, until: 100}
+	s := &story{barriers: []*barrier{h}}
+	if s.passBarriers(event.Span{Start: 19, End: 30}, 99) || !s.passBarriers(event.Span{Start: 20, End: 30}, 99) || h.broken {
+		t.Error("while it lasts, a barrier stops what overlaps it, and nothing else")
 	}
-	if !s.passHolds(event.Span{Start: 19, End: 30}, 100) || !h.broken {
+	if !s.passBarriers(event.Span{Start: 19, End: 30}, 100) || !h.broken {
 		t.Error("a lapsed hold lets a batch pass, and is then broken")
 	}
 }

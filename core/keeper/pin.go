@@ -13,12 +13,12 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// pin is one keeper's part of a replay, settled at the cut, and the player's
+// pin is one keeper's part of a replay, fixed at the cut, and the player's
 // place in it.
 type pin struct {
 	keeper  *Keeper
 	span    event.Span
-	hold    *hold
+	barrier *barrier
 	batches []pinned
 	memory  int64 // of those that are in the tail index only
 
@@ -72,7 +72,8 @@ func (p *pin) weights() (weights []*wire.CutReply_Weight) {
 	slices.SortStableFunc(p.batches, func(a, b pinned) int { return cmp.Compare(a.span.Start, b.span.Start) })
 	var total, step uint64
 	for i, b := range slices.Backward(p.batches) {
-		if step += uint64(b.count); step > total/4 || i == 0 {
+		step += uint64(b.count)
+		if step > total/4 || i == 0 {
 			weights = append(weights, &wire.CutReply_Weight{Start: b.span.Start, Events: step})
 			total, step = total+step, 0
 		}
@@ -89,7 +90,7 @@ func (p *pin) End() {
 		}
 	}
 	k.pinnedMemory -= p.memory
-	k.release(p.hold)
+	k.release(p.barrier)
 }
 
 func (p *pin) claims(segment uint64) bool {

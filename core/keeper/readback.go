@@ -12,9 +12,9 @@ import (
 	"github.com/tidemark-log/tidemark/core/keeper/wal"
 )
 
-// courierSegments is how many segments a courier's reader keeps open. With many stories, each
+// senderSegments is how many segments a sender's reader keeps open. With many stories, each
 // batch of a chunk lies in another, and to open that takes longer than to read it.
-const courierSegments = 64
+const senderSegments = 64
 
 // readBack appends batches to buf, from memory if it can. Their segments stay while it blocks.
 func (k *Keeper) readBack(reader *wal.Reader, buf []byte, batches []pinned) (_ []byte, err error) {
@@ -25,7 +25,10 @@ func (k *Keeper) readBack(reader *wal.Reader, buf []byte, batches []pinned) (_ [
 		for _, b := range batches {
 			if b.data != nil {
 				buf = append(buf, b.data...)
-			} else if buf, err = b.appendTo(buf, reader); err != nil {
+				continue
+			}
+			buf, err = b.appendTo(buf, reader)
+			if err != nil {
 				reader.Close() // the next try starts afresh
 				return
 			}
@@ -83,7 +86,8 @@ func (k *Keeper) readCopies(batches []*batch) ([]batchCopy, error) {
 		reader := wal.NewReader(k.disk, 1)
 		defer reader.Close()
 		for _, i := range packs {
-			if copies[i].seqs, err = sources[i].readPackedSeqs(reader); err != nil {
+			copies[i].seqs, err = sources[i].readPackedSeqs(reader)
+			if err != nil {
 				return err
 			}
 		}
@@ -94,21 +98,21 @@ func (k *Keeper) readCopies(batches []*batch) ([]batchCopy, error) {
 func (k *Keeper) takeReader() *wal.Reader {
 	last := len(k.idleReaders) - 1
 	if last < 0 {
-		return wal.NewReader(k.disk, courierSegments)
+		return wal.NewReader(k.disk, senderSegments)
 	}
 	reader := k.idleReaders[last]
 	k.idleReaders = k.idleReaders[:last]
 	return reader
 }
 
-// putReader keeps a reader for the couriers, if any are at work. It may block, to close
+// putReader keeps a reader for the senders, if any are at work. It may block, to close
 // trimmed segments: a file that is open keeps its disk space.
 func (k *Keeper) putReader(reader *wal.Reader) {
 	for reader.HasBefore(k.space.wal.Oldest) {
 		oldest := k.space.wal.Oldest
 		k.env.Offload(func() { reader.CloseBefore(oldest) })
 	}
-	if k.couriers > 0 && len(k.idleReaders) < maxCouriers {
+	if k.senders > 0 && len(k.idleReaders) < maxSenders {
 		k.idleReaders = append(k.idleReaders, reader)
 	} else {
 		k.env.Offload(reader.Close)

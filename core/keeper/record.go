@@ -42,7 +42,8 @@ func parseBatchRecord(record []byte) (seq uint64, id *wire.Story, data event.Bat
 		return 0, nil, nil, errors.New("it is cut short")
 	}
 	split := batchHeadBytes + int(le.Uint16(record[9:]))
-	if id, err = wire.Unmarshal[wire.Story](record[batchHeadBytes:split]); err == nil {
+	id, err = wire.Unmarshal[wire.Story](record[batchHeadBytes:split])
+	if err == nil {
 		data, err = event.Parse(record[split:])
 	}
 	return le.Uint64(record[1:]), id, data, err

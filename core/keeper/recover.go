@@ -176,10 +176,12 @@ func (k *Keeper) openWAL() error {
 	}
 	var torn, suspicion string
 	err := env.Do(k.env, func() (err error) {
-		if k.mark.file, r.mark, err = readMark(k.disk); err != nil {
+		k.mark.file, r.mark, err = readMark(k.disk)
+		if err != nil {
 			return err
 		}
-		if k.wal, torn, err = wal.Open(k.disk, options, r); err == nil {
+		k.wal, torn, err = wal.Open(k.disk, options, r)
+		if err == nil {
 			suspicion = r.suspicion()
 			r.finish()
 		}

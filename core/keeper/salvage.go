@@ -68,7 +68,8 @@ func (u *Unconfirmed) Next(bytes int) (events event.Records, err error) {
 	defer r.Close()
 	var data []byte
 	for ; len(u.batches) > 0 && len(events) < bytes; u.batches = u.batches[1:] {
-		if data, err = u.batches[0].appendTo(data[:0], r); err != nil {
+		data, err = u.batches[0].appendTo(data[:0], r)
+		if err != nil {
 			return nil, err
 		}
 		events = append(events, event.Batch(data).Records()...)
@@ -90,7 +91,8 @@ type salvaged struct {
 }
 
 func (s *salvage) read(disk env.FS) (err error) {
-	if _, s.mark, err = readMark(disk); err != nil {
+	_, s.mark, err = readMark(disk)
+	if err != nil {
 		return err
 	}
 	s.Keeper, s.Cluster, s.Memory = s.mark.Keeper, s.mark.Cluster, s.mark.Memory

@@ -102,7 +102,8 @@ func (s *space) toMove(maxBytes int64) (batches []*batch, ok bool) {
 		return nil, false
 	}
 	for _, b := range g.batches {
-		if maxBytes -= int64(b.at.Size); maxBytes < 0 && len(batches) > 0 {
+		maxBytes -= int64(b.at.Size)
+		if maxBytes < 0 && len(batches) > 0 {
 			break
 		}
 		batches = append(batches, b)

@@ -36,7 +36,7 @@ const (
 
 // judge is given the first heartbeat's reply.
 func (k *Keeper) judge(reply *wire.HeartbeatReply) {
-	m, known, rest := &k.mark, reply.Wal, reply.Tenure.GetRest()
+	m, known, rest := &k.mark, reply.Wal, reply.Membership.GetRest()
 	found := &wire.WALMark{Starts: m.Wal.GetStarts(), LastSeq: max(k.identity.lastSeq, m.Wal.GetLastSeq())}
 	cause := m.Suspicion
 	if cause == "" && !found.Reaches(known) {
@@ -55,7 +55,7 @@ func (k *Keeper) judge(reply *wire.HeartbeatReply) {
 	k.standing.startedAt = m.SkippedTo
 	k.ledger.loseTrack(gone{m.SkippedTo, k.identity.timeEnd})
 	stopped := rest != nil && (&wire.WALMark{Starts: rest.Starts, LastSeq: rest.LastSeq}).Reaches(found)
-	if stopped || reply.Tenure.GetStage() == wire.Tenure_DRAINED {
+	if stopped || reply.Membership.GetStage() == wire.Membership_DRAINED {
 		k.env.Probe("keeper has lost only what the archive has")
 		k.env.Log().Warn("the WAL has lost batches, which are all in the archive", "cause", cause)
 		return
@@ -114,7 +114,7 @@ func (s *standing) err() error {
 func (k *Keeper) rest() {
 	mark := k.walMark()
 	mark.ArchivedThrough = mark.LastSeq
-	rest := &wire.Settlement{Positions: k.ledger.written(), TimeEnd: k.identity.timeEnd, LastSeq: mark.LastSeq, Starts: mark.Starts}
+	rest := &wire.Handover{Positions: k.ledger.written(), TimeEnd: k.identity.timeEnd, LastSeq: mark.LastSeq, Starts: mark.Starts}
 	request := &wire.EnterRequest{Cluster: k.identity.cluster, Keeper: k.identity.keeper, Wal: mark, Rest: rest}
 	if _, err := wire.Enter.Ask(k.link.Visors, request, k.env.Now().Add(rpc.LongPoll)); err != nil {
 		k.env.Log().Warn("no visor has heard that the keeper stops cleanly, so replays will miss it", "cause", err)

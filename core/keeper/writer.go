@@ -34,7 +34,8 @@ func (k *Keeper) runWriter() {
 			continue
 		}
 		if chore != nil {
-			if k.walFailure = chore(); k.walFailure != nil {
+			k.walFailure = chore()
+			if k.walFailure != nil {
 				choresAt = k.env.Now().Add(backoff.Next(k.env))
 			} else {
 				backoff = rpc.Backoff{}
@@ -106,7 +107,8 @@ func (k *Keeper) storeConfirmations() error {
 	room := k.maxGroupBytes() / 8 // to fit the space that is kept for it
 	for _, c := range k.ledger.confirming {
 		record := confirmationRecord(c, k.ledger.stored, k.env.Wall())
-		if room -= int64(len(record.Body)); room < 0 && len(records) > 0 {
+		room -= int64(len(record.Body))
+		if room < 0 && len(records) > 0 {
 			break
 		}
 		records = append(records, record)

@@ -74,7 +74,8 @@ func (l *Link) ClusterID() (uint64, error) {
 // without an id of its own is known by. It blocks until a visor has taken a
 // heartbeat or refused the member for good. From then on, heartbeats go on by themselves.
 func (l *Link) Join(cluster uint64, self *wire.Member, server *rpc.Server) error {
-	if self.Address = string(server.Addr()); self.Id == 0 {
+	self.Address = string(server.Addr())
+	if self.Id == 0 {
 		hash := fnv.New32a()
 		hash.Write([]byte(self.Address))
 		self.Id = uint64(hash.Sum32())

@@ -43,9 +43,9 @@ func TestOtherDirectoriesAreNoNames(t *testing.T) {
 }
 
 func TestAnyNameBecomesOneDirectoryAndComesBack(t *testing.T) {
-	pieces := rapid.OneOf(rapid.SampledFrom([]string{"%", "/", ".", "\x00", "2E", "2F", "25", "00"}), rapid.String())
+	sections := rapid.OneOf(rapid.SampledFrom([]string{"%", "/", ".", "\x00", "2E", "2F", "25", "00"}), rapid.String())
 	rapid.Check(t, func(t *rapid.T) {
-		name := strings.Join(rapid.SliceOfN(pieces, 0, 6).Draw(t, "pieces"), "")
+		name := strings.Join(rapid.SliceOfN(sections, 0, 6).Draw(t, "sections"), "")
 		dir := Escape(name)
 		if !fs.ValidPath(dir) || dir == "." || strings.ContainsAny(dir, "/\x00") {
 			t.Fatalf("%q is not one directory", dir)

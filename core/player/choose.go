@@ -26,12 +26,12 @@ func (r *replay) chooseFiles(base, seen manifest.Positions) (exact bool) {
 	}
 	r.limits = make([]manifest.Positions, len(r.rosters))
 	for i, keepers := range r.rosters {
-		settled, until := keepers.Settled()
-		all.Raise(settled)
-		r.limits[i], r.settledUntil = settled, max(r.settledUntil, until)
+		handedOver, until := keepers.HandedOver()
+		all.Raise(handedOver)
+		r.limits[i], r.handedOverUntil = handedOver, max(r.handedOverUntil, until)
 	}
 	if len(base) > 0 {
-		r.settledUntil = event.Always.End // they cover events that no keeper with a seat has known
+		r.handedOverUntil = event.Always.End // they cover events that no keeper with a seat has known
 	}
 	if err := r.readTo(all); err != nil {
 		r.env.Probe("player cannot read the manifest up to a position")
@@ -86,7 +86,7 @@ func (r *replay) chooseAgain(lost *scan.File) (changed bool, err error) {
 	switch {
 	case live && lost.Span.End > after.Entries[lost.Story].Floor:
 		return false, nil
-	case !sameTerms(r.entries, after):
+	case !sameFloors(r.entries, after):
 		r.env.Probe("player finds that events expired under a replay")
 		return false, errs.New(errs.Interrupted, "events have expired since its cut")
 	case !exact:
@@ -97,8 +97,8 @@ func (r *replay) chooseAgain(lost *scan.File) (changed bool, err error) {
 	return true, nil
 }
 
-// sameTerms reports whether two lookups have the same floors and epoch.
-func sameTerms(a, b *wire.LookupReply) bool {
+// sameFloors reports whether two lookups have the same floors and epoch.
+func sameFloors(a, b *wire.LookupReply) bool {
 	return a.Epoch.GetNumber() == b.Epoch.GetNumber() && slices.Equal(a.Floors(), b.Floors())
 }
 

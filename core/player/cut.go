@@ -24,14 +24,14 @@ const cutTries = 5
 // pin is one keeper's part of a cut.
 type pin struct {
 	*wire.CutReply
-	keeper *wire.Member
-	addr   env.Addr
-	holds  bool
-	pages  uint64 // the number of the last page asked for
+	keeper  *wire.Member
+	addr    env.Addr
+	barrier bool
+	pages   uint64 // the number of the last page asked for
 }
 
-// settle decides what the replay consists of: r.pins and r.files.
-func (r *replay) settle() error {
+// chooseInputs decides what the replay consists of: r.pins and r.files.
+func (r *replay) chooseInputs() error {
 	entries, err := r.lookup()
 	if err != nil {
 		return r.catalogAway(err)
@@ -41,7 +41,8 @@ func (r *replay) settle() error {
 		r.entries, r.rosters, r.floors = entries, roster.Of(entries), entries.Floors()
 		doubt := r.try()
 		// The files were chosen first: a destroy or expiry after this check cannot have thinned them out.
-		if entries, err = r.lookup(); err != nil {
+		entries, err = r.lookup()
+		if err != nil {
 			return r.catalogAway(err)
 		}
 		if catalogDoubt := cmp.Or(entries.Doubt, r.entries.Doubt); catalogDoubt != "" {
@@ -91,7 +92,8 @@ func (r *replay) takeFloors(after *wire.LookupReply) {
 func (r *replay) try() (doubt error) {
 	var base manifest.Positions
 	r.onDisk(func() {
-		if base = r.enter(r.entries); !r.env.Unlucky("player cuts with a stale manifest") {
+		base = r.enter(r.entries)
+		if !r.env.Unlucky("player cuts with a stale manifest") {
 			r.refresh()
 		}
 	})
@@ -155,7 +157,7 @@ func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 			if requests[id] == nil {
 				requests[id] = &wire.CutRequest{Keeper: id, Start: r.span.Start, End: r.span.End, Tail: r.query.Newest != nil}
 			}
-			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Hold: len(keepers) > 1}
+			part := &wire.CutRequest_Part{Story: entry.Story, Index: uint32(i), Barrier: len(keepers) > 1}
 			requests[id].Parts = append(requests[id].Parts, part)
 		}
 	}
@@ -169,7 +171,7 @@ func (r *replay) cut(entries *wire.LookupReply) (doubt error) {
 		wait()
 	}
 	r.outcome = roster.Verdict(r.rosters, r.missing)
-	return r.unhold()
+	return r.liftBarriers()
 }
 
 // startCut asks one keeper, and returns the function that waits for its answer.
@@ -188,8 +190,8 @@ func (r *replay) startCut(keeper *wire.Member, request *wire.CutRequest) (wait f
 			r.env.Sleep(pause)
 			reply, err = wire.Cut.Start(r.caller, addr, request, nil).Wait(deadline)
 		}
-		holds := slices.ContainsFunc(request.Parts, (*wire.CutRequest_Part).GetHold)
-		r.pins = append(r.pins, &pin{CutReply: reply, keeper: keeper, addr: addr, holds: holds})
+		barrier := slices.ContainsFunc(request.Parts, (*wire.CutRequest_Part).GetBarrier)
+		r.pins = append(r.pins, &pin{CutReply: reply, keeper: keeper, addr: addr, barrier: barrier})
 	}
 }
 
@@ -208,11 +210,11 @@ func (r *replay) canSpare(keeper *wire.Member) bool {
 	return roster.Verdict(r.rosters, without).State != wire.State_PARTIAL
 }
 
-func (r *replay) unhold() (doubt error) {
-	calls := make([]*rpc.Call[wire.UnholdReply], len(r.pins))
+func (r *replay) liftBarriers() (doubt error) {
+	calls := make([]*rpc.Call[wire.LiftReply], len(r.pins))
 	for i, p := range r.pins {
-		if p.holds {
-			calls[i] = wire.Unhold.Start(r.caller, p.addr, &wire.Token{Token: p.Token}, nil)
+		if p.barrier {
+			calls[i] = wire.Lift.Start(r.caller, p.addr, &wire.Token{Token: p.Token}, nil)
 		}
 	}
 	deadline := r.env.Now().Add(r.settings.KeeperTimeout)
@@ -223,7 +225,7 @@ func (r *replay) unhold() (doubt error) {
 		if reply, err := call.Wait(deadline); err != nil {
 			doubt = err
 		} else if !reply.Lasted {
-			doubt = fmt.Errorf("the hold of %s lapsed", r.pins[i].keeper.Label())
+			doubt = fmt.Errorf("the barrier of %s lapsed", r.pins[i].keeper.Label())
 		}
 	}
 	return doubt
@@ -241,7 +243,8 @@ func boundary(pins []*pin) uint64 {
 	var watermark uint64
 	var oldest []uint64
 	for _, p := range pins {
-		if watermark = max(watermark, p.Watermark); len(p.Weights) > 0 {
+		watermark = max(watermark, p.Watermark)
+		if len(p.Weights) > 0 {
 			oldest = append(oldest, p.Weights[len(p.Weights)-1].Start)
 		}
 	}

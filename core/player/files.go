@@ -40,7 +40,8 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 	l := p.listed
 	if l == nil || request.After == "" || l.story != [2]string{request.Chronicle, request.Story} || l.Shape != request.Shape {
 		var err error
-		if l, err = p.list(request); err != nil {
+		l, err = p.list(request)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -50,7 +51,8 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 	}
 	files := l.files[sort.Search(len(l.files), func(i int) bool { return l.files[i].Path > request.After }):]
 	reply := proto.CloneOf(l.FilesReply)
-	if reply.More = len(files) > page; reply.More {
+	reply.More = len(files) > page
+	if reply.More {
 		p.listed = l
 	} else if p.listed == l {
 		p.listed = nil
@@ -72,7 +74,8 @@ func (p *Player) list(request *wire.FilesRequest) (*listing, error) {
 	wanted := manifest.Positions{}
 	wanted.Raise(p.enter(before))
 	wanted.Raise(p.listedEnds())
-	if wanted.Raise(request.Positions); request.Positions == nil {
+	wanted.Raise(request.Positions)
+	if request.Positions == nil {
 		p.refreshAll()
 	} else {
 		p.refresh()

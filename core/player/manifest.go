@@ -51,7 +51,8 @@ func (p *Player) listedEnds() manifest.Positions {
 // load begins an epoch's index from a checkpoint. The caller holds p.reading.
 func (p *Player) load(epoch uint64) {
 	x, _ := env.Get(p.env, func() (*manifest.Index, error) { return archive.LoadIndex(p.archive, p.cluster, epoch), nil })
-	if x.TakeRetired(); x.Records() > 0 {
+	x.TakeRetired()
+	if x.Records() > 0 {
 		p.env.Probe("player begins from a checkpoint")
 	}
 	if p.index == nil || p.index.Epoch != epoch || x.Records() > 0 {

@@ -80,7 +80,7 @@ func (m *merge) Plan(from uint64, _ bool) (scan.Plan, error) {
 // archiveSpan returns the times from the given one on for which files are read:
 // all of them, except what a playback finds whole in the tail indexes.
 func (r *replay) archiveSpan(from uint64) event.Span {
-	wholeFrom := r.settledUntil
+	wholeFrom := r.handedOverUntil
 	for _, p := range r.pins {
 		wholeFrom = max(wholeFrom, p.WholeFrom)
 	}
@@ -177,7 +177,8 @@ func (k *keeperRun) overcome(r *replay) error {
 
 func (k *keeperRun) fetch(r *replay, deadline env.Instant) error {
 	call := k.call
-	if k.call = nil; call == nil {
+	k.call = nil
+	if call == nil {
 		call = wire.Page.Start(r.caller, k.pin.addr, k.request, nil)
 	}
 	reply, err := call.Wait(deadline)

@@ -57,7 +57,8 @@ func Start(e env.Env, s settings.Player, a archive.Manifest, root string, visors
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error
-	if p.cluster, err = p.link.ClusterID(); err != nil {
+	p.cluster, err = p.link.ClusterID()
+	if err != nil {
 		return nil, err
 	}
 	p.recallMark()

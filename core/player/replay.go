@@ -35,19 +35,19 @@ type replay struct {
 	span    event.Span    // the query's
 	search  *query.Search // nil unless the request has a pattern
 
-	incarnations []uint64
-	entries      *wire.LookupReply
-	rosters      []roster.Roster // of each story, as are the next two
-	floors       []uint64
-	limits       []manifest.Positions // of the files that it may use
-	missing      roster.Missing
-	pins         []*pin
-	files        []*scan.File
-	archived     manifest.Positions // what these cover, the keepers need not send
-	outcome      *wire.Outcome
-	settledUntil uint64 // from this time on, no event depends on a keeper that has gone
-	catalogLost  bool
-	full         bool // a playback has counted enough events
+	incarnations    []uint64
+	entries         *wire.LookupReply
+	rosters         []roster.Roster // of each story, as are the next two
+	floors          []uint64
+	limits          []manifest.Positions // of the files that it may use
+	missing         roster.Missing
+	pins            []*pin
+	files           []*scan.File
+	archived        manifest.Positions // what these cover, the keepers need not send
+	outcome         *wire.Outcome
+	handedOverUntil uint64 // from this time on, no event depends on a keeper that has gone
+	catalogLost     bool
+	full            bool // a playback has counted enough events
 
 	memory    *budget.Claim // for large events
 	roomSince env.Instant   // when that last grew
@@ -99,7 +99,7 @@ func (r *replay) run() error {
 	r.running = append(r.running, r)
 	err := r.compile()
 	if err == nil {
-		err = r.settle()
+		err = r.chooseInputs()
 	}
 	if err == nil {
 		r.outcome.Boundary = boundary(r.pins)

@@ -5,7 +5,7 @@
 // is enough, and an event is out of reach only if all are absent.
 //
 // A keeper that the operator has forgotten is absent for good, and that would use
-// up the margin for good. So each of the others settles: it refuses batches whose
+// up the margin for good. So each of the others hands over: it refuses batches whose
 // other copies go to the forgotten one, moves what it has to the archive, and leaves
 // its positions in the catalog. From then on, no event depends on that pair.
 //
@@ -47,7 +47,7 @@ func Of(entries *wire.LookupReply) []Roster {
 // OfCluster returns a roster that stands for all stories together.
 func OfCluster(members []*wire.Member) (r Roster) {
 	for _, m := range members {
-		if copies := m.GetTenure().GetCopies(); copies > 0 {
+		if copies := m.GetMembership().GetCopies(); copies > 0 {
 			r = append(r, Seat{m, int(copies)})
 		}
 	}
@@ -64,12 +64,12 @@ func (r Roster) Present() (keepers []*wire.Member) {
 	return keepers
 }
 
-// Settled returns the positions that the keepers have left in the catalog, and a
+// HandedOver returns the positions that the keepers have left in the catalog, and a
 // time above those of all the events that only the archive may know of.
-func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
+func (r Roster) HandedOver() (positions manifest.Positions, timeEnd uint64) {
 	positions = manifest.Positions{}
 	for _, s := range r {
-		for _, each := range []*wire.Settlement{s.settlement(), s.GetTenure().GetRest()} {
+		for _, each := range []*wire.Handover{s.handover(), s.GetMembership().GetRest()} {
 			positions.Raise(each.GetPositions())
 			timeEnd = max(timeEnd, each.GetTimeEnd())
 		}
@@ -80,20 +80,20 @@ func (r Roster) Settled() (positions manifest.Positions, timeEnd uint64) {
 	return positions, timeEnd
 }
 
-func (s Seat) settlement() *wire.Settlement { return s.GetTenure().GetSettlement() }
+func (s Seat) handover() *wire.Handover { return s.GetMembership().GetHandover() }
 
 func (s Seat) present() bool { return !s.Gone() && !s.Resting() }
 
-func (s Seat) forgotten() bool { return s.Stage() == wire.Tenure_FORGOTTEN }
+func (s Seat) forgotten() bool { return s.Stage() == wire.Membership_FORGOTTEN }
 
-func (s Seat) hasSettledFor(other Seat) bool {
-	return other.forgotten() && s.settlement().GetLosses() >= other.Tenure.Loss
+func (s Seat) hasHandedOverFor(other Seat) bool {
+	return other.forgotten() && s.handover().GetLosses() >= other.Membership.Loss
 }
 
 // Missing is why keepers that are present cannot be had, by their ids.
 type Missing map[uint64]error
 
-// Judge returns the outcome of a read that has the archive up to the settled
+// Judge returns the outcome of a read that has the archive up to the handed-over
 // positions, and all that the present keepers have, except the missing ones.
 func (r Roster) Judge(missing Missing) *wire.Outcome {
 	absent, lost := r.absent(missing)
@@ -122,13 +122,13 @@ func (r Roster) Trouble(keeper uint64) string {
 
 func (r Roster) trouble(s Seat, lost Roster) string {
 	cause := s.Label() + " was forgotten"
-	if hole := s.Tenure.Hole; hole != nil {
+	if hole := s.Membership.Hole; hole != nil {
 		cause = hole.Cause
 	}
 	switch {
-	case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Tenure.LossAccepted:
+	case slices.Contains(lost, s) && len(lost.Present()) == 0 && !s.Membership.LossAccepted:
 		return fmt.Sprintf("%s; some events may have no other copy, and the loss has not been accepted; to go on without them, run 'tidemark keeper accept-loss %x'", cause, s.Id)
-	case slices.ContainsFunc(r, func(other Seat) bool { return other.present() && !other.hasSettledFor(s) }):
+	case slices.ContainsFunc(r, func(other Seat) bool { return other.present() && !other.hasHandedOverFor(s) }):
 		return cause + "; not all other keepers have flushed since"
 	default:
 		return ""
@@ -153,14 +153,14 @@ func (r Roster) absent(missing Missing) (absent, lost Roster) {
 // to know of an event with so many copies. It returns nil if there are none.
 func (r Roster) allCopies(copies int, chosen Roster) Roster {
 	if len(chosen) == copies {
-		if slices.ContainsFunc(chosen, func(s Seat) bool { return !s.GetTenure().GetLossAccepted() }) {
+		if slices.ContainsFunc(chosen, func(s Seat) bool { return !s.GetMembership().GetLossAccepted() }) {
 			return chosen
 		}
 		return nil
 	}
 	for i, s := range r {
-		settled := func(other Seat) bool { return s.hasSettledFor(other) || other.hasSettledFor(s) }
-		if s.Copies <= copies && !slices.ContainsFunc(chosen, settled) {
+		handedOver := func(other Seat) bool { return s.hasHandedOverFor(other) || other.hasHandedOverFor(s) }
+		if s.Copies <= copies && !slices.ContainsFunc(chosen, handedOver) {
 			if all := r[i+1:].allCopies(copies, append(chosen, s)); all != nil {
 				return all
 			}

@@ -35,7 +35,7 @@ type exchange struct {
 	link    *link
 	number  uint64
 	heard   uint64   // the link's count when the call began
-	settled env.Cond // nil until somebody waits
+	ended   env.Cond // nil until somebody waits
 	then    func()
 	replied bool
 	reply   []byte
@@ -74,7 +74,7 @@ func (m Method[Q, R]) Tell(c *Caller, to env.Addr, request *Q) {
 // Wait blocks until the reply has come or the deadline has passed.
 func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 	defer c.Abandon()
-	if !c.Settled() && !c.await(deadline) {
+	if !c.Ended() && !c.await(deadline) {
 		c.err = errs.New(errs.TimedOut, "%s did not answer %s in time", c.link.addr, c.method)
 		if c.link.heard == c.heard {
 			// A host that has lost power does not reset its connections.
@@ -88,22 +88,22 @@ func (c *Call[R]) Wait(deadline env.Instant) (*R, error) {
 }
 
 func (x *exchange) await(deadline env.Instant) bool {
-	x.settled = x.link.caller.env.NewCond()
-	return env.Await(x.settled, deadline, x.Settled)
+	x.ended = x.link.caller.env.NewCond()
+	return env.Await(x.ended, deadline, x.Ended)
 }
 
-// Settled reports whether the call has its reply or has failed, so that Wait would not block.
-func (x *exchange) Settled() bool { return x.replied || x.err != nil }
+// Ended reports whether the call has its reply or has failed, so that Wait would not block.
+func (x *exchange) Ended() bool { return x.replied || x.err != nil }
 
 // Failed reports whether the call is known to have failed.
 func (x *exchange) Failed() bool { return x.err != nil }
 
-// Then has the task that settles the call go on with fn, which must not block. That spares a change of task.
+// Then has the task that ends the call go on with fn, which must not block. That spares a change of task.
 func (x *exchange) Then(fn func()) { x.then = fn }
 
 func (x *exchange) announce() {
-	if x.settled != nil {
-		x.settled.Broadcast()
+	if x.ended != nil {
+		x.ended.Broadcast()
 	}
 	if x.then != nil {
 		x.then()

@@ -59,7 +59,8 @@ func (m Method[Q, R]) AskForBody(v *Visors, request *Q) (*R, []byte, error) {
 func (m Method[Q, R]) ask(v *Visors, request *Q, deadline env.Instant) (*R, []byte, error) {
 	for left := len(v.addrs); ; {
 		until := deadline
-		if left--; left > 0 {
+		left--
+		if left > 0 {
 			until = min(until, v.caller.env.Now().Add(askTimeout))
 		}
 		reply, call, err := m.try(v, request, until)

@@ -40,7 +40,8 @@ func (s *Session) List(chronicle *string) ([]string, error) {
 			return nil, err
 		}
 		names = append(names, reply.Names...)
-		if request.Cursor = reply.Cursor; reply.Cursor == "" {
+		request.Cursor = reply.Cursor
+		if reply.Cursor == "" {
 			slices.Sort(names) // the catalog has them in the order of their escaped forms
 			return names, nil
 		}

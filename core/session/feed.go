@@ -22,12 +22,12 @@ type feed struct {
 
 // drained reports whether the keeper has left, and has sent all that it ever took.
 func (feed *feed) drained() bool {
-	return feed.keeper.Stage() == wire.Tenure_DRAINED && feed.cursor != nil && *feed.cursor >= feed.keeper.Tenure.Settlement.LastSeq
+	return feed.keeper.Stage() == wire.Membership_DRAINED && feed.cursor != nil && *feed.cursor >= feed.keeper.Membership.Handover.LastSeq
 }
 
 // rested reports whether the keeper has stopped cleanly, and had sent all that it took by then.
 func (feed *feed) rested() bool {
-	return feed.keeper.Resting() && feed.cursor != nil && *feed.cursor >= feed.keeper.Tenure.Rest.LastSeq
+	return feed.keeper.Resting() && feed.cursor != nil && *feed.cursor >= feed.keeper.Membership.Rest.LastSeq
 }
 
 func (f *Follow) runFeed(feed *feed) {
@@ -45,7 +45,8 @@ func (f *Follow) runFeed(feed *feed) {
 		if feed.token == nil {
 			step = f.subscribe
 		}
-		switch feed.failure = step(feed); {
+		feed.failure = step(feed)
+		switch {
 		case feed.failure == nil:
 			backoff = rpc.Backoff{}
 			f.changed.Broadcast()
@@ -120,7 +121,8 @@ func (f *Follow) poll(feed *feed) error {
 	body := call.Body()
 	for _, story := range reply.Stories {
 		var batch event.Batch
-		if batch, body, err = event.ParseFirst(body); err != nil || int(story) >= len(f.query.Stories) {
+		batch, body, err = event.ParseFirst(body)
+		if err != nil || int(story) >= len(f.query.Stories) {
 			return errs.New(errs.Unavailable, "a reply of %s was damaged on its way", feed.keeper.Label())
 		}
 		blocks = append(blocks, event.Block{Records: batch.Clip(f.query.Span), Story: story})

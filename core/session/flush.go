@@ -41,7 +41,7 @@ func (s *Session) Flush(scope *wire.Scope) (manifest.Positions, error) {
 	for _, keeper := range keepers.Present() {
 		flushes = append(flushes, newFlush(keeper, scope))
 	}
-	positions, _ := keepers.Settled()
+	positions, _ := keepers.HandedOver()
 	for p, holes := s.patience(), false; ; {
 		missing, failure := s.flushRound(flushes, p)
 		for _, f := range flushes {
@@ -80,7 +80,8 @@ func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Miss
 	for _, f := range flushes {
 		reply, err := f.call.Wait(deadline)
 		if err != nil {
-			if failure = errs.New(errs.CodeOf(err), "cannot flush %s: %w", f.keeper.Label(), err); errs.Transient(err) {
+			failure = errs.New(errs.CodeOf(err), "cannot flush %s: %w", f.keeper.Label(), err)
+			if errs.Transient(err) {
 				missing[f.keeper.Id] = err
 			}
 			continue

@@ -56,7 +56,8 @@ func (f *Follow) Next() (event.Block, error) {
 		if err != nil {
 			return event.Block{}, err
 		}
-		if block = f.seen.filter(block); len(block.Records) > 0 {
+		block = f.seen.filter(block)
+		if len(block.Records) > 0 {
 			return block, nil
 		}
 	}
@@ -80,7 +81,8 @@ func (f *Follow) live() (event.Block, error) {
 	}
 	block := f.inbox[0]
 	f.inbox[0] = event.Block{}
-	if f.inbox = f.inbox[1:]; len(f.inbox) == 0 {
+	f.inbox = f.inbox[1:]
+	if len(f.inbox) == 0 {
 		f.changed.Broadcast()
 	}
 	return block.Unexpired(f.Replay.floors), nil // a keeper may not have heard of the floor yet
@@ -101,10 +103,12 @@ func (f *Follow) end(err error) {
 }
 
 func (f *Follow) begin() (err error) {
-	if f.filter, err = f.query.Compile(); err != nil {
+	f.filter, err = f.query.Compile()
+	if err != nil {
 		return err
 	}
-	if f.entries, err = f.session.lookup(f.query.Chronicle, f.query.Stories...); err != nil {
+	f.entries, err = f.session.lookup(f.query.Chronicle, f.query.Stories...)
+	if err != nil {
 		return err
 	}
 	f.first, f.Replay.incarnations = f.entries, f.entries.Incarnations()
@@ -149,7 +153,7 @@ func (f *Follow) shortfall(down func(*feed) bool) (cause error) {
 			missing[feed.keeper.Id], cause = err, cmp.Or(cause, err)
 		}
 	}
-	// What a keeper has settled since went to the archive, which a follower reads only once.
+	// What a keeper has handed over since went to the archive, which a follower reads only once.
 	rosters := roster.Of(f.entries)
 	for _, keepers := range rosters {
 		for i, seat := range keepers {
@@ -179,7 +183,7 @@ func (f *Follow) addFeeds() {
 			f.feeds[keeper.Id] = feed
 			if f.begun {
 				f.session.env.Probe("client follows a keeper that joined later")
-				feed.cursor = new(max(f.entries.SeatedAfter(keeper.Id), before.GetTenure().GetRest().GetLastSeq()))
+				feed.cursor = new(max(f.entries.SeatedAfter(keeper.Id), before.GetMembership().GetRest().GetLastSeq()))
 			}
 			f.session.env.Go("feed", func() { f.runFeed(feed) })
 		}

@@ -41,16 +41,18 @@ func (s *Session) Acquire(chronicle, story string) (*Writer, error) {
 		if s.lease.id == 0 || firstLease != 0 { // the last try may have failed since the lease had lapsed
 			err = s.renewLease()
 		}
-		if request.Lease = s.lease.id; firstLease == 0 {
+		request.Lease = s.lease.id
+		if firstLease == 0 {
 			firstLease = request.Lease
 		}
 		return err
 	})
-	if answered = err == nil || !errs.Transient(err); err != nil {
+	answered = err == nil || !errs.Transient(err)
+	if err != nil {
 		return nil, err
 	}
 	w := newWriter(s, reply, firstLease)
-	s.writers[w.holder], s.terms = w, reply.Terms
+	s.writers[w.holder], s.placement = w, reply.Placement
 	return w, nil
 }
 
@@ -65,7 +67,7 @@ func (s *Session) renewLease() error {
 	if err != nil {
 		return err
 	}
-	s.terms, s.hosts = reply.Terms, reply.Hosts
+	s.placement, s.hosts = reply.Placement, reply.Hosts
 	if s.lease.id == old {
 		s.lease.id, s.lease.ttl, s.lease.stale = reply.Lease, time.Duration(reply.TtlNs), s.lease.stale && !stale
 	}
@@ -114,7 +116,7 @@ func (w *Writer) acquireAgain(avoid []uint64) (*wire.AcquireReply, error) {
 	return reply, err
 }
 
-// Release waits until every append is settled, and gives up the hold. It returns
+// Release waits until every append is finished, and gives up the hold. It returns
 // what Sync would. A hold that the visor cannot be told of lapses by itself.
 func (w *Writer) Release() error { return w.release(true) }
 

@@ -54,10 +54,10 @@ func (w *Writer) mustWait() bool {
 	if len(w.flights) > w.window {
 		return true
 	}
-	excess := s.unsettled - maxUnsettledBytes - len(s.writers)*writerBytes
+	excess := s.unfinished - maxUnfinishedBytes - len(s.writers)*writerBytes
 	if excess < 0 {
 		return false
 	}
 	keepsUp := len(w.flights) <= 1 && s.env.Now() < s.rateLimitedUntil
-	return !keepsUp || excess >= maxUnsettledBytes
+	return !keepsUp || excess >= maxUnfinishedBytes
 }

@@ -26,14 +26,15 @@ func (s *Session) Drain(keeper uint64) error {
 		}
 		i := slices.IndexFunc(cluster.Members, func(m *wire.Member) bool { return m.Role == wire.Role_KEEPER && m.Id == keeper })
 		switch {
-		case i < 0 || cluster.Members[i].Stage() == wire.Tenure_FORGOTTEN:
+		case i < 0 || cluster.Members[i].Stage() == wire.Membership_FORGOTTEN:
 			return errs.New(errs.InvalidArgument, "keeper %x has been forgotten, so it cannot be drained", keeper)
 		case cluster.Members[i].Gone():
 			return nil
 		case round == nil:
 			round = []*flush{newFlush(cluster.Members[i], nil)}
 		}
-		if _, err = s.flushRound(round, p); err != nil && !p.pause(err) {
+		_, err = s.flushRound(round, p)
+		if err != nil && !p.pause(err) {
 			return err
 		}
 	}

@@ -42,7 +42,8 @@ func (p *pace) interval(now env.Instant) time.Duration {
 }
 
 func (p *pace) takeTurn(now env.Instant) bool {
-	if p.nextAt = max(p.nextAt, now.Add(-turnsSaved)); p.nextAt > now {
+	p.nextAt = max(p.nextAt, now.Add(-turnsSaved))
+	if p.nextAt > now {
 		return false
 	}
 	p.nextAt = p.nextAt.Add(p.interval(now))
@@ -59,7 +60,8 @@ func (w *Writer) offer() {
 	case len(p.line) == 0 && !s.env.Unlucky("client has a batch wait its turn") && p.takeTurn(s.env.Now()):
 		w.seal()
 	default:
-		if w.inLine, p.line = true, append(p.line, w); len(p.line) == 1 {
+		w.inLine, p.line = true, append(p.line, w)
+		if len(p.line) == 1 {
 			s.env.Go("pace", s.runPace)
 		}
 	}
@@ -70,7 +72,8 @@ func (w *Writer) hurry() {
 	if w.gathering == nil {
 		return
 	}
-	if w.gathering.awaited = true; !w.sending() {
+	w.gathering.awaited = true
+	if !w.sending() {
 		w.seal()
 	}
 }
@@ -82,7 +85,8 @@ func (s *Session) runPace() {
 		for now := s.env.Now(); len(p.line) > 0 && p.takeTurn(now); {
 			w := p.line[0]
 			p.line[0], p.line = nil, p.line[1:]
-			if w.inLine = false; w.gathering != nil && !w.sending() {
+			w.inLine = false
+			if w.gathering != nil && !w.sending() {
 				w.seal()
 			}
 		}

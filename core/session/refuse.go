@@ -76,7 +76,8 @@ func (w *Writer) refuse(f *flight, allowed event.Span) {
 		f.count, f.refused = parts.earlier, verdict.of(parts.first.Time())
 	}
 	f.batch = parts.rest
-	if f.done = f.batch == nil; !f.done {
+	f.done = f.batch == nil
+	if !f.done {
 		w.session.env.Probe("client sends what is left of a refused batch")
 	}
 }

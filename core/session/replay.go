@@ -63,7 +63,8 @@ func (r *Replay) Next() (event.Block, error) {
 		}
 		reserved, asked := r.needs, max(r.number, 1)
 		block, err := r.fetch()
-		switch failed = failed || err != nil; {
+		failed = failed || err != nil
+		switch {
 		case !failed && r.number > asked:
 			p.progress() // a search may find nothing for long; but begun again, it covers old ground
 		case err == nil, errors.Is(err, errStalled) && !p.exhausted():
@@ -71,12 +72,14 @@ func (r *Replay) Next() (event.Block, error) {
 			r.session.env.Probe("client leaves a player that answers but does not serve")
 			r.restart(err)
 		default:
-			if r.note(err); !p.pause(err) {
+			r.note(err)
+			if !p.pause(err) {
 				return event.Block{}, err
 			}
 		}
 		block = r.unseen(block)
-		if r.countOff(block); len(block.Records) > 0 {
+		r.countOff(block)
+		if len(block.Records) > 0 {
 			if r.Recycle != nil {
 				r.Recycle(r.returnedIn)
 			}
@@ -166,7 +169,8 @@ func (r *Replay) fetch() (event.Block, error) {
 	if err != nil || !page.Ready {
 		return event.Block{}, err
 	}
-	if r.number++; !page.Last {
+	r.number++
+	if !page.Last {
 		r.ask()
 	}
 	block, err := env.Get(e, func() (event.Block, error) { return event.ParsePage(call.Body(), page.Stories, len(r.query.Stories)) })
@@ -177,7 +181,8 @@ func (r *Replay) fetch() (event.Block, error) {
 		r.incarnations = page.Incarnations
 	}
 	if r.after == nil && len(r.previous.Records) == 0 {
-		if r.full = page.Full; page.Floors != nil {
+		r.full = page.Full
+		if page.Floors != nil {
 			r.floors = page.Floors
 		}
 	}

@@ -45,11 +45,11 @@ func (s *Session) Inventory() (*wire.Inventory, error) { return s.inventory(fals
 func (s *Session) InventoryDespiteDoubt() (*wire.Inventory, error) { return s.inventory(true) }
 
 func (s *Session) inventory(despiteDoubt bool) (*wire.Inventory, error) {
-	stock, err := wire.Stock(nil, func(request *wire.StockRequest) (*wire.StockReply, error) {
+	listing, err := wire.WholeInventory(nil, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
 		request.DespiteDoubt = despiteDoubt
-		return ask(s, wire.TakeStock, request)
+		return ask(s, wire.ReadInventory, request)
 	})
-	return stock.GetInventory(), err
+	return listing.GetInventory(), err
 }
 
 // Compaction is a request to merge all that can be merged, and to remove what has

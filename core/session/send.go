@@ -49,7 +49,8 @@ func (w *Writer) transmit() {
 			request.Keepers = idsOf(w.keepers)
 		}
 		for _, keeper := range w.keepers {
-			if request.Keeper = keeper.Id; !slices.Contains(f.stored, keeper.Id) {
+			request.Keeper = keeper.Id
+			if !slices.Contains(f.stored, keeper.Id) {
 				call := wire.Append.Start(s.caller, s.visors.Resolve(keeper.Address), request, f.batch)
 				call.Then(w.answered)
 				f.calls = append(f.calls, copyCall{call, keeper.Id})
@@ -63,10 +64,10 @@ func (w *Writer) transmit() {
 const respreadAfter = time.Minute
 
 // outdated reports whether the writer must ask for keepers before it sends more. It must when the
-// terms have changed, and when its copies share a host and another has come or come back.
+// placement has changed, and when its copies share a host and another has come or come back.
 func (w *Writer) outdated() bool {
 	s := w.session
-	return w.terms != s.terms || w.hosts < s.hosts && s.env.Now() >= w.respreadAt
+	return w.placement != s.placement || w.hosts < s.hosts && s.env.Now() >= w.respreadAt
 }
 
 func idsOf(keepers []*wire.Member) []uint64 {
@@ -93,7 +94,7 @@ func (w *Writer) run() {
 			tries, failed, timeout = 0, nil, rpc.CallTimeout
 		}
 		if err == nil && w.outdated() {
-			s.env.Probe("client asks for keepers under new terms")
+			s.env.Probe("client asks for keepers under a new placement")
 			err = w.move(nil)
 		}
 		if err != nil {
@@ -112,12 +113,13 @@ func (w *Writer) run() {
 
 // collect waits for the oldest batch. If that must be sent again it also hears
 // out the others, and returns the keepers that failed and why. So no call is open
-// when a writer asks for other keepers, which the keepers' settlements count on.
+// when a writer asks for other keepers, which the keepers' handovers count on.
 func (w *Writer) collect(deadline env.Instant) (culprits []uint64, failure error) {
 	for i := 0; i < len(w.flights) && (i == 0 || failure != nil || w.outdated()); i++ {
 		if f := w.flights[i]; f.sent {
 			w.hearOut(f, deadline, func(keeper uint64, err error) {
-				if w.recovering, failure = true, cmp.Or(failure, err); !slices.Contains(culprits, keeper) {
+				w.recovering, failure = true, cmp.Or(failure, err)
+				if !slices.Contains(culprits, keeper) {
 					culprits = append(culprits, keeper)
 				}
 			})
@@ -126,7 +128,7 @@ func (w *Writer) collect(deadline env.Instant) (culprits []uint64, failure error
 	return culprits, failure
 }
 
-// hearOut waits for every copy of a batch, and settles it if it can. It tells
+// hearOut waits for every copy of a batch, and finishes it if it can. It tells
 // failed of each keeper that may do better another time.
 func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uint64, err error)) {
 	var final error
@@ -142,7 +144,8 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 		case err == nil && reply.RefusedBelow != 0:
 			allowed.Start = max(allowed.Start, reply.RefusedBelow)
 		case err == nil:
-			if f.stored, f.doubt = append(f.stored, call.keeper), true; reply.Crowding > 0 {
+			f.stored, f.doubt = append(f.stored, call.keeper), true
+			if reply.Crowding > 0 {
 				w.session.env.Probe("client slows its turns for a crowded keeper")
 				w.session.pace.hear(reply.Crowding, w.session.env.Now())
 			}
@@ -154,13 +157,14 @@ func (w *Writer) hearOut(f *flight, deadline env.Instant, failed func(keeper uin
 			failed(call.keeper, err)
 		}
 	}
-	switch f.sent, f.calls = false, nil; {
+	f.sent, f.calls = false, nil
+	switch {
 	case final != nil:
-		f.settle(final)
+		f.finish(final)
 	case allowed != event.Always:
 		w.refuse(f, allowed)
 	case whole:
-		f.settle(nil)
+		f.finish(nil)
 	}
 }
 
@@ -185,7 +189,7 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 	}
 	for _, f := range w.flights {
 		if !f.done {
-			f.settle(cmp.Or(w.gone, err))
+			f.finish(cmp.Or(w.gone, err))
 		}
 	}
 	p.progress()
@@ -199,20 +203,21 @@ func (w *Writer) move(avoid []uint64) error {
 		if !slices.Equal(idsOf(reply.Keepers), idsOf(w.keepers)) {
 			w.session.env.Probe("client moves to another keeper")
 		}
-		w.keepers, w.terms, w.session.terms = reply.Keepers, reply.Terms, reply.Terms
+		w.keepers, w.placement, w.session.placement = reply.Keepers, reply.Placement, reply.Placement
 		w.story, w.hosts = reply.Story, reply.Hosts // a seal goes with the keepers that got their seats under it
 	}
 	return err
 }
 
-func (f *flight) settle(err error) {
-	if f.done = true; err != nil && f.doubt {
+func (f *flight) finish(err error) {
+	f.done = true
+	if err != nil && f.doubt {
 		err = errs.Doubt(err)
 	}
 	f.err = err
 }
 
-// retire takes the settled batches off the front, and offers the next if none is left.
+// retire takes the finished batches off the front, and offers the next if none is left.
 func (w *Writer) retire() {
 	n := 0
 	for ; n < len(w.flights) && w.flights[n].done; n++ {
@@ -224,13 +229,13 @@ func (w *Writer) retire() {
 		if f.async {
 			w.failure = cmp.Or(w.failure, f.err, f.refused)
 		}
-		w.session.unsettled -= f.bytes
+		w.session.unfinished -= f.bytes
 		f.batch = nil
 	}
 	w.flights = slices.Delete(w.flights, 0, n)
 	if len(w.flights) == 0 && w.gathering != nil {
 		w.offer()
 	}
-	w.settled.Broadcast()
+	w.finished.Broadcast()
 	w.session.roomToSend.Broadcast()
 }

@@ -39,10 +39,10 @@ type Session struct {
 
 	writers     map[uint64]*Writer // by the client id of their hold
 	lease       lease
-	terms       uint64 // the visor's, as last heard
+	placement   uint64 // the visor's, as last heard
 	hosts       uint32 // how many the visor could spread copies over, as last heard
 	acquires    turnstile
-	unsettled   int // the bytes of all writers' events that are not settled
+	unfinished  int // the bytes of all writers' events that are not finished
 	roomToSend  env.Cond
 	pace        pace
 	watched     []*Writer // those that have lately sent a batch
@@ -100,7 +100,8 @@ func change[Q, R any](s *Session, m rpc.Method[Q, R], request *Q, beforeTry func
 	p, everDoubt := s.patience(), false
 	for p.limit = min(p.limit, rpc.NonceLife); ; {
 		doubt := false
-		if err = beforeTry(); err == nil {
+		err = beforeTry()
+		if err == nil {
 			reply, doubt, err = askOnce(s, m, request)
 		}
 		everDoubt = everDoubt || doubt

@@ -37,7 +37,8 @@ func (s *Session) Status() (all []MemberStatus, err error) {
 	}
 	for i, answer := range answers {
 		each := &all[i]
-		if each.Status, each.Err = answer(deadline); errors.Is(each.Err, errs.NotAuthorized) && each.Member.Role == wire.Role_KEEPER {
+		each.Status, each.Err = answer(deadline)
+		if errors.Is(each.Err, errs.NotAuthorized) && each.Member.Role == wire.Role_KEEPER {
 			return nil, each.Err
 		}
 	}
@@ -59,7 +60,7 @@ func (s *Session) askVisorHow(addr env.Addr) account {
 		}
 		var serving uint32
 		for _, m := range cluster.Members {
-			if m.Role == wire.Role_KEEPER && m.Stage() == wire.Tenure_SERVING {
+			if m.Role == wire.Role_KEEPER && m.Stage() == wire.Membership_SERVING {
 				serving++
 			}
 		}

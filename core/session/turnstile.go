@@ -20,7 +20,8 @@ func (t *turnstile) enter(tasks env.Tasks) (leave func()) {
 	t.line = append(t.line, turn)
 	leave = func() {
 		i := slices.Index(t.line, turn)
-		if t.line = slices.Delete(t.line, i, i+1); len(t.line) >= turnstileWidth {
+		t.line = slices.Delete(t.line, i, i+1)
+		if len(t.line) >= turnstileWidth {
 			t.line[turnstileWidth-1].Broadcast()
 		}
 	}

@@ -6,22 +6,22 @@ import (
 )
 
 // While keepers acknowledge its batches, a writer has no task and no timer: whichever task reads
-// an answer settles the batch. Only when one fails or is late does the writer get a task of its own.
+// an answer finishes the batch. Only when one fails or is late does the writer get a task of its own.
 
 // watchInterval is how often a session looks for answers that are late. It is well within a call's timeout.
 const watchInterval = time.Second
 
-// takeAnswers settles the oldest batches, as far as all their keepers have answered. It does not block.
+// takeAnswers finishes the oldest batches, as far as all their keepers have answered. It does not block.
 func (w *Writer) takeAnswers() {
 	for !w.attended && len(w.flights) > 0 {
 		f := w.flights[0]
 		switch {
 		case !f.sent || slices.ContainsFunc(f.calls, copyCall.Failed):
 			w.attend()
-		case slices.ContainsFunc(f.calls, func(c copyCall) bool { return !c.Settled() }):
+		case slices.ContainsFunc(f.calls, func(c copyCall) bool { return !c.Ended() }):
 			return
 		default:
-			w.hearOut(f, 0, func(uint64, error) {}) // A batch that this does not settle is sent again.
+			w.hearOut(f, 0, func(uint64, error) {}) // A batch that this does not finish is sent again.
 			w.noteRate(nil)
 			w.retire()
 			if len(w.flights) > 0 {

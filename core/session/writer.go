@@ -15,10 +15,10 @@ import (
 // Writer appends to one incarnation of a story. A batch is whatever gathered
 // while the last one was in flight, or while it waited for its turn.
 type Writer struct {
-	session *Session
-	story   *wire.Story
-	keepers []*wire.Member // each of which gets every batch
-	terms   uint64         // under which the visor chose them
+	session   *Session
+	story     *wire.Story
+	keepers   []*wire.Member // each of which gets every batch
+	placement uint64         // under which the visor chose them
 
 	hosts      uint32      // how many the keepers are on
 	respreadAt env.Instant // before this it does not ask for keepers on more
@@ -35,7 +35,7 @@ type Writer struct {
 
 	builder      event.Builder
 	gathering    *flight   // the builder's
-	flights      []*flight // sealed and not settled, oldest first
+	flights      []*flight // sealed and not finished, oldest first
 	window       int       // how many of them may be sent
 	attended     bool      // its own task runs
 	recovering   bool      // and alone decides when to send
@@ -43,14 +43,14 @@ type Writer struct {
 	waitingSince env.Instant // for the oldest flight
 	answered     func()      // takeAnswers, bound once
 	inLine       bool
-	settled      env.Cond
+	finished     env.Cond
 
 	appended, durable uint64   // counts of events; durable is the unbroken prefix
 	failure           error    // the first that only Sync can report
 	skipped           *Skipped // nil while an expired event is a failure like any other
 }
 
-// flight is one batch, from its first event until it is settled.
+// flight is one batch, from its first event until it is finished.
 type flight struct {
 	batch   event.Batch
 	bytes   int
@@ -86,14 +86,14 @@ type Ack struct {
 // Stamp means now, as the time of an append.
 const Stamp = math.MaxUint64
 
-// The events that a session has been given and not settled are bounded by maxUnsettledBytes,
+// The events that a session has been given and not finished are bounded by maxUnfinishedBytes,
 // and writerBytes for each of its writers, so that thousands can each gather a fair batch.
-const maxUnsettledBytes, writerBytes = 16 << 20, 8 << 10
+const maxUnfinishedBytes, writerBytes = 16 << 20, 8 << 10
 
 func newWriter(s *Session, reply *wire.AcquireReply, lease int64) *Writer {
 	w := &Writer{
-		session: s, story: reply.Story, keepers: reply.Keepers, terms: reply.Terms, hosts: reply.Hosts, holder: reply.Client, client: reply.Client,
-		lease: lease, window: maxInFlight, settled: s.env.NewCond(),
+		session: s, story: reply.Story, keepers: reply.Keepers, placement: reply.Placement, hosts: reply.Hosts, holder: reply.Client, client: reply.Client,
+		lease: lease, window: maxInFlight, finished: s.env.NewCond(),
 	}
 	w.answered = w.takeAnswers
 	return w
@@ -160,13 +160,14 @@ func (w *Writer) add(key event.Key, payload []byte, async bool) Ack {
 	f := w.gathering
 	if f == nil {
 		f = &flight{before: w.appended}
-		if w.gathering = f; len(w.session.pace.line) > 0 {
+		w.gathering = f
+		if len(w.session.pace.line) > 0 {
 			w.builder.Expect(writerBytes) // it may wait long, and thousands beside it
 		}
 	}
 	w.builder.Add(key, payload)
 	size := event.RecordOverhead + len(payload)
-	f.bytes, w.session.unsettled = f.bytes+size, w.session.unsettled+size
+	f.bytes, w.session.unfinished = f.bytes+size, w.session.unfinished+size
 	w.appended, f.count, f.async, f.awaited = w.appended+1, f.count+1, f.async || async, f.awaited || !async
 	if w.builder.Size() >= w.session.options.BatchBytes {
 		w.seal()
@@ -182,7 +183,7 @@ func (w *Writer) Wait(a Ack) error {
 		w.hurry()
 	}
 	for !a.flight.done {
-		w.settled.Wait()
+		w.finished.Wait()
 	}
 	for _, r := range a.flight.refusals {
 		if err := r.of(a.Key.Time); err != nil {
@@ -192,12 +193,12 @@ func (w *Writer) Wait(a Ack) error {
 	return a.flight.err
 }
 
-// Sync blocks until every append so far is settled, and returns the first
+// Sync blocks until every append so far is finished, and returns the first
 // failure of an async one since the last Sync.
 func (w *Writer) Sync() error {
 	w.hurry()
 	for appended := w.appended; len(w.flights) > 0 && w.flights[0].before < appended; {
-		w.settled.Wait()
+		w.finished.Wait()
 	}
 	failure := w.failure
 	w.failure = nil

@@ -16,7 +16,7 @@ import (
 type Caps = [5]float64
 
 // Planner configures the repair of an archive on stores. The planner takes the
-// values as they are; Settle brings an operator's into range.
+// values as they are; Clamp brings an operator's into range.
 type Planner struct {
 	// QueueLength is how many entries the nine queues share.
 	QueueLength int `key:"priority_queues_length"`
@@ -68,10 +68,10 @@ func (p Planner) DeleteLimits() (soft, hard int) {
 	return min(p.SoftDeletes, p.HardDeletes), p.HardDeletes
 }
 
-// Settle returns p with each value in its range, and a warning for each that
+// Clamp returns p with each value in its range, and a warning for each that
 // it changed. inForce is nil at a start and the running settings at a reload,
 // which never fails.
-func (p Planner) Settle(inForce *Planner) (settled Planner, warnings []string, err error) {
+func (p Planner) Clamp(inForce *Planner) (clamped Planner, warnings []string, err error) {
 	clamp(&warnings, "priority_queues_length", &p.QueueLength, 10_000, 100_000_000)
 	clamp(&warnings, "chunks_loop_min_time", &p.LoopMinTime, 60*time.Second, 7200*time.Second)
 	clamp(&warnings, "chunks_loop_max_cps", &p.LoopMaxRate, 10_000, 10_000_000)

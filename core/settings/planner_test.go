@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-func TestThePlannersDefaultsNeedNoSettling(t *testing.T) {
-	if got, warnings, err := DefaultPlanner().Settle(nil); got != DefaultPlanner() || warnings != nil || err != nil {
+func TestThePlannersDefaultsNeedNoClamping(t *testing.T) {
+	if got, warnings, err := DefaultPlanner().Clamp(nil); got != DefaultPlanner() || warnings != nil || err != nil {
 		t.Errorf("got %+v, %q, %v", got, warnings, err)
 	}
 }
@@ -25,7 +25,7 @@ func TestAValueOutOfRangeGivesWayToTheNearestBound(t *testing.T) {
 			Planner{QueueLength: 1e8, LoopMinTime: 2 * time.Hour, LoopMaxRate: 1e7, Topology: 2, AcceptableDifference: 10, SoftDeletes: 1},
 		},
 	} {
-		if got, _, err := c.given.Settle(&inForce); got != c.want || err != nil {
+		if got, _, err := c.given.Clamp(&inForce); got != c.want || err != nil {
 			t.Errorf("got %+v and %v, want %+v", got, err, c.want)
 		}
 	}
@@ -34,7 +34,7 @@ func TestAValueOutOfRangeGivesWayToTheNearestBound(t *testing.T) {
 func TestAWarningShowsTheGivenValueAndTheUsedOne(t *testing.T) {
 	p := DefaultPlanner()
 	p.LoopMinTime, p.LoopMaxRate = 5*time.Second, 20_000_000
-	_, warnings, _ := p.Settle(nil)
+	_, warnings, _ := p.Clamp(nil)
 	const want = "chunks_loop_min_time is 5, which is out of range: using 60\n" +
 		"chunks_loop_max_cps is 20000000, which is out of range: using 10000000"
 	if got := strings.Join(warnings, "\n"); got != want {
@@ -70,7 +70,7 @@ func TestTheHardDeleteLimitIsThreeTimesTheSoftOrElseBoundsIt(t *testing.T) {
 	for given, want := range map[[2]int][2]int{{7, 0}: {7, 21}, {7, 9}: {7, 9}, {7, 4}: {4, 4}} {
 		p := DefaultPlanner()
 		p.SoftDeletes, p.HardDeletes = given[0], given[1]
-		p, _, err := p.Settle(nil)
+		p, _, err := p.Clamp(nil)
 		if soft, hard := p.DeleteLimits(); [2]int{soft, hard} != want || p.SoftDeletes != soft || err != nil {
 			t.Errorf("%v: got %d, %d, %v", given, soft, hard, err)
 		}
@@ -80,10 +80,10 @@ func TestTheHardDeleteLimitIsThreeTimesTheSoftOrElseBoundsIt(t *testing.T) {
 func TestASoftDeleteLimitOfZeroStopsAStartAndKeepsTheLimitsAtAReload(t *testing.T) {
 	p, inForce := DefaultPlanner(), DefaultPlanner()
 	p.SoftDeletes, p.HardDeletes, inForce.HardDeletes = 0, 99, 12
-	if _, _, err := p.Settle(nil); err == nil {
+	if _, _, err := p.Clamp(nil); err == nil {
 		t.Error("it starts")
 	}
-	if got, warnings, err := p.Settle(&inForce); got != inForce || len(warnings) != 1 || err != nil {
+	if got, warnings, err := p.Clamp(&inForce); got != inForce || len(warnings) != 1 || err != nil {
 		t.Errorf("got %+v, %q, %v", got, warnings, err)
 	}
 }

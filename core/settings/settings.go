@@ -58,7 +58,7 @@ type Keeper struct {
 
 	ChunkBytes   Bytes         // a chunk seals at this size
 	SegmentBytes Bytes         // the largest size of a WAL file
-	HoldTime     time.Duration // how long a cut may keep a batch from committing
+	BarrierTime  time.Duration // how long a cut may keep a batch from committing
 	PageBytes    Bytes         // an answer to a player or follower ends at this size
 	PageEvents   int           // or at this count
 }
@@ -129,7 +129,7 @@ func DefaultKeeper() Keeper {
 		MaxFuture:       600 * time.Second,
 		ChunkBytes:      4 * MiB,
 		SegmentBytes:    32 * MiB,
-		HoldTime:        50 * time.Millisecond,
+		BarrierTime:     50 * time.Millisecond,
 		PageBytes:       defaultPageBytes,
 		PageEvents:      defaultPageEvents,
 	}

@@ -89,14 +89,14 @@ func (a *Archive) putInventory(inventory *wire.Inventory, draft archive.FileName
 // keepPresentInventory brings the stores' inventory up to date now, and not at the curator's next round.
 func (a *Archive) keepPresentInventory() error {
 	var kept *wire.Inventory
-	stock, err := resumed(a, func() (*wire.StockReply, error) {
+	listing, err := resumed(a, func() (*wire.InventoryReply, error) {
 		kept = a.kept
-		return wire.Stock(kept, func(request *wire.StockRequest) (*wire.StockReply, error) {
-			return wire.TakeStock.AskSoon(a.visors, request)
+		return wire.WholeInventory(kept, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
+			return wire.ReadInventory.AskSoon(a.visors, request)
 		})
 	})
-	if err != nil || kept != nil && kept.Changes == stock.Inventory.Changes {
+	if err != nil || kept != nil && kept.Changes == listing.Inventory.Changes {
 		return err
 	}
-	return a.KeepInventory(stock.Inventory, archive.FileName{})
+	return a.KeepInventory(listing.Inventory, archive.FileName{})
 }

@@ -70,7 +70,8 @@ func (o *object) use(found *wire.LocateReply, timeout time.Duration) {
 func (o *object) canvass() error {
 	o.env.Probe("reader asks every store for an object")
 	stores, err := o.find(true)
-	if o.canvassed = true; err != nil {
+	o.canvassed = true
+	if err != nil {
 		return err
 	}
 	shunned := o.shunnedStores()
@@ -78,7 +79,7 @@ func (o *object) canvass() error {
 	slices.SortStableFunc(stores, func(a, b string) int { return rank(a) - rank(b) })
 	calls := make([]*rpc.Call[wire.LocateReply], len(stores))
 	for i, store := range stores {
-		calls[i] = wire.Holdings.Start(o.caller, o.visors.Resolve(store), &wire.LocateRequest{Path: o.path}, nil)
+		calls[i] = wire.ListPieces.Start(o.caller, o.visors.Resolve(store), &wire.LocateRequest{Path: o.path}, nil)
 	}
 	found, deadline := &wire.LocateReply{}, o.env.Now().Add(hastyTimeout)
 	var silent []env.Addr
@@ -111,7 +112,8 @@ func (o *object) ReadAt(buf []byte, offset int64) (int, error) {
 	n := int(min(int64(len(buf)), max(o.reader.Size-offset, 0)))
 	err := o.read(buf[:n], offset)
 	if err != nil { // an object stays open for long, and its pieces may move more than once
-		if _, err = resumed(o.Archive, func() (struct{}, error) { return struct{}{}, o.canvass() }); err == nil {
+		_, err = resumed(o.Archive, func() (struct{}, error) { return struct{}{}, o.canvass() })
+		if err == nil {
 			err = o.read(buf[:n], offset)
 		}
 	}

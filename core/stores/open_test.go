@@ -22,7 +22,7 @@ func serveOneByte(p *sim.Process) {
 	wire.FindPlanner.Handle(server, func(*wire.FindPlannerRequest) (*wire.FindPlannerReply, error) {
 		return &wire.FindPlannerReply{Stores: []string{self}}, nil
 	})
-	wire.Holdings.Handle(server, func(*wire.LocateRequest) (*wire.LocateReply, error) {
+	wire.ListPieces.Handle(server, func(*wire.LocateRequest) (*wire.LocateReply, error) {
 		return &wire.LocateReply{Size: 1, Locations: []*wire.Location{{Address: self}}}, nil
 	})
 	wire.ReadPiece.HandleWithBody(server, func(*wire.ReadPieceRequest) (*wire.ReadPieceReply, []byte, error) {

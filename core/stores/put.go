@@ -27,12 +27,17 @@ func (a *Archive) Put(object string, draft archive.FileName, write func(io.Write
 	sent := false
 	for range putTries {
 		u := &upload{Archive: a, path: object}
-		if _, err = resumed(a, u.place); err != nil {
+		_, err = resumed(a, u.place)
+		if err != nil {
 			err = errs.New(errs.CodeOf(err), "cannot place %s on stores: %w", path.Base(object), err)
-		} else if err = write(u); err == nil {
-			err = u.send(true)
+		} else {
+			err = write(u)
+			if err == nil {
+				err = u.send(true)
+			}
 		}
-		if sent = sent || u.sent; err == nil || u.failure == nil {
+		sent = sent || u.sent
+		if err == nil || u.failure == nil {
 			break
 		}
 	}

@@ -68,7 +68,8 @@ func (a *Archive) find(wantStores bool) (stores []string, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if a.cluster = reply.Cluster; reply.Planner != nil {
+	a.cluster = reply.Cluster
+	if reply.Planner != nil {
 		a.planner = a.visors.Resolve(reply.Planner.Address)
 	}
 	return reply.Stores, nil
@@ -102,7 +103,8 @@ func (a *Archive) Remove(dir string, names ...string) error { return a.discard(0
 func (a *Archive) discard(process uint64, dir string, names []string) (err error) {
 	a.env.Resume(func() {
 		for some := range slices.Chunk(names, wire.MaxTombstoneNames) {
-			if _, err = wire.Discard.AskSoon(a.visors, &wire.Tombstone{Dir: dir, Names: some, Process: process}); err != nil {
+			_, err = wire.Discard.AskSoon(a.visors, &wire.Tombstone{Dir: dir, Names: some, Process: process})
+			if err != nil {
 				return
 			}
 		}

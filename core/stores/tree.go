@@ -80,7 +80,8 @@ func (t *Tree) names(dir string) (names []string, _ error) {
 		if err != nil {
 			return nil, err
 		}
-		if names = append(names, reply.Names...); !reply.More {
+		names = append(names, reply.Names...)
+		if !reply.More {
 			return names, nil
 		}
 	}

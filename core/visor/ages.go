@@ -54,8 +54,8 @@ func (v *Visor) addAges(root *wire.CatalogRoot, seen uint64, reply *wire.Heartbe
 
 func listAges(t *txn) *wire.Ages {
 	inventory := &wire.Inventory{}
-	for cursor := listStock(t, "", inventory); cursor != ""; {
-		cursor = listStock(t, cursor, inventory)
+	for cursor := listInventory(t, "", inventory); cursor != ""; {
+		cursor = listInventory(t, cursor, inventory)
 	}
 	ages := &wire.Ages{}
 	if epoch := t.root.Epoch; !epoch.GetManage() {

@@ -26,7 +26,7 @@ func (v plannersCatalog) Bury(blocks []*wire.Buried) (kept []*wire.Buried, _ err
 	for some := range slices.Chunk(blocks, env.MaxWrites/2) {
 		merged, err := change(v.Visor, func(t *txn) (*[]*wire.Buried, error) {
 			var merged []*wire.Buried
-			if founded(t) != nil {
+			if checkNoFounding(t) != nil {
 				return &merged, nil
 			}
 			for _, b := range some {

@@ -15,7 +15,7 @@ import (
 // drops out does not displace the others.
 func chooseKeepers(members []*wire.Member, hostOf func(*wire.Member) string, group uint32, client uint64, copies int, avoid []uint64) (chosen []*wire.Member) {
 	keepers := slices.DeleteFunc(slices.Clone(members), func(m *wire.Member) bool {
-		return m.Role != wire.Role_KEEPER || m.Stage() != wire.Tenure_SERVING
+		return m.Role != wire.Role_KEEPER || m.Stage() != wire.Membership_SERVING
 	})
 	if len(keepers) == 0 {
 		return nil

@@ -17,7 +17,7 @@ func silent(m *wire.Member) *wire.Member {
 
 func TestWhichKeepersAClientGets(t *testing.T) {
 	draining := keeper(5, 1)
-	draining.Tenure = &wire.Tenure{Stage: wire.Tenure_DRAINING}
+	draining.Membership = &wire.Membership{Stage: wire.Membership_DRAINING}
 	healthy := []*wire.Member{grapher(1), keeper(1, 1), keeper(2, 1), keeper(3, 1), keeper(4, 2), draining}
 	ailing := []*wire.Member{keeper(1, 1), silent(keeper(2, 1)), keeper(4, 2)}
 	for name, c := range map[string]struct {

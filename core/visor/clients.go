@@ -24,13 +24,13 @@ func (v *Visor) lease(request *wire.LeaseMessage) (*wire.LeaseMessage, error) {
 	}
 	s, hosts := v.settings, v.hostsForCopies()
 	return view(v, func(t *txn) (*wire.LeaseMessage, error) {
-		return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(s.ClientLease), Terms: terms(t, s.KeeperCopies), Hosts: hosts}, nil
+		return &wire.LeaseMessage{Lease: int64(lease), TtlNs: int64(s.ClientLease), Placement: placement(t, s.KeeperCopies), Hosts: hosts}, nil
 	})
 }
 
-// terms changes with the number of copies, and when a keeper is forgotten. A writer
+// placement changes with the number of copies, and when a keeper is forgotten. A writer
 // whose keepers are cut off from the visors learns of either in no other way.
-func terms(t *txn, copies int) uint64 { return t.root.Losses*(wire.MaxCopies+1) + uint64(copies) }
+func placement(t *txn, copies int) uint64 { return t.root.Losses*(wire.MaxCopies+1) + uint64(copies) }
 
 // acquire gives a client a hold on a story and keepers to append to. They
 // enter the story's entry in the same write, so a player that has read
@@ -77,7 +77,8 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 			entry = revive(t, request.Story, nil)
 		} else if entry == nil {
 			var err error
-			if entry, err = newStory(t, scope.Chronicle); err != nil {
+			entry, err = newStory(t, scope.Chronicle)
+			if err != nil {
 				return nil, err
 			}
 		}
@@ -87,7 +88,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		t.root.Clients = max(t.root.Clients, client)
 		story := sealed(t, scope, entry, t.nextStamp())
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
-		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Terms: terms(t, copies), Hosts: v.countHosts(keepers)}, nil
+		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Placement: placement(t, copies), Hosts: v.countHosts(keepers)}, nil
 	})
 }
 

@@ -57,7 +57,7 @@ func TestReckoning(t *testing.T) {
 				l.run(2 * hour)
 			},
 		},
-		"a catalog founded by a wrong clock, which leaps again": {script: func(l *timeline) {
+		"a catalog checkNoFounding by a wrong clock, which leaps again": {script: func(l *timeline) {
 			l.leap(year)
 			l.restartAfter(0)
 			l.record = nil

@@ -30,9 +30,9 @@ func (v *Visor) enter(request *wire.EnterRequest) (*wire.Stamp, error) {
 		latest := starts >= raiseWALMark(t, m.Id, request.Wal).GetStarts()
 		switch {
 		case request.Rest != nil && latest && !m.Gone():
-			m.Tenure.Rest = request.Rest
-		case request.Rest == nil && m.Tenure.Rest.GetStarts() < starts:
-			m.Tenure.Rest = nil
+			m.Membership.Rest = request.Rest
+		case request.Rest == nil && m.Membership.Rest.GetStarts() < starts:
+			m.Membership.Rest = nil
 		}
 		if !proto.Equal(m, before) {
 			t.put(keeperKey(m.Id), m, 0)
@@ -81,16 +81,16 @@ func recallWAL(t *txn, earlier *wire.WitnessedWAL, copies uint32) error {
 	return nil
 }
 
-// holeIn returns the record of what a keeper has lost. The keeper's settlement goes for that too.
+// holeIn returns the record of what a keeper has lost. The keeper's handover goes for that too.
 func holeIn(t *txn, keeper *wire.Member, hole *wire.Hole, copies uint32) *wire.Member {
-	tenure := &wire.Tenure{
-		Copies: keeper.Tenure.Copies, Settlement: keeper.Tenure.Settlement, SeatsUnknown: t.root.Inquiry.GetOpen(),
+	membership := &wire.Membership{
+		Copies: keeper.Membership.Copies, Handover: keeper.Membership.Handover, SeatsUnknown: t.root.Inquiry.GetOpen(),
 		Hole: &wire.Hole{Cause: hole.Cause, Keeper: keeper.Id, UpToIncarnation: t.root.Incarnations},
 	}
-	if tenure.SeatsUnknown {
-		lowerCopies(tenure, copies)
+	if membership.SeatsUnknown {
+		lowerCopies(membership, copies)
 	}
-	return &wire.Member{Id: hole.Id, Group: keeper.Group, Address: keeper.Address, Tenure: tenure}
+	return &wire.Member{Id: hole.Id, Group: keeper.Group, Address: keeper.Address, Membership: membership}
 }
 
 // addHole stores a hole as a forgotten keeper, and reports whether it was new.
@@ -99,7 +99,7 @@ func addHole(t *txn, m *wire.Member) bool {
 		return false
 	}
 	t.root.Losses++
-	m.Role, m.Tenure.Stage, m.Tenure.Loss = wire.Role_KEEPER, wire.Tenure_FORGOTTEN, t.root.Losses
+	m.Role, m.Membership.Stage, m.Membership.Loss = wire.Role_KEEPER, wire.Membership_FORGOTTEN, t.root.Losses
 	t.put(keeperKey(m.Id), m, 0)
 	return true
 }

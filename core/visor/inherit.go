@@ -40,11 +40,11 @@ func (v *Visor) inherit(request *wire.InheritRequest) (*wire.Empty, error) {
 	})
 }
 
-// inDirectory reports whether a grapher or a founding has settled on a directory.
+// inDirectory reports whether a grapher or a founding has chosen a directory.
 func inDirectory(root *wire.CatalogRoot) bool { return !root.InStores && root.Process > 0 }
 
 // checkFoundingKind refuses a founding that is for the other kind of archive.
-func checkFoundingKind(root *wire.CatalogRoot, request *wire.FoundRequest) error {
+func checkFoundingKind(root *wire.CatalogRoot, request *wire.FoundingRequest) error {
 	switch {
 	case request.Kind == wire.Founding_ADOPTION && (root.InStores || request.InStores):
 		return errs.New(errs.InvalidArgument, "the cluster's archive is in stores, and '%s' is for a directory; 'tidemark archive import' copies events in", commandFor(request.Kind))

@@ -110,10 +110,10 @@ func excuse(t *txn, keeper uint64) bool {
 	return i >= 0
 }
 
-// excuseDrained lets a keeper's last settlement stand for its testimony, since it may be wiped from now on.
+// excuseDrained lets a keeper's last handover stand for its testimony, since it may be wiped from now on.
 func excuseDrained(t *txn, m *wire.Member) {
 	if excuse(t, m.Id) {
-		raisePositions(t, m.Tenure.Settlement.Positions)
+		raisePositions(t, m.Membership.Handover.Positions)
 	}
 }
 
@@ -178,4 +178,4 @@ func conclude(t *txn, page *wire.Testimony) error {
 }
 
 // usable returns an error while the catalog's stories are not to be gone by.
-func usable(t *txn) error { return cmp.Or(founded(t), undoubted(t)) }
+func usable(t *txn) error { return cmp.Or(checkNoFounding(t), undoubted(t)) }

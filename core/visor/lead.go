@@ -120,7 +120,8 @@ func (v *Visor) promptPlanner() {
 
 // ReloadPlanner gives the planner new settings, now and in later terms.
 func (v *Visor) ReloadPlanner(s settings.Planner) {
-	if v.settings.Planner = s; v.planner != nil {
+	v.settings.Planner = s
+	if v.planner != nil {
 		v.planner.Reload(s)
 	}
 }

@@ -200,10 +200,10 @@ func (v *Visor) serveLoads() {
 	at, room := v.readClock(), v.quotaMiB()*loadsPerMiB
 	outcomes, err := change(v, func(t *txn) (*[]loadOutcome, error) {
 		table := newLoadTable(t)
-		terms := loadTerms{dayOf(t.elapsed(at)), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
+		rules := loadRules{dayOf(t.elapsed(at)), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
 		var outcomes []loadOutcome
 		for _, call := range calls {
-			started, err := table.begin(call.request, terms)
+			started, err := table.begin(call.request, rules)
 			outcomes = append(outcomes, loadOutcome{started, err})
 		}
 		table.store()
@@ -217,15 +217,15 @@ func (v *Visor) serveLoads() {
 	}
 }
 
-// loadTerms is what all the loads of one change go by.
-type loadTerms struct {
+// loadRules is what all the loads of one change go by.
+type loadRules struct {
 	day     uint32
 	room    uint64 // for all stories together
 	someOld bool   // True if some loads are yet to be moved into pages.
 }
 
 // begin returns the time of a load's first run, and notes it if that is now.
-func (l *loadTable) begin(request *wire.LoadRequest, terms loadTerms) (started int64, _ error) {
+func (l *loadTable) begin(request *wire.LoadRequest, rules loadRules) (started int64, _ error) {
 	t, story := l.t, request.Story
 	if story == nil || story.Seal != story.SealWith(t.root.SealKey) {
 		return 0, errs.New(errs.NotAuthorized, "the load is of no story that the visor has given out")
@@ -235,12 +235,12 @@ func (l *loadTable) begin(request *wire.LoadRequest, terms loadTerms) (started i
 	if slot.found {
 		return int64(slot.page.Started[slot.index]), nil
 	}
-	if terms.someOld {
+	if rules.someOld {
 		if first := get[wire.LoadReply](t, id.oldKey()); first != nil {
 			return first.Started, nil
 		}
 	}
-	free := terms.room - min(terms.room, t.root.Loads)
+	free := rules.room - min(rules.room, t.root.Loads)
 	if own := l.head(id.incarnation).Loads; own >= loadShare*free {
 		return 0, errs.New(errs.InvalidArgument,
 			"%s has begun %d loads without times in the last week, and the catalog has no room for more (visor.catalog_quota_mb); "+
@@ -249,7 +249,7 @@ func (l *loadTable) begin(request *wire.LoadRequest, terms loadTerms) (started i
 	if err := t.roomForMore(); err != nil {
 		return 0, err
 	}
-	l.insert(slot, request.Now, terms.day)
+	l.insert(slot, request.Now, rules.day)
 	return request.Now, nil
 }
 

@@ -30,7 +30,7 @@ func checkProcess(t *txn, process uint64) error {
 // that is starting also gets its identity, and the last log if that was closed.
 func (v *Visor) openLog(request *wire.OpenLogRequest) (*wire.Log, error) {
 	return change(v, func(t *txn) (*wire.Log, error) {
-		if err := cmp.Or(founded(t), checkProcess(t, request.Process), checkBackEnd(t, request.InStores)); err != nil {
+		if err := cmp.Or(checkNoFounding(t), checkProcess(t, request.Process), checkBackEnd(t, request.InStores)); err != nil {
 			return nil, err
 		}
 		group := groupEntry(t, request.Group)

@@ -105,13 +105,13 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 		}
 		asRead := t.root.Stamp
 		summons := summon(t, request, mayEnd)
-		reply, tenure := news(t, request), enrol(t, request)
+		reply, membership := news(t, request), enrol(t, request)
 		reply.Stamp, reply.Summons, reply.Elapsed = asRead, summons, t.elapsed(at)
 		if m.Role == wire.Role_GRAPHER && reply.Doubt == "" {
 			reply.Wals = witnessedWALs(t)
 		}
 		if m.Role == wire.Role_KEEPER {
-			reply.Tenure, reply.SealKey, graphers = tenure, t.root.SealKey, graphersOf(t)
+			reply.Membership, reply.SealKey, graphers = membership, t.root.SealKey, graphersOf(t)
 			reply.AfterProcess, reply.Retained = t.root.Epoch.GetAfterProcess(), t.root.Retained
 			root = t.root
 			addFloors(t, seenBy(t, request).FloorsSeen, reply)
@@ -163,12 +163,12 @@ func (v *Visor) heldStories() []uint64 {
 	return v.held
 }
 
-// enrol stores what is new in a heartbeat, and returns the member's tenure.
-func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
+// enrol stores what is new in a heartbeat, and returns the member's membership.
+func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Membership {
 	m, key := request.Member, memberKey(request.Member)
 	known := get[wire.Member](t, key)
-	m.Tenure, m.Committed, m.Demands = settle(known.GetTenure(), seenBy(t, request).Settlement), 0, nil
-	if m.Role == wire.Role_KEEPER && m.Stage() == wire.Tenure_DRAINED && !known.Gone() {
+	m.Membership, m.Committed, m.Demands = withHandover(known.GetMembership(), seenBy(t, request).Handover), 0, nil
+	if m.Role == wire.Role_KEEPER && m.Stage() == wire.Membership_DRAINED && !known.Gone() {
 		excuseDrained(t, m)
 	}
 	// A grapher that has been replaced does not get its place back.
@@ -187,7 +187,7 @@ func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Tenure {
 			t.put(groupKey(m.Group), group, 0)
 		}
 	}
-	return m.Tenure
+	return m.Membership
 }
 
 // seenBy returns the request, or one that has seen nothing if the catalog has gone back since.

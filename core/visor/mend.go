@@ -173,7 +173,7 @@ func recallStory(t *txn, s *wire.Inventory_Story, amend func(*wire.StoryEntry)) 
 	default:
 		cause := fmt.Sprintf("%s was made again while the catalog had forgotten it, and 'tidemark archive cat' reads the events of incarnation %d",
 			life.Label(), s.Incarnation)
-		if addHole(t, &wire.Member{Id: s.Incarnation, Tenure: &wire.Tenure{Copies: 1, Hole: &wire.Hole{Cause: cause}}}) {
+		if addHole(t, &wire.Member{Id: s.Incarnation, Membership: &wire.Membership{Copies: 1, Hole: &wire.Hole{Cause: cause}}}) {
 			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: s.Incarnation, Copies: 1})
 		}
 	}

@@ -26,15 +26,15 @@ func (v *Visor) keepersPositions() manifest.Positions {
 }
 
 // catalogsPositions returns how far the catalog knows the manifest's logs to have got: from
-// the epoch's founding, from keepers that have settled, stopped or testified, and from graphers.
+// the epoch's founding, from keepers that have handed over, stopped or testified, and from graphers.
 func catalogsPositions(t *txn) manifest.Positions {
 	positions := manifest.Positions{}
 	if epoch := t.root.Epoch; epoch.GetBaseRecords() > 0 {
 		positions[manifest.BaseLog(epoch.Number)] = epoch.BaseRecords
 	}
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
-		positions.Raise(m.Tenure.GetSettlement().GetPositions())
-		positions.Raise(m.Tenure.GetRest().GetPositions())
+		positions.Raise(m.Membership.GetHandover().GetPositions())
+		positions.Raise(m.Membership.GetRest().GetPositions())
 	}
 	positions.Raise(t.root.Inquiry.GetPositions())
 	positions.Raise(knownReach(t).Positions())

@@ -157,11 +157,13 @@ func removeFloor(t *txn, story *wire.StoryEntry) {
 
 // addFloors adds to a reply those that the keeper has not seen.
 func addFloors(t *txn, seen uint64, reply *wire.HeartbeatReply) {
-	if reply.FloorsThrough = t.root.Floors; seen >= t.root.Floors {
+	reply.FloorsThrough = t.root.Floors
+	if seen >= t.root.Floors {
 		return
 	}
 	reply.Floors = decodeAll[wire.Floor](t, t.page(floorPrefix, numberKey(floorPrefix, seen), listPage))
-	if reply.MoreFloors = len(reply.Floors) == listPage; reply.MoreFloors {
+	reply.MoreFloors = len(reply.Floors) == listPage
+	if reply.MoreFloors {
 		reply.FloorsThrough = reply.Floors[listPage-1].Number
 	}
 }

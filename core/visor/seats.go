@@ -34,17 +34,17 @@ func seatOf(seats []*wire.Seat, keeper uint64) *wire.Seat {
 	return nil
 }
 
-// noteCopies keeps a keeper's tenure at the fewest copies of any of its seats.
+// noteCopies keeps a keeper's membership at the fewest copies of any of its seats.
 func noteCopies(t *txn, keeper uint64, copies uint32) {
-	if m := keeperRecord(t, keeper); m != nil && lowerCopies(m.Tenure, copies) {
+	if m := keeperRecord(t, keeper); m != nil && lowerCopies(m.Membership, copies) {
 		t.put(keeperKey(m.Id), m, 0)
 	}
 }
 
-func lowerCopies(tenure *wire.Tenure, copies uint32) (changed bool) {
-	changed = tenure.Copies == 0 || tenure.Copies > copies
+func lowerCopies(membership *wire.Membership, copies uint32) (changed bool) {
+	changed = membership.Copies == 0 || membership.Copies > copies
 	if changed {
-		tenure.Copies = copies
+		membership.Copies = copies
 	}
 	return changed
 }
@@ -63,11 +63,11 @@ func addImpliedSeats(reply *wire.LookupReply, u unvouched) {
 	for _, m := range reply.Keepers {
 		unsure := !m.Gone() && slices.Contains(u.keepers, m.Id) && (u.resting || !m.Resting())
 		if unsure {
-			m.Tenure = cmp.Or(m.Tenure, &wire.Tenure{})
-			m.Tenure.Rest = nil
-			lowerCopies(m.Tenure, u.copies)
+			m.Membership = cmp.Or(m.Membership, &wire.Membership{})
+			m.Membership.Rest = nil
+			lowerCopies(m.Membership, u.copies)
 		}
-		hole, everywhere := m.GetTenure().GetHole(), unsure || m.GetTenure().GetSeatsUnknown()
+		hole, everywhere := m.GetMembership().GetHole(), unsure || m.GetMembership().GetSeatsUnknown()
 		if hole == nil && !everywhere {
 			continue
 		}
@@ -76,7 +76,7 @@ func addImpliedSeats(reply *wire.LookupReply, u unvouched) {
 			switch {
 			case seatOf(entry.Seats, m.Id) != nil:
 			case everywhere:
-				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: m.Tenure.Copies})
+				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: m.Membership.Copies})
 			case shared != nil && entry.Story.Incarnation <= hole.UpToIncarnation:
 				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: shared.Copies})
 			}

@@ -159,7 +159,8 @@ func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 			return nil
 		}
 		entry.MaintenanceSteps++
-		if entry.Maintenance, entry.MaintenanceUntil = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0; request.ForNs > 0 {
+		entry.Maintenance, entry.MaintenanceUntil = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0
+		if request.ForNs > 0 {
 			entry.MaintenanceUntil = t.elapsed(at) + request.ForNs
 		}
 		t.put(key, entry, 0)
@@ -194,7 +195,7 @@ func (v plannersCatalog) News(standing, drops, tombstones uint64) (*wire.Planner
 		news := &wire.PlannerNews{Cluster: t.root.Cluster}
 		if standing != t.root.Standing+1 {
 			news.Standing = &wire.Standing{Changes: t.root.Standing + 1, Classes: classes(t), Stores: all[wire.StoreEntry](t, storePrefix)}
-			news.Standing.Founding, news.Standing.Elapsed = founded(t) != nil, t.elapsed(at)
+			news.Standing.Founding, news.Standing.Elapsed = checkNoFounding(t) != nil, t.elapsed(at)
 			for _, d := range all[wire.StoreDisk](t, markPrefix) {
 				news.Standing.Marked = append(news.Standing.Marked, d.Id)
 			}
@@ -225,7 +226,8 @@ func (v plannersCatalog) Enrol(store *wire.StoreEntry) error {
 				t.remove(env.Delete, numberKey(storePrefix, other.Id))
 			}
 		}
-		if entry.Inherit(known); !proto.Equal(entry, known) {
+		entry.Inherit(known)
+		if !proto.Equal(entry, known) {
 			t.put(numberKey(storePrefix, entry.Id), entry, 0)
 		}
 		if len(t.writes) > 0 {

@@ -191,7 +191,7 @@ func (v *Visor) lookup(request *wire.LookupRequest) (*wire.LookupReply, error) {
 
 func lookUp(t *txn, request *wire.LookupRequest) (*wire.LookupReply, error) {
 	doubt := undoubted(t)
-	if err := founded(t); err != nil {
+	if err := checkNoFounding(t); err != nil {
 		return nil, err
 	}
 	if doubt != nil && !request.DespiteDoubt {

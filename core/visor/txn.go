@@ -78,7 +78,8 @@ func decode[T any](t *txn, item env.Item) *T {
 	data, err := t.check(item)
 	if err == nil {
 		var value *T
-		if value, err = wire.Unmarshal[T](data); err == nil {
+		value, err = wire.Unmarshal[T](data)
+		if err == nil {
 			return value
 		}
 	}

@@ -77,7 +77,7 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_ADMIN, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
 	case *SetClassRequest:
 		return need{rights: Grant_ADMIN, chronicle: new(r.Class.GetChronicle()), all: r.Class == nil || r.Class.Chronicle == nil}
-	case *TendRequest, *RetireRequest, *StockRequest, *FoundRequest, *ReadFileRequest:
+	case *TendRequest, *RetireRequest, *InventoryRequest, *FoundingRequest, *ReadFileRequest:
 		return need{rights: Grant_ADMIN, all: true}
 	default:
 		return need{}

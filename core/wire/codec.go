@@ -89,12 +89,14 @@ func (f *fields) next() bool {
 	case protowire.VarintType:
 		f.number, f.rest = f.varint(f.rest)
 	case protowire.Fixed64Type:
-		if f.expect(len(f.rest) >= 8); !f.odd {
+		f.expect(len(f.rest) >= 8)
+		if !f.odd {
 			f.number, f.rest = binary.LittleEndian.Uint64(f.rest), f.rest[8:]
 		}
 	case protowire.BytesType:
 		length, rest := f.varint(f.rest)
-		if f.expect(length <= uint64(len(rest))); !f.odd {
+		f.expect(length <= uint64(len(rest)))
+		if !f.odd {
 			f.value, f.rest = rest[:length], rest[length:]
 		}
 	default:

@@ -476,7 +476,7 @@ func (m *LimitsRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4972]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [4980]struct{}{}
 
 func (m *Answer) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1174,7 +1174,7 @@ func (m *Member) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendBool(b, v)
 	}
-	if v := m.Tenure; v != nil {
+	if v := m.Membership; v != nil {
 		b = append(b, ":"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
@@ -1210,10 +1210,10 @@ func (m *Member) decode(data []byte) bool {
 		case 6<<3 | 0:
 			m.Silent = f.number != 0
 		case 7<<3 | 2:
-			if m.Tenure == nil {
-				m.Tenure = new(Tenure)
+			if m.Membership == nil {
+				m.Membership = new(Membership)
 			}
-			f.expect(m.Tenure.decode(f.value))
+			f.expect(m.Membership.decode(f.value))
 		case 8<<3 | 0:
 			m.Ailing = f.number != 0
 		case 9<<3 | 0:
@@ -1229,7 +1229,7 @@ func (m *Member) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *Tenure) appendTo(b []byte) []byte {
+func (m *Membership) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -1249,7 +1249,7 @@ func (m *Tenure) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendBool(b, v)
 	}
-	if v := m.Settlement; v != nil {
+	if v := m.Handover; v != nil {
 		b = append(b, "*"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
@@ -1268,12 +1268,12 @@ func (m *Tenure) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *Tenure) decode(data []byte) bool {
+func (m *Membership) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | 0:
-			m.Stage = Tenure_Stage(f.number)
+			m.Stage = Membership_Stage(f.number)
 		case 2<<3 | 0:
 			m.Copies = uint32(f.number)
 		case 3<<3 | 0:
@@ -1281,13 +1281,13 @@ func (m *Tenure) decode(data []byte) bool {
 		case 4<<3 | 0:
 			m.LossAccepted = f.number != 0
 		case 5<<3 | 2:
-			if m.Settlement == nil {
-				m.Settlement = new(Settlement)
+			if m.Handover == nil {
+				m.Handover = new(Handover)
 			}
-			f.expect(m.Settlement.decode(f.value))
+			f.expect(m.Handover.decode(f.value))
 		case 6<<3 | 2:
 			if m.Rest == nil {
-				m.Rest = new(Settlement)
+				m.Rest = new(Handover)
 			}
 			f.expect(m.Rest.decode(f.value))
 		case 7<<3 | 2:
@@ -1346,7 +1346,7 @@ func (m *Hole) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *Settlement) appendTo(b []byte) []byte {
+func (m *Handover) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -1374,7 +1374,7 @@ func (m *Settlement) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *Settlement) decode(data []byte) bool {
+func (m *Handover) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -1881,8 +1881,8 @@ func (m *RecheckReply) decode(data []byte) bool {
 	return !f.odd
 }
 
-// If this does not compile, found.proto has changed: run go generate.
-var _ [len(file_found_proto_rawDesc)]struct{} = [882]struct{}{}
+// If this does not compile, founding.proto has changed: run go generate.
+var _ [len(file_founding_proto_rawDesc)]struct{} = [894]struct{}{}
 
 func (m *Founding) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1935,7 +1935,7 @@ func (m *Founding) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *FoundRequest) appendTo(b []byte) []byte {
+func (m *FoundingRequest) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -1966,12 +1966,12 @@ func (m *FoundRequest) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *FoundRequest) decode(data []byte) bool {
+func (m *FoundingRequest) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
 		case 1<<3 | 0:
-			m.Step = FoundRequest_Step(f.number)
+			m.Step = FoundingRequest_Step(f.number)
 		case 2<<3 | 0:
 			m.Nonce = uint64(f.number)
 		case 3<<3 | 0:
@@ -1992,7 +1992,7 @@ func (m *FoundRequest) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *FoundReply) appendTo(b []byte) []byte {
+func (m *FoundingReply) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -2007,7 +2007,7 @@ func (m *FoundReply) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *FoundReply) decode(data []byte) bool {
+func (m *FoundingReply) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -2255,7 +2255,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2419]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2423]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2401,7 +2401,7 @@ func (m *CutRequest_Part) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Hold; v {
+	if v := m.Barrier; v {
 		b = append(b, "\x18"...)
 		b = appendBool(b, v)
 	}
@@ -2420,7 +2420,7 @@ func (m *CutRequest_Part) decode(data []byte) bool {
 		case 2<<3 | 0:
 			m.Index = uint32(f.number)
 		case 3<<3 | 0:
-			m.Hold = f.number != 0
+			m.Barrier = f.number != 0
 		default:
 			return false
 		}
@@ -2511,7 +2511,7 @@ func (m *CutReply_Weight) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *UnholdReply) appendTo(b []byte) []byte {
+func (m *LiftReply) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -2522,7 +2522,7 @@ func (m *UnholdReply) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *UnholdReply) decode(data []byte) bool {
+func (m *LiftReply) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -5258,7 +5258,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, witness.proto has changed: run go generate.
-var _ [len(file_witness_proto_rawDesc)]struct{} = [2662]struct{}{}
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2660]struct{}{}
 
 func (m *WALMark) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5696,7 +5696,7 @@ func (m *EnterRequest) decode(data []byte) bool {
 			m.Holes = append(m.Holes, v)
 		case 5<<3 | 2:
 			if m.Rest == nil {
-				m.Rest = new(Settlement)
+				m.Rest = new(Handover)
 			}
 			f.expect(m.Rest.decode(f.value))
 		default:
@@ -6566,7 +6566,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4903]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4933]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6650,7 +6650,7 @@ func (m *HeartbeatRequest) appendTo(b []byte) []byte {
 		b = append(b, "8"...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Settlement; v != nil {
+	if v := m.Handover; v != nil {
 		b = append(b, "B"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
@@ -6707,10 +6707,10 @@ func (m *HeartbeatRequest) decode(data []byte) bool {
 		case 7<<3 | 0:
 			m.LossesSeen = uint64(f.number)
 		case 8<<3 | 2:
-			if m.Settlement == nil {
-				m.Settlement = new(Settlement)
+			if m.Handover == nil {
+				m.Handover = new(Handover)
 			}
-			f.expect(m.Settlement.decode(f.value))
+			f.expect(m.Handover.decode(f.value))
 		case 9<<3 | 0:
 			m.AvoidGrapher = uint64(f.number)
 		case 10<<3 | 0:
@@ -6769,7 +6769,7 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "*"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
-	if v := m.Tenure; v != nil {
+	if v := m.Membership; v != nil {
 		b = append(b, "2"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
@@ -6895,10 +6895,10 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			}
 			f.expect(m.Grants.decode(f.value))
 		case 6<<3 | 2:
-			if m.Tenure == nil {
-				m.Tenure = new(Tenure)
+			if m.Membership == nil {
+				m.Membership = new(Membership)
 			}
-			f.expect(m.Tenure.decode(f.value))
+			f.expect(m.Membership.decode(f.value))
 		case 7<<3 | 2:
 			for m.Forgotten = roomFor(m.Forgotten, f.value); f.nextPacked(); {
 				m.Forgotten = append(m.Forgotten, uint64(f.number))
@@ -7149,7 +7149,7 @@ func (m *ExpireRequest) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *StockRequest) appendTo(b []byte) []byte {
+func (m *InventoryRequest) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -7169,7 +7169,7 @@ func (m *StockRequest) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *StockRequest) decode(data []byte) bool {
+func (m *InventoryRequest) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -7186,7 +7186,7 @@ func (m *StockRequest) decode(data []byte) bool {
 	return !f.odd
 }
 
-func (m *StockReply) appendTo(b []byte) []byte {
+func (m *InventoryReply) appendTo(b []byte) []byte {
 	if m == nil {
 		return b
 	}
@@ -7217,7 +7217,7 @@ func (m *StockReply) appendTo(b []byte) []byte {
 	return append(b, m.unknownFields...)
 }
 
-func (m *StockReply) decode(data []byte) bool {
+func (m *InventoryReply) decode(data []byte) bool {
 	f := fields{rest: data}
 	for f.next() {
 		switch f.tag {
@@ -7364,7 +7364,7 @@ func (m *LeaseMessage) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Terms; v != 0 {
+	if v := m.Placement; v != 0 {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
@@ -7384,7 +7384,7 @@ func (m *LeaseMessage) decode(data []byte) bool {
 		case 2<<3 | 0:
 			m.TtlNs = int64(f.number)
 		case 3<<3 | 0:
-			m.Terms = uint64(f.number)
+			m.Placement = uint64(f.number)
 		case 4<<3 | 0:
 			m.Hosts = uint32(f.number)
 		default:
@@ -7468,7 +7468,7 @@ func (m *AcquireReply) appendTo(b []byte) []byte {
 		b = append(b, "\x1a"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
-	if v := m.Terms; v != 0 {
+	if v := m.Placement; v != 0 {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
@@ -7495,7 +7495,7 @@ func (m *AcquireReply) decode(data []byte) bool {
 			f.expect(v.decode(f.value))
 			m.Keepers = append(m.Keepers, v)
 		case 4<<3 | 0:
-			m.Terms = uint64(f.number)
+			m.Placement = uint64(f.number)
 		case 5<<3 | 0:
 			m.Hosts = uint32(f.number)
 		default:

@@ -77,24 +77,24 @@ func (Role) EnumDescriptor() ([]byte, []int) {
 }
 
 // A keeper's stage only ever rises. In all but the first it refuses appends.
-type Tenure_Stage int32
+type Membership_Stage int32
 
 const (
-	Tenure_SERVING   Tenure_Stage = 0
-	Tenure_DRAINING  Tenure_Stage = 1
-	Tenure_FORGOTTEN Tenure_Stage = 2 // the operator has given up on its disk
-	Tenure_DRAINED   Tenure_Stage = 3 // all that it took is in the archive
+	Membership_SERVING   Membership_Stage = 0
+	Membership_DRAINING  Membership_Stage = 1
+	Membership_FORGOTTEN Membership_Stage = 2 // the operator has given up on its disk
+	Membership_DRAINED   Membership_Stage = 3 // all that it took is in the archive
 )
 
-// Enum value maps for Tenure_Stage.
+// Enum value maps for Membership_Stage.
 var (
-	Tenure_Stage_name = map[int32]string{
+	Membership_Stage_name = map[int32]string{
 		0: "SERVING",
 		1: "DRAINING",
 		2: "FORGOTTEN",
 		3: "DRAINED",
 	}
-	Tenure_Stage_value = map[string]int32{
+	Membership_Stage_value = map[string]int32{
 		"SERVING":   0,
 		"DRAINING":  1,
 		"FORGOTTEN": 2,
@@ -102,30 +102,30 @@ var (
 	}
 )
 
-func (x Tenure_Stage) Enum() *Tenure_Stage {
-	p := new(Tenure_Stage)
+func (x Membership_Stage) Enum() *Membership_Stage {
+	p := new(Membership_Stage)
 	*p = x
 	return p
 }
 
-func (x Tenure_Stage) String() string {
+func (x Membership_Stage) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Tenure_Stage) Descriptor() protoreflect.EnumDescriptor {
+func (Membership_Stage) Descriptor() protoreflect.EnumDescriptor {
 	return file_common_proto_enumTypes[1].Descriptor()
 }
 
-func (Tenure_Stage) Type() protoreflect.EnumType {
+func (Membership_Stage) Type() protoreflect.EnumType {
 	return &file_common_proto_enumTypes[1]
 }
 
-func (x Tenure_Stage) Number() protoreflect.EnumNumber {
+func (x Membership_Stage) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Tenure_Stage.Descriptor instead.
-func (Tenure_Stage) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use Membership_Stage.Descriptor instead.
+func (Membership_Stage) EnumDescriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{12, 0}
 }
 
@@ -968,12 +968,12 @@ type Member struct {
 	Id            uint64                 `protobuf:"varint,2,opt,name=id,proto3" json:"id,omitempty"` // a keeper's is made with its WAL; the others' come from their address
 	Group         uint32                 `protobuf:"varint,3,opt,name=group,proto3" json:"group,omitempty"`
 	Address       string                 `protobuf:"bytes,4,opt,name=address,proto3" json:"address,omitempty"`
-	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"`     // a grapher's start time, which no other in the cluster has
-	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`       // in the visor's answers: its heartbeats have stopped
-	Tenure        *Tenure                `protobuf:"bytes,7,opt,name=tenure,proto3" json:"tenure,omitempty"`        // a keeper's, which the visor adds
-	Ailing        bool                   `protobuf:"varint,8,opt,name=ailing,proto3" json:"ailing,omitempty"`       // a grapher has been unable to write for a while
-	Committed     uint64                 `protobuf:"varint,9,opt,name=committed,proto3" json:"committed,omitempty"` // in a keeper's signs of life: it gives later batches a higher seq
-	Demands       []*Portion             `protobuf:"bytes,10,rep,name=demands,proto3" json:"demands,omitempty"`     // In a keeper's signs of life: how much it would take of each rate.
+	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"`      // a grapher's start time, which no other in the cluster has
+	Silent        bool                   `protobuf:"varint,6,opt,name=silent,proto3" json:"silent,omitempty"`        // in the visor's answers: its heartbeats have stopped
+	Membership    *Membership            `protobuf:"bytes,7,opt,name=membership,proto3" json:"membership,omitempty"` // a keeper's, which the visor adds
+	Ailing        bool                   `protobuf:"varint,8,opt,name=ailing,proto3" json:"ailing,omitempty"`        // a grapher has been unable to write for a while
+	Committed     uint64                 `protobuf:"varint,9,opt,name=committed,proto3" json:"committed,omitempty"`  // in a keeper's signs of life: it gives later batches a higher seq
+	Demands       []*Portion             `protobuf:"bytes,10,rep,name=demands,proto3" json:"demands,omitempty"`      // In a keeper's signs of life: how much it would take of each rate.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1050,9 +1050,9 @@ func (x *Member) GetSilent() bool {
 	return false
 }
 
-func (x *Member) GetTenure() *Tenure {
+func (x *Member) GetMembership() *Membership {
 	if x != nil {
-		return x.Tenure
+		return x.Membership
 	}
 	return nil
 }
@@ -1078,36 +1078,36 @@ func (x *Member) GetDemands() []*Portion {
 	return nil
 }
 
-// Tenure is a keeper's place in the cluster.
-type Tenure struct {
+// Membership is a keeper's place in the cluster.
+type Membership struct {
 	state        protoimpl.MessageState `protogen:"open.v1"`
-	Stage        Tenure_Stage           `protobuf:"varint,1,opt,name=stage,proto3,enum=tidemark.v1.Tenure_Stage" json:"stage,omitempty"`
+	Stage        Membership_Stage       `protobuf:"varint,1,opt,name=stage,proto3,enum=tidemark.v1.Membership_Stage" json:"stage,omitempty"`
 	Copies       uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest of any of its seats; 0 if it has had none
 	Loss         uint64                 `protobuf:"varint,3,opt,name=loss,proto3" json:"loss,omitempty"`     // forgotten keepers are counted from 1
 	LossAccepted bool                   `protobuf:"varint,4,opt,name=loss_accepted,json=lossAccepted,proto3" json:"loss_accepted,omitempty"`
-	Settlement   *Settlement            `protobuf:"bytes,5,opt,name=settlement,proto3" json:"settlement,omitempty"`
+	Handover     *Handover              `protobuf:"bytes,5,opt,name=handover,proto3" json:"handover,omitempty"`
 	// Set from a clean stop, which left all that it took in the archive, until it enters again.
-	Rest          *Settlement `protobuf:"bytes,6,opt,name=rest,proto3" json:"rest,omitempty"`
-	Hole          *Hole       `protobuf:"bytes,7,opt,name=hole,proto3" json:"hole,omitempty"`                                      // Set if this is no keeper, and stands for what one has lost.
-	SeatsUnknown  bool        `protobuf:"varint,8,opt,name=seats_unknown,json=seatsUnknown,proto3" json:"seats_unknown,omitempty"` // True if the catalog may have forgotten some, so it counts for every story.
+	Rest          *Handover `protobuf:"bytes,6,opt,name=rest,proto3" json:"rest,omitempty"`
+	Hole          *Hole     `protobuf:"bytes,7,opt,name=hole,proto3" json:"hole,omitempty"`                                      // Set if this is no keeper, and stands for what one has lost.
+	SeatsUnknown  bool      `protobuf:"varint,8,opt,name=seats_unknown,json=seatsUnknown,proto3" json:"seats_unknown,omitempty"` // True if the catalog may have forgotten some, so it counts for every story.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Tenure) Reset() {
-	*x = Tenure{}
+func (x *Membership) Reset() {
+	*x = Membership{}
 	mi := &file_common_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Tenure) String() string {
+func (x *Membership) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Tenure) ProtoMessage() {}
+func (*Membership) ProtoMessage() {}
 
-func (x *Tenure) ProtoReflect() protoreflect.Message {
+func (x *Membership) ProtoReflect() protoreflect.Message {
 	mi := &file_common_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1119,61 +1119,61 @@ func (x *Tenure) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Tenure.ProtoReflect.Descriptor instead.
-func (*Tenure) Descriptor() ([]byte, []int) {
+// Deprecated: Use Membership.ProtoReflect.Descriptor instead.
+func (*Membership) Descriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *Tenure) GetStage() Tenure_Stage {
+func (x *Membership) GetStage() Membership_Stage {
 	if x != nil {
 		return x.Stage
 	}
-	return Tenure_SERVING
+	return Membership_SERVING
 }
 
-func (x *Tenure) GetCopies() uint32 {
+func (x *Membership) GetCopies() uint32 {
 	if x != nil {
 		return x.Copies
 	}
 	return 0
 }
 
-func (x *Tenure) GetLoss() uint64 {
+func (x *Membership) GetLoss() uint64 {
 	if x != nil {
 		return x.Loss
 	}
 	return 0
 }
 
-func (x *Tenure) GetLossAccepted() bool {
+func (x *Membership) GetLossAccepted() bool {
 	if x != nil {
 		return x.LossAccepted
 	}
 	return false
 }
 
-func (x *Tenure) GetSettlement() *Settlement {
+func (x *Membership) GetHandover() *Handover {
 	if x != nil {
-		return x.Settlement
+		return x.Handover
 	}
 	return nil
 }
 
-func (x *Tenure) GetRest() *Settlement {
+func (x *Membership) GetRest() *Handover {
 	if x != nil {
 		return x.Rest
 	}
 	return nil
 }
 
-func (x *Tenure) GetHole() *Hole {
+func (x *Membership) GetHole() *Hole {
 	if x != nil {
 		return x.Hole
 	}
 	return nil
 }
 
-func (x *Tenure) GetSeatsUnknown() bool {
+func (x *Membership) GetSeatsUnknown() bool {
 	if x != nil {
 		return x.SeatsUnknown
 	}
@@ -1250,10 +1250,10 @@ func (x *Hole) GetUpToIncarnation() uint64 {
 	return 0
 }
 
-// Settlement is a keeper's word that it takes no batch whose other copies go to
+// Handover is a keeper's word that it takes no batch whose other copies go to
 // one of the first so many forgotten keepers, and that all it took before it
 // knew of them is in the archive.
-type Settlement struct {
+type Handover struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Losses        uint64                 `protobuf:"varint,1,opt,name=losses,proto3" json:"losses,omitempty"`
 	Final         bool                   `protobuf:"varint,2,opt,name=final,proto3" json:"final,omitempty"`                                                                                   // it takes no batch at all
@@ -1265,20 +1265,20 @@ type Settlement struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Settlement) Reset() {
-	*x = Settlement{}
+func (x *Handover) Reset() {
+	*x = Handover{}
 	mi := &file_common_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Settlement) String() string {
+func (x *Handover) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Settlement) ProtoMessage() {}
+func (*Handover) ProtoMessage() {}
 
-func (x *Settlement) ProtoReflect() protoreflect.Message {
+func (x *Handover) ProtoReflect() protoreflect.Message {
 	mi := &file_common_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -1290,47 +1290,47 @@ func (x *Settlement) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Settlement.ProtoReflect.Descriptor instead.
-func (*Settlement) Descriptor() ([]byte, []int) {
+// Deprecated: Use Handover.ProtoReflect.Descriptor instead.
+func (*Handover) Descriptor() ([]byte, []int) {
 	return file_common_proto_rawDescGZIP(), []int{14}
 }
 
-func (x *Settlement) GetLosses() uint64 {
+func (x *Handover) GetLosses() uint64 {
 	if x != nil {
 		return x.Losses
 	}
 	return 0
 }
 
-func (x *Settlement) GetFinal() bool {
+func (x *Handover) GetFinal() bool {
 	if x != nil {
 		return x.Final
 	}
 	return false
 }
 
-func (x *Settlement) GetPositions() map[string]uint64 {
+func (x *Handover) GetPositions() map[string]uint64 {
 	if x != nil {
 		return x.Positions
 	}
 	return nil
 }
 
-func (x *Settlement) GetTimeEnd() uint64 {
+func (x *Handover) GetTimeEnd() uint64 {
 	if x != nil {
 		return x.TimeEnd
 	}
 	return 0
 }
 
-func (x *Settlement) GetLastSeq() uint64 {
+func (x *Handover) GetLastSeq() uint64 {
 	if x != nil {
 		return x.LastSeq
 	}
 	return 0
 }
 
-func (x *Settlement) GetStarts() uint64 {
+func (x *Handover) GetStarts() uint64 {
 	if x != nil {
 		return x.Starts
 	}
@@ -2226,28 +2226,29 @@ const file_common_proto_rawDesc = "" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x1a7\n" +
 	"\x05Store\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05disks\x18\x02 \x03(\x04R\x05disks\"\xb4\x02\n" +
+	"\x05disks\x18\x02 \x03(\x04R\x05disks\"\xc0\x02\n" +
 	"\x06Member\x12%\n" +
 	"\x04role\x18\x01 \x01(\x0e2\x11.tidemark.v1.RoleR\x04role\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05group\x18\x03 \x01(\rR\x05group\x12\x18\n" +
 	"\aaddress\x18\x04 \x01(\tR\aaddress\x12\x18\n" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x16\n" +
-	"\x06silent\x18\x06 \x01(\bR\x06silent\x12+\n" +
-	"\x06tenure\x18\a \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x16\n" +
+	"\x06silent\x18\x06 \x01(\bR\x06silent\x127\n" +
+	"\n" +
+	"membership\x18\a \x01(\v2\x17.tidemark.v1.MembershipR\n" +
+	"membership\x12\x16\n" +
 	"\x06ailing\x18\b \x01(\bR\x06ailing\x12\x1c\n" +
 	"\tcommitted\x18\t \x01(\x04R\tcommitted\x12.\n" +
 	"\ademands\x18\n" +
 	" \x03(\v2\x14.tidemark.v1.PortionR\ademands\"\xfc\x02\n" +
-	"\x06Tenure\x12/\n" +
-	"\x05stage\x18\x01 \x01(\x0e2\x19.tidemark.v1.Tenure.StageR\x05stage\x12\x16\n" +
+	"\n" +
+	"Membership\x123\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x1d.tidemark.v1.Membership.StageR\x05stage\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x12\n" +
 	"\x04loss\x18\x03 \x01(\x04R\x04loss\x12#\n" +
-	"\rloss_accepted\x18\x04 \x01(\bR\flossAccepted\x127\n" +
-	"\n" +
-	"settlement\x18\x05 \x01(\v2\x17.tidemark.v1.SettlementR\n" +
-	"settlement\x12+\n" +
-	"\x04rest\x18\x06 \x01(\v2\x17.tidemark.v1.SettlementR\x04rest\x12%\n" +
+	"\rloss_accepted\x18\x04 \x01(\bR\flossAccepted\x121\n" +
+	"\bhandover\x18\x05 \x01(\v2\x15.tidemark.v1.HandoverR\bhandover\x12)\n" +
+	"\x04rest\x18\x06 \x01(\v2\x15.tidemark.v1.HandoverR\x04rest\x12%\n" +
 	"\x04hole\x18\a \x01(\v2\x11.tidemark.v1.HoleR\x04hole\x12#\n" +
 	"\rseats_unknown\x18\b \x01(\bR\fseatsUnknown\">\n" +
 	"\x05Stage\x12\v\n" +
@@ -2259,12 +2260,11 @@ const file_common_proto_rawDesc = "" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05cause\x18\x02 \x01(\tR\x05cause\x12\x16\n" +
 	"\x06keeper\x18\x03 \x01(\x04R\x06keeper\x12*\n" +
-	"\x11up_to_incarnation\x18\x04 \x01(\x04R\x0fupToIncarnation\"\x8c\x02\n" +
-	"\n" +
-	"Settlement\x12\x16\n" +
+	"\x11up_to_incarnation\x18\x04 \x01(\x04R\x0fupToIncarnation\"\x88\x02\n" +
+	"\bHandover\x12\x16\n" +
 	"\x06losses\x18\x01 \x01(\x04R\x06losses\x12\x14\n" +
-	"\x05final\x18\x02 \x01(\bR\x05final\x12D\n" +
-	"\tpositions\x18\x03 \x03(\v2&.tidemark.v1.Settlement.PositionsEntryR\tpositions\x12\x19\n" +
+	"\x05final\x18\x02 \x01(\bR\x05final\x12B\n" +
+	"\tpositions\x18\x03 \x03(\v2$.tidemark.v1.Handover.PositionsEntryR\tpositions\x12\x19\n" +
 	"\btime_end\x18\x04 \x01(\x04R\atimeEnd\x12\x19\n" +
 	"\blast_seq\x18\x05 \x01(\x04R\alastSeq\x12\x16\n" +
 	"\x06starts\x18\x06 \x01(\x04R\x06starts\x1a<\n" +
@@ -2361,7 +2361,7 @@ var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_common_proto_goTypes = []any{
 	(Role)(0),                   // 0: tidemark.v1.Role
-	(Tenure_Stage)(0),           // 1: tidemark.v1.Tenure.Stage
+	(Membership_Stage)(0),       // 1: tidemark.v1.Membership.Stage
 	(Grant_Right)(0),            // 2: tidemark.v1.Grant.Right
 	(*Answer)(nil),              // 3: tidemark.v1.Answer
 	(*Empty)(nil),               // 4: tidemark.v1.Empty
@@ -2375,9 +2375,9 @@ var file_common_proto_goTypes = []any{
 	(*Class)(nil),               // 12: tidemark.v1.Class
 	(*Inventory)(nil),           // 13: tidemark.v1.Inventory
 	(*Member)(nil),              // 14: tidemark.v1.Member
-	(*Tenure)(nil),              // 15: tidemark.v1.Tenure
+	(*Membership)(nil),          // 15: tidemark.v1.Membership
 	(*Hole)(nil),                // 16: tidemark.v1.Hole
-	(*Settlement)(nil),          // 17: tidemark.v1.Settlement
+	(*Handover)(nil),            // 17: tidemark.v1.Handover
 	(*Seat)(nil),                // 18: tidemark.v1.Seat
 	(*Grant)(nil),               // 19: tidemark.v1.Grant
 	(*Grants)(nil),              // 20: tidemark.v1.Grants
@@ -2387,7 +2387,7 @@ var file_common_proto_goTypes = []any{
 	(*Inventory_Story)(nil),     // 24: tidemark.v1.Inventory.Story
 	(*Inventory_Keeper)(nil),    // 25: tidemark.v1.Inventory.Keeper
 	(*Inventory_Store)(nil),     // 26: tidemark.v1.Inventory.Store
-	nil,                         // 27: tidemark.v1.Settlement.PositionsEntry
+	nil,                         // 27: tidemark.v1.Handover.PositionsEntry
 	nil,                         // 28: tidemark.v1.Status.PositionsEntry
 	(*Portion)(nil),             // 29: tidemark.v1.Portion
 	(*Limits)(nil),              // 30: tidemark.v1.Limits
@@ -2402,13 +2402,13 @@ var file_common_proto_depIdxs = []int32{
 	26, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
 	6,  // 7: tidemark.v1.Inventory.stamp:type_name -> tidemark.v1.Stamp
 	0,  // 8: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	15, // 9: tidemark.v1.Member.tenure:type_name -> tidemark.v1.Tenure
+	15, // 9: tidemark.v1.Member.membership:type_name -> tidemark.v1.Membership
 	29, // 10: tidemark.v1.Member.demands:type_name -> tidemark.v1.Portion
-	1,  // 11: tidemark.v1.Tenure.stage:type_name -> tidemark.v1.Tenure.Stage
-	17, // 12: tidemark.v1.Tenure.settlement:type_name -> tidemark.v1.Settlement
-	17, // 13: tidemark.v1.Tenure.rest:type_name -> tidemark.v1.Settlement
-	16, // 14: tidemark.v1.Tenure.hole:type_name -> tidemark.v1.Hole
-	27, // 15: tidemark.v1.Settlement.positions:type_name -> tidemark.v1.Settlement.PositionsEntry
+	1,  // 11: tidemark.v1.Membership.stage:type_name -> tidemark.v1.Membership.Stage
+	17, // 12: tidemark.v1.Membership.handover:type_name -> tidemark.v1.Handover
+	17, // 13: tidemark.v1.Membership.rest:type_name -> tidemark.v1.Handover
+	16, // 14: tidemark.v1.Membership.hole:type_name -> tidemark.v1.Hole
+	27, // 15: tidemark.v1.Handover.positions:type_name -> tidemark.v1.Handover.PositionsEntry
 	19, // 16: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
 	5,  // 17: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
 	28, // 18: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry

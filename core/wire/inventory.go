@@ -14,13 +14,13 @@ import (
 // MaxExpiries bounds an ExpireRequest, which is one change to the catalog.
 const MaxExpiries = 40
 
-// Stock puts the visor's pages together into one reply. If nothing has changed
+// WholeInventory puts the visor's pages together into one reply. If nothing has changed
 // since the known inventory, which may be nil, the reply shares its lists.
 //
 // The counters are the first page's. So a story that they cover, and that no page
 // has, had been destroyed.
-func Stock(known *Inventory, ask func(*StockRequest) (*StockReply, error)) (*StockReply, error) {
-	request := &StockRequest{}
+func WholeInventory(known *Inventory, ask func(*InventoryRequest) (*InventoryReply, error)) (*InventoryReply, error) {
+	request := &InventoryRequest{}
 	if known != nil {
 		request.ChangesSeen = &known.Changes
 	}
@@ -34,7 +34,8 @@ func Stock(known *Inventory, ask func(*StockRequest) (*StockReply, error)) (*Sto
 		all.Classes, all.Stores = known.Classes, known.Stores
 	}
 	for page := first; page.Cursor != ""; {
-		if page, err = ask(&StockRequest{Cursor: page.Cursor}); err != nil {
+		page, err = ask(&InventoryRequest{Cursor: page.Cursor})
+		if err != nil {
 			return nil, err
 		}
 		all.Chronicles, all.Stories = append(all.Chronicles, page.Inventory.Chronicles...), append(all.Stories, page.Inventory.Stories...)

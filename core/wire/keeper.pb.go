@@ -307,27 +307,27 @@ func (x *CutReply) GetLargest() uint64 {
 	return 0
 }
 
-type UnholdReply struct {
+type LiftReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lasted        bool                   `protobuf:"varint,1,opt,name=lasted,proto3" json:"lasted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *UnholdReply) Reset() {
-	*x = UnholdReply{}
+func (x *LiftReply) Reset() {
+	*x = LiftReply{}
 	mi := &file_keeper_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *UnholdReply) String() string {
+func (x *LiftReply) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*UnholdReply) ProtoMessage() {}
+func (*LiftReply) ProtoMessage() {}
 
-func (x *UnholdReply) ProtoReflect() protoreflect.Message {
+func (x *LiftReply) ProtoReflect() protoreflect.Message {
 	mi := &file_keeper_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -339,12 +339,12 @@ func (x *UnholdReply) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use UnholdReply.ProtoReflect.Descriptor instead.
-func (*UnholdReply) Descriptor() ([]byte, []int) {
+// Deprecated: Use LiftReply.ProtoReflect.Descriptor instead.
+func (*LiftReply) Descriptor() ([]byte, []int) {
 	return file_keeper_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *UnholdReply) GetLasted() bool {
+func (x *LiftReply) GetLasted() bool {
 	if x != nil {
 		return x.Lasted
 	}
@@ -904,7 +904,7 @@ type CutRequest_Part struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Index         uint32                 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"` // what pages call the story
-	Hold          bool                   `protobuf:"varint,3,opt,name=hold,proto3" json:"hold,omitempty"`
+	Barrier       bool                   `protobuf:"varint,3,opt,name=barrier,proto3" json:"barrier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -953,9 +953,9 @@ func (x *CutRequest_Part) GetIndex() uint32 {
 	return 0
 }
 
-func (x *CutRequest_Part) GetHold() bool {
+func (x *CutRequest_Part) GetBarrier() bool {
 	if x != nil {
-		return x.Hold
+		return x.Barrier
 	}
 	return false
 }
@@ -1086,18 +1086,18 @@ const file_keeper_proto_rawDesc = "" +
 	"\vAppendReply\x12!\n" +
 	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\x12#\n" +
 	"\rrefused_below\x18\x02 \x01(\x04R\frefusedBelow\x12\x1a\n" +
-	"\bcrowding\x18\x03 \x01(\rR\bcrowding\"\xf0\x01\n" +
+	"\bcrowding\x18\x03 \x01(\rR\bcrowding\"\xf6\x01\n" +
 	"\n" +
 	"CutRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x122\n" +
 	"\x05parts\x18\x02 \x03(\v2\x1c.tidemark.v1.CutRequest.PartR\x05parts\x12\x14\n" +
 	"\x05start\x18\x03 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x04 \x01(\x04R\x03end\x12\x12\n" +
-	"\x04tail\x18\x05 \x01(\bR\x04tail\x1aZ\n" +
+	"\x04tail\x18\x05 \x01(\bR\x04tail\x1a`\n" +
 	"\x04Part\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
-	"\x05index\x18\x02 \x01(\rR\x05index\x12\x12\n" +
-	"\x04hold\x18\x03 \x01(\bR\x04hold\"\xe9\x02\n" +
+	"\x05index\x18\x02 \x01(\rR\x05index\x12\x18\n" +
+	"\abarrier\x18\x03 \x01(\bR\abarrier\"\xe9\x02\n" +
 	"\bCutReply\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12B\n" +
 	"\tpositions\x18\x02 \x03(\v2$.tidemark.v1.CutReply.PositionsEntryR\tpositions\x12\x1c\n" +
@@ -1111,8 +1111,8 @@ const file_keeper_proto_rawDesc = "" +
 	"\x06events\x18\x02 \x01(\x04R\x06events\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"%\n" +
-	"\vUnholdReply\x12\x16\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"#\n" +
+	"\tLiftReply\x12\x16\n" +
 	"\x06lasted\x18\x01 \x01(\bR\x06lasted\"\xfe\x01\n" +
 	"\vPageRequest\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
@@ -1191,7 +1191,7 @@ var file_keeper_proto_goTypes = []any{
 	(*AppendReply)(nil),         // 1: tidemark.v1.AppendReply
 	(*CutRequest)(nil),          // 2: tidemark.v1.CutRequest
 	(*CutReply)(nil),            // 3: tidemark.v1.CutReply
-	(*UnholdReply)(nil),         // 4: tidemark.v1.UnholdReply
+	(*LiftReply)(nil),           // 4: tidemark.v1.LiftReply
 	(*PageRequest)(nil),         // 5: tidemark.v1.PageRequest
 	(*PageReply)(nil),           // 6: tidemark.v1.PageReply
 	(*SubscribeRequest)(nil),    // 7: tidemark.v1.SubscribeRequest

@@ -72,17 +72,17 @@ func ErrOtherKeeper(meant, reached uint64) error {
 }
 
 // Stage returns a keeper's stage.
-func (m *Member) Stage() Tenure_Stage { return m.GetTenure().GetStage() }
+func (m *Member) Stage() Membership_Stage { return m.GetMembership().GetStage() }
 
 // Gone reports whether a keeper has left the cluster, and is asked nothing more.
-func (m *Member) Gone() bool { return m.Stage() >= Tenure_FORGOTTEN }
+func (m *Member) Gone() bool { return m.Stage() >= Membership_FORGOTTEN }
 
 // Resting reports whether a keeper has stopped cleanly, and so has nothing that the archive lacks.
-func (m *Member) Resting() bool { return m.GetTenure().GetRest() != nil }
+func (m *Member) Resting() bool { return m.GetMembership().GetRest() != nil }
 
 // SameRest reports whether two records of a keeper have it running, or resting since the same stop.
 func (m *Member) SameRest(other *Member) bool {
-	return m.GetTenure().GetRest().GetStarts() == other.GetTenure().GetRest().GetStarts()
+	return m.GetMembership().GetRest().GetStarts() == other.GetMembership().GetRest().GetStarts()
 }
 
 // Uses reports whether a keeper has a seat in any of the stories.

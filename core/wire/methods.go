@@ -41,11 +41,11 @@ var (
 	Revoke     = define[RevokeRequest, Empty](26, "Revoke")
 	ListGrants = define[Empty, Grants](27, "ListGrants")
 
-	Retain       = define[RetainRequest, Empty](70, "Retain")
-	GetRetention = define[RetentionRequest, RetentionReply](71, "GetRetention")
-	Expire       = define[ExpireRequest, Empty](72, "Expire")
-	TakeStock    = define[StockRequest, StockReply](73, "TakeStock")
-	Found        = define[FoundRequest, FoundReply](74, "Found")
+	Retain        = define[RetainRequest, Empty](70, "Retain")
+	GetRetention  = define[RetentionRequest, RetentionReply](71, "GetRetention")
+	Expire        = define[ExpireRequest, Empty](72, "Expire")
+	ReadInventory = define[InventoryRequest, InventoryReply](73, "ReadInventory")
+	StepFounding  = define[FoundingRequest, FoundingReply](74, "StepFounding")
 	// TrustClock has events expire by the visor's clock, however far that has leapt.
 	TrustClock = define[Empty, Empty](79, "TrustClock")
 	// TrustRetentions has events expire again after a change of retention was lost.
@@ -62,7 +62,7 @@ var (
 var (
 	Append    = define[AppendRequest, AppendReply](30, "Append")
 	Cut       = define[CutRequest, CutReply](31, "Cut")
-	Unhold    = define[Token, UnholdReply](32, "Unhold")
+	Lift      = define[Token, LiftReply](32, "Lift")
 	Page      = define[PageRequest, PageReply](33, "Page")
 	Subscribe = define[SubscribeRequest, SubscribeReply](34, "Subscribe")
 	Poll      = define[PageRequest, PollReply](35, "Poll")

@@ -43,8 +43,8 @@ var ErrNotPlanner = errs.New(errs.Busy, "no visor is known to run the planner ju
 var (
 	WritePiece = define[WritePieceRequest, Empty](100, "WritePiece")
 	ReadPiece  = define[ReadPieceRequest, ReadPieceReply](101, "ReadPiece")
-	// Holdings is Locate for those who cannot reach a planner, of the store's own pieces.
-	Holdings = define[LocateRequest, LocateReply](102, "Holdings")
+	// ListPieces is Locate for those who cannot reach a planner, of the store's own pieces.
+	ListPieces = define[LocateRequest, LocateReply](102, "ListPieces")
 	// Summon has the store attend now, since there are orders for it.
 	Summon = define[Empty, Empty](103, "Summon")
 )

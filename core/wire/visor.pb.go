@@ -155,7 +155,7 @@ type HeartbeatRequest struct {
 	WantHeld      bool                   `protobuf:"varint,5,opt,name=want_held,json=wantHeld,proto3" json:"want_held,omitempty"`
 	GrantsSeen    uint64                 `protobuf:"varint,6,opt,name=grants_seen,json=grantsSeen,proto3" json:"grants_seen,omitempty"`
 	LossesSeen    uint64                 `protobuf:"varint,7,opt,name=losses_seen,json=lossesSeen,proto3" json:"losses_seen,omitempty"`
-	Settlement    *Settlement            `protobuf:"bytes,8,opt,name=settlement,proto3" json:"settlement,omitempty"`                          // a keeper's, until the catalog has it
+	Handover      *Handover              `protobuf:"bytes,8,opt,name=handover,proto3" json:"handover,omitempty"`                              // a keeper's, until the catalog has it
 	AvoidGrapher  uint64                 `protobuf:"varint,9,opt,name=avoid_grapher,json=avoidGrapher,proto3" json:"avoid_grapher,omitempty"` // a process to which a keeper's deliveries fail
 	FloorsSeen    uint64                 `protobuf:"varint,10,opt,name=floors_seen,json=floorsSeen,proto3" json:"floors_seen,omitempty"`
 	AgesSeen      uint64                 `protobuf:"fixed64,11,opt,name=ages_seen,json=agesSeen,proto3" json:"ages_seen,omitempty"` // their digest
@@ -246,9 +246,9 @@ func (x *HeartbeatRequest) GetLossesSeen() uint64 {
 	return 0
 }
 
-func (x *HeartbeatRequest) GetSettlement() *Settlement {
+func (x *HeartbeatRequest) GetHandover() *Handover {
 	if x != nil {
-		return x.Settlement
+		return x.Handover
 	}
 	return nil
 }
@@ -318,20 +318,20 @@ type HeartbeatReply struct {
 	Wals      []*WitnessedWAL        `protobuf:"bytes,26,rep,name=wals,proto3" json:"wals,omitempty"`        // For a grapher, unless an inquiry is open.
 	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
 	// The rest is for keepers.
-	Grapher       *Member    `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
-	Held          []uint64   `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
-	Tenure        *Tenure    `protobuf:"bytes,6,opt,name=tenure,proto3" json:"tenure,omitempty"`
-	Forgotten     []uint64   `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
-	SealKey       []byte     `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
-	Floors        []*Floor   `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`                                      // the next after floors_seen, of the living stories
-	FloorsThrough uint64     `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
-	MoreFloors    bool       `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
-	AfterProcess  uint64     `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
-	Ages          *Ages      `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
-	Now           int64      `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a StockReply
-	Wal           *WALMark   `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
-	Retained      *Stamp     `protobuf:"bytes,27,opt,name=retained,proto3" json:"retained,omitempty"` // For its memory.
-	Shares        []*Portion `protobuf:"bytes,25,rep,name=shares,proto3" json:"shares,omitempty"`     // Of the rates that other keepers have demands on too.
+	Grapher       *Member     `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
+	Held          []uint64    `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
+	Membership    *Membership `protobuf:"bytes,6,opt,name=membership,proto3" json:"membership,omitempty"`
+	Forgotten     []uint64    `protobuf:"varint,7,rep,packed,name=forgotten,proto3" json:"forgotten,omitempty"` // all such keepers, if there are more than losses_seen
+	SealKey       []byte      `protobuf:"bytes,8,opt,name=seal_key,json=sealKey,proto3" json:"seal_key,omitempty"`
+	Floors        []*Floor    `protobuf:"bytes,9,rep,name=floors,proto3" json:"floors,omitempty"`                                      // the next after floors_seen, of the living stories
+	FloorsThrough uint64      `protobuf:"varint,10,opt,name=floors_through,json=floorsThrough,proto3" json:"floors_through,omitempty"` // the number up to which those are all
+	MoreFloors    bool        `protobuf:"varint,11,opt,name=more_floors,json=moreFloors,proto3" json:"more_floors,omitempty"`
+	AfterProcess  uint64      `protobuf:"varint,12,opt,name=after_process,json=afterProcess,proto3" json:"after_process,omitempty"` // the epoch's
+	Ages          *Ages       `protobuf:"bytes,19,opt,name=ages,proto3" json:"ages,omitempty"`                                      // unless they have been seen
+	Now           int64       `protobuf:"varint,20,opt,name=now,proto3" json:"now,omitempty"`                                       // as presumed in a InventoryReply
+	Wal           *WALMark    `protobuf:"bytes,21,opt,name=wal,proto3" json:"wal,omitempty"`
+	Retained      *Stamp      `protobuf:"bytes,27,opt,name=retained,proto3" json:"retained,omitempty"` // For its memory.
+	Shares        []*Portion  `protobuf:"bytes,25,rep,name=shares,proto3" json:"shares,omitempty"`     // Of the rates that other keepers have demands on too.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -471,9 +471,9 @@ func (x *HeartbeatReply) GetHeld() []uint64 {
 	return nil
 }
 
-func (x *HeartbeatReply) GetTenure() *Tenure {
+func (x *HeartbeatReply) GetMembership() *Membership {
 	if x != nil {
-		return x.Tenure
+		return x.Membership
 	}
 	return nil
 }
@@ -825,7 +825,7 @@ func (x *ExpireRequest) GetStories() []*Inventory_Story {
 	return nil
 }
 
-type StockRequest struct {
+type InventoryRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cursor        string                 `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	ChangesSeen   *uint64                `protobuf:"varint,2,opt,name=changes_seen,json=changesSeen,proto3,oneof" json:"changes_seen,omitempty"` // if that is still the count, nothing is listed
@@ -834,20 +834,20 @@ type StockRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *StockRequest) Reset() {
-	*x = StockRequest{}
+func (x *InventoryRequest) Reset() {
+	*x = InventoryRequest{}
 	mi := &file_visor_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *StockRequest) String() string {
+func (x *InventoryRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*StockRequest) ProtoMessage() {}
+func (*InventoryRequest) ProtoMessage() {}
 
-func (x *StockRequest) ProtoReflect() protoreflect.Message {
+func (x *InventoryRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_visor_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -859,33 +859,33 @@ func (x *StockRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use StockRequest.ProtoReflect.Descriptor instead.
-func (*StockRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use InventoryRequest.ProtoReflect.Descriptor instead.
+func (*InventoryRequest) Descriptor() ([]byte, []int) {
 	return file_visor_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *StockRequest) GetCursor() string {
+func (x *InventoryRequest) GetCursor() string {
 	if x != nil {
 		return x.Cursor
 	}
 	return ""
 }
 
-func (x *StockRequest) GetChangesSeen() uint64 {
+func (x *InventoryRequest) GetChangesSeen() uint64 {
 	if x != nil && x.ChangesSeen != nil {
 		return *x.ChangesSeen
 	}
 	return 0
 }
 
-func (x *StockRequest) GetDespiteDoubt() bool {
+func (x *InventoryRequest) GetDespiteDoubt() bool {
 	if x != nil {
 		return x.DespiteDoubt
 	}
 	return false
 }
 
-type StockReply struct {
+type InventoryReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`          // the next chronicles and stories
 	Cursor        string                 `protobuf:"bytes,2,opt,name=cursor,proto3" json:"cursor,omitempty"`                // empty at the end
@@ -897,20 +897,20 @@ type StockReply struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *StockReply) Reset() {
-	*x = StockReply{}
+func (x *InventoryReply) Reset() {
+	*x = InventoryReply{}
 	mi := &file_visor_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *StockReply) String() string {
+func (x *InventoryReply) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*StockReply) ProtoMessage() {}
+func (*InventoryReply) ProtoMessage() {}
 
-func (x *StockReply) ProtoReflect() protoreflect.Message {
+func (x *InventoryReply) ProtoReflect() protoreflect.Message {
 	mi := &file_visor_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -922,47 +922,47 @@ func (x *StockReply) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use StockReply.ProtoReflect.Descriptor instead.
-func (*StockReply) Descriptor() ([]byte, []int) {
+// Deprecated: Use InventoryReply.ProtoReflect.Descriptor instead.
+func (*InventoryReply) Descriptor() ([]byte, []int) {
 	return file_visor_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *StockReply) GetInventory() *Inventory {
+func (x *InventoryReply) GetInventory() *Inventory {
 	if x != nil {
 		return x.Inventory
 	}
 	return nil
 }
 
-func (x *StockReply) GetCursor() string {
+func (x *InventoryReply) GetCursor() string {
 	if x != nil {
 		return x.Cursor
 	}
 	return ""
 }
 
-func (x *StockReply) GetCurator() uint64 {
+func (x *InventoryReply) GetCurator() uint64 {
 	if x != nil {
 		return x.Curator
 	}
 	return 0
 }
 
-func (x *StockReply) GetNow() int64 {
+func (x *InventoryReply) GetNow() int64 {
 	if x != nil {
 		return x.Now
 	}
 	return 0
 }
 
-func (x *StockReply) GetPresumed() int64 {
+func (x *InventoryReply) GetPresumed() int64 {
 	if x != nil {
 		return x.Presumed
 	}
 	return 0
 }
 
-func (x *StockReply) GetLeapNs() int64 {
+func (x *InventoryReply) GetLeapNs() int64 {
 	if x != nil {
 		return x.LeapNs
 	}
@@ -1145,8 +1145,8 @@ type LeaseMessage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lease         int64                  `protobuf:"varint,1,opt,name=lease,proto3" json:"lease,omitempty"` // a reply names a new one if this is 0 or has lapsed
 	TtlNs         int64                  `protobuf:"varint,2,opt,name=ttl_ns,json=ttlNs,proto3" json:"ttl_ns,omitempty"`
-	Terms         uint64                 `protobuf:"varint,3,opt,name=terms,proto3" json:"terms,omitempty"` // changes when writers must ask for keepers again
-	Hosts         uint32                 `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"` // how many a writer's copies could be spread over just now
+	Placement     uint64                 `protobuf:"varint,3,opt,name=placement,proto3" json:"placement,omitempty"` // changes when writers must ask for keepers again
+	Hosts         uint32                 `protobuf:"varint,4,opt,name=hosts,proto3" json:"hosts,omitempty"`         // how many a writer's copies could be spread over just now
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1195,9 +1195,9 @@ func (x *LeaseMessage) GetTtlNs() int64 {
 	return 0
 }
 
-func (x *LeaseMessage) GetTerms() uint64 {
+func (x *LeaseMessage) GetPlacement() uint64 {
 	if x != nil {
-		return x.Terms
+		return x.Placement
 	}
 	return 0
 }
@@ -1289,9 +1289,9 @@ type AcquireReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`
-	Keepers       []*Member              `protobuf:"bytes,3,rep,name=keepers,proto3" json:"keepers,omitempty"` // each of which must have every batch
-	Terms         uint64                 `protobuf:"varint,4,opt,name=terms,proto3" json:"terms,omitempty"`    // as in a LeaseMessage
-	Hosts         uint32                 `protobuf:"varint,5,opt,name=hosts,proto3" json:"hosts,omitempty"`    // how many those keepers are on
+	Keepers       []*Member              `protobuf:"bytes,3,rep,name=keepers,proto3" json:"keepers,omitempty"`      // each of which must have every batch
+	Placement     uint64                 `protobuf:"varint,4,opt,name=placement,proto3" json:"placement,omitempty"` // as in a LeaseMessage
+	Hosts         uint32                 `protobuf:"varint,5,opt,name=hosts,proto3" json:"hosts,omitempty"`         // how many those keepers are on
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1347,9 +1347,9 @@ func (x *AcquireReply) GetKeepers() []*Member {
 	return nil
 }
 
-func (x *AcquireReply) GetTerms() uint64 {
+func (x *AcquireReply) GetPlacement() uint64 {
 	if x != nil {
-		return x.Terms
+		return x.Placement
 	}
 	return 0
 }
@@ -2108,7 +2108,7 @@ const file_visor_proto_rawDesc = "" +
 	"\amembers\x18\x02 \x03(\v2\x13.tidemark.v1.MemberR\amembers\x12#\n" +
 	"\rkeeper_copies\x18\x03 \x01(\rR\fkeeperCopies\x12\x18\n" +
 	"\acurator\x18\x04 \x01(\x04R\acurator\x12\x18\n" +
-	"\aproblem\x18\x05 \x01(\tR\aproblem\"\xac\x04\n" +
+	"\aproblem\x18\x05 \x01(\tR\aproblem\"\xa6\x04\n" +
 	"\x10HeartbeatRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12+\n" +
 	"\x06member\x18\x02 \x01(\v2\x13.tidemark.v1.MemberR\x06member\x12\x1d\n" +
@@ -2120,10 +2120,8 @@ const file_visor_proto_rawDesc = "" +
 	"\vgrants_seen\x18\x06 \x01(\x04R\n" +
 	"grantsSeen\x12\x1f\n" +
 	"\vlosses_seen\x18\a \x01(\x04R\n" +
-	"lossesSeen\x127\n" +
-	"\n" +
-	"settlement\x18\b \x01(\v2\x17.tidemark.v1.SettlementR\n" +
-	"settlement\x12#\n" +
+	"lossesSeen\x121\n" +
+	"\bhandover\x18\b \x01(\v2\x15.tidemark.v1.HandoverR\bhandover\x12#\n" +
 	"\ravoid_grapher\x18\t \x01(\x04R\favoidGrapher\x12\x1f\n" +
 	"\vfloors_seen\x18\n" +
 	" \x01(\x04R\n" +
@@ -2132,7 +2130,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xc8\a\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xd4\a\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2149,8 +2147,10 @@ const file_visor_proto_rawDesc = "" +
 	"\x04wals\x18\x1a \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\x12\x18\n" +
 	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
-	"\x04held\x18\x04 \x03(\x04R\x04held\x12+\n" +
-	"\x06tenure\x18\x06 \x01(\v2\x13.tidemark.v1.TenureR\x06tenure\x12\x1c\n" +
+	"\x04held\x18\x04 \x03(\x04R\x04held\x127\n" +
+	"\n" +
+	"membership\x18\x06 \x01(\v2\x17.tidemark.v1.MembershipR\n" +
+	"membership\x12\x1c\n" +
 	"\tforgotten\x18\a \x03(\x04R\tforgotten\x12\x19\n" +
 	"\bseal_key\x18\b \x01(\fR\asealKey\x12*\n" +
 	"\x06floors\x18\t \x03(\v2\x12.tidemark.v1.FloorR\x06floors\x12%\n" +
@@ -2179,14 +2179,13 @@ const file_visor_proto_rawDesc = "" +
 	"\tinherited\x18\x02 \x01(\bR\tinherited\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x04R\x05floor\"G\n" +
 	"\rExpireRequest\x126\n" +
-	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\x84\x01\n" +
-	"\fStockRequest\x12\x16\n" +
+	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\x88\x01\n" +
+	"\x10InventoryRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
 	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01\x12#\n" +
 	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubtB\x0f\n" +
-	"\r_changes_seen\"\xbb\x01\n" +
-	"\n" +
-	"StockReply\x124\n" +
+	"\r_changes_seen\"\xbf\x01\n" +
+	"\x0eInventoryReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
@@ -2205,23 +2204,23 @@ const file_visor_proto_rawDesc = "" +
 	"_chronicle\"9\n" +
 	"\tListReply\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\x12\x16\n" +
-	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"g\n" +
+	"\x06cursor\x18\x02 \x01(\tR\x06cursor\"o\n" +
 	"\fLeaseMessage\x12\x14\n" +
 	"\x05lease\x18\x01 \x01(\x03R\x05lease\x12\x15\n" +
-	"\x06ttl_ns\x18\x02 \x01(\x03R\x05ttlNs\x12\x14\n" +
-	"\x05terms\x18\x03 \x01(\x04R\x05terms\x12\x14\n" +
+	"\x06ttl_ns\x18\x02 \x01(\x03R\x05ttlNs\x12\x1c\n" +
+	"\tplacement\x18\x03 \x01(\x04R\tplacement\x12\x14\n" +
 	"\x05hosts\x18\x04 \x01(\rR\x05hosts\"\x94\x01\n" +
 	"\x0eAcquireRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05story\x18\x02 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x14\n" +
 	"\x05lease\x18\x03 \x01(\x03R\x05lease\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x14\n" +
-	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\xab\x01\n" +
+	"\x05avoid\x18\x05 \x03(\x04R\x05avoid\"\xb3\x01\n" +
 	"\fAcquireReply\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\x12-\n" +
-	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12\x14\n" +
-	"\x05terms\x18\x04 \x01(\x04R\x05terms\x12\x14\n" +
+	"\akeepers\x18\x03 \x03(\v2\x13.tidemark.v1.MemberR\akeepers\x12\x1c\n" +
+	"\tplacement\x18\x04 \x01(\x04R\tplacement\x12\x14\n" +
 	"\x05hosts\x18\x05 \x01(\rR\x05hosts\"R\n" +
 	"\x0eReleaseRequest\x12(\n" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
@@ -2307,8 +2306,8 @@ var file_visor_proto_goTypes = []any{
 	(*RetentionRequest)(nil),  // 6: tidemark.v1.RetentionRequest
 	(*RetentionReply)(nil),    // 7: tidemark.v1.RetentionReply
 	(*ExpireRequest)(nil),     // 8: tidemark.v1.ExpireRequest
-	(*StockRequest)(nil),      // 9: tidemark.v1.StockRequest
-	(*StockReply)(nil),        // 10: tidemark.v1.StockReply
+	(*InventoryRequest)(nil),  // 9: tidemark.v1.InventoryRequest
+	(*InventoryReply)(nil),    // 10: tidemark.v1.InventoryReply
 	(*DestroyRequest)(nil),    // 11: tidemark.v1.DestroyRequest
 	(*ListRequest)(nil),       // 12: tidemark.v1.ListRequest
 	(*ListReply)(nil),         // 13: tidemark.v1.ListReply
@@ -2329,7 +2328,7 @@ var file_visor_proto_goTypes = []any{
 	(*LookupReply_Entry)(nil), // 28: tidemark.v1.LookupReply.Entry
 	nil,                       // 29: tidemark.v1.LookupReply.PositionsEntry
 	(*Member)(nil),            // 30: tidemark.v1.Member
-	(*Settlement)(nil),        // 31: tidemark.v1.Settlement
+	(*Handover)(nil),          // 31: tidemark.v1.Handover
 	(*Stamp)(nil),             // 32: tidemark.v1.Stamp
 	(*WALMark)(nil),           // 33: tidemark.v1.WALMark
 	(*Reach)(nil),             // 34: tidemark.v1.Reach
@@ -2337,7 +2336,7 @@ var file_visor_proto_goTypes = []any{
 	(*Grants)(nil),            // 36: tidemark.v1.Grants
 	(*Summons)(nil),           // 37: tidemark.v1.Summons
 	(*WitnessedWAL)(nil),      // 38: tidemark.v1.WitnessedWAL
-	(*Tenure)(nil),            // 39: tidemark.v1.Tenure
+	(*Membership)(nil),        // 39: tidemark.v1.Membership
 	(*Floor)(nil),             // 40: tidemark.v1.Floor
 	(*Ages)(nil),              // 41: tidemark.v1.Ages
 	(*Portion)(nil),           // 42: tidemark.v1.Portion
@@ -2353,7 +2352,7 @@ var file_visor_proto_goTypes = []any{
 var file_visor_proto_depIdxs = []int32{
 	30, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
 	30, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	31, // 2: tidemark.v1.HeartbeatRequest.settlement:type_name -> tidemark.v1.Settlement
+	31, // 2: tidemark.v1.HeartbeatRequest.handover:type_name -> tidemark.v1.Handover
 	32, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
 	33, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
 	34, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
@@ -2363,7 +2362,7 @@ var file_visor_proto_depIdxs = []int32{
 	37, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
 	38, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
 	30, // 11: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	39, // 12: tidemark.v1.HeartbeatReply.tenure:type_name -> tidemark.v1.Tenure
+	39, // 12: tidemark.v1.HeartbeatReply.membership:type_name -> tidemark.v1.Membership
 	40, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
 	41, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
 	33, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
@@ -2376,7 +2375,7 @@ var file_visor_proto_depIdxs = []int32{
 	43, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
 	44, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
 	45, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	46, // 25: tidemark.v1.StockReply.inventory:type_name -> tidemark.v1.Inventory
+	46, // 25: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
 	43, // 26: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
 	47, // 27: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
 	48, // 28: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story

@@ -534,7 +534,7 @@ type EnterRequest struct {
 	Keeper        uint64                 `protobuf:"varint,2,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	Wal           *WALMark               `protobuf:"bytes,3,opt,name=wal,proto3" json:"wal,omitempty"`
 	Holes         []*Hole                `protobuf:"bytes,4,rep,name=holes,proto3" json:"holes,omitempty"`
-	Rest          *Settlement            `protobuf:"bytes,5,opt,name=rest,proto3" json:"rest,omitempty"` // In place of the rest of the request: it is stopping, with nothing left to archive.
+	Rest          *Handover              `protobuf:"bytes,5,opt,name=rest,proto3" json:"rest,omitempty"` // In place of the rest of the request: it is stopping, with nothing left to archive.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,7 +597,7 @@ func (x *EnterRequest) GetHoles() []*Hole {
 	return nil
 }
 
-func (x *EnterRequest) GetRest() *Settlement {
+func (x *EnterRequest) GetRest() *Handover {
 	if x != nil {
 		return x.Rest
 	}
@@ -987,13 +987,13 @@ const file_witness_proto_rawDesc = "" +
 	"\vArchiveMark\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12+\n" +
-	"\x06memory\x18\x03 \x01(\v2\x13.tidemark.v1.MemoryR\x06memory\"\xbe\x01\n" +
+	"\x06memory\x18\x03 \x01(\v2\x13.tidemark.v1.MemoryR\x06memory\"\xbc\x01\n" +
 	"\fEnterRequest\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x16\n" +
 	"\x06keeper\x18\x02 \x01(\x04R\x06keeper\x12&\n" +
 	"\x03wal\x18\x03 \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12'\n" +
-	"\x05holes\x18\x04 \x03(\v2\x11.tidemark.v1.HoleR\x05holes\x12+\n" +
-	"\x04rest\x18\x05 \x01(\v2\x17.tidemark.v1.SettlementR\x04rest\"\x82\x02\n" +
+	"\x05holes\x18\x04 \x03(\v2\x11.tidemark.v1.HoleR\x05holes\x12)\n" +
+	"\x04rest\x18\x05 \x01(\v2\x15.tidemark.v1.HandoverR\x04rest\"\x82\x02\n" +
 	"\aInquiry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04open\x18\x02 \x01(\bR\x04open\x12\x14\n" +
@@ -1061,7 +1061,7 @@ var file_witness_proto_goTypes = []any{
 	(*Stamp)(nil),               // 15: tidemark.v1.Stamp
 	(*Drop)(nil),                // 16: tidemark.v1.Drop
 	(*Hole)(nil),                // 17: tidemark.v1.Hole
-	(*Settlement)(nil),          // 18: tidemark.v1.Settlement
+	(*Handover)(nil),            // 18: tidemark.v1.Handover
 	(*Inventory_Chronicle)(nil), // 19: tidemark.v1.Inventory.Chronicle
 	(*Inventory_Story)(nil),     // 20: tidemark.v1.Inventory.Story
 	(*Class)(nil),               // 21: tidemark.v1.Class
@@ -1080,7 +1080,7 @@ var file_witness_proto_depIdxs = []int32{
 	3,  // 10: tidemark.v1.ArchiveMark.memory:type_name -> tidemark.v1.Memory
 	0,  // 11: tidemark.v1.EnterRequest.wal:type_name -> tidemark.v1.WALMark
 	17, // 12: tidemark.v1.EnterRequest.holes:type_name -> tidemark.v1.Hole
-	18, // 13: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Settlement
+	18, // 13: tidemark.v1.EnterRequest.rest:type_name -> tidemark.v1.Handover
 	12, // 14: tidemark.v1.Inquiry.positions:type_name -> tidemark.v1.Inquiry.PositionsEntry
 	13, // 15: tidemark.v1.Summons.positions:type_name -> tidemark.v1.Summons.PositionsEntry
 	3,  // 16: tidemark.v1.Testimony.memory:type_name -> tidemark.v1.Memory

@@ -86,7 +86,7 @@ func memberReport(each session.MemberStatus) Member {
 	switch {
 	case each.Err != nil:
 		report.State, report.Problem = "down", each.Err.Error()
-	case m.Stage() != wire.Tenure_SERVING:
+	case m.Stage() != wire.Membership_SERVING:
 		report.State = report.Stage
 	case report.Problem != "":
 		report.State = "failing"

@@ -113,7 +113,7 @@ func (c *Config) resolvePlanner(given values, inForce *settings.Planner) (warnin
 			warnings = append(warnings, v.Origin+": "+remark)
 		}
 	}
-	resolved, remarks, err := p.Settle(inForce)
+	resolved, remarks, err := p.Clamp(inForce)
 	*p = resolved
 	if !c.Daemon.uses(plannerSection) {
 		return nil, err

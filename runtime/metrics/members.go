@@ -26,7 +26,7 @@ func (out samples) addMembers(members []*wire.Member, err error) {
 	if err != nil {
 		return
 	}
-	stages := map[wire.Tenure_Stage]int{}
+	stages := map[wire.Membership_Stage]int{}
 	for _, m := range members {
 		if m.Role == wire.Role_KEEPER {
 			stages[m.Stage()]++
@@ -35,8 +35,8 @@ func (out samples) addMembers(members []*wire.Member, err error) {
 			out.add(memberUp, oneIf(!m.Silent), roleName(m.Role), memberID(m.Id), strconv.FormatUint(uint64(m.Group), 10), m.Address)
 		}
 	}
-	for stage, name := range wire.Tenure_Stage_name {
-		out.add(clusterKeepers, float64(stages[wire.Tenure_Stage(stage)]), strings.ToLower(name))
+	for stage, name := range wire.Membership_Stage_name {
+		out.add(clusterKeepers, float64(stages[wire.Membership_Stage(stage)]), strings.ToLower(name))
 	}
 	// With no keeper missing, only a loss makes the verdict partial.
 	out.add(clusterLoss, oneIf(roster.OfCluster(members).Judge(nil).State == wire.State_PARTIAL))
@@ -46,10 +46,10 @@ func (out samples) addMembers(members []*wire.Member, err error) {
 func owingKeepers(members []*wire.Member) (keepers int) {
 	var losses uint64
 	for _, m := range members {
-		losses = max(losses, m.GetTenure().GetLoss())
+		losses = max(losses, m.GetMembership().GetLoss())
 	}
 	for _, m := range members {
-		if m.Role == wire.Role_KEEPER && !m.Gone() && m.GetTenure().GetSettlement().GetLosses() < losses {
+		if m.Role == wire.Role_KEEPER && !m.Gone() && m.GetMembership().GetHandover().GetLosses() < losses {
 			keepers++
 		}
 	}

@@ -112,11 +112,11 @@ func TestRoles(t *testing.T) {
 }
 
 func TestMembers(t *testing.T) {
-	keeper := func(id uint64, tenure *wire.Tenure) *wire.Member {
-		return &wire.Member{Role: wire.Role_KEEPER, Id: id, Group: 1, Address: "k", Tenure: tenure}
+	keeper := func(id uint64, membership *wire.Membership) *wire.Member {
+		return &wire.Member{Role: wire.Role_KEEPER, Id: id, Group: 1, Address: "k", Membership: membership}
 	}
-	lost := keeper(10, &wire.Tenure{Stage: wire.Tenure_FORGOTTEN, Loss: 1, Copies: 2})
-	other := keeper(11, &wire.Tenure{Copies: 2})
+	lost := keeper(10, &wire.Membership{Stage: wire.Membership_FORGOTTEN, Loss: 1, Copies: 2})
+	other := keeper(11, &wire.Membership{Copies: 2})
 	o := withMembers(nil, lost, other, &wire.Member{Role: wire.Role_GRAPHER, Id: 11, Group: 2, Address: "g", Silent: true})
 	body := scrape(t, o)
 	wantLines(t, body, "tidemark_catalog_up 1",
@@ -128,9 +128,9 @@ func TestMembers(t *testing.T) {
 	if strings.Contains(body, `id="a"`) {
 		t.Error("a forgotten keeper is still watched")
 	}
-	other.Tenure.Settlement, lost.Tenure.Copies = &wire.Settlement{Losses: 1}, 1
+	other.Membership.Handover, lost.Membership.Copies = &wire.Handover{Losses: 1}, 1
 	wantLines(t, scrape(t, o), "tidemark_cluster_unsettled_keepers 0", "tidemark_cluster_unaccepted_loss 1")
-	lost.Tenure.LossAccepted = true
+	lost.Membership.LossAccepted = true
 	wantLines(t, scrape(t, o), "tidemark_cluster_unaccepted_loss 0")
 
 	body = scrape(t, withMembers(errors.New("no quorum")))

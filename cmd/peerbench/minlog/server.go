@@ -120,7 +120,8 @@ func (l *log) write(frames []byte) {
 	}
 	if len(l.files) == 0 || l.written >= fileBytes {
 		f, err := os.Create(filepath.Join(l.directory.Name(), fmt.Sprint(len(l.files))))
-		if l.failure = err; err != nil {
+		l.failure = err
+		if err != nil {
 			return
 		}
 		l.files, l.written, l.unsynced = append(l.files, f), 0, append(l.unsynced, l.directory)

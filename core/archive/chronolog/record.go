@@ -29,7 +29,8 @@ type record struct {
 
 func parse(line []byte) (r record, err error) {
 	// Unmarshal goes on past a field of the wrong type, so it finds the op all the same.
-	switch err = json.Unmarshal(line, &r); {
+	err = json.Unmarshal(line, &r)
+	switch {
 	case r.Op == "":
 		return r, errors.New(`it is no JSON object with an "op"`)
 	case r.Op != manifest.OpPublish && r.Op != manifest.OpDelete:

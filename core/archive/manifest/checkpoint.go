@@ -146,7 +146,8 @@ func (x *Index) takePage(p *wire.IndexPage, logs []*logState) (sound bool) {
 	s.floor = p.Floor
 	for i, names := 0, p.Names; i < files; i++ {
 		e := entry{span: event.Span{Start: p.Starts[i], End: p.Starts[i] + p.Lengths[i]}, events: p.Events[i], bytes: p.Bytes[i], seq: p.Seqs[i], adopted: p.Adopted[i]}
-		if e.name, names, _ = strings.Cut(names, "/"); !isBase(e.name) || int(p.Logs[i]) >= len(logs) {
+		e.name, names, _ = strings.Cut(names, "/")
+		if !isBase(e.name) || int(p.Logs[i]) >= len(logs) {
 			return false
 		}
 		e.log = logs[p.Logs[i]]
@@ -182,7 +183,8 @@ func next[T any](m *messages) (*T, error) {
 		return nil, fmt.Errorf("%w: %w", errCheckpoint, err)
 	}
 	length, sum := le.Uint32(data), le.Uint32(data[4:])
-	switch data, err = m.take(int(length)); {
+	data, err = m.take(int(length))
+	switch {
 	case err != nil || event.Checksum(data) != sum:
 		return nil, errors.Join(errCheckpoint, err)
 	case string(data) == checkpointMagic:

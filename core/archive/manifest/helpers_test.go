@@ -55,12 +55,12 @@ func threeFiles() [][]byte {
 	return linesOf(publish("s", 1, 0), publish("s", 1, 10), publish("s", 1, 20))
 }
 
-// diskWith returns a disk whose log "1" is made of these pieces.
-func diskWith(pieces ...[]byte) *sim.Disk {
+// diskWith returns a disk whose log "1" is made of these sections.
+func diskWith(sections ...[]byte) *sim.Disk {
 	d := sim.NewDisk(1)
 	ok(d.FS().Mkdir(Dir))
 	f := must(d.FS().Create(Path("1")))
-	must(f.WriteAt(slices.Concat(pieces...), 0))
+	must(f.WriteAt(slices.Concat(sections...), 0))
 	ok(f.Close())
 	return d
 }

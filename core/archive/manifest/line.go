@@ -13,7 +13,7 @@ func ParseCheckedLine(line []byte, value any) error {
 	if err := json.Unmarshal(line, value); err != nil {
 		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	if !checksumHolds(line) {
+	if !checksumFits(line) {
 		return fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	}
 	return nil

@@ -39,10 +39,12 @@ func (l Log) Append(disk env.FS, r Record, now int64) (Log, error) {
 	if err != nil {
 		return Log{}, fmt.Errorf("%w; %w", err, ErrNotWritten)
 	}
-	if _, err = f.WriteAt(slices.Concat(lines...), l.Bytes); err == nil {
+	_, err = f.WriteAt(slices.Concat(lines...), l.Bytes)
+	if err == nil {
 		err = f.Sync()
 	}
-	if err = errors.Join(err, f.Close()); err == nil && first {
+	err = errors.Join(err, f.Close())
+	if err == nil && first {
 		err = errors.Join(disk.SyncDir(Dir), disk.SyncDir("."))
 	}
 	if err != nil {

@@ -12,8 +12,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 )
 
-// pieceBytes is how much of a log is read at a time.
-const pieceBytes = 4 << 20
+// sectionBytes is how much of a log is read at a time.
+const sectionBytes = 4 << 20
 
 // Cursor is how far a log has been read without a gap.
 type Cursor struct {
@@ -34,8 +34,8 @@ type News struct {
 	More bool
 }
 
-// pieceRecords is where a reading stops short, unless it has met damage.
-const pieceRecords = 1 << 14
+// sectionRecords is where a reading stops short, unless it has met damage.
+const sectionRecords = 1 << 14
 
 // Read reads a log of the given cluster from the cursor on.
 func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
@@ -104,7 +104,8 @@ func CheckOwner(disk env.FS, cluster, epoch uint64) error {
 func readStart(disk env.FS, cluster uint64, log string) (news News) {
 	const firstLineBytes, tries = 1 << 10, 3
 	for range tries {
-		if news = read(disk, cluster, log, Cursor{}, firstLineBytes); news.Err == nil || errors.Is(news.Err, ErrForeign) {
+		news = read(disk, cluster, log, Cursor{}, firstLineBytes)
+		if news.Err == nil || errors.Is(news.Err, ErrForeign) {
 			break
 		}
 	}
@@ -123,7 +124,7 @@ func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) New
 		size = min(size, limit)
 	}
 	if unread := size - from.Bytes; err == nil && unread > 0 {
-		err = news.scan(bufio.NewReaderSize(io.NewSectionReader(f, from.Bytes, unread), int(min(unread+1, pieceBytes))), cluster)
+		err = news.scan(bufio.NewReaderSize(io.NewSectionReader(f, from.Bytes, unread), int(min(unread+1, sectionBytes))), cluster)
 	}
 	news.Err = errors.Join(news.Err, err)
 	_ = f.Close() // nothing was written
@@ -132,7 +133,8 @@ func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) New
 
 func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
 	for {
-		if n.More = len(n.Records) >= pieceRecords && n.Err == nil; n.More {
+		n.More = len(n.Records) >= sectionRecords && n.Err == nil
+		if n.More {
 			return nil
 		}
 		line, err := lines.ReadSlice('\n')

@@ -42,7 +42,7 @@ func TestDamageHoldsTheCursorAndSparesTheLinesBeyond(t *testing.T) {
 		"a lost line":      {nil, lines[3], []uint64{1, 2, 4}, "record 3 is missing"},
 		"a lost newline":   {bytes.TrimSpace(lines[2]), lines[3], []uint64{1, 2}, "line 3"},
 		"the last changed": {flip(lines[2]), nil, []uint64{1, 2}, "line 3"},
-		"an endless line":  {append(bytes.Repeat([]byte("x"), pieceBytes+5), '\n'), lines[3], []uint64{1, 2, 4}, "line 3"},
+		"an endless line":  {append(bytes.Repeat([]byte("x"), sectionBytes+5), '\n'), lines[3], []uint64{1, 2, 4}, "line 3"},
 	} {
 		news := readAll(diskWith(lines[0], lines[1], c.third, c.fourth))
 		if news.Cursor != (Cursor{2, int64(len(lines[0]) + len(lines[1]))}) || !slices.Equal(numbers(news), c.want) ||
@@ -52,10 +52,10 @@ func TestDamageHoldsTheCursorAndSparesTheLinesBeyond(t *testing.T) {
 	}
 }
 
-func TestALogLongerThanAPieceIsReadWhole(t *testing.T) {
-	records := slices.Repeat([]Record{publish(strings.Repeat("s", 5000), 1, 0)}, pieceBytes/9000)
+func TestALogLongerThanASectionIsReadWhole(t *testing.T) {
+	records := slices.Repeat([]Record{publish(strings.Repeat("s", 5000), 1, 0)}, sectionBytes/9000)
 	d := diskWith(linesOf(records...)...)
-	if news := readAll(d); news.Err != nil || news.Cursor != (Cursor{uint64(len(records) + 1), d.Used()}) || d.Used() <= pieceBytes {
+	if news := readAll(d); news.Err != nil || news.Cursor != (Cursor{uint64(len(records) + 1), d.Used()}) || d.Used() <= sectionBytes {
 		t.Errorf("got %+v of %d bytes, and %v", news.Cursor, d.Used(), news.Err)
 	}
 }

@@ -125,7 +125,7 @@ func openObject(value any) []byte {
 	return text[:len(text)-1]
 }
 
-func checksumHolds(line []byte) bool {
+func checksumFits(line []byte) bool {
 	at := bytes.LastIndex(line, []byte(checksumKey))
 	return at >= 0 && bytes.Equal(line[at:], appendEnding(make([]byte, 0, 32), event.Checksum(line[:at])))
 }
@@ -145,7 +145,7 @@ func Parse(line []byte) (Record, error) {
 	switch {
 	case r.Seq == 0 && r.Op != "" && !bytes.Contains(line, []byte(checksumKey)):
 		return Record{}, fmt.Errorf("%w: Tidemark did not write it; 'tidemark archive adopt' takes over an archive of ChronoLog's", ErrForeign)
-	case !checksumHolds(line):
+	case !checksumFits(line):
 		return Record{}, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
 	case r.Version > version:
 		return Record{}, fmt.Errorf("%w: a newer release wrote it, in version %d", ErrForeign, r.Version)

@@ -94,7 +94,8 @@ func (s *shelf) remove(span event.Span, doomed func(entry) bool) (count int) {
 		r := &s.rows[i]
 		from, to := r.near(span)
 		kept := from + len(slices.DeleteFunc(r.entries[from:to], doomed))
-		if count += to - kept; kept < len(r.entries)-to {
+		count += to - kept
+		if kept < len(r.entries)-to {
 			// Old files go first, so the shorter side to move is mostly the front.
 			copy(r.entries[to-kept:], r.entries[:kept])
 			clear(r.entries[:to-kept])

@@ -63,7 +63,8 @@ func (c *Curator) findUnknown(planner env.Addr) (unknown []*wire.DamagedFile, er
 			return c.index.Files(life, event.Span{Start: story.Floor, End: event.Always.End}), nil
 		})
 		for _, f := range files {
-			if page = append(page, counted{f, life}); len(page) == censusPage {
+			page = append(page, counted{f, life})
+			if len(page) == censusPage {
 				ask()
 			}
 			if err != nil {

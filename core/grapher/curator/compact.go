@@ -64,7 +64,8 @@ func (c *Curator) merge(m merger) error {
 	var r manifest.Record
 	width, budget := uint64(c.settings.Window), int(min(c.settings.MemoryCap/16, 16<<20))
 	err := c.grapher.Draft(func(name archive.FileName) (err error) {
-		if err = archive.MakeDirs(c.archive, m.life.Dir()); err == nil {
+		err = archive.MakeDirs(c.archive, m.life.Dir())
+		if err == nil {
 			r, err = scan.Merge(c.archive, table.NewFile{Life: m.life, Name: name, Width: width}, m.inputs, budget)
 		}
 		return err
@@ -76,12 +77,14 @@ func (c *Curator) merge(m merger) error {
 		return err
 	}
 	for _, f := range m.inputs {
-		if delete(c.unreadable, f.Path); !c.index.Followed(f.Position) {
+		delete(c.unreadable, f.Path)
+		if !c.index.Followed(f.Position) {
 			r.Replaces = append(r.Replaces, c.leftovers.replacedBy(f.Position)...)
 		}
 	}
 	env.Dawdle(c.env, "curator is slow to record a merged file", 2*time.Second)
-	if err = c.record(r); errors.Is(err, manifest.ErrNotWritten) && c.grapher.Current() {
+	err = c.record(r)
+	if errors.Is(err, manifest.ErrNotWritten) && c.grapher.Current() {
 		c.env.Probe("curator removes a merged file that it could not record")
 		_ = env.Do(c.env, func() error { return c.archive.Remove(m.life.Dir(), path.Base(r.File)) }) // unrecorded, it only wastes space
 	}

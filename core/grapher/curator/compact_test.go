@@ -26,22 +26,22 @@ func ok(err error) {
 	}
 }
 
-// desk is a curator that the test steps, and its grapher, which keeps no log.
-type desk struct {
+// bench is a curator that the test steps, and its grapher, which keeps no log.
+type bench struct {
 	*Curator
 	drafts, records uint64
 }
 
-func atDesk(t testing.TB, test func(*desk)) {
+func onBench(t testing.TB, test func(*bench)) {
 	t.Helper()
 	w, done := sim.New(1, nil), false
 	defer w.Close()
 	w.NewHost("grapher").Start("grapher", func(p *sim.Process) {
-		d := &desk{records: 1}
+		d := &bench{records: 1}
 		d.Curator = &Curator{
 			env: p, settings: settings.DefaultGrapher(), archive: archive.Directory{FS: sim.NewDisk(1).FS()}, grapher: d,
 			inventory: &wire.Inventory{},
-			survey:    &survey{index: manifest.NewIndex(1, 0), settled: manifest.Positions{"1": math.MaxUint64}, unreadable: map[string]*fault{}},
+			survey:    &survey{index: manifest.NewIndex(1, 0), aged: manifest.Positions{"1": math.MaxUint64}, unreadable: map[string]*fault{}},
 		}
 		test(d)
 		done = true
@@ -51,23 +51,23 @@ func atDesk(t testing.TB, test func(*desk)) {
 	}
 }
 
-func (d *desk) Draft(write func(archive.FileName) error) error {
+func (d *bench) Draft(write func(archive.FileName) error) error {
 	d.drafts++
 	return env.Do(d.env, func() error { return write(archive.FileName{Sequence: d.drafts}) })
 }
 
-func (d *desk) Record(manifest.Record) (manifest.Position, error) {
+func (d *bench) Record(manifest.Record) (manifest.Position, error) {
 	d.records++
 	return manifest.Position{Log: "1", Seq: d.records}, nil
 }
 
-func (*desk) Recorded(manifest.Position) bool { return true }
-func (*desk) Current() bool                   { return true }
-func (*desk) Barred() error                   { return nil }
-func (*desk) AwaitLull()                      {}
+func (*bench) Recorded(manifest.Position) bool { return true }
+func (*bench) Current() bool                   { return true }
+func (*bench) Barred() error                   { return nil }
+func (*bench) AwaitLull()                      {}
 
 // story makes one with a file for each second from the first to the last.
-func (d *desk) story(name string, first, last uint64, adopted bool) manifest.Life {
+func (d *bench) story(name string, first, last uint64, adopted bool) manifest.Life {
 	s := &wire.Inventory_Story{Chronicle: "c", Name: name, Incarnation: uint64(len(d.inventory.Stories) + 1)}
 	d.inventory.Stories = append(d.inventory.Stories, s)
 	life := manifest.LifeOf(s)
@@ -99,7 +99,7 @@ func (a readOnlyDir) Put(path string, draft archive.FileName, write func(io.Writ
 }
 
 func TestAStoryThatCannotBeMergedDoesNotStopTheOthers(t *testing.T) {
-	atDesk(t, func(d *desk) {
+	onBench(t, func(d *bench) {
 		stuck, other := d.story("a", 1, 16, false), d.story("b", 1, 16, false)
 		d.archive = readOnlyDir{d.archive, stuck.Dir()}
 		for range 2 {
@@ -114,7 +114,7 @@ func TestAStoryThatCannotBeMergedDoesNotStopTheOthers(t *testing.T) {
 }
 
 func TestAQuietStoryIsLookedAtAgainWhenItsTermsChange(t *testing.T) {
-	atDesk(t, func(d *desk) {
+	onBench(t, func(d *bench) {
 		d.story("adopted", 1, 16, true)
 		d.story("fleeting", 1, 16, false)
 		d.inventory.Epoch, d.inventory.Stories[1].Retention = &wire.Epoch{Adopted: 1}, &wire.Retention{Bytes: 1}
@@ -127,7 +127,7 @@ func TestAQuietStoryIsLookedAtAgainWhenItsTermsChange(t *testing.T) {
 }
 
 func TestAChroniclesSizeRaisesOnlyTheFloorsThatFreeAFile(t *testing.T) {
-	atDesk(t, func(d *desk) {
+	onBench(t, func(d *bench) {
 		d.inventory.Chronicles = []*wire.Inventory_Chronicle{{Name: "c", Retention: &wire.Retention{Bytes: 1}}}
 		d.story("busy", 1, 3, false)
 		d.story("idle", 1, 0, false)
@@ -146,7 +146,7 @@ func TestAChroniclesSizeRaisesOnlyTheFloorsThatFreeAFile(t *testing.T) {
 
 // BenchmarkARoundsPlan has a thousand stories of a thousand full files, each with a new one.
 func BenchmarkARoundsPlan(b *testing.B) {
-	atDesk(b, func(d *desk) {
+	onBench(b, func(d *bench) {
 		for i := range uint64(1000) {
 			life := d.story(fmt.Sprint(i), 1, 0, false)
 			for at := range uint64(1000) {

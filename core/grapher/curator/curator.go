@@ -70,7 +70,7 @@ type Curator struct {
 // it can be handed to Offload.
 type survey struct {
 	index        *manifest.Index
-	settled      manifest.Positions // what had been read a round ago
+	aged         manifest.Positions // what had been read a round ago
 	checkpointed uint64             // the records that the newest checkpoint covers
 	listed       bool               // the archive's list has every log that was there at first
 	leftovers    leftovers
@@ -110,7 +110,7 @@ func (c *Curator) Stop(deadline env.Instant) bool {
 	if c.inventory == nil { // then it has had no round, and only what has changed since the start is worth the wait
 		c.inventory, c.kept = &wire.Inventory{Changes: c.self.Changes}, &c.self.Changes
 	}
-	if _, err := c.takeStock(); err == nil {
+	if _, err := c.readInventory(); err == nil {
 		_ = c.keepInventory() // or else the next grapher does
 	}
 	return true
@@ -153,16 +153,16 @@ func (c *Curator) pause() time.Duration {
 // round does what has fallen due. A step that fails does not hold up the others.
 func (c *Curator) round() error {
 	jobs := c.openJobs()
-	stock, err := c.takeStock()
+	listing, err := c.readInventory()
 	if err != nil || c.grapher.Barred() != nil {
 		return nil // the grapher reports either, if it lasts
 	}
-	if stock.Curator != c.self.Process && len(jobs) == 0 {
+	if listing.Curator != c.self.Process && len(jobs) == 0 {
 		c.survey = nil
 		return nil
 	}
 	failures := c.catchUp(len(jobs) > 0)
-	failures = errors.Join(failures, c.expire(c.present(stock, len(jobs) > 0), len(jobs) > 0), c.checkExpiry(stock))
+	failures = errors.Join(failures, c.expire(c.present(listing, len(jobs) > 0), len(jobs) > 0), c.checkExpiry(listing))
 	// A rebuild must know of a floor before it misses the files below it.
 	failures = errors.Join(failures, c.keepInventory())
 	c.inventoried = c.begun
@@ -170,7 +170,8 @@ func (c *Curator) round() error {
 	c.takeCensus()
 	finished, err := c.compact(jobs)
 	failures = errors.Join(failures, err, c.removeLeftovers(jobs), c.checkpoint())
-	if c.settled = c.index.Seen(); finished {
+	c.aged = c.index.Seen()
+	if finished {
 		c.finish(jobs, failures)
 	} else {
 		c.prompted = true

@@ -15,10 +15,10 @@ import (
 // present returns the time from which ages count back. A floor never comes down again, so
 // that is the catalog's reckoning, unless the curator's own clock is behind even that. An
 // operator who asks for a compaction need not wait for a downtime to be believed.
-func (c *Curator) present(stock *wire.StockReply, asked bool) int64 {
-	now := stock.Now
+func (c *Curator) present(listing *wire.InventoryReply, asked bool) int64 {
+	now := listing.Now
 	if asked {
-		now = max(now, stock.Presumed)
+		now = max(now, listing.Presumed)
 	}
 	return min(now, c.env.Wall())
 }
@@ -27,8 +27,8 @@ var errRetentionLost = errors.New("a change of retention was lost with the catal
 	"check each with 'tidemark retain CHRONICLE', and then run 'tidemark archive compact --trust-retentions'")
 
 // checkExpiry returns an error if a lost change of retention, or a leap of the clock, holds any expiry back.
-func (c *Curator) checkExpiry(stock *wire.StockReply) error {
-	if stock.LeapNs == 0 && !c.inventory.RetentionLost || len(wardsOf(c.inventory)) == 0 {
+func (c *Curator) checkExpiry(listing *wire.InventoryReply) error {
+	if listing.LeapNs == 0 && !c.inventory.RetentionLost || len(wardsOf(c.inventory)) == 0 {
 		return nil
 	}
 	if c.inventory.RetentionLost {
@@ -38,7 +38,7 @@ func (c *Curator) checkExpiry(stock *wire.StockReply) error {
 	c.env.Probe("curator holds expiry back for a clock that has leapt")
 	text := func(t int64) string { return time.Unix(0, t).UTC().Format(time.RFC3339) }
 	return fmt.Errorf("the visor's clock has leapt ahead, or the cluster was long stopped: the clock says %s, and events expire as if it were %s; "+
-		"set the clock right, or if it is right run 'tidemark archive compact --trust-clock'", text(stock.Presumed+stock.LeapNs), text(stock.Presumed))
+		"set the clock right, or if it is right run 'tidemark archive compact --trust-clock'", text(listing.Presumed+listing.LeapNs), text(listing.Presumed))
 }
 
 // expire raises floors in the catalog, which is all that readers go by, and then
@@ -59,7 +59,7 @@ func (c *Curator) expire(now int64, exact bool) error {
 		}
 	}
 	if len(due) > 0 {
-		_, _ = c.takeStock() // or else the next round sees the new floors
+		_, _ = c.readInventory() // or else the next round sees the new floors
 	}
 	for _, s := range c.inventory.Stories {
 		life, floor := manifest.LifeOf(s), s.Floor

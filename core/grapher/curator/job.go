@@ -37,7 +37,8 @@ func (c *Curator) Compact(request *wire.CompactRequest) (*wire.CompactReply, err
 		i, c.jobs = len(c.jobs), append(c.jobs, &job{CompactReply: &wire.CompactReply{}, request: request})
 	}
 	j := c.jobs[i]
-	if j.askedAt = c.env.Now(); !j.Done && !c.working {
+	j.askedAt = c.env.Now()
+	if !j.Done && !c.working {
 		c.Prompt()
 	}
 	env.Await(c.changed, c.env.Now().Add(rpc.LongPoll), func() bool { return j.Done })
@@ -55,7 +56,8 @@ func (c *Curator) openJobs() []*job {
 func (c *Curator) finish(jobs []*job, failure error) {
 	const maxTroubles = 100
 	for _, j := range jobs {
-		if j.Done = true; failure != nil {
+		j.Done = true
+		if failure != nil {
 			j.Troubles = append(j.Troubles, wire.Text(failure.Error()))
 		}
 		for f := range ordered.Values(c.unreadable) {

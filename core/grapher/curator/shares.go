@@ -8,15 +8,15 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 )
 
-// holding is one story's part of a size that several stories share.
-type holding struct {
+// claimant is one story's part of a size that several stories share.
+type claimant struct {
 	kept  []manifest.File // by their starts
 	bytes uint64          // of the kept files
 	gone  []manifest.File
 }
 
 // oldest returns the kept files that start first. No floor could tell them apart.
-func (h *holding) oldest() []manifest.File {
+func (h *claimant) oldest() []manifest.File {
 	n := 1
 	for n < len(h.kept) && h.kept[n].Span.Start == h.kept[0].Span.Start {
 		n++
@@ -25,7 +25,7 @@ func (h *holding) oldest() []manifest.File {
 }
 
 // floor returns the floor that leaves the kept files whole, or 0 if that would free none of the others.
-func (h *holding) floor(now uint64) (floor uint64) {
+func (h *claimant) floor(now uint64) (floor uint64) {
 	for _, f := range h.gone {
 		floor = max(floor, min(f.Span.End, now))
 	}
@@ -39,11 +39,11 @@ func (h *holding) floor(now uint64) (floor uint64) {
 }
 
 // largestFirst is a heap of holdings that have files. Of two equal ones, that with the older file comes first.
-type largestFirst []*holding
+type largestFirst []*claimant
 
 func (l largestFirst) Len() int      { return len(l) }
 func (l largestFirst) Swap(i, j int) { l[i], l[j] = l[j], l[i] }
-func (l *largestFirst) Push(h any)   { *l = append(*l, h.(*holding)) }
+func (l *largestFirst) Push(h any)   { *l = append(*l, h.(*claimant)) }
 
 func (l largestFirst) Less(i, j int) bool {
 	return cmp.Or(cmp.Compare(l[j].bytes, l[i].bytes), cmp.Compare(l[i].kept[0].Span.Start, l[j].kept[0].Span.Start)) < 0
@@ -61,12 +61,12 @@ func (l *largestFirst) Pop() any {
 func floorsBySize(stories [][]manifest.File, bytes, now uint64) []uint64 {
 	var total uint64
 	var line largestFirst
-	holdings := make([]holding, len(stories))
+	holdings := make([]claimant, len(stories))
 	for i, files := range stories {
 		// Files that are dated ahead do not count yet. They would pass for the newest, and push out today's.
 		files = slices.DeleteFunc(files, func(f manifest.File) bool { return f.Span.Start > now })
 		slices.SortFunc(files, func(a, b manifest.File) int { return cmp.Compare(a.Span.Start, b.Span.Start) })
-		holdings[i] = holding{kept: files, bytes: sizeOf(files), gone: files[:0]}
+		holdings[i] = claimant{kept: files, bytes: sizeOf(files), gone: files[:0]}
 		total += holdings[i].bytes
 		if len(files) > 0 {
 			heap.Push(&line, &holdings[i])

@@ -18,7 +18,7 @@ type subject struct {
 	jobs     []*job              // that wait for it
 }
 
-// outlook is what a story's merges depend on, once its files have settled.
+// outlook is what a story's merges depend on, once its files have aged.
 type outlook struct {
 	policy
 	added  uint64 // how many files it has had
@@ -70,7 +70,8 @@ func (c *Curator) subjects(jobs []*job) (subjects []*subject) {
 		waiting := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.covers(life) })
 		o := outlook{policy: wards[life.Incarnation].narrow(usual), manage: c.inventory.Epoch.GetManage()}
 		o.added, _ = c.index.Turnover(life)
-		switch o.thorough = len(waiting) > 0; {
+		o.thorough = len(waiting) > 0
+		switch {
 		case o.added == 0:
 		case c.inOrder[life.Incarnation] == o && len(unproven[life]) == 0:
 			inOrder[life.Incarnation] = o
@@ -87,7 +88,7 @@ func (c *Curator) subjects(jobs []*job) (subjects []*subject) {
 func (c *Curator) runsOf(s *subject, now env.Instant) [][]manifest.File {
 	files, final := c.index.Files(s.life, event.Always), true
 	usable := func(f manifest.File) bool {
-		ready := (s.thorough || f.Seq <= c.settled[f.Log]) && now >= c.unreadable[f.Path].retryAt()
+		ready := (s.thorough || f.Seq <= c.aged[f.Log]) && now >= c.unreadable[f.Path].retryAt()
 		final = final && ready
 		return ready && (!f.Adopted || s.manage)
 	}

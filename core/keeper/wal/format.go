@@ -112,15 +112,15 @@ func groupSize(records []Record) int64 {
 	return size
 }
 
-// encodeGroup returns the pieces of a group for the given offset, with the end mark behind it.
-// It copies all of them into buf, as one piece, unless the records' bodies are to stay apart.
-func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Record, apart bool) (_ []byte, pieces [][]byte, _ []Location) {
+// encodeGroup returns the sections of a group for the given offset, with the end mark behind it.
+// It copies all of them into buf, as one section, unless the records' bodies are to stay apart.
+func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Record, apart bool) (_ []byte, sections [][]byte, _ []Location) {
 	size := groupSize(records)
 	room := size + endMarkBytes
 	for i := 0; apart && i < len(records); i++ {
 		room -= int64(len(records[i].Body))
 	}
-	buf = le.AppendUint64(slices.Grow(buf[:0], int(room)), h.salt) // so that pieces of it do not move
+	buf = le.AppendUint64(slices.Grow(buf[:0], int(room)), h.salt) // so that sections of it do not move
 	buf = le.AppendUint64(buf, uint64(offset))
 	buf = le.AppendUint32(le.AppendUint32(buf, 0), uint32(size))
 	buf = le.AppendUint64(buf, head)
@@ -128,21 +128,22 @@ func (h header) encodeGroup(buf []byte, offset int64, head uint64, records []Rec
 	for i, r := range records {
 		locations[i] = Location{h.number, at + recordOverhead, uint32(len(r.Head) + len(r.Body))}
 		at += recordOverhead + locations[i].Size
-		if buf = append(le.AppendUint32(buf, locations[i].Size), r.Head...); apart {
-			pieces, listed = append(pieces, buf[listed:], r.Body), len(buf)
+		buf = append(le.AppendUint32(buf, locations[i].Size), r.Head...)
+		if apart {
+			sections, listed = append(sections, buf[listed:], r.Body), len(buf)
 		} else {
 			buf = append(buf, r.Body...)
 		}
 	}
-	pieces = append(pieces, buf[listed:])
-	sum := h.groupChecksum(pieces[0])
-	for _, piece := range pieces[1:] {
-		sum = crc32.Update(sum, castagnoli, piece)
+	sections = append(sections, buf[listed:])
+	sum := h.groupChecksum(sections[0])
+	for _, section := range sections[1:] {
+		sum = crc32.Update(sum, castagnoli, section)
 	}
 	le.PutUint32(buf[16:], sum)
 	buf = h.appendEndMark(buf)
-	pieces[len(pieces)-1] = buf[listed:]
-	return buf, pieces, locations
+	sections[len(sections)-1] = buf[listed:]
+	return buf, sections, locations
 }
 
 // beginsGroup reports whether a group was begun at this offset of the segment.
@@ -172,7 +173,8 @@ func (h header) nextBegun(data []byte, offset int64) int64 {
 		if i < 0 {
 			break
 		}
-		if offset += 1 + int64(i); h.beginsGroup(data, offset) {
+		offset += 1 + int64(i)
+		if h.beginsGroup(data, offset) {
 			return offset
 		}
 	}

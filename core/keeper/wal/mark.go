@@ -53,7 +53,8 @@ func ReadMark(disk env.FS) (*Marker, []byte, error) {
 			generation, mark, refusal = parseMark(name, data)
 			return generation != 0
 		})
-		if err = errors.Join(err, refusal); err != nil {
+		err = errors.Join(err, refusal)
+		if err != nil {
 			return nil, nil, err
 		}
 		if generation > m.generation {

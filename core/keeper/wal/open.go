@@ -145,7 +145,8 @@ func (l *Log) adoptSpares(names []string) error {
 			return err
 		}
 		size, err := handle.Size()
-		if err = errors.Join(err, handle.Close()); err != nil {
+		err = errors.Join(err, handle.Close())
+		if err != nil {
 			return err
 		}
 		if size >= minSegmentBytes {

@@ -78,7 +78,8 @@ func readFile(disk env.FS, name string, buf []byte) (f file, data []byte, err er
 		return file{}, nil, err
 	}
 	f.name = name
-	if f.size, err = handle.Size(); err == nil {
+	f.size, err = handle.Size()
+	if err == nil {
 		size := min(f.size, maxSegmentBytes)
 		data = slices.Grow(buf[:0], int(size))[:size]
 		_, err = io.ReadFull(io.NewSectionReader(handle, 0, size), data)
@@ -93,7 +94,8 @@ func (s *scan) parse(number uint64) (err error) {
 		return err
 	}
 	at := s.header.size()
-	if s.headless = err != nil; s.headless {
+	s.headless = err != nil
+	if s.headless {
 		s.header, at = guessHeader(s.data, number)
 	}
 	for sound := at; at >= 0; at = s.nextBegun(s.data, at) {

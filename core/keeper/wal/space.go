@@ -133,8 +133,11 @@ func (l *Log) Trim() error {
 	var err error
 	if keep {
 		err = renameOnce(l.fs, old.name, spare.name)
-	} else if err = l.fs.Remove(old.name); errors.Is(err, fs.ErrNotExist) {
-		err = l.fs.Remove(spare.name) // an earlier try may have meant to keep it
+	} else {
+		err = l.fs.Remove(old.name)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = l.fs.Remove(spare.name) // an earlier try may have meant to keep it
+		}
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		keep = false // an earlier try took effect

@@ -140,11 +140,15 @@ func (l *Log) Append(g Group) ([]Location, error) {
 		return nil, asFull(err)
 	}
 	l.head = min(l.head, g.Head) // a write that fails may yet take effect
-	buf, pieces, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records, g.Uncached)
-	if l.buf = buf; !g.Uncached {
+	buf, sections, locations := s.encodeGroup(l.buf, s.end, g.Head, g.Records, g.Uncached)
+	l.buf = buf
+	if !g.Uncached {
 		err = writeSynced(s.handle, buf, s.end)
-	} else if err = s.handle.WriteUncached(pieces, s.end); err == nil {
-		err = s.handle.Sync()
+	} else {
+		err = s.handle.WriteUncached(sections, s.end)
+		if err == nil {
+			err = s.handle.Sync()
+		}
 	}
 	if err != nil {
 		return nil, asFull(err)

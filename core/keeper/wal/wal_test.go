@@ -25,8 +25,8 @@ func TestVersion1StaysReadable(t *testing.T) {
 		"8877665544332211 2e00000000000000 745d81a2 27000000 0200000000000000 03000000 616263"+
 		"778899aabbccddee", " ", "")
 	for _, apart := range []bool{false, true} {
-		_, pieces, _ := h.encodeGroup(nil, h.size(), 2, []Record{{[]byte("a"), []byte("bc")}}, apart)
-		if got := hex.EncodeToString(append(h.encode(), slices.Concat(pieces...)...)); got != strings.Replace(want, "0a01", "0a02", 1) {
+		_, sections, _ := h.encodeGroup(nil, h.size(), 2, []Record{{[]byte("a"), []byte("bc")}}, apart)
+		if got := hex.EncodeToString(append(h.encode(), slices.Concat(sections...)...)); got != strings.Replace(want, "0a01", "0a02", 1) {
 			t.Errorf("with the bodies apart (%v), got\n%s, want\n%s", apart, got, want)
 		}
 	}

@@ -69,7 +69,8 @@ func (d directory) checkEmpty() error {
 
 func (d directory) removeIf(dir string, doomed func(base string) bool) (int64, error) {
 	names, err := list(d, dir)
-	if names = slices.DeleteFunc(names, func(base string) bool { return !doomed(base) }); len(names) == 0 {
+	names = slices.DeleteFunc(names, func(base string) bool { return !doomed(base) })
+	if len(names) == 0 {
 		return 0, err
 	}
 	return int64(len(names)), d.Remove(dir, names...)

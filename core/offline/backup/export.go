@@ -83,7 +83,8 @@ func (j *job) gatherScope(scope *wire.Scope) (*Backup, error) {
 	if err := env.Do(j.env, func() error { return j.dir.claimForExport(inventory.Cluster) }); err != nil {
 		return nil, err
 	}
-	if j.through, err = j.source.Flush(scope); err != nil {
+	j.through, err = j.source.Flush(scope)
+	if err != nil {
 		return nil, err
 	}
 	if err := j.copyAll(stories); err != nil {
@@ -135,7 +136,8 @@ func (d directory) finishExport(b *Backup) error {
 	for _, s := range b.Inventory.Stories {
 		err = cmp.Or(err, d.FS.SyncDir(manifest.LifeOf(s).Dir()))
 	}
-	if err = cmp.Or(err, d.MakeDirs(manifest.Dir)); err != nil {
+	err = cmp.Or(err, d.MakeDirs(manifest.Dir))
+	if err != nil {
 		return err
 	}
 	if err := d.Put(manifest.Path(exportLog), archive.FileName{}, b.writePlainLog); err != nil {

@@ -83,7 +83,8 @@ func (j *job) obtain(w want) error {
 	f := j.faults[w.Path]
 	if f == nil {
 		f = &fault{since: j.env.Now()}
-		if j.faults[w.Path] = f; !w.story.failed {
+		j.faults[w.Path] = f
+		if !w.story.failed {
 			w.story.setbacks++
 		}
 	}
@@ -121,13 +122,15 @@ func (j *job) fetch(f checked) error {
 	}
 	received, failure := j.download(f.File, draft)
 	sum, err := env.Get(j.env, func() (sum string, err error) {
-		if err = failure; err == nil {
+		err = failure
+		if err == nil {
 			sum, err = f.verify(io.NewSectionReader(draft, 0, received))
 		}
 		if err == nil {
 			err = draft.Sync()
 		}
-		if err = cmp.Or(err, draft.Close()); err == nil {
+		err = cmp.Or(err, draft.Close())
+		if err == nil {
 			err = j.dir.FS.Rename(temp, f.Path)
 		}
 		if err != nil {
@@ -146,15 +149,15 @@ func (j *job) fetch(f checked) error {
 
 func (j *job) download(f manifest.File, to io.WriterAt) (received int64, err error) {
 	for received < f.Bytes {
-		piece, err := j.source.ReadFile(f.Path, received)
-		if err != nil || len(piece) == 0 {
+		section, err := j.source.ReadFile(f.Path, received)
+		if err != nil || len(section) == 0 {
 			return received, err
 		}
-		if _, err := env.Get(j.env, func() (int, error) { return to.WriteAt(piece, received) }); err != nil {
+		if _, err := env.Get(j.env, func() (int, error) { return to.WriteAt(section, received) }); err != nil {
 			return received, err
 		}
-		received += int64(len(piece))
-		j.gauge.add(int64(len(piece)), 0)
+		received += int64(len(section))
+		j.gauge.add(int64(len(section)), 0)
 	}
 	return received, nil
 }

@@ -51,7 +51,8 @@ func openHistory(d directory) (*History, error) {
 	if err != nil || len(own) == 0 {
 		return h, err
 	}
-	if h.shown, err = d.epoch(); err != nil {
+	h.shown, err = d.epoch()
+	if err != nil {
 		return nil, err
 	}
 	h.marked = h.newest().Number
@@ -149,7 +150,8 @@ func (h *History) load(number uint64) (*Backup, error) {
 		text, err := h.dir.readAll(name)
 		if err == nil {
 			var b *Backup
-			if b, err = decodeRecord(text, number); err == nil {
+			b, err = decodeRecord(text, number)
+			if err == nil {
 				return b, nil
 			}
 		}

@@ -157,7 +157,8 @@ func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (los
 		if err != nil {
 			return fmt.Errorf("cannot restore %s: %w", f.Path, err)
 		}
-		if g.add(f.Bytes, 0); damage != nil {
+		g.add(f.Bytes, 0)
+		if damage != nil {
 			lost[f.Path] = damage
 		}
 		return nil

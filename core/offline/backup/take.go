@@ -102,10 +102,12 @@ func (t *taker) prepare() (*wire.Inventory, error) {
 	if _, err := env.Get(t.env, func() (*History, error) { return t.dir.check(first.Cluster) }); err != nil {
 		return nil, err
 	}
-	if t.through, err = t.source.Flush(nil); err != nil {
+	t.through, err = t.source.Flush(nil)
+	if err != nil {
 		return nil, err
 	}
-	if t.history, err = env.Get(t.env, func() (*upkeep, error) { return t.dir.claim(first.Cluster) }); err != nil {
+	t.history, err = env.Get(t.env, func() (*upkeep, error) { return t.dir.claim(first.Cluster) })
+	if err != nil {
 		return nil, err
 	}
 	t.named, t.keep = t.history.named, max(DefaultKeep, t.history.newest().Keep)

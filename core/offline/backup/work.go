@@ -19,7 +19,8 @@ type gauge struct {
 }
 
 func (g *gauge) add(done, total int64) {
-	if g.done, g.total = g.done+done, g.total+total; g.report != nil {
+	g.done, g.total = g.done+done, g.total+total
+	if g.report != nil {
 		g.report(g.done, g.total)
 	}
 }

@@ -149,7 +149,8 @@ func (a *Archive) Choose(chronicle string, named []string, pattern string) ([]st
 	}
 	if len(named) == 0 || pattern != "" {
 		var err error
-		if chosen, err = name.Match(pattern, all); err != nil {
+		chosen, err = name.Match(pattern, all)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -158,7 +159,8 @@ func (a *Archive) Choose(chronicle string, named []string, pattern string) ([]st
 			return nil, a.absent("the archive has no story %q in chronicle %q", story, chronicle)
 		}
 	}
-	switch chosen = append(chosen, named...); {
+	chosen = append(chosen, named...)
+	switch {
 	case len(all) == 0:
 		return nil, a.absent("the archive has no story in chronicle %q", chronicle)
 	case len(chosen) == 0:

@@ -33,7 +33,7 @@ type Follow struct {
 	taken            map[string]*scan.File // what it will have printed
 	covers           manifest.Positions
 	live             []*scan.File
-	unsettled        map[string]*scan.File // taken only in part, or not at all
+	postponed        map[string]*scan.File // taken only in part, or not at all
 }
 
 // quietRounds is for how long a file that cannot be read is taken to be on its way.
@@ -61,7 +61,7 @@ func (f *Follow) Next() (event.Block, error) {
 		} else if len(block.Records) > 0 {
 			continue
 		}
-		f.settle()
+		f.endRound()
 		f.archive.env.Sleep(f.archive.options.ScanInterval)
 		f.archive.refresh()
 		f.query.Newest = nil
@@ -90,7 +90,7 @@ func (f *Follow) unprinted(merged event.Block) (news event.Block) {
 
 func (f *Follow) begin() {
 	f.round = f.archive.Replay(f.query)
-	f.round.follow, f.taken, f.unsettled = f, map[string]*scan.File{}, map[string]*scan.File{}
+	f.round.follow, f.taken, f.postponed = f, map[string]*scan.File{}, map[string]*scan.File{}
 }
 
 // choose returns the live files that may have news, and the printed files that they may
@@ -118,7 +118,7 @@ func (f *Follow) choose(live []*scan.File, from uint64, resumes bool) (news []*s
 		default: // the next round sees to its older events
 			rest := *each
 			rest.Wanted.Start = from + 1
-			f.taken[each.Path], f.unsettled[each.Path] = &rest, each
+			f.taken[each.Path], f.postponed[each.Path] = &rest, each
 		}
 	}
 	return append(news, f.printedBeside(news)...)
@@ -146,8 +146,9 @@ func publishedWithin(f *scan.File, p manifest.Positions) bool { return f.Log != 
 func (f *Follow) postpone(failed *scan.Failure) {
 	path := failed.File.Path
 	delete(f.taken, path)
-	f.unsettled[path] = failed.File
-	if f.waiting[path]++; f.waiting[path] > quietRounds {
+	f.postponed[path] = failed.File
+	f.waiting[path]++
+	if f.waiting[path] > quietRounds {
 		f.archive.fault(waitingFor+path, fmt.Errorf("%w; it will be tried again", failed))
 	}
 }
@@ -159,19 +160,19 @@ func (f *Follow) warnOfRepeats(failed *scan.Failure) {
 	}
 }
 
-// settle ends a round, and forgets the retired files whose successors have been printed.
-func (f *Follow) settle() {
+// endRound ends a round, and forgets the retired files whose successors have been printed.
+func (f *Follow) endRound() {
 	maps.Copy(f.printed, f.taken)
 	for path := range f.waiting {
-		if f.unsettled[path] == nil {
+		if f.postponed[path] == nil {
 			delete(f.waiting, path)
 			delete(f.archive.faults, waitingFor+path)
 		}
 	}
-	if len(f.unsettled) == 0 {
+	if len(f.postponed) == 0 {
 		f.through = f.covers
 	}
-	live, open := make(map[string]bool, len(f.live)), stretchesOf(slices.Collect(maps.Values(f.unsettled)))
+	live, open := make(map[string]bool, len(f.live)), stretchesOf(slices.Collect(maps.Values(f.postponed)))
 	for _, each := range f.live {
 		live[each.Path] = true
 	}

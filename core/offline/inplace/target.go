@@ -69,7 +69,8 @@ func (t *target) append(r event.Record) (err error) {
 		return t.note(r.Time(), errs.New(errs.InvalidArgument, "the story's retention has expired all before %s", timeText(floors[0])))
 	}
 	if t.writer == nil {
-		if t.writer, err = t.session.Acquire(t.story.Chronicle, t.story.Name); err != nil {
+		t.writer, err = t.session.Acquire(t.story.Chronicle, t.story.Name)
+		if err != nil {
 			return err
 		}
 	}
@@ -77,7 +78,8 @@ func (t *target) append(r event.Record) (err error) {
 	if err != nil {
 		return t.note(r.Time(), err)
 	}
-	if t.pending = append(t.pending, ack); len(t.pending) < maxPending {
+	t.pending = append(t.pending, ack)
+	if len(t.pending) < maxPending {
 		return nil
 	}
 	return t.await(maxPending / 2)

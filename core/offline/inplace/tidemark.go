@@ -55,7 +55,7 @@ func (t *tidemark) refresh(int64) error {
 	t.listed = list.Of(t.index.Epoch)
 	err = errors.Join(err, listErr, t.readLogs(contents), t.readInventory())
 	t.index.TakeRetired() // which only a grapher has a use for
-	t.settleLives()
+	t.chooseLives()
 	if first && err == nil && len(t.listed) == 0 {
 		return t.findUnrecorded()
 	}
@@ -105,7 +105,8 @@ func (t *tidemark) readInventory() (err error) {
 	for range tries {
 		var inventory *wire.Inventory
 		t.store.Revalidate(archive.InventoryDir + "/")
-		switch inventory, err = archive.ReadInventoryOf(t.store, x.Epoch); {
+		inventory, err = archive.ReadInventoryOf(t.store, x.Epoch)
+		switch {
 		case errors.Is(err, fs.ErrNotExist) && x.Epoch == 0:
 			return nil // the first grapher may not have got to it
 		case errors.Is(err, fs.ErrNotExist):
@@ -130,7 +131,7 @@ func (t *tidemark) checkBase() error {
 	return nil
 }
 
-func (t *tidemark) settleLives() {
+func (t *tidemark) chooseLives() {
 	x := t.index
 	t.lives = map[Story]life{}
 	for _, s := range t.inventory.GetStories() {
@@ -152,7 +153,8 @@ func (t *tidemark) stories(chronicle *string) ([]Story, error) {
 
 func (t *tidemark) files(s Story, span event.Span) (files []*scan.File) {
 	l, alive := t.lives[s]
-	if span.Start = max(span.Start, l.floor); !alive {
+	span.Start = max(span.Start, l.floor)
+	if !alive {
 		return nil
 	}
 	for _, f := range t.index.Files(l.Life, span) {

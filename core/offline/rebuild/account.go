@@ -59,7 +59,8 @@ func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccoun
 	if err != nil {
 		return nil, err
 	}
-	if a.unadopted, err = readUnadopted(d); err != nil {
+	a.unadopted, err = readUnadopted(d)
+	if err != nil {
 		return nil, err
 	}
 	a.index = manifest.NewIndex(owner, epoch)
@@ -95,10 +96,12 @@ func (a *ownAccount) catchUp() error {
 func (a *ownAccount) readOn() error {
 	a.archive.Revalidate(manifest.Path("any"))
 	a.archive.Revalidate(archive.InventoryPath(0))
-	if a.inventory, a.inventoryErr = archive.ReadInventoryOf(a.archive, a.index.Epoch); errors.Is(a.inventoryErr, fs.ErrNotExist) {
+	a.inventory, a.inventoryErr = archive.ReadInventoryOf(a.archive, a.index.Epoch)
+	if errors.Is(a.inventoryErr, fs.ErrNotExist) {
 		a.inventoryErr = nil // the first grapher may not have got to it
 	}
-	if a.census = (census{}); !a.misplaced() {
+	a.census = (census{})
+	if !a.misplaced() {
 		a.census = censusOf(a.inventory, a.inventory.GetIncarnations())
 	}
 	contents, err := a.archive.Contents()
@@ -249,7 +252,8 @@ func (a *ownAccount) damagedLines(log string, first error) (found []Finding) {
 			case expected != 0 && record.Seq != expected:
 				found = append(found, Finding{Damaged, name, fmt.Sprintf("line %d: it has record %d, where %d belongs", number, record.Seq, expected)})
 			}
-			if expected = record.Seq + 1; err != nil {
+			expected = record.Seq + 1
+			if err != nil {
 				expected = 0 // it may have been two lines, or half of one
 			}
 		}

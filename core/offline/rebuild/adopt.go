@@ -63,7 +63,8 @@ func (s Site) adoptees(d archive.Directory, there listing, progress Progress) ([
 	}
 	var ev *evidence
 	progress.of("reading ChronoLog's manifest", "")
-	switch offload(s.Env, func() { ev, err = gather(d, asked.Founding.Since) }); {
+	offload(s.Env, func() { ev, err = gather(d, asked.Founding.Since) })
+	switch {
 	case err != nil:
 		return nil, err
 	case ev.logs > 0 || ev.inventory != nil:
@@ -143,7 +144,8 @@ func planAdoption(stories []chronolog.Story, found contents, there listing, inca
 func (f *Founding) finishAdoption(d archive.Directory, p plan, stories []chronolog.Story) error {
 	var now []chronolog.Story
 	err := env.Do(f.Env, func() (err error) {
-		if err = setAside(d, f.head.Epoch.Number); err == nil { // what an interrupted run has written
+		err = setAside(d, f.head.Epoch.Number)
+		if err == nil { // what an interrupted run has written
 			now, err = chronolog.Read(d.FS)
 		}
 		return err
@@ -175,7 +177,7 @@ func (s Site) adoptAgain(d archive.Directory, catalog *wire.Inventory, manage bo
 		return nil, errors.New("this catalog has adopted another archive, or this one has lost its manifest; " +
 			"'tidemark archive import' copies a second one in, and 'tidemark archive rebuild' makes a manifest again")
 	case manage && !epoch.Manage:
-		if _, err := s.Session.Found(&wire.FoundRequest{Step: wire.FoundRequest_MANAGE}); err != nil {
+		if _, err := s.Session.StepFounding(&wire.FoundingRequest{Step: wire.FoundingRequest_MANAGE}); err != nil {
 			return nil, err
 		}
 		epoch.Manage = true

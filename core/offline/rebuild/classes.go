@@ -68,7 +68,8 @@ func (s inStores) inferClasses(ev *evidence) error {
 func classesOf(shapes map[string]shape) (classes []*wire.Class) {
 	counts, usual := map[shape]int{}, shape{}
 	for s := range ordered.Values(shapes) {
-		if counts[s]++; counts[s] > counts[usual] {
+		counts[s]++
+		if counts[s] > counts[usual] {
 			usual = s
 		}
 	}

@@ -48,7 +48,8 @@ func gather(d archive.Directory, epoch uint64) (*evidence, error) {
 	if err := ev.readManifest(archive.Directory{FS: formerly{d.FS}}, epoch); err != nil {
 		return nil, err
 	}
-	if ev.legacyErr = ev.legacy.CatchUp(d.FS); ev.legacyErr != nil && !lasting(ev.legacyErr) {
+	ev.legacyErr = ev.legacy.CatchUp(d.FS)
+	if ev.legacyErr != nil && !lasting(ev.legacyErr) {
 		return nil, ev.legacyErr
 	}
 	mark, err := archive.ReadMark(d)
@@ -96,7 +97,8 @@ func (ev *evidence) readManifest(d archive.Directory, epoch uint64) error {
 	if err != nil {
 		return err
 	}
-	if ev.logs = len(logs); owner != 0 {
+	ev.logs = len(logs)
+	if owner != 0 {
 		ev.owner, ev.clusters = owner, append(ev.clusters, owner)
 	}
 	ev.index = archive.LoadIndex(d, ev.owner, epoch)

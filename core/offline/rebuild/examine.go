@@ -73,7 +73,8 @@ func (all contents) examine(e env.Env, a archive.Tree, paths []string, progress 
 	paths = slices.DeleteFunc(paths, func(path string) bool { _, known := all[path]; return known })
 	found := make([]content, len(paths))
 	err := each(e, len(paths), progress.of("checking", "file"), func(i int) error {
-		if found[i] = examine(a, paths[i]); found[i].err != nil && !lasting(found[i].err) {
+		found[i] = examine(a, paths[i])
+		if found[i].err != nil && !lasting(found[i].err) {
 			return fmt.Errorf("cannot read %s: %w", paths[i], found[i].err)
 		}
 		return nil

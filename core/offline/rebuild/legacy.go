@@ -27,7 +27,8 @@ func newLegacyAccount(d archive.Directory) (*legacyAccount, error) {
 
 func (a *legacyAccount) catchUp() error {
 	a.archive.Revalidate(manifest.Path("any"))
-	if a.damage = a.manifest.CatchUp(a.archive.FS); a.damage != nil && !lasting(a.damage) {
+	a.damage = a.manifest.CatchUp(a.archive.FS)
+	if a.damage != nil && !lasting(a.damage) {
 		return a.damage
 	}
 	contents, err := a.archive.Contents()

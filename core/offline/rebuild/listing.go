@@ -31,7 +31,8 @@ type listing struct {
 }
 
 func list(e env.Env, a archive.Tree, progress Progress) (l listing, err error) {
-	if offload(e, func() { err = l.listFolders(a) }); err != nil {
+	offload(e, func() { err = l.listFolders(a) })
+	if err != nil {
 		return l, err
 	}
 	err = each(e, len(l.folders), progress.of("listing", "story"), func(i int) error { return l.folders[i].list(a) })

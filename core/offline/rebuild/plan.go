@@ -79,8 +79,9 @@ func decide(f facts, incarnations uint64) plan {
 	lives, paths := p.lives(), map[string][]string{}
 	for _, folder := range f.listing.folders {
 		dir := folder.dir()
-		if paths[dir] = folder.paths(); lives[dir].Incarnation == 0 {
-			p.settleOrphans(folder, lives)
+		paths[dir] = folder.paths()
+		if lives[dir].Incarnation == 0 {
+			p.judgeOrphans(folder, lives)
 		}
 	}
 	for life := range ordered.Values(lives) {
@@ -166,9 +167,9 @@ func (p *planner) incarnationOf(file string) (uint64, bool) {
 // uninformed reports whether nothing says which stories there were, or which were adopted.
 func (f facts) uninformed() bool { return f.catalog == nil && f.inventory == nil }
 
-// settleOrphans gives a life to adopted files of which nothing else is known, and
+// judgeOrphans gives a life to adopted files of which nothing else is known, and
 // otherwise leaves the files of a directory whose story has ended.
-func (p *planner) settleOrphans(f folder, lives map[string]manifest.Life) {
+func (p *planner) judgeOrphans(f folder, lives map[string]manifest.Life) {
 	destroyed := p.ended(manifest.Life{Chronicle: f.chronicle, Story: f.story, Incarnation: 1})
 	hasEvents := func(file string) bool { return p.contents.of(file).Events > 0 }
 	if p.uninformed() && !destroyed && slices.ContainsFunc(p.adoptable(f.storyName, f.paths()), hasEvents) {
@@ -314,7 +315,8 @@ func (p *planner) lose(life manifest.Life, c content, record manifest.File) {
 		loss.Cause += "; a record that is lost may have said that it was merged into another"
 	}
 	misplaced := c.Span != event.Span{} && c.storyID != table.StoryID(life.Chronicle, life.Story)
-	if p.losses = append(p.losses, loss); c.opened && !c.Adopted && !misplaced {
+	p.losses = append(p.losses, loss)
+	if c.opened && !c.Adopted && !misplaced {
 		p.ruins = append(p.ruins, ruin{life, c.File})
 	}
 }

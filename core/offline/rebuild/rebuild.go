@@ -78,7 +78,8 @@ func Rebuild(site Site, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.founding, err = site.Begin(wire.Founding_REBUILD, r.used()); err != nil {
+	r.founding, err = site.Begin(wire.Founding_REBUILD, r.used())
+	if err != nil {
 		return nil, err
 	}
 	if err := r.backEnd().fence(r.founding.head.Epoch.Number); err != nil {
@@ -142,15 +143,18 @@ func (r *rebuilder) prepare() error {
 }
 
 func (r *rebuilder) survey(before *wire.Founding) (err error) {
-	if r.catalog = nil; !before.Blank {
-		if r.catalog, err = r.Session.InventoryDespiteDoubt(); err != nil {
+	r.catalog = nil
+	if !before.Blank {
+		r.catalog, err = r.Session.InventoryDespiteDoubt()
+		if err != nil {
 			return err
 		}
 		r.catalog.Incarnations = before.Incarnations
 	}
 	r.before, r.told, r.behind = censusOf(r.catalog, 0), before.Positions, before.Behind
 	r.Progress.of("reading the old manifest", "")
-	if r.evidence, err = r.backEnd().gather(before, r.head); err != nil {
+	r.evidence, err = r.backEnd().gather(before, r.head)
+	if err != nil {
 		return err
 	}
 	r.listing, err = list(r.Env, r.Archive, r.Progress)

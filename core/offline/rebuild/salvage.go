@@ -132,7 +132,8 @@ func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Record
 		var written content
 		offload(r.Env, func() {
 			var lot event.Records
-			if lot, err = next(); err == nil && len(lot) > 0 {
+			lot, err = next()
+			if err == nil && len(lot) > 0 {
 				written, err = writeLot(r.Archive, file, lot)
 			}
 		})

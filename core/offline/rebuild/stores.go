@@ -25,7 +25,8 @@ type inStores struct {
 func (s inStores) gather(before *wire.Founding, catalog *wire.Inventory) (*evidence, error) {
 	ev := &evidence{damaged: map[string]bool{}, inStores: true, endsLost: before.Blank, clusters: catalog.Predecessors}
 	var err error
-	if offload(s.Env, func() { err = s.read(ev, before.Since, catalog) }); err != nil {
+	offload(s.Env, func() { err = s.read(ev, before.Since, catalog) })
+	if err != nil {
 		return nil, err
 	}
 	if !before.Blank {
@@ -96,7 +97,8 @@ func checkOneArchive(offered []uint64, inventory *wire.Inventory) error {
 // could be on those alone. Without an inventory it goes by the catalog.
 func (s inStores) weighAbsences(ev *evidence, known *wire.Inventory) (err error) {
 	if known == nil {
-		if known, err = s.Session.InventoryDespiteDoubt(); err != nil {
+		known, err = s.Session.InventoryDespiteDoubt()
+		if err != nil {
 			return err
 		}
 	}
@@ -139,7 +141,7 @@ func (s inStores) prepare(f *Founding, inventory *wire.Inventory) error {
 		predecessors = inventory.GetPredecessors()
 	}
 	for page := range slices.Chunk(inventory.GetClasses(), wire.MaxAdditions) {
-		if err := f.send(wire.FoundRequest_ADD, f.head, &wire.Inventory{Classes: page, Predecessors: predecessors}); err != nil {
+		if err := f.send(wire.FoundingRequest_ADD, f.head, &wire.Inventory{Classes: page, Predecessors: predecessors}); err != nil {
 			return err
 		}
 	}

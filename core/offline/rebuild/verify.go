@@ -77,7 +77,8 @@ func (v *verifier) run(open func(there []string) (account, error), patience time
 		return nil, err
 	}
 	progress.of("reading the manifest", "")
-	if offload(e, func() { v.account, err = open(there.paths()) }); err != nil {
+	offload(e, func() { v.account, err = open(there.paths()) })
+	if err != nil {
 		return nil, err
 	}
 	_, v.ChronoLog = v.account.(*legacyAccount)
@@ -116,7 +117,8 @@ func (v *verifier) checkFiles(live map[string]func(content) error, progress Prog
 			suspects = append(suspects, findingOf(c.Path, c.err))
 			continue
 		}
-		if v.Files, v.Events = v.Files+1, v.Events+c.Events; c.Adopted {
+		v.Files, v.Events = v.Files+1, v.Events+c.Events
+		if c.Adopted {
 			v.Unchecked++
 		}
 	}
@@ -183,7 +185,8 @@ func storyOf(file string) (n storyName) {
 
 // openAccount reads the manifest that the archive goes by.
 func (v *verifier) openAccount(d archive.Directory, there []string) (_ account, err error) {
-	if v.Backup, err = isBackup(d); err != nil {
+	v.Backup, err = isBackup(d)
+	if err != nil {
 		return nil, err
 	}
 	ours, err := newOwnAccount(d, there, v.Backup)

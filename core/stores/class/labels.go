@@ -90,7 +90,8 @@ func (t *term) matches(labels Labels) bool {
 func (t *term) String() string {
 	texts := make([]string, len(t.operands))
 	for i, operand := range t.operands {
-		if texts[i] = operand.String(); operand.op < t.op {
+		texts[i] = operand.String()
+		if operand.op < t.op {
 			texts[i] = "(" + texts[i] + ")"
 		}
 	}

@@ -26,7 +26,8 @@ func Parse(expression, mode string) (Class, error) {
 	if err != nil {
 		return Class{}, fmt.Errorf("class %q: %w", expression, err)
 	}
-	if c.Mode, err = ParseMode(mode); err != nil {
+	c.Mode, err = ParseMode(mode)
+	if err != nil {
 		return Class{}, err
 	}
 	return c, nil
@@ -56,7 +57,8 @@ func parseCopies(text string) (c Class, err error) {
 			return c, fmt.Errorf("a class has 1 to %d copies", MaxCopies)
 		}
 		if digits == "" || rest != "" {
-			if t, err = parseTerm(rest); err != nil {
+			t, err = parseTerm(rest)
+			if err != nil {
 				return c, err
 			}
 		}
@@ -80,7 +82,8 @@ func parseCoded(text string) (c Class, err error) {
 	}
 	terms := []*term{anyStore, anyStore}
 	for i, field := range fields[1:] {
-		if terms[i], err = parseTerm(field); err != nil {
+		terms[i], err = parseTerm(field)
+		if err != nil {
 			return c, err
 		}
 		terms[1] = terms[i]

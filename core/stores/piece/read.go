@@ -150,7 +150,8 @@ func (r *Reader[T]) indirect(extents []extent, width int) (requests []Request[T]
 	}
 	for i := range width + class.MaxParity {
 		if source, ok := r.find(class.PartOf(width, i)); ok {
-			if requests = append(requests, Request[T]{source, from, to - from}); len(requests) == width {
+			requests = append(requests, Request[T]{source, from, to - from})
+			if len(requests) == width {
 				return requests
 			}
 		}

@@ -42,8 +42,10 @@ func NewRemote(e env.Env, caller *rpc.Caller, path string, size int64, locations
 			deadline := e.Now().Add(r.Timeout)
 			for i, call := range calls {
 				reply, err := call.Wait(deadline)
-				if bodies[i], sums[i] = call.Body(), reply.GetChecksum(); err != nil {
-					if r.Cause = err; r.Failed != nil {
+				bodies[i], sums[i] = call.Body(), reply.GetChecksum()
+				if err != nil {
+					r.Cause = err
+					if r.Failed != nil {
 						r.Failed(requests[i].Where, err)
 					}
 				}

@@ -102,7 +102,8 @@ func (p *Planner) clearTombstones() {
 	}
 	for _, t := range g.standing[:len(numbers)] {
 		for _, base := range t.Names {
-			if g.buried[t.Dir+"/"+base]--; g.buried[t.Dir+"/"+base] == 0 {
+			g.buried[t.Dir+"/"+base]--
+			if g.buried[t.Dir+"/"+base] == 0 {
 				delete(g.buried, t.Dir+"/"+base)
 			}
 		}

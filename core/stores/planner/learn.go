@@ -97,7 +97,8 @@ func (p *Planner) takeStanding(next *wire.Standing) {
 	}
 	for _, store := range next.Stores {
 		old := storeIn(before, store.Id)
-		if p.plan.Know(store.Id); store.MaintenanceSteps != old.GetMaintenanceSteps() {
+		p.plan.Know(store.Id)
+		if store.MaintenanceSteps != old.GetMaintenanceSteps() {
 			p.plan.SetMaintenance(store.Id, p.maintenanceEnd(store))
 		}
 	}

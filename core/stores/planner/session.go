@@ -137,7 +137,8 @@ func (p *Planner) takeIn(s *session, request *wire.AttendRequest) {
 	now, id := s.heardAt, s.entry.Id
 	for _, c := range request.Changes {
 		path := c.Piece.GetPath()
-		if p.plan.Report(now, id, int(c.Disk), path, c.Piece.GetSize(), class.Part(c.Piece.GetPart()), states[c.State]); p.graves.has(path) {
+		p.plan.Report(now, id, int(c.Disk), path, c.Piece.GetSize(), class.Part(c.Piece.GetPart()), states[c.State])
+		if p.graves.has(path) {
 			p.plan.Doom(path)
 		}
 	}
@@ -148,7 +149,8 @@ func (p *Planner) takeIn(s *session, request *wire.AttendRequest) {
 	for _, d := range request.Disks {
 		load.Disks = append(load.Disks, repair.Space{Total: d.Total, Used: d.Used})
 	}
-	if p.plan.Update(now, id, load); request.Listed && !s.listed {
+	p.plan.Update(now, id, load)
+	if request.Listed && !s.listed {
 		s.listed = true
 		p.plan.Registered(now, id)
 	}

@@ -53,7 +53,8 @@ func (p *Planner) describe(stats repair.StoreStats) *wire.Survey_Store {
 		store.Entry.SetMaintenanceFrom(known)
 	}
 	for i, d := range store.Entry.Disks {
-		if d.Marked = slices.Contains(p.standing.Marked, d.Id); i < len(stats.Disks) {
+		d.Marked = slices.Contains(p.standing.Marked, d.Id)
+		if i < len(stats.Disks) {
 			d.Total, d.Used, d.Pieces = stats.Disks[i].Total, stats.Disks[i].Used, uint64(stats.Disks[i].Pieces)
 		}
 	}

@@ -262,7 +262,7 @@ func seatable(c class.Class, slot int, stores []class.Labels) bool {
 	return false
 }
 
-func (m *model) checkSettled(path string) {
+func (m *model) checkAtRest(path string) {
 	c, usable := m.class, m.usable()
 	all := m.valid(path, anywhere)
 	regular := m.valid(path, func(at spot) bool { return !m.onMarked(at) })
@@ -322,7 +322,7 @@ func TestNoOrderIsUnsafeAndEveryObjectEndsUpMeetingItsClass(t *testing.T) {
 		}
 		m.run(5 * time.Minute)
 		for _, path := range m.paths {
-			m.checkSettled(path)
+			m.checkAtRest(path)
 		}
 		// A gap of under 1% may go on closing, but slowly.
 		for _, o := range m.run(20 * time.Second) {

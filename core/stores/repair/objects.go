@@ -109,7 +109,8 @@ func (p *Planner) forget(o *object) {
 	p.objects.remove(o.slot)
 	o.flags &^= resting
 	delete(p.troubles, o)
-	if delete(o.dir.objects, o.name); len(o.dir.objects) == 0 {
+	delete(o.dir.objects, o.name)
+	if len(o.dir.objects) == 0 {
 		delete(p.dirs, o.dir.path)
 	}
 }
@@ -187,7 +188,8 @@ func (p *Planner) dropPieces(o *object, drop func(piece, *disk) bool) {
 		if !drop(c, d) {
 			return false
 		}
-		if d.pieces--; d.gone && d.pieces == 0 {
+		d.pieces--
+		if d.gone && d.pieces == 0 {
 			p.disks.remove(d.slot)
 		}
 		return true

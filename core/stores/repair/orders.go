@@ -145,7 +145,8 @@ func (p *Planner) Done(now env.Instant, id uint64, outcome Outcome) {
 	case j.kind == Transfer && outcome == Succeeded && (c == nil || !c.valid):
 		outcome = Failed
 	case j.kind == Delete && c != nil && c.deleting:
-		if c.deleting = false; outcome == Succeeded {
+		c.deleting = false
+		if outcome == Succeeded {
 			p.setPiece(o, j.target.disk, j.target.part, Absent)
 		}
 	}
@@ -169,7 +170,8 @@ func (j *job) piece() *piece {
 func (p *Planner) end(j *job, outcome Outcome) {
 	o := j.object
 	delete(p.jobs, j.id)
-	if p.jobsOf[o] = slices.DeleteFunc(p.jobsOf[o], func(k *job) bool { return k == j }); len(p.jobsOf[o]) == 0 {
+	p.jobsOf[o] = slices.DeleteFunc(p.jobsOf[o], func(k *job) bool { return k == j })
+	if len(p.jobsOf[o]) == 0 {
 		delete(p.jobsOf, o)
 		o.flags &^= working
 	}

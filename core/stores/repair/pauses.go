@@ -12,7 +12,7 @@ type Pause uint8
 
 // The reasons for a pause.
 const (
-	Delayed     Pause = 1 << iota // the planner is new, or an operator holds it
+	Delayed     Pause = 1 << iota // the planner is new, or an operator delays it
 	Settling                      // it does not yet know all that the stores hold
 	Maintenance                   // every absent store is expected back
 )
@@ -27,20 +27,20 @@ func (p Pause) String() string {
 	return strings.Join(reasons, ", ")
 }
 
-// Hold pauses repair until an instant, in place of any earlier Hold. It does not
+// Delay pauses repair until an instant, in place of any earlier Delay. It does not
 // shorten the initial delay.
-func (p *Planner) Hold(until env.Instant) {
-	p.heldUntil = until
+func (p *Planner) Delay(until env.Instant) {
+	p.delayedUntil = until
 	p.wake()
 }
 
-func (p *Planner) holdEnd() env.Instant {
-	return max(p.started.Add(p.settings.InitialDelay), p.heldUntil)
+func (p *Planner) delayEnd() env.Instant {
+	return max(p.started.Add(p.settings.InitialDelay), p.delayedUntil)
 }
 
 // Paused returns why repair waits, if it does.
 func (p *Planner) Paused() (pause Pause) {
-	if p.now < p.holdEnd() {
+	if p.now < p.delayEnd() {
 		pause |= Delayed
 	}
 	if p.sweep.settling > 0 {

@@ -13,7 +13,7 @@ func TestOnlyWaitingClientsAreServedInAPauseAndTheRestAfterIt(t *testing.T) {
 		want       Pause
 		begin, end func(*rig)
 	}{
-		{Delayed, func(r *rig) { r.Hold(Forever) }, func(r *rig) { r.Hold(0) }},
+		{Delayed, func(r *rig) { r.Delay(Forever) }, func(r *rig) { r.Delay(0) }},
 		{Settling, func(r *rig) { r.connect(9) }, func(r *rig) { r.Registered(r.now, 9) }},
 		{Settling, func(r *rig) { r.Update(r.now, 9, Load{Listing: true}) }, func(r *rig) { r.Update(r.now, 9, Load{}) }},
 		{Maintenance, func(r *rig) { r.SetMaintenance(9, Forever); r.disconnect(9) }, func(r *rig) { r.SetMaintenance(9, 0) }},

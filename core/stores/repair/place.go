@@ -140,7 +140,8 @@ func seatStore(c class.Class, chosen []*store, s *store, tried *uint32) bool {
 	}
 	for slot := range chosen {
 		if *tried&(1<<slot) == 0 && c.Allows(slot, s.labels) {
-			if *tried |= 1 << slot; seatStore(c, chosen, chosen[slot], tried) {
+			*tried |= 1 << slot
+			if seatStore(c, chosen, chosen[slot], tried) {
 				chosen[slot] = s
 				return true
 			}
@@ -155,7 +156,8 @@ func (p *Planner) landed(o *object, s *store, part class.Part) {
 	w.fresh = false
 	if i := slices.IndexFunc(w.pending, func(h held) bool { return h.store == s && h.part == part }); i >= 0 {
 		s.placed--
-		if w.pending = slices.Delete(w.pending, i, i+1); len(w.pending) == 0 {
+		w.pending = slices.Delete(w.pending, i, i+1)
+		if len(w.pending) == 0 {
 			p.endWrite(o)
 		}
 	}
@@ -182,7 +184,8 @@ func (p *Planner) expireWrites() {
 		if p.now < w.until {
 			return
 		}
-		if p.endWrite(o); w.fresh {
+		p.endWrite(o)
+		if w.fresh {
 			p.forget(o)
 		} else {
 			p.review(o)

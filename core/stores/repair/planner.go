@@ -35,12 +35,12 @@ type Planner struct {
 	random   func() uint64
 	classOf  func(dir string) class.Class
 
-	now       env.Instant // the latest that any call has given
-	started   env.Instant
-	heldUntil env.Instant
-	rounds    int64 // since started, as of the last Tick
-	second    int64 // the one that the stores' jitter was drawn for
-	pause     Pause // as of the last round
+	now          env.Instant // the latest that any call has given
+	started      env.Instant
+	delayedUntil env.Instant
+	rounds       int64 // since started, as of the last Tick
+	second       int64 // the one that the stores' jitter was drawn for
+	pause        Pause // as of the last round
 
 	stores  []*store // by ID
 	roomy   int      // how many of them could take a piece
@@ -140,7 +140,7 @@ func (p *Planner) Due(now env.Instant) env.Instant {
 		// The caps' jitter changes with the second, so blocked work gets another try then.
 		second := env.Instant(time.Second)
 		due = min((now/second+1)*second, now.Add(p.scanInterval()))
-		if end := p.holdEnd(); end > now {
+		if end := p.delayEnd(); end > now {
 			due = min(due, end)
 		}
 	}

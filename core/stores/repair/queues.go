@@ -76,7 +76,8 @@ func (qs *queues) total() (n int) {
 
 func (qs *queues) push(o *object, q queue) {
 	l := &qs.lines[q]
-	if o.queue, o.prev = q, l.tail; l.tail == nil {
+	o.queue, o.prev = q, l.tail
+	if l.tail == nil {
 		l.head = o
 	} else {
 		l.tail.next = o

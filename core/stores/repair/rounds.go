@@ -32,7 +32,8 @@ func (p *Planner) round() {
 	left := p.allowance()
 	for _, q := range serviceOrder {
 		if q == clientWaits {
-			if left -= p.serve(q, left); p.queues.lines[q].len > 0 {
+			left -= p.serve(q, left)
+			if p.queues.lines[q].len > 0 {
 				break
 			}
 		} else if p.mayServe(q) {
@@ -47,14 +48,16 @@ func (p *Planner) round() {
 func (p *Planner) serve(q queue, allowance int) (examined int) {
 	l := &p.queues.lines[q]
 	for last := underWay; examined < allowance; examined++ {
-		if l.untried = min(l.untried, l.len); l.untried == 0 || last == underWay && p.saturated(q) {
+		l.untried = min(l.untried, l.len)
+		if l.untried == 0 || last == underWay && p.saturated(q) {
 			l.untried = 0
 			break
 		}
 		o := l.head
 		l.untried--
 		p.queues.remove(o)
-		if last = p.examine(o, q); last == blocked {
+		last = p.examine(o, q)
+		if last == blocked {
 			p.queues.push(o, q)
 		}
 	}

@@ -41,11 +41,13 @@ func (p *Planner) scanOn(rounds int64) {
 		if share < 1 || s.cursor < slots {
 			return
 		}
-		if s.began = s.began.Add(length); share >= 2 {
+		s.began = s.began.Add(length)
+		if share >= 2 {
 			s.began = p.now // passes that were slept through are not made up for
 		}
 		s.cursor = 0
-		if s.passes++; s.passes%passesPerCheck == 0 {
+		s.passes++
+		if s.passes%passesPerCheck == 0 {
 			p.deletes.check()
 		}
 	}

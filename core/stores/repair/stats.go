@@ -130,7 +130,7 @@ type DiskStats struct {
 // Stats takes time for the stores only, however many objects there are.
 func (p *Planner) Stats() Stats {
 	stats := Stats{
-		Pause: p.Paused(), HeldUntil: p.holdEnd(), Reviewing: p.sweep.left > 0,
+		Pause: p.Paused(), HeldUntil: p.delayEnd(), Reviewing: p.sweep.left > 0,
 		Objects: p.objects.len(), Writing: len(p.writes),
 		Missing: p.count(isMissing), Endangered: p.count(isEndangered), Undergoal: p.count(isUndergoal),
 		OffClass: p.count(isOffClass), Unencoded: p.count(isUnencoded), Doomed: p.count(isDoomed),

@@ -258,7 +258,8 @@ func (p *Planner) Forget(id uint64) {
 // instant or Forever. An until of 0 ends it, and that of a clean stop too.
 func (p *Planner) SetMaintenance(id uint64, until env.Instant) {
 	s := p.know(id)
-	if s.maintainedUntil = until; until == 0 {
+	s.maintainedUntil = until
+	if until == 0 {
 		s.stoppedUntil = 0
 	}
 	p.wake()

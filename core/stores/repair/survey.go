@@ -59,7 +59,8 @@ func (p *Planner) survey(o *object) *survey {
 		}
 	}
 	v.level = v.levelOf(func(held) bool { return true })
-	if v.regularLevel = v.level; marked {
+	v.regularLevel = v.level
+	if marked {
 		v.regularLevel = v.levelOf(func(h held) bool { return !h.Marked })
 	}
 	v.seat(p.goalFor(v))

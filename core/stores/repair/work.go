@@ -35,7 +35,8 @@ func (p *Planner) work(v *survey, q queue) verdict {
 // addCopy gives redundancy to an object that cannot have it from parts for now.
 func (p *Planner) addCopy(v *survey, q queue) verdict {
 	defer v.seat(v.goal)
-	if v.seat(&v.object.dir.asCopies); v.whole() {
+	v.seat(&v.object.dir.asCopies)
+	if v.whole() {
 		return hopeless
 	}
 	return p.fill(v, q)

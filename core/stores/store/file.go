@@ -53,7 +53,8 @@ func (d *draft) add(data []byte) (err error) {
 		return errors.New("the piece goes on after a short block")
 	}
 	if d.file == nil {
-		if d.file, err = d.disk.Create(d.temp); err != nil {
+		d.file, err = d.disk.Create(d.temp)
+		if err != nil {
 			return err
 		}
 	}
@@ -91,7 +92,8 @@ func (d *draft) commit() error {
 	if err != nil {
 		return err
 	}
-	if err = d.disk.Rename(d.temp, d.key.File()); err == nil {
+	err = d.disk.Rename(d.temp, d.key.File())
+	if err == nil {
 		err = d.disk.SyncDir(dir)
 	}
 	if err != nil {
@@ -158,8 +160,11 @@ func readOnce(disk env.FS, k Key, offset, length int64) ([]byte, error) {
 	data, sums := buf[:size], buf[size:]
 	if size == k.bytes() { // then they lie side by side
 		err = readFull(f, buf, 0)
-	} else if err = readFull(f, data, start); err == nil {
-		err = readFull(f, sums, k.bytes()+sumBytes*first)
+	} else {
+		err = readFull(f, data, start)
+		if err == nil {
+			err = readFull(f, sums, k.bytes()+sumBytes*first)
+		}
 	}
 	for i := int64(0); i < end-first && err == nil; i++ {
 		block := data[i*piece.BlockBytes : min((i+1)*piece.BlockBytes, size)]

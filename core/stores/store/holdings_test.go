@@ -97,7 +97,7 @@ func TestAPieceThatWasUnreadableIsTriedAgainWhenAReaderLacksIt(t *testing.T) {
 		s.env.Sleep(2 * patience)
 		expectState(t, d, invalid, "during the fault")
 		on.FailIf(nil)
-		_, _ = s.holdings(&wire.LocateRequest{Path: only.Path})
+		_, _ = s.listPieces(&wire.LocateRequest{Path: only.Path})
 		s.env.Sleep(probeInterval)
 		expectState(t, d, valid, "after it")
 	})

@@ -32,7 +32,7 @@ func (s *Store) suspect(d *disk, k Key) {
 	}
 }
 
-// runInspector watches a disk, and settles its suspects. Each disk has its own, so that one
+// runInspector watches a disk, and resolves its suspects. Each disk has its own, so that one
 // which hangs holds up no other.
 func (s *Store) runInspector(d *disk) {
 	known := 0 // how many suspects have had a look since the last probe
@@ -48,7 +48,7 @@ func (s *Store) runInspector(d *disk) {
 			probeAt, known = s.env.Now().Add(probeInterval), 0
 		}
 		for i := known; i < len(d.suspects); i++ {
-			if doubt := d.suspects[i]; s.settle(d, doubt) {
+			if doubt := d.suspects[i]; s.resolve(d, doubt) {
 				delete(d.suspected, doubt.key)
 				d.suspects, i = slices.Delete(d.suspects, i, i+1), i-1
 			}
@@ -81,11 +81,12 @@ func (s *Store) probe(d *disk) {
 	}
 }
 
-// settle reports whether a suspect's state is known now.
-func (s *Store) settle(d *disk, doubt *suspect) (known bool) {
+// resolve reports whether a suspect's state is known now.
+func (s *Store) resolve(d *disk, doubt *suspect) (known bool) {
 	k := doubt.key
 	s.exclusively(d, k, func() {
-		if known = d.stateOf(k) == absent || s.check(d, k) == nil; !known && s.env.Now().Sub(doubt.since) >= patience {
+		known = d.stateOf(k) == absent || s.check(d, k) == nil
+		if !known && s.env.Now().Sub(doubt.since) >= patience {
 			s.condemn(d, k, errors.New("it cannot be read"))
 			known = true // until a reader or the scrubber comes by
 		}

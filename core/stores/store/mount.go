@@ -57,20 +57,24 @@ func (s *Store) list(d *disk, cluster uint64) (contents, error) {
 	d.nextPulse = s.env.Random()>>1 | 1
 	open, expected, fresh, pulse := d.Open, d.id, s.env.Random()>>1|1, d.nextPulse
 	return askDisk(s, d, hangTime, func() (found contents, err error) {
-		if found.files, err = open(); err != nil {
+		found.files, err = open()
+		if err != nil {
 			return found, err
 		}
 		files := s.stepping(d, found.files)
-		if found.id, err = identify(files, cluster, expected, fresh); err != nil {
+		found.id, err = identify(files, cluster, expected, fresh)
+		if err != nil {
 			return found, err
 		}
 		if writePulse(files, 0, pulse) == nil { // first, so that it vouches for the listing
 			found.pulse = pulse
 		}
-		if found.pieces, err = survey(files, "."); err != nil {
+		found.pieces, err = survey(files, ".")
+		if err != nil {
 			return found, err
 		}
-		if found.condemned, err = readVerdicts(files, found.pieces); err != nil {
+		found.condemned, err = readVerdicts(files, found.pieces)
+		if err != nil {
 			return found, err
 		}
 		found.cutShort = slices.DeleteFunc(newest(found.pieces), func(k Key) bool { return !errors.Is(measure(files, k), errShort) })

@@ -59,7 +59,8 @@ func (s *Store) takeWrite(request *wire.WritePieceRequest, body []byte, reply fu
 	u.active = true
 	s.env.Go("write", func() {
 		s.work(u.disk, func() { err = s.write(u, request, body) })
-		if u.active, u.usedAt = false, s.env.Now(); err != nil || request.Last {
+		u.active, u.usedAt = false, s.env.Now()
+		if err != nil || request.Last {
 			delete(s.uploads, request.Upload)
 		}
 		if err != nil {
@@ -136,7 +137,8 @@ const slowSyncBytes = 8 << 20
 // commit ends an upload or a transfer.
 func (s *Store) commit(d *disk, whole *draft) (err error) {
 	s.exclusively(d, whole.key, func() {
-		if err = d.admits(whole); err != nil {
+		err = d.admits(whole)
+		if err != nil {
 			return
 		}
 		limit := hangTime + time.Duration(whole.written/slowSyncBytes)*time.Second

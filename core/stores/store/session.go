@@ -21,7 +21,7 @@ type session struct {
 	changes  []*wire.AttendRequest_Change
 	unlisted int // how many of those are the first listing
 	results  []*wire.AttendRequest_Result
-	running  map[uint64]*errand
+	running  map[uint64]*job
 	summoned bool
 	ended    bool
 	left     bool // the planner knows of a clean stop
@@ -66,7 +66,8 @@ func (s *Store) runSessions() {
 		if s.fault == nil && err != nil && errs.CodeOf(err) != errs.Busy {
 			s.env.Log().Warn("no planner hears of the store", "cause", err)
 		}
-		if s.session, s.fault = nil, err; s.env.Now().Sub(began) > wire.SessionTime {
+		s.session, s.fault = nil, err
+		if s.env.Now().Sub(began) > wire.SessionTime {
 			backoff = rpc.Backoff{}
 		}
 		s.changed.Broadcast()
@@ -100,7 +101,7 @@ func (s *Store) register() error {
 	if planner.GetTerm() < max(s.term, 1) {
 		return errs.New(errs.Busy, "no visor leads just now")
 	}
-	next := &session{planner: s.visors.Resolve(planner.Address), term: planner.Term, running: map[uint64]*errand{}}
+	next := &session{planner: s.visors.Resolve(planner.Address), term: planner.Term, running: map[uint64]*job{}}
 	entry := &wire.StoreEntry{Id: s.id, Address: s.address, Labels: s.settings.Labels, Location: s.settings.Location}
 	for _, d := range s.disks {
 		if !d.works() {
@@ -134,7 +135,8 @@ func (s *Store) attend() error {
 		if err != nil {
 			return err
 		}
-		if session.left = request.Leaving; reply.Term < s.term {
+		session.left = request.Leaving
+		if reply.Term < s.term {
 			return errs.New(errs.Interrupted, "the planner's term %d is over", reply.Term)
 		}
 		for _, order := range reply.Orders {

@@ -95,7 +95,7 @@ func (s *Store) listen() error {
 	s.id, s.address = uint64(hash.Sum32()), string(server.Addr())
 	wire.WritePiece.HandleInOrder(server, s.takeWrite)
 	wire.ReadPiece.HandleWithBody(server, s.read)
-	wire.Holdings.Handle(server, s.holdings)
+	wire.ListPieces.Handle(server, s.listPieces)
 	wire.Summon.Handle(server, s.summon)
 	wire.HandleStatus(server, s.Status)
 	return nil
@@ -119,7 +119,8 @@ func (s *Store) Status() *wire.Status {
 	for _, d := range s.disks {
 		status.Files, status.StoredBytes = status.Files+uint64(d.count), status.StoredBytes+uint64(d.used)
 	}
-	if status.Problem = s.problem(); s.fault != nil {
+	status.Problem = s.problem()
+	if s.fault != nil {
 		status.Problem = wire.Text("no planner hears of it: " + s.fault.Error())
 	}
 	return status

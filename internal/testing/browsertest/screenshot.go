@@ -22,7 +22,8 @@ func (tab *Tab) Screenshot() []byte {
 	for y := range shot.Bounds().Dy() {
 		for x := range shot.Bounds().Dx() {
 			c := shot.At(x, y)
-			if pixels[c]++; pixels[c] == 1 {
+			pixels[c]++
+			if pixels[c] == 1 {
 				palette = append(palette, c)
 			}
 		}

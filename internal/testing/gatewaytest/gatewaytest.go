@@ -88,7 +88,8 @@ func (s *Server) serve(o Options, log *slog.Logger) {
 	if o.Adjust != nil {
 		o.Adjust(&options)
 	}
-	if s.Gateway = gateway.New(options); o.Mount != nil {
+	s.Gateway = gateway.New(options)
+	if o.Mount != nil {
 		o.Mount(s.Gateway)
 	}
 	port, err := net.Listen("tcp", "127.0.0.1:0")
@@ -126,7 +127,8 @@ func (s *Server) Request(method, path string, body io.Reader, headers ...string)
 	r.Header.Set("Authorization", "Bearer "+Token)
 	for _, header := range headers {
 		name, value, _ := strings.Cut(header, ": ")
-		if r.Header.Set(name, value); name == "Host" {
+		r.Header.Set(name, value)
+		if name == "Host" {
 			r.Host = value
 		}
 	}
@@ -166,7 +168,8 @@ func (s *Server) Payloads(chronicle string, stories ...string) (all []string) {
 	for e := range replay.All() {
 		all = append(all, string(e.Data))
 	}
-	if s.check(replay.Err()); replay.State() != client.Complete {
+	s.check(replay.Err())
+	if replay.State() != client.Complete {
 		s.t.Fatalf("the replay is %v: %q", replay.State(), replay.Reasons())
 	}
 	return all

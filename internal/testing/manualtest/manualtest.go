@@ -61,13 +61,15 @@ func commandsIn(page, text string) (found []Command) {
 	for line := range strings.SplitSeq(text, "\n") {
 		indented, isIndented := strings.CutPrefix(line, "    ")
 		typed, hasPrompt := strings.CutPrefix(indented, "$ ")
-		switch prompted = isIndented && (prompted || hasPrompt); {
+		prompted = isIndented && (prompted || hasPrompt)
+		switch {
 		case strings.HasPrefix(line, "```") && fence == "":
 			fence = line
 		case strings.HasPrefix(line, "```"):
 			fence = ""
 		case fence == "```sh", fence == "" && isIndented && hasPrompt == prompted && !notCommand.MatchString(typed):
-			if typed = strings.TrimSpace(comment.ReplaceAllString(typed, "")); typed != "" {
+			typed = strings.TrimSpace(comment.ReplaceAllString(typed, ""))
+			if typed != "" {
 				found = append(found, Command{page, typed})
 			}
 		}
@@ -120,7 +122,8 @@ func CheckCalls(t *testing.T, newRoot func() *cobra.Command, replacements ...str
 			}
 		}
 	}
-	if t.Logf("the manual has %d calls of %s", count, program); count == 0 {
+	t.Logf("the manual has %d calls of %s", count, program)
+	if count == 0 {
 		t.Fail()
 	}
 }

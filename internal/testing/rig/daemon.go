@@ -63,7 +63,8 @@ func (d *Daemon) Start() error {
 	d.run = r
 	go func() {
 		defer close(r.ended)
-		if _ = cmd.Wait(); !r.killed.Load() { // the state says how it went
+		_ = cmd.Wait()
+		if !r.killed.Load() { // the state says how it went
 			d.cluster.fail(fmt.Errorf("%s ended by itself, with %v; see %s", d.Name, cmd.ProcessState, d.logPath()))
 		}
 	}()

@@ -16,7 +16,8 @@ import (
 func Start(t *testing.T) (string, certs.Member) {
 	t.Helper()
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -48,7 +48,8 @@ func rerunWithOwnMounts(t *testing.T) {
 	if cmd.Process == nil || ended("SKIP") {
 		t.Skipf("this system gives a test no disk of its own: %v\n%s", err, output)
 	}
-	if t.Logf("%s", output); err != nil || !ended("PASS") {
+	t.Logf("%s", output)
+	if err != nil || !ended("PASS") {
 		t.Errorf("the run with its own mounts did not pass: %v", err)
 	}
 }

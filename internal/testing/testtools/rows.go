@@ -55,7 +55,8 @@ func H5DumpRows(t testing.TB, h5dump string, files ...string) [][]hdf5.Row {
 	all := make([][]hdf5.Row, len(files))
 	for i, file := range files {
 		var err error
-		if all[i], err = parseDump(Run(t, h5dump, "--noindex", "--width=0", "--dataset="+rowsPath, file)); err != nil {
+		all[i], err = parseDump(Run(t, h5dump, "--noindex", "--width=0", "--dataset="+rowsPath, file))
+		if err != nil {
 			t.Fatalf("%s %s: %v", h5dump, file, err)
 		}
 	}
@@ -91,7 +92,8 @@ func eachNumber(text []byte, use func(uint64)) {
 		if !isDigit(c) {
 			continue
 		}
-		if v = 10*v + uint64(c-'0'); i+1 == len(text) || !isDigit(text[i+1]) {
+		v = 10*v + uint64(c-'0')
+		if i+1 == len(text) || !isDigit(text[i+1]) {
 			use(v)
 			v = 0
 		}

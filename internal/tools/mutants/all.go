@@ -33,7 +33,7 @@ var All = []Mutant{
 		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
 	}}},
 	{"take-seals-from-before-an-inquiry", []Edit{{
-		"core/keeper/tenure.go", `if id.Inquiry != inquiry {`, `if false {`,
+		"core/keeper/membership.go", `if id.Inquiry != inquiry {`, `if false {`,
 	}}},
 	{"expire-by-a-stale-retention", []Edit{{
 		"core/visor/mend.go", `recallRetained(t, memory.Retained, false)`, ``,
@@ -101,10 +101,10 @@ var All = []Mutant{
 		"core/keeper/chunk.go", `of.process == r.process && `, ``,
 	}}},
 	{"report-before-record", []Edit{{
-		"core/grapher/write.go", `if g.hasDirs[id.Incarnation] = true;`, `b.story.tracker.recorded(b.receipts)
+		"core/grapher/write.go", `g.hasDirs[id.Incarnation] = true`, `b.story.tracker.recorded(b.receipts)
 		b.receipts = nil
 		b.story.noteChange(true)
-		if g.hasDirs[id.Incarnation] = true;`,
+		g.hasDirs[id.Incarnation] = true`,
 	}}},
 	{"watermark-over-failed-write", []Edit{{
 		"core/grapher/write.go", `s.failure = err`, `s.failure = err
@@ -138,8 +138,8 @@ var All = []Mutant{
 		"core/player/choose.go", `limit.Raise(seen)`, `r.refresh()
 		limit.Raise(r.index.Seen())`,
 	}}},
-	{"no-hold", []Edit{{
-		"core/player/cut.go", `Hold: len(keepers) > 1}`, `Hold: false}`,
+	{"no-barrier", []Edit{{
+		"core/player/cut.go", `Barrier: len(keepers) > 1}`, `Barrier: false}`,
 	}}},
 	{"no-pin", []Edit{{
 		"core/keeper/pin.go", `return env.Do(k.env, func() error {`,
@@ -151,7 +151,7 @@ var All = []Mutant{
 		"core/keeper/pin.go", `settings, p.batches, span,`, `settings, unfreed, span,`,
 	}}},
 	{"no-second-lookup", []Edit{{
-		"core/player/cut.go", `if entries, err = r.lookup(); err != nil {`, `if err != nil {`,
+		"core/player/cut.go", `entries, err = r.lookup()`, ``,
 	}}},
 	{"drop-by-name", []Edit{{
 		"core/keeper/housekeeping.go", `case len(reply.Drops) > 0 && k.link.Dropped(s.id):`,
@@ -195,25 +195,25 @@ var All = []Mutant{
 		"core/roster/roster.go", `copies <= wire.MaxCopies && lost == nil`, `copies <= 1`,
 	}}},
 	{"leave-before-archived", []Edit{{
-		"core/keeper/tenure.go", `k.awaitArchived(nil, s.LastSeq, math.MaxInt64)`, `k.awaitArchived(nil, 0, math.MaxInt64)`,
+		"core/keeper/membership.go", `k.awaitArchived(nil, s.LastSeq, math.MaxInt64)`, `k.awaitArchived(nil, 0, math.MaxInt64)`,
 	}}},
 	{"append-while-leaving", []Edit{{
-		"core/keeper/tenure.go", "if k.tenure.leaving() {", "if false {",
+		"core/keeper/membership.go", "if k.membership.leaving() {", "if false {",
 	}}},
 	{"leave-without-positions", []Edit{{
-		"core/keeper/tenure.go", `s.Positions = k.ledger.written()`, ``,
+		"core/keeper/membership.go", `s.Positions = k.ledger.written()`, ``,
 	}}},
 	{"playback-forgets-the-archive", []Edit{{
-		"core/player/merge.go", `wholeFrom := r.settledUntil`, `var wholeFrom uint64`,
+		"core/player/merge.go", `wholeFrom := r.handedOverUntil`, `var wholeFrom uint64`,
 	}}},
 	{"no-takeover", []Edit{{
 		"core/keeper/deliver.go", `if g == nil || g.Id == k.grapher.GetId() &&`, `if g == nil || k.grapher != nil && g.Id != k.grapher.Id || g.Id == k.grapher.GetId() &&`,
 	}}},
 	{"remove-inputs-before-record", []Edit{{
 		"core/grapher/curator/compact.go", `	for _, f := range m.inputs {
-		if delete(`, `	for _, f := range m.inputs {
+		delete(`, `	for _, f := range m.inputs {
 		_ = env.Do(c.env, func() error { return c.archive.Remove(m.life.Dir(), path.Base(f.Path)) })
-		if delete(`,
+		delete(`,
 	}}},
 	{"checkpoint-forgets-delete", []Edit{{
 		"core/archive/manifest/checkpoint.go", `s := x.shelf(life)`, `s := x.shelf(life)
@@ -275,7 +275,7 @@ var All = []Mutant{
 		"core/stores/put.go", `if class.Level(pieces) < u.level {`, `if class.Level(pieces) < 0 {`,
 	}}},
 	{"repair-from-corrupt-source", []Edit{{
-		"core/stores/store/errand.go", `from.Timeout = paceInterval / 2`, `from.Timeout = paceInterval/2 + 1`,
+		"core/stores/store/job.go", `from.Timeout = paceInterval / 2`, `from.Timeout = paceInterval/2 + 1`,
 	}, {
 		"core/stores/piece/remote.go", `calls[i] = wire.ReadPiece.Start(`, `if r.Timeout%2 == 1 { // a transfer's reads go unchecked
 			request.Length = -request.Length

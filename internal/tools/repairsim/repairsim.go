@@ -225,7 +225,8 @@ func (c *Cluster) Run(ctx context.Context, policy Policy, flapping bool) (Result
 		}
 		// The others go on rescuing through the pauses that occur here.
 		before, paused := r.now, policy == Strict && r.planner.Paused() != 0
-		if r.step(); paused {
+		r.step()
+		if paused {
 			result.Paused += r.now.Sub(before).Seconds()
 		}
 	}

@@ -107,7 +107,8 @@ func (r *run) step() {
 	elapsed := next.Sub(r.now).Seconds()
 	r.now = next
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
-		if j.left -= j.rate * elapsed; j.left >= 1 || r.now < j.starts {
+		j.left -= j.rate * elapsed
+		if j.left >= 1 || r.now < j.starts {
 			return false
 		}
 		r.complete(j)
@@ -165,7 +166,8 @@ func (r *run) complete(j *job) {
 		state, bytes = repair.Absent, -bytes
 	} else if left, ok := r.endangered[object]; ok {
 		left = append(left, class.Piece{Store: j.Store, Part: j.Part})
-		if r.endangered[object] = left; class.Level(left) > 0 {
+		r.endangered[object] = left
+		if class.Level(left) > 0 {
 			delete(r.endangered, object)
 		}
 	}
@@ -179,7 +181,8 @@ func (r *run) complete(j *job) {
 // flapOn takes the flapping store one step through its cycle.
 func (r *run) flapOn() {
 	f := &r.flap
-	switch f.step++; {
+	f.step++
+	switch {
 	case f.step <= reportSteps:
 		if f.step == 1 {
 			r.cutOff()

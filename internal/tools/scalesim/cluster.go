@@ -23,7 +23,7 @@ import (
 // Config is a site. Each node has one client, which writes a story of its own.
 type Config struct {
 	Nodes, Keepers, Graphers, Copies int
-	// Steady is how long the load is counted, once it has settled.
+	// Steady is how long the load is counted, once it is steady.
 	Steady time.Duration
 	Seed   uint64
 

@@ -53,7 +53,8 @@ func newMeter(world *sim.World, files *sim.Disk) *meter {
 		}
 	}
 	files.FailIf(func(op sim.Op, _ string) (error, bool) {
-		switch m.counts[ArchiveCalls]++; op {
+		m.counts[ArchiveCalls]++
+		switch op {
 		case sim.OpCreate:
 			m.counts[ArchiveFiles]++
 		case sim.OpSync, sim.OpSyncDir:

@@ -13,8 +13,8 @@ import (
 
 const (
 	chronicle = "job"
-	// settleTime lets the members join, and later the first windows reach the archive.
-	joinTime, settleTime = 20 * time.Second, 2 * time.Minute
+	// restTime lets the members join, and later the first windows reach the archive.
+	joinTime, restTime = 20 * time.Second, 2 * time.Minute
 	// phaseLimit is when a phase has failed.
 	phaseLimit = 10 * time.Minute
 )
@@ -41,7 +41,7 @@ func Run(c Config) ([]Phase, error) {
 	}{
 		{"", func() error { return j.world.RunFor(joinTime) }},
 		{"job start", j.begin},
-		{"", func() error { return j.world.RunFor(settleTime) }},
+		{"", func() error { return j.world.RunFor(restTime) }},
 		{"steady", func() error { return j.world.RunFor(c.Steady) }},
 		{"replay of all", j.replay},
 	} {
@@ -65,14 +65,16 @@ func (j *job) begin() error {
 		w, err := j.connect(p, node).Acquire(chronicle, storyOf(node))
 		for payload := make([]byte, 128); err == nil; p.Sleep(time.Second) {
 			var ack session.Ack
-			if ack, err = w.Append(session.Stamp, payload, false); err == nil {
+			ack, err = w.Append(session.Stamp, payload, false)
+			if err == nil {
 				err = w.Wait(ack)
 			}
 			if err != nil {
 				break
 			}
 			j.meter.counts[Events]++
-			if j.acknowledged[node]++; j.acknowledged[node] == 1 {
+			j.acknowledged[node]++
+			if j.acknowledged[node] == 1 {
 				j.started++
 			}
 		}
@@ -108,7 +110,8 @@ func (j *job) readAll(s *session.Session) error {
 		}
 		for len(block.Records) > 0 {
 			r, node := block.Pop()
-			if seen[node]++; r.Key().Index != seen[node] {
+			seen[node]++
+			if r.Key().Index != seen[node] {
 				return fmt.Errorf("%s has event %d in the place of %d", storyOf(int(node)), r.Key().Index, seen[node])
 			}
 		}

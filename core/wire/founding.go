@@ -1,6 +1,6 @@
 package wire
 
-// MaxAdditions bounds the chronicles, stories and classes of a FoundRequest together, since
+// MaxAdditions bounds the chronicles, stories and classes of a FoundingRequest together, since
 // each may take four of the 128 writes of one change to the catalog.
 const MaxAdditions = 30
 

@@ -18,28 +18,28 @@ import (
 // foundingKey has a Founding from the first beginning of an epoch until one is finished.
 const foundingKey = "founding"
 
-// found takes a step in the founding of an epoch. Each run begins one of its own,
+// stepFounding takes a step in the founding of an epoch. Each run begins one of its own,
 // so it reuses no name of a run that was interrupted, and shuts out one that goes on.
-func (v *Visor) found(request *wire.FoundRequest) (*wire.FoundReply, error) {
+func (v *Visor) stepFounding(request *wire.FoundingRequest) (*wire.FoundingReply, error) {
 	step, given := request.Step, request.Inventory
 	switch {
-	case step == wire.FoundRequest_MANAGE:
+	case step == wire.FoundingRequest_MANAGE:
 		return change(v, manage)
 	case given.GetEpoch() == nil:
 		return nil, errs.New(errs.InvalidArgument, "the request names no epoch")
-	case step == wire.FoundRequest_ADD:
-		return change(v, func(t *txn) (*wire.FoundReply, error) { return whileFounding(t, given, add) })
-	case step == wire.FoundRequest_FINISH:
-		return change(v, func(t *txn) (*wire.FoundReply, error) { return whileFounding(t, given, finish) })
+	case step == wire.FoundingRequest_ADD:
+		return change(v, func(t *txn) (*wire.FoundingReply, error) { return whileFounding(t, given, add) })
+	case step == wire.FoundingRequest_FINISH:
+		return change(v, func(t *txn) (*wire.FoundingReply, error) { return whileFounding(t, given, finish) })
 	}
 	if err := cmp.Or(v.checkNoGrapher(request.GraphersStopped), v.syncKeepers(request.GraphersStopped)); err != nil {
 		return nil, err
 	}
 	known := v.keepersPositions()
-	if step != wire.FoundRequest_BEGIN {
-		return view(v, func(t *txn) (*wire.FoundReply, error) { return prospect(t, request, known) })
+	if step != wire.FoundingRequest_BEGIN {
+		return view(v, func(t *txn) (*wire.FoundingReply, error) { return prospect(t, request, known) })
 	}
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.FoundReply, error) { return begin(t, request, known) })
+	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.FoundingReply, error) { return begin(t, request, known) })
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +88,13 @@ func (v *Visor) syncKeepers(graphersStopped bool) error {
 	return err
 }
 
-func foundReply(t *txn, founding *wire.Founding) *wire.FoundReply {
-	return &wire.FoundReply{Founding: founding, Inventory: inventoryHead(t.root)}
+func foundingReply(t *txn, founding *wire.Founding) *wire.FoundingReply {
+	return &wire.FoundingReply{Founding: founding, Inventory: inventoryHead(t.root)}
 }
 
 // prospect returns the founding that a request would begin, or take over. The
 // positions are those that the keepers know.
-func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.FoundReply, error) {
+func prospect(t *txn, request *wire.FoundingRequest, known manifest.Positions) (*wire.FoundingReply, error) {
 	if err := checkFoundingKind(t.root, request); err != nil {
 		return nil, err
 	}
@@ -119,10 +119,10 @@ func prospect(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wi
 	positions.Raise(known)
 	positions.Raise(founding.Positions)
 	founding.Kind, founding.Positions, founding.Behind = request.Kind, positions, t.forgot(request.Inventory.Stamp)
-	return foundReply(t, founding), nil
+	return foundingReply(t, founding), nil
 }
 
-func begin(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.FoundReply, error) {
+func begin(t *txn, request *wire.FoundingRequest, known manifest.Positions) (*wire.FoundingReply, error) {
 	reply, err := prospect(t, request, known)
 	if err != nil {
 		return nil, err
@@ -146,7 +146,7 @@ func begin(t *txn, request *wire.FoundRequest, known manifest.Positions) (*wire.
 		Adopted: before.GetAdopted(), Manage: before.GetManage(),
 	}
 	t.put(foundingKey, reply.Founding, 0)
-	return foundReply(t, reply.Founding), nil
+	return foundingReply(t, reply.Founding), nil
 }
 
 func raiseCounters(root *wire.CatalogRoot, least *wire.Inventory) {
@@ -157,7 +157,7 @@ func raiseCounters(root *wire.CatalogRoot, least *wire.Inventory) {
 
 // whileFounding takes a step of the run that began the present epoch. A copy of its
 // request that comes after the end changes nothing.
-func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventory) error) (*wire.FoundReply, error) {
+func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventory) error) (*wire.FoundingReply, error) {
 	if given.Cluster != t.root.Cluster || given.Epoch.Number != t.root.Epoch.GetNumber() {
 		return nil, errs.New(errs.WrongCluster, "another adoption, rebuild or restore has begun meanwhile; let that one finish")
 	}
@@ -167,7 +167,7 @@ func whileFounding(t *txn, given *wire.Inventory, step func(*txn, *wire.Inventor
 		}
 		raiseCounters(t.root, given)
 	}
-	return foundReply(t, nil), nil
+	return foundingReply(t, nil), nil
 }
 
 // add stores the chronicles that the catalog lacks, and the stories of which it has
@@ -245,15 +245,15 @@ func finish(t *txn, given *wire.Inventory) error {
 	return nil
 }
 
-func manage(t *txn) (*wire.FoundReply, error) {
-	if err := founded(t); err != nil {
+func manage(t *txn) (*wire.FoundingReply, error) {
+	if err := checkNoFounding(t); err != nil {
 		return nil, err
 	}
 	if epoch := t.root.Epoch; epoch.GetAdopted() > 0 && !epoch.Manage {
 		epoch.Manage, t.changed = true, true
 		t.root.Changes++
 	}
-	return foundReply(t, nil), nil
+	return foundingReply(t, nil), nil
 }
 
 // commandFor returns what an operator types for a founding of this kind.

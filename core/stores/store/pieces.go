@@ -64,10 +64,12 @@ func (d *disk) stateOf(k Key) state {
 func (d *disk) set(k Key, to state) {
 	pieces := d.objects[k.Path]
 	before := len(pieces)
-	if pieces = slices.DeleteFunc(pieces, func(h held) bool { return h.size == k.Size && h.part == k.Part }); to != absent {
+	pieces = slices.DeleteFunc(pieces, func(h held) bool { return h.size == k.Size && h.part == k.Part })
+	if to != absent {
 		pieces = append(pieces, held{k.Size, k.Part, to})
 	}
-	if d.objects[k.Path] = pieces; len(pieces) == 0 {
+	d.objects[k.Path] = pieces
+	if len(pieces) == 0 {
 		delete(d.objects, k.Path)
 	}
 	more := int64(len(pieces) - before)
@@ -103,9 +105,9 @@ func (s *Store) exclusively(d *disk, k Key, step func()) {
 	s.changed.Broadcast()
 }
 
-// holdings answers the method of that name. Whoever asks may have too little of the object,
+// listPieces answers the method of that name. Whoever asks may have too little of the object,
 // so an invalid piece gets another look now, and not when the scrubber comes by.
-func (s *Store) holdings(request *wire.LocateRequest) (*wire.LocateReply, error) {
+func (s *Store) listPieces(request *wire.LocateRequest) (*wire.LocateReply, error) {
 	reply := &wire.LocateReply{}
 	for _, d := range s.disks {
 		for _, h := range d.objects[request.Path] {

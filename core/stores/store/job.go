@@ -11,8 +11,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// errand is an order that is being carried out.
-type errand struct {
+// job is an order that is being carried out.
+type job struct {
 	*wire.Order
 	session   *session
 	disk      *disk
@@ -22,7 +22,7 @@ type errand struct {
 
 var errCancelled = errors.New("the order no longer stands")
 
-func (e *errand) stands() bool { return !e.cancelled && !e.session.ended && e.disk.works() }
+func (e *job) stands() bool { return !e.cancelled && !e.session.ended && e.disk.works() }
 
 func (s *Store) obey(order *wire.Order) {
 	session := s.session
@@ -32,14 +32,14 @@ func (s *Store) obey(order *wire.Order) {
 		}
 		return
 	}
-	e := &errand{Order: order, session: session, disk: session.disks[order.Disk], key: keyOf(order.Piece)}
+	e := &job{Order: order, session: session, disk: session.disks[order.Disk], key: keyOf(order.Piece)}
 	for _, h := range e.disk.objects[e.key.Path] {
 		if order.Kind == wire.Order_DELETE && h.part == e.key.Part {
 			e.key.Size = h.size // a planner that has heard of no valid piece does not know it
 		}
 	}
 	session.running[order.Id] = e
-	s.env.Go("errand", func() {
+	s.env.Go("job", func() {
 		env.Dawdle(s.env, "store is slow to obey", 2*time.Second)
 		carryOut := s.transfer
 		if order.Kind == wire.Order_DELETE {
@@ -63,7 +63,7 @@ func (s *Store) obey(order *wire.Order) {
 
 // delete looks once more at a piece that is said to be invalid. The disk may have been at
 // fault, and not the piece.
-func (s *Store) delete(e *errand) (err error) {
+func (s *Store) delete(e *job) (err error) {
 	d, k := e.disk, e.key
 	s.exclusively(d, k, func() {
 		if e.Invalid && d.stateOf(k) != absent && (s.check(d, k) != nil && d.suspected[k] || d.stateOf(k) == valid) || !e.stands() {
@@ -112,14 +112,15 @@ func (p *pace) tooSlow(now env.Instant, received, total int64) bool {
 }
 
 // transfer makes a piece from those of other stores, which it reads as a player would.
-func (s *Store) transfer(e *errand) (err error) {
+func (s *Store) transfer(e *job) (err error) {
 	made := newDraft(e.disk.files, e.key, s.env.Random())
 	from := piece.NewRemote(s.env, s.caller, e.key.Path, e.key.Size, e.Sources, s.visors.Resolve)
 	from.Timeout = paceInterval / 2
 	var received int64
 	for p := (pace{s.env.Now(), s.env.Now()}); err == nil && received < e.key.bytes(); {
 		var data []byte
-		if data, err = env.Get(s.env, func() ([]byte, error) { return from.Make(e.key.Part, received) }); err == nil {
+		data, err = env.Get(s.env, func() ([]byte, error) { return from.Make(e.key.Part, received) })
+		if err == nil {
 			received += int64(len(data))
 			err = s.addTo(e.disk, made, func() error { return made.add(data) })
 		}
@@ -130,7 +131,8 @@ func (s *Store) transfer(e *errand) (err error) {
 			err = errStalled
 		}
 	}
-	if s.totals.PulledBytes += uint64(received); s.noteFailure(e.disk, err) == nil {
+	s.totals.PulledBytes += uint64(received)
+	if s.noteFailure(e.disk, err) == nil {
 		err = s.commit(e.disk, made)
 	}
 	if err != nil {

@@ -18,33 +18,33 @@ import (
 
 func keeperKey(id uint64) string { return numberKey(rolePrefix(wire.Role_KEEPER), id) }
 
-// keeperRecord returns a keeper with a tenure to change, or nil.
+// keeperRecord returns a keeper with a membership to change, or nil.
 func keeperRecord(t *txn, id uint64) *wire.Member {
 	m := get[wire.Member](t, keeperKey(id))
-	if m != nil && m.Tenure == nil {
-		m.Tenure = &wire.Tenure{}
+	if m != nil && m.Membership == nil {
+		m.Membership = &wire.Membership{}
 	}
 	return m
 }
 
-// settle returns a tenure with a settlement, unless it has a later one. A
+// withHandover returns a membership with a handover, unless it has a later one. A
 // forgotten keeper that turns up and drains has lost nothing after all.
-func settle(tenure *wire.Tenure, s *wire.Settlement) *wire.Tenure {
-	if s == nil || tenure.GetStage() == wire.Tenure_DRAINED || !s.Final && s.Losses <= tenure.GetSettlement().GetLosses() {
-		return tenure
+func withHandover(membership *wire.Membership, s *wire.Handover) *wire.Membership {
+	if s == nil || membership.GetStage() == wire.Membership_DRAINED || !s.Final && s.Losses <= membership.GetHandover().GetLosses() {
+		return membership
 	}
-	tenure = cmp.Or(proto.CloneOf(tenure), &wire.Tenure{})
-	tenure.Settlement = merged(s, tenure.Settlement)
+	membership = cmp.Or(proto.CloneOf(membership), &wire.Membership{})
+	membership.Handover = merged(s, membership.Handover)
 	if s.Final {
-		tenure.Stage = wire.Tenure_DRAINED
+		membership.Stage = wire.Membership_DRAINED
 	}
-	return tenure
+	return membership
 }
 
-// merged returns a settlement that also covers what an earlier one does, which may be nil.
+// merged returns a handover that also covers what an earlier one does, which may be nil.
 // The keeper itself may have lost those positions since.
-func merged(s, earlier *wire.Settlement) *wire.Settlement {
-	s = cmp.Or(proto.CloneOf(s), &wire.Settlement{})
+func merged(s, earlier *wire.Handover) *wire.Handover {
+	s = cmp.Or(proto.CloneOf(s), &wire.Handover{})
 	positions := manifest.Positions{}
 	positions.Raise(s.Positions)
 	positions.Raise(earlier.GetPositions())
@@ -54,32 +54,32 @@ func merged(s, earlier *wire.Settlement) *wire.Settlement {
 
 // forget gives a keeper up. One that stopped cleanly has lost nothing, if the catalog is sure of that.
 func forget(t *txn, m *wire.Member, copies uint32) {
-	tenure := m.Tenure
+	membership := m.Membership
 	t.root.Changes++ // it leaves the inventory
 	if excuse(t, m.Id) {
-		tenure.SeatsUnknown = true
-		lowerCopies(tenure, copies)
+		membership.SeatsUnknown = true
+		lowerCopies(membership, copies)
 	}
-	if rest := tenure.Rest; rest != nil && !tenure.SeatsUnknown {
-		tenure.Stage, tenure.Settlement = wire.Tenure_DRAINED, merged(rest, tenure.Settlement)
+	if rest := membership.Rest; rest != nil && !membership.SeatsUnknown {
+		membership.Stage, membership.Handover = wire.Membership_DRAINED, merged(rest, membership.Handover)
 	} else {
 		t.root.Losses++
-		tenure.Stage, tenure.Loss = wire.Tenure_FORGOTTEN, t.root.Losses
+		membership.Stage, membership.Loss = wire.Membership_FORGOTTEN, t.root.Losses
 	}
-	tenure.Rest = nil
+	membership.Rest = nil
 }
 
 // acceptLoss has the catalog name the manifest positions that the keeper no longer can.
-func acceptLoss(t *txn, tenure *wire.Tenure) {
-	reached := &wire.Settlement{Positions: reachOf(t).Positions()}
-	tenure.LossAccepted, tenure.Settlement = true, merged(tenure.Settlement, reached)
+func acceptLoss(t *txn, membership *wire.Membership) {
+	reached := &wire.Handover{Positions: reachOf(t).Positions()}
+	membership.LossAccepted, membership.Handover = true, merged(membership.Handover, reached)
 }
 
 // forgotten returns the ids of the keepers that have been, in that order.
 func forgotten(t *txn) []uint64 {
 	ids := make([]uint64, t.root.Losses)
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
-		if loss := m.GetTenure().GetLoss(); loss > 0 && loss <= t.root.Losses { // a later one is for the next heartbeat
+		if loss := m.GetMembership().GetLoss(); loss > 0 && loss <= t.root.Losses { // a later one is for the next heartbeat
 			ids[loss-1] = m.Id
 		}
 	}
@@ -106,22 +106,22 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 			return nil, errs.New(errs.NotExist, "keeper %x does not exist", request.Keeper)
 		}
 		switch stage := m.Stage(); {
-		case request.Step == wire.RetireRequest_DRAIN && stage == wire.Tenure_SERVING:
+		case request.Step == wire.RetireRequest_DRAIN && stage == wire.Membership_SERVING:
 			if left := servingBesides(t, m.Id, heard); left < copies {
 				return nil, errs.New(errs.InvalidArgument,
 					"%s would leave %d to take appends, and keeper_copies is %d; start another keeper first", m.Label(), left, copies)
 			}
-			m.Tenure.Stage = wire.Tenure_DRAINING
+			m.Membership.Stage = wire.Membership_DRAINING
 		case request.Step == wire.RetireRequest_FORGET && !m.Gone():
 			if heard[m.Id] {
 				return nil, errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
 			}
 			forget(t, m, uint32(copies))
-		case request.Step == wire.RetireRequest_ACCEPT_LOSS && stage == wire.Tenure_FORGOTTEN:
-			acceptLoss(t, m.Tenure)
+		case request.Step == wire.RetireRequest_ACCEPT_LOSS && stage == wire.Membership_FORGOTTEN:
+			acceptLoss(t, m.Membership)
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && !m.Gone():
 			return nil, errs.New(errs.InvalidArgument, "%s has not been forgotten; forget it first", m.Label())
-		case request.Step != wire.RetireRequest_DRAIN && stage == wire.Tenure_DRAINED:
+		case request.Step != wire.RetireRequest_DRAIN && stage == wire.Membership_DRAINED:
 			return nil, errs.New(errs.InvalidArgument, "%s has been drained, and lost nothing", m.Label())
 		default:
 			return nil, nil
@@ -147,7 +147,7 @@ func (v *Visor) answers(members []*wire.Member, keeper uint64) bool {
 
 func servingBesides(t *txn, keeper uint64, heard map[uint64]bool) (keepers int) {
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
-		if m.Id != keeper && m.Stage() == wire.Tenure_SERVING && heard[m.Id] {
+		if m.Id != keeper && m.Stage() == wire.Membership_SERVING && heard[m.Id] {
 			keepers++
 		}
 	}

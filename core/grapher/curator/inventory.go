@@ -9,19 +9,19 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// takeStock brings the inventory up to date.
-func (c *Curator) takeStock() (*wire.StockReply, error) {
-	stock, err := wire.Stock(c.inventory, func(request *wire.StockRequest) (*wire.StockReply, error) {
-		return wire.TakeStock.AskSoon(c.visors, request)
+// readInventory brings the inventory up to date.
+func (c *Curator) readInventory() (*wire.InventoryReply, error) {
+	listing, err := wire.WholeInventory(c.inventory, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
+		return wire.ReadInventory.AskSoon(c.visors, request)
 	})
 	switch {
 	case err != nil:
 		return nil, err
-	case stock.Inventory.Cluster != c.self.Cluster || c.self.Process <= stock.Inventory.Epoch.GetAfterProcess():
+	case listing.Inventory.Cluster != c.self.Cluster || c.self.Process <= listing.Inventory.Epoch.GetAfterProcess():
 		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started")
 	}
-	c.inventory = stock.Inventory
-	return stock, nil
+	c.inventory = listing.Inventory
+	return listing, nil
 }
 
 // keepInventory writes the inventory to the archive, if it has changed.

@@ -49,15 +49,15 @@ type Founding struct {
 
 // Ask returns what the catalog was like before any unfinished founding, or the error
 // that Begin would. It changes nothing.
-func (s Site) Ask(kind wire.Founding_Kind) (*wire.FoundReply, error) {
-	return s.open(wire.FoundRequest_ASK, kind, &wire.Inventory{})
+func (s Site) Ask(kind wire.Founding_Kind) (*wire.FoundingReply, error) {
+	return s.open(wire.FoundingRequest_ASK, kind, &wire.Inventory{})
 }
 
 // Begin begins an epoch, raises the catalog's counters to those that were used, and with stores
 // gives it the classes that it lacks. Any but a rebuild needs a catalog that has had no
 // chronicle, or else is errs.Exists.
 func (s Site) Begin(kind wire.Founding_Kind, used *wire.Inventory) (*Founding, error) {
-	reply, err := s.open(wire.FoundRequest_BEGIN, kind, used)
+	reply, err := s.open(wire.FoundingRequest_BEGIN, kind, used)
 	if err != nil {
 		return nil, err
 	}
@@ -65,13 +65,13 @@ func (s Site) Begin(kind wire.Founding_Kind, used *wire.Inventory) (*Founding, e
 	return f, s.backEnd().prepare(f, used)
 }
 
-func (s Site) open(step wire.FoundRequest_Step, kind wire.Founding_Kind, used *wire.Inventory) (*wire.FoundReply, error) {
+func (s Site) open(step wire.FoundingRequest_Step, kind wire.Founding_Kind, used *wire.Inventory) (*wire.FoundingReply, error) {
 	newest, err := env.Get(s.Env, func() (uint64, error) { return NewestEpoch(s.Archive) })
 	if err != nil {
 		return nil, err
 	}
 	_, inDirectory := archive.DirectoryOf(s.Archive)
-	return s.Session.Found(&wire.FoundRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: !inDirectory, Inventory: &wire.Inventory{
+	return s.Session.StepFounding(&wire.FoundingRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: !inDirectory, Inventory: &wire.Inventory{
 		Epoch: &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
 		Stamp: used.GetStamp(), RetentionLost: used.GetRetentionLost(),
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
@@ -206,21 +206,21 @@ func (f *Founding) putCheckpoint(epoch *wire.Epoch, x *manifest.Index) error {
 // commit is the catalog's half of Finish.
 func (f *Founding) commit(inventory *wire.Inventory) error {
 	for page := range slices.Chunk(inventory.Chronicles, wire.MaxAdditions) {
-		if err := f.send(wire.FoundRequest_ADD, inventory, &wire.Inventory{Chronicles: page}); err != nil {
+		if err := f.send(wire.FoundingRequest_ADD, inventory, &wire.Inventory{Chronicles: page}); err != nil {
 			return err
 		}
 	}
 	for page := range slices.Chunk(inventory.Stories, wire.MaxAdditions) {
-		if err := f.send(wire.FoundRequest_ADD, inventory, &wire.Inventory{Stories: page}); err != nil {
+		if err := f.send(wire.FoundingRequest_ADD, inventory, &wire.Inventory{Stories: page}); err != nil {
 			return err
 		}
 	}
-	return f.send(wire.FoundRequest_FINISH, inventory, &wire.Inventory{})
+	return f.send(wire.FoundingRequest_FINISH, inventory, &wire.Inventory{})
 }
 
 // send takes a step with one inventory's epoch and counters, and another's lists.
-func (f *Founding) send(step wire.FoundRequest_Step, head, lists *wire.Inventory) error {
+func (f *Founding) send(step wire.FoundingRequest_Step, head, lists *wire.Inventory) error {
 	lists.Cluster, lists.Epoch, lists.Incarnations, lists.Clients = head.Cluster, head.Epoch, head.Incarnations, head.Clients
-	_, err := f.Session.Found(&wire.FoundRequest{Step: step, Inventory: lists})
+	_, err := f.Session.StepFounding(&wire.FoundingRequest{Step: step, Inventory: lists})
 	return err
 }

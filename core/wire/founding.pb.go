@@ -4,7 +4,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: found.proto
+// source: founding.proto
 
 package wire
 
@@ -56,11 +56,11 @@ func (x Founding_Kind) String() string {
 }
 
 func (Founding_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_found_proto_enumTypes[0].Descriptor()
+	return file_founding_proto_enumTypes[0].Descriptor()
 }
 
 func (Founding_Kind) Type() protoreflect.EnumType {
-	return &file_found_proto_enumTypes[0]
+	return &file_founding_proto_enumTypes[0]
 }
 
 func (x Founding_Kind) Number() protoreflect.EnumNumber {
@@ -69,29 +69,29 @@ func (x Founding_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Founding_Kind.Descriptor instead.
 func (Founding_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_found_proto_rawDescGZIP(), []int{0, 0}
+	return file_founding_proto_rawDescGZIP(), []int{0, 0}
 }
 
-type FoundRequest_Step int32
+type FoundingRequest_Step int32
 
 const (
-	FoundRequest_ASK    FoundRequest_Step = 0 // changes nothing, and is refused if BEGIN would be
-	FoundRequest_BEGIN  FoundRequest_Step = 1
-	FoundRequest_ADD    FoundRequest_Step = 2
-	FoundRequest_FINISH FoundRequest_Step = 3
-	FoundRequest_MANAGE FoundRequest_Step = 4 // lets adopted files be compacted, expired and cleaned
+	FoundingRequest_ASK    FoundingRequest_Step = 0 // changes nothing, and is refused if BEGIN would be
+	FoundingRequest_BEGIN  FoundingRequest_Step = 1
+	FoundingRequest_ADD    FoundingRequest_Step = 2
+	FoundingRequest_FINISH FoundingRequest_Step = 3
+	FoundingRequest_MANAGE FoundingRequest_Step = 4 // lets adopted files be compacted, expired and cleaned
 )
 
-// Enum value maps for FoundRequest_Step.
+// Enum value maps for FoundingRequest_Step.
 var (
-	FoundRequest_Step_name = map[int32]string{
+	FoundingRequest_Step_name = map[int32]string{
 		0: "ASK",
 		1: "BEGIN",
 		2: "ADD",
 		3: "FINISH",
 		4: "MANAGE",
 	}
-	FoundRequest_Step_value = map[string]int32{
+	FoundingRequest_Step_value = map[string]int32{
 		"ASK":    0,
 		"BEGIN":  1,
 		"ADD":    2,
@@ -100,31 +100,31 @@ var (
 	}
 )
 
-func (x FoundRequest_Step) Enum() *FoundRequest_Step {
-	p := new(FoundRequest_Step)
+func (x FoundingRequest_Step) Enum() *FoundingRequest_Step {
+	p := new(FoundingRequest_Step)
 	*p = x
 	return p
 }
 
-func (x FoundRequest_Step) String() string {
+func (x FoundingRequest_Step) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (FoundRequest_Step) Descriptor() protoreflect.EnumDescriptor {
-	return file_found_proto_enumTypes[1].Descriptor()
+func (FoundingRequest_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_founding_proto_enumTypes[1].Descriptor()
 }
 
-func (FoundRequest_Step) Type() protoreflect.EnumType {
-	return &file_found_proto_enumTypes[1]
+func (FoundingRequest_Step) Type() protoreflect.EnumType {
+	return &file_founding_proto_enumTypes[1]
 }
 
-func (x FoundRequest_Step) Number() protoreflect.EnumNumber {
+func (x FoundingRequest_Step) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use FoundRequest_Step.Descriptor instead.
-func (FoundRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_found_proto_rawDescGZIP(), []int{1, 0}
+// Deprecated: Use FoundingRequest_Step.Descriptor instead.
+func (FoundingRequest_Step) EnumDescriptor() ([]byte, []int) {
+	return file_founding_proto_rawDescGZIP(), []int{1, 0}
 }
 
 // Founding is what the catalog was like before an unfinished founding first
@@ -144,7 +144,7 @@ type Founding struct {
 
 func (x *Founding) Reset() {
 	*x = Founding{}
-	mi := &file_found_proto_msgTypes[0]
+	mi := &file_founding_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -156,7 +156,7 @@ func (x *Founding) String() string {
 func (*Founding) ProtoMessage() {}
 
 func (x *Founding) ProtoReflect() protoreflect.Message {
-	mi := &file_found_proto_msgTypes[0]
+	mi := &file_founding_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -169,7 +169,7 @@ func (x *Founding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Founding.ProtoReflect.Descriptor instead.
 func (*Founding) Descriptor() ([]byte, []int) {
-	return file_found_proto_rawDescGZIP(), []int{0}
+	return file_founding_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Founding) GetKind() Founding_Kind {
@@ -214,9 +214,9 @@ func (x *Founding) GetBehind() bool {
 	return false
 }
 
-type FoundRequest struct {
+type FoundingRequest struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
-	Step            FoundRequest_Step      `protobuf:"varint,1,opt,name=step,proto3,enum=tidemark.v1.FoundRequest_Step" json:"step,omitempty"`
+	Step            FoundingRequest_Step   `protobuf:"varint,1,opt,name=step,proto3,enum=tidemark.v1.FoundingRequest_Step" json:"step,omitempty"`
 	Nonce           uint64                 `protobuf:"varint,2,opt,name=nonce,proto3" json:"nonce,omitempty"`
 	Kind            Founding_Kind          `protobuf:"varint,3,opt,name=kind,proto3,enum=tidemark.v1.Founding_Kind" json:"kind,omitempty"`
 	GraphersStopped bool                   `protobuf:"varint,4,opt,name=graphers_stopped,json=graphersStopped,proto3" json:"graphers_stopped,omitempty"` // the operator's word that none is merely silent
@@ -229,21 +229,21 @@ type FoundRequest struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *FoundRequest) Reset() {
-	*x = FoundRequest{}
-	mi := &file_found_proto_msgTypes[1]
+func (x *FoundingRequest) Reset() {
+	*x = FoundingRequest{}
+	mi := &file_founding_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *FoundRequest) String() string {
+func (x *FoundingRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*FoundRequest) ProtoMessage() {}
+func (*FoundingRequest) ProtoMessage() {}
 
-func (x *FoundRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_found_proto_msgTypes[1]
+func (x *FoundingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_founding_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -254,54 +254,54 @@ func (x *FoundRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use FoundRequest.ProtoReflect.Descriptor instead.
-func (*FoundRequest) Descriptor() ([]byte, []int) {
-	return file_found_proto_rawDescGZIP(), []int{1}
+// Deprecated: Use FoundingRequest.ProtoReflect.Descriptor instead.
+func (*FoundingRequest) Descriptor() ([]byte, []int) {
+	return file_founding_proto_rawDescGZIP(), []int{1}
 }
 
-func (x *FoundRequest) GetStep() FoundRequest_Step {
+func (x *FoundingRequest) GetStep() FoundingRequest_Step {
 	if x != nil {
 		return x.Step
 	}
-	return FoundRequest_ASK
+	return FoundingRequest_ASK
 }
 
-func (x *FoundRequest) GetNonce() uint64 {
+func (x *FoundingRequest) GetNonce() uint64 {
 	if x != nil {
 		return x.Nonce
 	}
 	return 0
 }
 
-func (x *FoundRequest) GetKind() Founding_Kind {
+func (x *FoundingRequest) GetKind() Founding_Kind {
 	if x != nil {
 		return x.Kind
 	}
 	return Founding_REBUILD
 }
 
-func (x *FoundRequest) GetGraphersStopped() bool {
+func (x *FoundingRequest) GetGraphersStopped() bool {
 	if x != nil {
 		return x.GraphersStopped
 	}
 	return false
 }
 
-func (x *FoundRequest) GetInventory() *Inventory {
+func (x *FoundingRequest) GetInventory() *Inventory {
 	if x != nil {
 		return x.Inventory
 	}
 	return nil
 }
 
-func (x *FoundRequest) GetInStores() bool {
+func (x *FoundingRequest) GetInStores() bool {
 	if x != nil {
 		return x.InStores
 	}
 	return false
 }
 
-type FoundReply struct {
+type FoundingReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Founding      *Founding              `protobuf:"bytes,1,opt,name=founding,proto3" json:"founding,omitempty"`
 	Inventory     *Inventory             `protobuf:"bytes,2,opt,name=inventory,proto3" json:"inventory,omitempty"` // without its lists
@@ -309,21 +309,21 @@ type FoundReply struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *FoundReply) Reset() {
-	*x = FoundReply{}
-	mi := &file_found_proto_msgTypes[2]
+func (x *FoundingReply) Reset() {
+	*x = FoundingReply{}
+	mi := &file_founding_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *FoundReply) String() string {
+func (x *FoundingReply) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*FoundReply) ProtoMessage() {}
+func (*FoundingReply) ProtoMessage() {}
 
-func (x *FoundReply) ProtoReflect() protoreflect.Message {
-	mi := &file_found_proto_msgTypes[2]
+func (x *FoundingReply) ProtoReflect() protoreflect.Message {
+	mi := &file_founding_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -334,30 +334,30 @@ func (x *FoundReply) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use FoundReply.ProtoReflect.Descriptor instead.
-func (*FoundReply) Descriptor() ([]byte, []int) {
-	return file_found_proto_rawDescGZIP(), []int{2}
+// Deprecated: Use FoundingReply.ProtoReflect.Descriptor instead.
+func (*FoundingReply) Descriptor() ([]byte, []int) {
+	return file_founding_proto_rawDescGZIP(), []int{2}
 }
 
-func (x *FoundReply) GetFounding() *Founding {
+func (x *FoundingReply) GetFounding() *Founding {
 	if x != nil {
 		return x.Founding
 	}
 	return nil
 }
 
-func (x *FoundReply) GetInventory() *Inventory {
+func (x *FoundingReply) GetInventory() *Inventory {
 	if x != nil {
 		return x.Inventory
 	}
 	return nil
 }
 
-var File_found_proto protoreflect.FileDescriptor
+var File_founding_proto protoreflect.FileDescriptor
 
-const file_found_proto_rawDesc = "" +
+const file_founding_proto_rawDesc = "" +
 	"\n" +
-	"\vfound.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xd4\x02\n" +
+	"\x0efounding.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xd4\x02\n" +
 	"\bFounding\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12\x14\n" +
 	"\x05blank\x18\x02 \x01(\bR\x05blank\x12\x14\n" +
@@ -371,9 +371,9 @@ const file_found_proto_rawDesc = "" +
 	"\x04Kind\x12\v\n" +
 	"\aREBUILD\x10\x00\x12\f\n" +
 	"\bADOPTION\x10\x01\x12\v\n" +
-	"\aRESTORE\x10\x02\"\xc3\x02\n" +
-	"\fFoundRequest\x122\n" +
-	"\x04step\x18\x01 \x01(\x0e2\x1e.tidemark.v1.FoundRequest.StepR\x04step\x12\x14\n" +
+	"\aRESTORE\x10\x02\"\xc9\x02\n" +
+	"\x0fFoundingRequest\x125\n" +
+	"\x04step\x18\x01 \x01(\x0e2!.tidemark.v1.FoundingRequest.StepR\x04step\x12\x14\n" +
 	"\x05nonce\x18\x02 \x01(\x04R\x05nonce\x12.\n" +
 	"\x04kind\x18\x03 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12)\n" +
 	"\x10graphers_stopped\x18\x04 \x01(\bR\x0fgraphersStopped\x124\n" +
@@ -386,43 +386,42 @@ const file_found_proto_rawDesc = "" +
 	"\n" +
 	"\x06FINISH\x10\x03\x12\n" +
 	"\n" +
-	"\x06MANAGE\x10\x04\"u\n" +
-	"\n" +
-	"FoundReply\x121\n" +
+	"\x06MANAGE\x10\x04\"x\n" +
+	"\rFoundingReply\x121\n" +
 	"\bfounding\x18\x01 \x01(\v2\x15.tidemark.v1.FoundingR\bfounding\x124\n" +
 	"\tinventory\x18\x02 \x01(\v2\x16.tidemark.v1.InventoryR\tinventoryB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
-	file_found_proto_rawDescOnce sync.Once
-	file_found_proto_rawDescData []byte
+	file_founding_proto_rawDescOnce sync.Once
+	file_founding_proto_rawDescData []byte
 )
 
-func file_found_proto_rawDescGZIP() []byte {
-	file_found_proto_rawDescOnce.Do(func() {
-		file_found_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_found_proto_rawDesc), len(file_found_proto_rawDesc)))
+func file_founding_proto_rawDescGZIP() []byte {
+	file_founding_proto_rawDescOnce.Do(func() {
+		file_founding_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_founding_proto_rawDesc), len(file_founding_proto_rawDesc)))
 	})
-	return file_found_proto_rawDescData
+	return file_founding_proto_rawDescData
 }
 
-var file_found_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_found_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
-var file_found_proto_goTypes = []any{
-	(Founding_Kind)(0),     // 0: tidemark.v1.Founding.Kind
-	(FoundRequest_Step)(0), // 1: tidemark.v1.FoundRequest.Step
-	(*Founding)(nil),       // 2: tidemark.v1.Founding
-	(*FoundRequest)(nil),   // 3: tidemark.v1.FoundRequest
-	(*FoundReply)(nil),     // 4: tidemark.v1.FoundReply
-	nil,                    // 5: tidemark.v1.Founding.PositionsEntry
-	(*Inventory)(nil),      // 6: tidemark.v1.Inventory
+var file_founding_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_founding_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_founding_proto_goTypes = []any{
+	(Founding_Kind)(0),        // 0: tidemark.v1.Founding.Kind
+	(FoundingRequest_Step)(0), // 1: tidemark.v1.FoundingRequest.Step
+	(*Founding)(nil),          // 2: tidemark.v1.Founding
+	(*FoundingRequest)(nil),   // 3: tidemark.v1.FoundingRequest
+	(*FoundingReply)(nil),     // 4: tidemark.v1.FoundingReply
+	nil,                       // 5: tidemark.v1.Founding.PositionsEntry
+	(*Inventory)(nil),         // 6: tidemark.v1.Inventory
 }
-var file_found_proto_depIdxs = []int32{
+var file_founding_proto_depIdxs = []int32{
 	0, // 0: tidemark.v1.Founding.kind:type_name -> tidemark.v1.Founding.Kind
 	5, // 1: tidemark.v1.Founding.positions:type_name -> tidemark.v1.Founding.PositionsEntry
-	1, // 2: tidemark.v1.FoundRequest.step:type_name -> tidemark.v1.FoundRequest.Step
-	0, // 3: tidemark.v1.FoundRequest.kind:type_name -> tidemark.v1.Founding.Kind
-	6, // 4: tidemark.v1.FoundRequest.inventory:type_name -> tidemark.v1.Inventory
-	2, // 5: tidemark.v1.FoundReply.founding:type_name -> tidemark.v1.Founding
-	6, // 6: tidemark.v1.FoundReply.inventory:type_name -> tidemark.v1.Inventory
+	1, // 2: tidemark.v1.FoundingRequest.step:type_name -> tidemark.v1.FoundingRequest.Step
+	0, // 3: tidemark.v1.FoundingRequest.kind:type_name -> tidemark.v1.Founding.Kind
+	6, // 4: tidemark.v1.FoundingRequest.inventory:type_name -> tidemark.v1.Inventory
+	2, // 5: tidemark.v1.FoundingReply.founding:type_name -> tidemark.v1.Founding
+	6, // 6: tidemark.v1.FoundingReply.inventory:type_name -> tidemark.v1.Inventory
 	7, // [7:7] is the sub-list for method output_type
 	7, // [7:7] is the sub-list for method input_type
 	7, // [7:7] is the sub-list for extension type_name
@@ -430,9 +429,9 @@ var file_found_proto_depIdxs = []int32{
 	0, // [0:7] is the sub-list for field type_name
 }
 
-func init() { file_found_proto_init() }
-func file_found_proto_init() {
-	if File_found_proto != nil {
+func init() { file_founding_proto_init() }
+func file_founding_proto_init() {
+	if File_founding_proto != nil {
 		return
 	}
 	file_common_proto_init()
@@ -440,18 +439,18 @@ func file_found_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_found_proto_rawDesc), len(file_found_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_founding_proto_rawDesc), len(file_founding_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_found_proto_goTypes,
-		DependencyIndexes: file_found_proto_depIdxs,
-		EnumInfos:         file_found_proto_enumTypes,
-		MessageInfos:      file_found_proto_msgTypes,
+		GoTypes:           file_founding_proto_goTypes,
+		DependencyIndexes: file_founding_proto_depIdxs,
+		EnumInfos:         file_founding_proto_enumTypes,
+		MessageInfos:      file_founding_proto_msgTypes,
 	}.Build()
-	File_found_proto = out.File
-	file_found_proto_goTypes = nil
-	file_found_proto_depIdxs = nil
+	File_founding_proto = out.File
+	file_founding_proto_goTypes = nil
+	file_founding_proto_depIdxs = nil
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// founded returns an error while an epoch has yet to be begun, or its base log is not there.
-func founded(t *txn) error {
+// checkNoFounding returns an error while an epoch has yet to be begun, or its base log is not there.
+func checkNoFounding(t *txn) error {
 	if orphaned(t.root) {
 		return errOrphaned
 	}
@@ -28,8 +28,8 @@ func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
 	}
 }
 
-// takeStock lists a page of the inventory: the chronicles, and then the stories.
-func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) {
+// readInventory lists a page of the inventory: the chronicles, and then the stories.
+func (v *Visor) readInventory(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
 	if !request.DespiteDoubt {
 		if err := v.awaitRoll(); err != nil {
 			return nil, err
@@ -37,11 +37,11 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 	}
 	var graphers []*wire.Member
 	var reckoning *wire.Reckoning
-	reply, err := view(v, func(t *txn) (*wire.StockReply, error) {
+	reply, err := view(v, func(t *txn) (*wire.InventoryReply, error) {
 		if err := undoubted(t); err != nil && !request.DespiteDoubt {
 			return nil, err
 		}
-		reply := &wire.StockReply{Inventory: inventoryHead(t.root)}
+		reply := &wire.InventoryReply{Inventory: inventoryHead(t.root)}
 		if request.Cursor == "" {
 			reply.Inventory.Keepers = listKeepers(t)
 		}
@@ -50,7 +50,7 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 			if request.Cursor == "" {
 				listHeritage(t, reply.Inventory)
 			}
-			reply.Cursor = listStock(t, request.Cursor, reply.Inventory)
+			reply.Cursor = listInventory(t, request.Cursor, reply.Inventory)
 		}
 		return reply, nil
 	})
@@ -64,7 +64,7 @@ func (v *Visor) takeStock(request *wire.StockRequest) (*wire.StockReply, error) 
 	return reply, nil
 }
 
-func listStock(t *txn, after string, into *wire.Inventory) (cursor string) {
+func listInventory(t *txn, after string, into *wire.Inventory) (cursor string) {
 	if !strings.HasPrefix(after, storyPrefix) {
 		items := t.page(chroniclePrefix, after, listPage)
 		for _, item := range items {
@@ -72,7 +72,8 @@ func listStock(t *txn, after string, into *wire.Inventory) (cursor string) {
 			entry := decode[wire.ChronicleEntry](t, item)
 			into.Chronicles = append(into.Chronicles, &wire.Inventory_Chronicle{Name: chronicle, Retention: entry.GetRetention(), Limits: entry.GetLimits()})
 		}
-		if after = ""; len(items) == listPage {
+		after = ""
+		if len(items) == listPage {
 			return items[listPage-1].Key
 		}
 	}
