@@ -89,7 +89,8 @@ func (c *Client) Replay(ctx context.Context, q Query) *Replay {
 // Playback is Replay of the newest n events, in ascending order.
 func (c *Client) Playback(ctx context.Context, q Query, n int) *Replay {
 	r := c.Replay(ctx, q)
-	if r.newest = new(uint64(n)); n < 0 {
+	r.newest = new(uint64(n))
+	if n < 0 {
 		r.ended, r.err = true, errs.New(errs.InvalidArgument, "cannot play back %d events", n)
 	}
 	return r
@@ -217,7 +218,8 @@ func (r *Replay) begin() (block event.Block, err error) {
 	const tries = 3
 	q, s := r.query, r.client.session()
 	for range tries {
-		if r.stories, err = r.chooseStories(); err != nil || len(r.stories) == 0 {
+		r.stories, err = r.chooseStories()
+		if err != nil || len(r.stories) == 0 {
 			return block, err
 		}
 		wanted := query.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: query.Between(q.Since, q.Until), Newest: r.newest, Grep: q.Grep}
@@ -255,7 +257,8 @@ func (r *Replay) chooseStories() ([]string, error) {
 	if q.lists() {
 		all, err := r.client.session().List(&q.Chronicle)
 		fitting, malformed := name.Match(q.Match, all)
-		if err = cmp.Or(malformed, err); err != nil {
+		err = cmp.Or(malformed, err)
+		if err != nil {
 			return nil, err
 		}
 		stories = append(stories, fitting...)

@@ -297,7 +297,7 @@ func connections(ctx context.Context, t *server) error {
 	return t.refuses("one connection more", "limit of 4096", call)
 }
 
-// clients fills a token's share of the Tidemark port with clients that each append. Each has a connection to the visor and one to the keeper.
+// clients fills a token's share of the Tidemark port with clients that all append a full batch at once. Each has a connection to the visor and one to the keeper.
 func clients(ctx context.Context, t *server) error {
 	return t.withCaller(ctx, "clients", func(c caller) error {
 		all := make([]*client.Client, tokenConnections/2)
@@ -315,6 +315,13 @@ func clients(ctx context.Context, t *server) error {
 				return err
 			}
 			return caller{Client: all[i], chronicle: c.chronicle}.append(ctx, "s", time.Now(), []byte("hello"))
+		})
+		if err != nil {
+			return err
+		}
+		batch := bytes.Repeat([]byte("x"), 256<<10)
+		err = each(ctx, len(all), -1, func(ctx context.Context, i int) error {
+			return caller{Client: all[i], chronicle: c.chronicle}.append(ctx, "s", time.Now(), batch)
 		})
 		if err != nil {
 			return err

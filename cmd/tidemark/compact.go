@@ -17,7 +17,7 @@ import (
 )
 
 func newArchiveCompactCommand() *cobra.Command {
-	t, trustClock := target{tidies: true}, false
+	t, trustClock, trustRetentions := target{tidies: true}, false, false
 	cmd := &cobra.Command{
 		Use:   "compact [CHRONICLE [STORY]]",
 		Short: "Merge small files, and remove what has expired, now",
@@ -28,7 +28,9 @@ A file that is no longer needed stays for grapher.removal_grace_secs, for those 
 are reading it. With --data nobody is, so that is 0 unless it is set.
 
 Events do not expire by a clock that has leapt ahead, nor after a downtime of more
-than a week. If status says so and the clock is right, give --trust-clock.`,
+than a week. If status says so and the clock is right, give --trust-clock. Nor do
+they expire after a change of retention was lost with the catalog's last changes. If
+status says so, check the retentions and give --trust-retentions.`,
 		Args: names(0, 2),
 		RunE: func(_ *cobra.Command, args []string) error {
 			return t.run(func(ctx context.Context, c *client.Client) error {
@@ -37,6 +39,11 @@ than a week. If status says so and the clock is right, give --trust-clock.`,
 				}
 				if trustClock {
 					if err := admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return s.TrustClock() }); err != nil {
+						return err
+					}
+				}
+				if trustRetentions {
+					if err := admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return s.TrustRetentions() }); err != nil {
 						return err
 					}
 				}
@@ -50,6 +57,7 @@ than a week. If status says so and the clock is right, give --trust-clock.`,
 		},
 	}
 	cmd.Flags().BoolVar(&trustClock, "trust-clock", false, "take the server's clock for right, however far it has leapt, and expire events by it")
+	cmd.Flags().BoolVar(&trustRetentions, "trust-retentions", false, "take the retentions for right, although a change was lost, and expire events by them")
 	t.register(cmd)
 	return cmd
 }

@@ -71,7 +71,8 @@ func (t *target) readInPlace(ctx context.Context, path string, use func(*inplace
 		}
 	}
 	cfg, err := t.settings.load()
-	if err = cmp.Or(err, checkSource(path)); err != nil {
+	err = cmp.Or(err, checkSource(path))
+	if err != nil {
 		return err
 	}
 	process := host.NewProcess(host.Options{})

@@ -109,7 +109,7 @@ func limitToChronicles(g *client.Grant, chronicles []string) error {
 
 func parseLifetime(text string) (time.Duration, error) {
 	lifetime, ok := lines.ParseAge(text)
-	if !ok || lifetime <= 0 {
+	if !ok || lifetime <= 0 || strings.Contains(text, "-") || strings.Contains(text, "ago") {
 		return 0, usagef("--expires is %q; give a duration such as 12h or 7d", text)
 	}
 	return lifetime, nil

@@ -20,6 +20,7 @@ func TestATokenForAPatternListsItsChroniclesAndExpiresOnAnOpenFollow(t *testing.
 		s.run("append", chronicle, "s", "line")
 	}
 	s.start("token", "create", "--rights", "read", "--expires", "0").exits(2, "--expires")
+	s.start("token", "create", "--rights", "read", "--expires", "-1h").exits(2, "--expires")
 	s.start("token", "create", "--rights", "read", "--chronicle", "job-[").exits(2, "malformed")
 	create := func(expires string) string {
 		return strings.TrimSpace(s.run("token", "create", "--rights", "read", "--chronicle", "job-ada-*", "--chronicle", `a\*`, "--expires", expires))

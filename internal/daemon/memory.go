@@ -27,7 +27,7 @@ const clientBallast, mostBallast = 32 << 20, 256 << 20
 const roleMargin = 48 << 20
 
 // LimitMemory lets garbage gather up to a quarter of the cap, and makes the collector work
-// harder near the cap, where it would otherwise let the heap double. For serve it also governs
+// harder near the cap, where it would otherwise let the heap double. It also governs
 // the memory until stop is called. Running returns the node to borrow from, or nil.
 func LimitMemory(cfg config.Config, running func() *node.Node) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
@@ -35,12 +35,10 @@ func LimitMemory(cfg config.Config, running func() *node.Node) (stop func()) {
 	}
 	budget := int64(cfg.MemoryCap())
 	ballast = make([]byte, min(budget/4, mostBallast))
-	limit := budget + int64(len(ballast))
-	if cfg.Daemon != config.AllRoles {
-		debug.SetMemoryLimit(limit + roleMargin)
-		return func() {}
+	limit := budget + int64(len(ballast)) + roleMargin
+	if cfg.Daemon == config.AllRoles {
+		limit -= roleMargin + min(programBytes, budget/8)
 	}
-	limit -= min(programBytes, budget/8)
 	debug.SetMemoryLimit(limit)
 	ctx, stop := context.WithCancel(context.Background())
 	go governMemory(ctx, limit, running)
@@ -50,7 +48,7 @@ func LimitMemory(cfg config.Config, running func() *node.Node) (stop func()) {
 // programBytes is about what serve has resident beside the Go runtime's memory: the code, and the catalog's file.
 const programBytes = 64 << 20
 
-// governMemory keeps serve near its cap in two ways, until ctx ends.
+// governMemory keeps the process near its cap in two ways, until ctx ends.
 //
 // No role's share covers connections, which can be thousands. They use about twice the bytes of their
 // stacks. The grapher lends that memory, since the only cost to it is smaller files.
@@ -61,7 +59,10 @@ func governMemory(ctx context.Context, limit int64, running func() *node.Node) {
 	const leastGarbage, rolesStacks = 32 << 20, 8 << 20
 	const interval = 250 * time.Millisecond
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
-	for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
+	for range time.Tick(interval) {
+		if ctx.Err() != nil {
+			return
+		}
 		metrics.Read(samples)
 		live, stacks := int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64())
 		debug.SetMemoryLimit(max(limit, live+stacks+runtimeBytes+leastGarbage))

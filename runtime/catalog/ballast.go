@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -34,6 +35,11 @@ func (h *home) fillBallast() error {
 	if size := h.databaseBytes(); err == nil && free >= size+startBytes {
 		err = h.allocate(databaseName, size)
 	}
+	return cmp.Or(err, h.refillBallast())
+}
+
+func (h *home) refillBallast() error {
+	free, err := h.dir.Free()
 	if err != nil || free < ampleBytes {
 		return err
 	}

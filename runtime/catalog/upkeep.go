@@ -126,6 +126,9 @@ func (u *upkeep) step(starting bool) error {
 	used = server.Backend().SizeInUse()
 	u.compactedBytes = min(u.compactedBytes, used)
 	u.filled.Store(min(u.compactedBytes, u.packedBytes+u.parts(1)))
+	if !starting && u.home.fileBytes(ballastName) < ballastBytes { // A start on a full disk has spent it.
+		err = cmp.Or(err, u.home.refillBallast())
+	}
 	return cmp.Or(err, u.disarm(alarms))
 }
 

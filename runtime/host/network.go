@@ -45,11 +45,12 @@ type NetworkOptions struct {
 // Network connects the Processes of one program to each other and to the
 // world. It is safe for concurrent use.
 type Network struct {
-	options    NetworkOptions
-	credential credential
-	longFrames *semaphore.Weighted
-	recycler   recycler
-	lobby      *ration.Lobby
+	options                 NetworkOptions
+	credential              credential
+	longFrames, longReplies *semaphore.Weighted // for the frames of inbound streams, and of outbound ones
+
+	recycler recycler
+	lobby    *ration.Lobby
 	// Peers that prove the cluster's own token, as members do, have a share apart from minted tokens.
 	ownPeers, mintedPeers *ration.Share
 	shortage              rate.Sometimes // It paces the messages about a shortage of descriptors.
@@ -79,8 +80,9 @@ func NewNetwork(o NetworkOptions) *Network {
 	}
 	n := &Network{
 		options: o, credential: credentialOf(o.Token), ownListener: ownListener,
-		longFrames: semaphore.NewWeighted(longFramesBytes), shares: shares{byBearer: map[uint64]*share{}},
-		lobby: o.Descriptors.Lobby(), ownPeers: o.Descriptors.Share(ration.Unbounded), mintedPeers: o.Descriptors.Share(ration.Unbounded),
+		longFrames: semaphore.NewWeighted(longFramesBytes), longReplies: semaphore.NewWeighted(longFramesBytes),
+		shares: shares{byBearer: map[uint64]*share{}},
+		lobby:  o.Descriptors.Lobby(), ownPeers: o.Descriptors.Share(ration.Unbounded), mintedPeers: o.Descriptors.Share(ration.Unbounded),
 		shortage: rate.Sometimes{Interval: time.Minute}, regions: newRegions(encrypted{o.Bulk}), endpoints: map[string]*listener{},
 	}
 	n.life, n.end = context.WithCancel(context.Background())

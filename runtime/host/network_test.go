@@ -230,7 +230,7 @@ func TestPullSaysWhyItFails(t *testing.T) {
 	}
 	pull(stranger, region, 4, "another program")
 	pull(neighbour, region, 5, "4 bytes, not 5")
-	pull(neighbour, env.Region{2}, 4, "version 2")
+	pull(neighbour, env.Region{3}, 4, "version 3")
 	owner.Stop()
 	pull(neighbour, region, 4, "revoked")
 }

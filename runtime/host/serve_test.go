@@ -115,7 +115,7 @@ func TestFloodOfStrangersIsBoundedAndShutsNobodyOut(t *testing.T) {
 }
 
 func TestStalledFrameEndsItsConnection(t *testing.T) {
-	long := encodeFrames(t, env.Frame{Body: make([]byte, 4*longFrameBytes)})
+	long := encodeFrames(t, env.Frame{Body: make([]byte, 4<<20)})
 	for name, tc := range map[string]struct {
 		first, each int // bytes at once, and in every second after that
 		arrives     bool
@@ -157,7 +157,7 @@ func TestIdleConnectionOutlastsTheDeadlineOfItsLastFrame(t *testing.T) {
 		listen(t, server, echo)
 		withConn(t, client, hostPort+"/x", func(p *Process, c env.Conn) {
 			for range 2 {
-				must(t, c.Send(env.Frame{Body: make([]byte, longFrameBytes)}))
+				must(t, c.Send(env.Frame{Body: make([]byte, 1<<20)}))
 				must(t, errOf(c.Recv()))
 				p.Sleep(time.Hour)
 			}
@@ -168,7 +168,7 @@ func TestIdleConnectionOutlastsTheDeadlineOfItsLastFrame(t *testing.T) {
 func TestClientThatStopsReadingIsDroppedButAServerMayPushBack(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, client, hostPort := overDialLocal(t)
-		frame, sent := env.Frame{Body: make([]byte, longFrameBytes)}, make(chan error, 1)
+		frame, sent := env.Frame{Body: make([]byte, 1<<20)}, make(chan error, 1)
 		p := listen(t, server, func(c env.Conn) {
 			c.(*conn).process.Sleep(time.Hour)
 			must(t, errOf(c.Recv()))

@@ -40,16 +40,19 @@ type stream struct {
 }
 
 // A long frame is read only when there is room for it, and has that until its
-// reader comes back for the next. So many peers who all send the largest events
-// wait in their sockets, not in our memory.
+// reader comes back for the next. So thousands of peers who all send at once
+// wait in their sockets, not in our memory. Requests and replies have a room each.
 const (
-	longFrameBytes  = 1 << 20
+	longFrameBytes  = 8 << 10
 	longFramesBytes = 2 * env.MaxFrameBytes
 )
 
 // newStream takes over a socket, which is closed with the Network at the latest.
 func (n *Network) newStream(socket net.Conn, inbound bool) *stream {
-	s := &stream{socket: socket, conn: socket, inbound: inbound, memory: &n.recycler, rooms: []*semaphore.Weighted{n.longFrames}}
+	s := &stream{socket: socket, conn: socket, inbound: inbound, memory: &n.recycler, rooms: []*semaphore.Weighted{n.longReplies}}
+	if inbound {
+		s.rooms[0] = n.longFrames
+	}
 	tcp, _ := socket.(*net.TCPConn)
 	if rationed, ok := socket.(*ration.Conn); ok {
 		tcp = rationed.TCPConn
@@ -114,14 +117,14 @@ func (s *stream) awaitFrame() error {
 		return cutShort(err)
 	}
 	size := int64(binary.BigEndian.Uint32(lengths)) + int64(binary.BigEndian.Uint32(lengths[4:]))
-	if size > firstBufferBytes || s.reader.Buffered() == firstBufferBytes {
+	if size < firstBufferBytes/2 && s.reader.Buffered() == firstBufferBytes { // The peer sends many short frames at once.
 		s.reader = bufio.NewReaderSize(s.reader, bufferBytes) // This takes over what is buffered, and returns a long one as it is.
 	}
 	if size < longFrameBytes || size > env.MaxFrameBytes {
 		return nil
 	}
 	// Lengths alone are too cheap a claim to room.
-	if _, err := s.reader.Peek(bufferBytes); err != nil {
+	if _, err := s.reader.Peek(firstBufferBytes); err != nil {
 		return cutShort(err)
 	}
 	defer s.pace.insist() // The wait is not the peer's fault.

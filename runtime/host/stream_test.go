@@ -36,3 +36,20 @@ func TestLongFramesHaveTheirRoomUntilTheReaderComesBackOrCloses(t *testing.T) {
 		t.Error("a closed stream has kept its room")
 	}
 }
+
+func TestAnOrdinaryBatchNeedsRoomAndAReplyHasItsOwn(t *testing.T) {
+	n := newNetwork(t, NetworkOptions{})
+	batch := encodeFrames(t, env.Frame{Body: make([]byte, 16<<10)})
+	receive := func(inbound bool) {
+		near, far := net.Pipe()
+		go func() { _, _ = far.Write(batch) }()
+		s := n.newStream(near, inbound)
+		t.Cleanup(s.close)
+		must(t, errOf(s.recv()))
+	}
+	receive(true)
+	if n.longFrames.TryAcquire(longFramesBytes) || !n.longFrames.TryAcquire(longFramesBytes-16<<10) {
+		t.Fatal("the batch has not taken its size")
+	}
+	receive(false)
+}
