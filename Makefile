@@ -16,12 +16,13 @@ golangci = $(with_tools) GOFLAGS="$$(go env GOFLAGS) -trimpath=false" golangci-l
 SWEEP_TIME ?= 10m
 CHAOS_TIME ?= 5m
 CHAOS_SEED ?= 0
+CHAOS_RACE ?= -race
 
 # From Debian: what the build tag rdma needs, and what the guest of test-vm is made with.
 rdma_headers = libibverbs-dev librdmacm-dev
 vm_packages = qemu-system-x86 cpio e2fsprogs ibverbs-providers iproute2 kmod libtirpc3 libwrap0 netbase
 
-.PHONY: build tools test screenshot lint sweep mutants mutants-known sim-coverage bench
+.PHONY: build tools test screenshot lint sweep mutants mutants-few sim-coverage bench
 
 build:
 	go build -o tidemark ./cmd/tidemark
@@ -29,7 +30,7 @@ build:
 tools:
 	@scripts/install-tools
 
-# gotestsum ends with the tests that were skipped, and why. Vetting is left to lint.
+# gotestsum ends with the tests that were skipped, and why. Vetting is left to golangci-lint.
 # No result is reused, since Go's cache does not see the sources of a program that a test builds.
 test: tools
 	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -timeout 15m ./...
@@ -42,7 +43,6 @@ lint: tools
 	@set -e; sources=$$(git ls-files '*.go'); unformatted=$$(gofmt -l $$sources); \
 		test -z "$$unformatted" || { echo "gofmt would change: $$unformatted"; exit 1; }
 	go mod tidy -diff
-	go vet ./...
 	GOOS=darwin go vet ./runtime/host
 	$(golangci) ./...
 	$(with_tools) actionlint
@@ -81,8 +81,9 @@ sweep:
 mutants:
 	go run ./cmd/tidemark-sim mutants --record
 
-mutants-known:
-	go run ./cmd/tidemark-sim mutants --known
+# One for each of the keeper, the grapher and the player. A test makes sure that all the others still apply.
+mutants-few:
+	go run ./cmd/tidemark-sim mutants --known free-on-receipt report-before-record skip-missing-file
 
 sim-coverage:
 	@scripts/sim-coverage
@@ -100,14 +101,14 @@ test-peerbench: tools
 
 lint: lint-peerbench
 lint-peerbench: tools
-	cd cmd/peerbench && go mod tidy -diff && go vet ./... && $(golangci) ./...
+	cd cmd/peerbench && go mod tidy -diff && $(golangci) ./...
 
 # These run real daemons in namespaces of their own. ip is in sbin, which a user's PATH may lack.
 .PHONY: chaos reports
 chaos reports: export PATH := $(PATH):/usr/sbin:/sbin
 
 chaos: tools
-	go run -race ./cmd/tidemark-chaos run --time "$(CHAOS_TIME)" --seed "$(CHAOS_SEED)"
+	go run $(CHAOS_RACE) ./cmd/tidemark-chaos run --time "$(CHAOS_TIME)" --seed "$(CHAOS_SEED)"
 
 reports: tools
 	go run ./cmd/tidemark-chaos failover

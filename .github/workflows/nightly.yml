@@ -1,6 +1,6 @@
-name: sweep
+name: nightly
 
-# Fresh seeds every night. Each job draws its own first seed, and prints it.
+# Fresh seeds, all mutants, and chaos under the race detector. Each sweep draws its own first seed, and prints it.
 on:
   schedule:
     - cron: "17 2 * * *"
@@ -35,11 +35,18 @@ jobs:
           name: failures-${{ matrix.job }}
           path: sim-failures
 
-  coverage:
+  others:
     runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        target: [sim-coverage, mutants, chaos]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod
-      - run: make sim-coverage
+      - uses: mamba-org/setup-micromamba@v2
+      # Ubuntu keeps users from making the namespaces in which chaos runs its daemons.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: make ${{ matrix.target }}
