@@ -22,7 +22,7 @@ CHAOS_RACE ?= -race
 rdma_headers = libibverbs-dev librdmacm-dev
 vm_packages = qemu-system-x86 cpio e2fsprogs ibverbs-providers iproute2 kmod libtirpc3 libwrap0 netbase
 
-.PHONY: build tools test screenshot lint sweep mutants mutants-few sim-coverage bench
+.PHONY: build tools test screenshot lint sweep mutants mutants-few sim-race sim-coverage bench
 
 build:
 	go build -o tidemark ./cmd/tidemark
@@ -84,6 +84,10 @@ mutants:
 # One for each of the keeper, the grapher and the player. A test makes sure that all the others still apply.
 mutants-few:
 	go run ./cmd/tidemark-sim mutants --known free-on-receipt report-before-record skip-missing-file
+
+# A build with the race detector must give each seed the same hash.
+sim-race:
+	go test -race -run OneSeedGivesOneHash ./cmd/tidemark-sim
 
 sim-coverage:
 	@scripts/sim-coverage

@@ -26,7 +26,7 @@ func (c *Case) drawEpisode(w workload) {
 	episodes := []func(workload) []Step{c.forgetSeat, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
-		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap}, episodeOneIn/4
+		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits}, episodeOneIn/4
 	}
 	if w.oneIn(odds) {
 		steps := oneOf(w.dice, episodes...)(w)
@@ -133,6 +133,15 @@ func (c *Case) rollBackRunningStore(w workload) []Step {
 		steps = append(steps, Step{Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
 	}
 	return append(steps, Step{At: f.At + sec, Op: Destroy, Story: aside, Force: true})
+}
+
+// failCommits has a store's disk report errors for calls that have taken effect, while many files are written.
+func (c *Case) failCommits(w workload) (steps []Step) {
+	c.alone(faults.Fault{Kind: faults.DiskAfterEffect, Host: fmt.Sprint("store", 1+w.IntN(c.Shape.Stores)), At: sec, For: w.span(), Rate: 0.1})
+	for range 8 {
+		steps = append(steps, Step{At: sec, Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
+	}
+	return steps
 }
 
 // maintainInLeap begins a short maintenance while the clocks are years ahead, and replaces the planner when they are right again.

@@ -37,6 +37,8 @@ const (
 	withoutGraphersBits = 3 << 10 // If both bits are set, no grapher runs during the changes that are lost.
 )
 
+func stopsGraphers(f faults.Fault) bool { return f.Count&withoutGraphersBits == withoutGraphersBits }
+
 func (cl *cluster) relapseCatalog(f faults.Fault) {
 	switch {
 	case f.Kind == faults.CatalogDamaged:
@@ -49,7 +51,7 @@ func (cl *cluster) relapseCatalog(f faults.Fault) {
 		if f.Count&withWALBits == withWALBits {
 			cl.machine("keeper1").relapse(faults.Fault{Kind: faults.WALRollback, Host: "keeper1", For: f.For})
 		}
-		if f.Count&withoutGraphersBits == withoutGraphersBits {
+		if stopsGraphers(f) {
 			cl.machine(grapherHost).KeepDown(cl.world.Now() + f.For)
 			cl.machine(standbyHost).KeepDown(cl.world.Now() + f.For)
 			cl.restart("grapher")
@@ -68,7 +70,7 @@ func (cl *cluster) rollBack(f faults.Fault, snapshot *sim.CatalogSnapshot, from 
 	if c.among(4) == 0 {
 		cl.restart("keeper", "grapher", "player")
 	}
-	grapherRan := f.Count&withoutGraphersBits != withoutGraphersBits
+	grapherRan := !stopsGraphers(f)
 	cl.bindPolicies(grapherRan)
 	cl.catalog.Restore(snapshot)
 	if cl.shelves != nil { // the catalog has their manifest

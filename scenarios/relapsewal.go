@@ -138,7 +138,7 @@ func (cl *cluster) markUnwitnessed() {
 			if len(h.rollbacks) > 0 { // the catalog may have gone back too, and then the archive's mark must do
 				known = loss.inTheArchive[b.keeper]
 			}
-			if len(h.rollbacks) > 0 && (len(cl.Faults) > 1 || cl.Faults[0].Count&withoutGraphersBits == withoutGraphersBits) { // the second window: that may be stale or hidden
+			if len(h.rollbacks) > 0 && (len(cl.Faults) > 1 || slices.ContainsFunc(cl.Faults, stopsGraphers)) { // the second window: that may be stale or hidden
 				known = nil
 			}
 			sameKeeper := loss.own.Keeper == b.keeper || loss.own.Keeper == 0

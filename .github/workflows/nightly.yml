@@ -40,7 +40,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [sim-coverage, mutants, chaos]
+        target: [sim-coverage, sim-race, mutants, chaos]
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-go@v5

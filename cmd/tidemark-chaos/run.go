@@ -52,10 +52,10 @@ func runCommand() *cobra.Command {
 		say("seed %d, for %v", run.seed, run.length)
 		err := s.withCluster(ctx, "cluster", chaosShape, run.on)
 		if err == nil {
-			say("passed: the checks accept the history, and no log has a race or a panic")
+			say("passed: the checks accept the history, and no log has a panic, or a race if the detector is on")
 		}
 		return err
-	}, "-race")
+	}, rig.RaceFlags()...)
 }
 
 func (run *chaos) on(ctx context.Context, c *rig.Cluster) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/internal/testing/rig"
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 	"github.com/tidemark-log/tidemark/scenarios"
 )
@@ -48,10 +49,8 @@ func mentions(t *testing.T, text string, wanted ...string) {
 func TestOneSeedGivesOneHash(t *testing.T) {
 	plain := build(t)
 	others := map[string]string{"the same build": plain}
-	if strings.TrimSpace(string(testtools.Run(t, "go", "env", "CGO_ENABLED"))) == "1" {
-		others["-race"] = build(t, "-race")
-	} else {
-		defer t.Run("-race", func(t *testing.T) { testtools.Program(t, "gcc"); t.Skip("-race needs cgo") })
+	if flags := rig.RaceFlags(); flags != nil {
+		others["-race"] = build(t, flags...)
 	}
 	t.Setenv("GORACE", "atexit_sleep_ms=0")
 	hashes := map[string]bool{}
