@@ -59,6 +59,27 @@ linters:
             - strings
             - time
             - unicode
+        one-owner-of-files:
+          list-mode: lax
+          files: ["${config-path}/core/**", "${config-path}/cmd/tidemark/**", "!${config-path}/core/archive/table/**", "!$test"]
+          deny:
+            - pkg: github.com/tidemark-log/tidemark/hdf5
+              desc: only core/archive/table knows a file's layout
+        rpc:
+          list-mode: lax
+          files: ["${config-path}/core/rpc/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/core/env, github.com/tidemark-log/tidemark/core/errs, github.com/tidemark-log/tidemark/core/ordered]
+          deny:
+            - pkg: github.com/tidemark-log/tidemark
+              desc: rpc knows no message and no role
+        below-the-roles:
+          list-mode: lax
+          files: ["${config-path}/core/archive/**", "${config-path}/core/query/**", "${config-path}/core/wire/**", "!$test"]
+          deny:
+            - {pkg: github.com/tidemark-log/tidemark/core/player, desc: the roles build on this package}
+            - {pkg: github.com/tidemark-log/tidemark/core/session, desc: the roles build on this package}
+            - {pkg: github.com/tidemark-log/tidemark/core/stores, desc: the roles build on this package}
+            - {pkg: github.com/tidemark-log/tidemark/core/offline, desc: the roles build on this package}
         hdf5:
           list-mode: lax
           files: ["${config-path}/hdf5/**", "!$test"]
@@ -123,7 +144,7 @@ linters:
           allow:
             - github.com/tidemark-log/tidemark/client
             - github.com/tidemark-log/tidemark/core/budget
-            - github.com/tidemark-log/tidemark/core/event
+            - github.com/tidemark-log/tidemark/core/query
             - github.com/tidemark-log/tidemark/gateway
             - github.com/tidemark-log/tidemark/internal/admin
             - github.com/tidemark-log/tidemark/internal/ingest

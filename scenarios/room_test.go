@@ -64,7 +64,7 @@ func TestSimFollowersOfLargeEventsReserveThemAndMissNone(t *testing.T) {
 
 // Every batch has an event at each of a few times, so all of them are under way for the whole replay.
 func TestSimAKeeperHoldsOneLargeEventOfBatchesThatOverlap(t *testing.T) {
-	const size, batches = 8 << 10, 30
+	const size, batches = 8 << 10, 120
 	playSeeds(t, Seeds{1, 3}, func(s *Shape, _ dice) {
 		s.Keeper.MemoryCap, s.Keeper.WALCap, s.Keeper.TailCapacity, s.BatchBytes = 64*settings.KiB, 0, 1, 4*size
 		s.Visor.KeeperCopies, s.Player.PageBytes = 1, 64
@@ -75,6 +75,6 @@ func TestSimAKeeperHoldsOneLargeEventOfBatchesThatOverlap(t *testing.T) {
 			s.do(alice, Step{Op: Burst, Count: 3, Bytes: size, Time: new(time.Duration(i) * ms), Span: sec})
 		}
 		s.weighUntil(s.world.Now() + 30*sec)
-		s.do(reader, Step{Op: Replay, Slow: 200 * ms})
+		s.do(reader, Step{Op: Replay, Slow: 50 * ms})
 	})
 }
