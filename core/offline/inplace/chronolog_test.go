@@ -1,6 +1,7 @@
 package inplace
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -45,4 +46,17 @@ func TestChronoLogsLogsDoNotStandInForAnAdoptedArchivesOwn(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "archive rebuild") {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestAFollowersNewestEventsDoNotCountAFileThatItPostpones(t *testing.T) {
+	const publish = `{"op":"publish","chronicle":"rack","story":"fans","file":"rack/fans/%s","start":0,"end":10,"events":3}` + "\n"
+	s := siteWithLogs(t, opening+fmt.Sprintf(publish, "whole.h5")+fmt.Sprintf(publish, "short.h5"))
+	ok(archive.Directory{FS: s.fs}.MakeDirs("rack/fans"))
+	s.put("rack/fans/whole.h5", flatContent(fans, 1, 2, 3))
+	s.put("rack/fans/short.h5", flatContent(fans, 4, 5))
+	q := queryOf("rack", "fans")
+	q.Newest = new(uint64(2))
+	got := s.follow(q)
+	ok(s.RunFor(time.Second))
+	s.same("followed", *got, labels(2, 3))
 }

@@ -102,9 +102,6 @@ func (f *Follow) choose(live []*scan.File, from uint64, resumes bool) (news []*s
 	}
 	for _, each := range live {
 		each.Story = laneOf(each.Story)
-		if each.Foreign != nil {
-			each.Foreign.Whole = true // ChronoLog may still be writing it.
-		}
 		if old := f.printed[each.Path]; old != nil && old.Wanted.Covers(each.Wanted) {
 			continue
 		}

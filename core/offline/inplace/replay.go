@@ -80,6 +80,12 @@ func (r *Replay) Plan(from uint64, resumes bool) (scan.Plan, error) {
 		r.reportExpired(from)
 	}
 	r.planned = r.archive.live(r.query)
+	for _, f := range r.planned {
+		// ChronoLog may still be writing the file. A pass that counts must leave out the same files as the pass after it.
+		if r.follow != nil && f.Foreign != nil {
+			f.Foreign.Whole = true
+		}
+	}
 	if r.follow != nil && !r.scan.Counting() {
 		r.planned = r.follow.choose(r.planned, from, resumes)
 	}
