@@ -175,7 +175,7 @@ func (p *Planner) setPiece(o *object, d *disk, part class.Part, state State) {
 // rebalancing sees what it has done and does not overshoot.
 func (p *Planner) countPiece(d *disk, n int, bytes int64) {
 	d.pieces += n
-	if d.store.state == Registered && !d.store.load.Listing {
+	if d.store.state == Registered {
 		d.Used = max(d.Used+int64(n)*bytes, 0)
 		p.measure(d.store)
 	}

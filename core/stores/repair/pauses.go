@@ -12,7 +12,7 @@ type Pause uint8
 
 // The reasons for a pause.
 const (
-	Delayed     Pause = 1 << iota // the planner is new, or an operator delays it
+	Delayed     Pause = 1 << iota // the planner's initial delay has not passed
 	Settling                      // it does not yet know all that the stores hold
 	Maintenance                   // every absent store is expected back
 )
@@ -27,16 +27,7 @@ func (p Pause) String() string {
 	return strings.Join(reasons, ", ")
 }
 
-// Delay pauses repair until an instant, in place of any earlier Delay. It does not
-// shorten the initial delay.
-func (p *Planner) Delay(until env.Instant) {
-	p.delayedUntil = until
-	p.wake()
-}
-
-func (p *Planner) delayEnd() env.Instant {
-	return max(p.started.Add(p.settings.InitialDelay), p.delayedUntil)
-}
+func (p *Planner) delayEnd() env.Instant { return p.started.Add(p.settings.InitialDelay) }
 
 // Paused returns why repair waits, if it does.
 func (p *Planner) Paused() (pause Pause) {
@@ -48,7 +39,7 @@ func (p *Planner) Paused() (pause Pause) {
 	}
 	absent, expected := 0, 0
 	for _, s := range p.stores {
-		if s.state == Registering || s.load.Listing {
+		if s.state == Registering {
 			pause |= Settling
 		}
 		if s.state == Disconnected {
@@ -94,5 +85,5 @@ func (p *Planner) mayTurnUp(o *object) bool {
 		explained = explained || d.gone || !c.valid
 	}
 	// This planner never saw the lost pieces, so they may be wherever it has not looked.
-	return !explained && slices.ContainsFunc(p.stores, func(s *store) bool { return s.load.Listing || !s.heard && expected(s) })
+	return !explained && slices.ContainsFunc(p.stores, func(s *store) bool { return !s.heard && expected(s) })
 }

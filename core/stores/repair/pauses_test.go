@@ -9,13 +9,17 @@ import (
 )
 
 func TestOnlyWaitingClientsAreServedInAPauseAndTheRestAfterIt(t *testing.T) {
+	delay := func(r *rig, initial time.Duration) {
+		s := r.settings
+		s.InitialDelay = initial
+		r.Reload(s)
+	}
 	for _, c := range []struct {
 		want       Pause
 		begin, end func(*rig)
 	}{
-		{Delayed, func(r *rig) { r.Delay(Forever) }, func(r *rig) { r.Delay(0) }},
+		{Delayed, func(r *rig) { delay(r, time.Hour) }, func(r *rig) { delay(r, 0) }},
 		{Settling, func(r *rig) { r.connect(9) }, func(r *rig) { r.Registered(r.now, 9) }},
-		{Settling, func(r *rig) { r.Update(r.now, 9, Load{Listing: true}) }, func(r *rig) { r.Update(r.now, 9, Load{}) }},
 		{Maintenance, func(r *rig) { r.SetMaintenance(9, Forever); r.disconnect(9) }, func(r *rig) { r.SetMaintenance(9, 0) }},
 		{Maintenance, func(r *rig) { r.Stopping(r.now, 9); r.disconnect(9) }, func(r *rig) { r.change(9, func(*Store) {}) }},
 		{Maintenance, func(r *rig) { r.Stopping(r.now, 9); r.disconnect(9) }, func(r *rig) { r.Know(10) }},

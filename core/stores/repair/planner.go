@@ -35,12 +35,11 @@ type Planner struct {
 	random   func() uint64
 	classOf  func(dir string) class.Class
 
-	now          env.Instant // the latest that any call has given
-	started      env.Instant
-	delayedUntil env.Instant
-	rounds       int64 // since started, as of the last Tick
-	second       int64 // the one that the stores' jitter was drawn for
-	pause        Pause // as of the last round
+	now     env.Instant // the latest that any call has given
+	started env.Instant
+	rounds  int64 // since started, as of the last Tick
+	second  int64 // the one that the stores' jitter was drawn for
+	pause   Pause // as of the last round
 
 	stores  []*store // by ID
 	roomy   int      // how many of them could take a piece

@@ -81,9 +81,8 @@ func (c *Counts) record(j *job, outcome Outcome) {
 
 // Stats is the state of the archive, as of the latest call that gave the time.
 type Stats struct {
-	Queues    [9]int // the first is queue 1
-	Pause     Pause
-	HeldUntil env.Instant // when Delayed ends
+	Queues [9]int // the first is queue 1
+	Pause  Pause
 	// Reviewing says that a change to stores or classes has not yet reached all
 	// the counts of objects. It takes a second or so for a million.
 	Reviewing bool
@@ -112,7 +111,6 @@ type StoreStats struct {
 	Maintenance    bool
 	Overloaded     bool
 	Grace          bool
-	Restricted     bool
 	Full           bool
 	Pieces         int
 	Writes, Reads  float64 // transfers in flight, by Weight
@@ -130,7 +128,7 @@ type DiskStats struct {
 // Stats takes time for the stores only, however many objects there are.
 func (p *Planner) Stats() Stats {
 	stats := Stats{
-		Pause: p.Paused(), HeldUntil: p.delayEnd(), Reviewing: p.sweep.left > 0,
+		Pause: p.Paused(), Reviewing: p.sweep.left > 0,
 		Objects: p.objects.len(), Writing: len(p.writes),
 		Missing: p.count(isMissing), Endangered: p.count(isEndangered), Undergoal: p.count(isUndergoal),
 		OffClass: p.count(isOffClass), Unencoded: p.count(isUnencoded), Doomed: p.count(isDoomed),
@@ -151,7 +149,7 @@ func (s *store) stats(now env.Instant) StoreStats {
 	stats := StoreStats{
 		ID: s.id, Host: s.host, Location: s.location, Labels: s.labels, State: s.state,
 		Maintenance: s.inMaintenance(now), Overloaded: s.load.Overloaded, Grace: now < s.graceUntil,
-		Restricted: s.restricted(now), Full: s.total > 0 && !s.roomy,
+		Full:   s.total > 0 && !s.roomy,
 		Writes: s.writes, Reads: s.reads, Deletes: s.deletes,
 	}
 	for _, d := range s.disks {

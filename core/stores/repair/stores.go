@@ -42,11 +42,9 @@ type Space struct{ Total, Used int64 }
 
 // Load is what a store says of itself from time to time.
 type Load struct {
-	Disks       []Space // in the order of Store.Disks
-	Overloaded  bool
-	Jobs        int
-	Rebalancing bool // at high speed, among its own disks
-	Listing     bool // it is reporting the pieces of a disk that comes or goes
+	Disks      []Space // in the order of Store.Disks
+	Overloaded bool
+	Jobs       int
 }
 
 // StoreState says how far a store is from being relied on.
@@ -133,7 +131,7 @@ func (s *store) inMaintenance(now env.Instant) bool {
 
 // restricted reports whether only urgent work may be sent to the store.
 func (s *store) restricted(now env.Instant) bool {
-	return s.load.Overloaded || s.load.Rebalancing || now < s.graceUntil || s.inMaintenance(now)
+	return s.load.Overloaded || now < s.graceUntil || s.inMaintenance(now)
 }
 
 // takes reports whether the store can be a transfer's destination. One that is

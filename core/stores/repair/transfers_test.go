@@ -142,7 +142,6 @@ func TestAStoreThatIsFullOrHasThePieceIsNoDestination(t *testing.T) {
 func TestOnlyUrgentRepairGoesToARestrictedStoreAndOnlyIfItMust(t *testing.T) {
 	for name, restrict := range map[string]func(*rig){
 		"overloaded":  func(r *rig) { r.Update(r.now, 3, Load{Overloaded: true}) },
-		"rebalancing": func(r *rig) { r.Update(r.now, 3, Load{Rebalancing: true}) },
 		"grace":       func(r *rig) { r.Update(r.now, 3, Load{Jobs: 151}); r.Update(r.now, 3, Load{}) },
 		"maintenance": func(r *rig) { r.SetMaintenance(3, Forever) },
 	} {
