@@ -112,3 +112,29 @@ func Stream(a Reader, path string, read func(*io.SectionReader) error) error {
 	}
 	return read(io.NewSectionReader(object, 0, size))
 }
+
+// ReadAll returns an object's bytes.
+func ReadAll(a Reader, path string) (content []byte, err error) {
+	err = Stream(a, path, func(r *io.SectionReader) error {
+		content, err = io.ReadAll(r)
+		return err
+	})
+	return content, err
+}
+
+// SizeOf returns an object's length.
+func SizeOf(a Reader, path string) (size int64, err error) {
+	err = Stream(a, path, func(r *io.SectionReader) error {
+		size = r.Size()
+		return nil
+	})
+	return size, err
+}
+
+// PutAll is Put for bytes that are at hand.
+func PutAll(a Objects, path string, draft FileName, content []byte) error {
+	return a.Put(path, draft, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	})
+}

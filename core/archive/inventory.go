@@ -2,8 +2,8 @@ package archive
 
 import (
 	"fmt"
-	"io"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -27,39 +27,41 @@ func WriteInventory(a Objects, inventory *wire.Inventory, draft FileName) error 
 	if err := MakeDirs(a, InventoryDir); err != nil {
 		return err
 	}
-	return a.Put(InventoryPath(inventory.Epoch.GetNumber()), draft, func(w io.Writer) error {
-		_, err := w.Write(manifest.InventoryLine(inventory))
-		return err
-	})
+	return PutAll(a, InventoryPath(inventory.Epoch.GetNumber()), draft, manifest.InventoryLine(inventory))
+}
+
+// InventoryEpochs returns the epochs that have an inventory, the newest first.
+func InventoryEpochs(a Tree) (epochs []uint64, err error) {
+	names, err := a.List(InventoryDir)
+	for _, base := range names {
+		epoch, _ := strconv.ParseUint(strings.TrimSuffix(base, inventorySuffix), 10, 62) // A bad number fails the comparison.
+		if InventoryPath(epoch) == InventoryDir+"/"+base {
+			epochs = append(epochs, epoch)
+		}
+	}
+	slices.Sort(epochs)
+	slices.Reverse(epochs)
+	return epochs, err
 }
 
 // ReadInventory returns that of the newest epoch. If there is none, its error wraps fs.ErrNotExist.
 func ReadInventory(a Tree) (*wire.Inventory, error) {
-	names, err := a.List(InventoryDir)
+	epochs, err := InventoryEpochs(a)
 	if err != nil {
 		return nil, err
 	}
-	newest, found := uint64(0), false
-	for _, name := range names {
-		if epoch, err := strconv.ParseUint(strings.TrimSuffix(name, inventorySuffix), 10, 63); err == nil {
-			newest, found = max(newest, epoch), true
-		}
-	}
-	if !found {
+	if len(epochs) == 0 {
 		return nil, fmt.Errorf("%s has no inventory: %w", InventoryDir, fs.ErrNotExist)
 	}
-	return ReadInventoryOf(a, newest)
+	return ReadInventoryOf(a, epochs[0])
 }
 
 // ReadInventoryOf returns an epoch's inventory.
 func ReadInventoryOf(a Reader, epoch uint64) (inventory *wire.Inventory, err error) {
-	err = Stream(a, InventoryPath(epoch), func(r *io.SectionReader) error {
-		line, err := io.ReadAll(r)
-		if err == nil {
-			inventory, err = manifest.ParseInventory(line)
-		}
-		return err
-	})
+	line, err := ReadAll(a, InventoryPath(epoch))
+	if err == nil {
+		inventory, err = manifest.ParseInventory(line)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", InventoryPath(epoch), err)
 	}

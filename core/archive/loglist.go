@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"strconv"
@@ -46,12 +45,7 @@ func (l LogList) Of(epoch uint64) manifest.Positions {
 }
 
 // Epoch returns the newest epoch that has had a log.
-func (l LogList) Epoch() (epoch uint64) {
-	for log := range l {
-		epoch = max(epoch, manifest.EpochOf(log))
-	}
-	return epoch
-}
+func (l LogList) Epoch() uint64 { return manifest.Contents{Logs: ordered.Keys(l)}.Epoch() }
 
 // ReadLogList returns how far the logs are known to have reached. Call it before
 // reading them: a log that then falls short has lost records.
@@ -93,8 +87,7 @@ func (d Directory) listOthersLog(log string, records uint64) error {
 	if err := errors.Join(d.FS.SyncDir(manifest.Dir), d.FS.SyncDir(".")); err != nil {
 		return err
 	}
-	var size int64
-	err := Stream(d, manifest.Path(log), func(r *io.SectionReader) error { size = r.Size(); return nil })
+	size, err := SizeOf(d, manifest.Path(log))
 	if errors.Is(err, fs.ErrNotExist) || err == nil && size == 0 {
 		return nil // a power cut has taken it since it was seen, or it was never used
 	}

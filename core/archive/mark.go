@@ -3,7 +3,6 @@ package archive
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
@@ -22,23 +21,17 @@ func WriteMark(a Directory, mark *wire.ArchiveMark, draft FileName) error {
 	if err := a.MakeDirs(InventoryDir); err != nil {
 		return err
 	}
-	return a.Put(MarkPath, draft, func(w io.Writer) error {
-		_, err := w.Write(manifest.MarkLine(mark))
-		return err
-	})
+	return PutAll(a, MarkPath, draft, manifest.MarkLine(mark))
 }
 
 // ReadMark returns an error wrapping fs.ErrNotExist if there is none.
-func ReadMark(a Directory) (mark *wire.ArchiveMark, err error) {
+func ReadMark(a Directory) (*wire.ArchiveMark, error) {
 	a.Revalidate(MarkPath)
-	err = Stream(a, MarkPath, func(r *io.SectionReader) error {
-		line, err := io.ReadAll(r)
-		if err == nil {
-			mark, err = manifest.ParseMark(line)
-		}
-		return err
-	})
-	return mark, err
+	line, err := ReadAll(a, MarkPath)
+	if err != nil {
+		return nil, err
+	}
+	return manifest.ParseMark(line)
 }
 
 // CheckReach makes sure that a directory is a cluster's, and has got as far as it is known to.
@@ -69,16 +62,14 @@ func CheckReach(a Directory, cluster uint64, known *wire.Reach) (*wire.ArchiveMa
 }
 
 func checkLength(a Directory, path string, least int64) error {
-	err := Stream(a, path, func(r *io.SectionReader) error {
-		if r.Size() < least {
-			return misplaced(fmt.Sprintf("it is an earlier copy, in which %s has %d of its %d bytes", path, r.Size(), least))
-		}
-		return nil
-	})
-	if errors.Is(err, fs.ErrNotExist) {
+	switch size, err := SizeOf(a, path); {
+	case errors.Is(err, fs.ErrNotExist):
 		return misplaced("it lacks " + path)
+	case err == nil && size < least:
+		return misplaced(fmt.Sprintf("it is an earlier copy, in which %s has %d of its %d bytes", path, size, least))
+	default:
+		return err
 	}
-	return err
 }
 
 func misplaced(sign string) error {

@@ -3,7 +3,6 @@ package stores
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -79,11 +78,7 @@ func (a *Archive) putInventory(inventory *wire.Inventory, draft archive.FileName
 	a.env.Resume(func() {
 		name = inventoryName{inventory.Epoch.GetNumber(), inventory.Changes, uint64(max(a.env.Wall(), 0)), a.env.Random()}
 	})
-	line := manifest.InventoryLine(inventory)
-	return name, a.Put(name.path(), draft, func(w io.Writer) error {
-		_, err := w.Write(line)
-		return err
-	})
+	return name, archive.PutAll(a, name.path(), draft, manifest.InventoryLine(inventory))
 }
 
 // keepPresentInventory brings the stores' inventory up to date now, and not at the curator's next round.

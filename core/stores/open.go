@@ -31,12 +31,13 @@ type object struct {
 // Open implements archive.Archive.
 func (a *Archive) Open(path string) (archive.Object, error) {
 	o := &object{Archive: a, path: path}
-	_, err := resumed(a, func() (struct{}, error) {
+	var err error
+	a.env.Resume(func() {
 		if reply, _ := askPlanner(a, wire.Locate, &wire.LocateRequest{Path: path}, hastyTimeout); suffice(reply.GetLocations()) {
 			o.use(reply, hastyTimeout)
-			return struct{}{}, nil
+		} else {
+			err = o.canvass()
 		}
-		return struct{}{}, o.canvass()
 	})
 	if err != nil {
 		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
@@ -112,7 +113,7 @@ func (o *object) ReadAt(buf []byte, offset int64) (int, error) {
 	n := int(min(int64(len(buf)), max(o.reader.Size-offset, 0)))
 	err := o.read(buf[:n], offset)
 	if err != nil { // an object stays open for long, and its pieces may move more than once
-		_, err = resumed(o.Archive, func() (struct{}, error) { return struct{}{}, o.canvass() })
+		o.env.Resume(func() { err = o.canvass() })
 		if err == nil {
 			err = o.read(buf[:n], offset)
 		}

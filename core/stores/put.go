@@ -27,7 +27,7 @@ func (a *Archive) Put(object string, draft archive.FileName, write func(io.Write
 	sent := false
 	for range putTries {
 		u := &upload{Archive: a, path: object}
-		_, err = resumed(a, u.place)
+		a.env.Resume(func() { err = u.place() })
 		if err != nil {
 			err = errs.New(errs.CodeOf(err), "cannot place %s on stores: %w", path.Base(object), err)
 		} else {
@@ -69,7 +69,7 @@ type target struct {
 	offset int64
 }
 
-func (u *upload) place() (struct{}, error) {
+func (u *upload) place() error {
 	reply, err := askPlanner(u.Archive, wire.Place, &wire.PlaceRequest{Path: u.path, Avoid: u.shunnedStores()}, rpc.CallTimeout)
 	for _, l := range reply.GetLocations() {
 		part := class.Part(l.Part)
@@ -77,7 +77,7 @@ func (u *upload) place() (struct{}, error) {
 		u.stretch = max(u.stretch, piece.FrameBytes*max(part.Width(), 1))
 	}
 	u.level = int(reply.GetLevel())
-	return struct{}{}, err
+	return err
 }
 
 func (u *upload) Write(data []byte) (n int, err error) {

@@ -89,14 +89,8 @@ func ContentsOf(names []string) (contents Contents) {
 	return contents
 }
 
-func parseCheckpoint(name string) (Checkpoint, bool) {
-	var numbers [4]uint64
-	for i, rest := 0, name; i < len(numbers); i++ {
-		var field string
-		field, rest, _ = strings.Cut(rest, ".")
-		numbers[i], _ = strconv.ParseUint(field, 10, 64) // a bad one fails the comparison below
-	}
-	c := Checkpoint{numbers[0], numbers[1], numbers[2], numbers[3]}
+func parseCheckpoint(name string) (c Checkpoint, ok bool) {
+	_, _ = fmt.Sscanf(name, checkpointFormat, &c.Epoch, &c.Records, &c.Process, &c.Sequence) // A bad name fails the comparison.
 	return c, c.Path() == Dir+"/"+name
 }
 

@@ -147,7 +147,7 @@ func (h *History) Read(run Run) (*Backup, error) {
 func (h *History) load(number uint64) (*Backup, error) {
 	var failures []error
 	for _, name := range recordPaths(number) {
-		text, err := h.dir.readAll(name)
+		text, err := archive.ReadAll(h.dir, name)
 		if err == nil {
 			var b *Backup
 			b, err = decodeRecord(text, number)

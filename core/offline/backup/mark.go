@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
@@ -36,7 +35,7 @@ var errNewer = errors.New("a newer release wrote it; use that release")
 
 // readMark's error wraps fs.ErrNotExist or manifest.ErrDamaged if the runs' records must stand in for it.
 func (d directory) readMark() (mark, error) {
-	line, err := d.readAll(markPath)
+	line, err := archive.ReadAll(d, markPath)
 	if err != nil {
 		return mark{}, fmt.Errorf("%s: %w", markPath, err)
 	}
@@ -57,21 +56,5 @@ func (d directory) readMark() (mark, error) {
 
 func (d directory) writeMark(m mark) error {
 	m.Version = version
-	return d.putAll(markPath, manifest.CheckedLine(m))
-}
-
-func (d directory) readAll(name string) (content []byte, err error) {
-	err = archive.Stream(d, name, func(r *io.SectionReader) error {
-		content = make([]byte, r.Size())
-		_, err := io.ReadFull(r, content)
-		return err
-	})
-	return content, err
-}
-
-func (d directory) putAll(name string, content []byte) error {
-	return d.Put(name, archive.FileName{}, func(w io.Writer) error {
-		_, err := w.Write(content)
-		return err
-	})
+	return archive.PutAll(d, markPath, archive.FileName{}, manifest.CheckedLine(m))
 }

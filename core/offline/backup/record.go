@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
 )
@@ -116,10 +117,10 @@ func (b *Backup) addLine(text []byte) error {
 func (d directory) writeRecord(b *Backup) (written []string, _ error) {
 	text := b.encode()
 	for _, name := range recordPaths(b.Number) {
-		if there, err := d.readAll(name); err == nil && bytes.Equal(there, text) {
+		if there, err := archive.ReadAll(d, name); err == nil && bytes.Equal(there, text) {
 			continue
 		}
-		if err := d.putAll(name, text); err != nil {
+		if err := archive.PutAll(d, name, archive.FileName{}, text); err != nil {
 			return nil, err
 		}
 		written = append(written, name)

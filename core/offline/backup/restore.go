@@ -172,14 +172,10 @@ func copyBack(to *rebuild.Founding, from archive.Tree, b *Backup, g *gauge) (los
 
 // place copies a file unless it is there intact. Damage is what is wrong with the backup's.
 func place(to, from archive.Tree, f checked, draft archive.FileName) (damage, err error) {
-	check := func(a archive.Tree) error {
-		_, err := f.verifyIn(a)
-		return err
-	}
-	if check(to) == nil {
+	if _, err := f.verifyIn(to); err == nil {
 		return nil, nil
 	}
-	if err := check(from); err != nil {
+	if _, err := f.verifyIn(from); err != nil {
 		return faultOf(f.Path, err), nil
 	}
 	err = to.Put(f.Path, draft, func(w io.Writer) error {
@@ -188,10 +184,10 @@ func place(to, from archive.Tree, f checked, draft archive.FileName) (damage, er
 			return err
 		})
 	})
-	if err != nil {
-		return nil, err
+	if err == nil {
+		_, err = f.verifyIn(to)
 	}
-	return nil, check(to)
+	return nil, err
 }
 
 // Expiring returns the stories of which a retention by age keeps less, at the given time, than the backup has.

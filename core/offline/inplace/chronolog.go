@@ -3,7 +3,6 @@ package inplace
 import (
 	"errors"
 	"fmt"
-	"io"
 	"path"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -52,8 +51,8 @@ func (c *chronoLog) findLostLogs() error {
 	}
 	var faults []error
 	for _, group := range ordered.Keys(groups) {
-		log, size := manifest.Path(manifest.LogName(0, group, 0)), int64(0)
-		_ = archive.Stream(store, log, func(r *io.SectionReader) error { size = r.Size(); return nil }) // or else it counts as empty
+		log := manifest.Path(manifest.LogName(0, group, 0))
+		size, _ := archive.SizeOf(store, log) // A log that cannot be opened counts as empty.
 		if size == 0 {
 			faults = append(faults, fmt.Errorf("%s is missing or empty, so the files of group %d are left out; put it back from a copy", log, group))
 		}

@@ -17,7 +17,7 @@ import (
 // release has not, by the files that it has left. A crash leaves files without records too, but
 // keepers send their events again. So only those count that have events which no live file has.
 func (t *tidemark) findUnrecorded() error {
-	if own, err := t.store.List(rebuild.BackupDir); err != nil || len(own) > 0 {
+	if backup, err := rebuild.IsBackup(t.store); err != nil || backup {
 		return err // a backup has the files of other runs, and only a base log
 	}
 	byDir := map[string]life{}

@@ -39,7 +39,7 @@ func newOwnAccount(d archive.Directory, there []string, backup bool) (*ownAccoun
 	if err != nil {
 		return nil, err
 	}
-	inventories, err := inventoryEpochs(d)
+	inventories, err := archive.InventoryEpochs(d)
 	if err != nil {
 		return nil, err
 	}
@@ -100,7 +100,7 @@ func (a *ownAccount) readOn() error {
 	if errors.Is(a.inventoryErr, fs.ErrNotExist) {
 		a.inventoryErr = nil // the first grapher may not have got to it
 	}
-	a.census = (census{})
+	a.census = census{}
 	if !a.misplaced() {
 		a.census = censusOf(a.inventory, a.inventory.GetIncarnations())
 	}

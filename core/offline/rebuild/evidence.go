@@ -66,7 +66,7 @@ func gather(d archive.Directory, epoch uint64) (*evidence, error) {
 // readInventories falls back on that of an earlier epoch. No incarnation is used
 // twice, so what it says was destroyed still is.
 func (ev *evidence) readInventories(a archive.Tree, epoch uint64) error {
-	epochs, err := inventoryEpochs(a)
+	epochs, err := archive.InventoryEpochs(a)
 	for _, each := range slices.DeleteFunc(epochs, func(each uint64) bool { return each > epoch }) {
 		switch inventory, err := archive.ReadInventoryOf(a, each); {
 		case lasting(err):

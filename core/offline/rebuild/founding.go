@@ -14,8 +14,6 @@ import (
 	"iter"
 	"path"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -89,26 +87,12 @@ func NewestEpoch(a archive.Tree) (uint64, error) {
 	if err != nil {
 		return 0, err
 	}
-	inventories, err := inventoryEpochs(a)
+	inventories, err := archive.InventoryEpochs(a)
 	newest := slices.Max(append(inventories, contents.Epoch(), list.Epoch()))
 	if len(contents.Checkpoints) > 0 {
 		newest = max(newest, contents.Checkpoints[0].Epoch)
 	}
 	return newest, err
-}
-
-// inventoryEpochs returns those that have an inventory, the newest first.
-func inventoryEpochs(a archive.Tree) (epochs []uint64, err error) {
-	names, err := a.List(archive.InventoryDir)
-	for _, base := range names {
-		number, _, _ := strings.Cut(base, ".")
-		if epoch, _ := strconv.ParseUint(number, 10, 62); archive.InventoryPath(epoch) == archive.InventoryDir+"/"+base {
-			epochs = append(epochs, epoch)
-		}
-	}
-	slices.Sort(epochs)
-	slices.Reverse(epochs)
-	return epochs, err
 }
 
 // Draft returns a name that nothing else ever has, for Archive.Put.

@@ -33,11 +33,7 @@ func (f *Founding) writeUnadopted(paths []string) error {
 
 // readUnadopted passes over damaged lines, which can cost no event.
 func readUnadopted(a archive.Tree) (map[string]bool, error) {
-	var text []byte
-	err := archive.Stream(a, unadoptedPath, func(r *io.SectionReader) (err error) {
-		text, err = io.ReadAll(r)
-		return err
-	})
+	text, err := archive.ReadAll(a, unadoptedPath)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%s: %w", unadoptedPath, err)
 	}

@@ -185,7 +185,7 @@ func storyOf(file string) (n storyName) {
 
 // openAccount reads the manifest that the archive goes by.
 func (v *verifier) openAccount(d archive.Directory, there []string) (_ account, err error) {
-	v.Backup, err = isBackup(d)
+	v.Backup, err = IsBackup(d)
 	if err != nil {
 		return nil, err
 	}

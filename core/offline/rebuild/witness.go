@@ -92,12 +92,7 @@ func (p plan) unrecorded() (count int) {
 
 // allHaveFloors reports whether every story may have lost all its files to an expiry.
 func (p plan) allHaveFloors() bool {
-	for _, s := range p.roll.Stories {
-		if s.Floor == 0 {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(p.roll.Stories, func(s *wire.Inventory_Story) bool { return s.Floor == 0 })
 }
 
 // lostStories names those that had a file by the inventory, and have none. One with a floor may have expired.

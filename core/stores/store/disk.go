@@ -35,7 +35,8 @@ type Disk struct {
 //
 // The names say all that a report needs, so a start opens only the newest pieces.
 const (
-	identityName = "%disk.json"
+	// IdentityName is the file by which a directory is known to be a disk.
+	IdentityName = "%disk.json"
 	diskVersion  = 1
 	lostAndFound = "lost+found" // at the root of a file system, and root's alone
 )
@@ -115,25 +116,19 @@ func identify(disk env.FS, cluster, expected, fresh uint64) (uint64, error) {
 }
 
 func readIdentity(disk env.FS) (known identity, _ error) {
-	read := func() (text []byte, err error) {
-		err = archive.Stream(archive.Directory{FS: disk}, identityName, func(r *io.SectionReader) error {
-			text, err = io.ReadAll(r)
-			return err
-		})
-		return text, err
-	}
-	text, err := read()
+	d := archive.Directory{FS: disk}
+	text, err := archive.ReadAll(d, IdentityName)
 	if err != nil {
 		return known, err
 	}
-	again, err := read() // there is no checksum, and one wrong digit would be another disk
+	again, err := archive.ReadAll(d, IdentityName) // there is no checksum, and one wrong digit would be another disk
 	switch {
 	case err != nil:
 		return known, err
 	case string(again) != string(text):
-		return known, fmt.Errorf("two readings of %s differ", identityName)
+		return known, fmt.Errorf("two readings of %s differ", IdentityName)
 	case json.Unmarshal(text, &known) != nil || known.ID == 0:
-		return known, fmt.Errorf("%s is damaged; %w", identityName, errForeign)
+		return known, fmt.Errorf("%s is damaged; %w", IdentityName, errForeign)
 	case known.Version > diskVersion:
 		return known, fmt.Errorf("a newer release has written it, in version %d; %w", known.Version, errForeign)
 	}
@@ -144,7 +139,7 @@ func checkEmpty(disk env.FS) error {
 	names, err := disk.List(".")
 	for _, name := range names {
 		if name != archive.TempDir && name != lostAndFound {
-			return fmt.Errorf("it has %q and no %s, so it is neither a store's nor empty; %w", name, identityName, errForeign)
+			return fmt.Errorf("it has %q and no %s, so it is neither a store's nor empty; %w", name, IdentityName, errForeign)
 		}
 	}
 	return err
@@ -154,7 +149,7 @@ func initialize(d archive.Directory, id identity) error {
 	if err := d.MakeDirs(archive.TempDir); err != nil {
 		return err
 	}
-	return d.Put(identityName, archive.FileName{Process: id.ID}, func(w io.Writer) error { return json.NewEncoder(w).Encode(id) })
+	return d.Put(IdentityName, archive.FileName{Process: id.ID}, func(w io.Writer) error { return json.NewEncoder(w).Encode(id) })
 }
 
 // survey clears away what is not whole, and returns the pieces in and below a directory. It
@@ -184,6 +179,3 @@ func survey(disk env.FS, dir string) (pieces []Key, err error) {
 	}
 	return pieces, disk.SyncDir(dir)
 }
-
-// IdentityName is the file by which a directory is known to be a disk.
-const IdentityName = identityName

@@ -60,7 +60,7 @@ func (s *Store) probe(d *disk) {
 	s.beat(d)
 	files := d.files
 	free, err := askDisk(s, d, hangTime, func() (int64, error) {
-		f, err := files.Open(identityName)
+		f, err := files.Open(IdentityName)
 		if err != nil {
 			return 0, err
 		}
