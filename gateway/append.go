@@ -9,6 +9,7 @@ import (
 	"io"
 	"math"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -43,7 +44,7 @@ func (a *appendRequest) parse(r *http.Request) error {
 	}
 	keys := r.Header.Values("Idempotency-Key")
 	if given("id") {
-		keys = append(keys[:len(keys):len(keys)], a.id)
+		keys = append(slices.Clip(keys), a.id)
 	}
 	if len(keys) > 0 {
 		a.id = keys[0]

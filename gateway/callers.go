@@ -4,9 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"errors"
-	"maps"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -71,10 +69,6 @@ type callers struct {
 
 	mu      sync.Mutex
 	byToken map[tokenID]*Caller
-}
-
-func newCallers(ctx context.Context, o Options) *callers {
-	return &callers{ctx: ctx, options: o, byToken: map[tokenID]*Caller{}}
 }
 
 // take returns a connected caller, which must leave.
@@ -173,7 +167,7 @@ func (cs *callers) sinks() (all []*sink.Sink) {
 // close comes after the last request.
 func (cs *callers) close() {
 	cs.mu.Lock()
-	for _, c := range slices.Collect(maps.Values(cs.byToken)) {
+	for _, c := range cs.byToken {
 		cs.remove(c)
 	}
 	cs.mu.Unlock()

@@ -66,7 +66,7 @@ func New(o Options) *Gateway {
 	g := &Gateway{options: o, mux: http.NewServeMux(), passes: newPasses(), memory: newMemory(cmp.Or(o.MemoryBytes, defaultMemoryBytes))}
 	g.open, g.shut = context.WithCancelCause(context.Background())
 	g.working, g.abort = context.WithCancelCause(context.Background())
-	g.callers = newCallers(g.open, o)
+	g.callers = &callers{ctx: g.open, options: o, byToken: map[tokenID]*Caller{}}
 	g.metrics = newMetrics(g.callers, g.memory)
 	for pattern, handler := range g.routes() {
 		g.Handle(pattern, handler)

@@ -4,24 +4,12 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"net"
 	"os/exec"
 	"strconv"
-	"strings"
-)
 
-// Snapshots and rewrites would only cost it time. Whoever reaches a Valkey server
-// can write files as its user, hence the password.
-const valkeyConfig = `bind 127.0.0.1
-port %d
-requirepass %s
-appendonly yes
-appendfsync always
-save ""
-auto-aof-rewrite-percentage 0
-`
+	quickbench "github.com/tidemark-log/tidemark/internal/bench"
+)
 
 type valkey struct {
 	address, password string
@@ -30,19 +18,13 @@ type valkey struct {
 }
 
 func startValkey(ctx context.Context, t *trial) (server, error) {
-	// To Valkey, port 0 means none.
-	free, err := net.Listen("tcp", "127.0.0.1:0")
+	cmd := exec.Command(t.programs.valkey, "-")
+	port, password, err := quickbench.ConfigureValkey(cmd, t.dir)
 	if err != nil {
 		return nil, err
 	}
-	if err := free.Close(); err != nil {
-		return nil, err
-	}
-	v := &valkey{address: free.Addr().String(), password: rand.Text()}
-	cmd := exec.Command(t.programs.valkey, "-")
-	cmd.Dir, cmd.Stdin = t.dir, strings.NewReader(fmt.Sprintf(valkeyConfig, free.Addr().(*net.TCPAddr).Port, v.password))
 	_, err = t.launch(ctx, cmd, "Ready to accept connections")
-	return v, err
+	return &valkey{address: "127.0.0.1:" + port, password: password}, err
 }
 
 func (v *valkey) dial(ctx context.Context) (*conn, error) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -90,17 +89,13 @@ func (b *backlog) on(ctx context.Context, c *rig.Cluster) error {
 }
 
 func (b *backlog) withEachClient(ctx context.Context, c *rig.Cluster, work func(context.Context, *client.Client, int) error) error {
-	all, ctx := errgroup.WithContext(ctx)
-	for story := range b.clients {
-		all.Go(func() error {
-			user, err := c.Connect(ctx, 0)
-			if err != nil {
-				return err
-			}
-			return errors.Join(work(ctx, user, story), user.Close())
-		})
-	}
-	return all.Wait()
+	return each(ctx, b.clients, -1, func(ctx context.Context, story int) error {
+		user, err := c.Connect(ctx, 0)
+		if err != nil {
+			return err
+		}
+		return errors.Join(work(ctx, user, story), user.Close())
+	})
 }
 
 // payloads returns a function that gives a story's events in turn, in one buffer.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -14,26 +15,12 @@ import (
 )
 
 func newArchiveCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "archive",
-		Short: "List and read the archive's HDF5 files",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return usagef("archive needs a command, such as ls, verify or compact")
-		},
-	}
-	cmd.AddCommand(newArchiveListCommand(), newArchiveCatCommand())
-	cmd.AddCommand(newArchiveCompactCommand())
-	cmd.AddCommand(newArchiveImportCommand(), newArchiveExportCommand())
-	cmd.AddCommand(newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
-	return cmd
+	return newGroup("archive", "List and read the archive's HDF5 files", "archive needs a command, such as ls, verify or compact",
+		newArchiveListCommand(), newArchiveCatCommand(), newArchiveCompactCommand(), newArchiveImportCommand(), newArchiveExportCommand(),
+		newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
 }
 
 func newArchiveListCommand() *cobra.Command {
-	var (
-		t      target
-		format string
-	)
 	cmd := &cobra.Command{
 		Use:   "ls [CHRONICLE [STORY]]",
 		Short: "List the archive's files",
@@ -41,27 +28,23 @@ func newArchiveListCommand() *cobra.Command {
 events, the size in bytes and the path. Run flush first to have every event in one.
 In stores a path is only a name; 'tidemark archive export' makes files of them.`,
 		Args: names(0, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
-			noteStores := sync.OnceFunc(func() {
-				say("the archive is in stores, so these paths are on no disk; 'tidemark archive export DIR' puts the files under DIR")
-			})
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				return eachStory(ctx, c, args, func(chronicle, story string) error {
-					files, err := c.Files(ctx, chronicle, story)
-					if len(files) > 0 && files[0].Root == "" {
-						noteStores()
-					}
-					for i := 0; i < len(files) && err == nil; i++ {
-						err = printFile(format, chronicle, story, files[i])
-					}
-					return err
-				})
-			})
-		},
 	}
-	addFormatFlag(cmd, &format, "text", "paths", "json")
-	t.register(cmd)
-	return cmd
+	format := addFormatFlag(cmd, "text", "paths", "json")
+	return onClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		noteStores := sync.OnceFunc(func() {
+			say("the archive is in stores, so these paths are on no disk; 'tidemark archive export DIR' puts the files under DIR")
+		})
+		return eachStory(ctx, c, args, func(chronicle, story string) error {
+			files, err := c.Files(ctx, chronicle, story)
+			if len(files) > 0 && files[0].Root == "" {
+				noteStores()
+			}
+			for i := 0; i < len(files) && err == nil; i++ {
+				err = printFile(*format, chronicle, story, files[i])
+			}
+			return err
+		})
+	})
 }
 
 // eachStory visits the stories in a scope of no, one or two names. It passes
@@ -77,7 +60,7 @@ func eachStory(ctx context.Context, c *client.Client, scope []string, visit func
 		return visit(scope[0], scope[1])
 	}
 	for _, child := range children {
-		err := eachStory(ctx, c, append(scope[:len(scope):len(scope)], child), visit)
+		err := eachStory(ctx, c, append(slices.Clip(scope), child), visit)
 		if err != nil && !errors.Is(err, client.ErrNotExist) {
 			return err
 		}

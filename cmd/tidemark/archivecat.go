@@ -84,13 +84,15 @@ func catFile(ctx context.Context, path string, w *lines.Writer) error {
 		if err != nil || ctx.Err() != nil {
 			return cmp.Or(context.Cause(ctx), err)
 		}
-		at := time.Unix(int64(row.Time/1e9), int64(row.Time%1e9))
-		if err := w.Write(client.Event{Story: stories[row.StoryID], Time: at, Client: row.Client, Index: row.Index, Data: row.Payload}); err != nil {
+		if err := w.Write(client.Event{Story: stories[row.StoryID], Time: timeOf(row.Time), Client: row.Client, Index: row.Index, Data: row.Payload}); err != nil {
 			return err
 		}
 	}
 	return context.Cause(ctx)
 }
+
+// timeOf converts a key's time, which in a foreign file may be beyond an int64 of nanoseconds.
+func timeOf(nanos uint64) time.Time { return time.Unix(int64(nanos/1e9), int64(nanos%1e9)) }
 
 // storiesByID returns each story that a path could name, since a row has only a
 // hash. The path is chronicle/story/file, or in ChronoLog's flat layout

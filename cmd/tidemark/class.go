@@ -7,22 +7,15 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/session"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 func newClassCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "class",
-		Short: "Choose how stores keep each chronicle",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("give set or ls") },
-	}
-	cmd.AddCommand(newClassSetCommand(), newClassListCommand())
-	return cmd
+	return newGroup("class", "Choose how stores keep each chronicle", "give set or ls", newClassSetCommand(), newClassListCommand())
 }
 
 func newClassSetCommand() *cobra.Command {
-	var t target
 	cmd := &cobra.Command{
 		Use:   "set {CHRONICLE | --default} CLASS",
 		Short: "Set a chronicle's class, or the default",
@@ -41,34 +34,26 @@ The word "default" in place of a class returns to the default.`,
 		}
 		return name.Check(args[0])
 	}
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		wanted, err := admin.ParseClass(args[len(args)-1], *mode)
-		if err != nil {
-			return usage(err)
-		}
+	var wanted *wire.Class
+	cmd.PreRunE = func(_ *cobra.Command, args []string) (err error) {
+		wanted, err = admin.ParseClass(args[len(args)-1], *mode)
+		return usage(err)
+	}
+	return onSession(cmd, func(s *session.Session, args []string) error {
 		if !*isDefault {
 			wanted.Chronicle = &args[0]
 		}
-		return onSession(&t, func(s *session.Session) error {
-			outcome, warnings, err := admin.SetClass(s, wanted)
-			say("%s", outcome)
-			warnEach(warnings)
-			return err
-		})
-	}
-	t.register(cmd)
-	return cmd
+		outcome, warnings, err := admin.SetClass(s, wanted)
+		say("%s", outcome)
+		warnEach(warnings)
+		return err
+	})
 }
 
 func newClassListCommand() *cobra.Command {
-	t, format := target{}, ""
 	cmd := &cobra.Command{Use: "ls", Short: "List the default class, and those that chronicles have", Args: names(0, 0)}
-	addFormatFlag(cmd, &format, "text", "json")
-	cmd.RunE = func(*cobra.Command, []string) error {
-		return onSession(&t, func(s *session.Session) error { return listClasses(s, format) })
-	}
-	t.register(cmd)
-	return cmd
+	format := addFormatFlag(cmd, "text", "json")
+	return onSession(cmd, func(s *session.Session, _ []string) error { return listClasses(s, *format) })
 }
 
 func listClasses(s *session.Session, format string) error {

@@ -18,14 +18,8 @@ import (
 )
 
 func newClusterCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "cluster",
-		Short: "Make a cluster's certificates, or run a cluster on this machine",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("give one of certs, start, stop and clean") },
-	}
-	cmd.AddCommand(newCertsCommand(), newClusterStartCommand(), newClusterStopCommand(), newClusterCleanCommand())
-	return cmd
+	return newGroup("cluster", "Make a cluster's certificates, or run a cluster on this machine", "give one of certs, start, stop and clean",
+		newCertsCommand(), newClusterStartCommand(), newClusterStopCommand(), newClusterCleanCommand())
 }
 
 // onCluster has a command do its work on the local cluster that --data names.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
@@ -26,9 +25,7 @@ func (e *extent) add(more extent) {
 		e.first = more.first
 	}
 	e.events, e.bytes, e.last = e.events+more.events, e.bytes+more.bytes, max(e.last, more.last)
-	if e.doubt == nil {
-		e.doubt = more.doubt
-	}
+	e.doubt = cmp.Or(e.doubt, more.doubt)
 }
 
 // extentOf measures a story, or with nil all of a chronicle's. It returns nil for what no longer exists.
@@ -67,8 +64,7 @@ type extentJSON struct {
 func (e *extent) json() *extentJSON {
 	j := &extentJSON{Events: e.events, Bytes: e.bytes, Complete: e.doubt == nil}
 	if e.events > 0 {
-		text := func(t uint64) string { return lines.FormatTime(time.Unix(int64(t/1e9), int64(t%1e9)), nil) }
-		j.First, j.Last = text(e.first), text(e.last)
+		j.First, j.Last = lines.FormatTime(timeOf(e.first), nil), lines.FormatTime(timeOf(e.last), nil)
 	}
 	return j
 }

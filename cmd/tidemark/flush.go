@@ -9,19 +9,13 @@ import (
 )
 
 func newFlushCommand() *cobra.Command {
-	var t target
-	cmd := &cobra.Command{
+	return onClient(&cobra.Command{
 		Use:   "flush [CHRONICLE [STORY]]",
 		Short: "Wait until all acknowledged events are in the archive",
 		Long: `Wait until all events that have been acknowledged are in the archive's HDF5
 files. They are durable, and can be replayed, without it.`,
 		Args: names(0, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return t.run(func(ctx context.Context, c *client.Client) error { return flushScope(ctx, c, args) })
-		},
-	}
-	t.register(cmd)
-	return cmd
+	}, flushScope)
 }
 
 // flushScope takes no, one or two names.

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
@@ -128,8 +127,7 @@ func printBlock(w *lines.Writer, block event.Block, stories []string) error {
 	for len(block.Records) > 0 {
 		r, story := block.Pop()
 		key := r.Key()
-		at := time.Unix(int64(key.Time/1e9), int64(key.Time%1e9))
-		if err := w.Write(client.Event{Story: stories[story], Time: at, Client: key.Client, Index: key.Index, Data: r.Payload()}); err != nil {
+		if err := w.Write(client.Event{Story: stories[story], Time: timeOf(key.Time), Client: key.Client, Index: key.Index, Data: r.Payload()}); err != nil {
 			return err
 		}
 	}

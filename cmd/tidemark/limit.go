@@ -21,42 +21,34 @@ nothing of theirs is taken for as long as they retry.`
 const noLimit = "none"
 
 func newLimitCommand() *cobra.Command {
-	var (
-		t                       target
-		format, rate, storyRate string
-	)
-	cmd := &cobra.Command{
-		Use:   "limit CHRONICLE",
-		Short: "Show or change how fast a chronicle takes events",
-		Long:  limitHelp,
-		Args:  names(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) (err error) {
-			var change client.LimitChange
-			change.Rate, err = rateFlag(cmd, "rate", rate)
+	cmd := &cobra.Command{Use: "limit CHRONICLE", Short: "Show or change how fast a chronicle takes events", Long: limitHelp, Args: names(1, 1)}
+	rate := cmd.Flags().String("rate", "", "let all the stories together take `RATE`, such as 50MB/s, or none")
+	storyRate := cmd.Flags().String("story-rate", "", "let each story take `RATE`, such as 1MB/s, or none")
+	format := addFormatFlag(cmd, "text", "json")
+	var t target
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		var change client.LimitChange
+		change.Rate, err = rateFlag(cmd, "rate", *rate)
+		if err != nil {
+			return err
+		}
+		change.StoryRate, err = rateFlag(cmd, "story-rate", *storyRate)
+		if err != nil {
+			return err
+		}
+		return t.run(func(ctx context.Context, c *client.Client) (err error) {
+			var limits client.Limits
+			if change == (client.LimitChange{}) {
+				limits, err = c.ChronicleLimits(ctx, args[0])
+			} else {
+				limits, err = c.LimitChronicle(ctx, args[0], change)
+			}
 			if err != nil {
 				return err
 			}
-			change.StoryRate, err = rateFlag(cmd, "story-rate", storyRate)
-			if err != nil {
-				return err
-			}
-			return t.run(func(ctx context.Context, c *client.Client) (err error) {
-				var limits client.Limits
-				if change == (client.LimitChange{}) {
-					limits, err = c.ChronicleLimits(ctx, args[0])
-				} else {
-					limits, err = c.LimitChronicle(ctx, args[0], change)
-				}
-				if err != nil {
-					return err
-				}
-				return showLimits(args[0], limits, format)
-			})
-		},
+			return showLimits(args[0], limits, *format)
+		})
 	}
-	cmd.Flags().StringVar(&rate, "rate", "", "let all the stories together take `RATE`, such as 50MB/s, or none")
-	cmd.Flags().StringVar(&storyRate, "story-rate", "", "let each story take `RATE`, such as 1MB/s, or none")
-	addFormatFlag(cmd, &format, "text", "json")
 	t.register(cmd)
 	return cmd
 }

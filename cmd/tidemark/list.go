@@ -36,9 +36,10 @@ type lister interface {
 }
 
 type listFlags struct {
-	target          target
-	long            bool
-	format, archive string
+	target  target
+	long    bool
+	format  *string
+	archive string
 }
 
 func newListCommand() *cobra.Command {
@@ -56,7 +57,7 @@ func newListCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVarP(&f.long, "long", "l", false, "count the events and bytes of each, and show its first and last time")
-	addFormatFlag(cmd, &f.format, "text", "json")
+	f.format = addFormatFlag(cmd, "text", "json")
 	cmd.Flags().StringVar(&f.archive, "archive", "", "read the archive in `DIR` itself, without a server")
 	f.target.register(cmd)
 	return cmd
@@ -108,7 +109,7 @@ func (f *listFlags) listInPlace(a *inplace.Archive, scope []string) error {
 
 func (f *listFlags) print(all []listed, areStories bool) error {
 	switch {
-	case f.format == "json":
+	case *f.format == "json":
 		return printJSON(all...)
 	case f.long:
 		kind := "CHRONICLE"

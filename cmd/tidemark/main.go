@@ -67,6 +67,14 @@ Exit status: 0 done, 1 failed, 2 wrong usage, 3 partial replay.`,
 	return root
 }
 
+// newGroup returns a command that only has others under it. Run by itself, it gives the advice.
+func newGroup(name, short, advice string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{Use: name, Short: short, Args: cobra.NoArgs}
+	cmd.RunE = func(*cobra.Command, []string) error { return usagef("%s", advice) }
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
 // execute runs the command line and returns the exit status.
 func execute(ctx context.Context) int {
 	root, understood := newRootCommand(), false

@@ -48,10 +48,11 @@ func (o *outputFlags) check() (lines.Output, error) {
 }
 
 // addFormatFlag gives a command the flag -o, and checks it before the command runs. The first choice is the default.
-func addFormatFlag(cmd *cobra.Command, format *string, choices ...string) {
+func addFormatFlag(cmd *cobra.Command, choices ...string) *string {
 	last := len(choices) - 1
-	cmd.Flags().StringVarP(format, "output", "o", choices[0], "print as `FORMAT`: "+strings.Join(choices[:last], ", ")+" or "+choices[last])
+	format := cmd.Flags().StringP("output", "o", choices[0], "print as `FORMAT`: "+strings.Join(choices[:last], ", ")+" or "+choices[last])
 	cmd.PreRunE = func(*cobra.Command, []string) error { return checkFormat(*format, choices...) }
+	return format
 }
 
 func checkFormat(format string, choices ...string) error {

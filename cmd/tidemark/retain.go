@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,39 +26,35 @@ A chronicle's size is for the stories that inherit it together. What a retention
 does not keep is deleted for good, so the command asks first if events would go.`
 
 func newRetainCommand() *cobra.Command {
-	var (
-		t      = target{tidies: true}
-		format string
-		yes    bool
-	)
 	cmd := &cobra.Command{
 		Use:   "retain CHRONICLE [STORY] [RETENTION]",
 		Short: "Show or change how much of a chronicle or story is kept",
 		Long:  retainHelp,
 		Args:  names(1, 3),
-		RunE: func(_ *cobra.Command, args []string) error {
-			if len(args) == 3 {
-				if _, err := parseRetention(args[2], args[:2]); err != nil {
-					return err
-				}
-			}
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				scope, r, err := retainArguments(ctx, c, args)
-				if err == nil && r != nil {
-					err = retain(ctx, c, scope, *r, yes)
-				}
-				if err == nil && r != nil && *r != (client.Retention{}) && t.data != "" { // Without a server no curator will come by.
-					_, err = compact(ctx, c, scope)
-				}
-				if err != nil {
-					return err
-				}
-				return showRetention(ctx, c, scope, format, r == nil)
-			})
-		},
 	}
-	addFormatFlag(cmd, &format, "text", "json")
-	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask before events are deleted")
+	format := addFormatFlag(cmd, "text", "json")
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask before events are deleted")
+	t := target{tidies: true}
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		if len(args) == 3 {
+			if _, err := parseRetention(args[2], args[:2]); err != nil {
+				return err
+			}
+		}
+		return t.run(func(ctx context.Context, c *client.Client) error {
+			scope, r, err := retainArguments(ctx, c, args)
+			if err == nil && r != nil {
+				err = retain(ctx, c, scope, *r, *yes)
+			}
+			if err == nil && r != nil && *r != (client.Retention{}) && t.data != "" { // Without a server no curator will come by.
+				_, err = compact(ctx, c, scope)
+			}
+			if err != nil {
+				return err
+			}
+			return showRetention(ctx, c, scope, *format, r == nil)
+		})
+	}
 	t.register(cmd)
 	return cmd
 }
@@ -166,15 +163,12 @@ func showRetention(ctx context.Context, c *client.Client, scope []string, format
 }
 
 func (k kept) row() string {
-	story, text, floor := "-", k.Text, "-"
+	story, text := "-", k.Text
 	if k.Story != nil {
 		story = shown(*k.Story)
 	}
 	if k.Inherited {
 		text += " (inherited)"
 	}
-	if k.Floor != "" {
-		floor = k.Floor
-	}
-	return shown(k.Chronicle) + "\t" + story + "\t" + text + "\t" + floor
+	return shown(k.Chronicle) + "\t" + story + "\t" + text + "\t" + cmp.Or(k.Floor, "-")
 }

@@ -15,37 +15,24 @@ import (
 )
 
 func newStatusCommand() *cobra.Command {
-	var (
-		t      target
-		format string
-		check  bool
-	)
-	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Show each member, what it holds and what is failing",
-		Args:  names(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				status, err := admin.TakeStatus(ctx, c)
-				if err != nil {
-					return err
-				}
-				if format == "json" {
-					err = printJSON(status)
-				} else {
-					_, err = stdout.Write(statusText(status))
-				}
-				if check && status.AtRisk {
-					return fmt.Errorf("data is at risk: %s", strings.Join(status.Risks, "; "))
-				}
-				return err
-			})
-		},
-	}
-	addFormatFlag(cmd, &format, "text", "json")
-	cmd.Flags().BoolVar(&check, "check", false, "exit with status 1 when data is at risk")
-	t.register(cmd)
-	return cmd
+	cmd := &cobra.Command{Use: "status", Short: "Show each member, what it holds and what is failing", Args: names(0, 0)}
+	format := addFormatFlag(cmd, "text", "json")
+	check := cmd.Flags().Bool("check", false, "exit with status 1 when data is at risk")
+	return onClient(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		status, err := admin.TakeStatus(ctx, c)
+		if err != nil {
+			return err
+		}
+		if *format == "json" {
+			err = printJSON(status)
+		} else {
+			_, err = stdout.Write(statusText(status))
+		}
+		if *check && status.AtRisk {
+			return fmt.Errorf("data is at risk: %s", strings.Join(status.Risks, "; "))
+		}
+		return err
+	})
 }
 
 func statusText(s admin.Status) []byte {

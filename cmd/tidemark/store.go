@@ -50,9 +50,9 @@ With --disk, the default --data is left out unless it exists.`)
 }
 
 // onSession has a command do its work as a task of a client's session.
-func onSession(t *target, work func(*session.Session) error) error {
-	return t.run(func(ctx context.Context, c *client.Client) error {
-		return admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return work(s) })
+func onSession(cmd *cobra.Command, work func(s *session.Session, args []string) error) *cobra.Command {
+	return onClient(cmd, func(ctx context.Context, c *client.Client, args []string) error {
+		return admin.Run(ctx, c, func(_ env.Env, s *session.Session) error { return work(s, args) })
 	})
 }
 

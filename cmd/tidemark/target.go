@@ -47,6 +47,16 @@ func (t *target) register(cmd *cobra.Command) {
 	t.settings.register(flags, "with --data, ")
 }
 
+// onClient has a command do its work with a client of the target that its flags name.
+func onClient(cmd *cobra.Command, work func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
+	var t target
+	t.register(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return t.run(func(ctx context.Context, c *client.Client) error { return work(ctx, c, args) })
+	}
+	return cmd
+}
+
 // check returns an error for flags that do not go together.
 func (t *target) check() error {
 	given := t.cmd.Flags().Changed

@@ -14,39 +14,34 @@ import (
 )
 
 func newStoreListCommand() *cobra.Command {
-	t, format := target{}, ""
 	cmd := &cobra.Command{Use: "ls", Short: "List the stores and their disks", Args: names(0, 0)}
-	addFormatFlag(cmd, &format, "text", "json")
-	cmd.RunE = func(*cobra.Command, []string) error {
-		return onSession(&t, func(s *session.Session) error {
-			survey, err := admin.Survey(s)
-			if err != nil {
-				return err
-			}
-			if format == "text" {
-				return writeTable(stdout, diskRows(admin.StoresOf(survey)))
-			}
-			return printJSON(admin.StoresOf(survey)...)
-		})
-	}
-	t.register(cmd)
-	return cmd
-}
-
-// onStore has a command do its work on the store that its first argument names.
-func onStore(t *target, name string, work func(*session.Session, *wire.Survey_Store) error) error {
-	return onSession(t, func(s *session.Session) error {
+	format := addFormatFlag(cmd, "text", "json")
+	return onSession(cmd, func(s *session.Session, _ []string) error {
 		survey, err := admin.Survey(s)
 		if err != nil {
 			return err
 		}
-		store, err := pick("store", name, survey.Stores, func(s *wire.Survey_Store) []string {
+		if *format == "text" {
+			return writeTable(stdout, diskRows(admin.StoresOf(survey)))
+		}
+		return printJSON(admin.StoresOf(survey)...)
+	})
+}
+
+// onStore has a command do its work on the store that its first argument names. The work gets the other arguments.
+func onStore(cmd *cobra.Command, work func(s *session.Session, store *wire.Survey_Store, rest []string) error) *cobra.Command {
+	return onSession(cmd, func(s *session.Session, args []string) error {
+		survey, err := admin.Survey(s)
+		if err != nil {
+			return err
+		}
+		store, err := pick("store", args[0], survey.Stores, func(s *wire.Survey_Store) []string {
 			return []string{admin.HexID(s.Entry.Id), s.Entry.HostPort(), s.Entry.Address}
 		})
 		if err != nil {
 			return err
 		}
-		return work(s, store)
+		return work(s, store, args[1:])
 	})
 }
 
@@ -74,7 +69,6 @@ func pick[T any](kind, name string, all []T, namesOf func(T) []string) (none T, 
 const storeNaming = "\n\nSTORE is a store's id or address, or as much of one as tells it from the others."
 
 func newStoreMarkCommand() *cobra.Command {
-	var t target
 	cmd := &cobra.Command{
 		Use:   "mark STORE [DISK]",
 		Short: "Mark a store's disks for removal",
@@ -84,32 +78,28 @@ DISK is a path or an id.`,
 		Args: cobra.RangeArgs(1, 2),
 	}
 	undo := cmd.Flags().Bool("undo", false, "take the mark off again")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
-			request, what := &wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_MARK}, "every disk"
-			if len(args) == 2 {
-				disk, err := pickDisk(args[1], store.Entry.Disks)
-				if err != nil {
-					return err
-				}
-				request.Disks, what = []uint64{disk.Id}, "the disk "+disk.Path
-			}
-			outcome := "is marked for removal; leave it in until 'tidemark store ls' says that it is safe to pull"
-			if *undo {
-				request.Step, outcome = wire.TendRequest_UNMARK, "is in regular use"
-			}
-			if err := s.Tend(request); err != nil {
+	return onStore(cmd, func(s *session.Session, store *wire.Survey_Store, disks []string) error {
+		request, what := &wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_MARK}, "every disk"
+		if len(disks) == 1 {
+			disk, err := pickDisk(disks[0], store.Entry.Disks)
+			if err != nil {
 				return err
 			}
-			say("%s of %s %s", what, store.Entry.Label(), outcome)
-			if !*undo {
-				warnEach(admin.UnmetClasses(s))
-			}
-			return nil
-		})
-	}
-	t.register(cmd)
-	return cmd
+			request.Disks, what = []uint64{disk.Id}, "the disk "+disk.Path
+		}
+		outcome := "is marked for removal; leave it in until 'tidemark store ls' says that it is safe to pull"
+		if *undo {
+			request.Step, outcome = wire.TendRequest_UNMARK, "is in regular use"
+		}
+		if err := s.Tend(request); err != nil {
+			return err
+		}
+		say("%s of %s %s", what, store.Entry.Label(), outcome)
+		if !*undo {
+			warnEach(admin.UnmetClasses(s))
+		}
+		return nil
+	})
 }
 
 func pickDisk(name string, disks []*wire.StoreDisk) (*wire.StoreDisk, error) {
@@ -120,7 +110,6 @@ func pickDisk(name string, disks []*wire.StoreDisk) (*wire.StoreDisk, error) {
 }
 
 func newStoreReplaceCommand() *cobra.Command {
-	var t target
 	cmd := &cobra.Command{
 		Use:   "replace STORE [DISK]",
 		Short: "Let a store use a new disk in place of one that is gone",
@@ -129,21 +118,17 @@ finds at the path, be that empty or another disk. Repair makes the old disk's pi
 again from the other stores. If the disk is only not mounted, mount it instead.` + storeNaming + `
 DISK is a path.`,
 		Args: cobra.RangeArgs(1, 2),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
-				paths, err := pathsToReplace(store.Entry, args[1:])
-				if err == nil {
-					err = s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_REPLACE, Paths: paths})
-				}
-				if err == nil {
-					say("%s now takes what it finds at %s as its disk", store.Entry.Label(), strings.Join(paths, " and "))
-				}
-				return err
-			})
-		},
 	}
-	t.register(cmd)
-	return cmd
+	return onStore(cmd, func(s *session.Session, store *wire.Survey_Store, disks []string) error {
+		paths, err := pathsToReplace(store.Entry, disks)
+		if err == nil {
+			err = s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_REPLACE, Paths: paths})
+		}
+		if err == nil {
+			say("%s now takes what it finds at %s as its disk", store.Entry.Label(), strings.Join(paths, " and "))
+		}
+		return err
+	})
 }
 
 // pathsToReplace returns the path of the named disk, or with no name the paths of all disks that are out of use.
@@ -166,7 +151,6 @@ func pathsToReplace(store *wire.StoreEntry, names []string) (paths []string, _ e
 }
 
 func newStoreMaintenanceCommand() *cobra.Command {
-	var t target
 	cmd := &cobra.Command{
 		Use:   "maintenance STORE on|off",
 		Short: "Say that a store will be away for a while, or is back",
@@ -175,8 +159,8 @@ store that is away is in maintenance.` + storeNaming,
 		Args: cobra.ExactArgs(2),
 	}
 	lasts := cmd.Flags().Duration("for", 0, "end it by itself after `DURATION` (default: never)")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		step, outcome := wire.TendRequest_BEGIN_MAINTENANCE, "is in maintenance until you turn that off"
+	step, outcome := wire.TendRequest_BEGIN_MAINTENANCE, "is in maintenance until you turn that off"
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		switch word, timed := strings.ToLower(args[1]), cmd.Flags().Changed("for"); {
 		case word != "on" && word != "off":
 			return usagef("give on or off after the store, and not %q", args[1])
@@ -187,39 +171,33 @@ store that is away is in maintenance.` + storeNaming,
 		case word == "off":
 			step, outcome = wire.TendRequest_END_MAINTENANCE, "is out of maintenance"
 		}
-		return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
-			err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: step, ForNs: int64(*lasts)})
-			if err == nil {
-				say("%s %s", store.Entry.Label(), outcome)
-			}
-			return err
-		})
+		return nil
 	}
-	t.register(cmd)
-	return cmd
+	return onStore(cmd, func(s *session.Session, store *wire.Survey_Store, _ []string) error {
+		err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: step, ForNs: int64(*lasts)})
+		if err == nil {
+			say("%s %s", store.Entry.Label(), outcome)
+		}
+		return err
+	})
 }
 
 func newStoreForgetCommand() *cobra.Command {
-	var t target
 	cmd := &cobra.Command{
 		Use:   "forget STORE",
 		Short: "Take a store that is gone for good off the list",
 		Long: `Take a store that is gone for good off the list. Repair does not wait for this, but
 until then the catalog keeps every delete that the store has missed.` + storeNaming,
 		Args: cobra.ExactArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
-			return onStore(&t, args[0], func(s *session.Session, store *wire.Survey_Store) error {
-				if store.Connected {
-					return fmt.Errorf("%s is running; mark it, wait until its disks are safe to pull, and stop it first", store.Entry.Label())
-				}
-				err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_FORGET})
-				if err == nil {
-					say("%s is forgotten; empty its disks before they are used again", store.Entry.Label())
-				}
-				return err
-			})
-		},
 	}
-	t.register(cmd)
-	return cmd
+	return onStore(cmd, func(s *session.Session, store *wire.Survey_Store, _ []string) error {
+		if store.Connected {
+			return fmt.Errorf("%s is running; mark it, wait until its disks are safe to pull, and stop it first", store.Entry.Label())
+		}
+		err := s.Tend(&wire.TendRequest{Store: store.Entry.Id, Step: wire.TendRequest_FORGET})
+		if err == nil {
+			say("%s is forgotten; empty its disks before they are used again", store.Entry.Label())
+		}
+		return err
+	})
 }

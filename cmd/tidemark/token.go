@@ -18,14 +18,9 @@ import (
 )
 
 func newTokenCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:   "token",
-		Short: "Issue, list and revoke tokens with limited rights",
-		Long:  "Issue, list and revoke tokens with limited rights. This takes the cluster's own token.",
-		Args:  cobra.NoArgs,
-		RunE:  func(*cobra.Command, []string) error { return usagef("give one of create, ls and revoke") },
-	}
-	cmd.AddCommand(newTokenCreateCommand(), newTokenListCommand(), newTokenRevokeCommand())
+	cmd := newGroup("token", "Issue, list and revoke tokens with limited rights", "give one of create, ls and revoke",
+		newTokenCreateCommand(), newTokenListCommand(), newTokenRevokeCommand())
+	cmd.Long = cmd.Short + ". This takes the cluster's own token."
 	return cmd
 }
 
@@ -128,30 +123,18 @@ func chroniclesOf(g client.Grant) string {
 }
 
 func newTokenListCommand() *cobra.Command {
-	var (
-		t      target
-		format string
-	)
-	cmd := &cobra.Command{
-		Use:   "ls",
-		Short: "List the tokens that are in force",
-		Args:  cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			return t.run(func(ctx context.Context, c *client.Client) error {
-				grants, err := c.Tokens(ctx)
-				if err != nil {
-					return err
-				}
-				if format == "json" {
-					return printGrantsJSON(grants)
-				}
-				return printGrants(grants)
-			})
-		},
-	}
-	addFormatFlag(cmd, &format, "text", "json")
-	t.register(cmd)
-	return cmd
+	cmd := &cobra.Command{Use: "ls", Short: "List the tokens that are in force", Args: cobra.NoArgs}
+	format := addFormatFlag(cmd, "text", "json")
+	return onClient(cmd, func(ctx context.Context, c *client.Client, _ []string) error {
+		grants, err := c.Tokens(ctx)
+		if err != nil {
+			return err
+		}
+		if *format == "json" {
+			return printGrantsJSON(grants)
+		}
+		return printGrants(grants)
+	})
 }
 
 func printGrants(grants []client.Grant) error {

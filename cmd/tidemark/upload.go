@@ -40,7 +40,7 @@ func newAppending(ctx context.Context, c *client.Client, chronicle, story, id st
 // run returns nil when every event is durable.
 func (u *appending) run(ctx context.Context) (err error) {
 	u.outcome, err = u.upload.Run(ctx, func(use func(int, *lines.Reader) error) error {
-		return u.in.each(func(note string) { u.bar.warn(note) }, use)
+		return u.in.each(u.bar.warn, use)
 	})
 	u.bar.clear()
 	u.upload.Release(ctx)

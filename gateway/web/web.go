@@ -38,7 +38,7 @@ func serveIndex(w http.ResponseWriter, r *http.Request) {
 
 // parse reads what both routes take, besides a route's own parameters. Names are
 // parameters, since a browser cannot put . or .. in a path.
-func parse(r *http.Request, own ...lines.Parameter) (selection lines.Selection, q client.Query, err error) {
+func parse(w http.ResponseWriter, r *http.Request, own ...lines.Parameter) (selection lines.Selection, q client.Query, err error) {
 	own = append(own, lines.Parameter{Name: "chronicle", Value: &q.Chronicle}, lines.Parameter{Name: "story", Value: &q.Stories})
 	selection.Given, err = gateway.ParseQuery(r, append(own, selection.Parameters("newest", "follow")...)...)
 	if err != nil {
@@ -49,17 +49,17 @@ func parse(r *http.Request, own ...lines.Parameter) (selection lines.Selection, 
 	}
 	q, err = selection.Query(q.Chronicle, q.Stories, time.Now(), nil)
 	if err != nil {
-		err = gateway.Errorf(http.StatusBadRequest, "%w", err)
+		return selection, q, gateway.Errorf(http.StatusBadRequest, "%w", err)
 	}
-	return selection, q, err
+	q.Reserve = gateway.RoomOf(w).Reserve
+	return selection, q, nil
 }
 
 func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
-	selection, q, err := parse(r)
+	selection, q, err := parse(w, r)
 	if err != nil {
 		return err
 	}
-	q.Reserve = gateway.RoomOf(w).Reserve
 	var horizon time.Time
 	if _, recent := lines.ParseAge(selection.Since); recent {
 		horizon = time.Now() // Otherwise a story that has fallen silent would look busy to the end.
@@ -73,11 +73,10 @@ func serveHistogram(w http.ResponseWriter, r *http.Request, c *gateway.Caller) e
 
 func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
 	var side string
-	selection, q, err := parse(r, lines.Parameter{Name: "before", Value: &side}, lines.Parameter{Name: "after", Value: &side})
+	selection, q, err := parse(w, r, lines.Parameter{Name: "before", Value: &side}, lines.Parameter{Name: "after", Value: &side})
 	if err != nil {
 		return err
 	}
-	q.Reserve = gateway.RoomOf(w).Reserve
 	read := pageBefore
 	if selection.Given("after") {
 		if selection.Given("before") {

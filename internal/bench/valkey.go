@@ -20,15 +20,12 @@ import (
 // costs Valkey less than a client in Go would.
 func Valkey(ctx context.Context, program, parent string, load Load) (Result, error) {
 	return inNewDir(parent, func(dir string) (r Result, err error) {
-		port, err := freePort()
+		cmd := exec.CommandContext(ctx, program, "-")
+		port, password, err := ConfigureValkey(cmd, dir)
 		if err != nil {
 			return r, err
 		}
-		// Whoever reaches a Valkey server can write files as its user.
-		password := rand.Text()
-		s := server{cmd: exec.CommandContext(ctx, program, "-")}
-		s.cmd.Dir, s.cmd.Stdin = dir, strings.NewReader(fmt.Sprintf(
-			"bind 127.0.0.1\nport %s\nrequirepass %s\nsave \"\"\nappendonly yes\nappendfsync always\nauto-aof-rewrite-percentage 0\n", port, password))
+		s := server{cmd: cmd}
 		if _, err := s.start(regexp.MustCompile("Ready to accept connections")); err != nil {
 			return r, err
 		}
@@ -37,12 +34,26 @@ func Valkey(ctx context.Context, program, parent string, load Load) (Result, err
 	})
 }
 
-func freePort() (string, error) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
+// Snapshots and rewrites would only cost Valkey time. Whoever reaches a Valkey server
+// can write files as its user, hence the password.
+const valkeyConfig = `bind 127.0.0.1
+port %s
+requirepass %s
+appendonly yes
+appendfsync always
+save ""
+auto-aof-rewrite-percentage 0
+`
+
+// ConfigureValkey has the command "valkey-server -" sync every write to dir, and listen on a free port of loopback.
+func ConfigureValkey(cmd *exec.Cmd, dir string) (port, password string, _ error) {
+	free, err := net.Listen("tcp", "127.0.0.1:0") // To Valkey, port 0 means none.
 	if err != nil {
-		return "", err
+		return "", "", err
 	}
-	return strconv.Itoa(l.Addr().(*net.TCPAddr).Port), l.Close()
+	port, password = strconv.Itoa(free.Addr().(*net.TCPAddr).Port), rand.Text()
+	cmd.Dir, cmd.Stdin = dir, strings.NewReader(fmt.Sprintf(valkeyConfig, port, password))
+	return port, password, free.Close()
 }
 
 type valkeyClient struct{ program, port, password string }

@@ -73,7 +73,7 @@ func Run(ctx context.Context, o Options) (err error) {
 	}
 	d.network = host.NewNetwork(d.networkOptions())
 	defer d.network.Close()
-	n, err := d.start(ctx, d.network)
+	n, err := d.start(ctx)
 	if err != nil {
 		return d.failedToStart(ctx, err)
 	}
@@ -106,9 +106,9 @@ func (d *daemon) prepareProcess() (err error) {
 	return os.Setenv("NO_PROXY", "*")
 }
 
-func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, error) {
+func (d *daemon) start(ctx context.Context) (*node.Node, error) {
 	o := node.Options{
-		Roles: d.roles, Dir: d.Data, Disks: d.Disks, Config: d.Config, Network: network, Log: d.Log, Address: d.ports.advertised, Join: d.Join,
+		Roles: d.roles, Dir: d.Data, Disks: d.Disks, Config: d.Config, Network: d.network, Log: d.Log, Address: d.ports.advertised, Join: d.Join,
 	}
 	o.Config.Player.OpenFiles = d.descriptors.ForReplays()
 	if len(d.Etcd.URLs) > 0 {
@@ -120,9 +120,9 @@ func (d *daemon) start(ctx context.Context, network *host.Network) (*node.Node, 
 	// A cluster's clients have other servers to turn to, so they are answered at once. The
 	// clients of a lone server are best kept waiting until all its roles run.
 	if o.Address != "" {
-		network.Serve(d.ports.main)
+		d.network.Serve(d.ports.main)
 	} else {
-		defer network.Serve(d.ports.main)
+		defer d.network.Serve(d.ports.main)
 	}
 	return node.Start(ctx, o)
 }

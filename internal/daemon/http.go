@@ -5,7 +5,6 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/health"
-	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/runtime/config"
 	"github.com/tidemark-log/tidemark/runtime/host"
@@ -26,21 +25,28 @@ func (d *daemon) serveHTTP() (stop func()) {
 	})
 }
 
-func (d *daemon) metricsOptions() metrics.Options {
-	o := metrics.Options{
-		Roles: func(ctx context.Context) []metrics.Role {
-			if n := d.node.Load(); n != nil {
-				return n.Statuses(ctx)
-			}
-			return nil
-		},
-		Ready: func(ctx context.Context) error {
-			if n := d.node.Load(); n != nil {
-				return n.Ready(ctx)
-			}
-			return errStarting
-		},
+// askNode returns a function that asks the node, or has the given answer while the node is starting.
+func askNode[T any](d *daemon, ask func(*node.Node, context.Context) T, starting T) func(context.Context) T {
+	return func(ctx context.Context) T {
+		if n := d.node.Load(); n != nil {
+			return ask(n, ctx)
+		}
+		return starting
 	}
+}
+
+// tryNode is askNode for a question that can fail, as it does while the node is starting.
+func tryNode[T any](d *daemon, ask func(*node.Node, context.Context) (T, error)) func(context.Context) (T, error) {
+	return func(ctx context.Context) (none T, _ error) {
+		if n := d.node.Load(); n != nil {
+			return ask(n, ctx)
+		}
+		return none, errStarting
+	}
+}
+
+func (d *daemon) metricsOptions() metrics.Options {
+	o := metrics.Options{Roles: askNode(d, (*node.Node).Statuses, nil), Ready: askNode[error](d, (*node.Node).Ready, errStarting)}
 	o.Collectors = append(o.Collectors, d.inputMetrics)
 	if d.gateway != nil {
 		o.Collectors = append(o.Collectors, d.gateway.Metrics())
@@ -49,32 +55,11 @@ func (d *daemon) metricsOptions() metrics.Options {
 		o.Ready = d.reachesVisor
 	}
 	if d.roles&node.Visor != 0 {
-		o.Members = func(ctx context.Context) ([]*wire.Member, error) {
-			if n := d.node.Load(); n != nil {
-				return n.Members(ctx)
-			}
-			return nil, errStarting
-		}
-		o.Problems = func(ctx context.Context) []health.Problem {
-			if n := d.node.Load(); n != nil {
-				return n.Problems(ctx)
-			}
-			return []health.Problem{health.Unexamined(errStarting)}
-		}
-		o.Stores = func(ctx context.Context) (metrics.Stores, error) {
-			if n := d.node.Load(); n != nil {
-				return n.Stores(ctx)
-			}
-			return metrics.Stores{}, errStarting
-		}
+		o.Members, o.Stores = tryNode(d, (*node.Node).Members), tryNode(d, (*node.Node).Stores)
+		o.Problems = askNode(d, (*node.Node).Problems, []health.Problem{health.Unexamined(errStarting)})
 	}
 	if d.roles == node.Store {
-		o.Store = func(ctx context.Context) *wire.Status {
-			if n := d.node.Load(); n != nil {
-				return n.StoreStatus(ctx)
-			}
-			return nil
-		}
+		o.Store = askNode(d, (*node.Node).StoreStatus, nil)
 	}
 	if !d.Insecure {
 		o.Authorize = d.mayWatch

@@ -109,7 +109,7 @@ func (d *daemon) checkSyslogPorts(c config.Syslog) error {
 		if port.addr == "" {
 			continue
 		}
-		if _, _, err := net.SplitHostPort(port.addr); err != nil || portOf(port.addr) == "" {
+		if portOf(port.addr) == "" {
 			return usagef("%s %q is not host:port, such as 127.0.0.1:5514", port.key, port.addr)
 		}
 		if !isLoopback(hostOf(port.addr)) && !d.Insecure && len(d.syslog.options.Allow) == 0 && port.ca == "" {

@@ -3,6 +3,7 @@
 package local
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -125,12 +126,7 @@ func (c *Cluster) Log(d Daemon) string { return c.path(logsName, d.Name()+".log"
 func (c *Cluster) pidFile(d Daemon) string { return c.path(pidsName, d.Name()+".pid") }
 
 // ArchiveDir returns where the cluster has its archive.
-func (c *Cluster) ArchiveDir() string {
-	if c.Archive != "" {
-		return c.Archive
-	}
-	return c.path(archiveName)
-}
+func (c *Cluster) ArchiveDir() string { return cmp.Or(c.Archive, c.path(archiveName)) }
 
 func (c *Cluster) load() error {
 	text, err := os.ReadFile(c.path(planName))

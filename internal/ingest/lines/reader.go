@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
@@ -85,7 +86,7 @@ func (r *Reader) Next() (rec Record, err error) {
 // Notes tells what has been passed over or assumed so far. Show them to the
 // user when the input ends.
 func (r *Reader) Notes() []string {
-	notes := append([]string(nil), r.notes...)
+	notes := slices.Clone(r.notes)
 	if r.inherited > 0 {
 		notes = append(notes, fmt.Sprintf("%s: lines without a readable time took that of the line before: %d", r.name, r.inherited))
 	}

@@ -1,6 +1,7 @@
 package lines
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -51,10 +52,7 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	if age, ok := ParseAge(text); ok {
 		return now.Add(-age), nil
 	}
-	if zone == nil {
-		zone = time.UTC
-	}
-	parser := timeParser{timeOptions: timeOptions{zone: zone}}
+	parser := timeParser{timeOptions: timeOptions{zone: cmp.Or(zone, time.UTC)}}
 	t, p := parser.parse([]byte(text))
 	if p != notUnix && p != serialDate {
 		return t, p
