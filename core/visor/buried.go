@@ -12,22 +12,16 @@ import (
 const buriedPrefix = "buried/"
 
 func (v plannersCatalog) Buried() ([]*wire.Buried, error) {
-	var blocks []*wire.Buried
-	_, err := view(v.Visor, func(t *txn) (*wire.Empty, error) {
-		blocks = all[wire.Buried](t, buriedPrefix)
-		return nil, nil
-	})
-	return blocks, err
+	return listAll[wire.Buried](v.Visor, buriedPrefix)
 }
 
 // Bury keeps nothing during a founding. A restore brings files under their old names, and
 // one that it has failed to write it will write again.
 func (v plannersCatalog) Bury(blocks []*wire.Buried) (kept []*wire.Buried, _ error) {
 	for some := range slices.Chunk(blocks, env.MaxWrites/2) {
-		merged, err := change(v.Visor, func(t *txn) (*[]*wire.Buried, error) {
-			var merged []*wire.Buried
+		merged, err := change(v.Visor, func(t *txn) (merged []*wire.Buried, _ error) {
 			if checkNoFounding(t) != nil {
-				return &merged, nil
+				return nil, nil
 			}
 			for _, b := range some {
 				key := numberKey(numberKey(buriedPrefix, b.Process)+"/", b.Block)
@@ -36,12 +30,12 @@ func (v plannersCatalog) Bury(blocks []*wire.Buried) (kept []*wire.Buried, _ err
 				t.put(key, known, 0)
 				merged = append(merged, known)
 			}
-			return &merged, nil
+			return merged, nil
 		})
 		if err != nil {
 			return kept, err
 		}
-		kept = append(kept, *merged...)
+		kept = append(kept, merged...)
 	}
 	return kept, nil
 }

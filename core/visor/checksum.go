@@ -101,11 +101,11 @@ func (v *Visor) Damage() error {
 
 func (v *Visor) scrub() error {
 	for after := ""; ; {
-		last, err := view(v, func(t *txn) (*string, error) { return new(scrubPage(t, after)), nil })
-		if err != nil || *last == "" {
+		last, err := view(v, func(t *txn) (string, error) { return scrubPage(t, after), nil })
+		if err != nil || last == "" {
 			return err
 		}
-		after = *last
+		after = last
 	}
 }
 

@@ -107,11 +107,11 @@ func leapOf(r *wire.Reckoning) time.Duration {
 func (v *Visor) keepTime(last *wire.Reckoning) *wire.Reckoning {
 	r := reckon(last, v.readClock())
 	if r.Visor != last.GetVisor() || time.Duration(r.Instant-last.Instant) >= recordEvery || (leapOf(r) > 0) != (leapOf(last) > 0) {
-		_, _ = change(v, func(t *txn) (*wire.Empty, error) { // if it fails, the next call tries again
+		_ = v.update(func(t *txn) error { // if it fails, the next call tries again
 			if proto.Equal(t.root.Reckoning, last) { // a record that is newer than the reading would count some time twice
 				t.root.Reckoning, t.changed, t.quiet = r, true, true
 			}
-			return nil, nil
+			return nil
 		})
 	}
 	return r

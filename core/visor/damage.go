@@ -49,11 +49,11 @@ func (v *Visor) listDamage(*wire.Empty) (*wire.DamagedFiles, error) {
 	if len(cleared) == 0 {
 		return damaged, nil
 	}
-	_, _ = change(v, func(t *txn) (*wire.Empty, error) { // if it fails, the next listing clears them
+	_ = v.update(func(t *txn) error { // if it fails, the next listing clears them
 		for _, path := range cleared {
 			t.remove(env.Delete, damagePrefix+path)
 		}
-		return nil, nil
+		return nil
 	})
 	damaged.Files = slices.DeleteFunc(damaged.Files, func(f *wire.DamagedFile) bool { return slices.Contains(cleared, f.Path) })
 	return damaged, nil

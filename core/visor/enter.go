@@ -18,10 +18,10 @@ const walPrefix = "wal/"
 // nothing, since both go by the count of its starts.
 func (v *Visor) enter(request *wire.EnterRequest) (*wire.Stamp, error) {
 	copies := uint32(v.settings.KeeperCopies)
-	_, err := change(v, func(t *txn) (*wire.Empty, error) {
+	err := v.update(func(t *txn) error {
 		m := keeperRecord(t, request.Keeper)
 		if m == nil || request.Cluster != t.root.Cluster {
-			return nil, errs.New(errs.Unavailable, "the catalog has yet to hear of keeper %x", request.Keeper)
+			return errs.New(errs.Unavailable, "the catalog has yet to hear of keeper %x", request.Keeper)
 		}
 		before, starts := proto.CloneOf(m), request.Wal.GetStarts()
 		for _, hole := range request.Holes {
@@ -37,7 +37,7 @@ func (v *Visor) enter(request *wire.EnterRequest) (*wire.Stamp, error) {
 		if !proto.Equal(m, before) {
 			t.put(keeperKey(m.Id), m, 0)
 		}
-		return nil, nil
+		return nil
 	})
 	return v.author.seen, err
 }

@@ -70,7 +70,7 @@ func (v *Visor) redateGrants(wall int64) error {
 		return g.LifetimeNs == 0 || g.Issued > wall || g.Issued+g.LifetimeNs <= max(g.Expires, wall)
 	})
 	for some := range slices.Chunk(all, env.MaxWrites-1) {
-		_, failure := change(v, func(t *txn) (*wire.Empty, error) {
+		failure := v.update(func(t *txn) error {
 			for _, g := range some {
 				key := numberKey(grantPrefix, g.Bearer)
 				if t.fetch(key).Revision != 0 { // It may have been revoked meanwhile.
@@ -79,7 +79,7 @@ func (v *Visor) redateGrants(wall int64) error {
 				}
 			}
 			t.root.Grants++
-			return nil, nil
+			return nil
 		})
 		err = cmp.Or(err, failure)
 	}
@@ -136,8 +136,7 @@ func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
 func changeGrants[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
 	reply, err := changeOnce(v, nonce, decide)
 	if err == nil {
-		cluster, _ := v.members(nil)
-		v.prompt(cluster.GetMembers(), hasRole(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER))
+		v.promptAll(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER)
 	}
 	return reply, err
 }

@@ -77,7 +77,7 @@ func addHeritage(t *txn, given *wire.Inventory) error {
 	return nil
 }
 
-// recallClasses puts back those of an inventory.
+// recallClasses puts back the classes of an inventory.
 func recallClasses(t *txn, classes []*wire.Class) error {
 	for _, c := range classes {
 		if err := name.Check(c.GetChronicle()); err != nil {
@@ -92,11 +92,6 @@ func recallClasses(t *txn, classes []*wire.Class) error {
 		}
 	}
 	return nil
-}
-
-func (v *Visor) promptGraphers() {
-	cluster, _ := v.members(nil) // or else the curator's next round does
-	v.prompt(cluster.GetMembers(), hasRole(wire.Role_GRAPHER))
 }
 
 // listHeritage adds what the next catalog would have to know of the stores.

@@ -150,14 +150,14 @@ func (v *Visor) testify(page *wire.Testimony) (*wire.Stamp, error) {
 
 func (v *Visor) mend(inquiry uint64, step mending) error {
 	for {
-		wrote, err := change(v, func(t *txn) (*bool, error) {
+		wrote, err := change(v, func(t *txn) (bool, error) {
 			if t.root.Inquiry.GetId() != inquiry || !t.root.Inquiry.GetOpen() {
-				return nil, errs.New(errs.Interrupted, "the inquiry has ended")
+				return false, errs.New(errs.Interrupted, "the inquiry has ended")
 			}
 			err := step(t)
-			return new(len(t.writes) > 0), err
+			return len(t.writes) > 0, err
 		})
-		if err != nil || !*wrote {
+		if err != nil || !wrote {
 			return err
 		}
 	}

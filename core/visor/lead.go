@@ -18,7 +18,7 @@ const plannerKey = "planner"
 // takes over: stores go by terms, and a planner goes by nothing but the stores that go by it.
 const leadTime = 4 * time.Second
 
-// findPlanner has this visor stand for election if there is none. Every store that has lost
+// findPlanner has this visor stand for election if there is no planner. Every store that has lost
 // the planner looks for it, so one leads wherever there are stores, and nowhere else.
 func (v *Visor) findPlanner(request *wire.FindPlannerRequest) (*wire.FindPlannerReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.FindPlannerReply, error) {
@@ -102,7 +102,7 @@ func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answe
 	})
 }
 
-// callPlanner has it read the catalog, and returns nil if there is none.
+// callPlanner has the planner read the catalog, and returns nil if there is no planner.
 func (v *Visor) callPlanner() *rpc.Call[wire.Empty] {
 	leader, _ := v.leader()
 	if leader == nil {
@@ -111,7 +111,7 @@ func (v *Visor) callPlanner() *rpc.Call[wire.Empty] {
 	return wire.Learn.Start(v.caller, env.Addr(leader.Address), &wire.Empty{}, nil)
 }
 
-// promptPlanner does not block. One in another visor learns within a second.
+// promptPlanner does not block. A planner in another visor learns within a second.
 func (v *Visor) promptPlanner() {
 	if v.planner != nil {
 		v.planner.Prompt()

@@ -198,21 +198,20 @@ func (v *Visor) serveLoads() {
 	calls := slices.Clone(q.waiting[:min(len(q.waiting), loadsPerChange)])
 	q.waiting = slices.Delete(q.waiting, 0, len(calls))
 	at, room := v.readClock(), v.quotaMiB()*loadsPerMiB
-	outcomes, err := change(v, func(t *txn) (*[]loadOutcome, error) {
+	outcomes, err := change(v, func(t *txn) (outcomes []loadOutcome, _ error) {
 		table := newLoadTable(t)
 		rules := loadRules{dayOf(t.elapsed(at)), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
-		var outcomes []loadOutcome
 		for _, call := range calls {
 			started, err := table.begin(call.request, rules)
 			outcomes = append(outcomes, loadOutcome{started, err})
 		}
 		table.store()
-		return &outcomes, nil
+		return outcomes, nil
 	})
 	for i, call := range calls {
 		call.outcome = &loadOutcome{err: err}
 		if err == nil {
-			call.outcome = &(*outcomes)[i]
+			call.outcome = &outcomes[i]
 		}
 	}
 }
@@ -253,7 +252,7 @@ func (l *loadTable) begin(request *wire.LoadRequest, rules loadRules) (started i
 	return request.Now, nil
 }
 
-// moveOldLoads moves some into pages, where their week begins again, and reports whether none is left.
+// moveOldLoads moves some loads of version 1 into pages, where their week begins again, and reports whether none is left.
 func moveOldLoads(t *txn, day uint32) (done bool) {
 	const writesEach = 4
 	table, items := newLoadTable(t), t.page(oldLoadPrefix, "", (env.MaxWrites-1)/writesEach)
@@ -328,7 +327,7 @@ func (s loadSweep) next(t *txn) *loadSweep {
 	return &s
 }
 
-// removeLoads forgets all of an incarnation's.
+// removeLoads forgets all the loads of an incarnation.
 func removeLoads(t *txn, incarnation uint64) {
 	key := numberKey(loadHeadPrefix, incarnation)
 	t.root.Loads -= get[wire.LoadHead](t, key).GetLoads()

@@ -29,7 +29,7 @@ func headOf(t *txn, log string) *wire.LogHead {
 	return cmp.Or(get[wire.LogHead](t, headPrefix+log), &wire.LogHead{Name: log})
 }
 
-// baseHead returns that of the epoch's base log, or nil. Its records have only ever been in checkpoints.
+// baseHead returns the head of the epoch's base log, or nil. Its records have only ever been in checkpoints.
 func baseHead(root *wire.CatalogRoot) *wire.LogHead {
 	records := root.Epoch.GetBaseRecords()
 	if records == 0 {
@@ -129,19 +129,19 @@ func (v *Visor) readRecords(request *wire.ReadRecordsRequest) (*wire.ReadRecords
 // the first few logs would use up its room every time, and the rest would grow for ever.
 func (v *Visor) addCheckpoint(entry *wire.CheckpointEntry) (*wire.Empty, error) {
 	defer v.promptPlanner()
-	done, err := change(v, func(t *txn) (*bool, error) {
+	done, err := change(v, func(t *txn) (bool, error) {
 		if len(manifest.ContentsOf([]string{entry.Name}).Of(t.root.Epoch.GetNumber()).Checkpoints) == 0 && t.root.Epoch != nil {
-			return nil, errOutdated
+			return false, errOutdated
 		}
 		kept, heads := all[wire.CheckpointEntry](t, checkpointPrefix), headsOf(t)
 		if !slices.ContainsFunc(kept, func(c *wire.CheckpointEntry) bool { return c.Name == entry.Name }) {
 			kept = keepCheckpoint(t, kept, entry, heads)
 		}
-		return new(trim(t, heads, kept)), nil
+		return trim(t, heads, kept), nil
 	})
-	for err == nil && !*done {
-		done, err = change(v, func(t *txn) (*bool, error) {
-			return new(trim(t, all[wire.LogHead](t, headPrefix), all[wire.CheckpointEntry](t, checkpointPrefix))), nil
+	for err == nil && !done {
+		done, err = change(v, func(t *txn) (bool, error) {
+			return trim(t, all[wire.LogHead](t, headPrefix), all[wire.CheckpointEntry](t, checkpointPrefix)), nil
 		})
 	}
 	return &wire.Empty{}, err

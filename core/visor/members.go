@@ -77,7 +77,7 @@ func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	return reply, nil
 }
 
-// graphersOf returns those of the present epoch.
+// graphersOf returns the graphers of the present epoch.
 func graphersOf(t *txn) []*wire.Member {
 	return slices.DeleteFunc(all[wire.Member](t, rolePrefix(wire.Role_GRAPHER)), func(m *wire.Member) bool { return checkProcess(t, m.Process) != nil })
 }
@@ -148,16 +148,15 @@ const heldFor = 5 * time.Second
 func (v *Visor) heldStories() []uint64 {
 	if v.env.Now() >= v.heldUntil {
 		v.heldUntil = v.env.Now().Add(heldFor)
-		fresh, err := view(v, func(t *txn) (*[]uint64, error) {
-			var held []uint64
+		fresh, err := view(v, func(t *txn) (held []uint64, _ error) {
 			for _, story := range all[wire.Story](t, holdPrefix) {
 				held = append(held, story.Incarnation)
 			}
 			slices.Sort(held)
-			return new(slices.Compact(held)), nil
+			return slices.Compact(held), nil
 		})
 		if err == nil {
-			v.held = *fresh
+			v.held = fresh
 		}
 	}
 	return v.held
@@ -226,9 +225,9 @@ func (v *Visor) runStrikeOffs() {
 		for _, m := range cluster.GetMembers() {
 			if m.Role != wire.Role_KEEPER && v.silence(m) > strikeOffAfter {
 				delete(v.heard, idOf(m))
-				_, _ = change(v, func(t *txn) (*wire.Empty, error) { // if it fails, the next round tries again
+				_ = v.update(func(t *txn) error { // if it fails, the next round tries again
 					t.remove(env.Delete, memberKey(m))
-					return nil, nil
+					return nil
 				})
 			}
 		}
@@ -239,6 +238,12 @@ func (v *Visor) runStrikeOffs() {
 // their next heartbeats anyway.
 func (v *Visor) prompt(members []*wire.Member, test func(*wire.Member) bool) {
 	_ = askAll(v, members, test, wire.Sync, &wire.Empty{})
+}
+
+// promptAll prompts every member that has one of the roles.
+func (v *Visor) promptAll(roles ...wire.Role) {
+	cluster, _ := v.members(nil) // If that fails, their next heartbeats bring the news.
+	v.prompt(cluster.GetMembers(), hasRole(roles...))
 }
 
 func hasRole(roles ...wire.Role) func(*wire.Member) bool {

@@ -75,7 +75,7 @@ func acceptLoss(t *txn, membership *wire.Membership) {
 	membership.LossAccepted, membership.Handover = true, merged(membership.Handover, reached)
 }
 
-// forgotten returns the ids of the keepers that have been, in that order.
+// forgotten returns the ids of the keepers that have been forgotten, in the order of their loss.
 func forgotten(t *txn) []uint64 {
 	ids := make([]uint64, t.root.Losses)
 	for _, m := range all[wire.Member](t, rolePrefix(wire.Role_KEEPER)) {
@@ -100,34 +100,34 @@ func (v *Visor) retire(request *wire.RetireRequest) (*wire.Empty, error) {
 		heard[request.Keeper] = v.answers(cluster.Members, request.Keeper)
 	}
 	copies := v.settings.KeeperCopies
-	_, err = change(v, func(t *txn) (*wire.Empty, error) {
+	err = v.update(func(t *txn) error {
 		m := keeperRecord(t, request.Keeper)
 		if m == nil {
-			return nil, errs.New(errs.NotExist, "keeper %x does not exist", request.Keeper)
+			return errs.New(errs.NotExist, "keeper %x does not exist", request.Keeper)
 		}
 		switch stage := m.Stage(); {
 		case request.Step == wire.RetireRequest_DRAIN && stage == wire.Membership_SERVING:
 			if left := servingBesides(t, m.Id, heard); left < copies {
-				return nil, errs.New(errs.InvalidArgument,
+				return errs.New(errs.InvalidArgument,
 					"%s would leave %d to take appends, and keeper_copies is %d; start another keeper first", m.Label(), left, copies)
 			}
 			m.Membership.Stage = wire.Membership_DRAINING
 		case request.Step == wire.RetireRequest_FORGET && !m.Gone():
 			if heard[m.Id] {
-				return nil, errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
+				return errs.New(errs.InvalidArgument, "%s was heard from just now; drain it, or stop it and wait %v", m.Label(), silentAfter)
 			}
 			forget(t, m, uint32(copies))
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && stage == wire.Membership_FORGOTTEN:
 			acceptLoss(t, m.Membership)
 		case request.Step == wire.RetireRequest_ACCEPT_LOSS && !m.Gone():
-			return nil, errs.New(errs.InvalidArgument, "%s has not been forgotten; forget it first", m.Label())
+			return errs.New(errs.InvalidArgument, "%s has not been forgotten; forget it first", m.Label())
 		case request.Step != wire.RetireRequest_DRAIN && stage == wire.Membership_DRAINED:
-			return nil, errs.New(errs.InvalidArgument, "%s has been drained, and lost nothing", m.Label())
+			return errs.New(errs.InvalidArgument, "%s has been drained, and lost nothing", m.Label())
 		default:
-			return nil, nil
+			return nil
 		}
 		t.put(keeperKey(m.Id), m, 0)
-		return nil, nil
+		return nil
 	})
 	if err == nil {
 		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER))

@@ -63,13 +63,13 @@ func (v *Visor) storeProgress() {
 	wals, reach := maps.Clone(p.wals), &wire.Reach{Epoch: p.reach.GetEpoch()}
 	reach.Extend(p.reach)
 	p.reachIsNews = false
-	_, err := change(v, func(t *txn) (*wire.Empty, error) {
+	err := v.update(func(t *txn) error {
 		for _, id := range keepers {
 			raiseWALMark(t, id, wals[id])
 		}
 		known := reachOf(t)
 		t.changed = known.Epoch == reach.Epoch && known.Extend(reach)
-		return nil, nil
+		return nil
 	})
 	if err != nil {
 		p.reachIsNews = true

@@ -65,7 +65,7 @@ func noteRetention(t *txn) {
 	t.root.Retained = t.nextStamp()
 }
 
-// trustRetentions is the operator's word that they are right, although a change was lost.
+// trustRetentions is the operator's word that the retentions are right, although a change was lost.
 func (v *Visor) trustRetentions(*wire.Empty) (*wire.Empty, error) {
 	defer v.announceRetention()
 	return change(v, func(t *txn) (*wire.Empty, error) {
@@ -77,10 +77,7 @@ func (v *Visor) trustRetentions(*wire.Empty) (*wire.Empty, error) {
 }
 
 // announceRetention has members go by a new retention before its client hears that it is set.
-func (v *Visor) announceRetention() {
-	cluster, _ := v.members(nil) // or else their next heartbeats bring it
-	v.prompt(cluster.GetMembers(), hasRole(wire.Role_KEEPER, wire.Role_GRAPHER))
-}
+func (v *Visor) announceRetention() { v.promptAll(wire.Role_KEEPER, wire.Role_GRAPHER) }
 
 // entriesOf returns a scope's chronicle, and its story if it names one.
 func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story *wire.StoryEntry, err error) {
@@ -97,7 +94,7 @@ func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story
 	return chronicle, story, nil
 }
 
-// retentionOf returns the one that applies to a story, or with nil to its chronicle.
+// retentionOf returns the retention that applies to a story, or with nil to its chronicle.
 func retentionOf(t *txn, chronicle *wire.ChronicleEntry, story *wire.StoryEntry) *wire.Retention {
 	if story != nil && t.root.Epoch.Spares(story.Incarnation) {
 		return nil
@@ -155,7 +152,7 @@ func removeFloor(t *txn, story *wire.StoryEntry) {
 	}
 }
 
-// addFloors adds to a reply those that the keeper has not seen.
+// addFloors adds to a reply the floors that the keeper has not seen.
 func addFloors(t *txn, seen uint64, reply *wire.HeartbeatReply) {
 	reply.FloorsThrough = t.root.Floors
 	if seen >= t.root.Floors {

@@ -78,7 +78,7 @@ func (v *Visor) setClass(request *wire.SetClassRequest) (*wire.Empty, error) {
 		}
 		given.Expression, given.Mode = c.String(), c.Mode.String()
 	}
-	defer v.promptGraphers() // the inventory has the classes
+	defer v.promptAll(wire.Role_GRAPHER) // the inventory has the classes
 	return v.decide(request.Nonce, func(t *txn) error {
 		if inDirectory(t.root) {
 			return errs.New(errs.InvalidArgument, "classes are for an archive in stores, and this cluster's is a directory")
@@ -104,7 +104,7 @@ func putClass(t *txn, c *wire.Class) {
 	}
 }
 
-// dropClass removes that of a chronicle which is being destroyed.
+// dropClass removes the class of a chronicle that is being destroyed.
 func dropClass(t *txn, chronicle string) {
 	if t.root.Standing > 0 && t.fetch(classKey(&chronicle)).Revision != 0 {
 		t.root.Standing++
@@ -214,7 +214,7 @@ func (v plannersCatalog) News(standing, drops, tombstones uint64) (*wire.Planner
 
 // Enrol also removes a store whose disks this one now has, as after a change of address.
 func (v plannersCatalog) Enrol(store *wire.StoreEntry) error {
-	_, err := change(v.Visor, func(t *txn) (*wire.Empty, error) {
+	return v.update(func(t *txn) error {
 		entry, known := proto.CloneOf(store), (*wire.StoreEntry)(nil)
 		for _, other := range all[wire.StoreEntry](t, storePrefix) {
 			elsewhere := func(d *wire.StoreDisk) bool {
@@ -233,17 +233,15 @@ func (v plannersCatalog) Enrol(store *wire.StoreEntry) error {
 		if len(t.writes) > 0 {
 			t.root.Standing++
 		}
-		return nil, nil
+		return nil
 	})
-	return err
 }
 
 func (v plannersCatalog) Clear(tombstones []uint64) error {
-	_, err := change(v.Visor, func(t *txn) (*wire.Empty, error) {
+	return v.update(func(t *txn) error {
 		for _, number := range tombstones {
 			t.remove(env.Delete, numberKey(tombstonePrefix, number))
 		}
-		return nil, nil
+		return nil
 	})
-	return err
 }

@@ -42,7 +42,7 @@ func crowding(catalog env.Catalog) error {
 // roomForMore keeps the last of the quota for the work of the stories that there are.
 func (t *txn) roomForMore() error { return crowding(t.catalog) }
 
-// roomForAnswer refuses to keep one more in a catalog that is full, unless its request has removed something.
+// roomForAnswer refuses to keep another answer in a catalog that is full, unless its request has removed something.
 func (t *txn) roomForAnswer() error {
 	gauge, ok := t.catalog.(env.Gauge)
 	if ok && !slices.ContainsFunc(t.writes, func(w env.Write) bool { return w.Op != env.Put }) && gauge.Full() {
@@ -135,9 +135,9 @@ func (v *Visor) turnAnswers(root *wire.CatalogRoot, now int64) error {
 	if lasted < answerMemory && lasted > -clockSlack {
 		return nil
 	}
-	_, err := change(v, func(t *txn) (*wire.Empty, error) {
+	return v.update(func(t *txn) error {
 		if t.root.Tidying.GetTurnAt() != root.Tidying.GetTurnAt() { // another visor has been quicker
-			return nil, nil
+			return nil
 		}
 		note := tidyingOf(t)
 		if lasted > 0 {
@@ -145,12 +145,11 @@ func (v *Visor) turnAnswers(root *wire.CatalogRoot, now int64) error {
 			note.Turn++
 		}
 		note.TurnAt, t.quiet = now, true
-		return nil, nil
+		return nil
 	})
-	return err
 }
 
-// tidier is one go at what is due.
+// tidier does the tidying that is due, once.
 type tidier struct {
 	*Visor
 	root *wire.CatalogRoot // as it was at the start
@@ -158,27 +157,17 @@ type tidier struct {
 
 // change refuses once stories may have come back, since what was listed before would lack them.
 func (j tidier) change(step func(*txn)) error {
-	_, err := change(j.Visor, func(t *txn) (*wire.Empty, error) {
+	return j.update(func(t *txn) error {
 		if err := cmp.Or(usable(t), usable(&txn{root: j.root})); err != nil {
-			return nil, err
+			return err
 		}
 		if t.root.Inquiry.GetId() != j.root.Inquiry.GetId() || t.root.Epoch.GetNumber() != j.root.Epoch.GetNumber() {
-			return nil, errs.New(errs.Interrupted, "the catalog has been mended meanwhile")
+			return errs.New(errs.Interrupted, "the catalog has been mended meanwhile")
 		}
 		t.quiet = true
 		step(t)
-		return nil, nil
+		return nil
 	})
-	return err
-}
-
-// listAll returns the values of every key with the prefix.
-func listAll[T any](v *Visor, prefix string) ([]*T, error) {
-	values, err := view(v, func(t *txn) (*[]*T, error) { return new(all[T](t, prefix)), nil })
-	if err != nil {
-		return nil, err
-	}
-	return *values, nil
 }
 
 // removeEach takes as many changes as it needs. Remove makes at most two writes.
@@ -242,7 +231,7 @@ func (j tidier) forgetLoads(today uint32) error {
 	return err
 }
 
-// trimEras keeps the newest. A stamp from before those counts as one of the catalog's own.
+// trimEras keeps the newest eras. A stamp from before them counts as one of the catalog's own.
 func (j tidier) trimEras() error {
 	eras, err := listAll[wire.Stamp](j.Visor, eraPrefix)
 	if err != nil || len(eras) <= keptEras {
@@ -256,7 +245,7 @@ func (j tidier) trimEras() error {
 	})
 }
 
-// trimDrops keeps the newest, and any that a member may have yet to act on.
+// trimDrops keeps the newest drops, and any that a member may have yet to act on.
 func (j tidier) trimDrops() error {
 	kept := int(j.quotaMiB()) * dropsPerMiB
 	drops, err := listAll[wire.Drop](j.Visor, dropPrefix)
@@ -278,15 +267,14 @@ func (j tidier) sweptByAll() (uint64, error) {
 	if slices.ContainsFunc(cluster.Members, func(m *wire.Member) bool { return m.Role == wire.Role_KEEPER && m.Silent && !m.Gone() }) {
 		return 0, nil
 	}
-	swept, err := view(j.Visor, func(t *txn) (*[]uint64, error) {
-		var swept []uint64
+	swept, err := view(j.Visor, func(t *txn) (swept []uint64, _ error) {
 		for _, m := range graphersOf(t) {
 			swept = append(swept, groupEntry(t, m.Group).DropsSwept)
 		}
-		return &swept, nil
+		return swept, nil
 	})
-	if err != nil || len(*swept) == 0 {
+	if err != nil || len(swept) == 0 {
 		return 0, err
 	}
-	return slices.Min(*swept), nil
+	return slices.Min(swept), nil
 }

@@ -162,25 +162,25 @@ type author struct {
 // transact runs decide and commits what it wrote. Every commit rewrites the
 // root and requires it unchanged since before the first read, so changes are
 // serializable whichever visor makes them, and one that lands late is harmless.
-func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (*R, error)) (*R, error) {
+func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (R, error)) (none R, _ error) {
 	const tries = 8
 	for range tries {
 		t := &txn{catalog: catalog, author: a}
 		revision, err := t.readRoot()
 		if err != nil {
-			return nil, err
+			return none, err
 		}
 		if t.root.Cluster == a.cluster && t.forgot(a.seen) && !t.root.Inquiry.GetOpen() {
 			t.openInquiry("a visor remembers later ones")
 			if _, err := t.commit(revision); err != nil {
-				return nil, err
+				return none, err
 			}
 			continue
 		}
 		asRead := t.root.Stamp
 		reply, refusal := decide(t)
 		if t.err != nil {
-			return nil, catalogError(t.err)
+			return none, catalogError(t.err)
 		}
 		if refusal != nil || !t.changed && len(t.writes) == 0 {
 			a.seen, a.cluster = asRead, t.root.Cluster
@@ -188,7 +188,7 @@ func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (*R, erro
 		}
 		if !a.began && !t.quiet && asRead.GetEra() != a.blank.Stamp.Era { // the visor that makes a catalog makes its first era
 			if err := beginEra(catalog, a); err != nil {
-				return nil, err
+				return none, err
 			}
 			continue
 		}
@@ -196,7 +196,7 @@ func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (*R, erro
 			return reply, err
 		}
 	}
-	return nil, errs.New(errs.Busy, "the catalog is being changed by others")
+	return none, errs.New(errs.Busy, "the catalog is being changed by others")
 }
 
 // beginEra is a change by itself, which leaves each other change all its room.

@@ -124,10 +124,10 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 
 // view runs a transaction that seldom writes. Like change's, its function is
 // offloaded. If that returns an error, nothing that it has written counts.
-func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
+func view[R any](v *Visor, decide func(*txn) (R, error)) (R, error) {
 	a, before := v.author, v.author.seen
 	a.random, a.wall = v.env.Random(), v.env.Wall()
-	reply, err := env.Get(v.env, func() (*R, error) { return transact(v.catalog, &a, decide) })
+	reply, err := env.Get(v.env, func() (R, error) { return transact(v.catalog, &a, decide) })
 	v.author.began = v.author.began || a.began
 	if v.author.seen == before || a.seen.GetSerial() > v.author.seen.GetSerial() {
 		v.author.seen, v.author.cluster = a.seen, a.cluster
@@ -139,15 +139,26 @@ func view[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
 // out, and sent its request again, before its turn came.
 const maxQueued = 128
 
-func change[R any](v *Visor, decide func(*txn) (*R, error)) (*R, error) {
+func change[R any](v *Visor, decide func(*txn) (R, error)) (none R, _ error) {
 	if v.queued >= maxQueued || v.env.Unlucky("visor acts busy") {
-		return nil, errs.New(errs.Busy, "the visor has %d changes to the catalog waiting", v.queued)
+		return none, errs.New(errs.Busy, "the visor has %d changes to the catalog waiting", v.queued)
 	}
 	v.queued++
 	defer func() { v.queued-- }()
 	v.changing.Lock()
 	defer v.changing.Unlock()
 	return view(v, decide)
+}
+
+// update is change for a step that has no result.
+func (v *Visor) update(step func(*txn) error) error {
+	_, err := change(v, func(t *txn) (*wire.Empty, error) { return nil, step(t) })
+	return err
+}
+
+// listAll returns the values of every key with the prefix.
+func listAll[T any](v *Visor, prefix string) ([]*T, error) {
+	return view(v, func(t *txn) ([]*T, error) { return all[T](t, prefix), nil })
 }
 
 // answerMemory is how long an answer is kept at least, for copies of its request: well
