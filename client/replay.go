@@ -222,7 +222,7 @@ func (r *Replay) begin() (block event.Block, err error) {
 		if err != nil || len(r.stories) == 0 {
 			return block, err
 		}
-		wanted := query.Query{Chronicle: q.Chronicle, Stories: r.stories, Span: query.Between(q.Since, q.Until), Newest: r.newest, Grep: q.Grep}
+		wanted := query.New(q.Chronicle, r.stories, q.Since, q.Until, r.newest, q.Grep)
 		if r.follow {
 			f := s.Follow(wanted)
 			r.adopt(f, f.Replay)

@@ -102,7 +102,7 @@ func (f *replayFlags) printInPlace(a *inplace.Archive, q client.Query, out lines
 	if err != nil {
 		return err
 	}
-	wanted := query.Query{Chronicle: q.Chronicle, Stories: stories, Span: query.Between(q.Since, q.Until), Grep: q.Grep}
+	wanted := query.New(q.Chronicle, stories, q.Since, q.Until, nil, q.Grep)
 	if f.selection.Limited() {
 		wanted.Newest = new(uint64(f.selection.Newest))
 	}

@@ -118,7 +118,7 @@ func (r *replay) run() error {
 
 // compile comes once the replay has its turn, so that one which waits holds no program.
 func (r *replay) compile() error {
-	if !r.isSearch() {
+	if !r.query.Filters() {
 		return nil
 	}
 	filter, err := env.Get(r.env, r.query.Compile)
@@ -144,7 +144,7 @@ func (r *replay) awaitTurn() error {
 	}
 	for deadline := r.env.Now().Add(rpc.CallTimeout); ; {
 		rivals, kind := r.running, "replays"
-		if searches := r.searches(); r.isSearch() && len(searches) >= limit-limit/sparedShare {
+		if searches := r.searches(); r.query.Filters() && len(searches) >= limit-limit/sparedShare {
 			rivals, kind = searches, "searches"
 		} else if len(rivals) < limit {
 			return nil
@@ -166,10 +166,8 @@ func (r *replay) awaitTurn() error {
 // One turn in sparedShare is kept from searches, which may run for hours and never wait for their readers.
 const sparedShare = 2
 
-func (r *replay) isSearch() bool { return r.query.Grep != "" }
-
 func (p *Player) searches() []*replay {
-	return slices.DeleteFunc(slices.Clone(p.running), func(r *replay) bool { return !r.isSearch() })
+	return slices.DeleteFunc(slices.Clone(p.running), func(r *replay) bool { return !r.query.Filters() })
 }
 
 // onDisk does work that may wait for the disk. That is the one wait without a

@@ -25,8 +25,16 @@ type Query struct {
 	Grep string
 }
 
-// Between returns the span from since up to until. The zero time is no bound.
-func Between(since, until time.Time) event.Span {
+// New returns a query as users give it, with a range from since up to until. The zero time is no bound.
+// Every reader starts here, so none can overlook a new field.
+func New(chronicle string, stories []string, since, until time.Time, newest *uint64, grep string) Query {
+	return Query{chronicle, stories, between(since, until), newest, grep}
+}
+
+// Filters reports whether some events in the span may not pass.
+func (q Query) Filters() bool { return q.Grep != "" }
+
+func between(since, until time.Time) event.Span {
 	bound := func(t time.Time) uint64 {
 		if t.After(time.Unix(0, math.MaxInt64)) {
 			return event.Always.End
