@@ -53,11 +53,12 @@ func TestOldRevisionsNeverFillTheCatalog(t *testing.T) {
 func TestACatalogSaysThatItIsFullWhileItStillTakesChanges(t *testing.T) {
 	t.Parallel()
 	c := withQuota(t, t.TempDir(), smallQuota)
-	for keys := 0; !c.Full(); keys++ {
+	// Half-empty pages can make it full for a moment, and packing them can leave it not even crowded.
+	for keys := 0; !c.Full() || !c.Crowded(); keys++ {
 		await(t, "room", func() bool { return write(c, env.Write{Key: fmt.Sprint("k/", keys), Value: ballast}) == nil })
 		c.etcd.Server.Backend().ForceCommit() // so that its size is up to date
+		await(t, "a full catalog to be crowded or packed", func() bool { return !c.Full() || c.Crowded() })
 	}
-	await(t, "a crowded catalog", c.Crowded)
 	await(t, "a delete", func() bool {
 		return write(c, env.Write{Op: env.DeletePrefix, Key: "k/"}, env.Write{Key: "root"}) == nil
 	})
