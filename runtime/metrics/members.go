@@ -12,17 +12,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-var (
-	catalogUp = gauge("catalog_up", "Whether the visor could read the catalog for this scrape.")
-	memberUp  = gauge("member_up", "Whether the visor has heard from the member lately. Keepers that have left are not listed.",
-		"role", "id", "group", "address")
-	clusterKeepers = gauge("cluster_keepers", "Keepers that the catalog knows, by their stage.", "stage")
-	clusterLoss    = gauge("cluster_unaccepted_loss", "Whether forgotten keepers may have had the only copies of events, and the loss has not been accepted.")
-	clusterOwing   = gauge("cluster_unsettled_keepers", "Keepers that have yet to move to the archive what they shared with a forgotten one.")
-)
-
 func (out samples) addMembers(members []*wire.Member, err error) {
-	out.add(catalogUp, oneIf(err == nil))
+	out.gauge("catalog_up", oneIf(err == nil), "Whether the visor could read the catalog for this scrape.")
 	if err != nil {
 		return
 	}
@@ -32,15 +23,17 @@ func (out samples) addMembers(members []*wire.Member, err error) {
 			stages[m.Stage()]++
 		}
 		if !m.Gone() {
-			out.add(memberUp, oneIf(!m.Silent), roleName(m.Role), memberID(m.Id), strconv.FormatUint(uint64(m.Group), 10), m.Address)
+			member := out.with("role", roleName(m.Role)).with("id", memberID(m.Id)).with("group", strconv.FormatUint(uint64(m.Group), 10)).with("address", m.Address)
+			member.gauge("member_up", oneIf(!m.Silent), "Whether the visor has heard from the member lately. Keepers that have left are not listed.")
 		}
 	}
 	for stage, name := range wire.Membership_Stage_name {
-		out.add(clusterKeepers, float64(stages[wire.Membership_Stage(stage)]), strings.ToLower(name))
+		out.with("stage", strings.ToLower(name)).gauge("cluster_keepers", float64(stages[wire.Membership_Stage(stage)]), "Keepers that the catalog knows, by their stage.")
 	}
 	// With no keeper missing, only a loss makes the verdict partial.
-	out.add(clusterLoss, oneIf(roster.OfCluster(members).Judge(nil).State == wire.State_PARTIAL))
-	out.add(clusterOwing, float64(owingKeepers(members)))
+	lost := roster.OfCluster(members).Judge(nil).State == wire.State_PARTIAL
+	out.gauge("cluster_unaccepted_loss", oneIf(lost), "Whether forgotten keepers may have had the only copies of events, and the loss has not been accepted.")
+	out.gauge("cluster_unsettled_keepers", float64(owingKeepers(members)), "Keepers that have yet to move to the archive what they shared with a forgotten one.")
 }
 
 func owingKeepers(members []*wire.Member) (keepers int) {

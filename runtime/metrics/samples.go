@@ -1,33 +1,35 @@
 package metrics
 
 import (
+	"maps"
 	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// metric is a name, and what its samples have in common.
-type metric struct {
-	desc *prometheus.Desc
-	kind prometheus.ValueType
+// samples collects the values of one scrape, and gives each the same labels.
+type samples struct {
+	scrape chan<- prometheus.Metric
+	labels prometheus.Labels
 }
 
-func gauge(name, help string, labels ...string) metric {
-	return metric{prometheus.NewDesc("tidemark_"+name, help, labels, nil), prometheus.GaugeValue}
+// with returns samples that have one more label.
+func (out samples) with(label, value string) samples {
+	labels := prometheus.Labels{label: strings.ToValidUTF8(value, "\uFFFD")}
+	maps.Copy(labels, out.labels)
+	return samples{out.scrape, labels}
 }
 
-func counter(name, help string, labels ...string) metric {
-	return metric{prometheus.NewDesc("tidemark_"+name, help, labels, nil), prometheus.CounterValue}
+func (out samples) gauge(name string, value float64, help string) {
+	out.add(prometheus.GaugeValue, name, value, help)
 }
 
-// samples collects the values of one scrape.
-type samples chan<- prometheus.Metric
+func (out samples) counter(name string, value float64, help string) {
+	out.add(prometheus.CounterValue, name, value, help)
+}
 
-func (out samples) add(m metric, value float64, labels ...string) {
-	for i, label := range labels {
-		labels[i] = strings.ToValidUTF8(label, "\uFFFD")
-	}
-	out <- prometheus.MustNewConstMetric(m.desc, m.kind, value, labels...)
+func (out samples) add(kind prometheus.ValueType, name string, value float64, help string) {
+	out.scrape <- prometheus.MustNewConstMetric(prometheus.NewDesc("tidemark_"+name, help, nil, out.labels), kind, value)
 }
 
 func oneIf(condition bool) float64 {
@@ -42,4 +44,4 @@ func oneIf(condition bool) float64 {
 type collector func(samples)
 
 func (collector) Describe(chan<- *prometheus.Desc)       {}
-func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
+func (c collector) Collect(out chan<- prometheus.Metric) { c(samples{scrape: out}) }
