@@ -44,9 +44,18 @@ func newAdapter(life context.Context, kv clientv3.KV, leases clientv3.Lease, roo
 	return &adapter{kv: kv, leases: leases, life: life, room: room, calls: make(chan struct{}, maxCalls), tryTimeout: callTimeout}
 }
 
+func (a *adapter) Get(key string) (env.Item, error) { return reader(a.read).Get(key) }
+
+func (a *adapter) List(prefix, after string, limit int) ([]env.Item, error) {
+	return reader(a.read).List(prefix, after, limit)
+}
+
+// reader implements env.Reader on a function that reads a key, or with options a range of keys.
+type reader func(key string, options ...clientv3.OpOption) ([]env.Item, error)
+
 // Get returns a key's item, which has revision 0 if the key is absent.
-func (a *adapter) Get(key string) (env.Item, error) {
-	items, err := a.read(key)
+func (read reader) Get(key string) (env.Item, error) {
+	items, err := read(key)
 	if len(items) == 0 {
 		return env.Item{Key: key}, err
 	}
@@ -54,12 +63,12 @@ func (a *adapter) Get(key string) (env.Item, error) {
 }
 
 // List returns up to limit items whose keys begin with prefix and sort above after.
-func (a *adapter) List(prefix, after string, limit int) ([]env.Item, error) {
+func (read reader) List(prefix, after string, limit int) ([]env.Item, error) {
 	if limit <= 0 {
 		return nil, nil // Etcd would take it for no limit.
 	}
 	first := max(prefix, after+"\x00")
-	return a.read(first, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(int64(limit)))
+	return read(first, clientv3.WithRange(clientv3.GetPrefixRangeEnd(prefix)), clientv3.WithLimit(int64(limit)))
 }
 
 func (a *adapter) read(key string, options ...clientv3.OpOption) ([]env.Item, error) {
@@ -150,13 +159,13 @@ func passing(err error) bool {
 
 // call bounds a request's time. A context is not enough: a request to an
 // embedded server is a function call, which may be stuck behind the disk.
-func call[R any](a *adapter, timeout time.Duration, request func(context.Context) (*R, error)) (*R, error) {
+func call[R any](a *adapter, timeout time.Duration, request func(context.Context) (R, error)) (none R, _ error) {
 	ctx, cancel := context.WithTimeoutCause(a.life, timeout, errTimedOut)
 	defer cancel()
 	if !a.enter(ctx) {
-		return nil, context.Cause(ctx)
+		return none, context.Cause(ctx)
 	}
-	var reply *R
+	var reply R
 	done := make(chan error, 1)
 	go func() {
 		defer a.leave()
@@ -171,7 +180,7 @@ func call[R any](a *adapter, timeout time.Duration, request func(context.Context
 		}
 	case <-ctx.Done():
 	}
-	return nil, context.Cause(ctx)
+	return none, context.Cause(ctx)
 }
 
 func (a *adapter) enter(ctx context.Context) bool {

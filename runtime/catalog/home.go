@@ -3,7 +3,6 @@ package catalog
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -103,18 +102,7 @@ func (h *home) finishFirstStart() error {
 	if err := h.dir.Remove(unbornName); err != nil {
 		return err
 	}
-	return errors.Join(h.dir.SyncDir("."), syncParent(h.path))
-}
-
-func syncParent(path string) error {
-	parent, err := host.OpenDir(filepath.Join(path, ".."))
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // Then we did not make path either.
-	}
-	if err != nil {
-		return err
-	}
-	return errors.Join(parent.SyncDir("."), parent.Close())
+	return errors.Join(h.dir.SyncDir("."), host.SyncParent(h.path))
 }
 
 // checkRoom keeps etcd from a full disk, which it does not survive.

@@ -10,35 +10,18 @@ import (
 )
 
 // Local implements env.Replica.
-func (c *Catalog) Local() env.Reader { return local{c} }
+func (c *Catalog) Local() env.Reader { return reader(c.readLocal) }
 
-// local reads this member's store. Etcd's own reads would each wait for a majority, and
+// readLocal reads this member's store. Etcd's own reads would each wait for a majority, and
 // would count every key in their range, however few they return.
-type local struct{ catalog *Catalog }
-
-func (l local) Get(key string) (env.Item, error) {
-	items, err := l.read(key, nil, 1)
-	if len(items) == 0 {
-		return env.Item{Key: key}, err
+func (c *Catalog) readLocal(key string, options ...clientv3.OpOption) ([]env.Item, error) {
+	op := clientv3.OpGet(key, options...)
+	end := op.RangeBytes()
+	if string(end) == "\x00" {
+		end = []byte{} // The client and the store each have their own way to name the end of all keys.
 	}
-	return items[0], nil
-}
-
-func (l local) List(prefix, after string, limit int) ([]env.Item, error) {
-	if limit <= 0 {
-		return nil, nil // The store would take it for no limit.
-	}
-	end := []byte{} // An empty end stands for the end of all keys.
-	if prefix != "" {
-		end = []byte(clientv3.GetPrefixRangeEnd(prefix))
-	}
-	return l.read(max(prefix, after+"\x00"), end, limit)
-}
-
-func (l local) read(first string, end []byte, limit int) ([]env.Item, error) {
-	c := l.catalog
 	found, err := call(c.adapter, callTimeout, func(ctx context.Context) (*mvcc.RangeResult, error) {
-		return c.etcd.Server.KV().Range(ctx, []byte(first), end, mvcc.RangeOptions{Limit: int64(limit)})
+		return c.etcd.Server.KV().Range(ctx, []byte(key), end, mvcc.RangeOptions{Limit: op.Limit()})
 	})
 	if err != nil {
 		return nil, err

@@ -94,7 +94,9 @@ func (c *Catalog) Admit(a Application) (Admission, error) {
 	}
 	// Left to itself, etcd would give the same id to a member that applies twice in a second.
 	learner := membership.NewMemberAsLearner("", []url.URL{*peerURL(a.Addr)}, rand.Text(), nil)
-	err := c.change(func(ctx context.Context) ([]*membership.Member, error) { return c.etcd.Server.AddMember(ctx, *learner) })
+	_, err := call(c.adapter, callTimeout, func(ctx context.Context) ([]*membership.Member, error) {
+		return c.etcd.Server.AddMember(ctx, *learner)
+	})
 	if errors.Is(err, membership.ErrTooManyLearners) {
 		return Admission{}, errs.New(errs.Busy, "%d other visors are joining; remove any that has given up", maxLearners)
 	} else if err != nil {
@@ -148,7 +150,7 @@ func (c *Catalog) remove(addr string) error {
 			return err
 		}
 	}
-	err := c.change(func(ctx context.Context) ([]*membership.Member, error) {
+	_, err := call(c.adapter, callTimeout, func(ctx context.Context) ([]*membership.Member, error) {
 		return c.etcd.Server.RemoveMember(ctx, uint64(members[i].ID))
 	})
 	if err != nil {
@@ -156,14 +158,6 @@ func (c *Catalog) remove(addr string) error {
 	}
 	c.log.Warn("a visor has been removed from the catalog", "peer", addr)
 	return nil
-}
-
-func (c *Catalog) change(request func(context.Context) ([]*membership.Member, error)) error {
-	_, err := call(c.adapter, callTimeout, func(ctx context.Context) (*struct{}, error) {
-		_, err := request(ctx)
-		return nil, err
-	})
-	return err
 }
 
 func errNoMajority(cause error) error {

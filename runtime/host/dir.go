@@ -50,6 +50,24 @@ func openRoot(path string) (*os.File, error) {
 	return root, pathError("open", path, err)
 }
 
+// SyncDir makes the entries of the directory at path durable.
+func SyncDir(path string) error {
+	dir, err := OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.SyncDir("."), dir.Close())
+}
+
+// SyncParent makes the name of a directory durable that this process may have made.
+func SyncParent(path string) error {
+	err := SyncDir(filepath.Join(path, ".."))
+	if errors.Is(err, fs.ErrPermission) {
+		return nil // Then somebody else made the directory.
+	}
+	return err
+}
+
 // Close closes the directory and all its files that are still open, which a
 // role leaves behind when it is stopped. It may be repeated.
 func (d *Dir) Close() error {

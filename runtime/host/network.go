@@ -83,7 +83,8 @@ func NewNetwork(o NetworkOptions) *Network {
 		longFrames: semaphore.NewWeighted(longFramesBytes), longReplies: semaphore.NewWeighted(longFramesBytes),
 		shares: shares{byBearer: map[uint64]*share{}},
 		lobby:  o.Descriptors.Lobby(), ownPeers: o.Descriptors.Share(ration.Unbounded), mintedPeers: o.Descriptors.Share(ration.Unbounded),
-		shortage: rate.Sometimes{Interval: time.Minute}, regions: newRegions(encrypted{o.Bulk}), endpoints: map[string]*listener{},
+		shortage: rate.Sometimes{Interval: time.Minute}, endpoints: map[string]*listener{},
+		regions: &regions{bulk: encrypted{o.Bulk}, exposed: map[regionID]*exposure{}},
 	}
 	n.life, n.end = context.WithCancel(context.Background())
 	n.localPort = sync.OnceValue(n.openLocalPort)

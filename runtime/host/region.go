@@ -120,8 +120,6 @@ type exposure struct {
 	reading sync.RWMutex // It keeps pulls off a buffer that its owner has back.
 }
 
-func newRegions(bulk Bulk) *regions { return &regions{bulk: bulk, exposed: map[regionID]*exposure{}} }
-
 func (t *regions) add(e *exposure) (id regionID) {
 	e.life, e.end = context.WithCancel(context.Background())
 	_, _ = rand.Read(id[:]) // It never fails.

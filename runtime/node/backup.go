@@ -13,13 +13,3 @@ func IsOwnArchive(path string) bool {
 func HasLostCatalog(dir string) bool {
 	return len(KeeperDirs(dir)) > 0 && !exists(filepath.Join(dir, catalogName))
 }
-
-// MakePrivate treats a directory as a new data directory is: it is made, durably,
-// and others cannot read it.
-func MakePrivate(path string) error {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return err
-	}
-	return makePrivate(path)
-}

@@ -71,7 +71,7 @@ func openDataDir(o Options) (*dataDir, error) {
 	}
 	// A directory that has other things in it keeps its mode. Our own entries are private anyway.
 	if len(entries) == 0 {
-		if err := makePrivate(path); err != nil {
+		if err := MakePrivate(path); err != nil {
 			return nil, err
 		}
 	}
@@ -136,21 +136,19 @@ func (d *dataDir) checkFit(o Options) error {
 	}
 }
 
-// makePrivate makes a directory, durably, that others cannot read.
-func makePrivate(path string) error {
+// MakePrivate makes a directory, durably, that others cannot read.
+func MakePrivate(path string) error {
+	path, err := filepath.Abs(path)
+	if err != nil {
+		return err
+	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
 	if err := os.Chmod(path, 0o700); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
-	parent, err := os.Open(filepath.Dir(path))
-	if errors.Is(err, fs.ErrPermission) {
-		return nil // Then somebody else made the entry.
-	} else if err != nil {
-		return err
-	}
-	return errors.Join(parent.Sync(), parent.Close())
+	return host.SyncParent(path)
 }
 
 func (d *dataDir) catalogPath() string { return filepath.Join(d.path, catalogName) }
@@ -159,7 +157,7 @@ func (d *dataDir) catalogPath() string { return filepath.Join(d.path, catalogNam
 func (d *dataDir) sub(name string) (*host.Dir, string, error) {
 	path := filepath.Join(d.path, name)
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
-		if err := makePrivate(path); err != nil {
+		if err := MakePrivate(path); err != nil {
 			return nil, "", err
 		}
 	}
@@ -170,7 +168,7 @@ func (d *dataDir) sub(name string) (*host.Dir, string, error) {
 func (d *dataDir) archive(configured string) (*host.Dir, string, error) {
 	if configured == "" {
 		// Ours is made before all else. A second would split the events between the two.
-		own := filepath.Join(d.path, archiveName)
+		own := OwnArchive(d.path)
 		if _, err := os.Lstat(own); errors.Is(err, fs.ErrNotExist) && d.hadCatalog {
 			return nil, "", fmt.Errorf("%s is missing; put it back, or if the archive is elsewhere set grapher.hdf5_archive_dir, or archive=stores", own)
 		}

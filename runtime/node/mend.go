@@ -45,9 +45,9 @@ func SetKeeperAside(path string) (string, error) {
 		return "", err
 	}
 	if path != keepers[len(keepers)-1] { // The keepers' numbers must have no gap.
-		return aside, makePrivate(path)
+		return aside, MakePrivate(path)
 	}
-	return aside, syncDir(dir)
+	return aside, host.SyncDir(dir)
 }
 
 // LinkArchive makes an archive elsewhere a data directory's own, durably.
@@ -62,20 +62,12 @@ func LinkArchive(dir, path string) error {
 	if err := os.Symlink(path, OwnArchive(dir)); err != nil {
 		return err
 	}
-	return syncDir(dir)
+	return host.SyncDir(dir)
 }
 
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
-}
-
-func syncDir(path string) error {
-	dir, err := host.OpenDir(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.SyncDir("."), dir.Close())
 }
 
 // Abandon is Close for a node that has put nothing in its catalog. If the node made the

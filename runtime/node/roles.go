@@ -19,7 +19,10 @@ import (
 func (n *Node) openArchive(context.Context) (err error) {
 	o := n.options
 	if o.Config.Archive == config.InStores {
-		return n.checkJoinable()
+		if o.Address == "" {
+			return errors.New("archive is stores, and no store can join a server that is by itself; run 'tidemark serve' with --advertise")
+		}
+		return nil
 	}
 	// Only the node that begins a cluster may make its archive. Any other would make a second.
 	first := o.Roles == All && o.Etcd == nil && (len(o.Join) == 0 || n.data.hadCatalog)

@@ -98,7 +98,7 @@ func (d *dataDir) openDisk(path string) (disk store.Disk, err error) {
 	}
 	d.disks = append(d.disks, dir)
 	if !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != "lost+found" }) {
-		err = makePrivate(path)
+		err = MakePrivate(path)
 	}
 	return store.Disk{Path: path, Open: dir.open}, err
 }
@@ -133,13 +133,6 @@ func (n *Node) startStore(ctx context.Context) error {
 		}
 		return err
 	})
-}
-
-func (n *Node) checkJoinable() error {
-	if n.options.Address == "" {
-		return errors.New("archive is stores, and no store can join a server that is by itself; run 'tidemark serve' with --advertise")
-	}
-	return nil
 }
 
 // checkKind refuses a role that does not fit the cluster's archive. It is called by a task of p.

@@ -179,6 +179,10 @@ func (c catalogCase) listPages() {
 		c.that(got == tc.want, "List(%q, %q, %d) gave %q, want %q", tc.prefix, tc.after, tc.limit, got, tc.want)
 	}
 	c.equal(c.list("p/b", "", 1), []env.Item{c.get("p/b")})
+
+	// No key sorts above all the keys with this prefix.
+	c.apply(put("\xffa", ""))
+	c.equal(c.keys("\xff", "", 10), "\xffa")
 }
 
 func (c catalogCase) deletes() {
