@@ -85,9 +85,8 @@ func draw(r *rand.Rand, hosts Hosts, kind Kind) Fault {
 		f.Host = pick(hosts.All)
 	case Replace:
 		f.Host = pick(hosts.Replaceable)
-	case FlipBit, LoseFile, LoseDisk, StoreUnmounted, StoreSwapped, StoreHang, StoreRollback, StoreEmptied, StoreReplaced, StoreCutShort:
-		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
-	case WALRollback, WALCutShort, WALUnmounted:
+	case FlipBit, LoseFile, LoseDisk, StoreUnmounted, StoreSwapped, StoreHang, StoreRollback, StoreEmptied, StoreReplaced, StoreCutShort,
+		WALRollback, WALCutShort, WALUnmounted:
 		f.Host, f.Count = pick(hosts.Disks), r.Int64N(1<<40)
 	case WALSwapped:
 		f.Host, f.Peer = pick(hosts.Disks), pick(hosts.Disks)

@@ -63,13 +63,14 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	hosts := c.Hosts()
 	for _, name := range hosts.All {
 		m := &machine{cluster: cl, host: world.NewHost(name)}
+		m.kind, m.index = roleOf(name)
 		if offset := c.Shape.Clocks[name]; offset != 0 {
 			m.host.StepClock(offset)
 		}
 		if slices.Contains(hosts.Disks, name) {
 			m.disk = m.host.NewDisk()
 		}
-		if role, i := roleOf(name); role == "store" && i%2 == 1 {
+		if m.isStore() && m.index%2 == 1 {
 			m.spare = m.host.NewDisk()
 		}
 		cl.machines, cl.injector.Machines = append(cl.machines, m), append(cl.injector.Machines, m)
@@ -101,6 +102,11 @@ func (cl *cluster) machine(name string) *machine {
 	return cl.machines[slices.IndexFunc(cl.machines, func(m *machine) bool { return m.host.Name() == name })]
 }
 
+// machinesOf returns the machines that run any of the roles.
+func (cl *cluster) machinesOf(roles ...string) []*machine {
+	return slices.DeleteFunc(slices.Clone(cl.machines), func(m *machine) bool { return !slices.Contains(roles, m.kind) })
+}
+
 func (cl *cluster) visors() (addrs []env.Addr) {
 	for _, host := range numbered("visor", cl.Shape.Visors) {
 		addrs = append(addrs, env.Addr(host+"/"+wire.VisorEndpoint))
@@ -110,13 +116,12 @@ func (cl *cluster) visors() (addrs []env.Addr) {
 
 // mainOf returns a host's program.
 func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
-	role, i := roleOf(m.host.Name())
-	shape, first := cl.Shape, i%cl.Shape.Visors
+	shape, first := cl.Shape, m.index%cl.Shape.Visors
 	visors := slices.Concat(cl.visors()[first:], cl.visors()[:first])
-	if shape.TwoGroups && (role == "keeper" && i >= 2 || m.host.Name() == standbyHost) {
+	if shape.TwoGroups && (m.kind == "keeper" && m.index >= 2 || m.host.Name() == standbyHost) {
 		shape.Keeper.Group, shape.Grapher.Group = 2, 2
 	}
-	switch role {
+	switch m.kind {
 	case "visor":
 		return func(p *sim.Process) error {
 			_, err := visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, cl.connect(p))
@@ -144,7 +149,7 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	case "store":
 		return func(p *sim.Process) error { return cl.shelves.startStore(m, p, visors) }
 	case "client":
-		c := &client{cluster: cl, number: i, steps: cl.Clients[i]}
+		c := &client{cluster: cl, number: m.index, steps: cl.Clients[m.index]}
 		cl.clients = append(cl.clients, c)
 		return c.main
 	default:

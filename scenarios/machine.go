@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -13,6 +12,8 @@ import (
 type machine struct {
 	cluster   *cluster
 	host      *sim.Host
+	kind      string // the role that it runs
+	index     int    // which of that role's hosts it is, from 0
 	disk      *sim.Disk
 	spare     *sim.Disk                // a store's second, which suffers only damage and power cuts
 	main      func(*sim.Process) error // returns once the process serves; nil for none
@@ -55,7 +56,7 @@ func (m *machine) start() {
 	})
 }
 
-func (m *machine) isStore() bool { return strings.HasPrefix(m.host.Name(), "store") }
+func (m *machine) isStore() bool { return m.kind == "store" }
 
 func (m *machine) Host() *sim.Host              { return m.host }
 func (m *machine) Disk() *sim.Disk              { return m.disk }

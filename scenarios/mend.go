@@ -17,11 +17,9 @@ func (cl *cluster) mendArchive() error {
 		return nil
 	}
 	s := &sequel{cluster: cl, host: cl.world.NewHost("operator")}
-	for _, m := range cl.machines {
-		if role, _ := roleOf(m.host.Name()); role == "grapher" || role == "client" {
-			m.main = nil
-			m.PowerCut()
-		}
+	for _, m := range cl.machinesOf("grapher", "client") {
+		m.main = nil
+		m.PowerCut()
 	}
 	lossless := false
 	err := s.operate("rebuilds the archive", func(c *client) (err error) {

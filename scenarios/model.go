@@ -104,7 +104,7 @@ func (s modelState) step(o modelStep) (bool, modelState) {
 
 // effectOf returns a doubtful operation's place in doubts.
 func effectOf(o *Operation) int {
-	if o.Op == Destroy || o.Op == DestroyChronicle {
+	if o.destroys() {
 		return 1
 	}
 	return 0

@@ -91,9 +91,9 @@ func (c *client) repair(members []session.MemberStatus) {
 		_ = replaceDisks(c.session) // the audit goes on until it has worked
 	}
 	c.tendDamagedKeepers()
-	for _, m := range c.machines {
-		if _, number := roleOf(m.host.Name()); m.isStore() && m.doomed && m.stopped {
-			_ = c.session.Tend(&wire.TendRequest{Store: c.storeID(number + 1), Step: wire.TendRequest_END_MAINTENANCE})
+	for _, m := range c.machinesOf("store") {
+		if m.doomed && m.stopped {
+			_ = c.session.Tend(&wire.TendRequest{Store: c.storeID(m.index + 1), Step: wire.TendRequest_END_MAINTENANCE})
 		}
 	}
 	for _, m := range members {
@@ -110,7 +110,7 @@ func (c *client) repair(members []session.MemberStatus) {
 
 // runs reports whether any host has a keeper's directory.
 func (cl *cluster) runs(keeper uint64) bool {
-	return slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), func(host string) bool { return markOn(cl.machine(host).disk).Keeper == keeper })
+	return slices.ContainsFunc(cl.machinesOf("keeper"), func(m *machine) bool { return markOn(m.disk).Keeper == keeper })
 }
 
 // checkWhatIsLeft makes sure that, with losses accepted and the keepers empty, reads

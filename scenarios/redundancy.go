@@ -166,8 +166,7 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 	faulty, coded := false, false
 	for _, p := range pieces {
 		holders = append(holders, p.host.host.Name())
-		_, number := roleOf(p.host.host.Name())
-		labels, coded = labels|1<<(number%2), coded || p.Part != class.Copy
+		labels, coded = labels|1<<(p.host.index%2), coded || p.Part != class.Copy
 		faulty = faulty || s.marked(p.disk) || s.storeDamage > 0 && !s.sound(p)
 	}
 	var regular []string

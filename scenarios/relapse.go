@@ -80,8 +80,8 @@ func (c *choice) among(n int) int {
 
 // restart kills the processes of some roles, which then start again.
 func (cl *cluster) restart(roles ...string) {
-	for _, m := range cl.machines {
-		if role, _ := roleOf(m.host.Name()); m.process != nil && slices.Contains(roles, role) {
+	for _, m := range cl.machinesOf(roles...) {
+		if m.process != nil {
 			m.process.Crash()
 		}
 	}

@@ -112,8 +112,8 @@ func (cl *cluster) noteVouch(keeper *sim.Host, e *rpc.Envelope) {
 	}
 	for _, r := range cl.history.rollbacks {
 		r.vouched[keeper]++
-		silent := func(host string) bool { return r.vouched[cl.machine(host).host] < 2 }
-		if r.noticed == never && !slices.ContainsFunc(numbered("keeper", cl.Shape.Keepers), silent) {
+		silent := func(m *machine) bool { return r.vouched[m.host] < 2 }
+		if r.noticed == never && !slices.ContainsFunc(cl.machinesOf("keeper"), silent) {
 			r.noticed = cl.history.tick()
 		}
 	}

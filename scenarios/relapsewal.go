@@ -21,7 +21,7 @@ type walLoss struct {
 
 func (m *machine) relapse(f faults.Fault) {
 	cl := m.cluster
-	if role, _ := roleOf(f.Host); role != "keeper" {
+	if m.kind != "keeper" {
 		return
 	}
 	switch f.Kind {
@@ -47,7 +47,7 @@ func (m *machine) relapse(f faults.Fault) {
 }
 
 func (m *machine) swapWith(other *machine) {
-	if role, _ := roleOf(other.host.Name()); role != "keeper" || other == m {
+	if other.kind != "keeper" || other == m {
 		return
 	}
 	m.PowerCut()
@@ -97,7 +97,8 @@ func (m *machine) cutShort(c choice) {
 		file = files[c.among(len(files))]
 	}
 	used := len(strings.TrimRight(string(contentOf(m.disk.FS(), file)), "\x00"))
-	at := int64(max(used-1-c.among(oneOfTwo(&c, 200, used+1)), 0))
+	reach := []int{200, used + 1}[c.among(2)]
+	at := int64(max(used-1-c.among(reach), 0))
 	m.cluster.world.Tracef("%s on %s suffers at byte %d", file, m.host.Name(), at)
 	switch c.among(3) { // none of these fails on a disk that has just started
 	case 0:
@@ -108,8 +109,6 @@ func (m *machine) cutShort(c choice) {
 		_ = m.disk.FlipBit(file, 8*at+int64(c.among(8)))
 	}
 }
-
-func oneOfTwo(c *choice, a, b int) int { return []int{a, b}[c.among(2)] }
 
 // markOn returns an empty mark if the disk has none.
 func markOn(d *sim.Disk) *wire.KeeperMark {
@@ -158,10 +157,10 @@ func (cl *cluster) markUnwitnessed() {
 
 // checkWALsWitnessed makes sure that the first window closes: at rest, the catalog knows how far each WAL has got.
 func (cl *cluster) checkWALsWitnessed() error {
-	for _, host := range numbered("keeper", cl.Shape.Keepers) {
-		own := markOn(cl.machine(host).disk)
+	for _, m := range cl.machinesOf("keeper") {
+		own := markOn(m.disk)
 		if known := cl.walMarkOf(own.Keeper); !known.Reaches(own.Wal) {
-			return violation(CheckLive, "the WAL of %s has got to {%v}, and the catalog knows only of {%v}", host, own.Wal, known)
+			return violation(CheckLive, "the WAL of %s has got to {%v}, and the catalog knows only of {%v}", m.host.Name(), own.Wal, known)
 		}
 	}
 	return nil

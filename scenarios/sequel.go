@@ -177,20 +177,19 @@ func (s *sequel) cutPower() error {
 
 // takeWALs copies those of the keepers that have not left, and empties every keeper's disk.
 func (s *sequel) takeWALs() {
-	for _, host := range numbered("keeper", s.Shape.Keepers) {
-		disk := s.machine(host).disk
-		if len(s.keepersAt(host)) > 0 {
+	for _, m := range s.machinesOf("keeper") {
+		if len(s.keepersAt(m.host.Name())) > 0 {
 			copied := sim.NewDisk(0)
-			copied.Restore(disk.Snapshot())
-			s.wals = append(s.wals, rebuild.WAL{Name: host, Disk: copied.FS()})
+			copied.Restore(m.disk.Snapshot())
+			s.wals = append(s.wals, rebuild.WAL{Name: m.host.Name(), Disk: copied.FS()})
 		}
-		disk.Wipe()
+		m.disk.Wipe()
 	}
 }
 
 func (s *sequel) startRoles(but *machine, roles ...string) {
-	for _, m := range s.machines {
-		if role, _ := roleOf(m.host.Name()); slices.Contains(roles, role) && m != but && m.main == nil && !m.doomed {
+	for _, m := range s.machinesOf(roles...) {
+		if m != but && m.main == nil && !m.doomed {
 			m.main = s.mainOf(m)
 			m.start()
 		}

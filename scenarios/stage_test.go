@@ -298,3 +298,5 @@ func (s *stage) contents(host string) map[string]string {
 	}
 	return contents
 }
+
+func envelopeOf(f env.Frame) *rpc.Envelope { return new(watcher).open(f) }

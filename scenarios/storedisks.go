@@ -50,8 +50,7 @@ func (s *shelves) diskAt(at place, p *sim.Process) store.Disk {
 }
 
 func (s *shelves) remembers(at place) bool {
-	_, i := roleOf(at.store.host.Name())
-	return s.entryOf(s.storeID(i+1)).DiskAt(at.path()) != nil
+	return s.entryOf(s.storeID(at.store.index+1)).DiskAt(at.path()) != nil
 }
 
 // cover puts an empty directory, or another disk, in a disk's place.

@@ -53,10 +53,7 @@ type storedPiece struct {
 
 func newShelves(cl *cluster) *shelves {
 	s := &shelves{cluster: cl, logs: sim.NewDisk(0), written: map[string][]byte{}, made: map[string][]storedPiece{}, buried: map[string]bool{}}
-	s.standIns = map[place]*standIn{}
-	for _, name := range numbered("store", cl.Shape.Stores) {
-		s.stores = append(s.stores, cl.machine(name))
-	}
+	s.stores, s.standIns = cl.machinesOf("store"), map[place]*standIn{}
 	_ = s.logs.FS().Mkdir(manifest.Dir)
 	// As if an operator had run 'class set' before all else.
 	usual := wire.Marshal(&wire.Class{Expression: cl.Shape.Class})
@@ -78,8 +75,7 @@ func (s *shelves) startStore(m *machine, p *sim.Process, visors []env.Addr) erro
 		disks = append(disks, s.diskAt(place{m, number}, p))
 	}
 	settings := s.Shape.Store
-	_, i := roleOf(m.host.Name())
-	settings.Labels, settings.Location = string(rune('A'+i%2)), fmt.Sprint("site|rack", i/2)
+	settings.Labels, settings.Location = string(rune('A'+m.index%2)), fmt.Sprint("site|rack", m.index/2)
 	st, err := store.Start(p, settings, disks, visors)
 	if err == nil {
 		m.drain = st.Drain
@@ -146,8 +142,7 @@ func (s *shelves) sound(p storedPiece) bool {
 func levelOf(pieces []storedPiece) int {
 	counted := make([]class.Piece, len(pieces))
 	for i, p := range pieces {
-		_, number := roleOf(p.host.host.Name())
-		counted[i] = class.Piece{Store: uint64(number), Part: p.Part}
+		counted[i] = class.Piece{Store: uint64(p.host.index), Part: p.Part}
 	}
 	return class.Level(counted)
 }

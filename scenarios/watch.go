@@ -142,8 +142,6 @@ func (w *watcher) open(f env.Frame) *rpc.Envelope {
 	return &w.envelope
 }
 
-func envelopeOf(f env.Frame) *rpc.Envelope { return new(watcher).open(f) }
-
 // watch returns the Env for a keeper's process.
 func (w *watcher) watch(p *sim.Process) env.Env {
 	w.logOf(p.Host())

@@ -46,7 +46,7 @@ func (cl *cluster) checkBounds() error {
 		}
 		// A full WAL still takes the confirmations that it needs to drain, and with one
 		// tiny event to a chunk they are about as large as the events.
-		if limit := int64(cl.Shape.Keeper.WALCap); strings.HasPrefix(m.host.Name(), "keeper") && limit > 0 && m.disk.Used() > 2*limit {
+		if limit := int64(cl.Shape.Keeper.WALCap); m.kind == "keeper" && limit > 0 && m.disk.Used() > 2*limit {
 			return violation(CheckBounded, "%s has %d bytes on disk, under a cap of %d", m.host.Name(), m.disk.Used(), limit)
 		}
 	}

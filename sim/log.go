@@ -14,8 +14,6 @@ type logHandler struct {
 	attrs   []slog.Attr
 }
 
-func newLogger(p *Process) *slog.Logger { return slog.New(logHandler{process: p}) }
-
 func (h logHandler) Enabled(context.Context, slog.Level) bool {
 	w := h.process.world
 	return h.process.alive && (w.Tracing() || w.OnLog != nil)

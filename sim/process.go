@@ -43,7 +43,7 @@ func (h *Host) Start(name string, main func(p *Process)) *Process {
 	w := h.world
 	p := &Process{world: w, host: h, name: name, dice: w.seeds.fork(), alive: true}
 	p.origin = env.Instant(1 + p.dice.upTo(1000*time.Hour))
-	p.logger = newLogger(p)
+	p.logger = slog.New(logHandler{process: p})
 	p.pause.fire = p.unpause
 	h.powered, h.processes = true, append(h.processes, p)
 	w.event(name, "starts on "+h.name)

@@ -37,14 +37,16 @@ func TestFS(t *testing.T, run FSHarness) {
 		{"InvalidNames", fsCase.invalidNames},
 		{"HasFreeSpace", fsCase.hasFreeSpace},
 	} {
-		t.Run(tc.name, func(t *testing.T) {
-			ended := expectEnd(t)
-			run(t, func(e env.Env, disk env.FS) {
-				e.Offload(func() { check(t, func(c *checker) { tc.body(fsCase{c, disk}) }) })
-				ended()
-			})
-		})
+		t.Run(tc.name, func(t *testing.T) { run.play(t, tc.body) })
 	}
+}
+
+func (run FSHarness) play(t *testing.T, body func(fsCase)) {
+	ended := expectEnd(t)
+	run(t, func(e env.Env, disk env.FS) {
+		e.Offload(func() { check(t, func(c *checker) { body(fsCase{c, disk}) }) })
+		ended()
+	})
 }
 
 type fsCase struct {

@@ -11,25 +11,15 @@ const Link = "link"
 
 // TestLinks checks that an FS goes through no symbolic link, and changes none.
 func TestLinks(t *testing.T, run FSHarness) {
-	ended := expectEnd(t)
-	run(t, func(e env.Env, disk env.FS) {
-		e.Offload(func() {
-			check(t, func(c *checker) {
-				f, err := disk.Create("file")
-				c.ok(err)
-				c.ok(f.Close())
-				for _, err := range []error{
-					errOf(disk.Open(Link)), errOf(disk.Edit(Link)), errOf(disk.List(Link)), disk.SyncDir(Link), disk.Revalidate(Link),
-					errOf(disk.Create(Link + "/f")), disk.Mkdir(Link + "/d"), disk.Rename("file", Link+"/f"),
-					disk.Remove(Link), disk.Rename(Link, "other"), disk.Rename("file", Link),
-				} {
-					c.is(err, env.ErrSymlink)
-				}
-				names, err := disk.List(".")
-				c.ok(err)
-				c.equal(names, []string{"file", Link})
-			})
-		})
-		ended()
+	run.play(t, func(c fsCase) {
+		c.put("file", "")
+		for _, err := range []error{
+			errOf(c.Open(Link)), errOf(c.Edit(Link)), errOf(c.List(Link)), c.SyncDir(Link), c.Revalidate(Link),
+			errOf(c.Create(Link + "/f")), c.Mkdir(Link + "/d"), c.Rename("file", Link+"/f"),
+			c.Remove(Link), c.Rename(Link, "other"), c.Rename("file", Link),
+		} {
+			c.is(err, env.ErrSymlink)
+		}
+		c.equal(c.names("."), "file "+Link)
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"testing"
 
 	"github.com/tidemark-log/tidemark/hdf5"
@@ -87,20 +88,11 @@ func parseDump(dump []byte) (rows []hdf5.Row, _ error) {
 }
 
 func eachNumber(text []byte, use func(uint64)) {
-	var v uint64
-	for i, c := range text {
-		if !isDigit(c) {
-			continue
-		}
-		v = 10*v + uint64(c-'0')
-		if i+1 == len(text) || !isDigit(text[i+1]) {
-			use(v)
-			v = 0
-		}
+	for digits := range bytes.FieldsFuncSeq(text, func(c rune) bool { return c < '0' || c > '9' }) {
+		v, _ := strconv.ParseUint(string(digits), 10, 64) // No member of a row has more bits.
+		use(v)
 	}
 }
-
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
 
 // ScanRows returns copies of the rows that a scanner yields up to its end or its
 // first error.
