@@ -17,8 +17,6 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func errOf[T any](_ T, err error) error { return err }
-
 func is(t testing.TB, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
