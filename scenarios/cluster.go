@@ -38,6 +38,7 @@ type cluster struct {
 	shelves  *shelves // nil unless the archive is in stores
 
 	archiveDamaged bool
+	archiveEmptied bool
 	keeperDamage   int                        // how often a keeper's disk has suffered
 	forgotten      map[uint64]int64           // the tick at which an operator first tried, by keeper
 	storeDamage    int                        // how often a store's has

@@ -25,7 +25,7 @@ func (cl *cluster) checkFollowers() error {
 				has[string(r)] = true
 			}
 			for _, o := range cl.history.Operations {
-				if o.Op == Append && o.Err == nil && !o.Astray && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
+				if o.Op == Append && o.Err == nil && !o.Astray && !o.Unwitnessed && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
 					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
 				}
 			}

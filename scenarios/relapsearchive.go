@@ -31,6 +31,7 @@ func (cl *cluster) relapseArchive(f faults.Fault) {
 		snapshot := files.disk.Snapshot()
 		cl.world.After(f.For, func() { damage(func() { files.disk.Restore(snapshot) }) })
 	case faults.ArchiveEmptied:
+		cl.archiveEmptied = true
 		damage(files.disk.Wipe)
 	case faults.ArchiveCutShort:
 		damage(func() { cutArchiveShort(files.disk, c) })

@@ -133,6 +133,9 @@ func (cl *cluster) emptyCatalog(f faults.Fault) {
 	}
 	cl.world.After(f.For, func() {
 		cl.otherCatalog, other.absence.noticed = nil, h.tick()
+		if cl.archiveEmptied { // The other cluster may have taken the empty directory for its own, so the operator clears it.
+			cl.machine(filesHost).disk.Wipe()
+		}
 		cl.restart("visor", "keeper", "grapher", "player", "store")
 	})
 }

@@ -192,7 +192,7 @@ func (c *client) replayAll() (replays []*Operation) {
 		step, names := Step{Op: Playback, Count: 1 + c.world.Rand().IntN(8)}, []StoryName{name}
 		if c.world.Rand().IntN(2) == 0 {
 			step = Step{Op: Replay, Time: new(time.Duration(c.world.Rand().Int64N(int64(10 * sec)))), Span: sec}
-			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return c.incarnation(n) == 0 })
+			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return n != name && c.incarnation(n) == 0 })
 		}
 		replays = append(replays, c.replay(step, names)...)
 	}

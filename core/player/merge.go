@@ -2,9 +2,11 @@ package player
 
 import (
 	"errors"
+	"io/fs"
 	"math"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -213,7 +215,11 @@ func (r *replay) overcomeFile(f *scan.Failure) error {
 	}
 	alreadyPartial := r.outcome.State == wire.State_PARTIAL
 	worthWaiting := !alreadyPartial && !errors.Is(f.Err, table.ErrDamaged) && r.env.Now() < f.Deadline
-	if f.Tries >= readTries && !r.catalogLost {
+	tries := readTries
+	if _, cached := archive.DirectoryOf(r.archive); r.skippedFile && !cached && errors.Is(f.Err, fs.ErrNotExist) {
+		tries = 1 // Every store has been asked. A dead one makes that take a second, for each of what may be very many files.
+	}
+	if f.Tries >= tries && !r.catalogLost {
 		if changed, err := r.chooseAgain(f.File); err != nil {
 			return err
 		} else if changed {
@@ -221,7 +227,7 @@ func (r *replay) overcomeFile(f *scan.Failure) error {
 		}
 	}
 	switch {
-	case f.Tries < readTries:
+	case f.Tries < tries:
 	case worthWaiting:
 		r.env.Probe("player waits for a file to show")
 		r.env.Sleep(f.Backoff.Next(r.env))
@@ -235,6 +241,7 @@ func (r *replay) overcomeFile(f *scan.Failure) error {
 		}
 		r.env.Probe("player does without a file")
 		f.Skip()
+		r.skippedFile = true
 		return nil
 	}
 	r.onDisk(func() { r.env.Offload(func() { r.archive.Revalidate(f.File.Path) }) })

@@ -47,6 +47,7 @@ type replay struct {
 	outcome         *wire.Outcome
 	handedOverUntil uint64 // from this time on, no event depends on a keeper that has gone
 	catalogLost     bool
+	skippedFile     bool
 	full            bool // a playback has counted enough events
 
 	memory    *budget.Claim // for large events

@@ -65,6 +65,7 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		}
 		client := request.Client
 		if client == 0 {
+			t.beginIssuing()
 			client = t.root.Clients + 1
 		} else if client > t.root.Clients {
 			return nil, errs.New(errs.InvalidArgument, "client %d is not known to this catalog", client)
@@ -117,6 +118,7 @@ func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
 		if err := undoubted(t); err != nil {
 			return nil, err
 		}
+		t.beginIssuing()
 		t.root.Clients++
 		t.changed = true
 		return &wire.ClientReply{Client: t.root.Clients}, nil

@@ -7,9 +7,12 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// The catalog's history is a row of eras, each with a random id. A visor begins one before
-// its first change. So a catalog that has been put back goes on in another era than the one
-// it has forgotten, and can tell a stamp of that from one of its own, whatever their serials.
+// Each visor stamps its changes with an era of its own, which has a random id. It begins one before
+// its first change, and another when it finds that the catalog has gone back. So no stamp is made
+// twice, and the catalog can tell a stamp that it has forgotten from one of its own, whatever their serials.
+
+// maxPaused bounds the eras that the root has besides the latest. A visor whose era has ended begins another.
+const maxPaused = 8
 
 // eraPrefix has the last Stamp of each era that has ended.
 const eraPrefix = "era/"
@@ -23,16 +26,55 @@ const processLeap = 1 << 30
 // beginEra also has the counters leap, so that they miss those of a history that nobody
 // remembers. Only that depends on the clock: where a witness does remember, an inquiry raises them.
 func (t *txn) beginEra() {
-	root, ended := t.root, t.root.Stamp
-	if ended != nil {
-		t.put(numberKey(eraPrefix, ended.Era), ended, 0)
+	root := t.root
+	if len(root.Paused) == maxPaused {
+		t.put(numberKey(eraPrefix, root.Paused[0].Era), root.Paused[0], 0)
+		root.Paused = root.Paused[1:]
 	}
-	root.Stamp = &wire.Stamp{Era: (t.author.random + ended.GetSerial()) | 1, Serial: ended.GetSerial()}
-	t.passCounters(max(t.highest()+leap/2+t.author.random%(leap/2), uint64(max(t.author.wall/1000, 0))))
+	t.author.era = (t.author.random + root.Stamp.GetSerial()) | 1
+	root.Issuer = t.author.era
+	t.enterEra()
+	t.passCounters(max(t.pastAll(), uint64(max(t.author.wall/1000, 0))))
 	if root.Process != 0 { // a grapher starts before the inquiry ends, since that needs one
 		root.Process += t.author.random % processLeap
 	}
 }
+
+// enterEra makes the author's era the latest, and pauses the era that was.
+func (t *txn) enterEra() {
+	root, own := t.root, t.author.era
+	if root.Stamp.GetEra() == own {
+		return
+	}
+	root.Paused = slices.DeleteFunc(root.Paused, func(s *wire.Stamp) bool { return s.Era == own })
+	if root.Stamp != nil {
+		root.Paused = append(root.Paused, root.Stamp)
+	}
+	root.Stamp = &wire.Stamp{Era: own, Serial: root.Stamp.GetSerial()}
+}
+
+// lastOf returns the last stamp of an era that has not ended, or nil.
+func (t *txn) lastOf(era uint64) *wire.Stamp {
+	if t.root.Stamp.GetEra() == era {
+		return t.root.Stamp
+	}
+	if i := slices.IndexFunc(t.root.Paused, func(s *wire.Stamp) bool { return s.Era == era }); i >= 0 {
+		return t.root.Paused[i]
+	}
+	return nil
+}
+
+// beginIssuing comes before an id is given out. The ids leap if another visor gave out the last.
+// That one may have given out more, in a history which the catalog has lost and this visor has not seen.
+func (t *txn) beginIssuing() {
+	if root := t.root; root.Issuer != t.author.era {
+		root.Issuer, root.Least = t.author.era, t.pastAll()
+		root.Clients = root.Least
+	}
+}
+
+// pastAll returns a random number well above all counters.
+func (t *txn) pastAll() uint64 { return t.highest() + leap/2 + t.author.random%(leap/2) }
 
 // highest returns a number that no counter is above.
 func (t *txn) highest() uint64 {
@@ -58,7 +100,7 @@ func (t *txn) next(counter *uint64) uint64 {
 
 // nextStamp returns the stamp that the transaction will have once it has committed.
 func (t *txn) nextStamp() *wire.Stamp {
-	return &wire.Stamp{Era: t.root.Stamp.GetEra(), Serial: t.root.Stamp.GetSerial() + 1}
+	return &wire.Stamp{Era: t.author.era, Serial: t.root.Stamp.GetSerial() + 1}
 }
 
 // forgot reports whether any of the stamps is of a change that the catalog does not have.
@@ -68,8 +110,8 @@ func (t *txn) forgot(stamps ...*wire.Stamp) bool {
 		if s.GetEra() == 0 {
 			return false
 		}
-		last := t.root.Stamp
-		if last.GetEra() != s.Era {
+		last := t.lastOf(s.Era)
+		if last == nil {
 			tidied := &wire.Stamp{Serial: t.root.Tidying.GetErasThrough()} // which stands for the eras that have been removed
 			last = cmp.Or(get[wire.Stamp](t, numberKey(eraPrefix, s.Era)), tidied)
 		}

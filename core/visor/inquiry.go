@@ -20,7 +20,7 @@ import (
 
 // Doubt opens an inquiry in a catalog that no visor is using, and that may lack its last changes.
 func Doubt(catalog env.Catalog, random uint64, wall int64) error {
-	_, err := transact(catalog, &author{random: random, wall: wall, began: true}, func(t *txn) (*wire.Empty, error) {
+	_, err := transact(catalog, &author{random: random, wall: wall}, func(t *txn) (*wire.Empty, error) {
 		if t.root.Cluster != 0 { // or else it is empty, and the witnesses are of another cluster
 			t.openInquiry("it was recovered from one visor")
 		}

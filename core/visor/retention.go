@@ -55,6 +55,7 @@ func recallRetained(t *txn, moment *wire.Stamp, known bool) {
 		root.Retained, root.RetentionLost, t.changed = moment, !known, true
 		root.Changes++
 		// Later changes must have higher serials, although they are of another history.
+		t.enterEra()
 		root.Stamp = &wire.Stamp{Era: root.Stamp.Era, Serial: max(root.Stamp.Serial, moment.Serial)}
 	}
 }

@@ -159,9 +159,9 @@ func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 			return nil
 		}
 		entry.MaintenanceSteps++
-		entry.Maintenance, entry.MaintenanceUntil = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0
+		entry.Maintenance, entry.MaintenanceUntil, entry.MaintenanceNs = request.Step == wire.TendRequest_BEGIN_MAINTENANCE, 0, 0
 		if request.ForNs > 0 {
-			entry.MaintenanceUntil = t.elapsed(at) + request.ForNs
+			entry.MaintenanceUntil, entry.MaintenanceNs = t.elapsed(at)+request.ForNs, request.ForNs
 		}
 		t.put(key, entry, 0)
 		return nil

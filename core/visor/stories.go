@@ -64,6 +64,7 @@ func newStory(t *txn, chronicle string) (*wire.StoryEntry, error) {
 		return nil, err
 	}
 	countStory(t, chronicle)
+	t.beginIssuing()
 	return &wire.StoryEntry{Incarnation: t.next(&t.root.Incarnations)}, nil
 }
 

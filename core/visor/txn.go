@@ -152,7 +152,7 @@ type author struct {
 	random uint64
 	wall   int64
 
-	began bool // the visor has begun an era
+	era uint64 // The visor may go on with it for as long as the root has it.
 	// seen is the latest stamp that the visor has read or written, in the catalog of this cluster.
 	// A catalog in an outside etcd can be put back while its visors run.
 	seen    *wire.Stamp
@@ -170,14 +170,18 @@ func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (R, error
 		if err != nil {
 			return none, err
 		}
-		if t.root.Cluster == a.cluster && t.forgot(a.seen) && !t.root.Inquiry.GetOpen() {
+		wentBack := t.root.Cluster == a.cluster && t.forgot(a.seen)
+		if wentBack {
+			a.era = 0 // or else it would make some stamps again
+		}
+		if wentBack && !t.root.Inquiry.GetOpen() {
 			t.openInquiry("a visor remembers later ones")
 			if _, err := t.commit(revision); err != nil {
 				return none, err
 			}
 			continue
 		}
-		asRead := t.root.Stamp
+		asRead, era, hasEra := t.root.Stamp, a.era, t.lastOf(a.era) != nil
 		reply, refusal := decide(t)
 		if t.err != nil {
 			return none, catalogError(t.err)
@@ -186,7 +190,7 @@ func transact[R any](catalog env.Catalog, a *author, decide func(*txn) (R, error
 			a.seen, a.cluster = asRead, t.root.Cluster
 			return reply, refusal
 		}
-		if !a.began && !t.quiet && asRead.GetEra() != a.blank.Stamp.Era { // the visor that makes a catalog makes its first era
+		if !hasEra && a.era == era && !t.quiet {
 			if err := beginEra(catalog, a); err != nil {
 				return none, err
 			}
@@ -236,13 +240,14 @@ func (t *txn) commit(revision int64) (bool, error) {
 		return false, catalogError(t.err)
 	}
 	if !t.quiet {
+		t.enterEra()
 		t.root.Stamp = t.nextStamp()
 	}
 	t.root.Version = catalogVersion
 	t.put(rootKey, t.root, 0)
 	done, err := t.catalog.Commit(rootKey, revision, t.writes)
 	if a := t.author; done {
-		a.began, a.seen, a.cluster = a.began || !t.quiet, t.root.Stamp, t.root.Cluster
+		a.seen, a.cluster = t.root.Stamp, t.root.Cluster
 	}
 	return done, catalogError(err)
 }

@@ -68,6 +68,8 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond()},
 		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}
+	v.author.era = v.author.blank.Stamp.Era // The visor that makes a catalog makes its first era.
+	v.author.blank.Issuer = v.author.era
 	v.author.blank.Reckoning = reckon(nil, v.readClock())
 	v.author.blank.Tidying = &wire.Tidying{Turn: 1, TurnAt: v.startedWall, RoundAt: v.startedWall}
 	server.Authorize = wire.Policy(v.GrantOf)
@@ -125,11 +127,13 @@ func blankRoot(e env.Env) *wire.CatalogRoot {
 // view runs a transaction that seldom writes. Like change's, its function is
 // offloaded. If that returns an error, nothing that it has written counts.
 func view[R any](v *Visor, decide func(*txn) (R, error)) (R, error) {
-	a, before := v.author, v.author.seen
+	a, before := v.author, v.author
 	a.random, a.wall = v.env.Random(), v.env.Wall()
 	reply, err := env.Get(v.env, func() (R, error) { return transact(v.catalog, &a, decide) })
-	v.author.began = v.author.began || a.began
-	if v.author.seen == before || a.seen.GetSerial() > v.author.seen.GetSerial() {
+	if a.era != before.era {
+		v.author.era = a.era
+	}
+	if v.author.seen == before.seen || a.seen.GetSerial() > v.author.seen.GetSerial() {
 		v.author.seen, v.author.cluster = a.seen, a.cluster
 	}
 	return reply, err

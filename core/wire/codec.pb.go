@@ -3502,7 +3502,7 @@ func (m *Ages_Story) decode(data []byte) bool {
 }
 
 // If this does not compile, store.proto has changed: run go generate.
-var _ [len(file_store_proto_rawDesc)]struct{} = [5691]struct{}{}
+var _ [len(file_store_proto_rawDesc)]struct{} = [5730]struct{}{}
 
 func (m *Piece) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3914,6 +3914,10 @@ func (m *StoreEntry) appendTo(b []byte) []byte {
 		b = append(b, "J"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.MaintenanceNs; v != 0 {
+		b = append(b, "P"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3943,6 +3947,8 @@ func (m *StoreEntry) decode(data []byte) bool {
 			v := new(StoreDisk)
 			f.expect(v.decode(f.value))
 			m.Absent = append(m.Absent, v)
+		case 10<<3 | 0:
+			m.MaintenanceNs = int64(f.number)
 		default:
 			return false
 		}
@@ -5885,7 +5891,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2632]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2700]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6025,6 +6031,14 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\xf8\x01"...)
 		b = appendBool(b, v)
 	}
+	for _, v := range m.Paused {
+		b = append(b, "\x82\x02"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Issuer; v != 0 {
+		b = append(b, "\x88\x02"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6119,6 +6133,12 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			f.expect(m.Retained.decode(f.value))
 		case 31<<3 | 0:
 			m.RetentionLost = f.number != 0
+		case 32<<3 | 2:
+			v := new(Stamp)
+			f.expect(v.decode(f.value))
+			m.Paused = append(m.Paused, v)
+		case 33<<3 | 0:
+			m.Issuer = uint64(f.number)
 		default:
 			return false
 		}

@@ -848,6 +848,7 @@ type StoreEntry struct {
 	// Those that it has been given, and that are out of use. A store names their paths, and the
 	// catalog keeps the id that each path had, until an operator replaces the disk.
 	Absent        []*StoreDisk `protobuf:"bytes,9,rep,name=absent,proto3" json:"absent,omitempty"`
+	MaintenanceNs int64        `protobuf:"varint,10,opt,name=maintenance_ns,json=maintenanceNs,proto3" json:"maintenance_ns,omitempty"` // How long it is to last, since two visors' reckonings may be hours apart.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -943,6 +944,13 @@ func (x *StoreEntry) GetAbsent() []*StoreDisk {
 		return x.Absent
 	}
 	return nil
+}
+
+func (x *StoreEntry) GetMaintenanceNs() int64 {
+	if x != nil {
+		return x.MaintenanceNs
+	}
+	return 0
 }
 
 // PlannerEntry is the visor that leads, under its lease.
@@ -2977,7 +2985,7 @@ const file_store_proto_rawDesc = "" +
 	"\x05total\x18\x03 \x01(\x03R\x05total\x12\x12\n" +
 	"\x04used\x18\x04 \x01(\x03R\x04used\x12\x16\n" +
 	"\x06marked\x18\x05 \x01(\bR\x06marked\x12\x16\n" +
-	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\xc4\x02\n" +
+	"\x06pieces\x18\x06 \x01(\x04R\x06pieces\"\xeb\x02\n" +
 	"\n" +
 	"StoreEntry\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x18\n" +
@@ -2988,7 +2996,9 @@ const file_store_proto_rawDesc = "" +
 	"\vmaintenance\x18\x06 \x01(\bR\vmaintenance\x12+\n" +
 	"\x11maintenance_until\x18\a \x01(\x03R\x10maintenanceUntil\x12+\n" +
 	"\x11maintenance_steps\x18\b \x01(\x04R\x10maintenanceSteps\x12.\n" +
-	"\x06absent\x18\t \x03(\v2\x16.tidemark.v1.StoreDiskR\x06absent\"<\n" +
+	"\x06absent\x18\t \x03(\v2\x16.tidemark.v1.StoreDiskR\x06absent\x12%\n" +
+	"\x0emaintenance_ns\x18\n" +
+	" \x01(\x03R\rmaintenanceNs\"<\n" +
 	"\fPlannerEntry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"K\n" +

@@ -57,6 +57,8 @@ type CatalogRoot struct {
 	Newcomers     []uint64               `protobuf:"varint,29,rep,packed,name=newcomers,proto3" json:"newcomers,omitempty"`                       // The keepers that have joined last.
 	Retained      *Stamp                 `protobuf:"bytes,30,opt,name=retained,proto3" json:"retained,omitempty"`                                 // Of the latest change of retention, even if the catalog has forgotten that.
 	RetentionLost bool                   `protobuf:"varint,31,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // True while nobody knows what that change was.
+	Paused        []*Stamp               `protobuf:"bytes,32,rep,name=paused,proto3" json:"paused,omitempty"`                                     // The last stamp of each other era that its visor may go on with, oldest first.
+	Issuer        uint64                 `protobuf:"varint,33,opt,name=issuer,proto3" json:"issuer,omitempty"`                                    // The era in which the last client id or incarnation was given out.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -306,6 +308,20 @@ func (x *CatalogRoot) GetRetentionLost() bool {
 		return x.RetentionLost
 	}
 	return false
+}
+
+func (x *CatalogRoot) GetPaused() []*Stamp {
+	if x != nil {
+		return x.Paused
+	}
+	return nil
+}
+
+func (x *CatalogRoot) GetIssuer() uint64 {
+	if x != nil {
+		return x.Issuer
+	}
+	return 0
 }
 
 // Tidying is how far visors have got with removing what is no longer needed. Its times go by the reckoning.
@@ -954,7 +970,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xea\a\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xae\b\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -991,7 +1007,9 @@ const file_stored_proto_rawDesc = "" +
 	"\vchecksummed\x18\x1c \x01(\bR\vchecksummed\x12\x1c\n" +
 	"\tnewcomers\x18\x1d \x03(\x04R\tnewcomers\x12.\n" +
 	"\bretained\x18\x1e \x01(\v2\x12.tidemark.v1.StampR\bretained\x12%\n" +
-	"\x0eretention_lost\x18\x1f \x01(\bR\rretentionLost\"\x8a\x01\n" +
+	"\x0eretention_lost\x18\x1f \x01(\bR\rretentionLost\x12*\n" +
+	"\x06paused\x18  \x03(\v2\x12.tidemark.v1.StampR\x06paused\x12\x16\n" +
+	"\x06issuer\x18! \x01(\x04R\x06issuer\"\x8a\x01\n" +
 	"\aTidying\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x17\n" +
 	"\aturn_at\x18\x02 \x01(\x03R\x06turnAt\x12\x19\n" +
@@ -1096,18 +1114,19 @@ var file_stored_proto_depIdxs = []int32{
 	16, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
 	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
 	14, // 6: tidemark.v1.CatalogRoot.retained:type_name -> tidemark.v1.Stamp
-	17, // 7: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	18, // 8: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
-	19, // 9: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	17, // 10: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	10, // 11: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	11, // 12: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	20, // 13: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	14, // 7: tidemark.v1.CatalogRoot.paused:type_name -> tidemark.v1.Stamp
+	17, // 8: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	18, // 9: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
+	19, // 10: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	17, // 11: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	10, // 12: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	11, // 13: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	20, // 14: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }

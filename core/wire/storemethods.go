@@ -66,6 +66,7 @@ const DefaultClass = "2"
 // SetMaintenanceFrom copies the fields that are an operator's to set, and not the store's.
 func (e *StoreEntry) SetMaintenanceFrom(other *StoreEntry) {
 	e.Maintenance, e.MaintenanceUntil, e.MaintenanceSteps = other.GetMaintenance(), other.GetMaintenanceUntil(), other.GetMaintenanceSteps()
+	e.MaintenanceNs = other.GetMaintenanceNs()
 }
 
 // DiskAt returns the disk that the entry, which may be nil, has at a path, or nil.

@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -99,7 +100,7 @@ func (p *Planner) takeStanding(next *wire.Standing) {
 		old := storeIn(before, store.Id)
 		p.plan.Know(store.Id)
 		if store.MaintenanceSteps != old.GetMaintenanceSteps() {
-			p.plan.SetMaintenance(store.Id, p.maintenanceEnd(store))
+			p.plan.SetMaintenance(store.Id, p.maintenanceEnd(store, old != nil))
 		}
 	}
 	for _, disk := range slices.Concat(before.GetMarked(), next.Marked) {
@@ -110,14 +111,19 @@ func (p *Planner) takeStanding(next *wire.Standing) {
 	}
 }
 
-func (p *Planner) maintenanceEnd(store *wire.StoreEntry) env.Instant {
+// maintenanceEnd times a maintenance by itself if the planner has seen it begin. Otherwise it goes
+// by the reckoning, which another visor with a wrong clock may have read hours ahead.
+func (p *Planner) maintenanceEnd(store *wire.StoreEntry, justBegun bool) env.Instant {
+	length, left := time.Duration(store.MaintenanceNs), time.Duration(store.MaintenanceUntil-p.standing.Elapsed)
 	switch {
 	case !store.Maintenance:
 		return 0
 	case store.MaintenanceUntil == 0:
 		return repair.Forever
+	case justBegun:
+		return p.env.Now().Add(length)
 	default:
-		return p.env.Now().Add(max(time.Duration(store.MaintenanceUntil-p.standing.Elapsed), 0))
+		return p.env.Now().Add(max(min(left, cmp.Or(length, left)), 0)) // A catalog of version 1 has no length.
 	}
 }
 

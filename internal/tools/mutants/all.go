@@ -49,7 +49,7 @@ var All = []Mutant{
 		"core/visor/mend.go", `if len(page.Classes) > 0 {`, `if false {`,
 	}}},
 	{"maintain-by-the-wall-clock", []Edit{{
-		"core/visor/stores.go", `t.elapsed(at) + request.ForNs`, `at.wall + request.ForNs`,
+		"core/visor/stores.go", `t.elapsed(at)+request.ForNs, request.ForNs`, `at.wall+request.ForNs, 0`,
 	}}},
 	{"skip-catalog-checksum", []Edit{{
 		"core/visor/checksum.go", `|| binary.LittleEndian.Uint32(rest[2:]) != checksumOf(item.Key, value) {`, `|| binary.LittleEndian.Uint32(rest[2:]) == 0 {`,
