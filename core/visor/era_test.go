@@ -1,76 +1,77 @@
 package visor
 
 import (
+	"slices"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// issue has a visor give out a client id, and returns that with the change's stamp.
-func (r *rig) issue(a *author) (uint64, *wire.Stamp) {
-	id := must(transact(r.catalog.Direct(), a, func(t *txn) (uint64, error) {
-		t.beginIssuing()
-		t.root.Clients++
-		t.changed = true
-		return t.root.Clients, nil
-	}))
-	return id, a.seen
+// write commits behind the visors' backs.
+func (r *rig) write(writes ...env.Write) {
+	direct := r.catalog.Direct()
+	for some := range slices.Chunk(writes, env.MaxWrites) {
+		must(direct.Commit(rootKey, must(direct.Get(rootKey)).Revision, some))
+	}
 }
 
-func (r *rig) forgot(s *wire.Stamp) bool {
-	return must(transact(r.catalog.Direct(), &author{}, func(t *txn) (bool, error) { return t.forgot(s), nil }))
+// snapshot returns what puts the catalog back as it is now. The rig then has a new
+// visor, and the earlier one goes on with the later catalog, so that it is no witness.
+func (r *rig) snapshot() (putBack func(host string)) {
+	var writes []env.Write
+	for _, item := range r.items() {
+		writes = append(writes, env.Write{Key: item.Key, Value: item.Value})
+	}
+	return func(host string) {
+		r.catalog = r.world.NewCatalog()
+		r.write(writes...)
+		r.visor = r.startVisor(host)
+	}
 }
 
-func TestAVisorThatMissedALostChangeRepeatsNeitherItsStampNorItsID(t *testing.T) {
+func (r *rig) forgot(stamp *wire.Stamp) bool {
+	return (&txn{catalog: r.catalog.Direct(), root: r.root()}).forgot(stamp)
+}
+
+func (r *rig) incarnation(name string) uint64 { return must(r.lookup("c", name)).Story.Incarnation }
+
+func TestACatalogKnowsItsOwnStampsFromThoseThatItHasForgotten(t *testing.T) {
 	play(t, 1, func(r *rig) {
-		ok(r.create(story("c", "s")))
-		first, second := &author{random: 1 << 40}, &author{random: 1<<50 + 77}
-		r.issue(first)
-		_, kept := r.issue(second)
-		snapshot := r.catalog.Snapshot()
-		lostID, lost := r.issue(first)
-		r.catalog.Restore(snapshot)
+		ok(r.create(story("c", "first")))
+		own := []*wire.Stamp{nil, r.root().Stamp}
+		putBack := r.snapshot()
+		ok(r.create(story("c", "same era")))
+		lost := []*wire.Stamp{r.root().Stamp}
+		r.visor = r.startVisor("b")
+		ok(r.create(story("c", "later era")))
+		lost = append(lost, r.root().Stamp)
 
-		if id, _ := r.issue(second); id == lostID {
-			t.Errorf("client id %d was given out twice", id)
+		// The new history passes the serials of the lost one.
+		putBack("c")
+		for _, host := range []string{"d", "e", "f"} {
+			ok(r.create(story("c", host)))
+			own = append(own, r.root().Stamp)
+			r.visor = r.startVisor(host)
 		}
-		if !r.forgot(lost) || r.forgot(kept) {
-			t.Errorf("the catalog should lack %v and have %v: %v", lost, kept, r.root())
+		if slices.ContainsFunc(own, r.forgot) || !r.forgot(lost[0]) || !r.forgot(lost[1]) || r.root().Stamp.Serial <= lost[1].Serial {
+			t.Errorf("the catalog at %v is wrong about its own %v, or the lost %v", r.root().Stamp, own, lost)
 		}
 	})
 }
 
-func TestAVisorBeginsAnEraWhenTheCatalogGoesBackWithinAnInquiry(t *testing.T) {
+func TestNoNumberIsGivenOutTwiceThoughNobodyRemembersIt(t *testing.T) {
 	play(t, 1, func(r *rig) {
-		ok(r.create(story("c", "s")))
-		ok(Doubt(r.catalog.Direct(), 1<<30, 0))
-		a := &author{random: 1 << 40}
-		r.issue(a)
-		snapshot := r.catalog.Snapshot()
-		lostID, lost := r.issue(a)
-		r.catalog.Restore(snapshot)
-
-		if id, stamp := r.issue(a); id == lostID || !r.forgot(lost) {
-			t.Errorf("id %d and %v repeat %d and %v", id, stamp, lostID, lost)
+		ok(r.create(story("c", "first")))
+		putBack, given := r.snapshot(), map[uint64]bool{}
+		for _, host := range []string{"b", "c", "d", "e"} {
+			ok(r.create(story("c", "s")))
+			grant := must(call(r, wire.Issue, &wire.IssueRequest{Nonce: r.nonce(), Grant: &wire.Grant{Rights: uint32(wire.Grant_READ)}}))
+			given[r.incarnation("s")], given[grant.Bearer] = true, true
+			putBack(host)
 		}
-	})
-}
-
-func TestErasThatHaveEndedAreStillKnown(t *testing.T) {
-	play(t, 1, func(r *rig) {
-		ok(r.create(story("c", "s")))
-		var stamps []*wire.Stamp
-		for i := range uint64(3 * maxPaused) {
-			_, stamp := r.issue(&author{random: (i + 1) << 32})
-			stamps = append(stamps, stamp)
-		}
-		for _, s := range stamps {
-			if r.forgot(s) || !r.forgot(&wire.Stamp{Era: s.Era, Serial: s.Serial + 1}) {
-				t.Errorf("the catalog has lost track of where era %x ended", s.Era)
-			}
-		}
-		if paused := len(r.root().Paused); paused != maxPaused {
-			t.Errorf("the root has %d paused eras", paused)
+		if len(given) != 2*4 {
+			t.Errorf("four histories have given out %v", given)
 		}
 	})
 }
