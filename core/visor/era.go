@@ -17,8 +17,12 @@ const maxPaused = 8
 // eraPrefix has the last Stamp of each era that has ended.
 const eraPrefix = "era/"
 
-// leap is more than a counter rises between two heartbeats.
-const leap = 1 << 20
+const (
+	// eraLeap and issuerLeap bound the random steps of the counters, at a new era and when another visor gives out an id.
+	eraLeap, issuerLeap = 1 << 20, 1 << 14
+	// unheardRise is more than a counter rises between two heartbeats, with all its leaps.
+	unheardRise = 1 << 26
+)
 
 // processLeap is about a second, since a grapher's number is its start time unless that is too low.
 const processLeap = 1 << 30
@@ -34,7 +38,7 @@ func (t *txn) beginEra() {
 	t.author.era = (t.author.random + root.Stamp.GetSerial()) | 1
 	root.Issuer = t.author.era
 	t.enterEra()
-	t.passCounters(max(t.pastAll(), uint64(max(t.author.wall/1000, 0))))
+	t.passCounters(max(t.pastAll(eraLeap), uint64(max(t.author.wall/1000, 0))))
 	if root.Process != 0 { // a grapher starts before the inquiry ends, since that needs one
 		root.Process += t.author.random % processLeap
 	}
@@ -68,13 +72,13 @@ func (t *txn) lastOf(era uint64) *wire.Stamp {
 // That one may have given out more, in a history which the catalog has lost and this visor has not seen.
 func (t *txn) beginIssuing() {
 	if root := t.root; root.Issuer != t.author.era {
-		root.Issuer, root.Least = t.author.era, t.pastAll()
+		root.Issuer, root.Least = t.author.era, t.pastAll(issuerLeap)
 		root.Clients = root.Least
 	}
 }
 
-// pastAll returns a random number well above all counters.
-func (t *txn) pastAll() uint64 { return t.highest() + leap/2 + t.author.random%(leap/2) }
+// pastAll returns a random number that is above all counters by half a leap to a whole one.
+func (t *txn) pastAll(leap uint64) uint64 { return t.highest() + leap/2 + t.author.random%(leap/2) }
 
 // highest returns a number that no counter is above.
 func (t *txn) highest() uint64 {

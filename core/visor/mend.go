@@ -64,7 +64,7 @@ const mendRoom = env.MaxWrites / 4
 func recallMemory(t *txn, memory *wire.Memory) error {
 	root := t.root
 	if memory.Highest > root.Least || memory.Process > root.Process || memory.LastBearer > root.Bearers {
-		t.passCounters(memory.Highest + leap)
+		t.passCounters(memory.Highest + unheardRise)
 		root.Process, root.Bearers = max(root.Process, memory.Process), max(root.Bearers, memory.LastBearer)
 	}
 	if memory.InStores && !root.InStores {
