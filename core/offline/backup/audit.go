@@ -41,19 +41,18 @@ func (j *job) audit() (faults map[string]error) {
 }
 
 // fetchForEarlierRuns tries once for each faulty file that the new run has not needed. The
-// cluster still has it during its grace. It returns the directories that have got one.
-func (j *job) fetchForEarlierRuns(faults map[string]error) (dirs []string) {
+// cluster still has it during its grace.
+func (j *job) fetchForEarlierRuns(faults map[string]error) {
 	for _, name := range ordered.Keys(faults) {
 		if j.isSound(name) {
 			continue
 		}
 		f := j.named[name]
 		j.gauge.add(0, f.Bytes)
-		if env.Do(j.env, func() error { return j.dir.MakeDirs(path.Dir(name)) }) == nil && j.fetch(f.checked) == nil {
-			dirs = append(dirs, path.Dir(name))
+		if env.Do(j.env, func() error { return j.dir.MakeDirs(path.Dir(name)) }) == nil {
+			_ = j.fetch(f.checked) // If it fails, the file counts as lost.
 		}
 	}
-	return dirs
 }
 
 // losses returns what earlier runs lack and has not been given up, and all the files that they lack.

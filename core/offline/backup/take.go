@@ -76,9 +76,9 @@ func Take(e env.Env, source Source, disk env.FS, o Options) (Result, error) {
 	if err != nil {
 		return Result{}, err
 	}
-	fetched := t.fetchForEarlierRuns(t.damaged)
+	t.fetchForEarlierRuns(t.damaged)
 	b.Ended = t.now()
-	if err := env.Do(e, func() error { return t.history.commit(b, fetched) }); err != nil {
+	if err := env.Do(e, func() error { return t.history.commit(b, ordered.Keys(t.sound)) }); err != nil {
 		return Result{}, err
 	}
 	return t.conclude(Result{Backup: b, Change: change, Copied: t.copied})

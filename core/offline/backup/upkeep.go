@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/ordered"
 )
 
 // upkeep is a history that a run is adding to. Its methods block, and belong inside Offload.
@@ -89,15 +90,14 @@ func (u *upkeep) noteLesserDamage() {
 	}
 }
 
-// commit adds b as the next run. Its files must be in place.
-// Fetched are the directories that have got files for earlier runs.
-func (u *upkeep) commit(b *Backup, fetched []string) error {
+// commit adds b as the next run. Sound has the paths of all files that are in place, for this run or for earlier ones.
+func (u *upkeep) commit(b *Backup, sound []string) error {
 	// The files' names are made durable only now, along with those that an interrupted run has left.
-	for f := range b.All() {
-		fetched = append(fetched, path.Dir(f.Path))
+	dirs := map[string]bool{}
+	for _, file := range sound {
+		dirs[path.Dir(file)] = true
 	}
-	slices.Sort(fetched)
-	for _, dir := range slices.Compact(fetched) {
+	for _, dir := range ordered.Keys(dirs) {
 		if err := u.dir.FS.SyncDir(dir); err != nil {
 			return err
 		}
