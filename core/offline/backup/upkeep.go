@@ -58,6 +58,9 @@ func (d directory) claim(cluster uint64) (*upkeep, error) {
 // takeIn reads a run, and writes a copy of its record again if the other has had to stand in.
 func (u *upkeep) takeIn(run Run) error {
 	b, err := u.Read(run)
+	if err != nil { // A read can fail by itself, and an accepted loss would then remove a sound run.
+		b, err = u.Read(run)
+	}
 	if err != nil {
 		u.unreadable[run.Number] = err
 		return nil
