@@ -95,6 +95,9 @@ func (s *space) wasteful(full bool) bool {
 // toMove returns the next batches, of about maxBytes, to copy out of the oldest
 // segment. It returns false if copying would not help, or waiting will do.
 func (s *space) toMove(maxBytes int64) (batches []*batch, ok bool) {
+	if s.head() > s.wal.Oldest { // The segment is empty, and only waits to be trimmed.
+		return nil, false
+	}
 	g := s.segment(s.wal.Oldest)
 	g.batches = slices.DeleteFunc(g.batches, func(b *batch) bool { return b.freed || b.at.Segment != s.wal.Oldest })
 	aboutToGo := func(b *batch) bool { return b.chunk != nil && b.chunk.confirmed() }

@@ -70,7 +70,8 @@ func (p *Planner) admit(request *wire.RegisterRequest) error {
 	if request.Cluster != p.cluster {
 		return errs.New(errs.WrongCluster, "the store's disks belong to another catalog")
 	}
-	if !p.enrolled(request.Store) {
+	// A delayed request of an earlier term must not undo what the store has said since.
+	if request.Term == p.self.Term && !p.enrolled(request.Store) {
 		if err := p.catalog.Enrol(request.Store); err != nil {
 			return err
 		}
