@@ -31,10 +31,9 @@ tools:
 	@scripts/install-tools
 
 # gotestsum ends with the tests that were skipped, and why. Vetting is left to golangci-lint.
-# One package more than there are cores is tested at a time, since the tests of real processes mostly wait.
 # No result is reused, since Go's cache does not see the sources of a program that a test builds.
 test: tools
-	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) -timeout 15m ./...
+	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -timeout 15m ./...
 
 # The README's picture, of logs that the test makes up.
 screenshot: tools

@@ -89,8 +89,12 @@ func TestACatalogThatWasLeftWithAnAlarmMendsItself(t *testing.T) {
 
 	c = withQuota(t, dir, smallQuota)
 	must(t, write(c, env.Write{Op: env.DeletePrefix, Key: "k/"}, env.Write{Key: "root"}))
-	await(t, "room", func() bool { return c.Writable() == nil && c.home.databaseBytes() < smallQuota/2 })
-	must(t, write(c, env.Write{Key: "k", Value: ballast}))
+	await(t, "room", func() bool { return c.Writable() == nil })
+	// If packing alone has ended the alarm, the deleted keys go with the next compaction, which writes bring about.
+	await(t, "a smaller file", func() bool {
+		return write(c, env.Write{Key: "k", Value: ballast}) == nil && c.home.databaseBytes() < smallQuota/2
+	})
+	await(t, "a write", func() bool { return write(c, env.Write{Key: "k", Value: ballast}) == nil })
 }
 
 func TestTheAlarmOfAMemberThatIsDownEnds(t *testing.T) {
