@@ -141,6 +141,7 @@ func (c *client) release(story int) {
 
 func (c *client) append(step Step, w *session.Writer) {
 	start, err := c.starter(step, w)
+	asked := c.history.tick()
 	var operations []*Operation
 	var acks []session.Ack
 	for i := 0; i < max(step.Count, 1) && err == nil; i++ {
@@ -153,6 +154,7 @@ func (c *client) append(step Step, w *session.Writer) {
 			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
 				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
 				Event: event.Record(event.Records(nil).Append(ack.Key, payload)), Pipelined: step.Op != Append,
+				Untimed: step.Op == Load && step.Time == nil, Asked: asked,
 			}))
 		}
 	}

@@ -15,7 +15,7 @@ import (
 // one host or one story, with a client of its own, beside the rest of a case's workload.
 
 // episodeOneIn is how many cases there are for one with an episode.
-const episodeOneIn = 12
+const episodeOneIn = 9
 
 // aside is the story of the episodes. Most workloads leave it alone.
 const aside = 3
@@ -23,10 +23,10 @@ const aside = 3
 // drawEpisode has dice of its own, so that the rest of a case is the same with it and without.
 func (c *Case) drawEpisode(w workload) {
 	w.dice = dice{rand.New(rand.NewPCG(c.Seed, 0x65_7069_736f_6465))}
-	episodes := []func(workload) []Step{c.forgetSeat, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache}
+	episodes := []func(workload) []Step{c.forgetSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
-		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits}, episodeOneIn/4
+		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits}, episodeOneIn/3
 	}
 	if w.oneIn(odds) {
 		steps := oneOf(w.dice, episodes...)(w)
@@ -59,6 +59,16 @@ func (c *Case) forgetSeat(w workload) []Step {
 		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
 		{At: oneOf(w.dice, 0, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
 	}
+}
+
+// forgetLoad has the catalog forget the first run of a load, which is then repeated.
+func (c *Case) forgetLoad(w workload) []Step {
+	f := w.drawRollback(2*sec, 0)
+	c.alone(f)
+	load := Step{Op: Load, Story: aside, Count: 3, Bytes: 8}
+	first, again := load, load
+	first.At, again.At = f.At+sec/2, f.At+f.For+8*sec
+	return []Step{{Op: Acquire, Story: aside}, first, again}
 }
 
 // forgetRetention has the catalog forget that a story was to be kept for good, most often while no grapher could note that.
@@ -121,6 +131,18 @@ func (c *Case) drainBehindCache(w workload) []Step {
 	for _, keeper := range w.Perm(3)[:2] {
 		steps = append(steps, Step{At: sec, Op: Drain, Keeper: 1 + keeper}, Step{Op: Replay, Story: aside})
 	}
+	return steps
+}
+
+// departBehindCache is drainBehindCache, with time for the visor to merge the keepers' records before the replays.
+func (c *Case) departBehindCache(w workload) []Step {
+	steps := c.drainBehindCache(w)
+	c.BadLuck = append(c.BadLuck, "visor tidies early", "visor tidies often", "visor keeps no drained keeper")
+	steps[1].Op = oneOf(w.dice, Replay, Follow)
+	steps = slices.Insert(steps, 2, Step{Op: Replay, Story: aside})
+	steps = slices.Delete(steps, 4, 5)
+	steps[len(steps)-1].At = 30 * sec
+	c.Faults = faults.Schedule{{Kind: faults.Crash, Host: "visor1", At: 6 * sec}, {Kind: faults.Crash, Host: "visor1", At: 15 * sec}}
 	return steps
 }
 

@@ -48,6 +48,10 @@ type Operation struct {
 	Pipelined, Among bool   // it is one of a burst, or of a merged replay
 
 	Event event.Record // of an append
+	// Untimed marks an append of a load that has taken the time of its first run.
+	// Asked is the tick before the load asked for that time.
+	Untimed bool
+	Asked   int64
 	// Frail marks an append that went to a keeper which was lost before it was
 	// acknowledged. Until it is, its event may vanish even after a replay has shown it.
 	Frail bool

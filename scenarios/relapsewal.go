@@ -159,6 +159,9 @@ func (cl *cluster) markUnwitnessed() {
 func (cl *cluster) checkWALsWitnessed() error {
 	for _, m := range cl.machinesOf("keeper") {
 		own := markOn(m.disk)
+		if stored[wire.Member](cl.catalog.Direct(), fmt.Sprintf("departed/%016x", own.Keeper)) != nil {
+			continue // it has been drained, and its mark has gone with its record
+		}
 		if known := cl.walMarkOf(own.Keeper); !known.Reaches(own.Wal) {
 			return violation(CheckLive, "the WAL of %s has got to {%v}, and the catalog knows only of {%v}", m.host.Name(), own.Wal, known)
 		}

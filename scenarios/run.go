@@ -47,7 +47,7 @@ func (cl *cluster) result(err error) Result {
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
 		cl.markUnwitnessed()
-		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), err)
+		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), cl.checkLoads(), err)
 	}
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
 }

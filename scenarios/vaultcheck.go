@@ -100,7 +100,7 @@ func (v *vault) checkRun(history *backup.History, run backup.Run) error {
 
 // readFile adds a file's events, and holds their ids against the backup's counters.
 func (v *vault) readFile(b *backup.Backup, f manifest.File, into map[eventKey]bool) error {
-	const firstLoadID = 1 << 63
+	const firstLoadID = 1 << 62
 	name, _ := archive.ParseFileName(path.Base(f.Path))
 	if name.Process > b.Inventory.Process || name.Incarnation > b.Inventory.Incarnations {
 		return fmt.Errorf("its counters do not cover %s", f.Path)

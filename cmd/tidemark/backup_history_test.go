@@ -230,3 +230,24 @@ func TestAChronicleComesBackToStoresWithItsClass(t *testing.T) {
 		sameLines(t, "the events", s.run("replay", "ops", "-o", "json"), events)
 	}, "stores")
 }
+
+func TestALoadIsStillStoredOnceAfterARestore(t *testing.T) {
+	t.Parallel()
+	s, fresh := newSandbox(t), newSandbox(t)
+	load := func(s *sandbox, lines int) string {
+		s.write("app.log", numberedLines(0, lines))
+		s.run("append", "web", "app", "app.log", "--id", "monday")
+		return s.run("replay", "web", "app", "-o", "raw")
+	}
+	s.serve()
+	load(s, 3)
+	s.run("backup", "backup")
+
+	fresh.run("restore", s.path("backup"), "--data", "data")
+	fresh.serve()
+	sameLines(t, "into a new cluster", load(fresh, 5), numberedLines(0, 5))
+
+	s.run("destroy", "web", "app", "--yes")
+	s.run("restore", "backup", "web", "app")
+	sameLines(t, "into a running cluster", load(s, 5), numberedLines(0, 5))
+}

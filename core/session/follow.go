@@ -177,7 +177,7 @@ func (f *Follow) addFeeds() {
 		switch known := f.feeds[keeper.Id]; {
 		case known != nil:
 			known.keeper = keeper
-		case before.Gone(), before.Resting() && before.SameRest(keeper): // the replay has all of its events
+		case keeper.Id == wire.Departed, before.Gone(), before.Resting() && before.SameRest(keeper): // the replay has all of its events
 		case slices.ContainsFunc(f.entries.Entries, inGroup), f.entries.Uses(keeper.Id):
 			feed := &feed{keeper: keeper, heardAt: f.session.env.Now()}
 			f.feeds[keeper.Id] = feed
@@ -226,5 +226,23 @@ func (f *Follow) lookup() (*wire.LookupReply, error) {
 	if entries.Inquiry() != f.first.Inquiry() { // keepers that had left may be back, and seats may be others
 		return nil, errs.New(errs.Partial, "the catalog has gone back while the follower ran; replay from the last event seen")
 	}
-	return entries, entries.Expect(f.Replay.incarnations)
+	return entries, cmp.Or(entries.Expect(f.Replay.incarnations), f.checkDepartures(entries))
+}
+
+// checkDepartures makes sure that the follower has had all the events of each keeper whose seat has been merged away.
+func (f *Follow) checkDepartures(next *wire.LookupReply) error {
+	for i, entry := range f.entries.Entries {
+		finished := entry.Seat(wire.Departed).GetMerged()
+		for _, seat := range entry.Seats {
+			feed := f.feeds[seat.Keeper]
+			done := f.entries.Keeper(seat.Keeper).Gone() && (feed == nil || feed.drained() && feed.gap == nil)
+			if done && next.Entries[i].Seat(seat.Keeper) == nil {
+				finished++
+			}
+		}
+		if finished < next.Entries[i].Seat(wire.Departed).GetMerged() {
+			return errs.New(errs.Partial, "a keeper has left the cluster while the follower was away; replay from the last event seen")
+		}
+	}
+	return nil
 }

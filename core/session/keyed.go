@@ -13,6 +13,9 @@ func (w *Writer) AppendKeyed(key event.Key, payload []byte) (Ack, error) {
 	if key.Time > math.MaxInt64 { // which would have a keeper refuse the whole batch
 		return Ack{}, errs.New(errs.InvalidArgument, "the event's time is beyond 2262")
 	}
+	if err := w.noteLoad(key); err != nil {
+		return Ack{}, err
+	}
 	if err := w.admit(payload); err != nil {
 		return Ack{}, err
 	}

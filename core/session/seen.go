@@ -41,7 +41,7 @@ func newSeen() *seen { return &seen{pages: map[pageKey]*seenPage{}, hashes: map[
 // add reports whether the event is new.
 func (s *seen) add(r event.Record, story uint32) bool {
 	key := r.Key()
-	if key.Client&loadBit != 0 {
+	if key.OfLoad() {
 		return s.addHash(r, story)
 	}
 	if at := (pageKey{key.Client, story, key.Index / pageBits}); s.lastPage == nil || at != s.lastKey {

@@ -1,7 +1,6 @@
 package session
 
 import (
-	"hash/fnv"
 	"math"
 	"time"
 
@@ -45,9 +44,10 @@ type Writer struct {
 	inLine       bool
 	finished     env.Cond
 
-	appended, durable uint64   // counts of events; durable is the unbroken prefix
-	failure           error    // the first that only Sync can report
-	skipped           *Skipped // nil while an expired event is a failure like any other
+	appended, durable uint64          // counts of events; durable is the unbroken prefix
+	failure           error           // the first that only Sync can report
+	loadsNoted        map[uint64]bool // by client id: the loads that AppendKeyed has told the visor of
+	skipped           *Skipped        // nil while an expired event is a failure like any other
 }
 
 // flight is one batch, from its first event until it is finished.
@@ -208,53 +208,3 @@ func (w *Writer) Sync() error {
 // Progress returns how many appends are durable with all before them, and the
 // failure that Sync would report so far.
 func (w *Writer) Progress() (durable uint64, failure error) { return w.durable, w.failure }
-
-// Load is a writer's appends under keys that come from a name, so that doing
-// them again stores nothing twice.
-type Load struct {
-	writer *Writer
-	name   string
-	client uint64
-	first  *wire.LoadReply // nil until a line without a time has needed it
-}
-
-// A load's client id is this bit, which the catalog's never have, a hash of the
-// name, and the number of the part.
-const (
-	loadBit = 1 << 63
-	// MaxParts bounds the parts of a load.
-	MaxParts = 1 << 20
-)
-
-// Load begins a named load, or begins it again.
-func (w *Writer) Load(name string) (*Load, error) {
-	if name == "" || wire.Text(name) != name {
-		return nil, errs.New(errs.InvalidArgument, "a load needs a name, in UTF-8")
-	}
-	hash := fnv.New64a()
-	hash.Write([]byte(name))
-	return &Load{writer: w, name: name, client: loadBit | hash.Sum64()*MaxParts}, nil
-}
-
-// Append is the writer's async Append for the given line of the given part. In
-// place of now, it takes the time of the load's first such line ever. Only that needs the catalog.
-func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, error) {
-	if part < 0 || part >= MaxParts {
-		return Ack{}, errs.New(errs.InvalidArgument, "a load has at most %d parts", MaxParts)
-	}
-	if at == Stamp && l.first == nil {
-		s := l.writer.session
-		first, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Now: s.env.Wall()})
-		if err != nil {
-			return Ack{}, err
-		}
-		l.first = first
-	}
-	if at == Stamp {
-		at = uint64(max(l.first.Started, 0))
-	}
-	if err := l.writer.admit(payload); err != nil {
-		return Ack{}, err
-	}
-	return l.writer.add(event.Key{Time: at, Client: l.client + uint64(part), Index: line}, payload, true), nil
-}

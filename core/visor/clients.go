@@ -64,15 +64,18 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 			return nil, errs.New(errs.NotExist, "%s was acquired under another catalog; acquire it again", scope.Label())
 		}
 		client := request.Client
-		if client == 0 {
-			t.beginIssuing()
-			client = t.root.Clients + 1
-		} else if client > t.root.Clients {
+		if client > t.root.Clients {
 			return nil, errs.New(errs.InvalidArgument, "client %d is not known to this catalog", client)
+		}
+		if client == 0 {
+			client = t.nextClient()
 		}
 		keepers := chooseKeepers(cluster.Members, v.hostOf, entry.GetGroup(), client, copies, request.Avoid)
 		if len(keepers) < copies {
 			return nil, errs.New(errs.NoKeepers, "keeper_copies is %d, and the keepers that could take %s are %d", copies, scope.Label(), len(keepers))
+		}
+		if err := checkSeatable(t, entry.GetSeats(), keepers); err != nil {
+			return nil, err
 		}
 		if revived {
 			entry = revive(t, request.Story, nil)
@@ -86,7 +89,6 @@ func (v *Visor) acquire(request *wire.AcquireRequest) (*wire.AcquireReply, error
 		if seat(t, entry, keepers) {
 			t.put(scopeKey(storyPrefix, scope), entry, 0)
 		}
-		t.root.Clients = max(t.root.Clients, client)
 		story := sealed(t, scope, entry, t.nextStamp())
 		t.put(holdKey(scope, client), story, env.Lease(request.Lease))
 		return &wire.AcquireReply{Story: story, Client: client, Keepers: keepers, Placement: placement(t, copies), Hosts: v.countHosts(keepers)}, nil
@@ -118,9 +120,6 @@ func (v *Visor) newClient(*wire.Empty) (*wire.ClientReply, error) {
 		if err := undoubted(t); err != nil {
 			return nil, err
 		}
-		t.beginIssuing()
-		t.root.Clients++
-		t.changed = true
-		return &wire.ClientReply{Client: t.root.Clients}, nil
+		return &wire.ClientReply{Client: t.nextClient()}, nil
 	})
 }

@@ -77,6 +77,14 @@ func (t *txn) beginIssuing() {
 	}
 }
 
+// nextClient gives out a client id.
+func (t *txn) nextClient() uint64 {
+	t.beginIssuing()
+	t.root.Clients++
+	t.changed = true
+	return t.root.Clients
+}
+
 // pastAll returns a random number that is above all counters by half a leap to a whole one.
 func (t *txn) pastAll(leap uint64) uint64 { return t.highest() + leap/2 + t.author.random%(leap/2) }
 

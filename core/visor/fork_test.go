@@ -8,12 +8,7 @@ import (
 
 // issue has a visor give out a client id, and returns that with the change's stamp.
 func (r *rig) issue(a *author) (uint64, *wire.Stamp) {
-	id := must(transact(r.catalog.Direct(), a, func(t *txn) (uint64, error) {
-		t.beginIssuing()
-		t.root.Clients++
-		t.changed = true
-		return t.root.Clients, nil
-	}))
+	id := must(transact(r.catalog.Direct(), a, func(t *txn) (uint64, error) { return t.nextClient(), nil }))
 	return id, a.seen
 }
 

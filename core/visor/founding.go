@@ -30,7 +30,9 @@ func (v *Visor) stepFounding(request *wire.FoundingRequest) (*wire.FoundingReply
 	case step == wire.FoundingRequest_ADD:
 		return change(v, func(t *txn) (*wire.FoundingReply, error) { return whileFounding(t, given, add) })
 	case step == wire.FoundingRequest_FINISH:
-		return change(v, func(t *txn) (*wire.FoundingReply, error) { return whileFounding(t, given, finish) })
+		at := v.readClock()
+		last := func(t *txn, given *wire.Inventory) error { return finish(t, given, at) }
+		return change(v, func(t *txn) (*wire.FoundingReply, error) { return whileFounding(t, given, last) })
 	}
 	if err := cmp.Or(v.checkNoGrapher(request.GraphersStopped), v.syncKeepers(request.GraphersStopped)); err != nil {
 		return nil, err
@@ -234,7 +236,10 @@ func addStory(t *txn, parent *wire.ChronicleEntry, s *wire.Inventory_Story) erro
 	return nil
 }
 
-func finish(t *txn, given *wire.Inventory) error {
+func finish(t *txn, given *wire.Inventory, at reading) error {
+	if founding := get[wire.Founding](t, foundingKey); founding.GetBlank() && founding.Kind != wire.Founding_ADOPTION || founding.GetBehind() {
+		noteLoadLoss(t, at)
+	}
 	epoch := t.root.Epoch
 	epoch.Founding, epoch.BaseRecords, epoch.Adopted, epoch.Manage = false, given.Epoch.BaseRecords, given.Epoch.Adopted, given.Epoch.Manage
 	t.remove(env.Delete, foundingKey)

@@ -132,9 +132,9 @@ func (v *Visor) testify(page *wire.Testimony) (*wire.Stamp, error) {
 	if max(len(page.Memory.GetDrops()), len(page.Chronicles), len(page.Stories), len(page.Classes)) > wire.MaxTestified {
 		return nil, errs.New(errs.InvalidArgument, "a page of a testimony has at most %d of a kind", wire.MaxTestified)
 	}
-	steps := mendings(page, uint32(v.settings.KeeperCopies))
+	steps, at := mendings(page, uint32(v.settings.KeeperCopies)), v.readClock()
 	if page.Last {
-		steps = append(steps, func(t *txn) error { return conclude(t, page) })
+		steps = append(steps, func(t *txn) error { return conclude(t, page, at) })
 	}
 	for _, step := range steps {
 		if err := v.mend(page.Inquiry, step); err != nil {
@@ -164,7 +164,7 @@ func (v *Visor) mend(inquiry uint64, step mending) error {
 }
 
 // conclude ends a witness's testimony, and with the archive's the inquiry.
-func conclude(t *txn, page *wire.Testimony) error {
+func conclude(t *txn, page *wire.Testimony, at reading) error {
 	inquiry := t.root.Inquiry
 	covered := manifest.Positions(page.Positions).Covers(inquiry.Positions)
 	raisePositions(t, page.Positions)
@@ -173,6 +173,7 @@ func conclude(t *txn, page *wire.Testimony) error {
 	if page.Archive && covered && len(inquiry.Awaited) == 0 {
 		// With an id of its own, the end cannot be taken for one in a history that goes back to the middle.
 		inquiry.Open, inquiry.Id = false, t.author.random|1
+		noteLoadLoss(t, at)
 	}
 	return nil
 }

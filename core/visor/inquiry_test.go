@@ -61,7 +61,7 @@ func TestAnInquiryHearsEveryKeeperAndThenTheArchive(t *testing.T) {
 
 		ok(r.create(story("c", "new")))
 		back := must(r.lookup("c", "forgotten"))
-		if back.Story.Incarnation != forgotten || seatOf(back.Seats, 1) == nil || r.incarnation("new") <= last.Highest {
+		if back.Story.Incarnation != forgotten || wire.SeatOf(back.Seats, 1) == nil || r.incarnation("new") <= last.Highest {
 			t.Errorf("the story is back as %v, and a new one has %d after %d", back, r.incarnation("new"), last.Highest)
 		}
 		if names := must(r.list(new("c"))); !slices.Equal(names, []string{"forgotten", "new"}) {
@@ -96,7 +96,7 @@ func TestAKeeperThatIsForgottenBeforeItTestifiesCountsForEveryStory(t *testing.T
 		must(call(r, wire.Retire, &wire.RetireRequest{Keeper: 1, Step: wire.RetireRequest_FORGET}))
 		r.testify(&wire.Testimony{Archive: true})
 		r.wantProblem("")
-		if entry := must(r.lookup("c", "s")); seatOf(entry.Seats, 1) == nil {
+		if entry := must(r.lookup("c", "s")); wire.SeatOf(entry.Seats, 1) == nil {
 			t.Errorf("the story is %v", entry)
 		}
 	})

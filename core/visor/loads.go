@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/hex"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/ordered"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -52,18 +53,16 @@ func dayOf(reckoned int64) uint32 { return uint32(max(reckoned, 0) / int64(24*ti
 
 func loadPagesOf(incarnation uint64) string { return numberKey(loadPagePrefix, incarnation) + "/" }
 
-// loadID is a load as the catalog knows it.
-type loadID struct {
-	incarnation uint64
-	name        [sha256.Size]byte // its digest
+// loadID is a load as the catalog knows it. Its hash is the start of the SHA-256 of its
+// name. Two loads of a story that shared a hash would share their time.
+type loadID struct{ incarnation, hash uint64 }
+
+func oldLoadKey(incarnation uint64, digest [sha256.Size]byte) string {
+	return fmt.Sprintf("%s/%x", numberKey(oldLoadPrefix, incarnation), digest)
 }
 
-// hash has 64 bits. Two loads of a story that shared them would share their time, and lose nothing.
-func (id loadID) hash() uint64 { return binary.BigEndian.Uint64(id.name[:]) }
-
-func (id loadID) oldKey() string {
-	return fmt.Sprintf("%s/%x", numberKey(oldLoadPrefix, id.incarnation), id.name)
-}
+// hasOwnID is set in a page's time of a load whose lines without a time go under event.UntimedClient.
+const hasOwnID = 1 << 63
 
 // loadTable is the heads and pages that a transaction has read, and which of them it has changed.
 type loadTable struct {
@@ -71,11 +70,12 @@ type loadTable struct {
 	heads map[uint64]*wire.LoadHead
 	pages map[string]*wire.LoadPage
 	// The incarnation of each page that has changed, by the page's key.
-	changed map[string]uint64
+	changed      map[string]uint64
+	changedHeads map[uint64]bool
 }
 
 func newLoadTable(t *txn) *loadTable {
-	return &loadTable{t, map[uint64]*wire.LoadHead{}, map[string]*wire.LoadPage{}, map[string]uint64{}}
+	return &loadTable{t, map[uint64]*wire.LoadHead{}, map[string]*wire.LoadPage{}, map[string]uint64{}, map[uint64]bool{}}
 }
 
 func (l *loadTable) head(incarnation uint64) *wire.LoadHead {
@@ -103,9 +103,9 @@ func (l *loadTable) pageFor(id loadID) env.Item {
 	for loads := l.head(id.incarnation).Loads / 16; loads > fewLoads; loads /= 16 {
 		digits++
 	}
-	key, after := numberKey(prefix, id.hash()), ""
-	if id.hash() > 0 {
-		after = numberKey(prefix, id.hash()-1)
+	key, after := numberKey(prefix, id.hash), ""
+	if id.hash > 0 {
+		after = numberKey(prefix, id.hash-1)
 	}
 	for ; digits >= 0; digits-- {
 		if next := l.t.page(key[:len(prefix)+digits], after, 1); len(next) > 0 {
@@ -121,26 +121,31 @@ func (l *loadTable) find(id loadID) loadSlot {
 		l.pages[item.Key] = cmp.Or(decode[wire.LoadPage](l.t, item), &wire.LoadPage{})
 	}
 	slot := loadSlot{id: id, key: item.Key, page: l.pages[item.Key]}
-	slot.index, slot.found = slices.BinarySearch(slot.page.Hashes, id.hash())
+	slot.index, slot.found = slices.BinarySearch(slot.page.Hashes, id.hash)
 	return slot
 }
 
-func (l *loadTable) insert(at loadSlot, started int64, day uint32) {
+func (at loadSlot) reply(started uint64) *wire.LoadReply {
+	if started&hasOwnID == 0 {
+		return &wire.LoadReply{Started: int64(started)}
+	}
+	return &wire.LoadReply{Started: int64(started &^ hasOwnID), Client: event.UntimedClient(at.id.hash)}
+}
+
+func (l *loadTable) insert(at loadSlot, started uint64, day uint32) {
 	page, head := at.page, l.head(at.id.incarnation)
-	page.Hashes = slices.Insert(page.Hashes, at.index, at.id.hash())
-	page.Started = slices.Insert(page.Started, at.index, uint64(started))
+	page.Hashes = slices.Insert(page.Hashes, at.index, at.id.hash)
+	page.Started = slices.Insert(page.Started, at.index, started)
 	page.Days = slices.Insert(page.Days, at.index, day)
 	head.Loads, head.OldestDay = head.Loads+1, min(head.OldestDay, day)
 	l.t.root.Loads++
-	l.changed[at.key] = at.id.incarnation
+	l.changed[at.key], l.changedHeads[at.id.incarnation] = at.id.incarnation, true
 }
 
 // store writes what has changed, and splits the pages that have grown too long.
 func (l *loadTable) store() {
-	heads := map[uint64]*wire.LoadHead{}
 	for _, key := range ordered.Keys(l.changed) {
 		incarnation, page := l.changed[key], l.pages[key]
-		heads[incarnation] = l.heads[incarnation]
 		if len(page.Hashes) > pageLoads {
 			half := len(page.Hashes) / 2
 			lower := &wire.LoadPage{Hashes: page.Hashes[:half], Started: page.Started[:half], Days: page.Days[:half]}
@@ -149,8 +154,8 @@ func (l *loadTable) store() {
 		}
 		l.t.put(key, page, 0)
 	}
-	for head := range ordered.Values(heads) {
-		l.t.put(numberKey(loadHeadPrefix, head.Incarnation), head, 0)
+	for _, incarnation := range ordered.Keys(l.changedHeads) {
+		l.t.put(numberKey(loadHeadPrefix, incarnation), l.heads[incarnation], 0)
 	}
 }
 
@@ -161,8 +166,8 @@ type loadCall struct {
 }
 
 type loadOutcome struct {
-	started int64
-	err     error
+	reply *wire.LoadReply
+	err   error
 }
 
 // loadQueue lets a flood of new loads take only one place among the visor's changes.
@@ -170,9 +175,21 @@ type loadQueue struct {
 	waiting []*loadCall
 	serving bool
 	served  env.Cond
+	recalls map[uint64]*loadRecall // by incarnation: those that are under way
 }
 
 func (v *Visor) beginLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
+	reply, err := v.queueLoad(request)
+	if need, ok := errors.AsType[*loadRecall](err); ok {
+		if err := v.awaitRecall(need); err != nil {
+			return nil, err
+		}
+		return v.beginLoad(request)
+	}
+	return reply, err
+}
+
+func (v *Visor) queueLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
 	q := &v.loads
 	if len(q.waiting) >= maxLoadsWaiting {
 		return nil, errs.New(errs.Busy, "the visor has %d new loads waiting", len(q.waiting))
@@ -189,7 +206,7 @@ func (v *Visor) beginLoad(request *wire.LoadRequest) (*wire.LoadReply, error) {
 		q.serving = false
 		q.served.Broadcast()
 	}
-	return &wire.LoadReply{Started: call.outcome.started}, call.outcome.err
+	return call.outcome.reply, call.outcome.err
 }
 
 // serveLoads gives the first of the waiting calls their outcomes.
@@ -199,11 +216,14 @@ func (v *Visor) serveLoads() {
 	q.waiting = slices.Delete(q.waiting, 0, len(calls))
 	at, room := v.readClock(), v.quotaMiB()*loadsPerMiB
 	outcomes, err := change(v, func(t *txn) (outcomes []loadOutcome, _ error) {
+		if err := usable(t); err != nil {
+			return nil, err
+		}
 		table := newLoadTable(t)
 		rules := loadRules{dayOf(t.elapsed(at)), room, len(t.page(oldLoadPrefix, "", 1)) > 0}
 		for _, call := range calls {
-			started, err := table.begin(call.request, rules)
-			outcomes = append(outcomes, loadOutcome{started, err})
+			reply, err := table.begin(call.request, rules)
+			outcomes = append(outcomes, loadOutcome{reply, err})
 		}
 		table.store()
 		return outcomes, nil
@@ -223,33 +243,44 @@ type loadRules struct {
 	someOld bool   // True if some loads are yet to be moved into pages.
 }
 
-// begin returns the time of a load's first run, and notes it if that is now.
-func (l *loadTable) begin(request *wire.LoadRequest, rules loadRules) (started int64, _ error) {
+// begin returns a load's first run, and notes it if that is now.
+func (l *loadTable) begin(request *wire.LoadRequest, rules loadRules) (*wire.LoadReply, error) {
 	t, story := l.t, request.Story
 	if story == nil || story.Seal != story.SealWith(t.root.SealKey) {
-		return 0, errs.New(errs.NotAuthorized, "the load is of no story that the visor has given out")
+		return nil, errs.New(errs.NotAuthorized, "the load is of no story that the visor has given out")
 	}
-	id := loadID{story.Incarnation, sha256.Sum256([]byte(request.Name))}
+	digest := sha256.Sum256([]byte(request.Name))
+	id := loadID{story.Incarnation, binary.BigEndian.Uint64(digest[:])}
+	if request.Client != 0 {
+		id.hash = event.UntimedHash(request.Client)
+	}
 	slot := l.find(id)
 	if slot.found {
-		return int64(slot.page.Started[slot.index]), nil
+		return slot.reply(slot.page.Started[slot.index]), nil
+	}
+	if recalled := l.findRecalled(slot); recalled.found {
+		return recalled.reply(recalled.page.Started[recalled.index]), nil
 	}
 	if rules.someOld {
-		if first := get[wire.LoadReply](t, id.oldKey()); first != nil {
-			return first.Started, nil
+		if first := get[wire.LoadReply](t, oldLoadKey(id.incarnation, digest)); first != nil {
+			return first, nil
 		}
+	}
+	if need := l.needsRecall(story, rules.day); need != nil && request.Client == 0 {
+		return nil, need
 	}
 	free := rules.room - min(rules.room, t.root.Loads)
 	if own := l.head(id.incarnation).Loads; own >= loadShare*free {
-		return 0, errs.New(errs.InvalidArgument,
+		return nil, errs.New(errs.InvalidArgument,
 			"%s has begun %d loads without times in the last week, and the catalog has no room for more (visor.catalog_quota_mb); "+
 				"give the lines times, or go on under an earlier key", story.Label(), own)
 	}
 	if err := t.roomForMore(); err != nil {
-		return 0, err
+		return nil, err
 	}
-	l.insert(slot, request.Now, rules.day)
-	return request.Now, nil
+	started := uint64(max(request.Now, 0)) | hasOwnID
+	l.insert(slot, started, rules.day)
+	return slot.reply(started), nil
 }
 
 // moveOldLoads moves some loads of version 1 into pages, where their week begins again, and reports whether none is left.
@@ -260,11 +291,10 @@ func moveOldLoads(t *txn, day uint32) (done bool) {
 		t.remove(env.Delete, item.Key)
 		incarnation, digest, _ := strings.Cut(item.Key[len(oldLoadPrefix):], "/")
 		var id loadID
-		id.incarnation, _ = strconv.ParseUint(incarnation, 16, 64) // oldKey has made both
-		name, _ := hex.DecodeString(digest)
-		copy(id.name[:], name)
+		id.incarnation, _ = strconv.ParseUint(incarnation, 16, 64) // oldLoadKey has made both
+		id.hash, _ = strconv.ParseUint(digest[:min(len(digest), 16)], 16, 64)
 		if slot := table.find(id); !slot.found {
-			table.insert(slot, decode[wire.LoadReply](t, item).GetStarted(), day)
+			table.insert(slot, uint64(max(decode[wire.LoadReply](t, item).GetStarted(), 0)), day)
 		}
 	}
 	table.store()
@@ -295,7 +325,7 @@ func (s loadSweep) next(t *txn) *loadSweep {
 		page, carried := decode[wire.LoadPage](t, item), len(kept.Hashes)
 		for j, day := range page.GetDays() {
 			// The reckoning may have lagged when the load was noted, and have leapt since.
-			if began := dayOf(int64(page.Started[j])); day+loadDays < s.today && began <= s.today {
+			if began := dayOf(int64(page.Started[j] &^ hasOwnID)); day+loadDays < s.today && began <= s.today {
 				day = max(day, began)
 			}
 			if day+loadDays < s.today {

@@ -91,6 +91,8 @@ func TestLoadsAreSmallAndOutlastFaults(t *testing.T) {
 		r.catalog.SetFaults(sim.CatalogFaults{LostRequest: 0.002, LostReply: 0.002, LateCommit: 0.1})
 		r.beginMany(s, 0, loads, 0)
 		r.visor = r.startVisor("b")
+		r.catalog.SetFaults(sim.CatalogFaults{})
+		r.beat(keeper(1, 1)) // a visor that has started waits for a witness
 		if others := r.beginMany(s, 0, loads, 1); others > 0 || r.countLoads() != loads {
 			t.Errorf("%d loads have lost their times, and %d are kept", others, r.countLoads())
 		}
@@ -159,8 +161,7 @@ func TestLoadsOfVersion1KeepTheirTimes(t *testing.T) {
 		const loads = env.MaxWrites
 		s := r.writable("s")
 		for n := range int64(loads) {
-			id := loadID{s.Incarnation, sha256.Sum256(strconv.AppendInt(nil, n, 10))}
-			r.put(id.oldKey(), wire.Marshal(&wire.LoadReply{Started: n}))
+			r.put(oldLoadKey(s.Incarnation, sha256.Sum256(strconv.AppendInt(nil, n, 10))), wire.Marshal(&wire.LoadReply{Started: n}))
 		}
 		others := r.beginMany(s, 0, loads, 1)
 		r.env.Sleep(roundInterval + 2*tidyInterval)

@@ -60,7 +60,7 @@ func (v *Visor) alive(m *wire.Member) (*wire.Empty, error) {
 
 func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	reply, err := view(v, func(t *txn) (*wire.MembersReply, error) {
-		members := all[wire.Member](t, memberPrefix)
+		members := slices.DeleteFunc(all[wire.Member](t, memberPrefix), func(m *wire.Member) bool { return m.Id == wire.Departed })
 		return &wire.MembersReply{Cluster: t.root.Cluster, Members: members, KeeperCopies: uint32(v.settings.KeeperCopies), Problem: t.doubt()}, nil
 	})
 	if err != nil {
@@ -166,6 +166,9 @@ func (v *Visor) heldStories() []uint64 {
 func enrol(t *txn, request *wire.HeartbeatRequest) *wire.Membership {
 	m, key := request.Member, memberKey(request.Member)
 	known := get[wire.Member](t, key)
+	if known == nil && m.Role == wire.Role_KEEPER {
+		known = traceOf(t, m.Id)
+	}
 	m.Membership, m.Committed, m.Demands = withHandover(known.GetMembership(), seenBy(t, request).Handover), 0, nil
 	if m.Role == wire.Role_KEEPER && m.Stage() == wire.Membership_DRAINED && !known.Gone() {
 		excuseDrained(t, m)

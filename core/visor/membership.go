@@ -13,8 +13,8 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// A keeper's record stays in the catalog for ever, so its leaving is one write
-// however many stories it has a seat in. Package roster draws the conclusions.
+// A keeper's record stays in the catalog when it leaves, so that is one write however many stories
+// it has a seat in. Package roster draws the conclusions, and departed.go tidies up later.
 
 func keeperKey(id uint64) string { return numberKey(rolePrefix(wire.Role_KEEPER), id) }
 

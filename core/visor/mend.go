@@ -86,7 +86,7 @@ func recallMemory(t *txn, memory *wire.Memory) error {
 
 // recallKeeper has the inquiry wait for a keeper that the catalog has forgotten. Its address comes with its heartbeat.
 func recallKeeper(t *txn, id uint64) error {
-	if keeperRecord(t, id) == nil {
+	if keeperRecord(t, id) == nil && traceOf(t, id) == nil {
 		t.put(keeperKey(id), &wire.Member{Role: wire.Role_KEEPER, Id: id}, 0)
 		t.root.Changes++
 		await(t, id)
@@ -202,7 +202,7 @@ func revive(t *txn, life *wire.Story, earlier *wire.StoryEntry) *wire.StoryEntry
 
 // amend adds what a witness knows of a living story: a keeper its seat, and the archive its floor and retention.
 func amend(t *txn, entry *wire.StoryEntry, s *wire.Inventory_Story, page *wire.Testimony, copies uint32) {
-	if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {
+	if page.Keeper != 0 && wire.SeatOf(entry.Seats, page.Keeper) == nil {
 		entry.Seats = append(entry.Seats, &wire.Seat{Keeper: page.Keeper, Copies: copies})
 		noteCopies(t, page.Keeper, copies)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -11,7 +12,7 @@ import (
 func seat(t *txn, entry *wire.StoryEntry, keepers []*wire.Member) (changed bool) {
 	copies := uint32(len(keepers))
 	for _, keeper := range keepers {
-		switch known := seatOf(entry.Seats, keeper.Id); {
+		switch known := wire.SeatOf(entry.Seats, keeper.Id); {
 		case known == nil:
 			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: keeper.Id, Copies: copies, After: keeper.Committed})
 		case known.Copies > copies:
@@ -26,10 +27,15 @@ func seat(t *txn, entry *wire.StoryEntry, keepers []*wire.Member) (changed bool)
 	return changed
 }
 
-// seatOf returns a keeper's seat, or nil.
-func seatOf(seats []*wire.Seat, keeper uint64) *wire.Seat {
-	if i := slices.IndexFunc(seats, func(s *wire.Seat) bool { return s.Keeper == keeper }); i >= 0 {
-		return seats[i]
+// checkSeatable refuses a new seat to a keeper that has left since it was chosen, and whose record may be about to go.
+func checkSeatable(t *txn, seats []*wire.Seat, keepers []*wire.Member) error {
+	for _, keeper := range keepers {
+		if wire.SeatOf(seats, keeper.Id) != nil {
+			continue
+		}
+		if m := keeperRecord(t, keeper.Id); m == nil || m.Gone() {
+			return errs.New(errs.Busy, "%s has just left the cluster", keeper.Label())
+		}
 	}
 	return nil
 }
@@ -72,9 +78,9 @@ func addImpliedSeats(reply *wire.LookupReply, u unvouched) {
 			continue
 		}
 		for _, entry := range reply.Entries {
-			shared := seatOf(entry.Seats, hole.GetKeeper())
+			shared := wire.SeatOf(entry.Seats, hole.GetKeeper())
 			switch {
-			case seatOf(entry.Seats, m.Id) != nil:
+			case wire.SeatOf(entry.Seats, m.Id) != nil:
 			case everywhere:
 				entry.Seats = append(entry.Seats, &wire.Seat{Keeper: m.Id, Copies: m.Membership.Copies})
 			case shared != nil && entry.Story.Incarnation <= hole.UpToIncarnation:

@@ -54,7 +54,11 @@ func (t *txn) roomForAnswer() error {
 func (v *Visor) runTidying() {
 	for {
 		_ = v.tidy() // the next time tries again, and requests report a fault that lasts
-		v.env.Sleep(tidyInterval)
+		pause := tidyInterval
+		if v.env.Unlucky("visor tidies often") {
+			pause = time.Second
+		}
+		v.env.Sleep(pause)
 	}
 }
 
@@ -81,7 +85,7 @@ func (v *Visor) tidy() error {
 	if err := j.removeExpired(expiry); err != nil {
 		return err
 	}
-	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= roundInterval
+	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= roundInterval || v.env.Unlucky("visor tidies early")
 	if !round && root.Tidying.GetDrops() == root.Drops {
 		return nil
 	}
@@ -170,9 +174,9 @@ func (j tidier) change(step func(*txn)) error {
 	})
 }
 
-// removeEach takes as many changes as it needs. Remove makes at most two writes.
+// removeEach takes as many changes as it needs. Remove makes at most three writes.
 func removeEach[T any](j tidier, values []T, remove func(*txn, T)) error {
-	for some := range slices.Chunk(values, (env.MaxWrites-1)/2) {
+	for some := range slices.Chunk(values, (env.MaxWrites-1)/3) {
 		err := j.change(func(t *txn) {
 			for _, value := range some {
 				remove(t, value)
@@ -186,7 +190,7 @@ func removeEach[T any](j tidier, values []T, remove func(*txn, T)) error {
 }
 
 func (j tidier) round(expiry int64) error {
-	return cmp.Or(j.trimEras(), j.trimDrops(), j.forgetLoads(dayOf(expiry)))
+	return cmp.Or(j.trimEras(), j.trimDrops(), j.mergeDrained(), j.trimTraces(), j.forgetLoads(dayOf(expiry)))
 }
 
 // removeLeftovers removes the floors and loads of destroyed stories, for which a destroy's one change has no room.

@@ -65,7 +65,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 		env: e, settings: s, catalog: catalog, caller: rpc.NewCaller(e), changing: env.NewMutex(e),
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
 		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
-		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond()},
+		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond(), recalls: map[uint64]*loadRecall{}},
 		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}
 	v.author.era = v.author.blank.Stamp.Era // The visor that makes a catalog makes its first era.
@@ -84,7 +84,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.Acquire.Handle(server, afterRoll(v, v.acquire))
 	wire.Release.Handle(server, v.release)
 	wire.NewClient.Handle(server, afterRoll(v, v.newClient))
-	wire.BeginLoad.Handle(server, v.beginLoad)
+	wire.BeginLoad.Handle(server, afterRoll(v, v.beginLoad))
 	wire.OpenLog.Handle(server, v.openLog)
 	wire.CloseLog.Handle(server, v.closeLog)
 	wire.Retire.Handle(server, v.retire)

@@ -476,7 +476,7 @@ func (m *LimitsRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [4980]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [5004]struct{}{}
 
 func (m *Answer) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1413,6 +1413,10 @@ func (m *Seat) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Merged; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1426,6 +1430,8 @@ func (m *Seat) decode(data []byte) bool {
 			m.Copies = uint32(f.number)
 		case 3<<3 | 0:
 			m.After = uint64(f.number)
+		case 4<<3 | 0:
+			m.Merged = uint64(f.number)
 		default:
 			return false
 		}
@@ -5891,7 +5897,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2700]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2862]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6039,6 +6045,10 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\x88\x02"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.LoadLoss; v != nil {
+		b = append(b, "\x92\x02"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6139,6 +6149,47 @@ func (m *CatalogRoot) decode(data []byte) bool {
 			m.Paused = append(m.Paused, v)
 		case 33<<3 | 0:
 			m.Issuer = uint64(f.number)
+		case 34<<3 | 2:
+			if m.LoadLoss == nil {
+				m.LoadLoss = new(LoadLoss)
+			}
+			f.expect(m.LoadLoss.decode(f.value))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LoadLoss) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Id; v != 0 {
+		b = append(b, "\t"...)
+		b = appendFixed64(b, v)
+	}
+	if v := m.Day; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Incarnations; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LoadLoss) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 1:
+			m.Id = f.number
+		case 2<<3 | 0:
+			m.Day = uint32(f.number)
+		case 3<<3 | 0:
+			m.Incarnations = uint64(f.number)
 		default:
 			return false
 		}
@@ -6210,6 +6261,10 @@ func (m *LoadHead) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Recalled; v != 0 {
+		b = append(b, "!"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6223,6 +6278,8 @@ func (m *LoadHead) decode(data []byte) bool {
 			m.Loads = uint64(f.number)
 		case 3<<3 | 0:
 			m.OldestDay = uint32(f.number)
+		case 4<<3 | 1:
+			m.Recalled = f.number
 		default:
 			return false
 		}
@@ -6586,7 +6643,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4933]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [4981]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -7598,6 +7655,10 @@ func (m *LoadRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Client; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7614,6 +7675,8 @@ func (m *LoadRequest) decode(data []byte) bool {
 			m.Name = f.text()
 		case 3<<3 | 0:
 			m.Now = int64(f.number)
+		case 4<<3 | 0:
+			m.Client = uint64(f.number)
 		default:
 			return false
 		}
@@ -7629,6 +7692,10 @@ func (m *LoadReply) appendTo(b []byte) []byte {
 		b = append(b, "\b"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Client; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7638,6 +7705,8 @@ func (m *LoadReply) decode(data []byte) bool {
 		switch f.tag {
 		case 1<<3 | 0:
 			m.Started = int64(f.number)
+		case 2<<3 | 0:
+			m.Client = uint64(f.number)
 		default:
 			return false
 		}

@@ -1343,6 +1343,7 @@ type Seat struct {
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
 	Copies        uint32                 `protobuf:"varint,2,opt,name=copies,proto3" json:"copies,omitempty"` // the fewest that an event it acknowledged may have
 	After         uint64                 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`   // its batches of the story have a higher seq
+	Merged        uint64                 `protobuf:"varint,4,opt,name=merged,proto3" json:"merged,omitempty"` // In the seat of the departed keepers: how many seats it has replaced.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1394,6 +1395,13 @@ func (x *Seat) GetCopies() uint32 {
 func (x *Seat) GetAfter() uint64 {
 	if x != nil {
 		return x.After
+	}
+	return 0
+}
+
+func (x *Seat) GetMerged() uint64 {
+	if x != nil {
+		return x.Merged
 	}
 	return 0
 }
@@ -2270,11 +2278,12 @@ const file_common_proto_rawDesc = "" +
 	"\x06starts\x18\x06 \x01(\x04R\x06starts\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"L\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"d\n" +
 	"\x04Seat\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12\x16\n" +
 	"\x06copies\x18\x02 \x01(\rR\x06copies\x12\x14\n" +
-	"\x05after\x18\x03 \x01(\x04R\x05after\"\xa7\x02\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x16\n" +
+	"\x06merged\x18\x04 \x01(\x04R\x06merged\"\xa7\x02\n" +
 	"\x05Grant\x12\x16\n" +
 	"\x06bearer\x18\x01 \x01(\x04R\x06bearer\x12\x16\n" +
 	"\x06rights\x18\x02 \x01(\rR\x06rights\x12\x1e\n" +

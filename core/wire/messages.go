@@ -3,8 +3,10 @@ package wire
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/name"
@@ -71,6 +73,12 @@ func ErrOtherKeeper(meant, reached uint64) error {
 	return errs.New(errs.NoKeepers, "keeper %x is gone: its address now has keeper %x, with another WAL", meant, reached)
 }
 
+// LoadMemory is how long the first run of a load may be remembered, with a day to spare for the client's clock.
+const LoadMemory = 9 * 24 * time.Hour
+
+// Departed is the id of the one record that stands for all the drained keepers whose own records have been removed.
+const Departed = math.MaxUint64
+
 // Stage returns a keeper's stage.
 func (m *Member) Stage() Membership_Stage { return m.GetMembership().GetStage() }
 
@@ -85,11 +93,20 @@ func (m *Member) SameRest(other *Member) bool {
 	return m.GetMembership().GetRest().GetStarts() == other.GetMembership().GetRest().GetStarts()
 }
 
+// Seat returns a keeper's seat in the story, or nil.
+func (e *LookupReply_Entry) Seat(keeper uint64) *Seat { return SeatOf(e.Seats, keeper) }
+
+// SeatOf returns a keeper's seat, or nil.
+func SeatOf(seats []*Seat, keeper uint64) *Seat {
+	if i := slices.IndexFunc(seats, func(s *Seat) bool { return s.Keeper == keeper }); i >= 0 {
+		return seats[i]
+	}
+	return nil
+}
+
 // Uses reports whether a keeper has a seat in any of the stories.
 func (r *LookupReply) Uses(keeper uint64) bool {
-	return slices.ContainsFunc(r.Entries, func(e *LookupReply_Entry) bool {
-		return slices.ContainsFunc(e.Seats, func(s *Seat) bool { return s.Keeper == keeper })
-	})
+	return slices.ContainsFunc(r.Entries, func(e *LookupReply_Entry) bool { return e.Seat(keeper) != nil })
 }
 
 // SeatedAfter returns a seq below those of all a keeper's batches of the stories.

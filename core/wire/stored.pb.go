@@ -59,6 +59,7 @@ type CatalogRoot struct {
 	RetentionLost bool                   `protobuf:"varint,31,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // True while nobody knows what that change was.
 	Paused        []*Stamp               `protobuf:"bytes,32,rep,name=paused,proto3" json:"paused,omitempty"`                                     // The last stamp of each other era that its visor may go on with, oldest first.
 	Issuer        uint64                 `protobuf:"varint,33,opt,name=issuer,proto3" json:"issuer,omitempty"`                                    // The era in which the last client id or incarnation was given out.
+	LoadLoss      *LoadLoss              `protobuf:"bytes,34,opt,name=load_loss,json=loadLoss,proto3" json:"load_loss,omitempty"`                 // The latest.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -324,6 +325,74 @@ func (x *CatalogRoot) GetIssuer() uint64 {
 	return 0
 }
 
+func (x *CatalogRoot) GetLoadLoss() *LoadLoss {
+	if x != nil {
+		return x.LoadLoss
+	}
+	return nil
+}
+
+// LoadLoss is an inquiry, rebuild or restore, after which the catalog may lack some loads.
+type LoadLoss struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Day           uint32                 `protobuf:"varint,2,opt,name=day,proto3" json:"day,omitempty"`
+	Incarnations  uint64                 `protobuf:"varint,3,opt,name=incarnations,proto3" json:"incarnations,omitempty"` // The later stories lack none.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LoadLoss) Reset() {
+	*x = LoadLoss{}
+	mi := &file_stored_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LoadLoss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LoadLoss) ProtoMessage() {}
+
+func (x *LoadLoss) ProtoReflect() protoreflect.Message {
+	mi := &file_stored_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LoadLoss.ProtoReflect.Descriptor instead.
+func (*LoadLoss) Descriptor() ([]byte, []int) {
+	return file_stored_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LoadLoss) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *LoadLoss) GetDay() uint32 {
+	if x != nil {
+		return x.Day
+	}
+	return 0
+}
+
+func (x *LoadLoss) GetIncarnations() uint64 {
+	if x != nil {
+		return x.Incarnations
+	}
+	return 0
+}
+
 // Tidying is how far visors have got with removing what is no longer needed. Its times go by the reckoning.
 type Tidying struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -338,7 +407,7 @@ type Tidying struct {
 
 func (x *Tidying) Reset() {
 	*x = Tidying{}
-	mi := &file_stored_proto_msgTypes[1]
+	mi := &file_stored_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -350,7 +419,7 @@ func (x *Tidying) String() string {
 func (*Tidying) ProtoMessage() {}
 
 func (x *Tidying) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[1]
+	mi := &file_stored_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -363,7 +432,7 @@ func (x *Tidying) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tidying.ProtoReflect.Descriptor instead.
 func (*Tidying) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{1}
+	return file_stored_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Tidying) GetTurn() uint64 {
@@ -407,13 +476,14 @@ type LoadHead struct {
 	Incarnation   uint64                 `protobuf:"varint,1,opt,name=incarnation,proto3" json:"incarnation,omitempty"`
 	Loads         uint64                 `protobuf:"varint,2,opt,name=loads,proto3" json:"loads,omitempty"`
 	OldestDay     uint32                 `protobuf:"varint,3,opt,name=oldest_day,json=oldestDay,proto3" json:"oldest_day,omitempty"` // No load in the pages is from before it.
+	Recalled      uint64                 `protobuf:"fixed64,4,opt,name=recalled,proto3" json:"recalled,omitempty"`                   // The id of the last LoadLoss that has been made good.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *LoadHead) Reset() {
 	*x = LoadHead{}
-	mi := &file_stored_proto_msgTypes[2]
+	mi := &file_stored_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +495,7 @@ func (x *LoadHead) String() string {
 func (*LoadHead) ProtoMessage() {}
 
 func (x *LoadHead) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[2]
+	mi := &file_stored_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +508,7 @@ func (x *LoadHead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadHead.ProtoReflect.Descriptor instead.
 func (*LoadHead) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{2}
+	return file_stored_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LoadHead) GetIncarnation() uint64 {
@@ -462,11 +532,18 @@ func (x *LoadHead) GetOldestDay() uint32 {
 	return 0
 }
 
+func (x *LoadHead) GetRecalled() uint64 {
+	if x != nil {
+		return x.Recalled
+	}
+	return 0
+}
+
 // LoadPage has the first runs of some loads. Each load has the same place in all three lists.
 type LoadPage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Hashes        []uint64               `protobuf:"fixed64,1,rep,packed,name=hashes,proto3" json:"hashes,omitempty"`   // Of their names, in rising order.
-	Started       []uint64               `protobuf:"fixed64,2,rep,packed,name=started,proto3" json:"started,omitempty"` // By the client's clock.
+	Started       []uint64               `protobuf:"fixed64,2,rep,packed,name=started,proto3" json:"started,omitempty"` // By the client's clock. The top bit is set if the lines have an id of their own.
 	Days          []uint32               `protobuf:"varint,3,rep,packed,name=days,proto3" json:"days,omitempty"`        // Since 1970, by the catalog's reckoning.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -474,7 +551,7 @@ type LoadPage struct {
 
 func (x *LoadPage) Reset() {
 	*x = LoadPage{}
-	mi := &file_stored_proto_msgTypes[3]
+	mi := &file_stored_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -486,7 +563,7 @@ func (x *LoadPage) String() string {
 func (*LoadPage) ProtoMessage() {}
 
 func (x *LoadPage) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[3]
+	mi := &file_stored_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -499,7 +576,7 @@ func (x *LoadPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadPage.ProtoReflect.Descriptor instead.
 func (*LoadPage) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{3}
+	return file_stored_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LoadPage) GetHashes() []uint64 {
@@ -534,7 +611,7 @@ type ChronicleEntry struct {
 
 func (x *ChronicleEntry) Reset() {
 	*x = ChronicleEntry{}
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +623,7 @@ func (x *ChronicleEntry) String() string {
 func (*ChronicleEntry) ProtoMessage() {}
 
 func (x *ChronicleEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[4]
+	mi := &file_stored_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +636,7 @@ func (x *ChronicleEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChronicleEntry.ProtoReflect.Descriptor instead.
 func (*ChronicleEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{4}
+	return file_stored_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ChronicleEntry) GetStories() uint64 {
@@ -597,7 +674,7 @@ type StoryEntry struct {
 
 func (x *StoryEntry) Reset() {
 	*x = StoryEntry{}
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +686,7 @@ func (x *StoryEntry) String() string {
 func (*StoryEntry) ProtoMessage() {}
 
 func (x *StoryEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[5]
+	mi := &file_stored_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +699,7 @@ func (x *StoryEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoryEntry.ProtoReflect.Descriptor instead.
 func (*StoryEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{5}
+	return file_stored_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoryEntry) GetIncarnation() uint64 {
@@ -683,7 +760,7 @@ type GroupEntry struct {
 
 func (x *GroupEntry) Reset() {
 	*x = GroupEntry{}
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -695,7 +772,7 @@ func (x *GroupEntry) String() string {
 func (*GroupEntry) ProtoMessage() {}
 
 func (x *GroupEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[6]
+	mi := &file_stored_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -708,7 +785,7 @@ func (x *GroupEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupEntry.ProtoReflect.Descriptor instead.
 func (*GroupEntry) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{6}
+	return file_stored_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GroupEntry) GetProcess() uint64 {
@@ -781,7 +858,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -793,7 +870,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[7]
+	mi := &file_stored_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -806,7 +883,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{7}
+	return file_stored_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Checkpoint) GetKeeper() uint64 {
@@ -857,7 +934,7 @@ type Confirmation struct {
 
 func (x *Confirmation) Reset() {
 	*x = Confirmation{}
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +946,7 @@ func (x *Confirmation) String() string {
 func (*Confirmation) ProtoMessage() {}
 
 func (x *Confirmation) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[8]
+	mi := &file_stored_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +959,7 @@ func (x *Confirmation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Confirmation.ProtoReflect.Descriptor instead.
 func (*Confirmation) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{8}
+	return file_stored_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Confirmation) GetSeqSteps() []uint64 {
@@ -924,7 +1001,7 @@ type Pack struct {
 
 func (x *Pack) Reset() {
 	*x = Pack{}
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -936,7 +1013,7 @@ func (x *Pack) String() string {
 func (*Pack) ProtoMessage() {}
 
 func (x *Pack) ProtoReflect() protoreflect.Message {
-	mi := &file_stored_proto_msgTypes[9]
+	mi := &file_stored_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -949,7 +1026,7 @@ func (x *Pack) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pack.ProtoReflect.Descriptor instead.
 func (*Pack) Descriptor() ([]byte, []int) {
-	return file_stored_proto_rawDescGZIP(), []int{9}
+	return file_stored_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Pack) GetStory() *Story {
@@ -970,7 +1047,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xae\b\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xe2\b\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -1009,18 +1086,24 @@ const file_stored_proto_rawDesc = "" +
 	"\bretained\x18\x1e \x01(\v2\x12.tidemark.v1.StampR\bretained\x12%\n" +
 	"\x0eretention_lost\x18\x1f \x01(\bR\rretentionLost\x12*\n" +
 	"\x06paused\x18  \x03(\v2\x12.tidemark.v1.StampR\x06paused\x12\x16\n" +
-	"\x06issuer\x18! \x01(\x04R\x06issuer\"\x8a\x01\n" +
+	"\x06issuer\x18! \x01(\x04R\x06issuer\x122\n" +
+	"\tload_loss\x18\" \x01(\v2\x15.tidemark.v1.LoadLossR\bloadLoss\"P\n" +
+	"\bLoadLoss\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x10\n" +
+	"\x03day\x18\x02 \x01(\rR\x03day\x12\"\n" +
+	"\fincarnations\x18\x03 \x01(\x04R\fincarnations\"\x8a\x01\n" +
 	"\aTidying\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\x12\x17\n" +
 	"\aturn_at\x18\x02 \x01(\x03R\x06turnAt\x12\x19\n" +
 	"\bround_at\x18\x03 \x01(\x03R\aroundAt\x12\x14\n" +
 	"\x05drops\x18\x04 \x01(\x04R\x05drops\x12!\n" +
-	"\feras_through\x18\x05 \x01(\x04R\verasThrough\"a\n" +
+	"\feras_through\x18\x05 \x01(\x04R\verasThrough\"}\n" +
 	"\bLoadHead\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05loads\x18\x02 \x01(\x04R\x05loads\x12\x1d\n" +
 	"\n" +
-	"oldest_day\x18\x03 \x01(\rR\toldestDay\"P\n" +
+	"oldest_day\x18\x03 \x01(\rR\toldestDay\x12\x1a\n" +
+	"\brecalled\x18\x04 \x01(\x06R\brecalled\"P\n" +
 	"\bLoadPage\x12\x16\n" +
 	"\x06hashes\x18\x01 \x03(\x06R\x06hashes\x12\x18\n" +
 	"\astarted\x18\x02 \x03(\x06R\astarted\x12\x12\n" +
@@ -1082,51 +1165,53 @@ func file_stored_proto_rawDescGZIP() []byte {
 	return file_stored_proto_rawDescData
 }
 
-var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_stored_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_stored_proto_goTypes = []any{
 	(*CatalogRoot)(nil),    // 0: tidemark.v1.CatalogRoot
-	(*Tidying)(nil),        // 1: tidemark.v1.Tidying
-	(*LoadHead)(nil),       // 2: tidemark.v1.LoadHead
-	(*LoadPage)(nil),       // 3: tidemark.v1.LoadPage
-	(*ChronicleEntry)(nil), // 4: tidemark.v1.ChronicleEntry
-	(*StoryEntry)(nil),     // 5: tidemark.v1.StoryEntry
-	(*GroupEntry)(nil),     // 6: tidemark.v1.GroupEntry
-	(*Checkpoint)(nil),     // 7: tidemark.v1.Checkpoint
-	(*Confirmation)(nil),   // 8: tidemark.v1.Confirmation
-	(*Pack)(nil),           // 9: tidemark.v1.Pack
-	nil,                    // 10: tidemark.v1.Checkpoint.PositionsEntry
-	nil,                    // 11: tidemark.v1.Confirmation.PositionsEntry
-	(*Epoch)(nil),          // 12: tidemark.v1.Epoch
-	(*Reckoning)(nil),      // 13: tidemark.v1.Reckoning
-	(*Stamp)(nil),          // 14: tidemark.v1.Stamp
-	(*Inquiry)(nil),        // 15: tidemark.v1.Inquiry
-	(*Reach)(nil),          // 16: tidemark.v1.Reach
-	(*Retention)(nil),      // 17: tidemark.v1.Retention
-	(*Limits)(nil),         // 18: tidemark.v1.Limits
-	(*Seat)(nil),           // 19: tidemark.v1.Seat
-	(*Story)(nil),          // 20: tidemark.v1.Story
+	(*LoadLoss)(nil),       // 1: tidemark.v1.LoadLoss
+	(*Tidying)(nil),        // 2: tidemark.v1.Tidying
+	(*LoadHead)(nil),       // 3: tidemark.v1.LoadHead
+	(*LoadPage)(nil),       // 4: tidemark.v1.LoadPage
+	(*ChronicleEntry)(nil), // 5: tidemark.v1.ChronicleEntry
+	(*StoryEntry)(nil),     // 6: tidemark.v1.StoryEntry
+	(*GroupEntry)(nil),     // 7: tidemark.v1.GroupEntry
+	(*Checkpoint)(nil),     // 8: tidemark.v1.Checkpoint
+	(*Confirmation)(nil),   // 9: tidemark.v1.Confirmation
+	(*Pack)(nil),           // 10: tidemark.v1.Pack
+	nil,                    // 11: tidemark.v1.Checkpoint.PositionsEntry
+	nil,                    // 12: tidemark.v1.Confirmation.PositionsEntry
+	(*Epoch)(nil),          // 13: tidemark.v1.Epoch
+	(*Reckoning)(nil),      // 14: tidemark.v1.Reckoning
+	(*Stamp)(nil),          // 15: tidemark.v1.Stamp
+	(*Inquiry)(nil),        // 16: tidemark.v1.Inquiry
+	(*Reach)(nil),          // 17: tidemark.v1.Reach
+	(*Retention)(nil),      // 18: tidemark.v1.Retention
+	(*Limits)(nil),         // 19: tidemark.v1.Limits
+	(*Seat)(nil),           // 20: tidemark.v1.Seat
+	(*Story)(nil),          // 21: tidemark.v1.Story
 }
 var file_stored_proto_depIdxs = []int32{
-	12, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
-	13, // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
-	14, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
-	15, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
-	16, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
-	1,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
-	14, // 6: tidemark.v1.CatalogRoot.retained:type_name -> tidemark.v1.Stamp
-	14, // 7: tidemark.v1.CatalogRoot.paused:type_name -> tidemark.v1.Stamp
-	17, // 8: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	18, // 9: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
-	19, // 10: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	17, // 11: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	10, // 12: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	11, // 13: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	20, // 14: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
+	14, // 1: tidemark.v1.CatalogRoot.reckoning:type_name -> tidemark.v1.Reckoning
+	15, // 2: tidemark.v1.CatalogRoot.stamp:type_name -> tidemark.v1.Stamp
+	16, // 3: tidemark.v1.CatalogRoot.inquiry:type_name -> tidemark.v1.Inquiry
+	17, // 4: tidemark.v1.CatalogRoot.reach:type_name -> tidemark.v1.Reach
+	2,  // 5: tidemark.v1.CatalogRoot.tidying:type_name -> tidemark.v1.Tidying
+	15, // 6: tidemark.v1.CatalogRoot.retained:type_name -> tidemark.v1.Stamp
+	15, // 7: tidemark.v1.CatalogRoot.paused:type_name -> tidemark.v1.Stamp
+	1,  // 8: tidemark.v1.CatalogRoot.load_loss:type_name -> tidemark.v1.LoadLoss
+	18, // 9: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	19, // 10: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
+	20, // 11: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	18, // 12: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	11, // 13: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	12, // 14: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	21, // 15: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	16, // [16:16] is the sub-list for method output_type
+	16, // [16:16] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }
@@ -1144,7 +1229,7 @@ func file_stored_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_stored_proto_rawDesc), len(file_stored_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1462,6 +1462,7 @@ type LoadRequest struct {
 	Story         *Story                 `protobuf:"bytes,1,opt,name=story,proto3" json:"story,omitempty"`
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Now           int64                  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	Client        uint64                 `protobuf:"varint,4,opt,name=client,proto3" json:"client,omitempty"` // In place of a name: events under this id show that a load first ran at the given time.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1517,9 +1518,17 @@ func (x *LoadRequest) GetNow() int64 {
 	return 0
 }
 
+func (x *LoadRequest) GetClient() uint64 {
+	if x != nil {
+		return x.Client
+	}
+	return 0
+}
+
 type LoadReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Started       int64                  `protobuf:"varint,1,opt,name=started,proto3" json:"started,omitempty"` // the now of the load's first run
+	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`   // Of its lines without a time. 0 for a load that began under a catalog of version 1.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1557,6 +1566,13 @@ func (*LoadReply) Descriptor() ([]byte, []int) {
 func (x *LoadReply) GetStarted() int64 {
 	if x != nil {
 		return x.Started
+	}
+	return 0
+}
+
+func (x *LoadReply) GetClient() uint64 {
+	if x != nil {
+		return x.Client
 	}
 	return 0
 }
@@ -1624,7 +1640,7 @@ func (x *LookupRequest) GetDespiteDoubt() bool {
 type LookupReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Entries       []*LookupReply_Entry   `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"` // in the request's order
-	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // all that the cluster has had, by id
+	Keepers       []*Member              `protobuf:"bytes,2,rep,name=keepers,proto3" json:"keepers,omitempty"` // By id. Those that have been drained may have been merged into one.
 	Epoch         *Epoch                 `protobuf:"bytes,3,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Positions     map[string]uint64      `protobuf:"bytes,4,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // Those of inquiries, which every replay reads up to.
 	Doubt         string                 `protobuf:"bytes,5,opt,name=doubt,proto3" json:"doubt,omitempty"`                                                                                    // As in a HeartbeatReply.
@@ -2226,13 +2242,15 @@ const file_visor_proto_rawDesc = "" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +
 	"\vClientReply\x12\x16\n" +
-	"\x06client\x18\x01 \x01(\x04R\x06client\"]\n" +
+	"\x06client\x18\x01 \x01(\x04R\x06client\"u\n" +
 	"\vLoadRequest\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
-	"\x03now\x18\x03 \x01(\x03R\x03now\"%\n" +
+	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x16\n" +
+	"\x06client\x18\x04 \x01(\x04R\x06client\"=\n" +
 	"\tLoadReply\x12\x18\n" +
-	"\astarted\x18\x01 \x01(\x03R\astarted\"l\n" +
+	"\astarted\x18\x01 \x01(\x03R\astarted\x12\x16\n" +
+	"\x06client\x18\x02 \x01(\x04R\x06client\"l\n" +
 	"\rLookupRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12#\n" +

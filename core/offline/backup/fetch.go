@@ -49,7 +49,9 @@ func (j *job) isSound(name string) bool {
 
 // inspect reads a file in the directory, and notes it if it is sound.
 func (j *job) inspect(f checked) error {
-	sum, err := env.Get(j.env, func() (string, error) { return f.verifyIn(j.dir) })
+	sum, err := env.Get(j.env, func() (string, error) {
+		return twice(func() (string, error) { return f.verifyIn(j.dir) })
+	})
 	if err == nil {
 		j.sound[f.Path] = sum
 	}

@@ -55,12 +55,17 @@ func (d directory) claim(cluster uint64) (*upkeep, error) {
 	return u, d.writeMark(h.mark)
 }
 
+// twice repeats a read that has failed. An error may pass, and an accepted loss would then give up what is sound.
+func twice[T any](read func() (T, error)) (T, error) {
+	if value, err := read(); err == nil {
+		return value, nil
+	}
+	return read()
+}
+
 // takeIn reads a run, and writes a copy of its record again if the other has had to stand in.
 func (u *upkeep) takeIn(run Run) error {
-	b, err := u.Read(run)
-	if err != nil { // A read can fail by itself, and an accepted loss would then remove a sound run.
-		b, err = u.Read(run)
-	}
+	b, err := twice(func() (*Backup, error) { return u.Read(run) })
 	if err != nil {
 		u.unreadable[run.Number] = err
 		return nil

@@ -29,8 +29,14 @@ var All = []Mutant{
 	{"recall-no-destroy", []Edit{{
 		"core/visor/mend.go", `return recallDrop(t, drop) })`, `return drop.GetScope().Check() })`,
 	}}},
+	{"recall-no-load", []Edit{{
+		"core/visor/inquiry.go", `noteLoadLoss(t, at)`, ``,
+	}}},
+	{"depart-without-positions", []Edit{{
+		"core/visor/departed.go", `sum.Handover = merged(m.Membership.Handover, sum.Handover)`, ``,
+	}}},
 	{"recall-no-seat", []Edit{{
-		"core/visor/mend.go", `if page.Keeper != 0 && seatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
+		"core/visor/mend.go", `if page.Keeper != 0 && wire.SeatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
 	}}},
 	{"take-seals-from-before-an-inquiry", []Edit{{
 		"core/keeper/membership.go", `if id.Inquiry != inquiry {`, `if false {`,

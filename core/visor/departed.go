@@ -1,0 +1,125 @@
+package visor
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/wire"
+)
+
+// A cluster whose keepers run in batch jobs drains new ones every day, and each lookup lists them all. So
+// visors merge their records into that of wire.Departed, and their seats into one seat of that id.
+// A forgotten keeper or a hole stays, since replays go on judging by it.
+const (
+	// keptDrained is how many drained keepers a cluster may have before any is merged.
+	keptDrained = 16
+	// tracePrefix has a small Member for each keeper that has been merged, in case it is started again.
+	tracePrefix = "departed/"
+	// tracesPerMiB is how many of those are kept for each MiB of the catalog's quota.
+	tracesPerMiB = 50
+)
+
+// traceOf returns what is left of a keeper that has been merged, or nil.
+func traceOf(t *txn, keeper uint64) *wire.Member {
+	return get[wire.Member](t, numberKey(tracePrefix, keeper))
+}
+
+// mergeDrained can be repeated from any point. The merged record comes before the seats that name
+// it, and a keeper's own record goes after its seats.
+func (j tidier) mergeDrained() error {
+	drained, err := j.mergeable()
+	if err != nil || len(drained) == 0 {
+		return err
+	}
+	j.env.Probe("visor merges drained keepers")
+	err = j.change(func(t *txn) {
+		record := cmp.Or(keeperRecord(t, wire.Departed), &wire.Member{Role: wire.Role_KEEPER, Id: wire.Departed, Membership: &wire.Membership{}})
+		sum := record.Membership
+		sum.Stage, sum.Copies = wire.Membership_DRAINED, 1
+		for _, m := range drained {
+			sum.Handover = merged(m.Membership.Handover, sum.Handover)
+		}
+		t.put(keeperKey(wire.Departed), record, 0)
+	})
+	if err != nil {
+		return err
+	}
+	if err := j.mergeSeats(drained); err != nil {
+		return err
+	}
+	err = removeEach(j, drained, func(t *txn, m *wire.Member) {
+		last := &wire.Handover{Final: true, LastSeq: m.Membership.Handover.GetLastSeq(), TimeEnd: m.Membership.Handover.GetTimeEnd()}
+		t.put(numberKey(tracePrefix, m.Id), &wire.Member{Role: m.Role, Id: m.Id, Membership: &wire.Membership{Stage: m.Stage(), Handover: last}}, 0)
+		t.remove(env.Delete, keeperKey(m.Id))
+		t.remove(env.Delete, numberKey(walPrefix, m.Id))
+	})
+	for _, m := range drained {
+		delete(j.heard, idOf(m))
+		delete(j.progress.storedWALs, m.Id)
+	}
+	return err
+}
+
+// mergeable leaves out a keeper whose seats are unknown, and one whose seats a hole shares.
+func (j tidier) mergeable() ([]*wire.Member, error) {
+	cluster, err := j.members(nil)
+	holed := map[uint64]bool{}
+	for _, m := range cluster.GetMembers() {
+		holed[m.GetMembership().GetHole().GetKeeper()] = true
+	}
+	drained := slices.DeleteFunc(cluster.GetMembers(), func(m *wire.Member) bool {
+		return m.Stage() != wire.Membership_DRAINED || m.Membership.SeatsUnknown || holed[m.Id]
+	})
+	switch {
+	case len(drained) > 0 && j.env.Unlucky("visor keeps no drained keeper"):
+		return drained, nil
+	case len(drained) <= keptDrained:
+		return nil, err
+	default:
+		return slices.DeleteFunc(drained, func(m *wire.Member) bool { return !m.Silent }), nil
+	}
+}
+
+func (j tidier) mergeSeats(drained []*wire.Member) error {
+	ids := map[uint64]bool{}
+	for _, m := range drained {
+		ids[m.Id] = true
+	}
+	isDrained := func(s *wire.Seat) bool { return ids[s.Keeper] }
+	keys, err := view(j.Visor, func(t *txn) (keys []string, _ error) {
+		for item := range t.items(storyPrefix) {
+			if slices.ContainsFunc(decode[wire.StoryEntry](t, item).GetSeats(), isDrained) {
+				keys = append(keys, item.Key)
+			}
+		}
+		return keys, nil
+	})
+	return cmp.Or(err, removeEach(j, keys, func(t *txn, key string) {
+		entry := get[wire.StoryEntry](t, key)
+		before := len(entry.GetSeats())
+		if !slices.ContainsFunc(entry.GetSeats(), isDrained) {
+			return
+		}
+		entry.Seats = slices.DeleteFunc(entry.Seats, isDrained)
+		removed := uint64(before - len(entry.Seats))
+		if wire.SeatOf(entry.Seats, wire.Departed) == nil {
+			entry.Seats = append(entry.Seats, &wire.Seat{Keeper: wire.Departed, Copies: 1})
+		}
+		wire.SeatOf(entry.Seats, wire.Departed).Merged += removed
+		t.put(key, entry, 0)
+	}))
+}
+
+// trimTraces keeps those of the keepers with the latest events. Without its trace, a keeper that is started again joins as a new one.
+func (j tidier) trimTraces() error {
+	kept := int(j.quotaMiB()) * tracesPerMiB
+	traces, err := listAll[wire.Member](j.Visor, tracePrefix)
+	if err != nil || len(traces) <= kept {
+		return err
+	}
+	slices.SortStableFunc(traces, func(a, b *wire.Member) int {
+		return cmp.Compare(a.Membership.Handover.TimeEnd, b.Membership.Handover.TimeEnd)
+	})
+	return removeEach(j, traces[:len(traces)-kept], func(t *txn, m *wire.Member) { t.remove(env.Delete, numberKey(tracePrefix, m.Id)) })
+}
