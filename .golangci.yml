@@ -158,6 +158,7 @@ linters:
             - github.com/tidemark-log/tidemark/client
             - github.com/tidemark-log/tidemark/core/budget
             - github.com/tidemark-log/tidemark/core/event
+            - github.com/tidemark-log/tidemark/core/query
             - github.com/tidemark-log/tidemark/internal/ingest
           deny: *ours
         no-flags:

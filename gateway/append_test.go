@@ -37,6 +37,7 @@ func TestAppendReadsWhatTheCommandDoes(t *testing.T) {
 		{"time_field=1-3&time_format=syslog&year=2024&tz=%2B01:00", "Mar  1 11:00:00 x", "", "Mar  1 11:00:00 x"},
 		{"format=csv&time-key=at&delimiter=%3B", "at;n\n1709287200;1\n", "", "1709287200;1"},
 		{"format=events", `{"time":"2024-03-01T10:00:00Z","data_base64":"/wo="}`, "", "\xff\n"},
+		{`time-regex=at%3D(\d*)&multiline=^at`, "at=1709287200\n more\n", "", "at=1709287200\n more"},
 		{"time-field=1", gzipped(t, "1709287200 file"), "", "1709287200 file"},
 		{"time-field=1", gzipped(t, "1709287200 coded"), "Content-Encoding: gzip", "1709287200 coded"},
 		{"time-field=1", gzipped(t, gzipped(t, "1709287200 both")), "Content-Encoding: GZIP", "1709287200 both"},

@@ -23,12 +23,14 @@ paths:
       parameters:
         - {name: format, in: query, schema: {type: string, enum: [lines, jsonl, csv, events], default: lines}}
         - {name: time-field, in: query, description: "Take each time from fields N or N-M, split at white space and counted from 1.", schema: {type: string}}
-        - {name: time-key, in: query, description: Take each time from this JSON key or CSV column., schema: {type: string}}
+        - {name: time-regex, in: query, description: Take each time from the first group of this RE2 pattern., schema: {type: string, maxLength: 4096}}
+        - {name: time-key, in: query, description: "Take each time from this JSON key or CSV column, or from several, as in Date,Time.", schema: {type: string}}
         - {name: time-format, in: query, description: "auto, unix, unixms, unixus, unixns, syslog or a strftime pattern.", schema: {type: string}}
         - {name: year, in: query, description: "That of the first line, if times have none.", schema: {type: integer}}
         - $ref: "#/components/parameters/tz"
         - {name: delimiter, in: query, description: "The character between CSV fields, or tab.", schema: {type: string}}
-        - {name: on-bad-time, in: query, schema: {type: string, enum: [stop, previous], default: stop}}
+        - {name: on-bad-time, in: query, schema: {type: string, enum: [stop, previous, skip], default: stop}}
+        - {name: multiline, in: query, description: "Begin an event at each line in which this RE2 pattern is found, and add the other lines to it.", schema: {type: string, maxLength: 4096}}
         - {name: Idempotency-Key, in: header, description: "Names a load, of which each line is stored once however often it is sent.", schema: {type: string}}
         - {name: id, in: query, description: In place of Idempotency-Key., schema: {type: string}}
         - {name: first_line, in: query, description: "The number of the body's first line within the load; 1 by default.", schema: {type: integer, format: int64, minimum: 1, maximum: 4294967295}}
@@ -36,7 +38,7 @@ paths:
         - {name: retry-for, in: query, description: "How long to ride out an outage of the cluster, from 1s to the default, 1m.", schema: {type: string}}
         - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip]}}
       requestBody:
-        description: Any type but multipart. It may be a gzip file.
+        description: Any type but multipart. It may be a gzip, zstd, xz, bzip2 or tar file.
         content:
           "*/*": {schema: {type: string, format: binary}}
       responses:
@@ -254,7 +256,7 @@ components:
   parameters:
     chronicle: {name: chronicle, in: path, required: true, schema: {type: string}}
     story: {name: story, in: path, required: true, schema: {type: string}}
-    since: {name: since, in: query, description: "RFC 3339, a date, a Unix time, now, or an age such as 15m.", schema: {type: string}}
+    since: {name: since, in: query, description: "RFC 3339, a date, a Unix time, now, today, yesterday, a clock such as 10:00, or an age such as 15m or 2 hours ago.", schema: {type: string}}
     until: {name: until, in: query, description: The range ends just before this time., schema: {type: string}}
     grep: {name: grep, in: query, description: Take only the events in which this RE2 pattern is found., schema: {type: string, maxLength: 4096}}
     newest: {name: "n", in: query, description: "Take only the newest so many, oldest first.", schema: {type: integer, minimum: 0}}

@@ -20,7 +20,7 @@ const completionPatience = 2 * time.Second
 var flagChoices = map[string][]string{
 	"format":      {"lines", "jsonl", "csv", "events"},
 	"time-format": {"auto", "unix", "unixms", "unixus", "unixns", "syslog"},
-	"on-bad-time": {"stop", "previous"},
+	"on-bad-time": {"stop", "previous", "skip"},
 	"log-format":  {"text", "json"},
 	"mode":        {"standard", "strict", "loose"},
 	"rights":      {"read", "write", "admin"},

@@ -48,6 +48,9 @@ func acceptedFiles(t *testing.T) []savedFile {
 			"2024-03-15 14:20:30,a", "2024-03-16 09:00,b", "warning: title-row:"},
 		{"semicolons", "\xef\xbb\xbfWhat;When\r\n1,5;15.03.2024 14:20:30\r\n\"b;\nc\";16.03.2024 09:00\r\n;\r\n", asCSV,
 			"1,5;15.03.2024 14:20:30", "\"b;\nc\";16.03.2024 09:00", ""},
+		{"truncated", strings.Repeat("\x00", 4096) + plain, asLog, lineA, lineB, "dropped: 4096"},
+		{"banner", "Server log\n" + plain, asLog + " --on-bad-time skip", lineA, lineB, "skipped"},
+		{"trace", lineA + "\n  at a\n" + lineB, `--time-regex ^(\S+\s\S+) --multiline ^\d`, lineA + "\n  at a", lineB, ""},
 		spelt("invalid-utf8", asLog, lineA+"\xff\xfe\x00", lineB+"\xe9 "),
 		spelt("long-line", asLog, long, lineB),
 		spelt("american", "--time-field 1-3", "3/15/2024 2:20:30 PM a", "3/16/2024 9:00:00 AM b"),
@@ -84,7 +87,7 @@ func TestSavedFilesAreRefusedByLine(t *testing.T) {
 		{"ambiguous", "01/02/2024 10:00 a\n", asLog, "1", "--time-format", ""},
 		{"no-such-day", lineA + "\n2024-02-30 10:00:00 b\n", asLog, "2", "calendar", lineA + "\n"},
 		{"no-column", "date,what\n2024-03-15,a\n", asCSV, "1", "when", ""},
-		{"utf16", "\xff\xfea\x00\n\x00", "", "1", "UTF-16", ""},
+		{"workbook", "PK\x03\x04", "", "1", "zip", ""},
 		{"cut.gz", compressed[:len(compressed)-4], "", "2", "gzip", lineA + "\n"},
 		{"too-long", "a\n" + strings.Repeat("x", client.MaxEventBytes+1) + "\nb\n", "", "2", "16 MiB", "a\n"},
 	} {

@@ -1,16 +1,17 @@
 package lines
 
 import (
-	"strings"
 	"time"
 )
 
 // A civil is a time as it was written.
 type civil struct {
+	unix time.Time // It is set, and nothing else is, if the time was a Unix time.
+
 	year, month, day            int
 	hour, minute, second, nanos int
 	offset                      int    // It is in seconds east of UTC.
-	zoneName                    []byte // It is an abbreviation, if there is no offset.
+	zoneName                    []byte // It is what the text calls the zone, which the zone of --tz must bear out.
 
 	hasClock, hasOffset bool
 	yearless            bool
@@ -70,5 +71,5 @@ func (c civil) withOffsetOf(zone *time.Location, away time.Duration) (time.Time,
 	_, offset := wall.Add(away).In(zone).Zone()
 	t := wall.Add(-time.Duration(offset) * time.Second)
 	name, actual := t.In(zone).Zone()
-	return t, actual == offset && (c.zoneName == nil || strings.EqualFold(name, string(c.zoneName)))
+	return t, actual == offset && (c.zoneName == nil || namesZone(c.zoneName, name, actual))
 }

@@ -4,18 +4,19 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/client"
 )
 
 // A table is what is known of a CSV input.
 type table struct {
-	row     row    // It is the current row.
-	header  Record // Its Line is 0 until it has been read.
-	columns int    // The header has this many columns.
-	named   int    // It counts the columns up to the last that has a name.
-	time    int    // It is the time's column.
-	rows    int64  // It counts the rows returned so far.
+	row    row      // It is the current row.
+	header Record   // Its Line is 0 until it has been read.
+	names  [][]byte // They are the header's columns.
+	named  int      // It counts the columns up to the last that has a name.
+	times  []int    // They are the time's columns, in the order of --time-key.
+	rows   int64    // It counts the rows returned so far.
 }
 
 // nextRow reads the csv format.
@@ -60,27 +61,33 @@ func (r *Reader) stampRow(rec Record) (Record, error) {
 	t := &r.table
 	if t.timeInDoubt(rec.Data) {
 		return rec, &Error{Line: rec.Line,
-			Cause: fmt.Sprintf("the row has %d fields and the header %d, so its time is in doubt", len(t.row.ends), t.columns),
+			Cause: fmt.Sprintf("the row has %d fields and the header %d, so its time is in doubt", len(t.row.ends), len(t.names)),
 			Next:  "put quotes round fields that contain the delimiter"}
 	}
-	if text := t.row.field(rec.Data, t.time); len(text) > 0 {
-		return r.stamp(rec, text)
+	r.text = r.text[:0]
+	for i, column := range t.times {
+		switch value := t.row.field(rec.Data, column); {
+		case len(value) > 0:
+			r.text = appendPart(r.text, i, value)
+		case r.excused():
+			return rec, errExcused
+		default:
+			return rec, r.untimed(rec,
+				fmt.Sprintf("the row %s has nothing in the column %s", quote(rec.Data), quote(t.names[column])), "fill it in, or remove the row")
+		}
 	}
-	if r.inherit(&rec) {
-		return rec, nil
-	}
-	return rec, r.untimed(rec,
-		fmt.Sprintf("the row %s has nothing in the column %q", quote(rec.Data), r.opts.key), "fill it in, or remove the row")
+	return r.stampWith(rec, r.text)
 }
 
 // timeInDoubt reports whether a stray delimiter may have moved the time, or cut
 // off its fraction.
 func (t *table) timeInDoubt(record []byte) bool {
-	if len(t.row.ends) <= t.columns || t.row.width(record) <= t.columns {
+	if len(t.row.ends) <= len(t.names) || t.row.width(record) <= len(t.names) {
 		return false
 	}
-	next := t.row.field(record, t.time+1)
-	return t.time > 0 || len(next) > 0 && isDigit(next[0])
+	last := slices.Max(t.times)
+	next := t.row.field(record, last+1)
+	return last > 0 || len(next) > 0 && isDigit(next[0])
 }
 
 // record returns the next record that has something in it, split in r.table.row.
@@ -91,7 +98,7 @@ func (r *Reader) record() (Record, error) {
 		if err != nil {
 			return Record{}, err
 		}
-		rec := Record{Line: r.src.line, Data: trimEnd(line)}
+		rec := Record{Line: r.src.line, Data: r.src.trimEnd(line)}
 		row.reset()
 		if !row.scan(rec.Data) {
 			rec.Data, err = r.finishRecord(rec.Line, line)
@@ -118,11 +125,11 @@ func (r *Reader) finishRecord(first int64, start []byte) ([]byte, error) {
 		if e, ok := err.(*Error); ok && e.Fatal {
 			return nil, err
 		}
-		if err := r.src.grow(len(r.data) + len(line)); err != nil {
-			return nil, r.src.failure(err)
+		if err := r.memory.grow(len(r.data) + len(line)); err != nil {
+			return nil, r.src.failure(first, err)
 		}
 		r.data = append(r.data, line...)
-		record := trimEnd(r.data)
+		record := r.src.trimEnd(r.data)
 		if err != nil || len(record) > client.MaxEventBytes {
 			e := tooLong(first, "the record")
 			e.Fatal, e.Next = true, "look for a quote that is never closed, or split the record"

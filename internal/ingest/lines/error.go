@@ -13,6 +13,8 @@ type Error struct {
 	Fatal bool
 	// Err is the failure of the underlying reader, if that was the cause.
 	Err error
+
+	timeless bool // The record is sound but has no time, so --on-bad-time applies.
 }
 
 func (e *Error) Error() string {
@@ -42,6 +44,8 @@ var (
 		next: "check where the time is, or give --time-format unix, unixms, unixns or a pattern such as '%y%m%d %H%M%S'"}
 	serialDate = &problem{cause: "is not a Unix time from 1990 on, and may be a spreadsheet's count of days",
 		next: "format the column as yyyy-mm-dd hh:mm:ss and save it again, or check where the time is"}
+	roundedUnix = &problem{cause: "is a Unix time that has been rounded, and no longer shows the second",
+		next: "format the column as a whole number and save it again", curable: true}
 	noYear = &problem{cause: "has no year",
 		next: "use --time-format syslog, and --year if the log is over a year old", curable: true}
 	shortYear = &problem{cause: "has no four-digit year to show the order of its parts",

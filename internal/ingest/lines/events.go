@@ -37,7 +37,7 @@ func (r *Reader) nextEvent() (Record, error) {
 	case e.time.absent():
 		return rec, nil
 	}
-	return r.stamp(rec, e.time.decode(&r.text))
+	return r.stampWith(rec, e.time.decode(&r.text))
 }
 
 type eventMembers struct {

@@ -3,55 +3,86 @@ package lines
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 )
 
 // nextLine reads the lines format.
-func (r *Reader) nextLine() (Record, error) {
-	rec, err := r.line()
-	if err != nil || r.opts.first == 0 {
+func (r *Reader) nextLine() (rec Record, err error) {
+	timed, overflowed := r.opts.Timed(), r.joiner.overflowed
+	switch {
+	case r.opts.multiline != nil:
+		rec, err = r.joinLines()
+	case timed && r.opts.onBadTime != takePrevious: // White space has no time, and nothing is lost with it.
+		rec, err = r.nonBlankLine()
+	default:
+		rec, err = r.line()
+	}
+	if err != nil || !timed {
 		return rec, err
 	}
-	rest, count := r.joinFields(rec.Data)
-	if count < r.opts.last {
-		if r.inherit(&rec) {
-			return rec, nil
-		}
-		if count == 0 {
-			return rec, r.untimed(rec, "the line has only white space, and so no time", "remove it")
-		}
-		return rec, r.untimed(rec,
-			fmt.Sprintf("the line %s has no field %d to take a time from", quote(rec.Data), r.opts.last), "check --time-field")
+	if overflowed && !r.times.last.IsZero() {
+		rec.Time = r.times.last
+		return rec, nil
 	}
-	if r.times.last.IsZero() && r.times.layout == (layout{}) {
-		if next, _ := cutField(rest); r.timeGoesOn(next) {
-			return rec, &Error{Line: rec.Line, Fatal: true,
-				Cause: fmt.Sprintf("the time %s goes on with %s in the next field", quote(r.text), quote(next)),
-				Next:  fmt.Sprintf("use --time-field %d-%d, or a --time-format pattern to leave that out", r.opts.first, r.opts.last+1)}
-		}
+	line := rec.Data
+	if r.opts.multiline != nil {
+		line, _, _ = bytes.Cut(line, []byte("\n"))
 	}
-	return r.stamp(rec, r.text)
+	var s spot
+	switch {
+	case r.findTime(line, &s):
+		return r.stamp(rec, &s)
+	case r.excused():
+		return rec, errExcused
+	case r.opts.regex != nil:
+		return rec, r.untimed(rec, fmt.Sprintf("--time-regex finds no time in the line %s", quote(line)), "check the pattern")
+	}
+	return rec, r.untimed(rec, fmt.Sprintf("the line %s has no field %d to take a time from", quote(line), r.opts.last), "check --time-field")
 }
 
-// joinFields puts the time's fields in r.text. It returns what follows them,
-// and how many fields it saw.
-func (r *Reader) joinFields(line []byte) (rest []byte, count int) {
+func (r *Reader) hasTime(line []byte) bool {
+	var s spot
+	return r.findTime(line, &s) && (s.problem == nil || s.problem.curable)
+}
+
+// findTime fills in s, unless the line lacks the fields or does not match.
+func (r *Reader) findTime(line []byte, s *spot) bool {
+	line = withoutColours(line, &r.plain)
+	var start, end int
+	if r.opts.regex != nil {
+		start, end = firstGroup(r.opts.regex, line)
+		s.text = line[start:end]
+	} else {
+		start, end = r.joinFields(line)
+		s.text = r.text
+	}
+	if start == end {
+		return false
+	}
+	s.civil, s.problem = r.times.scan(s.text)
+	if r.times.isMismatch(s.problem) {
+		end -= r.cutTail(s)
+	}
+	s.before, s.after = line[:start], line[end:]
+	return true
+}
+
+// joinFields puts the time's fields in r.text. It returns their place in the line, which is empty if some are missing.
+func (r *Reader) joinFields(line []byte) (start, end int) {
 	r.text = r.text[:0]
-	for count < r.opts.last {
-		var field []byte
-		field, line = cutField(line)
+	for n := 1; n <= r.opts.last; n++ {
+		field, rest := cutField(line[end:])
 		if len(field) == 0 {
-			break
+			return 0, 0
 		}
-		count++
-		if count > r.opts.first {
-			r.text = append(r.text, ' ')
-		}
-		if count >= r.opts.first {
-			r.text = append(r.text, field...)
+		end = len(line) - len(rest)
+		switch {
+		case n == r.opts.first:
+			start, r.text = end-len(field), append(r.text, field...)
+		case n > r.opts.first:
+			r.text = append(append(r.text, ' '), field...)
 		}
 	}
-	return line, count
+	return start, end
 }
 
 func cutField(line []byte) (field, rest []byte) {
@@ -68,19 +99,29 @@ func cutField(line []byte) (field, rest []byte) {
 
 func isSpace(b byte) bool { return b == ' ' || '\t' <= b && b <= '\r' }
 
-var (
-	clockField  = regexp.MustCompile(`^(\d\d?:\d\d|(?i:[ap]m)\W*$)`)
-	offsetField = regexp.MustCompile(`^[+-](0\d|1[0-4]):?(00|30|45)\W*$`)
-)
-
-// timeGoesOn reports whether r.text, though a time in itself, stops short of a
-// clock, an AM or PM, or an offset in the next field. Only the first time is
-// checked: later on, a message might happen to start that way.
-func (r *Reader) timeGoesOn(next []byte) bool {
-	continues := clockField.Match(next) || offsetField.Match(next) && !r.times.zoneGiven
-	if !continues {
-		return false
+// cutTail reads a time whose last field runs on into the message, as in 14:20:30|INFO or
+// [14:20:30][INFO]. It takes the longest start that is a time, and returns how many bytes it left out.
+func (r *Reader) cutTail(s *spot) int {
+	lastField := bytes.LastIndexByte(s.text, ' ') + 1
+	for end := min(len(s.text)-1, longestTime); end > lastField; end-- {
+		if !endsTime(s.text[end:]) {
+			continue
+		}
+		if c, p := r.times.scan(s.text[:end]); !r.times.isMismatch(p) {
+			cut := len(s.text) - end
+			s.text, s.civil, s.problem = s.text[:end], c, p
+			return cut
+		}
 	}
-	_, p := scanCivil(unwrap(bytes.Join([][]byte{r.text, next}, []byte(" "))))
-	return p == nil
+	return 0
+}
+
+// endsTime reports whether text begins with a mark that sets a time off. A comma
+// is not such a mark, since a column of numbers after it would pass for a fraction.
+func endsTime(text []byte) bool {
+	switch text[0] {
+	case '|', ';', '[', ']', '(', ')', '<', '>', '"':
+		return true
+	}
+	return text[0] == ':' && len(text) > 1 && isLetter(text[1])
 }

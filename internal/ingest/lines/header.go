@@ -57,9 +57,6 @@ func (r *Reader) findHeader() (above []Record, err error) {
 			}
 			continue
 		}
-		if hasInnerCR(rec.Data) && bytes.IndexByte(rec.Data, '\n') < 0 {
-			return nil, bareCRs(rec.Line)
-		}
 		if s := bestSplit(rec.Data, delimiters, r.opts.key); r.opts.key == "" || s.matches > 0 {
 			return above, r.adopt(rec, s)
 		}
@@ -75,7 +72,7 @@ func (r *Reader) adopt(header Record, s split) error {
 	}
 	t := &r.table
 	t.header = Record{Line: header.Line, Data: bytes.Clone(header.Data)}
-	t.columns, t.time = len(s.names), s.time
+	t.names, t.times = s.names, s.times
 	for i, name := range s.names {
 		if len(name) > 0 {
 			t.named = i + 1
@@ -92,8 +89,8 @@ func (r *Reader) adopt(header Record, s split) error {
 type split struct {
 	delimiter byte
 	names     [][]byte
-	time      int // This column matches the key best.
-	matches   int // So many columns match equally well.
+	times     []int // These columns match the key best.
+	matches   int   // So many columns match equally well.
 }
 
 // bestSplit picks the delimiter that gives the most columns, among the delimiters that
@@ -102,7 +99,7 @@ func bestSplit(header []byte, delimiters, key string) (best split) {
 	for _, delimiter := range []byte(delimiters) {
 		s := split{delimiter: delimiter, names: names(header, delimiter)}
 		if key != "" {
-			s.time, s.matches = findColumn(s.names, key)
+			s.times, s.matches = findColumns(s.names, key)
 		}
 		if (key == "" || s.matches > 0) && len(s.names) > len(best.names) {
 			best = s
@@ -112,6 +109,21 @@ func bestSplit(header []byte, delimiters, key string) (best split) {
 }
 
 func countColumns(record []byte) int { return len(bestSplit(record, usualDelimiters, "").names) }
+
+// findColumns finds the column named key, or else one for each name in it.
+func findColumns(names [][]byte, key string) (columns []int, matches int) {
+	if column, matches := findColumn(names, key); matches > 0 {
+		return []int{column}, matches
+	}
+	for _, part := range splitKey(key) {
+		column, n := findColumn(names, part)
+		if n == 0 {
+			return nil, 0
+		}
+		columns, matches = append(columns, column), max(matches, n)
+	}
+	return columns, matches
+}
 
 func findColumn(names [][]byte, key string) (column, matches int) {
 	best := looseMatch

@@ -29,34 +29,46 @@ func (m member) decode(buf *[]byte) []byte {
 	return text
 }
 
-func (r *Reader) nonBlankLine() (Record, error) {
-	for {
-		if rec, err := r.line(); err != nil || !isBlank(rec.Data) {
-			return rec, err
-		}
-	}
-}
-
 // nextObject reads the jsonl format.
 func (r *Reader) nextObject() (Record, error) {
 	rec, err := r.nonBlankLine()
 	if err != nil {
 		return rec, err
 	}
-	var when member
 	object, valid := asObject(rec.Data)
 	if valid && r.opts.key != "" {
-		when = lookUp(object, r.opts.key)
+		if text, found := r.timeIn(object); found {
+			return r.stampWith(rec, text)
+		}
 	}
 	switch {
-	case !when.absent():
-		return r.stamp(rec, when.decode(&r.text))
-	case valid && r.opts.key == "", r.inherit(&rec):
+	case valid && r.opts.key == "":
 		return rec, nil
-	case !valid:
+	case r.opts.key == "":
 		return rec, notAnObject(rec)
+	case r.excused():
+		return rec, errExcused
+	case !valid:
+		e := notAnObject(rec)
+		return rec, r.untimed(rec, e.Cause, e.Next)
 	}
 	return rec, r.untimed(rec, fmt.Sprintf("%s has no value for %q", quote(rec.Data), r.opts.key), "check --time-key")
+}
+
+// timeIn returns the member that --time-key names, or else the members for each name in it.
+func (r *Reader) timeIn(object []byte) (text []byte, found bool) {
+	if whole := lookUp(object, r.opts.key); !whole.absent() {
+		return whole.decode(&r.text), true
+	}
+	r.text = r.text[:0]
+	for i, name := range r.opts.keyParts {
+		part := lookUp(object, name)
+		if part.absent() || len(part.text) == 0 {
+			return nil, false
+		}
+		r.text = appendPart(r.text, i, part.decode(&r.plain))
+	}
+	return r.text, r.opts.keyParts != nil
 }
 
 // nonFinite is what Python writes for numbers that JSON does not have.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -22,12 +23,14 @@ type Parameter struct {
 type Flags struct {
 	Format     string // lines, jsonl, csv or events
 	TimeField  string // N or N-M
-	TimeKey    string // a JSON key or a CSV column
+	TimeRegex  string // a pattern whose first group is the time
+	TimeKey    string // a JSON key or a CSV column, or several with commas between them
 	TimeFormat string // auto, unix, unixms, unixus, unixns, syslog or a strftime pattern
 	Year       string // of the first line, where times have none
 	TZ         string // see ParseZone
 	Delimiter  string // one character, or "tab"
-	OnBadTime  string // stop or previous
+	OnBadTime  string // stop, previous or skip
+	Multiline  string // the pattern of an event's first line
 }
 
 // Parameters returns a parameter for each field.
@@ -35,12 +38,14 @@ func (f *Flags) Parameters() []Parameter {
 	return []Parameter{
 		{"format", "", &f.Format, "the input's `FORMAT`: lines (default), jsonl, csv, or events as -o json prints them"},
 		{"time-field", "", &f.TimeField, "take each time from fields `N[-M]`, split at white space and counted from 1"},
-		{"time-key", "", &f.TimeKey, "take each time from the JSON key or CSV column `NAME`"},
+		{"time-regex", "", &f.TimeRegex, "take each time from the first group of the RE2 `PATTERN`"},
+		{"time-key", "", &f.TimeKey, "take each time from the JSON key or CSV column `NAME`, or from several, as in Date,Time"},
 		{"time-format", "", &f.TimeFormat, "the times' `FORMAT`: auto (default), unix, unixms, unixus, unixns, syslog or a strftime pattern"},
 		{"year", "", &f.Year, "the `YEAR` of the first line, if times have none (default the latest not in the future)"},
 		{"tz", "", &f.TZ, "the `ZONE` of times that have none (default UTC)"},
 		{"delimiter", "", &f.Delimiter, "the `CHARACTER` between CSV fields, or tab (default by the header)"},
-		{"on-bad-time", "", &f.OnBadTime, "the `ACTION` for a line without a time: stop (default), or take the previous"},
+		{"on-bad-time", "", &f.OnBadTime, "the `ACTION` for a line without a time: stop (default), previous to take the time before, or skip"},
+		{"multiline", "", &f.Multiline, "begin an event at each line in which the RE2 `PATTERN` is found, and add the other lines to it"},
 	}
 }
 
@@ -49,9 +54,12 @@ func (f *Flags) Parameters() []Parameter {
 type Options struct {
 	format      string
 	first, last int // These are the time's fields, or 0 for none.
+	regex       *regexp.Regexp
 	key         string
-	delimiter   byte // With 0, the header decides.
-	inherit     bool // A record without a time takes the previous record's.
+	keyParts    []string // These are the names in key, if it has commas.
+	delimiter   byte     // With 0, the header decides.
+	onBadTime   string
+	multiline   *regexp.Regexp
 	times       timeOptions
 }
 
@@ -59,16 +67,18 @@ type Options struct {
 // clock, usually time.Now, supplies the year to times that have none.
 func (f Flags) Options(now func() time.Time) (Options, error) {
 	o := Options{key: strings.TrimSpace(f.TimeKey), times: timeOptions{now: now}}
-	var onBadTime string
-	var errs [7]error
+	var errs [9]error
 	o.format, errs[0] = choose("--format", f.Format, "lines", "jsonl", "csv", "events")
 	o.first, o.last, errs[1] = parseFieldRange(f.TimeField)
 	o.times.layout, errs[2] = parseLayout(f.TimeFormat)
 	o.times.year, errs[3] = parseYear(f.Year)
 	o.times.zone, errs[4] = ParseZone(f.TZ)
 	o.delimiter, errs[5] = parseDelimiter(f.Delimiter)
-	onBadTime, errs[6] = choose("--on-bad-time", f.OnBadTime, "stop", "previous")
-	o.inherit, o.times.zoneGiven = onBadTime == "previous", f.TZ != ""
+	o.onBadTime, errs[6] = choose("--on-bad-time", f.OnBadTime, stopAtBadTime, takePrevious, skipBadTime)
+	o.regex, errs[7] = parseRegex("--time-regex", f.TimeRegex)
+	o.multiline, errs[8] = parseRegex("--multiline", f.Multiline)
+	o.keyParts, o.times.zoneGiven = splitKey(o.key), f.TZ != ""
+	o.times.exactExponents = o.format == "jsonl"
 	if err := cmp.Or(cmp.Or(errs[:]...), o.checkCombination()); err != nil {
 		return Options{}, err
 	}
@@ -76,7 +86,9 @@ func (f Flags) Options(now func() time.Time) (Options, error) {
 }
 
 // Timed reports whether records may have times of their own.
-func (o Options) Timed() bool { return o.first > 0 || o.key != "" || o.format == "events" }
+func (o Options) Timed() bool {
+	return o.first > 0 || o.regex != nil || o.key != "" || o.format == "events"
+}
 
 // checkCombination refuses a flag that would have no effect, since the events
 // would then get other times than the user expects.
@@ -84,12 +96,22 @@ func (o Options) checkCombination() error {
 	switch {
 	case o.first > 0 && o.format != "lines":
 		return errors.New("--time-field is for --format lines; with jsonl or csv, use --time-key NAME")
+	case o.regex != nil && o.format != "lines":
+		return errors.New("--time-regex is for --format lines; with jsonl or csv, use --time-key NAME")
+	case o.regex != nil && o.first > 0:
+		return errors.New("--time-regex and --time-field both say where the time is; give one")
+	case o.regex != nil && o.regex.NumSubexp() == 0:
+		return errors.New(`--time-regex has no group; put the time in parentheses, as in 'ts=(\S+)'`)
+	case o.multiline != nil && o.format != "lines":
+		return errors.New("--multiline is for --format lines")
+	case o.onBadTime == skipBadTime && !o.Timed():
+		return errors.New("--on-bad-time skip needs --time-field, --time-regex or --time-key to say where the time is")
 	case o.key != "" && o.format != "jsonl" && o.format != "csv":
 		return errors.New("--time-key needs --format jsonl or --format csv")
 	case o.delimiter != 0 && o.format != "csv":
 		return errors.New("--delimiter needs --format csv")
 	case o.times.layout != (layout{}) && !o.Timed():
-		return errors.New("--time-format needs --time-field or --time-key to say where the time is")
+		return errors.New("--time-format needs --time-field, --time-regex or --time-key to say where the time is")
 	case o.times.year != 0 && !o.times.layout.yearless():
 		return errors.New("--year needs --time-format syslog, or a pattern without a year")
 	}

@@ -18,6 +18,7 @@ type pattern struct {
 	format      string
 	dayProbe    string // It is format, overridden so that no day can roll over.
 	hasYear     bool
+	hasClock    bool
 	hasOffset   bool
 	hasZoneName bool
 	hasFraction bool
@@ -41,7 +42,7 @@ func compilePattern(format string) (*pattern, error) {
 
 	sample := time.Date(2021, time.November, 23, 15, 4, 5, 0, time.UTC)
 	t, err := timefmt.Parse(timefmt.Format(sample, p.format), p.format)
-	p.hasYear = t.Year() == sample.Year()
+	p.hasYear, p.hasClock = t.Year() == sample.Year(), t.Hour() == sample.Hour()
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("--time-format %q cannot be used (%w); see strptime(3), and write a fraction as %%f", format, err)
@@ -67,7 +68,6 @@ func (p *pattern) scan(text []byte, scratch *[]byte) (civil, *problem) {
 }
 
 func (p *pattern) scanExactly(text []byte, scratch *[]byte) (civil, *problem) {
-	const longestTime = 256
 	if len(text) > longestTime {
 		return civil{}, p.mismatch
 	}
@@ -112,7 +112,7 @@ func (p *pattern) rolledOver(t time.Time, text *[]byte) bool {
 }
 
 func (p *pattern) civil(t time.Time) (civil, *problem) {
-	c := civil{nanos: t.Nanosecond(), hasClock: true, hasOffset: p.hasOffset, yearless: !p.hasYear}
+	c := civil{nanos: t.Nanosecond(), hasClock: p.hasClock, hasOffset: p.hasOffset, yearless: !p.hasYear}
 	year, month, day := t.Date()
 	c.year, c.month, c.day = year, int(month), day
 	c.hour, c.minute, c.second = t.Clock()

@@ -70,39 +70,59 @@ func lenient(f Flags) Flags {
 	return f
 }
 
+func skipping(f Flags) Flags {
+	f.OnBadTime = "skip"
+	return f
+}
+
 // In the cases, @ stands for a time, and … for the rest of a message.
 const at = "2024-03-15T10:20:30Z"
 
-var readerCases = []struct {
+type readerCase struct {
 	name  string
 	flags Flags
 	in    string
 	want  []string
-}{
+}
+
+var readerCases = []readerCase{
 	{"empty", Flags{}, "", nil},
 	{"only a BOM", byName, bom, nil},
 	{"line ends", Flags{}, bom + "a\r\n\r\n\n b \n \nc\rd\r\r\nlast", []string{"1 - a", "4 -  b ", "5 -  ", "6 - c\rd\r", "7 - last"}},
 	{"any bytes", Flags{}, "\xff\x00\n" + bom + "\n", []string{"1 - \xff\x00", "2 - " + bom}},
-	{"CR alone", Flags{}, "a\rb\r", []string{"1 - a\rb\r", "in:1: the input has CRs but no LF…"}},
-	{"CR alone with times", byField, "@ a\r@ b\r", []string{"fatal in:1: lines end in CR alone…"}},
-	{"UTF-16", Flags{}, "\xff\xfea\x00\n\x00", []string{"fatal in:1: the input is UTF-16…"}},
+	{"CR alone", Flags{}, "a\r\rb\r", []string{"1 - a", "3 - b"}},
+	{"CR alone with times", byField, "@ a\r@ b\r\n@ c\n@ d", []string{"1 03-15T10:20 @ a", "2 03-15T10:20 @ b", "3 03-15T10:20 @ c", "4 03-15T10:20 @ d"}},
+	{"a progress bar", byField, "@ 1%\r2%\n", []string{"1 03-15T10:20 @ 1%\r2%"}},
+	{"NULs", byField, "\x00\x00@ a\x00\n\x00@ b\n\x00\x00", []string{"1 03-15T10:20 @ a\x00", "2 03-15T10:20 @ b",
+		"in: NULs before a line, as a truncation or a crash leaves them, were dropped: 5"}},
 	{"workbook", byName, "PK\x03\x04", []string{"fatal in:1: the input is a zip file…"}},
 	{"gzip members", Flags{}, gzipped(bom+"a\n") + gzipped("b"), []string{"1 - a", "2 - b"}},
 	{"gzip cut short", Flags{}, gzipped("a\nbcdef\n")[:20], []string{"1 - a", "fatal in:2: the gzip data is cut short…"}},
-	{"gzip header cut short", Flags{}, gzipMagic, []string{"fatal in:1: the gzip data is cut short…"}},
+	{"gzip header cut short", Flags{}, "\x1f\x8b", []string{"fatal in:1: the gzip data is cut short…"}},
 	{"gzip damaged", Flags{}, strings.Replace(gzipped("abc"), "abc", "abd", 1), []string{"fatal in:1: the gzip data is damaged…"}},
 
 	{"fields", Flags{TimeField: "2-3"}, " x\t2024-03-15   10:20:30 y\n", []string{"1 03-15T10:20  x\t2024-03-15   10:20:30 y"}},
 	{"joined files", byField, "@\n" + bom + "@\n", []string{"1 03-15T10:20 @", "2 03-15T10:20 " + bom + "@"}},
 	{"bad lines", byField, "@ a\n\tat b\n \n@ c\n", []string{"1 03-15T10:20 @ a",
-		`in:2: "at" is not a time…`, "in:3: the line has only white space…", "4 03-15T10:20 @ c"}},
+		`in:2: "at" is not a time…`, "4 03-15T10:20 @ c"}},
 	{"short line", Flags{TimeField: "2"}, "a\n", []string{`in:1: the line "a" has no field 2…`}},
 	{"stack trace", lenient(byField), "title\n@ a\n\tat b\n \n", []string{
-		`in:1: "title" is not a time in a known form, and no earlier line…`, "2 03-15T10:20 @ a", "3 03-15T10:20 \tat b",
-		"4 03-15T10:20  ", "in: lines without a readable time took that of the line before: 2"}},
+		"1 03-15T10:20 title", "2 03-15T10:20 @ a", "3 03-15T10:20 \tat b",
+		"4 03-15T10:20  ", "in: lines before the first readable time took that time: 1",
+		"in: lines without a readable time took that of the line before: 2"}},
+	{"a header", lenient(Flags{TimeField: "1-2"}), "#Version: 1.0\n#Date: 2024-03-14 00:00:00\n#\n2024-03-15 10:20:30 a\n", []string{
+		"1 03-15T10:20 #Version: 1.0", "2 03-15T10:20 #Date…", "3 03-15T10:20 #", "4 03-15T10:20 2024…", "in: lines before…"}},
+	{"only a header", lenient(byField), "title\n", []string{`in:1: "title" is not a time in a known form, and no line near it…`}},
+	{"a header before a doubtful time", lenient(byField), "title\n01/02/2024\n", []string{
+		`in:1: the line waits for the time of line 2, where "01/02/2024" is ambiguous…`, `in:2: "01/02/2024" is ambiguous…`}},
+	{"skip", skipping(byField), " \ntitle\n@ a\n\tat b\n01/02/2024\n", []string{"3 03-15T10:20 @ a", `in:5: "01/02/2024" is ambiguous…`,
+		"in: lines without a readable time were skipped, from line 2 on: 2"}},
+	{"skip in jsonl", skipping(byKey), "title\n{}\n" + `{"time":"@"}`, []string{`3 03-15T10:20 {"time":"@"}`, "in: lines without…"}},
+	{"a banner in jsonl", lenient(byKey), "title\n" + `{"time":"@"}`, []string{"1 03-15T10:20 title", `2 03-15T10:20 {"time":"@"}`, "in: lines before…"}},
+	{"skip in csv", skipping(byName), "time,n\ns,m\n@,1\n,1\n", []string{"3 03-15T10:20 @,1", "in: lines without…"}},
 	{"a time is never replaced", lenient(byField), "@\n01/02/2024\n", []string{"1 03-15T10:20 @", `in:2: "01/02/2024" is ambiguous…`}},
 	{"clock left out", byField, "2024-03-15 10:20:30 a\n", []string{
-		`fatal in:1: the time "2024-03-15" goes on with "10:20:30" in the next field; use --time-field 1-2…`}},
+		`fatal in:1: the time "2024-03-15" leaves out the clock "10:20:30" beside it; use --time-field 1-2…`}},
 	{"PM left out", Flags{TimeField: "1-2"}, "2024-03-15 1:20 PM a\n", []string{"fatal in:1: the time…"}},
 	{"offset left out", byField, "[15/Mar/2024:10:20:30 -0700] a\n", []string{"fatal in:1: the time…"}},
 	{"a number after a whole time", byField, "@ 10:20\n", []string{"1 03-15T10:20 @ 10:20"}},
@@ -136,27 +156,39 @@ var readerCases = []struct {
 	{"csv title without times", Flags{Format: "csv"}, "Report\na;b\n", []string{`fatal in:1: "Report" has fewer columns than line 2…`}},
 	{"csv no such column", byName, "Report\nwhen,a\n@,1\n", []string{`fatal in:2: no column is named "time" in the header "when,a"…`}},
 	{"csv two such columns", byName, "time,time\n", []string{`fatal in:1: 2 columns are named "time"…`}},
-	{"csv CR alone", byName, "time,a\r@,1\r\n", []string{"fatal in:1: lines end in CR alone…"}},
+	{"csv CR alone", byName, "time,a\r@,\"1\n2\r3\"\r@,4\r\n", []string{"2 03-15T10:20 @,\"1\n2\r3\"", "5 03-15T10:20 @,4"}},
 	{"csv open quote", byName, "time,a\n@,\"1\n@,2\n", []string{"fatal in:2: a quoted field is never closed…"}},
 	{"csv quote closed rows later", byName, "time,a\n@,\"1\n@,\"2\"\n", []string{"in:2: text follows the closing quote…"}},
 	{"csv stray delimiters", byName, "time,a\n@,b, c\n2024-03-15 10:20:30,5,b\n,b\n", []string{
 		"2 03-15T10:20 @,b, c", "in:3: the row has 3 fields and the header 2…", `in:4: the row ",b" has nothing in the column…`}},
 }
 
-func TestReader(t *testing.T) {
+func TestReader(t *testing.T) { checkCases(t, readerCases) }
+
+func checkCases(t *testing.T, cases []readerCase) {
+	for _, c := range cases {
+		t.Run(c.name, func(t *testing.T) { wantTranscript(t, c.flags, strings.ReplaceAll(c.in, "@", at), c.want) })
+	}
+}
+
+func wantTranscript(t *testing.T, flags Flags, text string, want []string) {
+	t.Helper()
 	matches := func(got, want string) bool {
 		prefix, open := strings.CutSuffix(strings.ReplaceAll(want, "@", at), "…")
 		return got == prefix || open && strings.HasPrefix(got, prefix)
 	}
-	for _, c := range readerCases {
-		t.Run(c.name, func(t *testing.T) {
-			text := strings.ReplaceAll(c.in, "@", at)
-			for _, in := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
-				if got := transcript(newReader(t, c.flags, in)); !slices.EqualFunc(got, c.want, matches) {
-					t.Errorf("got  %q\nwant %q", got, c.want)
-				}
-			}
-		})
+	for _, in := range []io.Reader{strings.NewReader(text), iotest.OneByteReader(strings.NewReader(text))} {
+		if got := transcript(newReader(t, flags, in)); !slices.EqualFunc(got, want, matches) {
+			t.Errorf("got  %q\nwant %q", got, want)
+		}
+	}
+}
+
+func TestTheWaitForAFirstTimeIsBounded(t *testing.T) {
+	for _, line := range []string{"a\n", strings.Repeat("a", 100<<10) + "\n"} {
+		if _, err := newReader(t, lenient(byField), endless(line)).Next(); err == nil || !strings.HasPrefix(err.Error(), "in:1: ") {
+			t.Errorf("got %v", err)
+		}
 	}
 }
 
@@ -240,6 +272,8 @@ var steadyInputs = []struct {
 	{"syslog", Flags{TimeField: "1-3", TimeFormat: "syslog"}, "", "Jun  4 15:16:01 " + message},
 	{"pattern", Flags{TimeField: "1-2", TimeFormat: "%y%m%d %H%M%S"}, "", "081109 203615 " + message},
 	{"previous", lenient(byField), at + "\n", message},
+	{"skip", skipping(byField), "", message + "\n" + at},
+	{"run-on", Flags{TimeField: "1-2"}, "", "2024-03-15 10:20:30.1234|INFO|" + message},
 	{"csv", byName, "n,time,text\n", "1," + at + `,"` + message + `"`},
 	{"jsonl", byKey, "", `{"n":1,"time":"` + at + `","text":"` + message + `"}`},
 	{"events", events, "", `{"time":"` + at + `","story":"s","client":"1","index":1,"data":"\t` + message + `"}`},
@@ -274,8 +308,14 @@ func BenchmarkReader(b *testing.B) {
 	}
 }
 
+func isPlain(in string) bool {
+	start := newPeeker(strings.NewReader(in), bufferBytes)
+	return compressionOf(start) == nil && !start.startsWith("\xff\xfe") && !start.startsWith("\xfe\xff")
+}
+
 func FuzzReader(f *testing.F) {
-	flags := []Flags{{TimeField: "1-5"}, {TimeField: "1-4", TimeFormat: "%b %d %T.%f %Z", TZ: "America/New_York"}}
+	flags := []Flags{{TimeField: "1-5"}, {TimeField: "1-4", TimeFormat: "%b %d %T.%f %Z", TZ: "America/New_York"},
+		{TimeRegex: `=(\S+)`}, {TimeField: "2", OnBadTime: "previous", Multiline: `^\S`}, {Format: "csv", TimeKey: "a,time"}}
 	for _, c := range readerCases {
 		f.Add(strings.ReplaceAll(c.in, "@", at), uint8(len(flags)))
 		flags = append(flags, c.flags)
@@ -288,7 +328,7 @@ func FuzzReader(f *testing.F) {
 	f.Add("Nov 3 01:30:00.123456789 EST", uint8(1))
 	f.Fuzz(func(t *testing.T, in string, choice uint8) {
 		chosen := flags[int(choice)%len(flags)]
-		verbatim := chosen.Format != "events" && !strings.HasPrefix(in, gzipMagic)
+		verbatim := chosen.Format != "events" && chosen.Multiline == "" && !strings.Contains(in, "\x00") && isPlain(in)
 		r := newReader(t, chosen, strings.NewReader(in))
 		for last := int64(0); ; {
 			rec, err := r.Next()
@@ -326,7 +366,15 @@ func TestBadFlags(t *testing.T) {
 		{TZ: "Mars/Olympus"}:                       "not a known zone",
 		{Delimiter: ";"}:                           "needs --format csv",
 		{Format: "csv", Delimiter: `"`}:            "cannot separate",
-		{TimeField: "1", OnBadTime: "skip"}:        "use one of stop, previous",
+		{TimeField: "1", OnBadTime: "drop"}:        "use one of stop, previous, skip",
+		{OnBadTime: "skip"}:                        "needs --time-field",
+		{TimeRegex: "("}:                           "--time-regex: error parsing",
+		{TimeRegex: "ts=.*"}:                       "has no group",
+		{TimeRegex: strings.Repeat("(a)", 33)}:     "over 32 groups",
+		{TimeRegex: "(a)", TimeField: "1"}:         "give one",
+		{TimeRegex: "(a)", Format: "csv"}:          "use --time-key",
+		{Multiline: strings.Repeat(".{1000}", 9)}:  "large counts",
+		{Multiline: "a", Format: "csv"}:            "is for --format lines",
 	} {
 		if _, err := flags.Options(testClock); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%+v: got %v, want %s", flags, err, want)

@@ -3,8 +3,6 @@ package lines
 import (
 	"bufio"
 	"bytes"
-	"compress/flate"
-	"compress/gzip"
 	"errors"
 	"fmt"
 	"io"
@@ -12,64 +10,104 @@ import (
 	"github.com/tidemark-log/tidemark/client"
 )
 
-const (
-	bufferBytes = 64 << 10
-	bom         = "\ufeff"
-	gzipMagic   = "\x1f\x8b"
-)
-
-// notText lists the starts of files that would otherwise load as nonsense.
-var notText = []struct{ magic, cause, next string }{
-	{"\xff\xfe\x00\x00", "the input is UTF-32", "convert it with iconv -f UTF-32 -t UTF-8"},
-	{"\x00\x00\xfe\xff", "the input is UTF-32", "convert it with iconv -f UTF-32 -t UTF-8"},
-	{"\xff\xfe", "the input is UTF-16", "save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8"},
-	{"\xfe\xff", "the input is UTF-16", "save it as UTF-8, or convert it with iconv -f UTF-16 -t UTF-8"},
-	{"PK\x03\x04", "the input is a zip file or a workbook", "unpack it, or save the sheet as CSV"},
-	{"\x28\xb5\x2f\xfd", "the input is compressed with zstd", "pipe it through zstdcat"},
-	{"\xfd7zXZ\x00", "the input is compressed with xz", "pipe it through xzcat"},
-	{"BZh91AY&SY", "the input is compressed with bzip2", "pipe it through bzcat"},
-}
-
-// A source splits a stream into lines. It reads no further than it must to end
-// the current line, since the next may be hours away.
+// A source splits the files of an input into lines. It reads no further than it
+// must to end the current line, since the next may be hours away.
 type source struct {
-	raw     stickyReader
-	in      *bufio.Reader // It is nil until the first line is asked for.
-	limit   int           // It bounds a line without its end.
-	line    int64         // It is the number of the line last returned.
-	long    []byte        // It gathers a line that is longer than the buffer.
-	gzipped bool
-	refused bool // The rest of an overlong line is still to be passed over.
+	files  unpacker
+	memory *memory
+	limit  int // It bounds a line without its end.
+	// beginsRecord reports whether the text after a CR in a file's first line shows that CR to be a line end.
+	beginsRecord func(text []byte) bool
 
-	gate  Gate
-	taken int // The record that is being read has taken this much of the gate.
+	line int64  // It is the number of the line last returned, counted through all the files.
+	nuls int64  // So many NULs have been dropped.
+	long []byte // It gathers a line that is longer than the buffer.
+	file
 }
 
-// next returns a line with its end, valid until the next call.
+// A file is what a source knows of the file that it is in.
+type file struct {
+	in      peeker // Its Reader is nil until the first line is asked for.
+	start   int64  // So many lines are in earlier files.
+	bareCRs bool   // CR alone ends a line too.
+	afterCR bool   // The last line ended so, and an LF would belong to it.
+	refused bool   // The rest of an overlong line is still to be passed over.
+}
+
+// nextFile reports whether there may be more lines after an io.EOF, and if so moves on to them.
+func (s *source) nextFile() bool {
+	if !s.files.more() {
+		return false
+	}
+	s.file = file{start: s.line}
+	return true
+}
+
+// next returns a line with its end, valid until the next call. It returns io.EOF at the end of each file.
 func (s *source) next() ([]byte, error) {
-	if s.in == nil {
-		if err := s.open(); err != nil {
-			return nil, err
-		}
+	if err := s.seekLine(); err != nil {
+		return nil, s.failure(s.line+1, err)
 	}
-	if err := s.skipRefused(); err != nil {
-		return nil, err
-	}
-	s.line++
-	line, err := s.in.ReadSlice('\n')
+	line, err := s.readSlice()
 	if err == bufio.ErrBufferFull {
 		line, err = s.readLong(line)
 	}
+	if err != nil && err != io.EOF && err != bufio.ErrBufferFull {
+		return nil, s.failure(s.line+1, err)
+	}
+	if s.line == s.start && !s.bareCRs && s.showsBareCRs(line) {
+		s.rereadWithBareCRs(line)
+		return s.next()
+	}
 	s.refused = err == bufio.ErrBufferFull
-	switch {
-	case err != nil && err != io.EOF && !s.refused:
-		return nil, s.failure(err)
-	case len(line) == 0:
-		return nil, io.EOF
-	case len(trimEnd(line)) > s.limit:
+	if !s.afterCR || string(line) != "\n" {
+		s.line++
+	}
+	s.afterCR = s.bareCRs && line[len(line)-1] == '\r'
+	if len(s.trimEnd(line)) > s.limit {
 		return nil, tooLong(s.line, "the line")
 	}
 	return line, nil
+}
+
+// seekLine returns nil when the first byte of a line has come.
+func (s *source) seekLine() error {
+	if s.in.Reader == nil {
+		in, err := s.files.next()
+		if err != nil {
+			return err
+		}
+		s.in = in
+	}
+	for s.refused {
+		_, err := s.readSlice()
+		s.refused = err == bufio.ErrBufferFull
+		if err != nil && !s.refused {
+			return err
+		}
+	}
+	// A file that is truncated under its writer gets a hole of any size before the next line, and so may one after a crash.
+	n, err := s.in.skipNULs()
+	s.nuls += n
+	return err
+}
+
+// readSlice is the ReadSlice of bufio, for the line ends of this file.
+func (s *source) readSlice() ([]byte, error) {
+	if !s.bareCRs {
+		return s.in.ReadSlice('\n')
+	}
+	for searched := 0; ; {
+		ahead, err := s.in.Peek(max(s.in.Buffered(), searched+1))
+		if i := bytes.IndexAny(ahead[searched:], "\r\n"); i >= 0 {
+			ahead, err = ahead[:searched+i+1], nil
+		} else if err == nil {
+			searched = len(ahead)
+			continue
+		}
+		_, _ = s.in.Discard(len(ahead)) // The bytes are in the buffer.
+		return ahead, err
+	}
 }
 
 // readLong gives up, with bufio.ErrBufferFull, as soon as it is past the limit.
@@ -77,97 +115,64 @@ func (s *source) readLong(part []byte) ([]byte, error) {
 	s.long = append(s.long[:0], part...)
 	err := bufio.ErrBufferFull
 	for err == bufio.ErrBufferFull && len(s.long) <= s.limit+len("\r") {
-		if err := s.grow(len(s.long)); err != nil {
+		if err := s.memory.grow(len(s.long)); err != nil {
 			return nil, err
 		}
-		part, err = s.in.ReadSlice('\n')
+		part, err = s.readSlice()
 		s.long = append(s.long, part...)
 	}
 	return s.long, err
 }
 
-func (s *source) skipRefused() error {
-	for s.refused {
-		_, err := s.in.ReadSlice('\n')
-		s.refused = err == bufio.ErrBufferFull
-		if err != nil && err != io.EOF && !s.refused {
-			return s.failure(err)
-		}
+// showsBareCRs judges a file by its first line. If that ends in LF, its CRs may only redraw a progress bar.
+func (s *source) showsBareCRs(first []byte) bool {
+	if first[len(first)-1] != '\n' {
+		return bytes.IndexByte(first, '\r') >= 0
 	}
-	return nil
+	_, rest, found := bytes.Cut(bytes.TrimSpace(first), []byte("\r"))
+	second, _, _ := bytes.Cut(bytes.TrimSpace(rest), []byte("\r"))
+	return found && s.beginsRecord(second)
 }
 
-func (s *source) open() (err error) {
-	s.in = bufio.NewReaderSize(&s.raw, s.bufferBytes())
-	s.gzipped = s.startsWith(gzipMagic)
-	if s.gzipped {
-		unzipped, err := gzip.NewReader(s.in)
-		if err != nil {
-			return s.failure(err)
-		}
-		s.in = bufio.NewReaderSize(unzipped, s.bufferBytes())
-	}
-	for _, kind := range notText {
-		if s.startsWith(kind.magic) {
-			return &Error{Line: 1, Cause: kind.cause, Next: kind.next, Fatal: true}
-		}
-	}
-	if s.startsWith(bom) {
-		_, err = s.in.Discard(len(bom))
-	}
-	return err
+func (s *source) rereadWithBareCRs(first []byte) {
+	// The line is in s.long or in the old buffer, and neither is written again before the line has been read.
+	s.in = newPeeker(io.MultiReader(bytes.NewReader(first), s.in), s.in.Size())
+	s.long, s.bareCRs = nil, true
+	s.memory.keepTaken()
 }
 
-// startsWith looks at a byte at a time. No prefix contains a line end, so it never
-// waits for more than the first line.
-func (s *source) startsWith(prefix string) bool {
-	for n := 1; n <= len(prefix); n++ {
-		if start, _ := s.in.Peek(n); string(start) != prefix[:n] {
-			return false
-		}
+// trimEnd removes a line's end.
+func (s *source) trimEnd(line []byte) []byte {
+	line, hadLF := bytes.CutSuffix(line, []byte("\n"))
+	if hadLF || s.bareCRs {
+		return bytes.TrimSuffix(line, []byte("\r"))
 	}
-	return true
+	return line
 }
 
-func (s *source) failure(err error) *Error {
-	e := &Error{Line: max(s.line, 1), Fatal: true, Err: err}
-	_, corrupt := errors.AsType[flate.CorruptInputError](err)
-	switch {
-	case s.gzipped && errors.Is(err, io.ErrUnexpectedEOF):
-		e.Cause, e.Next = "the gzip data is cut short", "get the whole file, or wait until it has been written"
-	case s.gzipped && (corrupt || errors.Is(err, gzip.ErrChecksum) || errors.Is(err, gzip.ErrHeader)):
-		e.Cause, e.Next = fmt.Sprintf("the gzip data is damaged (%v)", err), "get a sound copy of the file"
-	default:
-		e.Cause, e.Next = fmt.Sprintf("cannot read: %v", err), "check the input and try again"
+// failure returns a fatal Error, unless the file has merely ended.
+func (s *source) failure(line int64, err error) error {
+	if err == io.EOF {
+		return err
+	}
+	e := &Error{Line: line, Fatal: true, Err: err, Cause: fmt.Sprintf("cannot read: %v", err), Next: "check the input and try again"}
+	if f, ok := errors.AsType[*fault](err); ok {
+		e.Cause, e.Next = f.cause, f.next
 	}
 	return e
 }
 
-// stickyReader repeats its first error, which a Peek would otherwise use up.
-// That includes the end: a terminal can be read again after it, and would wait.
-type stickyReader struct {
-	r   io.Reader
-	err error
-}
-
-func (s *stickyReader) Read(p []byte) (n int, _ error) {
-	if s.err == nil {
-		n, s.err = s.r.Read(p)
+// within returns what a message must add to a line's number, if the line is in a tar file.
+func (s *source) within(line int64) string {
+	if s.files.member == "" {
+		return ""
 	}
-	return n, s.err
+	return fmt.Sprintf("at line %d of %s, ", line-s.start, quote([]byte(s.files.member)))
 }
 
 func tooLong(line int64, what string) *Error {
 	return &Error{Line: line, Next: "split it, or leave it out",
 		Cause: fmt.Sprintf("%s is over the limit of %d MiB for an event", what, client.MaxEventBytes>>20)}
-}
-
-// trimEnd removes an LF or a CRLF.
-func trimEnd(line []byte) []byte {
-	if line, ended := bytes.CutSuffix(line, []byte("\n")); ended {
-		return bytes.TrimSuffix(line, []byte("\r"))
-	}
-	return line
 }
 
 func isBlank(text []byte) bool { return len(bytes.TrimSpace(text)) == 0 }

@@ -15,14 +15,21 @@ var (
 // for each miss.
 func scanCivil(text []byte) (c civil, _ *problem) {
 	s := &cursor{text}
-	if s.name(dayNames) != 0 {
-		s.accept(",.")
-		s.spaces()
+	if n := s.digitsAhead(); 0 < n && n <= 2 && n < len(text) && text[n] == ':' { // 15:04:05 MST Mon Jan 2 2006
+		if !s.clock(&c) {
+			return c, notATime
+		}
+		if zone := zoneAhead(s.rest); zone != nil && bytes.HasPrefix(s.rest, zone) {
+			(&cursor{zone}).zone(&c)
+			s.rest = s.rest[len(zone):]
+		}
+		s.gap()
 	}
+	s.weekday()
 	if p := s.date(&c); p != nil {
 		return c, p
 	}
-	if !s.done() && !s.clock(&c) {
+	if !s.done() && !c.hasClock && !s.clock(&c) {
 		return c, notATime
 	}
 	s.trailingYear(&c) // Mon Jan 2 15:04:05 2006 -0700
@@ -34,6 +41,20 @@ func scanCivil(text []byte) (c civil, _ *problem) {
 		return c, notATime
 	}
 	return c, nil
+}
+
+func (s *cursor) weekday() {
+	if s.name(dayNames) != 0 {
+		s.accept(",.")
+		s.spaces()
+	}
+}
+
+// gap passes over what stands between a date and a clock that are set off from each other.
+func (s *cursor) gap() {
+	for !s.done() && !isDigit(s.rest[0]) && (s.accept(" \t[]()|;,\"") != 0 || s.literal("- ")) {
+	}
+	s.spaces()
 }
 
 func (s *cursor) date(c *civil) *problem {
@@ -118,7 +139,9 @@ func (s *cursor) trailingYear(c *civil) {
 // the date and any AM or PM.
 func (s *cursor) clock(c *civil) bool {
 	joint := s.accept("Tt:_-,")
-	s.spaces()
+	s.gap()
+	s.weekday()
+	s.gap()
 	if s.literal("at") {
 		s.spaces()
 	}

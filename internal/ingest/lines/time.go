@@ -14,6 +14,9 @@ const (
 	lastYear  = 2262
 )
 
+// longestTime bounds the bytes of a time as it is written.
+const longestTime = 256
+
 var (
 	minTime = time.Unix(0, 0)
 	maxTime = time.Unix(0, math.MaxInt64)
@@ -56,6 +59,8 @@ type timeOptions struct {
 	zone      *time.Location
 	zoneGiven bool
 	now       func() time.Time
+	// exactExponents means that a number such as 1.71e+09 is known not to have been rounded.
+	exactExponents bool
 }
 
 // A timeParser reads the times of one input in order, as earlier times decide
@@ -70,34 +75,48 @@ type timeParser struct {
 }
 
 func (p *timeParser) parse(text []byte) (time.Time, *problem) {
-	t, prob := p.read(text)
+	c, prob := p.scan(text)
 	if prob != nil {
 		return time.Time{}, prob
 	}
-	if t.Before(minTime) || t.After(maxTime) {
+	return p.resolve(c, text)
+}
+
+// scan reads what text says, without regard to the times before it.
+func (p *timeParser) scan(text []byte) (c civil, prob *problem) {
+	if p.layout.pattern != nil {
+		return p.layout.pattern.scan(text, &p.scratch)
+	}
+	bare := unwrap(text)
+	if p.layout.unit != 0 || !p.layout.syslog && isNumber(bare) && !isCompactDate(bare) {
+		c.unix, prob = p.scanUnix(bare)
+	} else {
+		c, prob = scanCivil(bare)
+	}
+	if prob == notATime && !p.layout.syslog {
+		return p.scanExponent(bare)
+	}
+	return c, prob
+}
+
+// isMismatch reports whether prob says that a text does not even have the form of a time.
+func (p *timeParser) isMismatch(prob *problem) bool {
+	return prob == notATime || p.layout.pattern != nil && prob == p.layout.pattern.mismatch
+}
+
+// resolve returns the time that scan has read from text, and remembers it.
+func (p *timeParser) resolve(c civil, text []byte) (t time.Time, prob *problem) {
+	if t = c.unix; t.IsZero() {
+		t, prob = p.complete(c, text)
+	}
+	switch {
+	case prob != nil:
+		return time.Time{}, prob
+	case t.Before(minTime) || t.After(maxTime):
 		return time.Time{}, outOfRange
 	}
 	p.last = t.UTC()
 	return p.last, nil
-}
-
-func (p *timeParser) read(text []byte) (time.Time, *problem) {
-	var c civil
-	var prob *problem
-	switch bare := unwrap(text); {
-	case p.layout.pattern != nil:
-		c, prob = p.layout.pattern.scan(text, &p.scratch)
-	case p.layout.unit != 0:
-		return parseUnix(bare, p.layout.unit)
-	case !p.layout.syslog && isNumber(bare) && !isCompactDate(bare):
-		return guessUnix(bare)
-	default:
-		c, prob = scanCivil(bare)
-	}
-	if prob != nil {
-		return time.Time{}, prob
-	}
-	return p.complete(c, text)
 }
 
 // complete fills in what c leaves open, and remembers it if that gives a time.

@@ -44,7 +44,7 @@ func TestSpellings(t *testing.T) {
 		"2262-04-11T23:47:16.854775807Z": {"9223372036854775807"},
 
 		notATime.cause: {"", "INFO", "14:20:30", "2024-03", "2024-03/15", "2024-03-15-05:00", "2024-03-15 14", "2024-03-15 14:20:30:125",
-			"2024-03-15 14:20 AM", "2024-03-15 14:20+25:00", "2024-03-15T14:20:30Z x", "1.71E+09", "-1710512430", "Mar 15"},
+			"2024-03-15 14:20 AM", "2024-03-15 14:20+25:00", "2024-03-15T14:20:30Z x", "1.71E+99", "-1710512430", "Mar 15"},
 		notUnix.cause:     {"081109", "0", "202403151420", "9223372036854775808", "99999999999999999999999"},
 		serialDate.cause:  {"45366", "45366.5"},
 		noSuchDate.cause:  {"2023-02-29", "2024-13-01", "2024-00-01", "2024-03-15 24:00", "31/31/2024", "20241315"},
@@ -141,24 +141,42 @@ func TestAmbiguousDatesSuggestPatternsThatWork(t *testing.T) {
 func TestParseTime(t *testing.T) {
 	zone := time.FixedZone("", 3600)
 	for text, want := range map[string]string{
-		" NOW ":      "2026-03-10T12:00:00Z",
-		"15m":        "2026-03-10T11:45:00Z",
-		"-1.5h":      "2026-03-10T10:30:00Z",
-		"2d ago":     "2026-03-08T12:00:00Z",
-		"1w1d1h1s":   "2026-03-02T10:59:59Z",
-		"1y1d":       "2025-03-09T12:00:00Z",
-		"1y6m":       notATime.cause,
-		"2024-03-15": "2024-03-14T23:00:00Z",
-		at:           at,
-		"1710498030": at,
-		"0":          "1970-01-01T00:00:00Z",
-		"2024":       "may be a year",
-		"":           notATime.cause,
-		"-":          notATime.cause,
-		"15x":        notATime.cause,
-		"01/02/2024": "is ambiguous",
-		"99999w":     outOfRange.cause,
-		"1969-01-01": outOfRange.cause,
+		" NOW ":              "2026-03-10T12:00:00Z",
+		"15m":                "2026-03-10T11:45:00Z",
+		"-1.5h":              "2026-03-10T10:30:00Z",
+		"2d ago":             "2026-03-08T12:00:00Z",
+		"1w1d1h1s":           "2026-03-02T10:59:59Z",
+		"1y1d":               "2025-03-09T12:00:00Z",
+		"15 min":             "2026-03-10T11:45:00Z",
+		"2 Hours Ago":        "2026-03-10T10:00:00Z",
+		"1 day 2h 30min ago": "2026-03-09T09:30:00Z",
+		"1 month ago":        "2026-02-08T01:30:00Z",
+		".5ms":               "2026-03-10T11:59:59.9995Z",
+		"+5min":              "2026-03-10T12:05:00Z",
+		"1h left":            "2026-03-10T13:00:00Z",
+		"today":              "2026-03-09T23:00:00Z",
+		"Yesterday":          "2026-03-08T23:00:00Z",
+		"tomorrow UTC":       "2026-03-11T00:00:00Z",
+		"yesterday 9:30 pm":  "2026-03-09T20:30:00Z",
+		"10:00":              "2026-03-10T09:00:00Z",
+		"23:00:05.5":         "2026-03-10T22:00:05.5Z",
+		"01:00 +13:00":       "2026-03-10T12:00:00Z",
+		"25:00":              noSuchDate.cause,
+		"15M":                notATime.cause,
+		"ago":                notATime.cause,
+		"today 10":           notATime.cause,
+		"1y6m":               notATime.cause,
+		"2024-03-15":         "2024-03-14T23:00:00Z",
+		at:                   at,
+		"1710498030":         at,
+		"0":                  "1970-01-01T00:00:00Z",
+		"2024":               "may be a year",
+		"":                   notATime.cause,
+		"-":                  notATime.cause,
+		"15x":                notATime.cause,
+		"01/02/2024":         "is ambiguous",
+		"99999w":             outOfRange.cause,
+		"1969-01-01":         outOfRange.cause,
 	} {
 		parsed, err := ParseTime(text, testNow, zone)
 		got := parsed.Format(time.RFC3339Nano)
@@ -168,5 +186,14 @@ func TestParseTime(t *testing.T) {
 		if !strings.HasPrefix(got, want) {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
+	}
+}
+
+func TestYesterdayIsADayOnTheCalendar(t *testing.T) {
+	zone, _ := ParseZone("America/New_York")
+	// The day before had 23 hours.
+	got, err := ParseTime("yesterday", time.Date(2024, time.March, 11, 0, 30, 0, 0, zone), zone)
+	if want := time.Date(2024, time.March, 10, 0, 0, 0, 0, zone); err != nil || !got.Equal(want) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

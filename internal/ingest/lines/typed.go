@@ -1,9 +1,9 @@
 package lines
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -30,8 +30,8 @@ func ParseZone(name string) (*time.Location, error) {
 }
 
 // ParseTime reads a time that a user typed: RFC 3339 or another spelling that
-// the auto format knows, a date, a Unix time, "now", or an age such as 15m or
-// 2d. A time without a zone is in zone, where nil is UTC. The result is in UTC.
+// the auto format knows, a date, a Unix time, "now", a day and clock such as
+// "yesterday 10:00", or an age such as 15m or "2 hours ago". A time without a zone is in zone, where nil is UTC. The result is in UTC.
 func ParseTime(text string, now time.Time, zone *time.Location) (time.Time, error) {
 	text = strings.TrimSpace(text)
 	t, p := parseTyped(text, now, zone)
@@ -40,7 +40,7 @@ func ParseTime(text string, now time.Time, zone *time.Location) (time.Time, erro
 	}
 	if p != nil {
 		return time.Time{}, fmt.Errorf("%s %s; write a time such as 2024-03-15T10:20:30Z, a date such as 2024-03-15, "+
-			"a Unix time, now, or an age such as 15m or 2d", quote([]byte(text)), p.cause)
+			"a Unix time, now, today, yesterday, 10:00, or an age such as 15m or '2 hours ago'", quote([]byte(text)), p.cause)
 	}
 	return t.UTC(), nil
 }
@@ -52,7 +52,13 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	if age, ok := ParseAge(text); ok {
 		return now.Add(-age), nil
 	}
+	if wait, ok := parseWait(text); ok {
+		return now.Add(wait), nil
+	}
 	parser := timeParser{timeOptions: timeOptions{zone: cmp.Or(zone, time.UTC)}}
+	if c, ok := scanNearDay(text, now.In(parser.zone)); ok {
+		return parser.resolve(c, []byte(text))
+	}
 	t, p := parser.parse([]byte(text))
 	if p != notUnix && p != serialDate {
 		return t, p
@@ -64,29 +70,30 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	return parseUnix([]byte(text), time.Second)
 }
 
-var agePattern = regexp.MustCompile(`^-?(?:([\d.]+)y)?(?:([\d.]+)w)?(?:([\d.]+)d)?((?:[\d.]+(?:h|m|s|ms|us|µs|ns))*)(?:ago)?$`)
+var nearDays = map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}
 
-// ParseAge reads a Go duration that may start with years of 365 days, weeks and days.
-func ParseAge(text string) (age time.Duration, ok bool) {
-	m := agePattern.FindStringSubmatch(strings.ReplaceAll(text, " ", ""))
-	// Whoever writes 1y6m means months.
-	if m == nil || m[1] != "" && m[2]+m[3] == "" && strings.HasSuffix(m[4], "m") && !strings.Contains(m[4], "h") {
-		return 0, false
+// scanNearDay reads yesterday, today or tomorrow, or a clock, or both, with an optional zone. It
+// counts days on the calendar, which are not all 24 hours long.
+func scanNearDay(text string, now time.Time) (c civil, ok bool) {
+	s := cursor{[]byte(text)}
+	word := s.wordAhead()
+	days, named := nearDays[strings.ToLower(string(word))]
+	if named {
+		s.rest = s.rest[len(word):]
+		s.spaces()
 	}
-	for _, part := range []struct {
-		text, unit string
-		times      time.Duration
-	}{{m[1], "h", 365 * 24}, {m[2], "h", 7 * 24}, {m[3], "h", 24}, {m[4], "", 1}} {
-		if part.text == "" {
-			continue
+	if s.digitsAhead() > 0 || !named {
+		if !bytes.ContainsRune(s.rest[:min(len(s.rest), len("15:"))], ':') || !s.clock(&c) {
+			return c, false
 		}
-		d, err := time.ParseDuration(part.text + part.unit)
-		if err != nil {
-			return 0, false
-		}
-		// An age too great for a Duration reaches back past 1970 all the same.
-		age += min(d, (maxTime.Sub(minTime)-age)/part.times) * part.times
-		ok = true
 	}
-	return age, ok
+	if !s.zone(&c) || !s.done() {
+		return c, false
+	}
+	if c.hasOffset {
+		now = now.In(time.FixedZone("", c.offset))
+	}
+	year, month, day := time.Date(now.Year(), now.Month(), now.Day()+days, 0, 0, 0, 0, time.UTC).Date()
+	c.year, c.month, c.day = year, int(month), day
+	return c, true
 }

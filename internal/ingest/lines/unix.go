@@ -3,6 +3,7 @@ package lines
 import (
 	"bytes"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -12,6 +13,46 @@ const unix1990 = 631152000
 
 // Spreadsheets count days from 1900. These are the years 1990 and 2100.
 const firstSerial, lastSerial = 32874, 73051
+
+func (p *timeParser) scanUnix(text []byte) (time.Time, *problem) {
+	if p.layout.unit != 0 {
+		return parseUnix(text, p.layout.unit)
+	}
+	return guessUnix(text)
+}
+
+// scanExponent reads a Unix time such as 1.710512430125e+09 by moving its point, since a float64 would change its last digits.
+func (p *timeParser) scanExponent(text []byte) (c civil, prob *problem) {
+	const mostPlaces, digitsInSeconds = 19, 10
+	s := cursor{text}
+	if s.digitsAhead() != 1 || len(text) > longestTime {
+		return c, notATime
+	}
+	digits := append(p.scratch[:0], s.accept("0123456789"))
+	if s.accept(".,") != 0 {
+		n := s.digitsAhead()
+		digits, s.rest = append(digits, s.rest[:n]...), s.rest[n:]
+	}
+	var places int
+	hasExponent := s.accept("eE") != 0
+	s.accept("+")
+	if !hasExponent || !s.number(&places, 1, 3) || !s.done() || places > mostPlaces {
+		return c, notATime
+	}
+	precise := len(digits) >= digitsInSeconds
+	for len(digits) <= places+1 {
+		digits = append(digits, '0')
+	}
+	p.scratch = slices.Insert(digits, places+1, '.')
+	if c.unix, prob = p.scanUnix(p.scratch); prob != nil {
+		return c, prob
+	}
+	// A program that has once written all the digits leaves out only zeros.
+	if p.exactExponents = p.exactExponents || precise; !p.exactExponents {
+		return c, roundedUnix
+	}
+	return c, nil
+}
 
 func guessUnix(text []byte) (time.Time, *problem) {
 	whole, _, _ := cutNumber(text)
