@@ -26,7 +26,8 @@ func newReplayCommand() *cobra.Command {
 		Short: "Print events in time order",
 		Long: `Print the events of the stories, or of all in the chronicle, in time order.
 
-A TIME is RFC 3339, a date, a Unix time, now, or an age such as 15m or 2d.
+A TIME is RFC 3339, a date, a Unix time, now, today, yesterday, a clock such as
+10:00, or an age such as 15m or '2 hours ago'.
 The exit status is 3 if events may be missing.
 
 With --archive it needs no server and writes nothing, but prints only what has

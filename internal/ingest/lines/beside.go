@@ -33,7 +33,7 @@ const (
 var (
 	clockAfter   = regexp.MustCompile(`^` + jointSyntax + `((?:` + clockSyntax + `)(?:[.,]\d+)?)(?:\D|$)`)
 	clockBefore  = regexp.MustCompile(`(?:^|[^\d:.])((?:` + clockSyntax + `)(?:[.,]\d+)?)` + jointSyntax + `$`)
-	clockAlone   = regexp.MustCompile(`^((?:` + clockSyntax + `)(?:[.,]\d+)?)(?:$|[\sZ+-]|(?i:[ap]m))`)
+	clockAlone   = regexp.MustCompile(`^(?:` + clockSyntax + `)(?:[.,]\d+)?(?:$|[\sZ+-]|(?i:[ap]m))`)
 	compactClock = regexp.MustCompile(`^\W*((?:[01]\d|2[0-3])[0-5]\d[0-6]\d)(?:\W|$)`)
 	meridiem     = regexp.MustCompile(`^\s*((?i:[ap]\.?m))(?:[^\w=-]|$)`)
 	yearAlone    = regexp.MustCompile(`^\s*((?:19[7-9]|20\d)\d)(?:[^\w.-]|$)`)
@@ -48,8 +48,8 @@ func groupOf(re *regexp.Regexp, text []byte) []byte {
 
 // resolveWhole places a well-formed time, unless a part of it has been left out.
 func (r *Reader) resolveWhole(rec Record, s *spot) (t time.Time, p *problem, _ error) {
-	if !s.civil.unix.IsZero() || r.opts.format == "events" {
-		t, p = r.times.resolve(s.civil, s.text)
+	if s.civil.isWhole() || r.opts.format == "events" {
+		t, p = r.times.resolve(&s.civil, s.text)
 		return t, p, nil
 	}
 	// Whoever writes a pattern has said which parts the time has, and with --tz also its zone.
@@ -64,7 +64,8 @@ func (r *Reader) resolveWhole(rec Record, s *spot) (t time.Time, p *problem, _ e
 		r.doubts.zoned = r.doubts.zoned || first
 		zoned := s.civil
 		zoned.zoneName = o.text
-		if t, p = r.times.resolve(zoned, s.text); p != unknownZone {
+		t, p = r.times.resolve(&zoned, s.text)
+		if p != unknownZone {
 			return t, p, nil
 		}
 		if r.doubts.zoned && (!spelt || !r.times.zoneGiven) {
@@ -72,7 +73,7 @@ func (r *Reader) resolveWhole(rec Record, s *spot) (t time.Time, p *problem, _ e
 		}
 		r.doubt(rec, s, o)
 	}
-	t, p = r.times.resolve(s.civil, s.text)
+	t, p = r.times.resolve(&s.civil, s.text)
 	return t, p, nil
 }
 
@@ -82,14 +83,14 @@ func (r *Reader) omittedPart(rec Record, s *spot, first bool) omission {
 	c := &s.civil
 	switch {
 	case !c.hasClock && r.opts.key != "":
-		return r.clockCell(rec, false)
+		return r.clockCell(rec)
 	case !c.hasClock:
 		return omission{what: "the clock", text: s.clockNearby()}
 	case !first:
 		return omission{}
 	}
 	if r.opts.key != "" && c.hour+c.minute+c.second+c.nanos == 0 { // Spreadsheets write a bare date so.
-		if o := r.clockCell(rec, true); o.text != nil {
+		if o := r.clockCell(rec); matchName(o.column, "time") != noMatch && clockAlone.Match(o.text) {
 			return o
 		}
 	}
@@ -114,15 +115,14 @@ func (s *spot) clockNearby() []byte {
 	return groupOf(clockBefore, s.before[max(len(s.before)-nearby, 0):])
 }
 
-// clockCell finds a column that has a clock, and prefers the one named time.
-func (r *Reader) clockCell(rec Record, onlyIfNamed bool) (o omission) {
+// clockCell finds a column that is named for the clock and has a number, or else any column that has a clock.
+func (r *Reader) clockCell(rec Record) (o omission) {
 	for _, c := range r.cells(rec) {
-		clock := groupOf(clockAlone, c.value)
-		if clock == nil && c.isNamed("time") {
-			clock = groupOf(compactClock, c.value)
-		}
-		if clock != nil && (c.isNamed("time") || o.text == nil && !onlyIfNamed) {
-			o = omission{"the clock", clock, c.name}
+		switch {
+		case c.isNamed("time", "clock", "hour") && len(c.value) > 0 && isDigit(c.value[0]):
+			return omission{"the clock", c.value, c.name}
+		case o.text == nil && clockAlone.Match(c.value):
+			o = omission{"the clock", c.value, c.name}
 		}
 	}
 	return o

@@ -18,7 +18,10 @@ type civil struct {
 	unordered           bool // Day and month are two numbers, in the order written.
 }
 
-func (c civil) valid() bool {
+// isWhole reports whether nothing could be added to c.
+func (c *civil) isWhole() bool { return c.hasClock && c.hasOffset && !c.yearless || !c.unix.IsZero() }
+
+func (c *civil) valid() bool {
 	// Second 60 is a leap second, which Unix time counts as the next.
 	return 1 <= c.month && c.month <= 12 && 1 <= c.day && c.day <= daysIn(c.year, c.month) &&
 		c.hour < 24 && c.minute < 60 && c.second <= 60
@@ -32,13 +35,13 @@ func daysIn(year, month int) int {
 }
 
 // wall returns c as if it were in UTC.
-func (c civil) wall() time.Time {
+func (c *civil) wall() time.Time {
 	return time.Date(c.year, time.Month(c.month), c.day, c.hour, c.minute, c.second, c.nanos, time.UTC)
 }
 
 // instant places c in time, in zone unless it has an offset. The time before it
 // in the input, last, may be zero.
-func (c civil) instant(zone *time.Location, last time.Time) (time.Time, *problem) {
+func (c *civil) instant(zone *time.Location, last time.Time) (time.Time, *problem) {
 	switch {
 	case !c.valid():
 		return time.Time{}, noSuchDate
@@ -66,7 +69,7 @@ func (c civil) instant(zone *time.Location, last time.Time) (time.Time, *problem
 
 // withOffsetOf reads c with the offset that zone has some way off, and reports
 // whether the zone's clocks did then show c.
-func (c civil) withOffsetOf(zone *time.Location, away time.Duration) (time.Time, bool) {
+func (c *civil) withOffsetOf(zone *time.Location, away time.Duration) (time.Time, bool) {
 	wall := c.wall()
 	_, offset := wall.Add(away).In(zone).Zone()
 	t := wall.Add(-time.Duration(offset) * time.Second)

@@ -58,7 +58,7 @@ func (r *Reader) findTime(line []byte, s *spot) bool {
 	if start == end {
 		return false
 	}
-	s.civil, s.problem = r.times.scan(s.text)
+	s.problem = r.times.scan(s.text, &s.civil)
 	if r.times.isMismatch(s.problem) {
 		end -= r.cutTail(s)
 	}
@@ -107,9 +107,9 @@ func (r *Reader) cutTail(s *spot) int {
 		if !endsTime(s.text[end:]) {
 			continue
 		}
-		if c, p := r.times.scan(s.text[:end]); !r.times.isMismatch(p) {
+		if p := r.times.scan(s.text[:end], &s.civil); !r.times.isMismatch(p) {
 			cut := len(s.text) - end
-			s.text, s.civil, s.problem = s.text[:end], c, p
+			s.text, s.problem = s.text[:end], p
 			return cut
 		}
 	}

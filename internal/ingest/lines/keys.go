@@ -61,8 +61,9 @@ func (r *Reader) cells(rec Record) (cells []cell) {
 	}
 	// The walk cannot fail, as the object is valid.
 	_ = jsonparser.ObjectEach(object, func(name, text []byte, kind jsonparser.ValueType, _ int) error {
-		if len(cells) < maxColumns && (kind == jsonparser.String || kind == jsonparser.Number) {
-			cells = append(cells, cell{name: append([]byte(path), name...), value: text})
+		name = append([]byte(path), name...)
+		if len(cells) < maxColumns && (kind == jsonparser.String || kind == jsonparser.Number) && matchName(name, key) == noMatch {
+			cells = append(cells, cell{name: name, value: text})
 		}
 		return nil
 	})

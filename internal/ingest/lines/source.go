@@ -64,7 +64,7 @@ func (s *source) next() ([]byte, error) {
 		s.line++
 	}
 	s.afterCR = s.bareCRs && line[len(line)-1] == '\r'
-	if len(s.trimEnd(line)) > s.limit {
+	if len(line) > s.limit && len(s.trimEnd(line)) > s.limit {
 		return nil, tooLong(s.line, "the line")
 	}
 	return line, nil
@@ -143,11 +143,14 @@ func (s *source) rereadWithBareCRs(first []byte) {
 
 // trimEnd removes a line's end.
 func (s *source) trimEnd(line []byte) []byte {
-	line, hadLF := bytes.CutSuffix(line, []byte("\n"))
-	if hadLF || s.bareCRs {
-		return bytes.TrimSuffix(line, []byte("\r"))
+	n := len(line)
+	if n > 0 && line[n-1] == '\n' {
+		n--
 	}
-	return line
+	if n > 0 && line[n-1] == '\r' && (n < len(line) || s.bareCRs) {
+		n--
+	}
+	return line[:n]
 }
 
 // failure returns a fatal Error, unless the file has merely ended.

@@ -13,34 +13,34 @@ var (
 // scanCivil reads the usual spellings of a date with an optional clock and
 // zone. It is one pass, where trying layouts in turn would allocate an error
 // for each miss.
-func scanCivil(text []byte) (c civil, _ *problem) {
+func scanCivil(text []byte, c *civil) *problem {
 	s := &cursor{text}
 	if n := s.digitsAhead(); 0 < n && n <= 2 && n < len(text) && text[n] == ':' { // 15:04:05 MST Mon Jan 2 2006
-		if !s.clock(&c) {
-			return c, notATime
+		if !s.clock(c) {
+			return notATime
 		}
 		if zone := zoneAhead(s.rest); zone != nil && bytes.HasPrefix(s.rest, zone) {
-			(&cursor{zone}).zone(&c)
+			(&cursor{zone}).zone(c)
 			s.rest = s.rest[len(zone):]
 		}
 		s.gap()
 	}
 	s.weekday()
-	if p := s.date(&c); p != nil {
-		return c, p
+	if p := s.date(c); p != nil {
+		return p
 	}
-	if !s.done() && !c.hasClock && !s.clock(&c) {
-		return c, notATime
+	if !s.done() && !c.hasClock && !s.clock(c) {
+		return notATime
 	}
-	s.trailingYear(&c) // Mon Jan 2 15:04:05 2006 -0700
-	if !s.zone(&c) {
-		return c, notATime
+	s.trailingYear(c) // Mon Jan 2 15:04:05 2006 -0700
+	if !s.zone(c) {
+		return notATime
 	}
-	s.trailingYear(&c) // Mon Jan 2 15:04:05 MST 2006
+	s.trailingYear(c) // Mon Jan 2 15:04:05 MST 2006
 	if !s.done() || c.yearless && !c.hasClock {
-		return c, notATime
+		return notATime
 	}
-	return c, nil
+	return nil
 }
 
 func (s *cursor) weekday() {
@@ -140,8 +140,10 @@ func (s *cursor) trailingYear(c *civil) {
 func (s *cursor) clock(c *civil) bool {
 	joint := s.accept("Tt:_-,")
 	s.gap()
-	s.weekday()
-	s.gap()
+	if s.digitsAhead() == 0 {
+		s.weekday()
+		s.gap()
+	}
 	if s.literal("at") {
 		s.spaces()
 	}

@@ -14,7 +14,7 @@ type spot struct {
 // stampWith gives rec the time that text spells.
 func (r *Reader) stampWith(rec Record, text []byte) (Record, error) {
 	s := spot{text: text}
-	s.civil, s.problem = r.times.scan(text)
+	s.problem = r.times.scan(text, &s.civil)
 	return r.stamp(rec, &s)
 }
 

@@ -69,34 +69,36 @@ type timeOptions struct {
 type timeParser struct {
 	timeOptions
 	last     time.Time // It is zero before the first time.
-	lastDate civil
+	lastDate date
 	order    dateOrder
 	scratch  []byte
 }
 
 func (p *timeParser) parse(text []byte) (time.Time, *problem) {
-	c, prob := p.scan(text)
-	if prob != nil {
+	var c civil
+	if prob := p.scan(text, &c); prob != nil {
 		return time.Time{}, prob
 	}
-	return p.resolve(c, text)
+	return p.resolve(&c, text)
 }
 
-// scan reads what text says, without regard to the times before it.
-func (p *timeParser) scan(text []byte) (c civil, prob *problem) {
+// scan reads what text says into c, without regard to the times before it.
+func (p *timeParser) scan(text []byte, c *civil) (prob *problem) {
 	if p.layout.pattern != nil {
-		return p.layout.pattern.scan(text, &p.scratch)
+		*c, prob = p.layout.pattern.scan(text, &p.scratch)
+		return prob
 	}
+	*c = civil{}
 	bare := unwrap(text)
 	if p.layout.unit != 0 || !p.layout.syslog && isNumber(bare) && !isCompactDate(bare) {
 		c.unix, prob = p.scanUnix(bare)
 	} else {
-		c, prob = scanCivil(bare)
+		prob = scanCivil(bare, c)
 	}
 	if prob == notATime && !p.layout.syslog {
-		return p.scanExponent(bare)
+		c.unix, prob = p.scanExponent(bare)
 	}
-	return c, prob
+	return prob
 }
 
 // isMismatch reports whether prob says that a text does not even have the form of a time.
@@ -104,9 +106,10 @@ func (p *timeParser) isMismatch(prob *problem) bool {
 	return prob == notATime || p.layout.pattern != nil && prob == p.layout.pattern.mismatch
 }
 
-// resolve returns the time that scan has read from text, and remembers it.
-func (p *timeParser) resolve(c civil, text []byte) (t time.Time, prob *problem) {
-	if t = c.unix; t.IsZero() {
+// resolve returns the time that scan has read from text, and remembers it. It changes c.
+func (p *timeParser) resolve(c *civil, text []byte) (t time.Time, prob *problem) {
+	t = c.unix
+	if t.IsZero() {
 		t, prob = p.complete(c, text)
 	}
 	switch {
@@ -120,7 +123,7 @@ func (p *timeParser) resolve(c civil, text []byte) (t time.Time, prob *problem) 
 }
 
 // complete fills in what c leaves open, and remembers it if that gives a time.
-func (p *timeParser) complete(c civil, text []byte) (t time.Time, prob *problem) {
+func (p *timeParser) complete(c *civil, text []byte) (t time.Time, prob *problem) {
 	order := p.order
 	if c.unordered {
 		order, prob = c.resolveOrder(order, text)
@@ -132,14 +135,14 @@ func (p *timeParser) complete(c civil, text []byte) (t time.Time, prob *problem)
 		if !p.layout.yearless() {
 			return t, noYear
 		}
-		c.year, prob = p.yearOf(c)
+		c.year, prob = p.yearOf(*c)
 		if prob != nil {
 			return t, prob
 		}
 	}
 	t, prob = c.instant(p.zone, p.last)
 	if prob == nil {
-		p.order, p.lastDate = order, civil{year: c.year, month: c.month, day: c.day}
+		p.order, p.lastDate = order, date{c.year, c.month, c.day}
 	}
 	return t, prob
 }

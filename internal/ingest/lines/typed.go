@@ -57,7 +57,7 @@ func parseTyped(text string, now time.Time, zone *time.Location) (time.Time, *pr
 	}
 	parser := timeParser{timeOptions: timeOptions{zone: cmp.Or(zone, time.UTC)}}
 	if c, ok := scanNearDay(text, now.In(parser.zone)); ok {
-		return parser.resolve(c, []byte(text))
+		return parser.resolve(&c, []byte(text))
 	}
 	t, p := parser.parse([]byte(text))
 	if p != notUnix && p != serialDate {

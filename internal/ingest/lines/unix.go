@@ -22,11 +22,11 @@ func (p *timeParser) scanUnix(text []byte) (time.Time, *problem) {
 }
 
 // scanExponent reads a Unix time such as 1.710512430125e+09 by moving its point, since a float64 would change its last digits.
-func (p *timeParser) scanExponent(text []byte) (c civil, prob *problem) {
+func (p *timeParser) scanExponent(text []byte) (t time.Time, prob *problem) {
 	const mostPlaces, digitsInSeconds = 19, 10
 	s := cursor{text}
 	if s.digitsAhead() != 1 || len(text) > longestTime {
-		return c, notATime
+		return t, notATime
 	}
 	digits := append(p.scratch[:0], s.accept("0123456789"))
 	if s.accept(".,") != 0 {
@@ -37,21 +37,23 @@ func (p *timeParser) scanExponent(text []byte) (c civil, prob *problem) {
 	hasExponent := s.accept("eE") != 0
 	s.accept("+")
 	if !hasExponent || !s.number(&places, 1, 3) || !s.done() || places > mostPlaces {
-		return c, notATime
+		return t, notATime
 	}
 	precise := len(digits) >= digitsInSeconds
 	for len(digits) <= places+1 {
 		digits = append(digits, '0')
 	}
 	p.scratch = slices.Insert(digits, places+1, '.')
-	if c.unix, prob = p.scanUnix(p.scratch); prob != nil {
-		return c, prob
+	t, prob = p.scanUnix(p.scratch)
+	if prob != nil {
+		return t, prob
 	}
 	// A program that has once written all the digits leaves out only zeros.
-	if p.exactExponents = p.exactExponents || precise; !p.exactExponents {
-		return c, roundedUnix
+	p.exactExponents = p.exactExponents || precise
+	if !p.exactExponents {
+		return t, roundedUnix
 	}
-	return c, nil
+	return t, nil
 }
 
 func guessUnix(text []byte) (time.Time, *problem) {

@@ -32,7 +32,7 @@ func (p *timeParser) yearOf(c civil) (int, *problem) {
 	}
 	switch {
 	case p.lastDate.month != 0:
-		c.year = yearAfter(p.lastDate, c)
+		c.year = yearAfter(p.lastDate, &c)
 	case p.year != 0:
 		c.year = p.year
 	default:
@@ -45,7 +45,9 @@ func (p *timeParser) yearOf(c civil) (int, *problem) {
 	return c.year, nil
 }
 
-func yearAfter(last, c civil) int {
+type date struct{ year, month, day int }
+
+func yearAfter(last date, c *civil) int {
 	from := civil{year: leapYear, month: last.month, day: last.day}
 	to := civil{year: leapYear, month: c.month, day: c.day}
 	switch step := to.wall().Sub(from.wall()); {
