@@ -17,6 +17,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/gateway/syslog"
+	"github.com/tidemark-log/tidemark/internal/ship"
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 	"github.com/tidemark-log/tidemark/rdma"
 	"github.com/tidemark-log/tidemark/runtime/catalog"
@@ -79,7 +80,7 @@ func exported(t *testing.T) string {
 		Stores: func(context.Context) (metrics.Stores, error) {
 			return metrics.Stores{Known: 1, Survey: &wire.Survey{Queues: []uint64{0}, Stores: []*wire.Survey_Store{{Connected: true}}}}, nil
 		},
-		Collectors: []prometheus.Collector{front.Metrics()},
+		Collectors: []prometheus.Collector{front.Metrics(), new(ship.Shipper).Metrics()},
 		RDMA:       func() rdma.Stats { return rdma.Stats{} },
 		Counters:   func() ([]rdma.Counter, error) { return []rdma.Counter{{}}, nil },
 	}).ServeHTTP(response, httptest.NewRequest(http.MethodGet, "/metrics", nil))

@@ -74,9 +74,17 @@ func TestTheProgramKnowsTheUnitsFlags(t *testing.T) {
 	}
 }
 
+func TestTheProgramKnowsTheShippersFlags(t *testing.T) {
+	flags := find(t, `(?m)^SHIP_FLAGS=(.*)`, read(t, "systemd/ship.env"))[0][1]
+	args := slices.Concat(option(t, "ship", "ExecStart")[1:], strings.Fields(flags), []string{"--help"})
+	if help := testtools.Run(t, tidemark(t), args...); !strings.Contains(string(help), "Follow log files") {
+		t.Errorf("%s runs something else:\n%s", unitName("ship"), help)
+	}
+}
+
 func TestSystemdAcceptsTheUnits(t *testing.T) {
 	analyze, dir, args := testtools.Program(t, "systemd-analyze"), t.TempDir(), []string{"verify"}
-	for _, role := range roles {
+	for _, role := range append(roles, "ship") {
 		// It insists that the program exists.
 		text := strings.Replace(read(t, "systemd/"+unitName(role)), "/usr/local/bin/tidemark", tidemark(t), 1)
 		args = append(args, filepath.Join(dir, unitName(role)))

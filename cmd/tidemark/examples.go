@@ -18,8 +18,13 @@ var examples = map[string][]string{
 	"store":   {"tidemark store --disk /mnt/a/tidemark --listen node6:7640 --tls tls --join node1:7600"},
 	"gateway": {"tidemark gateway --listen :7651 --tls tls --join node1:7600,node2:7600"},
 
+	"ship": {
+		"tidemark ship nodes --state /var/lib/tidemark-ship --journal --file '/var/log/slurm/*.log'",
+		"tidemark ship web --state ship-state --file app.log --time-field 1 --multiline '^20'",
+		"tidemark ship jobs --state ship-state --file 'runs/*/out.log' --story '{dir}' --once",
+	},
 	"append": {
-		"tail -F app.log | tidemark append web app",
+		"./nightly-check | tidemark append ops checks",
 		"tidemark append web access access.log.gz --time-field 4-5 --id access-march",
 		"tidemark append os auth auth.log --time-field 1-3 --time-format syslog --dry-run",
 		"tidemark append lab runs runs.csv --format csv --time-key started",

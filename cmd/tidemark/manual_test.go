@@ -35,6 +35,7 @@ var onlyParsed = []struct{ pattern, reason string }{
 	{`deploy.md: sbatch`, "it needs other hosts, with Slurm"},
 	{`library.md: go get`, "it needs the module's host"},
 	{`deploy.md: (useradd|install|echo .* > /etc|systemctl)|rdma.md: sudo`, "it needs root"},
+	{`ship.md: (install|systemctl|tidemark ship .*--journal)`, "it needs root"},
 	{`rdma.md: (make|tidemark keeper)|testing.md: TIDEMARK_TEST_RDMA`, "it needs RDMA"},
 	{`\S+ (make (test|screenshot)|go test -run)`, "it runs the tests"},
 	{`\S+ (make (bench|chaos|sweep|mutants)|tidemark bench|go test .*-bench|go run ./cmd/tidemark-(chaos|sim))`, "it takes minutes"},

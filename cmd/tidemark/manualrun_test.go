@@ -78,7 +78,7 @@ var walks = map[string]walk{
 		shows:  []string{`"story":"access"`},
 	},
 	"logs.md": {
-		before: map[string]func(*reader){"tail -F": func(r *reader) {
+		before: map[string]func(*reader){"tidemark append web app": func(r *reader) {
 			r.writeInputs()
 			r.serveStories("web app-1", "hosts oom-kill")
 		}},
@@ -116,6 +116,14 @@ var walks = map[string]walk{
 		shows: []string{"1 sound file"},
 	},
 	"security.md": {before: map[string]func(*reader){"TIDEMARK_TOKEN=": func(r *reader) { r.write("fans.log", "fan 3 stopped\n") }}},
+	"ship.md": {
+		before: map[string]func(*reader){"TIDEMARK_TOKEN=": func(r *reader) {
+			r.write("app.log", "Out of memory\n")
+			check(r.t, os.Mkdir(r.path("logs"), 0o700))
+			r.write("logs/app.log", "2026-03-01T10:00:00Z started\n2026-03-01T10:00:01Z ready\n")
+		}},
+		shows: []string{"stored 1 event from 1 log", "/app.log\n", "Out of memory\n"},
+	},
 	"stores.md": {before: map[string]func(*reader){"tidemark store maintenance": func(r *reader) {
 		r.prelude += "node4=" + decodeLines[admin.Store](r.t, r.run("store", "ls", "-o", "json"))[0].ID + "\n"
 	}}},
@@ -193,11 +201,14 @@ func (r *reader) enter(command string) string {
 		c = r.shell("exec " + command)
 		c.address()
 		r.daemons = append(r.daemons, c)
-	case strings.HasPrefix(command, "tail -F"):
-		c = r.shell(command)
-		r.awaitEvent("web", "app", "started")
-		check(r.t, syscall.Kill(-c.cmd.Process.Pid, syscall.SIGTERM))
-		<-c.ended
+	case strings.HasPrefix(command, "tidemark ship") && !strings.Contains(command, "--once"):
+		c = r.shell("exec " + strings.TrimSuffix(command, " &") + " --host myhost")
+		eventually(r.t, "a line of app.log", func() bool {
+			replay := r.shell("tidemark replay " + strings.Fields(command)[2] + " myhost/app.log")
+			<-replay.ended
+			return strings.Contains(replay.stdout.String(), "started")
+		})
+		c.signal(syscall.SIGTERM).exits(exitDone)
 	case strings.HasSuffix(command, " -f"):
 		c = r.shell("exec " + command)
 		c.awaits(&c.stdout, "\n")

@@ -141,6 +141,9 @@ func (b *Builder) Size() int { return len(b.buf) }
 // Expect lowers the guess at the next batch's size, for which room is made at once.
 func (b *Builder) Expect(most int) { b.previous = min(b.previous, most) }
 
+// Reserve sets that guess to the size of the records that will be added.
+func (b *Builder) Reserve(bytes int) { b.previous = HeaderBytes + bytes }
+
 // Add copies an event in.
 func (b *Builder) Add(key Key, payload []byte) {
 	at := b.begin(RecordOverhead + len(payload))

@@ -136,6 +136,20 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} has lost syslog datagrams. Run tidemark status, raise net.core.rmem_max, or move senders to TCP."
 
+      # A shipper finds most losses as it starts, before its first scrape, so a new series counts too.
+      - alert: TidemarkShipperLostLines
+        expr: increase(tidemark_ship_losses_total[1h]) > 0 or (tidemark_ship_losses_total > 0 unless tidemark_ship_losses_total offset 1h)
+        labels: {severity: critical}
+        annotations:
+          summary: "Lines may have been gone before {{ $labels.instance }} had sent them. Its log names the file."
+
+      - alert: TidemarkShipperFailing
+        expr: tidemark_ship_failing_logs > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot send some of its logs. Its log says why."
+
       - alert: TidemarkSyslogOverflow
         expr: increase(tidemark_syslog_overflow_total[10m]) > 0
         labels: {severity: warning}

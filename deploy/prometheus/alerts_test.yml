@@ -216,3 +216,17 @@ tests:
           - {labels: '{alertname="TidemarkSyslogDropping"}', value: 2}
           - {labels: '{alertname="TidemarkSyslogOverflow"}', value: 1}
           - {labels: '{alertname="TidemarkSyslogStalled"}', value: 1}
+
+  - name: one shipper starts with a loss and then cannot send, and another is well
+    interval: 1m
+    input_series:
+      - {series: 'tidemark_ship_losses_total{job="ship",instance="n1"}', values: 1+0x15}
+      - {series: 'tidemark_ship_failing_logs{job="ship",instance="n1"}', values: 2+0x15}
+      - {series: 'tidemark_ship_losses_total{job="ship",instance="n2"}', values: 0+0x15}
+      - {series: 'tidemark_ship_failing_logs{job="ship",instance="n2"}', values: 0+0x15}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 12m
+        exp_samples:
+          - {labels: '{alertname="TidemarkShipperFailing"}', value: 1}
+          - {labels: '{alertname="TidemarkShipperLostLines"}', value: 1}

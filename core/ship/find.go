@@ -1,0 +1,154 @@
+package ship
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+// A finder says which logs there are, and which files each has. It is used inside Offload.
+type finder struct {
+	files    Files
+	patterns []string
+	oldDir   string
+	// known has the path of every log in the state.
+	known map[string]bool
+	dirs  map[string]*directory
+}
+
+// A directory is a listing, with its names taken apart.
+type directory struct {
+	names []string
+	// rotations has, by the name of a log, the files that may be its rotations.
+	rotations map[string][]rotation
+	err       error
+	fresh     bool
+}
+
+// forget makes the finder list each directory again before it is next used.
+func (f *finder) forget() {
+	for dir, d := range f.dirs { // The order does not matter.
+		if !d.fresh && len(d.names) == 0 {
+			delete(f.dirs, dir)
+		}
+		d.fresh = false
+	}
+}
+
+func (f *finder) list(dir string) *directory {
+	d := f.dirs[dir]
+	if d == nil {
+		d = &directory{}
+		f.dirs[dir] = d
+	}
+	if d.fresh {
+		return d
+	}
+	names, err := f.files.List(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	d.err, d.fresh = err, true
+	if slices.Equal(names, d.names) {
+		return d
+	}
+	d.names, d.rotations = names, map[string][]rotation{}
+	for _, name := range names {
+		if r := parseRotation(name); r.log != name {
+			d.rotations[r.log] = append(d.rotations[r.log], r)
+		}
+	}
+	return d
+}
+
+func (d *directory) has(name string) bool {
+	_, found := slices.BinarySearch(d.names, name)
+	return found
+}
+
+// discover returns the logs that the patterns find, and what kept it from looking everywhere.
+func (f *finder) discover() (logs []string, failure error) {
+	for _, pattern := range f.patterns {
+		dirs, err := f.files.Dirs(path.Dir(pattern))
+		failure = errors.Join(failure, err)
+		for _, dir := range dirs {
+			d := f.list(dir)
+			failure = errors.Join(failure, d.err)
+			for _, name := range d.names {
+				if log := f.logOf(dir, name, path.Base(pattern)); log != "" {
+					logs = append(logs, path.Join(dir, log))
+				}
+			}
+		}
+	}
+	slices.Sort(logs)
+	return slices.Compact(logs), failure
+}
+
+// logOf returns the name of the log that a pattern finds through a file, or "". A number alone does not make a
+// rotation, since rank.0 and rank.1 are two logs. Something else must show that there is a log without the number.
+func (f *finder) logOf(dir, name, pattern string) string {
+	fits := func(pattern, name string) bool {
+		ok, _ := path.Match(pattern, name) // New has checked it.
+		return ok
+	}
+	switch found := fits(pattern, name); {
+	case !found && !strings.HasPrefix(name, pattern):
+		return ""
+	case found && f.known[path.Join(dir, name)]:
+		return name
+	}
+	r := parseRotation(name)
+	stem, open := strings.CutSuffix(pattern, "*")
+	switch {
+	case pattern == r.log: // The live file may be absent.
+		return r.log
+	case !fits(pattern, name):
+		return ""
+	case r.packed:
+		return r.log
+	case pattern == name:
+		return name
+	case r.kind == dated, f.dirs[dir].has(r.log), f.known[path.Join(dir, r.log)], open && fits(stem, r.log):
+		return r.log
+	}
+	return name
+}
+
+// filesOf returns a log's files, oldest first.
+func (f *finder) filesOf(log string) (files []*file, _ error) {
+	dir, base := path.Dir(log), path.Base(log)
+	dirs := []string{dir}
+	if path.IsAbs(f.oldDir) {
+		dirs = append(dirs, f.oldDir)
+	} else if f.oldDir != "" {
+		dirs = append(dirs, path.Join(dir, f.oldDir))
+	}
+	for _, dir := range slices.Compact(dirs) {
+		d := f.list(dir)
+		if d.err != nil {
+			return nil, d.err
+		}
+		for _, r := range d.rotations[base] {
+			beingPacked := r.packed && d.has(strings.TrimSuffix(r.name, path.Ext(r.name)))
+			if at := path.Join(dir, r.name); !beingPacked && !f.known[at] {
+				files = append(files, &file{path: at, rotation: r})
+			}
+		}
+	}
+	files = append(files, &file{path: log, live: true})
+	var present []*file
+	for _, file := range files {
+		var err error
+		file.Stat, err = f.files.Stat(file.path)
+		if err == nil {
+			present = append(present, file)
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	sortFiles(present)
+	return present, nil
+}

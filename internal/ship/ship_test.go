@@ -1,0 +1,309 @@
+package ship
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/ship"
+	"github.com/tidemark-log/tidemark/internal/ingest/lines"
+	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
+)
+
+// A node is a directory of logs, with a chronicle of its own.
+type node struct {
+	t       *testing.T
+	server  *gatewaytest.Server
+	client  *client.Client
+	dir     string
+	options Options
+	said    bytes.Buffer
+}
+
+func newNode(t *testing.T, server *gatewaytest.Server, pattern string, flags lines.Flags) *node {
+	n := &node{t: t, server: server, client: server.Client, dir: t.TempDir()}
+	flags.OnBadTime = cmp.Or(flags.OnBadTime, "previous")
+	input, err := flags.Options(time.Now)
+	check(t, err)
+	n.options = Options{
+		Chronicle: t.Name(), State: filepath.Join(t.TempDir(), "state"), Host: "n1", Story: "{file}", Once: true, Input: input,
+		Patterns: []string{filepath.Join(n.dir, pattern)}, Log: slog.New(slog.NewTextHandler(&n.said, nil)),
+	}
+	return n
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// add appends to a file, and compresses the text if the name ends in .gz.
+func (n *node) add(name, text string) {
+	n.t.Helper()
+	f, err := os.OpenFile(filepath.Join(n.dir, name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	check(n.t, err)
+	if strings.HasSuffix(name, ".gz") {
+		text = gzipped(text)
+	}
+	_, err = f.WriteString(text)
+	check(n.t, cmp.Or(err, f.Close()))
+}
+
+func gzipped(text string) string {
+	var packed strings.Builder
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed)
+	_, _ = w.Write([]byte(text)) // A Builder takes anything.
+	_ = w.Close()
+	return packed.String()
+}
+
+// age makes files look as if they were last written hours ago, in the order given.
+func (n *node) age(names ...string) {
+	for i, name := range names {
+		check(n.t, os.Chtimes(filepath.Join(n.dir, name), time.Time{}, time.Now().Add(time.Duration(i-len(names))*time.Hour)))
+	}
+}
+
+func (n *node) remove(name string) { check(n.t, os.Remove(filepath.Join(n.dir, name))) }
+func (n *node) loseState()         { check(n.t, os.RemoveAll(n.options.State)) }
+
+func (n *node) try() (ship.Status, error) {
+	s, err := Open(n.options)
+	check(n.t, err)
+	defer s.Close()
+	return s.Run(n.t.Context(), n.client)
+}
+
+func (n *node) ship() ship.Status {
+	n.t.Helper()
+	status, err := n.try()
+	check(n.t, err)
+	return status
+}
+
+func (n *node) want(story string, want ...string) {
+	n.t.Helper()
+	if got := n.server.Payloads(n.options.Chronicle, story); !slices.Equal(got, want) {
+		n.t.Fatalf("%s has %d events, %.40q\nwant %d, %.40q\n%s", story, len(got), got[:min(len(got), 20)], len(want), want[:min(len(want), 20)], &n.said)
+	}
+}
+
+func (n *node) wantTimes(story string, want ...string) {
+	n.t.Helper()
+	var got []string
+	for e := range n.server.Client.Replay(n.t.Context(), client.Query{Chronicle: n.options.Chronicle, Stories: []string{story}}).All() {
+		got = append(got, e.Time.Format(time.DateTime))
+	}
+	if !slices.Equal(got, want) {
+		n.t.Fatalf("%s has the times %q, want %q", story, got, want)
+	}
+}
+
+func numbered(from, to int) (text string, each []string) {
+	for i := from; i < to; i++ {
+		each = append(each, fmt.Sprintf("line %07d %s", i, strings.Repeat("x", 80)))
+	}
+	return strings.Join(each, "\n") + "\n", each
+}
+
+// TestShip has one server for all its cases, since starting one is most of the cost.
+func TestShip(t *testing.T) {
+	t.Parallel()
+	server := gatewaytest.Start(t, gatewaytest.Options{})
+	for name, c := range map[string]struct {
+		pattern string
+		flags   lines.Flags
+		run     func(*node)
+	}{
+		"lines as they are written":   {"app.log", lines.Flags{}, linesAsTheyAreWritten},
+		"names of rotations":          {"*", lines.Flags{}, namesOfRotations},
+		"a large file is packed":      {"app.log", lines.Flags{}, largeFileIsPacked},
+		"an event over the limit":     {"app.log", lines.Flags{}, eventOverTheLimit},
+		"a copy without truncation":   {"app.log", lines.Flags{}, copyWithoutTruncation},
+		"a damaged rotation":          {"app.log", lines.Flags{}, damagedRotation},
+		"a damaged state":             {"app.log", lines.Flags{}, damagedState},
+		"a lost state, shared story":  {"*.log", lines.Flags{}, lostStateWithSharedStory},
+		"a token that may not read":   {"*.log", lines.Flags{}, tokenThatMayNotRead},
+		"events of several lines":     {"app.log", lines.Flags{Multiline: `^\d`, TimeField: "1"}, eventsOfSeveralLines},
+		"times":                       {"app.log", lines.Flags{TimeField: "1-3", TimeFormat: "syslog", Year: "2020"}, times},
+		"a line without a time stops": {"app.log", lines.Flags{Format: "jsonl", TimeKey: "at", OnBadTime: "stop"}, lineWithoutTimeStops},
+		"the journal":                 {"none", lines.Flags{}, theJournal},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c.run(newNode(t, server, c.pattern, c.flags))
+		})
+	}
+}
+
+func linesAsTheyAreWritten(n *node) {
+	n.add("app.log", "\ufefffirst\r\n\r\n\x00\x00after a hole\nnot UTF-8 \xff\nhal")
+	n.ship()
+	n.want("app.log", "first", "after a hole", "not UTF-8 \xff")
+	if !strings.Contains(n.said.String(), "has no end yet") {
+		n.t.Errorf("the half line is not mentioned: %s", &n.said)
+	}
+	n.add("app.log", "f\n")
+	n.ship()
+	n.loseState()
+	if status := n.ship(); status.Events != 0 {
+		n.t.Errorf("after the state was lost: %+v", status)
+	}
+	n.want("app.log", "first", "after a hole", "not UTF-8 \xff", "half")
+}
+
+func namesOfRotations(n *node) {
+	names := strings.Fields(`a a.1 a.2.gz a.10.gz b.log-20260301 b.log-20260228.gz c.log c.1.log d-2026-03-01.9.log d-2026-03-01.10.log
+		rank.0 rank.1 slurm-20261.out e.log e.log.old`)
+	for _, name := range names {
+		n.add(name, name+"\n")
+	}
+	check(n.t, os.Mkdir(filepath.Join(n.dir, "a directory"), 0o700))
+	n.ship()
+	n.want("a", "a.10.gz", "a.2.gz", "a.1", "a")
+	n.want("b.log", "b.log-20260228.gz", "b.log-20260301")
+	n.want("c.log", "c.1.log", "c.log")
+	n.want("d.log", "d-2026-03-01.9.log", "d-2026-03-01.10.log")
+	n.want("e.log", "e.log.old", "e.log")
+	for _, name := range []string{"rank.0", "rank.1", "slurm-20261.out"} {
+		n.want(name, name)
+	}
+}
+
+// The files begin alike for longer than a fingerprint's head, and take several steps.
+func largeFileIsPacked(n *node) {
+	banner, bannerLines := numbered(0, 100)
+	sent, sentLines := numbered(100, 1000)
+	unsent, unsentLines := numbered(1000, 50_000)
+	next, nextLines := numbered(50_000, 52_000)
+	n.add("app.log", banner+sent)
+	n.ship()
+	n.add("app.log.1.gz", banner+sent+unsent)
+	check(n.t, os.WriteFile(filepath.Join(n.dir, "app.log"), []byte(banner+next), 0o600))
+	if status := n.ship(); status.Losses+uint64(status.Behind) > 0 {
+		n.t.Errorf("%+v", status)
+	}
+	n.loseState()
+	n.ship()
+	n.want("app.log", slices.Concat(bannerLines, sentLines, unsentLines, bannerLines, nextLines)...)
+}
+
+func eventOverTheLimit(n *node) {
+	long := strings.Repeat("x", client.MaxEventBytes)
+	n.add("app.log", "before\n"+long+"rest\nafter\n")
+	n.ship()
+	n.want("app.log", "before", long, "rest", "after")
+}
+
+func copyWithoutTruncation(n *node) {
+	text, all := numbered(0, 10)
+	n.add("app.log", text)
+	n.ship()
+	n.add("app.log.1", text)
+	n.add("app.log", "more\n")
+	n.ship()
+	n.want("app.log", append(all, "more")...)
+}
+
+func damagedRotation(n *node) {
+	packed := gzipped("one\n") + gzipped("two\n")[:12]
+	check(n.t, os.WriteFile(filepath.Join(n.dir, "app.log.1.gz"), []byte(packed), 0o600))
+	n.add("app.log", "three\n")
+	n.age("app.log.1.gz")
+	if first, second := n.ship(), n.ship(); first.Losses != 1 || second.Losses != 0 {
+		n.t.Errorf("first %+v, then %+v", first, second)
+	}
+	n.want("app.log", "one", "three")
+}
+
+func damagedState(n *node) {
+	n.add("app.log", "same\nsame\n")
+	n.ship()
+	path := filepath.Join(n.options.State, "files")
+	text, err := os.ReadFile(path)
+	check(n.t, err)
+	check(n.t, os.WriteFile(path, bytes.Replace(text, []byte("Offset"), []byte("0ffset"), 1), 0o600))
+	n.add("app.log", "same\n")
+	n.ship()
+	n.want("app.log", "same", "same", "same")
+	n.options.Chronicle = "another"
+	if _, err := n.try(); !errors.Is(err, client.ErrInvalidArgument) {
+		n.t.Errorf("with the state of another chronicle: %v", err)
+	}
+}
+
+func lostStateWithSharedStory(n *node) {
+	n.options.Story = "all"
+	n.add("quiet.log", "early\n")
+	n.ship()
+	text, busy := numbered(0, 1000)
+	n.add("busy.log", text)
+	n.ship()
+	n.loseState()
+	n.add("quiet.log", "late\n")
+	n.ship()
+	n.want("all", slices.Concat([]string{"early"}, busy, []string{"late"})...)
+}
+
+func tokenThatMayNotRead(n *node) {
+	var err error
+	n.client, err = n.server.Connect(n.t.Context(), n.server.Mint(client.Write))
+	check(n.t, err)
+	defer n.client.Close()
+	n.add("a.log", "one\n")
+	n.ship()
+	n.loseState()
+	n.add("b.log", "new\n")
+	if _, err := n.try(); !errors.Is(err, ship.ErrMayNotRead) {
+		n.t.Fatalf("got %v", err)
+	}
+	n.want("a.log", "one")
+	n.want("b.log", "new")
+	n.options.Resend = true
+	n.ship()
+	n.want("a.log", "one", "one")
+}
+
+func eventsOfSeveralLines(n *node) {
+	n.add("app.log", "2020-03-01T10:00:00Z failed\r\n  at a\r\n\r\n  at b\r\n\r\n2020-03-01T10:00:01Z again\n  at c\n")
+	n.ship()
+	n.loseState()
+	n.add("app.log", "2020-03-01T10:00:01Z fine\n")
+	n.ship()
+	n.want("app.log", "2020-03-01T10:00:00Z failed\n  at a\n\n  at b", "2020-03-01T10:00:01Z again\n  at c", "2020-03-01T10:00:01Z fine")
+}
+
+func times(n *node) {
+	n.add("app.log", "banner\nDec 31 23:59:59 old\n")
+	n.ship()
+	n.add("app.log", "no time\nJan  1 00:00:01 new\n")
+	if status := n.ship(); status.Undated != 1 {
+		n.t.Errorf("%+v", status)
+	}
+	n.want("app.log", "banner", "Dec 31 23:59:59 old", "no time", "Jan  1 00:00:01 new")
+	n.wantTimes("app.log", "2020-12-31 23:59:59", "2020-12-31 23:59:59", "2020-12-31 23:59:59", "2021-01-01 00:00:01")
+}
+
+func lineWithoutTimeStops(n *node) {
+	const good, future = `{"at":"2020-03-01T10:00:00Z"}`, `{"at":"2200-03-01T10:00:00Z"}`
+	n.add("app.log", good+"\n"+future+"\n"+good+"\n")
+	if _, err := n.try(); err == nil || !strings.Contains(err.Error(), "is in the future") {
+		n.t.Fatalf("got %v", err)
+	}
+	n.want("app.log", good)
+	n.options.Input = newNode(n.t, n.server, "", lines.Flags{Format: "jsonl", TimeKey: "at"}).options.Input
+	n.ship()
+	n.want("app.log", good, future, good)
+}
