@@ -31,7 +31,7 @@ func (o Options) Times(previous, now time.Time) func(line []byte) (time.Time, er
 	// In an old log, the line before decides the year. Otherwise now does, which is right also after months without a line.
 	if !previous.IsZero() && now.Sub(previous) > stragglerStep {
 		local := previous.In(o.times.zone)
-		r.times.lastDate = civil{year: local.Year(), month: int(local.Month()), day: local.Day()}
+		r.times.lastDate = date{year: local.Year(), month: int(local.Month()), day: local.Day()}
 	}
 	return func(line []byte) (time.Time, error) {
 		rec, err := r.stampLine(line)
