@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -70,27 +69,11 @@ func (a *appendRequest) parse(r *http.Request) error {
 }
 
 // openBody takes any Content-Type but a form's with files, whose wrapping would become events.
-func openBody(r *http.Request) (io.Reader, error) {
+func openBody(r *http.Request, room *Room, patience time.Duration) (io.Reader, error) {
 	if strings.HasPrefix(strings.ToLower(r.Header.Get("Content-Type")), "multipart/") {
 		return nil, Errorf(http.StatusUnsupportedMediaType, "the body is a form; send the file itself, as curl --data-binary @FILE does")
 	}
-	return Inflate(r.Header, r.Body)
-}
-
-// Inflate undoes a body's Content-Encoding.
-func Inflate(header http.Header, body io.Reader) (io.Reader, error) {
-	switch coding := strings.ToLower(strings.Join(header.Values("Content-Encoding"), ", ")); coding {
-	case "", "identity":
-		return body, nil
-	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(body)
-		if err != nil {
-			return nil, badRequest(fmt.Errorf("the Content-Encoding is gzip, but the body is not: %w", err))
-		}
-		return unzipped, nil
-	default:
-		return nil, Errorf(http.StatusUnsupportedMediaType, "the Content-Encoding %q is unknown; use gzip, or none", coding)
-	}
+	return room.Inflate(r.Header, r.Body, patience)
 }
 
 type appendedJSON struct {
@@ -103,7 +86,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	if err := a.parse(r); err != nil {
 		return &appendError{cause: err}
 	}
-	body, err := openBody(r)
+	body, err := openBody(r, RoomOf(w), a.retryFor)
 	if err != nil {
 		return &appendError{cause: err}
 	}

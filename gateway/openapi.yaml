@@ -36,7 +36,7 @@ paths:
         - {name: first_line, in: query, description: "The number of the body's first line within the load; 1 by default.", schema: {type: integer, format: int64, minimum: 1, maximum: 4294967295}}
         - {name: dry-run, in: query, description: "Store nothing, and report what would be.", schema: {type: boolean}}
         - {name: retry-for, in: query, description: "How long to ride out an outage of the cluster, from 1s to the default, 1m.", schema: {type: string}}
-        - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip]}}
+        - {name: Content-Encoding, in: header, schema: {type: string, enum: [identity, gzip, zstd]}}
       requestBody:
         description: Any type but multipart. It may be a gzip, zstd, xz, bzip2 or tar file.
         content:

@@ -22,6 +22,7 @@ var runElsewhere = []struct{ pattern, test string }{
 	{`c.md: (mpicc|mpiexec|tidemark replay job42) `, "TestCLogsFromEightMPIRanks"},
 	{`http.md: (URL=|api|echo|printf)`, "TestHTTPManual"},
 	{`otlp.md: export OTEL_`, "TestOpenTelemetrySDKSendsALog"},
+	{`otlp.md: tidemark replay`, "TestOTLPManualsPlainLogKeepsStackFrames"},
 	{`python.md: (pip install|python3 client/python/examples|tidemark flush)`, "TestPythonManual"},
 	{`syslog.md: (tidemark|logger) `, "TestSyslogManualsFirstExample"},
 	{`syslog.md: (key=|openssl req)`, "TestSyslogTLSNeedsTheSendersCertificate"},

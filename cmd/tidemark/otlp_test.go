@@ -74,3 +74,22 @@ func TestOpenTelemetrySDKSendsALog(t *testing.T) {
 		sameLines(t, "the bodies", strings.Join(bodies, "\n"), strings.Join(lines, "\n"))
 	})
 }
+
+func TestOTLPManualsPlainLogKeepsStackFrames(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	exporter, service := manualExporter(s, s.serve().fact("HTTP"), otlploghttp.NoCompression)
+	provider := sdklog.NewLoggerProvider(sdklog.WithProcessor(sdklog.NewBatchProcessor(exporter, sdklog.WithExportTimeout(hangLimit))),
+		sdklog.WithResource(resource.NewSchemaless(attribute.String("service.name", service))))
+	bodies := []string{"java.io.IOException: fan\n\tat Fans.spin(Fans.java:9)\n\tat Fans.main(Fans.java:3)", "rpm\t{\"fan\":3}", "plain"}
+	for _, scope := range []string{"monitor", ""} { // Without a scope there is nothing for the object.
+		for _, body := range bodies {
+			var r otellog.Record
+			r.SetBody(attribute.StringValue(body))
+			provider.Logger(scope).Emit(t.Context(), r)
+		}
+	}
+	check(t, provider.Shutdown(t.Context()))
+	got := s.startTool("sh", "-ec", manualBlock(t, "otlp.md", "tidemark replay")).exits(0).stdout.String()
+	sameLines(t, "the plain log", got, strings.Repeat(strings.Join(bodies, "\n")+"\n", 2))
+}

@@ -5,11 +5,13 @@
 package otlp
 
 import (
+	"cmp"
 	"errors"
-	"mime"
+	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -22,7 +24,11 @@ import (
 	"github.com/tidemark-log/tidemark/gateway"
 )
 
+var errNoRoom = gateway.Errorf(http.StatusTooManyRequests, "other requests have all the stories that OTLP may hold; try again")
+
 type receiver struct {
+	// lastIndex counts the records whose keys must be new. It starts at random, to differ from that of other gateways.
+	lastIndex        atomic.Uint32
 	stories          *semaphore.Weighted
 	stored, rejected prometheus.Counter
 }
@@ -36,10 +42,12 @@ func newReceiver(metrics prometheus.Registerer) *receiver {
 	records := promauto.With(metrics).NewCounterVec(prometheus.CounterOpts{
 		Name: "tidemark_otlp_records_total", Help: "Log records of the requests that were answered with success or partial success.",
 	}, []string{"outcome"})
-	return &receiver{
+	rc := &receiver{
 		stories: semaphore.NewWeighted(maxStories),
 		stored:  records.WithLabelValues("stored"), rejected: records.WithLabelValues("rejected"),
 	}
+	rc.lastIndex.Store(rand.Uint32())
+	return rc
 }
 
 func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
@@ -51,7 +59,7 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	if err != nil {
 		return err
 	}
-	batches, err := sortByStory(logs)
+	batches, err := rc.sortByStory(logs)
 	if err != nil {
 		return err
 	}
@@ -69,6 +77,7 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	case result.Stored == 0 && errors.Is(result.Reason, client.ErrNotAuthorized):
 		return result.Reason
 	}
+	result.Rejected, result.Reason = result.Rejected+logs.unreadable, cmp.Or(result.Reason, logs.reason)
 	rc.stored.Add(float64(result.Stored))
 	rc.rejected.Add(float64(result.Rejected))
 	response := &collectorpb.ExportLogsServiceResponse{}
@@ -77,19 +86,6 @@ func (rc *receiver) export(w http.ResponseWriter, r *http.Request, c *gateway.Ca
 	}
 	answer(w, e, http.StatusOK, response)
 	return nil
-}
-
-// encodingOf returns protobuf with its error, for the answer.
-func encodingOf(r *http.Request) (*encoding, error) {
-	switch mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); mediaType {
-	case protobufEncoding.mediaType:
-		return protobufEncoding, nil
-	case jsonEncoding.mediaType:
-		return jsonEncoding, nil
-	default:
-		return protobufEncoding, gateway.Errorf(http.StatusUnsupportedMediaType,
-			"the Content-Type is %q; send %s or %s", mediaType, protobufEncoding.mediaType, jsonEncoding.mediaType)
-	}
 }
 
 // refuse answers with a Status message, in the request's encoding.
@@ -101,12 +97,12 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, err error) {
 // textOf returns what a protobuf string can contain.
 func textOf(err error) string { return strings.ToValidUTF8(err.Error(), "\uFFFD") }
 
-func answer(w http.ResponseWriter, e *encoding, status int, message proto.Message) {
+func answer(w http.ResponseWriter, e encoding, status int, message proto.Message) {
 	body, err := e.marshal(message)
 	if err != nil {
 		panic(err) // The message has only numbers and valid text.
 	}
-	w.Header().Set("Content-Type", e.mediaType)
+	w.Header().Set("Content-Type", e.mediaType())
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // A caller that has left needs no answer.

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/klauspost/compress/zstd"
 	"github.com/prometheus/client_golang/prometheus"
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/logs/v1"
 	statuspb "google.golang.org/genproto/googleapis/rpc/status"
@@ -31,6 +32,7 @@ import (
 const (
 	asJSON     = "Content-Type: application/json"
 	asProtobuf = "Content-Type: application/x-protobuf"
+	zstded     = "Content-Encoding: zstd"
 	gzipped    = "Content-Encoding: gzip"
 )
 
@@ -99,13 +101,13 @@ func logs(resources ...string) string {
 	return `{"resourceLogs":[` + strings.Join(resources, ",") + "]}"
 }
 
-func record(body string, more ...string) string {
+func logRecord(body string, more ...string) string {
 	return fmt.Sprintf(`{%s}`, strings.Join(append(more, fmt.Sprintf(`"body":{"stringValue":%q}`, body)), ","))
 }
 
 func toProtobuf(t testing.TB, text string) string {
-	var r request
-	if err := unmarshalJSON([]byte(text), &r); err != nil {
+	var r collectorpb.ExportLogsServiceRequest
+	if err := (jsonEncoding{}).unmarshal([]byte(text), &r); err != nil {
 		t.Fatal(err)
 	}
 	body, err := proto.Marshal(&r)
@@ -119,6 +121,16 @@ func compress(text string) string {
 	var b bytes.Buffer
 	w, _ := gzip.NewWriterLevel(&b, gzip.BestSpeed)
 	_, _ = io.WriteString(w, text)
+	_ = w.Close()
+	return b.String()
+}
+
+// compressZstd makes a frame that does not say its size, as a sender that streams does.
+func compressZstd(text string, windowBytes int) string {
+	var b bytes.Buffer
+	w, _ := zstd.NewWriter(&b, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(windowBytes), zstd.WithEncoderConcurrency(1))
+	_, _ = io.WriteString(w, text)
+	_ = w.Flush()
 	_ = w.Close()
 	return b.String()
 }
@@ -144,23 +156,24 @@ func TestEveryFieldIsKeptInEitherEncoding(t *testing.T) {
 	for _, partial := range []*collectorpb.ExportLogsPartialSuccess{
 		s.accepts(everyField, asJSON+"; charset=utf-8"), s.accepts(compress(everyField), asJSON, gzipped),
 		s.accepts(binary, asProtobuf), s.accepts(compress(binary), asProtobuf, gzipped),
+		s.accepts(compressZstd(everyField, 1<<10), asJSON, zstded), s.accepts(compressZstd(binary, 8<<20), asProtobuf, zstded),
 		s.accepts("\uFEFF{}", asJSON), s.accepts("", asProtobuf),
 	} {
 		if partial != nil {
 			t.Errorf("got %v", partial)
 		}
 	}
-	s.wantStory("otlp", "fans", want, want, want, want)
+	s.wantStory("otlp", "fans", want, want) // The same body in another compression is a retry.
 }
 
 func TestPlacesTimesAndPlainBodies(t *testing.T) {
 	s, began := serve(t), time.Now()
 	s.accepts(logs(
-		resource("", record("now"), record("second", `"observedTimeUnixNano":2`), record("first", `"timeUnixNano":1`)),
-		resource("host.name=n7", record("a\tb"), `{"body":{"intValue":7}}`, "{}"),
-		resource("tidemark.chronicle=c tidemark.story=s service.name=fans", record("a")),
+		resource("", logRecord("now"), logRecord("second", `"observedTimeUnixNano":2`), logRecord("first", `"timeUnixNano":1`)),
+		resource("host.name=n7", logRecord("a\tb"), `{"body":{"intValue":7}}`, "{}"),
+		resource("tidemark.chronicle=c tidemark.story=s service.name=fans", logRecord("a")),
 		resource("service.name=empty"),
-		resource("host.name=n7", record("last")),
+		resource("host.name=n7", logRecord("last")),
 	), asJSON)
 	s.wantStory("otlp", "unknown_service", "first", "second", "now")
 	s.wantStory("otlp", "n7", "a\tb\t{}", "\t"+`{"body":7}`, "", "last")
@@ -179,16 +192,16 @@ func TestPartialSuccessCountsWhatNoRetryWouldStore(t *testing.T) {
 	s := serve(t)
 	token := "Authorization: Bearer " + s.Mint(client.Write, "otlp")
 	at := func(nanos uint64) string { return fmt.Sprintf(`"timeUnixNano":"%d"`, nanos) }
-	foreign := resource("tidemark.chronicle=other", record("x"), record("y"))
+	foreign := resource("tidemark.chronicle=other", logRecord("x"), logRecord("y"))
 	partial := s.accepts(logs(
-		resource("service.name=s", record("a"), record("ahead", at(uint64(time.Now().Add(time.Hour).UnixNano()))), record("b")),
-		resource("service.name="+strings.Repeat("n", 300), record("x")),
+		resource("service.name=s", logRecord("a"), logRecord("ahead", at(uint64(time.Now().Add(time.Hour).UnixNano()))), logRecord("b")),
+		resource("service.name="+strings.Repeat("n", 300), logRecord("x")),
 		foreign,
 	), asJSON, token)
 	if partial.GetRejectedLogRecords() != 4 || !strings.Contains(partial.ErrorMessage, `"otlp"/"s": the event's time is beyond`) {
 		t.Errorf("got %v", partial)
 	}
-	if partial := s.accepts(logs(resource("service.name=s", record("x", at(math.MaxUint64)), record("c"))), asJSON); partial.GetRejectedLogRecords() != 1 {
+	if partial := s.accepts(logs(resource("service.name=s", logRecord("x", at(math.MaxUint64)), logRecord("c"))), asJSON); partial.GetRejectedLogRecords() != 1 {
 		t.Errorf("got %v", partial)
 	}
 	s.wantStory("otlp", "s", "a", "b", "c")
@@ -200,18 +213,18 @@ func TestARecordOlderThanTheRetentionIsRejected(t *testing.T) {
 	if err := s.Client.CreateChronicleWith(t.Context(), "otlp", client.CreateOptions{Retention: &client.Retention{Age: time.Hour}}); err != nil {
 		t.Fatal(err)
 	}
-	partial := s.accepts(logs(resource("service.name=s", record("a"), record("old", `"timeUnixNano":"1"`), record("b"))), asJSON)
+	partial := s.accepts(logs(resource("service.name=s", logRecord("a"), logRecord("old", `"timeUnixNano":"1"`), logRecord("b"))), asJSON)
 	if partial.GetRejectedLogRecords() != 1 || !strings.Contains(partial.ErrorMessage, "retention") {
 		t.Errorf("got %v", partial)
 	}
 	s.wantStory("otlp", "s", "a", "b")
 }
 
-func TestARetryRepeatsOnlyRecordsWithoutAUID(t *testing.T) {
+func TestARecordWithAUIDIsStoredOnceInAnyBatch(t *testing.T) {
 	s := serve(t)
 	// These two have one CRC-32.
-	one, two := record("x", `"timeUnixNano":1`, attributes(uidKey+"=plumless")), record("x", `"timeUnixNano":1`, attributes(uidKey+"=buckeroo"))
-	plain := record("plain", `"timeUnixNano":2`)
+	one, two := logRecord("x", `"timeUnixNano":1`, attributes(uidAttribute+"=plumless")), logRecord("x", `"timeUnixNano":1`, attributes(uidAttribute+"=buckeroo"))
+	plain := logRecord("plain", `"timeUnixNano":2`)
 	s.accepts(logs(resource("service.name=s", one, two, plain)), asJSON)
 	if err := s.Client.Flush(t.Context()); err != nil {
 		t.Fatal(err)
@@ -228,19 +241,22 @@ func nested(inner []byte, fields ...protowire.Number) string {
 }
 
 func TestRefusalsAreStatusMessagesAndStoreNothing(t *testing.T) {
-	s, good := serve(t), logs(resource("", record("a")))
+	s, good := serve(t), logs(resource("", logRecord("a")))
 	s.refuses(good, http.StatusUnauthorized, "send a token", asJSON, "Authorization: ")
 	s.refuses(good, http.StatusUnauthorized, "was refused", asProtobuf, "Authorization: Bearer wrong")
 	s.refuses(good, http.StatusUnsupportedMediaType, "application/json", "Content-Type: text/plain")
-	s.refuses(good, http.StatusUnsupportedMediaType, "gzip", asJSON, "Content-Encoding: zstd")
+	s.refuses(good, http.StatusUnsupportedMediaType, "gzip, zstd", asJSON, "Content-Encoding: br")
 	for phrase, bad := range map[string][]string{
 		"unexpected":       {good[:len(good)-1], asJSON},
 		"wire-format":      {"\x0a\x05\xff", asProtobuf},
 		"gzip":             {good, asJSON, gzipped},
 		"cannot be read":   {compress(good)[:40], asJSON, gzipped},
-		"32 hexadecimal":   {logs(resource("", record("a"), record("b", `"traceId":"AAECAwQFBgcICQoLDA0ODw=="`))), asJSON},
-		"16 hexadecimal":   {logs(resource("", record("a", `"spanId":"0123"`))), asJSON},
-		"invalid UTF-8":    {nested([]byte("\xff"), 1, 2, 2, 5, 1), asProtobuf},
+		"is zstd, but":     {good, asJSON, zstded},
+		"over 8 MiB":       {compressZstd(good, 16<<20), asJSON, zstded},
+		"unexpected EOF":   {compressZstd(good, 1<<10)[:40], asJSON, zstded},
+		"is no object":     {"[]", asJSON},
+		"no list of":       {`{"resourceLogs":["{}"]}`, asJSON},
+		"timeUnixNano":     {logs(resource("", logRecord("a", `"timeUnixNano":"soon"`))), asJSON},
 		"recursion depth":  {nested(nil, append([]protowire.Number{1, 2, 2, 5}, slices.Repeat([]protowire.Number{5, 1}, maxDepth)...)...), asProtobuf},
 		"application/json": {"\xff\xfe", asJSON},
 	} {
@@ -251,12 +267,12 @@ func TestRefusalsAreStatusMessagesAndStoreNothing(t *testing.T) {
 		places = append(places, resource(fmt.Sprint("host.name=n", i), "{}"))
 	}
 	for phrase, large := range map[string][]string{
-		"20 MiB":        {strings.Repeat(compress(strings.Repeat(" ", 1<<20)), 1000), asJSON, gzipped},
-		"as sent":       {strings.Repeat(" ", maxBodyBytes+1), asJSON},
-		"1000000":       {nested(bytes.Repeat([]byte(nested(nil, 2)), maxMessages), 1, 2), asProtobuf},
-		"and values":    {logs(resource("", strings.Repeat("{},", maxMessages)+"{}")), asJSON},
-		"2500 stories":  {logs(places...), asJSON},
-		"is over 1 GiB": {logs(resource("k="+strings.Repeat("v", 1<<18), strings.Repeat("{},", 1<<12)+"{}")), asJSON},
+		"64 MiB":             {strings.Repeat(compressZstd(strings.Repeat(" ", 1<<20), 1<<20), 1000), asJSON, zstded},
+		"1000000 records":    {nested(bytes.Repeat([]byte(nested(nil, 2)), maxParts), 1, 2), asProtobuf},
+		"1000000 attributes": {nested(bytes.Repeat([]byte(nested(nil, 6)), maxPartMessages), 1, 2, 2), asProtobuf},
+		"and values":         {logs(resource("", `{"attributes":[`+strings.Repeat("{},", maxPartMessages)+"{}]}")), asJSON},
+		"2500 stories":       {logs(places...), asJSON},
+		"is over 1 GiB":      {logs(resource("k="+strings.Repeat("v", 1<<18), strings.Repeat("{},", 1<<12)+"{}")), asJSON},
 	} {
 		s.refuses(large[0], http.StatusRequestEntityTooLarge, phrase, large[1:]...)
 	}
@@ -269,7 +285,7 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 	t.Parallel()
 	rc := newReceiver(prometheus.NewRegistry())
 	s := server{gatewaytest.Start(t, gatewaytest.Options{Mount: rc.mount}), t}
-	good := logs(resource("", record("a")))
+	good := logs(resource("", logRecord("a")))
 	if err := rc.stories.Acquire(t.Context(), maxStories); err != nil {
 		t.Fatal(err)
 	}
@@ -303,13 +319,13 @@ func TestWhatMayPassIsToBeRetried(t *testing.T) {
 func TestARequestWithAStoryThatWaitsForItsRateIsRefusedWhole(t *testing.T) {
 	s, long := serve(t), strings.Repeat("x", 10_000)
 	s.LimitStories("otlp", 10)
-	s.accepts(logs(resource("", record(long))), asJSON)
+	s.accepts(logs(resource("", logRecord(long))), asJSON)
 	s.Do(http.MethodPost, "/v1/chronicles/otlp/stories/unknown_service/events?retry-for=1s", "waits")
-	both := logs(resource("", record("a")), resource("service.name=quiet", record("b")))
+	both := logs(resource("", logRecord("a")), resource("service.name=quiet", logRecord("b")))
 	if a := s.refuses(both, http.StatusTooManyRequests, "tidemark limit", asJSON); a.Header.Get("Retry-After") == "" {
 		t.Errorf("the header is %v", a.Header)
 	}
-	s.accepts(logs(resource("service.name=quiet", record("c"))), asJSON)
+	s.accepts(logs(resource("service.name=quiet", logRecord("c"))), asJSON)
 	s.wantStory("otlp", "quiet", "c")
 }
 
@@ -343,7 +359,7 @@ func TestARequestThatIsGivenUpInAnOutageFreesItsShare(t *testing.T) {
 	}}), t}
 	var places []string
 	for i := range sink.StoriesAtOnce {
-		places = append(places, resource(fmt.Sprint("host.name=n", i), record("a")))
+		places = append(places, resource(fmt.Sprint("host.name=n", i), logRecord("a")))
 	}
 	s.accepts(logs(places...), asJSON)
 	outage.Store(true)

@@ -1,13 +1,13 @@
 package otlp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/base64"
 	"encoding/hex"
 	"math"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
@@ -16,16 +16,27 @@ import (
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
+// objectStart divides a body from the object with the rest of its record.
+const objectStart = "\t{"
+
 // appendPayload appends a record's body as it is, then a tab and a JSON object
 // with all else. JSON has no raw tab, so the last tab divides them. A record that
 // has nothing else, and no tab of its own, is its body alone.
-func appendPayload(b []byte, r *logspb.LogRecord, scope, resource object) []byte {
+func appendPayload(b, head []byte, scope, resource object) []byte {
+	body, bare := bytes.CutSuffix(head, []byte(objectStart))
+	if bare && len(scope)+len(resource) == 0 && !bytes.Contains(body, []byte("\t")) {
+		return append(b, body...)
+	}
+	return append(object(append(b, head...)).join(scope).join(resource), '}')
+}
+
+// appendHead appends the part of a payload that comes from the record itself, and leaves the object open.
+func appendHead(b []byte, r *logspb.LogRecord) []byte {
 	text, plain := r.Body.GetValue().(*commonpb.AnyValue_StringValue)
 	if plain {
 		b = append(b, text.StringValue...)
 	}
-	bodyEnd := len(b)
-	o := object(append(b, "\t{"...))
+	o := object(append(b, objectStart...))
 	if !plain && r.Body.GetValue() != nil {
 		o = appendValue(o.key("body"), r.Body)
 	}
@@ -35,11 +46,7 @@ func appendPayload(b []byte, r *logspb.LogRecord, scope, resource object) []byte
 	if observed := r.ObservedTimeUnixNano; observed != 0 && observed != timeOf(r) {
 		o = o.text("observed_time", nanosToTime(observed).Format(time.RFC3339Nano))
 	}
-	o = o.join(scope).join(resource)
-	if len(o) == bodyEnd+len("\t{") && !strings.Contains(r.Body.GetStringValue(), "\t") {
-		return o[:bodyEnd]
-	}
-	return append(o, '}')
+	return o
 }
 
 // timeOf returns 0 for a record without any time.

@@ -1,14 +1,10 @@
 package otlp
 
 import (
-	"hash/crc32"
-	"iter"
-	"net/http"
+	"strings"
 
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
-	logspb "go.opentelemetry.io/proto/otlp/logs/v1"
 
-	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
@@ -18,72 +14,33 @@ const (
 	maxStories = 2500
 	// maxRepeatedBytes bounds what a request grows to as each record gets its resource and scope.
 	maxRepeatedBytes = 1 << 30
-	// uidKey is the attribute by which OpenTelemetry says that two records are the same.
-	uidKey = "log.record.uid"
-	// uidLoad names the load of the records that have a uid. With another name, a retry would be new.
-	uidLoad = "otlp " + uidKey
 )
 
 type place struct{ chronicle, story string }
 
-// A run is records that share a scope and a resource.
-type run struct {
-	records         []*logspb.LogRecord
-	scope, resource object
-}
-
 // sortByStory returns a batch for each story, and keeps the order of the request.
-func sortByStory(logs *request) (batches []sink.Batch, _ error) {
+func (rc *receiver) sortByStory(logs request) (batches []sink.Batch, _ error) {
 	var places []place
 	runs, counts, repeated := map[place][]run{}, map[place]int{}, int64(0)
-	for _, r := range logs.ResourceLogs {
-		at, told := placeOf(r.Resource.GetAttributes())
-		resource := resourceFields(r, told)
-		for _, scope := range r.ScopeLogs {
-			if len(scope.LogRecords) == 0 {
-				continue
-			}
-			if runs[at] == nil {
-				places = append(places, at)
-			}
-			next := run{scope.LogRecords, scopeFields(scope), resource}
-			runs[at], counts[at] = append(runs[at], next), counts[at]+len(next.records)
-			repeated += int64(len(next.records)) * int64(len(next.scope)+len(next.resource))
+	for _, next := range logs.runs {
+		at := next.place
+		if runs[at] == nil {
+			places = append(places, at)
 		}
-	}
-	switch {
-	case len(places) > maxStories:
-		return nil, gateway.Errorf(http.StatusRequestEntityTooLarge, "the body has records for over %d stories; send smaller batches", maxStories)
-	case repeated > maxRepeatedBytes:
-		return nil, gateway.Errorf(http.StatusRequestEntityTooLarge,
-			"with its resource and scope in every record, the body is over %d GiB; send smaller batches", maxRepeatedBytes>>30)
+		runs[at], counts[at] = append(runs[at], next), counts[at]+len(next.records)
+		repeated += int64(len(next.records)) * int64(len(next.scope)+len(next.resource))
+		switch {
+		case len(places) > maxStories:
+			return nil, tooLarge("the body has records for over %d stories", maxStories)
+		case repeated > maxRepeatedBytes:
+			return nil, tooLarge("with its resource and scope in every record, the body is over %d GiB", maxRepeatedBytes>>30)
+		}
 	}
 	for _, at := range places {
-		batches = append(batches, sink.Batch{Chronicle: at.chronicle, Story: at.story, Count: counts[at], Events: eventsOf(runs[at])})
+		events := eventsOf(runs[at], rc.firstKey(runs[at], counts[at], logs.digest))
+		batches = append(batches, sink.Batch{Chronicle: at.chronicle, Story: at.story, Count: counts[at], Events: events})
 	}
 	return batches, nil
-}
-
-// eventsOf gives a record with a uid and a time the same key whenever it comes. Events
-// collapse only if their payloads are equal too, so uids whose hashes collide lose nothing.
-func eventsOf(runs []run) iter.Seq[sink.Event] {
-	return func(yield func(sink.Event) bool) {
-		var e sink.Event
-		for _, run := range runs {
-			for _, record := range run.records {
-				e = sink.Event{Data: appendPayload(e.Data[:0], record, run.scope, run.resource)}
-				if timeOf(record) != 0 {
-					e.Time = nanosToTime(timeOf(record))
-					if uid := find(record.Attributes, uidKey); uid != nil {
-						e.Load, e.Line = uidLoad, int64(crc32.ChecksumIEEE([]byte(uid.Value.GetStringValue())))
-					}
-				}
-				if !yield(e) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // placeOf also returns the attributes that it went by.
@@ -92,7 +49,7 @@ func placeOf(resource []*commonpb.KeyValue) (at place, told []*commonpb.KeyValue
 		for _, key := range keys {
 			if a := find(resource, key); a != nil {
 				told = append(told, a)
-				return a.Value.GetStringValue()
+				return strings.ToValidUTF8(a.Value.GetStringValue(), "\uFFFD")
 			}
 		}
 		return fallback

@@ -28,7 +28,7 @@ type Options struct {
 	// MaxIdle bounds the handles that have no user.
 	MaxIdle int
 	// Trust is how long after a reading of the catalog Take does without another. It is
-	// only for users that acknowledge nothing to anybody.
+	// only for events that nobody is told are durable.
 	Trust time.Duration
 	// Patience bounds a release, which waits for the appends under way.
 	Patience time.Duration
@@ -71,9 +71,12 @@ func New(c *client.Client, o Options) *Sink {
 // Take reads the catalog before it lends a handle again, so that no event goes to a story that has been
 // destroyed meanwhile. If no visor answers, it lends the handle all the same.
 func (s *Sink) Take(ctx context.Context, chronicle, story string) (*Handle, error) {
-	k := key{chronicle, story}
+	return s.take(ctx, key{chronicle, story}, s.options.Trust)
+}
+
+func (s *Sink) take(ctx context.Context, k key, trust time.Duration) (*Handle, error) {
 	for h := s.takeIdle(k); h != nil; h = s.takeIdle(k) {
-		if time.Since(h.checked) < s.options.Trust {
+		if time.Since(h.checked) < trust {
 			return h, nil
 		}
 		h.checked = time.Now()
@@ -85,7 +88,7 @@ func (s *Sink) Take(ctx context.Context, chronicle, story string) (*Handle, erro
 		}
 		h.release()
 	}
-	acquired, err := s.client.Acquire(ctx, chronicle, story)
+	acquired, err := s.client.Acquire(ctx, k.chronicle, k.story)
 	if err != nil {
 		return nil, err
 	}

@@ -24,9 +24,15 @@ const StoriesAtOnce = 64
 type Event struct {
 	Time time.Time // The zero time means now.
 	Data []byte    // It is copied before the next event is asked for.
-	// Load, unless empty, makes the append repeatable: the event's key comes from Load and Line.
-	Load string
-	Line int64
+	// Keyed makes the append of an event with a Time repeatable: events that agree in Time, Key and Data are one event.
+	Keyed bool
+	Key   Key
+}
+
+// A Key also orders the keyed events of one time. See [client.Story.AppendKeyed].
+type Key struct {
+	Source uint64
+	Index  uint32
 }
 
 // A Batch is Count events for one story.
@@ -34,18 +40,27 @@ type Batch struct {
 	Chronicle, Story string
 	Count            int
 	Events           iter.Seq[Event]
+	// Acknowledged says that a sender will be told that the events are durable, so [Options.Trust] does not apply.
+	Acknowledged bool
 }
 
 // Append returns when each event is durable, or has been reported to failed with its index in the
 // batch. It stops waiting if failed returns false. After an error nothing has been appended.
 func (s *Sink) Append(ctx context.Context, b Batch, failed func(i int, err error) bool) error {
-	h, err := s.Take(ctx, b.Chronicle, b.Story)
+	h, err := s.takeFor(ctx, b)
 	if err != nil {
 		return err
 	}
 	defer h.Return()
 	h.append(ctx, b, failed)
 	return nil
+}
+
+func (s *Sink) takeFor(ctx context.Context, b Batch) (*Handle, error) {
+	if b.Acknowledged {
+		return s.take(ctx, key{b.Chronicle, b.Story}, 0)
+	}
+	return s.Take(ctx, b.Chronicle, b.Story)
 }
 
 // A Result counts the events that are durable, and the events that no retry would store.
@@ -65,7 +80,7 @@ func (s *Sink) AppendAll(ctx context.Context, batches []Batch) (total Result, _ 
 	}
 	handles, results := make([]*Handle, len(batches)), make([]Result, len(batches))
 	err := each(batches, func(i int, b Batch) (err error) {
-		handles[i], err = s.Take(ctx, b.Chronicle, b.Story)
+		handles[i], err = s.takeFor(ctx, b)
 		results[i].note(b, b.Count, err)
 		return results[i].failure
 	})
@@ -146,12 +161,8 @@ func (h *Handle) append(ctx context.Context, b Batch, failed func(i int, err err
 
 func (h *Handle) start(ctx context.Context, e Event) (client.Ack, error) {
 	switch {
-	case e.Load != "":
-		load, err := h.Load(ctx, e.Load)
-		if err != nil {
-			return client.Ack{}, err
-		}
-		return load.Append(ctx, 0, e.Line, e.Time, e.Data)
+	case e.Keyed:
+		return h.AppendKeyed(ctx, e.Time, e.Key.Source, e.Key.Index, e.Data)
 	case e.Time.IsZero():
 		return h.AppendAsync(ctx, e.Data)
 	default:
