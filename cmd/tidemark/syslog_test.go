@@ -67,24 +67,29 @@ func manualBlock(t *testing.T, page, phrase string, replacements ...string) stri
 // syslogSite is a server with every syslog port, whose stories are named by the tag.
 type syslogSite struct {
 	*sandbox
+	flags  []string
 	daemon *child
 	client *client.Client
 }
 
-func newSyslogSite(t *testing.T) *syslogSite {
-	s := &syslogSite{sandbox: newSandbox(t)}
+func newSyslogSite(t *testing.T, flags ...string) *syslogSite {
+	s := &syslogSite{sandbox: newSandbox(t), flags: flags}
 	s.run("cluster", "certs", "tls")
 	testtools.Program(t, "openssl")
 	s.startTool("sh", "-ec", manualBlock(t, "syslog.md", "openssl req")).exits(0)
 	s.write("tidemark.yaml", manualBlock(t, "syslog.md", "client_ca",
 		"0.0.0.0:5514", anyPort, "0.0.0.0:6514", anyPort, "10.1.0.0/16", "127.0.0.0/8", "Europe/Paris", "local"))
-	s.daemon = s.serve("--tls", "tls", "--config", "tidemark.yaml", "--set", "syslog.story={app}")
+	s.serveSyslog()
 	token, err := os.ReadFile(s.path(".config/tidemark/token"))
 	check(t, err)
 	s.client, err = client.Connect(t.Context(), client.Options{Servers: []string{s.server}, Token: strings.TrimSpace(string(token)), CA: s.path("tls/ca.pem")})
 	check(t, err)
 	t.Cleanup(func() { _ = s.client.Close() })
 	return s
+}
+
+func (s *syslogSite) serveSyslog() {
+	s.daemon = s.serve(append([]string{"--tls", "tls", "--config", "tidemark.yaml", "--set", "syslog.story={app}"}, s.flags...)...)
 }
 
 func (s *syslogSite) port(transport string) string {
@@ -174,8 +179,8 @@ func TestRsyslogSendsALog(t *testing.T) {
 		}
 		text := strings.Join(lines, "\n") + "\n"
 		feed(t, s.rsyslog("lf", plain("TCP")), text)
-		feed(t, s.rsyslog("counted", manualBlock(t, "syslog.md", `port="5514"`, local...)), text)
-		feed(t, s.rsyslog("tls", manualBlock(t, "syslog.md", `port="6514"`, local...)), text)
+		feed(t, s.rsyslog("counted", manualBlock(t, "syslog.md", `port="5514" protocol`, local...)), text)
+		feed(t, s.rsyslog("tls", manualBlock(t, "syslog.md", `port="6514" protocol`, local...)), text)
 		udp := s.rsyslog("udp", plain("UDP"))
 		s.awaitLines("lf", header3164, lines)
 		s.awaitLines("counted", `<\d+>1 \S+ \S+ counted - - - `, lines)

@@ -30,7 +30,7 @@ func (s *Server) readDatagrams(port *net.UDPConn) {
 		if !s.admits(peer) || len(message) == 0 {
 			continue
 		}
-		e := s.place(message, peer.String())
+		_, e := s.place(message, peer.String())
 		e.data = bytes.Clone(message)
 		s.unsaved.Add(1)
 		s.metrics.udp.Inc()

@@ -17,6 +17,7 @@ const (
 type fragment struct {
 	data        []byte
 	first, last bool
+	closed      bool // The message ended by its count or at a NUL, and not at what may be a line break within it.
 	cut         bool // The stream ended before the length that was announced.
 }
 
@@ -69,6 +70,7 @@ func (f *framer) split(data []byte, atEOF bool) (advance int, token []byte, _ er
 		size, last = len(rest), true
 	}
 	f.fragment = fragment{data: rest[:size], first: !f.inside, last: last, cut: short && owed > 0}
+	f.fragment.closed = owed > 0 || bytes.HasSuffix(f.fragment.data, []byte("\x00"))
 	f.inside, f.owed = !last, max(owed-size, 0)
 	if last {
 		f.fragment.data, f.owed = trimTrailer(f.fragment.data), 0

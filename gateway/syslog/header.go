@@ -2,11 +2,8 @@ package syslog
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 	"time"
-
-	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
 const (
@@ -23,25 +20,33 @@ type header struct {
 	priority  int
 	time      time.Time // The time is zero if it is missing or unreadable.
 	host, app []byte    // Each is nil if it is missing or not a plain name.
+
+	hasPriority, hasStamp, hasTag bool
 }
 
-// parseHeader reads RFC 5424, and RFC 3164 with its usual variants: no priority,
-// no host, or a time with a year, with a fraction or in RFC 3339.
+// headerText is a header's fields as the sender wrote them.
+type headerText struct {
+	stamp, host, app []byte
+	hasTag           bool // Something marks where the header ends, such as the colon after a program's name.
+}
+
+// parseHeader reads RFC 5424, RFC 3164 with its usual variants, and the headers of common network devices.
 func parseHeader(message []byte, arrival time.Time, zone *time.Location) (h header) {
-	var rest, stamp, host, app []byte
+	var rest []byte
 	h.priority, rest = cutPriority(message)
-	if fields, is5424 := bytes.CutPrefix(rest, []byte("1 ")); is5424 {
-		stamp, fields = cutWord(fields)
-		host, fields = cutWord(fields)
-		app, _ = cutWord(fields)
-	} else {
-		stamp, rest = cutStamp(rest)
-		if stamp != nil {
-			host, app = hostAndTag(rest)
-		}
+	text, ok := read5424(rest)
+	if !ok {
+		text, ok = read3164(rest, arrival)
 	}
-	h.time, _ = lines.ParseStamp(stamp, arrival, zone)
-	h.host, h.app = plainName(host, ".-_:"), plainName(app, ".-_/()@+")
+	if !ok {
+		text, ok = readCisco(rest)
+	}
+	if !ok {
+		text = readFortinet(rest)
+	}
+	h.time = parseStamp(text.stamp, arrival, zone)
+	h.host, h.app = plainName(text.host, ".-_:"), plainName(text.app, ".-_/()@+")
+	h.hasPriority, h.hasStamp, h.hasTag = len(rest) < len(message), len(text.stamp) > 0, text.hasTag
 	return h
 }
 
@@ -61,33 +66,62 @@ func cutWord(text []byte) (word, rest []byte) {
 	return word, rest
 }
 
-// stampShape says where the time of RFC 3164 ends, whether or not the time is valid.
-var stampShape = regexp.MustCompile(`^ ?(?:[A-Za-z]{3} +\d\d?(?: \d{4})? \d\d?:\d\d:\d\d|\d{4}-\d\d-\d\dT)[^ ]*`)
-
-func cutStamp(text []byte) (stamp, rest []byte) {
-	const longest = 48
-	stamp = stampShape.Find(text[:min(len(text), longest)])
-	return stamp, text[len(stamp):]
+func read5424(text []byte) (h headerText, ok bool) {
+	text, ok = bytes.CutPrefix(text, []byte("1 "))
+	if ok {
+		h.stamp, text = cutWord(text)
+		h.host, text = cutWord(text)
+		h.app, _ = cutWord(text)
+	}
+	return h, ok
 }
 
-// hostAndTag reads "host tag[pid]:", of which a local sender leaves out the host.
-func hostAndTag(text []byte) (host, tag []byte) {
-	tag, text = cutWord(text)
-	if !bytes.HasSuffix(tag, []byte(":")) && !bytes.Contains(tag, []byte("[")) {
-		host = tag
-		tag, _ = cutWord(text)
+// read3164 reads "time host tag[pid]:", of which a local sender leaves out the host.
+func read3164(text []byte, arrival time.Time) (h headerText, ok bool) {
+	stamp, text, usual := cutStamp(text, arrival)
+	if stamp == nil {
+		return h, false
 	}
+	tag, text := cutWord(text)
+	next, _ := cutWord(text)
+	switch {
+	case bytes.HasSuffix(tag, []byte(":")) && mnemonic.Match(next): // Dell's switches and Cisco's firewalls put a colon after the host.
+		h.host, tag = bytes.TrimSuffix(tag, []byte(":")), next
+	case !isTag(tag):
+		h.host, tag = tag, next
+	}
+	if isLevel(h.host) {
+		h.host = nil
+	}
+	h.stamp, h.app, h.hasTag = stamp, programOf(tag), isTag(tag)
+	return h, usual || h.hasTag // A program's own log may begin with an unusual time too, and has no host after it.
+}
+
+func isTag(word []byte) bool {
+	return bytes.HasSuffix(word, []byte(":")) || bytes.HasPrefix(word, []byte("%")) || bytes.Contains(word, []byte("["))
+}
+
+func programOf(tag []byte) []byte {
 	if end := bytes.IndexAny(tag, "[:"); end >= 0 {
-		tag = tag[:end]
+		return tag[:end]
 	}
-	return host, tag
+	return tag
+}
+
+// isLevel reports whether a word is what a logging library puts after the time.
+func isLevel(word []byte) bool {
+	switch string(word) {
+	case "TRACE", "DEBUG", "INFO", "NOTICE", "WARN", "WARNING", "ERROR", "CRITICAL", "FATAL":
+		return true
+	}
+	return false
 }
 
 // plainName returns name if it is ASCII letters, digits and the given marks, and
 // begins with no mark. So it is no path, option or markup, nor the overflow story.
 func plainName(name []byte, marks string) []byte {
 	for i, b := range name {
-		alphanumeric := isDigit(b) || 'a' <= b && b <= 'z' || 'A' <= b && b <= 'Z'
+		alphanumeric := isDigit(b) || isLetter(b)
 		if !alphanumeric && (i == 0 || strings.IndexByte(marks, b) < 0) {
 			return nil
 		}

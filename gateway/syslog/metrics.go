@@ -10,7 +10,7 @@ import (
 
 // metrics has every series from the start, so that an alert sees a first increase.
 type metrics struct {
-	tcp, tls, udp              prometheus.Counter
+	tcp, tls, udp, relp        prometheus.Counter
 	stored                     prometheus.Counter
 	connections                prometheus.Gauge
 	unreadable, ahead, expired prometheus.Counter
@@ -39,7 +39,7 @@ func newMetrics(r prometheus.Registerer, unsaved *atomic.Int64, udp *net.UDPConn
 	retimed := counters("arrival_time_total", "reason", "Events that were given the time of their arrival.")
 	refused := counters("refused_total", "reason", "Connections and datagrams from those who may not send.")
 	return &metrics{
-		tcp: received("tcp"), tls: received("tls"), udp: received("udp"),
+		tcp: received("tcp"), tls: received("tls"), udp: received("udp"), relp: received("relp"),
 		unreadable: retimed("unreadable"), ahead: retimed("ahead"), expired: retimed("expired"),
 		badAddress: refused("address"), badHandshake: refused("handshake"), badProtocol: refused("protocol"),
 		stored:      counter("stored_total", "Events that are durable."),

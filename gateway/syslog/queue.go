@@ -3,6 +3,8 @@ package syslog
 import (
 	"sync"
 	"time"
+
+	"github.com/tidemark-log/tidemark/internal/ingest/sink"
 )
 
 const (
@@ -19,6 +21,10 @@ type event struct {
 	data    []byte
 	sent    time.Time // The sender's time is zero if it is missing or was refused.
 	arrival time.Time // The time of arrival is zero if it was refused too.
+
+	transaction *transaction // It is nil unless the sender waits for an answer.
+	keyed       bool         // The key and the sender's time identify the event.
+	key         sink.Key
 }
 
 func (e event) size() int { return len(e.data) + len(e.story) + eventOverhead }

@@ -1,4 +1,4 @@
-// Package syslog receives RFC 3164 and RFC 5424 messages over TCP, TLS and UDP,
+// Package syslog receives RFC 3164 and RFC 5424 messages over TCP, TLS, RELP and UDP,
 // and stores each as an event.
 //
 // A goroutine for each connection frames messages, reads their headers and puts
@@ -6,6 +6,9 @@
 // sees it through to the keepers, however long that takes: syslog has no way to
 // tell a sender of a failure, so the only answer to a failure is to stop reading. A story
 // that is over its rate has a backlog of its own, so that only its senders wait.
+//
+// A RELP session comes by the TCP or the TLS port. Its messages take the same way, and
+// each is answered when the writer has made it durable.
 //
 // This package is implementation and may change.
 package syslog
@@ -81,6 +84,7 @@ type Server struct {
 	unsaved  atomic.Int64 // It counts the events that are read, and neither durable nor dropped.
 
 	ports, connections *stage
+	writing            context.Context // It ends when a stop has waited long enough.
 	giveUp             context.CancelFunc
 	backlogs           sync.WaitGroup // It has a goroutine for each backlog.
 	written            chan struct{}  // It is closed when the writer has ended.
@@ -95,18 +99,17 @@ func Start(o Options) *Server {
 	for _, warning := range []*rate.Sometimes{&w.full, &w.port, &w.dropped, &w.store, &w.overflow, &w.foreign, &w.rate} {
 		warning.Interval = warningInterval
 	}
-	var writing context.Context
-	writing, s.giveUp = context.WithCancel(context.Background())
+	s.writing, s.giveUp = context.WithCancel(context.Background())
 	go func() {
 		defer close(s.written)
-		s.write(writing)
+		s.write(s.writing)
 		s.backlogs.Wait()
 	}()
 	if o.Ports.TCP != nil {
 		s.ports.Go(func() { s.accept(o.Ports.TCP, nil, s.metrics.tcp) })
 	}
 	if o.Ports.TLS != nil {
-		// A sender never reads. With a ticket unread its close would be a reset, which discards its last messages.
+		// A plain sender never reads. With a ticket unread its close would be a reset, which discards its last messages.
 		secure := o.TLS.Clone()
 		secure.SessionTicketsDisabled = true
 		s.ports.Go(func() { s.accept(o.Ports.TLS, secure, s.metrics.tls) })
@@ -145,11 +148,18 @@ func (s *Server) admits(peer netip.Addr) bool {
 	return allowed
 }
 
-// place returns the event of a message that has just arrived, without its data.
-func (s *Server) place(message []byte, peer string) event {
+// place returns the header and the event of a message that has just arrived. The event has no data yet.
+func (s *Server) place(message []byte, peer string) (header, event) {
 	arrival := time.Now()
 	h := parseHeader(message, arrival, s.Zone)
-	return event{story: s.Story.expand(h, peer), sent: h.time, arrival: arrival}
+	return h, event{story: s.Story.expand(h, peer), sent: h.time, arrival: arrival}
+}
+
+// enqueue waits for room for a stream's event, and returns false if the server has given up.
+func (s *Server) enqueue(e event, received prometheus.Counter) bool {
+	s.unsaved.Add(1)
+	received.Inc()
+	return s.queue.put(e)
 }
 
 // hostOf returns an address as people write it, and as a prefix can contain it.

@@ -1,12 +1,10 @@
 package syslog
 
 import (
-	"bytes"
-	"cmp"
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
 	"net"
 	"os"
 	"time"
@@ -112,9 +110,15 @@ func (s *Server) serveConn(raw *net.TCPConn, secure *tls.Config, received promet
 		}
 		conn = session
 	}
-	// A sender that looks before it writes, as rsyslog does, then keeps the rest for the next server.
-	defer context.AfterFunc(s.connections.stopping, func() { _ = raw.CloseWrite() })()
-	if err := s.readStream(conn, peer.String(), received); err == errForeign {
+	var err error
+	if r := bufio.NewReader(conn); opensRELP(r) {
+		err = s.serveRELP(conn, r, peer.String())
+	} else {
+		// A sender that looks before it writes, as rsyslog does, then keeps the rest for the next server.
+		defer context.AfterFunc(s.connections.stopping, func() { _ = raw.CloseWrite() })()
+		err = s.readPlain(r, peer.String(), received)
+	}
+	if err == errForeign || err == errRELPFrame {
 		s.metrics.badProtocol.Inc()
 		s.warnings.foreign.Do(func() { s.Log.Warn("a connection to a syslog port is refused", "peer", peer, "cause", err) })
 	} else if err != nil {
@@ -126,35 +130,4 @@ func handshake(session *tls.Conn) error {
 	ctx, cancel := context.WithTimeout(context.Background(), handshakeTimeout)
 	defer cancel()
 	return session.HandshakeContext(ctx)
-}
-
-// readStream reads no further while the queue is full, which pushes back on the sender.
-func (s *Server) readStream(r io.Reader, peer string, received prometheus.Counter) error {
-	var e event // Later fragments go where the first did.
-	var begun bool
-	var refusal error
-	err := readFragments(r, func(p fragment) bool {
-		if !begun && isForeign(p) {
-			refusal = errForeign
-			return false
-		}
-		begun = true
-		if p.first {
-			e = s.place(p.data, peer)
-		}
-		if p.first && !p.last {
-			s.metrics.split.Inc()
-		}
-		if p.cut {
-			s.metrics.cut.Inc()
-		}
-		if len(p.data) == 0 {
-			return true
-		}
-		e.data = bytes.Clone(p.data)
-		s.unsaved.Add(1)
-		received.Inc()
-		return s.queue.put(e)
-	})
-	return cmp.Or(refusal, err)
 }

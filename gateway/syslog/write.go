@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -74,16 +75,18 @@ func (s *Server) storeAll(ctx context.Context, byStory map[string][]event) (agai
 func (s *Server) store(ctx context.Context, story string, events []event) (a attempt) {
 	batch := sink.Batch{Chronicle: s.Chronicle, Story: story, Count: len(events), Events: func(yield func(sink.Event) bool) {
 		for _, e := range events {
-			if !yield(sink.Event{Time: cmp.Or(e.sent, e.arrival), Data: e.data}) {
+			if !yield(sink.Event{Time: cmp.Or(e.sent, e.arrival), Data: e.data, Keyed: e.keyed && !e.sent.IsZero(), Key: e.key}) {
 				return
 			}
 		}
 	}}
+	batch.Acknowledged = slices.ContainsFunc(events, func(e event) bool { return e.transaction != nil })
+	failed := make([]bool, len(events))
 	err := s.sink.Append(ctx, batch, func(i int, err error) bool {
 		if !s.retime(&events[i], err) {
 			a.failure = err
 		}
-		a.again = append(a.again, events[i])
+		a.again, failed[i] = append(a.again, events[i]), true
 		return true
 	})
 	if errors.Is(err, client.ErrInvalidArgument) && story != Overflow { // The name is too long, or the cluster is full.
@@ -97,6 +100,11 @@ func (s *Server) store(ctx context.Context, story string, events []event) (a att
 	}
 	s.metrics.stored.Add(float64(len(events) - len(a.again)))
 	s.unsaved.Add(int64(len(a.again) - len(events)))
+	for i, e := range events {
+		if e.transaction != nil && !failed[i] {
+			e.transaction.eventDurable()
+		}
+	}
 	return a
 }
 
