@@ -89,6 +89,7 @@ func TestBadRequestsStoreNothing(t *testing.T) {
 		{"id=a&first_line=4294967296", "", 400, "from 1"},
 		{"retry-for=1h", "", 400, "1m"},
 		{"", "Content-Encoding: gzip", 400, "gzip"},
+		{"", "Content-Encoding: zstd", 400, "zstd"},
 		{"", "Content-Encoding: br", 415, "gzip"},
 		{"", "Content-Type: multipart/form-data; boundary=x", 415, "--data-binary"},
 	} {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bufio"
 	"compress/gzip"
 	"errors"
 	"fmt"
@@ -31,14 +32,30 @@ func (r *Room) Inflate(header http.Header, body io.Reader, patience time.Duratio
 		}
 		return unzipped, nil
 	case "zstd":
-		if err := r.Take(zstdBytes, patience); err != nil {
-			return nil, err
-		}
-		// With a concurrency of 1 the decoder has no goroutine, and so needs no Close.
-		decoder, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(zstdWindowBytes))
-		return &zstdBody{decoder: decoder, room: r}, err
+		return r.openZstd(body, patience)
 	default:
 		return nil, Errorf(http.StatusUnsupportedMediaType, "the Content-Encoding %q is unknown; use gzip, zstd or none", coding)
+	}
+}
+
+// openZstd reads the first block, so that a body of another kind is refused before its story is made.
+func (r *Room) openZstd(body io.Reader, patience time.Duration) (io.Reader, error) {
+	if err := r.Take(zstdBytes, patience); err != nil {
+		return nil, err
+	}
+	// With a concurrency of 1 the decoder has no goroutine, and so needs no Close.
+	decoder, err := zstd.NewReader(body, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(zstdWindowBytes))
+	if err != nil {
+		return nil, err
+	}
+	inflated := bufio.NewReader(&zstdBody{decoder: decoder, room: r})
+	switch _, err := inflated.Peek(1); {
+	case err == nil, err == io.EOF:
+		return inflated, nil
+	case StatusOf(err) == http.StatusInternalServerError:
+		return nil, badRequest(fmt.Errorf("the Content-Encoding is zstd, but the body is not: %w", err))
+	default:
+		return nil, err
 	}
 }
 
@@ -58,9 +75,7 @@ func (z *zstdBody) Read(p []byte) (int, error) {
 		z.decoder = nil
 		z.room.releaseForCaller(zstdBytes)
 	case errors.Is(err, zstd.ErrWindowSizeExceeded), errors.Is(err, zstd.ErrDecoderSizeExceeded):
-		err = badRequest(fmt.Errorf("its zstd window is over %d MiB; compress it at a level up to 19, and without --long", zstdWindowBytes>>20))
-	case errors.Is(err, zstd.ErrMagicMismatch):
-		err = badRequest(errors.New("the Content-Encoding is zstd, but the body is not"))
+		err = badRequest(fmt.Errorf("the zstd window is over %d MiB; compress it at a level up to 19, and without --long", zstdWindowBytes>>20))
 	}
 	return n, err
 }

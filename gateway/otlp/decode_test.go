@@ -36,7 +36,7 @@ func TestAnOddIDCostsNoRecord(t *testing.T) {
 	var records, want []string
 	for _, c := range []struct{ sent, want string }{
 		{`"traceId":"0123456789ABCDEF"`, `"trace_id":"0123456789abcdef"`},
-		{`"trace_id" : "abcde"`, `"trace_id":"0abcde"`},
+		{`"trace_id" : " abcde"`, `"trace_id":"0abcde"`},
 		{`"traceId":"00010203-0405-0607-0809-0a0b0c0d0e0f"`, `"trace_id":"000102030405060708090a0b0c0d0e0f"`},
 		{`"traceId":"AAECAwQFBgcICQoLDA0ODw=="`, `"trace_id":"000102030405060708090a0b0c0d0e0f"`},
 		{`"traceId":"n/a","spanId":"7"`, `"span_id":"07"`},

@@ -123,7 +123,7 @@ func unquote(quoted []byte) (text string) {
 // parseID takes hex of any length, also with a UUID's dashes, and the base64 of senders that use protobuf's own JSON.
 // It returns nil for any other text, since OTLP says that a record with an invalid id belongs to no trace.
 func parseID(text string, size int) []byte {
-	digits := strings.ReplaceAll(text, "-", "")
+	digits := strings.ReplaceAll(strings.TrimSpace(text), "-", "")
 	if id, err := hex.DecodeString(strings.Repeat("0", len(digits)%2) + digits); err == nil {
 		return id
 	}

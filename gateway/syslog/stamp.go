@@ -3,9 +3,7 @@ package syslog
 import (
 	"bytes"
 	"regexp"
-	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
@@ -32,10 +30,6 @@ var (
 	offset       = regexp.MustCompile(`^(?:UTC|GMT)?[+-]\d\d?(?::?\d\d)?$`)
 	colonMillis  = regexp.MustCompile(`( \d\d:\d\d:\d\d):(\d{3})`)
 	unixStamp    = regexp.MustCompile(`^\d{10}\.\d{1,9}$`)
-
-	// zoneNames leaves out the abbreviations that are also words, and so likely names of hosts.
-	zoneNames = strings.Fields(`ACDT ACST ADT AEDT AEST AKDT AKST AST AWST BRT BST CDT CEST CET CST DST EDT EEST EET EST
-		HKT HST IDT IST JST KST MDT MESZ MEZ MSK MST NZDT NZST PDT PKT PST SAST SGT WIB`)
 )
 
 // cutStamp divides text after the time that it begins with. A year and a zone may follow the clock, in either order.
@@ -72,10 +66,10 @@ func isYear(word []byte, arrival time.Time) bool {
 	return time.Unix(0, 0).UTC().Year() <= year && year <= arrival.Year()+1
 }
 
-// isZone takes an abbreviation for the host if it stands where a host should.
+// isZone takes an abbreviation for the host if it stands where a host should. Huawei adds DST to an offset.
 func isZone(word []byte, beforeTag bool) bool {
 	name := string(word)
-	return name == "UTC" || name == "GMT" || offset.Match(word) || !beforeTag && slices.Contains(zoneNames, name)
+	return name == "UTC" || name == "GMT" || offset.Match(word) || !beforeTag && (lines.IsZoneName(word) || name == "DST")
 }
 
 // parseStamp returns the zero time for a stamp that it cannot read.

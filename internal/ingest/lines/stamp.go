@@ -15,3 +15,9 @@ func ParseStamp(text []byte, arrival time.Time, zone *time.Location) (_ time.Tim
 	t, p := parser.parse(text)
 	return t, p == nil
 }
+
+// IsZoneName reports whether a word is a common abbreviation of a zone.
+func IsZoneName(word []byte) bool {
+	_, known := abbreviations[string(word)]
+	return known
+}
