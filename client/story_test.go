@@ -118,6 +118,26 @@ func TestAppendsRideOutARestart(t *testing.T) {
 	wantStrings(t, payloads(t, c.Replay(ctx, everything)), "before", "in doubt", "during")
 }
 
+func TestOnlyBeginGivesALoadItsTime(t *testing.T) {
+	ctx := t.Context()
+	load, err := acquire(t, serve(t).connect(t), "c", "s").Load(ctx, "name")
+	check(t, err)
+	first := time.Unix(0, 0)
+	for _, step := range []struct {
+		call func() (time.Time, error)
+		want time.Time
+	}{
+		{func() (time.Time, error) { return load.Began(ctx) }, time.Time{}},
+		{func() (time.Time, error) { return load.Begin(ctx, first) }, first},
+		{func() (time.Time, error) { return load.Begin(ctx, time.Now()) }, first},
+		{func() (time.Time, error) { return load.Began(ctx) }, first},
+	} {
+		if got, err := step.call(); err != nil || !got.Equal(step.want) {
+			t.Fatalf("got %v and %v, want %v", got, err, step.want)
+		}
+	}
+}
+
 func TestALoadStoresEachLineOnce(t *testing.T) {
 	s, ctx := serve(t), t.Context()
 	run := func(name string, lines ...string) {

@@ -20,6 +20,8 @@ import (
 // bodyName is what messages call the input.
 const bodyName = "body"
 
+func nameBody(int) string { return bodyName }
+
 // These bound the parameter retry-for, whose default is the maximum.
 const minRetryFor, maxRetryFor = time.Second, time.Minute
 
@@ -96,7 +98,7 @@ func (g *Gateway) append(w http.ResponseWriter, r *http.Request, c *Caller) erro
 	reader.Share(lineRoom{RoomOf(w), waiting, a.retryFor})
 	defer reader.Close()
 	if a.dryRun {
-		return a.survey(w, reader)
+		return a.survey(w, r, c, reader)
 	}
 	outcome, err := a.store(r, c, RoomOf(w), reader, func() { stopWaiting(); w.(*exchange).stopReading() })
 	g.metrics.appended.Add(float64(outcome.Stored()))
@@ -125,7 +127,7 @@ func (a *appendRequest) store(r *http.Request, c *Caller, room *Room, reader *li
 	if err != nil {
 		return none, err
 	}
-	u := upload.Upload{Story: handle.Story, Skipped: a.firstLine - 1, Name: func(int) string { return bodyName }, Watch: watch}
+	u := upload.Upload{Story: handle.Story, Skipped: a.firstLine - 1, Name: nameBody, Watch: watch}
 	u.Memory = sentRoom{room, a.retryFor}
 	if a.id != "" {
 		u.Load, err = handle.Load(beginning, a.id)
@@ -178,6 +180,8 @@ func (e *appendError) Error() string {
 		return fmt.Sprintf("%v; %v", e.cause, e.outcome)
 	case e.repeatable:
 		return fmt.Sprintf("%v; %v; send it again with the same key to store the rest", e.cause, e.outcome)
+	case !e.outcome.Exact():
+		return fmt.Sprintf("%v; %v; replay the story to see which are before you send any again, or use an Idempotency-Key from the start", e.cause, e.outcome)
 	default:
 		return fmt.Sprintf("%v; %v; send only the rest, since without an Idempotency-Key lines would be stored twice", e.cause, e.outcome)
 	}
@@ -200,7 +204,7 @@ func (e *appendError) prefix() *prefixJSON {
 	if errors.Is(cause, client.ErrNotExist) {
 		return &prefixJSON{Cause: cause.Error()}
 	}
-	return &prefixJSON{cause.Error(), e.outcome.Stored(), e.outcome.Expired, e.outcome.Line, e.outcome.Durable < e.outcome.Sent}
+	return &prefixJSON{cause.Error(), e.outcome.Stored(), e.outcome.Expired, e.outcome.Line, !e.outcome.Exact()}
 }
 
 type surveyJSON struct {
@@ -212,8 +216,16 @@ type surveyJSON struct {
 	Faults   []string `json:"faults,omitempty"`
 }
 
-func (a *appendRequest) survey(w http.ResponseWriter, reader *lines.Reader) error {
-	var s upload.Survey
+func (a *appendRequest) survey(w http.ResponseWriter, r *http.Request, c *Caller, reader *lines.Reader) (err error) {
+	s := upload.Survey{Name: nameBody, Skipped: a.firstLine - 1}
+	if a.options.Timed() {
+		asking, cancel := context.WithTimeout(r.Context(), a.retryFor)
+		defer cancel()
+		s.Times, err = c.Client.Times(asking, r.PathValue("chronicle"), r.PathValue("story"))
+		if err != nil {
+			return err
+		}
+	}
 	if err := s.Read(0, reader); err != nil {
 		return err
 	}

@@ -108,7 +108,8 @@ func TestFailureNamesTheDurablePrefix(t *testing.T) {
 	s := start(t, gatewaytest.Options{})
 	want(t, s.Do("POST", events+"?time-field=1", "1709287200 a\n\n1709287201 b\nbad\n1709287202 c\n"),
 		400, "body:4", `"events":2,"durable_line":3,"more_may_be_stored":false`)
-	want(t, s.Do("POST", events+"?time-field=1", "1709287203 d\n2200-01-01T00:00:00Z e\n"), 400, "body:2", "max_future_secs", `"durable_line":1`)
+	want(t, s.Do("POST", events+"?time-field=1", "1709287203 d\n2200-01-01T00:00:00Z e\n1709287204 after\n"),
+		400, "body:2", "max_future_secs", `"durable_line":1,"more_may_be_stored":false`)
 	want(t, s.Do("POST", events, "f\n"+strings.Repeat("x", client.MaxEventBytes+1)), 400, "16 MiB", `"durable_line":1`)
 
 	cut := dial(t, s, "POST "+events+" HTTP/1.1", "Content-Length: 100")
@@ -118,6 +119,15 @@ func TestFailureNamesTheDurablePrefix(t *testing.T) {
 
 	wantBody(t, s.Do("POST", events, "h"), `{"events":1}`+"\n")
 	wantStrings(t, s.Payloads("c"), "1709287200 a", "1709287201 b", "1709287203 d", "f", "g", "h")
+}
+
+func TestADryRunAndAnAppendGoByTheKeepersLimit(t *testing.T) {
+	s := start(t, gatewaytest.Options{Sets: []string{"keeper.max_future_secs=7200"}})
+	now := time.Now().Unix()
+	body := fmt.Sprintf("%d near\n%d far\n%d after\n", now+3600, now+9000, now)
+	want(t, s.Do("POST", events+"?time-field=1&dry-run", body), 200, `"events":2`, `"bad_lines":1`, "body:2", "max_future_secs")
+	want(t, s.Do("POST", events+"?time-field=1", body), 400, "body:2", `"events":1,"durable_line":1,"more_may_be_stored":false`)
+	wantStrings(t, s.Payloads("c"), fmt.Sprint(now+3600, " near"))
 }
 
 // Many clients, such as Python's, read nothing until they have sent all.
@@ -142,6 +152,7 @@ func TestBatchesOfALoadMayBeSentAgain(t *testing.T) {
 		want(t, s.Do("POST", events+"?first_line="+batch[0], batch[1], "Idempotency-Key: k"), 200)
 	}
 	want(t, s.Do("POST", events+"?id=k&first_line=4294967295", "z\nbeyond\n"), 400, "at most 4294967295 lines")
+	want(t, s.Do("POST", events+"?id=k&first_line=4294967295&dry-run", "z\nbeyond\n"), 200, "body:2", "at most 4294967295 lines")
 	want(t, s.Do("POST", events+"?id=other", "a\n"), 200)
 	wantStrings(t, s.Payloads("c"), "a", "a", "b", "c", "j", "z", "a")
 }

@@ -379,7 +379,7 @@ components:
         cause: {type: string, description: "Of a failed append, the error without what was stored or what to send next."}
         events: {type: integer, format: int64, description: "Of a failed append, how many of the first events are durable."}
         expired: {type: integer, format: int64, description: "How many more among the first were older than the story's retention, and were refused. The append goes on past such lines."}
-        durable_line: {type: integer, format: int64, description: "The line of the body on which the last of those begins, or 0."}
+        durable_line: {type: integer, format: int64, description: "The line of the body on which the last of those ends, or 0."}
         more_may_be_stored: {type: boolean}
     Status:
       type: object

@@ -52,7 +52,11 @@ func (f *appendFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if f.dryRun {
 		zone, _ := lines.ParseZone(f.input.TZ) // Options has checked it
-		return unlessInterrupted(cmd.Context(), func() error { return dryRun(in, zone) })
+		times, err := timesOf(f.target, args[0], args[1], options)
+		if err != nil {
+			return err
+		}
+		return unlessInterrupted(cmd.Context(), func() error { return dryRun(in, times, zone) })
 	}
 	var u *appending
 	err = f.target.run(func(ctx context.Context, c *client.Client) (err error) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/internal/ingest/upload"
 )
 
 // briefWindows keep chunks moving, so that kills land in every stage of their way.
@@ -158,6 +159,16 @@ func durableLines(c *child) int {
 	n, err := strconv.Atoi(match[1])
 	check(c.t, err)
 	return n
+}
+
+func TestOnlyAnExactPrefixIsFollowedByAdviceToAppendTheRest(t *testing.T) {
+	t.Parallel()
+	for sent, exact := range map[uint64]bool{2: true, 3: false} {
+		u := appending{outcome: upload.Outcome{Sent: sent, Durable: 2, Name: "app.log", Line: 2}}
+		if message := u.account(errSignal).Error(); strings.Contains(message, "append only the rest") != exact {
+			t.Errorf("with %d events sent: %s", sent, message)
+		}
+	}
 }
 
 func TestInterruptedAppendNamesWhatIsDurable(t *testing.T) {

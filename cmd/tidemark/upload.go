@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"time"
 
@@ -33,8 +34,26 @@ func newAppending(ctx context.Context, c *client.Client, chronicle, story, id st
 	u.upload.Story, err = c.Acquire(ctx, chronicle, story)
 	if err == nil && id != "" {
 		u.upload.Load, err = u.upload.Story.Load(ctx, id)
+		u.upload.Files = &upload.Files{Name: id, Several: len(in.paths) > 1, Reopen: u.reopen, Undecided: u.undecided}
 	}
 	return u, err
+}
+
+// reopen returns nil for an input that can be read only once.
+func (u *appending) reopen(part int) (*lines.Reader, io.Closer) {
+	path := u.in.paths[part]
+	if info, err := os.Stat(path); path == stdinPath || err != nil || !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, nil
+	}
+	return lines.NewReader(file, inputName(path), u.in.options), file
+}
+
+func (u *appending) undecided(part int) {
+	u.bar.warn(inputName(u.in.paths[part]) + " begins like an earlier input with this --id; its lines wait until it is clear whether it is the same")
 }
 
 // run returns nil when every event is durable.
@@ -74,13 +93,22 @@ func (u *appending) account(err error) error {
 	case errors.Is(err, client.ErrExpired):
 		return fmt.Errorf("%w\n%s", err, u.outcome)
 	default:
-		return fmt.Errorf("%w\n%s\n%s", err, u.outcome, u.nextStep())
+		return fmt.Errorf("%w\n%s\n%s", err, u.outcome, u.nextStep(err))
 	}
 }
 
-func (u *appending) nextStep() string {
-	if u.upload.Load != nil {
-		return "run it again with the same --id to store the rest"
+func (u *appending) nextStep(err error) string {
+	const useID = "--id NAME makes a load repeatable"
+	mend := ""
+	if errors.As(err, new(*upload.Refusal)) {
+		mend = "correct or remove the refused line, and "
 	}
-	return "append only the rest, since a second run would store lines twice; --id NAME makes a load repeatable"
+	switch {
+	case u.upload.Load != nil:
+		return mend + "run it again with the same --id to store the rest"
+	case u.outcome.Exact():
+		return mend + "append only the rest, since a second run would store lines twice; " + useID
+	default:
+		return "see with 'tidemark replay' which later lines are stored before you append any again; " + useID
+	}
 }

@@ -42,7 +42,7 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(nil, nil, err)
 		return
 	}
-	if tooNew := uint64(max(k.env.Wall(), 0)) + uint64(k.settings.MaxFuture) + 1; data.Span().End > tooNew {
+	if tooNew := k.horizon(); data.Span().End > tooNew {
 		k.env.Probe("keeper refuses an event from the future")
 		reply(&wire.AppendReply{RefusedFrom: tooNew}, nil, nil)
 		return
@@ -61,6 +61,15 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 	k.queue = append(k.queue, &appended{id: request.Story, data: data, reply: reply})
 	k.queuedBytes, k.admitted = k.queuedBytes+int64(len(data)), k.admitted+1
 	k.walWork.Broadcast()
+}
+
+// horizon returns the first time that is too far ahead for an event.
+func (k *Keeper) horizon() uint64 {
+	return uint64(max(k.env.Wall(), 0)) + uint64(k.settings.MaxFuture) + 1
+}
+
+func (k *Keeper) tellHorizon(*wire.Empty) (*wire.HorizonReply, error) {
+	return &wire.HorizonReply{RefusedFrom: k.horizon()}, nil
 }
 
 func (k *Keeper) parse(body []byte) (event.Batch, error) {

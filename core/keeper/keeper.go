@@ -117,6 +117,7 @@ func Start(e env.Env, s settings.Keeper, disk env.FS, endpoint string, visors []
 	k.addr, k.leases = server.Addr(), wire.HandleLeases(server)
 
 	wire.Append.HandleInOrder(server, k.takeAppend)
+	wire.Horizon.Handle(server, k.tellHorizon)
 	wire.Cut.Handle(server, k.cut)
 	wire.Lift.Handle(server, k.lift)
 	wire.Page.HandleWithBody(server, k.page)

@@ -28,6 +28,22 @@ func (w *Writer) Load(name string) (*Load, error) {
 	return &Load{writer: w, name: name, client: event.LoadClient(hash.Sum64())}, nil
 }
 
+// Begin gives the load the time for its lines that have none, unless it has one already. It returns the time that holds.
+func (l *Load) Begin(at int64) (int64, error) {
+	first, err := ask(l.writer.session, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Now: at})
+	if err != nil {
+		return 0, err
+	}
+	l.first = first
+	return first.Started, nil
+}
+
+// Began returns the load's time, if the catalog has one.
+func (l *Load) Began() (at int64, found bool, err error) {
+	first, err := ask(l.writer.session, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Peek: true})
+	return first.GetStarted(), first.GetStarted() != 0 || first.GetClient() != 0, err
+}
+
 // Append is the writer's async Append for the given line of the given part. In
 // place of now, it takes the time of the load's first such line ever. Only that needs the catalog.
 func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, error) {
@@ -35,12 +51,9 @@ func (l *Load) Append(part int, line uint32, at uint64, payload []byte) (Ack, er
 		return Ack{}, errs.New(errs.InvalidArgument, "a load has at most %d parts", event.MaxLoadParts)
 	}
 	if at == Stamp && l.first == nil {
-		s := l.writer.session
-		first, err := ask(s, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Now: s.env.Wall()})
-		if err != nil {
+		if _, err := l.Begin(l.writer.session.env.Wall()); err != nil {
 			return Ack{}, err
 		}
-		l.first = first
 	}
 	client := l.client
 	if at == Stamp {

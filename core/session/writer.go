@@ -32,6 +32,8 @@ type Writer struct {
 	index  uint32
 	stamp  uint64
 
+	horizon uint64 // The keepers have taken, or would have, all times before it.
+
 	builder      event.Builder
 	gathering    *flight   // the builder's
 	flights      []*flight // sealed and not finished, oldest first

@@ -269,6 +269,9 @@ func (l *loadTable) begin(request *wire.LoadRequest, rules loadRules) (*wire.Loa
 	if need := l.needsRecall(story, rules.day); need != nil && request.Client == 0 {
 		return nil, need
 	}
+	if request.Peek {
+		return &wire.LoadReply{}, nil
+	}
 	free := rules.room - min(rules.room, t.root.Loads)
 	if own := l.head(id.incarnation).Loads; own >= loadShare*free {
 		return nil, errs.New(errs.InvalidArgument,

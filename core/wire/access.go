@@ -26,7 +26,7 @@ const anyRight = Grant_READ | Grant_WRITE
 func needOf(method uint32, request any) need {
 	on := func(rights Grant_Right, chronicle string) need { return need{rights: rights, chronicle: &chronicle} }
 	switch method {
-	case Members.Number, Renew.Number, Forget.Number:
+	case Members.Number, Renew.Number, Forget.Number, Horizon.Number:
 		return need{rights: anyRight}
 	case NextPage.Number, Poll.Number: // the right was shown for the lease, which nobody can guess
 		return need{rights: Grant_READ}

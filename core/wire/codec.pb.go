@@ -2261,7 +2261,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2423]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2474]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2338,6 +2338,30 @@ func (m *AppendReply) decode(data []byte) bool {
 			m.RefusedBelow = uint64(f.number)
 		case 3<<3 | 0:
 			m.Crowding = uint32(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *HorizonReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.RefusedFrom; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *HorizonReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.RefusedFrom = uint64(f.number)
 		default:
 			return false
 		}
@@ -6643,7 +6667,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [4981]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [5002]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -7659,6 +7683,10 @@ func (m *LoadRequest) appendTo(b []byte) []byte {
 		b = append(b, " "...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Peek; v {
+		b = append(b, "("...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7677,6 +7705,8 @@ func (m *LoadRequest) decode(data []byte) bool {
 			m.Now = int64(f.number)
 		case 4<<3 | 0:
 			m.Client = uint64(f.number)
+		case 5<<3 | 0:
+			m.Peek = f.number != 0
 		default:
 			return false
 		}

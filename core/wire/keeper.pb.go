@@ -147,6 +147,50 @@ func (x *AppendReply) GetCrowding() uint32 {
 	return 0
 }
 
+type HorizonReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	RefusedFrom   uint64                 `protobuf:"varint,1,opt,name=refused_from,json=refusedFrom,proto3" json:"refused_from,omitempty"` // The keeper would now refuse an event at or after this time.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HorizonReply) Reset() {
+	*x = HorizonReply{}
+	mi := &file_keeper_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HorizonReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HorizonReply) ProtoMessage() {}
+
+func (x *HorizonReply) ProtoReflect() protoreflect.Message {
+	mi := &file_keeper_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HorizonReply.ProtoReflect.Descriptor instead.
+func (*HorizonReply) Descriptor() ([]byte, []int) {
+	return file_keeper_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *HorizonReply) GetRefusedFrom() uint64 {
+	if x != nil {
+		return x.RefusedFrom
+	}
+	return 0
+}
+
 type CutRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Keeper        uint64                 `protobuf:"varint,1,opt,name=keeper,proto3" json:"keeper,omitempty"`
@@ -160,7 +204,7 @@ type CutRequest struct {
 
 func (x *CutRequest) Reset() {
 	*x = CutRequest{}
-	mi := &file_keeper_proto_msgTypes[2]
+	mi := &file_keeper_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +216,7 @@ func (x *CutRequest) String() string {
 func (*CutRequest) ProtoMessage() {}
 
 func (x *CutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[2]
+	mi := &file_keeper_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +229,7 @@ func (x *CutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutRequest.ProtoReflect.Descriptor instead.
 func (*CutRequest) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{2}
+	return file_keeper_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *CutRequest) GetKeeper() uint64 {
@@ -237,7 +281,7 @@ type CutReply struct {
 
 func (x *CutReply) Reset() {
 	*x = CutReply{}
-	mi := &file_keeper_proto_msgTypes[3]
+	mi := &file_keeper_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -249,7 +293,7 @@ func (x *CutReply) String() string {
 func (*CutReply) ProtoMessage() {}
 
 func (x *CutReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[3]
+	mi := &file_keeper_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -262,7 +306,7 @@ func (x *CutReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutReply.ProtoReflect.Descriptor instead.
 func (*CutReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{3}
+	return file_keeper_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CutReply) GetToken() uint64 {
@@ -316,7 +360,7 @@ type LiftReply struct {
 
 func (x *LiftReply) Reset() {
 	*x = LiftReply{}
-	mi := &file_keeper_proto_msgTypes[4]
+	mi := &file_keeper_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +372,7 @@ func (x *LiftReply) String() string {
 func (*LiftReply) ProtoMessage() {}
 
 func (x *LiftReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[4]
+	mi := &file_keeper_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +385,7 @@ func (x *LiftReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LiftReply.ProtoReflect.Descriptor instead.
 func (*LiftReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{4}
+	return file_keeper_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LiftReply) GetLasted() bool {
@@ -368,7 +412,7 @@ type PageRequest struct {
 
 func (x *PageRequest) Reset() {
 	*x = PageRequest{}
-	mi := &file_keeper_proto_msgTypes[5]
+	mi := &file_keeper_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -380,7 +424,7 @@ func (x *PageRequest) String() string {
 func (*PageRequest) ProtoMessage() {}
 
 func (x *PageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[5]
+	mi := &file_keeper_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -393,7 +437,7 @@ func (x *PageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PageRequest.ProtoReflect.Descriptor instead.
 func (*PageRequest) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{5}
+	return file_keeper_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *PageRequest) GetToken() uint64 {
@@ -449,7 +493,7 @@ type PageReply struct {
 
 func (x *PageReply) Reset() {
 	*x = PageReply{}
-	mi := &file_keeper_proto_msgTypes[6]
+	mi := &file_keeper_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -461,7 +505,7 @@ func (x *PageReply) String() string {
 func (*PageReply) ProtoMessage() {}
 
 func (x *PageReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[6]
+	mi := &file_keeper_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -474,7 +518,7 @@ func (x *PageReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PageReply.ProtoReflect.Descriptor instead.
 func (*PageReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{6}
+	return file_keeper_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *PageReply) GetStories() []uint32 {
@@ -503,7 +547,7 @@ type SubscribeRequest struct {
 
 func (x *SubscribeRequest) Reset() {
 	*x = SubscribeRequest{}
-	mi := &file_keeper_proto_msgTypes[7]
+	mi := &file_keeper_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -515,7 +559,7 @@ func (x *SubscribeRequest) String() string {
 func (*SubscribeRequest) ProtoMessage() {}
 
 func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[7]
+	mi := &file_keeper_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -528,7 +572,7 @@ func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{7}
+	return file_keeper_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SubscribeRequest) GetKeeper() uint64 {
@@ -570,7 +614,7 @@ type SubscribeReply struct {
 
 func (x *SubscribeReply) Reset() {
 	*x = SubscribeReply{}
-	mi := &file_keeper_proto_msgTypes[8]
+	mi := &file_keeper_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -582,7 +626,7 @@ func (x *SubscribeReply) String() string {
 func (*SubscribeReply) ProtoMessage() {}
 
 func (x *SubscribeReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[8]
+	mi := &file_keeper_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -595,7 +639,7 @@ func (x *SubscribeReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeReply.ProtoReflect.Descriptor instead.
 func (*SubscribeReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{8}
+	return file_keeper_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *SubscribeReply) GetToken() uint64 {
@@ -631,7 +675,7 @@ type PollReply struct {
 
 func (x *PollReply) Reset() {
 	*x = PollReply{}
-	mi := &file_keeper_proto_msgTypes[9]
+	mi := &file_keeper_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +687,7 @@ func (x *PollReply) String() string {
 func (*PollReply) ProtoMessage() {}
 
 func (x *PollReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[9]
+	mi := &file_keeper_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +700,7 @@ func (x *PollReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply.ProtoReflect.Descriptor instead.
 func (*PollReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{9}
+	return file_keeper_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PollReply) GetStories() []uint32 {
@@ -691,7 +735,7 @@ type FlushRequest struct {
 
 func (x *FlushRequest) Reset() {
 	*x = FlushRequest{}
-	mi := &file_keeper_proto_msgTypes[10]
+	mi := &file_keeper_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +747,7 @@ func (x *FlushRequest) String() string {
 func (*FlushRequest) ProtoMessage() {}
 
 func (x *FlushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[10]
+	mi := &file_keeper_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +760,7 @@ func (x *FlushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushRequest.ProtoReflect.Descriptor instead.
 func (*FlushRequest) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{10}
+	return file_keeper_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *FlushRequest) GetKeeper() uint64 {
@@ -753,7 +797,7 @@ type FlushReply struct {
 
 func (x *FlushReply) Reset() {
 	*x = FlushReply{}
-	mi := &file_keeper_proto_msgTypes[11]
+	mi := &file_keeper_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -765,7 +809,7 @@ func (x *FlushReply) String() string {
 func (*FlushReply) ProtoMessage() {}
 
 func (x *FlushReply) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[11]
+	mi := &file_keeper_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -778,7 +822,7 @@ func (x *FlushReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FlushReply.ProtoReflect.Descriptor instead.
 func (*FlushReply) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{11}
+	return file_keeper_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *FlushReply) GetThrough() uint64 {
@@ -830,7 +874,7 @@ type ReportRequest struct {
 
 func (x *ReportRequest) Reset() {
 	*x = ReportRequest{}
-	mi := &file_keeper_proto_msgTypes[12]
+	mi := &file_keeper_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -842,7 +886,7 @@ func (x *ReportRequest) String() string {
 func (*ReportRequest) ProtoMessage() {}
 
 func (x *ReportRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[12]
+	mi := &file_keeper_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -855,7 +899,7 @@ func (x *ReportRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest.ProtoReflect.Descriptor instead.
 func (*ReportRequest) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{12}
+	return file_keeper_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportRequest) GetProcess() uint64 {
@@ -911,7 +955,7 @@ type CutRequest_Part struct {
 
 func (x *CutRequest_Part) Reset() {
 	*x = CutRequest_Part{}
-	mi := &file_keeper_proto_msgTypes[13]
+	mi := &file_keeper_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +967,7 @@ func (x *CutRequest_Part) String() string {
 func (*CutRequest_Part) ProtoMessage() {}
 
 func (x *CutRequest_Part) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[13]
+	mi := &file_keeper_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +980,7 @@ func (x *CutRequest_Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutRequest_Part.ProtoReflect.Descriptor instead.
 func (*CutRequest_Part) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{2, 0}
+	return file_keeper_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *CutRequest_Part) GetStory() *Story {
@@ -972,7 +1016,7 @@ type CutReply_Weight struct {
 
 func (x *CutReply_Weight) Reset() {
 	*x = CutReply_Weight{}
-	mi := &file_keeper_proto_msgTypes[14]
+	mi := &file_keeper_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -984,7 +1028,7 @@ func (x *CutReply_Weight) String() string {
 func (*CutReply_Weight) ProtoMessage() {}
 
 func (x *CutReply_Weight) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[14]
+	mi := &file_keeper_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -997,7 +1041,7 @@ func (x *CutReply_Weight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CutReply_Weight.ProtoReflect.Descriptor instead.
 func (*CutReply_Weight) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{3, 0}
+	return file_keeper_proto_rawDescGZIP(), []int{4, 0}
 }
 
 func (x *CutReply_Weight) GetStart() uint64 {
@@ -1025,7 +1069,7 @@ type ReportRequest_Entry struct {
 
 func (x *ReportRequest_Entry) Reset() {
 	*x = ReportRequest_Entry{}
-	mi := &file_keeper_proto_msgTypes[18]
+	mi := &file_keeper_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1037,7 +1081,7 @@ func (x *ReportRequest_Entry) String() string {
 func (*ReportRequest_Entry) ProtoMessage() {}
 
 func (x *ReportRequest_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_keeper_proto_msgTypes[18]
+	mi := &file_keeper_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1050,7 +1094,7 @@ func (x *ReportRequest_Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportRequest_Entry.ProtoReflect.Descriptor instead.
 func (*ReportRequest_Entry) Descriptor() ([]byte, []int) {
-	return file_keeper_proto_rawDescGZIP(), []int{12, 0}
+	return file_keeper_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *ReportRequest_Entry) GetIncarnation() uint64 {
@@ -1086,7 +1130,9 @@ const file_keeper_proto_rawDesc = "" +
 	"\vAppendReply\x12!\n" +
 	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\x12#\n" +
 	"\rrefused_below\x18\x02 \x01(\x04R\frefusedBelow\x12\x1a\n" +
-	"\bcrowding\x18\x03 \x01(\rR\bcrowding\"\xf6\x01\n" +
+	"\bcrowding\x18\x03 \x01(\rR\bcrowding\"1\n" +
+	"\fHorizonReply\x12!\n" +
+	"\frefused_from\x18\x01 \x01(\x04R\vrefusedFrom\"\xf6\x01\n" +
 	"\n" +
 	"CutRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x122\n" +
@@ -1185,43 +1231,44 @@ func file_keeper_proto_rawDescGZIP() []byte {
 	return file_keeper_proto_rawDescData
 }
 
-var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_keeper_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_keeper_proto_goTypes = []any{
 	(*AppendRequest)(nil),       // 0: tidemark.v1.AppendRequest
 	(*AppendReply)(nil),         // 1: tidemark.v1.AppendReply
-	(*CutRequest)(nil),          // 2: tidemark.v1.CutRequest
-	(*CutReply)(nil),            // 3: tidemark.v1.CutReply
-	(*LiftReply)(nil),           // 4: tidemark.v1.LiftReply
-	(*PageRequest)(nil),         // 5: tidemark.v1.PageRequest
-	(*PageReply)(nil),           // 6: tidemark.v1.PageReply
-	(*SubscribeRequest)(nil),    // 7: tidemark.v1.SubscribeRequest
-	(*SubscribeReply)(nil),      // 8: tidemark.v1.SubscribeReply
-	(*PollReply)(nil),           // 9: tidemark.v1.PollReply
-	(*FlushRequest)(nil),        // 10: tidemark.v1.FlushRequest
-	(*FlushReply)(nil),          // 11: tidemark.v1.FlushReply
-	(*ReportRequest)(nil),       // 12: tidemark.v1.ReportRequest
-	(*CutRequest_Part)(nil),     // 13: tidemark.v1.CutRequest.Part
-	(*CutReply_Weight)(nil),     // 14: tidemark.v1.CutReply.Weight
-	nil,                         // 15: tidemark.v1.CutReply.PositionsEntry
-	nil,                         // 16: tidemark.v1.PageRequest.ArchivedEntry
-	nil,                         // 17: tidemark.v1.FlushReply.PositionsEntry
-	(*ReportRequest_Entry)(nil), // 18: tidemark.v1.ReportRequest.Entry
-	nil,                         // 19: tidemark.v1.ReportRequest.PositionsEntry
-	(*Story)(nil),               // 20: tidemark.v1.Story
-	(*Scope)(nil),               // 21: tidemark.v1.Scope
+	(*HorizonReply)(nil),        // 2: tidemark.v1.HorizonReply
+	(*CutRequest)(nil),          // 3: tidemark.v1.CutRequest
+	(*CutReply)(nil),            // 4: tidemark.v1.CutReply
+	(*LiftReply)(nil),           // 5: tidemark.v1.LiftReply
+	(*PageRequest)(nil),         // 6: tidemark.v1.PageRequest
+	(*PageReply)(nil),           // 7: tidemark.v1.PageReply
+	(*SubscribeRequest)(nil),    // 8: tidemark.v1.SubscribeRequest
+	(*SubscribeReply)(nil),      // 9: tidemark.v1.SubscribeReply
+	(*PollReply)(nil),           // 10: tidemark.v1.PollReply
+	(*FlushRequest)(nil),        // 11: tidemark.v1.FlushRequest
+	(*FlushReply)(nil),          // 12: tidemark.v1.FlushReply
+	(*ReportRequest)(nil),       // 13: tidemark.v1.ReportRequest
+	(*CutRequest_Part)(nil),     // 14: tidemark.v1.CutRequest.Part
+	(*CutReply_Weight)(nil),     // 15: tidemark.v1.CutReply.Weight
+	nil,                         // 16: tidemark.v1.CutReply.PositionsEntry
+	nil,                         // 17: tidemark.v1.PageRequest.ArchivedEntry
+	nil,                         // 18: tidemark.v1.FlushReply.PositionsEntry
+	(*ReportRequest_Entry)(nil), // 19: tidemark.v1.ReportRequest.Entry
+	nil,                         // 20: tidemark.v1.ReportRequest.PositionsEntry
+	(*Story)(nil),               // 21: tidemark.v1.Story
+	(*Scope)(nil),               // 22: tidemark.v1.Scope
 }
 var file_keeper_proto_depIdxs = []int32{
-	20, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
-	13, // 1: tidemark.v1.CutRequest.parts:type_name -> tidemark.v1.CutRequest.Part
-	15, // 2: tidemark.v1.CutReply.positions:type_name -> tidemark.v1.CutReply.PositionsEntry
-	14, // 3: tidemark.v1.CutReply.weights:type_name -> tidemark.v1.CutReply.Weight
-	16, // 4: tidemark.v1.PageRequest.archived:type_name -> tidemark.v1.PageRequest.ArchivedEntry
-	20, // 5: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
-	21, // 6: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
-	17, // 7: tidemark.v1.FlushReply.positions:type_name -> tidemark.v1.FlushReply.PositionsEntry
-	19, // 8: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
-	18, // 9: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
-	20, // 10: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
+	21, // 0: tidemark.v1.AppendRequest.story:type_name -> tidemark.v1.Story
+	14, // 1: tidemark.v1.CutRequest.parts:type_name -> tidemark.v1.CutRequest.Part
+	16, // 2: tidemark.v1.CutReply.positions:type_name -> tidemark.v1.CutReply.PositionsEntry
+	15, // 3: tidemark.v1.CutReply.weights:type_name -> tidemark.v1.CutReply.Weight
+	17, // 4: tidemark.v1.PageRequest.archived:type_name -> tidemark.v1.PageRequest.ArchivedEntry
+	21, // 5: tidemark.v1.SubscribeRequest.stories:type_name -> tidemark.v1.Story
+	22, // 6: tidemark.v1.FlushRequest.scope:type_name -> tidemark.v1.Scope
+	18, // 7: tidemark.v1.FlushReply.positions:type_name -> tidemark.v1.FlushReply.PositionsEntry
+	20, // 8: tidemark.v1.ReportRequest.positions:type_name -> tidemark.v1.ReportRequest.PositionsEntry
+	19, // 9: tidemark.v1.ReportRequest.entries:type_name -> tidemark.v1.ReportRequest.Entry
+	21, // 10: tidemark.v1.CutRequest.Part.story:type_name -> tidemark.v1.Story
 	11, // [11:11] is the sub-list for method output_type
 	11, // [11:11] is the sub-list for method input_type
 	11, // [11:11] is the sub-list for extension type_name
@@ -1235,15 +1282,15 @@ func file_keeper_proto_init() {
 		return
 	}
 	file_common_proto_init()
-	file_keeper_proto_msgTypes[7].OneofWrappers = []any{}
-	file_keeper_proto_msgTypes[10].OneofWrappers = []any{}
+	file_keeper_proto_msgTypes[8].OneofWrappers = []any{}
+	file_keeper_proto_msgTypes[11].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_keeper_proto_rawDesc), len(file_keeper_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   20,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -68,6 +68,8 @@ var (
 	Poll      = define[PageRequest, PollReply](35, "Poll")
 	Flush     = define[FlushRequest, FlushReply](36, "Flush")
 	Report    = define[ReportRequest, Empty](37, "Report")
+	// Horizon tells how far ahead an event may be.
+	Horizon = define[Empty, HorizonReply](38, "Horizon")
 )
 
 // Methods of a grapher.

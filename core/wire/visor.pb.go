@@ -1463,6 +1463,7 @@ type LoadRequest struct {
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Now           int64                  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
 	Client        uint64                 `protobuf:"varint,4,opt,name=client,proto3" json:"client,omitempty"` // In place of a name: events under this id show that a load first ran at the given time.
+	Peek          bool                   `protobuf:"varint,5,opt,name=peek,proto3" json:"peek,omitempty"`     // True to leave a new load unbegun, and get an empty reply.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1523,6 +1524,13 @@ func (x *LoadRequest) GetClient() uint64 {
 		return x.Client
 	}
 	return 0
+}
+
+func (x *LoadRequest) GetPeek() bool {
+	if x != nil {
+		return x.Peek
+	}
+	return false
 }
 
 type LoadReply struct {
@@ -2242,12 +2250,13 @@ const file_visor_proto_rawDesc = "" +
 	"\x05scope\x18\x01 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"%\n" +
 	"\vClientReply\x12\x16\n" +
-	"\x06client\x18\x01 \x01(\x04R\x06client\"u\n" +
+	"\x06client\x18\x01 \x01(\x04R\x06client\"\x89\x01\n" +
 	"\vLoadRequest\x12(\n" +
 	"\x05story\x18\x01 \x01(\v2\x12.tidemark.v1.StoryR\x05story\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x16\n" +
-	"\x06client\x18\x04 \x01(\x04R\x06client\"=\n" +
+	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x12\n" +
+	"\x04peek\x18\x05 \x01(\bR\x04peek\"=\n" +
 	"\tLoadReply\x12\x18\n" +
 	"\astarted\x18\x01 \x01(\x03R\astarted\x12\x16\n" +
 	"\x06client\x18\x02 \x01(\x04R\x06client\"l\n" +

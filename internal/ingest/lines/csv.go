@@ -107,6 +107,7 @@ func (r *Reader) record() (Record, error) {
 			}
 		}
 		if row.width(rec.Data) > 0 {
+			rec.More, rec.Open, rec.Unended = r.src.line-rec.Line, r.src.unended, r.src.unended
 			return rec, nil
 		}
 	}

@@ -23,6 +23,7 @@ func (r *Reader) nextEvent() (Record, error) {
 	if !valid {
 		return rec, notAnObject(rec)
 	}
+	rec.Open, rec.Unended = false, false // The object is whole.
 	var e eventMembers
 	err = jsonparser.ObjectEach(object, e.set)
 	if err == nil {

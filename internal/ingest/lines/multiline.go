@@ -32,7 +32,7 @@ func (r *Reader) joinLines() (Record, error) {
 	if first.err != nil {
 		return first.rec, first.err
 	}
-	event := Record{Line: first.rec.Line, Data: append(r.data[:0], first.rec.Data...)}
+	event := Record{Line: first.rec.Line, Data: append(r.data[:0], first.rec.Data...), Unended: first.rec.Unended}
 	for last := event.Line; ; {
 		r.data = event.Data
 		next, err := r.line()
@@ -42,6 +42,7 @@ func (r *Reader) joinLines() (Record, error) {
 			if !j.matched && last > event.Line {
 				r.note(event.Line, "no line matches --multiline, so the lines from here on are one event")
 			}
+			event.Open = true
 			return event, nil
 		case e != nil && e.Fatal:
 			return event, err // The event may lack its end, and so is left out as a part of a line would be.
@@ -59,6 +60,7 @@ func (r *Reader) joinLines() (Record, error) {
 				event.Data = append(event.Data, '\n')
 			}
 			event.Data = append(event.Data, next.Data...)
+			event.More, event.Unended = last-event.Line, next.Unended
 			continue
 		}
 		j.held, j.holding = result{next, err}, true

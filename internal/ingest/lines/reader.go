@@ -18,6 +18,10 @@ type Record struct {
 	Time time.Time
 	// Data is valid until the next call of Next.
 	Data []byte
+	// More is how many lines the record has after its first.
+	More int64
+	// Open means that the record might be longer if its file went on, and Unended that its last line might.
+	Open, Unended bool
 }
 
 // Reader reads records from a stream, which may be compressed, and may be a tar file.
@@ -131,7 +135,7 @@ func (r *Reader) line() (Record, error) {
 			return Record{}, err
 		}
 		if line = r.src.trimEnd(line); len(line) > 0 {
-			return Record{Line: r.src.line, Data: line}, nil
+			return Record{Line: r.src.line, Data: line, Open: r.src.unended, Unended: r.src.unended}, nil
 		}
 	}
 }

@@ -32,6 +32,7 @@ type file struct {
 	bareCRs bool   // CR alone ends a line too.
 	afterCR bool   // The last line ended so, and an LF would belong to it.
 	refused bool   // The rest of an overlong line is still to be passed over.
+	unended bool   // The line last returned has no line end.
 }
 
 // nextFile reports whether there may be more lines after an io.EOF, and if so moves on to them.
@@ -59,7 +60,7 @@ func (s *source) next() ([]byte, error) {
 		s.rereadWithBareCRs(line)
 		return s.next()
 	}
-	s.refused = err == bufio.ErrBufferFull
+	s.refused, s.unended = err == bufio.ErrBufferFull, err == io.EOF
 	if !s.afterCR || string(line) != "\n" {
 		s.line++
 	}

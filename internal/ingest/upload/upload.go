@@ -6,10 +6,10 @@
 package upload
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"sync/atomic"
 	"time"
 
@@ -35,9 +35,11 @@ type Input func(use func(part int, r *lines.Reader) error) error
 type Upload struct {
 	// Story has no other user, and its earlier appends are all durable.
 	Story *client.Story
-	// Load, if set, gives the keys. Skipped is how many of its lines come before the input's.
+	// Load, if set, gives keys by the lines' numbers. Skipped is how many of its lines come before the input's.
 	Load    *client.Load
 	Skipped int64
+	// Files, if set beside Load, says that the parts are whole files, which may have grown or been rotated since an earlier run.
+	Files *Files
 	// Name returns what messages call a part.
 	Name func(part int) string
 	// Watch is told now and then how many events are durable, and for how long other events
@@ -48,8 +50,9 @@ type Upload struct {
 	// Memory, if set, has the room for what is sent. What is left when Run returns is for its owner to give back.
 	Memory Memory
 
-	expired  *Refusal // It names the first line that was too old.
-	earlier  uint64   // It counts the Story's appends before the upload.
+	expired  *Refusal  // It names the first line that was too old.
+	earlier  uint64    // It counts the Story's appends before the upload.
+	horizon  time.Time // No earlier time is too far ahead.
 	places   places
 	payments payments
 	sent     atomic.Uint64 // It counts an event from just before the event is handed over.
@@ -60,13 +63,16 @@ type Outcome struct {
 	// The first Durable events are durable, but for the Expired among them, which were
 	// too old for the story. The rest of the events Sent may or may not be stored.
 	Sent, Durable, Expired uint64
-	// Name and Line are where the last durable event begins, if any is durable.
+	// Name and Line are where the last durable event ends, if any is durable.
 	Name string
 	Line int64
 }
 
 // Stored returns how many events are known to be durable.
 func (o Outcome) Stored() uint64 { return o.Durable - o.Expired }
+
+// Exact reports whether the durable events are all that the upload has stored, so that the rest can be sent without a repeat.
+func (o Outcome) Exact() bool { return o.Durable == o.Sent }
 
 func events(n uint64) string {
 	return humanize.Comma(int64(n)) + " " + english.PluralWord(int(n), "event", "")
@@ -82,14 +88,14 @@ func (o Outcome) String() string {
 		return fmt.Sprintf("refused as too old: %s; nothing was stored", events(o.Expired))
 	case o.Durable == 0:
 		return "no event is known to be durable, though some may be stored"
-	case o.Durable < o.Sent:
+	case !o.Exact():
 		rest = "later lines may or may not be stored"
 	}
 	prefix := fmt.Sprintf("durable: %s, up to and including %s:%d", events(o.Stored()), o.Name, o.Line)
 	switch {
 	case o.Expired == 0:
 		return prefix + "; " + rest
-	case o.Durable == o.Sent:
+	case o.Exact():
 		return fmt.Sprintf("refused as too old: %s; durable: the other %s, up to and including %s:%d", events(o.Expired), events(o.Stored()), o.Name, o.Line)
 	default:
 		return fmt.Sprintf("refused as too old: %s; %s; %s", events(o.Expired), prefix, rest)
@@ -124,14 +130,14 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 	sending, stop := context.WithCancel(ctx)
 	defer stop()
 	done := make(chan error, 1)
-	go func() {
-		err := input(func(part int, r *lines.Reader) error { return u.send(sending, part, r) })
+	finish := func(err error) {
 		// The lines before a bad line are stored, however long that takes.
-		if failure := u.Story.Sync(sending); failure != nil {
-			err = failure
+		select {
+		case done <- cmp.Or(u.Story.Sync(sending), err):
+		default:
 		}
-		done <- err
-	}()
+	}
+	go func() { finish(u.send(sending, input, finish)) }()
 	err := u.watch(ctx, done)
 	stop()
 	u.noteExpired()
@@ -144,7 +150,7 @@ func (u *Upload) Run(ctx context.Context, input Input) (Outcome, error) {
 		return o, u.expired
 	case err != nil && ctx.Err() != nil:
 		return o, context.Cause(ctx)
-	case errors.Is(err, client.ErrInvalidArgument) && o.Durable < o.Sent:
+	case errors.Is(err, client.ErrInvalidArgument) && !o.Exact() && !errors.As(err, new(*Refusal)):
 		refused := u.places.of(o.Durable + 1)
 		return o, &Refusal{u.Name(refused.part), refused.line, err}
 	default:
@@ -170,7 +176,7 @@ func (u *Upload) outcome() (o Outcome) {
 	o.Sent = u.sent.Load()
 	if o.Durable > 0 {
 		last := u.places.of(o.Durable)
-		o.Name, o.Line = u.Name(last.part), last.line
+		o.Name, o.Line = u.Name(last.part), last.line+last.more
 	}
 	return o
 }
@@ -184,37 +190,6 @@ func (u *Upload) noteExpired() bool {
 	first := u.places.of(skipped.First - u.earlier)
 	u.expired = &Refusal{u.Name(first.part), first.line, skipped.Cause}
 	return true
-}
-
-func (u *Upload) send(ctx context.Context, part int, r *lines.Reader) error {
-	next := int64(-1) // This line would continue the run.
-	for {
-		rec, err := r.Next()
-		if err == io.EOF {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := u.pay(ctx, rec.Data); err != nil {
-			return err
-		}
-		if n := u.sent.Load() + 1; rec.Line != next {
-			u.places.mark(n, place{part, rec.Line})
-		}
-		u.sent.Add(1)
-		next = rec.Line + 1
-		switch {
-		case u.Load != nil:
-			_, err = u.Load.Append(ctx, part, u.Skipped+rec.Line, rec.Time, rec.Data)
-		case rec.Time.IsZero():
-			_, err = u.Story.AppendAsync(ctx, rec.Data)
-		default:
-			_, err = u.Story.AppendAtAsync(ctx, rec.Time, rec.Data)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 // watch returns the sender's result, or the first reason not to wait for it.
