@@ -56,8 +56,12 @@ func (f *finder) list(dir string) *directory {
 	}
 	d.names, d.rotations = names, map[string][]rotation{}
 	for _, name := range names {
-		if r := parseRotation(name); r.log != name {
+		r := parseRotation(name)
+		if r.kind != unmarked {
 			d.rotations[r.log] = append(d.rotations[r.log], r)
+		}
+		if r.packed {
+			d.rotations[r.plain] = append(d.rotations[r.plain], rotation{name: name, plain: r.plain, log: r.plain, packed: true})
 		}
 	}
 	return d
@@ -87,14 +91,16 @@ func (f *finder) discover() (logs []string, failure error) {
 	return slices.Compact(logs), failure
 }
 
-// logOf returns the name of the log that a pattern finds through a file, or "". A number alone does not make a
-// rotation, since rank.0 and rank.1 are two logs. Something else must show that there is a log without the number.
+func fits(pattern, name string) bool {
+	ok, _ := path.Match(pattern, name) // New has checked the pattern.
+	return ok
+}
+
+// logOf returns the name of the log that a pattern finds through a file, or "". A name that only
+// may be a rotation's counts as that if something else shows that there is such a log.
 func (f *finder) logOf(dir, name, pattern string) string {
-	fits := func(pattern, name string) bool {
-		ok, _ := path.Match(pattern, name) // New has checked it.
-		return ok
-	}
-	switch found := fits(pattern, name); {
+	found := fits(pattern, name)
+	switch {
 	case !found && !strings.HasPrefix(name, pattern):
 		return ""
 	case found && f.known[path.Join(dir, name)]:
@@ -105,17 +111,18 @@ func (f *finder) logOf(dir, name, pattern string) string {
 	switch {
 	case pattern == r.log: // The live file may be absent.
 		return r.log
-	case !fits(pattern, name):
+	case !found:
 		return ""
-	case r.packed:
-		return r.log
-	case pattern == name:
-		return name
-	case r.kind == dated, f.dirs[dir].has(r.log), f.known[path.Join(dir, r.log)], open && fits(stem, r.log):
+	case pattern == name, f.known[path.Join(dir, r.plain)]:
+		return r.plain
+	case r.isSure(), f.dirs[dir].has(r.log), f.known[path.Join(dir, r.log)], open && fits(stem, r.log):
 		return r.log
 	}
-	return name
+	return r.plain
 }
+
+// errRotating means that a file went between the listing and its Stat. It may be there under another name.
+var errRotating = errors.New("the files are being rotated")
 
 // filesOf returns a log's files, oldest first.
 func (f *finder) filesOf(log string) (files []*file, _ error) {
@@ -132,9 +139,10 @@ func (f *finder) filesOf(log string) (files []*file, _ error) {
 			return nil, d.err
 		}
 		for _, r := range d.rotations[base] {
-			beingPacked := r.packed && d.has(strings.TrimSuffix(r.name, path.Ext(r.name)))
-			if at := path.Join(dir, r.name); !beingPacked && !f.known[at] {
-				files = append(files, &file{path: at, rotation: r})
+			beingPacked := r.packed && d.has(r.plain)
+			ofOtherLog := r.kind != unmarked && f.known[path.Join(dir, r.plain)]
+			if !beingPacked && !ofOtherLog {
+				files = append(files, &file{path: path.Join(dir, r.name), rotation: r})
 			}
 		}
 	}
@@ -143,9 +151,12 @@ func (f *finder) filesOf(log string) (files []*file, _ error) {
 	for _, file := range files {
 		var err error
 		file.Stat, err = f.files.Stat(file.path)
-		if err == nil {
+		switch absent := errors.Is(err, fs.ErrNotExist); {
+		case err == nil:
 			present = append(present, file)
-		} else if !errors.Is(err, fs.ErrNotExist) {
+		case absent && !file.live:
+			return nil, errRotating
+		case !absent && !errors.Is(err, ErrNotFile):
 			return nil, err
 		}
 	}

@@ -21,7 +21,7 @@ func (k *look) identify() {
 	k.findCopies()
 	// A writer may add to a rotated file until it opens the new one. Without a time of birth, the inode may be another file's by now.
 	k.match(func(p *place, f *file) bool {
-		surely := f.Born != 0 || !f.live && (p.Varied || p == k.newest())
+		surely := f.Born != 0 || !f.live && p.Varied
 		return p.Rotated && f.sameFile(p.Seen) && surely && f.begins(p.fingerprint)
 	})
 	// Not every program that compresses or moves a file keeps its time.
@@ -93,13 +93,13 @@ func (k *look) newest() *place {
 // findCopies marks each unknown file that is a copy of a newer file's beginning. Rotation by
 // copytruncate makes one for a moment, and rotation by copy for good.
 func (k *look) findCopies() {
-	for i, f := range k.files {
+	for i, f := range slices.Backward(k.files) {
 		renamed := slices.ContainsFunc(k.Places, func(p place) bool { return f.sameFile(p.Seen) && (f.Born != 0 || !p.Rotated) })
 		if f.place != nil || f.live || f.Size == 0 || renamed || k.notes[f.Stat].own {
 			continue
 		}
-		for _, newer := range slices.Backward(k.files[i+1:]) {
-			if f.original == nil && k.repeats(f, newer) {
+		for _, newer := range k.files[i+1:] {
+			if f.original == nil && newer.original == nil && k.repeats(f, newer) {
 				k.judgeCopy(f, newer, newer == k.files[i+1] && (newer.live || newer.kind == moving) && !f.packed)
 			}
 		}

@@ -180,7 +180,7 @@ func (k *look) advance(f *file, newer []*file) (passed bool) {
 		from = f.place.Offset
 	}
 	next := slices.IndexFunc(newer, func(n *file) bool { return n.Size > 0 })
-	superseded := next >= 0 && newer[next].Modified >= f.Modified
+	superseded := next >= 0 && (newer[next].Modified >= f.Modified || k.settled(f))
 	r := k.readRange(f, from, superseded)
 	if r.last && !bytes.HasSuffix(r.text, []byte("\n")) && r.size < len(r.text) {
 		k.halfLine = f
@@ -329,7 +329,9 @@ func (k *look) spareCopies(original *file) {
 func (k *look) confirm(again []*file) bool {
 	passed := true
 	return !k.disturbed && slices.EqualFunc(k.files, again, func(f, g *file) bool {
-		passed = passed && f != k.source && !f.live
-		return f.path == g.path && f.sameFile(g.Stat) && (f.Stat == g.Stat || !passed)
+		passed = passed && f != k.source
+		// Without a time of birth, a rotation that has changed may be a new file with an old inode.
+		mayChange := f.live || f == k.source || !passed && f.Born != 0
+		return f.path == g.path && f.sameFile(g.Stat) && (f.Stat == g.Stat || mayChange)
 	})
 }

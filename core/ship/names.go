@@ -14,7 +14,8 @@ var packedEndings = []string{".gz", ".zst", ".xz", ".bz2"}
 
 // A rotation is a file's name taken apart.
 type rotation struct {
-	name string
+	// name is the file's, and plain is that without the ending of a compressor.
+	name, plain string
 	// log is the name that the file had while it was live.
 	log    string
 	kind   rotationKind
@@ -44,7 +45,7 @@ func parseRotation(name string) (r rotation) {
 	if ending := path.Ext(name); slices.Contains(packedEndings, ending) && ending != name {
 		name, r.packed = strings.TrimSuffix(name, ending), true
 	}
-	r.log = name
+	r.plain, r.log = name, name
 	if stem, ok := strings.CutSuffix(name, ".old"); ok && stem != "" {
 		r.log, r.kind = stem, old
 	} else if stem, ok := strings.CutSuffix(name, ".tmp"); ok && stem != "" {
@@ -56,6 +57,13 @@ func parseRotation(name string) (r rotation) {
 		r.number, _ = strconv.Atoi(m[2]) // It has at most four digits.
 	}
 	return r
+}
+
+// isSure reports whether the name could hardly be anything but a rotation. That is not so for rank.0,
+// which has a number, or for slurm-20260301.out, whose job id looks like a date.
+func (r rotation) isSure() bool {
+	markedAtEnd := r.kind != unmarked && strings.HasPrefix(r.plain, r.log)
+	return markedAtEnd && (r.packed || r.kind == dated)
 }
 
 // sortFiles puts a log's files in the order in which they were written. Names decide if they

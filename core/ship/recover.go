@@ -86,6 +86,11 @@ func (f *file) has(samples []sample) bool {
 	})
 }
 
+// blankFrom reports whether the file has no more lines with text, as far as a Window shows.
+func (f *file) blankFrom(offset int64) bool {
+	return len(bytes.Trim(f.read(offset, Window), "\r\n")) == 0
+}
+
 // recover makes a lost log's places from its history. A step is stored whole or not at all, and only after
 // the step before. So everything up to the history's furthest event is stored, and nothing beyond it.
 func (k *look) recover() {
@@ -135,11 +140,11 @@ func (h *history) locate(files []*file, generation uint32) (best, candidates int
 		candidates++
 		run, earlier := 1, generation-1
 		for _, before := range slices.Backward(files[:i]) {
-			if before.endsAt(0) {
+			if before.blankFrom(0) {
 				continue
 			}
 			samples := h.samples[earlier]
-			if !before.has(samples) || !before.endsAt(samples[len(samples)-1].end) {
+			if !before.has(samples) || !before.blankFrom(samples[len(samples)-1].end) {
 				break
 			}
 			run, earlier = run+1, earlier-1

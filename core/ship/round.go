@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -57,7 +58,8 @@ func (s *Shipper) round() {
 		s.finder.forget()
 		for i, t := range turns {
 			again, err := s.finder.filesOf(string(t.Path))
-			turns[i].confirmed = err == nil && t.look.confirm(again) || t.look.files == nil && t.look.err != nil
+			unlisted := t.look.files == nil && t.look.err != nil
+			turns[i].confirmed = t.look.err != errRotating && (unlisted || err == nil && t.look.confirm(again))
 		}
 	})
 	turns = slices.DeleteFunc(turns, func(t turn) bool { return !s.accept(t) })
@@ -165,7 +167,10 @@ func (s *Shipper) accept(t turn) (goesOn bool) {
 		s.lookAgain(l, gatherTime)
 		return false
 	}
-	l.caughtUp, l.idle = k.wall, make([]Stat, len(k.files))
+	if k.halfLine == nil {
+		l.caughtUp = k.wall
+	}
+	l.idle = make([]Stat, len(k.files))
 	for i, f := range k.files {
 		l.idle[i] = f.Stat
 	}
@@ -214,12 +219,11 @@ func (s *Shipper) send(t turn) {
 	if len(k.events) > 0 {
 		expired, err = s.options.Store.Append(l.story, k.events)
 	}
+	if now := s.env.Wall(); s.needsNewStamp(l, now, expired, err) {
+		l.Stamp, l.unsaved, err = now, true, cmp.Or(err, errors.New("the time of its last step has expired"))
+	}
 	if err != nil {
 		s.closePacked(l)
-		// The clock has leapt ahead and come back. No keeper will have taken a time from then.
-		if now := s.env.Wall(); errs.CodeOf(err) == errs.InvalidArgument && l.Stamp > now+int64(MaxLead) {
-			l.Stamp, l.unsaved = now, true
-		}
 		s.release(t)
 		s.fail(l, err)
 		return
@@ -234,6 +238,15 @@ func (s *Shipper) send(t turn) {
 		s.finish(t)
 	}
 	s.enqueue(l)
+}
+
+// needsNewStamp reports whether a step was refused only for the time that the shipper gave it. Either the clock
+// has leapt ahead and come back, or an outage has outlasted the story's retention. The story has no line of that time.
+func (s *Shipper) needsNewStamp(l *log, now int64, expired int, err error) bool {
+	if err != nil {
+		return errs.CodeOf(err) == errs.InvalidArgument && l.Stamp > now+int64(MaxLead)
+	}
+	return expired > 0 && s.options.Format.Times == nil && l.Stamp < now-int64(time.Minute)
 }
 
 func (s *Shipper) count(t turn, expired int) {

@@ -52,7 +52,7 @@ type Files interface {
 	Dirs(pattern string) ([]string, error)
 	// List returns the names in a directory, sorted.
 	List(dir string) ([]string, error)
-	// Stat follows symbolic links. For anything but a regular file it returns fs.ErrNotExist.
+	// Stat follows symbolic links. For a name that leads to no regular file, it returns ErrNotFile.
 	Stat(path string) (Stat, error)
 	// Open returns what a file holds, or if it is packed, what it decompresses to.
 	Open(path string, packed bool) (Content, error)
@@ -85,6 +85,9 @@ type Content interface {
 	Sync() error
 	Close() error
 }
+
+// ErrNotFile is returned, wrapped, for a directory, a device, a link to nothing, and the like.
+var ErrNotFile = errors.New("not a regular file")
 
 // ErrDamaged is returned, wrapped, by a read of a packed file that cannot be decompressed any further.
 var ErrDamaged = errors.New("the compressed data is damaged")

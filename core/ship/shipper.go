@@ -105,7 +105,8 @@ func New(e env.Env, o Options) (*Shipper, error) {
 	}
 	s.horizon = saved.horizon
 	for _, p := range saved.Positions {
-		s.add(p)
+		// A log whose live file is absent may still have lines in its rotations.
+		s.add(p).followed = slices.ContainsFunc(o.Patterns, func(pattern string) bool { return fits(pattern, string(p.Path)) })
 	}
 	return s, nil
 }
@@ -119,6 +120,9 @@ func (s *Shipper) add(p position) *log {
 // Run follows the logs for ever. With Once, it returns when each has been sent or has failed.
 func (s *Shipper) Run() error {
 	s.scan()
+	if len(s.byFile) == 0 && len(s.options.Patterns) > 0 {
+		s.env.Log().Warn("no file fits the patterns yet", "patterns", s.options.Patterns)
+	}
 	for !s.options.Once || len(s.queue) > 0 || s.busy > 0 {
 		if !s.options.Once && s.env.Now() >= s.scanAt {
 			s.scan()
@@ -180,12 +184,7 @@ func (s *Shipper) scan() {
 	if err != nil {
 		s.complain("some logs cannot be looked for", "", err)
 	}
-	var paths []string
-	for _, path := range ordered.Keys(s.logs) {
-		if l := s.logs[path]; l.followed || l.Behind || l.Intent != nil {
-			paths = append(paths, path)
-		}
-	}
+	paths := slices.DeleteFunc(ordered.Keys(s.logs), func(path string) bool { return !s.logs[path].followed })
 	paths = slices.Compact(slices.Sorted(slices.Values(append(paths, found...))))
 	listings, failures := make([][]*file, len(paths)), make([]error, len(paths))
 	s.env.Offload(func() {

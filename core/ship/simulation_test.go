@@ -17,18 +17,19 @@ import (
 	"github.com/tidemark-log/tidemark/sim"
 )
 
-// TestSimulation runs TIDEMARK_SHIP_SEEDS histories. TIDEMARK_SHIP_SEED runs one, and prints its trace.
+// TestSimulation runs TIDEMARK_SHIP_SEEDS histories. TIDEMARK_SHIP_SEED is the first, and by itself runs one with its trace.
 func TestSimulation(t *testing.T) {
 	t.Parallel()
-	if seed, err := strconv.ParseUint(os.Getenv("TIDEMARK_SHIP_SEED"), 10, 64); err == nil {
-		if _, err := simulate(seed, os.Stdout); err != nil {
+	first, unset := strconv.ParseUint(os.Getenv("TIDEMARK_SHIP_SEED"), 10, 64)
+	seeds, _ := strconv.ParseUint(os.Getenv("TIDEMARK_SHIP_SEEDS"), 10, 64)
+	if unset == nil && seeds == 0 {
+		if _, err := simulate(first, os.Stdout); err != nil {
 			t.Fatal(err)
 		}
 		return
 	}
-	seeds, _ := strconv.Atoi(os.Getenv("TIDEMARK_SHIP_SEEDS"))
 	seen, failures := map[string]int{}, 0
-	for seed := range uint64(cmp.Or(seeds, 120)) {
+	for seed := first; seed < first+cmp.Or(seeds, 150); seed++ {
 		r, err := simulate(seed, nil)
 		if err != nil {
 			t.Errorf("seed %d, %+v: %v", seed, r.setting, err)

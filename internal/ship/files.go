@@ -36,10 +36,14 @@ func (f *fileSystem) List(dir string) ([]string, error) {
 func (*fileSystem) Stat(path string) (ship.Stat, error) {
 	s, regular, err := stat(path)
 	switch {
-	case err == nil && !regular, errors.Is(err, syscall.ENOTDIR):
-		err = fs.ErrNotExist
-	case err == nil:
+	case err == nil && regular:
 		return s, nil
+	case err == nil, errors.Is(err, syscall.ENOTDIR):
+		err = ship.ErrNotFile
+	default:
+		if _, notLink := os.Readlink(path); notLink == nil && errors.Is(err, fs.ErrNotExist) {
+			err = ship.ErrNotFile
+		}
 	}
 	return s, &fs.PathError{Op: "stat", Path: path, Err: err}
 }

@@ -166,20 +166,25 @@ func linesAsTheyAreWritten(n *node) {
 
 func namesOfRotations(n *node) {
 	names := strings.Fields(`a a.1 a.2.gz a.10.gz b.log-20260301 b.log-20260228.gz c.log c.1.log d-2026-03-01.9.log d-2026-03-01.10.log
-		rank.0 rank.1 slurm-20261.out e.log e.log.old`)
+		d.log e.log e.log.old rank.0 rank.1 slurm-20260301.out`)
 	for _, name := range names {
 		n.add(name, name+"\n")
 	}
-	check(n.t, os.Mkdir(filepath.Join(n.dir, "a directory"), 0o700))
+	check(n.t, os.Mkdir(filepath.Join(n.dir, "a.3"), 0o700))
+	check(n.t, os.Symlink("nowhere", filepath.Join(n.dir, "a.4")))
 	n.ship()
 	n.want("a", "a.10.gz", "a.2.gz", "a.1", "a")
 	n.want("b.log", "b.log-20260228.gz", "b.log-20260301")
 	n.want("c.log", "c.1.log", "c.log")
-	n.want("d.log", "d-2026-03-01.9.log", "d-2026-03-01.10.log")
+	n.want("d.log", "d-2026-03-01.9.log", "d-2026-03-01.10.log", "d.log")
 	n.want("e.log", "e.log.old", "e.log")
-	for _, name := range []string{"rank.0", "rank.1", "slurm-20261.out"} {
-		n.want(name, name)
-	}
+	n.want("rank.0", "rank.0")
+	n.want("rank.1", "rank.1")
+
+	n.add("slurm-20260301.out.gz", "slurm-20260301.out\nlast words\n")
+	n.remove("slurm-20260301.out")
+	n.ship()
+	n.want("slurm-20260301.out", "slurm-20260301.out", "last words")
 }
 
 // The files begin alike for longer than a fingerprint's head, and take several steps.
