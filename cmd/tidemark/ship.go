@@ -9,7 +9,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/gateway"
+	"github.com/tidemark-log/tidemark/internal/daemon"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 	"github.com/tidemark-log/tidemark/internal/ship"
 	"github.com/tidemark-log/tidemark/runtime/metrics"
@@ -128,11 +128,7 @@ func (f *shipFlags) run(_ *cobra.Command, args []string) error {
 	if err := cmp.Or(setLogFormat(f.logFormat), usage(f.check()), f.target.check()); err != nil {
 		return err
 	}
-	// The program's ballast suits a short command. An agent on every node should let less garbage gather.
-	if os.Getenv("GOGC") == "" {
-		const garbagePercent = 25
-		debug.SetGCPercent(garbagePercent)
-	}
+	daemon.UseLittleMemory()
 	f.options.Chronicle, f.options.Log = args[0], newLog(slog.LevelInfo)
 	shipper, err := ship.Open(f.options)
 	if err != nil {

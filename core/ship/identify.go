@@ -123,7 +123,7 @@ func (k *look) judgeCopy(f, newer *file, latest bool) {
 	switch {
 	case latest && !k.settled(f):
 		f.original, k.unsettled = newer, true
-	case newer.kind == moving && latest, newer.Modified < f.Modified, whole.Varied && newer.Size > whole.Offset:
+	case newer.kind == moving && latest, whole.Varied && (newer.Size > whole.Offset || newer.Modified <= f.Modified):
 		f.original = newer
 	}
 }

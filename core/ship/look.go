@@ -330,8 +330,8 @@ func (k *look) confirm(again []*file) bool {
 	passed := true
 	return !k.disturbed && slices.EqualFunc(k.files, again, func(f, g *file) bool {
 		passed = passed && f != k.source
-		// Without a time of birth, a rotation that has changed may be a new file with an old inode.
-		mayChange := f.live || f == k.source || !passed && f.Born != 0
+		// An empty rotation may have become a copy. Without a time of birth, any may be a new file with an old inode.
+		mayChange := f.live || f == k.source || !passed && f.Born != 0 && f.Size > 0 && f.original == nil
 		return f.path == g.path && f.sameFile(g.Stat) && (f.Stat == g.Stat || mayChange)
 	})
 }

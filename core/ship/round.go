@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxSendingSteps bounds the bytes under way, in full steps, and maxBusy the logs that they are of.
-	maxSendingSteps, maxBusy = 3, 256
+	maxSendingSteps, maxBusy = 3, 128
 	// maxUnpacking bounds the packed files that stay open, each of which may take megabytes.
 	maxUnpacking = 2
 	// A log that fails waits for leastPause, and twice as long after each further failure.

@@ -20,6 +20,16 @@ var ballast []byte
 // AddBallast is for a program that runs no node. LimitMemory replaces this ballast with its own.
 func AddBallast() { ballast = make([]byte, clientBallast) }
 
+// UseLittleMemory undoes AddBallast, for a program that runs on every node, where memory counts for more than speed.
+func UseLittleMemory() {
+	const garbagePercent = 50
+	ballast = nil
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(garbagePercent)
+	}
+	debug.FreeOSMemory() // The next collection would otherwise still count the ballast.
+}
+
 const clientBallast, mostBallast = 32 << 20, 256 << 20
 
 // roleMargin is a lone role's room for garbage and frames. With the program's own
