@@ -182,7 +182,7 @@ func (s *Shipper) accept(t turn) (goesOn bool) {
 func (s *Shipper) finish(t turn) {
 	t.finished = s.options.Once
 	if f := t.look.halfLine; f != nil && t.finished {
-		s.env.Log().Warn("the last line has no end yet, and is left for the next run", "file", f.path)
+		s.env.Log().Warn("the last line has no end yet, and is left for the next run; a line ends in LF or CRLF", "file", f.path)
 	}
 }
 
