@@ -158,6 +158,9 @@ func (r *recovery) finish() {
 		c.add(b)
 	}
 	bound := gone{max(l.forgotten.seq, r.mark.SkippedTo), id.timeEnd}
+	if id.keeper != 0 { // A WAL that was put back unnoticed knows nothing of its last events, which the archive may have.
+		bound.timeEnd = max(bound.timeEnd, uint64(max(r.wall, 0)))
+	}
 	if len(r.damage) > 0 || r.lastSeq < r.mark.ArchivedThrough {
 		bound.seq = max(bound.seq, r.mark.ArchivedThrough)
 	}

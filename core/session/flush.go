@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/rpc"
@@ -19,6 +20,7 @@ type flush struct {
 	request *wire.FlushRequest
 	call    *rpc.Call[wire.FlushReply]
 	left    uint64
+	movedAt env.Instant // when that last fell
 	covered manifest.Positions
 	holes   bool
 }
@@ -28,8 +30,8 @@ func newFlush(keeper *wire.Member, scope *wire.Scope) *flush {
 }
 
 // Flush blocks until all in the scope that was acknowledged before it is in the
-// archive. A nil scope is everything. It does without keepers that are down, if
-// the others have copies of their events.
+// archive. A nil scope is everything. It does without keepers that are down or
+// stuck, if the others have copies of their events.
 //
 // It returns manifest positions that cover those events.
 func (s *Session) Flush(scope *wire.Scope) (manifest.Positions, error) {
@@ -70,7 +72,7 @@ func (s *Session) flushable(scope *wire.Scope, missing roster.Missing) (roster.R
 	return keepers, err
 }
 
-// flushRound asks each keeper once, and returns those that are down.
+// flushRound asks each keeper once, and returns those that are down, or have made no progress for a while.
 func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Missing, failure error) {
 	for _, f := range flushes {
 		f.call = wire.Flush.Start(s.caller, s.visors.Resolve(f.keeper.Address), f.request, nil)
@@ -88,8 +90,13 @@ func (s *Session) flushRound(flushes []*flush, p *patience) (missing roster.Miss
 		}
 		if reply.ChunksLeft < f.left {
 			p.progress()
+			f.movedAt = s.env.Now()
 		} else {
 			failure = errs.New(errs.TimedOut, "the flush makes no progress: %s", cmp.Or(reply.Reason, "no visor has heard of its end"))
+			if s.env.Now().Sub(f.movedAt) >= min(rpc.CallTimeout, p.limit/2) {
+				s.env.Probe("client's flush finds a keeper stuck")
+				missing[f.keeper.Id] = failure
+			}
 		}
 		f.left, f.covered, f.holes, f.request.Through = reply.ChunksLeft, reply.Positions, reply.Holes, &reply.Through
 	}

@@ -63,11 +63,11 @@ func (w *Writer) transmit() {
 // may hear from a host that is of no use to this client.
 const respreadAfter = time.Minute
 
-// outdated reports whether the writer must ask for keepers before it sends more. It must when the
-// placement has changed, and when its copies share a host and another has come or come back.
+// outdated reports whether the writer must ask for keepers before it sends more. It must when the placement has
+// changed, when it has given up on its keepers, and when its copies share a host and another has come or come back.
 func (w *Writer) outdated() bool {
 	s := w.session
-	return w.placement != s.placement || w.hosts < s.hosts && s.env.Now() >= w.respreadAt
+	return w.placement != s.placement || len(w.givenUpOn) > 0 || w.hosts < s.hosts && s.env.Now() >= w.respreadAt
 }
 
 func idsOf(keepers []*wire.Member) []uint64 {
@@ -95,7 +95,7 @@ func (w *Writer) run() {
 		}
 		if err == nil && w.outdated() {
 			s.env.Probe("client asks for keepers under a new placement")
-			err = w.move(nil)
+			err = w.move(w.givenUpOn)
 		}
 		if err != nil {
 			if errs.CodeOf(err) == errs.TimedOut {
@@ -173,7 +173,12 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 	// Without a visor, it tries the same keepers again. Back-pressure mostly passes sooner
 	// than a move would take, and strikes all writers at once, who must not swamp the visor.
 	switch s := w.session; {
-	case p.exhausted(), errs.CodeOf(err) == errs.RateLimited: // Other keepers share the same rate.
+	case errs.CodeOf(err) == errs.RateLimited: // Other keepers share the same rate.
+	case p.exhausted():
+		// These batches fail at once. If one try takes all its patience, only the next append can get the writer away.
+		if errs.CodeOf(err) != errs.Busy {
+			w.givenUpOn = failed
+		}
 	case errs.CodeOf(err) != errs.Busy:
 		_ = w.move(failed)
 	case tries%4 == 0 && s.seekingRoom < turnstileWidth:
@@ -197,7 +202,7 @@ func (w *Writer) recover(p *patience, err error, tries int, failed []uint64) {
 
 // move asks the visor for keepers.
 func (w *Writer) move(avoid []uint64) error {
-	w.recovering, w.respreadAt = true, w.session.env.Now().Add(respreadAfter)
+	w.recovering, w.respreadAt, w.givenUpOn = true, w.session.env.Now().Add(respreadAfter), nil
 	reply, err := w.acquireAgain(avoid)
 	if err == nil {
 		if !slices.Equal(idsOf(reply.Keepers), idsOf(w.keepers)) {

@@ -18,6 +18,7 @@ type Writer struct {
 	story     *wire.Story
 	keepers   []*wire.Member // each of which gets every batch
 	placement uint64         // under which the visor chose them
+	givenUpOn []uint64       // the keepers that failed its last batches
 
 	hosts      uint32      // how many the keepers are on
 	respreadAt env.Instant // before this it does not ask for keepers on more
