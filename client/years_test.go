@@ -97,5 +97,5 @@ func surround(b *testing.B, root string, files int, span event.Span, window uint
 		}
 		return out.Flush()
 	}))
-	check(b, a.Put(manifest.Checkpoint{Records: x.Records()}.Path(), archive.FileName{}, func(w io.Writer) error { return x.WriteCheckpoint(w, nil) }))
+	check(b, a.Put(manifest.Checkpoint{Records: x.Records()}.Path(), archive.FileName{}, func(w io.Writer) error { return x.WriteCheckpoint(w, nil, manifest.PageFiles) }))
 }

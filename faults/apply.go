@@ -38,6 +38,8 @@ type Injector struct {
 	Net sim.NetFaults
 	// Relapse begins a fault of one of the WALKinds, CatalogKinds or ArchiveKinds, and sees to its end.
 	Relapse func(Fault)
+	// OnBegin, if set, is told of each fault as it begins.
+	OnBegin func(Fault)
 	// Injected counts the faults that have begun.
 	Injected map[Kind]int
 
@@ -56,6 +58,9 @@ func (in *Injector) Apply(schedule Schedule) {
 		in.World.After(f.At, func() {
 			in.World.Tracef("fault begins: %v", f)
 			in.Injected[f.Kind]++
+			if in.OnBegin != nil {
+				in.OnBegin(f)
+			}
 			in.active = append(in.active, &f)
 			in.begin(f)
 			in.refresh()

@@ -35,6 +35,9 @@ var families = [][]Kind{
 // damage is drawn seldom, since the rest of a run after it shows little.
 var damage = []Kind{FlipBit, FlipBit, FlipBit, LoseFile, LoseDisk}
 
+// IsDamage reports whether the kind takes something from a disk for good.
+func (k Kind) IsDamage() bool { return slices.Contains(damage, k) }
+
 // Kinds returns every kind of fault.
 func Kinds() []Kind {
 	kinds := slices.Concat(append(slices.Clone(families), damage, StoreKinds, WALKinds, CatalogKinds, ArchiveKinds)...)

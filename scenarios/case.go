@@ -19,14 +19,20 @@ import (
 type Case struct {
 	Version int `json:"version"`
 	// Seed drives the scheduler, the delays and the chances of faults.
-	Seed    uint64          `json:"seed"`
-	Shape   Shape           `json:"shape"`
-	Clients [][]Step        `json:"clients"`
-	Faults  faults.Schedule `json:"faults"`
+	Seed     uint64          `json:"seed"`
+	Shape    Shape           `json:"shape"`
+	Clients  [][]Step        `json:"clients"`
+	Faults   faults.Schedule `json:"faults"`
+	Ambushes []Ambush        `json:"ambushes,omitempty"`
+	// Lasting are the faults of a siege, which never end.
+	Lasting faults.Schedule `json:"lasting,omitempty"`
 	// BadLuck is the sites in the core that are switched on until the faults end.
 	BadLuck []string `json:"bad_luck"`
-	Backups Backups  `json:"backups,omitzero"`
-	Sequel  Sequel   `json:"sequel,omitempty"`
+	// Knobs has the sizes in the core that are shrunk, as sim.World.SetKnobs takes them.
+	Knobs   map[string]int `json:"knobs,omitempty"`
+	Backups Backups        `json:"backups,omitzero"`
+	Sequel  Sequel         `json:"sequel,omitempty"`
+	Earlier *Earlier       `json:"earlier,omitempty"`
 }
 
 // Shape is a cluster and its settings. Each role has a host to itself.
@@ -49,7 +55,9 @@ type Shape struct {
 	Class  string `json:",omitempty"`
 	// PerHost is how many keepers, and how many stores, the visors take to be on one host. 0 means 1.
 	PerHost int `json:",omitempty"`
-	Net     sim.NetFaults
+	// SectionRecords is how many records of a directory's manifest are read at a time. 0 means the usual number.
+	SectionRecords int `json:",omitempty"`
+	Net            sim.NetFaults
 	// Clocks is how far off each host's clock is, for good.
 	Clocks map[string]time.Duration
 
@@ -97,7 +105,7 @@ func (c Case) Hosts() faults.Hosts {
 // Generate returns the case of a seed.
 func Generate(seed uint64) Case {
 	d := dice{rand.New(rand.NewPCG(seed, 0x7469_6465_6d61_726b))}
-	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed), Backups: drawBackups(seed)}
+	c := Case{Version: caseVersion, Seed: seed, Shape: drawShape(d), BadLuck: drawBadLuck(seed), Knobs: drawKnobs(seed), Backups: drawBackups(seed)}
 	w := newWorkload(d)
 	if d.oneIn(6) {
 		c.Shape.useDefaultTimes()
@@ -142,13 +150,19 @@ func Generate(seed uint64) Case {
 	c.Shape.Clocks = drawClocks(d, c.Hosts().All)
 	if at.stores > 0 {
 		c.Sequel = oneOf(d, "", RebuildStores, LoseCatalog, LoseCatalog)
+	} else if d.oneIn(10) {
+		c.Sequel = oneOf(d, RestoreBackup, BringBack, AdoptExport)
 	}
 	c.Shape.PerHost = oneOf(d, 0, 0, 2, 2, 3)
 	if d.oneIn(relapseOneIn) {
 		c.drawRelapses(w)
 	}
+	c.Shape.SectionRecords = oneOf(d, 0, 0, 0, 1, 3)
 	c.drawNeighbours(w)
 	c.drawEpisode(w)
+	c.drawLinedUp(w)
+	c.drawOperators(w)
+	c.drawSiege(w)
 	return c
 }
 

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/faults"
 )
 
 // caseVersion is that of a saved case.
@@ -26,11 +28,20 @@ func (c Case) Save(path string) error {
 }
 
 // LoadCase reads a file that Save wrote, and that may have been edited since.
-func LoadCase(path string) (c Case, err error) {
+func LoadCase(path string) (Case, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
 		return Case{}, err
 	}
+	c, err := ParseCase(data)
+	if err != nil {
+		return Case{}, fmt.Errorf("%s is no case that can be run: %w", path, err)
+	}
+	return c, nil
+}
+
+// ParseCase is LoadCase for the content of a file.
+func ParseCase(data []byte) (c Case, err error) {
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	// Unlike a decoder, this refuses what follows the value.
 	err = json.Unmarshal(data, new(any))
@@ -49,10 +60,7 @@ func LoadCase(path string) (c Case, err error) {
 	if err == nil {
 		err = c.check()
 	}
-	if err != nil {
-		return Case{}, fmt.Errorf("%s is no case that can be run: %w", path, err)
-	}
-	return c, nil
+	return c, err
 }
 
 // maxHosts bounds the hosts of one role in a saved case.
@@ -90,7 +98,18 @@ func (c Case) check() error {
 			return fmt.Errorf("there is no such bad luck as %q", site)
 		}
 	}
-	return c.Faults.Check(c.Hosts())
+	for _, a := range c.Ambushes {
+		a.Fault.Host = grapherHost
+		if err := (faults.Schedule{a.Fault}).Check(c.Hosts()); err != nil {
+			return err
+		}
+	}
+	for knob, doublings := range c.Knobs {
+		if !slices.Contains(knobs, knob) || doublings < 0 || doublings > maxDoublings {
+			return fmt.Errorf("there is no such knob as %q, or its number is not from 0 to %d", knob, maxDoublings)
+		}
+	}
+	return slices.Concat(c.Faults, c.Lasting).Check(c.Hosts())
 }
 
 // maxStepBytes bounds what one step of a saved case appends.
@@ -108,11 +127,14 @@ func (step Step) check(s Shape) error {
 		return fmt.Errorf("a step about a store has one from 1 to %d, and no other step has any", s.Stores)
 	case (step.Op == SetClass) != (step.Class != "") || step.Class != "" && (s.Stores == 0 || levelOfClass(step.Class) < 0):
 		return errors.New("a set-class has a class and needs stores, and no other step has any")
-	case counts != (step.Count > 0) || step.Count < 0:
-		return errors.New("a burst, load or playback has a count above 0, and no other step has any")
+	case counts != (step.Count > 0) && step.Op != InPlace || step.Count < 0:
+		return errors.New("a burst, load or playback has a count above 0, a read in place may have one, and no other step has any")
+	case (step.Op == SetCopies) != (step.Copies != 0) || step.Copies != 0 && (step.Copies < s.Visor.KeeperCopies || step.Copies > min(wire.MaxCopies, s.Keepers)):
+		return errors.New("a set-copies has at least the shape's copies and at most its keepers, and no other step has any")
 	case step.Bytes < 0 || step.Bytes >= maxStepBytes/max(step.Count, 1):
 		return errors.New("a step appends from 0 bytes to 16 MiB")
 	default:
-		return nil
+		_, err := regexp.Compile(step.Grep)
+		return err
 	}
 }

@@ -148,8 +148,8 @@ func (l *life) checkRead(o *Operation) error {
 		switch {
 		case e == nil || e.call > o.SeenAt[i]:
 			return violation(CheckInvented, "%s was not appended, or was refused, and is in %v", describe(record), o)
-		case !o.Span.Contains(record.Time()) || record.Time() < o.Floor:
-			return violation(CheckInvented, "%s is outside the range of %v", describe(record), o)
+		case !o.wants(record) || record.Time() < o.Floor:
+			return violation(CheckInvented, "%s is outside the range or the search of %v", describe(record), o)
 		case has[e.rank]:
 			return violation(CheckOrder, "%s comes twice in %v", describe(record), o)
 		}
@@ -170,10 +170,19 @@ func (l *life) checkRead(o *Operation) error {
 	return nil
 }
 
+// wants reports whether an event is in a read's range, and passes its search.
+func (o *Operation) wants(r event.Record) bool {
+	return o.Span.Contains(r.Time()) && (o.Grep == nil || o.Grep.Match(r.Payload()))
+}
+
+func (o *Operation) has(r event.Record) bool {
+	return slices.ContainsFunc(o.Events, func(own event.Record) bool { return slices.Equal(own, r) })
+}
+
 // covers reports whether a finished replay would have the event if it were stored.
 func (o *Operation) covers(r event.Record) bool {
 	full := o.Newest > 0 && len(o.Events) >= o.Newest
-	return o.Span.Contains(r.Time()) && r.Time() >= o.Floor && (!full || event.Compare(r, o.Events[0]) >= 0)
+	return o.wants(r) && r.Time() >= o.Floor && (!full || event.Compare(r, o.Events[0]) >= 0)
 }
 
 // check runs every check that needs nothing but the history.

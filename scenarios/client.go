@@ -2,8 +2,12 @@ package scenarios
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"maps"
+	"regexp"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -24,14 +28,17 @@ type client struct {
 
 	process   *sim.Process
 	session   *session.Session
-	writers   map[int]*session.Writer
+	writers   map[int]*handle
 	followers []*Operation // of the running process
 	payloads  int
 }
 
 func (c *client) main(p *sim.Process) error {
-	c.process, c.session, c.writers = p, c.newSession(p), map[int]*session.Writer{}
-	p.OnExit(func() { c.busy, c.followers = false, nil })
+	c.process, c.session, c.writers = p, c.newSession(p), map[int]*handle{}
+	p.OnExit(func() {
+		c.busy, c.followers = false, nil
+		c.letGo(slices.Collect(maps.Values(c.writers)))
+	})
 	c.takeSteps()
 	return nil
 }
@@ -41,6 +48,9 @@ func (c *client) takeSteps() {
 		step := c.steps[0]
 		if wait := step.At - c.world.Now(); wait > 0 {
 			c.process.Sleep(wait)
+		}
+		if len(c.steps) == 0 { // a siege has begun
+			break
 		}
 		c.steps = c.steps[1:]
 		c.take(step)
@@ -59,8 +69,14 @@ func (c *client) take(step Step) {
 			c.append(step, w)
 		}
 	case ReleaseAll:
+		writers := slices.Collect(maps.Values(c.writers))
 		clear(c.writers)
-		_ = c.session.ReleaseAll() // each append's own outcome is in the history
+		c.letGo(writers)
+		c.world.Fail(checkReport("ReleaseAll", c.session.ReleaseAll(), writers...))
+	case Sync:
+		if w := c.writers[step.Story]; w != nil {
+			c.world.Fail(cmp.Or(checkReport("Sync", w.Sync(), w), w.checkProgress()))
+		}
 	case Release:
 		c.release(step.Story)
 	case Replay, Playback:
@@ -68,34 +84,56 @@ func (c *client) take(step Step) {
 	case ReplayAll:
 		c.replay(step, storiesOf(name.Chronicle))
 	case Follow:
-		c.follow(step)
+		c.follow(step, []StoryName{name})
+	case FollowAll:
+		c.follow(step, storiesOf(name.Chronicle))
+	case InPlace:
+		c.world.Fail(c.readInPlace(step))
 	case Flush:
 		c.flush(step, scope)
 	case Create:
-		c.call(Create, []StoryName{name}, func() error { return c.create(step, scope) })
+		c.call(step, []StoryName{name}, func() error { return c.create(step, scope) })
 	case Destroy:
-		c.call(Destroy, []StoryName{name}, func() error { return c.session.Destroy(scope, step.Force) })
+		c.call(step, []StoryName{name}, func() error { return c.session.Destroy(scope, step.Force) })
 	case DestroyChronicle:
 		scope.Story = nil
-		c.call(DestroyChronicle, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
+		c.call(step, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
+	case Inspect:
+		c.inspect(name)
+	case Acquire:
+		c.acquire(step.Story)
+	case Trespass:
+		c.world.Fail(c.trespass(step))
+	case Insist:
+		c.insist(step)
+	default:
+		c.operate(step, scope)
+	}
+}
+
+// operate takes an operator's step.
+func (c *client) operate(step Step, scope *wire.Scope) {
+	switch step.Op {
 	case Retain:
 		c.retain(step, scope)
 	case Limit:
-		c.limit(step, name.Chronicle)
+		c.limit(step, scope.Chronicle)
 	case Compact:
 		c.compact(step, scope)
 	case SetClass:
 		c.setClass(step)
 	case Mark, Maintain, ForgetStore:
 		c.tend(step)
-	case Inspect:
-		c.inspect(name)
-	case Acquire:
-		c.acquire(step.Story)
+	case SetCopies:
+		c.setCopies(step)
+	case Reload:
+		c.reload()
 	case Drain:
 		c.drain(step)
 	case Forget:
 		c.forget(step)
+	default:
+		panic(fmt.Sprint("no client takes the step ", step.Op))
 	}
 }
 
@@ -108,10 +146,10 @@ func storiesOf(chronicle string) (names []StoryName) {
 	return names
 }
 
-func (c *client) call(op Op, names []StoryName, do func() error) {
+func (c *client) call(step Step, names []StoryName, do func() error) {
 	var operations []*Operation
 	for _, name := range names {
-		operations = append(operations, c.history.begin(Operation{Client: c.number, Op: op, Story: name}))
+		operations = append(operations, c.history.begin(Operation{Client: c.number, Op: step.Op, Story: name, Force: step.Force}))
 	}
 	err := do()
 	for _, o := range operations {
@@ -119,28 +157,39 @@ func (c *client) call(op Op, names []StoryName, do func() error) {
 	}
 }
 
-func (c *client) acquire(story int) *session.Writer {
+func (c *client) acquire(story int) *handle {
 	if c.writers[story] == nil {
 		name := Stories[story]
 		o := c.history.begin(Operation{Client: c.number, Op: Acquire, Story: name})
+		h := &hold{o, never, never}
+		c.holds = append(c.holds, h)
 		w, err := c.session.Acquire(name.Chronicle, name.Story)
 		if err == nil {
-			c.writers[story], o.Incarnation = w, w.Incarnation()
+			c.writers[story], o.Incarnation = &handle{Writer: w, hold: h}, w.Incarnation()
 		}
 		c.history.end(o, err)
 	}
 	return c.writers[story]
 }
 
-func (c *client) release(story int) {
-	if w := c.writers[story]; w != nil {
-		delete(c.writers, story)
-		_ = w.Release() // each append's own outcome is in the history
+func (c *client) letGo(writers []*handle) {
+	now := c.history.tick()
+	for _, w := range writers {
+		w.hold.letGo = now
 	}
 }
 
-func (c *client) append(step Step, w *session.Writer) {
-	start, err := c.starter(step, w)
+func (c *client) release(story int) {
+	if w := c.writers[story]; w != nil {
+		delete(c.writers, story)
+		c.letGo([]*handle{w})
+		c.world.Fail(cmp.Or(checkReport("Release", w.Release(), w), w.checkProgress()))
+		w.hold.released = c.history.tick()
+	}
+}
+
+func (c *client) append(step Step, w *handle) {
+	start, err := c.starter(step, w.Writer)
 	asked := c.history.tick()
 	var operations []*Operation
 	var acks []session.Ack
@@ -150,7 +199,7 @@ func (c *client) append(step Step, w *session.Writer) {
 		// Nothing is sent before start returns, and then not before this task next blocks.
 		ack, payload, err = start(i)
 		if err == nil {
-			c.world.Fail(c.checkClientID(step, w, ack.Key.Client))
+			c.world.Fail(c.checkClientID(step, w.Writer, ack.Key.Client))
 			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
 				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
 				Event: event.Record(event.Records(nil).Append(ack.Key, payload)), Pipelined: step.Op != Append,
@@ -161,6 +210,7 @@ func (c *client) append(step Step, w *session.Writer) {
 	for i, ack := range acks {
 		failure := w.Wait(ack)
 		c.history.end(operations[i], failure)
+		w.note(failure, step.Op != Append)
 		err = errors.Join(err, failure)
 	}
 	if errors.Is(err, errs.NotExist) {
@@ -196,7 +246,7 @@ func (c *client) starter(step Step, w *session.Writer) (func(i int) (session.Ack
 func pad(text string, size int) []byte { return bytes.Repeat([]byte(text), size/len(text)+1)[:size] }
 
 func (step Step) query(names []StoryName) query.Query {
-	q := query.Query{Chronicle: names[0].Chronicle, Span: event.Always}
+	q := query.Query{Chronicle: names[0].Chronicle, Span: event.Always, Grep: step.Grep}
 	for _, name := range names {
 		q.Stories = append(q.Stories, name.Story)
 	}
@@ -206,24 +256,36 @@ func (step Step) query(names []StoryName) query.Query {
 	if step.Span > 0 {
 		q.Span.End = q.Span.Start + uint64(step.Span)
 	}
-	if step.Op == Playback {
+	if step.Count > 0 {
 		q.Newest = new(uint64(step.Count))
 	}
 	return q
 }
 
+// operation returns the step as a read of one story.
+func (step Step) operation(client int, op Op, name StoryName) Operation {
+	o := Operation{Client: client, Op: op, Story: name, Span: step.query([]StoryName{name}).Span, Newest: step.Count}
+	if step.Grep != "" {
+		o.Grep = regexp.MustCompile(step.Grep)
+	}
+	return o
+}
+
+func (c *client) beginRead(step Step, op Op, names []StoryName) (operations []*Operation) {
+	for _, name := range names {
+		o := step.operation(c.number, op, name)
+		o.Among = len(names) > 1
+		operations = append(operations, c.history.begin(o))
+	}
+	return operations
+}
+
 func (c *client) replay(step Step, names []StoryName) []*Operation {
-	q, op := step.query(names), Replay
+	op := Replay
 	if step.Op == Playback {
 		op = Playback
 	}
-	var operations []*Operation
-	for _, name := range names {
-		operations = append(operations, c.history.begin(Operation{
-			Client: c.number, Op: op, Story: name, Span: q.Span, Newest: step.Count, Among: len(names) > 1,
-		}))
-	}
-	r := c.session.Replay(q)
+	operations, r := c.beginRead(step, op, names), c.session.Replay(step.query(names))
 	err := c.read(r, r.Next, operations, step.Slow)
 	r.Close()
 	for _, o := range operations {
@@ -244,7 +306,7 @@ func (c *client) read(r *session.Replay, next func() (event.Block, error), opera
 			operations[i].Floor = floor
 		}
 		for _, o := range operations {
-			o.State = r.Outcome.State
+			o.State, o.Reasons = r.Outcome.State, r.Outcome.Reasons
 		}
 		if err != nil || len(block.Records) == 0 {
 			return err
@@ -263,16 +325,16 @@ func (c *client) read(r *session.Replay, next func() (event.Block, error), opera
 	}
 }
 
-func (c *client) follow(step Step) {
-	name := Stories[step.Story]
-	q := step.query([]StoryName{name})
-	o := c.history.begin(Operation{Client: c.number, Op: Follow, Story: name, Span: q.Span})
-	c.followers = append(c.followers, o)
+func (c *client) follow(step Step, names []StoryName) {
+	operations := c.beginRead(step, Follow, names)
+	c.followers = append(c.followers, operations...)
 	c.process.Go("follower", func() {
-		f := c.session.Follow(q)
-		err := c.read(f.Replay, f.Next, []*Operation{o}, step.Slow)
+		f := c.session.Follow(step.query(names))
+		err := c.read(f.Replay, f.Next, operations, step.Slow)
 		f.Close()
-		c.history.end(o, err)
+		for _, o := range operations {
+			c.history.end(o, err)
+		}
 	})
 }
 

@@ -46,7 +46,14 @@ type cluster struct {
 	marks          bool                       // an operator has marked a disk
 	writerOf       map[uint64]*session.Writer // by client id
 	floors         map[lifeKey]uint64
-	published      map[string]int64 // the size of every file that a grapher has tried to record, by path
+	published      map[string]publishedFile // every file that a grapher has tried to record, by path
+	copies         int                      // that a visor which starts now is set to
+	damagedFiles   []string                 // in the archive's directory; "" stands for all
+	troubles       []trouble
+	ambushes       []Ambush // those that have yet to strike
+	holds          []*hold
+	classChanges   []*classChange
+	unserved       error // why a siege is not over
 	calendar       calendar
 	relapses
 }
@@ -55,12 +62,23 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	world := sim.New(c.Seed, trace)
 	world.DescribeFrame = wire.Describe
 	cl := &cluster{Case: c, world: world, catalog: world.NewCatalog(), history: newHistory(world), archived: newArchived()}
-	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net, Relapse: cl.relapse}
+	cl.injector = &faults.Injector{World: world, Catalog: cl.catalog, Net: c.Shape.Net, Relapse: cl.relapse, OnBegin: cl.noteFault}
+	cl.copies, cl.ambushes = c.Shape.Visor.KeeperCopies, c.Ambushes
+	world.OnProbe = func(p *sim.Process, name string) {
+		cl.noteLuck(p, name)
+		cl.springAmbush(p, name)
+	}
+	cl.troubles = []trouble{{part: inNetwork, until: sec}} // for all to join
+	if nfs := c.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
+		cl.troubles = append(cl.troubles, trouble{part: "player", until: forGood}) // nothing clears its cache
+	}
+	cl.noteTrouble(fmt.Sprint("keeper", c.Shape.Keepers), 0, c.Shape.LastKeeperAt)
 	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}
 	cl.floors, cl.catalog.OnCommit = map[lifeKey]uint64{}, cl.watchCommit
-	cl.published = map[string]int64{}
+	cl.published = map[string]publishedFile{}
 	cl.writerOf = map[uint64]*session.Writer{}
 	world.SetBadLuck(c.BadLuck)
+	world.SetKnobs(c.Knobs)
 	hosts := c.Hosts()
 	for _, name := range hosts.All {
 		m := &machine{cluster: cl, host: world.NewHost(name)}
@@ -79,6 +97,9 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	if c.Shape.Stores > 0 {
 		cl.shelves, cl.leastLevel = newShelves(cl), levelOfClass(c.Shape.Class)
 	}
+	if c.Earlier != nil {
+		world.Fail(cl.inherit(c.Earlier))
+	}
 	cl.machine(fmt.Sprint("keeper", c.Shape.Keepers)).KeepDown(c.Shape.LastKeeperAt)
 	for _, m := range cl.machines {
 		if m.host.Name() != standbyHost || c.Shape.SecondGrapher {
@@ -88,6 +109,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	}
 	if c.Shape.Doomed != "" {
 		world.After(c.Shape.DoomedAt, cl.machine(c.Shape.Doomed).doom)
+		cl.noteTrouble(c.Shape.Doomed, c.Shape.DoomedAt, forGood)
 	}
 	return cl
 }
@@ -124,8 +146,9 @@ func (cl *cluster) mainOf(m *machine) func(*sim.Process) error {
 	}
 	switch m.kind {
 	case "visor":
-		return func(p *sim.Process) error {
-			_, err := visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, cl.connect(p))
+		return func(p *sim.Process) (err error) {
+			shape.Visor.KeeperCopies = cl.copies
+			m.visor, err = visor.Start(overseer{p, cl.shelves, &cl.Shape}, shape.Visor, cl.connect(p))
 			return err
 		}
 	case "keeper":
@@ -171,9 +194,9 @@ func (cl *cluster) mountArchive(p *sim.Process, visors []env.Addr) archive.Archi
 	}
 	disk := cl.archiveFor(p)
 	if cl.Shape.NFS == nil {
-		return archive.Directory{FS: p.Mount(disk)}
+		return archive.Directory{FS: p.Mount(disk), SectionRecords: cl.Shape.SectionRecords}
 	}
-	return archive.Directory{FS: p.MountNFS(disk, *cl.Shape.NFS)}
+	return archive.Directory{FS: p.MountNFS(disk, *cl.Shape.NFS), SectionRecords: cl.Shape.SectionRecords}
 }
 
 func (cl *cluster) newSession(p *sim.Process) *session.Session {

@@ -65,7 +65,7 @@ func (g guarded) Append(log manifest.Log, r manifest.Record, now int64) (manifes
 		s.world.Fail(s.checkConfirmed(r))
 	}
 	if r.Op == manifest.OpPublish {
-		g.cluster.published[r.File] = r.Bytes
+		g.cluster.published[r.File] = publishedFile{r.Bytes, r.First}
 	}
 	log, err := g.Archive.Append(log, r, now)
 	if err == nil {

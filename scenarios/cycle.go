@@ -1,12 +1,10 @@
 package scenarios
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -64,13 +62,10 @@ func (l *life) checkCycles() error {
 }
 
 func whyBefore(a, b *Operation) string {
-	has := func(replay, append *Operation) bool {
-		return slices.ContainsFunc(replay.Events, func(r event.Record) bool { return bytes.Equal(r, append.Event) })
-	}
 	switch {
-	case a.Op == Append && b.reads() && has(b, a):
+	case a.Op == Append && b.reads() && b.has(a.Event):
 		return "that has its event"
-	case a.reads() && b.Op == Append && a.covers(b.Event) && !has(a, b):
+	case a.reads() && b.Op == Append && a.covers(b.Event) && !a.has(b.Event):
 		return "it lacks that event"
 	case a.Op == Expire && b.reads() && a.Floor <= b.Floor:
 		return "that starts at its floor, or a later one"

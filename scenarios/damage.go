@@ -3,8 +3,10 @@ package scenarios
 import (
 	"bytes"
 	"path"
+	"slices"
 
 	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/faults"
 )
 
@@ -16,13 +18,13 @@ func (m *machine) Damage(kind faults.Kind, choice int64) {
 	case m.isStore():
 		m.damageStore(kind, choice)
 	case kind == faults.LoseDisk:
-		m.noteDamage()
+		m.noteDamage("")
 		m.wipe()
 	case m.host.Name() != filesHost:
 		m.flipInWAL(files, choice)
 	case len(files) > 0 && kind == faults.LoseFile:
-		if m.disk.FS().Remove(files[choice%int64(len(files))]) == nil {
-			m.noteDamage()
+		if file := files[choice%int64(len(files))]; m.disk.FS().Remove(file) == nil {
+			m.noteDamage(file)
 		}
 	case len(files) > 0:
 		file := files[choice%int64(len(files))]
@@ -56,9 +58,21 @@ func (m *machine) damageStore(kind faults.Kind, choice int64) {
 	}
 }
 
-func (m *machine) noteDamage() {
+// spared returns the stories that damage to a directory has left whole. It knows of none if more than files of events have suffered.
+func (cl *cluster) spared() []StoryName {
+	isRelapse := func(f faults.Fault) bool { return f.Kind.IsRelapse() }
+	if len(cl.damagedFiles) == 0 || cl.keeperDamage+len(cl.forgotten) > 0 || slices.ContainsFunc(cl.Faults, isRelapse) ||
+		slices.ContainsFunc(cl.damagedFiles, func(file string) bool { return path.Ext(file) != ".h5" }) {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Clone(Stories), func(n StoryName) bool {
+		return slices.ContainsFunc(cl.damagedFiles, func(file string) bool { return path.Dir(file) == name.Dir(n.Chronicle, n.Story) })
+	})
+}
+
+func (m *machine) noteDamage(file string) {
 	if m.host.Name() == filesHost {
-		m.cluster.archiveDamaged = true
+		m.cluster.archiveDamaged, m.cluster.damagedFiles = true, append(m.cluster.damagedFiles, file)
 	} else {
 		m.noteWALLoss()
 		m.damaged, m.cluster.keeperDamage = true, m.cluster.keeperDamage+1
@@ -106,7 +120,7 @@ func (m *machine) flipInWAL(files []string, choice int64) {
 func (m *machine) flip(file string, offset, size int, choice int64) {
 	if size > 0 && m.disk.FlipBit(file, 8*int64(offset)+choice%(8*int64(size))) == nil {
 		m.cluster.world.Tracef("a bit flips in %s on %s", file, m.host.Name())
-		m.noteDamage()
+		m.noteDamage(file)
 	}
 }
 

@@ -2,7 +2,6 @@ package scenarios
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -15,18 +14,21 @@ import (
 // one host or one story, with a client of its own, beside the rest of a case's workload.
 
 // episodeOneIn is how many cases there are for one with an episode.
-const episodeOneIn = 9
+const episodeOneIn = 6
 
 // aside is the story of the episodes. Most workloads leave it alone.
 const aside = 3
 
 // drawEpisode has dice of its own, so that the rest of a case is the same with it and without.
 func (c *Case) drawEpisode(w workload) {
-	w.dice = dice{rand.New(rand.NewPCG(c.Seed, 0x65_7069_736f_6465))}
-	episodes := []func(workload) []Step{c.forgetSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache}
+	w.dice = diceFor(c.Seed, "episode")
+	episodes := []func(workload) []Step{
+		c.forgetSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
+		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle,
+	}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
-		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits}, episodeOneIn/3
+		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits, c.raiseClass, c.trimLongLog}, episodeOneIn/2
 	}
 	if w.oneIn(odds) {
 		steps := oneOf(w.dice, episodes...)(w)
@@ -122,11 +124,7 @@ func (c *Case) damageSoleCopy(w workload) (steps []Step) {
 // drainBehindCache replays right after each keeper but one has left, while NFS may still hide their last files.
 func (c *Case) drainBehindCache(w workload) []Step {
 	c.keepSoleCopies()
-	c.Faults, c.Shape.Doomed, c.Shape.Player.ScanInterval = nil, "", time.Minute
-	c.Shape.NFS = &sim.NFSOptions{AcDirMax: time.Minute, AcRegMax: time.Minute, IgnoreRevalidate: true, V4: w.oneIn(2)}
-	for i, steps := range c.Clients {
-		c.Clients[i] = slices.DeleteFunc(steps, func(s Step) bool { return s.Op == Drain || s.Op == Forget })
-	}
+	c.hideNewFiles(w)
 	steps := []Step{{Op: Append, Story: aside, Bytes: 8}, {Op: Replay, Story: aside}}
 	for _, keeper := range w.Perm(3)[:2] {
 		steps = append(steps, Step{At: sec, Op: Drain, Keeper: 1 + keeper}, Step{Op: Replay, Story: aside})
@@ -174,4 +172,73 @@ func (c *Case) maintainInLeap(w workload) []Step {
 		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Crash, Host: host, At: leap.At + leap.For + sec})
 	}
 	return []Step{{At: leap.At + sec/2, Op: Maintain, Store: 1 + w.IntN(c.Shape.Stores), Span: sec}}
+}
+
+// restartAfterTrim replays right after a keeper has freed an event, trimmed its WAL and started again, while NFS may still hide the file.
+func (c *Case) restartAfterTrim(w workload) []Step {
+	c.keepSoleCopies()
+	c.hideNewFiles(w)
+	k := &c.Shape.Keeper
+	k.SegmentBytes, k.VisibilityDelay, k.TailCapacity = settings.KiB, 0, 1
+	c.BadLuck = append(c.BadLuck, "keeper leaves a segment early", "keeper tidies its WAL early")
+	steps := []Step{{Op: Append, Story: aside, Bytes: 8}, {Op: Replay, Story: aside}, {At: sec, Op: Flush, Story: aside, Force: true}}
+	for i := range 8 {
+		steps = append(steps, Step{At: 2*sec + time.Duration(i)*sec/2, Op: Append, Story: aside, Bytes: 300}, Step{Op: Flush, Story: aside, Force: true})
+	}
+	restart := w.span() + 12*sec
+	for _, host := range numbered("keeper", c.Shape.Keepers) {
+		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Crash, Host: host, At: restart})
+	}
+	return append(steps, Step{Op: Release, Story: aside}, Step{At: restart + sec, Op: Replay, Story: aside})
+}
+
+// failThenSucceed has a burst refused and the next one taken, before their writer is asked how they went.
+func (c *Case) failThenSucceed(w workload) []Step {
+	good := Step{Op: Burst, Story: aside, Count: 3, Bytes: 8}
+	refused := good
+	refused.At, refused.Time = w.drawInstant(), new(farAhead)
+	return []Step{good, refused, good, {Op: oneOf(w.dice, Sync, Release), Story: aside}}
+}
+
+// buryNeedle searches for the newest events that match, of which the only one is far back.
+func (c *Case) buryNeedle(w workload) []Step {
+	hay := Step{Op: Burst, Story: aside, Count: 40, Bytes: 8}
+	steps := []Step{{Op: Append, Story: aside}}
+	for range 5 {
+		steps = append(steps, hay, Step{Op: Flush, Story: aside})
+	}
+	return append(steps, Step{Op: oneOf(w.dice, Playback, Playback, InPlace), Story: aside, Count: 1, Grep: "^$"})
+}
+
+// raiseClass gives one chronicle a higher class than the default, and then has files written.
+func (c *Case) raiseClass(workload) []Step {
+	c.Faults, c.Shape.Doomed, c.Shape.Class, c.Sequel = nil, "", "2", ""
+	c.dropOps(SetClass, Mark, Maintain, ForgetStore)
+	c.BadLuck = slices.DeleteFunc(c.BadLuck, func(site string) bool { return slices.Contains(hindrances, site) })
+	steps := []Step{{Op: Acquire, Story: aside}, {At: 2 * sec, Op: SetClass, Story: aside, Class: "3"}}
+	return append(steps, Step{At: 3*sec + classDelay, Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
+}
+
+// trimLongLog has the catalog trim a manifest log by many records at a time.
+func (c *Case) trimLongLog(w workload) (steps []Step) {
+	c.Shape.drawCurator(w.dice, sec)
+	c.Shape.Grapher.CheckpointRecords = 2 + w.IntN(8)
+	c.Knobs["radix of the keys of manifest records"] = w.IntN(2)
+	for i := range 24 {
+		steps = append(steps, Step{At: time.Duration(i) * sec / 3, Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
+	}
+	return steps
+}
+
+// hideNewFiles takes away all faults, and has NFS show the players nothing new for a minute.
+func (c *Case) hideNewFiles(w workload) {
+	c.Faults, c.Shape.Doomed, c.Shape.Player.ScanInterval = nil, "", time.Minute
+	c.Shape.NFS = &sim.NFSOptions{AcDirMax: time.Minute, AcRegMax: time.Minute, IgnoreRevalidate: true, V4: w.oneIn(2)}
+	c.dropOps(Drain, Forget)
+}
+
+func (c *Case) dropOps(ops ...Op) {
+	for i, steps := range c.Clients {
+		c.Clients[i] = slices.DeleteFunc(steps, func(s Step) bool { return slices.Contains(ops, s.Op) })
+	}
 }

@@ -63,8 +63,8 @@ func (cl *cluster) checkExpiry(o *Operation, entry *wire.StoryEntry) error {
 	if !retention.Limits() || o.Floor < cl.floors[lifeKey{o.Story, o.Incarnation}] || o.Floor > uint64(highest) {
 		return violation(CheckRemoved, "the retention {%v} does not allow %v", retention, o)
 	}
-	if entry.Retention == nil && retention.Bytes > 0 && (retention.AgeNs == 0 || o.Floor > uint64(highest-retention.AgeNs)) {
-		return cl.checkFairExpiry(o, retention)
+	if retention.Bytes > 0 && (retention.AgeNs == 0 || o.Floor > uint64(highest-retention.AgeNs)) {
+		return cl.checkExpiryBySize(o, retention, entry.Retention == nil)
 	}
 	return nil
 }

@@ -1,9 +1,11 @@
 package scenarios
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
@@ -25,7 +27,7 @@ func (cl *cluster) checkFollowers() error {
 				has[string(r)] = true
 			}
 			for _, o := range cl.history.Operations {
-				if o.Op == Append && o.Err == nil && !o.Astray && !o.Unwitnessed && o.Incarnation == incarnation && f.Span.Contains(o.Event.Time()) && o.Event.Time() >= floor && !has[string(o.Event)] {
+				if o.Op == Append && o.Err == nil && !o.Astray && !o.Unwitnessed && o.Incarnation == incarnation && f.wants(o.Event) && o.Event.Time() >= floor && !has[string(o.Event)] {
 					return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
 				}
 			}
@@ -44,7 +46,7 @@ func (cl *cluster) checkFollowersOrder() error {
 	keepers := cl.watcher.soleKeepers()
 	for _, l := range cl.history.lives() {
 		for _, f := range l.reads {
-			if err := l.checkFollowOrder(f, keepers); err != nil {
+			if err := cmp.Or(l.checkFollowOrder(f, keepers), l.checkNoGap(f, keepers)); err != nil {
 				return err
 			}
 		}
@@ -70,6 +72,30 @@ func (l *life) checkFollowOrder(f *Operation, keepers map[eventKey]*sim.Host) er
 				keeper.Name(), e.append, ahead.append, f)
 		case ahead == nil || ahead.call < e.call:
 			newest[keeper] = e
+		}
+	}
+	return nil
+}
+
+// checkNoGap makes sure that a follower, however it has ended, has passed over no event. With an event, it must
+// have each of a lower key that was there before the follower, or that the same keeper took earlier.
+func (l *life) checkNoGap(f *Operation, keepers map[eventKey]*sim.Host) error {
+	if f.Op != Follow || f.State == wire.State_PARTIAL || f.Dark {
+		return nil
+	}
+	for _, e := range l.events {
+		if e.acked == never || e.frail || e.unwitnessed || !f.wants(e.record) || e.record.Time() < l.floorAt(never, true) || f.has(e.record) {
+			continue
+		}
+		keeper := keepers[eventKey{l.incarnation, string(e.record)}]
+		for _, record := range f.Events {
+			later, passed := l.byRecord[string(record)], event.Compare(record, e.record) > 0
+			if later == nil || !passed {
+				continue
+			}
+			if e.acked < f.Call || keeper != nil && keeper == keepers[eventKey{l.incarnation, string(record)}] && e.acked < later.call {
+				return violation(CheckLost, "the third has the event of the second, and lacks that of the first:\n\t%v\n\t%v\n\t%v", e.append, later.append, f)
+			}
 		}
 	}
 	return nil

@@ -88,6 +88,8 @@ func (b *watchedBatch) objection(reports []heardReport, keeper *sim.Process, cl 
 	anyAge := func(moment) bool { return true }
 	underWay := func(d *delivery) bool { return cl.world.Exposed(d.region) != nil }
 	switch {
+	case b.inherited:
+		return ""
 	case !slices.ContainsFunc(b.deliveries, func(d *delivery) bool { return d.receipt != nil }):
 		return "it has no receipt"
 	case !b.written(reports, anyAge):

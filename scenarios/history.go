@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"regexp"
 	"strings"
 	"time"
 
@@ -30,8 +31,9 @@ type History struct {
 	// keeperLost that all that a keeper knew may have gone with it.
 	thin, keeperLost bool
 
-	world *sim.World
-	clock int64
+	world     *sim.World
+	clock     int64
+	inherited int64 // the last tick under an earlier release
 }
 
 // Operation is one call, as far as it concerns one story.
@@ -45,6 +47,7 @@ type Operation struct {
 	Began, Ended     time.Duration
 	Err              error
 	Incarnation      uint64 // as the system named it; 0 if it did not
+	Force            bool   // of a destroy
 	Pipelined, Among bool   // it is one of a burst, or of a merged replay
 
 	Event event.Record // of an append
@@ -69,11 +72,13 @@ type Operation struct {
 	Floor uint64
 
 	// The rest is of reads.
-	Span   event.Span
-	Newest int // 0 for all
-	State  wire.State
-	Events []event.Record
-	SeenAt []int64 // when each reached the client
+	Span    event.Span
+	Newest  int            // 0 for all
+	Grep    *regexp.Regexp `json:"-"` // nil unless it is a search
+	State   wire.State
+	Reasons []string
+	Events  []event.Record
+	SeenAt  []int64 // when each reached the client
 }
 
 const never = math.MaxInt64
@@ -130,6 +135,9 @@ func (o *Operation) Request() string {
 	}
 	if o.Newest > 0 {
 		text += fmt.Sprintf(" newest %d", o.Newest)
+	}
+	if o.Grep != nil {
+		text += fmt.Sprintf(" grep %q", o.Grep)
 	}
 	if o.reads() && o.Span != event.Always {
 		text += fmt.Sprintf(" [%s, %s)", describeTime(o.Span.Start), describeTime(o.Span.End))

@@ -15,20 +15,41 @@ var (
 	probesText string
 	//go:embed badluck.txt
 	badLuckText string
+	//go:embed knobs.txt
+	knobsText string
 
 	probes       = strings.Split(strings.TrimSpace(probesText), "\n")
 	badLuckSites = strings.Split(strings.TrimSpace(badLuckText), "\n")
+	knobs        = strings.Split(strings.TrimSpace(knobsText), "\n")
 )
 
-// drawBadLuck switches on a quarter of the sites. Each is drawn by its name, so
-// a new one does not change the others.
+// diceFor returns a seed's dice for one thing, so that a new thing does not change the others.
+func diceFor(seed uint64, thing string) dice {
+	name := fnv.New64a()
+	name.Write([]byte(thing))
+	return dice{rand.New(rand.NewPCG(seed, name.Sum64()))}
+}
+
+// drawBadLuck switches on a quarter of the sites.
 func drawBadLuck(seed uint64) (sites []string) {
 	for _, site := range badLuckSites {
-		name := fnv.New64a()
-		name.Write([]byte(site))
-		if (dice{rand.New(rand.NewPCG(seed, name.Sum64()))}).oneIn(4) {
+		if diceFor(seed, site).oneIn(4) {
 			sites = append(sites, site)
 		}
 	}
 	return sites
+}
+
+// maxDoublings is the most that a shrunk knob has above its least size.
+const maxDoublings = 2
+
+// drawKnobs shrinks a third of the knobs.
+func drawKnobs(seed uint64) map[string]int {
+	doublings := map[string]int{}
+	for _, knob := range knobs {
+		if d := diceFor(seed, knob); d.oneIn(3) {
+			doublings[knob] = oneOf(d, 0, 0, 1, maxDoublings)
+		}
+	}
+	return doublings
 }

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/visor"
 	"github.com/tidemark-log/tidemark/sim"
 )
 
@@ -26,6 +27,7 @@ type machine struct {
 	// These are of the running process, as far as it has them.
 	process   *sim.Process
 	drain     func()
+	visor     *visor.Visor
 	role      any
 	memoryCap settings.Bytes
 }
@@ -51,7 +53,7 @@ func (m *machine) start() {
 		}
 	})
 	m.process.OnExit(func() {
-		m.process, m.drain, m.role = nil, nil, nil
+		m.process, m.drain, m.visor, m.role = nil, nil, nil, nil
 		world.After(restartDelay, m.start)
 	})
 }

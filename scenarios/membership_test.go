@@ -186,9 +186,8 @@ func TestSimDrainDoesNotCountOnADeadKeeper(t *testing.T) {
 func TestSimAnOpenWriterTakesUpMoreCopies(t *testing.T) {
 	play(t, func(s *Shape, d dice) { twoCopies(s, d); s.Visor.KeeperCopies = 1 }, func(s *stage) {
 		first := s.keeperOf(s.do(alice, appendOne))
-		s.Shape.Visor.KeeperCopies = 2
+		s.Shape.Visor.KeeperCopies, s.copies = 2, 2
 		for _, host := range numbered("visor", s.Shape.Visors) {
-			s.machine(host).main = s.mainOf(s.machine(host))
 			s.hit(faults.Crash, host, 0)
 		}
 		s.sleep(s.Shape.Visor.ClientLease)

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"math/rand/v2"
 	"path"
 	"time"
 
@@ -15,7 +14,7 @@ const neighboursOneIn = 12
 // drawNeighbours adds a client that floods one story of a chronicle, after a little has gone into the other. In half of these cases it sets limits first.
 // It has dice of its own, so that the rest of a case is the same with it and without.
 func (c *Case) drawNeighbours(w workload) {
-	w.dice = dice{rand.New(rand.NewPCG(c.Seed, 0x6e_6f69_7379))}
+	w.dice = diceFor(c.Seed, "neighbours")
 	if !w.oneIn(neighboursOneIn) {
 		return
 	}
@@ -34,20 +33,40 @@ func (c *Case) drawNeighbours(w workload) {
 	c.Clients = append(c.Clients, append(steps, Step{Op: Compact, Force: true}, Step{Op: ReleaseAll}))
 }
 
-// checkFairExpiry makes sure that a chronicle's size takes nothing of a story that never had more than
-// an equal share of it. Every file that a curator can have counted is counted here, merged ones too.
-func (cl *cluster) checkFairExpiry(o *Operation, shared *wire.Retention) error {
-	life := lifeKey{o.Story, o.Incarnation}.inManifest()
+// publishedFile is a file's size, and the time of its oldest event.
+type publishedFile struct {
+	bytes int64
+	first uint64
+}
+
+// bytesEver bounds what a curator can have counted of a story, in the files that begin at a time or later. Merged files count too.
+func (cl *cluster) bytesEver(story StoryName, from uint64) (bytes uint64) {
+	life := lifeKey{story, cl.incarnation(story)}.inManifest()
 	for _, f := range cl.durableIndex().Files(life, event.Always) { // a rebuild records files too
-		cl.published[f.Path] = f.Bytes
+		cl.published[f.Path] = publishedFile{f.Bytes, f.Span.Start}
 	}
-	var bytes uint64
-	for file, size := range cl.published {
-		if path.Dir(file) == life.Dir() {
-			bytes += uint64(size)
+	for file, f := range cl.published {
+		if path.Dir(file) == life.Dir() && f.first >= from {
+			bytes += uint64(f.bytes)
 		}
 	}
-	if share := shared.Bytes / uint64(len(storiesOf(o.Story.Chronicle))); bytes <= share {
+	return bytes
+}
+
+// checkExpiryBySize makes sure that as much is left as the retention asks for, and that a chronicle's
+// size takes nothing of a story that never had more than an equal share of it.
+func (cl *cluster) checkExpiryBySize(o *Operation, retention *wire.Retention, shared bool) error {
+	left := cl.bytesEver(o.Story, o.Floor)
+	for _, other := range storiesOf(o.Story.Chronicle) {
+		if shared && other != o.Story {
+			left += cl.bytesEver(other, 0)
+		}
+	}
+	if left < retention.Bytes {
+		return violation(CheckRemoved, "at most %d bytes are left under the retention {%v}: %v", left, retention, o)
+	}
+	bytes := cl.bytesEver(o.Story, 0)
+	if share := retention.Bytes / uint64(len(storiesOf(o.Story.Chronicle))); shared && bytes <= share {
 		return violation(CheckFair, "the story has had only %d bytes, and its share is %d: %v", bytes, share, o)
 	}
 	return nil

@@ -52,6 +52,7 @@ func (cl *cluster) keepersAt(host string) (keepers []*wire.Member) {
 // drain retires a keeper. With Force, its disk then goes to a new one.
 func (c *client) drain(step Step) {
 	m := c.machine(fmt.Sprint("keeper", step.Keeper))
+	c.noteTrouble(m.host.Name(), c.world.Now(), forGood)
 	for _, keeper := range c.keepersAt(m.host.Name()) {
 		if c.session.Drain(keeper.Id) != nil || !step.Force || c.keeperDamage > 0 {
 			continue
@@ -65,6 +66,7 @@ func (c *client) drain(step Step) {
 
 // forget gives up on a host's keeper, as soon as the visor finds it silent.
 func (c *client) forget(step Step) {
+	c.noteTrouble(fmt.Sprint("keeper", step.Keeper), c.world.Now(), forGood)
 	for range 4 {
 		for _, keeper := range c.keepersAt(fmt.Sprint("keeper", step.Keeper)) {
 			if c.forgetKeeper(keeper.Id) == nil {

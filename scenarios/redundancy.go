@@ -112,8 +112,8 @@ func (d watchedDisk) Remove(file string) error {
 	err := d.FS.Remove(file)
 	if counted && !s.archiveDamaged && s.wanted(p.Path) {
 		left := s.believable(p.Path, (*sim.Disk).FS)
-		if level := levelOf(left); level < s.leastLevel && level < levelOf(append(left, p)) {
-			s.world.Fail(violation(CheckRedundancy, "%s deletes %s, which leaves the object able to lose %d stores, and its class %d", p.host.host.Name(), file, level, s.leastLevel))
+		if level := levelOf(left); level < s.levelAt(p.Path) && level < levelOf(append(left, p)) {
+			s.world.Fail(violation(CheckRedundancy, "%s deletes %s, which leaves the object able to lose %d stores, and its class %d", p.host.host.Name(), file, level, s.levelAt(p.Path)))
 		}
 	}
 	return err
@@ -124,8 +124,8 @@ func (s *shelves) checkConfirmed(r manifest.Record) error {
 	if r.Op != manifest.OpPublish || s.archiveDamaged || s.incarnation(StoryName{*r.Chronicle, *r.Story}) != r.Incarnation {
 		return nil
 	}
-	if level := levelOf(s.believable(r.File, (*sim.Disk).Durable)); level < s.leastLevel {
-		return violation(CheckRedundancy, "%s is recorded when it can lose %d stores, and its class %d", r.File, level, s.leastLevel)
+	if level := levelOf(s.believable(r.File, (*sim.Disk).Durable)); level < s.levelAt(r.File) {
+		return violation(CheckRedundancy, "%s is recorded when it can lose %d stores, and its class %d", r.File, level, s.levelAt(r.File))
 	}
 	return nil
 }

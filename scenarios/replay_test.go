@@ -153,7 +153,7 @@ func TestSimLiveFileVanishes(t *testing.T) {
 	play(t, hasty, func(s *stage) {
 		files := s.archiveTwoFiles()
 		s.check(s.archive().FS().Remove(files[s.IntN(len(files))]))
-		s.machine(filesHost).noteDamage()
+		s.machine(filesHost).noteDamage("")
 		s.expect(len(s.expectPartial(fans).Events) == 1, "the other file's event should be there")
 	})
 }
@@ -166,7 +166,7 @@ func TestSimFileVanishesWhileTheKeepersStillHaveItsEvents(t *testing.T) {
 		}
 		files := s.files(filesHost, ".h5")
 		s.check(s.archive().FS().Remove(files[s.IntN(len(files))]))
-		s.machine(filesHost).noteDamage()
+		s.machine(filesHost).noteDamage("")
 		s.expect(len(s.expectPartial(fans).Events) == 12, "every event should be there")
 		s.expectProbe("player turns to the keepers for a file's events")
 	})

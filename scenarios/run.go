@@ -28,6 +28,9 @@ func Run(c Case, trace io.Writer) Result {
 	cl := newCluster(c, trace)
 	defer cl.world.Close()
 	cl.injector.Apply(c.Faults)
+	if c.everTakes(Insist) {
+		return cl.result(cl.runSiege(), cl.checkCauses, cl.checkHolds)
+	}
 	backups := cl.startBackups()
 	err := cl.run()
 	if err == nil {
@@ -36,10 +39,11 @@ func Run(c Case, trace io.Writer) Result {
 	if err == nil {
 		err = cmp.Or(cl.playSequel(), cl.mendArchive())
 	}
-	return cl.result(err)
+	return cl.result(err, cl.checkCauses, cl.checkHolds)
 }
 
-func (cl *cluster) result(err error) Result {
+// result runs the checks of the history, and any more. Those that need to know of every fault cannot judge a script.
+func (cl *cluster) result(err error, more ...func() error) Result {
 	if _, checked := errors.AsType[*Violation](err); err != nil && !checked {
 		err = violation(CheckPanic, "%v", err)
 	}
@@ -47,7 +51,11 @@ func (cl *cluster) result(err error) Result {
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
 		cl.markUnwitnessed()
-		err = cmp.Or(cl.history.check(), cl.checkFollowersOrder(), cl.checkLoads(), err)
+		failures := []error{cl.history.check(), cl.checkFollowersOrder(), cl.checkLoads()}
+		for _, check := range more {
+			failures = append(failures, check())
+		}
+		err = cmp.Or(append(failures, err)...)
 	}
 	return Result{err, cl.Case, cl.world.Hash(), cl.history, cl.tally()}
 }
@@ -56,15 +64,28 @@ func (cl *cluster) result(err error) Result {
 // steps, and then again to come to rest.
 const restTime = 4 * time.Minute
 
-func (cl *cluster) run() error {
-	healed := max(cl.Faults.End(), cl.Shape.DoomedAt)
-	for _, steps := range cl.Clients {
-		for _, step := range steps {
-			healed = max(healed, step.At)
-		}
+// healedAt returns when the last fault has ended, and the last step is due.
+func (c Case) healedAt() time.Duration {
+	healed := max(c.Faults.End(), c.Shape.DoomedAt)
+	if c.Earlier != nil {
+		healed = max(healed, c.Earlier.At+sec)
 	}
+	for _, step := range slices.Concat(c.Clients...) {
+		healed = max(healed, step.At)
+	}
+	return healed
+}
+
+// heal has the bad luck end with the faults, and returns when that is.
+func (cl *cluster) heal() time.Duration {
+	healed := cl.healedAt()
 	cl.world.After(healed-cl.world.Now(), func() { cl.world.SetBadLuck(nil) })
 	cl.weighUntil(healed)
+	return healed
+}
+
+func (cl *cluster) run() error {
+	healed := cl.heal()
 	// Each step may have to wait out a stale NFS cache, or a full WAL.
 	for left := -1; ; {
 		err := cl.world.Run(max(healed, cl.world.Now())+restTime, func() bool {
@@ -95,20 +116,24 @@ func (cl *cluster) comeToRest() error {
 	cl.world.NewHost(auditorHost).Start(auditorHost, func(p *sim.Process) {
 		auditor := &client{cluster: cl, number: len(cl.clients), process: p, session: cl.newSession(p)}
 		if cl.beyondRepair() {
-			auditor.replayAll() // what they say is checked, and they need not be complete
+			auditor.replayAll(Stories) // what they say is checked, and they need not be complete
 			cl.tendDamagedKeepers()
 			p.Sleep(sec)
 			began = cl.world.Now()
-			auditor.replayAll()
+			auditor.replayAll(Stories)
 			began = cl.world.Now()
 		}
 		for unrest = auditor.audit(); unrest != nil; unrest = auditor.audit() {
 			p.Sleep(2 * sec)
 		}
 	})
+	patience := restTime
+	if nfs := cl.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
+		patience += 2 * nfs.AcDirMax // each of the curator's last merges may stay hidden for that long
+	}
 	var err error
-	for deadline := time.Duration(0); deadline != began+restTime && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
-		deadline = began + restTime // each round of replays has that long to itself
+	for deadline := time.Duration(0); deadline != began+patience && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
+		deadline = began + patience // each round of replays has that long to itself
 		err = cl.world.Run(deadline, func() bool { return unrest == nil })
 	}
 	if errors.Is(err, sim.ErrLimit) {
@@ -120,7 +145,7 @@ func (cl *cluster) comeToRest() error {
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
 	if c.archiveDamaged {
-		return nil // until it is mended
+		return c.checkSpared() // and the rest once it is mended
 	}
 	if err := c.checkAtRest(); err != nil {
 		return err
@@ -173,17 +198,29 @@ func (c *client) checkWhole() error {
 		}
 		return err
 	}
-	for _, o := range c.replayAll() {
+	return checkComplete(c.replayAll(Stories))
+}
+
+// checkSpared makes sure that damage to some stories' files leaves the other stories alone.
+func (c *client) checkSpared() error {
+	if err := c.checkArchived(CheckLive, c.spared(), never); err != nil {
+		return err
+	}
+	return checkComplete(c.replayAll(c.spared()))
+}
+
+func checkComplete(replays []*Operation) error {
+	for _, o := range replays {
 		if !o.finished(wire.State_COMPLETE) {
-			return violation(CheckLive, "this is not complete: %v", o)
+			return violation(CheckLive, "this is not complete: %v %q", o, o.Reasons)
 		}
 	}
 	return nil
 }
 
-// replayAll reads every story that there is.
-func (c *client) replayAll() (replays []*Operation) {
-	for _, name := range Stories {
+// replayAll reads those of the stories that there are.
+func (c *client) replayAll(stories []StoryName) (replays []*Operation) {
+	for _, name := range stories {
 		if c.incarnation(name) == 0 {
 			continue
 		}
@@ -192,7 +229,7 @@ func (c *client) replayAll() (replays []*Operation) {
 		step, names := Step{Op: Playback, Count: 1 + c.world.Rand().IntN(8)}, []StoryName{name}
 		if c.world.Rand().IntN(2) == 0 {
 			step = Step{Op: Replay, Time: new(time.Duration(c.world.Rand().Int64N(int64(10 * sec)))), Span: sec}
-			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return n != name && c.incarnation(n) == 0 })
+			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return n != name && (c.incarnation(n) == 0 || !slices.Contains(stories, n)) })
 		}
 		replays = append(replays, c.replay(step, names)...)
 	}

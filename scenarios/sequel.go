@@ -19,11 +19,11 @@ import (
 	"github.com/tidemark-log/tidemark/sim"
 )
 
-// Sequel is what befalls a cluster with stores once it has come to rest. Every host loses
-// power in the middle of some last work, and an operator follows the manual.
+// Sequel is a disaster that befalls a cluster once it has come to rest, in the middle of
+// some last work. An operator then follows the manual.
 type Sequel string
 
-// The sequels.
+// The sequels with stores, in which every host loses power.
 const (
 	RebuildStores Sequel = "rebuild"      // with the catalog as it was
 	LoseCatalog   Sequel = "lose catalog" // on every visor
@@ -45,10 +45,13 @@ type sequel struct {
 
 // playSequel follows a run that has passed its checks.
 func (cl *cluster) playSequel() error {
-	if cl.Sequel == "" || cl.shelves == nil || cl.beyondRepair() {
+	if cl.Sequel == "" || cl.beyondRepair() {
 		return nil
 	}
 	s := &sequel{cluster: cl, host: cl.world.NewHost("operator")}
+	if cl.shelves == nil {
+		return s.recoverFromCopy()
+	}
 	if err := s.operate("does some last work", s.lastWork); err != nil {
 		return err
 	}
@@ -93,12 +96,15 @@ func (s *sequel) operate(what string, task func(*client) error) (failure error) 
 func (s *sequel) begin(task func(*client)) *sim.Process {
 	return s.host.Start("client-operator", func(p *sim.Process) {
 		own := session.New(p, session.Options{Visors: s.visors(), RetryFor: time.Minute})
-		task(&client{cluster: s.cluster, number: len(s.clients), process: p, session: own, writers: map[int]*session.Writer{}})
+		task(&client{cluster: s.cluster, number: len(s.clients), process: p, session: own, writers: map[int]*handle{}})
 	})
 }
 
 // spareStore returns one that every class can do without, or as often nil.
 func (s *sequel) spareStore() *machine {
+	if s.shelves == nil {
+		return nil
+	}
 	all := s.shelves.stores
 	if len(s.shelves.inService()) < len(all) || s.marks || s.storeDamage > 0 || s.world.Rand().IntN(2) == 0 {
 		return nil
@@ -155,10 +161,17 @@ func (c *client) readAll() (map[StoryName][]event.Record, error) {
 	return all, nil
 }
 
-func (s *sequel) cutPower() error {
-	s.floors, s.live = map[StoryName]uint64{}, map[string]bool{}
+func (s *sequel) noteFloors() {
+	s.floors = map[StoryName]uint64{}
 	for _, name := range Stories {
 		s.floors[name] = s.floor(name)
+	}
+}
+
+func (s *sequel) cutPower() error {
+	s.noteFloors()
+	s.live = map[string]bool{}
+	for _, name := range Stories {
 		for _, f := range s.durableIndex().Files(lifeKey{name, s.incarnation(name)}.inManifest(), event.Always) {
 			s.live[f.Path] = true
 		}
@@ -200,14 +213,22 @@ func (c *client) site() rebuild.Site {
 	return rebuild.Site{Env: c.process, Session: c.session, Archive: stores.NewTree(c.process, c.visors()), GraphersStopped: true}
 }
 
-// rebuild interrupts a first run at some point.
+// interrupt runs a task of the operator's, and kills it at some point.
+func (s *sequel) interrupt(task func(*client) error) error {
+	first := s.begin(func(c *client) { _ = task(c) })
+	defer first.Crash()
+	return s.world.RunFor(time.Duration(s.world.Rand().Int64N(int64(sec) >> s.world.Rand().IntN(4))))
+}
+
+// rebuild interrupts a first run.
 func (s *sequel) rebuild() error {
 	if err := s.world.RunFor(wire.SessionTime); err != nil {
 		return err
 	}
-	first := s.begin(func(c *client) { _, _ = rebuild.Rebuild(c.site(), rebuild.Options{WALs: s.wals}) })
-	err := s.world.RunFor(time.Duration(s.world.Rand().Int64N(int64(sec))))
-	first.Crash()
+	err := s.interrupt(func(c *client) error {
+		_, err := rebuild.Rebuild(c.site(), rebuild.Options{WALs: s.wals})
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -236,6 +257,9 @@ func (s *sequel) checkStories(c *client) error {
 		if err := s.checkStory(name, now); err != nil {
 			return err
 		}
+	}
+	if s.Sequel == BringBack || s.Sequel == AdoptExport { // the stories have new lives
+		return nil
 	}
 	return s.checkStanding(c)
 }

@@ -35,6 +35,7 @@ func Shrink(ctx context.Context, c Case, check Check, progress func(Case)) Case 
 		s.thin(func(c *Case) int { return len(slices.Concat(c.Clients...)) }, (*Case).dropSteps)
 		s.thin(func(c *Case) int { return len(c.BadLuck) }, func(c *Case, from, to int) { c.BadLuck = without(c.BadLuck, from, to) })
 		s.thin(func(c *Case) int { return len(c.Backups.Runs) }, func(c *Case, from, to int) { c.Backups.Runs = without(c.Backups.Runs, from, to) })
+		s.thin(func(c *Case) int { return len(c.Lasting) }, func(c *Case, from, to int) { c.Lasting = without(c.Lasting, from, to) })
 		s.simplify()
 	}
 	return s.best
@@ -88,6 +89,14 @@ func (s *shrinker) thin(length func(*Case) int, drop func(c *Case, from, to int)
 func (s *shrinker) simplify() {
 	if candidate := s.best; candidate.Shape.NFS != nil {
 		candidate.Shape.NFS = nil
+		s.try(candidate)
+	}
+	if candidate := s.best; len(candidate.Knobs)+candidate.Shape.SectionRecords > 0 {
+		candidate.Knobs, candidate.Shape.SectionRecords = nil, 0
+		s.try(candidate)
+	}
+	if candidate := s.best; len(candidate.Ambushes) > 0 {
+		candidate.Ambushes = nil
 		s.try(candidate)
 	}
 	if candidate := s.best; len(candidate.Shape.Clocks) > 0 {

@@ -60,12 +60,12 @@ func TestListsMatchTheCore(t *testing.T) {
 			t.Fatalf("%v: the name must be a string literal", where)
 		}
 		text, _ := strconv.Unquote(literal.Value)
-		if slices.Contains(slices.Concat(lists["probes.txt"], lists["badluck.txt"]), text) {
+		if slices.Contains(slices.Concat(lists["probes.txt"], lists["badluck.txt"], lists["knobs.txt"]), text) {
 			t.Errorf("%v: the name is taken, so either place could hide that the other is never reached", where)
 		}
 		lists[list] = append(lists[list], text)
 	})
-	for file, have := range map[string][]string{"probes.txt": probes, "badluck.txt": badLuckSites} {
+	for file, have := range map[string][]string{"probes.txt": probes, "badluck.txt": badLuckSites, "knobs.txt": knobs} {
 		switch want := slices.Sorted(slices.Values(lists[file])); {
 		case *update:
 			if err := os.WriteFile(file, []byte(strings.Join(want, "\n")+"\n"), 0o644); err != nil {
@@ -86,6 +86,8 @@ func namedIn(n ast.Node) (list string, name ast.Expr) {
 				return "probes.txt", call.Args[0]
 			case "Unlucky":
 				return "badluck.txt", call.Args[0]
+			case "Knob":
+				return "knobs.txt", call.Args[0]
 			case "Dawdle":
 				return "badluck.txt", call.Args[1]
 			}

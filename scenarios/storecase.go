@@ -87,7 +87,15 @@ func (c *client) setClass(step Step) {
 		given.Chronicle = &Stories[step.Story].Chronicle
 	}
 	c.noteClass(step.Class)
-	c.changePolicy(func() error { return c.session.SetClass(given) })
+	change := &classChange{given.Chronicle, levelOfClass(step.Class), forGood}
+	c.classChanges = append(c.classChanges, change)
+	c.changePolicy(func() error {
+		err := c.session.SetClass(given)
+		if err == nil {
+			change.doneAt = c.world.Now()
+		}
+		return err
+	})
 }
 
 // entryOf returns what the catalog has of a store, or nil.
@@ -98,6 +106,7 @@ func (cl *cluster) entryOf(store uint64) *wire.StoreEntry {
 // tend takes an operator's step about a store.
 func (c *client) tend(step Step) {
 	request := &wire.TendRequest{Store: c.storeID(step.Store), ForNs: int64(step.Span)}
+	c.noteTrouble(fmt.Sprint("store", step.Store), c.world.Now(), forGood)
 	switch step.Op {
 	case Mark:
 		c.marks = true

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"io/fs"
+	"math"
 	"path"
 	"slices"
 	"strconv"
@@ -83,7 +84,27 @@ func (s *shelves) startStore(m *machine, p *sim.Process, visors []env.Addr) erro
 	return err
 }
 
+// checkTrimmed makes sure that the catalog has every record of the manifest that either checkpoint lacks.
+func (s *shelves) checkTrimmed() error {
+	catalog := s.catalog.Direct()
+	heads, _ := catalog.List("head/", "", math.MaxInt)
+	checkpoints, _ := catalog.List("checkpoint/", "", math.MaxInt)
+	for _, item := range heads {
+		head := stored[wire.LogHead](catalog, item.Key)
+		records, _ := catalog.List("record/"+head.Name+"/", "", math.MaxInt)
+		for _, c := range checkpoints {
+			if covered := stored[wire.CheckpointEntry](catalog, c.Key).Covers[head.Name]; covered+uint64(len(records)) < head.Records {
+				return violation(CheckManifest, "log %s has had %d records, %s covers %d, and only %d are left", head.Name, head.Records, c.Key, covered, len(records))
+			}
+		}
+	}
+	return nil
+}
+
 func (s *shelves) watchCommit(writes []env.Write) {
+	if slices.ContainsFunc(writes, func(w env.Write) bool { return w.Op != env.Put && strings.HasPrefix(w.Key, "record/") }) {
+		s.world.Fail(s.checkTrimmed())
+	}
 	for _, w := range writes {
 		if rest, ok := strings.CutPrefix(w.Key, "record/"); ok && w.Op == env.Put {
 			name := manifest.Path(path.Dir(rest))

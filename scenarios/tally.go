@@ -51,9 +51,9 @@ func addCounts[K ~string](total *map[string]int, counts map[K]int) {
 	}
 }
 
-// Unreached returns the probes and sites of bad luck that no run came to.
+// Unreached returns the probes, sites of bad luck and knobs that no run came to.
 func (t *Tally) Unreached() []string {
-	return slices.DeleteFunc(slices.Concat(probes, badLuckSites), func(name string) bool { return t.Probes[name] > 0 })
+	return slices.DeleteFunc(slices.Concat(probes, badLuckSites, knobs), func(name string) bool { return t.Probes[name] > 0 })
 }
 
 func (cl *cluster) tally() Tally {

@@ -3,7 +3,6 @@ package scenarios
 import (
 	"bytes"
 	"errors"
-	"math/rand/v2"
 	"path"
 	"strconv"
 	"time"
@@ -67,7 +66,7 @@ const (
 // drawBackups has dice of its own, so that the rest of a case does not depend on it.
 func drawBackups(seed uint64) (b Backups) {
 	const runs, year, mostCalls = 7, 365 * 24 * time.Hour, 400
-	d := dice{rand.New(rand.NewPCG(seed, 0x7661_756c_74))}
+	d := diceFor(seed, "backups")
 	if !d.oneIn(backupsOneIn) {
 		return b
 	}

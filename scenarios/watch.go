@@ -61,6 +61,7 @@ type watchedBatch struct {
 	keepers     []uint64 // for each time that the host was sent it, the keeper that was meant
 	ackedBefore int      // how many appends had been acknowledged when it first came
 	deliveries  []*delivery
+	inherited   bool            // from an earlier release, whose frames nobody has seen
 	parts       []*watchedBatch // of a pack, as they were appended
 }
 

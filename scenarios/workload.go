@@ -23,6 +23,8 @@ type Step struct {
 	Count int `json:"count,omitempty"`
 	// Bytes is the size of a payload.
 	Bytes int `json:"bytes,omitempty"`
+	// Grep is the pattern of a search.
+	Grep string `json:"grep,omitempty"`
 	// Slow is how long a reader dwells on each page.
 	Slow  time.Duration `json:"slow,omitempty"`
 	Force bool          `json:"force,omitempty"`
@@ -30,6 +32,7 @@ type Step struct {
 	Keeper int    `json:"keeper,omitempty"`
 	Store  int    `json:"store,omitempty"`
 	Class  string `json:"class,omitempty"`
+	Copies int    `json:"copies,omitempty"`
 }
 
 // Op is a kind of step.
@@ -40,12 +43,15 @@ const (
 	Append           Op = "append"
 	Burst            Op = "burst" // pipelined appends
 	Load             Op = "load"  // a burst whose keys are the same each time
+	Sync             Op = "sync"
 	Release          Op = "release"
 	ReleaseAll       Op = "release-all"
 	Replay           Op = "replay"
 	ReplayAll        Op = "replay-all" // of all the chronicle's stories, merged
 	Playback         Op = "playback"
 	Follow           Op = "follow" // goes on beside the later steps
+	FollowAll        Op = "follow-all"
+	InPlace          Op = "in-place" // a replay of a directory without the cluster; with Count, a playback
 	Flush            Op = "flush"
 	Create           Op = "create"
 	Destroy          Op = "destroy"
@@ -61,6 +67,10 @@ const (
 	Mark             Op = "mark"      // a store's first disk; with Force, all
 	Maintain         Op = "maintain"  // for Span
 	ForgetStore      Op = "forget-store"
+	SetCopies        Op = "set-copies" // restarts the visors with another keeper_copies
+	Reload           Op = "reload"     // the planner's settings
+	Trespass         Op = "trespass"   // with a token that may only read the story's chronicle
+	Insist           Op = "insist"     // on being served, and so end a siege
 
 	// Expire is no step, but what a curator does.
 	Expire Op = "expire"
@@ -68,7 +78,7 @@ const (
 
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
-	Drain, Forget, Retain, Limit, Compact, SetClass, Mark, Maintain, ForgetStore,
+	Drain, Forget, Retain, Limit, Compact, SetClass, Mark, Maintain, ForgetStore, Sync, FollowAll, InPlace, SetCopies, Reload, Trespass, Insist,
 }
 
 // StoryName is a story's name with its chronicle's.
@@ -146,7 +156,7 @@ func (w workload) drawStep(now time.Duration, story, reads int) Step {
 	case n < 2*w.destroys+w.flushes:
 		return Step{Op: Flush, Story: story, Force: w.oneIn(2)}
 	case n >= 95:
-		return Step{Op: oneOf(w.dice, Release, Release, Release, Inspect), Story: story}
+		return Step{Op: oneOf(w.dice, Release, Release, Release, Sync, Inspect), Story: story}
 	case w.IntN(10) < reads:
 		return w.drawRead(now, story)
 	default:
@@ -156,11 +166,14 @@ func (w workload) drawStep(now time.Duration, story, reads int) Step {
 
 func (w workload) drawRead(now time.Duration, story int) Step {
 	step := Step{Op: oneOf(w.dice, Replay, Replay, Replay, Replay, Playback, Playback, ReplayAll), Story: story}
-	if step.Op == ReplayAll && w.stories == 1 {
+	if w.oneIn(25) {
+		step.Op = oneOf(w.dice, Follow, Follow, FollowAll)
+	}
+	if (step.Op == ReplayAll || step.Op == FollowAll) && w.stories == 1 {
 		step.Op = Replay // its chronicle's other story would not exist
 	}
-	if w.oneIn(25) {
-		step.Op = Follow
+	if w.oneIn(8) {
+		step.Grep = oneOf(w.dice, `^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`)
 	}
 	if w.oneIn(4) {
 		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec)
@@ -168,11 +181,17 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 	if step.Op == Playback {
 		step.Count = oneOf(w.dice, 1, 2, 5, 30, 1000)
 	}
+	if w.oneIn(30) {
+		step.Op = InPlace
+	}
 	if w.oneIn(12) {
 		step.Slow = oneOf(w.dice, 20*ms, sec)
 	}
 	return step
 }
+
+// farAhead is a time that every keeper refuses.
+const farAhead = 72 * 365 * 24 * time.Hour
 
 func (w workload) drawWrite(now time.Duration, story int) Step {
 	step := Step{Op: Append, Story: story, Bytes: oneOf(w.dice, 0, 8, 8, 8, 40, 300)}
@@ -181,7 +200,7 @@ func (w workload) drawWrite(now time.Duration, story int) Step {
 		step.Time = new(now.Truncate(sec) - oneOf(w.dice, 0, w.before(now).Truncate(sec), 400*24*time.Hour, -3*sec))
 	}
 	if w.oneIn(60) {
-		step.Time = new(72 * 365 * 24 * time.Hour)
+		step.Time = new(farAhead)
 	}
 	if w.bulk && story == w.stories-1 && w.oneIn(8) {
 		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)

@@ -17,6 +17,19 @@ func (p *Process) Unlucky(site string) bool {
 	return true
 }
 
+// SetKnobs shrinks the given knobs, each to its least size doubled so many times.
+func (w *World) SetKnobs(doublings map[string]int) { w.knobs = doublings }
+
+// Knob implements env.Luck. One that is shrunk counts as a probe.
+func (p *Process) Knob(name string, usual, least int) int {
+	doublings, shrunk := p.world.knobs[name]
+	if !shrunk {
+		return usual
+	}
+	p.world.stats.Probes[name]++
+	return min(least<<doublings, usual)
+}
+
 // Probe implements env.Luck. It leaves no mark on the history, so a new probe
 // changes no seed.
 func (p *Process) Probe(name string) { p.note("probe", name) }

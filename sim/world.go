@@ -67,6 +67,7 @@ type World struct {
 	hosts   []*Host
 	net     network
 	badLuck []string
+	knobs   map[string]int
 
 	hash  uint64
 	trace io.Writer

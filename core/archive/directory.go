@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -14,7 +15,11 @@ import (
 )
 
 // Directory is a Tree in a file system, local or shared.
-type Directory struct{ FS env.FS }
+type Directory struct {
+	FS env.FS
+	// SectionRecords, unless 0, is how many records of a log are read at a time.
+	SectionRecords int
+}
 
 // TempDir holds objects until they are whole. With all of them in one place,
 // clearing up after a crash takes one listing.
@@ -104,7 +109,7 @@ func (d Directory) Contents() (manifest.Contents, error) { return manifest.List(
 
 // ReadLog implements Archive.
 func (d Directory) ReadLog(cluster uint64, log string, from manifest.Cursor) manifest.News {
-	return manifest.Read(d.FS, cluster, log, from)
+	return manifest.ReadSection(d.FS, cluster, log, from, cmp.Or(d.SectionRecords, manifest.SectionRecords))
 }
 
 // Append implements Archive.

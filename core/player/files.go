@@ -45,10 +45,7 @@ func (p *Player) files(request *wire.FilesRequest) (*wire.FilesReply, error) {
 			return nil, err
 		}
 	}
-	page := filesPage
-	if p.env.Unlucky("player lists few files at a time") {
-		page = 2
-	}
+	page := p.env.Knob("files in a player's listing", filesPage, 1)
 	files := l.files[sort.Search(len(l.files), func(i int) bool { return l.files[i].Path > request.After }):]
 	reply := proto.CloneOf(l.FilesReply)
 	reply.More = len(files) > page

@@ -111,7 +111,7 @@ func (v *Visor) scrub() error {
 
 // scrubPage checks the next keys, and returns the last of them, or "" at the end.
 func scrubPage(t *txn, after string) (last string) {
-	for _, item := range t.page("", after, listPage) {
+	for _, item := range t.page("", after, t.sizes().listPage) {
 		if len(t.writes) == env.MaxWrites-1 {
 			break
 		}

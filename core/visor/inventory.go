@@ -66,18 +66,18 @@ func (v *Visor) readInventory(request *wire.InventoryRequest) (*wire.InventoryRe
 
 func listInventory(t *txn, after string, into *wire.Inventory) (cursor string) {
 	if !strings.HasPrefix(after, storyPrefix) {
-		items := t.page(chroniclePrefix, after, listPage)
+		items := t.page(chroniclePrefix, after, t.sizes().listPage)
 		for _, item := range items {
 			chronicle, _ := name.Unescape(item.Key[len(chroniclePrefix):])
 			entry := decode[wire.ChronicleEntry](t, item)
 			into.Chronicles = append(into.Chronicles, &wire.Inventory_Chronicle{Name: chronicle, Retention: entry.GetRetention(), Limits: entry.GetLimits()})
 		}
 		after = ""
-		if len(items) == listPage {
-			return items[listPage-1].Key
+		if len(items) == t.sizes().listPage {
+			return items[len(items)-1].Key
 		}
 	}
-	items := t.page(storyPrefix, after, listPage)
+	items := t.page(storyPrefix, after, t.sizes().listPage)
 	for _, item := range items {
 		dirs, entry := strings.Split(item.Key[len(storyPrefix):], "/"), decode[wire.StoryEntry](t, item)
 		s := &wire.Inventory_Story{Incarnation: entry.GetIncarnation(), Floor: entry.GetFloor(), Retention: entry.GetRetention()}
@@ -85,8 +85,8 @@ func listInventory(t *txn, after string, into *wire.Inventory) (cursor string) {
 		s.Name, _ = name.Unescape(dirs[1])
 		into.Stories = append(into.Stories, s)
 	}
-	if len(items) == listPage {
-		return items[listPage-1].Key
+	if len(items) == t.sizes().listPage {
+		return items[len(items)-1].Key
 	}
 	return ""
 }

@@ -2,8 +2,11 @@ package visor
 
 import (
 	"cmp"
+	"math"
 	"path"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
@@ -20,7 +23,11 @@ const (
 	checkpointPrefix = "checkpoint/" // CheckpointEntry
 )
 
-func recordKey(log string, seq uint64) string { return numberKey(recordPrefix+log+"/", seq) }
+func (t *txn) recordKey(log string, seq uint64) string {
+	radix := t.sizes().recordRadix
+	digits := strconv.FormatUint(seq, radix)
+	return recordPrefix + log + "/" + strings.Repeat("0", len(strconv.FormatUint(math.MaxUint64, radix))-len(digits)) + digits
+}
 
 func headOf(t *txn, log string) *wire.LogHead {
 	if base := baseHead(t.root); base.GetName() == log {
@@ -50,7 +57,7 @@ func headsOf(t *txn) []*wire.LogHead {
 func restartManifest(t *txn) {
 	t.remove(env.DeletePrefix, headPrefix)
 	t.remove(env.DeletePrefix, recordPrefix)
-	for _, item := range t.page(checkpointPrefix, "", listPage) {
+	for item := range t.items(checkpointPrefix) {
 		t.remove(env.Delete, item.Key)
 	}
 	base := baseHead(t.root)
@@ -78,7 +85,7 @@ func checkDiscard(t *txn, process uint64) error {
 func (v *Visor) listManifest(*wire.Empty) (*wire.ManifestReply, error) {
 	return view(v, func(t *txn) (*wire.ManifestReply, error) {
 		reply := &wire.ManifestReply{Logs: headsOf(t)}
-		for _, item := range t.page(checkpointPrefix, "", listPage) {
+		for item := range t.items(checkpointPrefix) {
 			reply.Checkpoints = append(reply.Checkpoints, item.Key[len(checkpointPrefix):])
 		}
 		return reply, nil
@@ -101,26 +108,23 @@ func (v *Visor) appendRecords(request *wire.AppendRecordsRequest) (*wire.Empty, 
 		}
 		for _, line := range request.Lines {
 			head.Records++
-			t.writes = append(t.writes, env.Write{Op: env.Put, Key: recordKey(head.Name, head.Records), Value: line})
+			t.writes = append(t.writes, env.Write{Op: env.Put, Key: t.recordKey(head.Name, head.Records), Value: line})
 		}
 		t.put(headPrefix+head.Name, head, 0)
 		return &wire.Empty{}, nil
 	})
 }
 
-// recordsPage bounds an answer. The record of a merge can have 60 KiB.
-const recordsPage = 256
-
 func (v *Visor) readRecords(request *wire.ReadRecordsRequest) (*wire.ReadRecordsReply, []byte, error) {
 	var lines []byte
 	reply, err := view(v, func(t *txn) (*wire.ReadRecordsReply, error) {
-		items := t.page(recordPrefix+request.Log+"/", recordKey(request.Log, request.After), recordsPage)
+		items := t.page(recordPrefix+request.Log+"/", t.recordKey(request.Log, request.After), t.sizes().recordsPage)
 		lines = nil
 		for _, item := range items {
 			lines = append(lines, item.Value...)
 		}
 		// Read last, this tells of any trimming that has thinned out the lines.
-		return &wire.ReadRecordsReply{Head: headOf(t, request.Log), More: len(items) == recordsPage}, nil
+		return &wire.ReadRecordsReply{Head: headOf(t, request.Log), More: len(items) == t.sizes().recordsPage}, nil
 	})
 	return reply, lines, err
 }
@@ -172,25 +176,26 @@ func keepCheckpoint(t *txn, kept []*wire.CheckpointEntry, entry *wire.Checkpoint
 }
 
 // trim does as much as one change has room for, and reports whether that is sure to be all.
-// Keys go by their prefixes, and so in blocks of a power of 16.
+// Keys go by their prefixes, and so in blocks of a power of the radix.
 func trim(t *txn, heads []*wire.LogHead, kept []*wire.CheckpointEntry) (done bool) {
 	const room = env.MaxWrites - 2 // for a head, and the root
 	if len(kept) != 2 {
 		return true
 	}
+	radix := uint64(t.sizes().recordRadix)
 	for _, head := range heads {
 		upTo := min(kept[0].Covers[head.Name], kept[1].Covers[head.Name])
 		if upTo <= head.Cleared || len(t.writes) >= room {
 			continue
 		}
 		for head.Trimmed = max(head.Trimmed, upTo); head.Cleared < upTo && len(t.writes) < room; {
-			first, digits := head.Cleared+1, 0
-			for first%(16<<(4*digits)) == 0 && first+16<<(4*digits)-1 <= upTo {
-				digits++
+			first, block, digits := head.Cleared+1, uint64(1), 0
+			for first%(radix*block) == 0 && first+radix*block-1 <= upTo {
+				block, digits = radix*block, digits+1
 			}
-			key := recordKey(head.Name, first)
+			key := t.recordKey(head.Name, first)
 			t.remove(env.DeletePrefix, key[:len(key)-digits])
-			head.Cleared += 1 << (4 * digits)
+			head.Cleared += block
 		}
 		t.put(headPrefix+head.Name, head, 0)
 	}

@@ -21,7 +21,7 @@ func TestEveryLogIsTrimmedHoweverManyThereAre(t *testing.T) {
 				covers[log] = (round + 1) * step
 			}
 			must(call(r, wire.AddCheckpoint, &wire.CheckpointEntry{Name: fmt.Sprint(round), Covers: covers}))
-			if left := must(r.catalog.Direct().List(recordPrefix, "", listPage)); len(left) != logs*step {
+			if left := must(r.catalog.Direct().List(recordPrefix, "", usualSizes.listPage)); len(left) != logs*step {
 				t.Errorf("after checkpoint %d the catalog has %d records, and needs %d", round, len(left), logs*step)
 			}
 		}

@@ -207,8 +207,8 @@ func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
 	}
 	request = seenBy(t, request)
 	if request.DropsSeen < t.root.Drops {
-		reply.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, request.DropsSeen), listPage))
-		reply.MoreDrops = len(reply.Drops) == listPage
+		reply.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, request.DropsSeen), t.sizes().listPage))
+		reply.MoreDrops = len(reply.Drops) == t.sizes().listPage
 	}
 	if request.GrantsSeen < t.root.Grants {
 		reply.Grants = grants(t)

@@ -159,9 +159,9 @@ func addFloors(t *txn, seen uint64, reply *wire.HeartbeatReply) {
 	if seen >= t.root.Floors {
 		return
 	}
-	reply.Floors = decodeAll[wire.Floor](t, t.page(floorPrefix, numberKey(floorPrefix, seen), listPage))
-	reply.MoreFloors = len(reply.Floors) == listPage
+	reply.Floors = decodeAll[wire.Floor](t, t.page(floorPrefix, numberKey(floorPrefix, seen), t.sizes().listPage))
+	reply.MoreFloors = len(reply.Floors) == t.sizes().listPage
 	if reply.MoreFloors {
-		reply.FloorsThrough = reply.Floors[listPage-1].Number
+		reply.FloorsThrough = reply.Floors[len(reply.Floors)-1].Number
 	}
 }

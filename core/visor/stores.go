@@ -201,13 +201,12 @@ func (v plannersCatalog) News(standing, drops, tombstones uint64) (*wire.Planner
 			}
 		}
 		if drops < t.root.Drops {
-			news.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, drops), listPage))
+			news.Drops = decodeAll[wire.Drop](t, t.page(dropPrefix, numberKey(dropPrefix, drops), t.sizes().listPage))
 		}
-		const tombstonesPage = 64
 		if tombstones < t.root.Tombstones {
-			news.Tombstones = decodeAll[wire.Tombstone](t, t.page(tombstonePrefix, numberKey(tombstonePrefix, tombstones), tombstonesPage))
+			news.Tombstones = decodeAll[wire.Tombstone](t, t.page(tombstonePrefix, numberKey(tombstonePrefix, tombstones), t.sizes().tombstonesPage))
 		}
-		news.More = len(news.Drops) == listPage || len(news.Tombstones) == tombstonesPage
+		news.More = len(news.Drops) == t.sizes().listPage || len(news.Tombstones) == t.sizes().tombstonesPage
 		return news, nil
 	})
 }

@@ -156,7 +156,7 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 			if request.Chronicle != nil || request.Within.Covers(each) {
 				reply.Names = append(reply.Names, each)
 			}
-			if len(reply.Names) == listPage {
+			if len(reply.Names) == t.sizes().listPage {
 				reply.Cursor = item.Key
 				break
 			}

@@ -139,7 +139,7 @@ func TestTheLimitOfStoriesHoldsUntilOneIsDestroyed(t *testing.T) {
 
 func TestLongListsComeInPages(t *testing.T) {
 	play(t, 1, func(r *rig) {
-		const count = listPage + 1
+		count := usualSizes.listPage + 1
 		ok(r.create(&wire.Scope{Chronicle: "c"}))
 		var want []string
 		for n := range uint64(count) {
@@ -150,11 +150,11 @@ func TestLongListsComeInPages(t *testing.T) {
 			r.store(numberKey(dropPrefix, n+1), &wire.Drop{Number: n + 1})
 		}
 		root := r.root()
-		root.Drops = count
+		root.Drops = uint64(count)
 		r.store(rootKey, root)
 		first := r.beat(keeper(1, 1))
-		next := must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: keeper(1, 1), DropsSeen: listPage}))
-		if held := r.held(); len(held) != count || len(first.Drops) != listPage || !first.MoreDrops || next.MoreDrops || next.Drops[0].Number != count {
+		next := must(call(r, wire.Heartbeat, &wire.HeartbeatRequest{Cluster: r.cluster, Member: keeper(1, 1), DropsSeen: uint64(usualSizes.listPage)}))
+		if held := r.held(); len(held) != count || len(first.Drops) != usualSizes.listPage || !first.MoreDrops || next.MoreDrops || next.Drops[0].Number != uint64(count) {
 			t.Errorf("got %d holds, %d drops, and then %v", len(held), len(first.Drops), next)
 		}
 		if got := must(r.list(new("c"))); !slices.Equal(got, want) {

@@ -90,9 +90,6 @@ func decode[T any](t *txn, item env.Item) *T {
 // get returns a key's value, or nil.
 func get[T any](t *txn, key string) *T { return decode[T](t, t.fetch(key)) }
 
-// listPage is how many keys are read at a time.
-const listPage = 4096
-
 func (t *txn) page(prefix, after string, limit int) (items []env.Item) {
 	if t.err == nil {
 		items, t.err = t.reader().List(prefix, after, limit)
@@ -116,13 +113,13 @@ func (t *txn) items(prefix string) iter.Seq[env.Item] { return t.itemsAfter(pref
 func (t *txn) itemsAfter(prefix, start string) iter.Seq[env.Item] {
 	return func(yield func(env.Item) bool) {
 		for after := start; ; {
-			page := t.page(prefix, after, listPage)
+			page := t.page(prefix, after, t.sizes().listPage)
 			for _, item := range page {
 				if !yield(item) {
 					return
 				}
 			}
-			if len(page) < listPage {
+			if len(page) < t.sizes().listPage {
 				return
 			}
 			after = page[len(page)-1].Key
@@ -151,6 +148,7 @@ type author struct {
 	blank  *wire.CatalogRoot // the root, should the catalog be empty
 	random uint64
 	wall   int64
+	sizes  sizes
 
 	era uint64 // The visor may go on with it for as long as the root has it.
 	// seen is the latest stamp that the visor has read or written, in the catalog of this cluster.

@@ -64,7 +64,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	v := &Visor{
 		env: e, settings: s, catalog: catalog, caller: rpc.NewCaller(e), changing: env.NewMutex(e),
 		process: e.Random(), startedWall: e.Wall(), ages: ageList{listing: env.NewMutex(e)},
-		addr: server.Addr(), author: author{blank: blankRoot(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
+		addr: server.Addr(), author: author{blank: blankRoot(e), sizes: sizesIn(e)}, started: e.Now(), heard: map[memberID]lifeSign{},
 		roll: roll{changed: e.NewCond()}, scrubEnded: e.NewCond(), loads: loadQueue{served: e.NewCond(), recalls: map[uint64]*loadRecall{}},
 		progress: progress{wals: map[uint64]*wire.WALMark{}, storedWALs: map[uint64]*wire.WALMark{}, changed: e.NewCond()},
 	}

@@ -209,6 +209,9 @@ func (p *Process) Random() uint64 { return rand.Uint64() }
 // Unlucky returns false: bad luck is for the simulator.
 func (*Process) Unlucky(string) bool { return false }
 
+// Knob returns the usual size.
+func (*Process) Knob(_ string, usual, _ int) int { return usual }
+
 // Probe does nothing.
 func (*Process) Probe(string) {}
 

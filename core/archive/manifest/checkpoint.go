@@ -22,14 +22,14 @@ import (
 //	message  length u32 | checksum u32 | bytes
 const (
 	checkpointMagic = "TIDEINDEX\x01"
-	// pageFiles bounds a page, and with it the memory that reading one takes.
-	pageFiles = 8192
+	// PageFiles bounds a page, and with it the memory that reading one takes.
+	PageFiles = 8192
 )
 
 var le = binary.LittleEndian
 
 // WriteCheckpoint writes the index, and the retired files that may still be on the disk.
-func (x *Index) WriteCheckpoint(w io.Writer, retired []Retired) error {
+func (x *Index) WriteCheckpoint(w io.Writer, retired []Retired, pageFiles int) error {
 	out := bufio.NewWriter(w) // whose Flush reports any failure
 	put := func(message []byte) {
 		_, _ = out.Write(le.AppendUint32(le.AppendUint32(out.AvailableBuffer(), uint32(len(message))), event.Checksum(message)))

@@ -70,7 +70,7 @@ func drawHistory(t *rapid.T) *history {
 
 func checkpointOf(x *Index) []byte {
 	var out bytes.Buffer
-	ok(x.WriteCheckpoint(&out, x.TakeRetired()))
+	ok(x.WriteCheckpoint(&out, x.TakeRetired(), PageFiles))
 	return out.Bytes()
 }
 

@@ -34,19 +34,24 @@ type News struct {
 	More bool
 }
 
-// sectionRecords is where a reading stops short, unless it has met damage.
-const sectionRecords = 1 << 14
+// SectionRecords is where a reading stops short, unless it has met damage.
+const SectionRecords = 1 << 14
 
 // Read reads a log of the given cluster from the cursor on.
 func Read(disk env.FS, cluster uint64, log string, from Cursor) News {
-	return read(disk, cluster, log, from, -1)
+	return ReadSection(disk, cluster, log, from, SectionRecords)
+}
+
+// ReadSection is Read, and stops short after the given number of records.
+func ReadSection(disk env.FS, cluster uint64, log string, from Cursor, records int) News {
+	return read(disk, cluster, log, from, -1, records)
 }
 
 // ReadLines is Read for lines that have been fetched from the cursor on.
 func ReadLines(cluster uint64, log string, from Cursor, lines []byte) News {
 	news := News{Log: log, Cursor: from}
 	if len(lines) > 0 {
-		_ = news.scan(bufio.NewReaderSize(bytes.NewReader(lines), len(lines)+1), cluster) // memory does not fail to be read
+		_ = news.scan(bufio.NewReaderSize(bytes.NewReader(lines), len(lines)+1), cluster, SectionRecords) // memory does not fail to be read
 	}
 	return news
 }
@@ -104,7 +109,7 @@ func CheckOwner(disk env.FS, cluster, epoch uint64) error {
 func readStart(disk env.FS, cluster uint64, log string) (news News) {
 	const firstLineBytes, tries = 1 << 10, 3
 	for range tries {
-		news = read(disk, cluster, log, Cursor{}, firstLineBytes)
+		news = read(disk, cluster, log, Cursor{}, firstLineBytes, SectionRecords)
 		if news.Err == nil || errors.Is(news.Err, ErrForeign) {
 			break
 		}
@@ -112,7 +117,7 @@ func readStart(disk env.FS, cluster uint64, log string) (news News) {
 	return news
 }
 
-func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) News {
+func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64, records int) News {
 	news := News{Log: log, Cursor: from}
 	f, err := disk.Open(Path(log))
 	if err != nil {
@@ -124,16 +129,16 @@ func read(disk env.FS, cluster uint64, log string, from Cursor, limit int64) New
 		size = min(size, limit)
 	}
 	if unread := size - from.Bytes; err == nil && unread > 0 {
-		err = news.scan(bufio.NewReaderSize(io.NewSectionReader(f, from.Bytes, unread), int(min(unread+1, sectionBytes))), cluster)
+		err = news.scan(bufio.NewReaderSize(io.NewSectionReader(f, from.Bytes, unread), int(min(unread+1, sectionBytes))), cluster, records)
 	}
 	news.Err = errors.Join(news.Err, err)
 	_ = f.Close() // nothing was written
 	return news
 }
 
-func (n *News) scan(lines *bufio.Reader, cluster uint64) error {
+func (n *News) scan(lines *bufio.Reader, cluster uint64, records int) error {
 	for {
-		n.More = len(n.Records) >= sectionRecords && n.Err == nil
+		n.More = len(n.Records) >= records && n.Err == nil
 		if n.More {
 			return nil
 		}

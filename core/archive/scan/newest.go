@@ -23,6 +23,7 @@ type Weight struct {
 // It guesses from which time on there are enough, and counts them. If duplicates, the search or the end of the
 // span have left too few, it guesses further back. So it takes a few passes over the events from there on, and holds none.
 func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents func() ([]*File, []Weight)) (enough bool, err error) {
+	stride := luck.Knob("events that a playback skips in one step", 1<<16, 1)
 	for guess, tried := max(n, 1), uint64(math.MaxUint64); ; guess = 2 * min(guess, math.MaxUint64/2) {
 		files, weights := contents()
 		var from uint64
@@ -31,7 +32,7 @@ func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents 
 			continue
 		}
 		tried = from
-		count, err := s.count(from)
+		count, err := s.count(from, stride)
 		if err != nil {
 			return false, err
 		}
@@ -41,7 +42,7 @@ func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents 
 		}
 		err = s.Begin(from)
 		if err == nil {
-			_, err = s.skip(count - min(count, n))
+			_, err = s.skip(count-min(count, n), stride)
 		}
 		return count >= n, err
 	}
@@ -50,18 +51,17 @@ func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents 
 // Counting reports whether the pass only counts events, which a later pass will read again.
 func (s *Scan) Counting() bool { return s.counting }
 
-func (s *Scan) count(from uint64) (uint64, error) {
+func (s *Scan) count(from uint64, stride int) (uint64, error) {
 	s.counting = true
 	defer func() { s.counting = false }()
 	if err := s.Begin(from); err != nil {
 		return 0, err
 	}
-	return s.skip(math.MaxUint64)
+	return s.skip(math.MaxUint64, stride)
 }
 
-// skip passes over up to n events that pass the search, and returns how many there were.
-func (s *Scan) skip(n uint64) (skipped uint64, err error) {
-	const stride = 1 << 16 // The host gets a turn after so many events.
+// skip passes over up to n events that pass the search, and returns how many there were. The host gets a turn after each stride.
+func (s *Scan) skip(n uint64, stride int) (skipped uint64, err error) {
 	for more := true; more && skipped < n && err == nil; {
 		err = s.drive(func() error {
 			for i := 0; i < stride && skipped < n; i++ {

@@ -64,7 +64,7 @@ func (c *Curator) findUnknown(planner env.Addr) (unknown []*wire.DamagedFile, er
 		})
 		for _, f := range files {
 			page = append(page, counted{f, life})
-			if len(page) == censusPage {
+			if len(page) == c.env.Knob("files in a page of the census", censusPage, 1) {
 				ask()
 			}
 			if err != nil {

@@ -238,5 +238,5 @@ func (g *grapher) merge(life manifest.Life, inputs []manifest.File) manifest.Fil
 func (g *grapher) checkpoint(epoch uint64) {
 	x := manifest.NewIndex(cluster, epoch)
 	must(archive.CatchUp(g.store, x))
-	ok(g.store.Put(manifest.Checkpoint{Epoch: epoch, Records: x.Records()}.Path(), g.name(), func(w io.Writer) error { return x.WriteCheckpoint(w, nil) }))
+	ok(g.store.Put(manifest.Checkpoint{Epoch: epoch, Records: x.Records()}.Path(), g.name(), func(w io.Writer) error { return x.WriteCheckpoint(w, nil, manifest.PageFiles) }))
 }

@@ -184,7 +184,7 @@ func baseRecords(inventory *wire.Inventory, files map[uint64][]File) iter.Seq[ma
 
 func (f *Founding) putCheckpoint(epoch *wire.Epoch, x *manifest.Index) error {
 	retired := x.TakeRetired()
-	return f.put(manifest.BaseCheckpoint(epoch).Path(), func(w io.Writer) error { return x.WriteCheckpoint(w, retired) })
+	return f.put(manifest.BaseCheckpoint(epoch).Path(), func(w io.Writer) error { return x.WriteCheckpoint(w, retired, manifest.PageFiles) })
 }
 
 // commit is the catalog's half of Finish.

@@ -50,7 +50,7 @@ func (r *rig) checkpoint(falsify func(*manifest.Index)) string {
 		falsify(x)
 	}
 	name := manifest.Checkpoint{Records: x.Records(), Sequence: r.draft().Sequence}.Path()
-	ok(r.direct.Put(name, r.draft(), func(w io.Writer) error { return x.WriteCheckpoint(w, nil) }))
+	ok(r.direct.Put(name, r.draft(), func(w io.Writer) error { return x.WriteCheckpoint(w, nil, manifest.PageFiles) }))
 	return name
 }
 

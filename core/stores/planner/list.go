@@ -25,7 +25,7 @@ func (p *Planner) ListObjects(request *wire.ListObjectsRequest) (*wire.ListObjec
 	if found {
 		first++
 	}
-	end := min(first+namesPage, len(names))
+	end := min(first+p.env.Knob("objects in a planner's listing", namesPage, 1), len(names))
 	reply := &wire.ListObjectsReply{Names: names[first:end], More: end < len(names)}
 	for s := range ordered.Values(p.sessions) {
 		if !s.listed {

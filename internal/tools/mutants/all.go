@@ -2,6 +2,41 @@ package mutants
 
 // All is every mutant. One that is named for a mechanism takes it out.
 var All = []Mutant{
+	{"refuse-every-append", []Edit{{
+		"core/keeper/append.go", `if k.draining {`, `if true {`,
+	}}},
+	{"forget-positions-after-a-trim", []Edit{{
+		"core/keeper/recover.go", `r.ledger.stored.Raise(c.Positions)`, ``,
+	}, {
+		"core/keeper/recover.go", `l.stored.Raise(r.mark.Positions)`, ``,
+	}}},
+	{"clear-a-failure-with-a-good-batch", []Edit{{
+		"core/session/send.go", `w.failure = cmp.Or(w.failure, f.err, f.refused)`, `w.failure = cmp.Or(f.err, f.refused)`,
+	}}},
+	{"trim-beyond-the-checkpoints", []Edit{{
+		"core/visor/manifest.go", `first+radix*block-1 <= upTo`, `first+(radix-1)*block <= upTo`,
+	}}},
+	{"place-by-the-default-class", []Edit{{
+		"core/stores/repair/place.go", `c, o := p.classOf(dirPath), p.lookup(path)`, `c, o := p.classOf(dirPath), p.lookup(path)
+	if dirPath != "%manifest" && dirPath != "%catalog" {
+		c = p.classOf("")
+	}`,
+	}}},
+	{"stop-looking-back", []Edit{{
+		"core/archive/scan/newest.go", `if count < n && from > span.Start {`, `if count < n && from > span.Start && guess < n<<6 {`,
+	}}},
+	{"flush-waits-for-a-stuck-keeper", []Edit{{
+		"core/session/flush.go", `missing[f.keeper.Id] = failure`, ``,
+	}}},
+	{"stay-with-a-dead-keeper", []Edit{{
+		"core/session/send.go", `w.givenUpOn = failed`, ``,
+	}}},
+	{"destroy-a-held-story", []Edit{{
+		"core/visor/stories.go", `len(holds) > 0 && !force`, `len(holds) > 1`,
+	}}},
+	{"expire-one-file-too-many", []Edit{{
+		"core/grapher/curator/shares.go", `if total-size < bytes {`, `if total < bytes {`,
+	}}},
 	{"keep-receipts-of-joined-chunks", []Edit{{
 		"core/keeper/pack.go", `c.urgent || other.urgent, nil`, `c.urgent || other.urgent, append(c.receipts, other.receipts...)`,
 	}}},
@@ -33,7 +68,7 @@ var All = []Mutant{
 		"core/visor/inquiry.go", `noteLoadLoss(t, at)`, ``,
 	}}},
 	{"depart-without-positions", []Edit{{
-		"core/visor/departed.go", `sum.Handover = merged(m.Membership.Handover, sum.Handover)`, ``,
+		"core/visor/departed.go", `merged(m.Membership.Handover, sum.Handover)`, `&wire.Handover{TimeEnd: m.Membership.Handover.GetTimeEnd()}`,
 	}}},
 	{"recall-no-seat", []Edit{{
 		"core/visor/mend.go", `if page.Keeper != 0 && wire.SeatOf(entry.Seats, page.Keeper) == nil {`, `if false {`,
