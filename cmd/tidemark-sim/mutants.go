@@ -110,9 +110,8 @@ func choose(names []string) (chosen []mutants.Mutant, err error) {
 // hunt returns the first failure of the mutant. Any change to the core reshuffles
 // every run, so a recorded seed that misses is no reason to give up.
 func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uint64) (failure, error) {
-	root, err1 := filepath.Abs(".")
-	dir, err2 := filepath.Abs(filepath.Join(o.out, m.Name))
-	if err := errors.Join(err1, err2, os.MkdirAll(dir, 0o755)); err != nil {
+	root, dir, err := directoriesFor(o.out, m.Name)
+	if err != nil {
 		return failure{}, err
 	}
 	program, err := m.Build(ctx, root, dir)
@@ -124,10 +123,9 @@ func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uin
 		tries = slices.Insert(tries, 0, scenarios.Seeds{First: recorded, Last: recorded})
 	}
 	for _, seeds := range tries {
-		var r report
-		out, exit := exec.CommandContext(ctx, program, "sweep", "--json", "--max-failures=1", "--seeds", seeds.String(), "--out", dir).Output()
-		if err := json.Unmarshal(out, &r); err != nil {
-			return failure{}, fmt.Errorf("the sweep of mutant %s gave no report: %w", m.Name, errors.Join(exit, err))
+		r, err := sweepWith(ctx, program, seeds, dir)
+		if err != nil {
+			return failure{}, fmt.Errorf("the sweep of mutant %s gave no report: %w", m.Name, err)
 		}
 		if len(r.Failures) == 0 {
 			continue
@@ -141,4 +139,20 @@ func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uin
 		return r.Failures[0], nil
 	}
 	return failure{}, fmt.Errorf("mutant %s survives seeds %v", m.Name, mutantSeeds)
+}
+
+// directoriesFor returns the absolute paths of the repository, and of a directory that it makes for a build.
+func directoriesFor(out, build string) (root, dir string, _ error) {
+	root, err1 := filepath.Abs(".")
+	dir, err2 := filepath.Abs(filepath.Join(out, build))
+	return root, dir, errors.Join(err1, err2, os.MkdirAll(dir, 0o755))
+}
+
+// sweepWith has another build of this program sweep up to its first failure.
+func sweepWith(ctx context.Context, program string, seeds scenarios.Seeds, pages string) (r report, _ error) {
+	out, exit := exec.CommandContext(ctx, program, "sweep", "--json", "--max-failures=1", "--seeds", seeds.String(), "--out", pages).Output()
+	if err := json.Unmarshal(out, &r); err != nil {
+		return r, errors.Join(exit, err)
+	}
+	return r, nil
 }

@@ -76,7 +76,7 @@ const pagesMost = 5
 
 func (o sweepOptions) run(ctx context.Context, stdout io.Writer) (err error) {
 	r := o.sweep(ctx)
-	for i := range r.Failures[:min(len(r.Failures), pagesMost)] {
+	for i := 0; i < min(len(r.Failures), pagesMost) && o.out != ""; i++ {
 		f := &r.Failures[i]
 		f.Page, err = (subject{seed: f.Seed}).writePage(o.out, scenarios.Generate(f.Seed))
 		if err != nil {
@@ -112,7 +112,7 @@ func (o sweepOptions) sweep(ctx context.Context) *report {
 	r := &report{Seeds: seeds, Cores: runtime.GOMAXPROCS(0), Failures: []failure{}}
 	began, bar := time.Now(), newProgress(total)
 	scenarios.Sweep(ctx, seeds, scenarios.RunSeed, func(seed uint64, result scenarios.Result) {
-		r.Run++
+		r.Run, r.Digest = r.Run+1, r.Digest^result.Hash
 		r.Tally.Add(result.Tally)
 		if result.Err != nil {
 			r.Failures = append(r.Failures, failure{Seed: seed, Check: result.Failed(), Error: result.Err.Error()})
