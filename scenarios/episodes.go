@@ -132,16 +132,16 @@ func (c *Case) drainBehindCache(w workload) []Step {
 	return steps
 }
 
-// departBehindCache is drainBehindCache, with time for the visor to merge the keepers' records before the replays.
+// departBehindCache has each keeper but one leave for good. It replays once a visor has merged their records, while NFS may still hide their last files.
 func (c *Case) departBehindCache(w workload) []Step {
-	steps := c.drainBehindCache(w)
-	c.BadLuck = append(c.BadLuck, "visor tidies early", "visor tidies often", "visor keeps no drained keeper")
-	steps[1].Op = oneOf(w.dice, Replay, Follow)
-	steps = slices.Insert(steps, 2, Step{Op: Replay, Story: aside})
-	steps = slices.Delete(steps, 4, 5)
-	steps[len(steps)-1].At = 30 * sec
-	c.Faults = faults.Schedule{{Kind: faults.Crash, Host: "visor1", At: 6 * sec}, {Kind: faults.Crash, Host: "visor1", At: 15 * sec}}
-	return steps
+	c.keepSoleCopies()
+	c.hideNewFiles(w)
+	c.Knobs["seconds between a visor's rounds of tidying"], c.Knobs["drained keepers that a visor keeps"] = 0, 0
+	steps := []Step{{Op: Append, Story: aside, Bytes: 8}, {Op: Replay, Story: aside}, {Op: oneOf(w.dice, Replay, Follow), Story: aside}}
+	for _, keeper := range w.Perm(3)[:2] {
+		steps = append(steps, Step{At: sec, Op: Drain, Keeper: 1 + keeper, Force: true})
+	}
+	return append(steps, Step{At: 20 * sec, Op: Replay, Story: aside})
 }
 
 // rollBackRunningStore brings back pieces that were deleted so long before that only the store's pulse can tell.

@@ -267,6 +267,9 @@ func (s *sequel) checkStories(c *client) error {
 func (s *sequel) checkStory(name StoryName, now map[StoryName][]event.Record) error {
 	before, lived := s.events[name]
 	after, lives := now[name]
+	if s.Sequel == AdoptExport && !lives { // An export has nothing of a story whose events have expired.
+		before = slices.DeleteFunc(slices.Clone(before), func(e event.Record) bool { return e.Time() < s.floors[name] })
+	}
 	// One that was made since the inventory is known only by its events.
 	if lives && !lived || lived && !lives && len(before) > 0 {
 		return violation(CheckRebuilt, "%v lived before the rebuild: %v, and after it: %v", name, lived, lives)

@@ -37,7 +37,8 @@ func (c *Case) drawSiege(w workload) {
 	if !c.plain() || len(c.Backups.Runs) > 0 || !w.oneIn(siegeOneIn) {
 		return
 	}
-	c.Clients, c.Sequel = append(c.Clients, []Step{{At: c.healedAt(), Op: Insist, Story: w.IntN(w.stories)}}), ""
+	story := w.IntN(w.stories) // It gets its keepers while all are sound.
+	c.Clients, c.Sequel = append(c.Clients, []Step{{At: sec / 2, Op: Acquire, Story: story}, {At: c.healedAt(), Op: Insist, Story: story}}), ""
 	s := c.Shape
 	if s.NFS != nil {
 		s.NFS.IgnoreRevalidate = false // or each round's new file could be hidden from the player

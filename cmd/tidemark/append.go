@@ -23,9 +23,9 @@ func newAppendCommand() *cobra.Command {
 		Use:   "append CHRONICLE STORY [FILE...]",
 		Short: "Store each line of files or standard input as an event",
 		Long: `Store each line of the files, or of standard input, as an event, and make the
-chronicle and story if they are new. Input may be compressed with gzip. The exit
-status is 0 only when every event is durable; otherwise a message says up to
-which line they are.`,
+chronicle and story if they are new. Input may be a tar archive, and may be
+compressed with gzip, zstd, xz or bzip2. The exit status is 0 only when every
+event is durable; otherwise a message says up to which line they are.`,
 		Args: func(cmd *cobra.Command, args []string) error { return names(2, 2)(cmd, args[:min(len(args), 2)]) },
 		RunE: f.run,
 	}

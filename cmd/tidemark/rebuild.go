@@ -213,7 +213,7 @@ func (s *siteFlags) printRebuilt(r *rebuild.Report, wals int) error {
 }
 
 func sayWhatCatalogHad(r *rebuild.Report, wals int) {
-	say("tokens from 'token create' went with the catalog, and so did the first-run times of loads with --id")
+	say("tokens from 'token create' went with the catalog")
 	retained := slices.ContainsFunc(r.Inventory.Stories, func(s *wire.Inventory_Story) bool { return s.Retention.Limits() }) ||
 		slices.ContainsFunc(r.Inventory.Chronicles, func(c *wire.Inventory_Chronicle) bool { return c.Retention.Limits() })
 	switch {

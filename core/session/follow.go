@@ -38,7 +38,7 @@ var errClosed = errs.New(errs.InvalidArgument, "the follower is closed")
 
 // Follow returns a follower that begins at its first Next. It must be closed.
 func (s *Session) Follow(q query.Query) *Follow {
-	return &Follow{session: s, query: q, Replay: s.Replay(q), feeds: map[uint64]*feed{}, seen: newSeen(), changed: s.env.NewCond()}
+	return &Follow{session: s, query: q, Replay: s.Replay(q), feeds: map[uint64]*feed{}, seen: newSeen(s.env.Now()), changed: s.env.NewCond()}
 }
 
 // Next blocks until there are events, which stay valid. It ends only with an error.
@@ -56,7 +56,7 @@ func (f *Follow) Next() (event.Block, error) {
 		if err != nil {
 			return event.Block{}, err
 		}
-		block = f.seen.filter(block)
+		block = f.seen.filter(block, f.session.env.Now())
 		if len(block.Records) > 0 {
 			return block, nil
 		}

@@ -1,8 +1,11 @@
 package session
 
 import (
+	"encoding/binary"
 	"hash/fnv"
+	"time"
 
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 )
 
@@ -11,8 +14,10 @@ import (
 // under one index, if its input changed, so those are known by a hash. So are events
 // of a client id that an imported or adopted one has had, once their times give them away.
 type seen struct {
-	pages  map[pageKey]*seenPage
-	hashes map[hashKey]struct{}
+	pages map[pageKey]*seenPage
+	// The hashes are kept for two generations. Shippers and receivers send only such events, for ever.
+	hashes, older map[uint64]struct{}
+	since         env.Instant // when the newer generation began
 
 	lastKey  pageKey
 	lastPage *seenPage
@@ -28,15 +33,16 @@ type (
 		first, last uint64 // the times of the events that have a bit
 		contested   bool   // an index has come again at another time, and no more get one
 	}
-	hashKey struct {
-		hash         uint64
-		story, index uint32
-	}
 )
 
 const pageBits = 1024
 
-func newSeen() *seen { return &seen{pages: map[pageKey]*seenPage{}, hashes: map[hashKey]struct{}{}} }
+// A generation of hashes ends once it has both so many, and has lasted so long. Copies and retries of an event come much closer together.
+const generationHashes, generationTime = 1 << 17, time.Minute
+
+func newSeen(now env.Instant) *seen {
+	return &seen{pages: map[pageKey]*seenPage{}, hashes: map[uint64]struct{}{}, since: now}
+}
 
 // add reports whether the event is new.
 func (s *seen) add(r event.Record, story uint32) bool {
@@ -65,11 +71,19 @@ func (s *seen) add(r event.Record, story uint32) bool {
 
 func (s *seen) addHash(r event.Record, story uint32) bool {
 	hash := fnv.New64a()
+	hash.Write(binary.LittleEndian.AppendUint32(make([]byte, 0, 4), story))
 	hash.Write(r)
-	before := len(s.hashes)
-	s.hashes[hashKey{hash.Sum64(), story, r.Key().Index}] = struct{}{}
-	return len(s.hashes) > before
+	sum := hash.Sum64()
+	_, known := s.hashes[sum]
+	_, knownBefore := s.older[sum]
+	s.hashes[sum] = struct{}{}
+	return !known && !knownBefore
 }
 
 // filter returns the block's new events.
-func (s *seen) filter(block event.Block) event.Block { return block.Where(s.add) }
+func (s *seen) filter(block event.Block, now env.Instant) event.Block {
+	if len(s.hashes) >= generationHashes && now.Sub(s.since) >= generationTime {
+		s.hashes, s.older, s.since = map[uint64]struct{}{}, s.hashes, now
+	}
+	return block.Where(s.add)
+}

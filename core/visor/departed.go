@@ -71,14 +71,10 @@ func (j tidier) mergeable() ([]*wire.Member, error) {
 	drained := slices.DeleteFunc(cluster.GetMembers(), func(m *wire.Member) bool {
 		return m.Stage() != wire.Membership_DRAINED || m.Membership.SeatsUnknown || holed[m.Id]
 	})
-	switch {
-	case len(drained) > 0 && j.env.Unlucky("visor keeps no drained keeper"):
-		return drained, nil
-	case len(drained) <= keptDrained:
+	if len(drained) <= j.env.Knob("drained keepers that a visor keeps", keptDrained, 0) {
 		return nil, err
-	default:
-		return slices.DeleteFunc(drained, func(m *wire.Member) bool { return !m.Silent }), nil
 	}
+	return slices.DeleteFunc(drained, func(m *wire.Member) bool { return !m.Silent && !j.env.Unlucky("visor merges a keeper that still runs") }), nil
 }
 
 func (j tidier) mergeSeats(drained []*wire.Member) error {

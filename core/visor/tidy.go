@@ -51,14 +51,14 @@ func (t *txn) roomForAnswer() error {
 	return nil
 }
 
+func (v *Visor) roundTime() time.Duration {
+	return time.Duration(v.env.Knob("seconds between a visor's rounds of tidying", int(roundInterval/time.Second), 5)) * time.Second
+}
+
 func (v *Visor) runTidying() {
 	for {
 		_ = v.tidy() // the next time tries again, and requests report a fault that lasts
-		pause := tidyInterval
-		if v.env.Unlucky("visor tidies often") {
-			pause = time.Second
-		}
-		v.env.Sleep(pause)
+		v.env.Sleep(min(tidyInterval, v.roundTime()))
 	}
 }
 
@@ -85,7 +85,7 @@ func (v *Visor) tidy() error {
 	if err := j.removeExpired(expiry); err != nil {
 		return err
 	}
-	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= roundInterval || v.env.Unlucky("visor tidies early")
+	round := time.Duration(now-root.Tidying.GetRoundAt()).Abs() >= v.roundTime()
 	if !round && root.Tidying.GetDrops() == root.Drops {
 		return nil
 	}
