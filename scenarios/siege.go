@@ -113,8 +113,10 @@ func (c *client) insist(step Step) {
 	})
 	for served := 0; served < servedRounds; c.process.Sleep(sec / 2) {
 		first := len(c.history.Operations)
-		for _, op := range []Op{Append, Replay, Flush} {
-			c.take(Step{Op: op, Story: step.Story, Bytes: 16})
+		c.take(Step{Op: Append, Story: step.Story, Bytes: 16})
+		c.take(Step{Op: Replay, Story: step.Story})
+		if !c.soleCopiesAway() {
+			c.take(Step{Op: Flush, Story: step.Story})
 		}
 		served++
 		for _, o := range c.history.Operations[first:] {
@@ -126,12 +128,13 @@ func (c *client) insist(step Step) {
 	c.unserved = nil
 }
 
+// soleCopiesAway reports whether a siege may keep the only copy of an event out of reach.
+func (c Case) soleCopiesAway() bool {
+	atKeeper := func(f faults.Fault) bool { return partOf(f.Host) == "keeper" || partOf(f.Peer) == "keeper" }
+	return c.Shape.Visor.KeeperCopies == 1 && slices.ContainsFunc(c.Lasting, atKeeper)
+}
+
 // served reports whether an operation has done as well as it can under siege.
-func (cl *cluster) served(o *Operation) bool {
-	isKeeper := func(host string) bool { return partOf(host) == "keeper" }
-	soleCopiesAway := cl.Shape.Visor.KeeperCopies == 1 && slices.ContainsFunc(cl.Lasting, func(f faults.Fault) bool { return isKeeper(f.Host) || isKeeper(f.Peer) })
-	if (o.reads() || o.Op == Flush) && soleCopiesAway {
-		return true // they need only end
-	}
-	return o.Err == nil && o.State != wire.State_PARTIAL || errors.Is(o.Err, session.ErrExpired)
+func (c Case) served(o *Operation) bool {
+	return o.Err == nil && o.State != wire.State_PARTIAL || errors.Is(o.Err, session.ErrExpired) || o.reads() && c.soleCopiesAway()
 }
