@@ -85,16 +85,13 @@ func (l *rotatedLog) left(t *testing.T) (text string) {
 	return text
 }
 
-// TestShipThroughLogrotateAndKills kills shipper and server TIDEMARK_SHIP_KILLS times each, or twice.
-func TestShipThroughLogrotateAndKills(t *testing.T) {
-	t.Parallel()
-	kills, _ := strconv.Atoi(os.Getenv("TIDEMARK_SHIP_KILLS"))
-	s := newSandbox(t)
+// configureRotation writes logrotate.conf, and begins a log for each mode.
+func (s *sandbox) configureRotation() map[string]*rotatedLog {
 	logs, config := map[string]*rotatedLog{}, ""
 	for mode, directives := range rotationModes {
-		check(t, os.MkdirAll(s.path("logs/"+mode), 0o700))
+		check(s.t, os.MkdirAll(s.path("logs/"+mode), 0o700))
 		l := &rotatedLog{path: s.path("logs/" + mode + "/app.log")}
-		l.write(t)
+		l.write(s.t)
 		logs[mode] = l
 		if !strings.Contains(directives, "copytruncate") {
 			directives += fmt.Sprintf("\npostrotate\n: >%s.reopen; while [ -e %[1]s.reopen ]; do sleep 0.01; done\nendscript", l.path)
@@ -102,6 +99,15 @@ func TestShipThroughLogrotateAndKills(t *testing.T) {
 		config += fmt.Sprintf("%s {\nrotate 1000\n%s\n}\n", l.path, directives)
 	}
 	s.write("logrotate.conf", config)
+	return logs
+}
+
+// TestShipThroughLogrotateAndKills kills shipper and server TIDEMARK_SHIP_KILLS times each, or twice.
+func TestShipThroughLogrotateAndKills(t *testing.T) {
+	t.Parallel()
+	kills, _ := strconv.Atoi(os.Getenv("TIDEMARK_SHIP_KILLS"))
+	s := newSandbox(t)
+	logs := s.configureRotation()
 	rotate := func() *child {
 		return launch(t, s.tool("logrotate", "--force", "--state", "logrotate.state", "logrotate.conf"))
 	}
@@ -150,6 +156,7 @@ func TestShipThroughLogrotateAndKills(t *testing.T) {
 	last := s.start(append(args, "--once")...)
 	<-last.ended
 	said += shipper.stderr.String() + last.stderr.String()
+	t.Logf("the last run says: %s", &last.stderr)
 	for mode, l := range logs {
 		stored, left := s.run("replay", "site", mode, "-o", "raw"), l.left(t)
 		t.Logf("%s: %d lines are left, and %d stored", mode, strings.Count(left, "\n"), strings.Count(stored, "\n"))

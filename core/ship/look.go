@@ -126,12 +126,15 @@ func (k *look) adopt() {
 		case k.intends(p):
 			k.Intent = nil
 			fallthrough
-		case p == newest && !(p.Done && k.files[0].Modified < k.caughtUp):
+		case p == newest && !k.missedNothingAfter(p):
 			k.lose("rotation has outrun the shipper: the file that it had read up to byte %d is gone, with any lines after those", p.Offset)
 		}
 	}
 	k.Places = kept
 }
+
+// missedNothingAfter reports whether a file that is gone had been sent, and the oldest that is left was there by then.
+func (k *look) missedNothingAfter(p *place) bool { return p.Done && k.files[0].Modified < k.caughtUp }
 
 // turnToCopy saves what it can of an intent whose file has been truncated, from a copy that ends within its range.
 func (k *look) turnToCopy() {

@@ -265,7 +265,7 @@ func (r *run) injure(p *sim.Process) {
 		case !r.rotating && !r.midLine:
 			r.count(fault)
 			r.host.PowerCut()
-			if live := r.writing; live.synced > 0 && live.data[live.synced-1] == '\n' {
+			if live := r.writing; live.synced == 0 || live.data[live.synced-1] == '\n' {
 				r.dir.set(live, live.data[:live.synced])
 			}
 		}
