@@ -23,7 +23,7 @@ type doubts struct {
 }
 
 const (
-	clockSyntax = `(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-6]\d)?|(?:[01]\d|2[0-3])(?:\.[0-5]\d\.|-[0-5]\d-)[0-5]\d`
+	clockSyntax = `(?:[01]?\d|2[0-3]):[0-5]\d(?::[0-6]\d)?|(?:[01]\d|2[0-3])(?:\.[0-5]\d\.|-[0-5]\d-|h)[0-5]\d`
 	// jointSyntax is punctuation with at most one word in it, such as a weekday or the name of a field.
 	jointSyntax = `\W*(?:[A-Za-z_]+\W*)?`
 	// nearby is how far from a time its other parts are looked for.
@@ -134,7 +134,7 @@ func (r *Reader) omittedZone(rec Record, s *spot, first bool) omission {
 	}
 	next, column := r.following(rec, s)
 	zone := zoneAhead(next)
-	if column != nil && len(zone) < len(next) {
+	if column != nil && len(zone) < len(next) || zone != nil && string(zone) == r.times.zone.String() && bytes.ContainsRune(zone, '/') {
 		return omission{}
 	}
 	return omission{"the zone", zone, column}

@@ -2,6 +2,7 @@ package lines
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -26,7 +27,23 @@ var abbreviations = func() map[string]int {
 // A bare count of hours needs its leading zero, or any small number with a sign would be an offset.
 var offsetAhead = regexp.MustCompile(`^(?:(?:UTC|GMT)[+-]\d\d?(?::?\d\d)?|[+-](?:(?:0\d|1[0-4]):?(?:00|30|45)|0\d))`)
 
-// zoneAhead returns the abbreviation or offset with which text begins, after any punctuation, or else nil.
+var regionAhead = regexp.MustCompile(`^(?:Africa|America|Antarctica|Asia|Atlantic|Australia|Europe|Indian|Pacific|US)(?:/[A-Z][A-Za-z_-]+)+`)
+
+// alsoWords are the abbreviations that a message may well begin with, unless they are in capitals.
+var alsoWords = strings.Fields("Z ART AST CAT COT EAT EST IST MET PET VET WAT WEST WET WIT")
+
+// abbreviated returns the commonest offset of an abbreviation.
+func abbreviated(word []byte) (seconds int, known bool) {
+	const longest = 4
+	if seconds, known = abbreviations[string(word)]; known || len(word) > longest {
+		return seconds, known
+	}
+	capitals := strings.ToUpper(string(word))
+	seconds, known = abbreviations[capitals]
+	return seconds, known && !slices.Contains(alsoWords, capitals)
+}
+
+// zoneAhead returns the abbreviation, name or offset with which text begins, after any punctuation, or else nil.
 func zoneAhead(text []byte) []byte {
 	s := cursor{text}
 	for s.accept(" \t[]()|;,\"") != 0 {
@@ -34,7 +51,9 @@ func zoneAhead(text []byte) []byte {
 	zone := s.wordAhead()
 	if rest := s.rest[len(zone):]; len(rest) > 1 && (rest[0] == '+' || rest[0] == '-') && isDigit(rest[1]) {
 		zone = offsetAhead.Find(s.rest)
-	} else if _, known := abbreviations[string(zone)]; !known {
+	} else if len(rest) > 0 && rest[0] == '/' {
+		zone = regionAhead.Find(s.rest)
+	} else if _, known := abbreviated(zone); !known {
 		return nil
 	}
 	// A name such as EST-01 or a number such as -05.2 only begins like a zone.
@@ -54,7 +73,7 @@ func exactOffset(zone []byte) (seconds int, ok bool) {
 
 // namesZone reports whether text stands for a zone that has the name and the offset.
 func namesZone(text []byte, name string, offset int) bool {
-	meant, known := abbreviations[string(text)]
+	meant, known := abbreviated(text)
 	if !known {
 		meant, known = exactOffset(text)
 	}
