@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"path"
 	"time"
 )
 
@@ -17,6 +18,10 @@ type Format struct {
 	Times func(previous, now int64) func(line []byte) (int64, error)
 	// Undated is what becomes of an event whose time cannot be read.
 	Undated Undated
+	// Refuses, if set, picks the errors of Times that are no fault of one line. They stop the log, whatever Undated says.
+	Refuses func(error) bool
+	// Wrapping, if set, names what a file is if its first bytes show that it is not plain text. Otherwise it returns "".
+	Wrapping func(head []byte) string
 }
 
 // Undated is a choice of what to do without a time.
@@ -28,6 +33,20 @@ const (
 	Skip
 	Stop // The log goes no further.
 )
+
+// checkText refuses a file whose bytes would be stored as garbage.
+func (f Format) checkText(in *file, head []byte) error {
+	if f.Wrapping == nil {
+		return nil
+	}
+	if what := f.Wrapping(head); what != "" {
+		return fmt.Errorf("%s is %s, which cannot be followed; move it away or narrow --file, and load it with 'tidemark append'", path.Base(in.path), what)
+	}
+	return nil
+}
+
+// stops reports whether a step has a line that the log may not go past.
+func (f Format) stops(d dating) bool { return d.refused || d.cause != nil && f.Undated == Stop }
 
 // maxStepLines bounds the memory that a step of very short lines takes.
 const maxStepLines = 32 << 10
@@ -102,6 +121,8 @@ type dating struct {
 	undated  int
 	// cause is why the first of the undated has no time.
 	cause error
+	// refused means that none of the step may be sent, because of the cause.
+	refused bool
 }
 
 var errFuture = errors.New("is in the future; check --tz and the clock")
@@ -115,6 +136,9 @@ func (f Format) date(events []Event, previous, stamp int64) dating {
 	for _, e := range events {
 		first, _, _ := bytes.Cut(e.Data, []byte("\n"))
 		t, err := timeOf(first)
+		if err != nil && f.Refuses != nil && f.Refuses(err) {
+			return dating{cause: err, refused: true}
+		}
 		if err == nil && t > stamp+int64(MaxLead) {
 			err = fmt.Errorf("the time %s %w", time.Unix(0, t).UTC().Format(time.RFC3339), errFuture)
 			timeOf = f.Times(d.previous, stamp) // That time must not decide the year of the next.

@@ -2,6 +2,8 @@ package ship
 
 import (
 	"bytes"
+	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -31,9 +33,28 @@ func (k *look) identify() {
 	// The file that was being read is the oldest that fits. After copytruncate that is the copy, whatever the live file holds by now.
 	k.match(func(p *place, f *file) bool {
 		beingRead := !p.Rotated || p == k.newest() && !p.Packed && !f.live
-		return beingRead && f.begins(p.fingerprint)
+		return beingRead && (p.Varied || !f.succeeds(p)) && f.begins(p.fingerprint)
 	})
 	k.match(func(p *place, f *file) bool { return p.Varied && !f.live && f.begins(p.fingerprint) })
+}
+
+// succeeds reports whether a live file was made, and then written, in the place of the one that was last seen.
+// A file that is moved, restored or mirrored keeps a time from before its birth.
+func (f *file) succeeds(p *place) bool {
+	return f.live && p.Seen.Born != 0 && f.Born > p.Seen.Born && f.Modified >= f.Born
+}
+
+// doubtIdentity says so if a live file has a place only because it has the same bytes.
+func (k *look) doubtIdentity(f *file, p *place) {
+	// On a network file system a file's time may change some while after its last write.
+	retimed := f.Size == p.Seen.Size && f.Modified > p.Seen.Modified && (!p.Varied || k.caughtUp == 0)
+	switch {
+	case !f.live || p.Offset == 0:
+	case !f.sameFile(p.Seen):
+		k.doubt = fmt.Errorf("the file has been replaced by one that begins with the %d bytes that were sent, and those are not sent again", p.Offset)
+	case retimed:
+		k.doubt = errors.New("the file has a new time but has not grown; if the same lines were written again, they are not sent again")
+	}
 }
 
 // match gives each place that has no file yet to the oldest free file that fits.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"slices"
 	"time"
 
@@ -41,7 +42,9 @@ type look struct {
 	// disturbed means that a file changed in a way that spoils the look.
 	disturbed bool
 	losses    []string
-	err       error
+	// doubt is why lines that are taken to have been sent may be new ones.
+	doubt error
+	err   error
 }
 
 // notes are what a process has learnt of files that have not changed since.
@@ -119,6 +122,7 @@ func (k *look) adopt() {
 		p := &k.Places[i]
 		switch f := k.fileOf(p); {
 		case f != nil:
+			k.doubtIdentity(f, p)
 			p.Done = p.Done && f.Stat == p.Seen
 			p.see(f)
 			kept = append(kept, *p)
@@ -162,6 +166,9 @@ func (k *look) step() {
 			from := k.Intent.From.Offset
 			k.take(f, f.read(from, int(f.place.Offset-from)))
 			k.disturbed = k.bytes != int(f.place.Offset-from) || !f.begins(f.place.fingerprint)
+			if k.options.Format.stops(k.dating) { // The flags have changed since the intent was made, and its other lines must not be dropped.
+				k.err = k.stoppedAt(f, from)
+			}
 			return
 		}
 	}
@@ -257,8 +264,6 @@ func (k *look) readRange(f *file, from int64, superseded bool) reading {
 	}
 }
 
-var errUTF16 = errors.New("is UTF-16, which cannot be followed; have it written as UTF-8, or load it with 'tidemark append'")
-
 // intend makes a reading the intent, and moves the file's place past it.
 func (k *look) intend(f *file, r reading) {
 	through := r.before[:len(r.before)+len(r.text)]
@@ -270,8 +275,7 @@ func (k *look) intend(f *file, r reading) {
 		offset, end := r.from+int64(size), len(r.before)+size
 		return newFingerprint(offset, head[:min(int64(len(head)), offset, Window)], through[max(end-Window, 0):end])
 	}
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		k.err = fmt.Errorf("%s %w", f.path, errUTF16)
+	if k.err = k.options.Format.checkText(f, head); k.err != nil {
 		return
 	}
 	k.disturbed = k.disturbed || f.place != nil && fingerprintAt(0) != f.place.fingerprint
@@ -279,9 +283,9 @@ func (k *look) intend(f *file, r reading) {
 	k.Intent = &intent{From: Spot{p.Generation, r.from}, Previous: k.Previous}
 	k.Stamp = max(k.wall, k.Stamp+1)
 	k.take(f, r.text[:r.size])
-	if k.cause != nil && k.options.Format.Undated == Stop {
+	if k.options.Format.stops(k.dating) {
 		if len(k.events) == 0 {
-			k.err = fmt.Errorf("%s, after byte %d: %w", f.path, r.from, k.cause)
+			k.err = k.stoppedAt(f, r.from)
 			return
 		}
 		end, _ := spotOf(k.events[len(k.events)-1].Key, k.ID)
@@ -293,6 +297,10 @@ func (k *look) intend(f *file, r reading) {
 	if f.err == nil {
 		f.err = f.content.Sync()
 	}
+}
+
+func (k *look) stoppedAt(f *file, offset int64) error {
+	return fmt.Errorf("%s, after byte %d: %w", path.Base(f.path), offset, k.cause)
 }
 
 // take makes the events of the intent.
@@ -323,6 +331,7 @@ func (k *look) spareCopies(original *file) {
 	for _, f := range k.files {
 		if f.original == original && k.whole(f).Offset < original.place.Offset {
 			k.addPlace(f, place{Generation: original.place.Generation, fingerprint: k.whole(f), Done: true, Spare: true})
+			k.doubt = fmt.Errorf("%s is taken for a copy of the file's beginning; if the same lines were written again, they are not sent again", path.Base(f.path))
 		}
 	}
 }

@@ -153,6 +153,9 @@ func (s *Shipper) accept(t turn) (goesOn bool) {
 		s.status.Losses++
 		s.env.Log().Error("lines may have been lost", "log", string(l.Path), "cause", loss)
 	}
+	if k.doubt != nil {
+		s.complaints.warn("repeated lines may have been skipped", string(l.Path), k.doubt)
+	}
 	l.unsaved = l.unsaved || !l.equal(k.position)
 	l.position, l.notes, l.behind, l.due = k.position, k.notes, backlog(k.position, k.files), now.Add(gatherTime)
 	if !l.Lost {

@@ -76,7 +76,8 @@ func Open(o Options) (_ *Shipper, err error) {
 func (s *Shipper) Close() error { return errors.Join(s.state.Close(), s.lock.Unlock()) }
 
 func formatOf(o lines.Options) (f ship.Format) {
-	f.Begins = o.Beginnings()
+	f.Begins, f.Wrapping = o.Beginnings(), lines.Wrapping
+	f.Refuses = func(err error) bool { return errors.Is(err, lines.ErrWrongFlags) }
 	if !o.Timed() {
 		return f
 	}

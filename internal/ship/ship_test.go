@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"archive/tar"
 	"bytes"
 	"cmp"
 	"compress/gzip"
@@ -127,19 +128,23 @@ func TestShip(t *testing.T) {
 		flags   lines.Flags
 		run     func(*node)
 	}{
-		"lines as they are written":   {"app.log", lines.Flags{}, linesAsTheyAreWritten},
-		"names of rotations":          {"*", lines.Flags{}, namesOfRotations},
-		"a large file is packed":      {"app.log", lines.Flags{}, largeFileIsPacked},
-		"an event over the limit":     {"app.log", lines.Flags{}, eventOverTheLimit},
-		"a copy without truncation":   {"app.log", lines.Flags{}, copyWithoutTruncation},
-		"a damaged rotation":          {"app.log", lines.Flags{}, damagedRotation},
-		"a damaged state":             {"app.log", lines.Flags{}, damagedState},
-		"a lost state, shared story":  {"*.log", lines.Flags{}, lostStateWithSharedStory},
-		"a token that may not read":   {"*.log", lines.Flags{}, tokenThatMayNotRead},
-		"events of several lines":     {"app.log", lines.Flags{Multiline: `^\d`, TimeField: "1"}, eventsOfSeveralLines},
-		"times":                       {"app.log", lines.Flags{TimeField: "1-3", TimeFormat: "syslog", Year: "2020"}, times},
-		"a line without a time stops": {"app.log", lines.Flags{Format: "jsonl", TimeKey: "at", OnBadTime: "stop"}, lineWithoutTimeStops},
-		"the journal":                 {"none", lines.Flags{}, theJournal},
+		"lines as they are written":    {"app.log", lines.Flags{}, linesAsTheyAreWritten},
+		"names of rotations":           {"*", lines.Flags{}, namesOfRotations},
+		"a large file is packed":       {"app.log", lines.Flags{}, largeFileIsPacked},
+		"an event over the limit":      {"app.log", lines.Flags{}, eventOverTheLimit},
+		"a copy without truncation":    {"app.log", lines.Flags{}, copyWithoutTruncation},
+		"a damaged rotation":           {"app.log", lines.Flags{}, damagedRotation},
+		"a damaged state":              {"app.log", lines.Flags{}, damagedState},
+		"a lost state, shared story":   {"*.log", lines.Flags{}, lostStateWithSharedStory},
+		"a token that may not read":    {"*.log", lines.Flags{}, tokenThatMayNotRead},
+		"events of several lines":      {"app.log", lines.Flags{Multiline: `^\d`, TimeField: "1"}, eventsOfSeveralLines},
+		"times":                        {"app.log", lines.Flags{TimeField: "1-3", TimeFormat: "syslog", Year: "2020"}, times},
+		"a line without a time stops":  {"app.log", lines.Flags{Format: "jsonl", TimeKey: "at", OnBadTime: "stop"}, lineWithoutTimeStops},
+		"flags that misread the times": {"*.log", lines.Flags{TimeField: "1-2", OnBadTime: "skip"}, flagsThatMisreadTheTimes},
+		"files that are not text":      {"*", lines.Flags{}, filesThatAreNotText},
+		"files that are alike":         {"*.log", lines.Flags{}, filesThatAreAlike},
+		"flags change during a step":   {"app.log", lines.Flags{TimeField: "1"}, flagsChangeDuringAStep},
+		"the journal":                  {"none", lines.Flags{}, theJournal},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -220,6 +225,9 @@ func copyWithoutTruncation(n *node) {
 	n.add("app.log", "more\n")
 	n.ship()
 	n.want("app.log", append(all, "more")...)
+	if !strings.Contains(n.said.String(), "taken for a copy") {
+		n.t.Errorf("the copy is not mentioned: %s", &n.said)
+	}
 }
 
 func damagedRotation(n *node) {
@@ -311,4 +319,90 @@ func lineWithoutTimeStops(n *node) {
 	n.options.Input = newNode(n.t, n.server, "", lines.Flags{Format: "jsonl", TimeKey: "at"}).options.Input
 	n.ship()
 	n.want("app.log", good, future, good)
+}
+
+// wantRefusal runs the shipper on one log, of which nothing may be stored.
+func (n *node) wantRefusal(log, phrase string) {
+	n.t.Helper()
+	n.options.Patterns = []string{filepath.Join(n.dir, log)}
+	if status, err := n.try(); err == nil || !strings.Contains(err.Error(), phrase) || status.Events > 0 {
+		n.t.Errorf("%s: got %+v and %v, want %q", log, status, err, phrase)
+	}
+}
+
+func flagsThatMisreadTheTimes(n *node) {
+	n.add("order.log", "13/06/2020 10:00:00 a\n")
+	n.wantRefusal("order.log", "%d/%m/%Y")
+	n.add("zone.log", "banner\n2020-06-01 10:00:00 CEST a\n")
+	n.wantRefusal("zone.log", `the zone "CEST"`)
+	n.options.Input = newNode(n.t, n.server, "", lines.Flags{TimeField: "1"}).options.Input
+	n.wantRefusal("zone.log", "--time-field 1-2")
+
+	n.options.Input = newNode(n.t, n.server, "", lines.Flags{TimeField: "1-2", TZ: "Europe/Paris"}).options.Input
+	n.add("zone.log", "01/02/2020 10:00:00 is only one odd line\n")
+	n.ship()
+	n.wantTimes("zone.log", "2020-06-01 08:00:00", "2020-06-01 08:00:00", "2020-06-01 08:00:00")
+}
+
+func filesThatAreNotText(n *node) {
+	var archive strings.Builder
+	w := tar.NewWriter(&archive)
+	check(n.t, cmp.Or(w.WriteHeader(&tar.Header{Name: "empty"}), w.Close()))
+	n.add("logs.tar.gz", archive.String())
+	n.wantRefusal("logs.tar", "is a tar file")
+	n.add("logs.tgz", gzipped("one\n")+"\n")
+	n.wantRefusal("logs.tgz", "is gzip data")
+	n.add("wide", "\xff\xfea\x00\n\x00")
+	n.wantRefusal("wide", "is UTF-16")
+}
+
+func filesThatAreAlike(n *node) {
+	wantDoubt := func(phrase string) {
+		n.t.Helper()
+		n.said.Reset()
+		if status := n.ship(); !strings.Contains(n.said.String(), phrase) || status.Losses > 0 {
+			n.t.Errorf("got %+v and %q, want %q", status, &n.said, phrase)
+		}
+	}
+	replace := func(name, text string) {
+		n.add("draft", text)
+		check(n.t, os.Rename(filepath.Join(n.dir, "draft"), filepath.Join(n.dir, name)))
+	}
+	text, all := numbered(0, 4)
+	n.add("short.log", "ok\n")
+	n.add("long.log", text)
+	n.age("short.log")
+	n.ship()
+	check(n.t, os.WriteFile(filepath.Join(n.dir, "short.log"), []byte("ok\n"), 0o600))
+	wantDoubt("has not grown")
+	replace("long.log", text+"more\n")
+	wantDoubt("has been replaced")
+	n.want("long.log", append(all, "more")...)
+
+	if s, _, _ := stat(filepath.Join(n.dir, "short.log")); s.Born == 0 {
+		return // The file system cannot show that the next file is new.
+	}
+	time.Sleep(20 * time.Millisecond) // Files' times are coarse.
+	replace("short.log", "ok\nagain\n")
+	n.ship()
+	n.want("short.log", "ok", "ok", "again")
+}
+
+// The first run may not write, so its step is left to be repeated.
+func flagsChangeDuringAStep(n *node) {
+	const first, last = "2020-03-01T10:00:00Z first", "2020-03-01T10:00:01Z last"
+	n.add("app.log", first+"\nno time\n"+last+"\n")
+	reader, err := n.server.Connect(n.t.Context(), n.server.Mint(client.Read))
+	check(n.t, err)
+	defer reader.Close()
+	n.client = reader
+	if _, err := n.try(); !errors.Is(err, client.ErrNotAuthorized) {
+		n.t.Fatalf("got %v", err)
+	}
+	lenient := n.options.Input
+	n.client, n.options.Input = n.server.Client, newNode(n.t, n.server, "", lines.Flags{TimeField: "1", OnBadTime: "stop"}).options.Input
+	n.wantRefusal("app.log", "is not a time")
+	n.options.Input = lenient
+	n.ship()
+	n.want("app.log", first, "no time", last)
 }

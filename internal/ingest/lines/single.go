@@ -1,6 +1,8 @@
 package lines
 
 import (
+	"bytes"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -9,6 +11,22 @@ import (
 
 // OnBadTime returns the choice of --on-bad-time: stop, previous or skip.
 func (o Options) OnBadTime() string { return o.onBadTime }
+
+// Wrapping names what a Reader would have to undo to get lines of a file with this beginning. For plain text it returns "".
+func Wrapping(head []byte) string {
+	in := newPeeker(bytes.NewReader(head), len(head))
+	switch c := compressionOf(in); {
+	case c != nil:
+		return c.name + " data"
+	case isTar(in):
+		return "a tar file"
+	case in.startsWith(zipMagic):
+		return "a zip file"
+	case startsWide(in):
+		return "UTF-16 or UTF-32"
+	}
+	return ""
+}
 
 // Beginnings returns a function that reports whether a line begins an event,
 // or nil without --multiline. The function is for one goroutine at a time.
@@ -19,10 +37,13 @@ func (o Options) Beginnings() func(line []byte) bool {
 	return NewReader(nil, "", o).beginsEvent
 }
 
+// ErrWrongFlags is returned, wrapped, if a log's first time needs other flags. The times after it would be misread too.
+var ErrWrongFlags = errors.New("the time flags do not fit")
+
 // Times returns a function that reads the times of lines or JSON objects in turn. Previous is the time
 // of the line before them, or zero. Now stands in for the clock, so that the same lines always get the same times.
 func (o Options) Times(previous, now time.Time) func(line []byte) (time.Time, error) {
-	o.times.now = func() time.Time { return now }
+	o.times.now, o.times.inParts = func() time.Time { return now }, true
 	if !previous.IsZero() {
 		o.times.year = 0 // It is only that of the log's first line.
 	}
@@ -37,6 +58,9 @@ func (o Options) Times(previous, now time.Time) func(line []byte) (time.Time, er
 		rec, err := r.stampLine(line)
 		if e, ok := err.(*Error); ok {
 			err = fmt.Errorf("%s; %s", e.Cause, e.Next)
+			if !e.timeless && r.times.last.IsZero() {
+				err = fmt.Errorf("%w: %w", ErrWrongFlags, err)
+			}
 		} else if err == errExcused {
 			err = fmt.Errorf("the line %s has no time where the flags say", quote(line))
 		}

@@ -61,6 +61,8 @@ type timeOptions struct {
 	now       func() time.Time
 	// exactExponents means that a number such as 1.71e+09 is known not to have been rounded.
 	exactExponents bool
+	// inParts means that other parsers will read the later times, and will not know what order of day and month the first one showed.
+	inParts bool
 }
 
 // A timeParser reads the times of one input in order, as earlier times decide
@@ -125,6 +127,11 @@ func (p *timeParser) resolve(c *civil, text []byte) (t time.Time, prob *problem)
 // complete fills in what c leaves open, and remembers it if that gives a time.
 func (p *timeParser) complete(c *civil, text []byte) (t time.Time, prob *problem) {
 	order := p.order
+	if c.unordered && p.inParts && p.last.IsZero() {
+		prob = ambiguousOrder(text)
+		prob.cause = "has its day and month as numbers, and not every date will show their order"
+		return t, prob
+	}
 	if c.unordered {
 		order, prob = c.resolveOrder(order, text)
 		if prob != nil {

@@ -3,12 +3,14 @@ package lines
 import (
 	"fmt"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 )
 
 const (
-	bom = "\ufeff"
+	bom      = "\ufeff"
+	zipMagic = "PK\x03\x04"
 	// maxLayers bounds the decoders that are open at once. A .tar.gz of .gz files has three.
 	maxLayers = 4
 )
@@ -73,13 +75,18 @@ func (u *unpacker) open(file io.Reader, depth int) (peeker, error) {
 	return u.open(content, depth+1)
 }
 
+// startsWide looks for a byte-order mark of UTF-16 or UTF-32.
+func startsWide(in peeker) bool {
+	return slices.ContainsFunc([]string{"\xff\xfe", "\xfe\xff", "\x00\x00\xfe\xff"}, in.startsWith)
+}
+
 func asText(in peeker) (_ peeker, err error) {
 	switch {
-	case in.startsWith("PK\x03\x04"):
+	case in.startsWith(zipMagic):
 		err = &fault{cause: "the input is a zip file or a workbook", next: "unpack it, or save the sheet as CSV"}
 	case in.startsWith("\xff\xfe\x00\x00"), in.startsWith("\x00\x00\xfe\xff"):
 		err = &fault{cause: "the input is UTF-32", next: "convert it with iconv -f UTF-32 -t UTF-8"}
-	case in.startsWith("\xff\xfe"), in.startsWith("\xfe\xff"):
+	case startsWide(in):
 		in = newPeeker(unicode.UTF16(unicode.LittleEndian, unicode.ExpectBOM).NewDecoder().Reader(in), in.Size())
 	case in.startsWith(bom):
 		_, err = in.Discard(len(bom))
