@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -72,6 +73,8 @@ func (cl *cluster) explainsError(o *Operation) bool {
 		return true
 	case o.Op == Follow && code == errs.Partial && cl.losesFollowers():
 		return true
+	case o.reads() && strings.Contains(o.Err.Error(), "disk does not answer") && cl.Shape.Stores > 0 && cl.Shape.RetryFor < rpc.CallTimeout:
+		return true // One page may take hundreds of tiny objects, and longer than this client waits.
 	case errs.Transient(o.Err), code == errs.Partial:
 		return cl.hindered(o)
 	default:

@@ -70,7 +70,7 @@ func newCluster(c Case, trace io.Writer) *cluster {
 	}
 	cl.troubles = []trouble{{part: inNetwork, until: sec}} // for all to join
 	if nfs := c.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
-		cl.troubles = append(cl.troubles, trouble{part: "player", until: forGood}) // nothing clears its cache
+		cl.troubles = append(cl.troubles, trouble{part: inArchive, until: forGood}) // nothing clears the caches
 	}
 	cl.noteTrouble(fmt.Sprint("keeper", c.Shape.Keepers), 0, c.Shape.LastKeeperAt)
 	cl.watcher, cl.recall, cl.forgotten = newWatcher(cl), newRecall(), map[uint64]int64{}

@@ -23,7 +23,7 @@ const aside = 3
 func (c *Case) drawEpisode(w workload) {
 	w.dice = diceFor(c.Seed, "episode")
 	episodes := []func(workload) []Step{
-		c.forgetSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
+		c.forgetSeat, c.forgetLoneSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
 		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle,
 	}
 	odds := episodeOneIn
@@ -60,6 +60,18 @@ func (c *Case) forgetSeat(w workload) []Step {
 	return []Step{
 		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
 		{At: oneOf(w.dice, 0, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
+	}
+}
+
+// forgetLoneSeat has the catalog forget an acquire of which only the writer knows. It appends once the members have vouched for the catalog.
+func (c *Case) forgetLoneSeat(w workload) []Step {
+	f := w.drawRollback(60*ms, 0)
+	f.Kind, f.At = faults.CatalogRollback, w.span()+sec+sec/2
+	c.alone(f)
+	c.keepSoleCopies()
+	return []Step{
+		{Op: Create, Story: aside}, {At: f.At, Op: Acquire, Story: aside},
+		{At: f.At + sec/3, Op: Append, Story: aside, Bytes: 8}, {Op: Replay, Story: aside},
 	}
 }
 

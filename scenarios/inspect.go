@@ -108,7 +108,7 @@ func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) e
 	cl.archived = newArchived() // a file may have gone since it was read
 	cl.markUnwitnessed()
 	for _, n := range names {
-		life := lifeKey{n, cl.incarnation(n)}
+		life := lifeKey{n, cl.living(n)}
 		events, floor := cl.durable(life), cl.floor(n)
 		for _, o := range cl.history.Operations {
 			if o.Astray || o.Unwitnessed && cl.history.thin {

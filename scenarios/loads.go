@@ -24,7 +24,7 @@ func (cl *cluster) checkLoads() error {
 				expired := slices.ContainsFunc(l.expiries, func(x *Operation) bool { return x.Floor > earlier.Event.Time() })
 				return earlier.Err == nil && earlier.Return < o.Asked && !e.frail && !e.unwitnessed && !expired
 			})
-			if !known && stored >= 0 && !h.dark(o.Asked, o.Call) {
+			if !known && stored >= 0 && !h.dark(o.Asked, o.Call) && h.mustLive(lifeKey{l.story, l.incarnation}, o.Call) {
 				return violation(CheckLoad, "the second repeats the load of the first, at another time:\n\t%v\n\t%v", appends[stored], o)
 			}
 		}

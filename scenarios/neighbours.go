@@ -62,7 +62,8 @@ func (cl *cluster) checkExpiryBySize(o *Operation, retention *wire.Retention, sh
 			left += cl.bytesEver(other, 0)
 		}
 	}
-	if left < retention.Bytes {
+	seesAll := cl.shelves == nil || cl.root().GetEpoch() == nil // The observer of stores cannot read what a rebuild has recorded.
+	if left < retention.Bytes && seesAll {
 		return violation(CheckRemoved, "at most %d bytes are left under the retention {%v}: %v", left, retention, o)
 	}
 	bytes := cl.bytesEver(o.Story, 0)

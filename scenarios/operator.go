@@ -134,6 +134,9 @@ func (c *client) checkWhatIsLeft() error {
 			o, r := &Operation{Client: c.number, Op: step.Op, Story: name}, c.session.Replay(step.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
 			r.Close()
+			if len(c.history.rollbacks) > 0 { // The events below a floor that the catalog has forgotten may be back.
+				o.Events = slices.DeleteFunc(o.Events, func(r event.Record) bool { return r.Time() < floor })
+			}
 			if o.Err != nil || o.State != wire.State_COMPLETE || len(o.Events) != want {
 				return violation(CheckLive, "the loss is accepted and the archive has %d events: %v", want, o.String())
 			}

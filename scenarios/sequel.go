@@ -216,8 +216,8 @@ func (c *client) site() rebuild.Site {
 // interrupt runs a task of the operator's, and kills it at some point.
 func (s *sequel) interrupt(task func(*client) error) error {
 	first := s.begin(func(c *client) { _ = task(c) })
-	defer first.Crash()
-	return s.world.RunFor(time.Duration(s.world.Rand().Int64N(int64(sec) >> s.world.Rand().IntN(4))))
+	s.world.After(time.Duration(s.world.Rand().Int64N(int64(sec)>>s.world.Rand().IntN(4))), first.Crash)
+	return s.world.RunFor(sec + sec/2) // by when its last request has landed
 }
 
 // rebuild interrupts a first run.

@@ -9,8 +9,10 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/inplace"
+	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
 )
 
 // These steps are not part of the history. Each checks its own outcome.
@@ -63,11 +65,19 @@ func (c *client) trespass(step Step) error {
 	if err != nil {
 		return nil
 	}
-	bearer := c.newSession(c.process)
-	as := func(try func() error) error {
-		c.process.Bearer = grant.Bearer
-		defer func() { c.process.Bearer = 0 }()
-		return try()
+	// The token is a process's, so its bearer is another on the same host.
+	var bearer *session.Session
+	p := c.process.Host().Start("client-bearer", func(p *sim.Process) { bearer = c.newSession(p) })
+	p.Bearer = grant.Bearer
+	c.process.OnExit(p.Crash)
+	as := func(try func() error) (err error) {
+		ended := false
+		c.process.Sleep(ms)
+		p.Go("try", func() { err, ended = try(), true })
+		for !ended {
+			c.process.Sleep(50 * ms)
+		}
+		return err
 	}
 	read := func(name StoryName) error {
 		return as(func() error {

@@ -1,6 +1,7 @@
 package grapher
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/member"
 	"github.com/tidemark-log/tidemark/core/ordered"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -29,7 +31,8 @@ type place struct {
 	keeping  *env.Mutex
 	// unknown says that the catalog has had a grapher, and not heard what that wrote. An earlier
 	// release told it only at a clean stop.
-	unknown bool
+	unknown         bool
+	unansweredSince env.Instant // when a keeper first failed to say which logs there must be
 }
 
 var errUnchecked = errors.New("the archive's directory has not been checked")
@@ -95,16 +98,24 @@ func (g *Grapher) learnLogs() error {
 	if slices.ContainsFunc(keepers, func(m *wire.Member) bool { return !m.Silent }) { // then the others are not waited for
 		keepers = slices.DeleteFunc(keepers, func(m *wire.Member) bool { return m.Silent })
 	}
+	var failure error
+	answered := false
 	for _, m := range keepers {
 		status, err := wire.GetStatus.Start(g.caller, g.link.Resolve(m.Address), &wire.Empty{}, nil).Wait(g.env.Now().Add(member.Interval))
 		if err != nil {
-			return fmt.Errorf("%w, since it is empty and %s has not said whether it should be; start that keeper", errUnchecked, m.Label())
+			failure = fmt.Errorf("%w, since it is empty and %s has not said whether it should be; start that keeper", errUnchecked, m.Label())
+			g.place.unansweredSince = cmp.Or(g.place.unansweredSince, g.env.Now())
 		}
-		for _, log := range ordered.Keys(status.Positions) {
+		answered = answered || err == nil
+		for _, log := range ordered.Keys(status.GetPositions()) {
 			g.place.known.Extend(&wire.Reach{Logs: []*wire.Reach_Log{{Name: log}}})
 		}
 	}
-	return nil
+	// A keeper that only the visors can reach counts as silent too, after a while.
+	if answered && g.env.Now().Sub(g.place.unansweredSince) >= rpc.LeaseTime {
+		return nil
+	}
+	return failure
 }
 
 // grew notes the end of the grapher's own log, which is durable.

@@ -33,6 +33,9 @@ func (k *Keeper) takeAppend(request *wire.AppendRequest, body []byte, reply func
 		reply(nil, nil, errs.New(errs.InvalidArgument, "%w", err))
 		return
 	}
+	if id := request.Story; k.link.Unvetted(id.GetEra(), id.GetSerial()) && k.membership.checkSeal(id, k.link.Inquiry()) == nil {
+		k.link.Vet(id.Era, id.Serial)
+	}
 	for k.queuedBytes >= k.memoryShare() {
 		k.env.Probe("keeper stops reading appends for want of memory")
 		k.room.Wait()

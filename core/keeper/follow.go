@@ -60,7 +60,7 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 		if id.Chronicle != request.Chronicle {
 			return nil, errs.New(errs.InvalidArgument, "%s is not of the subscription's chronicle", id.Label())
 		}
-		if request.Cursor != nil && k.ledger.story(id).gone.seq > *request.Cursor {
+		if request.Cursor != nil && (k.ledger.story(id).gone.seq > *request.Cursor || k.hasGoneBack(request)) {
 			k.env.Probe("keeper tells a follower of a gap")
 			return &wire.SubscribeReply{Gap: true}, nil
 		}
@@ -77,7 +77,12 @@ func (k *Keeper) subscribe(request *wire.SubscribeRequest) (*wire.SubscribeReply
 	slices.SortStableFunc(sub.queue, func(a, b followed) int { return cmp.Compare(a.batch.seq, b.batch.seq) })
 	sub.token = k.leases.Grant(sub)
 	k.subscriptions++
-	return &wire.SubscribeReply{Token: sub.token, Cursor: sub.cursor()}, nil
+	return &wire.SubscribeReply{Token: sub.token, Cursor: sub.cursor(), Start: k.standing.startID}, nil
+}
+
+// hasGoneBack reports whether a follower has had batches that the WAL has lost since, and whose seqs are thus given out again.
+func (k *Keeper) hasGoneBack(request *wire.SubscribeRequest) bool {
+	return request.Start != 0 && request.Start != k.standing.startID && request.GetCursor() > k.standing.startedAt
 }
 
 func (f follower) catchUp(s *story, cursor uint64) {

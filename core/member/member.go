@@ -48,6 +48,7 @@ type Link struct {
 	stories    ordered.Recent[[2]string]
 
 	memory     *wire.Memory
+	vetted     vetted
 	inquiry    uint64 // the latest, by which seen and grants go
 	doubt      string
 	heardAt    env.Instant // when the last reply to a heartbeat came

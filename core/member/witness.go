@@ -49,6 +49,7 @@ func (l *Link) Vouch(*wire.Empty) (*wire.Member, error) { return l.self, l.Beat(
 // The catalog's own stamp then stands for all of those.
 func (l *Link) remember(checked []*wire.Stamp, reply *wire.HeartbeatReply) {
 	l.forget(checked)
+	l.vetted.note(checked, reply)
 	if len(l.memory.Stamps) == 0 && reply.Doubt == "" { // or else they may have yet to be held against the keepers
 		l.memory.Wals, l.memory.Retained = reply.Wals, reply.Retained
 	}

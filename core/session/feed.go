@@ -13,6 +13,7 @@ type feed struct {
 	keeper  *wire.Member
 	token   *token
 	cursor  *uint64 // nil before the first subscription
+	start   uint64  // of the keeper, at the last subscription
 	number  uint64
 	needs   uint64 // the room for its next reply, as the keeper last said
 	failure error  // of the last call
@@ -67,7 +68,7 @@ func (f *Follow) runFeed(feed *feed) {
 func (f *Follow) subscribe(feed *feed) error {
 	s := f.session
 	addr := s.visors.Resolve(feed.keeper.Address)
-	request := &wire.SubscribeRequest{Keeper: feed.keeper.Id, Chronicle: f.query.Chronicle, Cursor: feed.cursor}
+	request := &wire.SubscribeRequest{Keeper: feed.keeper.Id, Chronicle: f.query.Chronicle, Cursor: feed.cursor, Start: feed.start}
 	for _, entry := range f.entries.Entries {
 		request.Stories = append(request.Stories, entry.Story)
 	}
@@ -93,7 +94,7 @@ func (f *Follow) subscribe(feed *feed) error {
 			f.checkFeeds()
 		}
 	}
-	feed.token, feed.cursor, feed.number = token, &reply.Cursor, 1
+	feed.token, feed.cursor, feed.start, feed.number = token, &reply.Cursor, reply.Start, 1
 	return nil
 }
 

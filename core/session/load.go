@@ -30,9 +30,13 @@ func (w *Writer) Load(name string) (*Load, error) {
 
 // Begin gives the load the time for its lines that have none, unless it has one already. It returns the time that holds.
 func (l *Load) Begin(at int64) (int64, error) {
-	first, err := ask(l.writer.session, wire.BeginLoad, &wire.LoadRequest{Story: l.writer.story, Name: l.name, Now: at})
+	w, story := l.writer, l.writer.story
+	first, err := ask(w.session, wire.BeginLoad, &wire.LoadRequest{Story: story, Name: l.name, Now: at})
 	if err != nil {
 		return 0, err
+	}
+	if w.story == story { // or else it has been acquired again meanwhile
+		w.story = first.Story
 	}
 	l.first = first
 	return first.Started, nil

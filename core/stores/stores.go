@@ -24,11 +24,12 @@ type Archive struct {
 	caller *rpc.Caller
 	visors *rpc.Visors
 
-	cluster uint64
-	planner env.Addr                 // "" until it has been found, and after it has failed
-	shunned map[env.Addr]env.Instant // stores that have failed, and when
-	kept    *wire.Inventory          // the last that it has stored
-	heads   map[string]uint64        // the logs' lengths as last listed; nil once those are too old to go by
+	cluster   uint64
+	planner   env.Addr                 // "" until it has been found, and after it has failed
+	unreached env.Addr                 // what was last asked as the planner, and gave no answer
+	shunned   map[env.Addr]env.Instant // stores that have failed, and when
+	kept      *wire.Inventory          // the last that it has stored
+	heads     map[string]uint64        // the logs' lengths as last listed; nil once those are too old to go by
 }
 
 var _ archive.Archive = (*Archive)(nil)
@@ -58,7 +59,10 @@ func askPlanner[Q, R any](a *Archive, m rpc.Method[Q, R], request *Q, timeout ti
 	}
 	reply, err := m.Start(a.caller, planner, request, nil).Wait(a.env.Now().Add(timeout))
 	if err != nil && errs.CodeOf(err) != errs.Unavailable && a.planner == planner {
-		a.planner = ""
+		a.planner, a.unreached = "", ""
+		if code := errs.CodeOf(err); code == errs.NoConnection || code == errs.TimedOut {
+			a.unreached = planner
+		}
 	}
 	return reply, err
 }
@@ -71,6 +75,9 @@ func (a *Archive) find(wantStores bool) (stores []string, err error) {
 	a.cluster = reply.Cluster
 	if reply.Planner != nil {
 		a.planner = a.visors.Resolve(reply.Planner.Address)
+		if a.planner == a.unreached { // The visor that has just answered may be able to pass calls on.
+			a.planner = a.visors.Current()
+		}
 	}
 	return reply.Stores, nil
 }

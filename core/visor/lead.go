@@ -102,6 +102,21 @@ func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answe
 	})
 }
 
+// viaPlanner is asPlanner for a call that any visor passes on, for a caller who cannot reach the planner.
+func viaPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
+	m.Handle(server, func(request *Q) (*R, error) {
+		if v.planner != nil {
+			return answer(v.planner, request)
+		}
+		leader, _ := v.leader()
+		if leader == nil || env.Addr(leader.Address) == v.addr {
+			return nil, wire.ErrNotPlanner
+		}
+		v.env.Probe("visor passes a call on to the planner")
+		return m.Call(v.caller, env.Addr(leader.Address), request)
+	})
+}
+
 // callPlanner has the planner read the catalog, and returns nil if there is no planner.
 func (v *Visor) callPlanner() *rpc.Call[wire.Empty] {
 	leader, _ := v.leader()
@@ -139,10 +154,10 @@ func (v *Visor) handleStores(server *rpc.Server) {
 	wire.Inherit.Handle(server, v.inherit)
 	asPlanner(v, server, wire.Register, (*planner.Planner).Register)
 	asPlanner(v, server, wire.Attend, (*planner.Planner).Attend)
-	asPlanner(v, server, wire.Place, (*planner.Planner).Place)
-	asPlanner(v, server, wire.Locate, (*planner.Planner).Locate)
+	viaPlanner(v, server, wire.Place, (*planner.Planner).Place)
+	viaPlanner(v, server, wire.Locate, (*planner.Planner).Locate)
 	asPlanner(v, server, wire.TakeSurvey, (*planner.Planner).Survey)
-	asPlanner(v, server, wire.ListObjects, (*planner.Planner).ListObjects)
+	viaPlanner(v, server, wire.ListObjects, (*planner.Planner).ListObjects)
 	asPlanner(v, server, wire.FindUnknown, (*planner.Planner).FindUnknown)
 	asPlanner(v, server, wire.Learn, (*planner.Planner).Learn)
 }

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -226,6 +228,11 @@ func (v *Visor) serveLoads() {
 			outcomes = append(outcomes, loadOutcome{reply, err})
 		}
 		table.store()
+		for i, call := range calls {
+			if reply := outcomes[i].reply; reply != nil {
+				reply.Story = restamped(t, call.request.Story)
+			}
+		}
 		return outcomes, nil
 	})
 	for i, call := range calls {
@@ -234,6 +241,21 @@ func (v *Visor) serveLoads() {
 			call.outcome = &outcomes[i]
 		}
 	}
+}
+
+// restamped lets the keepers that get a load's lines witness its first run. A stamp that the catalog has lost stays, as evidence.
+func restamped(t *txn, story *wire.Story) *wire.Story {
+	if t.forgot(&wire.Stamp{Era: story.Era, Serial: story.Serial}) {
+		return story
+	}
+	stamp := t.root.Stamp
+	if len(t.writes) > 0 {
+		stamp = t.nextStamp()
+	}
+	story = proto.CloneOf(story)
+	story.Era, story.Serial = stamp.GetEra(), stamp.GetSerial()
+	story.Seal = story.SealWith(t.root.SealKey)
+	return story
 }
 
 // loadRules is what all the loads of one change go by.

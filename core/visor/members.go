@@ -130,6 +130,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	if reply.Summons != nil {
 		v.env.Probe("visor summons a witness")
 	}
+	reply.Visor = v.process
 	v.roll.hear(m)
 	v.progress.note(request, reply.Inquiry)
 	v.markSilent(graphers)

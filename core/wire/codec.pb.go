@@ -2261,7 +2261,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2474]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2518]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2674,6 +2674,10 @@ func (m *SubscribeRequest) appendTo(b []byte) []byte {
 		b = append(b, "\""...)
 		b = appendText(b, v)
 	}
+	if v := m.Start; v != 0 {
+		b = append(b, ")"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2691,6 +2695,8 @@ func (m *SubscribeRequest) decode(data []byte) bool {
 			m.Cursor = new(uint64(f.number))
 		case 4<<3 | 2:
 			m.Chronicle = f.text()
+		case 5<<3 | 1:
+			m.Start = f.number
 		default:
 			return false
 		}
@@ -2714,6 +2720,10 @@ func (m *SubscribeReply) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Start; v != 0 {
+		b = append(b, "!"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2727,6 +2737,8 @@ func (m *SubscribeReply) decode(data []byte) bool {
 			m.Cursor = uint64(f.number)
 		case 3<<3 | 0:
 			m.Gap = f.number != 0
+		case 4<<3 | 1:
+			m.Start = f.number
 		default:
 			return false
 		}
@@ -6667,7 +6679,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [5002]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [5066]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6968,6 +6980,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xda\x01"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Visor; v != 0 {
+		b = append(b, "\xe1\x01"...)
+		b = appendFixed64(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7067,6 +7083,8 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 				m.Retained = new(Stamp)
 			}
 			f.expect(m.Retained.decode(f.value))
+		case 28<<3 | 1:
+			m.Visor = f.number
 		default:
 			return false
 		}
@@ -7726,6 +7744,10 @@ func (m *LoadReply) appendTo(b []byte) []byte {
 		b = append(b, "\x10"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Story; v != nil {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7737,6 +7759,11 @@ func (m *LoadReply) decode(data []byte) bool {
 			m.Started = int64(f.number)
 		case 2<<3 | 0:
 			m.Client = uint64(f.number)
+		case 3<<3 | 2:
+			if m.Story == nil {
+				m.Story = new(Story)
+			}
+			f.expect(m.Story.decode(f.value))
 		default:
 			return false
 		}

@@ -541,6 +541,7 @@ type SubscribeRequest struct {
 	Stories       []*Story               `protobuf:"bytes,2,rep,name=stories,proto3" json:"stories,omitempty"`
 	Cursor        *uint64                `protobuf:"varint,3,opt,name=cursor,proto3,oneof" json:"cursor,omitempty"` // absent to begin now
 	Chronicle     string                 `protobuf:"bytes,4,opt,name=chronicle,proto3" json:"chronicle,omitempty"`  // of all the stories
+	Start         uint64                 `protobuf:"fixed64,5,opt,name=start,proto3" json:"start,omitempty"`        // That of the subscription which the cursor is from, if any.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -603,11 +604,19 @@ func (x *SubscribeRequest) GetChronicle() string {
 	return ""
 }
 
+func (x *SubscribeRequest) GetStart() uint64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
 type SubscribeReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Token         uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
 	Cursor        uint64                 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`
-	Gap           bool                   `protobuf:"varint,3,opt,name=gap,proto3" json:"gap,omitempty"` // events after the cursor may have been freed; there is no token
+	Gap           bool                   `protobuf:"varint,3,opt,name=gap,proto3" json:"gap,omitempty"`      // events after the cursor may have been freed; there is no token
+	Start         uint64                 `protobuf:"fixed64,4,opt,name=start,proto3" json:"start,omitempty"` // Tells this start of the keeper from others.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -661,6 +670,13 @@ func (x *SubscribeReply) GetGap() bool {
 		return x.Gap
 	}
 	return false
+}
+
+func (x *SubscribeReply) GetStart() uint64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
 }
 
 // The body is batches, in the order in which they committed.
@@ -1172,17 +1188,19 @@ const file_keeper_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"9\n" +
 	"\tPageReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x12\n" +
-	"\x04last\x18\x02 \x01(\bR\x04last\"\x9e\x01\n" +
+	"\x04last\x18\x02 \x01(\bR\x04last\"\xb4\x01\n" +
 	"\x10SubscribeRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12,\n" +
 	"\astories\x18\x02 \x03(\v2\x12.tidemark.v1.StoryR\astories\x12\x1b\n" +
 	"\x06cursor\x18\x03 \x01(\x04H\x00R\x06cursor\x88\x01\x01\x12\x1c\n" +
-	"\tchronicle\x18\x04 \x01(\tR\tchronicleB\t\n" +
-	"\a_cursor\"P\n" +
+	"\tchronicle\x18\x04 \x01(\tR\tchronicle\x12\x14\n" +
+	"\x05start\x18\x05 \x01(\x06R\x05startB\t\n" +
+	"\a_cursor\"f\n" +
 	"\x0eSubscribeReply\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x10\n" +
-	"\x03gap\x18\x03 \x01(\bR\x03gap\"S\n" +
+	"\x03gap\x18\x03 \x01(\bR\x03gap\x12\x14\n" +
+	"\x05start\x18\x04 \x01(\x06R\x05start\"S\n" +
 	"\tPollReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x14\n" +

@@ -317,6 +317,7 @@ type HeartbeatReply struct {
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
 	Wals      []*WitnessedWAL        `protobuf:"bytes,26,rep,name=wals,proto3" json:"wals,omitempty"`        // For a grapher, unless an inquiry is open.
 	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
+	Visor     uint64                 `protobuf:"fixed64,28,opt,name=visor,proto3" json:"visor,omitempty"`    // Tells one visor's process from another.
 	// The rest is for keepers.
 	Grapher       *Member     `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
 	Held          []uint64    `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
@@ -453,6 +454,13 @@ func (x *HeartbeatReply) GetWals() []*WitnessedWAL {
 func (x *HeartbeatReply) GetElapsed() int64 {
 	if x != nil {
 		return x.Elapsed
+	}
+	return 0
+}
+
+func (x *HeartbeatReply) GetVisor() uint64 {
+	if x != nil {
+		return x.Visor
 	}
 	return 0
 }
@@ -1537,6 +1545,7 @@ type LoadReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Started       int64                  `protobuf:"varint,1,opt,name=started,proto3" json:"started,omitempty"` // the now of the load's first run
 	Client        uint64                 `protobuf:"varint,2,opt,name=client,proto3" json:"client,omitempty"`   // Of its lines without a time. 0 for a load that began under a catalog of version 1.
+	Story         *Story                 `protobuf:"bytes,3,opt,name=story,proto3" json:"story,omitempty"`      // The request's, sealed with a stamp that covers the load.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1583,6 +1592,13 @@ func (x *LoadReply) GetClient() uint64 {
 		return x.Client
 	}
 	return 0
+}
+
+func (x *LoadReply) GetStory() *Story {
+	if x != nil {
+		return x.Story
+	}
+	return nil
 }
 
 type LookupRequest struct {
@@ -2154,7 +2170,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xd4\a\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xea\a\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2169,7 +2185,8 @@ const file_visor_proto_rawDesc = "" +
 	"\x05doubt\x18\x11 \x01(\tR\x05doubt\x12.\n" +
 	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
 	"\x04wals\x18\x1a \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\x12\x18\n" +
-	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12-\n" +
+	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12\x14\n" +
+	"\x05visor\x18\x1c \x01(\x06R\x05visor\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x127\n" +
 	"\n" +
@@ -2256,10 +2273,11 @@ const file_visor_proto_rawDesc = "" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x10\n" +
 	"\x03now\x18\x03 \x01(\x03R\x03now\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\x04R\x06client\x12\x12\n" +
-	"\x04peek\x18\x05 \x01(\bR\x04peek\"=\n" +
+	"\x04peek\x18\x05 \x01(\bR\x04peek\"g\n" +
 	"\tLoadReply\x12\x18\n" +
 	"\astarted\x18\x01 \x01(\x03R\astarted\x12\x16\n" +
-	"\x06client\x18\x02 \x01(\x04R\x06client\"l\n" +
+	"\x06client\x18\x02 \x01(\x04R\x06client\x12(\n" +
+	"\x05story\x18\x03 \x01(\v2\x12.tidemark.v1.StoryR\x05story\"l\n" +
 	"\rLookupRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12#\n" +
@@ -2410,20 +2428,21 @@ var file_visor_proto_depIdxs = []int32{
 	30, // 30: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
 	43, // 31: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
 	48, // 32: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	28, // 33: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 34: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	49, // 35: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 36: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 37: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	47, // 38: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 39: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	48, // 40: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	50, // 41: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	48, // 33: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
+	28, // 34: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 35: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	49, // 36: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 37: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 38: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	47, // 39: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 40: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	48, // 41: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	50, // 42: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

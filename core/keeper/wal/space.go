@@ -1,6 +1,7 @@
 package wal
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -68,8 +69,20 @@ func (l *Log) allowGrowth(growth int64) error {
 	return nil
 }
 
+// clearDebris comes before each new spare, so that a failing disk does not fill with files that count for nothing.
+func (l *Log) clearDebris() error {
+	if l.debris == "" {
+		return nil
+	}
+	if err := l.fs.Remove(l.debris); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	l.debris = ""
+	return nil
+}
+
 func (l *Log) addSpare(capped bool) error {
-	if err := l.measureCap(); err != nil {
+	if err := cmp.Or(l.clearDebris(), l.measureCap()); err != nil {
 		return err
 	}
 	spare := file{spareName(l.random.Uint64()), min(max(l.options.SegmentBytes, minSegmentBytes), l.share(), maxSegmentBytes)}
@@ -84,7 +97,8 @@ func (l *Log) addSpare(capped bool) error {
 		err = l.fs.SyncDir(".")
 	}
 	if err != nil {
-		_ = l.fs.Remove(spare.name) // if it stays, the next Open finds it
+		l.debris = spare.name
+		_ = l.clearDebris() // the next spare tries again
 		return err
 	}
 	l.spares = append(l.spares, spare)

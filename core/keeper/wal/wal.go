@@ -77,6 +77,7 @@ type Log struct {
 	active *segment // nil until the first group
 	next   *segment // prepared, and perhaps already renamed into place
 	spares []file
+	debris string // a spare that could be neither made nor removed, if any
 	head   uint64
 	cap    int64
 	buf    []byte

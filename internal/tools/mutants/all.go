@@ -31,6 +31,9 @@ var All = []Mutant{
 	{"stay-with-a-dead-keeper", []Edit{{
 		"core/session/send.go", `w.givenUpOn = failed`, ``,
 	}}},
+	{"take-a-writers-word", []Edit{{
+		"core/keeper/append.go", `k.link.Vet(id.Era, id.Serial)`, ``,
+	}}},
 	{"destroy-a-held-story", []Edit{{
 		"core/visor/stories.go", `len(holds) > 0 && !force`, `len(holds) > 1`,
 	}}},

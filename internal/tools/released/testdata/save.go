@@ -51,6 +51,7 @@ func SaveHalfway(seed uint64, w io.Writer) error {
 	keeper := shape["Keeper"].(object)
 	keeper["BarrierTime"] = keeper["HoldTime"]
 	delete(keeper, "HoldTime")
+	seed += 1 << 40 // or else the new processes would draw the ids and salts of the old
 	return errors.Join(err, json.NewEncoder(w).Encode(object{"version": 1, "seed": seed, "shape": shape, "clients": c.Clients, "faults": c.Faults, "earlier": earlier}))
 }
 
