@@ -22,7 +22,7 @@ CHAOS_RACE ?= -race
 rdma_headers = libibverbs-dev librdmacm-dev
 vm_packages = qemu-system-x86 cpio e2fsprogs ibverbs-providers iproute2 kmod libtirpc3 libwrap0 netbase
 
-.PHONY: build tools test screenshot lint sweep mutants mutants-few sim-race sim-coverage bench
+.PHONY: build tools test screenshot lint sweep upgrade mutants mutants-few sim-race sim-coverage bench
 
 build:
 	go build -o tidemark ./cmd/tidemark
@@ -77,6 +77,10 @@ test-vm:
 # Fresh seeds, for SWEEP_TIME.
 sweep:
 	go run ./cmd/tidemark-sim sweep --time "$(SWEEP_TIME)"
+
+# It needs the history of the repository.
+upgrade:
+	go run ./cmd/tidemark-sim upgrade --seeds 1-2000
 
 mutants:
 	go run ./cmd/tidemark-sim mutants --record

@@ -3,6 +3,7 @@ package scenarios
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -124,21 +125,19 @@ func (c *client) checkWhatIsLeft() error {
 		if life.incarnation == 0 {
 			continue
 		}
-		want, floor := 0, c.floor(name)
-		for r := range c.durable(life) {
-			if event.Record(r).Time() >= floor {
-				want++
-			}
-		}
-		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: want + 1}} {
-			o, r := &Operation{Client: c.number, Op: step.Op, Story: name}, c.session.Replay(step.query([]StoryName{name}))
-			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
+		floor := c.floor(name)
+		want := slices.DeleteFunc(slices.Sorted(maps.Keys(c.durable(life))), func(r string) bool { return event.Record(r).Time() < floor })
+		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: len(c.history.Operations)}} {
+			o, r := step.operation(c.number, step.Op, name), c.session.Replay(step.query([]StoryName{name}))
+			o.Err = c.read(r, r.Next, []*Operation{&o}, 0)
 			r.Close()
-			if len(c.history.rollbacks) > 0 { // The events below a floor that the catalog has forgotten may be back.
-				o.Events = slices.DeleteFunc(o.Events, func(r event.Record) bool { return r.Time() < floor })
+			lacks := func(r string) bool { return !o.has(event.Record(r)) }
+			if o.Err != nil || o.State != wire.State_COMPLETE || slices.ContainsFunc(want, lacks) {
+				return violation(CheckLive, "the loss is accepted and the archive has %d events: %v", len(want), o.String())
 			}
-			if o.Err != nil || o.State != wire.State_COMPLETE || len(o.Events) != want {
-				return violation(CheckLive, "the loss is accepted and the archive has %d events: %v", want, o.String())
+			// It may have more: a player can have read a record that a power cut then took, or the catalog has forgotten a floor.
+			if err := c.checkAppended(&o); err != nil {
+				return err
 			}
 		}
 	}

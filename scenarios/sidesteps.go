@@ -152,9 +152,9 @@ func (cl *cluster) checkAppended(o *Operation) error {
 		appended := slices.ContainsFunc(cl.history.Operations, func(a *Operation) bool { return a.Story == o.Story && slices.Equal(a.Event, r) })
 		switch {
 		case !appended || !o.wants(r):
-			return violation(CheckInvented, "%s was not appended or not asked for, and is in this read in place: %v", describe(r), o.String())
+			return violation(CheckInvented, "%s was not appended or not asked for, and is in %v", describe(r), o.String())
 		case i > 0 && event.Compare(o.Events[i-1], r) >= 0:
-			return violation(CheckOrder, "%s is out of order in this read in place: %v", describe(r), o.String())
+			return violation(CheckOrder, "%s is out of order in %v", describe(r), o.String())
 		}
 	}
 	return nil

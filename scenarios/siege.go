@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -136,5 +137,6 @@ func (c Case) soleCopiesAway() bool {
 
 // served reports whether an operation has done as well as it can under siege.
 func (c Case) served(o *Operation) bool {
-	return o.Err == nil && o.State != wire.State_PARTIAL || errors.Is(o.Err, session.ErrExpired) || o.reads() && c.soleCopiesAway()
+	badTime := errors.Is(o.Err, session.ErrExpired) || errors.Is(o.Err, errs.InvalidArgument) && c.everSuffers(faults.ClockDrift)
+	return o.Err == nil && o.State != wire.State_PARTIAL || badTime || o.reads() && c.soleCopiesAway()
 }

@@ -28,7 +28,7 @@ type vetted struct {
 }
 
 func (v *vetted) note(checked []*wire.Stamp, reply *wire.HeartbeatReply) {
-	if reply.Visor != v.visor || len(v.serials) > maxVetted {
+	if v.serials == nil || reply.Visor != v.visor || len(v.serials) > maxVetted {
 		*v = vetted{visor: reply.Visor, since: reply.Stamp.GetSerial(), serials: map[uint64]uint64{}}
 	}
 	for _, s := range append(slices.Clip(checked), reply.Stamp) {
