@@ -40,9 +40,11 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [sim-coverage, sim-race, mutants, chaos]
+        target: [sim-coverage, sim-race, mutants, upgrade, chaos]
     steps:
       - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0 # upgrade builds the last release
       - uses: actions/setup-go@v5
         with:
           go-version-file: go.mod

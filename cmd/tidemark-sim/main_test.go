@@ -2,10 +2,12 @@ package main
 
 import (
 	"encoding/json"
+	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -15,8 +17,27 @@ import (
 	"github.com/tidemark-log/tidemark/scenarios"
 )
 
+// plainProgram is built once for all the tests.
+var plainProgram string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "tidemark-sim")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(dir)
+	plainProgram = filepath.Join(dir, "tidemark-sim")
+	if out, err := exec.Command("go", "build", "-ldflags=-w", "-o", plainProgram, ".").CombinedOutput(); err != nil {
+		log.Panicf("%v\n%s", err, out)
+	}
+	m.Run()
+}
+
 func build(t *testing.T, flags ...string) string {
 	t.Helper()
+	if len(flags) == 0 {
+		return plainProgram
+	}
 	program := filepath.Join(t.TempDir(), "tidemark-sim")
 	testtools.Run(t, "go", append(append([]string{"build", "-o", program}, flags...), ".")...)
 	return program
@@ -100,6 +121,20 @@ func TestSweepsReportAndShard(t *testing.T) {
 	mentions(t, call(t, 1, program, "run", "--case", "main.go"), "main.go is no case", "line 1")
 }
 
+// smallestFailure returns, of the first seeds in which a replay has an event twice, the one that is quickest to shrink.
+func smallestFailure(t *testing.T, mutant string) string {
+	r, err := sweepWith(t.Context(), mutant, scenarios.Seeds{First: 1, Last: 100}, "", 8)
+	twice := slices.DeleteFunc(r.Failures, func(f failure) bool { return !strings.Contains(f.Error, "comes twice in") })
+	if len(twice) == 0 {
+		t.Fatalf("no seed has an event twice: %v", err)
+	}
+	size := func(f failure) int {
+		faults, steps, _ := scenarios.Generate(f.Seed).Size()
+		return 10*faults + steps
+	}
+	return strconv.FormatUint(slices.MinFunc(twice, func(a, b failure) int { return size(a) - size(b) }).Seed, 10)
+}
+
 func TestAFailureIsShownAndShrunk(t *testing.T) {
 	chosen, _ := choose([]string{"no-deduplication"})
 	root, _ := filepath.Abs("../..")
@@ -108,7 +143,7 @@ func TestAFailureIsShownAndShrunk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	text := call(t, 1, mutant, "sweep", "--seeds", "1-100", "--max-failures", "1", "--out", out)
+	text := call(t, 1, mutant, "sweep", "--seeds", smallestFailure(t, mutant), "--out", out)
 	seed := regexp.MustCompile(`tidemark-sim run --seed (\d+)`).FindStringSubmatch(text)[1]
 	page, err := os.ReadFile(filepath.Join(out, "seed-"+seed+".html"))
 	if err != nil {

@@ -123,7 +123,7 @@ func (o mutantsOptions) hunt(ctx context.Context, m mutants.Mutant, recorded uin
 		tries = slices.Insert(tries, 0, scenarios.Seeds{First: recorded, Last: recorded})
 	}
 	for _, seeds := range tries {
-		r, err := sweepWith(ctx, program, seeds, dir)
+		r, err := sweepWith(ctx, program, seeds, dir, 1)
 		if err != nil {
 			return failure{}, fmt.Errorf("the sweep of mutant %s gave no report: %w", m.Name, err)
 		}
@@ -148,9 +148,9 @@ func directoriesFor(out, build string) (root, dir string, _ error) {
 	return root, dir, errors.Join(err1, err2, os.MkdirAll(dir, 0o755))
 }
 
-// sweepWith has another build of this program sweep up to its first failure.
-func sweepWith(ctx context.Context, program string, seeds scenarios.Seeds, pages string) (r report, _ error) {
-	out, exit := exec.CommandContext(ctx, program, "sweep", "--json", "--max-failures=1", "--seeds", seeds.String(), "--out", pages).Output()
+// sweepWith has another build of this program sweep until so many seeds have failed.
+func sweepWith(ctx context.Context, program string, seeds scenarios.Seeds, pages string, failures int) (r report, _ error) {
+	out, exit := exec.CommandContext(ctx, program, "sweep", "--json", fmt.Sprint("--max-failures=", failures), "--seeds", seeds.String(), "--out", pages).Output()
 	if err := json.Unmarshal(out, &r); err != nil {
 		return r, errors.Join(exit, err)
 	}

@@ -89,7 +89,7 @@ func (o mutateOptions) try(ctx context.Context, m mutants.Mutant, sound *report)
 	const patience = 4 // times as long as the sound build took
 	ctx, cancel := context.WithTimeout(ctx, time.Duration(patience*sound.Seconds*float64(time.Second))+10*time.Second)
 	defer cancel()
-	switch r, err := sweepWith(ctx, program, *o.seeds.Seeds, ""); {
+	switch r, err := sweepWith(ctx, program, *o.seeds.Seeds, "", 1); {
 	case ctx.Err() != nil:
 		return detected, "it hangs", nil
 	case err != nil:

@@ -276,4 +276,6 @@ func (r *reader) writeInputs() {
 	r.write("access.log.gz", `192.0.2.7 - - [15/Mar/2024:10:20:30 +0000] "GET / HTTP/1.1" 200`+"\n")
 	r.write("runs.csv", "run,started\n1,2024-03-15T10:20:30Z\n")
 	r.write("app.log", "started\n")
+	r.write("app.log.zst", "level=info ts=2024-03-15T10:20:30Z started\n")
+	r.write("worker.log", "2024-03-15 10:20:30 failed\n  at work\n")
 }

@@ -45,6 +45,8 @@ type Gauge interface {
 	Crowded() bool
 	// Full reports whether the little room that is left should be kept for changes that free some. It belongs inside Offload.
 	Full() bool
+	// Writable returns an error while changes are refused for want of room. It belongs inside Offload.
+	Writable() error
 }
 
 // MaxWrites bounds one Commit.

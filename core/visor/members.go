@@ -2,6 +2,7 @@ package visor
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"time"
 
@@ -66,7 +67,7 @@ func (v *Visor) members(*wire.Empty) (*wire.MembersReply, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := crowding(v.catalog); err != nil && reply.Problem == "" {
+	if err := cmp.Or(v.checkDisk(), crowding(v.catalog)); err != nil && reply.Problem == "" {
 		reply.Problem = err.Error()
 	}
 	if v.damage != nil {

@@ -39,6 +39,15 @@ func crowding(catalog env.Catalog) error {
 	return nil
 }
 
+// checkDisk returns an error while the catalog's disk, which has been full, still is. It blocks only then.
+func (v *Visor) checkDisk() (err error) {
+	if gauge, ok := v.catalog.(env.Gauge); ok && v.starved {
+		err = env.Do(v.env, gauge.Writable)
+	}
+	v.starved = err != nil
+	return err
+}
+
 // roomForMore keeps the last of the quota for the work of the stories that there are.
 func (t *txn) roomForMore() error { return crowding(t.catalog) }
 

@@ -129,8 +129,9 @@ type gauged struct {
 	crowded, full bool
 }
 
-func (g *gauged) Crowded() bool { return g.crowded }
-func (g *gauged) Full() bool    { return g.full }
+func (g *gauged) Writable() error { return nil }
+func (g *gauged) Crowded() bool   { return g.crowded }
+func (g *gauged) Full() bool      { return g.full }
 
 func TestACatalogThatFillsRefusesFirstWhatIsNewAndNeverADestroy(t *testing.T) {
 	play(t, 1, func(r *rig) {

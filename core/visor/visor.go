@@ -8,6 +8,7 @@ package visor
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -33,6 +34,7 @@ type Visor struct {
 	roll     roll
 	progress progress
 
+	starved    bool  // a change has found the disk full, and no check has found room since
 	damage     error // that the last scrub found
 	scrubbed   bool
 	scrubEnded env.Cond
@@ -130,6 +132,7 @@ func view[R any](v *Visor, decide func(*txn) (R, error)) (R, error) {
 	a, before := v.author, v.author
 	a.random, a.wall = v.env.Random(), v.env.Wall()
 	reply, err := env.Get(v.env, func() (R, error) { return transact(v.catalog, &a, decide) })
+	v.starved = v.starved || errors.Is(err, env.ErrNoSpace)
 	if a.era != before.era {
 		v.author.era = a.era
 	}
