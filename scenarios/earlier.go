@@ -128,8 +128,8 @@ func (cl *cluster) inheritCatalog(e *Earlier) (err error) {
 	defer func() { cl.catalog.OnCommit = watch }()
 	lifetimes := map[string]time.Duration{"hold": cl.Shape.Visor.ClientLease, "planner": wire.SessionTime, "answer": 10 * time.Minute, "load": week}
 	if len(e.Catalog) == 1 && e.Catalog[0].Key == "class/" { // No visor has run, and that is the class which every case with stores begins with.
- return nil
-}
+		return nil
+	}
 	for _, item := range e.Catalog {
 		w := env.Write{Key: item.Key, Value: item.Value}
 		if kind, _, _ := strings.Cut(item.Key, "/"); lifetimes[kind] > 0 {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/wire"
-	"github.com/tidemark-log/tidemark/sim"
 )
 
 // checkFollowers makes sure that those that have not failed have caught up, or
@@ -54,22 +53,22 @@ func (cl *cluster) checkFollowersOrder() error {
 	return nil
 }
 
-func (l *life) checkFollowOrder(f *Operation, keepers map[eventKey]*sim.Host) error {
+func (l *life) checkFollowOrder(f *Operation, keepers map[eventKey]uint64) error {
 	// Its replay is no longer than the events that begin it in key order.
 	sorted := 1
 	for sorted < len(f.Events) && event.Compare(f.Events[sorted-1], f.Events[sorted]) < 0 {
 		sorted++
 	}
-	newest := map[*sim.Host]*appendedEvent{} // the last to be called, of those so far
+	newest := map[uint64]*appendedEvent{} // the last to be called, of those so far
 	for _, record := range f.Events[min(sorted, len(f.Events)):] {
 		e, keeper := l.byRecord[string(record)], keepers[eventKey{l.incarnation, string(record)}]
 		switch ahead := newest[keeper]; {
 		case f.Op != Follow || e == nil: // other checks see to those
 		case e.acked < f.Call:
 			return violation(CheckOrder, "the event of the first is out of key order in the second:\n\t%v\n\t%v", e.append, f)
-		case keeper != nil && ahead != nil && e.acked < ahead.call:
-			return violation(CheckOrder, "%s took the first before the second, and the third has them the other way:\n\t%v\n\t%v\n\t%v",
-				keeper.Name(), e.append, ahead.append, f)
+		case keeper != 0 && ahead != nil && e.acked < ahead.call:
+			return violation(CheckOrder, "keeper %x took the first before the second, and the third has them the other way:\n\t%v\n\t%v\n\t%v",
+				keeper, e.append, ahead.append, f)
 		case ahead == nil || ahead.call < e.call:
 			newest[keeper] = e
 		}
@@ -79,7 +78,7 @@ func (l *life) checkFollowOrder(f *Operation, keepers map[eventKey]*sim.Host) er
 
 // checkNoGap makes sure that a follower, however it has ended, has passed over no event. With an event, it must
 // have each of a lower key that was there before the follower, or that the same keeper took earlier.
-func (l *life) checkNoGap(f *Operation, keepers map[eventKey]*sim.Host) error {
+func (l *life) checkNoGap(f *Operation, keepers map[eventKey]uint64) error {
 	if f.Op != Follow || f.State == wire.State_PARTIAL || f.Dark {
 		return nil
 	}
@@ -93,7 +92,9 @@ func (l *life) checkNoGap(f *Operation, keepers map[eventKey]*sim.Host) error {
 			if later == nil || !passed {
 				continue
 			}
-			if e.acked < f.Call || keeper != nil && keeper == keepers[eventKey{l.incarnation, string(record)}] && e.acked < later.call {
+			// A replay that is resumed takes a new cut, and can so have a later event before the keeper's feed has come to this one.
+			sameFeed := f.State == wire.State_COMPLETE && keeper != 0 && keeper == keepers[eventKey{l.incarnation, string(record)}]
+			if e.acked < f.Call || sameFeed && e.acked < later.call {
 				return violation(CheckLost, "the third has the event of the second, and lacks that of the first:\n\t%v\n\t%v\n\t%v", e.append, later.append, f)
 			}
 		}
@@ -106,17 +107,21 @@ type eventKey struct {
 	record      string
 }
 
-// soleKeepers returns for each event the keeper that it was sent to, or nil if there were several.
-func (w *watcher) soleKeepers() map[eventKey]*sim.Host {
-	keepers := map[eventKey]*sim.Host{}
-	for host, log := range w.keepers {
+// soleKeepers returns for each event the keeper that it was sent to, or 0 if there were several.
+func (w *watcher) soleKeepers() map[eventKey]uint64 {
+	keepers := map[eventKey]uint64{}
+	for _, log := range w.keepers {
 		for batch, b := range log.batches {
+			var sole uint64
+			if len(b.keepers) > 0 && slices.Min(b.keepers) == slices.Max(b.keepers) {
+				sole = b.keepers[0]
+			}
 			for r := range b.data.Records().All() {
 				key := eventKey{batch.incarnation, string(r)}
 				if other, sent := keepers[key]; !sent {
-					keepers[key] = host
-				} else if other != host {
-					keepers[key] = nil
+					keepers[key] = sole
+				} else if other != sole {
+					keepers[key] = 0
 				}
 			}
 		}

@@ -121,6 +121,7 @@ func prospect(t *txn, request *wire.FoundingRequest, known manifest.Positions) (
 	positions.Raise(known)
 	positions.Raise(founding.Positions)
 	founding.Kind, founding.Positions, founding.Behind = request.Kind, positions, t.forgot(request.Inventory.Stamp)
+	founding.Marked = founding.Marked || knownReach(t).Marked
 	return foundingReply(t, founding), nil
 }
 

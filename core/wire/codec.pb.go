@@ -1888,7 +1888,7 @@ func (m *RecheckReply) decode(data []byte) bool {
 }
 
 // If this does not compile, founding.proto has changed: run go generate.
-var _ [len(file_founding_proto_rawDesc)]struct{} = [894]struct{}{}
+var _ [len(file_founding_proto_rawDesc)]struct{} = [918]struct{}{}
 
 func (m *Founding) appendTo(b []byte) []byte {
 	if m == nil {
@@ -1915,6 +1915,10 @@ func (m *Founding) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Marked; v {
+		b = append(b, "8"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -1934,6 +1938,8 @@ func (m *Founding) decode(data []byte) bool {
 			m.Positions = f.count(m.Positions)
 		case 6<<3 | 0:
 			m.Behind = f.number != 0
+		case 7<<3 | 0:
+			m.Marked = f.number != 0
 		default:
 			return false
 		}

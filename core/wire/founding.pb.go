@@ -138,6 +138,7 @@ type Founding struct {
 	// How far the catalog and the keepers knew the manifest's logs to have got.
 	Positions     map[string]uint64 `protobuf:"bytes,5,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Behind        bool              `protobuf:"varint,6,opt,name=behind,proto3" json:"behind,omitempty"` // it lacks the moment at which the archive's inventory was taken
+	Marked        bool              `protobuf:"varint,7,opt,name=marked,proto3" json:"marked,omitempty"` // True if the catalog knows that the archive's directory has had a mark.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -210,6 +211,13 @@ func (x *Founding) GetPositions() map[string]uint64 {
 func (x *Founding) GetBehind() bool {
 	if x != nil {
 		return x.Behind
+	}
+	return false
+}
+
+func (x *Founding) GetMarked() bool {
+	if x != nil {
+		return x.Marked
 	}
 	return false
 }
@@ -357,14 +365,15 @@ var File_founding_proto protoreflect.FileDescriptor
 
 const file_founding_proto_rawDesc = "" +
 	"\n" +
-	"\x0efounding.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xd4\x02\n" +
+	"\x0efounding.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xec\x02\n" +
 	"\bFounding\x12.\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1a.tidemark.v1.Founding.KindR\x04kind\x12\x14\n" +
 	"\x05blank\x18\x02 \x01(\bR\x05blank\x12\x14\n" +
 	"\x05since\x18\x03 \x01(\x04R\x05since\x12\"\n" +
 	"\fincarnations\x18\x04 \x01(\x04R\fincarnations\x12B\n" +
 	"\tpositions\x18\x05 \x03(\v2$.tidemark.v1.Founding.PositionsEntryR\tpositions\x12\x16\n" +
-	"\x06behind\x18\x06 \x01(\bR\x06behind\x1a<\n" +
+	"\x06behind\x18\x06 \x01(\bR\x06behind\x12\x16\n" +
+	"\x06marked\x18\a \x01(\bR\x06marked\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\".\n" +

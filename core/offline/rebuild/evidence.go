@@ -3,6 +3,7 @@ package rebuild
 import (
 	"cmp"
 	"errors"
+	"io/fs"
 	"slices"
 
 	"github.com/tidemark-log/tidemark/core/archive"
@@ -25,6 +26,8 @@ type evidence struct {
 	owner     uint64          // the cluster that wrote the epoch, or 0
 	clusters  []uint64        // all that are known to have had the archive
 	marked    []*wire.Drop    // the latest destroys, as the archive's mark has them
+
+	markless bool // the directory has no mark at all
 
 	legacy    chronolog.Manifest
 	legacyErr error
@@ -56,6 +59,7 @@ func gather(d archive.Directory, epoch uint64) (*evidence, error) {
 	if err != nil && !lasting(err) {
 		return nil, err
 	}
+	ev.markless = errors.Is(err, fs.ErrNotExist)
 	if ev.owner == 0 || ev.owner == mark.GetCluster() {
 		ev.marked = mark.GetMemory().GetDrops()
 	}

@@ -22,6 +22,7 @@ type facts struct {
 	*evidence
 	catalog  *wire.Inventory // nil if it is lost; its counter is that before any founding
 	behind   bool            // the catalog has gone back to before the archive's inventory
+	emptied  bool            // the directory has lost its mark, and whatever it has may have been written after that
 	listing  listing
 	contents contents
 	held     []manifest.Life // in WALs

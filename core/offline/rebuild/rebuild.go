@@ -157,6 +157,7 @@ func (r *rebuilder) survey(before *wire.Founding) (err error) {
 	if err != nil {
 		return err
 	}
+	r.emptied = before.Marked && r.markless
 	r.listing, err = list(r.Env, r.Archive, r.Progress)
 	return err
 }

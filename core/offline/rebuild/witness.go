@@ -54,7 +54,7 @@ func (f facts) lostRecords(known, listed manifest.Positions, p plan) (losses []F
 	spare := p.unrecorded()
 	// Merges and expiries leave far fewer files than records, so a whole manifest cannot be counted against them.
 	explained := spare >= lost || f.wholeManifestLost(known) && (spare > 0 || p.allHaveFloors())
-	if lost == 0 || gotSoFar && explained {
+	if lost == 0 || gotSoFar && explained && !f.emptied {
 		return nil
 	}
 	return losses
