@@ -16,6 +16,7 @@
 package roster
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -81,6 +82,9 @@ func (r Roster) HandedOver() (positions manifest.Positions, timeEnd uint64) {
 }
 
 func (s Seat) handover() *wire.Handover { return s.GetMembership().GetHandover() }
+
+// keeper is the same for a keeper and the holes in its WAL, which together have one copy of an event.
+func (s Seat) keeper() uint64 { return cmp.Or(s.GetMembership().GetHole().GetKeeper(), s.Id) }
 
 func (s Seat) present() bool { return !s.Gone() && !s.Resting() }
 
@@ -159,8 +163,10 @@ func (r Roster) allCopies(copies int, chosen Roster) Roster {
 		return nil
 	}
 	for i, s := range r {
-		handedOver := func(other Seat) bool { return s.hasHandedOverFor(other) || other.hasHandedOverFor(s) }
-		if s.Copies <= copies && !slices.ContainsFunc(chosen, handedOver) {
+		excludes := func(other Seat) bool {
+			return s.keeper() == other.keeper() || s.hasHandedOverFor(other) || other.hasHandedOverFor(s)
+		}
+		if s.Copies <= copies && !slices.ContainsFunc(chosen, excludes) {
 			if all := r[i+1:].allCopies(copies, append(chosen, s)); all != nil {
 				return all
 			}

@@ -17,6 +17,12 @@ func forgotten(loss, handedOver uint64) *wire.Membership {
 	return t
 }
 
+func holeIn(keeper uint64) *wire.Membership {
+	t := forgotten(1, 0)
+	t.Hole = &wire.Hole{Keeper: keeper}
+	return t
+}
+
 func accepted(t *wire.Membership) *wire.Membership {
 	t.LossAccepted = true
 	return t
@@ -45,6 +51,8 @@ func TestWhatAbsentKeepersMean(t *testing.T) {
 		"and one that has not handedOver": {[]int{2, 2, 2}, memberships{forgotten(1, 0), serving(1), nil}, []uint64{2}, partial},
 		"and one that has":                {[]int{2, 2, 2}, memberships{forgotten(1, 0), serving(1), nil}, []uint64{1}, degraded},
 		"two lost one after another":      {[]int{2, 2, 2}, memberships{forgotten(1, 0), forgotten(2, 1), serving(2)}, nil, complete},
+		"one and a hole in its own WAL":   {[]int{2, 2, 2}, memberships{nil, nil, holeIn(1)}, []uint64{1}, degraded},
+		"one and a hole in another's":     {[]int{2, 2, 2}, memberships{nil, nil, holeIn(1)}, []uint64{0}, partial},
 		"two lost at once":                {[]int{2, 2, 2}, memberships{forgotten(1, 0), forgotten(2, 0), serving(2)}, nil, partial},
 		"with half of it accepted":        {[]int{2, 2, 2}, memberships{accepted(forgotten(1, 0)), forgotten(2, 0), serving(2)}, nil, partial},
 		"with all of it accepted":         {[]int{2, 2, 2}, memberships{accepted(forgotten(1, 0)), accepted(forgotten(2, 0)), serving(2)}, nil, complete},
