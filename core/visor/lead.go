@@ -18,6 +18,10 @@ const plannerKey = "planner"
 // takes over: stores go by terms, and a planner goes by nothing but the stores that go by it.
 const leadTime = 4 * time.Second
 
+// lonelyTime is how long a visor leads while no call reaches the planner. Stores call all the
+// time, so either none runs or this visor is cut off from all but the catalog.
+const lonelyTime = 3 * wire.SessionTime
+
 // findPlanner has this visor stand for election if there is no planner. Every store that has lost
 // the planner looks for it, so one leads wherever there are stores, and nowhere else.
 func (v *Visor) findPlanner(request *wire.FindPlannerRequest) (*wire.FindPlannerReply, error) {
@@ -76,9 +80,22 @@ func (v *Visor) leader() (*wire.PlannerEntry, error) {
 func (v *Visor) lead(lease env.Lease, term uint64) {
 	v.env.Log().Info("this visor runs the planner now", "term", term)
 	v.planner = planner.Start(v.env, v.settings.Planner, plannersCatalog{v}, v.caller, &wire.PlannerEntry{Term: term, Address: string(v.addr)})
+	cause := v.holdLead(lease)
+	v.env.Probe("visor stops leading")
+	v.env.Log().Warn("this visor no longer runs the planner: "+cause, "term", term)
+	v.planner.Stop()
+	v.planner = nil
+}
+
+// holdLead renews the lease for as long as it should, and returns why it has stopped.
+func (v *Visor) holdLead(lease env.Lease) (cause string) {
+	v.plannerCalled = v.env.Now()
 	for renewed := v.env.Now(); v.env.Now().Sub(renewed) < leadTime; {
 		v.env.Sleep(leadTime / 4)
 		asked := v.env.Now()
+		if asked.Sub(v.plannerCalled) > lonelyTime {
+			return "no store reaches it"
+		}
 		err := env.Do(v.env, func() error { return v.catalog.Renew(lease) })
 		if errors.Is(err, env.ErrLeaseGone) {
 			break
@@ -86,10 +103,7 @@ func (v *Visor) lead(lease env.Lease, term uint64) {
 			renewed = asked
 		}
 	}
-	v.env.Probe("visor stops leading")
-	v.env.Log().Warn("this visor no longer runs the planner: it could not renew its lease in the catalog", "term", term)
-	v.planner.Stop()
-	v.planner = nil
+	return "it could not renew its lease in the catalog"
 }
 
 // asPlanner has the server answer a method of the planner's, while this visor runs that.
@@ -98,6 +112,7 @@ func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answe
 		if v.planner == nil {
 			return nil, wire.ErrNotPlanner
 		}
+		v.plannerCalled = v.env.Now()
 		return answer(v.planner, request)
 	})
 }
@@ -106,6 +121,7 @@ func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answe
 func viaPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
 	m.Handle(server, func(request *Q) (*R, error) {
 		if v.planner != nil {
+			v.plannerCalled = v.env.Now()
 			return answer(v.planner, request)
 		}
 		leader, _ := v.leader()

@@ -50,9 +50,10 @@ type Visor struct {
 	held      []uint64 // the incarnations that have a hold
 	heldUntil env.Instant
 
-	addr     env.Addr
-	standing bool             // for election
-	planner  *planner.Planner // nil unless this visor leads
+	addr          env.Addr
+	standing      bool             // for election
+	plannerCalled env.Instant      // when a call last reached the planner
+	planner       *planner.Planner // nil unless this visor leads
 
 	loads loadQueue
 }
