@@ -39,8 +39,9 @@ func (f facts) lostRecords(known, listed manifest.Positions, p plan) (losses []F
 		return nil
 	}
 	// Files can stand in for records only in an archive that has got as far as those. One
-	// from before there were lists of logs has at least an inventory. Stores have no list.
-	seen, lost, gotSoFar := f.index.Seen(), 0, len(listed) > 0 || f.inventory != nil || f.logs > 0 || f.endsLost
+	// from before there were marks and lists of logs has at least an inventory. Stores have no list.
+	unlisted := f.inventory != nil && (f.markless || f.inStores)
+	seen, lost, gotSoFar := f.index.Seen(), 0, len(listed) > 0 || unlisted || f.logs > 0 || f.endsLost
 	for _, log := range ordered.Keys(known) {
 		if seen[log] >= known[log] || f.damaged[log] { // a damaged line is a record that is there
 			continue
