@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -107,11 +108,13 @@ func (cl *cluster) durable(life lifeKey) map[string]bool {
 func (cl *cluster) checkArchived(check Check, names []StoryName, before int64) error {
 	cl.archived = newArchived() // a file may have gone since it was read
 	cl.markUnwitnessed()
+	// A flush does without a keeper in trouble, if nothing can know that it has the last copy.
+	otherCopyAway := cl.history.thin || check == CheckFlush && cl.troubled(cl.world.Now()-rpc.CallTimeout, cl.world.Now(), "keeper")
 	for _, n := range names {
 		life := lifeKey{n, cl.living(n)}
 		events, floor := cl.durable(life), cl.floor(n)
 		for _, o := range cl.history.Operations {
-			if o.Astray || o.Unwitnessed && cl.history.thin {
+			if o.Astray || o.Unwitnessed && otherCopyAway {
 				continue
 			}
 			if o.Op == Append && o.Err == nil && o.Return < before && (lifeKey{o.Story, o.Incarnation}) == life && o.Event.Time() >= floor && !events[string(o.Event)] {

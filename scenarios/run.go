@@ -127,10 +127,7 @@ func (cl *cluster) comeToRest() error {
 			p.Sleep(2 * sec)
 		}
 	})
-	patience := restTime
-	if nfs := cl.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
-		patience += 2 * nfs.AcDirMax // each of the curator's last merges may stay hidden for that long
-	}
+	patience := restTime + cl.mergesHiddenFor()
 	var err error
 	for deadline := time.Duration(0); deadline != began+patience && (err == nil || errors.Is(err, sim.ErrLimit)) && unrest != nil; {
 		deadline = began + patience // each round of replays has that long to itself
@@ -140,6 +137,14 @@ func (cl *cluster) comeToRest() error {
 		return unrest
 	}
 	return err
+}
+
+// mergesHiddenFor is how long an NFS cache that cannot be made to look again may hide the curator's last merges.
+func (cl *cluster) mergesHiddenFor() time.Duration {
+	if nfs := cl.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
+		return 2 * nfs.AcDirMax
+	}
+	return 0
 }
 
 // audit returns what keeps the cluster from being at rest, if anything does.

@@ -145,7 +145,7 @@ func (s *sequel) lastWork(c *client) (err error) {
 func (c *client) readAll() (map[StoryName][]event.Record, error) {
 	all := map[StoryName][]event.Record{}
 	for _, name := range Stories {
-		for deadline := c.world.Now() + restTime/2; c.incarnation(name) != 0; c.process.Sleep(sec) {
+		for deadline := c.world.Now() + restTime/2 + c.mergesHiddenFor(); c.incarnation(name) != 0; c.process.Sleep(sec) {
 			o, r := &Operation{Client: c.number, Op: Replay, Story: name}, c.session.Replay(Step{Op: Replay}.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{o}, 0)
 			r.Close()
@@ -182,6 +182,7 @@ func (s *sequel) cutPower() error {
 	}
 	if s.Sequel == LoseCatalog {
 		s.takeWALs()
+		s.shelves.wipeForeignDisks()
 		s.catalog.OnCommit, s.shelves.orders, s.shelves.catalogLost = nil, orderLog{}, true
 		s.catalog.Restore(&sim.CatalogSnapshot{})
 	}

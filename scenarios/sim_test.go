@@ -88,6 +88,21 @@ func TestSimRandomSeeds(t *testing.T) {
 	}
 }
 
+// Each of these seeds once showed a bug that none of the first 3000 shows.
+func TestSimSeedsThatFailed(t *testing.T) {
+	for bug, seed := range map[string]uint64{
+		"a planner that is cut off goes on leading":         830004459,
+		"files written after a rollback pass for lost ones": 830007047,
+		"a rebuild trusts a directory without its mark":     820000163,
+		"a follower misses a gap after a WAL goes back":     800004291,
+		"a load is stored again under another time":         800006531,
+	} {
+		if err := RunSeed(seed).Err; err != nil {
+			t.Errorf("seed %d (%s): %v", seed, bug, err)
+		}
+	}
+}
+
 // A saved case is run under other seeds too, since any change to the core
 // reshuffles the one that it was saved with.
 func TestSimSavedCases(t *testing.T) {

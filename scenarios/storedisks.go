@@ -1,6 +1,7 @@
 package scenarios
 
 import (
+	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -78,6 +79,18 @@ func (s *shelves) uncover(at place) {
 	s.noteLoss(piecesOn(at.store, other.Disk))
 	other.Wipe()
 	delete(s.standIns, at)
+}
+
+// wipeForeignDisks empties those that a store set up while the visors had another catalog, as a rebuild asks.
+func (s *shelves) wipeForeignDisks() {
+	for _, m := range s.stores {
+		for _, d := range m.disks() {
+			var identity struct{ Cluster uint64 }
+			if json.Unmarshal(contentOf(d.FS(), store.IdentityName), &identity) == nil && len(s.history.absences) > 0 && identity.Cluster != s.root().GetCluster() {
+				d.Wipe()
+			}
+		}
+	}
 }
 
 // hangNoticedIn is how long a store that is otherwise well may take to give up a disk that hangs.
