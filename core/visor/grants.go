@@ -136,7 +136,7 @@ func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
 func changeGrants[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
 	reply, err := changeOnce(v, nonce, decide)
 	if err == nil {
-		v.promptAll(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER)
+		err = v.spread(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER)
 	}
 	return reply, err
 }

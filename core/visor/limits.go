@@ -33,7 +33,7 @@ func (v *Visor) limit(request *wire.LimitRequest) (*wire.Limits, error) {
 		return limits, nil
 	})
 	if err == nil {
-		v.announceRetention()
+		err = v.announceRetention()
 	}
 	return reply, err
 }

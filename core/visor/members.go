@@ -251,6 +251,17 @@ func (v *Visor) promptAll(roles ...wire.Role) {
 	v.prompt(cluster.GetMembers(), hasRole(roles...))
 }
 
+// spread prompts those members to fetch the change that the visor has just made. It fails if the catalog
+// has gone back meanwhile, since then they may all have asked too late, and none is a witness of it.
+func (v *Visor) spread(roles ...wire.Role) error {
+	made := v.author.seen
+	v.promptAll(roles...)
+	if lost, _ := view(v, func(t *txn) (bool, error) { return t.forgot(made), nil }); lost {
+		return errs.New(errs.Busy, "the catalog has gone back, and may have lost this change")
+	}
+	return nil
+}
+
 func hasRole(roles ...wire.Role) func(*wire.Member) bool {
 	return func(m *wire.Member) bool { return slices.Contains(roles, m.Role) }
 }

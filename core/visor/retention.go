@@ -40,7 +40,7 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 		return &wire.Empty{}, nil
 	})
 	if err == nil {
-		v.announceRetention()
+		err = v.announceRetention()
 	}
 	return reply, err
 }
@@ -68,17 +68,20 @@ func noteRetention(t *txn) {
 
 // trustRetentions is the operator's word that the retentions are right, although a change was lost.
 func (v *Visor) trustRetentions(*wire.Empty) (*wire.Empty, error) {
-	defer v.announceRetention()
-	return change(v, func(t *txn) (*wire.Empty, error) {
+	reply, err := change(v, func(t *txn) (*wire.Empty, error) {
 		t.root.RetentionLost, t.changed = false, true
 		t.root.Changes++
 		noteRetention(t)
 		return &wire.Empty{}, usable(t)
 	})
+	if err == nil {
+		err = v.announceRetention()
+	}
+	return reply, err
 }
 
 // announceRetention has members go by a new retention before its client hears that it is set.
-func (v *Visor) announceRetention() { v.promptAll(wire.Role_KEEPER, wire.Role_GRAPHER) }
+func (v *Visor) announceRetention() error { return v.spread(wire.Role_KEEPER, wire.Role_GRAPHER) }
 
 // entriesOf returns a scope's chronicle, and its story if it names one.
 func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story *wire.StoryEntry, err error) {

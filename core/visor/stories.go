@@ -49,7 +49,7 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		return &wire.Empty{}, err
 	})
 	if err == nil && request.Retention != nil {
-		v.announceRetention()
+		err = v.announceRetention()
 	}
 	return reply, err
 }
@@ -95,7 +95,7 @@ func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
 		return &wire.Empty{}, drop(t, request.Scope, request.Force)
 	})
 	if err == nil {
-		v.prompt(cluster.Members, hasRole(wire.Role_KEEPER, wire.Role_GRAPHER))
+		err = v.spread(wire.Role_KEEPER, wire.Role_GRAPHER)
 	}
 	return reply, err
 }

@@ -186,3 +186,18 @@ func TestAGraphersRefusalStopsADestroyButItsSilenceDoesNot(t *testing.T) {
 		}
 	})
 }
+
+func TestADestroyFailsIfTheCatalogLosesItBeforeAnyMemberHasAsked(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		server := must(rpc.Listen(r.env, "grapher"))
+		r.beat(grapher(1))
+		ok(r.create(story("c", "s")))
+		before := r.catalog.Snapshot()
+		wire.CheckDestroy.Handle(server, func(*wire.Scope) (*wire.Empty, error) { return &wire.Empty{}, nil })
+		wire.Sync.Handle(server, func(*wire.Empty) (*wire.Empty, error) {
+			r.catalog.Restore(before)
+			return &wire.Empty{}, nil
+		})
+		r.is(r.destroy(story("c", "s"), true), errs.Busy)
+	})
+}
