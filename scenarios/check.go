@@ -136,7 +136,7 @@ func (l *life) addAppend(o *Operation) {
 // each, and if it claims so all that were acknowledged before it. It also notes
 // that they were stored by the time that it saw them.
 func (l *life) checkRead(o *Operation) error {
-	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused && !o.Dark {
+	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused && !o.Dark && !o.Orphaned {
 		return violation(CheckError, "no fault explains %v", o)
 	}
 	if err := l.checkFloor(o); err != nil && !o.Dark {
