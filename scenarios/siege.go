@@ -61,7 +61,20 @@ func (c *Case) drawSiege(w workload) {
 			c.Lasting = append(c.Lasting, w.drawAilment(oneOf(w.dice, role.hosts...), c.Hosts(), oneOf(w.dice, role.peers...))...)
 		}
 	}
+	if w.dice = diceFor(c.Seed, "shunned"); s.Keepers > s.Visor.KeeperCopies && w.oneIn(4) {
+		c.shun(oneOf(w.dice, keepers...), clients, w.span()/2)
+	}
 }
+
+// shun replaces the keepers' ailment. Only the clients lose a keeper, so no visor moves them, and one timeout uses up their patience.
+func (c *Case) shun(keeper string, clients []string, at time.Duration) {
+	c.Shape.RetryFor, c.Lasting = 3*sec, slices.DeleteFunc(c.Lasting, atKeeper)
+	for _, client := range clients {
+		c.Lasting = append(c.Lasting, faults.Fault{Kind: faults.Block, Host: client, Peer: keeper, At: at, For: siegeTime})
+	}
+}
+
+func atKeeper(f faults.Fault) bool { return partOf(f.Host) == "keeper" || partOf(f.Peer) == "keeper" }
 
 // drawAilment returns what a host suffers from for good.
 func (w workload) drawAilment(host string, hosts faults.Hosts, peers []string) (ailment faults.Schedule) {
@@ -131,7 +144,6 @@ func (c *client) insist(step Step) {
 
 // soleCopiesAway reports whether a siege may keep the only copy of an event out of reach.
 func (c Case) soleCopiesAway() bool {
-	atKeeper := func(f faults.Fault) bool { return partOf(f.Host) == "keeper" || partOf(f.Peer) == "keeper" }
 	return c.Shape.Visor.KeeperCopies == 1 && slices.ContainsFunc(c.Lasting, atKeeper)
 }
 
