@@ -159,7 +159,7 @@ func TestAClusterThatHasGoneBackIsNotBackedUpUntilItHasItsEventsAgain(t *testing
 	s.run("backup", "backup", "--data", "data")
 
 	server := s.serve("--data", "snapshot")
-	// The new story gets the forgotten one's incarnation, and the merged file spans the forgotten event.
+	// The counters may leap past the forgotten story, and the merged file spans the forgotten event.
 	s.appendLines("usurper", "x\n")
 	s.appendLines("s", "third\n")
 	s.run("archive", "compact")

@@ -44,6 +44,12 @@ func (s *Session) Inventory() (*wire.Inventory, error) { return s.inventory(fals
 // InventoryDespiteDoubt does not wait for a catalog that has gone back to be mended, and may lack stories.
 func (s *Session) InventoryDespiteDoubt() (*wire.Inventory, error) { return s.inventory(true) }
 
+// HasForgotten reports whether the catalog has gone back to before the change that an inventory's stamp stands for.
+func (s *Session) HasForgotten(stamp *wire.Stamp) (bool, error) {
+	reply, err := ask(s, wire.ReadInventory, &wire.InventoryRequest{Recalled: stamp})
+	return reply.GetForgotten(), err
+}
+
 func (s *Session) inventory(despiteDoubt bool) (*wire.Inventory, error) {
 	listing, err := wire.WholeInventory(nil, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
 		request.DespiteDoubt = despiteDoubt

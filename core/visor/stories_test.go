@@ -201,3 +201,22 @@ func TestADestroyFailsIfTheCatalogLosesItBeforeAnyMemberHasAsked(t *testing.T) {
 		r.is(r.destroy(story("c", "s"), true), errs.Busy)
 	})
 }
+
+func TestAVisorSaysWhetherTheCatalogHasForgottenAnInventory(t *testing.T) {
+	play(t, 1, func(r *rig) {
+		ok(r.create(story("c", "kept")))
+		kept, before := r.root().Stamp, r.catalog.Snapshot()
+		ok(r.create(story("c", "lost")))
+		lost := r.root().Stamp
+		r.visorProcess.Crash()
+		r.catalog.Restore(before)
+		r.visor = r.startVisor("b")
+		ok(r.create(story("c", "usurper")))
+		forgotten := func(stamp *wire.Stamp) bool {
+			return must(call(r, wire.ReadInventory, &wire.InventoryRequest{Recalled: stamp})).Forgotten
+		}
+		if forgotten(kept) || !forgotten(lost) {
+			t.Errorf("forgotten: the kept change %t, the lost one %t", forgotten(kept), forgotten(lost))
+		}
+	})
+}

@@ -838,6 +838,7 @@ type InventoryRequest struct {
 	Cursor        string                 `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	ChangesSeen   *uint64                `protobuf:"varint,2,opt,name=changes_seen,json=changesSeen,proto3,oneof" json:"changes_seen,omitempty"` // if that is still the count, nothing is listed
 	DespiteDoubt  bool                   `protobuf:"varint,3,opt,name=despite_doubt,json=despiteDoubt,proto3" json:"despite_doubt,omitempty"`    // True to be answered although the catalog may have gone back, and lack stories.
+	Recalled      *Stamp                 `protobuf:"bytes,4,opt,name=recalled,proto3" json:"recalled,omitempty"`                                 // asks only whether the catalog has lost this change
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -893,6 +894,13 @@ func (x *InventoryRequest) GetDespiteDoubt() bool {
 	return false
 }
 
+func (x *InventoryRequest) GetRecalled() *Stamp {
+	if x != nil {
+		return x.Recalled
+	}
+	return nil
+}
+
 type InventoryReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`          // the next chronicles and stories
@@ -901,6 +909,7 @@ type InventoryReply struct {
 	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                     // by the catalog's reckoning
 	Presumed      int64                  `protobuf:"varint,5,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
 	LeapNs        int64                  `protobuf:"varint,6,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
+	Forgotten     bool                   `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`         // the answer to that
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -975,6 +984,13 @@ func (x *InventoryReply) GetLeapNs() int64 {
 		return x.LeapNs
 	}
 	return 0
+}
+
+func (x *InventoryReply) GetForgotten() bool {
+	if x != nil {
+		return x.Forgotten
+	}
+	return false
 }
 
 type DestroyRequest struct {
@@ -2220,19 +2236,21 @@ const file_visor_proto_rawDesc = "" +
 	"\tinherited\x18\x02 \x01(\bR\tinherited\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x04R\x05floor\"G\n" +
 	"\rExpireRequest\x126\n" +
-	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\x88\x01\n" +
+	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\xb8\x01\n" +
 	"\x10InventoryRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
 	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01\x12#\n" +
-	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubtB\x0f\n" +
-	"\r_changes_seen\"\xbf\x01\n" +
+	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubt\x12.\n" +
+	"\brecalled\x18\x04 \x01(\v2\x12.tidemark.v1.StampR\brecalledB\x0f\n" +
+	"\r_changes_seen\"\xdd\x01\n" +
 	"\x0eInventoryReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
 	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
 	"\bpresumed\x18\x05 \x01(\x03R\bpresumed\x12\x17\n" +
-	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\"f\n" +
+	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\x12\x1c\n" +
+	"\tforgotten\x18\a \x01(\bR\tforgotten\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
@@ -2420,29 +2438,30 @@ var file_visor_proto_depIdxs = []int32{
 	43, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
 	44, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
 	45, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	46, // 25: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
-	43, // 26: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	47, // 27: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	48, // 28: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	48, // 29: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 30: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	43, // 31: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	48, // 32: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	48, // 33: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
-	28, // 34: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 35: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	49, // 36: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 37: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 38: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	47, // 39: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 40: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	48, // 41: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	50, // 42: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	32, // 25: tidemark.v1.InventoryRequest.recalled:type_name -> tidemark.v1.Stamp
+	46, // 26: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
+	43, // 27: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	47, // 28: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	48, // 29: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	48, // 30: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	30, // 31: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	43, // 32: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 33: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	48, // 34: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
+	28, // 35: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	30, // 36: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	49, // 37: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	29, // 38: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 39: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	47, // 40: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	34, // 41: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	48, // 42: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	50, // 43: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	44, // [44:44] is the sub-list for method output_type
+	44, // [44:44] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }

@@ -63,8 +63,9 @@ func (s succession) destroyed(life manifest.Life) bool {
 }
 
 // compare holds a new run against the one before, event by event where it has other files.
-// Sound has a key for each file that can be read. It blocks, and belongs inside Offload.
-func (d directory) compare(before, after *Backup, sound map[string]string) (Change, error) {
+// Sound has a key for each file that can be read. A catalog that has forked may have
+// forgotten any story, so none counts as destroyed. It blocks, and belongs inside Offload.
+func (d directory) compare(before, after *Backup, sound map[string]string, forked bool) (Change, error) {
 	if before == nil {
 		return Change{}, nil
 	}
@@ -75,7 +76,7 @@ func (d directory) compare(before, after *Backup, sound map[string]string) (Chan
 	}
 	for _, story := range before.Inventory.Stories {
 		life := manifest.LifeOf(story)
-		if stories.destroyed(life) {
+		if !forked && stories.destroyed(life) {
 			change.Destroyed = append(change.Destroyed, life)
 			continue
 		}

@@ -15,6 +15,7 @@ import (
 type Source interface {
 	Flush(*wire.Scope) (manifest.Positions, error)
 	Inventory() (*wire.Inventory, error)
+	HasForgotten(*wire.Stamp) (bool, error)
 	Files(chronicle, story string, through manifest.Positions) (*wire.FilesReply, error)
 	ReadFile(path string, offset int64) ([]byte, error)
 }
@@ -141,10 +142,23 @@ func (t *taker) gather(began int64, first *wire.Inventory) (*Backup, error) {
 	return b, nil
 }
 
+// forkedBefore asks whether the catalog has gone back to before the previous run. Its
+// counters need not show that, since they leap at random and may have caught up.
+func (t *taker) forkedBefore(previous, b *Backup) (bool, error) {
+	if previous == nil || previous.Inventory.Stamp == nil || previous.SourceEpoch != b.SourceEpoch {
+		return false, nil
+	}
+	return t.source.HasForgotten(previous.Inventory.Stamp)
+}
+
 // judge refuses a run that lacks events of the one before. A rebuild since then excuses
 // that, since it has had the operator accept its losses.
 func (t *taker) judge(b *Backup) (Change, error) {
-	change, err := env.Get(t.env, func() (Change, error) { return t.dir.compare(t.history.previous, b, t.sound) })
+	forked, err := t.forkedBefore(t.history.previous, b)
+	if err != nil {
+		return Change{}, err
+	}
+	change, err := env.Get(t.env, func() (Change, error) { return t.dir.compare(t.history.previous, b, t.sound, forked) })
 	rebuilt := b.SourceEpoch > change.Previous.SourceEpoch
 	if len(change.Lost) > 0 && !rebuilt && !t.options.AcceptLoss {
 		return Change{}, &SourceError{change.Lost}
