@@ -46,7 +46,7 @@ func (s *Session) InventoryDespiteDoubt() (*wire.Inventory, error) { return s.in
 
 // HasForgotten reports whether the catalog has gone back to before the change that an inventory's stamp stands for.
 func (s *Session) HasForgotten(stamp *wire.Stamp) (bool, error) {
-	reply, err := ask(s, wire.ReadInventory, &wire.InventoryRequest{Recalled: stamp})
+	reply, err := ask(s, wire.Recall, stamp)
 	return reply.GetForgotten(), err
 }
 

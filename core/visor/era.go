@@ -130,3 +130,8 @@ func (t *txn) forgot(stamps ...*wire.Stamp) bool {
 		return s.Serial > last.GetSerial()
 	})
 }
+
+// recall says whether the catalog has lost the change that has a stamp.
+func (v *Visor) recall(stamp *wire.Stamp) (*wire.RecallReply, error) {
+	return view(v, func(t *txn) (*wire.RecallReply, error) { return &wire.RecallReply{Forgotten: t.forgot(stamp)}, nil })
+}

@@ -104,7 +104,7 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 	}
 	at := v.readClock()
 	grant.Issued = at.wall
-	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Grant, error) {
+	return announce(v, request.Nonce, allMembers, func(t *txn) (*wire.Grant, error) {
 		if err := cmp.Or(undoubted(t), t.roomForMore()); err != nil {
 			return nil, err
 		}
@@ -120,7 +120,7 @@ func (v *Visor) issue(request *wire.IssueRequest) (*wire.Grant, error) {
 }
 
 func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
-	return changeGrants(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+	return announce(v, request.Nonce, allMembers, func(t *txn) (*wire.Empty, error) {
 		key := numberKey(grantPrefix, request.Bearer)
 		if get[wire.Grant](t, key) == nil {
 			return nil, errs.New(errs.NotExist, "token %d does not exist", request.Bearer)
@@ -129,14 +129,4 @@ func (v *Visor) revoke(request *wire.RevokeRequest) (*wire.Empty, error) {
 		t.remove(env.Delete, key)
 		return &wire.Empty{}, nil
 	})
-}
-
-// changeGrants makes a change, and has the members fetch it. One that it does not
-// reach goes by the old grants until its next heartbeat.
-func changeGrants[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
-	reply, err := changeOnce(v, nonce, decide)
-	if err == nil {
-		err = v.spread(wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER)
-	}
-	return reply, err
 }

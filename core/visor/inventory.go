@@ -30,11 +30,6 @@ func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
 
 // readInventory lists a page of the inventory: the chronicles, and then the stories.
 func (v *Visor) readInventory(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
-	if request.Recalled != nil {
-		return view(v, func(t *txn) (*wire.InventoryReply, error) {
-			return &wire.InventoryReply{Forgotten: t.forgot(request.Recalled)}, nil
-		})
-	}
 	if !request.DespiteDoubt {
 		if err := v.awaitRoll(); err != nil {
 			return nil, err

@@ -106,23 +106,25 @@ func (v *Visor) holdLead(lease env.Lease) (cause string) {
 	return "it could not renew its lease in the catalog"
 }
 
+// askPlanner has this visor's planner answer a call.
+func askPlanner[Q, R any](v *Visor, answer func(*planner.Planner, *Q) (*R, error), request *Q) (*R, error) {
+	if v.planner == nil {
+		return nil, wire.ErrNotPlanner
+	}
+	v.plannerCalled = v.env.Now()
+	return answer(v.planner, request)
+}
+
 // asPlanner has the server answer a method of the planner's, while this visor runs that.
 func asPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
-	m.Handle(server, func(request *Q) (*R, error) {
-		if v.planner == nil {
-			return nil, wire.ErrNotPlanner
-		}
-		v.plannerCalled = v.env.Now()
-		return answer(v.planner, request)
-	})
+	m.Handle(server, func(request *Q) (*R, error) { return askPlanner(v, answer, request) })
 }
 
 // viaPlanner is asPlanner for a call that any visor passes on, for a caller who cannot reach the planner.
 func viaPlanner[Q, R any](v *Visor, server *rpc.Server, m rpc.Method[Q, R], answer func(*planner.Planner, *Q) (*R, error)) {
 	m.Handle(server, func(request *Q) (*R, error) {
 		if v.planner != nil {
-			v.plannerCalled = v.env.Now()
-			return answer(v.planner, request)
+			return askPlanner(v, answer, request)
 		}
 		leader, _ := v.leader()
 		if leader == nil || env.Addr(leader.Address) == v.addr {

@@ -14,7 +14,7 @@ func (v *Visor) limit(request *wire.LimitRequest) (*wire.Limits, error) {
 	if err := cmp.Or(name.Check(request.Chronicle), given.Check()); err != nil {
 		return nil, err
 	}
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Limits, error) {
+	return announce(v, request.Nonce, keepersAndGraphers, func(t *txn) (*wire.Limits, error) {
 		chronicle, _, err := entriesOf(t, &wire.Scope{Chronicle: request.Chronicle})
 		if err != nil {
 			return nil, err
@@ -32,10 +32,6 @@ func (v *Visor) limit(request *wire.LimitRequest) (*wire.Limits, error) {
 		t.root.Retentions++
 		return limits, nil
 	})
-	if err == nil {
-		err = v.announceRetention()
-	}
-	return reply, err
 }
 
 func (v *Visor) getLimits(request *wire.LimitsRequest) (*wire.Limits, error) {

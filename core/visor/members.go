@@ -245,21 +245,26 @@ func (v *Visor) prompt(members []*wire.Member, test func(*wire.Member) bool) {
 	_ = askAll(v, members, test, wire.Sync, &wire.Empty{})
 }
 
-// promptAll prompts every member that has one of the roles.
-func (v *Visor) promptAll(roles ...wire.Role) {
-	cluster, _ := v.members(nil) // If that fails, their next heartbeats bring the news.
-	v.prompt(cluster.GetMembers(), hasRole(roles...))
-}
+// The audiences of changes.
+var (
+	graphersAlone      = []wire.Role{wire.Role_GRAPHER}
+	keepersAndGraphers = []wire.Role{wire.Role_KEEPER, wire.Role_GRAPHER}
+	allMembers         = []wire.Role{wire.Role_KEEPER, wire.Role_GRAPHER, wire.Role_PLAYER}
+)
 
-// spread prompts those members to fetch the change that the visor has just made. It fails if the catalog
-// has gone back meanwhile, since then they may all have asked too late, and none is a witness of it.
-func (v *Visor) spread(roles ...wire.Role) error {
-	made := v.author.seen
-	v.promptAll(roles...)
-	if lost, _ := view(v, func(t *txn) (bool, error) { return t.forgot(made), nil }); lost {
+// spread prompts an audience to fetch a change. It fails if the catalog has gone back
+// meanwhile, since then they may all have asked too late, and none is a witness of it.
+func (v *Visor) spread(change *wire.Stamp, audience []wire.Role) error {
+	cluster, err := v.members(nil)
+	if err != nil {
+		return err
+	}
+	v.prompt(cluster.Members, hasRole(audience...))
+	recalled, err := v.recall(change)
+	if recalled.GetForgotten() {
 		return errs.New(errs.Busy, "the catalog has gone back, and may have lost this change")
 	}
-	return nil
+	return err
 }
 
 func hasRole(roles ...wire.Role) func(*wire.Member) bool {

@@ -20,7 +20,7 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 	if err := cmp.Or(scope.Check(), request.Retention.Check()); err != nil {
 		return nil, err
 	}
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+	return announce(v, request.Nonce, keepersAndGraphers, func(t *txn) (*wire.Empty, error) {
 		chronicle, story, err := entriesOf(t, scope)
 		switch {
 		case err != nil:
@@ -39,10 +39,6 @@ func (v *Visor) retain(request *wire.RetainRequest) (*wire.Empty, error) {
 		noteRetention(t)
 		return &wire.Empty{}, nil
 	})
-	if err == nil {
-		err = v.announceRetention()
-	}
-	return reply, err
 }
 
 // recallRetained notes that retentions were changed up to a moment which the catalog has forgotten.
@@ -68,20 +64,16 @@ func noteRetention(t *txn) {
 
 // trustRetentions is the operator's word that the retentions are right, although a change was lost.
 func (v *Visor) trustRetentions(*wire.Empty) (*wire.Empty, error) {
-	reply, err := change(v, func(t *txn) (*wire.Empty, error) {
-		t.root.RetentionLost, t.changed = false, true
+	return announce(v, v.env.Random(), keepersAndGraphers, func(t *txn) (*wire.Empty, error) {
+		if err := usable(t); err != nil {
+			return nil, err
+		}
+		t.root.RetentionLost = false
 		t.root.Changes++
 		noteRetention(t)
-		return &wire.Empty{}, usable(t)
+		return &wire.Empty{}, nil
 	})
-	if err == nil {
-		err = v.announceRetention()
-	}
-	return reply, err
 }
-
-// announceRetention has members go by a new retention before its client hears that it is set.
-func (v *Visor) announceRetention() error { return v.spread(wire.Role_KEEPER, wire.Role_GRAPHER) }
 
 // entriesOf returns a scope's chronicle, and its story if it names one.
 func entriesOf(t *txn, scope *wire.Scope) (chronicle *wire.ChronicleEntry, story *wire.StoryEntry, err error) {

@@ -66,6 +66,7 @@ func bury(t *txn, dir string, names ...string) {
 }
 
 // setClass makes the chronicle if it is new, so that it can have its class from its first file on.
+// Graphers must hear of it, since the inventory has the classes.
 func (v *Visor) setClass(request *wire.SetClassRequest) (*wire.Empty, error) {
 	given := cmp.Or(request.Class, &wire.Class{})
 	if err := name.Check(given.GetChronicle()); err != nil {
@@ -78,8 +79,7 @@ func (v *Visor) setClass(request *wire.SetClassRequest) (*wire.Empty, error) {
 		}
 		given.Expression, given.Mode = c.String(), c.Mode.String()
 	}
-	defer v.promptAll(wire.Role_GRAPHER) // the inventory has the classes
-	return v.decide(request.Nonce, func(t *txn) error {
+	return v.decide(request.Nonce, graphersAlone, func(t *txn) error {
 		if inDirectory(t.root) {
 			return errs.New(errs.InvalidArgument, "classes are for an archive in stores, and this cluster's is a directory")
 		}
@@ -113,8 +113,8 @@ func dropClass(t *txn, chronicle string) {
 }
 
 // decide records an operator's decision, and as a rule returns once the planner knows of it.
-func (v *Visor) decide(nonce uint64, step func(*txn) error) (*wire.Empty, error) {
-	reply, err := changeOnce(v, nonce, func(t *txn) (*wire.Empty, error) {
+func (v *Visor) decide(nonce uint64, audience []wire.Role, step func(*txn) error) (*wire.Empty, error) {
+	reply, err := announce(v, nonce, audience, func(t *txn) (*wire.Empty, error) {
 		if err := step(t); err != nil {
 			return nil, err
 		}
@@ -141,7 +141,7 @@ func classes(t *txn) *wire.Classes {
 
 func (v *Visor) tend(request *wire.TendRequest) (*wire.Empty, error) {
 	at := v.readClock()
-	return v.decide(request.Nonce, func(t *txn) error {
+	return v.decide(request.Nonce, nil, func(t *txn) error {
 		key := numberKey(storePrefix, request.Store)
 		entry := get[wire.StoreEntry](t, key)
 		if entry == nil {

@@ -19,7 +19,11 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 	if err := cmp.Or(scope.Check(), request.Retention.Check()); err != nil {
 		return nil, err
 	}
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+	var audience []wire.Role
+	if request.Retention != nil {
+		audience = keepersAndGraphers
+	}
+	return announce(v, request.Nonce, audience, func(t *txn) (*wire.Empty, error) {
 		if err := usable(t); err != nil {
 			return nil, err
 		}
@@ -48,10 +52,6 @@ func (v *Visor) create(request *wire.CreateRequest) (*wire.Empty, error) {
 		}
 		return &wire.Empty{}, err
 	})
-	if err == nil && request.Retention != nil {
-		err = v.announceRetention()
-	}
-	return reply, err
 }
 
 // newStory counts a new story, makes its chronicle if need be, and returns the
@@ -88,16 +88,12 @@ func (v *Visor) destroy(request *wire.DestroyRequest) (*wire.Empty, error) {
 		return nil, err
 	}
 	obstacle := askAll(v, cluster.Members, hasRole(wire.Role_GRAPHER), wire.CheckDestroy, request.Scope)
-	reply, err := changeOnce(v, request.Nonce, func(t *txn) (*wire.Empty, error) {
+	return announce(v, request.Nonce, keepersAndGraphers, func(t *txn) (*wire.Empty, error) {
 		if obstacle != nil {
 			return nil, obstacle
 		}
 		return &wire.Empty{}, drop(t, request.Scope, request.Force)
 	})
-	if err == nil {
-		err = v.spread(wire.Role_KEEPER, wire.Role_GRAPHER)
-	}
-	return reply, err
 }
 
 func drop(t *txn, scope *wire.Scope, force bool) error {

@@ -213,7 +213,7 @@ func TestAVisorSaysWhetherTheCatalogHasForgottenAnInventory(t *testing.T) {
 		r.visor = r.startVisor("b")
 		ok(r.create(story("c", "usurper")))
 		forgotten := func(stamp *wire.Stamp) bool {
-			return must(call(r, wire.ReadInventory, &wire.InventoryRequest{Recalled: stamp})).Forgotten
+			return must(call(r, wire.Recall, stamp)).Forgotten
 		}
 		if forgotten(kept) || !forgotten(lost) {
 			t.Errorf("forgotten: the kept change %t, the lost one %t", forgotten(kept), forgotten(lost))

@@ -102,6 +102,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.TrustRetentions.Handle(server, afterRoll(v, v.trustRetentions))
 	wire.Expire.Handle(server, afterRoll(v, v.expire))
 	wire.ReadInventory.Handle(server, v.readInventory)
+	wire.Recall.Handle(server, v.recall)
 	wire.StepFounding.Handle(server, v.stepFounding)
 	wire.Enter.Handle(server, v.enter)
 	wire.Testify.Handle(server, v.testify)
@@ -177,26 +178,16 @@ const answerMemory = 2 * rpc.NonceLife
 // stored with its effect. So is a refusal, or a delayed copy could succeed
 // after the client had been told no.
 func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*R, error) {
+	return announce(v, nonce, nil, decide)
+}
+
+// announce is changeOnce for a change that the members with some roles must have heard of before its client does.
+// They then go by it, and are its witnesses. A member that cannot be reached hears of it with its next heartbeat.
+func announce[R any](v *Visor, nonce uint64, audience []wire.Role, decide func(*txn) (*R, error)) (*R, error) {
+	var root *wire.CatalogRoot // The commit stamps it.
 	answer, err := change(v, func(t *txn) (*wire.Answer, error) {
-		turn := t.root.Tidying.GetTurn()
-		key := numberKey(answersOf(turn), nonce)
-		if answer := cmp.Or(get[wire.Answer](t, key), get[wire.Answer](t, numberKey(answersOf(turn-1), nonce))); answer != nil {
-			return answer, nil
-		}
-		answer := &wire.Answer{}
-		switch reply, err := decide(t); {
-		case err == nil:
-			answer.Message = wire.Marshal(any(reply).(proto.Message))
-		case errs.Transient(err):
-			return nil, err
-		default:
-			answer.ErrorCode, answer.Error = int32(errs.CodeOf(err)), wire.Text(err.Error())
-		}
-		if err := t.roomForAnswer(); err != nil {
-			return nil, err
-		}
-		t.put(key, answer, 0)
-		return answer, nil
+		root = t.root
+		return answerOnce(t, nonce, decide)
 	})
 	if err != nil {
 		return nil, err
@@ -204,7 +195,34 @@ func changeOnce[R any](v *Visor, nonce uint64, decide func(*txn) (*R, error)) (*
 	if answer.ErrorCode != 0 {
 		return nil, errs.New(errs.Code(answer.ErrorCode), "%s", answer.Error)
 	}
+	if len(audience) > 0 {
+		if err := v.spread(root.Stamp, audience); err != nil {
+			return nil, err
+		}
+	}
 	return wire.Unmarshal[R](answer.Message)
+}
+
+func answerOnce[R any](t *txn, nonce uint64, decide func(*txn) (*R, error)) (*wire.Answer, error) {
+	turn := t.root.Tidying.GetTurn()
+	key := numberKey(answersOf(turn), nonce)
+	if answer := cmp.Or(get[wire.Answer](t, key), get[wire.Answer](t, numberKey(answersOf(turn-1), nonce))); answer != nil {
+		return answer, nil
+	}
+	answer := &wire.Answer{}
+	switch reply, err := decide(t); {
+	case err == nil:
+		answer.Message = wire.Marshal(any(reply).(proto.Message))
+	case errs.Transient(err):
+		return nil, err
+	default:
+		answer.ErrorCode, answer.Error = int32(errs.CodeOf(err)), wire.Text(err.Error())
+	}
+	if err := t.roomForAnswer(); err != nil {
+		return nil, err
+	}
+	t.put(key, answer, 0)
+	return answer, nil
 }
 
 func (v *Visor) grant(ttl time.Duration) (env.Lease, error) {

@@ -34,7 +34,7 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_WRITE}
 	case GetStatus.Number, FindPlanner.Number, TakeSurvey.Number, ListClasses.Number, ListDamage.Number:
 		return need{rights: Grant_READ, all: true}
-	case TrustClock.Number, TrustRetentions.Number:
+	case TrustClock.Number, TrustRetentions.Number, Recall.Number:
 		return need{rights: Grant_ADMIN, all: true}
 	}
 	switch r := request.(type) {

@@ -6685,7 +6685,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [5144]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [5111]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -7291,10 +7291,6 @@ func (m *InventoryRequest) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendBool(b, v)
 	}
-	if v := m.Recalled; v != nil {
-		b = append(b, "\""...)
-		b = endNested(v.appendTo(append(b, 0)), len(b))
-	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7308,11 +7304,6 @@ func (m *InventoryRequest) decode(data []byte) bool {
 			m.ChangesSeen = new(uint64(f.number))
 		case 3<<3 | 0:
 			m.DespiteDoubt = f.number != 0
-		case 4<<3 | 2:
-			if m.Recalled == nil {
-				m.Recalled = new(Stamp)
-			}
-			f.expect(m.Recalled.decode(f.value))
 		default:
 			return false
 		}
@@ -7348,10 +7339,6 @@ func (m *InventoryReply) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendVarint(b, uint64(v))
 	}
-	if v := m.Forgotten; v {
-		b = append(b, "8"...)
-		b = appendBool(b, v)
-	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7374,7 +7361,29 @@ func (m *InventoryReply) decode(data []byte) bool {
 			m.Presumed = int64(f.number)
 		case 6<<3 | 0:
 			m.LeapNs = int64(f.number)
-		case 7<<3 | 0:
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *RecallReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Forgotten; v {
+		b = append(b, "\b"...)
+		b = appendBool(b, v)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *RecallReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
 			m.Forgotten = f.number != 0
 		default:
 			return false

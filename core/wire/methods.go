@@ -50,6 +50,8 @@ var (
 	TrustClock = define[Empty, Empty](79, "TrustClock")
 	// TrustRetentions has events expire again after a change of retention was lost.
 	TrustRetentions = define[Empty, Empty](172, "TrustRetentions")
+	// Recall asks whether the catalog has gone back to before a change.
+	Recall = define[Stamp, RecallReply](173, "Recall")
 
 	Limit     = define[LimitRequest, Limits](170, "Limit")
 	GetLimits = define[LimitsRequest, Limits](171, "GetLimits")

@@ -67,7 +67,7 @@ func (x RetireRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RetireRequest_Step.Descriptor instead.
 func (RetireRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{22, 0}
+	return file_visor_proto_rawDescGZIP(), []int{23, 0}
 }
 
 type MembersReply struct {
@@ -838,7 +838,6 @@ type InventoryRequest struct {
 	Cursor        string                 `protobuf:"bytes,1,opt,name=cursor,proto3" json:"cursor,omitempty"`
 	ChangesSeen   *uint64                `protobuf:"varint,2,opt,name=changes_seen,json=changesSeen,proto3,oneof" json:"changes_seen,omitempty"` // if that is still the count, nothing is listed
 	DespiteDoubt  bool                   `protobuf:"varint,3,opt,name=despite_doubt,json=despiteDoubt,proto3" json:"despite_doubt,omitempty"`    // True to be answered although the catalog may have gone back, and lack stories.
-	Recalled      *Stamp                 `protobuf:"bytes,4,opt,name=recalled,proto3" json:"recalled,omitempty"`                                 // asks only whether the catalog has lost this change
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -894,13 +893,6 @@ func (x *InventoryRequest) GetDespiteDoubt() bool {
 	return false
 }
 
-func (x *InventoryRequest) GetRecalled() *Stamp {
-	if x != nil {
-		return x.Recalled
-	}
-	return nil
-}
-
 type InventoryReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inventory     *Inventory             `protobuf:"bytes,1,opt,name=inventory,proto3" json:"inventory,omitempty"`          // the next chronicles and stories
@@ -909,7 +901,6 @@ type InventoryReply struct {
 	Now           int64                  `protobuf:"varint,4,opt,name=now,proto3" json:"now,omitempty"`                     // by the catalog's reckoning
 	Presumed      int64                  `protobuf:"varint,5,opt,name=presumed,proto3" json:"presumed,omitempty"`           // the same, if a downtime that is still on probation was real
 	LeapNs        int64                  `protobuf:"varint,6,opt,name=leap_ns,json=leapNs,proto3" json:"leap_ns,omitempty"` // how far the visor's clock is ahead of that, if it is far
-	Forgotten     bool                   `protobuf:"varint,7,opt,name=forgotten,proto3" json:"forgotten,omitempty"`         // the answer to that
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -986,7 +977,44 @@ func (x *InventoryReply) GetLeapNs() int64 {
 	return 0
 }
 
-func (x *InventoryReply) GetForgotten() bool {
+type RecallReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Forgotten     bool                   `protobuf:"varint,1,opt,name=forgotten,proto3" json:"forgotten,omitempty"` // True if the catalog has lost the change.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecallReply) Reset() {
+	*x = RecallReply{}
+	mi := &file_visor_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecallReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecallReply) ProtoMessage() {}
+
+func (x *RecallReply) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecallReply.ProtoReflect.Descriptor instead.
+func (*RecallReply) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *RecallReply) GetForgotten() bool {
 	if x != nil {
 		return x.Forgotten
 	}
@@ -1004,7 +1032,7 @@ type DestroyRequest struct {
 
 func (x *DestroyRequest) Reset() {
 	*x = DestroyRequest{}
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1016,7 +1044,7 @@ func (x *DestroyRequest) String() string {
 func (*DestroyRequest) ProtoMessage() {}
 
 func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1029,7 +1057,7 @@ func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyRequest.ProtoReflect.Descriptor instead.
 func (*DestroyRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{10}
+	return file_visor_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DestroyRequest) GetNonce() uint64 {
@@ -1064,7 +1092,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1076,7 +1104,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1089,7 +1117,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{11}
+	return file_visor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListRequest) GetChronicle() string {
@@ -1123,7 +1151,7 @@ type ListReply struct {
 
 func (x *ListReply) Reset() {
 	*x = ListReply{}
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1163,7 @@ func (x *ListReply) String() string {
 func (*ListReply) ProtoMessage() {}
 
 func (x *ListReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1176,7 @@ func (x *ListReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReply.ProtoReflect.Descriptor instead.
 func (*ListReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{12}
+	return file_visor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListReply) GetNames() []string {
@@ -1177,7 +1205,7 @@ type LeaseMessage struct {
 
 func (x *LeaseMessage) Reset() {
 	*x = LeaseMessage{}
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1189,7 +1217,7 @@ func (x *LeaseMessage) String() string {
 func (*LeaseMessage) ProtoMessage() {}
 
 func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1202,7 +1230,7 @@ func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseMessage.ProtoReflect.Descriptor instead.
 func (*LeaseMessage) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{13}
+	return file_visor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LeaseMessage) GetLease() int64 {
@@ -1246,7 +1274,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1258,7 +1286,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1271,7 +1299,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{14}
+	return file_visor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AcquireRequest) GetNonce() uint64 {
@@ -1322,7 +1350,7 @@ type AcquireReply struct {
 
 func (x *AcquireReply) Reset() {
 	*x = AcquireReply{}
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1334,7 +1362,7 @@ func (x *AcquireReply) String() string {
 func (*AcquireReply) ProtoMessage() {}
 
 func (x *AcquireReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1347,7 +1375,7 @@ func (x *AcquireReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireReply.ProtoReflect.Descriptor instead.
 func (*AcquireReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{15}
+	return file_visor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *AcquireReply) GetStory() *Story {
@@ -1395,7 +1423,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1407,7 +1435,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1420,7 +1448,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{16}
+	return file_visor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReleaseRequest) GetScope() *Scope {
@@ -1446,7 +1474,7 @@ type ClientReply struct {
 
 func (x *ClientReply) Reset() {
 	*x = ClientReply{}
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1458,7 +1486,7 @@ func (x *ClientReply) String() string {
 func (*ClientReply) ProtoMessage() {}
 
 func (x *ClientReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1471,7 +1499,7 @@ func (x *ClientReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientReply.ProtoReflect.Descriptor instead.
 func (*ClientReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{17}
+	return file_visor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ClientReply) GetClient() uint64 {
@@ -1494,7 +1522,7 @@ type LoadRequest struct {
 
 func (x *LoadRequest) Reset() {
 	*x = LoadRequest{}
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1506,7 +1534,7 @@ func (x *LoadRequest) String() string {
 func (*LoadRequest) ProtoMessage() {}
 
 func (x *LoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1519,7 +1547,7 @@ func (x *LoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadRequest.ProtoReflect.Descriptor instead.
 func (*LoadRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{18}
+	return file_visor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LoadRequest) GetStory() *Story {
@@ -1568,7 +1596,7 @@ type LoadReply struct {
 
 func (x *LoadReply) Reset() {
 	*x = LoadReply{}
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1580,7 +1608,7 @@ func (x *LoadReply) String() string {
 func (*LoadReply) ProtoMessage() {}
 
 func (x *LoadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1593,7 +1621,7 @@ func (x *LoadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadReply.ProtoReflect.Descriptor instead.
 func (*LoadReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{19}
+	return file_visor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *LoadReply) GetStarted() int64 {
@@ -1628,7 +1656,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1640,7 +1668,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1653,7 +1681,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{20}
+	return file_visor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LookupRequest) GetChronicle() string {
@@ -1690,7 +1718,7 @@ type LookupReply struct {
 
 func (x *LookupReply) Reset() {
 	*x = LookupReply{}
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +1730,7 @@ func (x *LookupReply) String() string {
 func (*LookupReply) ProtoMessage() {}
 
 func (x *LookupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +1743,7 @@ func (x *LookupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply.ProtoReflect.Descriptor instead.
 func (*LookupReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{21}
+	return file_visor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LookupReply) GetEntries() []*LookupReply_Entry {
@@ -1763,7 +1791,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_visor_proto_msgTypes[22]
+	mi := &file_visor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1775,7 +1803,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[22]
+	mi := &file_visor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1788,7 +1816,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{22}
+	return file_visor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *RetireRequest) GetKeeper() uint64 {
@@ -1815,7 +1843,7 @@ type IssueRequest struct {
 
 func (x *IssueRequest) Reset() {
 	*x = IssueRequest{}
-	mi := &file_visor_proto_msgTypes[23]
+	mi := &file_visor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1827,7 +1855,7 @@ func (x *IssueRequest) String() string {
 func (*IssueRequest) ProtoMessage() {}
 
 func (x *IssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[23]
+	mi := &file_visor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1840,7 +1868,7 @@ func (x *IssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueRequest.ProtoReflect.Descriptor instead.
 func (*IssueRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{23}
+	return file_visor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *IssueRequest) GetNonce() uint64 {
@@ -1867,7 +1895,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_visor_proto_msgTypes[24]
+	mi := &file_visor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1879,7 +1907,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[24]
+	mi := &file_visor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1892,7 +1920,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{24}
+	return file_visor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RevokeRequest) GetBearer() uint64 {
@@ -1921,7 +1949,7 @@ type OpenLogRequest struct {
 
 func (x *OpenLogRequest) Reset() {
 	*x = OpenLogRequest{}
-	mi := &file_visor_proto_msgTypes[25]
+	mi := &file_visor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +1961,7 @@ func (x *OpenLogRequest) String() string {
 func (*OpenLogRequest) ProtoMessage() {}
 
 func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[25]
+	mi := &file_visor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +1974,7 @@ func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenLogRequest.ProtoReflect.Descriptor instead.
 func (*OpenLogRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{25}
+	return file_visor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *OpenLogRequest) GetGroup() uint32 {
@@ -1995,7 +2023,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_visor_proto_msgTypes[26]
+	mi := &file_visor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2007,7 +2035,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[26]
+	mi := &file_visor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2020,7 +2048,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{26}
+	return file_visor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Log) GetCluster() uint64 {
@@ -2098,7 +2126,7 @@ type LookupReply_Entry struct {
 
 func (x *LookupReply_Entry) Reset() {
 	*x = LookupReply_Entry{}
-	mi := &file_visor_proto_msgTypes[27]
+	mi := &file_visor_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2110,7 +2138,7 @@ func (x *LookupReply_Entry) String() string {
 func (*LookupReply_Entry) ProtoMessage() {}
 
 func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[27]
+	mi := &file_visor_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2123,7 +2151,7 @@ func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply_Entry.ProtoReflect.Descriptor instead.
 func (*LookupReply_Entry) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{21, 0}
+	return file_visor_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *LookupReply_Entry) GetStory() *Story {
@@ -2236,21 +2264,21 @@ const file_visor_proto_rawDesc = "" +
 	"\tinherited\x18\x02 \x01(\bR\tinherited\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x04R\x05floor\"G\n" +
 	"\rExpireRequest\x126\n" +
-	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\xb8\x01\n" +
+	"\astories\x18\x01 \x03(\v2\x1c.tidemark.v1.Inventory.StoryR\astories\"\x88\x01\n" +
 	"\x10InventoryRequest\x12\x16\n" +
 	"\x06cursor\x18\x01 \x01(\tR\x06cursor\x12&\n" +
 	"\fchanges_seen\x18\x02 \x01(\x04H\x00R\vchangesSeen\x88\x01\x01\x12#\n" +
-	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubt\x12.\n" +
-	"\brecalled\x18\x04 \x01(\v2\x12.tidemark.v1.StampR\brecalledB\x0f\n" +
-	"\r_changes_seen\"\xdd\x01\n" +
+	"\rdespite_doubt\x18\x03 \x01(\bR\fdespiteDoubtB\x0f\n" +
+	"\r_changes_seen\"\xbf\x01\n" +
 	"\x0eInventoryReply\x124\n" +
 	"\tinventory\x18\x01 \x01(\v2\x16.tidemark.v1.InventoryR\tinventory\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\tR\x06cursor\x12\x18\n" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
 	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
 	"\bpresumed\x18\x05 \x01(\x03R\bpresumed\x12\x17\n" +
-	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\x12\x1c\n" +
-	"\tforgotten\x18\a \x01(\bR\tforgotten\"f\n" +
+	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\"+\n" +
+	"\vRecallReply\x12\x1c\n" +
+	"\tforgotten\x18\x01 \x01(\bR\tforgotten\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
 	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x14\n" +
@@ -2358,7 +2386,7 @@ func file_visor_proto_rawDescGZIP() []byte {
 }
 
 var file_visor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_visor_proto_goTypes = []any{
 	(RetireRequest_Step)(0),   // 0: tidemark.v1.RetireRequest.Step
 	(*MembersReply)(nil),      // 1: tidemark.v1.MembersReply
@@ -2371,97 +2399,97 @@ var file_visor_proto_goTypes = []any{
 	(*ExpireRequest)(nil),     // 8: tidemark.v1.ExpireRequest
 	(*InventoryRequest)(nil),  // 9: tidemark.v1.InventoryRequest
 	(*InventoryReply)(nil),    // 10: tidemark.v1.InventoryReply
-	(*DestroyRequest)(nil),    // 11: tidemark.v1.DestroyRequest
-	(*ListRequest)(nil),       // 12: tidemark.v1.ListRequest
-	(*ListReply)(nil),         // 13: tidemark.v1.ListReply
-	(*LeaseMessage)(nil),      // 14: tidemark.v1.LeaseMessage
-	(*AcquireRequest)(nil),    // 15: tidemark.v1.AcquireRequest
-	(*AcquireReply)(nil),      // 16: tidemark.v1.AcquireReply
-	(*ReleaseRequest)(nil),    // 17: tidemark.v1.ReleaseRequest
-	(*ClientReply)(nil),       // 18: tidemark.v1.ClientReply
-	(*LoadRequest)(nil),       // 19: tidemark.v1.LoadRequest
-	(*LoadReply)(nil),         // 20: tidemark.v1.LoadReply
-	(*LookupRequest)(nil),     // 21: tidemark.v1.LookupRequest
-	(*LookupReply)(nil),       // 22: tidemark.v1.LookupReply
-	(*RetireRequest)(nil),     // 23: tidemark.v1.RetireRequest
-	(*IssueRequest)(nil),      // 24: tidemark.v1.IssueRequest
-	(*RevokeRequest)(nil),     // 25: tidemark.v1.RevokeRequest
-	(*OpenLogRequest)(nil),    // 26: tidemark.v1.OpenLogRequest
-	(*Log)(nil),               // 27: tidemark.v1.Log
-	(*LookupReply_Entry)(nil), // 28: tidemark.v1.LookupReply.Entry
-	nil,                       // 29: tidemark.v1.LookupReply.PositionsEntry
-	(*Member)(nil),            // 30: tidemark.v1.Member
-	(*Handover)(nil),          // 31: tidemark.v1.Handover
-	(*Stamp)(nil),             // 32: tidemark.v1.Stamp
-	(*WALMark)(nil),           // 33: tidemark.v1.WALMark
-	(*Reach)(nil),             // 34: tidemark.v1.Reach
-	(*Drop)(nil),              // 35: tidemark.v1.Drop
-	(*Grants)(nil),            // 36: tidemark.v1.Grants
-	(*Summons)(nil),           // 37: tidemark.v1.Summons
-	(*WitnessedWAL)(nil),      // 38: tidemark.v1.WitnessedWAL
-	(*Membership)(nil),        // 39: tidemark.v1.Membership
-	(*Floor)(nil),             // 40: tidemark.v1.Floor
-	(*Ages)(nil),              // 41: tidemark.v1.Ages
-	(*Portion)(nil),           // 42: tidemark.v1.Portion
-	(*Scope)(nil),             // 43: tidemark.v1.Scope
-	(*Retention)(nil),         // 44: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 45: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 46: tidemark.v1.Inventory
-	(*Grant)(nil),             // 47: tidemark.v1.Grant
-	(*Story)(nil),             // 48: tidemark.v1.Story
-	(*Epoch)(nil),             // 49: tidemark.v1.Epoch
-	(*Seat)(nil),              // 50: tidemark.v1.Seat
+	(*RecallReply)(nil),       // 11: tidemark.v1.RecallReply
+	(*DestroyRequest)(nil),    // 12: tidemark.v1.DestroyRequest
+	(*ListRequest)(nil),       // 13: tidemark.v1.ListRequest
+	(*ListReply)(nil),         // 14: tidemark.v1.ListReply
+	(*LeaseMessage)(nil),      // 15: tidemark.v1.LeaseMessage
+	(*AcquireRequest)(nil),    // 16: tidemark.v1.AcquireRequest
+	(*AcquireReply)(nil),      // 17: tidemark.v1.AcquireReply
+	(*ReleaseRequest)(nil),    // 18: tidemark.v1.ReleaseRequest
+	(*ClientReply)(nil),       // 19: tidemark.v1.ClientReply
+	(*LoadRequest)(nil),       // 20: tidemark.v1.LoadRequest
+	(*LoadReply)(nil),         // 21: tidemark.v1.LoadReply
+	(*LookupRequest)(nil),     // 22: tidemark.v1.LookupRequest
+	(*LookupReply)(nil),       // 23: tidemark.v1.LookupReply
+	(*RetireRequest)(nil),     // 24: tidemark.v1.RetireRequest
+	(*IssueRequest)(nil),      // 25: tidemark.v1.IssueRequest
+	(*RevokeRequest)(nil),     // 26: tidemark.v1.RevokeRequest
+	(*OpenLogRequest)(nil),    // 27: tidemark.v1.OpenLogRequest
+	(*Log)(nil),               // 28: tidemark.v1.Log
+	(*LookupReply_Entry)(nil), // 29: tidemark.v1.LookupReply.Entry
+	nil,                       // 30: tidemark.v1.LookupReply.PositionsEntry
+	(*Member)(nil),            // 31: tidemark.v1.Member
+	(*Handover)(nil),          // 32: tidemark.v1.Handover
+	(*Stamp)(nil),             // 33: tidemark.v1.Stamp
+	(*WALMark)(nil),           // 34: tidemark.v1.WALMark
+	(*Reach)(nil),             // 35: tidemark.v1.Reach
+	(*Drop)(nil),              // 36: tidemark.v1.Drop
+	(*Grants)(nil),            // 37: tidemark.v1.Grants
+	(*Summons)(nil),           // 38: tidemark.v1.Summons
+	(*WitnessedWAL)(nil),      // 39: tidemark.v1.WitnessedWAL
+	(*Membership)(nil),        // 40: tidemark.v1.Membership
+	(*Floor)(nil),             // 41: tidemark.v1.Floor
+	(*Ages)(nil),              // 42: tidemark.v1.Ages
+	(*Portion)(nil),           // 43: tidemark.v1.Portion
+	(*Scope)(nil),             // 44: tidemark.v1.Scope
+	(*Retention)(nil),         // 45: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 46: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 47: tidemark.v1.Inventory
+	(*Grant)(nil),             // 48: tidemark.v1.Grant
+	(*Story)(nil),             // 49: tidemark.v1.Story
+	(*Epoch)(nil),             // 50: tidemark.v1.Epoch
+	(*Seat)(nil),              // 51: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
-	30, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
-	30, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	31, // 2: tidemark.v1.HeartbeatRequest.handover:type_name -> tidemark.v1.Handover
-	32, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
-	33, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
-	34, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
-	35, // 6: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
-	36, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
-	32, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
-	37, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
-	38, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
-	30, // 11: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	39, // 12: tidemark.v1.HeartbeatReply.membership:type_name -> tidemark.v1.Membership
-	40, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
-	41, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
-	33, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
-	32, // 16: tidemark.v1.HeartbeatReply.retained:type_name -> tidemark.v1.Stamp
-	42, // 17: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
-	43, // 18: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 19: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	43, // 20: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 21: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	43, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	44, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	45, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	32, // 25: tidemark.v1.InventoryRequest.recalled:type_name -> tidemark.v1.Stamp
-	46, // 26: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
-	43, // 27: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	47, // 28: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	48, // 29: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	48, // 30: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	30, // 31: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	43, // 32: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	48, // 33: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	48, // 34: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
-	28, // 35: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	30, // 36: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	49, // 37: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	29, // 38: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 39: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	47, // 40: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	34, // 41: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	48, // 42: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	50, // 43: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	31, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
+	31, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
+	32, // 2: tidemark.v1.HeartbeatRequest.handover:type_name -> tidemark.v1.Handover
+	33, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
+	34, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
+	35, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
+	36, // 6: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
+	37, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
+	33, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
+	38, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
+	39, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
+	31, // 11: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	40, // 12: tidemark.v1.HeartbeatReply.membership:type_name -> tidemark.v1.Membership
+	41, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
+	42, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
+	34, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
+	33, // 16: tidemark.v1.HeartbeatReply.retained:type_name -> tidemark.v1.Stamp
+	43, // 17: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
+	44, // 18: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	45, // 19: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	44, // 20: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	45, // 21: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	44, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	45, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	46, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	47, // 25: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
+	44, // 26: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 27: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	49, // 28: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	49, // 29: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	31, // 30: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	44, // 31: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	49, // 32: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	49, // 33: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
+	29, // 34: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	31, // 35: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	50, // 36: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	30, // 37: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 38: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	48, // 39: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	35, // 40: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	49, // 41: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	51, // 42: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	43, // [43:43] is the sub-list for method output_type
+	43, // [43:43] is the sub-list for method input_type
+	43, // [43:43] is the sub-list for extension type_name
+	43, // [43:43] is the sub-list for extension extendee
+	0,  // [0:43] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -2474,14 +2502,14 @@ func file_visor_proto_init() {
 	file_retention_proto_init()
 	file_witness_proto_init()
 	file_visor_proto_msgTypes[8].OneofWrappers = []any{}
-	file_visor_proto_msgTypes[11].OneofWrappers = []any{}
+	file_visor_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_visor_proto_rawDesc), len(file_visor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

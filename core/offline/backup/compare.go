@@ -42,41 +42,52 @@ func (e *SourceError) Error() string {
 
 // succession says what has become of the stories of one inventory in a later one.
 type succession struct {
-	before, after *wire.Inventory
-	byDir         map[string]*wire.Inventory_Story
-	incarnations  map[uint64]bool
+	byDir        map[string]*wire.Inventory_Story
+	incarnations map[uint64]bool
 }
 
-func successionOf(before, after *wire.Inventory) succession {
-	s := succession{before, after, map[string]*wire.Inventory_Story{}, map[uint64]bool{}}
+func successionIn(after *wire.Inventory) succession {
+	s := succession{map[string]*wire.Inventory_Story{}, map[uint64]bool{}}
 	for _, story := range after.Stories {
 		s.byDir[manifest.LifeOf(story).Dir()], s.incarnations[story.Incarnation] = story, true
 	}
 	return s
 }
 
-// destroyed tells a story that was from one that a catalog has forgotten by going back.
-func (s succession) destroyed(life manifest.Life) bool {
-	wentBack := s.after.Incarnations < s.before.Incarnations || s.after.Clients < s.before.Clients || s.after.Process < s.before.Process
+// ended reports whether a life is over, and no earlier one has come back in its place.
+func (s succession) ended(life manifest.Life) bool {
 	heir := s.byDir[life.Dir()]
-	return !wentBack && !s.incarnations[life.Incarnation] && (heir == nil || heir.Incarnation > life.Incarnation)
+	return !s.incarnations[life.Incarnation] && (heir == nil || heir.Incarnation > life.Incarnation)
+}
+
+// wentBack reports whether the catalog has gone back to before the previous run, if there is one. Only the catalog
+// can tell, since its counters leap at random and may have caught up. But stamps do not outlast a rebuild.
+func wentBack(source Source, previous, b *Backup) (bool, error) {
+	if previous == nil {
+		return false, nil
+	}
+	before, after := previous.Inventory, b.Inventory
+	if before.Stamp != nil && previous.SourceEpoch == b.SourceEpoch {
+		return source.HasForgotten(before.Stamp)
+	}
+	return after.Incarnations < before.Incarnations || after.Clients < before.Clients || after.Process < before.Process, nil
 }
 
 // compare holds a new run against the one before, event by event where it has other files.
-// Sound has a key for each file that can be read. A catalog that has forked may have
+// Sound has a key for each file that can be read. A catalog that has gone back may have
 // forgotten any story, so none counts as destroyed. It blocks, and belongs inside Offload.
-func (d directory) compare(before, after *Backup, sound map[string]string, forked bool) (Change, error) {
+func (d directory) compare(before, after *Backup, sound map[string]string, wentBack bool) (Change, error) {
 	if before == nil {
 		return Change{}, nil
 	}
-	change, stories := Change{Previous: before.Run}, successionOf(before.Inventory, after.Inventory)
+	change, stories := Change{Previous: before.Run}, successionIn(after.Inventory)
 	still := map[string]bool{}
 	for f := range after.All() {
 		still[f.Path] = true
 	}
 	for _, story := range before.Inventory.Stories {
 		life := manifest.LifeOf(story)
-		if !forked && stories.destroyed(life) {
+		if !wentBack && stories.ended(life) {
 			change.Destroyed = append(change.Destroyed, life)
 			continue
 		}

@@ -142,23 +142,14 @@ func (t *taker) gather(began int64, first *wire.Inventory) (*Backup, error) {
 	return b, nil
 }
 
-// forkedBefore asks whether the catalog has gone back to before the previous run. Its
-// counters need not show that, since they leap at random and may have caught up.
-func (t *taker) forkedBefore(previous, b *Backup) (bool, error) {
-	if previous == nil || previous.Inventory.Stamp == nil || previous.SourceEpoch != b.SourceEpoch {
-		return false, nil
-	}
-	return t.source.HasForgotten(previous.Inventory.Stamp)
-}
-
 // judge refuses a run that lacks events of the one before. A rebuild since then excuses
 // that, since it has had the operator accept its losses.
 func (t *taker) judge(b *Backup) (Change, error) {
-	forked, err := t.forkedBefore(t.history.previous, b)
+	forgetful, err := wentBack(t.source, t.history.previous, b)
 	if err != nil {
 		return Change{}, err
 	}
-	change, err := env.Get(t.env, func() (Change, error) { return t.dir.compare(t.history.previous, b, t.sound, forked) })
+	change, err := env.Get(t.env, func() (Change, error) { return t.dir.compare(t.history.previous, b, t.sound, forgetful) })
 	rebuilt := b.SourceEpoch > change.Previous.SourceEpoch
 	if len(change.Lost) > 0 && !rebuilt && !t.options.AcceptLoss {
 		return Change{}, &SourceError{change.Lost}
