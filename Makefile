@@ -83,11 +83,11 @@ upgrade:
 	go run ./cmd/tidemark-sim upgrade --seeds 1-2000
 
 mutants:
-	go run ./cmd/tidemark-sim mutants --record
+	go run ./cmd/tidemark-sim mutants
 
 # One for each of the keeper, the grapher and the player. A test makes sure that all the others still apply.
 mutants-few:
-	go run ./cmd/tidemark-sim mutants --known free-on-receipt report-before-record skip-missing-file
+	go run ./cmd/tidemark-sim mutants free-on-receipt report-before-record skip-missing-file
 
 # A build with the race detector must give each seed the same hash.
 sim-race:

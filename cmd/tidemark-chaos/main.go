@@ -73,16 +73,16 @@ func (s site) program() string { return filepath.Join(s.dir, "tidemark") }
 
 func (s site) build(ctx context.Context, flags []string) error {
 	if s.mutant != "" {
-		i := slices.IndexFunc(mutants.All, func(m mutants.Mutant) bool { return m.Name == s.mutant })
-		if i < 0 {
-			return fmt.Errorf("there is no mutant %q; choose from %v", s.mutant, mutants.All)
-		}
-		root, _ := os.Getwd() // without it, the mutant's files are not found
-		overlay, err := mutants.All[i].Overlay(root, s.dir)
+		m, err := mutants.Named(s.mutant)
 		if err != nil {
 			return err
 		}
-		flags = append(flags, "-overlay", overlay)
+		root, _ := os.Getwd() // without it, the mutant's files are not found
+		overlay, err := mutants.Overlay(root, s.dir, []mutants.Mutant{m})
+		if err != nil {
+			return err
+		}
+		flags = append(flags, "-overlay", overlay, "-ldflags", "-w "+m.LinkerFlag())
 	}
 	args := slices.Concat([]string{"build", "-ldflags", "-w", "-o", s.program()}, flags, []string{"./cmd/tidemark"})
 	if out, err := exec.CommandContext(ctx, "go", args...).CombinedOutput(); err != nil {

@@ -18,7 +18,7 @@ import (
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{Use: "tidemark-sim", Short: "Run Tidemark in its simulator", SilenceUsage: true, SilenceErrors: true}
 	root.CompletionOptions.HiddenDefaultCmd = true
-	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), mutateCommand(), upgradeCommand(), repairCommand(), scaleCommand())
+	root.AddCommand(sweepCommand(), runCommand(), shrinkCommand(), mutantsCommand(), mutateCommand(), trialsCommand(), upgradeCommand(), repairCommand(), scaleCommand())
 	return root
 }
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/internal/testing/rig"
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
+	"github.com/tidemark-log/tidemark/internal/tools/mutants/switched"
 	"github.com/tidemark-log/tidemark/scenarios"
 )
 
@@ -123,7 +124,8 @@ func TestSweepsReportAndShard(t *testing.T) {
 
 // smallestFailure returns, of the first seeds in which a replay has an event twice, the one that is quickest to shrink.
 func smallestFailure(t *testing.T, mutant string) string {
-	r, err := sweepWith(t.Context(), mutant, scenarios.Seeds{First: 1, Last: 100}, "", 8)
+	var r report
+	err := json.NewDecoder(strings.NewReader(call(t, 1, mutant, "sweep", "--json", "--max-failures=8", "--seeds", "1-100", "--out", ""))).Decode(&r)
 	twice := slices.DeleteFunc(r.Failures, func(f failure) bool { return !strings.Contains(f.Error, "comes twice in") })
 	if len(twice) == 0 {
 		t.Fatalf("no seed has an event twice: %v", err)
@@ -136,13 +138,11 @@ func smallestFailure(t *testing.T, mutant string) string {
 }
 
 func TestAFailureIsShownAndShrunk(t *testing.T) {
-	chosen, _ := choose([]string{"no-deduplication"})
-	root, _ := filepath.Abs("../..")
+	t.Chdir("../..")
 	out := t.TempDir()
-	mutant, err := chosen[0].Build(t.Context(), root, out)
-	if err != nil {
-		t.Fatal(err)
-	}
+	mentions(t, call(t, 0, build(t), "mutants", "no-deduplication", "--out", out), "no-deduplication", "once each")
+	mutant := filepath.Join(out, "mutants", "tidemark-sim")
+	t.Setenv(switched.Variable, "no-deduplication")
 	text := call(t, 1, mutant, "sweep", "--seeds", smallestFailure(t, mutant), "--out", out)
 	seed := regexp.MustCompile(`tidemark-sim run --seed (\d+)`).FindStringSubmatch(text)[1]
 	page, err := os.ReadFile(filepath.Join(out, "seed-"+seed+".html"))

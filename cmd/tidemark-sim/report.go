@@ -14,7 +14,6 @@ import (
 type report struct {
 	Seeds     scenarios.Seeds `json:"seeds"` // those that were run
 	Run       uint64          `json:"run"`
-	Digest    uint64          `json:"digest,string"` // of all their traces
 	Failures  []failure       `json:"failures"`
 	Seconds   float64         `json:"seconds"`
 	Cores     int             `json:"cores"`

@@ -112,7 +112,7 @@ func (o sweepOptions) sweep(ctx context.Context) *report {
 	r := &report{Seeds: seeds, Cores: runtime.GOMAXPROCS(0), Failures: []failure{}}
 	began, bar := time.Now(), newProgress(total)
 	scenarios.Sweep(ctx, seeds, scenarios.RunSeed, func(seed uint64, result scenarios.Result) {
-		r.Run, r.Digest = r.Run+1, r.Digest^result.Hash
+		r.Run++
 		r.Tally.Add(result.Tally)
 		if result.Err != nil {
 			r.Failures = append(r.Failures, failure{Seed: seed, Check: result.Failed(), Error: result.Err.Error()})

@@ -1,6 +1,6 @@
 package mutants
 
-// All is every mutant. One that is named for a mechanism takes it out.
+// All is every mutant of the cluster. One that is named for a mechanism takes it out.
 var All = []Mutant{
 	{"refuse-every-append", []Edit{{
 		"core/keeper/append.go", `if k.draining {`, `if true {`,
@@ -204,7 +204,11 @@ var All = []Mutant{
 	{"delete-files-by-age", []Edit{{
 		"core/archive/remove.go", `n.Incarnation <= upTo`, `n.StartSecond <= upTo`,
 	}, {
-		"core/grapher/destroy.go", `purge(drop *wire.Drop) error {`, `purge(drop *wire.Drop) error { margin := uint64(g.env.Wall()/1e9 - 120)`,
+		"core/grapher/destroy.go", `	if err := g.Barred(); err != nil {
+		return err
+	}
+	return env.Do(`, `	margin := uint64(g.env.Wall()/1e9 - 120)
+	return env.Do(`,
 	}, {
 		"core/grapher/destroy.go", `drop.Scope.Story, drop.UpToIncarnation)`, `drop.Scope.Story, margin)`,
 	}}},
@@ -224,7 +228,7 @@ var All = []Mutant{
 		"core/session/feed.go", `f.inbox, feed.cursor, feed.number =`, `slices.Reverse(blocks)
 		f.inbox, feed.cursor, feed.number =`,
 	}, {
-		"core/session/feed.go", `import (`, `import ("slices"`,
+		"core/session/feed.go", `import (`, `import ("slices";`,
 	}}},
 	{"leave-temporaries", []Edit{{
 		"core/grapher/janitor.go", "\tg.removeTemporaries()", ``,
@@ -338,7 +342,7 @@ var All = []Mutant{
 		}`,
 	}}},
 	{"surplus-before-endangered", []Edit{{
-		"core/stores/repair/rounds.go", `{clientWaits, lastOfMany,`, `{clientWaits, surplus, lastOfMany,`,
+		"core/stores/repair/rounds.go", `range serviceOrder {`, `range append([]queue{clientWaits, surplus}, serviceOrder[1:]...) {`,
 	}}},
 	{"ignore-write-cap", []Edit{{
 		"core/stores/repair/transfers.go", `return s.writes+s.jitter <`, `return s.writes/2+s.jitter <`,
@@ -360,10 +364,10 @@ var All = []Mutant{
 		"core/stores/store/mount.go", `identify(files, cluster, expected, fresh)`, `identify(files, cluster, 0*expected, fresh)`,
 	}}},
 	{"ignore-pulse", []Edit{{
-		"core/stores/store/pulse.go", `const maxPulseLead = 1 << 32`, `const maxPulseLead = 1<<64 - 1`,
+		"core/stores/store/pulse.go", `-least <= maxPulseLead {`, `-least <= 1<<64-1 {`,
 	}}},
 	{"wait-for-hung-disk", []Edit{{
-		"core/stores/store/calls.go", `const hangTime = 30 * time.Second`, `const hangTime = time.Hour`,
+		"core/stores/store/calls.go", `if waited >= limit && !d.hung {`, `if waited >= time.Hour && !d.hung {`,
 	}}},
 	{"keepers-share-a-host", []Edit{{
 		"core/visor/choose.go", `copiesOn[hostOf(next)]++`, ``,
@@ -371,8 +375,33 @@ var All = []Mutant{
 	{"pieces-share-a-host", []Edit{{
 		"core/stores/repair/hosts.go", `a == b || a.host == b.host && a.host != ""`, `a == b`,
 	}}},
+	{"backup-takes-forgotten-for-destroyed", []Edit{{
+		"core/offline/backup/compare.go", `before.Stamp != nil && previous.SourceEpoch == b.SourceEpoch`, `false`,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,
+	}}},
+}
+
+// OfTheShipper are the mutants that the simulation in core/ship must catch.
+var OfTheShipper = []Mutant{
+	{"ship-without-an-intent", []Edit{{
+		"core/ship/round.go", `err := s.save()`, `var err error`,
+	}}},
+	{"ship-what-is-not-synced", []Edit{{
+		"core/ship/look.go", `f.err = f.content.Sync()`, ``,
+	}}},
+	{"ship-copies-too", []Edit{{
+		"core/ship/identify.go", "\tk.findCopies()", ``,
+	}}},
+	{"ship-an-unconfirmed-look", []Edit{{
+		"core/ship/round.go", `err == nil && t.look.confirm(again)`, `err == nil && len(again) > 0`,
+	}}},
+	{"ship-says-nothing-when-outrun", []Edit{{
+		"core/ship/look.go", `case p == newest && !k.missedNothingAfter(p):`, `case p == newest && false:`,
+	}}},
+	{"ship-again-after-a-lost-state", []Edit{{
+		"core/ship/shipper.go", `Lost: s.stateIsNew || old || err != nil`, `Lost: old && false`,
 	}}},
 }

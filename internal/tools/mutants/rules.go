@@ -3,10 +3,10 @@ package mutants
 import (
 	"fmt"
 	"go/ast"
-	"go/parser"
 	"go/token"
 	"io/fs"
 	"os"
+	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -18,83 +18,99 @@ var Guarding = []string{
 	"core/keeper", "core/keeper/wal", "core/player", "core/roster", "core/session", "core/stores", "core/stores/store", "core/visor",
 }
 
-// Site is a place at which a rule makes a mutant.
+// Site is a bug that a rule makes.
 type Site struct {
-	Rule, File string
-	Line       int
-	// Old is replaced with New.
-	Old, New string
+	Rule, File   string
+	Line, Column int
+	// Code is the first line of what the rule changes.
+	Code string
 
-	source string
-	offset int
+	from, to int
+	// operator is where that of a moved bound is, and order says which of two sites is around the other.
+	operator, order int
+	comparison      token.Token
 }
 
-func (s Site) String() string {
-	old, _, _ := strings.Cut(s.Old, "\n")
-	return fmt.Sprintf("%s:%d: %s: %s", s.File, s.Line, s.Rule, old)
-}
+// The rules.
+const (
+	negated = "negated"
+	dropped = "dropped"
+	moved   = "moved"
+)
 
-// Mutant returns the site's.
-func (s Site) Mutant() Mutant {
-	return Mutant{s.String(), []Edit{{s.File, s.source, s.source[:s.offset] + s.New + s.source[s.offset+len(s.Old):]}}}
+func (s Site) String() string { return fmt.Sprintf("%s:%d:%d:%s", s.File, s.Line, s.Column, s.Rule) }
+
+// movedBounds has the function of package switched that stands in for each comparison.
+var movedBounds = map[token.Token]string{token.LSS: "Below", token.LEQ: "AtMost", token.GTR: "Above", token.GEQ: "AtLeast"}
+
+func (s Site) weave(l *loom) error {
+	f, err := l.open(s.File)
+	if err != nil {
+		return err
+	}
+	variable := l.switchIn(f)
+	before, after := "(", ") != "+variable+".On()"
+	switch s.Rule {
+	case dropped:
+		before, after = "if !"+variable+".On() { ", " }"
+	case moved:
+		before, after = "switched."+movedBounds[s.comparison]+"("+variable+", ", ")"
+		f.splices = append(f.splices, splice{from: s.operator, to: s.operator + len(s.comparison.String()), text: ","})
+	}
+	f.insert(s.from, s.order, before)
+	f.insert(s.to, -s.order, after)
+	return nil
 }
 
 // Sites returns every site in some packages under root, in the order of the source.
 func Sites(root string, packages []string) (sites []Site, err error) {
 	for _, dir := range packages {
-		files, _ := fs.Glob(os.DirFS(root), dir+"/*.go")
-		if len(files) == 0 {
+		names, _ := fs.Glob(os.DirFS(root), path.Join(dir, "*.go"))
+		if len(names) == 0 {
 			return nil, fmt.Errorf("there is no package %s; run this in the root of the repository", dir)
 		}
-		for _, file := range files {
-			if strings.HasSuffix(file, "_test.go") || strings.HasSuffix(file, ".pb.go") {
+		for _, name := range names {
+			if strings.HasSuffix(name, "_test.go") || strings.HasSuffix(name, ".pb.go") {
 				continue
 			}
-			source, err := os.ReadFile(filepath.Join(root, file))
+			f, err := parse(filepath.Join(root, name))
 			if err != nil {
 				return nil, err
 			}
-			found, err := sitesIn(file, string(source))
-			if err != nil {
-				return nil, err
-			}
-			sites = append(sites, found...)
+			sites = append(sites, f.sites(name)...)
 		}
 	}
 	return sites, nil
 }
 
-// movedBounds has what each comparison becomes.
-var movedBounds = map[token.Token]token.Token{token.LSS: token.LEQ, token.LEQ: token.LSS, token.GTR: token.GEQ, token.GEQ: token.GTR}
-
 // noLogic matches what only talks to an operator or to the simulator.
 var noLogic = regexp.MustCompile(`\.(Log\(\)|Probe\(|Unlucky\(|Dawdle\()|^panic\(`)
 
-func sitesIn(file, source string) (sites []Site, err error) {
-	positions := token.NewFileSet()
-	tree, err := parser.ParseFile(positions, file, source, parser.SkipObjectResolution)
-	if err != nil {
-		return nil, err
-	}
-	add := func(rule string, from, to token.Pos, change func(old string) string) {
-		at := positions.Position(from)
+func (f *file) sites(name string) (sites []Site) {
+	add := func(n ast.Node, s Site) {
 		// Any run at all would catch a mutant that takes each success for a failure.
-		if old := source[at.Offset:positions.Position(to).Offset]; !noLogic.MatchString(old) && old != "err != nil" && old != "err == nil" {
-			sites = append(sites, Site{rule, file, at.Line, old, change(old), source, at.Offset})
+		if code := f.text(n); !noLogic.MatchString(code) && code != "err != nil" && code != "err == nil" {
+			s.File, s.from, s.to, s.order = name, f.offset(n.Pos()), f.offset(n.End()), len(sites)+1
+			s.Line, s.Column = 1+strings.Count(f.source[:s.from], "\n"), s.from-strings.LastIndexByte(f.source[:s.from], '\n')
+			s.Code, _, _ = strings.Cut(code, "\n")
+			sites = append(sites, s)
 		}
 	}
-	for n := range ast.Preorder(tree) {
+	ast.PreorderStack(f.tree, nil, func(n ast.Node, around []ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.IfStmt:
-			add("negated", n.Cond.Pos(), n.Cond.End(), func(old string) string { return "!(" + old + ")" })
+			add(n.Cond, Site{Rule: negated})
 		case *ast.ExprStmt:
-			add("dropped", n.Pos(), n.End(), func(old string) string { return "if false { " + old + " }" })
+			switch around[len(around)-1].(type) {
+			case *ast.BlockStmt, *ast.CaseClause: // Elsewhere it is in the head of a statement.
+				add(n, Site{Rule: dropped})
+			}
 		case *ast.BinaryExpr:
-			if moved, ok := movedBounds[n.Op]; ok {
-				split := int(n.OpPos - n.Pos())
-				add("moved", n.Pos(), n.End(), func(old string) string { return old[:split] + moved.String() + old[split+len(n.Op.String()):] })
+			if movedBounds[n.Op] != "" {
+				add(n, Site{Rule: moved, operator: f.offset(n.OpPos), comparison: n.Op})
 			}
 		}
-	}
-	return sites, nil
+		return true
+	})
+	return sites
 }
