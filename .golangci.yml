@@ -83,6 +83,7 @@ linters:
         hdf5:
           list-mode: lax
           files: ["${config-path}/hdf5/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/hdf5]
           deny: &ours
             - pkg: github.com/tidemark-log/tidemark
               desc: ARCHITECTURE.md says which of our packages this one may import

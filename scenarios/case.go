@@ -153,6 +153,14 @@ func Generate(seed uint64) Case {
 	} else if d.oneIn(10) {
 		c.Sequel = oneOf(d, RestoreBackup, BringBack, AdoptExport)
 	}
+	if d := diceFor(seed, "sequel"); c.Sequel == LoseCatalog && d.oneIn(8) {
+		c.Sequel = LoseInventory
+	} else if c.Sequel == "" && at.stores == 0 && d.oneIn(8) {
+		c.Sequel = oneOf(d, Ruin, Ruin, Ruin, TakeOver, TakeOver, TakeOver, AllGoesBack)
+	}
+	if diceFor(seed, "large events").oneIn(4) {
+		c.Shape.Player.PageBytes = 200
+	}
 	c.Shape.PerHost = oneOf(d, 0, 0, 2, 2, 3)
 	if d.oneIn(relapseOneIn) {
 		c.drawRelapses(w)

@@ -116,7 +116,7 @@ func (c Case) check() error {
 const maxStepBytes = 16 << 20
 
 func (step Step) check(s Shape) error {
-	switch counts := step.Op == Burst || step.Op == Load || step.Op == Playback; {
+	switch counts := step.Op == Burst || step.Op == Load || step.Op == Whole || step.Op == Playback; {
 	case !slices.Contains(ops, step.Op):
 		return fmt.Errorf("the ops are %v", ops)
 	case step.Story < 0 || step.Story >= len(Stories):

@@ -1,9 +1,11 @@
 package scenarios
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -132,13 +134,21 @@ func (l *life) addAppend(o *Operation) {
 	}
 }
 
+// checkReadError makes sure that a read has failed only in a way that some fault can bring about. Scripts have no other check of that.
+func (h *History) checkReadError(o *Operation) error {
+	usual := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial)
+	// A catalog without chronicles refuses stores that began under one which stood in for it.
+	orphaned := len(h.absences) > 0 && strings.Contains(fmt.Sprint(o.Err), "the stores have the archive of another catalog")
+	if o.Err != nil && o.Return != never && !usual && !o.Dark && !orphaned {
+		return violation(CheckError, "no fault explains %v", o)
+	}
+	return nil
+}
+
 // checkRead makes sure that a replay or follower has only appended events, once
 // each, and if it claims so all that were acknowledged before it. It also notes
 // that they were stored by the time that it saw them.
 func (l *life) checkRead(o *Operation) error {
-	if excused := errs.Transient(o.Err) || errors.Is(o.Err, errs.NotExist) || errors.Is(o.Err, errs.Partial); o.Err != nil && o.Return != never && !excused && !o.Dark && !o.Orphaned {
-		return violation(CheckError, "no fault explains %v", o)
-	}
 	if err := l.checkFloor(o); err != nil && !o.Dark {
 		return err
 	}
@@ -191,7 +201,7 @@ func (h *History) check() error {
 	lives := h.lives()
 	for _, l := range lives {
 		for _, o := range l.reads {
-			if err := l.checkRead(o); err != nil {
+			if err := cmp.Or(h.checkReadError(o), l.checkRead(o)); err != nil {
 				return err
 			}
 		}

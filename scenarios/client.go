@@ -1,16 +1,14 @@
 package scenarios
 
 import (
-	"bytes"
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/session"
@@ -30,13 +28,14 @@ type client struct {
 	session   *session.Session
 	writers   map[int]*handle
 	followers []*Operation // of the running process
+	trails    []*trail     // likewise
 	payloads  int
 }
 
 func (c *client) main(p *sim.Process) error {
 	c.process, c.session, c.writers = p, c.newSession(p), map[int]*handle{}
 	p.OnExit(func() {
-		c.busy, c.followers = false, nil
+		c.busy, c.followers, c.trails = false, nil, nil
 		c.letGo(slices.Collect(maps.Values(c.writers)))
 	})
 	c.takeSteps()
@@ -68,6 +67,8 @@ func (c *client) take(step Step) {
 		if w := c.acquire(step.Story); w != nil {
 			c.append(step, w)
 		}
+	case Whole:
+		c.appendWhole(step)
 	case ReleaseAll:
 		writers := slices.Collect(maps.Values(c.writers))
 		clear(c.writers)
@@ -99,7 +100,13 @@ func (c *client) take(step Step) {
 		scope.Story = nil
 		c.call(step, storiesOf(name.Chronicle), func() error { return c.session.Destroy(scope, step.Force) })
 	case Inspect:
-		c.inspect(name)
+		c.world.Fail(c.inspect(name))
+	case FollowInPlace:
+		c.followInPlace(step)
+	case Verify:
+		c.world.Fail(c.verifyInPlace())
+	case Blunder:
+		c.world.Fail(c.blunder(step))
 	case Acquire:
 		c.acquire(step.Story)
 	case Trespass:
@@ -188,78 +195,23 @@ func (c *client) release(story int) {
 	}
 }
 
-func (c *client) append(step Step, w *handle) {
-	start, err := c.starter(step, w.Writer)
-	asked := c.history.tick()
-	var operations []*Operation
-	var acks []session.Ack
-	for i := 0; i < max(step.Count, 1) && err == nil; i++ {
-		var ack session.Ack
-		var payload []byte
-		// Nothing is sent before start returns, and then not before this task next blocks.
-		ack, payload, err = start(i)
-		if err == nil {
-			c.world.Fail(c.checkClientID(step, w.Writer, ack.Key.Client))
-			acks, operations = append(acks, ack), append(operations, c.history.begin(Operation{
-				Client: c.number, Op: Append, Story: Stories[step.Story], Incarnation: w.Incarnation(),
-				Event: event.Record(event.Records(nil).Append(ack.Key, payload)), Pipelined: step.Op != Append,
-				Untimed: step.Op == Load && step.Time == nil, Asked: asked,
-			}))
-		}
-	}
-	for i, ack := range acks {
-		failure := w.Wait(ack)
-		c.history.end(operations[i], failure)
-		w.note(failure, step.Op != Append)
-		err = errors.Join(err, failure)
-	}
-	if errors.Is(err, errs.NotExist) {
-		c.release(step.Story)
-	}
-}
-
-// starter returns the function that starts the step's i-th append.
-func (c *client) starter(step Step, w *session.Writer) (func(i int) (session.Ack, []byte, error), error) {
-	timeOf := func(i int) uint64 {
-		if step.Time == nil {
-			return session.Stamp
-		}
-		scatter := time.Duration(i*7%10) * step.Span / 10 // out of order, with repeats
-		return uint64(sim.Epoch + int64(*step.Time+scatter))
-	}
-	if step.Op != Load {
-		return func(i int) (session.Ack, []byte, error) {
-			c.payloads++
-			payload := pad(fmt.Sprintf("%d-%d ", c.number+1, c.payloads), step.Bytes)
-			ack, err := w.Append(timeOf(i), payload, step.Op == Burst)
-			return ack, payload, err
-		}, nil
-	}
-	load, err := w.Load("load")
-	return func(i int) (session.Ack, []byte, error) {
-		payload := pad(fmt.Sprintf("line %d ", i), step.Bytes)
-		ack, err := load.Append(0, uint32(i), timeOf(i), payload)
-		return ack, payload, err
-	}, err
-}
-
-func pad(text string, size int) []byte { return bytes.Repeat([]byte(text), size/len(text)+1)[:size] }
-
 func (step Step) query(names []StoryName) query.Query {
-	q := query.Query{Chronicle: names[0].Chronicle, Span: event.Always, Grep: step.Grep}
+	var stories []string
 	for _, name := range names {
-		q.Stories = append(q.Stories, name.Story)
+		stories = append(stories, name.Story)
 	}
+	var since, until time.Time
+	var newest *uint64
 	if step.Time != nil {
-		q.Span.Start = uint64(sim.Epoch + int64(*step.Time))
+		since = time.Unix(0, sim.Epoch).Add(*step.Time)
 	}
 	if step.Span > 0 {
-		q.Span.End = q.Span.Start + uint64(step.Span)
+		until = since.Add(step.Span)
 	}
 	if step.Count > 0 {
-		q.Newest = new(uint64(step.Count))
+		newest = new(uint64(step.Count))
 	}
-	return q
+	return query.New(names[0].Chronicle, stories, since, until, newest, step.Grep)
 }
 
 // operation returns the step as a read of one story.
@@ -286,12 +238,31 @@ func (c *client) replay(step Step, names []StoryName) []*Operation {
 		op = Playback
 	}
 	operations, r := c.beginRead(step, op, names), c.session.Replay(step.query(names))
-	err := c.read(r, r.Next, operations, step.Slow)
+	err := c.read(r, c.frugally(step, r, r.Next), operations, step.Slow)
 	r.Close()
 	for _, o := range operations {
 		c.history.end(o, err)
 	}
 	return operations
+}
+
+// frugally has a reader with Force reserve room, and makes sure that it is given no page beyond that.
+func (c *client) frugally(step Step, r *session.Replay, next func() (event.Block, error)) func() (event.Block, error) {
+	if !step.Force {
+		return next
+	}
+	reserved := 0
+	r.ReserveWith(func(bytes int) error {
+		reserved = bytes
+		return nil
+	})
+	return func() (event.Block, error) {
+		block, err := next()
+		if len(block.Records) > max(reserved, budget.FreeBytes) {
+			c.world.Fail(violation(CheckBounded, "a reader has reserved %d bytes, and gets a page of %d", reserved, len(block.Records)))
+		}
+		return block, err
+	}
 }
 
 // read puts what a replay or follower yields into the operation of each story.
@@ -330,7 +301,7 @@ func (c *client) follow(step Step, names []StoryName) {
 	c.followers = append(c.followers, operations...)
 	c.process.Go("follower", func() {
 		f := c.session.Follow(step.query(names))
-		err := c.read(f.Replay, f.Next, operations, step.Slow)
+		err := c.read(f.Replay, c.frugally(step, f.Replay, f.Next), operations, step.Slow)
 		f.Close()
 		for _, o := range operations {
 			c.history.end(o, err)
@@ -348,17 +319,5 @@ func (c *client) flush(step Step, scope *wire.Scope) {
 	c.history.end(o, err)
 	if o.Err == nil && !c.archiveDamaged && !c.history.dark(o.Call, o.Return) {
 		c.world.Fail(c.checkArchived(CheckFlush, names, o.Call))
-	}
-}
-
-func (c *client) inspect(name StoryName) {
-	_, _ = c.session.List(nil)
-	_, _ = c.session.Status()
-	_, _ = c.session.SurveyOnce()
-	listing, _ := c.session.Files(name.Chronicle, name.Story, nil)
-	for _, f := range listing.GetFiles() {
-		if f.Events == 0 || f.Start >= f.End {
-			c.world.Fail(violation(CheckInvented, "the listing of %v has the empty file %s", name, f.Path))
-		}
 	}
 }

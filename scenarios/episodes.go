@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/faults"
 	"github.com/tidemark-log/tidemark/sim"
@@ -24,7 +25,7 @@ func (c *Case) drawEpisode(w workload) {
 	w.dice = diceFor(c.Seed, "episode")
 	episodes := []func(workload) []Step{
 		c.forgetSeat, c.forgetLoneSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
-		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle,
+		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle, c.crowdWithLargeEvents,
 	}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
@@ -220,6 +221,21 @@ func (c *Case) buryNeedle(w workload) []Step {
 		steps = append(steps, hay, Step{Op: Flush, Story: aside})
 	}
 	return append(steps, Step{Op: oneOf(w.dice, Playback, Playback, InPlace), Story: aside, Count: 1, Grep: "^$"})
+}
+
+// crowdWithLargeEvents has readers compete for the room that large events need. Some of them stall.
+func (c *Case) crowdWithLargeEvents(w workload) []Step {
+	k := &c.Shape.Keeper
+	k.WALCap, k.MemoryCap, c.Shape.Player.PageBytes = 0, 64*settings.KiB, 200
+	large := Step{At: sec, Op: Burst, Story: aside, Count: 2, Bytes: budget.FreeBytes + 100}
+	for range 3 {
+		reader := Step{At: sec / 2, Op: oneOf(w.dice, Follow, Replay), Story: aside, Force: true, Slow: oneOf(w.dice, 0, sec, 8*sec)}
+		if reader.Op == Replay {
+			reader.At, reader.Grep = 4*sec, oneOf(w.dice, "", costlyPattern)
+		}
+		c.Clients = append(c.Clients, []Step{reader})
+	}
+	return []Step{{Op: Acquire, Story: aside}, large, large, {Op: Flush, Story: aside}, large}
 }
 
 // raiseClass gives one chronicle a higher class than the default, and then has files written.

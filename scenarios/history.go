@@ -61,8 +61,6 @@ type Operation struct {
 	// Unwitnessed marks an append that a WAL has lost, or may have, before anything knew that it had
 	// got so far. Only a replay that has heard from every other keeper must have its event.
 	Unwitnessed bool
-	// Orphaned marks a refusal by a catalog without chronicles, whose stores began under one that stood in for it.
-	Orphaned bool
 	// Astray marks an append that may have gone to the cluster of another catalog.
 	Astray bool
 	// Forgotten marks an expiry that the catalog has lost since.

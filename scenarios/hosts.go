@@ -21,7 +21,7 @@ func (s Shape) hostOf(name string) string {
 
 // HostOf implements env.HostNamer.
 func (o overseer) HostOf(a env.Addr) string {
-	name, _ := a.Split()
+	name := env.HostOf(o.Process, a)
 	return o.shape.hostOf(name)
 }
 

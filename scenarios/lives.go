@@ -80,7 +80,6 @@ func (h *History) dark(from, to int64) bool {
 func (h *History) excuseTheDark() {
 	for _, o := range h.Operations {
 		o.Dark = h.dark(o.Call, o.Return)
-		o.Orphaned = len(h.absences) > 0 && o.Err != nil && strings.Contains(o.Err.Error(), "the stores have the archive of another catalog")
 	}
 }
 

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -39,9 +38,6 @@ func (c *client) rebuildArchive() (lossless bool, err error) {
 	_ = c.checkAtRest() // for the steps that it takes about keepers and stores
 	c.process.Sleep(wire.SessionTime)
 	site := c.site()
-	if c.shelves == nil {
-		site.Archive = archive.Directory{FS: c.process.Mount(c.archive())}
-	}
 	_, err = rebuild.Rebuild(site, rebuild.Options{})
 	if _, refused := errors.AsType[rebuild.LossError](err); !refused {
 		return true, err

@@ -3,7 +3,6 @@ package scenarios
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -125,8 +124,7 @@ func (c *client) checkWhatIsLeft() error {
 		if life.incarnation == 0 {
 			continue
 		}
-		floor := c.floor(name)
-		want := slices.DeleteFunc(slices.Sorted(maps.Keys(c.durable(life))), func(r string) bool { return event.Record(r).Time() < floor })
+		want := c.unexpired(life)
 		for _, step := range []Step{{Op: Replay}, {Op: Playback, Count: len(c.history.Operations)}} {
 			o, r := step.operation(c.number, step.Op, name), c.session.Replay(step.query([]StoryName{name}))
 			o.Err = c.read(r, r.Next, []*Operation{&o}, 0)

@@ -3,6 +3,8 @@ package scenarios
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/throttle"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -14,7 +16,13 @@ func (c *client) limit(step Step, chronicle string) {
 	if c.watcher.rates == nil {
 		c.watcher.rates = rateWatch{}
 	}
-	_, _ = c.session.Limit(chronicle, new(uint64(step.Count)), new(uint64(step.Bytes)))
+	set, err := c.session.Limit(chronicle, new(uint64(step.Count)), new(uint64(step.Bytes)))
+	if err != nil || c.everTakes(DestroyChronicle) || len(c.Faults) > 0 {
+		return
+	}
+	if now, err := c.session.Limits(chronicle); err == nil && (!proto.Equal(now, set) || now.Rate != uint64(step.Count)) {
+		c.world.Fail(violation(CheckTruthful, "the limits were set to {%v}, and are {%v}", set, now))
+	}
 }
 
 // rateWatch holds each keeper's process to the limits that it has heard. It is nil until a client sets any.

@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"encoding/json"
 	"fmt"
 	"path"
 	"slices"
@@ -193,10 +192,9 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 }
 
 func (s *shelves) marked(d *sim.Disk) bool {
-	var identity struct{ ID uint64 }
-	if !s.marks || s.root().GetStanding() == 0 || json.Unmarshal(contentOf(d.FS(), "%disk.json"), &identity) != nil {
+	if !s.marks || s.root().GetStanding() == 0 {
 		return false
 	}
-	item, _ := s.catalog.Direct().Get(fmt.Sprintf("mark/%016x", identity.ID))
+	item, _ := s.catalog.Direct().Get(fmt.Sprintf("mark/%016x", identityOf(d).ID))
 	return item.Revision != 0
 }

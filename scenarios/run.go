@@ -191,7 +191,7 @@ func (c *client) checkWhole() error {
 	if c.beyondRepair() {
 		return c.checkWhatIsLeft()
 	}
-	if err := cmp.Or(c.checkFollowers(), c.checkNoDeadFiles()); err != nil {
+	if err := cmp.Or(c.checkFollowers(), c.checkTrails(), c.checkNoDeadFiles()); err != nil {
 		return err
 	}
 	if err := c.checkArchived(CheckLive, Stories, never); err != nil {

@@ -3,12 +3,14 @@ package scenarios
 import (
 	"cmp"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
@@ -25,14 +27,16 @@ type Sequel string
 
 // The sequels with stores, in which every host loses power.
 const (
-	RebuildStores Sequel = "rebuild"      // with the catalog as it was
-	LoseCatalog   Sequel = "lose catalog" // on every visor
+	RebuildStores Sequel = "rebuild"        // with the catalog as it was
+	LoseCatalog   Sequel = "lose catalog"   // on every visor
+	LoseInventory Sequel = "lose inventory" // along with the catalog
 )
 
 // sequel is the state of one.
 type sequel struct {
 	*cluster
-	host *sim.Host // the operator's
+	host   *sim.Host // the operator's
+	failed bool
 
 	// These are as they were when the power failed.
 	events   map[StoryName][]event.Record // of the living stories
@@ -49,7 +53,14 @@ func (cl *cluster) playSequel() error {
 		return nil
 	}
 	s := &sequel{cluster: cl, host: cl.world.NewHost("operator")}
-	if cl.shelves == nil {
+	switch {
+	case cl.Sequel == Ruin:
+		return s.recoverFromRuin()
+	case cl.Sequel == TakeOver:
+		return s.takeOver()
+	case cl.Sequel == AllGoesBack:
+		return s.goBack()
+	case cl.shelves == nil:
 		return s.recoverFromCopy()
 	}
 	if err := s.operate("does some last work", s.lastWork); err != nil {
@@ -63,8 +74,11 @@ func (s *sequel) recover() error {
 	s.archiveDamaged = true
 	defer func() { s.archiveDamaged = false }()
 	absent := s.spareStore()
-	if err := s.cutPower(); err != nil {
+	if err := s.cutPower(s.Sequel != RebuildStores); err != nil {
 		return err
+	}
+	if s.Sequel == LoseInventory {
+		return s.recoverWithoutInventory()
 	}
 	s.startRoles(absent, "visor", "store")
 	if err := s.rebuild(); err != nil {
@@ -78,8 +92,32 @@ func (s *sequel) recover() error {
 	return s.operate("verifies the archive", s.checkHealth)
 }
 
+// recoverWithoutInventory has only the pieces to go by.
+func (s *sequel) recoverWithoutInventory() error {
+	for _, m := range s.shelves.stores {
+		for _, d := range m.disks() {
+			for _, p := range piecesOn(m, d) {
+				if path.Ext(p.Path) == ".inventory" {
+					s.world.Fail(Lose.befall(d, p.File(), 0))
+				}
+			}
+		}
+	}
+	s.classChanges, s.leastLevel, s.Shape.Class = nil, 0, "1" // No class can be known any more.
+	s.startRoles(nil, "visor", "store")
+	err := cmp.Or(s.world.RunFor(wire.SessionTime), s.operate("rebuilds", func(c *client) error {
+		return failureOf(rebuild.Rebuild(c.site(), rebuild.Options{WALs: s.wals, AcceptLoss: true}))
+	}))
+	s.startRoles(nil, "keeper", "grapher", "player")
+	return cmp.Or(err, s.operate("reads every story", func(c *client) error { return s.checkSaved(c, true, nil) }))
+}
+
 // operate runs a task of the operator's to its end.
 func (s *sequel) operate(what string, task func(*client) error) (failure error) {
+	if s.failed { // So a list of steps ends at the first that fails.
+		return nil
+	}
+	defer func() { s.failed = failure != nil }()
 	done := false
 	p := s.begin(func(c *client) { failure, done = task(c), true })
 	defer p.Crash()
@@ -168,22 +206,25 @@ func (s *sequel) noteFloors() {
 	}
 }
 
-func (s *sequel) cutPower() error {
+func (s *sequel) cutPower(loseCatalog bool) error {
 	s.noteFloors()
 	s.live = map[string]bool{}
 	for _, name := range Stories {
 		for _, f := range s.durableIndex().Files(lifeKey{name, s.incarnation(name)}.inManifest(), event.Always) {
-			s.live[f.Path] = true
+			s.live[f.Path] = f.Span.End > s.floors[name]
 		}
 	}
 	for _, m := range s.machines {
 		m.main = nil
 		m.PowerCut()
 	}
-	if s.Sequel == LoseCatalog {
-		s.takeWALs()
+	if loseCatalog && s.shelves != nil {
 		s.shelves.wipeForeignDisks()
-		s.catalog.OnCommit, s.shelves.orders, s.shelves.catalogLost = nil, orderLog{}, true
+		s.shelves.orders, s.shelves.catalogLost = orderLog{}, true
+	}
+	if loseCatalog {
+		s.takeWALs()
+		s.catalog.OnCommit = nil
 		s.catalog.Restore(&sim.CatalogSnapshot{})
 	}
 	return s.world.RunFor(sec)
@@ -211,14 +252,38 @@ func (s *sequel) startRoles(but *machine, roles ...string) {
 }
 
 func (c *client) site() rebuild.Site {
-	return rebuild.Site{Env: c.process, Session: c.session, Archive: stores.NewTree(c.process, c.visors()), GraphersStopped: true}
+	site := rebuild.Site{Env: c.process, Session: c.session, GraphersStopped: true}
+	if c.shelves == nil {
+		site.Archive = archive.Directory{FS: c.process.Mount(c.archive())}
+	} else {
+		site.Archive = stores.NewTree(c.process, c.visors())
+	}
+	return site
 }
 
-// interrupt runs a task of the operator's, and kills it at some point.
+// interrupt runs a task of the operator's on the archive, and has it end early at some point.
 func (s *sequel) interrupt(task func(*client) error) error {
-	first := s.begin(func(c *client) { _ = task(c) })
-	s.world.After(time.Duration(s.world.Rand().Int64N(int64(sec)>>s.world.Rand().IntN(4))), first.Crash)
-	return s.world.RunFor(sec + sec/2) // by when its last request has landed
+	if s.shelves != nil {
+		return s.interruptOn(nil, task)
+	}
+	return s.interruptOn(s.archive(), task)
+}
+
+// interruptOn kills the task, or has a call to its disk fail, if it has one.
+func (s *sequel) interruptOn(disk *sim.Disk, task func(*client) error) error {
+	d, ended := dice{s.world.Rand()}, false
+	first := s.begin(func(c *client) { _, ended = task(c), true })
+	if disk != nil && !d.oneIn(3) {
+		mishap := oneOf(d, ProcessDies, CallFails, CallFails, CallFailsAfter)
+		arrange(mishap, d.IntN(400>>d.IntN(4)), s.world, s.host, disk, func() *sim.Process { return first })
+		defer disk.FailIf(nil)
+		s.world.After(10*sec, first.Crash)
+	} else {
+		s.world.After(time.Duration(d.Int64N(int64(sec)>>d.IntN(4))), first.Crash)
+	}
+	err := s.world.Run(s.world.Now()+restTime, func() bool { return ended || !first.Alive() })
+	first.Crash()
+	return cmp.Or(err, s.world.RunFor(sec/2)) // by when its last request has landed
 }
 
 // rebuild interrupts a first run.
@@ -314,13 +379,7 @@ func (s *sequel) checkStanding(c *client) error {
 // the rebuild may have brought files without a record.
 func (s *sequel) checkHealth(c *client) error {
 	const chronicle = "sequel"
-	w, err := c.session.Acquire(chronicle, "")
-	if err != nil {
-		return err
-	}
-	number, err := w.Append(1, []byte("more"), false)
-	err = cmp.Or(err, w.Wait(number))
-	if err != nil {
+	if err := c.appendTo(chronicle); err != nil {
 		return err
 	}
 	if _, err := c.session.Flush(&wire.Scope{Chronicle: chronicle}); err != nil {

@@ -17,8 +17,8 @@ type site struct {
 }
 
 var sites = []site{
-	{3, []string{"2"}}, {4, []string{"2", "3", "A,B"}}, {4, []string{"3", "3", "2"}}, {5, []string{"3", "3", "4"}},
-	{6, []string{"@4+1", "@4+1", "2", "3"}}, {8, []string{"@4+2", "@4+2", "3", "@4+1"}},
+	{3, []string{"2"}}, {4, []string{"2", "3", "A,B", "!B,(A+B)[!A]"}}, {4, []string{"3", "3", "2"}}, {5, []string{"3", "3", "4"}},
+	{6, []string{"@4+1", "@4+1,A+B,*", "2", "3"}}, {8, []string{"@4+2", "@4+2", "3", "@4+1"}},
 }
 
 // useStores puts the archive into stores, whose planner is quick about it.

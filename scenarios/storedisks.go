@@ -83,14 +83,22 @@ func (s *shelves) uncover(at place) {
 
 // wipeForeignDisks empties those that a store set up while the visors had another catalog, as a rebuild asks.
 func (s *shelves) wipeForeignDisks() {
+	if len(s.history.absences) == 0 {
+		return
+	}
 	for _, m := range s.stores {
 		for _, d := range m.disks() {
-			var identity struct{ Cluster uint64 }
-			if json.Unmarshal(contentOf(d.FS(), store.IdentityName), &identity) == nil && len(s.history.absences) > 0 && identity.Cluster != s.root().GetCluster() {
+			if cluster := identityOf(d).Cluster; cluster != 0 && cluster != s.root().GetCluster() {
 				d.Wipe()
 			}
 		}
 	}
+}
+
+// identityOf returns what a store has written on a disk about it, or zeros.
+func identityOf(d *sim.Disk) (identity struct{ ID, Cluster uint64 }) {
+	_ = json.Unmarshal(contentOf(d.FS(), store.IdentityName), &identity)
+	return identity
 }
 
 // hangNoticedIn is how long a store that is otherwise well may take to give up a disk that hangs.

@@ -47,8 +47,8 @@ func TuneCollector() {
 	}
 }
 
-// repeatEvery says which seeds are run twice, to check the simulator itself.
-const repeatEvery = 20
+// These say which seeds are run twice, to check the simulator itself, and which have a trace the second time, which must change nothing.
+const repeatEvery, traceEvery = 20, 200
 
 // RunSeed runs the case of a seed.
 func RunSeed(seed uint64) Result {
@@ -61,7 +61,12 @@ func RunSeed(seed uint64) Result {
 // RunTwice is Run, and fails too if a second run goes differently.
 func RunTwice(c Case, trace io.Writer) Result {
 	result := Run(c, trace)
-	if again := Run(c, nil); again.Hash != result.Hash {
+	if trace == nil && c.Seed%traceEvery == 0 {
+		trace = io.Discard
+	} else {
+		trace = nil
+	}
+	if again := Run(c, trace); again.Hash != result.Hash {
 		result.Err = violation(CheckRepeatable, "the trace hash was %016x, and then %016x%s", result.Hash, again.Hash, firstDifference(c))
 	}
 	return result

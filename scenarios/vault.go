@@ -3,7 +3,6 @@ package scenarios
 import (
 	"bytes"
 	"errors"
-	"path"
 	"strconv"
 	"time"
 
@@ -192,15 +191,7 @@ func (v *vault) harm(kind Harm, file string, choice uint64) {
 			}
 		}()
 	}
-	size := uint64(max(len(contentOf(disk, file)), 1))
-	switch kind { // a draft may have no durable bytes to harm
-	case Flip:
-		_ = v.disk.FlipBit(file, int64(choice%(8*size)))
-	case CutShort:
-		_ = v.disk.Truncate(file, int64(choice%size))
-	case Lose:
-		v.world.Fail(errors.Join(disk.Remove(file), disk.SyncDir(path.Dir(file))))
-	}
+	v.world.Fail(kind.befall(v.disk, file, choice))
 }
 
 // arrange has a mishap, if any, come at one of the next calls to a disk.

@@ -26,8 +26,9 @@ type Step struct {
 	// Grep is the pattern of a search.
 	Grep string `json:"grep,omitempty"`
 	// Slow is how long a reader dwells on each page.
-	Slow  time.Duration `json:"slow,omitempty"`
-	Force bool          `json:"force,omitempty"`
+	Slow time.Duration `json:"slow,omitempty"`
+	// Force has a reader reserve room for each page, as a gateway's does.
+	Force bool `json:"force,omitempty"`
 	// Keeper or Store is the number of the host that an operator's step is about.
 	Keeper int    `json:"keeper,omitempty"`
 	Store  int    `json:"store,omitempty"`
@@ -70,7 +71,11 @@ const (
 	SetCopies        Op = "set-copies" // restarts the visors with another keeper_copies
 	Reload           Op = "reload"     // the planner's settings
 	Trespass         Op = "trespass"   // with a token that may only read the story's chronicle
-	Insist           Op = "insist"     // on being served, and so end a siege
+	Blunder          Op = "blunder"    // requests that make no sense
+	Verify           Op = "verify"     // a directory
+	FollowInPlace    Op = "follow-in-place"
+	Whole            Op = "whole"  // a burst in one batch, as a shipper sends it
+	Insist           Op = "insist" // on being served, and so end a siege
 
 	// Expire is no step, but what a curator does.
 	Expire Op = "expire"
@@ -79,6 +84,7 @@ const (
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
 	Drain, Forget, Retain, Limit, Compact, SetClass, Mark, Maintain, ForgetStore, Sync, FollowAll, InPlace, SetCopies, Reload, Trespass, Insist,
+	Blunder, Verify, FollowInPlace, Whole,
 }
 
 // StoryName is a story's name with its chronicle's.
@@ -173,7 +179,7 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 		step.Op = Replay // its chronicle's other story would not exist
 	}
 	if w.oneIn(8) {
-		step.Grep = oneOf(w.dice, `^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`)
+		step.Grep = oneOf(w.dice, `^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`, `(?:^2|(7 ))-`, costlyPattern)
 	}
 	if w.oneIn(4) {
 		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec)
@@ -187,8 +193,12 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 	if w.oneIn(12) {
 		step.Slow = oneOf(w.dice, 20*ms, sec)
 	}
+	step.Force = w.oneIn(8)
 	return step
 }
+
+// costlyPattern has so many steps that a search of a large event must be able to stop in the middle.
+const costlyPattern = `^[12]-x{0,300}`
 
 // farAhead is a time that every keeper refuses.
 const farAhead = 72 * 365 * 24 * time.Hour
@@ -203,7 +213,7 @@ func (w workload) drawWrite(now time.Duration, story int) Step {
 		step.Time = new(farAhead)
 	}
 	if w.bulk && story == w.stories-1 && w.oneIn(8) {
-		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)
+		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load, Whole), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)
 	}
 	return step
 }

@@ -29,8 +29,8 @@ func (l largeEvents) with(size int) largeEvents {
 	return largeEvents{l.held + size, max(l.largest, size)}
 }
 
-// room returns what they need of the player's budget.
-func (l largeEvents) room() int { return max(runCopies*l.held+pageCopies*l.largest-spareBytes, 0) }
+// room returns what they need of the player's budget, beyond the spare bytes of their replay's turn.
+func (l largeEvents) room(spare int) int { return max(runCopies*l.held+pageCopies*l.largest-spare, 0) }
 
 // largeInPins assumes the worst of the keepers' pages, since they are asked for ahead.
 func (r *replay) largeInPins() (l largeEvents) {
@@ -61,7 +61,7 @@ func (l lack) overcome(r *replay) error {
 
 // takeRoom waits until the replay has room for the events. Meanwhile it may lose its turn, like one whose reader has paused.
 func (m *merge) takeRoom(l largeEvents) error {
-	lacking := l.room() - m.memory.Bytes()
+	lacking := l.room(m.spare) - m.memory.Bytes()
 	if lacking <= 0 {
 		return nil
 	}
@@ -78,7 +78,7 @@ func (m *merge) takeRoom(l largeEvents) error {
 // shareRoom gives up the room for large events that have passed, if others wait for it. The
 // merge starts over, since that drops every buffer that has grown. So it does this only now and then.
 func (m *merge) shareRoom(last event.Page) error {
-	needed := m.largeInPins().room()
+	needed := m.largeInPins().room(m.spare)
 	if m.memory.Bytes() <= needed || m.large.Waiting() == 0 || m.isLarge(last) || m.env.Now().Sub(m.roomSince) < idleAfter {
 		return nil
 	}
@@ -108,7 +108,7 @@ func (p *Player) isLarge(page event.Page) bool { return len(page.Batch) > 2*int(
 // Take implements scan.Room.
 func (m *merge) Take(bytes int) error {
 	large := m.events.with(bytes)
-	if large.room() > m.room {
+	if large.room(m.spare) > m.room {
 		return lack{m, large}
 	}
 	m.events = large

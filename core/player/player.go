@@ -43,6 +43,7 @@ type Player struct {
 	refreshErr error  // of the last
 	running    []*replay
 	large      *budget.Budget // for what does not fit in a turn, or outlasts it
+	spare      int            // is spareBytes, unless the simulator has shrunk it.
 	finished   env.Cond
 	damage     damage
 	ends       [wire.State_PARTIAL + 1]uint64 // how many replays have ended in each state
@@ -52,8 +53,10 @@ type Player struct {
 func Start(e env.Env, s settings.Player, a archive.Manifest, root string, visors []env.Addr) (*Player, error) {
 	p := &Player{
 		env: e, settings: s, archive: a, root: root, caller: rpc.NewCaller(e),
-		reading: env.NewMutex(e), finished: e.NewCond(), large: budget.New(e, int(s.MemoryCap), idleAfter),
-		self: &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, damage: damage{changed: e.NewCond(), cleared: map[string]bool{}},
+		reading: env.NewMutex(e), finished: e.NewCond(),
+		large: budget.New(e, e.Knob("bytes of a player's budget for large events", int(s.MemoryCap), 1<<10), idleAfter),
+		spare: e.Knob("bytes of a replay's turn for large events", spareBytes, 1),
+		self:  &wire.Member{Role: wire.Role_PLAYER, Group: s.Group}, damage: damage{changed: e.NewCond(), cleared: map[string]bool{}},
 	}
 	p.link = member.NewLink(e, p.caller, visors, p)
 	var err error

@@ -1,12 +1,6 @@
 package settings
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
 )
 
@@ -16,7 +10,7 @@ import (
 type Caps = [5]float64
 
 // Planner configures the repair of an archive on stores. The planner takes the
-// values as they are; Clamp brings an operator's into range.
+// values as they are; package config brings an operator's into range.
 type Planner struct {
 	// QueueLength is how many entries the nine queues share.
 	QueueLength int `key:"priority_queues_length"`
@@ -66,95 +60,4 @@ func (p Planner) DeleteLimits() (soft, hard int) {
 		return p.SoftDeletes, 3 * p.SoftDeletes
 	}
 	return min(p.SoftDeletes, p.HardDeletes), p.HardDeletes
-}
-
-// Clamp returns p with each value in its range, and a warning for each that
-// it changed. inForce is nil at a start and the running settings at a reload,
-// which never fails.
-func (p Planner) Clamp(inForce *Planner) (clamped Planner, warnings []string, err error) {
-	clamp(&warnings, "priority_queues_length", &p.QueueLength, 10_000, 100_000_000)
-	clamp(&warnings, "chunks_loop_min_time", &p.LoopMinTime, 60*time.Second, 7200*time.Second)
-	clamp(&warnings, "chunks_loop_max_cps", &p.LoopMaxRate, 10_000, 10_000_000)
-	clamp(&warnings, "replications_delay_init", &p.InitialDelay, 0, max(p.InitialDelay, 0))
-	clamp(&warnings, "replications_respect_topology", &p.Topology, 0, 2)
-	clamp(&warnings, "acceptable_percentage_difference", &p.AcceptableDifference, 0.1, 10)
-	if p.SoftDeletes == 0 {
-		const problem = "chunks_soft_del_limit is 0, so nothing would ever be deleted"
-		if inForce == nil {
-			return p, warnings, errors.New(problem + ": set it to 1 or more")
-		}
-		p.SoftDeletes, p.HardDeletes = inForce.SoftDeletes, inForce.HardDeletes
-		warnings = append(warnings, problem+": keeping the limits in force")
-	}
-	clamp(&warnings, "chunks_soft_del_limit", &p.SoftDeletes, 1, max(p.SoftDeletes, 1))
-	if soft, hard := p.DeleteLimits(); soft < p.SoftDeletes {
-		warnings = append(warnings, fmt.Sprintf("chunks_soft_del_limit is %d, above chunks_hard_del_limit: using %d", p.SoftDeletes, hard))
-		p.SoftDeletes = soft
-	}
-	return p, warnings, nil
-}
-
-func clamp[T cmp.Ordered](warnings *[]string, key string, value *T, least, most T) {
-	used := *value
-	switch {
-	case cmp.Less(used, least): // as NaN is
-		used = least
-	case used > most:
-		used = most
-	default:
-		return
-	}
-	*warnings = append(*warnings, fmt.Sprintf("%s is %s, which is out of range: using %s", key, asTyped(*value), asTyped(used)))
-	*value = used
-}
-
-func asTyped(value any) string {
-	if d, ok := value.(time.Duration); ok {
-		return strconv.FormatFloat(d.Seconds(), 'f', -1, 64)
-	}
-	return fmt.Sprint(value)
-}
-
-// ParseCaps reads the cap list of the option key. inForce is nil at a start,
-// where a bad list is an error, and the running caps at a reload, where they
-// are kept.
-func ParseCaps(key, text string, inForce *Caps) (caps Caps, warnings []string, err error) {
-	list := decimals(text)
-	switch len(list) {
-	case len(caps):
-		return Caps(list), nil, nil
-	case 4:
-		caps = Caps(append(list, slices.Max(list)))
-	case 1:
-		caps = Caps(slices.Repeat(list, len(caps)))
-	default:
-		problem := fmt.Sprintf("%s is %q, not five decimals such as 2,1,1,4,4", key, text)
-		if inForce == nil {
-			return caps, nil, errors.New(problem)
-		}
-		return *inForce, []string{problem + ": keeping " + FormatCaps(*inForce)}, nil
-	}
-	return caps, []string{fmt.Sprintf("%s is %q, an outdated form: write %s", key, text, FormatCaps(caps))}, nil
-}
-
-// decimals returns the numbers of a list, or nothing if one of them is none.
-func decimals(text string) (list []float64) {
-	for field := range strings.SplitSeq(text, ",") {
-		field = strings.TrimSpace(field)
-		n, err := strconv.ParseFloat(field, 64)
-		if err != nil || strings.Trim(field, "0123456789.") != "" {
-			return nil
-		}
-		list = append(list, n)
-	}
-	return list
-}
-
-// FormatCaps writes caps as ParseCaps reads them.
-func FormatCaps(caps Caps) string {
-	fields := make([]string, len(caps))
-	for i, c := range caps {
-		fields[i] = strconv.FormatFloat(c, 'f', -1, 64)
-	}
-	return strings.Join(fields, ",")
 }

@@ -76,7 +76,7 @@ func format(field any) string {
 	case *settings.Bytes:
 		return decimal(float64(*field) / float64(settings.MiB))
 	case *settings.Caps:
-		return settings.FormatCaps(*field)
+		return formatCaps(*field)
 	case *string:
 		return cmp.Or(*field, "none")
 	default:

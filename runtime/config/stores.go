@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidemark-log/tidemark/core/settings"
 	"github.com/tidemark-log/tidemark/core/stores/class"
 )
 
@@ -86,37 +85,4 @@ func parseSwitch(on *bool, text string) error {
 		return errors.New("give true or false")
 	}
 	return nil
-}
-
-// resolvePlanner reads the cap lists, and brings the planner's options into range.
-// inForce is nil at a start.
-func (c *Config) resolvePlanner(given values, inForce *settings.Planner) (warnings []string, err error) {
-	p := &c.Visor.Planner
-	var write, read *settings.Caps
-	if inForce != nil {
-		write, read = &inForce.WriteCaps, &inForce.ReadCaps
-	}
-	for _, list := range []struct {
-		key           string
-		caps, inForce *settings.Caps
-	}{{"planner.chunks_write_rep_limit", &p.WriteCaps, write}, {"planner.chunks_read_rep_limit", &p.ReadCaps, read}} {
-		v, ok := given[list.key]
-		if !ok {
-			continue
-		}
-		var remarks []string
-		*list.caps, remarks, err = settings.ParseCaps(list.key, v.Text, list.inForce)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", v.Origin, err)
-		}
-		for _, remark := range remarks {
-			warnings = append(warnings, v.Origin+": "+remark)
-		}
-	}
-	resolved, remarks, err := p.Clamp(inForce)
-	*p = resolved
-	if !c.Daemon.uses(plannerSection) {
-		return nil, err
-	}
-	return append(warnings, remarks...), err
 }

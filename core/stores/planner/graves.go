@@ -82,7 +82,8 @@ const (
 // clearTombstones clears those of which every store is known to have nothing.
 func (p *Planner) clearTombstones() {
 	g, now := &p.graves, p.env.Now()
-	if len(g.standing) == 0 || now.Sub(g.standing[0].since) < tombstoneTime {
+	kept := time.Duration(p.env.Knob("seconds for which a planner keeps a tombstone", int(tombstoneTime/time.Second), 8)) * time.Second
+	if len(g.standing) == 0 || now.Sub(g.standing[0].since) < kept {
 		return
 	}
 	allHeard := !slices.ContainsFunc(p.standing.Stores, func(store *wire.StoreEntry) bool {
@@ -91,7 +92,7 @@ func (p *Planner) clearTombstones() {
 	})
 	var numbers []uint64
 	for _, t := range g.standing[:min(len(g.standing), env.MaxWrites-1)] {
-		gone := allHeard && now.Sub(t.since) >= tombstoneTime && !slices.ContainsFunc(t.Names, func(base string) bool { return p.plan.Has(t.Dir + "/" + base) })
+		gone := allHeard && now.Sub(t.since) >= kept && !slices.ContainsFunc(t.Names, func(base string) bool { return p.plan.Has(t.Dir + "/" + base) })
 		if !gone && len(g.buried) <= maxBuried {
 			break
 		}

@@ -1,22 +1,15 @@
-package hdf5
+// Package lookup3 has the checksum of HDF5's metadata.
+package lookup3
 
-import "math/bits"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
-const sealBytes = 4
+var le = binary.LittleEndian
 
-// seal appends the checksum that ends a metadata structure begun at b[start].
-func seal(b []byte, start int) []byte {
-	return le.AppendUint32(b, lookup3(b[start:]))
-}
-
-// sealed reports whether a metadata structure ends in its checksum.
-func sealed(b []byte) bool {
-	end := len(b) - sealBytes
-	return end >= 0 && lookup3(b[:end]) == le.Uint32(b[end:])
-}
-
-// lookup3 is Bob Jenkins's hashlittle with a seed of zero.
-func lookup3(p []byte) uint32 {
+// Sum is Bob Jenkins's hashlittle with a seed of zero.
+func Sum(p []byte) uint32 {
 	a := 0xdeadbeef + uint32(len(p))
 	b, c := a, a
 	if len(p) == 0 {
