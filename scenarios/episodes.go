@@ -3,6 +3,7 @@ package scenarios
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/budget"
@@ -213,14 +214,17 @@ func (c *Case) failThenSucceed(w workload) []Step {
 	return []Step{good, refused, good, {Op: oneOf(w.dice, Sync, Release), Story: aside}}
 }
 
-// buryNeedle searches for the newest events that match, of which the only one is far back.
+// buryNeedle searches for the newest events that match, of which the only one is far back. Some searches are so costly that they end pages.
 func (c *Case) buryNeedle(w workload) []Step {
-	hay := Step{Op: Burst, Story: aside, Count: 40, Bytes: 8}
+	hay, pattern := Step{Op: Burst, Story: aside, Count: 40, Bytes: 8}, "^$"
+	if w.oneIn(4) {
+		hay.Bytes, pattern = 300, "^"+strings.Repeat("x{0,999}", 4)+"$"
+	}
 	steps := []Step{{Op: Append, Story: aside}}
 	for range 5 {
 		steps = append(steps, hay, Step{Op: Flush, Story: aside})
 	}
-	return append(steps, Step{Op: oneOf(w.dice, Playback, Playback, InPlace), Story: aside, Count: 1, Grep: "^$"})
+	return append(steps, Step{Op: oneOf(w.dice, Playback, Playback, InPlace), Story: aside, Count: 1, Grep: pattern})
 }
 
 // crowdWithLargeEvents has readers compete for the room that large events need. Some of them stall.

@@ -35,6 +35,7 @@ type foreigner struct {
 	windows int // that have passed
 	files   int
 	log     bytes.Buffer
+	dawdle  func(time.Duration) // if not nil, lets time pass in the middle of a file.
 	// live has the events of each story's files, by path.
 	live map[StoryName]map[string][]event.Record
 }
@@ -87,7 +88,12 @@ func (f *foreigner) publish(story StoryName, start uint64, write int, events []e
 		key := e.Key()
 		rows = append(rows, hdf5.Row{StoryID: hdf5.StoryID(story.Chronicle, story.Story), Time: key.Time, Client: key.Client, Index: key.Index, Payload: e.Payload()})
 	}
-	f.put(file, hdf5test.WithoutChecksums(rows))
+	content := hdf5test.WithoutChecksums(rows)
+	if f.flat && f.dawdle != nil && f.oneIn(4) { // Those releases write under the final name.
+		f.put(file, content[:len(content)/2])
+		f.dawdle(oneOf(f.dice, sec/2, 2*sec))
+	}
+	f.put(file, content)
 	if f.live[story] == nil {
 		f.live[story] = map[string][]event.Record{}
 	}

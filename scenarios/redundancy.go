@@ -178,7 +178,7 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 	if c.Width() > 0 && (coded || len(regular) >= c.Slots()+c.Level()) {
 		want = c.Slots()
 	}
-	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && labels != 3 {
+	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && c.Width() == 0 && labels != 3 {
 		var where []string
 		for _, p := range pieces {
 			where = append(where, fmt.Sprint(p.Part, " on ", p.host.host.Name()))

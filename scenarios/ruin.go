@@ -10,6 +10,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/offline/inplace"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
 	"github.com/tidemark-log/tidemark/sim"
 )
@@ -24,11 +25,18 @@ func (s *sequel) recoverFromRuin() error {
 	s.archiveDamaged = true
 	defer func() { s.archiveDamaged = false }()
 	dice := dice{s.world.Rand()}
+	s.filed = map[StoryName][]string{}
+	for _, name := range Stories {
+		s.filed[name] = s.unexpired(lifeKey{name, s.incarnation(name)})
+	}
 	if err := s.cutPower(!dice.oneIn(4)); err != nil {
 		return err
 	}
 	harmed, findable := s.harmDirectory(dice)
 	if err := s.operate("verifies the archive", func(c *client) error { return c.checkVerdict(harmed, findable) }); err != nil {
+		return err
+	}
+	if err := s.operate("reads the archive in place", func(c *client) error { return s.checkInPlace(c, harmed) }); err != nil {
 		return err
 	}
 	s.startRoles(nil, "visor")
@@ -116,6 +124,27 @@ func (c *client) checkVerdict(harmed []string, findable bool) error {
 		return violation(CheckVerified, "nothing is damaged, and it finds: %v %v", err, rebuild.LossError(findings))
 	case findable && !named:
 		return violation(CheckVerified, "%q is damaged, and it finds: %v %v", harmed, err, rebuild.LossError(findings))
+	}
+	return nil
+}
+
+// checkInPlace makes sure that a read without the cluster has all that was archived, or reports a fault.
+func (s *sequel) checkInPlace(c *client, harmed []string) error {
+	a, err := inplace.Open(c.process, c.process.Mount(s.archive()), inplace.Options{Warn: func(error) {}})
+	if err != nil {
+		return nil // which is a report too
+	}
+	for _, name := range Stories {
+		o := Step{}.operation(c.number, Replay, name)
+		o.Events, err = replayInPlace(a, Step{}.query([]StoryName{name}))
+		if err := cmp.Or(err, s.checkAppended(&o)); err != nil {
+			return err
+		}
+		for _, r := range s.filed[name] {
+			if !o.has(event.Record(r)) && a.Faults() == 0 {
+				return violation(CheckLost, "%q have suffered, and nothing says that %s is missing from %v", harmed, describe(event.Record(r)), o.String())
+			}
+		}
 	}
 	return nil
 }

@@ -42,8 +42,9 @@ type sequel struct {
 	events   map[StoryName][]event.Record // of the living stories
 	unsure   map[string]bool              // the events whose appends failed
 	floors   map[StoryName]uint64
-	standing *wire.Inventory // as of the last destroy, by which the stores must have had it
-	live     map[string]bool // files
+	standing *wire.Inventory        // as of the last destroy, by which the stores must have had it
+	live     map[string]bool        // files
+	filed    map[StoryName][]string // the events that the archive had
 	wals     []rebuild.WAL
 }
 

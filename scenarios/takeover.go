@@ -54,6 +54,7 @@ func (t *takeOver) follow(c *client) error {
 		return err
 	}
 	c.process.Go("follower in place", func() { t.world.Fail(trail.follow(a)) })
+	f.dawdle = c.process.Sleep
 	for range f.IntN(4) {
 		c.process.Sleep(oneOf(f.dice, ms, sec/2, 2*sec))
 		f.writeWindow()
@@ -75,6 +76,9 @@ func (t *takeOver) read(c *client) error {
 	if f.oneIn(2) {
 		f.destroy(oneOf(f.dice, Stories...), f.oneIn(2))
 		f.record(map[string]any{"op": "of a later release"})
+	}
+	if !f.flat && f.oneIn(4) {
+		f.put("left.over.1700000000.vlen.h5", nil) // from an earlier release
 	}
 	if f.oneIn(3) {
 		t.harmed = f.harm()

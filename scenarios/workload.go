@@ -182,7 +182,7 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 		step.Grep = oneOf(w.dice, `^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`, `(?:^2|(7 ))-`, costlyPattern)
 	}
 	if w.oneIn(4) {
-		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec)
+		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec, 4*farAhead)
 	}
 	if step.Op == Playback {
 		step.Count = oneOf(w.dice, 1, 2, 5, 30, 1000)
@@ -214,6 +214,9 @@ func (w workload) drawWrite(now time.Duration, story int) Step {
 	}
 	if w.bulk && story == w.stories-1 && w.oneIn(8) {
 		step.Op, step.Count, step.Span = oneOf(w.dice, Burst, Burst, Burst, Load, Whole), oneOf(w.dice, 3, 10, 40), oneOf(w.dice, 0, 2*sec, time.Minute)
+	}
+	if step.Op == Whole {
+		step.Count = min(step.Count, 10) // A WAL takes one batch beyond its cap, and these caps are tiny.
 	}
 	return step
 }
