@@ -32,7 +32,9 @@ type Case struct {
 	Knobs   map[string]int `json:"knobs,omitempty"`
 	Backups Backups        `json:"backups,omitzero"`
 	Sequel  Sequel         `json:"sequel,omitempty"`
-	Earlier *Earlier       `json:"earlier,omitempty"`
+	// Calm says that nothing goes wrong, so that the cluster must also be prompt, quiet and tidy.
+	Calm    bool     `json:"calm,omitempty"`
+	Earlier *Earlier `json:"earlier,omitempty"`
 }
 
 // Shape is a cluster and its settings. Each role has a host to itself.
@@ -171,6 +173,7 @@ func Generate(seed uint64) Case {
 	c.drawLinedUp(w)
 	c.drawOperators(w)
 	c.drawSiege(w)
+	c.drawCalm(w)
 	return c
 }
 

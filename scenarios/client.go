@@ -289,6 +289,7 @@ func (c *client) read(r *session.Replay, next func() (event.Block, error), opera
 				c.world.Fail(violation(CheckOrder, "%s follows %s in %v", describe(record), describe(previous), o))
 			}
 			o.Events, o.SeenAt, previous = append(o.Events, record), append(o.SeenAt, now), record
+			o.SeenWhen = append(o.SeenWhen, c.world.Now())
 		}
 		if slow > 0 && pages < 4 {
 			c.process.Sleep(slow)

@@ -78,7 +78,9 @@ type Operation struct {
 	State   wire.State
 	Reasons []string
 	Events  []event.Record
-	SeenAt  []int64 // when each reached the client
+	// SeenAt and SeenWhen say at which tick and time each reached the client.
+	SeenAt   []int64
+	SeenWhen []time.Duration
 }
 
 const never = math.MaxInt64

@@ -31,6 +31,9 @@ func Run(c Case, trace io.Writer) Result {
 	if c.everTakes(Insist) {
 		return cl.result(cl.runSiege(), cl.checkCauses, cl.checkHolds)
 	}
+	if c.Calm {
+		return cl.result(cl.runCalm(), cl.checkCauses, cl.checkHolds)
+	}
 	backups := cl.startBackups()
 	err := cl.run()
 	if err == nil {
@@ -150,7 +153,7 @@ func (cl *cluster) mergesHiddenFor() time.Duration {
 // audit returns what keeps the cluster from being at rest, if anything does.
 func (c *client) audit() error {
 	if c.archiveDamaged {
-		return c.checkSpared() // and the rest once it is mended
+		return cmp.Or(c.checkSpared(), c.checkDamageShown()) // and the rest once it is mended
 	}
 	if err := c.checkAtRest(); err != nil {
 		return err
@@ -212,6 +215,26 @@ func (c *client) checkSpared() error {
 		return err
 	}
 	return checkComplete(c.replayAll(c.spared()))
+}
+
+// checkDamageShown makes sure that status names a damaged file for which a replay is partial.
+func (c *client) checkDamageShown() error {
+	if c.spared() == nil {
+		return nil
+	}
+	var reasons []string
+	for _, o := range c.replayAll(Stories) {
+		reasons = append(reasons, o.Reasons...)
+	}
+	c.process.Sleep(2 * sec)
+	shown, err := c.session.DamagedFiles()
+	for _, file := range c.damagedFiles {
+		met := strings.Contains(strings.Join(reasons, " "), file)
+		if met && !slices.ContainsFunc(shown, func(f *wire.DamagedFile) bool { return f.Path == file }) {
+			return violation(CheckLive, "a replay cannot read %s, and status names %v: %v", file, shown, err)
+		}
+	}
+	return nil
 }
 
 func checkComplete(replays []*Operation) error {

@@ -26,7 +26,7 @@ func TestSimARestoreIntoStoresIsFinishedAfterTheyFail(t *testing.T) {
 			return err
 		}))
 		s.archiveDamaged = true // for the observer, which knows of no epoch in stores
-		s.check(next.cutPower())
+		s.check(next.cutPower(true))
 		for _, m := range s.shelves.stores {
 			for _, d := range m.disks() {
 				d.Wipe()

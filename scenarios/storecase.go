@@ -118,5 +118,14 @@ func (c *client) tend(step Step) {
 	default:
 		request.Step = wire.TendRequest_FORGET
 	}
-	_ = c.session.Tend(request)
+	began := c.world.Now()
+	if c.session.Tend(request) != nil || step.Op != Mark || c.troubled(began, c.world.Now(), "visor") {
+		return
+	}
+	for _, d := range c.entryOf(request.Store).GetDisks() {
+		item, _ := c.catalog.Direct().Get(fmt.Sprintf("mark/%016x", d.Id))
+		if meant := slices.Contains(request.Disks, d.Id); meant != (item.Revision != 0) && c.storeDamage == 0 && len(request.Disks) > 0 {
+			c.world.Fail(violation(CheckTruthful, "the disks %x were marked, and that %x has a mark is %v", request.Disks, d.Id, !meant))
+		}
+	}
 }

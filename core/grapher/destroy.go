@@ -3,6 +3,7 @@ package grapher
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -44,6 +45,7 @@ func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
 			}
 		}
 	}
+	maps.DeleteFunc(g.hasDirs, func(_ uint64, id *wire.Story) bool { return g.link.Dropped(id) })
 	g.changed.Broadcast()
 }
 

@@ -51,7 +51,7 @@ type Grapher struct {
 
 	queue, writing, failed []*bucket
 	writers                int
-	hasDirs                map[uint64]bool // by incarnation; to make them durable takes two syncs
+	hasDirs                map[uint64]*wire.Story // by incarnation; to make them durable takes two syncs
 	totals                 *wire.Status
 
 	recording *env.Mutex
@@ -74,7 +74,7 @@ func Start(e env.Env, s settings.Grapher, a archive.Archive, visors []env.Addr) 
 	g := &Grapher{
 		env: e, settings: s, archive: a, caller: rpc.NewCaller(e), changed: e.NewCond(), totals: &wire.Status{},
 		stories: map[uint64]*story{}, feeds: map[env.Addr]*feed{}, recording: env.NewMutex(e), positions: manifest.Positions{},
-		hasDirs: map[uint64]bool{},
+		hasDirs: map[uint64]*wire.Story{},
 	}
 	if d, ok := archive.DirectoryOf(a); ok {
 		g.directory = &d

@@ -19,8 +19,6 @@ const (
 	// Up to fewWriters files are written at once, and maxWriters if the queue is long: then
 	// they are small, and all their time is spent waiting for syncs.
 	fewWriters, maxWriters = 4, 16
-	// maxKnownDirs is above the stories that a cluster can have, so only destroys lead to it.
-	maxKnownDirs = 1 << 17
 	// timerInterval is how late a window may be written.
 	timerInterval = 250 * time.Millisecond
 	// ailingAfter is how long a write may hang or fail before keepers should turn elsewhere.
@@ -134,7 +132,7 @@ func (g *Grapher) publish(b *bucket) error {
 	if err := g.logFault.pending(g.env.Now()); err != nil {
 		return err
 	}
-	id, hasDirs, width := b.story.id, g.hasDirs[b.story.id.Incarnation], uint64(g.settings.Window)
+	id, hasDirs, width := b.story.id, g.hasDirs[b.story.id.Incarnation] != nil, uint64(g.settings.Window)
 	life := manifest.Life{Chronicle: id.Chronicle, Story: id.Name, Incarnation: id.Incarnation}
 	var record manifest.Record
 	err := g.Draft(func(name archive.FileName) (err error) {
@@ -150,9 +148,8 @@ func (g *Grapher) publish(b *bucket) error {
 		return err
 	}
 	env.Dawdle(g.env, "grapher is slow to record a file", time.Second)
-	g.hasDirs[id.Incarnation] = true
-	if len(g.hasDirs) > maxKnownDirs {
-		clear(g.hasDirs)
+	if !b.story.dropped {
+		g.hasDirs[id.Incarnation] = id
 	}
 	_, err = g.Record(record)
 	if errors.Is(err, manifest.ErrNotWritten) && g.Current() {

@@ -30,7 +30,11 @@ func NewLeases(s *Server) *Leases {
 	s.env.Go("leases", func() {
 		for {
 			s.env.Sleep(RenewInterval)
+			before := l.Len()
 			l.endIf(func(held *lease) bool { return held.expires < s.env.Now() })
+			if l.Len() < before {
+				s.env.Probe("a lease lapses")
+			}
 		}
 	})
 	return l

@@ -103,18 +103,38 @@ func leapOf(r *wire.Reckoning) time.Duration {
 	return 0
 }
 
-// keepTime returns the present reckoning, given the catalog's, and records it now and then.
+// keepTime returns the present reckoning, given the catalog's, and records it now and then. The visor that began
+// to do so last goes on with that. If visors took turns, each would write at every call, and no probation would ever end.
 func (v *Visor) keepTime(last *wire.Reckoning) *wire.Reckoning {
 	r := reckon(last, v.readClock())
-	if r.Visor != last.GetVisor() || time.Duration(r.Instant-last.Instant) >= recordEvery || (leapOf(r) > 0) != (leapOf(last) > 0) {
-		_ = v.update(func(t *txn) error { // if it fails, the next call tries again
+	due := time.Duration(r.Instant-last.GetInstant()) >= recordEvery || last == nil || (leapOf(r) > 0) != (leapOf(last) > 0)
+	if r.Visor != last.GetVisor() {
+		due = !v.hasKeptTime || v.isAbandoned(last)
+	}
+	if due {
+		err := v.update(func(t *txn) error { // if it fails, the next call tries again
 			if proto.Equal(t.root.Reckoning, last) { // a record that is newer than the reading would count some time twice
 				t.root.Reckoning, t.changed, t.quiet = r, true, true
 			}
 			return nil
 		})
+		v.hasKeptTime = v.hasKeptTime || err == nil
 	}
 	return r
+}
+
+// lastRecord is the catalog's reckoning, and since when a visor has seen it unchanged.
+type lastRecord struct {
+	reckoning *wire.Reckoning
+	since     env.Instant
+}
+
+// isAbandoned reports whether no visor has recorded the reckoning for so long that this one must, before the gap is too long to be believed at once.
+func (v *Visor) isAbandoned(recorded *wire.Reckoning) bool {
+	if !proto.Equal(recorded, v.recorded.reckoning) {
+		v.recorded = lastRecord{recorded, v.env.Now()}
+	}
+	return v.env.Now().Sub(v.recorded.since) >= 2*recordEvery
 }
 
 // trustClock is the operator's word that the clock is right.

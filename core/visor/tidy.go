@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/settings"
@@ -115,19 +113,9 @@ func (v *Visor) tidy() error {
 	})
 }
 
-// lastRecord is the catalog's reckoning, and since when a visor has seen it unchanged.
-type lastRecord struct {
-	reckoning *wire.Reckoning
-	since     env.Instant
-}
-
-// tidyingTime returns the present reckoning. As a rule the curator's visor records that. If
-// none does, this one must, before the gap is too long to be believed at once.
+// tidyingTime returns the present reckoning. As a rule a visor that a grapher asks records that.
 func (v *Visor) tidyingTime(recorded *wire.Reckoning) *wire.Reckoning {
-	if !proto.Equal(recorded, v.recorded.reckoning) {
-		v.recorded = lastRecord{recorded, v.env.Now()}
-	}
-	if v.settings.Fleeting || v.env.Now().Sub(v.recorded.since) >= 2*recordEvery {
+	if v.isAbandoned(recorded) || v.settings.Fleeting {
 		return v.keepTime(recorded)
 	}
 	return reckon(recorded, v.readClock())

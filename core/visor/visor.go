@@ -42,6 +42,7 @@ type Visor struct {
 	process     uint64 // tells this process's readings of the clock from others'
 	startedWall int64
 	recorded    lastRecord
+	hasKeptTime bool
 	ages        ageList
 
 	started env.Instant

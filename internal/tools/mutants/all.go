@@ -145,10 +145,10 @@ var All = []Mutant{
 		"core/keeper/chunk.go", `of.process == r.process && `, ``,
 	}}},
 	{"report-before-record", []Edit{{
-		"core/grapher/write.go", `g.hasDirs[id.Incarnation] = true`, `b.story.tracker.recorded(b.receipts)
+		"core/grapher/write.go", `g.hasDirs[id.Incarnation] = id`, `b.story.tracker.recorded(b.receipts)
 		b.receipts = nil
 		b.story.noteChange(true)
-		g.hasDirs[id.Incarnation] = true`,
+		g.hasDirs[id.Incarnation] = id`,
 	}}},
 	{"watermark-over-failed-write", []Edit{{
 		"core/grapher/write.go", `s.failure = err`, `s.failure = err
@@ -377,6 +377,15 @@ var All = []Mutant{
 	}}},
 	{"backup-takes-forgotten-for-destroyed", []Edit{{
 		"core/offline/backup/compare.go", `before.Stamp != nil && previous.SourceEpoch == b.SourceEpoch`, `false`,
+	}}},
+	{"visors-take-turns-at-the-reckoning", []Edit{{
+		"core/visor/clock.go", `due = !v.hasKeptTime || v.isAbandoned(last)`, `due = true`,
+	}}},
+	{"leave-pins-to-lapse", []Edit{{
+		"core/player/cut.go", `wire.Forget.Tell(r.caller, p.addr, &wire.Token{Token: p.Token})`, `_ = p`,
+	}}},
+	{"flush-waits-for-a-timer", []Edit{{
+		"core/keeper/flush.go", `k.dispatch()`, ``,
 	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)

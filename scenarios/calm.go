@@ -1,0 +1,255 @@
+package scenarios
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/rpc"
+	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
+	"github.com/tidemark-log/tidemark/sim"
+)
+
+// calmOneIn is how many cases there are for one that is calm.
+const calmOneIn = 10
+
+// drawCalm takes all trouble out of some cases, and gives their roles the usual room.
+func (c *Case) drawCalm(w workload) {
+	w.dice = diceFor(c.Seed, "calm")
+	if !w.oneIn(calmOneIn) {
+		return
+	}
+	c.Calm, c.Faults, c.Lasting, c.Ambushes, c.BadLuck, c.Backups, c.Sequel = true, nil, nil, nil, nil, Backups{}, ""
+	c.dropOps(Drain, Forget, Mark, Maintain, ForgetStore, SetCopies, Limit, Insist, Trespass, Blunder)
+	s, usual := &c.Shape, settings.DefaultKeeper()
+	s.Doomed, s.LastKeeperAt, s.Clocks, s.NFS, s.Net.Delay.Max = "", 0, nil, nil, 200*time.Microsecond
+	s.Keeper.MemoryCap, s.Keeper.WALCap, s.Keeper.RetentionCap, s.Keeper.BarrierTime = usual.MemoryCap, 0, usual.RetentionCap, usual.BarrierTime
+	s.Keeper.ResendTimeout, s.Grapher.MemoryCap, s.Player.MemoryCap = usual.ResendTimeout, settings.DefaultGrapher().MemoryCap, settings.DefaultPlayer().MemoryCap
+	delete(c.Knobs, "bytes of a player's budget for large events")
+	if w.oneIn(2) { // One client's wake-ups can hide that another's is missing.
+		c.Clients = c.Clients[:1]
+	}
+	for _, steps := range c.Clients {
+		for i := range steps {
+			steps[i].At, steps[i].Slow = steps[i].At+joinedBy, 0
+		}
+	}
+}
+
+// Many bugs cost nothing but time or work: a missing wake-up that a timer makes up for, a retry that nothing
+// called for, or something that is never let go of. Faults excuse all that, so only a calm run can show them.
+
+// The checks of a calm run.
+const (
+	CheckPrompt Check = "prompt"
+	CheckQuiet  Check = "quiet"
+	CheckTidy   Check = "tidy"
+)
+
+// joinedBy is when all members have joined, and the steps of a calm case begin.
+const joinedBy = 2 * sec
+
+// everydayProbes are those that need no trouble, but at most a destroy, a merge or an expiry at the same time.
+var everydayProbes = []string{
+	"a playback looks further back",
+	"client follows a keeper that joined later", "client resumes a replay with a new cut", "client sends what is left of a refused batch",
+	"curator begins from a checkpoint", "curator cannot read a file", "curator removes a merged file that it could not record", "curator retires expired files",
+	"grapher adds to a file that waits to be written", "grapher lets a write finish before it deletes", "grapher refuses a chunk of a destroyed story",
+	"grapher removes a file that it could not record", "grapher writes a file of a story destroyed meanwhile",
+	"grapher writes the rest of a busy story's window early",
+	"keeper copies held batches forward", "keeper drops a batch that a cut holds back", "keeper gets a receipt after the report that confirms it",
+	"keeper gives up a spare WAL file", "keeper holds a batch back for a cut", "keeper lets waiting batches commit between barriers",
+	"keeper refuses an event below its story's floor", "keeper refuses an event from the future", "keeper serves a follower from its WAL",
+	"keeper serves a freed batch from its tail index", "keeper syncs a batch of a story destroyed meanwhile", "keeper's chunk is dropped on its way",
+	"player begins from a checkpoint", "player does without a keeper", "player finds a file merged with later ones",
+	"player finds that a floor rose during the cut", "player finds that a keeper joined during the cut", "player finds that events expired under a replay",
+	"player has fallen behind a trimmed log", "player reads the manifest on to a position", "player resumes a replay below a new floor",
+	"player turns to a merged file", "player turns to the keepers for a file's events", "player waits for a file to show",
+	"reader asks every store for an object",
+}
+
+// idleMethods are the calls that an idle cluster makes.
+var idleMethods = []uint32{
+	wire.Heartbeat.Number, wire.Alive.Number, wire.Members.Number, wire.ReadInventory.Number,
+	wire.Lease.Number, wire.Lookup.Number, wire.Poll.Number, wire.Renew.Number,
+	wire.Attend.Number, wire.FindPlanner.Number, wire.ListManifest.Number,
+}
+
+// stir is the last thing that a calm cluster has done and an idle one would not.
+type stir struct {
+	what string
+	at   time.Duration
+}
+
+// runCalm takes the place of run.
+func (cl *cluster) runCalm() error {
+	var last stir
+	cl.watchCalm(func(format string, args ...any) { last = stir{fmt.Sprintf(format, args...), cl.world.Now()} })
+	if err := cmp.Or(cl.run(), cl.checkPrompt()); err != nil {
+		return err
+	}
+	if cl.everTakes(Retain) || cl.everTakes(Create) { // Floors go on rising.
+		return nil
+	}
+	const silence = 4 * sec
+	began := cl.world.Now()
+	err := cl.world.Run(began+time.Minute, func() bool { return cl.world.Now()-max(began, last.at) > silence })
+	if errors.Is(err, sim.ErrLimit) {
+		return violation(CheckQuiet, "the cluster has nothing to do, and at %v %s", last.at, last.what)
+	}
+	return cmp.Or(err, cl.checkTidy())
+}
+
+func (cl *cluster) watchCalm(stirred func(format string, args ...any)) {
+	w := cl.world
+	alarm := func(who, what string) {
+		if w.Now() > joinedBy {
+			w.Fail(violation(CheckQuiet, "nothing has gone wrong, and %s says: %s", who, what))
+		}
+	}
+	w.OnLog = func(process string, level slog.Level, message string) {
+		if level >= slog.LevelWarn {
+			alarm(process, message)
+		}
+	}
+	w.OnProbe = func(p *sim.Process, probe string) {
+		if !slices.Contains(everydayProbes, probe) {
+			alarm(p.Name(), probe)
+		}
+	}
+	onSend, onCommit := w.OnSend, cl.catalog.OnCommit
+	w.OnSend = func(from, to *sim.Process, f env.Frame) {
+		onSend(from, to, f)
+		e := cl.watcher.open(f)
+		news, _ := wire.Heartbeat.ReplyIn(e)
+		if !slices.Contains(idleMethods, e.Method&^rpc.ReplyBit) || e.ErrorCode != 0 || isNews(news) {
+			stirred("%s calls or answers method %d", from.Name(), e.Method&^rpc.ReplyBit)
+		}
+	}
+	cl.catalog.OnCommit = func(writes []env.Write) {
+		onCommit(writes)
+		stirred("the catalog's %s is written", writes[0].Key)
+	}
+	for _, m := range cl.machinesOf("keeper", filesHost) {
+		m.disk.FailIf(func(op sim.Op, name string) (error, bool) {
+			if op == sim.OpWrite || op == sim.OpRemove {
+				stirred("there is a %s of %s on %s", op, name, m.host.Name())
+			}
+			return nil, false
+		})
+	}
+}
+
+func isNews(r *wire.HeartbeatReply) bool {
+	return r != nil && (r.Grants != nil || r.Ages != nil || r.Summons != nil || r.Wal != nil || len(r.Drops)+len(r.Floors)+len(r.Forgotten) > 0)
+}
+
+// checkPrompt holds each operation, and each event on its way to a follower, to what messages and syncs take. No timer is that short.
+func (cl *cluster) checkPrompt() error {
+	allowed, perEvent := 100*ms, 10*ms
+	if len(cl.Clients) > 1 {
+		allowed = 700 * ms // They wait for one another.
+	}
+	operations := cl.history.Operations
+	for _, o := range operations {
+		alongside := 0
+		for _, other := range operations {
+			if other.Op == Append && other.Began <= o.Ended && (o.Op != Append || other.Ended >= o.Began) && o.Op != Acquire {
+				alongside++
+			}
+		}
+		if limit := allowed + time.Duration(alongside)*perEvent; o.Op != Follow && o.Ended-o.Began > limit {
+			return violation(CheckPrompt, "nothing is in the way, and this takes over %v: %v", limit, o)
+		}
+		for i, r := range o.Events {
+			late := func(a *Operation) bool {
+				return slices.Equal(a.Event, r) && a.Err == nil && a.Began > o.Began+allowed && o.SeenWhen[i] > a.Ended+allowed
+			}
+			// A follower finds a new keeper only when it next looks.
+			if j := slices.IndexFunc(operations, late); o.Op == Follow && j >= 0 && !cl.acquiredSince(o) {
+				return violation(CheckPrompt, "the event of the first reaches the second only at %v:\n\t%v\n\t%v", o.SeenWhen[i], operations[j], o)
+			}
+		}
+	}
+	return nil
+}
+
+func (cl *cluster) acquiredSince(read *Operation) bool {
+	return slices.ContainsFunc(cl.history.Operations, func(o *Operation) bool { return o.Op == Acquire && o.Story == read.Story && o.Return > read.Call })
+}
+
+// checkTidy makes sure that an idle cluster keeps nothing of the readers that have left, or of the stories that are gone.
+func (cl *cluster) checkTidy() error {
+	reading := slices.ContainsFunc(cl.history.Operations, func(o *Operation) bool { return o.Return == never })
+	var dead []uint64
+	for _, o := range cl.history.Operations {
+		if o.Incarnation != 0 && o.Incarnation != cl.incarnation(o.Story) {
+			dead = append(dead, o.Incarnation)
+		}
+	}
+	for _, m := range cl.machines {
+		if m.disk != nil && m.disk.OpenFiles() > 2 {
+			return violation(CheckTidy, "%s has %d files open", m.host.Name(), m.disk.OpenFiles())
+		}
+		if m.role == nil {
+			continue
+		}
+		if _, leases, _ := weigh(m.role); leases > 0 && !reading {
+			return violation(CheckTidy, "nobody reads, and %s has %d leases", m.host.Name(), leases)
+		}
+		if where := findKey(m.role, dead); where != "" {
+			return violation(CheckTidy, "%s has a destroyed story in %s", m.host.Name(), where)
+		}
+	}
+	for _, c := range cl.clients {
+		if where := findKey(c.session, slices.Collect(maps.Keys(cl.writerOf))); where != "" && len(c.writers) == 0 {
+			return violation(CheckTidy, "%s has a writer that was released in %s", clientHost(c.number), where)
+		}
+	}
+	for key := range cl.chosenClasses() {
+		chronicle, own := strings.CutSuffix(strings.TrimPrefix(key, "class/"), "/")
+		if own && stored[wire.ChronicleEntry](cl.catalog.Direct(), "chronicle/"+chronicle) == nil {
+			return violation(CheckTidy, "the catalog's %s has outlived its chronicle", key)
+		}
+	}
+	return nil
+}
+
+// findKey returns the field of a map in the core that can be reached from root and has one of the keys, or "".
+func findKey(root any, keys []uint64) string {
+	keys, visited := slices.DeleteFunc(slices.Clone(keys), func(key uint64) bool { return key < 1<<20 }), map[uintptr]bool{} // Much else has small numbers.
+	var find func(v reflect.Value, field string) string
+	find = func(v reflect.Value, field string) (where string) {
+		switch v.Kind() {
+		case reflect.Pointer, reflect.Interface:
+			if v.IsNil() || v.Kind() == reflect.Pointer && visited[v.Pointer()] {
+				return ""
+			} else if v.Kind() == reflect.Pointer {
+				visited[v.Pointer()] = true
+			}
+			return find(v.Elem(), field)
+		case reflect.Struct:
+			for i := 0; i < v.NumField() && strings.Contains(v.Type().PkgPath(), "/tidemark/core/"); i++ {
+				where = cmp.Or(where, find(v.Field(i), v.Type().String()+"."+v.Type().Field(i).Name))
+			}
+		case reflect.Map:
+			for each := v.MapRange(); each.Next(); {
+				if each.Key().Kind() == reflect.Uint64 && slices.Contains(keys, each.Key().Uint()) {
+					return field
+				}
+				where = cmp.Or(where, find(each.Value(), field))
+			}
+		default:
+		}
+		return where
+	}
+	return find(reflect.ValueOf(root), "")
+}
