@@ -26,6 +26,9 @@ func (cl *cluster) checkCauses() error {
 		if !cl.explainsError(o) {
 			return violation(CheckError, "nothing explains the error of %v", o)
 		}
+		if x := cl.expiryBefore(o); x != nil {
+			return violation(CheckReported, "the second is acknowledged, although the first has long expired its time:\n\t%v\n\t%v", x, o)
+		}
 		for _, reason := range o.Reasons {
 			if !cl.explainsState(o, reason) {
 				return violation(CheckError, "nothing explains %q in %v", reason, o)
@@ -40,6 +43,19 @@ func (cl *cluster) checkCauses() error {
 			if err := cl.checkPartial(l, o); err != nil {
 				return err
 			}
+		}
+	}
+	return nil
+}
+
+// expiryBefore returns an expiry of which every keeper must have heard, and for which an append should have been refused.
+func (cl *cluster) expiryBefore(o *Operation) *Operation {
+	if o.Op != Append || o.Err != nil {
+		return nil
+	}
+	for _, x := range cl.history.Operations {
+		if x.Op == Expire && x.Incarnation == o.Incarnation && o.Event.Time() < x.Floor && x.Ended+3*sec < o.Began && !cl.troubled(x.Ended, o.Ended, "visor", "keeper") {
+			return x
 		}
 	}
 	return nil

@@ -26,7 +26,7 @@ func (c *Case) drawEpisode(w workload) {
 	w.dice = diceFor(c.Seed, "episode")
 	episodes := []func(workload) []Step{
 		c.forgetSeat, c.forgetLoneSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
-		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle, c.crowdWithLargeEvents,
+		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle, c.crowdWithLargeEvents, c.appendBelowFloor,
 	}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
@@ -240,6 +240,16 @@ func (c *Case) crowdWithLargeEvents(w workload) []Step {
 		c.Clients = append(c.Clients, []Step{reader})
 	}
 	return []Step{{Op: Acquire, Story: aside}, large, large, {Op: Flush, Story: aside}, large}
+}
+
+// appendBelowFloor sends an old event to a story whose size has raised its floor. No keeper can work that floor out for itself.
+func (c *Case) appendBelowFloor(w workload) []Step {
+	c.Faults, c.Shape.Doomed = nil, ""
+	steps := []Step{{Op: Acquire, Story: aside}, {Op: Retain, Story: aside, Bytes: 1}}
+	for i := range 3 {
+		steps = append(steps, Step{At: time.Duration(1+i) * sec, Op: Append, Story: aside, Bytes: 8}, Step{Op: Flush, Story: aside})
+	}
+	return append(steps, Step{Op: Compact, Story: aside}, Step{At: 8*sec + w.drawInstant(), Op: Append, Story: aside, Time: new(sec / 2)})
 }
 
 // raiseClass gives one chronicle a higher class than the default, and then has files written.

@@ -384,8 +384,12 @@ var All = []Mutant{
 	{"leave-pins-to-lapse", []Edit{{
 		"core/player/cut.go", `wire.Forget.Tell(r.caller, p.addr, &wire.Token{Token: p.Token})`, `_ = p`,
 	}}},
-	{"flush-waits-for-a-timer", []Edit{{
-		"core/keeper/flush.go", `k.dispatch()`, ``,
+	{"keepers-hear-of-no-floor", []Edit{{
+		"core/visor/members.go", `addFloors(t, seenBy(t, request).FloorsSeen, reply)`, ``,
+	}}},
+	{"destroy-wakes-no-sweeper", []Edit{{
+		"core/grapher/destroy.go", `g.link.Dropped(id) })
+	g.changed.Broadcast()`, `g.link.Dropped(id) })`,
 	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
