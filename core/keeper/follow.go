@@ -176,7 +176,8 @@ func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error
 	if request.Number != sub.number {
 		return nil, nil, rpc.ErrOldPage
 	}
-	if sub.reply == nil { // the follower subscribes again, from its cursor
+	// The reply may have been evicted. Or it was lost on its way, and the follower has since given up the room for it.
+	if sub.reply == nil || request.Room > 0 && uint64(len(sub.body)) > request.Room { // The follower subscribes again, from its cursor.
 		k.leases.End(sub.token)
 		return nil, nil, rpc.ErrLeaseLost
 	}
