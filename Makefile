@@ -17,6 +17,7 @@ SWEEP_TIME ?= 10m
 CHAOS_TIME ?= 5m
 CHAOS_SEED ?= 0
 CHAOS_RACE ?= -race
+CHAOS_STORES ?= 0
 
 # From Debian: what the build tag rdma needs, and what the guest of test-vm is made with.
 rdma_headers = libibverbs-dev librdmacm-dev
@@ -116,7 +117,7 @@ lint-peerbench: tools
 chaos reports: export PATH := $(PATH):/usr/sbin:/sbin
 
 chaos: tools
-	go run $(CHAOS_RACE) ./cmd/tidemark-chaos run --time "$(CHAOS_TIME)" --seed "$(CHAOS_SEED)"
+	go run $(CHAOS_RACE) ./cmd/tidemark-chaos run --time "$(CHAOS_TIME)" --seed "$(CHAOS_SEED)" --stores "$(CHAOS_STORES)"
 
 reports: tools
 	go run ./cmd/tidemark-chaos failover

@@ -85,6 +85,28 @@ func (r *Recorder) Replay(client int, story StoryName, since time.Time, newest i
 	return Reading{r, r.begin(o)}
 }
 
+// Follow notes that a follower begins. One that is still going on at the end has no outcome.
+func (r *Recorder) Follow(client int, story StoryName) Reading {
+	return Reading{r, r.begin(Operation{Client: client, Op: Follow, Story: story, Span: event.Always})}
+}
+
+// CheckFollowers returns a violation while a follower that goes on lacks an acknowledged event.
+func (r *Recorder) CheckFollowers() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, f := range r.history.Operations {
+		if f.Op != Follow || f.Return != never {
+			continue
+		}
+		for _, o := range r.history.Operations {
+			if o.Op == Append && o.Err == nil && o.Story == f.Story && !f.has(o.Event) {
+				return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
+			}
+		}
+	}
+	return nil
+}
+
 // Saw notes the replay's next event.
 func (g Reading) Saw(t time.Time, payload []byte) {
 	r := g.recorder
@@ -111,7 +133,7 @@ func (r *Recorder) DiskLost() {
 }
 
 // Check returns the history, and the first violation in it. Call it once all
-// operations have ended. The last replay of each story that an append was made
+// operations but followers have ended. The last replay of each story that an append was made
 // to must be complete, whole and later than the appends, or it would show nothing lost.
 func (r *Recorder) Check() (*History, error) {
 	var names []StoryName
@@ -141,14 +163,14 @@ func (h *History) checkRecorded(name StoryName) error {
 		if !o.reads() && o.Err != nil && !errs.Transient(o.Err) {
 			return violation(CheckError, "no fault explains %v", o)
 		}
-		if !slices.IsSortedFunc(o.Events, event.Compare) {
+		if o.Op != Follow && !slices.IsSortedFunc(o.Events, event.Compare) {
 			return violation(CheckOrder, "the events are out of order in %v", o)
 		}
 	}
 	lives := h.lives()
 	for _, l := range lives {
 		for _, o := range l.reads {
-			if err := l.checkRead(o); err != nil {
+			if err := cmp.Or(h.checkReadError(o), l.checkRead(o), l.checkNoGap(o, nil)); err != nil {
 				return err
 			}
 		}

@@ -34,6 +34,7 @@ grapher:
 type chaos struct {
 	seed   uint64
 	length time.Duration
+	stores int
 }
 
 func runCommand() *cobra.Command {
@@ -41,16 +42,22 @@ func runCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "run", Short: "Kill, pause, partition and wipe daemons, and check the clients' history"}
 	cmd.Flags().Uint64Var(&run.seed, "seed", 0, "draw the faults from seed `N`; 0 picks one")
 	cmd.Flags().DurationVar(&run.length, "time", 5*time.Minute, "go on for `DURATION`")
+	cmd.Flags().IntVar(&run.stores, "stores", 0, "keep the archive in `N` stores, and not in a directory")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
 		if run.length < shortestRun {
 			return fmt.Errorf("--time must be at least %v, to have room for each kind of fault", shortestRun)
+		}
+		if run.stores != 0 && (run.stores < 4 || run.stores > 8) {
+			return errors.New("--stores must be from 4 to 8, to keep three copies while one is down")
 		}
 		return nil
 	}
 	return isolated(cmd, func(ctx context.Context, s site) error {
 		run.seed = cmp.Or(run.seed, 1+rand.Uint64N(1e9))
 		say("seed %d, for %v", run.seed, run.length)
-		err := s.withCluster(ctx, "cluster", chaosShape, run.on)
+		shape := chaosShape
+		shape.Stores = run.stores
+		err := s.withCluster(ctx, "cluster", shape, run.on)
 		if err == nil {
 			say("passed: the checks accept the history, and no log has a panic, or a race if the detector is on")
 		}
@@ -63,7 +70,7 @@ func (run *chaos) on(ctx context.Context, c *rig.Cluster) error {
 		return err
 	}
 	w := &workload{}
-	actors := make([]*actor, writers+1+readers)
+	actors := make([]*actor, writers+1+readers+2) // The last two follow, and destroy.
 	for i := range actors {
 		connected, err := c.Connect(ctx, retryFor)
 		if err != nil {
@@ -79,21 +86,41 @@ func (run *chaos) on(ctx context.Context, c *rig.Cluster) error {
 	}
 	w.recorder, w.began = scenarios.NewRecorder(), time.Now()
 	in := &injector{cluster: c, recorder: w.recorder, members: members, began: w.began, done: map[faultKind]int{}}
-	if err := run.storm(ctx, in, actors); err != nil {
+	follows, endFollows := context.WithCancel(ctx)
+	defer endFollows()
+	follower, destroyer := actors[len(actors)-2], &destroyer{client: auditor.client}
+	roles := []func(stop context.Context){
+		func(stop context.Context) { follower.followEach(follows, stop) },
+		func(stop context.Context) {
+			for rig.Sleep(stop, time.Second/2) {
+				destroyer.step(ctx)
+			}
+		},
+	}
+	for _, a := range actors[:len(actors)-2] {
+		roles = append(roles, func(stop context.Context) { a.act(ctx, stop) })
+	}
+	if err := run.storm(ctx, in, roles); err != nil {
 		return err
 	}
 	in.log("all is healed")
 	healed := time.Since(w.began)
 	unrest := auditor.audit(ctx, c)
+	if unrest == nil {
+		unrest = errors.Join(destroyer.audit(ctx, c), rig.Await(ctx, "the followers to catch up", func(context.Context) error { return w.recorder.CheckFollowers() }))
+	}
+	endFollows()
+	w.following.Wait()
 	history, err := w.recorder.Check()
 	t := tallyOf(history, healed)
 	t.print(in.done, history)
+	say("destroys: %d, each of a story that was filled and read", destroyer.lives)
 	// A wrong answer explains more than the failure to come to rest that it may lead to.
 	return cmp.Or(errors.Join(err, unrest), t.meaningful(run.length))
 }
 
 // storm has the actors work for as long as the faults go on.
-func (run *chaos) storm(ctx context.Context, in *injector, actors []*actor) error {
+func (run *chaos) storm(ctx context.Context, in *injector, actors []func(stop context.Context)) error {
 	var names []string
 	for _, d := range in.cluster.Daemons {
 		names = append(names, d.Name)
@@ -102,8 +129,8 @@ func (run *chaos) storm(ctx context.Context, in *injector, actors []*actor) erro
 	defer acting.Wait()
 	stopped, stop := context.WithCancel(ctx)
 	defer stop()
-	for _, a := range actors {
-		acting.Go(func() { a.act(ctx, stopped) })
+	for _, act := range actors {
+		acting.Go(func() { act(stopped) })
 	}
 	return in.run(ctx, drawSchedule(run.seed, run.length, names))
 }

@@ -16,6 +16,7 @@ type tally struct {
 	complete, degraded, partial     int // replays that began before all was healed
 	absent, failed                  int
 	telling                         int // complete ones that had events
+	followers, lasted               int // The latter have gone on to the end.
 	audited                         int // events in the last, complete replays
 }
 
@@ -25,6 +26,11 @@ func tallyOf(h *scenarios.History, healed time.Duration) (t tally) {
 		case o.Op == scenarios.Append:
 			t.countAppend(o)
 		case o.Op == scenarios.Acquire:
+		case o.Op == scenarios.Follow:
+			t.followers++
+			if o.Ended == 0 {
+				t.lasted++
+			}
 		case o.Began < healed:
 			t.countReplay(o)
 		case o.State == wire.State_COMPLETE:
@@ -65,6 +71,7 @@ func (t tally) print(faults map[faultKind]int, h *scenarios.History) {
 	say("appends:  %d acknowledged, %d in doubt, %d refused", t.acknowledged, t.doubtful, t.refused)
 	say("replays:  %d complete (%d with events), %d degraded, %d partial, %d of no story, %d failed",
 		t.complete, t.telling, t.degraded, t.partial, t.absent, t.failed)
+	say("follows:  %d begun, of which %d went on to the end", t.followers, t.lasted)
 	say("at rest:  %d events in complete replays", t.audited)
 	say("model:    %d operations, and the slowest search took %v", h.Modelled, h.SlowestSearch.Round(time.Millisecond))
 }

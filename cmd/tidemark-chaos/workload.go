@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,9 +27,10 @@ const (
 
 // workload is what the clients have in common.
 type workload struct {
-	recorder *scenarios.Recorder
-	began    time.Time
-	events   atomic.Int64
+	recorder  *scenarios.Recorder
+	began     time.Time
+	events    atomic.Int64
+	following sync.WaitGroup
 }
 
 func (w *workload) turnNow() int { return int(time.Since(w.began) / turn) }

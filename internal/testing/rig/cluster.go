@@ -24,6 +24,8 @@ import (
 // Shape is what a cluster is made of.
 type Shape struct {
 	Visors, Keepers, Graphers, Players int
+	// Stores, if there are any, have the archive.
+	Stores int
 	// Groups is how many recording groups the members are dealt out to.
 	Groups int
 	// Settings is the text of every daemon's configuration file.
@@ -66,8 +68,13 @@ func New(ctx context.Context, program, dir string, shape Shape) (context.Context
 	c.add("visor", shape.Visors, 0)
 	c.Visors = slices.Clone(c.Daemons)
 	c.add("keeper", shape.Keepers, shape.Groups)
-	c.add("grapher", shape.Graphers, shape.Groups, "--set", "grapher.hdf5_archive_dir="+filepath.Join(dir, "archive"))
-	c.add("player", shape.Players, shape.Groups, "--set", "player.story_files_dir="+filepath.Join(dir, "archive"))
+	written, read := "grapher.hdf5_archive_dir="+c.Archive(), "player.story_files_dir="+c.Archive()
+	if shape.Stores > 0 {
+		written, read = "archive=stores", "archive=stores"
+	}
+	c.add("store", shape.Stores, 0)
+	c.add("grapher", shape.Graphers, shape.Groups, "--set", written)
+	c.add("player", shape.Players, shape.Groups, "--set", read)
 	if err := c.writeFiles(shape.Settings); err != nil {
 		return nil, nil, err
 	}
@@ -87,6 +94,9 @@ func (c *Cluster) add(role string, count, groups int, flags ...string) {
 	}
 }
 
+// Archive returns the directory of the archive, which stays empty if there are stores.
+func (c *Cluster) Archive() string { return filepath.Join(c.Dir, "archive") }
+
 func (c *Cluster) tlsDir() string     { return filepath.Join(c.Dir, "tls") }
 func (c *Cluster) configFile() string { return filepath.Join(c.Dir, "tidemark.yaml") }
 
@@ -95,8 +105,14 @@ func (c *Cluster) writeFiles(settings string) (err error) {
 	for _, d := range c.Daemons {
 		addresses = append(addresses, d.IP())
 	}
-	if err := os.MkdirAll(filepath.Join(c.Dir, "archive"), 0o700); err != nil {
-		return err
+	dirs := []string{c.Archive()}
+	for _, d := range c.Role("store") {
+		dirs = append(dirs, d.dataDir())
+	}
+	for _, dir := range dirs {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return err
+		}
 	}
 	if err := certs.Generate(c.tlsDir(), addresses); err != nil {
 		return err

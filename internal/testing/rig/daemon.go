@@ -72,8 +72,12 @@ func (d *Daemon) Start() error {
 }
 
 func (d *Daemon) arguments() []string {
+	data := "--data"
+	if d.Role == "store" {
+		data = "--disk"
+	}
 	return append([]string{
-		d.Role, "--data", d.dataDir(), "--listen", d.Addr(), "--http", d.IP() + ":" + httpPort,
+		d.Role, data, d.dataDir(), "--listen", d.Addr(), "--http", d.IP() + ":" + httpPort,
 		"--tls", d.cluster.tlsDir(), "--config", d.cluster.configFile(), "--log-format", "json",
 	}, d.flags...)
 }
