@@ -391,6 +391,9 @@ var All = []Mutant{
 		"core/grapher/destroy.go", `g.link.Dropped(id) })
 	g.changed.Broadcast()`, `g.link.Dropped(id) })`,
 	}}},
+	{"remember-destroyed-directories", []Edit{{
+		"core/grapher/destroy.go", `bool { return g.link.Dropped(id) })`, `bool { return id == nil })`,
+	}}},
 	{"map-order", []Edit{{
 		"core/player/cut.go", `for request := range ordered.Values(requests) {`, `_ = ordered.Keys(requests)
 		for _, request := range requests {`,
