@@ -26,7 +26,7 @@ func (c *Case) drawEpisode(w workload) {
 	w.dice = diceFor(c.Seed, "episode")
 	episodes := []func(workload) []Step{
 		c.forgetSeat, c.forgetLoneSeat, c.forgetLoad, c.departBehindCache, c.forgetRetention, c.rollBackTogether, c.damageSoleCopy, c.drainBehindCache,
-		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle, c.crowdWithLargeEvents, c.appendBelowFloor,
+		c.restartAfterTrim, c.failThenSucceed, c.buryNeedle, c.crowdWithLargeEvents, c.appendBelowFloor, c.garbleCatalog,
 	}
 	odds := episodeOneIn
 	if c.Shape.Stores > 0 {
@@ -58,10 +58,11 @@ func (c *Case) forgetSeat(w workload) []Step {
 	f := w.drawRollback(2*sec, 0)
 	c.alone(f)
 	c.keepSoleCopies()
-	mended := f.At + f.For + 8*sec
+	c.Shape.Visor.ClientLease = 10 * sec // A renewal would tell the writer.
+	soon, mended := f.At+f.For+oneOf(w.dice, sec, 3*sec/2, 2*sec), f.At+f.For+8*sec
 	return []Step{
 		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
-		{At: oneOf(w.dice, 0, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
+		{At: oneOf(w.dice, 0, soon, soon, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
 	}
 }
 
@@ -104,6 +105,18 @@ func (c *Case) forgetRetention(w workload) []Step {
 		{At: f.At + sec/2, Op: Retain, Story: aside, Span: 24 * time.Hour},
 		{At: f.At + f.For + 10*sec, Op: Replay, Story: aside},
 	}
+}
+
+// garbleCatalog has stories read and written while many of the catalog's entries have a flipped bit.
+func (c *Case) garbleCatalog(w workload) (steps []Step) {
+	f := faults.Fault{Kind: faults.CatalogDamaged, At: 2 * sec, For: w.span(), Count: w.Int64N(1 << 40)}
+	c.alone(f)
+	for _, at := range []time.Duration{0, f.At + sec} {
+		for story := range Stories {
+			steps = append(steps, Step{At: at, Op: Append, Story: story, Bytes: 8}, Step{Op: Replay, Story: story}, Step{Op: Release, Story: story})
+		}
+	}
+	return steps
 }
 
 // forgetClass has the catalog forget a change of class.

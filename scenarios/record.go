@@ -99,7 +99,7 @@ func (r *Recorder) CheckFollowers() error {
 			continue
 		}
 		for _, o := range r.history.Operations {
-			if o.Op == Append && o.Err == nil && o.Story == f.Story && !f.has(o.Event) {
+			if o.Op == Append && o.Err == nil && !o.Frail && o.Story == f.Story && !f.has(o.Event) {
 				return violation(CheckLive, "%s has not reached %v", describe(o.Event), f)
 			}
 		}

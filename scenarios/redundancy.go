@@ -178,7 +178,7 @@ func (s *shelves) checkClass(object string, c class.Class) error {
 	if c.Width() > 0 && (coded || len(regular) >= c.Slots()+c.Level()) {
 		want = c.Slots()
 	}
-	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || c.Labelled() && c.Width() == 0 && labels != 3 {
+	if faulty || len(pieces) != want || levelOf(pieces) != c.Level() || coded != (want > c.Level()+1) || needsBoth(c) && labels != 3 {
 		var where []string
 		for _, p := range pieces {
 			where = append(where, fmt.Sprint(p.Part, " on ", p.host.host.Name()))
@@ -197,4 +197,17 @@ func (s *shelves) marked(d *sim.Disk) bool {
 	}
 	item, _ := s.catalog.Direct().Get(fmt.Sprintf("mark/%016x", identityOf(d).ID))
 	return item.Revision != 0
+}
+
+// needsBoth reports whether neither of the stores' two labels would do for all of a class's pieces.
+func needsBoth(c class.Class) bool {
+	suffices := func(labels class.Labels) bool {
+		for slot := range c.Slots() {
+			if !c.Allows(slot, labels) {
+				return false
+			}
+		}
+		return true
+	}
+	return !suffices(1) && !suffices(2)
 }

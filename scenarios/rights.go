@@ -104,7 +104,7 @@ func (c *client) trespass(step Step) error {
 	}
 	tries := b.forbidden(own, other)
 	for _, i := range c.world.Rand().Perm(len(tries))[:6] {
-		if err := b.as(tries[i]); !isRefusal(err) {
+		if err := b.as(tries[i]); !isRefusal(err) || !errors.Is(err, errs.NotAuthorized) && calm() && !c.troubled(began, c.world.Now(), "grapher", "keeper") {
 			return violation(CheckRights, "with a token to read %q, try %d of what it may not do ends with: %v", own.Chronicle, i+1, err)
 		}
 	}
@@ -114,7 +114,7 @@ func (c *client) trespass(step Step) error {
 	c.process.Sleep(step.Span + aftermath)
 	grants, _ := c.session.Grants() // An error lists none.
 	stays := slices.ContainsFunc(grants, func(g *wire.Grant) bool { return g.Bearer == grant.Bearer })
-	if err := b.as(func() error { return b.read(own) }); (stays || !isRefusal(err)) && calm() {
+	if err := b.as(func() error { return b.read(own) }); (stays || !errors.Is(err, errs.NotAuthorized)) && calm() {
 		return violation(CheckRights, "token %d has ended; it is listed: %v, and a read ends with: %v", grant.Bearer, stays, err)
 	}
 	return nil

@@ -8,8 +8,10 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/settings"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
 )
 
@@ -76,5 +78,39 @@ func TestSimAKeeperHoldsOneLargeEventOfBatchesThatOverlap(t *testing.T) {
 		}
 		s.weighUntil(s.world.Now() + 30*sec)
 		s.do(reader, Step{Op: Replay, Slow: 50 * ms})
+	})
+}
+
+// The keeper has the reply ready, and the follower gave up the room for it when the call failed.
+func TestSimALostReplyIsNotRepeatedToAFollowerWithoutRoom(t *testing.T) {
+	playSeeds(t, Seeds{1, 5}, func(s *Shape, _ dice) { s.Visor.KeeperCopies, s.Keeper.Window = 1, time.Minute }, func(s *stage) {
+		keeper := s.keeperOf(s.do(alice, appendOne))
+		s.give(reader, Step{Op: Follow, Force: true})
+		s.sleep(sec)
+		s.give(alice, Step{Op: Append, Bytes: 2 * budget.FreeBytes})
+		s.untilRead(keeper, "a poll with room", func(e *rpc.Envelope) bool {
+			poll, ok := wire.Poll.RequestIn(e)
+			return ok && poll.Room > budget.FreeBytes
+		})
+		s.fault(faults.Fault{Kind: faults.Block, Host: keeper, Peer: clientHost(reader), For: rpc.CallTimeout + sec})
+		s.until("the follower has the event", func() bool { return len(s.clients[reader].followers[0].Events) == 2 })
+	})
+}
+
+// The follower forgets the hashes of a load's events while one of their keepers is away with its copies.
+func TestSimAFollowerRepeatsNothingWhenAKeeperReturnsLate(t *testing.T) {
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) { s.Visor.KeeperCopies, s.TwoGroups = 2, false }, func(s *stage) {
+		const away = 3 * time.Minute
+		s.world.SetKnobs(map[string]int{"hashes in a follower's generation": 0})
+		keeper := s.keeperOf(s.do(alice, appendOne))
+		s.give(reader, Step{Op: Follow})
+		s.sleep(sec)
+		s.hit(faults.Crash, grapherHost, away+10*sec)
+		s.fault(faults.Fault{Kind: faults.Block, Host: keeper, Peer: clientHost(reader), For: away})
+		for minute := range 4 {
+			s.do(alice, Step{Op: Load, Count: 1, Bytes: 8, Time: new(time.Duration(minute) * ms)})
+			s.sleep(time.Minute + sec)
+		}
+		s.expect(len(s.clients[reader].followers[0].Events) == 5, "the follower should have each event once: %v", s.clients[reader].followers[0])
 	})
 }

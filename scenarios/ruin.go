@@ -131,8 +131,10 @@ func (c *client) checkVerdict(harmed []string, findable bool) error {
 // checkInPlace makes sure that a read without the cluster has all that was archived, or reports a fault.
 func (s *sequel) checkInPlace(c *client, harmed []string) error {
 	a, err := inplace.Open(c.process, c.process.Mount(s.archive()), inplace.Options{Warn: func(error) {}})
-	if err != nil {
+	if err != nil && (len(harmed) > 0 || s.isBlank()) {
 		return nil // which is a report too
+	} else if err != nil {
+		return err
 	}
 	for _, name := range Stories {
 		o := Step{}.operation(c.number, Replay, name)
@@ -141,7 +143,7 @@ func (s *sequel) checkInPlace(c *client, harmed []string) error {
 			return err
 		}
 		for _, r := range s.filed[name] {
-			if !o.has(event.Record(r)) && a.Faults() == 0 {
+			if !o.has(event.Record(r)) && (a.Faults() == 0 || len(harmed) == 0) {
 				return violation(CheckLost, "%q have suffered, and nothing says that %s is missing from %v", harmed, describe(event.Record(r)), o.String())
 			}
 		}

@@ -27,7 +27,7 @@ type Step struct {
 	Grep string `json:"grep,omitempty"`
 	// Slow is how long a reader dwells on each page.
 	Slow time.Duration `json:"slow,omitempty"`
-	// Force has a reader reserve room for each page, as a gateway's does.
+	// Force picks a variant, as each kind of step says. A reader then reserves room for each page, as a gateway's does.
 	Force bool `json:"force,omitempty"`
 	// Keeper or Store is the number of the host that an operator's step is about.
 	Keeper int    `json:"keeper,omitempty"`

@@ -57,7 +57,7 @@ func TestOnlyCompleteReplaysAmidFaultsMakeARunMeaningful(t *testing.T) {
 		"after it all": {scenarios.Operation{Events: events, Began: healed}, false},
 	} {
 		c.replay.Op = scenarios.Replay
-		h := &scenarios.History{Operations: slices.Repeat([]*scenarios.Operation{{Op: scenarios.Append}, &c.replay}, 1000)}
+		h := &scenarios.History{Operations: slices.Repeat([]*scenarios.Operation{{Op: scenarios.Append}, {Op: scenarios.Follow}, &c.replay}, 1000)}
 		if err := tallyOf(h, healed).meaningful(shortestRun); (err == nil) != c.meaningful {
 			t.Errorf("%s: got %v", name, err)
 		}

@@ -80,7 +80,7 @@ func (d *destroyer) read(ctx context.Context, story string) (events []string, _ 
 	return events, r.Err()
 }
 
-// audit waits until nothing is left of the destroyed stories, in the catalog or in a directory.
+// audit waits until nothing is left of the destroyed stories, in the catalog or in a directory. It does not look into stores.
 func (d *destroyer) audit(ctx context.Context, c *rig.Cluster) error {
 	if d.lives == 0 {
 		return errors.New("the run shows too little: no story was destroyed")

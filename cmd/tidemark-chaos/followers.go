@@ -28,6 +28,6 @@ func (a *actor) follow(ctx context.Context, turn int) {
 		reading.Saw(e.Time, e.Data)
 	}
 	if err := r.Err(); ctx.Err() == nil || !errors.Is(err, context.Canceled) {
-		reading.End(wire.State(r.State()), err)
+		reading.End(wire.State_DEGRADED, err) // However it has ended, it must have passed over no event.
 	}
 }

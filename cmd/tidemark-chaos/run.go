@@ -70,7 +70,7 @@ func (run *chaos) on(ctx context.Context, c *rig.Cluster) error {
 		return err
 	}
 	w := &workload{}
-	actors := make([]*actor, writers+1+readers+2) // The last two follow, and destroy.
+	actors := make([]*actor, writers+1+readers+2) // Of the last two, one follows, and the other destroys and then audits.
 	for i := range actors {
 		connected, err := c.Connect(ctx, retryFor)
 		if err != nil {

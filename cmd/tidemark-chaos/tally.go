@@ -80,8 +80,8 @@ func (t tally) print(faults map[faultKind]int, h *scenarios.History) {
 // on two cores does about fifteen times as much.
 func (t tally) meaningful(length time.Duration) error {
 	appends, replays := int(length.Seconds()*10), int(length.Seconds()/2)
-	if t.acknowledged < appends || t.telling < replays {
-		return fmt.Errorf("the run shows too little: it needs %d acknowledged appends, and %d complete replays with events", appends, replays)
+	if t.acknowledged < appends || t.telling < replays || t.lasted == 0 {
+		return fmt.Errorf("the run shows too little: it needs %d acknowledged appends, %d complete replays with events, and a follower that lasts", appends, replays)
 	}
 	return nil
 }

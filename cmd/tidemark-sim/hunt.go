@@ -42,6 +42,11 @@ type verdict struct {
 	tries int
 }
 
+// unchecked reports whether the mutant has given itself away without any check.
+func (v verdict) unchecked() bool {
+	return v.Check == scenarios.CheckPanic || v.Check == hangs || v.Check == crashes
+}
+
 // buildFor builds a package with some bugs, into a directory under out.
 func buildFor[B mutants.Bug](ctx context.Context, out, name string, bugs []B, pkg string, command ...string) (string, error) {
 	root, err1 := filepath.Abs(".")
@@ -120,6 +125,8 @@ func (h *hunt) judge(ctx context.Context, sound *cage, name string) (verdict, er
 		}
 		v.trial, v.tries = mutant.try(seed), v.tries+1
 		switch {
+		case v.Check == hangs || v.Check == crashes:
+			return h.confirm(ctx, name, v)
 		case v.Check != "":
 			v.fate = caught
 			return v, nil
@@ -128,6 +135,20 @@ func (h *hunt) judge(ctx context.Context, sound *cage, name string) (verdict, er
 		case v.fate == unreached:
 			v.fate = idle
 		}
+	}
+	return v, nil
+}
+
+// confirm repeats a trial that has not ended, since the machine may be to blame.
+func (h *hunt) confirm(ctx context.Context, name string, v verdict) (verdict, error) {
+	mutant, err := openCage(ctx, h.program, name)
+	if err != nil {
+		return v, err
+	}
+	defer mutant.close()
+	v.fate = caught
+	if mutant.try(v.Seed).Check == "" {
+		return v, fmt.Errorf("with mutant %s, seed %d ends well only the second time; the first time %s", name, v.Seed, v.Check)
 	}
 	return v, nil
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -68,7 +67,7 @@ func huntKnown(ctx context.Context, stdout io.Writer, names []string, out string
 		switch {
 		case v.fate != caught:
 			v.Check, escapes = "NOTHING", append(escapes, fmt.Errorf("mutant %s survives seeds %v", names[i], mutantSeeds))
-		case slices.Contains([]scenarios.Check{scenarios.CheckPanic, hangs, crashes}, v.Check):
+		case v.unchecked():
 			escapes = append(escapes, fmt.Errorf("mutant %s is caught by no check: %s %s", names[i], v.Check, v.Error))
 		}
 		fmt.Fprintf(stdout, mutantRow, names[i], v.Seed, v.Check)
@@ -76,6 +75,8 @@ func huntKnown(ctx context.Context, stdout io.Writer, names []string, out string
 	})
 	return errors.Join(append(escapes, err)...)
 }
+
+const shipperSeeds = 500
 
 var failedSeed = regexp.MustCompile(`seed (\d+), `)
 
@@ -85,10 +86,16 @@ func huntInTheShipper(ctx context.Context, stdout io.Writer, out string) error {
 	if err != nil {
 		return err
 	}
-	for _, m := range mutants.OfTheShipper {
+	simulate := func(mutant string) ([]byte, error) {
 		test := exec.CommandContext(ctx, program, "-test.run=^TestSimulation$")
-		test.Env = append(os.Environ(), switched.Variable+"="+m.Name, fmt.Sprint("TIDEMARK_SHIP_SEEDS=", mutantSeeds.Last))
-		text, _ := test.Output() // Only a seed's failure counts.
+		test.Env = append(os.Environ(), switched.Variable+"="+mutant, fmt.Sprint("TIDEMARK_SHIP_SEEDS=", shipperSeeds))
+		return test.Output()
+	}
+	if text, err := simulate(""); err != nil {
+		return fmt.Errorf("the shipper's simulation fails without any mutant: %w\n%s", err, text)
+	}
+	for _, m := range mutants.OfTheShipper {
+		text, _ := simulate(m.Name) // Only a seed's failure counts.
 		if seed := failedSeed.FindSubmatch(text); seed != nil && !bytes.Contains(text, []byte("panicked")) {
 			fmt.Fprintf(stdout, mutantRow, m, string(seed[1]), "the shipper's simulation")
 		} else {

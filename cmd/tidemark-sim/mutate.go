@@ -65,12 +65,16 @@ func (o mutateOptions) run(ctx context.Context, stdout io.Writer, named []string
 		names = append(names, s.String())
 	}
 	fates, h := map[fate]int{}, hunt{program: program, seeds: *o.seeds.Seeds, tries: o.tries}
+	unchecked := 0
 	err = h.each(ctx, names, func(i int, v verdict) bool {
 		fates[v.fate]++
+		if v.unchecked() {
+			unchecked++
+		}
 		fmt.Fprintf(stdout, "%-9s %4d tries  %-32s %v  %s\n", v.fate, v.tries, v.Check, sites[i], sites[i].Code)
 		return fates[caught]+fates[survived] < o.count
 	})
-	fmt.Fprintf(stdout, "Of %d mutants that changed some run, the sweep caught %d. Another %d changed none, and no seed reached %d.\n",
-		fates[caught]+fates[survived], fates[caught], fates[idle], fates[unreached])
+	fmt.Fprintf(stdout, "Of %d mutants that changed some run, the sweep caught %d, and %d of those by a panic or a hang.\nAnother %d changed none, and no seed reached %d.\n",
+		fates[caught]+fates[survived], fates[caught], unchecked, fates[idle], fates[unreached])
 	return err
 }

@@ -1,6 +1,8 @@
 package session
 
 import (
+	"cmp"
+
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -19,6 +21,8 @@ type feed struct {
 	failure error  // of the last call
 	gap     error  // why some of the keeper's batches will never come
 	heardAt env.Instant
+	// failedIn is the follower's generation of hashes in which the feed began to fail, or 0 once it has been polled again.
+	failedIn int
 }
 
 // drained reports whether the keeper has left, and has sent all that it ever took.
@@ -56,6 +60,10 @@ func (f *Follow) runFeed(feed *feed) {
 			}
 			feed.heardAt = e.Now()
 		case errs.Transient(feed.failure):
+			feed.failedIn = cmp.Or(feed.failedIn, f.seen.generation)
+			if feed.rested() || !f.entries.Uses(feed.keeper.Id) { // Then it has nothing that is yet to come.
+				feed.failedIn = 0
+			}
 			f.changed.Broadcast()
 			e.Sleep(backoff.Next(e))
 		default:
@@ -118,6 +126,10 @@ func (f *Follow) poll(feed *feed) error {
 		}
 		return err
 	}
+	if feed.failedIn > 0 && f.seen.hasForgotten(feed.failedIn) && (len(reply.Stories) > 0 || reply.Needs > 0) {
+		return f.skipAhead(feed)
+	}
+	feed.failedIn = 0
 	var blocks []event.Block
 	body := call.Body()
 	for _, story := range reply.Stories {
@@ -133,6 +145,16 @@ func (f *Follow) poll(feed *feed) error {
 	}
 	feed.needs = reply.Needs
 	f.inbox, feed.cursor, feed.number = append(f.inbox, blocks...), &reply.Cursor, feed.number+1
+	return nil
+}
+
+// skipAhead has a feed begin again from now, after it has failed for so long that the follower could not tell its
+// events from those that other keepers have sent meanwhile. The follower ends unless those have copies of all.
+func (f *Follow) skipAhead(feed *feed) error {
+	feed.token.giveUp()
+	feed.token, feed.cursor, feed.failedIn = nil, nil, 0
+	feed.gap = errs.New(errs.Partial, "%s was away for too long; replay from the last event seen", feed.keeper.Label())
+	f.checkFeeds()
 	return nil
 }
 

@@ -38,7 +38,8 @@ var errClosed = errs.New(errs.InvalidArgument, "the follower is closed")
 
 // Follow returns a follower that begins at its first Next. It must be closed.
 func (s *Session) Follow(q query.Query) *Follow {
-	return &Follow{session: s, query: q, Replay: s.Replay(q), feeds: map[uint64]*feed{}, seen: newSeen(s.env.Now()), changed: s.env.NewCond()}
+	seen := newSeen(s.env.Now(), s.env.Knob("hashes in a follower's generation", generationHashes, 1))
+	return &Follow{session: s, query: q, Replay: s.Replay(q), feeds: map[uint64]*feed{}, seen: seen, changed: s.env.NewCond()}
 }
 
 // Next blocks until there are events, which stay valid. It ends only with an error.

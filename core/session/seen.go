@@ -16,8 +16,9 @@ import (
 type seen struct {
 	pages map[pageKey]*seenPage
 	// The hashes are kept for two generations. Shippers and receivers send only such events, for ever.
-	hashes, older map[uint64]struct{}
-	since         env.Instant // when the newer generation began
+	hashes, older     map[uint64]struct{}
+	since             env.Instant // when the newer generation began
+	generation, least int         // The newer one's number, from 1, and how many hashes it must have to end.
 
 	lastKey  pageKey
 	lastPage *seenPage
@@ -40,9 +41,12 @@ const pageBits = 1024
 // A generation of hashes ends once it has both so many, and has lasted so long. Copies and retries of an event come much closer together.
 const generationHashes, generationTime = 1 << 17, time.Minute
 
-func newSeen(now env.Instant) *seen {
-	return &seen{pages: map[pageKey]*seenPage{}, hashes: map[uint64]struct{}{}, since: now}
+func newSeen(now env.Instant, least int) *seen {
+	return &seen{pages: map[pageKey]*seenPage{}, hashes: map[uint64]struct{}{}, since: now, generation: 1, least: least}
 }
+
+// hasForgotten reports whether the hashes of a generation are gone.
+func (s *seen) hasForgotten(generation int) bool { return generation < s.generation-1 }
 
 // add reports whether the event is new.
 func (s *seen) add(r event.Record, story uint32) bool {
@@ -82,8 +86,9 @@ func (s *seen) addHash(r event.Record, story uint32) bool {
 
 // filter returns the block's new events.
 func (s *seen) filter(block event.Block, now env.Instant) event.Block {
-	if len(s.hashes) >= generationHashes && now.Sub(s.since) >= generationTime {
+	if len(s.hashes) >= s.least && now.Sub(s.since) >= generationTime {
 		s.hashes, s.older, s.since = map[uint64]struct{}{}, s.hashes, now
+		s.generation++
 	}
 	return block.Where(s.add)
 }

@@ -15,7 +15,7 @@ func TestAnIndexThatComesAgainAtAnotherTimeIsNew(t *testing.T) {
 			events = events.Append(event.Key{Time: start + uint64(index), Client: 7, Index: index + uint32(start/5000)}, nil)
 		}
 	}
-	s := newSeen(0)
+	s := newSeen(0, generationHashes)
 	for _, want := range []bool{true, false} {
 		for r := range events.All() {
 			if got := s.add(r, 0); got != want {
@@ -27,7 +27,7 @@ func TestAnIndexThatComesAgainAtAnotherTimeIsNew(t *testing.T) {
 
 func TestAFollowerOfLoadsKnowsTheRecentEventsInBoundedMemory(t *testing.T) {
 	const perMinute = generationHashes
-	s := newSeen(0)
+	s := newSeen(0, generationHashes)
 	var previous event.Block
 	for minute := range uint64(5) {
 		var block event.Block

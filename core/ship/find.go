@@ -1,6 +1,7 @@
 package ship
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"path"
@@ -139,7 +140,7 @@ func (f *finder) filesOf(log string) (files []*file, _ error) {
 			return nil, d.err
 		}
 		for _, r := range d.rotations[base] {
-			beingPacked := r.packed && d.has(r.plain)
+			beingPacked := r.packed && d.has(r.plain) && f.packs(path.Join(dir, r.name), path.Join(dir, r.plain))
 			ofOtherLog := r.kind != unmarked && f.known[path.Join(dir, r.plain)]
 			if !beingPacked && !ofOtherLog {
 				files = append(files, &file{path: path.Join(dir, r.name), rotation: r})
@@ -161,5 +162,24 @@ func (f *finder) filesOf(log string) (files []*file, _ error) {
 		}
 	}
 	sortFiles(present)
-	return present, nil
+	return withoutLinks(present), nil
+}
+
+// packs reports whether a packed file begins as a plain one does. If not, somebody has unpacked an earlier file of that name.
+func (f *finder) packs(packedPath, plainPath string) bool {
+	packed, plain := &file{files: f.files, path: packedPath, rotation: rotation{packed: true}}, &file{files: f.files, path: plainPath}
+	defer packed.close()
+	defer plain.close()
+	return bytes.HasPrefix(plain.head(Window), packed.head(Window))
+}
+
+// withoutLinks leaves each file only the newest of its names. Some programs write to a dated file, and link the log's name to that.
+func withoutLinks(files []*file) (distinct []*file) {
+	for i, f := range files {
+		same := func(g *file) bool { return f.sameFile(g.Stat) && (f.Born != 0 || path.Dir(f.path) == path.Dir(g.path)) }
+		if !slices.ContainsFunc(files[i+1:], same) {
+			distinct = append(distinct, f)
+		}
+	}
+	return distinct
 }

@@ -115,6 +115,7 @@ func (k *look) lose(format string, args ...any) {
 // adopt brings the places up to date with their files, and drops those that have none.
 func (k *look) adopt() {
 	k.turnToCopy()
+	k.noteGone()
 	newest := k.newest()
 	// The room is for new places, which must not move the others.
 	kept := make([]place, 0, len(k.Places)+len(k.files))
@@ -135,6 +136,7 @@ func (k *look) adopt() {
 		}
 	}
 	k.Places = kept
+	k.takeBack()
 }
 
 // missedNothingAfter reports whether a file that is gone had been sent, and the oldest that is left was there by then.

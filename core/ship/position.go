@@ -11,6 +11,8 @@ type position struct {
 	ID   uint64
 	// Places has an entry for each file of which something has been read, oldest first.
 	Places []place `json:",omitempty"`
+	// Gone has a mark of each of the last files that were sent and then vanished, since they may only be out of sight.
+	Gone []uint64 `json:",omitempty"`
 	// Next is the generation of the next file.
 	Next uint32 `json:",omitempty"`
 	// Intent is the step that may not be stored yet.
@@ -53,13 +55,13 @@ type intent struct {
 }
 
 func (p position) clone() position {
-	p.Places = slices.Clone(p.Places)
+	p.Places, p.Gone = slices.Clone(p.Places), slices.Clone(p.Gone)
 	return p
 }
 
 func (p position) equal(o position) bool {
 	return p.Next == o.Next && p.Intent == o.Intent && p.Stamp == o.Stamp && p.Lost == o.Lost && p.Behind == o.Behind &&
-		p.Missing == o.Missing && slices.Equal(p.Places, o.Places)
+		p.Missing == o.Missing && slices.Equal(p.Places, o.Places) && slices.Equal(p.Gone, o.Gone)
 }
 
 // pathText is a path that survives JSON even if it is not UTF-8.

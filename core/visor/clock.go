@@ -103,22 +103,25 @@ func leapOf(r *wire.Reckoning) time.Duration {
 	return 0
 }
 
-// keepTime returns the present reckoning, given the catalog's, and records it now and then. The visor that began
-// to do so last goes on with that. If visors took turns, each would write at every call, and no probation would ever end.
+// keepTime returns the present reckoning, given the catalog's, and records it now and then. The newest visor
+// to record it keeps recording it. If visors took turns, each would write at every call, and no probation would ever end.
 func (v *Visor) keepTime(last *wire.Reckoning) *wire.Reckoning {
 	r := reckon(last, v.readClock())
-	due := time.Duration(r.Instant-last.GetInstant()) >= recordEvery || last == nil || (leapOf(r) > 0) != (leapOf(last) > 0)
-	if r.Visor != last.GetVisor() {
+	var due, written bool
+	if r.Visor == last.GetVisor() {
+		due = time.Duration(r.Instant-last.Instant) >= recordEvery || (leapOf(r) > 0) != (leapOf(last) > 0)
+	} else {
 		due = !v.hasKeptTime || v.isAbandoned(last)
 	}
 	if due {
 		err := v.update(func(t *txn) error { // if it fails, the next call tries again
-			if proto.Equal(t.root.Reckoning, last) { // a record that is newer than the reading would count some time twice
+			written = proto.Equal(t.root.Reckoning, last) // a record that is newer than the reading would count some time twice
+			if written {
 				t.root.Reckoning, t.changed, t.quiet = r, true, true
 			}
 			return nil
 		})
-		v.hasKeptTime = v.hasKeptTime || err == nil
+		v.hasKeptTime = v.hasKeptTime || written && err == nil
 	}
 	return r
 }

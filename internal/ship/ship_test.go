@@ -133,6 +133,9 @@ func TestShip(t *testing.T) {
 		"a large file is packed":       {"app.log", lines.Flags{}, largeFileIsPacked},
 		"an event over the limit":      {"app.log", lines.Flags{}, eventOverTheLimit},
 		"a copy without truncation":    {"app.log", lines.Flags{}, copyWithoutTruncation},
+		"a link to a dated file":       {"app.log", lines.Flags{}, linkToADatedFile},
+		"an unpacked rotation":         {"app.log", lines.Flags{}, unpackedRotation},
+		"rotations out of sight":       {"app.log", lines.Flags{}, rotationsOutOfSight},
 		"a damaged rotation":           {"app.log", lines.Flags{}, damagedRotation},
 		"a damaged state":              {"app.log", lines.Flags{}, damagedState},
 		"a lost state, shared story":   {"*.log", lines.Flags{}, lostStateWithSharedStory},
@@ -167,6 +170,72 @@ func linesAsTheyAreWritten(n *node) {
 		n.t.Errorf("after the state was lost: %+v", status)
 	}
 	n.want("app.log", "first", "after a hole", "not UTF-8 \xff", "half")
+}
+
+// fourLines returns a file's text, and adds its lines to a list.
+func fourLines(all *[]string) (text string) {
+	for range 4 {
+		*all = append(*all, fmt.Sprint("line ", len(*all)))
+		text += (*all)[len(*all)-1] + "\n"
+	}
+	return text
+}
+
+func (n *node) rename(from, to string) {
+	check(n.t, os.Rename(filepath.Join(n.dir, from), filepath.Join(n.dir, to)))
+}
+
+func linkToADatedFile(n *node) {
+	var all []string
+	for day, link := range []func(string, string) error{os.Symlink, os.Link, os.Symlink} {
+		dated := fmt.Sprint("app.log-2026030", day+1)
+		n.add(dated, fourLines(&all))
+		check(n.t, link(filepath.Join(n.dir, dated), filepath.Join(n.dir, "next")))
+		n.rename("next", "app.log")
+		n.ship()
+		n.add(dated, fourLines(&all))
+		n.ship()
+		n.ship()
+		n.want("app.log", all...)
+	}
+}
+
+func unpackedRotation(n *node) {
+	var all []string
+	first := fourLines(&all)
+	n.add("app.log.1.gz", first)
+	n.add("app.log", "")
+	n.age("app.log.1.gz")
+	n.ship()
+	n.remove("app.log.1.gz")
+	n.add("app.log.1", first)
+	n.age("app.log.1")
+	n.ship()
+	n.add("app.log.1.gz", fourLines(&all))
+	n.age("app.log.1", "app.log.1.gz")
+	n.ship()
+	n.want("app.log", all...)
+	n.rename("app.log.1.gz", "app.log.2.gz")
+	n.ship()
+	n.want("app.log", all...)
+}
+
+func rotationsOutOfSight(n *node) {
+	var all []string
+	names := []string{"app.log.2.gz", "app.log.1", "app.log"}
+	for _, name := range names {
+		n.add(name, fourLines(&all))
+	}
+	n.age(names...)
+	n.ship()
+	for _, move := range []func(name string){func(name string) { n.rename(name, "away-"+name) }, func(name string) { n.rename("away-"+name, name) }} {
+		move(names[0])
+		move(names[1])
+		n.add("app.log", fourLines(&all))
+		n.ship()
+	}
+	n.ship()
+	n.want("app.log", all...)
 }
 
 func namesOfRotations(n *node) {

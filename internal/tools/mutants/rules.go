@@ -9,6 +9,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -84,7 +85,7 @@ func Sites(root string, packages []string) (sites []Site, err error) {
 }
 
 // noLogic matches what only talks to an operator or to the simulator.
-var noLogic = regexp.MustCompile(`\.(Log\(\)|Probe\(|Unlucky\(|Dawdle\()|^panic\(`)
+var noLogic = regexp.MustCompile(`^[\w.]+\.(Log\(\)|Probe\(|Unlucky\(|Dawdle\()|^panic\(`)
 
 func (f *file) sites(name string) (sites []Site) {
 	add := func(n ast.Node, s Site) {
@@ -96,9 +97,13 @@ func (f *file) sites(name string) (sites []Site) {
 			sites = append(sites, s)
 		}
 	}
+	hasLogic := func(s ast.Stmt) bool { return !noLogic.MatchString(f.text(s)) }
 	ast.PreorderStack(f.tree, nil, func(n ast.Node, around []ast.Node) bool {
 		switch n := n.(type) {
 		case *ast.IfStmt:
+			if n.Else == nil && len(n.Body.List) > 0 && !slices.ContainsFunc(n.Body.List, hasLogic) {
+				return false
+			}
 			add(n.Cond, Site{Rule: negated})
 		case *ast.ExprStmt:
 			switch around[len(around)-1].(type) {
