@@ -176,10 +176,12 @@ func (k *Keeper) poll(request *wire.PageRequest) (*wire.PollReply, []byte, error
 	if request.Number != sub.number {
 		return nil, nil, rpc.ErrOldPage
 	}
-	// The reply may have been evicted. Or it was lost on its way, and the follower has since given up the room for it.
-	if sub.reply == nil || request.Room > 0 && uint64(len(sub.body)) > request.Room { // The follower subscribes again, from its cursor.
+	if sub.reply == nil { // the follower subscribes again, from its cursor
 		k.leases.End(sub.token)
 		return nil, nil, rpc.ErrLeaseLost
+	}
+	if size := uint64(len(sub.body)); request.Room > 0 && size > request.Room { // It was lost on its way, and the follower has given up the room.
+		return &wire.PollReply{Withheld: true, Needs: size}, nil, nil
 	}
 	return sub.reply, sub.body, nil
 }

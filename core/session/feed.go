@@ -129,6 +129,10 @@ func (f *Follow) poll(feed *feed) error {
 	if feed.failedIn > 0 && f.seen.hasForgotten(feed.failedIn) && (len(reply.Stories) > 0 || reply.Needs > 0) {
 		return f.skipAhead(feed)
 	}
+	if reply.Withheld {
+		feed.needs = reply.Needs
+		return nil
+	}
 	feed.failedIn = 0
 	var blocks []event.Block
 	body := call.Body()

@@ -2267,7 +2267,7 @@ func (m *HastenRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, keeper.proto has changed: run go generate.
-var _ [len(file_keeper_proto_rawDesc)]struct{} = [2518]struct{}{}
+var _ [len(file_keeper_proto_rawDesc)]struct{} = [2546]struct{}{}
 
 func (m *AppendRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -2773,6 +2773,10 @@ func (m *PollReply) appendTo(b []byte) []byte {
 		b = append(b, "\x18"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Withheld; v {
+		b = append(b, " "...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -2788,6 +2792,8 @@ func (m *PollReply) decode(data []byte) bool {
 			m.Cursor = uint64(f.number)
 		case 3<<3 | 0:
 			m.Needs = uint64(f.number)
+		case 4<<3 | 0:
+			m.Withheld = f.number != 0
 		default:
 			return false
 		}

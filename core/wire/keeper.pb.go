@@ -685,6 +685,7 @@ type PollReply struct {
 	Stories       []uint32               `protobuf:"varint,1,rep,packed,name=stories,proto3" json:"stories,omitempty"` // one for each batch
 	Cursor        uint64                 `protobuf:"varint,2,opt,name=cursor,proto3" json:"cursor,omitempty"`          // with this reply, all up to here has been sent
 	Needs         uint64                 `protobuf:"varint,3,opt,name=needs,proto3" json:"needs,omitempty"`            // the room that the next reply would take now
+	Withheld      bool                   `protobuf:"varint,4,opt,name=withheld,proto3" json:"withheld,omitempty"`      // True if the reply with this number is made, and does not fit the room. Only needs is set.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -738,6 +739,13 @@ func (x *PollReply) GetNeeds() uint64 {
 		return x.Needs
 	}
 	return 0
+}
+
+func (x *PollReply) GetWithheld() bool {
+	if x != nil {
+		return x.Withheld
+	}
+	return false
 }
 
 type FlushRequest struct {
@@ -1200,11 +1208,12 @@ const file_keeper_proto_rawDesc = "" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x10\n" +
 	"\x03gap\x18\x03 \x01(\bR\x03gap\x12\x14\n" +
-	"\x05start\x18\x04 \x01(\x06R\x05start\"S\n" +
+	"\x05start\x18\x04 \x01(\x06R\x05start\"o\n" +
 	"\tPollReply\x12\x18\n" +
 	"\astories\x18\x01 \x03(\rR\astories\x12\x16\n" +
 	"\x06cursor\x18\x02 \x01(\x04R\x06cursor\x12\x14\n" +
-	"\x05needs\x18\x03 \x01(\x04R\x05needs\"{\n" +
+	"\x05needs\x18\x03 \x01(\x04R\x05needs\x12\x1a\n" +
+	"\bwithheld\x18\x04 \x01(\bR\bwithheld\"{\n" +
 	"\fFlushRequest\x12\x16\n" +
 	"\x06keeper\x18\x01 \x01(\x04R\x06keeper\x12(\n" +
 	"\x05scope\x18\x02 \x01(\v2\x12.tidemark.v1.ScopeR\x05scope\x12\x1d\n" +
