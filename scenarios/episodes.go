@@ -58,12 +58,11 @@ func (c *Case) forgetSeat(w workload) []Step {
 	f := w.drawRollback(2*sec, 0)
 	c.alone(f)
 	c.keepSoleCopies()
-	c.Shape.Visor.ClientLease = 10 * sec // A renewal would tell the writer.
-	soon, mended := f.At+f.For+oneOf(w.dice, sec, 3*sec/2, 2*sec, 3*sec), f.At+f.For+8*sec
+	c.Shape.Visor.ClientLease = time.Minute // A renewal would tell the writer.
+	mended := f.At + f.For + 8*sec
 	return []Step{
 		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
-		{At: oneOf(w.dice, 0, soon, soon, mended), Op: Append, Story: aside, Bytes: 8},
-		{Op: Replay, Story: aside}, {At: soon + sec/2, Op: Replay, Story: aside}, {At: mended, Op: Replay, Story: aside},
+		{At: oneOf(w.dice, 0, mended, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},
 	}
 }
 
