@@ -102,7 +102,7 @@ func (cl *cluster) runCalm() error {
 	}
 	const silence = 4 * sec
 	began := cl.world.Now()
-	err := cl.world.Run(began+time.Minute, func() bool { return cl.world.Now()-max(began, last.at) > silence })
+	err := cl.world.Run(began+restTime, func() bool { return cl.world.Now()-max(began, last.at) > silence })
 	if errors.Is(err, sim.ErrLimit) {
 		return violation(CheckQuiet, "the cluster has nothing to do, and at %v %s", last.at, last.what)
 	}

@@ -60,6 +60,14 @@ func (c *Case) forgetSeat(w workload) []Step {
 	c.keepSoleCopies()
 	c.Shape.Visor.ClientLease = time.Minute // A renewal would tell the writer.
 	mended := f.At + f.For + 8*sec
+	for _, keeper := range numbered("keeper", c.Shape.Keepers) { // Then no keeper can have the writer's stamp checked.
+		for _, visor := range numbered("visor", c.Shape.Visors) {
+			c.Faults = append(c.Faults, faults.Fault{Kind: faults.Block, Host: keeper, Peer: visor, At: mended - 10*ms, For: 2 * sec})
+		}
+	}
+	if w.oneIn(3) {
+		c.alone(f)
+	}
 	return []Step{
 		{Op: Create, Story: aside}, {At: f.At + sec/2, Op: Acquire, Story: aside},
 		{At: oneOf(w.dice, 0, mended, mended), Op: Append, Story: aside, Bytes: 8}, {At: mended, Op: Replay, Story: aside},

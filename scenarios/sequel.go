@@ -53,6 +53,7 @@ func (cl *cluster) playSequel() error {
 	if cl.Sequel == "" || cl.beyondRepair() {
 		return nil
 	}
+	cl.markFrail() // while the catalog still says which keepers were forgotten
 	s := &sequel{cluster: cl, host: cl.world.NewHost("operator")}
 	switch {
 	case cl.Sequel == Ruin:
