@@ -69,7 +69,9 @@ var everydayProbes = []string{
 	"keeper gives up a spare WAL file", "keeper holds a batch back for a cut", "keeper lets waiting batches commit between barriers",
 	"keeper refuses an event below its story's floor", "keeper refuses an event from the future", "keeper serves a follower from its WAL",
 	"keeper serves a freed batch from its tail index", "keeper syncs a batch of a story destroyed meanwhile", "keeper's chunk is dropped on its way",
-	"member turns to another visor", // whose changes have crowded out its own
+	"keeper tells a follower of a gap",              // if it frees a batch before the follower has looked for new keepers
+	"player finds that a file is damaged no longer", // which a destroy took from under the curator
+	"member turns to another visor",                 // whose changes have crowded out its own
 	"player begins from a checkpoint", "player does without a keeper", "player finds a file merged with later ones",
 	"player finds that a floor rose during the cut", "player finds that a keeper joined during the cut", "player finds that events expired under a replay",
 	"player has fallen behind a trimmed log", "player reads the manifest on to a position", "player resumes a replay below a new floor",

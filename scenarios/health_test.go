@@ -1,9 +1,14 @@
 package scenarios
 
 import (
+	"io/fs"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/tidemark-log/tidemark/core/env"
+	"github.com/tidemark-log/tidemark/core/visor"
+	"github.com/tidemark-log/tidemark/core/wire"
 
 	"github.com/tidemark-log/tidemark/core/health"
 	"github.com/tidemark-log/tidemark/core/session"
@@ -102,5 +107,19 @@ func TestSimADamagedFileIsNoProblemOnceItHasExpired(t *testing.T) {
 		s.try(bob, compact)
 		s.untilNoProblem(health.File)
 		s.archiveDamaged = false
+	})
+}
+
+// A player may read a record that is not synced yet, and report its file, which the grapher removes when the sync fails.
+func TestSimAFileIsNoProblemOnceItsRecordHasNotLasted(t *testing.T) {
+	playSeeds(t, Seeds{1, 4}, nil, func(s *stage) {
+		s.archiveOneByOne(1)
+		f, name := s.liveFiles(fans)[0], Stories[fans]
+		f.Path, f.Seq = f.Path+"-unsynced", f.Seq+100
+		key, report := "damage/"+f.Path, f.Damaged(lifeKey{name, s.incarnation(name)}.inManifest(), fs.ErrNotExist)
+		_, err := s.catalog.Direct().Commit(key, 0, []env.Write{{Op: env.Put, Key: key, Value: visor.AppendChecksum(key, wire.Marshal(report))}})
+		s.check(err)
+		s.expectAlarm(health.File, "does not exist")
+		s.untilNoProblem(health.File)
 	})
 }

@@ -95,6 +95,7 @@ func TestSimSeedsThatFailed(t *testing.T) {
 		"files written after a rollback pass for lost ones": 830007047,
 		"a rebuild trusts a directory without its mark":     820000163,
 		"a follower misses a gap after a WAL goes back":     800004291,
+		"an alarm outlasts a record that a power cut took":  870003132,
 		"a load is stored again under another time":         800006531,
 	} {
 		if err := RunSeed(seed).Err; err != nil {

@@ -104,11 +104,13 @@ func (p *Player) isCleared(damaged *wire.DamagedFile) bool {
 	if entry.Story.Incarnation != story.Incarnation {
 		return true
 	}
-	// That the index lacks the file means nothing until it has read the file's record.
-	recorded := manifest.Positions{damaged.Log: damaged.Seq}
-	recorded.Raise(p.enter(found))
-	if p.readTo(recorded) != nil {
+	if p.readTo(p.enter(found)) != nil {
 		return false
+	}
+	// That the index lacks the file means nothing until it has read the file's record. But if a
+	// sound log ends before that, a power cut has taken a record that was never synced.
+	if p.readTo(manifest.Positions{damaged.Log: damaged.Seq}) != nil {
+		return p.refreshErr == nil
 	}
 	files := p.index.Files(lifeOf(story), event.Span{Start: damaged.Start, End: damaged.Start + 1})
 	i := slices.IndexFunc(files, func(f manifest.File) bool { return f.Path == damaged.Path })

@@ -3,6 +3,7 @@ package visor
 import (
 	"bytes"
 	"cmp"
+	"errors"
 	"slices"
 	"time"
 
@@ -96,7 +97,7 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 	var root *wire.CatalogRoot
 	mayEnd := v.env.Now() >= v.started.Add(lastCall)
 	at := v.readClock()
-	reply, err := view(v, func(t *txn) (*wire.HeartbeatReply, error) {
+	answer := func(t *txn) (*wire.HeartbeatReply, error) {
 		if request.Cluster != t.root.Cluster {
 			return nil, errs.New(errs.WrongCluster,
 				"the data of %s belongs to another catalog; put back the one that it was written under, or if that is lost see 'tidemark archive rebuild --help'", m.Label())
@@ -121,7 +122,11 @@ func (v *Visor) heartbeat(request *wire.HeartbeatRequest) (*wire.HeartbeatReply,
 			}
 		}
 		return reply, nil
-	})
+	}
+	reply, err := view(v, answer)
+	if errors.Is(err, errs.Busy) { // It has something to write, and this visor's own changes may keep getting in first.
+		reply, err = change(v, answer)
+	}
 	if err == nil && m.Role == wire.Role_KEEPER {
 		err = v.addAges(root, request.AgesSeen, reply)
 	}
