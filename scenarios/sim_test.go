@@ -96,6 +96,7 @@ func TestSimSeedsThatFailed(t *testing.T) {
 		"a rebuild trusts a directory without its mark":     820000163,
 		"a follower misses a gap after a WAL goes back":     800004291,
 		"an alarm outlasts a record that a power cut took":  870003132,
+		"a playback looks for lost files in every pass":     2714,
 		"a load is stored again under another time":         800006531,
 	} {
 		if err := RunSeed(seed).Err; err != nil {

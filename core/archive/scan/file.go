@@ -18,6 +18,8 @@ type File struct {
 	Story uint32
 	// Foreign is set if the record is not ours, until the file has been inspected.
 	Foreign *Foreign
+
+	gone bool // a pass has done without it, and later ones do not look for it again
 }
 
 // Foreign is how a file of ChronoLog's is to be inspected. Its span is only a window until then.

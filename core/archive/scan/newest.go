@@ -93,7 +93,7 @@ func startOfNewest(a archive.Reader, files []*File, weights []Weight, n uint64) 
 	var total uint64
 	for _, w := range weights {
 		if f := w.file; f != nil {
-			if f.Span.End <= start || total >= n && f.Foreign != nil {
+			if f.gone || f.Span.End <= start || total >= n && f.Foreign != nil {
 				continue
 			}
 			// A copy is inspected, so that the pass which reads the file meets its faults and flaws too.

@@ -3,6 +3,7 @@ package scan
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/table"
@@ -53,7 +54,7 @@ func (p *pass) merge(files []*File, sources []event.Source) *event.Merger {
 	spans := make([]event.Span, 0, len(files))
 	for _, f := range files {
 		span := f.Reach().Intersect(p.span)
-		if span.Start >= span.End {
+		if span.Start >= span.End || f.gone {
 			continue
 		}
 		r := &run{pass: p, Failure: Failure{File: f}}
@@ -98,6 +99,7 @@ func (f *Failure) Unwrap() error { return f.Err }
 // Skip has the merge pass over whatever cannot be read of the file, now and later.
 func (f *Failure) Skip() {
 	f.skipping, f.dropped = true, f.reader == nil
+	f.File.gone = !f.Yielded && errors.Is(f.Err, fs.ErrNotExist)
 	if !f.dropped {
 		f.reader.Skip()
 	}
