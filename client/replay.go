@@ -64,6 +64,8 @@ type Replay struct {
 	query  Query
 	newest *uint64
 	follow bool
+	// histogram, if it is set, takes the place of the events.
+	histogram *query.Histogram
 
 	stories []string
 	source  source
@@ -233,7 +235,13 @@ func (r *Replay) begin() (block event.Block, err error) {
 			replay.Recycle = r.client.conn().Network().Recycle
 		}
 		r.adopt(replay, replay)
-		block, err = replay.Next()
+		if r.histogram == nil {
+			block, err = replay.Next()
+		} else {
+			var counted *query.Histogram
+			counted, err = replay.Count()
+			r.histogram = cmp.Or(counted, r.histogram)
+		}
 		if !errors.Is(err, errs.NotExist) || !q.lists() {
 			break
 		}

@@ -3,6 +3,7 @@ package hdf5_test
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"testing"
 
@@ -78,6 +79,35 @@ func BenchmarkTinyOpenAndScan(b *testing.B) {
 		}
 		if err != nil {
 			b.Fatal(err)
+		}
+	}
+}
+
+// BenchmarkColumns packs and unpacks a day of one node's logs.
+func BenchmarkColumns(b *testing.B) {
+	rows, text := logRows(0, 50_000), 0
+	for _, r := range rows {
+		text += len(r.Payload)
+	}
+	for _, layout := range columnLayouts {
+		for _, hard := range []bool{false, true} {
+			o, name := hdf5.Options{Layout: layout, Hard: hard}, fmt.Sprint(layout, "/hard=", hard)
+			file := pack(b, o, rows)
+			b.Run(name+"/pack", func(b *testing.B) {
+				b.SetBytes(int64(text))
+				for b.Loop() {
+					_, err := o.Write(io.Discard, slices.Values(rows))
+					must(b, err)
+				}
+				b.ReportMetric(float64(len(file))/float64(len(rows)), "B/row")
+			})
+			b.Run(name+"/unpack", func(b *testing.B) {
+				b.SetBytes(int64(text))
+				for f := open(b, file); b.Loop(); {
+					_, err := drain(f.Scan(0, f.Len(), 0))
+					must(b, err)
+				}
+			})
 		}
 	}
 }

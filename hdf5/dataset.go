@@ -22,8 +22,11 @@ type dataset struct {
 	addr, bytes int64
 }
 
+func dataspace(count int64) message {
+	return message{kind: msgDataspace, body: le.AppendUint64(append(make([]byte, 0, 12), dataspaceVersion, 1, 0, dataspaceSimple), uint64(count))}
+}
+
 func (d dataset) append(b []byte) []byte {
-	space := le.AppendUint64(append(make([]byte, 0, 12), dataspaceVersion, 1, 0, dataspaceSimple), uint64(d.count))
 	addr := uint64(d.addr)
 	if d.count == 0 {
 		addr = undefined // libhdf5 2 takes anything else for corruption
@@ -31,7 +34,7 @@ func (d dataset) append(b []byte) []byte {
 	layout := append(make([]byte, 0, 18), layoutVersion, layoutContiguous)
 	layout = le.AppendUint64(le.AppendUint64(layout, addr), uint64(d.bytes))
 	return appendObject(b,
-		message{kind: msgDataspace, body: space},
+		dataspace(d.count),
 		message{kind: msgDatatype, body: d.datatype},
 		fillValue,
 		message{kind: msgLayout, body: layout})

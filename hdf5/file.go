@@ -11,6 +11,7 @@ type File struct {
 	src         *source
 	blocks      blocks
 	checksummed bool
+	directory   *directory // nil in ChronoLog's layout, which has the next two
 	rows        dataset
 	rowBytes    int64
 }
@@ -51,6 +52,10 @@ func (f *File) readMetadata(rootAddr uint64) error {
 	if !f.checksummed {
 		f.blocks = blocks{end: f.src.size, blockBytes: blockBytesMin}
 	}
+	f.directory, err = findDirectory(f, root)
+	if f.directory != nil || err != nil {
+		return err
+	}
 	f.rows, err = findRows(f.src, root)
 	if err != nil {
 		return err
@@ -86,7 +91,20 @@ func (f *File) Release() {
 }
 
 // Len returns the number of rows.
-func (f *File) Len() int64 { return f.rows.count }
+func (f *File) Len() int64 {
+	if f.directory != nil {
+		return f.directory.rows
+	}
+	return f.rows.count
+}
+
+// Layout returns the file's layout, and whether it was packed with [Options.Hard].
+func (f *File) Layout() (_ Layout, hard bool) {
+	if f.directory != nil {
+		return f.directory.layout, f.directory.hard
+	}
+	return ChronoLog, false
+}
 
 // Checksummed reports whether the file has block checksums, as those from
 // [Write] do. In any other, damage to a row or a payload can go unnoticed.
@@ -97,12 +115,18 @@ func (f *File) Time(row int64) (uint64, error) {
 	if row < 0 || row >= f.Len() {
 		return 0, fmt.Errorf("no row %d in an HDF5 file of %d", row, f.Len())
 	}
+	if c := f.Cursor(); c != nil {
+		return c.time(row)
+	}
 	return f.time(&window{file: f}, row)
 }
 
 // Search returns the first row whose time is at least the one given, or Len if
-// there is none. It is a binary search that reads one block at each step.
+// there is none. It is a binary search that reads a KiB or so at each step.
 func (f *File) Search(time uint64) (row int64, err error) {
+	if c := f.Cursor(); c != nil {
+		return c.search(time)
+	}
 	w := window{file: f}
 	for end := f.Len(); row < end; {
 		middle := row + (end-row)/2

@@ -1,11 +1,14 @@
 // Package hdf5 writes and reads the HDF5 files of a Tidemark or ChronoLog
 // archive.
 //
-// Such a file holds one table, /story_chunks/data.vlen_bytes, with a row for
-// each event. [Write] makes files that any HDF5 tool can open, and adds block
-// checksums, since HDF5 has none for data. [Open] reads those, and the files
-// that libhdf5 writes for ChronoLog. This is not a general HDF5 library: what
-// an archive never contains is refused with [ErrUnsupported].
+// Such a file has a row for each event, in one of three layouts. [Write] and
+// [Options.Write] make files that other HDF5 tools can open, and add checksums,
+// since HDF5 has none for data. [Open] reads those, and the files that libhdf5
+// writes for ChronoLog. This is not a general HDF5 library: what an archive
+// never contains is refused with [ErrUnsupported].
+//
+// [File.Scan] reads any layout row by row. A [Cursor] reads a file in columns
+// by blocks, which it can skip by the search index and leave to others to unpack.
 //
 // The package starts no goroutine and knows neither the clock nor the
 // operating system, so it runs unchanged on a simulated disk.

@@ -63,6 +63,14 @@ func (o *output) extend(n int) []byte {
 	return o.buf[start:]
 }
 
+// add copies p in.
+func (o *output) add(p []byte) {
+	for section := range slices.Chunk(p, collectionBytesMax) {
+		o.makeRoom()
+		o.buf = append(o.buf, section...)
+	}
+}
+
 // bypass writes p without copying it.
 func (o *output) bypass(p []byte) {
 	o.flush(len(o.buf))

@@ -66,14 +66,3 @@ func decodeRow(b []byte, r *Row) heapRef {
 	ref := (*[heapRefBytes]byte)(b[len(b)-heapRefBytes:])
 	return heapRef{length: le.Uint32(ref[0:]), collection: le.Uint64(ref[4:]), index: le.Uint32(ref[12:])}
 }
-
-// before reports whether r's key is lower than s's.
-func (r *Row) before(s *Row) bool {
-	if r.Time != s.Time {
-		return r.Time < s.Time
-	}
-	if r.Client != s.Client {
-		return r.Client < s.Client
-	}
-	return r.Index < s.Index
-}

@@ -23,6 +23,8 @@ type Scanner struct {
 	lends      bool // payloads may stay where they were read
 	err        error
 
+	columns *columnScan // in place of all that follows, for a file in columns
+
 	table  window
 	sorted *sortedRows // in place of the table, for rows of 40 bytes
 	heap   heapReader
@@ -46,10 +48,13 @@ func compareFetches(a, b fetch) int {
 }
 
 // Scan returns a scanner of the rows from from up to but not including to. It
-// holds about bufferBytes, but at least a few blocks and one payload.
+// holds about bufferBytes, but at least a few KiB and one payload. In columns it holds one block, whatever bufferBytes is.
 func (f *File) Scan(from, to int64, bufferBytes int) *Scanner {
 	if from < 0 || to > f.Len() {
 		return &Scanner{err: fmt.Errorf("no rows %d to %d in an HDF5 file of %d", from, to, f.Len())}
+	}
+	if c := f.Cursor(); c != nil {
+		return &Scanner{file: f, next: from, end: to, columns: &columnScan{cursor: c, block: -1}}
 	}
 	budget := int64(min(max(bufferBytes, bufferBytesMin), bufferBytesMax))
 	var sorted *sortedRows
@@ -77,6 +82,12 @@ func (s *Scanner) Next() ([]Row, error) {
 	if s.next >= s.end {
 		return nil, io.EOF
 	}
+	if s.columns != nil {
+		var rows []Row
+		rows, s.err = s.columns.peek(s.next, s.end)
+		s.next, s.columns.pending = s.next+int64(len(rows)), nil
+		return rows, s.err
+	}
 	whole := 0
 	if s.lends {
 		whole = s.lendRows()
@@ -92,13 +103,23 @@ func (s *Scanner) Next() ([]Row, error) {
 }
 
 // Peek returns the row with which the next batch begins, without its payload, and that payload's
-// length. Only a batch's first payload can be longer than the buffer. Its errors are those of Next.
+// length. In ChronoLog's layout, only a batch's first payload can be longer than the buffer. Its errors are those of Next.
 func (s *Scanner) Peek() (row Row, payloadBytes int, _ error) {
 	if s.err != nil {
 		return row, 0, s.err
 	}
 	if s.next >= s.end {
 		return row, 0, io.EOF
+	}
+	if s.columns != nil {
+		rows, err := s.columns.peek(s.next, s.end)
+		if err != nil {
+			s.err = err
+			return row, 0, err
+		}
+		row, payloadBytes = rows[0], len(rows[0].Payload)
+		row.Payload = nil
+		return row, payloadBytes, nil
 	}
 	b, err := s.table.view(s.file.rowAddr(s.next), s.file.rowBytes)
 	if err != nil {

@@ -15,7 +15,15 @@ const (
 
 var errRowsChanged = errors.New("the rows changed between passes over them")
 
-// Write writes rows as a checksummed file, and returns how many bytes it wrote.
+func errDisorder(row int64, key, last Key) error {
+	return fmt.Errorf("row %d is out of key order: (%d, %d, %d) follows (%d, %d, %d)", row, key.Time, key.Client, key.Index, last.Time, last.Client, last.Index)
+}
+
+func errPayload(row int64, bytes int) error {
+	return fmt.Errorf("row %d has a payload of %d bytes, more than %d", row, bytes, payloadBytesMax)
+}
+
+// Write writes rows as a checksummed file in ChronoLog's layout, and returns how many bytes it wrote.
 // The rows must be in key order, though keys may repeat; if they are not,
 // nothing is written. Equal rows give equal bytes.
 //
@@ -48,23 +56,23 @@ func planFile(rows iter.Seq[Row]) (plan, error) {
 	var pass struct { // one variable, since each that the loop captures is allocated
 		plan
 		heap packer
-		last Row
+		last Key
 		err  error
 	}
 	for r := range rows {
-		if r.before(&pass.last) {
-			pass.err = fmt.Errorf("row %d is out of key order: (%d, %d, %d) follows (%d, %d, %d)",
-				pass.rows, r.Time, r.Client, r.Index, pass.last.Time, pass.last.Client, pass.last.Index)
+		key := Key{r.Time, r.Client, r.Index}
+		if key.before(pass.last) {
+			pass.err = errDisorder(pass.rows, key, pass.last)
 			break
 		}
 		if len(r.Payload) > payloadBytesMax {
-			pass.err = fmt.Errorf("row %d has a payload of %d bytes, more than %d", pass.rows, len(r.Payload), payloadBytesMax)
+			pass.err = errPayload(pass.rows, len(r.Payload))
 			break
 		}
 		if len(r.Payload) > 0 {
 			pass.heap.place(objectBytes(int64(len(r.Payload))))
 		}
-		pass.last.Time, pass.last.Client, pass.last.Index = r.Time, r.Client, r.Index
+		pass.last = key
 		pass.rows++
 	}
 	pass.blocks = blocksOf(pass.heapAddr() + pass.heap.end())

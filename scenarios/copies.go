@@ -55,7 +55,7 @@ func (s *sequel) recoverFromCopy() error {
 
 func (s *sequel) makeCopy(c *client, disk env.FS) (*backup.Backup, error) {
 	if s.Sequel == AdoptExport {
-		exported, err := backup.Export(c.process, c.session, disk, nil, patientBackup)
+		exported, err := backup.Export(c.process, c.session, disk, nil, wire.Layout(s.Seed%3), patientBackup)
 		return exported.Backup, err
 	}
 	taken, err := backup.Take(c.process, c.session, disk, patientBackup)

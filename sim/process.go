@@ -159,6 +159,9 @@ func (p *Process) Offload(work func()) {
 	t.mayDawdle()
 }
 
+// Cores implements env.Tasks.
+func (*Process) Cores() int { return 3 }
+
 // Resume implements env.Tasks.
 func (p *Process) Resume(part func()) {
 	t := p.enterOffloaded("Resume")

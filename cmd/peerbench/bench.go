@@ -18,6 +18,7 @@ type bench struct {
 	// scratch holds the programs that were built and the trials' directories.
 	scratch  string
 	programs programs
+	corpus   *corpus // nil until it is needed
 }
 
 func (b *bench) wants(row string) bool { return slices.Contains(b.rows, row) }
@@ -79,7 +80,11 @@ func (b *bench) measure(ctx context.Context, progress io.Writer) (r *report, err
 			continue
 		}
 		r.Samples = append(r.Samples, samples...)
-		fmt.Fprintf(progress, "%d/%d %s: %s a second (%.1f s)\n", i+1, len(steps), name, count(rate(samples[0])), time.Since(began).Seconds())
+		result := "done"
+		if samples[0].Seconds > 0 {
+			result = count(rate(samples[0])) + " a second"
+		}
+		fmt.Fprintf(progress, "%d/%d %s: %s (%.1f s)\n", i+1, len(steps), name, result, time.Since(began).Seconds())
 	}
 	r.Seconds, r.Verdicts = time.Since(r.Began).Seconds(), r.judge()
 	return r, nil

@@ -50,7 +50,7 @@ func readFile(t *testing.T, dir, name string) []byte {
 }
 
 func TestATinyRunJudgesEveryTarget(t *testing.T) {
-	for _, name := range []string{"valkey-server", "h5cc"} {
+	for _, name := range []string{"valkey-server", "h5cc", "rg", "zstd", "curl"} {
 		t.Setenv("PATH", filepath.Dir(testtools.Program(t, name))+":"+os.Getenv("PATH"))
 	}
 	data, out := t.TempDir(), t.TempDir()
@@ -65,10 +65,14 @@ func TestATinyRunJudgesEveryTarget(t *testing.T) {
 	if err := json.Unmarshal(readFile(t, out, "results.json"), &r); err != nil {
 		t.Fatal(err)
 	}
-	if len(r.Verdicts) != len(targets) {
-		t.Errorf("%d verdicts for %d targets:\n%s", len(r.Verdicts), len(targets), &text)
+	judgeable := slices.DeleteFunc(allTargets(), func(j judged) bool { return j.row == rowLogs && !slices.Contains(o.systems, "victorialogs") })
+	if len(r.Verdicts) != len(judgeable) {
+		t.Errorf("%d verdicts for %d targets:\n%s", len(r.Verdicts), len(judgeable), &text)
 	}
 	for _, s := range r.Samples {
+		if strings.HasPrefix(s.Row, rowLogs) {
+			continue // Their verdicts have shown that they are there.
+		}
 		served := s.Row != rowCodecWrite && s.Row != rowCodecRead
 		hasLatency := served && s.Row != rowReplay && s.Row != rowReplayAgain
 		if s.Events == 0 || s.ClientCPU <= 0 || s.DiskBytes == 0 || served && s.PeakBytes == 0 || hasLatency && s.P50 == 0 {

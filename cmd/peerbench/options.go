@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,6 +77,14 @@ func parseOptions(args []string, help io.Writer) (o options, err error) {
 	o.rows, err = choose("workload", o.rows, rowNames)
 	if err != nil {
 		return o, err
+	}
+	for _, r := range logRows() {
+		if slices.Contains(o.rows, rowLogs) && !slices.Contains(o.rows, r.name) {
+			o.rows = append(o.rows, r.name)
+		}
+	}
+	if _, err := exec.LookPath("victoria-logs"); err != nil && len(o.systems) == 0 {
+		o.systems = slices.DeleteFunc(slices.Clone(systemNames), func(name string) bool { return name == "victorialogs" })
 	}
 	o.systems, err = choose("system", o.systems, systemNames)
 	return o, err

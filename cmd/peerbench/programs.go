@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"os/exec"
@@ -25,6 +26,7 @@ func (b *bench) prepare(ctx context.Context, steps []step) error {
 		family, _, _ := strings.Cut(s.system.name, "-")
 		prepare := map[string]func(context.Context) (version string, err error){
 			"tidemark": b.prepareTidemark, "nats": b.prepareNATS, "valkey": b.prepareValkey, "libhdf5": b.prepareLibhdf5,
+			"rg": versionOf("rg", "--version"), "victorialogs": versionOf("victoria-logs", "-version"),
 		}[family]
 		if prepare == nil || done[family] {
 			continue
@@ -36,6 +38,15 @@ func (b *bench) prepare(ctx context.Context, steps []step) error {
 		done[family], b.programs.versions = true, append(b.programs.versions, version)
 	}
 	return nil
+}
+
+// versionOf is for a program on the PATH.
+func versionOf(program, flag string) func(context.Context) (string, error) {
+	return func(ctx context.Context) (string, error) {
+		text, err := output(ctx, program, flag)
+		firstLine, _, _ := strings.Cut(text, "\n")
+		return cmp.Or(firstLine, program), err
+	}
 }
 
 func (b *bench) prepareTidemark(ctx context.Context) (string, error) {

@@ -14,6 +14,8 @@ type system struct {
 	small, large pipelining
 	// start starts the trial's server. A codec has none.
 	start func(context.Context, *trial) (server, error)
+	// keepLogs readies the system for the workload logs, if it takes part in that.
+	keepLogs func(context.Context, *trial, *corpus) (logStore, error)
 }
 
 type kind int
@@ -46,7 +48,8 @@ type followable interface {
 // loop and reads little from one connection in a turn. NATS that syncs does so for
 // each message outside an atomic batch, so there more in flight would only queue.
 var systems = []system{
-	{name: "tidemark", title: "Tidemark", kind: ours, syncs: true, start: startTidemark},
+	{name: "tidemark", title: "Tidemark", kind: ours, syncs: true, start: startTidemark, keepLogs: tidemarkWith("columns")},
+	{name: "tidemark-zstd", title: "Tidemark, columns-zstd", kind: ours, keepLogs: tidemarkWith("columns-zstd")},
 	{
 		name: "minlog", title: "minimal log", kind: limit, syncs: true, start: startMinlog,
 		small: pipelining{8, 32, 1000}, large: pipelining{8, 32, 32},
@@ -80,4 +83,6 @@ var systems = []system{
 		small: pipelining{2, 4, 1000}, large: pipelining{2, 4, 250},
 	},
 	{name: "libhdf5", title: "libhdf5", kind: peer},
+	{name: "rg", title: "zstd files and rg -z", kind: peer, keepLogs: keepZstdFiles},
+	{name: "victorialogs", title: "VictoriaLogs", kind: peer, keepLogs: startVictoriaLogs},
 }

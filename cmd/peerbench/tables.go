@@ -88,10 +88,50 @@ func (r *report) rowTable(row row) table {
 	return t
 }
 
+// logsTable has a line for each row of the workload logs, and a column for each system.
+func (r *report) logsTable() table {
+	measured := slices.DeleteFunc(slices.Clone(systems), func(s system) bool { return len(r.rounds(rowLogsDisk, s.name)) == 0 })
+	t := table{"A cluster's logs", [][]string{{""}}}
+	for _, s := range measured {
+		t.lines[0] = append(t.lines[0], s.title)
+	}
+	add := func(title string, c column, samplesOf func(system string) []sample) {
+		line := []string{title}
+		for _, s := range measured {
+			line = append(line, c.cell(samplesOf(s.name)))
+		}
+		if strings.Join(line[1:], "") != "" {
+			t.lines = append(t.lines, line)
+		}
+	}
+	megabytes := func(bytes float64) string { return count(bytes/1e6) + " MB" }
+	for _, row := range logRows() {
+		c := column{figure: seconds, format: duration}
+		if row.name == rowLogsDisk {
+			c = column{figure: onDisk, format: megabytes}
+		}
+		add(row.title, c, func(system string) []sample { return r.rounds(row.name, system) })
+	}
+	add("the server's peak memory", column{figure: peak, format: func(bytes float64) string { return count(bytes/(1<<20)) + " MiB" }}, func(system string) (last []sample) {
+		for _, s := range r.Samples {
+			if s.System == system && strings.HasPrefix(s.Row, rowLogs) && s.PeakBytes > 0 {
+				last = []sample{s}
+			}
+		}
+		return last
+	})
+	return t
+}
+
+func onDisk(s sample) float64 { return s.DiskBytes }
+
 func (r *report) tables() (all []table) {
 	for _, row := range allRows() {
-		all = append(all, r.rowTable(row))
+		if !slices.Contains(logRows(), row) {
+			all = append(all, r.rowTable(row))
+		}
 	}
+	all = append(all, r.logsTable())
 	verdicts := table{"Targets", [][]string{{"target", "against", "ratio", "needs", "verdict"}}}
 	for _, v := range r.Verdicts {
 		word := "missed"

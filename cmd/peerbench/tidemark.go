@@ -22,6 +22,7 @@ const logName = "bench"
 type tidemark struct {
 	trial   *trial
 	options client.Options
+	url     string // of its gateway
 	client  *client.Client
 	// stories are those that stream writes to, a lane in each.
 	stories []*client.Story
@@ -44,11 +45,12 @@ func newTidemark(ctx context.Context, t *trial, stories int) (s *tidemark, err e
 		}
 		t.closers = append(t.closers, t.profiler.close)
 	}
-	address, err := t.launch(ctx, cmd, `ready on (\S+)`)
+	addresses, err := t.launch(ctx, cmd, `ready on (\S+).*HTTP on ([\d.:]+)`)
 	if err != nil {
 		return nil, err
 	}
-	s = &tidemark{trial: t, options: client.Options{Servers: address, Token: token}, stories: make([]*client.Story, stories)}
+	s = &tidemark{trial: t, options: client.Options{Servers: addresses[:1], Token: token}, stories: make([]*client.Story, stories)}
+	s.url = "http://" + addresses[1]
 	s.client, err = s.newClient(ctx)
 	if err != nil {
 		return nil, err

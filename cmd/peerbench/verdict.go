@@ -65,6 +65,40 @@ var targets = []target{
 	{"A range's p99, from the page cache", rowRange, p99, tenMilliseconds, under},
 }
 
+// judged is a target for one of our systems.
+type judged struct {
+	target
+	system string
+}
+
+func allTargets() (all []judged) {
+	for _, t := range targets {
+		all = append(all, judged{t, "tidemark"})
+	}
+	// Ripgrep has no histogram, and prints in no order. So those two go by the time that it takes to go through the files.
+	scan := func(r *report, _ target) (string, float64) {
+		return "rg -z for a rare word", r.median("logs-word", "rg", seconds)
+	}
+	for _, layout := range []struct {
+		system, name   string
+		size, unhelped float64
+	}{{"tidemark", "columns", 1.6, 2}, {"tidemark-zstd", "columns-zstd", 1.4, 1}} {
+		add := func(name string, f figure, y yardstick, b bound) {
+			i := slices.IndexFunc(logRows(), func(r row) bool { return r.name == name })
+			all = append(all, judged{target{fmt.Sprintf("Logs in %s: %s", layout.name, logRows()[i].title), name, f, y, b}, layout.system})
+		}
+		add(rowLogs, seconds, sameRowOf("victorialogs"), atMost(1))
+		add(rowLogsDisk, onDisk, sameRowOf("rg"), atMost(layout.size))
+		for _, name := range []string{"logs-word", "logs-word-any-case", "logs-substring", "logs-substring-any-case", "logs-alternation"} {
+			add(name, seconds, sameRowOf("rg"), atMost(1.0/15))
+		}
+		add("logs-tenth", seconds, sameRowOf("rg"), atMost(layout.unhelped))
+		add("logs-all", seconds, scan, atMost(2.5))
+		add(rowLogsHistogram, seconds, scan, atMost(1.0/8))
+	}
+	return all
+}
+
 func (r *report) median(row, system string, f figure) float64 {
 	return spreadOf(r.rounds(row, system), f).median
 }
@@ -108,14 +142,14 @@ func (r *report) judge() (verdicts []verdict) {
 	if len(r.Failures) > 0 {
 		return nil
 	}
-	for _, t := range targets {
-		value := r.median(t.row, "tidemark", t.figure)
-		name, yardstick := t.yardstick(r, t)
+	for _, t := range allTargets() {
+		value := r.median(t.row, t.system, t.figure)
+		name, yardstick := t.yardstick(r, t.target)
 		if value == 0 || yardstick == 0 {
 			continue
 		}
 		v := verdict{t.title, name, value / yardstick, t.bound.text, t.bound.holds(value / yardstick)}
-		if slices.ContainsFunc(r.rounds(t.row, "tidemark"), isCutShort) {
+		if slices.ContainsFunc(r.rounds(t.row, t.system), isCutShort) {
 			v.Target, v.Met = v.Target+" (cut short, so not sustained)", false
 		}
 		verdicts = append(verdicts, v)

@@ -49,6 +49,7 @@ var workloads = []workload{
 		rows: []row{{rowSustained, "256 waiting writers, a connection each, for a minute"}},
 		on:   syncsEachWriter, run: waitingWriters(rowSustained, writers, false, time.Minute), long: true,
 	},
+	{rows: logRows(), on: keepsLogs, run: searchLogs, long: true},
 	{rows: []row{{rowStories, "Appends to 10,000 stories"}}, on: isOurs, run: appendToManyStories, long: true},
 	{rows: []row{{rowTenth, "Appends of 10 million events"}}, on: isOurs, run: appendTenth, long: true},
 	{
@@ -57,8 +58,9 @@ var workloads = []workload{
 	},
 }
 
-func isOurs(s system) bool          { return s.kind == ours }
-func hasCodec(s system) bool        { return isOurs(s) || !isLog(s) }
+func isOurs(s system) bool          { return s.kind == ours && isLog(s) }
+func hasCodec(s system) bool        { return isOurs(s) || !isLog(s) && !keepsLogs(s) }
+func keepsLogs(s system) bool       { return s.keepLogs != nil }
 func isLog(s system) bool           { return s.start != nil }
 func takesWriters(s system) bool    { return isLog(s) && !s.batchOnly }
 func syncsEachWriter(s system) bool { return takesWriters(s) && s.syncs }

@@ -16,8 +16,8 @@ import (
 
 func newArchiveCommand() *cobra.Command {
 	return newGroup("archive", "List and read the archive's HDF5 files", "archive needs a command, such as ls, verify or compact",
-		newArchiveListCommand(), newArchiveCatCommand(), newArchiveCompactCommand(), newArchiveImportCommand(), newArchiveExportCommand(),
-		newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
+		newArchiveListCommand(), newArchiveCatCommand(), newArchiveCompactCommand(), newArchiveLayoutCommand(), newArchiveImportCommand(),
+		newArchiveExportCommand(), newArchiveVerifyCommand(), newArchiveRebuildCommand(), newArchiveAdoptCommand())
 }
 
 func newArchiveListCommand() *cobra.Command {

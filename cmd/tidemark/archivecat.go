@@ -55,7 +55,7 @@ func catFiles(ctx context.Context, paths []string, out lines.Output) error {
 		case errors.Is(err, table.ErrDamaged):
 			err = errs.New(errs.Partial, "%s: %w; if it is an archive file, restore it from a copy", path, err)
 		case errors.Is(err, table.ErrUnsupported):
-			err = fmt.Errorf("%s: %w; name a .vlen.h5 file of an archive", path, err)
+			err = fmt.Errorf("%s: %w; name a .cols.h5 or .vlen.h5 file of an archive", path, err)
 		case err != nil:
 			err = unreadable(path, err)
 		}

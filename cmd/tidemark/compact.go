@@ -21,8 +21,9 @@ func newArchiveCompactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "compact [CHRONICLE [STORY]]",
 		Short: "Merge small files, and remove what has expired, now",
-		Long: `Flush, merge all the files that can be merged, and expire what retentions do not
-keep. A server does this by itself, though it waits until a merge is worth it.
+		Long: `Flush, merge all the files that can be merged, pack the others harder or convert them
+to the archive's layout, and expire what retentions do not keep. A server does this
+by itself, though it waits until a merge is worth it.
 
 A file that is no longer needed stays for grapher.removal_grace_secs, for those who
 are reading it. With --data nobody is, so that is 0 unless it is set.

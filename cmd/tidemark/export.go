@@ -22,12 +22,14 @@ import (
 
 func newArchiveExportCommand() *cobra.Command {
 	var t target
+	var layoutName string
 	cmd := &cobra.Command{
 		Use:   "export DIR [CHRONICLE [STORY]]",
 		Short: "Write the archive to a plain ChronoLog 3.3 directory",
-		Long: `Flush, and copy the archive's files byte for byte to DIR, with a manifest as
-ChronoLog 3.3 writes it. DIR must be new or empty. A run that is interrupted leaves
-no manifest, and the next goes on from there.
+		Long: `Flush, and copy the archive's files to DIR, with a manifest as ChronoLog 3.3 writes
+it. A file in another layout than --layout is converted, and the others are copied
+byte for byte. DIR must be new or empty. A run that is interrupted leaves no
+manifest, and the next goes on from there.
 
 A file that is partly expired is copied whole, so its expired events are in the export.`,
 		Args: cobra.RangeArgs(1, 3),
@@ -38,12 +40,16 @@ A file that is partly expired is copied whole, so its expired events are in the 
 			if err := name.Check(args[1:]...); err != nil {
 				return usage(err)
 			}
+			layout, err := wire.ParseLayout(layoutName)
+			if err != nil {
+				return usage(err)
+			}
 			dir := &backupDir{path: args[0]}
 			defer dir.close() // The client closes first, since its tasks write there.
 			return t.run(func(ctx context.Context, c *client.Client) error {
 				err := dir.openForExport()
 				if err == nil {
-					err = export(ctx, c, dir, scopeOf(args[1:]), backup.Options{Patience: t.retryFor})
+					err = export(ctx, c, dir, scopeOf(args[1:]), layout, backup.Options{Patience: t.retryFor})
 				}
 				switch {
 				case err == nil:
@@ -58,6 +64,7 @@ A file that is partly expired is copied whole, so its expired events are in the 
 			})
 		},
 	}
+	cmd.Flags().StringVar(&layoutName, "layout", "chronolog", "write the files in `LAYOUT`: chronolog, columns or columns-zstd")
 	t.register(cmd)
 	return cmd
 }
@@ -85,12 +92,12 @@ func (d *backupDir) openForExport() (err error) {
 	return nil
 }
 
-func export(ctx context.Context, c *client.Client, dir *backupDir, scope *wire.Scope, o backup.Options) error {
+func export(ctx context.Context, c *client.Client, dir *backupDir, scope *wire.Scope, layout wire.Layout, o backup.Options) error {
 	m := startMeter("exporting", inBytes)
 	o.Progress = m.set
 	var result backup.Exported
 	err := admin.Run(ctx, c, func(e env.Env, s *session.Session) (err error) {
-		result, err = backup.Export(e, s, dir.disk, scope, o)
+		result, err = backup.Export(e, s, dir.disk, scope, layout, o)
 		return err
 	})
 	m.stop()

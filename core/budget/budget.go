@@ -79,6 +79,17 @@ func (c *Claim) Take(bytes int, deadline env.Instant) bool {
 	return true
 }
 
+// TakeSpare adds as many of some bytes as nobody is likely to miss, and returns how many. It leaves a quarter of the budget, and does not block.
+func (c *Claim) TakeSpare(bytes int) int {
+	b := c.budget
+	if c.closed || len(b.line) > 0 {
+		return 0
+	}
+	bytes = max(min(bytes, b.limit/4*3-b.used), 0)
+	c.add(bytes)
+	return bytes
+}
+
 func (c *Claim) awaitTurn(deadline env.Instant) bool {
 	b := c.budget
 	b.line = append(b.line, c)

@@ -43,6 +43,8 @@ type Tasks interface {
 	// computation and for all calls to an FS or a Catalog. Work may touch only
 	// what it was handed, and of the Env only Log and Resume.
 	Offload(work func())
+	// Cores returns how many pieces of offloaded computation can run at once.
+	Cores() int
 	// Resume is for offloaded work that needs the network. It blocks while part
 	// runs as the task that offloaded the work, with all that a task may do.
 	Resume(part func())

@@ -14,7 +14,30 @@ type Block struct {
 	Stories []uint32 // there is one here for each
 	// KeyOnly marks a Run's block of one record without its payload. A Merger asks the
 	// run again when that key is due, and then gets the event itself.
+	// If the key is only a bound on what follows, the run may also have none to give then.
 	KeyOnly bool
+	// Packed, if set with KeyOnly, is the events from that key on, which a Pager passes on as they are.
+	Packed *Packed
+}
+
+// Packed is events of one story as they lie in a file. No other event of a merge may have a key from their first to their last.
+type Packed struct {
+	Body  []byte
+	Bytes int // as records
+	Last  Key
+}
+
+// Bound returns a block that tells a merge that its run has no event before a key.
+func Bound(key Key, story uint32) Block {
+	return Block{Records: Records{}.Append(key, nil), Story: story, KeyOnly: true}
+}
+
+// Place is how far a merge has got. The zero value is before all events.
+type Place struct {
+	Last  Record
+	Story uint32
+	// WholeKey is true if it is also past all other events with the key of Last.
+	WholeKey bool
 }
 
 // Pop removes the first record. There must be one.
@@ -92,6 +115,7 @@ type Merger struct {
 
 	last      Record // what was yielded last, to know its duplicates by
 	lastStory uint32
+	wholeKey  bool   // last is only the key with which packed events ended
 	saved     []byte // holds last once its block is gone
 }
 
@@ -110,17 +134,17 @@ func NewMerger(sources []Source) *Merger {
 	return &Merger{waiting: sources}
 }
 
-// Last returns the event that Next returned last, or nil. It is valid until the next call.
-func (m *Merger) Last() (Record, uint32) { return m.last, m.lastStory }
+// Place returns how far the merge has got. It is valid until the merge goes on.
+func (m *Merger) Place() Place { return Place{m.last, m.lastStory, m.wholeKey} }
 
-// SkipThrough passes over the events up to and including the given one. It passes
-// on a run's error, and may then be called again.
-func (m *Merger) SkipThrough(last Record, story uint32) error {
+// SkipThrough passes over the events up to a place. It passes on a run's error, and may then be called again.
+func (m *Merger) SkipThrough(p Place) error {
 	for {
 		if err := m.prepare(); err != nil || len(m.heap) == 0 {
 			return err
 		}
-		if top := m.heap[0]; cmp.Or(Compare(top.head, last), cmp.Compare(top.story, story)) > 0 {
+		top := m.heap[0]
+		if cmp.Or(Compare(top.head, p.Last), cmp.Compare(top.story, p.Story)) > 0 && !(p.WholeKey && top.head.Key() == p.Last.Key()) {
 			return nil
 		}
 		m.advance = true
@@ -130,7 +154,7 @@ func (m *Merger) SkipThrough(last Record, story uint32) error {
 // prepare puts the next event at the top of the heap, if there is one.
 func (m *Merger) prepare() error {
 	for {
-		if err := m.findTop(); err != nil || len(m.heap) == 0 || !m.heap[0].rest.KeyOnly {
+		if err := m.findTop(); err != nil || len(m.heap) == 0 || !m.heap[0].rest.KeyOnly || m.heap[0].rest.Packed != nil {
 			return err
 		}
 		m.advance = true
@@ -152,7 +176,7 @@ func (m *Merger) findTop() error {
 }
 
 // Next returns the next event, valid until the next call, or nil at the end.
-// It passes on a run's error, and when called again asks that run again.
+// It passes on a run's error, and when called again asks that run again. It is not for runs with packed blocks.
 func (m *Merger) Next() (Record, uint32, error) {
 	for {
 		if err := m.prepare(); err != nil || len(m.heap) == 0 {
@@ -161,7 +185,7 @@ func (m *Merger) Next() (Record, uint32, error) {
 		top := m.heap[0]
 		m.advance = true
 		repeat := m.last != nil && m.last.Time() == top.time && m.lastStory == top.story && bytes.Equal(m.last, top.head)
-		m.last, m.lastStory = top.head, top.story
+		m.last, m.lastStory, m.wholeKey = top.head, top.story, false
 		if !repeat {
 			return top.head, top.story, nil
 		}
@@ -247,6 +271,11 @@ func (c *cursor) before(o *cursor) bool {
 // buffer for a merge of them all to stay near the budget.
 func BufferShare(spans []Span, budget int) int {
 	const least, most = 1 << 10, 1 << 20
+	return min(max(budget/Depth(spans), least), most)
+}
+
+// Depth returns how many of the spans overlap at most, and at least 1.
+func Depth(spans []Span) int {
 	starts, ends := make([]uint64, len(spans)), make([]uint64, len(spans))
 	for i, s := range spans {
 		starts[i], ends[i] = s.Start, s.End
@@ -260,5 +289,5 @@ func BufferShare(spans []Span, budget int) int {
 		}
 		deepest = max(deepest, begun+1-ended)
 	}
-	return min(max(budget/deepest, least), most)
+	return deepest
 }

@@ -1,6 +1,7 @@
 package event
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 )
@@ -10,6 +11,8 @@ type Page struct {
 	Batch   Batch    // nil if the page is empty
 	Stories []uint32 // each event's story; empty if all are story 0
 	Last    bool     // the merge has ended
+	Packed  *Packed  // in place of the batch, with events of
+	Story   uint32
 }
 
 // Block returns the page's events.
@@ -20,59 +23,33 @@ func (p Page) Block() Block {
 	return Block{Records: p.Batch.Records(), Stories: p.Stories}
 }
 
-// Sieve picks the events for a page.
-type Sieve interface {
-	// Passes reports whether an event belongs in the page. Its error ends the merge.
-	Passes(Record) (bool, error)
-	// Tired reports, once, that it has done enough work for one page.
-	Tired() bool
-}
+// ErrPause is the error with which a run that has found little for long ends a page as it is, even empty. That
+// shows the reader that a search goes on, and the pager's user that the reader is there.
+var ErrPause = errors.New("the merge pauses")
 
 // Pager cuts a merge into pages.
 type Pager struct {
 	Merger              *Merger
 	MaxBytes, MaxEvents int
-	Sieve               Sieve // nil passes all
 
 	builder Builder
 	stories []uint32
-	dropped int // the bytes that the sieve has kept out of this page
+	packed  Stretch // has a page to itself, after those that are in the builder
 }
-
-// sievedPages is how many pages' worth a sieve may drop before a page ends as it is, even
-// empty. That shows the reader that the search goes on, and the pager that the reader is there.
-const sievedPages = 16
 
 // Next returns the next page, which ends at the first limit that it reaches.
 // It passes on the merger's error, and when called again goes on with the
 // same page.
 func (p *Pager) Next() (Page, error) {
 	page := Page{}
-	for p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents && p.dropped < sievedPages*p.MaxBytes {
-		most := p.MaxEvents - p.builder.Len()
-		if p.Sieve != nil {
-			if p.Sieve.Tired() {
-				break
-			}
-			most = 1
-		}
-		s, err := p.Merger.NextStretch(p.MaxBytes-max(p.builder.Size(), HeaderBytes), most)
-		if err != nil {
+	for p.packed.Packed == nil && p.builder.Size() < p.MaxBytes && p.builder.Len() < p.MaxEvents {
+		s, err := p.Merger.NextStretch(p.MaxBytes-max(p.builder.Size(), HeaderBytes), p.MaxEvents-p.builder.Len())
+		if err != nil && !errors.Is(err, ErrPause) {
 			return Page{}, err
 		}
 		if s.Count == 0 {
-			page.Last = true
+			p.packed, page.Last = s, err == nil && s.Packed == nil
 			break
-		}
-		if p.Sieve != nil {
-			passes, err := p.Sieve.Passes(s.Records.First())
-			if err != nil {
-				return Page{}, err
-			}
-			if !passes {
-				p.dropped += len(s.Records)
-				continue
-			}
 		}
 		if s.Story != 0 && p.stories == nil {
 			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+s.Count)
@@ -82,7 +59,10 @@ func (p *Pager) Next() (Page, error) {
 		}
 		p.builder.AddStretch(s)
 	}
-	page.Batch, page.Stories, p.stories, p.dropped = p.builder.Finish(), p.stories, nil, 0
+	if p.builder.Len() == 0 {
+		page.Packed, page.Story, p.packed = p.packed.Packed, p.packed.Story, Stretch{}
+	}
+	page.Batch, page.Stories, p.stories = p.builder.Finish(), p.stories, nil
 	return page, nil
 }
 

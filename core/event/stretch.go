@@ -7,7 +7,8 @@ type Stretch struct {
 	Records Records
 	Count   int
 	Story   uint32
-	last    int // where the last record starts
+	Packed  *Packed // in place of the records
+	last    int     // where the last record starts
 }
 
 // NextStretch is Next, with the events after it that no other run comes between. It
@@ -19,6 +20,10 @@ func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 		return Stretch{}, err
 	}
 	top := m.heap[0]
+	if packed := top.rest.Packed; packed != nil {
+		m.last, m.wholeKey = Record(Records{}.Append(packed.Last, nil)), true
+		return Stretch{Story: story, Packed: packed}, nil
+	}
 	all, end, last, count := top.from, len(first), 0, 1
 	if len(top.rest.Stories) == 0 {
 		// Equal keys are left to Next, which knows a duplicate.
@@ -32,7 +37,7 @@ func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 		}
 		top.rest.Records, m.last = all[end:], Record(all[last:end:end])
 	}
-	return Stretch{all[:end:end], count, story, last}, nil
+	return Stretch{all[:end:end], count, story, nil, last}, nil
 }
 
 // rival returns a key that no event of any run but the top one sorts below.

@@ -25,7 +25,7 @@ func (g *Grapher) Ask(request *wire.HeartbeatRequest) {
 
 // Hear implements member.Role.
 func (g *Grapher) Hear(_ *wire.HeartbeatRequest, reply *wire.HeartbeatReply) {
-	g.heardAt = g.askedAt
+	g.heardAt, g.layout = g.askedAt, reply.Layout
 	if len(reply.Drops) == 0 {
 		return
 	}

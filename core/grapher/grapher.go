@@ -37,6 +37,7 @@ type Grapher struct {
 	place     place
 
 	cluster, process uint64
+	layout           wire.Layout // of new files
 	accepting        bool
 	changed          env.Cond // memory was freed, a write ended, or drops came or were swept
 

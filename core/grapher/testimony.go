@@ -68,7 +68,7 @@ func testify(a archive.Archive, catalog *wire.Inventory, positions manifest.Posi
 	if kept.GetStamp() == nil || kept.Cluster != catalog.Cluster {
 		kept = nil
 	}
-	last := &wire.Testimony{Archive: true, Positions: positions, AsOf: kept.GetStamp(), RetentionLost: kept.GetRetentionLost()}
+	last := &wire.Testimony{Archive: true, Positions: positions, AsOf: kept.GetStamp(), RetentionLost: kept.GetRetentionLost(), Layout: kept.GetLayout()}
 	return slices.Concat(endedIn(index, catalog), recordedIn(index, known), keptIn(kept, index, catalog, known), []*wire.Testimony{last}), nil
 }
 

@@ -134,6 +134,8 @@ func (g *Grapher) publish(b *bucket) error {
 	}
 	id, hasDirs, width := b.story.id, g.hasDirs[b.story.id.Incarnation] != nil, uint64(g.settings.Window)
 	life := manifest.Life{Chronicle: id.Chronicle, Story: id.Name, Incarnation: id.Incarnation}
+	// The few writers that have large files share the quarter of the cap that events leave.
+	packing := table.NewPacking(g.env, g.layout, int(g.settings.MemoryCap)/4/fewWriters)
 	var record manifest.Record
 	err := g.Draft(func(name archive.FileName) (err error) {
 		if !hasDirs {
@@ -141,7 +143,7 @@ func (g *Grapher) publish(b *bucket) error {
 				return err
 			}
 		}
-		record, err = table.NewFile{Life: life, Name: name, Width: width}.Write(g.archive, mergeSections(b.sections)...)
+		record, err = table.NewFile{Life: life, Name: name, Width: width, Packing: packing}.Write(g.archive, mergeSections(b.sections)...)
 		return err
 	})
 	if err != nil {

@@ -77,9 +77,9 @@ func (m *merge) takeRoom(l largeEvents) error {
 
 // shareRoom gives up the room for large events that have passed, if others wait for it. The
 // merge starts over, since that drops every buffer that has grown. So it does this only now and then.
-func (m *merge) shareRoom(last event.Page) error {
+func (m *merge) shareRoom(lastWasLarge bool) error {
 	needed := m.largeInPins().room(m.spare)
-	if m.memory.Bytes() <= needed || m.large.Waiting() == 0 || m.isLarge(last) || m.env.Now().Sub(m.roomSince) < idleAfter {
+	if m.memory.Bytes() <= needed || m.large.Waiting() == 0 || lastWasLarge || m.request.Counts || m.env.Now().Sub(m.roomSince) < idleAfter {
 		return nil
 	}
 	err := m.scan.Resume()
@@ -103,7 +103,9 @@ func (r *replay) keepLastPages() {
 	}
 }
 
-func (p *Player) isLarge(page event.Page) bool { return len(page.Batch) > 2*int(p.settings.PageBytes) }
+func (p *Player) isLarge(next page) bool {
+	return next.reply.Packed == nil && len(next.body) > 2*int(p.settings.PageBytes)
+}
 
 // Take implements scan.Room.
 func (m *merge) Take(bytes int) error {

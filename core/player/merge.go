@@ -9,6 +9,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/scan"
 	"github.com/tidemark-log/tidemark/core/archive/table"
+	"github.com/tidemark-log/tidemark/core/budget"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -25,7 +26,8 @@ type merge struct {
 	scan    *scan.Scan
 	keepers []*keeperRun
 	events  largeEvents
-	room    int // the bytes of the replay's claim, for offloaded work to go by
+	buffers *budget.Claim // what its scan has been lent
+	room    int           // the bytes of the replay's claim, for offloaded work to go by
 }
 
 // stall is the error of a run that can go on once its replay's task has helped.
@@ -39,14 +41,23 @@ const maxOpenFiles = 16
 
 // openMerge returns a merge that stands before the replay's first event. It must be closed, even after an error.
 func (r *replay) openMerge() (m *merge, err error) {
-	m = &merge{replay: r, room: r.memory.Bytes()}
+	m = &merge{replay: r, room: r.memory.Bytes(), buffers: r.large.NewClaim(func() {})}
 	pageBytes := int(r.settings.PageBytes)
-	options := scan.Options{Archive: r.archive, BufferBytes: replayBytes / 4, OpenFiles: maxOpenFiles, Room: m, LargeBytes: pageBytes}
-	m.scan = scan.New(r.env, m, options, r.search, pageBytes, r.settings.PageEvents)
+	options := scan.Options{
+		Archive: r.archive, BufferBytes: r.env.Knob("bytes that a replay's files buffer", replayBytes/4, 1), OpenFiles: maxOpenFiles,
+		Room: m, LargeBytes: pageBytes, Filter: r.filter, Wanted: r.stillWanted,
+	}
+	switch {
+	case r.request.Counts:
+		options.Whole = table.Count
+	case r.request.TakesPacked && r.query.Newest == nil:
+		options.Whole = table.Pass
+	}
+	m.scan = scan.New(r.env, m, options, pageBytes, r.settings.PageEvents)
 	if r.query.Newest == nil {
 		return m, m.scan.Begin(r.span.Start)
 	}
-	r.full, err = m.scan.BeginAtNewest(r.env, r.span, *r.query.Newest, r.contents)
+	r.full, err = m.scan.BeginAtNewest(r.span, *r.query.Newest, r.contents)
 	return m, err
 }
 
@@ -61,9 +72,10 @@ func (r *replay) contents() (files []*scan.File, weights []scan.Weight) {
 	return slices.DeleteFunc(slices.Clone(r.files), func(f *scan.File) bool { return !f.Span.Overlaps(span) }), weights
 }
 
-// Plan asks each keeper for its pages from the given time on.
+// Plan asks each keeper for its pages from the given time on. The first of those shows up to when the files are alone.
 func (m *merge) Plan(from uint64, _ bool) (scan.Plan, error) {
 	m.abandonKeepers()
+	m.buffers.Give(m.buffers.Bytes())
 	m.events = m.largeInPins()
 	if err := m.takeRoom(m.events); err != nil {
 		return scan.Plan{}, err
@@ -73,11 +85,20 @@ func (m *merge) Plan(from uint64, _ bool) (scan.Plan, error) {
 		if len(p.Weights) > 0 && m.missing[p.keeper.Id] == nil {
 			run := &keeperRun{pin: p, request: &wire.PageRequest{Token: p.Token, Rewind: true, Start: from, Archived: m.archived}}
 			run.ask(m.replay)
-			m.keepers, plan.Sources = append(m.keepers, run), append(plan.Sources, event.Source{Span: event.Always, Run: run})
+			m.keepers = append(m.keepers, run)
 		}
+	}
+	for _, run := range m.keepers {
+		if err := run.overcome(m.replay); err != nil {
+			return scan.Plan{}, err
+		}
+		plan.Sources = append(plan.Sources, event.Source{Span: run.span(), Run: run})
 	}
 	return plan, nil
 }
+
+// Lend implements scan.Host.
+func (m *merge) Lend(bytes int) int { return m.buffers.TakeSpare(bytes) }
 
 // archiveSpan returns the times from the given one on for which files are read:
 // all of them, except what a playback finds whole in the tail indexes.
@@ -118,6 +139,7 @@ func (m *merge) Overcome(err error) error {
 func (m *merge) close() {
 	m.abandonKeepers()
 	m.scan.Close()
+	m.buffers.Close()
 }
 
 func (m *merge) abandonKeepers() {
@@ -139,6 +161,18 @@ type keeperRun struct {
 }
 
 func (k *keeperRun) Error() string { return "the next page of a keeper is needed" }
+
+// span holds all its events, once it has its first page.
+func (k *keeperRun) span() event.Span {
+	switch {
+	case len(k.block.Records) > 0:
+		return event.Span{Start: k.block.Records.First().Time(), End: event.Always.End}
+	case k.last:
+		return event.Span{}
+	default:
+		return event.Always
+	}
+}
 
 func (k *keeperRun) Next() (event.Block, error) {
 	block := k.block

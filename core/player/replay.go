@@ -33,7 +33,7 @@ type replay struct {
 	request *wire.ReplayRequest
 	query   query.Query
 	span    event.Span    // the query's
-	search  *query.Search // nil unless the request has a pattern
+	filter  *query.Filter // nil unless the request has a pattern
 
 	incarnations    []uint64
 	entries         *wire.LookupReply
@@ -72,6 +72,9 @@ type page struct {
 func (p *Player) begin(request *wire.ReplayRequest) (*wire.Token, error) {
 	if n := len(request.Stories); n == 0 || n > wire.MaxStoriesAtOnce {
 		return nil, errs.New(errs.InvalidArgument, "a replay merges from 1 to %d stories, not %d", wire.MaxStoriesAtOnce, n)
+	}
+	if request.Counts && request.Newest != nil {
+		return nil, errs.New(errs.InvalidArgument, "a playback has no histogram")
 	}
 	r := &replay{
 		Player: p, request: request, query: query.Of(request), span: event.Span{Start: request.Start, End: request.End},
@@ -118,18 +121,21 @@ func (r *replay) run() error {
 }
 
 // compile comes once the replay has its turn, so that one which waits holds no program.
-func (r *replay) compile() error {
-	if !r.query.Filters() {
-		return nil
+func (r *replay) compile() (err error) {
+	if r.query.Filters() {
+		r.filter, err = env.Get(r.env, r.query.Compile)
 	}
-	filter, err := env.Get(r.env, r.query.Compile)
-	r.search = filter.Search(r.stillWanted)
 	return err
 }
 
 // stillWanted is called by an offloaded search. The call also shows that it is not the disk that takes the time.
 func (r *replay) stillWanted() (wanted bool) {
-	r.env.Resume(func() { wanted, r.diskSince = !r.ended, r.env.Now() })
+	r.env.Resume(func() {
+		wanted = !r.ended
+		if r.diskSince != 0 {
+			r.diskSince = r.env.Now()
+		}
+	})
 	return wanted
 }
 
@@ -196,41 +202,72 @@ func (r *replay) stream() error {
 		return err
 	}
 	for incarnations, floors := r.incarnations, r.floors; ; incarnations, floors = nil, nil {
-		next, err := m.scan.Next()
+		next, err := m.nextPage()
 		if err != nil {
 			return err
 		}
 		if incarnations != nil && r.query.Newest != nil && len(r.missing) > missing {
 			return errMiscounted
 		}
-		if next.Last {
+		if next.reply.Last {
 			r.awaitReports()
 		}
-		r.ahead = append(r.ahead, page{&wire.ReplayPage{
-			Ready: true, Stories: next.Stories, Last: next.Last, Outcome: proto.CloneOf(r.outcome), Incarnations: incarnations,
-			Floors: floors, Full: r.full,
-		}, next.Batch})
+		reply := next.reply
+		reply.Ready, reply.Outcome, reply.Incarnations, reply.Floors, reply.Full = true, proto.CloneOf(r.outcome), incarnations, floors, r.full
+		r.ahead = append(r.ahead, next)
 		r.changed.Broadcast()
-		if next.Last {
+		if reply.Last {
 			r.ends[r.outcome.State]++
 			return nil
 		}
-		r.awaitReader(r.isLarge(next))
-		if err := m.shareRoom(next); err != nil {
+		if err := m.keepPace(r.isLarge(next)); err != nil {
 			return err
 		}
 	}
 }
 
-// awaitReader returns when the replay may make another page. It does not run ahead of a large one.
-func (r *replay) awaitReader(large bool) {
-	r.idleSince = r.env.Now()
-	r.memory.SetIdle(true)
-	for (len(r.ahead) >= pagesAhead || large && len(r.ahead) > 0) && !r.ended {
-		r.changed.Wait()
+func (m *merge) nextPage() (page, error) {
+	if m.request.Counts {
+		histogram, err := m.scan.Count()
+		if histogram == nil {
+			return page{reply: &wire.ReplayPage{}}, err
+		}
+		return page{reply: &wire.ReplayPage{Last: true, Histogram: histogram.Message()}}, nil
 	}
-	r.idleSince = 0
-	r.memory.SetIdle(false)
+	next, err := m.scan.Next()
+	if packed := next.Packed; packed != nil {
+		m.env.Probe("player passes blocks through")
+		head := &wire.Packed{Story: next.Story, Bytes: uint64(packed.Bytes)}
+		m.env.Offload(func() { head.Checksum = event.Checksum(packed.Body) })
+		return page{&wire.ReplayPage{Packed: head}, packed.Body}, nil
+	}
+	return page{&wire.ReplayPage{Stories: next.Stories, Last: next.Last}, next.Batch}, err
+}
+
+// keepPace returns when the replay may make another page. Memory that only makes it faster does not wait long with it.
+func (m *merge) keepPace(large bool) error {
+	m.idleSince = m.env.Now()
+	m.memory.SetIdle(true)
+	mayGoOn := func() bool { return m.ended || len(m.ahead) < pagesAhead && (!large || len(m.ahead) == 0) }
+	rests := m.buffers.Bytes() > 0 && !env.Await(m.changed, m.env.Now().Add(idleAfter), mayGoOn)
+	if rests {
+		m.env.Probe("player lets go of a slow reader's buffers")
+		m.scan.Rest()
+		m.buffers.Give(m.buffers.Bytes())
+	}
+	for !mayGoOn() {
+		m.changed.Wait()
+	}
+	m.idleSince = 0
+	m.memory.SetIdle(false)
+	switch {
+	case m.ended:
+		return rpc.ErrLeaseLost
+	case rests:
+		return m.scan.Resume()
+	default:
+		return m.shareRoom(large)
+	}
 }
 
 func (p *Player) nextPage(request *wire.PageRequest) (*wire.ReplayPage, []byte, error) {

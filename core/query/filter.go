@@ -14,6 +14,8 @@ const (
 	MaxPatternSteps = 8 << 10
 	// rangesPerStep is how many ranges of a character class take as much memory as a step.
 	rangesPerStep = 16
+	// maxLookups bounds the literals for which an index is asked. Beyond that it is quicker to search.
+	maxLookups = 256
 )
 
 // Filter passes the events in whose payload a pattern is found. A nil one passes all.
@@ -21,8 +23,8 @@ const (
 type Filter struct {
 	pattern *regexp.Regexp
 	steps   int
-	prefix  []byte // every match begins with it
-	plain   bool   // the pattern is only its prefix
+	clues   clues
+	need    *need // for an index
 }
 
 // NewFilter returns the filter for an RE2 pattern, or nil for the empty one.
@@ -49,8 +51,20 @@ func NewFilter(pattern string) (*Filter, error) {
 	if err != nil {
 		return nil, err
 	}
-	prefix, whole := compiled.LiteralPrefix()
-	return &Filter{pattern: compiled, steps: steps, prefix: []byte(prefix), plain: whole && tree.Op == syntax.OpLiteral}, nil
+	a := analyse(tree)
+	f := &Filter{pattern: compiled, steps: steps, clues: cluesOf(a)}
+	if n := a.needs(); n != nil && n.literals() <= maxLookups {
+		f.need = n
+	}
+	return f, nil
+}
+
+// Indexed reports whether an index may spare the filter some blocks.
+func (f *Filter) Indexed() bool { return f != nil && f.need != nil }
+
+// Blocks returns those of some blocks that may have an event which passes. The filter must be Indexed.
+func (f *Filter) Blocks(among uint64, index Index) (uint64, error) {
+	return f.need.blocks(among, index)
 }
 
 // stepsOf returns about how many instructions the tree compiles to. The parser has bounded its depth and its counts.
@@ -98,7 +112,7 @@ func (f *Filter) Find(text []byte, n int) [][]int {
 
 // workFor returns the most steps that it takes to search a text.
 func (f *Filter) workFor(text []byte) int {
-	if f.plain {
+	if f.clues.proof && len(f.clues.texts) == 1 && !f.clues.folded {
 		return len(text) + 1
 	}
 	return (len(text) + 1) * f.steps

@@ -1,7 +1,6 @@
 package query
 
 import (
-	"bytes"
 	"errors"
 	"io"
 	"unicode/utf8"
@@ -22,6 +21,9 @@ type Search struct {
 	work    int // the steps since wanted was last called
 	strides int // how often it has been called since the search was last tired
 	stopped bool
+
+	lowered []byte
+	marks   []bool
 }
 
 // Search returns a search that calls wanted after each stride of work, and stops for good once that returns false.
@@ -32,22 +34,44 @@ func (f *Filter) Search(wanted func() bool) *Search {
 	return &Search{filter: f, wanted: wanted}
 }
 
+// Mark reports for each of some payloads, which lie end to end, whether it passes. The answer is valid until the next call.
+// The pattern is run only on those that have a clue.
+func (s *Search) Mark(data []byte, lengths []uint32) ([]bool, error) {
+	c := &s.filter.clues
+	s.marks = append(s.marks[:0], make([]bool, len(lengths))...)
+	clued := c.apply(data)
+	if clued && s.spend(len(data)*len(c.texts)) {
+		text := data
+		if c.folded {
+			s.lowered = lower(s.lowered, data)
+			text = s.lowered
+		}
+		c.mark(s.marks, text, lengths)
+	}
+	for i := 0; i < len(lengths) && !(clued && c.proof) && !s.stopped; i++ {
+		s.marks[i] = (s.marks[i] || !clued) && s.matches(data[:lengths[i]])
+		data = data[lengths[i]:]
+	}
+	if s.stopped {
+		return nil, ErrSearchStopped
+	}
+	return s.marks, nil
+}
+
+func (s *Search) matches(text []byte) bool {
+	if work := s.filter.workFor(text); work <= searchStride {
+		return s.spend(work) && s.filter.pattern.Match(text)
+	}
+	return s.filter.pattern.MatchReader(&searchedText{s, text})
+}
+
 // Passes reports whether the pattern is found in the event.
 func (s *Search) Passes(r event.Record) (bool, error) {
 	if s == nil {
 		return true, nil
 	}
-	f, text, found := s.filter, r.Payload(), false
-	switch work := f.workFor(text); {
-	case work <= searchStride || f.plain:
-		found = s.spend(work) && f.pattern.Match(text)
-	case s.spend(len(text)) && bytes.Contains(text, f.prefix):
-		found = f.pattern.MatchReader(&searchedText{s, text})
-	}
-	if s.stopped {
-		return false, ErrSearchStopped
-	}
-	return found, nil
+	marks, err := s.Mark(r.Payload(), []uint32{uint32(len(r.Payload()))})
+	return err == nil && marks[0], err
 }
 
 // Of returns the block's events that pass.
@@ -65,10 +89,10 @@ func (s *Search) Of(b event.Block) (event.Block, error) {
 	return passed, nil
 }
 
-// Tired implements event.Sieve, so that a costly pattern ends a page after about three seconds.
+// Tired reports, once, that the search has worked for about three seconds since it last said so.
 func (s *Search) Tired() bool {
-	const stridesPerPage = 64
-	if s.strides < stridesPerPage {
+	const strides = 64
+	if s == nil || s.strides < strides {
 		return false
 	}
 	s.strides = 0

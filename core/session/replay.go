@@ -3,8 +3,10 @@ package session
 import (
 	"cmp"
 	"errors"
+	"math"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -25,6 +27,10 @@ type Replay struct {
 	Outcome *wire.Outcome
 	// Recycle, if set, gets the memory of each block once Next has returned a later one.
 	Recycle func([]byte)
+
+	counts    bool
+	histogram *query.Histogram
+	unpacked  [2]event.Records // take turns for packed pages, if their memory may be used again
 
 	left    []env.Addr // players that it has turned away from
 	token   *token
@@ -90,6 +96,13 @@ func (r *Replay) Next() (event.Block, error) {
 	return event.Block{}, nil
 }
 
+// Count returns a histogram of the events in place of Next. After a failure it counts all again, with a new cut.
+func (r *Replay) Count() (*query.Histogram, error) {
+	r.counts = true
+	_, err := r.Next()
+	return r.histogram, err
+}
+
 // countOff makes a playback partial that ends with fewer events than its player had
 // counted. Some were on a lost keeper alone, and older ones should have had their places.
 func (r *Replay) countOff(block event.Block) {
@@ -136,7 +149,8 @@ func (r *Replay) begin() error {
 		q.Span.Start, q.Newest, floors = r.after.Time(), nil, r.floors
 	}
 	request := q.Request()
-	request.Incarnations, request.Floors = r.incarnations, floors
+	request.Incarnations, request.Floors, request.Counts = r.incarnations, floors, r.counts
+	request.TakesPacked = r.memory.reserve == nil // Such a page takes more room than it says.
 	addr, reply, err := askPlayer(s, wire.Replay, request)
 	if err == nil {
 		r.token, r.number = s.keep(addr, reply.Token), 1
@@ -173,9 +187,12 @@ func (r *Replay) fetch() (event.Block, error) {
 	if !page.Last {
 		r.ask()
 	}
-	block, err := env.Get(e, func() (event.Block, error) { return event.ParsePage(call.Body(), page.Stories, len(r.query.Stories)) })
+	block, err := env.Get(e, func() (event.Block, error) { return r.parse(page, call.Body()) })
 	if err != nil {
 		return event.Block{}, errs.New(errs.Interrupted, "a page was damaged on its way: %w", err)
+	}
+	if r.counts && len(block.Records) > 0 {
+		return event.Block{}, errNoHistogram
 	}
 	if r.incarnations == nil {
 		r.incarnations = page.Incarnations
@@ -188,7 +205,44 @@ func (r *Replay) fetch() (event.Block, error) {
 	}
 	r.Outcome.Absorb(page.Outcome)
 	r.retried, r.ended, r.fetched = false, page.Last, call.Body()
+	if r.counts && r.ended {
+		return event.Block{}, r.takeHistogram(page.Histogram)
+	}
 	return block, nil
+}
+
+// parse runs offloaded.
+func (r *Replay) parse(page *wire.ReplayPage, body []byte) (event.Block, error) {
+	packed := page.Packed
+	if packed == nil {
+		return event.ParsePage(body, page.Stories, len(r.query.Stories))
+	}
+	if event.Checksum(body) != packed.Checksum || int64(packed.Story) >= int64(len(r.query.Stories)) {
+		return event.Block{}, errors.New("its checksum or its story is wrong")
+	}
+	// The block that was returned last must stay, to go on from if this one fails.
+	free := &r.unpacked[0]
+	if shareEnd(*free, r.previous.Records) {
+		free = &r.unpacked[1]
+	}
+	records, err := table.Unpack(*free, body, int(min(packed.Bytes, math.MaxInt32)))
+	if r.Recycle != nil {
+		*free = records
+	}
+	return event.Block{Records: records, Story: packed.Story}, err
+}
+
+func shareEnd(a, b []byte) bool { return len(a) > 0 && len(b) > 0 && &a[len(a)-1] == &b[len(b)-1] }
+
+var errNoHistogram = errs.New(errs.ProtocolMismatch, "the player has not counted the events; it is of an earlier release, so upgrade it")
+
+func (r *Replay) takeHistogram(m *wire.Histogram) error {
+	var sound bool
+	r.histogram, sound = query.HistogramOf(m, len(r.query.Stories))
+	if !sound {
+		return errNoHistogram
+	}
+	return nil
 }
 
 var (
@@ -233,6 +287,9 @@ func (r *Replay) note(err error) {
 
 func (r *Replay) restart(err error) {
 	r.Close()
+	if r.counts {
+		*r.Outcome = wire.Outcome{}
+	}
 	if len(r.previous.Records) > 0 || r.after != nil {
 		r.session.env.Probe("client resumes a replay with a new cut")
 		r.Outcome.Lower(wire.State_DEGRADED, "it was resumed with a new cut: %v", err)

@@ -32,6 +32,16 @@ func (s *Session) TrustRetentions() error {
 	return err
 }
 
+// Layout returns the layout of new files. If one is given, it changes to that first.
+func (s *Session) Layout(wanted *wire.Layout) (wire.Layout, error) {
+	if wanted == nil {
+		reply, err := ask(s, wire.ChooseLayout, &wire.LayoutRequest{})
+		return reply.GetLayout(), err
+	}
+	reply, err := change(s, wire.ChooseLayout, &wire.LayoutRequest{Nonce: s.env.Random(), Layout: wanted}, always)
+	return reply.GetLayout(), err
+}
+
 // TrustClock has events expire by the visor's clock, however far that has leapt.
 func (s *Session) TrustClock() error {
 	_, err := ask(s, wire.TrustClock, &wire.Empty{})

@@ -137,6 +137,9 @@ func begin(t *txn, request *wire.FoundingRequest, known manifest.Positions) (*wi
 			t.remove(env.DeletePrefix, prefix)
 		}
 	}
+	if reply.Founding.Blank || reply.Founding.Behind {
+		setLayout(t, request.Inventory.Layout)
+	}
 	recallRetained(t, request.Inventory.Stamp, !request.Inventory.RetentionLost)
 	raiseCounters(root, request.Inventory)
 	root.InStores = request.InStores

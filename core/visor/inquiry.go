@@ -170,6 +170,9 @@ func conclude(t *txn, page *wire.Testimony, at reading) error {
 	raisePositions(t, page.Positions)
 	excuse(t, page.Keeper)
 	recallRetained(t, page.AsOf, !page.RetentionLost)
+	if page.AsOf != nil && t.forgot(page.AsOf) {
+		setLayout(t, page.Layout)
+	}
 	if page.Archive && covered && len(inquiry.Awaited) == 0 {
 		// With an id of its own, the end cannot be taken for one in a history that goes back to the middle.
 		inquiry.Open, inquiry.Id = false, t.author.random|1

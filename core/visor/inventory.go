@@ -25,6 +25,7 @@ func inventoryHead(root *wire.CatalogRoot) *wire.Inventory {
 	return &wire.Inventory{
 		Cluster: root.Cluster, Epoch: root.Epoch, Incarnations: root.Incarnations, Clients: root.Clients, Process: root.Process,
 		Changes: root.Changes + root.Standing, Predecessors: root.Predecessors, Stamp: root.Stamp, RetentionLost: root.RetentionLost,
+		Layout: root.Layout,
 	}
 }
 

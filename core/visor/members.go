@@ -209,7 +209,7 @@ func seenBy(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatRequest {
 
 func news(t *txn, request *wire.HeartbeatRequest) *wire.HeartbeatReply {
 	reply := &wire.HeartbeatReply{
-		Highest: t.highest(), Process: t.root.Process, InStores: t.root.InStores, Newcomers: t.root.Newcomers,
+		Highest: t.highest(), Process: t.root.Process, InStores: t.root.InStores, Newcomers: t.root.Newcomers, Layout: t.root.Layout,
 		Inquiry: t.root.Inquiry.GetId(), Doubt: t.doubt(),
 	}
 	request = seenBy(t, request)

@@ -100,6 +100,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 	wire.Limit.Handle(server, afterRoll(v, v.limit))
 	wire.GetLimits.Handle(server, v.getLimits)
 	wire.TrustClock.Handle(server, v.trustClock)
+	wire.ChooseLayout.Handle(server, afterRoll(v, v.layout))
 	wire.TrustRetentions.Handle(server, afterRoll(v, v.trustRetentions))
 	wire.Expire.Handle(server, afterRoll(v, v.expire))
 	wire.ReadInventory.Handle(server, v.readInventory)
@@ -119,7 +120,7 @@ func Start(e env.Env, s settings.Visor, catalog env.Catalog) (*Visor, error) {
 
 func blankRoot(e env.Env) *wire.CatalogRoot {
 	return &wire.CatalogRoot{
-		Version: catalogVersion, Checksummed: true,
+		Version: catalogVersion, Checksummed: true, Layout: wire.Layout_COLUMNS,
 		Cluster: e.Random()>>1 | 1, // manifests carry it, and their numbers must fit an int64
 		// One user's clusters share a token by default, and so would the tokens made from it.
 		Bearers: e.Random() >> 14, // which leaves room below 2^53, where JSON's numbers end

@@ -77,6 +77,11 @@ func needOf(method uint32, request any) need {
 		return need{rights: Grant_ADMIN, chronicle: new(r.Scope.GetChronicle()), all: r.Scope == nil}
 	case *SetClassRequest:
 		return need{rights: Grant_ADMIN, chronicle: new(r.Class.GetChronicle()), all: r.Class == nil || r.Class.Chronicle == nil}
+	case *LayoutRequest:
+		if r.Layout == nil {
+			return need{rights: anyRight}
+		}
+		return need{rights: Grant_ADMIN, all: true}
 	case *TendRequest, *RetireRequest, *InventoryRequest, *FoundingRequest, *ReadFileRequest:
 		return need{rights: Grant_ADMIN, all: true}
 	default:

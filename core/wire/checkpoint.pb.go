@@ -94,20 +94,23 @@ func (x *IndexHead) GetDestroyed() []*IndexHead_Chronicle {
 
 // IndexPage has some of one story's files, a column at a time.
 type IndexPage struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
-	Story         string                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
-	Incarnation   uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"` // all below are destroyed
-	Floor         uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
-	Names         string                 `protobuf:"bytes,5,opt,name=names,proto3" json:"names,omitempty"` // each with a slash after it
-	Starts        []uint64               `protobuf:"varint,6,rep,packed,name=starts,proto3" json:"starts,omitempty"`
-	Lengths       []uint64               `protobuf:"varint,7,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
-	Events        []int64                `protobuf:"varint,8,rep,packed,name=events,proto3" json:"events,omitempty"`
-	Bytes         []int64                `protobuf:"varint,9,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
-	Logs          []uint32               `protobuf:"varint,10,rep,packed,name=logs,proto3" json:"logs,omitempty"` // as indexes into the head's
-	Seqs          []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
-	Adopted       []bool                 `protobuf:"varint,12,rep,packed,name=adopted,proto3" json:"adopted,omitempty"`
-	Retired       []*IndexPage_Retired   `protobuf:"bytes,13,rep,name=retired,proto3" json:"retired,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Chronicle   string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
+	Story       string                 `protobuf:"bytes,2,opt,name=story,proto3" json:"story,omitempty"`
+	Incarnation uint64                 `protobuf:"varint,3,opt,name=incarnation,proto3" json:"incarnation,omitempty"` // all below are destroyed
+	Floor       uint64                 `protobuf:"varint,4,opt,name=floor,proto3" json:"floor,omitempty"`
+	Names       string                 `protobuf:"bytes,5,opt,name=names,proto3" json:"names,omitempty"` // each with a slash after it
+	Starts      []uint64               `protobuf:"varint,6,rep,packed,name=starts,proto3" json:"starts,omitempty"`
+	Lengths     []uint64               `protobuf:"varint,7,rep,packed,name=lengths,proto3" json:"lengths,omitempty"`
+	Events      []int64                `protobuf:"varint,8,rep,packed,name=events,proto3" json:"events,omitempty"`
+	Bytes       []int64                `protobuf:"varint,9,rep,packed,name=bytes,proto3" json:"bytes,omitempty"`
+	Logs        []uint32               `protobuf:"varint,10,rep,packed,name=logs,proto3" json:"logs,omitempty"` // as indexes into the head's
+	Seqs        []uint64               `protobuf:"varint,11,rep,packed,name=seqs,proto3" json:"seqs,omitempty"`
+	Adopted     []bool                 `protobuf:"varint,12,rep,packed,name=adopted,proto3" json:"adopted,omitempty"`
+	Retired     []*IndexPage_Retired   `protobuf:"bytes,13,rep,name=retired,proto3" json:"retired,omitempty"`
+	// Where these two are absent, all the files are in ChronoLog's layout.
+	Layouts       []Layout `protobuf:"varint,14,rep,packed,name=layouts,proto3,enum=tidemark.v1.Layout" json:"layouts,omitempty"`
+	Quick         []bool   `protobuf:"varint,15,rep,packed,name=quick,proto3" json:"quick,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +232,20 @@ func (x *IndexPage) GetAdopted() []bool {
 func (x *IndexPage) GetRetired() []*IndexPage_Retired {
 	if x != nil {
 		return x.Retired
+	}
+	return nil
+}
+
+func (x *IndexPage) GetLayouts() []Layout {
+	if x != nil {
+		return x.Layouts
+	}
+	return nil
+}
+
+func (x *IndexPage) GetQuick() []bool {
+	if x != nil {
+		return x.Quick
 	}
 	return nil
 }
@@ -442,7 +459,7 @@ var File_checkpoint_proto protoreflect.FileDescriptor
 
 const file_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x10checkpoint.proto\x12\vtidemark.v1\"\xf5\x02\n" +
+	"\x10checkpoint.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xf5\x02\n" +
 	"\tIndexHead\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\x04R\acluster\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x04R\x05epoch\x12.\n" +
@@ -456,7 +473,7 @@ const file_checkpoint_proto_rawDesc = "" +
 	"\breplaced\x18\x05 \x03(\x04R\breplaced\x1aK\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
-	"\x11up_to_incarnation\x18\x02 \x01(\x04R\x0fupToIncarnation\"\xda\x03\n" +
+	"\x11up_to_incarnation\x18\x02 \x01(\x04R\x0fupToIncarnation\"\x9f\x04\n" +
 	"\tIndexPage\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12 \n" +
@@ -471,7 +488,9 @@ const file_checkpoint_proto_rawDesc = "" +
 	" \x03(\rR\x04logs\x12\x12\n" +
 	"\x04seqs\x18\v \x03(\x04R\x04seqs\x12\x18\n" +
 	"\aadopted\x18\f \x03(\bR\aadopted\x128\n" +
-	"\aretired\x18\r \x03(\v2\x1e.tidemark.v1.IndexPage.RetiredR\aretired\x1ao\n" +
+	"\aretired\x18\r \x03(\v2\x1e.tidemark.v1.IndexPage.RetiredR\aretired\x12-\n" +
+	"\alayouts\x18\x0e \x03(\x0e2\x13.tidemark.v1.LayoutR\alayouts\x12\x14\n" +
+	"\x05quick\x18\x0f \x03(\bR\x05quick\x1ao\n" +
 	"\aRetired\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03log\x18\x02 \x01(\tR\x03log\x12\x10\n" +
@@ -498,16 +517,18 @@ var file_checkpoint_proto_goTypes = []any{
 	(*IndexHead_Log)(nil),       // 2: tidemark.v1.IndexHead.Log
 	(*IndexHead_Chronicle)(nil), // 3: tidemark.v1.IndexHead.Chronicle
 	(*IndexPage_Retired)(nil),   // 4: tidemark.v1.IndexPage.Retired
+	(Layout)(0),                 // 5: tidemark.v1.Layout
 }
 var file_checkpoint_proto_depIdxs = []int32{
 	2, // 0: tidemark.v1.IndexHead.logs:type_name -> tidemark.v1.IndexHead.Log
 	3, // 1: tidemark.v1.IndexHead.destroyed:type_name -> tidemark.v1.IndexHead.Chronicle
 	4, // 2: tidemark.v1.IndexPage.retired:type_name -> tidemark.v1.IndexPage.Retired
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 3: tidemark.v1.IndexPage.layouts:type_name -> tidemark.v1.Layout
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_checkpoint_proto_init() }
@@ -515,6 +536,7 @@ func file_checkpoint_proto_init() {
 	if File_checkpoint_proto != nil {
 		return
 	}
+	file_common_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

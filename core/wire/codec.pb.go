@@ -2,342 +2,6 @@
 
 package wire
 
-// If this does not compile, checkpoint.proto has changed: run go generate.
-var _ [len(file_checkpoint_proto_rawDesc)]struct{} = [938]struct{}{}
-
-func (m *IndexHead) appendTo(b []byte) []byte {
-	if m == nil {
-		return b
-	}
-	if v := m.Cluster; v != 0 {
-		b = append(b, "\b"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.Epoch; v != 0 {
-		b = append(b, "\x10"...)
-		b = appendVarint(b, uint64(v))
-	}
-	for _, v := range m.Logs {
-		b = append(b, "\x1a"...)
-		b = endNested(v.appendTo(append(b, 0)), len(b))
-	}
-	for _, v := range m.Destroyed {
-		b = append(b, "\""...)
-		b = endNested(v.appendTo(append(b, 0)), len(b))
-	}
-	return append(b, m.unknownFields...)
-}
-
-func (m *IndexHead) decode(data []byte) bool {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | 0:
-			m.Cluster = uint64(f.number)
-		case 2<<3 | 0:
-			m.Epoch = uint64(f.number)
-		case 3<<3 | 2:
-			v := new(IndexHead_Log)
-			f.expect(v.decode(f.value))
-			m.Logs = append(m.Logs, v)
-		case 4<<3 | 2:
-			v := new(IndexHead_Chronicle)
-			f.expect(v.decode(f.value))
-			m.Destroyed = append(m.Destroyed, v)
-		default:
-			return false
-		}
-	}
-	return !f.odd
-}
-
-func (m *IndexHead_Log) appendTo(b []byte) []byte {
-	if m == nil {
-		return b
-	}
-	if v := m.Name; v != "" {
-		b = append(b, "\n"...)
-		b = appendText(b, v)
-	}
-	if v := m.Records; v != 0 {
-		b = append(b, "\x10"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.Bytes; v != 0 {
-		b = append(b, "\x18"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if len(m.Ahead) > 0 {
-		b = append(b, "\""...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Ahead {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Replaced) > 0 {
-		b = append(b, "*"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Replaced {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	return append(b, m.unknownFields...)
-}
-
-func (m *IndexHead_Log) decode(data []byte) bool {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | 2:
-			m.Name = f.text()
-		case 2<<3 | 0:
-			m.Records = uint64(f.number)
-		case 3<<3 | 0:
-			m.Bytes = int64(f.number)
-		case 4<<3 | 2:
-			for m.Ahead = roomFor(m.Ahead, f.value); f.nextPacked(); {
-				m.Ahead = append(m.Ahead, uint64(f.number))
-			}
-		case 5<<3 | 2:
-			for m.Replaced = roomFor(m.Replaced, f.value); f.nextPacked(); {
-				m.Replaced = append(m.Replaced, uint64(f.number))
-			}
-		default:
-			return false
-		}
-	}
-	return !f.odd
-}
-
-func (m *IndexHead_Chronicle) appendTo(b []byte) []byte {
-	if m == nil {
-		return b
-	}
-	if v := m.Name; v != "" {
-		b = append(b, "\n"...)
-		b = appendText(b, v)
-	}
-	if v := m.UpToIncarnation; v != 0 {
-		b = append(b, "\x10"...)
-		b = appendVarint(b, uint64(v))
-	}
-	return append(b, m.unknownFields...)
-}
-
-func (m *IndexHead_Chronicle) decode(data []byte) bool {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | 2:
-			m.Name = f.text()
-		case 2<<3 | 0:
-			m.UpToIncarnation = uint64(f.number)
-		default:
-			return false
-		}
-	}
-	return !f.odd
-}
-
-func (m *IndexPage) appendTo(b []byte) []byte {
-	if m == nil {
-		return b
-	}
-	if v := m.Chronicle; v != "" {
-		b = append(b, "\n"...)
-		b = appendText(b, v)
-	}
-	if v := m.Story; v != "" {
-		b = append(b, "\x12"...)
-		b = appendText(b, v)
-	}
-	if v := m.Incarnation; v != 0 {
-		b = append(b, "\x18"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.Floor; v != 0 {
-		b = append(b, " "...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.Names; v != "" {
-		b = append(b, "*"...)
-		b = appendText(b, v)
-	}
-	if len(m.Starts) > 0 {
-		b = append(b, "2"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Starts {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Lengths) > 0 {
-		b = append(b, ":"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Lengths {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Events) > 0 {
-		b = append(b, "B"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Events {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Bytes) > 0 {
-		b = append(b, "J"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Bytes {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Logs) > 0 {
-		b = append(b, "R"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Logs {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Seqs) > 0 {
-		b = append(b, "Z"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Seqs {
-			b = appendVarint(b, uint64(v))
-		}
-		b = endNested(b, start)
-	}
-	if len(m.Adopted) > 0 {
-		b = append(b, "b"...)
-		start := len(b)
-		b = append(b, 0)
-		for _, v := range m.Adopted {
-			b = appendBool(b, v)
-		}
-		b = endNested(b, start)
-	}
-	for _, v := range m.Retired {
-		b = append(b, "j"...)
-		b = endNested(v.appendTo(append(b, 0)), len(b))
-	}
-	return append(b, m.unknownFields...)
-}
-
-func (m *IndexPage) decode(data []byte) bool {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | 2:
-			m.Chronicle = f.text()
-		case 2<<3 | 2:
-			m.Story = f.text()
-		case 3<<3 | 0:
-			m.Incarnation = uint64(f.number)
-		case 4<<3 | 0:
-			m.Floor = uint64(f.number)
-		case 5<<3 | 2:
-			m.Names = f.text()
-		case 6<<3 | 2:
-			for m.Starts = roomFor(m.Starts, f.value); f.nextPacked(); {
-				m.Starts = append(m.Starts, uint64(f.number))
-			}
-		case 7<<3 | 2:
-			for m.Lengths = roomFor(m.Lengths, f.value); f.nextPacked(); {
-				m.Lengths = append(m.Lengths, uint64(f.number))
-			}
-		case 8<<3 | 2:
-			for m.Events = roomFor(m.Events, f.value); f.nextPacked(); {
-				m.Events = append(m.Events, int64(f.number))
-			}
-		case 9<<3 | 2:
-			for m.Bytes = roomFor(m.Bytes, f.value); f.nextPacked(); {
-				m.Bytes = append(m.Bytes, int64(f.number))
-			}
-		case 10<<3 | 2:
-			for m.Logs = roomFor(m.Logs, f.value); f.nextPacked(); {
-				m.Logs = append(m.Logs, uint32(f.number))
-			}
-		case 11<<3 | 2:
-			for m.Seqs = roomFor(m.Seqs, f.value); f.nextPacked(); {
-				m.Seqs = append(m.Seqs, uint64(f.number))
-			}
-		case 12<<3 | 2:
-			for m.Adopted = roomFor(m.Adopted, f.value); f.nextPacked(); {
-				m.Adopted = append(m.Adopted, f.number != 0)
-			}
-		case 13<<3 | 2:
-			v := new(IndexPage_Retired)
-			f.expect(v.decode(f.value))
-			m.Retired = append(m.Retired, v)
-		default:
-			return false
-		}
-	}
-	return !f.odd
-}
-
-func (m *IndexPage_Retired) appendTo(b []byte) []byte {
-	if m == nil {
-		return b
-	}
-	if v := m.Name; v != "" {
-		b = append(b, "\n"...)
-		b = appendText(b, v)
-	}
-	if v := m.Log; v != "" {
-		b = append(b, "\x12"...)
-		b = appendText(b, v)
-	}
-	if v := m.Seq; v != 0 {
-		b = append(b, "\x18"...)
-		b = appendVarint(b, uint64(v))
-	}
-	if v := m.ByLog; v != "" {
-		b = append(b, "\""...)
-		b = appendText(b, v)
-	}
-	if v := m.BySeq; v != 0 {
-		b = append(b, "("...)
-		b = appendVarint(b, uint64(v))
-	}
-	return append(b, m.unknownFields...)
-}
-
-func (m *IndexPage_Retired) decode(data []byte) bool {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | 2:
-			m.Name = f.text()
-		case 2<<3 | 2:
-			m.Log = f.text()
-		case 3<<3 | 0:
-			m.Seq = uint64(f.number)
-		case 4<<3 | 2:
-			m.ByLog = f.text()
-		case 5<<3 | 0:
-			m.BySeq = uint64(f.number)
-		default:
-			return false
-		}
-	}
-	return !f.odd
-}
-
 // If this does not compile, limits.proto has changed: run go generate.
 var _ [len(file_limits_proto_rawDesc)]struct{} = [450]struct{}{}
 
@@ -476,7 +140,7 @@ func (m *LimitsRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, common.proto has changed: run go generate.
-var _ [len(file_common_proto_rawDesc)]struct{} = [5004]struct{}{}
+var _ [len(file_common_proto_rawDesc)]struct{} = [5105]struct{}{}
 
 func (m *Answer) appendTo(b []byte) []byte {
 	if m == nil {
@@ -918,6 +582,10 @@ func (m *Inventory) appendTo(b []byte) []byte {
 		b = append(b, "x"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "\x80\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -973,6 +641,8 @@ func (m *Inventory) decode(data []byte) bool {
 			f.expect(m.Stamp.decode(f.value))
 		case 15<<3 | 0:
 			m.RetentionLost = f.number != 0
+		case 16<<3 | 0:
+			m.Layout = Layout(f.number)
 		default:
 			return false
 		}
@@ -1764,6 +1434,368 @@ func (m *Status) decode(data []byte) bool {
 			m.Positions = f.count(m.Positions)
 		case 29<<3 | 0:
 			m.RateLimitedAppends = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+// If this does not compile, checkpoint.proto has changed: run go generate.
+var _ [len(file_checkpoint_proto_rawDesc)]struct{} = [1021]struct{}{}
+
+func (m *IndexHead) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Cluster; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Epoch; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	for _, v := range m.Logs {
+		b = append(b, "\x1a"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	for _, v := range m.Destroyed {
+		b = append(b, "\""...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Cluster = uint64(f.number)
+		case 2<<3 | 0:
+			m.Epoch = uint64(f.number)
+		case 3<<3 | 2:
+			v := new(IndexHead_Log)
+			f.expect(v.decode(f.value))
+			m.Logs = append(m.Logs, v)
+		case 4<<3 | 2:
+			v := new(IndexHead_Chronicle)
+			f.expect(v.decode(f.value))
+			m.Destroyed = append(m.Destroyed, v)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexHead_Log) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Records; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Ahead) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Ahead {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Replaced) > 0 {
+		b = append(b, "*"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Replaced {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead_Log) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.Records = uint64(f.number)
+		case 3<<3 | 0:
+			m.Bytes = int64(f.number)
+		case 4<<3 | 2:
+			for m.Ahead = roomFor(m.Ahead, f.value); f.nextPacked(); {
+				m.Ahead = append(m.Ahead, uint64(f.number))
+			}
+		case 5<<3 | 2:
+			for m.Replaced = roomFor(m.Replaced, f.value); f.nextPacked(); {
+				m.Replaced = append(m.Replaced, uint64(f.number))
+			}
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexHead_Chronicle) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.UpToIncarnation; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexHead_Chronicle) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 0:
+			m.UpToIncarnation = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexPage) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Chronicle; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Story; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Floor; v != 0 {
+		b = append(b, " "...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Names; v != "" {
+		b = append(b, "*"...)
+		b = appendText(b, v)
+	}
+	if len(m.Starts) > 0 {
+		b = append(b, "2"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Starts {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Lengths) > 0 {
+		b = append(b, ":"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Lengths {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Events) > 0 {
+		b = append(b, "B"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Events {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Bytes) > 0 {
+		b = append(b, "J"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Bytes {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Logs) > 0 {
+		b = append(b, "R"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Logs {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Seqs) > 0 {
+		b = append(b, "Z"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Seqs {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Adopted) > 0 {
+		b = append(b, "b"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Adopted {
+			b = appendBool(b, v)
+		}
+		b = endNested(b, start)
+	}
+	for _, v := range m.Retired {
+		b = append(b, "j"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if len(m.Layouts) > 0 {
+		b = append(b, "r"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Layouts {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Quick) > 0 {
+		b = append(b, "z"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Quick {
+			b = appendBool(b, v)
+		}
+		b = endNested(b, start)
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexPage) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Chronicle = f.text()
+		case 2<<3 | 2:
+			m.Story = f.text()
+		case 3<<3 | 0:
+			m.Incarnation = uint64(f.number)
+		case 4<<3 | 0:
+			m.Floor = uint64(f.number)
+		case 5<<3 | 2:
+			m.Names = f.text()
+		case 6<<3 | 2:
+			for m.Starts = roomFor(m.Starts, f.value); f.nextPacked(); {
+				m.Starts = append(m.Starts, uint64(f.number))
+			}
+		case 7<<3 | 2:
+			for m.Lengths = roomFor(m.Lengths, f.value); f.nextPacked(); {
+				m.Lengths = append(m.Lengths, uint64(f.number))
+			}
+		case 8<<3 | 2:
+			for m.Events = roomFor(m.Events, f.value); f.nextPacked(); {
+				m.Events = append(m.Events, int64(f.number))
+			}
+		case 9<<3 | 2:
+			for m.Bytes = roomFor(m.Bytes, f.value); f.nextPacked(); {
+				m.Bytes = append(m.Bytes, int64(f.number))
+			}
+		case 10<<3 | 2:
+			for m.Logs = roomFor(m.Logs, f.value); f.nextPacked(); {
+				m.Logs = append(m.Logs, uint32(f.number))
+			}
+		case 11<<3 | 2:
+			for m.Seqs = roomFor(m.Seqs, f.value); f.nextPacked(); {
+				m.Seqs = append(m.Seqs, uint64(f.number))
+			}
+		case 12<<3 | 2:
+			for m.Adopted = roomFor(m.Adopted, f.value); f.nextPacked(); {
+				m.Adopted = append(m.Adopted, f.number != 0)
+			}
+		case 13<<3 | 2:
+			v := new(IndexPage_Retired)
+			f.expect(v.decode(f.value))
+			m.Retired = append(m.Retired, v)
+		case 14<<3 | 2:
+			for m.Layouts = roomFor(m.Layouts, f.value); f.nextPacked(); {
+				m.Layouts = append(m.Layouts, Layout(f.number))
+			}
+		case 15<<3 | 2:
+			for m.Quick = roomFor(m.Quick, f.value); f.nextPacked(); {
+				m.Quick = append(m.Quick, f.number != 0)
+			}
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *IndexPage_Retired) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Name; v != "" {
+		b = append(b, "\n"...)
+		b = appendText(b, v)
+	}
+	if v := m.Log; v != "" {
+		b = append(b, "\x12"...)
+		b = appendText(b, v)
+	}
+	if v := m.Seq; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.ByLog; v != "" {
+		b = append(b, "\""...)
+		b = appendText(b, v)
+	}
+	if v := m.BySeq; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *IndexPage_Retired) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 2:
+			m.Name = f.text()
+		case 2<<3 | 2:
+			m.Log = f.text()
+		case 3<<3 | 0:
+			m.Seq = uint64(f.number)
+		case 4<<3 | 2:
+			m.ByLog = f.text()
+		case 5<<3 | 0:
+			m.BySeq = uint64(f.number)
 		default:
 			return false
 		}
@@ -2983,7 +3015,7 @@ func (m *ReportRequest_Entry) decode(data []byte) bool {
 }
 
 // If this does not compile, player.proto has changed: run go generate.
-var _ [len(file_player_proto_rawDesc)]struct{} = [1367]struct{}{}
+var _ [len(file_player_proto_rawDesc)]struct{} = [1843]struct{}{}
 
 func (m *ReplayRequest) appendTo(b []byte) []byte {
 	if m == nil {
@@ -3032,6 +3064,14 @@ func (m *ReplayRequest) appendTo(b []byte) []byte {
 		b = append(b, "B"...)
 		b = appendText(b, v)
 	}
+	if v := m.TakesPacked; v {
+		b = append(b, "H"...)
+		b = appendBool(b, v)
+	}
+	if v := m.Counts; v {
+		b = append(b, "P"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3059,6 +3099,114 @@ func (m *ReplayRequest) decode(data []byte) bool {
 			}
 		case 8<<3 | 2:
 			m.Grep = f.text()
+		case 9<<3 | 0:
+			m.TakesPacked = f.number != 0
+		case 10<<3 | 0:
+			m.Counts = f.number != 0
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Histogram) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Start; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.WidthNs; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if len(m.Counts) > 0 {
+		b = append(b, "\x1a"...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Counts {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if len(m.Stories) > 0 {
+		b = append(b, "\""...)
+		start := len(b)
+		b = append(b, 0)
+		for _, v := range m.Stories {
+			b = appendVarint(b, uint64(v))
+		}
+		b = endNested(b, start)
+	}
+	if v := m.First; v != 0 {
+		b = append(b, "("...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Last; v != 0 {
+		b = append(b, "0"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Histogram) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Start = uint64(f.number)
+		case 2<<3 | 0:
+			m.WidthNs = int64(f.number)
+		case 3<<3 | 2:
+			for m.Counts = roomFor(m.Counts, f.value); f.nextPacked(); {
+				m.Counts = append(m.Counts, uint64(f.number))
+			}
+		case 4<<3 | 2:
+			for m.Stories = roomFor(m.Stories, f.value); f.nextPacked(); {
+				m.Stories = append(m.Stories, uint64(f.number))
+			}
+		case 5<<3 | 0:
+			m.First = uint64(f.number)
+		case 6<<3 | 0:
+			m.Last = uint64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *Packed) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Story; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Checksum; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Bytes; v != 0 {
+		b = append(b, "\x18"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *Packed) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Story = uint32(f.number)
+		case 2<<3 | 0:
+			m.Checksum = uint32(f.number)
+		case 3<<3 | 0:
+			m.Bytes = uint64(f.number)
 		default:
 			return false
 		}
@@ -3157,6 +3305,14 @@ func (m *ReplayPage) appendTo(b []byte) []byte {
 		b = append(b, "P"...)
 		b = appendVarint(b, uint64(v))
 	}
+	if v := m.Packed; v != nil {
+		b = append(b, "Z"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
+	if v := m.Histogram; v != nil {
+		b = append(b, "b"...)
+		b = endNested(v.appendTo(append(b, 0)), len(b))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3191,6 +3347,16 @@ func (m *ReplayPage) decode(data []byte) bool {
 			}
 		case 10<<3 | 0:
 			m.Needs = uint64(f.number)
+		case 11<<3 | 2:
+			if m.Packed == nil {
+				m.Packed = new(Packed)
+			}
+			f.expect(m.Packed.decode(f.value))
+		case 12<<3 | 2:
+			if m.Histogram == nil {
+				m.Histogram = new(Histogram)
+			}
+			f.expect(m.Histogram.decode(f.value))
 		default:
 			return false
 		}
@@ -3327,6 +3493,14 @@ func (m *FilesReply_File) appendTo(b []byte) []byte {
 		b = append(b, "0"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "8"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if v := m.Quick; v {
+		b = append(b, "@"...)
+		b = appendBool(b, v)
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -3346,6 +3520,10 @@ func (m *FilesReply_File) decode(data []byte) bool {
 			m.Bytes = int64(f.number)
 		case 6<<3 | 0:
 			m.Adopted = f.number != 0
+		case 7<<3 | 0:
+			m.Layout = Layout(f.number)
+		case 8<<3 | 0:
+			m.Quick = f.number != 0
 		default:
 			return false
 		}
@@ -5318,7 +5496,7 @@ func (m *ReadRecordsReply) decode(data []byte) bool {
 }
 
 // If this does not compile, witness.proto has changed: run go generate.
-var _ [len(file_witness_proto_rawDesc)]struct{} = [2660]struct{}{}
+var _ [len(file_witness_proto_rawDesc)]struct{} = [2705]struct{}{}
 
 func (m *WALMark) appendTo(b []byte) []byte {
 	if m == nil {
@@ -5896,6 +6074,10 @@ func (m *Testimony) appendTo(b []byte) []byte {
 		b = append(b, "X"...)
 		b = appendBool(b, v)
 	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "`"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -5937,6 +6119,8 @@ func (m *Testimony) decode(data []byte) bool {
 			m.Classes = append(m.Classes, v)
 		case 11<<3 | 0:
 			m.RetentionLost = f.number != 0
+		case 12<<3 | 0:
+			m.Layout = Layout(f.number)
 		default:
 			return false
 		}
@@ -5945,7 +6129,7 @@ func (m *Testimony) decode(data []byte) bool {
 }
 
 // If this does not compile, stored.proto has changed: run go generate.
-var _ [len(file_stored_proto_rawDesc)]struct{} = [2862]struct{}{}
+var _ [len(file_stored_proto_rawDesc)]struct{} = [2907]struct{}{}
 
 func (m *CatalogRoot) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6097,6 +6281,10 @@ func (m *CatalogRoot) appendTo(b []byte) []byte {
 		b = append(b, "\x92\x02"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "\x98\x02"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -6202,6 +6390,8 @@ func (m *CatalogRoot) decode(data []byte) bool {
 				m.LoadLoss = new(LoadLoss)
 			}
 			f.expect(m.LoadLoss.decode(f.value))
+		case 35<<3 | 0:
+			m.Layout = Layout(f.number)
 		default:
 			return false
 		}
@@ -6691,7 +6881,7 @@ func (m *Pack) decode(data []byte) bool {
 }
 
 // If this does not compile, visor.proto has changed: run go generate.
-var _ [len(file_visor_proto_rawDesc)]struct{} = [5111]struct{}{}
+var _ [len(file_visor_proto_rawDesc)]struct{} = [5316]struct{}{}
 
 func (m *MembersReply) appendTo(b []byte) []byte {
 	if m == nil {
@@ -6996,6 +7186,10 @@ func (m *HeartbeatReply) appendTo(b []byte) []byte {
 		b = append(b, "\xe1\x01"...)
 		b = appendFixed64(b, v)
 	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "\xe8\x01"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -7097,6 +7291,8 @@ func (m *HeartbeatReply) decode(data []byte) bool {
 			f.expect(m.Retained.decode(f.value))
 		case 28<<3 | 1:
 			m.Visor = f.number
+		case 29<<3 | 0:
+			m.Layout = Layout(f.number)
 		default:
 			return false
 		}
@@ -7367,6 +7563,61 @@ func (m *InventoryReply) decode(data []byte) bool {
 			m.Presumed = int64(f.number)
 		case 6<<3 | 0:
 			m.LeapNs = int64(f.number)
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LayoutRequest) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Nonce; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	if m.Layout != nil {
+		v := *m.Layout
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LayoutRequest) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Nonce = uint64(f.number)
+		case 2<<3 | 0:
+			m.Layout = new(Layout(f.number))
+		default:
+			return false
+		}
+	}
+	return !f.odd
+}
+
+func (m *LayoutReply) appendTo(b []byte) []byte {
+	if m == nil {
+		return b
+	}
+	if v := m.Layout; v != 0 {
+		b = append(b, "\b"...)
+		b = appendVarint(b, uint64(v))
+	}
+	return append(b, m.unknownFields...)
+}
+
+func (m *LayoutReply) decode(data []byte) bool {
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case 1<<3 | 0:
+			m.Layout = Layout(f.number)
 		default:
 			return false
 		}

@@ -21,6 +21,56 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Layout is how a file keeps its events.
+type Layout int32
+
+const (
+	Layout_CHRONOLOG    Layout = 0
+	Layout_COLUMNS      Layout = 1
+	Layout_COLUMNS_ZSTD Layout = 2
+)
+
+// Enum value maps for Layout.
+var (
+	Layout_name = map[int32]string{
+		0: "CHRONOLOG",
+		1: "COLUMNS",
+		2: "COLUMNS_ZSTD",
+	}
+	Layout_value = map[string]int32{
+		"CHRONOLOG":    0,
+		"COLUMNS":      1,
+		"COLUMNS_ZSTD": 2,
+	}
+)
+
+func (x Layout) Enum() *Layout {
+	p := new(Layout)
+	*p = x
+	return p
+}
+
+func (x Layout) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Layout) Descriptor() protoreflect.EnumDescriptor {
+	return file_common_proto_enumTypes[0].Descriptor()
+}
+
+func (Layout) Type() protoreflect.EnumType {
+	return &file_common_proto_enumTypes[0]
+}
+
+func (x Layout) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Layout.Descriptor instead.
+func (Layout) EnumDescriptor() ([]byte, []int) {
+	return file_common_proto_rawDescGZIP(), []int{0}
+}
+
 type Role int32
 
 const (
@@ -60,11 +110,11 @@ func (x Role) String() string {
 }
 
 func (Role) Descriptor() protoreflect.EnumDescriptor {
-	return file_common_proto_enumTypes[0].Descriptor()
+	return file_common_proto_enumTypes[1].Descriptor()
 }
 
 func (Role) Type() protoreflect.EnumType {
-	return &file_common_proto_enumTypes[0]
+	return &file_common_proto_enumTypes[1]
 }
 
 func (x Role) Number() protoreflect.EnumNumber {
@@ -73,7 +123,7 @@ func (x Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Role.Descriptor instead.
 func (Role) EnumDescriptor() ([]byte, []int) {
-	return file_common_proto_rawDescGZIP(), []int{0}
+	return file_common_proto_rawDescGZIP(), []int{1}
 }
 
 // A keeper's stage only ever rises. In all but the first it refuses appends.
@@ -113,11 +163,11 @@ func (x Membership_Stage) String() string {
 }
 
 func (Membership_Stage) Descriptor() protoreflect.EnumDescriptor {
-	return file_common_proto_enumTypes[1].Descriptor()
+	return file_common_proto_enumTypes[2].Descriptor()
 }
 
 func (Membership_Stage) Type() protoreflect.EnumType {
-	return &file_common_proto_enumTypes[1]
+	return &file_common_proto_enumTypes[2]
 }
 
 func (x Membership_Stage) Number() protoreflect.EnumNumber {
@@ -165,11 +215,11 @@ func (x Grant_Right) String() string {
 }
 
 func (Grant_Right) Descriptor() protoreflect.EnumDescriptor {
-	return file_common_proto_enumTypes[2].Descriptor()
+	return file_common_proto_enumTypes[3].Descriptor()
 }
 
 func (Grant_Right) Type() protoreflect.EnumType {
-	return &file_common_proto_enumTypes[2]
+	return &file_common_proto_enumTypes[3]
 }
 
 func (x Grant_Right) Number() protoreflect.EnumNumber {
@@ -823,6 +873,7 @@ type Inventory struct {
 	Predecessors  []uint64           `protobuf:"varint,13,rep,packed,name=predecessors,proto3" json:"predecessors,omitempty"` // the lost catalogs whose disks this one has inherited
 	Stamp         *Stamp             `protobuf:"bytes,14,opt,name=stamp,proto3" json:"stamp,omitempty"`
 	RetentionLost bool               `protobuf:"varint,15,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // True while the retentions may lack a change, so that nothing must expire by them.
+	Layout        Layout             `protobuf:"varint,16,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"`            // Of new files.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -960,6 +1011,13 @@ func (x *Inventory) GetRetentionLost() bool {
 		return x.RetentionLost
 	}
 	return false
+}
+
+func (x *Inventory) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
 }
 
 type Member struct {
@@ -2198,7 +2256,7 @@ const file_common_proto_rawDesc = "" +
 	"expression\x12\x12\n" +
 	"\x04mode\x18\x03 \x01(\tR\x04modeB\f\n" +
 	"\n" +
-	"_chronicle\"\x99\b\n" +
+	"_chronicle\"\xc6\b\n" +
 	"\tInventory\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12(\n" +
@@ -2217,7 +2275,8 @@ const file_common_proto_rawDesc = "" +
 	"\x06stores\x18\f \x03(\v2\x1c.tidemark.v1.Inventory.StoreR\x06stores\x12\"\n" +
 	"\fpredecessors\x18\r \x03(\x04R\fpredecessors\x12(\n" +
 	"\x05stamp\x18\x0e \x01(\v2\x12.tidemark.v1.StampR\x05stamp\x12%\n" +
-	"\x0eretention_lost\x18\x0f \x01(\bR\rretentionLost\x1a\x82\x01\n" +
+	"\x0eretention_lost\x18\x0f \x01(\bR\rretentionLost\x12+\n" +
+	"\x06layout\x18\x10 \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\x1a\x82\x01\n" +
 	"\tChronicle\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x124\n" +
 	"\tretention\x18\x02 \x01(\v2\x16.tidemark.v1.RetentionR\tretention\x12+\n" +
@@ -2344,7 +2403,11 @@ const file_common_proto_rawDesc = "" +
 	"\x14rate_limited_appends\x18\x1d \x01(\x04R\x12rateLimitedAppends\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*H\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01*6\n" +
+	"\x06Layout\x12\r\n" +
+	"\tCHRONOLOG\x10\x00\x12\v\n" +
+	"\aCOLUMNS\x10\x01\x12\x10\n" +
+	"\fCOLUMNS_ZSTD\x10\x02*H\n" +
 	"\x04Role\x12\x10\n" +
 	"\fROLE_UNKNOWN\x10\x00\x12\n" +
 	"\n" +
@@ -2366,69 +2429,71 @@ func file_common_proto_rawDescGZIP() []byte {
 	return file_common_proto_rawDescData
 }
 
-var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_common_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
 var file_common_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_common_proto_goTypes = []any{
-	(Role)(0),                   // 0: tidemark.v1.Role
-	(Membership_Stage)(0),       // 1: tidemark.v1.Membership.Stage
-	(Grant_Right)(0),            // 2: tidemark.v1.Grant.Right
-	(*Answer)(nil),              // 3: tidemark.v1.Answer
-	(*Empty)(nil),               // 4: tidemark.v1.Empty
-	(*Story)(nil),               // 5: tidemark.v1.Story
-	(*Stamp)(nil),               // 6: tidemark.v1.Stamp
-	(*Scope)(nil),               // 7: tidemark.v1.Scope
-	(*Drop)(nil),                // 8: tidemark.v1.Drop
-	(*Retention)(nil),           // 9: tidemark.v1.Retention
-	(*Floor)(nil),               // 10: tidemark.v1.Floor
-	(*Epoch)(nil),               // 11: tidemark.v1.Epoch
-	(*Class)(nil),               // 12: tidemark.v1.Class
-	(*Inventory)(nil),           // 13: tidemark.v1.Inventory
-	(*Member)(nil),              // 14: tidemark.v1.Member
-	(*Membership)(nil),          // 15: tidemark.v1.Membership
-	(*Hole)(nil),                // 16: tidemark.v1.Hole
-	(*Handover)(nil),            // 17: tidemark.v1.Handover
-	(*Seat)(nil),                // 18: tidemark.v1.Seat
-	(*Grant)(nil),               // 19: tidemark.v1.Grant
-	(*Grants)(nil),              // 20: tidemark.v1.Grants
-	(*Token)(nil),               // 21: tidemark.v1.Token
-	(*Status)(nil),              // 22: tidemark.v1.Status
-	(*Inventory_Chronicle)(nil), // 23: tidemark.v1.Inventory.Chronicle
-	(*Inventory_Story)(nil),     // 24: tidemark.v1.Inventory.Story
-	(*Inventory_Keeper)(nil),    // 25: tidemark.v1.Inventory.Keeper
-	(*Inventory_Store)(nil),     // 26: tidemark.v1.Inventory.Store
-	nil,                         // 27: tidemark.v1.Handover.PositionsEntry
-	nil,                         // 28: tidemark.v1.Status.PositionsEntry
-	(*Portion)(nil),             // 29: tidemark.v1.Portion
-	(*Limits)(nil),              // 30: tidemark.v1.Limits
+	(Layout)(0),                 // 0: tidemark.v1.Layout
+	(Role)(0),                   // 1: tidemark.v1.Role
+	(Membership_Stage)(0),       // 2: tidemark.v1.Membership.Stage
+	(Grant_Right)(0),            // 3: tidemark.v1.Grant.Right
+	(*Answer)(nil),              // 4: tidemark.v1.Answer
+	(*Empty)(nil),               // 5: tidemark.v1.Empty
+	(*Story)(nil),               // 6: tidemark.v1.Story
+	(*Stamp)(nil),               // 7: tidemark.v1.Stamp
+	(*Scope)(nil),               // 8: tidemark.v1.Scope
+	(*Drop)(nil),                // 9: tidemark.v1.Drop
+	(*Retention)(nil),           // 10: tidemark.v1.Retention
+	(*Floor)(nil),               // 11: tidemark.v1.Floor
+	(*Epoch)(nil),               // 12: tidemark.v1.Epoch
+	(*Class)(nil),               // 13: tidemark.v1.Class
+	(*Inventory)(nil),           // 14: tidemark.v1.Inventory
+	(*Member)(nil),              // 15: tidemark.v1.Member
+	(*Membership)(nil),          // 16: tidemark.v1.Membership
+	(*Hole)(nil),                // 17: tidemark.v1.Hole
+	(*Handover)(nil),            // 18: tidemark.v1.Handover
+	(*Seat)(nil),                // 19: tidemark.v1.Seat
+	(*Grant)(nil),               // 20: tidemark.v1.Grant
+	(*Grants)(nil),              // 21: tidemark.v1.Grants
+	(*Token)(nil),               // 22: tidemark.v1.Token
+	(*Status)(nil),              // 23: tidemark.v1.Status
+	(*Inventory_Chronicle)(nil), // 24: tidemark.v1.Inventory.Chronicle
+	(*Inventory_Story)(nil),     // 25: tidemark.v1.Inventory.Story
+	(*Inventory_Keeper)(nil),    // 26: tidemark.v1.Inventory.Keeper
+	(*Inventory_Store)(nil),     // 27: tidemark.v1.Inventory.Store
+	nil,                         // 28: tidemark.v1.Handover.PositionsEntry
+	nil,                         // 29: tidemark.v1.Status.PositionsEntry
+	(*Portion)(nil),             // 30: tidemark.v1.Portion
+	(*Limits)(nil),              // 31: tidemark.v1.Limits
 }
 var file_common_proto_depIdxs = []int32{
-	7,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
-	11, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
-	23, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
-	24, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
-	25, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
-	12, // 5: tidemark.v1.Inventory.classes:type_name -> tidemark.v1.Class
-	26, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
-	6,  // 7: tidemark.v1.Inventory.stamp:type_name -> tidemark.v1.Stamp
-	0,  // 8: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
-	15, // 9: tidemark.v1.Member.membership:type_name -> tidemark.v1.Membership
-	29, // 10: tidemark.v1.Member.demands:type_name -> tidemark.v1.Portion
-	1,  // 11: tidemark.v1.Membership.stage:type_name -> tidemark.v1.Membership.Stage
-	17, // 12: tidemark.v1.Membership.handover:type_name -> tidemark.v1.Handover
-	17, // 13: tidemark.v1.Membership.rest:type_name -> tidemark.v1.Handover
-	16, // 14: tidemark.v1.Membership.hole:type_name -> tidemark.v1.Hole
-	27, // 15: tidemark.v1.Handover.positions:type_name -> tidemark.v1.Handover.PositionsEntry
-	19, // 16: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
-	5,  // 17: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
-	28, // 18: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
-	9,  // 19: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
-	30, // 20: tidemark.v1.Inventory.Chronicle.limits:type_name -> tidemark.v1.Limits
-	9,  // 21: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	8,  // 0: tidemark.v1.Drop.scope:type_name -> tidemark.v1.Scope
+	12, // 1: tidemark.v1.Inventory.epoch:type_name -> tidemark.v1.Epoch
+	24, // 2: tidemark.v1.Inventory.chronicles:type_name -> tidemark.v1.Inventory.Chronicle
+	25, // 3: tidemark.v1.Inventory.stories:type_name -> tidemark.v1.Inventory.Story
+	26, // 4: tidemark.v1.Inventory.keepers:type_name -> tidemark.v1.Inventory.Keeper
+	13, // 5: tidemark.v1.Inventory.classes:type_name -> tidemark.v1.Class
+	27, // 6: tidemark.v1.Inventory.stores:type_name -> tidemark.v1.Inventory.Store
+	7,  // 7: tidemark.v1.Inventory.stamp:type_name -> tidemark.v1.Stamp
+	0,  // 8: tidemark.v1.Inventory.layout:type_name -> tidemark.v1.Layout
+	1,  // 9: tidemark.v1.Member.role:type_name -> tidemark.v1.Role
+	16, // 10: tidemark.v1.Member.membership:type_name -> tidemark.v1.Membership
+	30, // 11: tidemark.v1.Member.demands:type_name -> tidemark.v1.Portion
+	2,  // 12: tidemark.v1.Membership.stage:type_name -> tidemark.v1.Membership.Stage
+	18, // 13: tidemark.v1.Membership.handover:type_name -> tidemark.v1.Handover
+	18, // 14: tidemark.v1.Membership.rest:type_name -> tidemark.v1.Handover
+	17, // 15: tidemark.v1.Membership.hole:type_name -> tidemark.v1.Hole
+	28, // 16: tidemark.v1.Handover.positions:type_name -> tidemark.v1.Handover.PositionsEntry
+	20, // 17: tidemark.v1.Grants.grants:type_name -> tidemark.v1.Grant
+	6,  // 18: tidemark.v1.Status.oldest_story:type_name -> tidemark.v1.Story
+	29, // 19: tidemark.v1.Status.positions:type_name -> tidemark.v1.Status.PositionsEntry
+	10, // 20: tidemark.v1.Inventory.Chronicle.retention:type_name -> tidemark.v1.Retention
+	31, // 21: tidemark.v1.Inventory.Chronicle.limits:type_name -> tidemark.v1.Limits
+	10, // 22: tidemark.v1.Inventory.Story.retention:type_name -> tidemark.v1.Retention
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_common_proto_init() }
@@ -2444,7 +2509,7 @@ func file_common_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_common_proto_rawDesc), len(file_common_proto_rawDesc)),
-			NumEnums:      3,
+			NumEnums:      4,
 			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -52,6 +52,8 @@ var (
 	TrustRetentions = define[Empty, Empty](172, "TrustRetentions")
 	// Recall asks whether the catalog has gone back to before a change.
 	Recall = define[Stamp, RecallReply](173, "Recall")
+	// ChooseLayout returns the layout of new files, and may change it first.
+	ChooseLayout = define[LayoutRequest, LayoutReply](174, "ChooseLayout")
 
 	Limit     = define[LimitRequest, Limits](170, "Limit")
 	GetLimits = define[LimitsRequest, Limits](171, "GetLimits")

@@ -78,9 +78,11 @@ type ReplayRequest struct {
 	Incarnations  []uint64               `protobuf:"varint,3,rep,packed,name=incarnations,proto3" json:"incarnations,omitempty"` // if given, the stories must still be these
 	Start         uint64                 `protobuf:"varint,4,opt,name=start,proto3" json:"start,omitempty"`
 	End           uint64                 `protobuf:"varint,5,opt,name=end,proto3" json:"end,omitempty"`
-	Newest        *uint64                `protobuf:"varint,6,opt,name=newest,proto3,oneof" json:"newest,omitempty"`  // If given, only this many events count, from the end.
-	Floors        []uint64               `protobuf:"varint,7,rep,packed,name=floors,proto3" json:"floors,omitempty"` // of a replay that goes on from start: those that it began with
-	Grep          string                 `protobuf:"bytes,8,opt,name=grep,proto3" json:"grep,omitempty"`             // if given, only events in whose payload this RE2 pattern is found count
+	Newest        *uint64                `protobuf:"varint,6,opt,name=newest,proto3,oneof" json:"newest,omitempty"`                        // If given, only this many events count, from the end.
+	Floors        []uint64               `protobuf:"varint,7,rep,packed,name=floors,proto3" json:"floors,omitempty"`                       // of a replay that goes on from start: those that it began with
+	Grep          string                 `protobuf:"bytes,8,opt,name=grep,proto3" json:"grep,omitempty"`                                   // if given, only events in whose payload this RE2 pattern is found count
+	TakesPacked   bool                   `protobuf:"varint,9,opt,name=takes_packed,json=takesPacked,proto3" json:"takes_packed,omitempty"` // True if pages may be packed.
+	Counts        bool                   `protobuf:"varint,10,opt,name=counts,proto3" json:"counts,omitempty"`                             // True if the pages are to be empty, and the last is to have a histogram.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -171,6 +173,165 @@ func (x *ReplayRequest) GetGrep() string {
 	return ""
 }
 
+func (x *ReplayRequest) GetTakesPacked() bool {
+	if x != nil {
+		return x.TakesPacked
+	}
+	return false
+}
+
+func (x *ReplayRequest) GetCounts() bool {
+	if x != nil {
+		return x.Counts
+	}
+	return false
+}
+
+type Histogram struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Start         uint64                 `protobuf:"varint,1,opt,name=start,proto3" json:"start,omitempty"` // Of the first bar.
+	WidthNs       int64                  `protobuf:"varint,2,opt,name=width_ns,json=widthNs,proto3" json:"width_ns,omitempty"`
+	Counts        []uint64               `protobuf:"varint,3,rep,packed,name=counts,proto3" json:"counts,omitempty"`   // For each bar.
+	Stories       []uint64               `protobuf:"varint,4,rep,packed,name=stories,proto3" json:"stories,omitempty"` // For each story, up to the last that has events.
+	First         uint64                 `protobuf:"varint,5,opt,name=first,proto3" json:"first,omitempty"`            // The time of the oldest event.
+	Last          uint64                 `protobuf:"varint,6,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Histogram) Reset() {
+	*x = Histogram{}
+	mi := &file_player_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Histogram) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Histogram) ProtoMessage() {}
+
+func (x *Histogram) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Histogram.ProtoReflect.Descriptor instead.
+func (*Histogram) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Histogram) GetStart() uint64 {
+	if x != nil {
+		return x.Start
+	}
+	return 0
+}
+
+func (x *Histogram) GetWidthNs() int64 {
+	if x != nil {
+		return x.WidthNs
+	}
+	return 0
+}
+
+func (x *Histogram) GetCounts() []uint64 {
+	if x != nil {
+		return x.Counts
+	}
+	return nil
+}
+
+func (x *Histogram) GetStories() []uint64 {
+	if x != nil {
+		return x.Stories
+	}
+	return nil
+}
+
+func (x *Histogram) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *Histogram) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+// Packed describes a page whose body is some blocks of a file, as they lie there.
+type Packed struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Story         uint32                 `protobuf:"varint,1,opt,name=story,proto3" json:"story,omitempty"`
+	Checksum      uint32                 `protobuf:"varint,2,opt,name=checksum,proto3" json:"checksum,omitempty"` // Of the body.
+	Bytes         uint64                 `protobuf:"varint,3,opt,name=bytes,proto3" json:"bytes,omitempty"`       // Of the events, once they are unpacked.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Packed) Reset() {
+	*x = Packed{}
+	mi := &file_player_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Packed) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Packed) ProtoMessage() {}
+
+func (x *Packed) ProtoReflect() protoreflect.Message {
+	mi := &file_player_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Packed.ProtoReflect.Descriptor instead.
+func (*Packed) Descriptor() ([]byte, []int) {
+	return file_player_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Packed) GetStory() uint32 {
+	if x != nil {
+		return x.Story
+	}
+	return 0
+}
+
+func (x *Packed) GetChecksum() uint32 {
+	if x != nil {
+		return x.Checksum
+	}
+	return 0
+}
+
+func (x *Packed) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
 type Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	State         State                  `protobuf:"varint,1,opt,name=state,proto3,enum=tidemark.v1.State" json:"state,omitempty"`
@@ -182,7 +343,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_player_proto_msgTypes[1]
+	mi := &file_player_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +355,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[1]
+	mi := &file_player_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +368,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{1}
+	return file_player_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Outcome) GetState() State {
@@ -231,7 +392,7 @@ func (x *Outcome) GetBoundary() uint64 {
 	return 0
 }
 
-// The body is a batch, or empty.
+// The body is a batch, or packed, or empty.
 type ReplayPage struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ready         bool                   `protobuf:"varint,1,opt,name=ready,proto3" json:"ready,omitempty"` // if not, ask for the same page again
@@ -243,13 +404,15 @@ type ReplayPage struct {
 	Full          bool                   `protobuf:"varint,7,opt,name=full,proto3" json:"full,omitempty"`                        // the playback has found as many events as it was asked for
 	Floors        []uint64               `protobuf:"varint,8,rep,packed,name=floors,proto3" json:"floors,omitempty"`             // on the first page
 	Needs         uint64                 `protobuf:"varint,10,opt,name=needs,proto3" json:"needs,omitempty"`                     // it is not ready since it takes this much room
+	Packed        *Packed                `protobuf:"bytes,11,opt,name=packed,proto3" json:"packed,omitempty"`
+	Histogram     *Histogram             `protobuf:"bytes,12,opt,name=histogram,proto3" json:"histogram,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ReplayPage) Reset() {
 	*x = ReplayPage{}
-	mi := &file_player_proto_msgTypes[2]
+	mi := &file_player_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -261,7 +424,7 @@ func (x *ReplayPage) String() string {
 func (*ReplayPage) ProtoMessage() {}
 
 func (x *ReplayPage) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[2]
+	mi := &file_player_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -274,7 +437,7 @@ func (x *ReplayPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplayPage.ProtoReflect.Descriptor instead.
 func (*ReplayPage) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{2}
+	return file_player_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ReplayPage) GetReady() bool {
@@ -340,6 +503,20 @@ func (x *ReplayPage) GetNeeds() uint64 {
 	return 0
 }
 
+func (x *ReplayPage) GetPacked() *Packed {
+	if x != nil {
+		return x.Packed
+	}
+	return nil
+}
+
+func (x *ReplayPage) GetHistogram() *Histogram {
+	if x != nil {
+		return x.Histogram
+	}
+	return nil
+}
+
 type FilesRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Chronicle     string                 `protobuf:"bytes,1,opt,name=chronicle,proto3" json:"chronicle,omitempty"`
@@ -353,7 +530,7 @@ type FilesRequest struct {
 
 func (x *FilesRequest) Reset() {
 	*x = FilesRequest{}
-	mi := &file_player_proto_msgTypes[3]
+	mi := &file_player_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +542,7 @@ func (x *FilesRequest) String() string {
 func (*FilesRequest) ProtoMessage() {}
 
 func (x *FilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[3]
+	mi := &file_player_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +555,7 @@ func (x *FilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilesRequest.ProtoReflect.Descriptor instead.
 func (*FilesRequest) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{3}
+	return file_player_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FilesRequest) GetChronicle() string {
@@ -430,7 +607,7 @@ type FilesReply struct {
 
 func (x *FilesReply) Reset() {
 	*x = FilesReply{}
-	mi := &file_player_proto_msgTypes[4]
+	mi := &file_player_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +619,7 @@ func (x *FilesReply) String() string {
 func (*FilesReply) ProtoMessage() {}
 
 func (x *FilesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[4]
+	mi := &file_player_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +632,7 @@ func (x *FilesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilesReply.ProtoReflect.Descriptor instead.
 func (*FilesReply) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{4}
+	return file_player_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *FilesReply) GetRoot() string {
@@ -511,7 +688,7 @@ type ReadFileRequest struct {
 
 func (x *ReadFileRequest) Reset() {
 	*x = ReadFileRequest{}
-	mi := &file_player_proto_msgTypes[5]
+	mi := &file_player_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -523,7 +700,7 @@ func (x *ReadFileRequest) String() string {
 func (*ReadFileRequest) ProtoMessage() {}
 
 func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[5]
+	mi := &file_player_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -536,7 +713,7 @@ func (x *ReadFileRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadFileRequest.ProtoReflect.Descriptor instead.
 func (*ReadFileRequest) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{5}
+	return file_player_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadFileRequest) GetPath() string {
@@ -561,13 +738,15 @@ type FilesReply_File struct {
 	Events        int64                  `protobuf:"varint,4,opt,name=events,proto3" json:"events,omitempty"`
 	Bytes         int64                  `protobuf:"varint,5,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	Adopted       bool                   `protobuf:"varint,6,opt,name=adopted,proto3" json:"adopted,omitempty"`
+	Layout        Layout                 `protobuf:"varint,7,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"`
+	Quick         bool                   `protobuf:"varint,8,opt,name=quick,proto3" json:"quick,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FilesReply_File) Reset() {
 	*x = FilesReply_File{}
-	mi := &file_player_proto_msgTypes[7]
+	mi := &file_player_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -579,7 +758,7 @@ func (x *FilesReply_File) String() string {
 func (*FilesReply_File) ProtoMessage() {}
 
 func (x *FilesReply_File) ProtoReflect() protoreflect.Message {
-	mi := &file_player_proto_msgTypes[7]
+	mi := &file_player_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -592,7 +771,7 @@ func (x *FilesReply_File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FilesReply_File.ProtoReflect.Descriptor instead.
 func (*FilesReply_File) Descriptor() ([]byte, []int) {
-	return file_player_proto_rawDescGZIP(), []int{4, 0}
+	return file_player_proto_rawDescGZIP(), []int{6, 0}
 }
 
 func (x *FilesReply_File) GetPath() string {
@@ -637,11 +816,25 @@ func (x *FilesReply_File) GetAdopted() bool {
 	return false
 }
 
+func (x *FilesReply_File) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
+}
+
+func (x *FilesReply_File) GetQuick() bool {
+	if x != nil {
+		return x.Quick
+	}
+	return false
+}
+
 var File_player_proto protoreflect.FileDescriptor
 
 const file_player_proto_rawDesc = "" +
 	"\n" +
-	"\fplayer.proto\x12\vtidemark.v1\"\xe7\x01\n" +
+	"\fplayer.proto\x12\vtidemark.v1\x1a\fcommon.proto\"\xa2\x02\n" +
 	"\rReplayRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x18\n" +
 	"\astories\x18\x02 \x03(\tR\astories\x12\"\n" +
@@ -650,12 +843,26 @@ const file_player_proto_rawDesc = "" +
 	"\x03end\x18\x05 \x01(\x04R\x03end\x12\x1b\n" +
 	"\x06newest\x18\x06 \x01(\x04H\x00R\x06newest\x88\x01\x01\x12\x16\n" +
 	"\x06floors\x18\a \x03(\x04R\x06floors\x12\x12\n" +
-	"\x04grep\x18\b \x01(\tR\x04grepB\t\n" +
-	"\a_newest\"i\n" +
+	"\x04grep\x18\b \x01(\tR\x04grep\x12!\n" +
+	"\ftakes_packed\x18\t \x01(\bR\vtakesPacked\x12\x16\n" +
+	"\x06counts\x18\n" +
+	" \x01(\bR\x06countsB\t\n" +
+	"\a_newest\"\x98\x01\n" +
+	"\tHistogram\x12\x14\n" +
+	"\x05start\x18\x01 \x01(\x04R\x05start\x12\x19\n" +
+	"\bwidth_ns\x18\x02 \x01(\x03R\awidthNs\x12\x16\n" +
+	"\x06counts\x18\x03 \x03(\x04R\x06counts\x12\x18\n" +
+	"\astories\x18\x04 \x03(\x04R\astories\x12\x14\n" +
+	"\x05first\x18\x05 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x06 \x01(\x04R\x04last\"P\n" +
+	"\x06Packed\x12\x14\n" +
+	"\x05story\x18\x01 \x01(\rR\x05story\x12\x1a\n" +
+	"\bchecksum\x18\x02 \x01(\rR\bchecksum\x12\x14\n" +
+	"\x05bytes\x18\x03 \x01(\x04R\x05bytes\"i\n" +
 	"\aOutcome\x12(\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x12.tidemark.v1.StateR\x05state\x12\x18\n" +
 	"\areasons\x18\x02 \x03(\tR\areasons\x12\x1a\n" +
-	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\x80\x02\n" +
+	"\bboundary\x18\x03 \x01(\x04R\bboundary\"\xe3\x02\n" +
 	"\n" +
 	"ReplayPage\x12\x14\n" +
 	"\x05ready\x18\x01 \x01(\bR\x05ready\x12\x18\n" +
@@ -667,7 +874,9 @@ const file_player_proto_rawDesc = "" +
 	"\x04full\x18\a \x01(\bR\x04full\x12\x16\n" +
 	"\x06floors\x18\b \x03(\x04R\x06floors\x12\x14\n" +
 	"\x05needs\x18\n" +
-	" \x01(\x04R\x05needs\"\xf4\x01\n" +
+	" \x01(\x04R\x05needs\x12+\n" +
+	"\x06packed\x18\v \x01(\v2\x13.tidemark.v1.PackedR\x06packed\x124\n" +
+	"\thistogram\x18\f \x01(\v2\x16.tidemark.v1.HistogramR\thistogram\"\xf4\x01\n" +
 	"\fFilesRequest\x12\x1c\n" +
 	"\tchronicle\x18\x01 \x01(\tR\tchronicle\x12\x14\n" +
 	"\x05story\x18\x02 \x01(\tR\x05story\x12\x14\n" +
@@ -676,7 +885,7 @@ const file_player_proto_rawDesc = "" +
 	"\x05shape\x18\x05 \x01(\x06R\x05shape\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc3\x02\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x86\x03\n" +
 	"\n" +
 	"FilesReply\x12\x12\n" +
 	"\x04root\x18\x01 \x01(\tR\x04root\x122\n" +
@@ -684,14 +893,16 @@ const file_player_proto_rawDesc = "" +
 	"\x04more\x18\x03 \x01(\bR\x04more\x12 \n" +
 	"\vincarnation\x18\x04 \x01(\x04R\vincarnation\x12\x14\n" +
 	"\x05floor\x18\x05 \x01(\x04R\x05floor\x12\x14\n" +
-	"\x05shape\x18\x06 \x01(\x06R\x05shape\x1a\x8a\x01\n" +
+	"\x05shape\x18\x06 \x01(\x06R\x05shape\x1a\xcd\x01\n" +
 	"\x04File\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x04R\x03end\x12\x16\n" +
 	"\x06events\x18\x04 \x01(\x03R\x06events\x12\x14\n" +
 	"\x05bytes\x18\x05 \x01(\x03R\x05bytes\x12\x18\n" +
-	"\aadopted\x18\x06 \x01(\bR\aadopted\"=\n" +
+	"\aadopted\x18\x06 \x01(\bR\aadopted\x12+\n" +
+	"\x06layout\x18\a \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\x12\x14\n" +
+	"\x05quick\x18\b \x01(\bR\x05quick\"=\n" +
 	"\x0fReadFileRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x16\n" +
 	"\x06offset\x18\x02 \x01(\x03R\x06offset*0\n" +
@@ -713,28 +924,34 @@ func file_player_proto_rawDescGZIP() []byte {
 }
 
 var file_player_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_player_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_player_proto_goTypes = []any{
 	(State)(0),              // 0: tidemark.v1.State
 	(*ReplayRequest)(nil),   // 1: tidemark.v1.ReplayRequest
-	(*Outcome)(nil),         // 2: tidemark.v1.Outcome
-	(*ReplayPage)(nil),      // 3: tidemark.v1.ReplayPage
-	(*FilesRequest)(nil),    // 4: tidemark.v1.FilesRequest
-	(*FilesReply)(nil),      // 5: tidemark.v1.FilesReply
-	(*ReadFileRequest)(nil), // 6: tidemark.v1.ReadFileRequest
-	nil,                     // 7: tidemark.v1.FilesRequest.PositionsEntry
-	(*FilesReply_File)(nil), // 8: tidemark.v1.FilesReply.File
+	(*Histogram)(nil),       // 2: tidemark.v1.Histogram
+	(*Packed)(nil),          // 3: tidemark.v1.Packed
+	(*Outcome)(nil),         // 4: tidemark.v1.Outcome
+	(*ReplayPage)(nil),      // 5: tidemark.v1.ReplayPage
+	(*FilesRequest)(nil),    // 6: tidemark.v1.FilesRequest
+	(*FilesReply)(nil),      // 7: tidemark.v1.FilesReply
+	(*ReadFileRequest)(nil), // 8: tidemark.v1.ReadFileRequest
+	nil,                     // 9: tidemark.v1.FilesRequest.PositionsEntry
+	(*FilesReply_File)(nil), // 10: tidemark.v1.FilesReply.File
+	(Layout)(0),             // 11: tidemark.v1.Layout
 }
 var file_player_proto_depIdxs = []int32{
-	0, // 0: tidemark.v1.Outcome.state:type_name -> tidemark.v1.State
-	2, // 1: tidemark.v1.ReplayPage.outcome:type_name -> tidemark.v1.Outcome
-	7, // 2: tidemark.v1.FilesRequest.positions:type_name -> tidemark.v1.FilesRequest.PositionsEntry
-	8, // 3: tidemark.v1.FilesReply.files:type_name -> tidemark.v1.FilesReply.File
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	0,  // 0: tidemark.v1.Outcome.state:type_name -> tidemark.v1.State
+	4,  // 1: tidemark.v1.ReplayPage.outcome:type_name -> tidemark.v1.Outcome
+	3,  // 2: tidemark.v1.ReplayPage.packed:type_name -> tidemark.v1.Packed
+	2,  // 3: tidemark.v1.ReplayPage.histogram:type_name -> tidemark.v1.Histogram
+	9,  // 4: tidemark.v1.FilesRequest.positions:type_name -> tidemark.v1.FilesRequest.PositionsEntry
+	10, // 5: tidemark.v1.FilesReply.files:type_name -> tidemark.v1.FilesReply.File
+	11, // 6: tidemark.v1.FilesReply.File.layout:type_name -> tidemark.v1.Layout
+	7,  // [7:7] is the sub-list for method output_type
+	7,  // [7:7] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_player_proto_init() }
@@ -742,6 +959,7 @@ func file_player_proto_init() {
 	if File_player_proto != nil {
 		return
 	}
+	file_common_proto_init()
 	file_player_proto_msgTypes[0].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -749,7 +967,7 @@ func file_player_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_player_proto_rawDesc), len(file_player_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -60,6 +60,7 @@ type CatalogRoot struct {
 	Paused        []*Stamp               `protobuf:"bytes,32,rep,name=paused,proto3" json:"paused,omitempty"`                                     // The last stamp of each other era that its visor may go on with, oldest first.
 	Issuer        uint64                 `protobuf:"varint,33,opt,name=issuer,proto3" json:"issuer,omitempty"`                                    // The era in which the last client id or incarnation was given out.
 	LoadLoss      *LoadLoss              `protobuf:"bytes,34,opt,name=load_loss,json=loadLoss,proto3" json:"load_loss,omitempty"`                 // The latest.
+	Layout        Layout                 `protobuf:"varint,35,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"`            // Of new files.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -330,6 +331,13 @@ func (x *CatalogRoot) GetLoadLoss() *LoadLoss {
 		return x.LoadLoss
 	}
 	return nil
+}
+
+func (x *CatalogRoot) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
 }
 
 // LoadLoss is an inquiry, rebuild or restore, after which the catalog may lack some loads.
@@ -1047,7 +1055,7 @@ var File_stored_proto protoreflect.FileDescriptor
 
 const file_stored_proto_rawDesc = "" +
 	"\n" +
-	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\xe2\b\n" +
+	"\fstored.proto\x12\vtidemark.v1\x1a\fcommon.proto\x1a\flimits.proto\x1a\x0fretention.proto\x1a\rwitness.proto\"\x8f\t\n" +
 	"\vCatalogRoot\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\x04R\acluster\x12\"\n" +
@@ -1087,7 +1095,8 @@ const file_stored_proto_rawDesc = "" +
 	"\x0eretention_lost\x18\x1f \x01(\bR\rretentionLost\x12*\n" +
 	"\x06paused\x18  \x03(\v2\x12.tidemark.v1.StampR\x06paused\x12\x16\n" +
 	"\x06issuer\x18! \x01(\x04R\x06issuer\x122\n" +
-	"\tload_loss\x18\" \x01(\v2\x15.tidemark.v1.LoadLossR\bloadLoss\"P\n" +
+	"\tload_loss\x18\" \x01(\v2\x15.tidemark.v1.LoadLossR\bloadLoss\x12+\n" +
+	"\x06layout\x18# \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\"P\n" +
 	"\bLoadLoss\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x10\n" +
 	"\x03day\x18\x02 \x01(\rR\x03day\x12\"\n" +
@@ -1185,10 +1194,11 @@ var file_stored_proto_goTypes = []any{
 	(*Stamp)(nil),          // 15: tidemark.v1.Stamp
 	(*Inquiry)(nil),        // 16: tidemark.v1.Inquiry
 	(*Reach)(nil),          // 17: tidemark.v1.Reach
-	(*Retention)(nil),      // 18: tidemark.v1.Retention
-	(*Limits)(nil),         // 19: tidemark.v1.Limits
-	(*Seat)(nil),           // 20: tidemark.v1.Seat
-	(*Story)(nil),          // 21: tidemark.v1.Story
+	(Layout)(0),            // 18: tidemark.v1.Layout
+	(*Retention)(nil),      // 19: tidemark.v1.Retention
+	(*Limits)(nil),         // 20: tidemark.v1.Limits
+	(*Seat)(nil),           // 21: tidemark.v1.Seat
+	(*Story)(nil),          // 22: tidemark.v1.Story
 }
 var file_stored_proto_depIdxs = []int32{
 	13, // 0: tidemark.v1.CatalogRoot.epoch:type_name -> tidemark.v1.Epoch
@@ -1200,18 +1210,19 @@ var file_stored_proto_depIdxs = []int32{
 	15, // 6: tidemark.v1.CatalogRoot.retained:type_name -> tidemark.v1.Stamp
 	15, // 7: tidemark.v1.CatalogRoot.paused:type_name -> tidemark.v1.Stamp
 	1,  // 8: tidemark.v1.CatalogRoot.load_loss:type_name -> tidemark.v1.LoadLoss
-	18, // 9: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
-	19, // 10: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
-	20, // 11: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
-	18, // 12: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
-	11, // 13: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
-	12, // 14: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
-	21, // 15: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	18, // 9: tidemark.v1.CatalogRoot.layout:type_name -> tidemark.v1.Layout
+	19, // 10: tidemark.v1.ChronicleEntry.retention:type_name -> tidemark.v1.Retention
+	20, // 11: tidemark.v1.ChronicleEntry.limits:type_name -> tidemark.v1.Limits
+	21, // 12: tidemark.v1.StoryEntry.seats:type_name -> tidemark.v1.Seat
+	19, // 13: tidemark.v1.StoryEntry.retention:type_name -> tidemark.v1.Retention
+	11, // 14: tidemark.v1.Checkpoint.positions:type_name -> tidemark.v1.Checkpoint.PositionsEntry
+	12, // 15: tidemark.v1.Confirmation.positions:type_name -> tidemark.v1.Confirmation.PositionsEntry
+	22, // 16: tidemark.v1.Pack.story:type_name -> tidemark.v1.Story
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_stored_proto_init() }

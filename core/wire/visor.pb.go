@@ -67,7 +67,7 @@ func (x RetireRequest_Step) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RetireRequest_Step.Descriptor instead.
 func (RetireRequest_Step) EnumDescriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{23, 0}
+	return file_visor_proto_rawDescGZIP(), []int{25, 0}
 }
 
 type MembersReply struct {
@@ -315,9 +315,10 @@ type HeartbeatReply struct {
 	Inquiry   uint64                 `protobuf:"fixed64,16,opt,name=inquiry,proto3" json:"inquiry,omitempty"` // The latest.
 	Doubt     string                 `protobuf:"bytes,17,opt,name=doubt,proto3" json:"doubt,omitempty"`       // What that waits for, while it is open.
 	Summons   *Summons               `protobuf:"bytes,18,opt,name=summons,proto3" json:"summons,omitempty"`
-	Wals      []*WitnessedWAL        `protobuf:"bytes,26,rep,name=wals,proto3" json:"wals,omitempty"`        // For a grapher, unless an inquiry is open.
-	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"` // The time by which tokens expire.
-	Visor     uint64                 `protobuf:"fixed64,28,opt,name=visor,proto3" json:"visor,omitempty"`    // Tells one visor's process from another.
+	Wals      []*WitnessedWAL        `protobuf:"bytes,26,rep,name=wals,proto3" json:"wals,omitempty"`                              // For a grapher, unless an inquiry is open.
+	Elapsed   int64                  `protobuf:"varint,24,opt,name=elapsed,proto3" json:"elapsed,omitempty"`                       // The time by which tokens expire.
+	Visor     uint64                 `protobuf:"fixed64,28,opt,name=visor,proto3" json:"visor,omitempty"`                          // Tells one visor's process from another.
+	Layout    Layout                 `protobuf:"varint,29,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"` // Of new files.
 	// The rest is for keepers.
 	Grapher       *Member     `protobuf:"bytes,3,opt,name=grapher,proto3" json:"grapher,omitempty"`
 	Held          []uint64    `protobuf:"varint,4,rep,packed,name=held,proto3" json:"held,omitempty"` // incarnations that some client has acquired, sorted
@@ -463,6 +464,13 @@ func (x *HeartbeatReply) GetVisor() uint64 {
 		return x.Visor
 	}
 	return 0
+}
+
+func (x *HeartbeatReply) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
 }
 
 func (x *HeartbeatReply) GetGrapher() *Member {
@@ -977,6 +985,102 @@ func (x *InventoryReply) GetLeapNs() int64 {
 	return 0
 }
 
+type LayoutRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nonce         uint64                 `protobuf:"varint,1,opt,name=nonce,proto3" json:"nonce,omitempty"`
+	Layout        *Layout                `protobuf:"varint,2,opt,name=layout,proto3,enum=tidemark.v1.Layout,oneof" json:"layout,omitempty"` // Absent to change nothing.
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LayoutRequest) Reset() {
+	*x = LayoutRequest{}
+	mi := &file_visor_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LayoutRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LayoutRequest) ProtoMessage() {}
+
+func (x *LayoutRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LayoutRequest.ProtoReflect.Descriptor instead.
+func (*LayoutRequest) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *LayoutRequest) GetNonce() uint64 {
+	if x != nil {
+		return x.Nonce
+	}
+	return 0
+}
+
+func (x *LayoutRequest) GetLayout() Layout {
+	if x != nil && x.Layout != nil {
+		return *x.Layout
+	}
+	return Layout_CHRONOLOG
+}
+
+type LayoutReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Layout        Layout                 `protobuf:"varint,1,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LayoutReply) Reset() {
+	*x = LayoutReply{}
+	mi := &file_visor_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LayoutReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LayoutReply) ProtoMessage() {}
+
+func (x *LayoutReply) ProtoReflect() protoreflect.Message {
+	mi := &file_visor_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LayoutReply.ProtoReflect.Descriptor instead.
+func (*LayoutReply) Descriptor() ([]byte, []int) {
+	return file_visor_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *LayoutReply) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
+}
+
 type RecallReply struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Forgotten     bool                   `protobuf:"varint,1,opt,name=forgotten,proto3" json:"forgotten,omitempty"` // True if the catalog has lost the change.
@@ -986,7 +1090,7 @@ type RecallReply struct {
 
 func (x *RecallReply) Reset() {
 	*x = RecallReply{}
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1102,7 @@ func (x *RecallReply) String() string {
 func (*RecallReply) ProtoMessage() {}
 
 func (x *RecallReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[10]
+	mi := &file_visor_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1115,7 @@ func (x *RecallReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecallReply.ProtoReflect.Descriptor instead.
 func (*RecallReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{10}
+	return file_visor_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RecallReply) GetForgotten() bool {
@@ -1032,7 +1136,7 @@ type DestroyRequest struct {
 
 func (x *DestroyRequest) Reset() {
 	*x = DestroyRequest{}
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1044,7 +1148,7 @@ func (x *DestroyRequest) String() string {
 func (*DestroyRequest) ProtoMessage() {}
 
 func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[11]
+	mi := &file_visor_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1057,7 +1161,7 @@ func (x *DestroyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DestroyRequest.ProtoReflect.Descriptor instead.
 func (*DestroyRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{11}
+	return file_visor_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DestroyRequest) GetNonce() uint64 {
@@ -1092,7 +1196,7 @@ type ListRequest struct {
 
 func (x *ListRequest) Reset() {
 	*x = ListRequest{}
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1208,7 @@ func (x *ListRequest) String() string {
 func (*ListRequest) ProtoMessage() {}
 
 func (x *ListRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[12]
+	mi := &file_visor_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1221,7 @@ func (x *ListRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRequest.ProtoReflect.Descriptor instead.
 func (*ListRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{12}
+	return file_visor_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRequest) GetChronicle() string {
@@ -1151,7 +1255,7 @@ type ListReply struct {
 
 func (x *ListReply) Reset() {
 	*x = ListReply{}
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1267,7 @@ func (x *ListReply) String() string {
 func (*ListReply) ProtoMessage() {}
 
 func (x *ListReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[13]
+	mi := &file_visor_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1280,7 @@ func (x *ListReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListReply.ProtoReflect.Descriptor instead.
 func (*ListReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{13}
+	return file_visor_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListReply) GetNames() []string {
@@ -1205,7 +1309,7 @@ type LeaseMessage struct {
 
 func (x *LeaseMessage) Reset() {
 	*x = LeaseMessage{}
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1321,7 @@ func (x *LeaseMessage) String() string {
 func (*LeaseMessage) ProtoMessage() {}
 
 func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[14]
+	mi := &file_visor_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1334,7 @@ func (x *LeaseMessage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaseMessage.ProtoReflect.Descriptor instead.
 func (*LeaseMessage) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{14}
+	return file_visor_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *LeaseMessage) GetLease() int64 {
@@ -1274,7 +1378,7 @@ type AcquireRequest struct {
 
 func (x *AcquireRequest) Reset() {
 	*x = AcquireRequest{}
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1286,7 +1390,7 @@ func (x *AcquireRequest) String() string {
 func (*AcquireRequest) ProtoMessage() {}
 
 func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[15]
+	mi := &file_visor_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1299,7 +1403,7 @@ func (x *AcquireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireRequest.ProtoReflect.Descriptor instead.
 func (*AcquireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{15}
+	return file_visor_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AcquireRequest) GetNonce() uint64 {
@@ -1350,7 +1454,7 @@ type AcquireReply struct {
 
 func (x *AcquireReply) Reset() {
 	*x = AcquireReply{}
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1362,7 +1466,7 @@ func (x *AcquireReply) String() string {
 func (*AcquireReply) ProtoMessage() {}
 
 func (x *AcquireReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[16]
+	mi := &file_visor_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1375,7 +1479,7 @@ func (x *AcquireReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcquireReply.ProtoReflect.Descriptor instead.
 func (*AcquireReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{16}
+	return file_visor_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AcquireReply) GetStory() *Story {
@@ -1423,7 +1527,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1539,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[17]
+	mi := &file_visor_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1552,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{17}
+	return file_visor_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReleaseRequest) GetScope() *Scope {
@@ -1474,7 +1578,7 @@ type ClientReply struct {
 
 func (x *ClientReply) Reset() {
 	*x = ClientReply{}
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1486,7 +1590,7 @@ func (x *ClientReply) String() string {
 func (*ClientReply) ProtoMessage() {}
 
 func (x *ClientReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[18]
+	mi := &file_visor_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1499,7 +1603,7 @@ func (x *ClientReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClientReply.ProtoReflect.Descriptor instead.
 func (*ClientReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{18}
+	return file_visor_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ClientReply) GetClient() uint64 {
@@ -1522,7 +1626,7 @@ type LoadRequest struct {
 
 func (x *LoadRequest) Reset() {
 	*x = LoadRequest{}
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1534,7 +1638,7 @@ func (x *LoadRequest) String() string {
 func (*LoadRequest) ProtoMessage() {}
 
 func (x *LoadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[19]
+	mi := &file_visor_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1547,7 +1651,7 @@ func (x *LoadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadRequest.ProtoReflect.Descriptor instead.
 func (*LoadRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{19}
+	return file_visor_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *LoadRequest) GetStory() *Story {
@@ -1596,7 +1700,7 @@ type LoadReply struct {
 
 func (x *LoadReply) Reset() {
 	*x = LoadReply{}
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1608,7 +1712,7 @@ func (x *LoadReply) String() string {
 func (*LoadReply) ProtoMessage() {}
 
 func (x *LoadReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[20]
+	mi := &file_visor_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1621,7 +1725,7 @@ func (x *LoadReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadReply.ProtoReflect.Descriptor instead.
 func (*LoadReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{20}
+	return file_visor_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *LoadReply) GetStarted() int64 {
@@ -1656,7 +1760,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1772,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[21]
+	mi := &file_visor_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1785,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{21}
+	return file_visor_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LookupRequest) GetChronicle() string {
@@ -1718,7 +1822,7 @@ type LookupReply struct {
 
 func (x *LookupReply) Reset() {
 	*x = LookupReply{}
-	mi := &file_visor_proto_msgTypes[22]
+	mi := &file_visor_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1730,7 +1834,7 @@ func (x *LookupReply) String() string {
 func (*LookupReply) ProtoMessage() {}
 
 func (x *LookupReply) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[22]
+	mi := &file_visor_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1743,7 +1847,7 @@ func (x *LookupReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply.ProtoReflect.Descriptor instead.
 func (*LookupReply) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{22}
+	return file_visor_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LookupReply) GetEntries() []*LookupReply_Entry {
@@ -1791,7 +1895,7 @@ type RetireRequest struct {
 
 func (x *RetireRequest) Reset() {
 	*x = RetireRequest{}
-	mi := &file_visor_proto_msgTypes[23]
+	mi := &file_visor_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1803,7 +1907,7 @@ func (x *RetireRequest) String() string {
 func (*RetireRequest) ProtoMessage() {}
 
 func (x *RetireRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[23]
+	mi := &file_visor_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1816,7 +1920,7 @@ func (x *RetireRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RetireRequest.ProtoReflect.Descriptor instead.
 func (*RetireRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{23}
+	return file_visor_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *RetireRequest) GetKeeper() uint64 {
@@ -1843,7 +1947,7 @@ type IssueRequest struct {
 
 func (x *IssueRequest) Reset() {
 	*x = IssueRequest{}
-	mi := &file_visor_proto_msgTypes[24]
+	mi := &file_visor_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1855,7 +1959,7 @@ func (x *IssueRequest) String() string {
 func (*IssueRequest) ProtoMessage() {}
 
 func (x *IssueRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[24]
+	mi := &file_visor_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1868,7 +1972,7 @@ func (x *IssueRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IssueRequest.ProtoReflect.Descriptor instead.
 func (*IssueRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{24}
+	return file_visor_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *IssueRequest) GetNonce() uint64 {
@@ -1895,7 +1999,7 @@ type RevokeRequest struct {
 
 func (x *RevokeRequest) Reset() {
 	*x = RevokeRequest{}
-	mi := &file_visor_proto_msgTypes[25]
+	mi := &file_visor_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1907,7 +2011,7 @@ func (x *RevokeRequest) String() string {
 func (*RevokeRequest) ProtoMessage() {}
 
 func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[25]
+	mi := &file_visor_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1920,7 +2024,7 @@ func (x *RevokeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeRequest.ProtoReflect.Descriptor instead.
 func (*RevokeRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{25}
+	return file_visor_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *RevokeRequest) GetBearer() uint64 {
@@ -1949,7 +2053,7 @@ type OpenLogRequest struct {
 
 func (x *OpenLogRequest) Reset() {
 	*x = OpenLogRequest{}
-	mi := &file_visor_proto_msgTypes[26]
+	mi := &file_visor_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2065,7 @@ func (x *OpenLogRequest) String() string {
 func (*OpenLogRequest) ProtoMessage() {}
 
 func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[26]
+	mi := &file_visor_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2078,7 @@ func (x *OpenLogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenLogRequest.ProtoReflect.Descriptor instead.
 func (*OpenLogRequest) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{26}
+	return file_visor_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *OpenLogRequest) GetGroup() uint32 {
@@ -2023,7 +2127,7 @@ type Log struct {
 
 func (x *Log) Reset() {
 	*x = Log{}
-	mi := &file_visor_proto_msgTypes[27]
+	mi := &file_visor_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2035,7 +2139,7 @@ func (x *Log) String() string {
 func (*Log) ProtoMessage() {}
 
 func (x *Log) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[27]
+	mi := &file_visor_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2048,7 +2152,7 @@ func (x *Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Log.ProtoReflect.Descriptor instead.
 func (*Log) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{27}
+	return file_visor_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Log) GetCluster() uint64 {
@@ -2126,7 +2230,7 @@ type LookupReply_Entry struct {
 
 func (x *LookupReply_Entry) Reset() {
 	*x = LookupReply_Entry{}
-	mi := &file_visor_proto_msgTypes[28]
+	mi := &file_visor_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2242,7 @@ func (x *LookupReply_Entry) String() string {
 func (*LookupReply_Entry) ProtoMessage() {}
 
 func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_visor_proto_msgTypes[28]
+	mi := &file_visor_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2255,7 @@ func (x *LookupReply_Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupReply_Entry.ProtoReflect.Descriptor instead.
 func (*LookupReply_Entry) Descriptor() ([]byte, []int) {
-	return file_visor_proto_rawDescGZIP(), []int{22, 0}
+	return file_visor_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *LookupReply_Entry) GetStory() *Story {
@@ -2214,7 +2318,7 @@ const file_visor_proto_rawDesc = "" +
 	"\ainquiry\x18\f \x01(\x06R\ainquiry\x12*\n" +
 	"\x06stamps\x18\r \x03(\v2\x12.tidemark.v1.StampR\x06stamps\x12&\n" +
 	"\x03wal\x18\x0e \x01(\v2\x14.tidemark.v1.WALMarkR\x03wal\x12(\n" +
-	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\xea\a\n" +
+	"\x05reach\x18\x0f \x01(\v2\x12.tidemark.v1.ReachR\x05reach\"\x97\b\n" +
 	"\x0eHeartbeatReply\x12'\n" +
 	"\x05drops\x18\x01 \x03(\v2\x11.tidemark.v1.DropR\x05drops\x12\x1d\n" +
 	"\n" +
@@ -2230,7 +2334,8 @@ const file_visor_proto_rawDesc = "" +
 	"\asummons\x18\x12 \x01(\v2\x14.tidemark.v1.SummonsR\asummons\x12-\n" +
 	"\x04wals\x18\x1a \x03(\v2\x19.tidemark.v1.WitnessedWALR\x04wals\x12\x18\n" +
 	"\aelapsed\x18\x18 \x01(\x03R\aelapsed\x12\x14\n" +
-	"\x05visor\x18\x1c \x01(\x06R\x05visor\x12-\n" +
+	"\x05visor\x18\x1c \x01(\x06R\x05visor\x12+\n" +
+	"\x06layout\x18\x1d \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\x12-\n" +
 	"\agrapher\x18\x03 \x01(\v2\x13.tidemark.v1.MemberR\agrapher\x12\x12\n" +
 	"\x04held\x18\x04 \x03(\x04R\x04held\x127\n" +
 	"\n" +
@@ -2276,7 +2381,13 @@ const file_visor_proto_rawDesc = "" +
 	"\acurator\x18\x03 \x01(\x04R\acurator\x12\x10\n" +
 	"\x03now\x18\x04 \x01(\x03R\x03now\x12\x1a\n" +
 	"\bpresumed\x18\x05 \x01(\x03R\bpresumed\x12\x17\n" +
-	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\"+\n" +
+	"\aleap_ns\x18\x06 \x01(\x03R\x06leapNs\"b\n" +
+	"\rLayoutRequest\x12\x14\n" +
+	"\x05nonce\x18\x01 \x01(\x04R\x05nonce\x120\n" +
+	"\x06layout\x18\x02 \x01(\x0e2\x13.tidemark.v1.LayoutH\x00R\x06layout\x88\x01\x01B\t\n" +
+	"\a_layout\":\n" +
+	"\vLayoutReply\x12+\n" +
+	"\x06layout\x18\x01 \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\"+\n" +
 	"\vRecallReply\x12\x1c\n" +
 	"\tforgotten\x18\x01 \x01(\bR\tforgotten\"f\n" +
 	"\x0eDestroyRequest\x12\x14\n" +
@@ -2386,7 +2497,7 @@ func file_visor_proto_rawDescGZIP() []byte {
 }
 
 var file_visor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_visor_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_visor_proto_goTypes = []any{
 	(RetireRequest_Step)(0),   // 0: tidemark.v1.RetireRequest.Step
 	(*MembersReply)(nil),      // 1: tidemark.v1.MembersReply
@@ -2399,97 +2510,103 @@ var file_visor_proto_goTypes = []any{
 	(*ExpireRequest)(nil),     // 8: tidemark.v1.ExpireRequest
 	(*InventoryRequest)(nil),  // 9: tidemark.v1.InventoryRequest
 	(*InventoryReply)(nil),    // 10: tidemark.v1.InventoryReply
-	(*RecallReply)(nil),       // 11: tidemark.v1.RecallReply
-	(*DestroyRequest)(nil),    // 12: tidemark.v1.DestroyRequest
-	(*ListRequest)(nil),       // 13: tidemark.v1.ListRequest
-	(*ListReply)(nil),         // 14: tidemark.v1.ListReply
-	(*LeaseMessage)(nil),      // 15: tidemark.v1.LeaseMessage
-	(*AcquireRequest)(nil),    // 16: tidemark.v1.AcquireRequest
-	(*AcquireReply)(nil),      // 17: tidemark.v1.AcquireReply
-	(*ReleaseRequest)(nil),    // 18: tidemark.v1.ReleaseRequest
-	(*ClientReply)(nil),       // 19: tidemark.v1.ClientReply
-	(*LoadRequest)(nil),       // 20: tidemark.v1.LoadRequest
-	(*LoadReply)(nil),         // 21: tidemark.v1.LoadReply
-	(*LookupRequest)(nil),     // 22: tidemark.v1.LookupRequest
-	(*LookupReply)(nil),       // 23: tidemark.v1.LookupReply
-	(*RetireRequest)(nil),     // 24: tidemark.v1.RetireRequest
-	(*IssueRequest)(nil),      // 25: tidemark.v1.IssueRequest
-	(*RevokeRequest)(nil),     // 26: tidemark.v1.RevokeRequest
-	(*OpenLogRequest)(nil),    // 27: tidemark.v1.OpenLogRequest
-	(*Log)(nil),               // 28: tidemark.v1.Log
-	(*LookupReply_Entry)(nil), // 29: tidemark.v1.LookupReply.Entry
-	nil,                       // 30: tidemark.v1.LookupReply.PositionsEntry
-	(*Member)(nil),            // 31: tidemark.v1.Member
-	(*Handover)(nil),          // 32: tidemark.v1.Handover
-	(*Stamp)(nil),             // 33: tidemark.v1.Stamp
-	(*WALMark)(nil),           // 34: tidemark.v1.WALMark
-	(*Reach)(nil),             // 35: tidemark.v1.Reach
-	(*Drop)(nil),              // 36: tidemark.v1.Drop
-	(*Grants)(nil),            // 37: tidemark.v1.Grants
-	(*Summons)(nil),           // 38: tidemark.v1.Summons
-	(*WitnessedWAL)(nil),      // 39: tidemark.v1.WitnessedWAL
-	(*Membership)(nil),        // 40: tidemark.v1.Membership
-	(*Floor)(nil),             // 41: tidemark.v1.Floor
-	(*Ages)(nil),              // 42: tidemark.v1.Ages
-	(*Portion)(nil),           // 43: tidemark.v1.Portion
-	(*Scope)(nil),             // 44: tidemark.v1.Scope
-	(*Retention)(nil),         // 45: tidemark.v1.Retention
-	(*Inventory_Story)(nil),   // 46: tidemark.v1.Inventory.Story
-	(*Inventory)(nil),         // 47: tidemark.v1.Inventory
-	(*Grant)(nil),             // 48: tidemark.v1.Grant
-	(*Story)(nil),             // 49: tidemark.v1.Story
-	(*Epoch)(nil),             // 50: tidemark.v1.Epoch
-	(*Seat)(nil),              // 51: tidemark.v1.Seat
+	(*LayoutRequest)(nil),     // 11: tidemark.v1.LayoutRequest
+	(*LayoutReply)(nil),       // 12: tidemark.v1.LayoutReply
+	(*RecallReply)(nil),       // 13: tidemark.v1.RecallReply
+	(*DestroyRequest)(nil),    // 14: tidemark.v1.DestroyRequest
+	(*ListRequest)(nil),       // 15: tidemark.v1.ListRequest
+	(*ListReply)(nil),         // 16: tidemark.v1.ListReply
+	(*LeaseMessage)(nil),      // 17: tidemark.v1.LeaseMessage
+	(*AcquireRequest)(nil),    // 18: tidemark.v1.AcquireRequest
+	(*AcquireReply)(nil),      // 19: tidemark.v1.AcquireReply
+	(*ReleaseRequest)(nil),    // 20: tidemark.v1.ReleaseRequest
+	(*ClientReply)(nil),       // 21: tidemark.v1.ClientReply
+	(*LoadRequest)(nil),       // 22: tidemark.v1.LoadRequest
+	(*LoadReply)(nil),         // 23: tidemark.v1.LoadReply
+	(*LookupRequest)(nil),     // 24: tidemark.v1.LookupRequest
+	(*LookupReply)(nil),       // 25: tidemark.v1.LookupReply
+	(*RetireRequest)(nil),     // 26: tidemark.v1.RetireRequest
+	(*IssueRequest)(nil),      // 27: tidemark.v1.IssueRequest
+	(*RevokeRequest)(nil),     // 28: tidemark.v1.RevokeRequest
+	(*OpenLogRequest)(nil),    // 29: tidemark.v1.OpenLogRequest
+	(*Log)(nil),               // 30: tidemark.v1.Log
+	(*LookupReply_Entry)(nil), // 31: tidemark.v1.LookupReply.Entry
+	nil,                       // 32: tidemark.v1.LookupReply.PositionsEntry
+	(*Member)(nil),            // 33: tidemark.v1.Member
+	(*Handover)(nil),          // 34: tidemark.v1.Handover
+	(*Stamp)(nil),             // 35: tidemark.v1.Stamp
+	(*WALMark)(nil),           // 36: tidemark.v1.WALMark
+	(*Reach)(nil),             // 37: tidemark.v1.Reach
+	(*Drop)(nil),              // 38: tidemark.v1.Drop
+	(*Grants)(nil),            // 39: tidemark.v1.Grants
+	(*Summons)(nil),           // 40: tidemark.v1.Summons
+	(*WitnessedWAL)(nil),      // 41: tidemark.v1.WitnessedWAL
+	(Layout)(0),               // 42: tidemark.v1.Layout
+	(*Membership)(nil),        // 43: tidemark.v1.Membership
+	(*Floor)(nil),             // 44: tidemark.v1.Floor
+	(*Ages)(nil),              // 45: tidemark.v1.Ages
+	(*Portion)(nil),           // 46: tidemark.v1.Portion
+	(*Scope)(nil),             // 47: tidemark.v1.Scope
+	(*Retention)(nil),         // 48: tidemark.v1.Retention
+	(*Inventory_Story)(nil),   // 49: tidemark.v1.Inventory.Story
+	(*Inventory)(nil),         // 50: tidemark.v1.Inventory
+	(*Grant)(nil),             // 51: tidemark.v1.Grant
+	(*Story)(nil),             // 52: tidemark.v1.Story
+	(*Epoch)(nil),             // 53: tidemark.v1.Epoch
+	(*Seat)(nil),              // 54: tidemark.v1.Seat
 }
 var file_visor_proto_depIdxs = []int32{
-	31, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
-	31, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
-	32, // 2: tidemark.v1.HeartbeatRequest.handover:type_name -> tidemark.v1.Handover
-	33, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
-	34, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
-	35, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
-	36, // 6: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
-	37, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
-	33, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
-	38, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
-	39, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
-	31, // 11: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
-	40, // 12: tidemark.v1.HeartbeatReply.membership:type_name -> tidemark.v1.Membership
-	41, // 13: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
-	42, // 14: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
-	34, // 15: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
-	33, // 16: tidemark.v1.HeartbeatReply.retained:type_name -> tidemark.v1.Stamp
-	43, // 17: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
-	44, // 18: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 19: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
-	44, // 20: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 21: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
-	44, // 22: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
-	45, // 23: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
-	46, // 24: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
-	47, // 25: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
-	44, // 26: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
-	48, // 27: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
-	49, // 28: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
-	49, // 29: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
-	31, // 30: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
-	44, // 31: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
-	49, // 32: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
-	49, // 33: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
-	29, // 34: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
-	31, // 35: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
-	50, // 36: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
-	30, // 37: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
-	0,  // 38: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
-	48, // 39: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
-	35, // 40: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
-	49, // 41: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
-	51, // 42: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
-	43, // [43:43] is the sub-list for method output_type
-	43, // [43:43] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	33, // 0: tidemark.v1.MembersReply.members:type_name -> tidemark.v1.Member
+	33, // 1: tidemark.v1.HeartbeatRequest.member:type_name -> tidemark.v1.Member
+	34, // 2: tidemark.v1.HeartbeatRequest.handover:type_name -> tidemark.v1.Handover
+	35, // 3: tidemark.v1.HeartbeatRequest.stamps:type_name -> tidemark.v1.Stamp
+	36, // 4: tidemark.v1.HeartbeatRequest.wal:type_name -> tidemark.v1.WALMark
+	37, // 5: tidemark.v1.HeartbeatRequest.reach:type_name -> tidemark.v1.Reach
+	38, // 6: tidemark.v1.HeartbeatReply.drops:type_name -> tidemark.v1.Drop
+	39, // 7: tidemark.v1.HeartbeatReply.grants:type_name -> tidemark.v1.Grants
+	35, // 8: tidemark.v1.HeartbeatReply.stamp:type_name -> tidemark.v1.Stamp
+	40, // 9: tidemark.v1.HeartbeatReply.summons:type_name -> tidemark.v1.Summons
+	41, // 10: tidemark.v1.HeartbeatReply.wals:type_name -> tidemark.v1.WitnessedWAL
+	42, // 11: tidemark.v1.HeartbeatReply.layout:type_name -> tidemark.v1.Layout
+	33, // 12: tidemark.v1.HeartbeatReply.grapher:type_name -> tidemark.v1.Member
+	43, // 13: tidemark.v1.HeartbeatReply.membership:type_name -> tidemark.v1.Membership
+	44, // 14: tidemark.v1.HeartbeatReply.floors:type_name -> tidemark.v1.Floor
+	45, // 15: tidemark.v1.HeartbeatReply.ages:type_name -> tidemark.v1.Ages
+	36, // 16: tidemark.v1.HeartbeatReply.wal:type_name -> tidemark.v1.WALMark
+	35, // 17: tidemark.v1.HeartbeatReply.retained:type_name -> tidemark.v1.Stamp
+	46, // 18: tidemark.v1.HeartbeatReply.shares:type_name -> tidemark.v1.Portion
+	47, // 19: tidemark.v1.CreateRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 20: tidemark.v1.CreateRequest.retention:type_name -> tidemark.v1.Retention
+	47, // 21: tidemark.v1.RetainRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 22: tidemark.v1.RetainRequest.retention:type_name -> tidemark.v1.Retention
+	47, // 23: tidemark.v1.RetentionRequest.scope:type_name -> tidemark.v1.Scope
+	48, // 24: tidemark.v1.RetentionReply.retention:type_name -> tidemark.v1.Retention
+	49, // 25: tidemark.v1.ExpireRequest.stories:type_name -> tidemark.v1.Inventory.Story
+	50, // 26: tidemark.v1.InventoryReply.inventory:type_name -> tidemark.v1.Inventory
+	42, // 27: tidemark.v1.LayoutRequest.layout:type_name -> tidemark.v1.Layout
+	42, // 28: tidemark.v1.LayoutReply.layout:type_name -> tidemark.v1.Layout
+	47, // 29: tidemark.v1.DestroyRequest.scope:type_name -> tidemark.v1.Scope
+	51, // 30: tidemark.v1.ListRequest.within:type_name -> tidemark.v1.Grant
+	52, // 31: tidemark.v1.AcquireRequest.story:type_name -> tidemark.v1.Story
+	52, // 32: tidemark.v1.AcquireReply.story:type_name -> tidemark.v1.Story
+	33, // 33: tidemark.v1.AcquireReply.keepers:type_name -> tidemark.v1.Member
+	47, // 34: tidemark.v1.ReleaseRequest.scope:type_name -> tidemark.v1.Scope
+	52, // 35: tidemark.v1.LoadRequest.story:type_name -> tidemark.v1.Story
+	52, // 36: tidemark.v1.LoadReply.story:type_name -> tidemark.v1.Story
+	31, // 37: tidemark.v1.LookupReply.entries:type_name -> tidemark.v1.LookupReply.Entry
+	33, // 38: tidemark.v1.LookupReply.keepers:type_name -> tidemark.v1.Member
+	53, // 39: tidemark.v1.LookupReply.epoch:type_name -> tidemark.v1.Epoch
+	32, // 40: tidemark.v1.LookupReply.positions:type_name -> tidemark.v1.LookupReply.PositionsEntry
+	0,  // 41: tidemark.v1.RetireRequest.step:type_name -> tidemark.v1.RetireRequest.Step
+	51, // 42: tidemark.v1.IssueRequest.grant:type_name -> tidemark.v1.Grant
+	37, // 43: tidemark.v1.Log.reach:type_name -> tidemark.v1.Reach
+	52, // 44: tidemark.v1.LookupReply.Entry.story:type_name -> tidemark.v1.Story
+	54, // 45: tidemark.v1.LookupReply.Entry.seats:type_name -> tidemark.v1.Seat
+	46, // [46:46] is the sub-list for method output_type
+	46, // [46:46] is the sub-list for method input_type
+	46, // [46:46] is the sub-list for extension type_name
+	46, // [46:46] is the sub-list for extension extendee
+	0,  // [0:46] is the sub-list for field type_name
 }
 
 func init() { file_visor_proto_init() }
@@ -2502,14 +2619,15 @@ func file_visor_proto_init() {
 	file_retention_proto_init()
 	file_witness_proto_init()
 	file_visor_proto_msgTypes[8].OneofWrappers = []any{}
-	file_visor_proto_msgTypes[12].OneofWrappers = []any{}
+	file_visor_proto_msgTypes[10].OneofWrappers = []any{}
+	file_visor_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_visor_proto_rawDesc), len(file_visor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

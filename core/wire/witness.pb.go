@@ -758,6 +758,7 @@ type Testimony struct {
 	Positions     map[string]uint64 `protobuf:"bytes,9,rep,name=positions,proto3" json:"positions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Classes       []*Class          `protobuf:"bytes,10,rep,name=classes,proto3" json:"classes,omitempty"`                                   // One without an expression is to be removed.
 	RetentionLost bool              `protobuf:"varint,11,opt,name=retention_lost,json=retentionLost,proto3" json:"retention_lost,omitempty"` // As in the inventory.
+	Layout        Layout            `protobuf:"varint,12,opt,name=layout,proto3,enum=tidemark.v1.Layout" json:"layout,omitempty"`            // The same.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -867,6 +868,13 @@ func (x *Testimony) GetRetentionLost() bool {
 		return x.RetentionLost
 	}
 	return false
+}
+
+func (x *Testimony) GetLayout() Layout {
+	if x != nil {
+		return x.Layout
+	}
+	return Layout_CHRONOLOG
 }
 
 type Reach_Log struct {
@@ -1009,7 +1017,7 @@ const file_witness_proto_rawDesc = "" +
 	"\tpositions\x18\x02 \x03(\v2#.tidemark.v1.Summons.PositionsEntryR\tpositions\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\x93\x04\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"\xc0\x04\n" +
 	"\tTestimony\x12\x18\n" +
 	"\ainquiry\x18\x01 \x01(\x06R\ainquiry\x12\x16\n" +
 	"\x06keeper\x18\x02 \x01(\x04R\x06keeper\x12+\n" +
@@ -1024,7 +1032,8 @@ const file_witness_proto_rawDesc = "" +
 	"\tpositions\x18\t \x03(\v2%.tidemark.v1.Testimony.PositionsEntryR\tpositions\x12,\n" +
 	"\aclasses\x18\n" +
 	" \x03(\v2\x12.tidemark.v1.ClassR\aclasses\x12%\n" +
-	"\x0eretention_lost\x18\v \x01(\bR\rretentionLost\x1a<\n" +
+	"\x0eretention_lost\x18\v \x01(\bR\rretentionLost\x12+\n" +
+	"\x06layout\x18\f \x01(\x0e2\x13.tidemark.v1.LayoutR\x06layout\x1a<\n" +
 	"\x0ePositionsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
@@ -1065,6 +1074,7 @@ var file_witness_proto_goTypes = []any{
 	(*Inventory_Chronicle)(nil), // 19: tidemark.v1.Inventory.Chronicle
 	(*Inventory_Story)(nil),     // 20: tidemark.v1.Inventory.Story
 	(*Class)(nil),               // 21: tidemark.v1.Class
+	(Layout)(0),                 // 22: tidemark.v1.Layout
 }
 var file_witness_proto_depIdxs = []int32{
 	0,  // 0: tidemark.v1.WitnessedWAL.mark:type_name -> tidemark.v1.WALMark
@@ -1089,11 +1099,12 @@ var file_witness_proto_depIdxs = []int32{
 	15, // 19: tidemark.v1.Testimony.as_of:type_name -> tidemark.v1.Stamp
 	14, // 20: tidemark.v1.Testimony.positions:type_name -> tidemark.v1.Testimony.PositionsEntry
 	21, // 21: tidemark.v1.Testimony.classes:type_name -> tidemark.v1.Class
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	22, // 22: tidemark.v1.Testimony.layout:type_name -> tidemark.v1.Layout
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_witness_proto_init() }

@@ -30,39 +30,19 @@ type storyCount struct {
 	Events uint64 `json:"events"`
 }
 
-// count replays q. Its bars span the range, or where that is open the events, and reach
-// at least to horizon unless that is zero. It keeps a number for each bar and each story.
-func count(ctx context.Context, c *client.Client, q client.Query, horizon time.Time) (h histogram, err error) {
-	b := bars{counts: []uint64{}}
-	if !q.Since.IsZero() {
-		b.cover(q.Since)
-	}
-	var last time.Time
-	byStory := map[string]uint64{}
+// count has the player count q. The bars span the range, or where that is open the events, and reach at least to horizon.
+func count(ctx context.Context, c *client.Client, q client.Query, horizon time.Time) (histogram, error) {
 	replay := c.Replay(ctx, q)
-	for e := range replay.All() {
-		if h.Events == 0 {
-			h.First = lines.FormatTime(e.Time, nil)
-		}
-		h.Events, last = h.Events+1, e.Time
-		b.add(e.Time)
-		byStory[e.Story]++
-	}
-	if err := h.note(replay, h.Events > 0); err != nil {
-		return h, err
+	counted := replay.Histogram(horizon)
+	h := histogram{
+		Events: counted.Events, Start: lines.FormatTime(counted.Start, nil), Width: int64(counted.Width),
+		Counts: append([]uint64{}, counted.Counts...), Stories: len(counted.Stories), Busiest: busiest(counted.Stories),
 	}
 	if h.Events > 0 {
-		h.Last = lines.FormatTime(last, nil)
+		h.First, h.Last = lines.FormatTime(counted.First, nil), lines.FormatTime(counted.Last, nil)
 	}
-	if !q.Until.IsZero() {
-		horizon = q.Until.Add(-time.Nanosecond)
-	}
-	if len(b.counts) > 0 && horizon.After(b.start()) {
-		b.cover(horizon)
-	}
-	h.Start, h.Width, h.Counts = lines.FormatTime(b.start(), nil), int64(b.width()), b.counts
-	h.Stories, h.Busiest = len(byStory), busiest(byStory)
-	return h, nil
+	err := h.note(replay, h.Events > 0)
+	return h, err
 }
 
 func busiest(byStory map[string]uint64) []storyCount {

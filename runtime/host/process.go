@@ -13,6 +13,7 @@ import (
 	"errors"
 	"log/slog"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 
@@ -168,6 +169,9 @@ func (p *Process) Offload(work func()) {
 	p.unlocked(work)
 	p.checkAlive()
 }
+
+// Cores counts those that the process may use.
+func (*Process) Cores() int { return min(runtime.NumCPU(), runtime.GOMAXPROCS(0)) }
 
 // Resume takes the lock for a part of offloaded work. That takes no notice of a caller's context.
 func (p *Process) Resume(part func()) {

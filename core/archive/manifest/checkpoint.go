@@ -85,6 +85,7 @@ func (s *shelf) page(entries []entry, logs map[*logState]uint32) *wire.IndexPage
 		names.WriteByte('/')
 		p.Starts, p.Lengths = append(p.Starts, e.span.Start), append(p.Lengths, e.span.End-e.span.Start)
 		p.Events, p.Bytes, p.Adopted = append(p.Events, e.events), append(p.Bytes, e.bytes), append(p.Adopted, e.adopted)
+		p.Layouts, p.Quick = append(p.Layouts, e.packing.Layout.Wire()), append(p.Quick, e.packing.Quick)
 		p.Logs, p.Seqs = append(p.Logs, logs[e.log]), append(p.Seqs, e.seq)
 	}
 	p.Names = names.String()
@@ -151,6 +152,9 @@ func (x *Index) takePage(p *wire.IndexPage, logs []*logState) (sound bool) {
 			return false
 		}
 		e.log = logs[p.Logs[i]]
+		if i < min(len(p.Layouts), len(p.Quick)) {
+			e.packing = Packing{Layout(p.Layouts[i]), p.Quick[i]}
+		}
 		s.add(e)
 	}
 	for _, r := range p.Retired {

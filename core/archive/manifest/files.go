@@ -27,6 +27,7 @@ type File struct {
 	Events  int64
 	Bytes   int64
 	Adopted bool // it has none of our checksums
+	Packing
 	// Position is that of its record.
 	Position
 
@@ -119,7 +120,7 @@ func (x *Index) destroyChronicle(c *chronicle, upTo uint64) {
 func (x *Index) publish(s *shelf, log *logState, r Record) {
 	e := entry{
 		name: path.Base(r.File), span: event.Span{Start: r.First, End: r.Last + 1}, events: r.Events, bytes: r.Bytes,
-		log: log, seq: r.Seq, adopted: r.Adopted,
+		log: log, seq: r.Seq, adopted: r.Adopted, packing: r.Packing,
 	}
 	if len(r.Replaces) > 0 {
 		e.inputs = x.replace(s, e, r.Replaces)
@@ -180,7 +181,7 @@ func (x *Index) Files(life Life, span event.Span) (files []File) {
 	}
 	files = slices.Grow(files, count)
 	for e := range s.overlapping(span) {
-		files = append(files, File{dir + e.name, e.span, e.events, e.bytes, e.adopted, e.ref().Position, e.inputs})
+		files = append(files, File{dir + e.name, e.span, e.events, e.bytes, e.adopted, e.packing, e.ref().Position, e.inputs})
 	}
 	slices.SortFunc(files, func(a, b File) int {
 		return cmp.Or(cmp.Compare(a.Span.Start, b.Span.Start), strings.Compare(a.Path, b.Path))

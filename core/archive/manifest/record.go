@@ -18,12 +18,14 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/name"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Dir is the manifest's directory in the archive.
 const Dir = "%manifest"
 
-const version = 1
+// A log's first record has its version. The record of a file in columns has the later one, so that a release which cannot read the file says so.
+const version, columnsVersion = 1, 2
 
 // The kinds of record.
 const (
@@ -58,12 +60,39 @@ type Record struct {
 	Bytes int64  `json:"bytes,omitempty"`
 	// Adopted marks a file that ChronoLog wrote.
 	Adopted bool `json:"adopted,omitempty"`
+	Packing
 	// Replaces names files that are no longer needed, since this one has their events.
 	Replaces []Ref `json:"replaces,omitempty"`
 	// Floor makes a delete an expiry: the incarnation's older events are gone.
 	Floor uint64 `json:"floor,omitempty"`
 	// Seq is the record's number in its log, from 1.
 	Seq uint64 `json:"seq"`
+}
+
+// Packing is how a file keeps its events.
+type Packing struct {
+	Layout Layout `json:"layout,omitempty"`
+	// Quick is true of a file in columns that would be smaller if it were packed hard.
+	Quick bool `json:"quick,omitempty"`
+}
+
+// Layout is a wire.Layout that is stored by its name.
+type Layout uint8
+
+// Wire returns the layout as messages have it.
+func (l Layout) Wire() wire.Layout { return wire.Layout(l) }
+
+// MarshalText implements encoding.TextMarshaler.
+func (l Layout) MarshalText() ([]byte, error) { return []byte(l.Wire().Name()), nil }
+
+// UnmarshalText takes a name that it does not know for a layout that no file is in, so that the record's version can explain it.
+func (l *Layout) UnmarshalText(name []byte) error {
+	layout, err := wire.ParseLayout(string(name))
+	*l = Layout(layout)
+	if err != nil {
+		*l = math.MaxUint8
+	}
+	return nil
 }
 
 // Position is a record's place in the manifest.
@@ -81,11 +110,20 @@ type Ref struct {
 // Publication returns the record of a file. Width is that of a window.
 func Publication(life Life, f File, width uint64) Record {
 	first, last := f.Span.Start, f.Span.End-1
-	return Record{
+	r := Record{
 		Op: OpPublish, Chronicle: &life.Chronicle, Story: &life.Story, Incarnation: life.Incarnation, File: f.Path,
 		Start: new(event.Window(first, width).Start), End: min(event.Window(last, width).End, math.MaxInt64),
-		First: first, Last: last, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted,
+		First: first, Last: last, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted, Packing: f.Packing,
 	}
+	if f.Layout.Wire() != wire.Layout_CHRONOLOG {
+		r.Version = columnsVersion
+	}
+	return r
+}
+
+// Published undoes Publication. The file has no position.
+func (r Record) Published() File {
+	return File{Path: r.File, Span: event.Span{Start: r.First, End: r.Last + 1}, Events: r.Events, Bytes: r.Bytes, Adopted: r.Adopted, Packing: r.Packing}
 }
 
 // Expiry returns the record of a new floor. To ChronoLog it is a delete of all that
@@ -147,7 +185,7 @@ func Parse(line []byte) (Record, error) {
 		return Record{}, fmt.Errorf("%w: Tidemark did not write it; 'tidemark archive adopt' takes over an archive of ChronoLog's", ErrForeign)
 	case !checksumFits(line):
 		return Record{}, fmt.Errorf("%w: its checksum is wrong", ErrDamaged)
-	case r.Version > version:
+	case r.Version > columnsVersion:
 		return Record{}, fmt.Errorf("%w: a newer release wrote it, in version %d", ErrForeign, r.Version)
 	case !r.whole():
 		return Record{}, fmt.Errorf("%w: it is no whole %q record", ErrDamaged, r.Op)

@@ -35,6 +35,7 @@ type entry struct {
 	seq           uint64
 	inputs        Positions
 	adopted       bool
+	packing       Packing
 }
 
 func (e *entry) ref() Ref { return Ref{e.name, Position{e.log.name, e.seq}} }

@@ -7,25 +7,20 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Merge writes the events of some files to a new one, each once, and returns a record that replaces those files. An input that
-// cannot be read is a *Failure. It holds about budget bytes and one file descriptor, and belongs inside Offload.
+// cannot be read is a *Failure. Beside the new file's packing, it holds about budget bytes and one file descriptor. It belongs inside Offload.
 func Merge(a archive.Objects, into table.NewFile, inputs []manifest.File, budget int) (manifest.Record, error) {
 	refs := make([]manifest.Ref, len(inputs))
 	var bytes int64
+	allRows := into.Layout() == wire.Layout_CHRONOLOG
 	for i, f := range inputs {
-		refs[i], bytes = f.Ref(), bytes+f.Bytes
+		refs[i], bytes, allRows = f.Ref(), bytes+f.Bytes, allRows && f.Layout.Wire() == wire.Layout_CHRONOLOG
 	}
-	events := table.Events(func(yield func(event.Records) bool) error {
-		for merger := mergerOf(a, inputs, event.Always, budget/4); ; {
-			s, err := merger.NextStretch(math.MaxInt, math.MaxInt)
-			if s.Count == 0 || !yield(s.Records) {
-				return err
-			}
-		}
-	})
-	if bytes <= int64(budget)/2 { // This spares small files two of their three readings.
+	events := EventsOf(a, inputs, budget)
+	if allRows && bytes <= int64(budget)/2 { // This spares small files two of their three readings.
 		var all event.Records
 		if err := events(func(stretch event.Records) bool { all = append(all, stretch...); return true }); err != nil {
 			return manifest.Record{}, err
@@ -35,6 +30,18 @@ func Merge(a archive.Objects, into table.NewFile, inputs []manifest.File, budget
 	record, err := into.WriteFrom(a, spanOf(inputs), events)
 	record.Replaces = refs
 	return record, err
+}
+
+// EventsOf returns the events of some files, each once. Their error is a *Failure. They hold about budget bytes, and belong inside Offload.
+func EventsOf(a archive.Reader, files []manifest.File, budget int) table.Events {
+	return func(yield func(event.Records) bool) error {
+		for merger := mergerOf(a, files, event.Always, budget/2); ; {
+			s, err := merger.NextStretch(math.MaxInt, math.MaxInt)
+			if s.Count == 0 || !yield(s.Records) {
+				return err
+			}
+		}
+	}
 }
 
 // mergerOf merges files that must all be there, with one file descriptor.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/table"
-	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 )
 
@@ -18,12 +17,12 @@ type Weight struct {
 }
 
 // BeginAtNewest has the scan stand before the newest n events of a span, and reports whether there are so many.
-// Contents returns what there is, without reading it.
+// Contents returns what there is, without reading it. The scan must merge all blocks.
 //
 // It guesses from which time on there are enough, and counts them. If duplicates, the search or the end of the
 // span have left too few, it guesses further back. So it takes a few passes over the events from there on, and holds none.
-func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents func() ([]*File, []Weight)) (enough bool, err error) {
-	stride := luck.Knob("events that a playback skips in one step", 1<<16, 1)
+func (s *Scan) BeginAtNewest(span event.Span, n uint64, contents func() ([]*File, []Weight)) (enough bool, err error) {
+	stride := s.env.Knob("events that a playback skips in one step", 1<<16, 1)
 	for guess, tried := max(n, 1), uint64(math.MaxUint64); ; guess = 2 * min(guess, math.MaxUint64/2) {
 		files, weights := contents()
 		var from uint64
@@ -37,7 +36,7 @@ func (s *Scan) BeginAtNewest(luck env.Luck, span event.Span, n uint64, contents 
 			return false, err
 		}
 		if count < n && from > span.Start {
-			luck.Probe("a playback looks further back")
+			s.env.Probe("a playback looks further back")
 			continue
 		}
 		err = s.Begin(from)
@@ -60,7 +59,7 @@ func (s *Scan) count(from uint64, stride int) (uint64, error) {
 	return s.skip(math.MaxUint64, stride)
 }
 
-// skip passes over up to n events that pass the search, and returns how many there were. The host gets a turn after each stride.
+// skip passes over up to n events, and returns how many there were. The host gets a turn after each stride.
 func (s *Scan) skip(n uint64, stride int) (skipped uint64, err error) {
 	for more := true; more && skipped < n && err == nil; {
 		err = s.drive(func() error {
@@ -70,13 +69,7 @@ func (s *Scan) skip(n uint64, stride int) (skipped uint64, err error) {
 					more = err != nil
 					return err
 				}
-				passes, err := s.search.Passes(record)
-				if err != nil {
-					return err
-				}
-				if passes {
-					skipped++
-				}
+				skipped++
 			}
 			return nil
 		})

@@ -5,76 +5,12 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/rpc"
 )
-
-// Options say where files are, and what reading them may take.
-type Options struct {
-	Archive archive.Reader
-	// BufferBytes is about what the files that overlap buffer between them.
-	BufferBytes int
-	// OpenFiles is how many descriptors are kept between reads.
-	OpenFiles int
-	// Room, unless it is nil, is asked before an event is read that is larger than its file's buffer, or than LargeBytes.
-	Room       Room
-	LargeBytes int
-}
-
-// Room is the memory for large events. It is called by offloaded work.
-type Room interface {
-	// Take returns an error for the Host to overcome if the event does not fit yet.
-	Take(bytes int) error
-	// Give returns what Take has given.
-	Give(bytes int)
-}
-
-const (
-	// MaxFileBuffer bounds the buffer for one file. A larger one outgrows the processor's cache.
-	MaxFileBuffer = 256 << 10
-	// leastLargeBytes keeps a merge of very many files from taking ordinary events for large.
-	leastLargeBytes = 4 << 10
-)
-
-// pass is one merge of some files.
-type pass struct {
-	Options
-	span        event.Span
-	runs        []*run
-	bufferBytes int // for each file
-	open        int // how many runs have a descriptor
-	finished    int // how many have ended
-}
-
-// merge returns the merger of the files' events in the pass's span, and of other sources.
-func (p *pass) merge(files []*File, sources []event.Source) *event.Merger {
-	spans := make([]event.Span, 0, len(files))
-	for _, f := range files {
-		span := f.Reach().Intersect(p.span)
-		if span.Start >= span.End || f.gone {
-			continue
-		}
-		r := &run{pass: p, Failure: Failure{File: f}}
-		p.runs, sources = append(p.runs, r), append(sources, event.Source{Span: span, Run: r})
-		if f.Foreign != nil && f.Foreign.Loose {
-			span.End = span.Start + 1 // It could reach much further, and seldom does.
-		}
-		spans = append(spans, span)
-	}
-	p.bufferBytes = min(event.BufferShare(spans, p.BufferBytes), MaxFileBuffer)
-	return event.NewMerger(sources)
-}
-
-func (p *pass) close() {
-	for _, r := range p.runs {
-		if r.reader != nil {
-			r.reader.Close()
-		}
-	}
-}
 
 // Failure is the error of a file in a merge. Unless it is told otherwise, the merge then reads the file again.
 type Failure struct {
@@ -98,8 +34,8 @@ func (f *Failure) Unwrap() error { return f.Err }
 
 // Skip has the merge pass over whatever cannot be read of the file, now and later.
 func (f *Failure) Skip() {
-	f.skipping, f.dropped = true, f.reader == nil
 	f.File.gone = !f.Yielded && errors.Is(f.Err, fs.ErrNotExist)
+	f.skipping, f.dropped = true, f.reader == nil || f.File.gone
 	if !f.dropped {
 		f.reader.Skip()
 	}
@@ -112,82 +48,139 @@ func (f *Failure) Drop() { f.dropped = true }
 type run struct {
 	*pass
 	Failure
+	reach event.Span
+	whole table.Whole
 
-	delayed  event.Records // were read along with a flaw
+	// These belong to the merge.
+	current event.Records // what it was given last
+	flawed  *job          // follows the report of its flaw
+	due     *table.Large  // the merger has had the key of the next event, which is large
+	large   int           // the size of the large event that it has
+
+	// These belong to whoever is fetching, as does the reader.
 	last     [event.RecordOverhead]byte
 	disorder bool // has been reported
-	due      bool // the merger has had the key of the next event, which is large
-	large    int  // the size of the large event that the reader has
+
+	// These belong to the tasks.
+	jobs     []*job    // in order
+	next     event.Key // about where the part that is to be fetched begins
+	slot     int       // in the queue, or -1
+	fetching bool
+	halted   bool // nothing is fetched ahead until the merge asks again
+}
+
+// job is one step of a run: to fetch a part, and to unpack it.
+type job struct {
+	part      *table.Part // nil at the end, and if the fetch has failed
+	records   event.Records
+	histogram *query.Histogram
+	flaw, err error
+	tired     bool
+
+	done, dropped bool
+	bytes         int // that it takes of the window
 }
 
 func (r *run) Next() (event.Block, error) {
 	if r.large > 0 {
 		r.Room.Give(r.large)
-		r.large = 0
+		r.large, r.current = 0, nil
 	}
-	records, err := r.read()
-	if large, ok := errors.AsType[*table.Large](err); ok {
-		// The merger first gets only the key. Of many files that overlap, just the one whose event is due then holds it.
-		if !r.due {
-			r.due = true
-			return event.Block{Records: event.Records{}.Append(large.Key, nil), Story: r.File.Story, KeyOnly: true}, nil
-		}
-		if err := r.Room.Take(large.Bytes); err != nil {
+	if err := r.pause(); err != nil {
+		return event.Block{}, err
+	}
+	if r.due != nil {
+		if err := r.Room.Take(r.due.Bytes); err != nil {
 			return event.Block{}, err
 		}
-		r.large = large.Bytes
-		r.reader.Admit(large.Bytes)
-		records, err = r.read()
+		r.large, r.due = r.due.Bytes, nil
+		r.reader.Admit(r.large)
 	}
-	if err != nil {
-		r.Err, r.Tries = err, r.Tries+1
+	j := r.flawed
+	r.flawed, r.Flaw = nil, false
+	switch {
+	case r.dropped:
+		j = &job{}
+	case j == nil:
+		j = r.take()
+	}
+	if j.flaw != nil {
+		r.flawed, r.Flaw, r.Err, r.Tries, j.flaw = j, true, j.flaw, r.Tries+1, nil
 		return event.Block{}, &r.Failure
 	}
-	if len(records) == 0 {
-		r.finished++
-	}
-	r.Tries, r.Yielded, r.due = 0, true, false
-	return event.Block{Records: records, Story: r.File.Story}, nil
+	return r.blockOf(j)
 }
 
-func (r *run) read() (records event.Records, err error) {
-	records, r.delayed, r.Flaw = r.delayed, nil, false
-	if records != nil || r.dropped {
-		return records, nil
+func (r *run) blockOf(j *job) (event.Block, error) {
+	story := r.File.Story
+	if large, ok := errors.AsType[*table.Large](j.err); ok {
+		// The merger first gets only the key. Of many files that overlap, just the one whose event is due then holds it.
+		r.due = large
+		return event.Bound(large.Key, story), nil
 	}
+	switch {
+	case errors.Is(j.err, query.ErrSearchStopped):
+		return event.Block{}, query.ErrSearchStopped
+	case j.err != nil:
+		r.Err, r.Tries = j.err, r.Tries+1
+		return event.Block{}, &r.Failure
+	}
+	r.Tries, r.Yielded = 0, true
+	if j.part == nil {
+		r.finished++
+		return event.Block{}, nil
+	}
+	if r.Filter != nil || r.Whole == table.Count {
+		r.examine(max(min(j.part.Bytes, r.pageBytes), r.pageBytes/8), j.tired)
+	}
+	switch {
+	case j.part.Use == table.Pass:
+		block := event.Bound(j.part.First, story)
+		block.Packed = j.part.Packed()
+		return block, nil
+	case len(j.records) > 0:
+		return event.Block{Records: j.records, Story: story}, nil
+	case j.histogram != nil:
+		r.histogram.Absorb(story, j.histogram)
+	}
+	return event.Bound(j.part.Last, story), nil
+}
+
+// fetch is the first half of a job. It belongs inside Offload.
+func (r *run) fetch(j *job, buffers *table.Buffers, share int, keepOpen bool) {
 	if r.reader == nil {
-		if err := r.begin(); err != nil || r.dropped {
-			return nil, err
+		j.flaw, j.err = r.File.Inspect(r.Archive)
+		if j.err != nil {
+			return
+		}
+		r.reader = table.NewReader(r.Archive, r.File.File, r.File.Wanted.Intersect(r.span), 0)
+		r.reader.Filter, r.reader.Whole = r.Filter, r.whole
+		if !r.File.Reach().Overlaps(r.span) {
+			return
 		}
 	}
-	if r.reader.IsOpen() {
-		r.open--
+	r.reader.BufferBytes = share
+	if r.Room != nil {
+		r.reader.LargeBytes = min(max(share, leastLargeBytes), r.LargeBytes)
 	}
-	records, err = r.reader.Next()
-	if r.open >= r.OpenFiles {
+	j.part, j.err = r.reader.Fetch(buffers)
+	if !keepOpen {
 		r.reader.Park()
-	} else if r.reader.IsOpen() {
-		r.open++
 	}
-	if err == nil && r.File.Adopted && !r.disorder && !r.inOrder(records) {
-		r.delayed, r.disorder, r.Flaw = records, true, true
-		return nil, fmt.Errorf("%s: %w", r.File.Path, table.Damaged("its events are out of order"))
+	if j.part != nil && r.File.Adopted && !r.disorder && j.flaw == nil && !r.inOrder(j.part.Records()) {
+		j.flaw, r.disorder = fmt.Errorf("%s: %w", r.File.Path, table.Damaged("its events are out of order")), true
 	}
-	return records, err
 }
 
-func (r *run) begin() error {
-	flaw, err := r.File.Inspect(r.Archive)
-	if err != nil {
-		return err
+// unpack is the second half, which does not touch the run. It belongs inside Offload.
+func (j *job) unpack(search *query.Search) {
+	switch j.part.Use {
+	case table.Merge:
+		j.records, j.err = j.part.Unpack(search)
+		j.tired = search.Tired()
+	case table.Count:
+		j.histogram, j.err = j.part.Count()
 	}
-	span := r.File.Wanted.Intersect(r.span)
-	r.reader = table.NewReader(r.Archive, r.File.File, span, r.bufferBytes)
-	if r.Room != nil {
-		r.reader.Limit(min(max(r.bufferBytes, leastLargeBytes), r.LargeBytes))
-	}
-	r.dropped, r.Flaw = !span.Overlaps(r.File.Span), flaw != nil
-	return flaw
 }
 
 // inOrder is all that can be checked of a file without checksums. In one that is out of order, the search for a time may have missed events.

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/tidemark-log/tidemark/core/archive/table"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/query"
@@ -20,6 +21,8 @@ type Host interface {
 	Plan(from uint64, resumes bool) (Plan, error)
 	// Offload runs a step of the merge beside the tasks. Its own error ends the scan.
 	Offload(step func()) error
+	// Lend returns how many of some more bytes the pass may use, until the next plan or Rest. It does not block.
+	Lend(bytes int) int
 	// Overcome deals with a *Failure, or an error of Room or of one of a plan's sources. With nil the merge
 	// goes on, with ErrNewPlan it goes on from the same event under a new plan, and any other error ends it.
 	Overcome(err error) error
@@ -39,51 +42,61 @@ type Plan struct {
 
 // Scan is a merge that outlasts its files. It is for one task, and its methods block. It must be closed.
 type Scan struct {
-	env     env.Tasks
+	env     env.Env
 	host    Host
 	options Options
-	search  *query.Search
 	pager   event.Pager
 
 	pass     *pass
 	from     uint64
 	counting bool
-	finished int // files, in earlier passes
-	// A pass that resumes leaves out all up to this event.
-	done      event.Record
-	doneStory uint32
+	finished int         // files, in earlier passes
+	done     event.Place // A pass that resumes leaves out all up to here.
 }
 
-// New returns a scan for pages of these sizes. The search may be nil. Begin or BeginAtNewest comes next.
-func New(e env.Tasks, host Host, o Options, search *query.Search, pageBytes, pageEvents int) *Scan {
-	s := &Scan{env: e, host: host, options: o, search: search, pager: event.Pager{MaxBytes: pageBytes, MaxEvents: pageEvents}}
-	if search != nil {
-		s.pager.Sieve = search
-	}
-	return s
+// New returns a scan for pages of these sizes. Begin or BeginAtNewest comes next.
+func New(e env.Env, host Host, o Options, pageBytes, pageEvents int) *Scan {
+	return &Scan{env: e, host: host, options: o, pager: event.Pager{MaxBytes: pageBytes, MaxEvents: pageEvents}}
 }
 
 // Begin has the scan stand before the first event from a time on.
 func (s *Scan) Begin(from uint64) error {
-	s.from, s.done = from, nil
+	s.from, s.done = from, event.Place{}
 	return s.plan()
+}
+
+// Rest lets go of all files and buffers. Resume comes next.
+func (s *Scan) Rest() {
+	if s.pass == nil {
+		return
+	}
+	// Blocks are counted ahead of the merge, so a count begins again.
+	if place := s.pager.Merger.Place(); len(place.Last) > 0 && s.options.Whole != table.Count {
+		place.Last = slices.Clone(place.Last)
+		s.from, s.done = place.Last.Time(), place
+	}
+	s.Close()
 }
 
 // Resume has the scan go on where it stands, under a new plan and with fresh buffers.
 func (s *Scan) Resume() error {
-	if last, story := s.pager.Merger.Last(); len(last) > 0 {
-		s.from, s.done, s.doneStory = last.Time(), slices.Clone(last), story
-	}
+	s.Rest()
 	return s.plan()
 }
 
 func (s *Scan) plan() error {
 	s.Close()
-	plan, err := s.host.Plan(s.from, s.done != nil)
+	plan, err := s.host.Plan(s.from, s.done.Last != nil)
 	if err != nil {
 		return err
 	}
-	s.pass = &pass{Options: s.options, span: event.Span{Start: s.from, End: plan.End}}
+	if s.done.Last != nil { // Some events of that time are to be left out, so its blocks must be unpacked.
+		plan.Sources = append(plan.Sources, event.Source{Span: event.Span{Start: s.from, End: s.from + 1}, Run: event.InMemory(event.Block{})})
+	}
+	s.pass = &pass{Options: s.options, span: event.Span{Start: s.from, End: plan.End}, pageBytes: s.pager.MaxBytes}
+	if len(plan.Files) > 0 {
+		s.pass.hire(s.env, s.env.Knob("workers of a scan", s.env.Cores(), 0), s.host.Lend)
+	}
 	s.pager.Merger = s.pass.merge(plan.Files, plan.Sources)
 	return nil
 }
@@ -91,8 +104,13 @@ func (s *Scan) plan() error {
 // Close lets go of the files.
 func (s *Scan) Close() {
 	if p := s.pass; p != nil {
-		s.pass, s.finished = nil, s.finished+p.finished
-		s.env.Offload(p.close)
+		s.pass, s.pager.Merger, s.finished = nil, nil, s.finished+p.finished
+		readers := p.close()
+		s.env.Offload(func() {
+			for _, r := range readers {
+				r.Close()
+			}
+		})
 	}
 }
 
@@ -113,13 +131,33 @@ func (s *Scan) Next() (page event.Page, err error) {
 	return page, err
 }
 
+// Count is Next for a scan that counts. It returns nil until it has counted all.
+func (s *Scan) Count() (all *query.Histogram, err error) {
+	err = s.drive(func() error {
+		for h := &s.pass.histogram; ; {
+			record, story, err := s.pager.Merger.Next()
+			switch {
+			case errors.Is(err, event.ErrPause):
+				return nil
+			case err != nil:
+				return err
+			case record == nil:
+				all = h
+				return nil
+			}
+			h.Add(story, record.Time())
+		}
+	})
+	return all, err
+}
+
 // drive offloads step until it succeeds, and has the host overcome its errors in between.
 func (s *Scan) drive(step func() error) error {
 	for {
 		var failed error
 		err := s.host.Offload(func() {
-			if s.done != nil {
-				failed = s.pager.Merger.SkipThrough(s.done, s.doneStory)
+			if s.done.Last != nil {
+				failed = s.pager.Merger.SkipThrough(s.done)
 			}
 			if failed == nil {
 				failed = step()
@@ -127,6 +165,9 @@ func (s *Scan) drive(step func() error) error {
 		})
 		if err != nil || failed == nil {
 			return err
+		}
+		if errors.Is(failed, event.ErrPause) {
+			continue
 		}
 		if f, ok := failed.(*Failure); ok && f.skipping && !f.Flaw {
 			f.Skip()

@@ -1,36 +1,40 @@
 package table
 
 import (
-	"errors"
 	"fmt"
-	"io"
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
 
-// Reader reads the events of one published file that lie in a span. It opens
-// the file at the first Next and closes it at the end or on an error, after
-// which Next opens it afresh and goes on from the same row.
+// Reader reads the events of one published file that lie in a span. Fetch takes them from the disk in parts, one
+// after another, and the parts can then be unpacked side by side. The reader opens the file at the first Fetch, and
+// closes it at the end or on an error, after which Fetch opens it afresh and goes on from the same place.
 type Reader struct {
-	archive     archive.Reader
-	file        manifest.File
-	span        event.Span
-	bufferBytes int
+	// BufferBytes is about the most that a part's events take. For ChronoLog's layout the reader holds as much again.
+	BufferBytes int
+	// LargeBytes, if positive, has a *Large come in place of an event with a longer payload, until that is admitted.
+	LargeBytes int
+	// Filter, unless it is nil, lets the reader pass over blocks in which no event passes.
+	Filter *query.Filter
+	// Whole is how the blocks may be used that need no merging.
+	Whole Whole
+
+	archive archive.Reader
+	file    manifest.File
+	span    event.Span
 
 	handle   archive.Object
 	opened   *Table
-	scanner  *hdf5.Scanner
-	located  bool
-	row, end int64
-	stride   int64 // how far the next Skip goes
-	records  event.Records
-
-	limit    int  // if positive, Next stops before a longer payload
-	admitted int  // but not before the next, if it is within this
-	grown    bool // the buffers have held such a payload
+	located  bool // Its place in the file is known.
+	careful  bool // It has met damage, and takes small steps.
+	admitted int  // The next payload may be this long.
+	rows     rowReader
+	blocks   blockReader
+	records  event.Records // For Next.
 }
 
 // Large is the error of a Reader that has stopped before an event over its limit.
@@ -41,131 +45,122 @@ type Large struct {
 
 func (l *Large) Error() string { return fmt.Sprintf("the next event has %d bytes", l.Bytes) }
 
-// Limit has Next return a *Large in place of an event with a longer payload, until that is admitted.
-// The limit holds for the first event of each block, and the buffer bounds the others.
-func (r *Reader) Limit(bytes int) { r.limit = bytes }
+// NewReader returns a reader that has not opened its file.
+func NewReader(a archive.Reader, file manifest.File, span event.Span, bufferBytes int) *Reader {
+	return &Reader{archive: a, file: file, span: span, BufferBytes: bufferBytes}
+}
 
-// Admit lets the next call of Next read a large event. The call after that lets go of its memory.
+// Admit lets the next part begin with a large event. The part after that lets go of its memory.
 func (r *Reader) Admit(bytes int) { r.admitted = bytes }
 
-// NewReader returns a reader that holds about bufferBytes, twice over.
-func NewReader(a archive.Reader, file manifest.File, span event.Span, bufferBytes int) *Reader {
-	return &Reader{archive: a, file: file, span: span, bufferBytes: bufferBytes}
-}
-
-// Next returns the next events, valid until the next call, or none at the end.
+// Next is for a user who wants neither a filter nor several cores. It returns the next events, valid until the next call, or none at the end.
 func (r *Reader) Next() (event.Records, error) {
-	if r.located && r.row >= r.end {
-		r.Close()
-		return nil, nil
-	}
-	rows, err := r.nextRows()
-	if large, ok := errors.AsType[*Large](err); ok {
-		return nil, large
-	}
-	if err != nil {
-		r.Close()
-		if errors.Is(err, io.EOF) && r.located && r.row >= r.end {
-			return nil, nil
-		}
-		return nil, fmt.Errorf("%s: %w", r.file.Path, err)
-	}
-	r.row, r.stride = r.row+int64(len(rows)), 0
-	r.records = r.records[:0]
-	for i := range rows {
-		row := &rows[i]
-		r.records = r.records.Append(KeyOf(row), row.Payload)
-	}
-	return r.records, nil
-}
-
-func (r *Reader) nextRows() ([]hdf5.Row, error) {
-	if r.scanner == nil {
-		f, err := r.open()
-		if err != nil {
+	for {
+		part, err := r.Fetch(&Buffers{Records: r.records})
+		if part == nil {
 			return nil, err
 		}
-		r.scanner = f.Scan(r.row, r.end, r.bufferBytes)
-	}
-	if r.limit > 0 {
-		if err := r.checkLimit(); err != nil {
-			return nil, err
+		r.records, err = part.Unpack(nil)
+		if err != nil || part.Short() {
+			r.Rewind(part)
+		}
+		if err != nil || len(r.records) > 0 {
+			return r.records, err
 		}
 	}
-	return r.scanner.Next()
 }
 
-func (r *Reader) checkLimit() error {
-	if r.grown {
-		r.scanner.Shrink()
-		r.records = nil
-	}
-	admitted := r.admitted
-	r.admitted, r.grown = 0, admitted > 0
-	row, size, err := r.scanner.Peek()
-	// A length that no event can have is left for the scanner to find damaged.
-	if err == nil && size > max(r.limit, admitted) && size <= event.MaxPayloadBytes {
-		return &Large{KeyOf(&row), size}
-	}
-	return err
-}
-
-func (r *Reader) open() (_ *hdf5.File, err error) {
-	if err := r.unpark(); err != nil {
+// Fetch returns the next part, or nil at the end. The part may use the buffers until it is unpacked.
+func (r *Reader) Fetch(b *Buffers) (*Part, error) {
+	part := &Part{path: r.file.Path, span: r.span, room: r.BufferBytes, large: r.LargeBytes, admitted: r.admitted, records: b.Records[:0]}
+	r.admitted = 0
+	more, err := r.fetch(part, b)
+	if _, large := err.(*Large); large {
 		return nil, err
+	}
+	if err != nil || !more {
+		r.Close()
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", r.file.Path, err)
+	case !more:
+		return nil, nil
+	default:
+		return part, nil
+	}
+}
+
+func (r *Reader) fetch(part *Part, b *Buffers) (more bool, _ error) {
+	if r.located && r.rows.row >= r.rows.end && r.blocks.next >= r.blocks.end {
+		return false, nil
+	}
+	if r.opened == nil {
+		if err := r.open(); err != nil {
+			return false, err
+		}
+	}
+	if r.blocks.cursor != nil {
+		return r.fetchBlocks(part, b)
+	}
+	return r.fetchRows(part)
+}
+
+func (r *Reader) open() error {
+	if err := r.unpark(); err != nil {
+		return err
 	}
 	size, err := r.handle.Size()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	r.opened, err = Open((*parkable)(r), size)
-	if err == nil {
-		err = Check(r.opened.Found, r.file)
-	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	f := r.opened.file
-	if r.located {
-		return f, nil
-	}
-	r.row, r.end = 0, f.Len()
-	if r.span.Start > r.file.Span.Start {
-		r.row, err = f.Search(r.span.Start)
-	}
-	if err == nil && r.span.End < r.file.Span.End {
-		r.end, err = f.Search(r.span.End)
-	}
-	r.located = err == nil
-	return f, err
+	r.blocks.cursor = r.opened.file.Cursor()
+	return Check(r.opened.Found, r.file)
 }
 
-// Skip passes over the rows at which Next keeps failing, further each time, to
-// reach what can be read beyond them. If the file itself is out of reach, the
-// reader ends.
+// rowsIn returns the rows that lie in the span.
+func (r *Reader) rowsIn(f *hdf5.File) (from, to int64, err error) {
+	to = f.Len()
+	if r.span.Start > r.file.Span.Start {
+		from, err = f.Search(r.span.Start)
+	}
+	if err == nil && r.span.End < r.file.Span.End {
+		to, err = f.Search(r.span.End)
+	}
+	return from, to, err
+}
+
+// Skip passes over the place at which the reader keeps failing, to reach what can be read
+// beyond it. If the file itself is out of reach, the reader ends.
 func (r *Reader) Skip() {
-	if !r.located {
-		r.located, r.row, r.end = true, 0, 0
-		return
+	switch {
+	case !r.located:
+		r.located, r.rows, r.blocks = true, rowReader{}, blockReader{}
+	case !r.careful:
+		r.careful = true // The fault may lie well into the buffer.
+	case r.blocks.end > 0:
+		r.blocks.skip()
+	default:
+		r.rows.skip()
 	}
-	const carefulBytes = 4 << 10
-	if r.bufferBytes > carefulBytes {
-		r.bufferBytes = carefulBytes // the fault may lie well into the buffer
-		return
-	}
-	r.stride = max(2*r.stride, 1)
-	r.row += r.stride
 }
 
 // TimeFromEnd returns the time of the n-th newest event in the span, or false
 // if there are fewer or the file cannot be read.
 func (r *Reader) TimeFromEnd(n int64) (uint64, bool) {
 	defer r.Close()
-	f, err := r.open()
-	if err != nil || r.end-r.row < n {
+	if r.open() != nil {
 		return 0, false
 	}
-	t, err := f.Time(r.end - n)
+	from, to, err := r.rowsIn(r.opened.file)
+	if err != nil || to-from < n {
+		return 0, false
+	}
+	t, err := r.opened.file.Time(to - n)
 	return t, err == nil
 }
 
@@ -175,7 +170,7 @@ func (r *Reader) Close() {
 	if r.opened != nil {
 		r.opened.Release()
 	}
-	r.opened, r.scanner, r.records = nil, nil, nil
+	r.opened, r.rows.scanner, r.blocks.cursor = nil, nil, nil
 }
 
 // IsOpen reports whether the reader has a file descriptor.

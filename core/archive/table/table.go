@@ -48,7 +48,9 @@ func Open(r io.ReaderAt, size int64) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Table{file, manifest.File{Events: file.Len(), Bytes: size, Adopted: !file.Checksummed()}}, nil
+	layout, hard := file.Layout()
+	packing := manifest.Packing{Layout: manifest.Layout(layout), Quick: layout != hdf5.ChronoLog && !hard}
+	return &Table{file, manifest.File{Events: file.Len(), Bytes: size, Adopted: !file.Checksummed(), Packing: packing}}, nil
 }
 
 // With passes an archive's file to use.
@@ -79,7 +81,7 @@ func Check(found, record manifest.File) error {
 		return Damaged("it has %d events, and its record says %d", found.Events, record.Events)
 	case ours && found.Bytes != record.Bytes:
 		return Damaged("it has %d bytes, and its record says %d", found.Bytes, record.Bytes)
-	case ours && (found.Adopted != record.Adopted || bounded && found.Span != record.Span):
+	case ours && (found.Adopted != record.Adopted || found.Layout != record.Layout || bounded && found.Span != record.Span):
 		return Damaged("it is not the file that the manifest recorded")
 	case bounded && !record.Span.Covers(found.Span):
 		return Damaged("its events are out of order, or outside its window")

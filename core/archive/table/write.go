@@ -8,7 +8,9 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive"
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
+	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/hdf5"
 )
 
@@ -19,7 +21,31 @@ type NewFile struct {
 	Name archive.FileName
 	// Width is that of a window.
 	Width uint64
+	Packing
 }
+
+// Packing says how a file is to be written. The zero value is ChronoLog's layout.
+type Packing struct{ options hdf5.Options }
+
+// NewPacking returns one that keeps about memoryBytes of a packed file, and packs the rest twice. It belongs outside Offload.
+func NewPacking(luck env.Luck, layout wire.Layout, memoryBytes int) Packing {
+	return Packing{hdf5.Options{
+		Layout:        hdf5.Layout(layout),
+		MemoryBytes:   luck.Knob("bytes of a packed file that are kept", max(memoryBytes, 1), 1),
+		ChunkBytes:    luck.Knob("bytes of payloads in a chunk", hdf5.DefaultChunkBytes, 16),
+		GroupRows:     luck.Knob("rows in a chunk of keys", hdf5.DefaultGroupRows, 1),
+		LexiconBlocks: luck.Knob("blocks in a lexicon", hdf5.DefaultLexiconBlocks, 1),
+	}}
+}
+
+// Hard returns a packing that takes longer, for a smaller file.
+func (p Packing) Hard() Packing {
+	p.options.Hard = true
+	return p
+}
+
+// Layout returns the packing's.
+func (p Packing) Layout() wire.Layout { return wire.Layout(p.options.Layout) }
 
 // Events yields sorted events, the same each time that it is called, and returns why they ended early.
 type Events func(yield func(event.Records) bool) error
@@ -42,32 +68,17 @@ func (n NewFile) Write(a archive.Objects, events ...event.Records) (manifest.Rec
 	return n.WriteFrom(a, span, InMemory(events...))
 }
 
-// WriteFrom is Write for events whose span is known. It goes through them three times.
+// WriteFrom is Write for events whose span is known. It goes through them up to three times.
 func (n NewFile) WriteFrom(a archive.Objects, span event.Span, events Events) (manifest.Record, error) {
-	f := manifest.File{Span: span}
-	n.Name.Incarnation, n.Name.StartSecond = n.Incarnation, event.Window(f.Span.Start, n.Width).Start/uint64(time.Second)
-	f.Path = n.Dir() + "/" + n.Name.String()
-	storyID := hdf5.StoryID(n.Chronicle, n.Story)
-	err := a.Put(f.Path, n.Name, func(w io.Writer) (err error) {
-		var unread error
-		f.Bytes, err = hdf5.Write(w, func(yield func(hdf5.Row) bool) {
-			f.Events = 0
-			if unread != nil {
-				return
-			}
-			unread = events(func(stretch event.Records) bool {
-				for r := range stretch.All() {
-					key := r.Key()
-					f.Events++
-					if !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
-						return false
-					}
-				}
-				return true
-			})
-		})
-		return cmp.Or(unread, err)
+	n.Name.Incarnation, n.Name.StartSecond = n.Incarnation, event.Window(span.Start, n.Width).Start/uint64(time.Second)
+	n.Name.Columns = n.Layout() != wire.Layout_CHRONOLOG
+	var f manifest.File
+	path := n.Dir() + "/" + n.Name.String()
+	err := a.Put(path, n.Name, func(w io.Writer) (err error) {
+		f, err = n.Encode(w, n.Life, events)
+		return err
 	})
+	f.Path, f.Span = path, span
 	if err != nil {
 		if _, inDirectory := archive.DirectoryOf(a); inDirectory { // In stores, Put has seen to that.
 			_ = a.Remove(n.Dir(), n.Name.String()) // no record names it, so if it stays it only wastes space
@@ -75,4 +86,28 @@ func (n NewFile) WriteFrom(a archive.Objects, span event.Span, events Events) (m
 		return manifest.Record{}, err
 	}
 	return manifest.Publication(n.Life, f, n.Width), nil
+}
+
+// Encode writes a file of a story's events, and describes it but for its path and span.
+func (p Packing) Encode(w io.Writer, life manifest.Life, events Events) (f manifest.File, err error) {
+	f.Layout, f.Quick = manifest.Layout(p.Layout()), p.Layout() != wire.Layout_CHRONOLOG && !p.options.Hard
+	storyID := hdf5.StoryID(life.Chronicle, life.Story)
+	var unread error
+	f.Bytes, err = p.options.Write(w, func(yield func(hdf5.Row) bool) {
+		f.Events = 0
+		if unread != nil {
+			return
+		}
+		unread = events(func(stretch event.Records) bool {
+			for r := range stretch.All() {
+				key := r.Key()
+				f.Events++
+				if !yield(hdf5.Row{StoryID: storyID, Time: key.Time, Client: key.Client, Index: key.Index, Payload: r.Payload()}) {
+					return false
+				}
+			}
+			return true
+		})
+	})
+	return f, cmp.Or(unread, err)
 }

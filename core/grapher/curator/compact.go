@@ -63,10 +63,11 @@ func (c *Curator) compact(jobs []*job) (finished bool, failure error) {
 func (c *Curator) merge(m merger) error {
 	var r manifest.Record
 	width, budget := uint64(c.settings.Window), int(min(c.settings.MemoryCap/16, 16<<20))
+	packing := table.NewPacking(c.env, m.layout, budget).Hard()
 	err := c.grapher.Draft(func(name archive.FileName) (err error) {
 		err = archive.MakeDirs(c.archive, m.life.Dir())
 		if err == nil {
-			r, err = scan.Merge(c.archive, table.NewFile{Life: m.life, Name: name, Width: width}, m.inputs, budget)
+			r, err = scan.Merge(c.archive, table.NewFile{Life: m.life, Name: name, Width: width, Packing: packing}, m.inputs, budget)
 		}
 		return err
 	})

@@ -7,6 +7,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/env"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // subject is a story that may have files to merge.
@@ -23,6 +24,9 @@ type outlook struct {
 	policy
 	added  uint64 // how many files it has had
 	manage bool   // adopted ones may be merged
+	layout wire.Layout
+	// A file that was packed quickly is worth packing again from this size on.
+	repackBytes int64
 }
 
 // plan returns the merges that are due. That may take a look at a million files,
@@ -43,8 +47,16 @@ func (c *Curator) plan(jobs []*job) (mergers []merger) {
 			}
 		}
 	})
-	if slices.ContainsFunc(mergers, func(m merger) bool { return len(m.inputs) == 1 }) {
-		c.env.Probe("curator writes a file again whose record may not last")
+	for _, m := range mergers {
+		switch f := m.inputs[0]; {
+		case len(m.inputs) > 1:
+		case slices.Contains(m.unproven, f.Position):
+			c.env.Probe("curator writes a file again whose record may not last")
+		case f.Layout.Wire() != m.layout:
+			c.env.Probe("curator converts a file")
+		default:
+			c.env.Probe("curator packs a file harder")
+		}
 	}
 	return mergers
 }
@@ -63,12 +75,13 @@ func (c *Curator) subjects(jobs []*job) (subjects []*subject) {
 		unproven[l.Life] = append(unproven[l.Life], l.By)
 	}
 	usual := policy{bytes: int64(c.settings.CompactBytes), length: math.MaxUint64, fanIn: c.settings.CompactFanIn}
+	repackBytes := c.env.Knob("bytes of a file that is worth packing again", 16<<10, 1)
 	stories, inOrder := c.inventory.Stories, map[uint64]outlook{} // a new map, which forgets the destroyed
 	for i := range stories {
 		place := (c.turn + i) % len(stories)
 		life := manifest.LifeOf(stories[place])
 		waiting := slices.DeleteFunc(slices.Clone(jobs), func(j *job) bool { return !j.covers(life) })
-		o := outlook{policy: wards[life.Incarnation].narrow(usual), manage: c.inventory.Epoch.GetManage()}
+		o := outlook{policy: wards[life.Incarnation].narrow(usual), manage: c.inventory.Epoch.GetManage(), layout: c.inventory.Layout, repackBytes: int64(repackBytes)}
 		o.added, _ = c.index.Turnover(life)
 		o.thorough = len(waiting) > 0
 		switch {
@@ -83,8 +96,7 @@ func (c *Curator) subjects(jobs []*job) (subjects []*subject) {
 	return subjects
 }
 
-// runsOf returns a story's files to merge. One whose record is unproven is written
-// again even if it is alone, since its inputs cannot go until that has been done.
+// runsOf returns a story's files to merge, and those that are to be written again although they are alone.
 func (c *Curator) runsOf(s *subject, now env.Instant) [][]manifest.File {
 	files, final := c.index.Files(s.life, event.Always), true
 	usable := func(f manifest.File) bool {
@@ -93,11 +105,12 @@ func (c *Curator) runsOf(s *subject, now env.Instant) [][]manifest.File {
 		return ready && (!f.Adopted || s.manage)
 	}
 	runs := s.runs(files, usable)
+	merged := map[manifest.Position]bool{}
+	for _, f := range slices.Concat(runs...) {
+		merged[f.Position] = true
+	}
 	for i, f := range files {
-		inRun := func(run []manifest.File) bool {
-			return slices.ContainsFunc(run, func(other manifest.File) bool { return other.Position == f.Position })
-		}
-		if slices.Contains(s.unproven, f.Position) && usable(f) && !slices.ContainsFunc(runs, inRun) {
+		if s.rewrites(f) && usable(f) && !merged[f.Position] {
 			runs = append(runs, files[i:i+1])
 		}
 	}
@@ -105,4 +118,11 @@ func (c *Curator) runsOf(s *subject, now env.Instant) [][]manifest.File {
 		c.inOrder[s.life.Incarnation] = s.outlook
 	}
 	return runs
+}
+
+// rewrites reports whether a file is to be written again by itself. One whose record is unproven must be, since its inputs cannot go
+// until then. One that was packed quickly will be packed hard when it is merged, so only an operator's request does that sooner.
+func (s *subject) rewrites(f manifest.File) bool {
+	converts := f.Layout.Wire() != s.layout && (s.bytes > 0 || s.thorough)
+	return converts || slices.Contains(s.unproven, f.Position) || s.thorough && f.Quick && f.Bytes >= s.repackBytes
 }

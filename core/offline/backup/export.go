@@ -43,10 +43,11 @@ type Exported struct {
 }
 
 // Export writes the files of a scope, nil for all, to a directory as ChronoLog 3.3 would
-// have. They have every event that was acknowledged before the call. The directory must
-// be empty, or have an export that was interrupted.
-func Export(e env.Env, source Source, disk env.FS, scope *wire.Scope, o Options) (Exported, error) {
+// have, but in the given layout. They have every event that was acknowledged before the
+// call. The directory must be empty, or have an export that was interrupted.
+func Export(e env.Env, source Source, disk env.FS, scope *wire.Scope, layout wire.Layout, o Options) (Exported, error) {
 	j := newJob(e, source, disk, o)
+	j.layout, j.lives, j.converted = &layout, map[string]manifest.Life{}, map[string]manifest.File{}
 	b, err := j.gatherScope(scope)
 	if err == nil {
 		err = env.Do(e, func() error { return j.dir.finishExport(b) })
@@ -74,7 +75,8 @@ func (j *job) gatherScope(scope *wire.Scope) (*Backup, error) {
 	var stories []*story
 	for _, s := range inventory.Stories {
 		if inScope(s, scope) {
-			stories = append(stories, &story{Life: manifest.LifeOf(s)})
+			life := manifest.LifeOf(s)
+			stories, j.lives[life.Dir()] = append(stories, &story{Life: life}), life
 		}
 	}
 	if scope != nil && len(stories) == 0 {
@@ -91,6 +93,14 @@ func (j *job) gatherScope(scope *wire.Scope) (*Backup, error) {
 		return nil, err
 	}
 	b := j.assemble(began, inventory, stories)
+	for _, s := range inventory.Stories {
+		files := b.Files[manifest.LifeOf(s)]
+		for i, f := range files {
+			if j.converts(f) {
+				files[i] = j.converted[f.Path]
+			}
+		}
+	}
 	inventory.Stories = slices.DeleteFunc(inventory.Stories, func(s *wire.Inventory_Story) bool { return len(b.Files[manifest.LifeOf(s)]) == 0 })
 	return b, nil
 }

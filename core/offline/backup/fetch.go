@@ -70,7 +70,7 @@ type fault struct {
 func (j *job) obtain(w want) error {
 	earlier, named := j.named[w.Path]
 	file := checked{w.File, earlier.sum}
-	if !named && j.inspect(file) == nil {
+	if j.converts(w.File) && j.findConverted(w.File) == nil || !j.converts(w.File) && !named && j.inspect(file) == nil {
 		j.gauge.add(0, -w.Bytes)
 		return nil
 	}
@@ -114,9 +114,14 @@ func (j *job) lasting(wanted []want) error {
 	return errors.Join(append(firstFew(lost), next)...)
 }
 
-// fetch copies a file to a draft, which gets its name only if it proves intact.
+// fetch copies a file to a draft, which gets its name, or is converted, only if it proves intact.
 func (j *job) fetch(f checked) error {
-	j.drafts++
+	j.drafts += 2
+	written, life, secondDraft, packing := f.File, j.lives[path.Dir(f.Path)], archive.FileName{Sequence: j.drafts - 1}, table.Packing{}
+	if j.converts(f.File) {
+		j.env.Probe("export converts a file")
+		packing = table.NewPacking(j.env, *j.layout, convertBytes).Hard()
+	}
 	temp := archive.TempDir + "/" + archive.FileName{Sequence: j.drafts}.String() + ".tmp"
 	draft, err := env.Get(j.env, func() (env.File, error) { return j.dir.FS.Create(temp) })
 	if err != nil {
@@ -128,14 +133,18 @@ func (j *job) fetch(f checked) error {
 		if err == nil {
 			sum, err = f.verify(io.NewSectionReader(draft, 0, received))
 		}
-		if err == nil {
+		if err == nil && !j.converts(f.File) {
 			err = draft.Sync()
 		}
 		err = cmp.Or(err, draft.Close())
-		if err == nil {
+		switch {
+		case err != nil:
+		case j.converts(f.File):
+			written, err = j.convert(life, f.File, temp, secondDraft, packing)
+		default:
 			err = j.dir.FS.Rename(temp, f.Path)
 		}
-		if err != nil {
+		if err != nil || j.converts(f.File) {
 			_ = j.dir.FS.Remove(temp) // or else the next run does
 		}
 		return sum, err
@@ -145,7 +154,10 @@ func (j *job) fetch(f checked) error {
 		return err
 	}
 	j.sound[f.Path] = sum
-	j.copied.add(f.File)
+	if j.converts(f.File) {
+		j.converted[f.Path] = written
+	}
+	j.copied.add(written)
 	return nil
 }
 

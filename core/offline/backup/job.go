@@ -30,6 +30,10 @@ type job struct {
 	faults  map[string]*fault    // by path: those that the cluster has failed to give
 	drafts  uint64
 	copied  Count
+
+	layout    *wire.Layout             // in which an export writes all files; nil to copy them as they are
+	lives     map[string]manifest.Life // by directory
+	converted map[string]manifest.File // by the cluster's path
 }
 
 func newJob(e env.Env, source Source, disk env.FS, o Options) *job {
@@ -126,6 +130,7 @@ func (j *job) list(s *story) (lacking []manifest.File, err error) {
 	files := make([]manifest.File, len(listing.Files))
 	for i, f := range listing.Files {
 		files[i] = manifest.File{Path: f.Path, Span: event.Span{Start: f.Start, End: f.End}, Events: f.Events, Bytes: f.Bytes, Adopted: f.Adopted}
+		files[i].Packing = manifest.Packing{Layout: manifest.Layout(f.Layout), Quick: f.Quick}
 	}
 	s.files = files
 	return j.lacking(s.Life, files)

@@ -34,6 +34,7 @@ type recordLine struct {
 	Bytes   int64  `json:"bytes"`
 	Adopted bool   `json:"adopted,omitempty"`
 	Sum     string `json:"sum,omitempty"`
+	manifest.Packing
 }
 
 // recordPaths returns where the copies of a run's record lie.
@@ -57,7 +58,7 @@ func (b *Backup) encode() []byte {
 	text = append(text, manifest.InventoryLine(b.Inventory)...)
 	for i, s := range b.Inventory.Stories {
 		for _, f := range b.Files[manifest.LifeOf(s)] {
-			line := recordLine{i, path.Base(f.Path), f.Span.Start, f.Span.End, f.Events, f.Bytes, f.Adopted, b.sums[f.Path]}
+			line := recordLine{i, path.Base(f.Path), f.Span.Start, f.Span.End, f.Events, f.Bytes, f.Adopted, b.sums[f.Path], f.Packing}
 			text = append(text, manifest.CheckedLine(line)...)
 		}
 	}
@@ -104,7 +105,7 @@ func (b *Backup) addLine(text []byte) error {
 	life := manifest.LifeOf(b.Inventory.Stories[line.Story])
 	f := manifest.File{
 		Path: life.Dir() + "/" + line.Name, Span: event.Span{Start: line.Start, End: line.End},
-		Events: line.Events, Bytes: line.Bytes, Adopted: line.Adopted,
+		Events: line.Events, Bytes: line.Bytes, Adopted: line.Adopted, Packing: line.Packing,
 	}
 	b.Files[life] = append(b.Files[life], f)
 	if line.Sum != "" {

@@ -17,6 +17,8 @@ const (
 	blockBytes = 256 << 10
 	// mergeBytes is what the files of a merge buffer between them.
 	mergeBytes = 16 << 20
+	// spareBytes is what it may take beyond that, for its workers and for the blocks of many files that overlap.
+	spareBytes = 256 << 20
 )
 
 // Replay is a query's events in key order, each once. It passes over what it cannot
@@ -28,6 +30,7 @@ type Replay struct {
 
 	scan    *scan.Scan // nil until the first Next
 	planned []*scan.File
+	lent    int
 	ended   bool
 }
 
@@ -53,12 +56,11 @@ func (r *Replay) begin() error {
 	if err != nil {
 		return err
 	}
-	search := filter.Search(r.archive.wanted)
-	r.scan = scan.New(e, r, scan.Options{Archive: r.archive.store, BufferBytes: mergeBytes}, search, blockBytes, math.MaxInt)
+	r.scan = scan.New(e, r, scan.Options{Archive: r.archive.store, BufferBytes: mergeBytes, Filter: filter, Wanted: r.archive.wanted}, blockBytes, math.MaxInt)
 	if q.Newest == nil {
 		return r.scan.Begin(q.Span.Start)
 	}
-	_, err = r.scan.BeginAtNewest(e, q.Span, *q.Newest, func() ([]*scan.File, []scan.Weight) { return r.archive.live(q), nil })
+	_, err = r.scan.BeginAtNewest(q.Span, *q.Newest, func() ([]*scan.File, []scan.Weight) { return r.archive.live(q), nil })
 	return err
 }
 
@@ -79,7 +81,7 @@ func (r *Replay) Plan(from uint64, resumes bool) (scan.Plan, error) {
 	if resumes {
 		r.reportExpired(from)
 	}
-	r.planned = r.archive.live(r.query)
+	r.planned, r.lent = r.archive.live(r.query), 0
 	for _, f := range r.planned {
 		// ChronoLog may still be writing the file. A pass that counts must leave out the same files as the pass after it.
 		if r.follow != nil && f.Foreign != nil {
@@ -117,6 +119,13 @@ func (r *Replay) Finished() int {
 		return 0
 	}
 	return r.scan.Finished()
+}
+
+// Lend implements scan.Host.
+func (r *Replay) Lend(bytes int) int {
+	bytes = min(bytes, spareBytes-r.lent)
+	r.lent += bytes
+	return bytes
 }
 
 // Offload implements scan.Host.

@@ -214,7 +214,7 @@ func (a *ownAccount) checkCheckpoint(c manifest.Checkpoint, needed manifest.Posi
 		return nil // the logs are growing, or damaged
 	}
 	same := func(f, g manifest.File) bool {
-		return f.Path == g.Path && f.Span == g.Span && f.Events == g.Events && f.Bytes == g.Bytes && f.Adopted == g.Adopted
+		return f.Path == g.Path && f.Span == g.Span && f.Events == g.Events && f.Bytes == g.Bytes && f.Adopted == g.Adopted && f.Layout == g.Layout
 	}
 	for _, life := range slices.Concat(x.Lives(), a.index.Lives()) {
 		if !slices.EqualFunc(x.Files(life, event.Always), a.index.Files(life, event.Always), same) {

@@ -71,7 +71,7 @@ func (s Site) open(step wire.FoundingRequest_Step, kind wire.Founding_Kind, used
 	_, inDirectory := archive.DirectoryOf(s.Archive)
 	return s.Session.StepFounding(&wire.FoundingRequest{Step: step, Kind: kind, GraphersStopped: s.GraphersStopped, InStores: !inDirectory, Inventory: &wire.Inventory{
 		Epoch: &wire.Epoch{Number: max(newest, used.GetEpoch().GetNumber())},
-		Stamp: used.GetStamp(), RetentionLost: used.GetRetentionLost(),
+		Stamp: used.GetStamp(), RetentionLost: used.GetRetentionLost(), Layout: used.GetLayout(),
 		Incarnations: used.GetIncarnations(), Clients: used.GetClients(), Process: max(used.GetProcess(), uint64(max(s.Env.Wall(), 0))),
 	}})
 }

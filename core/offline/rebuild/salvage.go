@@ -128,7 +128,7 @@ func readPastDamage(t *table.Table, next *int64) (events event.Records, _ error)
 // store writes a file for each lot of events, until there are none, and counts them.
 func (r *rebuilder) store(p *plan, life manifest.Life, next func() (event.Records, error)) (count int64, err error) {
 	for {
-		file := table.NewFile{Life: life, Name: r.founding.Draft(), Width: window}
+		file := table.NewFile{Life: life, Name: r.founding.Draft(), Width: window, Packing: table.NewPacking(r.Env, r.founding.head.Layout, salvageBytes)}
 		var written content
 		offload(r.Env, func() {
 			var lot event.Records
@@ -155,6 +155,6 @@ func writeLot(a archive.Archive, file table.NewFile, lot event.Records) (c conte
 		return c, err
 	}
 	r, err := file.Write(a, event.Records(slices.Concat(events...)))
-	c.File = manifest.File{Path: r.File, Span: event.Span{Start: r.First, End: r.Last + 1}, Events: r.Events, Bytes: r.Bytes}
+	c.File = r.Published()
 	return c, err
 }

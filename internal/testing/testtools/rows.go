@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/tidemark-log/tidemark/hdf5"
@@ -16,10 +17,18 @@ const rowsPath = "/story_chunks/data.vlen_bytes"
 
 // For each file it prints a count, and for each row five numbers and the payload.
 const h5pyScript = `
-import struct, sys, h5py
+import io, struct, sys, h5py
 out = sys.stdout.buffer
 for name in sys.argv[1:]:
     with h5py.File(name, "r") as f:
+        if "events" in f:
+            time, client, index, length, data = (f["events"][c][:] for c in ("time", "client", "index", "length", "data"))
+            out.write(struct.pack("<Q", len(time)))
+            data = io.BytesIO(data.tobytes())
+            for row in zip(time, client, index, length):
+                out.write(struct.pack("<5Q", 0, *row) + data.read(row[3]))
+            assert not data.read()
+            continue
         rows = f["` + rowsPath + `"][:]
     out.write(struct.pack("<Q", len(rows)))
     for row in rows:
@@ -29,10 +38,21 @@ for name in sys.argv[1:]:
 `
 
 // H5pyRows returns the rows of each file as h5py reads them. Python is slow to
-// start, so pass all files at once.
+// start, so pass all files at once. Rows from columns have no StoryID.
 func H5pyRows(t testing.TB, files ...string) [][]hdf5.Row {
 	t.Helper()
-	out := bytes.NewBuffer(Run(t, Python(t), append([]string{"-c", h5pyScript}, files...)...))
+	return pythonRows(t, Python(t), h5pyScript, files)
+}
+
+// PluginRows is H5pyRows with the package hdf5plugin, which has the filter for Zstandard.
+func PluginRows(t testing.TB, files ...string) [][]hdf5.Row {
+	t.Helper()
+	return pythonRows(t, PluginPython(t), "import hdf5plugin"+h5pyScript, files)
+}
+
+func pythonRows(t testing.TB, python, script string, files []string) [][]hdf5.Row {
+	t.Helper()
+	out := bytes.NewBuffer(Run(t, python, append([]string{"-c", script}, files...)...))
 	number := func() (v uint64) {
 		if err := binary.Read(out, binary.LittleEndian, &v); err != nil {
 			t.Fatalf("h5py's output: %v", err)
@@ -55,6 +75,10 @@ func H5DumpRows(t testing.TB, h5dump string, files ...string) [][]hdf5.Row {
 	t.Helper()
 	all := make([][]hdf5.Row, len(files))
 	for i, file := range files {
+		if strings.HasSuffix(file, ".cols.h5") {
+			all[i] = dumpColumns(t, h5dump, file)
+			continue
+		}
 		var err error
 		all[i], err = parseDump(Run(t, h5dump, "--noindex", "--width=0", "--dataset="+rowsPath, file))
 		if err != nil {
@@ -62,6 +86,27 @@ func H5DumpRows(t testing.TB, h5dump string, files ...string) [][]hdf5.Row {
 		}
 	}
 	return all
+}
+
+func dumpColumns(t testing.TB, h5dump, file string) (rows []hdf5.Row) {
+	t.Helper()
+	// With no dataset named, it reads all of the file, and prints its datasets by name.
+	var columns [][]uint64
+	for _, section := range bytes.Split(Run(t, h5dump, "--noindex", "--width=0", file), []byte("DATA {"))[1:] {
+		text, _, _ := bytes.Cut(section, []byte("}"))
+		var values []uint64
+		eachNumber(text, func(v uint64) { values = append(values, v) })
+		columns = append(columns, values)
+	}
+	client, data, index, length, time := columns[0], columns[1], columns[2], columns[3], columns[4]
+	for i, n := range length {
+		r := hdf5.Row{Time: time[i], Client: client[i], Index: uint32(index[i])}
+		for _, b := range data[:n] {
+			r.Payload = append(r.Payload, byte(b))
+		}
+		rows, data = append(rows, r), data[n:]
+	}
+	return rows
 }
 
 // parseDump reads "DATA { {1, 2, 3, 4, (104, 105)}, {...} }".

@@ -51,6 +51,15 @@ func Python(t testing.TB, others ...string) string {
 	return PythonWith(t, append([]string{"h5py"}, others...)...)
 }
 
+// PluginPython returns a python3 that can import h5py and hdf5plugin.
+func PluginPython(t testing.TB) string {
+	t.Helper()
+	if python, err := exec.LookPath(filepath.Join(toolsDir(), "plugin", "bin", "python3")); err == nil {
+		return python
+	}
+	return Python(t, "hdf5plugin")
+}
+
 // PythonWith returns a python3 that can import the modules.
 func PythonWith(t testing.TB, names ...string) string {
 	t.Helper()
