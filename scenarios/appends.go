@@ -71,9 +71,12 @@ func (step Step) timeOf(i int) uint64 {
 	return uint64(sim.Epoch + int64(*step.Time+scatter))
 }
 
+// words are in payloads for searches to find. U+212A is K in another case.
+var words = []string{"Rack0", "rack1", "RACK2", "Rack3", "Rack4", "Rack33", "Rac\u212a0"}
+
 func (c *client) nextPayload(step Step) []byte {
 	c.payloads++
-	return pad(fmt.Sprintf("%d-%d ", c.number+1, c.payloads), step.Bytes)
+	return pad(fmt.Sprintf("%d-%d %s ", c.number+1, c.payloads, words[c.payloads%len(words)]), step.Bytes)
 }
 
 // appendWhole sends one batch under keys of its own choice, through a writer that does nothing else. It first asks for the horizon.

@@ -113,7 +113,7 @@ func (cl *cluster) explainsState(o *Operation, reason string) bool {
 		return cl.Shape.Keeper.BarrierTime < settings.DefaultKeeper().BarrierTime
 	case strings.Contains(reason, "merged"):
 		return cl.Shape.Grapher.CompactInterval < settings.DefaultGrapher().CompactInterval || cl.everTakes(Compact)
-	case strings.Contains(reason, "expired"):
+	case strings.Contains(reason, "expired"), strings.Contains(reason, "its player could not go on"): // A client tries another for a partial result.
 		return cl.expiresDuring(o)
 	default:
 		return false

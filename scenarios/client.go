@@ -84,6 +84,8 @@ func (c *client) take(step Step) {
 		c.replay(step, []StoryName{name})
 	case ReplayAll:
 		c.replay(step, storiesOf(name.Chronicle))
+	case Count:
+		c.count(step, map[bool][]StoryName{false: {name}, true: storiesOf(name.Chronicle)}[step.Force])
 	case Follow:
 		c.follow(step, []StoryName{name})
 	case FollowAll:
@@ -127,6 +129,8 @@ func (c *client) operate(step Step, scope *wire.Scope) {
 		c.limit(step, scope.Chronicle)
 	case Compact:
 		c.compact(step, scope)
+	case SetLayout:
+		c.setLayout(step)
 	case SetClass:
 		c.setClass(step)
 	case Mark, Maintain, ForgetStore:

@@ -23,6 +23,8 @@ type History struct {
 	// SlowestSearch is the real time that porcupine took at most.
 	SlowestSearch time.Duration
 
+	counts []count
+
 	// rollbacks has each time that the catalog went back, and births the tick at which it first had each life.
 	rollbacks []*rollback
 	absences  []*rollback // are the times when the visors had another

@@ -10,14 +10,15 @@ import (
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
-// policies are the retentions and classes that the catalog had just before it went back. They
+// policies are the retentions, classes and layout that the catalog had just before it went back. They
 // bind it until an operator sets one again. The zero value binds nothing.
 type policies struct {
 	retentions map[lifeKey]*wire.Retention
 	classes    map[string]string // by their keys
+	layout     *wire.Layout
 }
 
-// policyChanges counts an operator's changes of retention and class.
+// policyChanges counts an operator's changes of those.
 type policyChanges struct{ begun, done int }
 
 // changePolicy makes one such change. It binds a catalog that goes back only if it has succeeded by then.
@@ -41,7 +42,7 @@ func (c *client) create(step Step, scope *wire.Scope) (err error) {
 	return err
 }
 
-// bindPolicies is told before the catalog goes back. Only the archive knows of classes, so those need a grapher.
+// bindPolicies is told before the catalog goes back. Only the archive knows of classes and the layout, so those need a grapher.
 func (cl *cluster) bindPolicies(grapherRan bool) {
 	if cl.policyChanges.done < cl.policyChanges.begun {
 		return
@@ -51,7 +52,7 @@ func (cl *cluster) bindPolicies(grapherRan bool) {
 		cl.binding.retentions[lifeKey{story, cl.incarnation(story)}] = cl.retentionOf(story)
 	}
 	if grapherRan {
-		cl.binding.classes = cl.chosenClasses()
+		cl.binding.classes, cl.binding.layout = cl.chosenClasses(), new(cl.layout())
 	}
 }
 
@@ -71,8 +72,11 @@ func (cl *cluster) chosenClasses() map[string]string {
 	return classes
 }
 
-// checkClassesRecalled makes sure that a chronicle which has never been destroyed has its class back.
+// checkClassesRecalled makes sure that a chronicle which has never been destroyed has its class back, and the archive its layout.
 func (cl *cluster) checkClassesRecalled() error {
+	if before := cl.binding.layout; before != nil && *before != cl.layout() {
+		return violation(CheckRebuilt, "the layout was %v before the catalog went back, and is %v", before, cl.layout())
+	}
 	if slices.ContainsFunc(cl.history.Operations, func(o *Operation) bool { return o.Op == DestroyChronicle }) {
 		return nil
 	}

@@ -54,7 +54,7 @@ func (cl *cluster) result(err error, more ...func() error) Result {
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
 		cl.markUnwitnessed()
-		failures := []error{cl.history.check(), cl.checkFollowersOrder(), cl.checkLoads()}
+		failures := []error{cl.history.check(), cl.history.checkCounts(), cl.checkFollowersOrder(), cl.checkLoads()}
 		for _, check := range more {
 			failures = append(failures, check())
 		}
@@ -206,7 +206,7 @@ func (c *client) checkWhole() error {
 		}
 		return err
 	}
-	return checkComplete(c.replayAll(Stories))
+	return cmp.Or(c.checkConverted(), checkComplete(c.replayAll(Stories)))
 }
 
 // checkSpared makes sure that damage to some stories' files leaves the other stories alone.
@@ -259,7 +259,11 @@ func (c *client) replayAll(stories []StoryName) (replays []*Operation) {
 			step = Step{Op: Replay, Time: new(time.Duration(c.world.Rand().Int64N(int64(10 * sec)))), Span: sec}
 			names = slices.DeleteFunc(storiesOf(name.Chronicle), func(n StoryName) bool { return n != name && (c.incarnation(n) == 0 || !slices.Contains(stories, n)) })
 		}
-		replays = append(replays, c.replay(step, names)...)
+		if step.Op == Replay && c.world.Rand().IntN(2) == 0 {
+			replays = append(replays, c.count(Step{Op: Count}, names)...)
+		} else {
+			replays = append(replays, c.replay(step, names)...)
+		}
 	}
 	return replays
 }

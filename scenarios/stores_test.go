@@ -401,7 +401,7 @@ func TestSimAnExportOfStoresIsImportedOnce(t *testing.T) {
 		p := s.clients[bob].process
 		disk := p.Mount(p.Host().NewDisk())
 		s.check(s.as(bob, func(c *session.Session) error {
-			return errOf(backup.Export(p, c, disk, nil, backup.Options{Patience: time.Minute}))
+			return errOf(backup.Export(p, c, disk, nil, wire.Layout_CHRONOLOG, backup.Options{Patience: time.Minute}))
 		}))
 		s.do(alice, destroy)
 		for _, want := range []inplace.Imported{{Stories: 1, Added: 3}, {Stories: 1, Present: 3}} {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/tidemark-log/tidemark/core/wire"
 )
 
 // Step is one thing that a client does, after it has finished the one before.
@@ -34,6 +36,8 @@ type Step struct {
 	Store  int    `json:"store,omitempty"`
 	Class  string `json:"class,omitempty"`
 	Copies int    `json:"copies,omitempty"`
+
+	Layout wire.Layout `json:"layout,omitempty"`
 }
 
 // Op is a kind of step.
@@ -50,6 +54,7 @@ const (
 	Replay           Op = "replay"
 	ReplayAll        Op = "replay-all" // of all the chronicle's stories, merged
 	Playback         Op = "playback"
+	Count            Op = "count"  // a histogram; with Force, of all the chronicle's stories
 	Follow           Op = "follow" // goes on beside the later steps
 	FollowAll        Op = "follow-all"
 	InPlace          Op = "in-place" // a replay of a directory without the cluster; with Count, a playback
@@ -65,8 +70,9 @@ const (
 	Limit            Op = "limit"     // the chronicle to the rate Count, and each story to the rate Bytes
 	Compact          Op = "compact"   // with Force, of everything
 	SetClass         Op = "set-class" // of the story's chronicle; with Force, the default
-	Mark             Op = "mark"      // a store's first disk; with Force, all
-	Maintain         Op = "maintain"  // for Span
+	SetLayout        Op = "set-layout"
+	Mark             Op = "mark"     // a store's first disk; with Force, all
+	Maintain         Op = "maintain" // for Span
 	ForgetStore      Op = "forget-store"
 	SetCopies        Op = "set-copies" // restarts the visors with another keeper_copies
 	Reload           Op = "reload"     // the planner's settings
@@ -84,7 +90,7 @@ const (
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
 	Drain, Forget, Retain, Limit, Compact, SetClass, Mark, Maintain, ForgetStore, Sync, FollowAll, InPlace, SetCopies, Reload, Trespass, Insist,
-	Blunder, Verify, FollowInPlace, Whole,
+	Blunder, Verify, FollowInPlace, Whole, Count, SetLayout,
 }
 
 // StoryName is a story's name with its chronicle's.
@@ -178,8 +184,8 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 	if (step.Op == ReplayAll || step.Op == FollowAll) && w.stories == 1 {
 		step.Op = Replay // its chronicle's other story would not exist
 	}
-	if w.oneIn(8) {
-		step.Grep = oneOf(w.dice, `^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`, `(?:^2|(7 ))-`, costlyPattern)
+	if w.oneIn(6) {
+		step.Grep = oneOf(w.dice, searches...)
 	}
 	if w.oneIn(4) {
 		step.Time, step.Span = new(now-w.before(now)), oneOf(w.dice, 0, sec, 5*sec, 4*farAhead)
@@ -194,7 +200,16 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 		step.Slow = oneOf(w.dice, 20*ms, sec)
 	}
 	step.Force = w.oneIn(8)
+	if step.Op == Replay && w.oneIn(10) {
+		step.Op, step.Force = Count, w.stories > 1 && w.oneIn(2)
+	}
 	return step
+}
+
+// searches are the patterns of readers. The index knows some by a trigram, some by a word, and some not at all.
+var searches = []string{
+	`^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`, `(?:^2|(7 ))-`, costlyPattern,
+	`\bRack3\b`, `(?i)\bRACK[12]\b`, `ack4|1-1`, `(?i)rack0`, `Rack[0-9]+ x`,
 }
 
 // costlyPattern has so many steps that a search of a large event must be able to stop in the middle.

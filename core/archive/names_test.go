@@ -10,7 +10,8 @@ import (
 
 func TestFileNamesAreChronoLogs(t *testing.T) {
 	for base, n := range map[string]archive.FileName{
-		"1800000030.2.1799999000000000005.8.112.vlen.h5": {1800000030, 2, 1799999000000000005, 8, 112},
+		"1800000030.2.1799999000000000005.8.112.vlen.h5": {1800000030, 2, 1799999000000000005, 8, 112, false},
+		"1800000030.2.1799999000000000005.8.113.cols.h5": {1800000030, 2, 1799999000000000005, 8, 113, true},
 		"0.4294967295.0.18446744073709551615.0.vlen.h5":  {Group: math.MaxUint32, Incarnation: math.MaxUint64},
 	} {
 		if parsed, ours := archive.ParseFileName(base); n.String() != base || parsed != n || !ours {

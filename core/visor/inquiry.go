@@ -81,7 +81,10 @@ func summon(t *txn, request *wire.HeartbeatRequest, mayEnd bool) *wire.Summons {
 	case !inquiry.GetOpen():
 		return nil
 	case knowsMore && m.Role == wire.Role_KEEPER:
-		await(t, m.Id) // the catalog may have forgotten the keeper itself
+		// The catalog may have forgotten the keeper itself. One that has left may be wiped at any time.
+		if !cmp.Or(keeperRecord(t, m.Id), traceOf(t, m.Id)).Gone() {
+			await(t, m.Id)
+		}
 		return &wire.Summons{}
 	case knowsMore, awaited:
 		return &wire.Summons{}

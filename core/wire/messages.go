@@ -137,7 +137,11 @@ func (r *LookupReply) Incarnations() []uint64 {
 // Expect returns an error if a story is no longer the given incarnation.
 func (r *LookupReply) Expect(incarnations []uint64) error {
 	for i, entry := range r.Entries {
-		if i < len(incarnations) && entry.Story.GetIncarnation() != incarnations[i] {
+		switch found := entry.Story.GetIncarnation(); {
+		case i >= len(incarnations) || found == incarnations[i]:
+		case found < incarnations[i] && r.Doubt != "": // The catalog has gone back to an earlier life.
+			return errs.New(errs.Busy, "%s", r.Doubt)
+		default:
 			return entry.Story.ErrDestroyed()
 		}
 	}

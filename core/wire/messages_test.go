@@ -41,6 +41,9 @@ func TestALookupNoticesAnotherIncarnation(t *testing.T) {
 	is(t, reply.Expect(nil), nil)
 	is(t, reply.Expect(reply.Incarnations()), nil)
 	is(t, reply.Expect([]uint64{3, 4}), errs.NotExist)
+	reply.Doubt = "the catalog has gone back"
+	is(t, reply.Expect([]uint64{3, 4}), errs.NotExist)
+	is(t, reply.Expect([]uint64{3, 6}), errs.Busy)
 	visors := rpc.NewVisors(nil, []env.Addr{"a:1/visor"})
 	beside, apart := visors.Resolve(reply.Keeper(7).Address), visors.Resolve(reply.Keeper(8).Address)
 	if beside != "a:1/keeper" || apart != "b:2/keeper" || reply.Keeper(9) != nil {

@@ -58,6 +58,8 @@ type pass struct {
 	share     int // the buffer for each
 	finished  int // how many have ended
 
+	worthPassing int // the fewest bytes of events that are left packed
+
 	histogram query.Histogram // of the parts that are counted without being merged
 	examined  int             // the bytes that have been searched or counted since the last pause
 }
@@ -111,7 +113,7 @@ func (p *pass) findCrowds(others []event.Span) {
 		}
 		c := crowdOf(spans)
 		for _, r := range runs[:n] {
-			r.whole = table.Whole{Use: p.Whole, Alone: c.spares, Bytes: p.pageBytes}
+			r.whole = table.Whole{Use: p.Whole, Alone: c.spares, Bytes: p.pageBytes, LeastBytes: p.worthPassing}
 			if p.Whole == table.Count {
 				r.whole.Bytes = countBytes
 			}

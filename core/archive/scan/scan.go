@@ -94,6 +94,7 @@ func (s *Scan) plan() error {
 		plan.Sources = append(plan.Sources, event.Source{Span: event.Span{Start: s.from, End: s.from + 1}, Run: event.InMemory(event.Block{})})
 	}
 	s.pass = &pass{Options: s.options, span: event.Span{Start: s.from, End: plan.End}, pageBytes: s.pager.MaxBytes}
+	s.pass.worthPassing = s.env.Knob("bytes that are worth passing", s.pager.MaxBytes/8, 0)
 	if len(plan.Files) > 0 {
 		s.pass.hire(s.env, s.env.Knob("workers of a scan", s.env.Cores(), 0), s.host.Lend)
 	}

@@ -14,8 +14,8 @@ type Whole struct {
 	Use Use
 	// Alone reports whether no other run of the merge may have events in a span.
 	Alone func(event.Span) bool
-	// Bytes is about the most that such a part's events take. Under an eighth of that they are not worth passing.
-	Bytes int
+	// Bytes is about the most that such a part's events take. Under LeastBytes they are not worth passing.
+	Bytes, LeastBytes int
 }
 
 // blockReader is a Reader's place in a file in columns.
@@ -155,7 +155,7 @@ func (r *Reader) extend(part *Part, block hdf5.Block) (to int) {
 			break
 		}
 	}
-	if part.Use == Pass && part.Bytes < most/8 {
+	if part.Use == Pass && part.Bytes < r.Whole.LeastBytes {
 		part.Use = Merge
 	}
 	return to

@@ -173,7 +173,7 @@ func (a *ownAccount) faults() (found []Finding, _ error) {
 		switch err, there := a.logs[log]; {
 		case err != nil:
 			found = append(found, a.damagedLines(log, err)...)
-		case !there:
+		case !there && !slices.Contains(contents.Logs, log): // An empty one may have lost a record whose sync had failed.
 			needed[log] = max(needed[log], 1) // a record of another log speaks of it
 		}
 	}
@@ -206,7 +206,11 @@ func (a *ownAccount) checkCheckpoint(c manifest.Checkpoint, needed manifest.Posi
 	if a.index.Cluster != 0 && x.Cluster != a.index.Cluster || x.Epoch != a.index.Epoch {
 		return errors.New("it is of another cluster or epoch than the logs")
 	}
-	needed.Raise(x.Whole())
+	for log, records := range x.Whole() {
+		if records > 2 { // The last may have been read although its sync had failed, and the first two are written together.
+			needed[log] = max(needed[log], records-1)
+		}
+	}
 	for _, log := range ordered.Keys(a.logs) {
 		_ = readLog(a.archive, x, log, func([]manifest.Retired) {}) // the log's own reading reports a fault
 	}
