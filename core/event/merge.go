@@ -186,7 +186,7 @@ func (m *Merger) Next() (Record, uint32, error) {
 		m.advance = true
 		repeat := m.last != nil && m.last.Time() == top.time && m.lastStory == top.story && bytes.Equal(m.last, top.head)
 		m.last, m.lastStory, m.wholeKey = top.head, top.story, false
-		if !repeat {
+		if !repeat || top.rest.Packed != nil { // The key of packed events only looks like an empty event.
 			return top.head, top.story, nil
 		}
 	}

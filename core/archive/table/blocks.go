@@ -31,6 +31,18 @@ type blockReader struct {
 
 func (b *blockReader) skip() { b.next, b.done = b.next+1, 0 }
 
+// leaveDoneBlocks follows a rewind, whose part may have stopped in any of its blocks.
+func (b *blockReader) leaveDoneBlocks() error {
+	for b.done > 0 && b.next < b.end {
+		block, err := b.cursor.Block(b.next)
+		if err != nil || b.done < block.Rows {
+			return err
+		}
+		b.next, b.done = b.next+1, b.done-block.Rows
+	}
+	return nil
+}
+
 // Rewind has the reader go on from where a part has stopped short or failed, although it may have fetched later parts.
 func (r *Reader) Rewind(p *Part) {
 	if p.parcel != nil {
@@ -45,8 +57,8 @@ func (r *Reader) fetchBlocks(part *Part, buffers *Buffers) (more bool, err error
 			return false, err
 		}
 	}
-	if b.next >= b.end {
-		return false, nil
+	if err := b.leaveDoneBlocks(); err != nil || b.next >= b.end {
+		return false, err
 	}
 	if !r.findCandidate() {
 		// The part is empty, but shows how far the reader has got.
@@ -136,7 +148,7 @@ func (r *Reader) askIndex(among uint64) uint64 {
 // extend gives a part its first block, and those that follow and are used alike. It returns the block after its last.
 func (r *Reader) extend(part *Part, block hdf5.Block) (to int) {
 	b := &r.blocks
-	part.Use, to = r.useOf(b.next, block), b.next
+	part.Use, to = r.useOf(b.next, block, block.First.Time), b.next
 	if b.done > 0 {
 		part.Use = Merge
 	}
@@ -151,7 +163,7 @@ func (r *Reader) extend(part *Part, block hdf5.Block) (to int) {
 		}
 		var err error
 		block, err = b.cursor.Block(to)
-		if err != nil || part.Bytes+recordBytes(block) > most || r.useOf(to, block) != part.Use {
+		if err != nil || part.Bytes+recordBytes(block) > most || r.useOf(to, block, part.Last.Time) != part.Use {
 			break
 		}
 	}
@@ -163,8 +175,9 @@ func (r *Reader) extend(part *Part, block hdf5.Block) (to int) {
 
 func recordBytes(b hdf5.Block) int { return b.Bytes + b.Rows*event.RecordOverhead }
 
-func (r *Reader) useOf(i int, block hdf5.Block) Use {
-	span := event.Span{Start: block.First.Time, End: block.Last.Time + 1}
+// useOf judges a block together with the time since the one before it in its part, in which another run may have events.
+func (r *Reader) useOf(i int, block hdf5.Block, since uint64) Use {
+	span := event.Span{Start: since, End: block.Last.Time + 1}
 	if r.Whole.Use == Merge || !r.Whole.Alone(span) {
 		return Merge
 	}

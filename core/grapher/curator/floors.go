@@ -48,7 +48,7 @@ func (w *ward) narrow(p policy) policy {
 		p.length = uint64(age) / 8
 	}
 	if bytes := w.retention.Bytes; bytes > 0 {
-		p.bytes = min(p.bytes, int64(bytes/8/uint64(len(w.stories))))
+		p.bytes = min(p.bytes, max(int64(bytes/8/uint64(len(w.stories))), 1))
 	}
 	return p
 }
