@@ -2,11 +2,11 @@ package hdf5
 
 import (
 	"bytes"
-	"io"
 
-	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/tidemark-log/tidemark/hdf5/internal/inflate"
 )
 
 // method is a way to compress.
@@ -45,7 +45,8 @@ func newCompressor(m method) *compressor {
 }
 
 // compress returns a chunk as it is to be stored, which is the chunk itself unless that is longer. It is valid until the next call.
-func (c *compressor) compress(chunk []byte) (stored []byte) {
+// Planes is how many bytes each of its shuffled elements has.
+func (c *compressor) compress(chunk []byte, planes int) (stored []byte) {
 	const worthwhile = 32
 	if len(chunk) < worthwhile {
 		return chunk
@@ -55,15 +56,25 @@ func (c *compressor) compress(chunk []byte) (stored []byte) {
 		c.out.Grow(c.zstd.MaxEncodedSize(len(chunk)))
 		stored = c.zstd.EncodeAll(chunk, c.out.AvailableBuffer())
 	} else {
-		c.zlib.Reset(&c.out)
-		_, _ = c.zlib.Write(chunk) // A bytes.Buffer does not fail.
-		_ = c.zlib.Close()
-		stored = c.out.Bytes()
+		stored = c.deflate(chunk, len(chunk)/planes)
 	}
 	if len(stored) >= len(chunk) {
 		return chunk
 	}
 	return stored
+}
+
+// deflate gives planes of noise, such as the low bytes of times, blocks to themselves. Those are then stored as they are, and cost nothing to unpack.
+func (c *compressor) deflate(chunk []byte, planeBytes int) []byte {
+	c.zlib.Reset(&c.out)
+	for at := 0; at < len(chunk); at += planeBytes {
+		if at > 0 && isNoise(chunk[at:][:planeBytes]) != isNoise(chunk[at-planeBytes:at]) {
+			_ = c.zlib.Flush() // A bytes.Buffer does not fail.
+		}
+		_, _ = c.zlib.Write(chunk[at:][:planeBytes])
+	}
+	_ = c.zlib.Close()
+	return c.out.Bytes()
 }
 
 // isNoise judges from a sample whether data is not worth compressing. Text uses under half of all byte values.
@@ -83,8 +94,7 @@ func isNoise(data []byte) bool {
 
 // decompressor undoes both methods.
 type decompressor struct {
-	in    bytes.Reader
-	flate io.ReadCloser
+	flate inflate.Decoder
 	zstd  *zstd.Decoder
 }
 
@@ -106,18 +116,7 @@ func (d *decompressor) decompress(layout Layout, chunk, stored []byte) error {
 // inflate passes over zlib's header and checksum, since the stored bytes have a stronger one.
 func (d *decompressor) inflate(chunk, stored []byte) bool {
 	const headerBytes = 2
-	d.in.Reset(stored[min(headerBytes, len(stored)):])
-	if d.flate == nil {
-		d.flate = flate.NewReader(&d.in)
-	} else if d.flate.(flate.Resetter).Reset(&d.in, nil) != nil {
-		return false
-	}
-	if _, err := io.ReadFull(d.flate, chunk); err != nil {
-		return false
-	}
-	var more [1]byte
-	n, err := d.flate.Read(more[:])
-	return n == 0 && err == io.EOF
+	return d.flate.Decode(chunk, stored[min(headerBytes, len(stored)):])
 }
 
 func (d *decompressor) unzstd(chunk, stored []byte) bool {

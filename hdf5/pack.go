@@ -185,7 +185,7 @@ func (p *columnPacker) endChunk() {
 		if noise {
 			return chunk
 		}
-		return p.compressor.compress(chunk)
+		return p.compressor.compress(chunk, 1)
 	})
 	var tail piece
 	if stored.size < len(chunk) && len(rest) > 0 && len(rest) <= max(len(chunk)/tailShare, 8) {
@@ -202,7 +202,7 @@ func (p *columnPacker) endGroup() {
 		values := p.group[min(column, indexColumn)]
 		p.columns[column] = append(p.columns[column], p.put(true, func() []byte {
 			shuffle(p.scratch, values)
-			return p.compressor.compress(p.scratch[planeOf(column)*p.groupRows:][:width*p.groupRows])
+			return p.compressor.compress(p.scratch[planeOf(column)*p.groupRows:][:width*p.groupRows], width)
 		}))
 	}
 	for i := range p.group {

@@ -92,7 +92,6 @@ func (u *Unpacker) Close() {
 	const keptBytes = 2 << 20
 	clear(u.groups)
 	u.groups, u.chunks = u.groups[:0], nil
-	u.in.Reset(nil)
 	if cap(u.data)+8*(cap(u.times)+cap(u.tagged)) <= keptBytes {
 		unpackers.Put(u)
 	}

@@ -3,6 +3,7 @@ package event
 import (
 	"bytes"
 	"cmp"
+	"math/bits"
 	"slices"
 )
 
@@ -109,14 +110,23 @@ func (r *memoryRun) Next() (Block, error) {
 // from a run until the merge reaches the start of its span, so its memory goes
 // with the number of runs that overlap, not with the number of runs.
 type Merger struct {
-	waiting []Source  // not yet begun, by start
-	heap    []*cursor // begun, by their next record
-	advance bool      // the top of the heap has been yielded
+	waiting []Source // not yet begun, by start
+	heap    []slot   // begun, by their next record
+	advance bool     // the top of the heap has been yielded
 
 	last      Record // what was yielded last, to know its duplicates by
 	lastStory uint32
 	wholeKey  bool   // last is only the key with which packed events ended
 	saved     []byte // holds last once its block is gone
+}
+
+// savedBytesMax keeps a large event from staying in memory after it has passed.
+const savedBytesMax = 4 << 10
+
+// slot has beside a cursor the time of its head, which decides most comparisons.
+type slot struct {
+	time uint64
+	*cursor
 }
 
 type cursor struct {
@@ -125,7 +135,8 @@ type cursor struct {
 	rest  Block
 	head  Record
 	story uint32
-	time  uint64 // head's, which decides most comparisons
+	cold  int  // the bytes at the end of rest that have not been touched
+	sum   byte // keeps the compiler from leaving the touches out
 }
 
 // NewMerger returns the merge of the sources, and takes the slice over.
@@ -186,6 +197,9 @@ func (m *Merger) Next() (Record, uint32, error) {
 		m.advance = true
 		repeat := m.last != nil && m.last.Time() == top.time && m.lastStory == top.story && bytes.Equal(m.last, top.head)
 		m.last, m.lastStory, m.wholeKey = top.head, top.story, false
+		if cap(m.saved) > savedBytesMax {
+			m.saved = nil
+		}
 		if !repeat || top.rest.Packed != nil { // The key of packed events only looks like an empty event.
 			return top.head, top.story, nil
 		}
@@ -203,17 +217,15 @@ func (m *Merger) begin() error {
 	if len(block.Records) == 0 {
 		return nil
 	}
-	c := &cursor{run: run, rest: block}
+	c := slot{cursor: &cursor{run: run, rest: block, cold: len(block.Records)}}
 	c.pop()
 	m.heap = append(m.heap, c)
-	for i := len(m.heap) - 1; i > 0 && c.before(m.heap[(i-1)/2]); i = (i - 1) / 2 {
-		m.heap[i], m.heap[(i-1)/2] = m.heap[(i-1)/2], c
-	}
+	m.siftUp(len(m.heap) - 1)
 	return nil
 }
 
 func (m *Merger) advanceTop() error {
-	top := m.heap[0]
+	top := &m.heap[0]
 	if len(top.rest.Records) == 0 {
 		m.saved = append(m.saved[:0], m.last...)
 		m.last = m.saved
@@ -221,49 +233,81 @@ func (m *Merger) advanceTop() error {
 		if err != nil {
 			return err
 		}
-		top.rest = block
+		top.rest, top.cold = block, len(block.Records)
 	}
 	m.advance = false
 	if len(top.rest.Records) > 0 {
+		top.warm()
 		top.pop()
 	} else {
 		end := len(m.heap) - 1
-		m.heap[0], m.heap[end] = m.heap[end], nil
+		m.heap[0], m.heap[end] = m.heap[end], slot{}
 		m.heap = m.heap[:end]
 	}
 	m.siftDown()
 	return nil
 }
 
-// siftDown is written out because container/heap's calls through an interface
-// would be most of the cost of an event.
+// siftDown is written out because container/heap's calls through an interface would be most of the cost of an event.
+// Where many runs take turns, the top mostly belongs near the bottom. So it goes all the way down, which takes no
+// branch that could be mispredicted, and then up.
 func (m *Merger) siftDown() {
-	h := m.heap
-	for i, child := 0, 1; child < len(h); i, child = child, 2*child+1 {
-		if child+1 < len(h) && h[child+1].before(h[child]) {
-			child++
+	h, i := m.heap, 0
+	if len(h) < 2 {
+		return
+	}
+	top := h[0]
+	for child := 1; child < len(h); i, child = child, 2*child+1 {
+		if child+1 < len(h) {
+			_, less := bits.Sub64(h[child+1].time, h[child].time, 0)
+			if h[child+1].time == h[child].time && h[child+1].before(h[child]) {
+				less = 1
+			}
+			child += int(less)
 		}
-		if !h[child].before(h[i]) {
-			return
-		}
-		h[i], h[child] = h[child], h[i]
+		h[i] = h[child]
+	}
+	h[i] = top
+	m.siftUp(i)
+}
+
+func (m *Merger) siftUp(i int) {
+	for h := m.heap; i > 0 && h[i].before(h[(i-1)/2]); i = (i - 1) / 2 {
+		h[i], h[(i-1)/2] = h[(i-1)/2], h[i]
 	}
 }
 
-func (c *cursor) pop() {
+func (c *slot) pop() {
 	c.from = c.rest.Records
 	c.head, c.story = c.rest.Pop()
 	c.time = c.head.Time()
 }
 
-func (c *cursor) reaches(s *Source) bool {
+// warm brings the next few events into the processor's cache all at once. The processor cannot foresee the
+// reads of a hundred runs by turns, and would otherwise wait for memory at each event.
+func (c *cursor) warm() {
+	const lineBytes, aheadBytes = 64, 2 << 10
+	rest := c.rest.Records
+	if len(rest)-c.cold > aheadBytes/4 {
+		return
+	}
+	from, sum := max(len(rest)-c.cold, 0), byte(0)
+	to := min(from+aheadBytes, len(rest))
+	for i := from; i < to; i += lineBytes {
+		sum += rest[i]
+	}
+	c.cold, c.sum = len(rest)-to, sum
+}
+
+func (c slot) reaches(s *Source) bool {
 	return c.time >= s.Span.Start && c.head.Key().Compare(s.least()) >= 0
 }
 
-func (c *cursor) before(o *cursor) bool {
-	if c.time != o.time {
-		return c.time < o.time
-	}
+func (c slot) before(o slot) bool {
+	return c.time < o.time || c.time == o.time && c.tiesBefore(o.cursor)
+}
+
+func (c *cursor) tiesBefore(o *cursor) bool {
 	return cmp.Or(Compare(c.head, o.head), cmp.Compare(c.story, o.story)) < 0
 }
 

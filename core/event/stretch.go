@@ -25,7 +25,7 @@ func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 		return Stretch{Story: story, Packed: packed}, nil
 	}
 	all, end, last, count := top.from, len(first), 0, 1
-	if len(top.rest.Stories) == 0 {
+	if len(top.rest.Stories) == 0 && end < len(all) && !m.overtaken(Record(all[end:]).Time()) {
 		// Equal keys are left to Next, which knows a duplicate.
 		for previous, rival := first.Key(), m.rival(); end < min(len(all), maxBytes) && count < maxEvents; count++ {
 			r := all[end:].First()
@@ -39,6 +39,9 @@ func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 	}
 	return Stretch{all[:end:end], count, story, nil, last}, nil
 }
+
+// overtaken is a quick test of whether another run has an event before a time.
+func (m *Merger) overtaken(t uint64) bool { return len(m.heap) > 1 && m.heap[1].time < t }
 
 // rival returns a key that no event of any run but the top one sorts below.
 func (m *Merger) rival() Key {

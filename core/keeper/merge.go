@@ -40,7 +40,11 @@ func newMerge(disk env.FS, s settings.Keeper, batches []pinned, span event.Span,
 
 func (m *merge) next() (event.Page, error) {
 	defer m.reader.Close()
-	return m.pager.Next()
+	page, err := m.pager.Next()
+	if cap(m.scratch) > m.partBytes { // The reader may now pause for long.
+		m.scratch = nil
+	}
+	return page, err
 }
 
 // batchRun yields one batch. Its checksum covers the whole of it, but a load in

@@ -22,8 +22,7 @@ type Search struct {
 	strides int // how often it has been called since the search was last tired
 	stopped bool
 
-	lowered []byte
-	marks   []bool
+	marks []bool
 }
 
 // Search returns a search that calls wanted after each stride of work, and stops for good once that returns false.
@@ -41,12 +40,7 @@ func (s *Search) Mark(data []byte, lengths []uint32) ([]bool, error) {
 	s.marks = append(s.marks[:0], make([]bool, len(lengths))...)
 	clued := c.apply(data)
 	if clued && s.spend(len(data)*len(c.texts)) {
-		text := data
-		if c.folded {
-			s.lowered = lower(s.lowered, data)
-			text = s.lowered
-		}
-		c.mark(s.marks, text, lengths)
+		c.mark(s.marks, data, lengths, s.spend)
 	}
 	for i := 0; i < len(lengths) && !(clued && c.proof) && !s.stopped; i++ {
 		s.marks[i] = (s.marks[i] || !clued) && s.matches(data[:lengths[i]])

@@ -97,9 +97,20 @@ func (r *run) rewind(j *job) {
 	r.reader.Rewind(j.part)
 	if j.err == nil && r.tasks != nil {
 		// The block will be unpacked again for its other events, which a larger buffer would have spared.
-		r.share += r.lend((MaxFileBuffer-r.share)*r.depth) / r.depth
+		r.grow()
 		r.halted, r.next = false, j.part.Last
 		heap.Push(&r.queue, r)
+	}
+}
+
+// grow borrows a whole buffer for each of the runs that overlap, and room for one job ahead in each. Those
+// of busy neighbours end at about the same time, and the workers would otherwise rest in between.
+func (p *pass) grow() {
+	if p.share < MaxFileBuffer {
+		p.share += p.lend((MaxFileBuffer-p.share)*p.depth) / p.depth
+		if p.share == MaxFileBuffer {
+			p.window += p.lend(p.depth * MaxFileBuffer / 2)
+		}
 	}
 }
 
@@ -175,7 +186,7 @@ func (p *pass) fetchAlone(r *run, j *job, buffers *table.Buffers) {
 
 func (p *pass) recycle(records event.Records) {
 	const most = 8
-	if cap(records) > 0 && cap(records) <= 2*p.share && len(p.spare) < most {
+	if cap(records) > 0 && cap(records) <= 2*p.share && len(p.spare) < max(most, p.window/MaxFileBuffer) {
 		p.spare = append(p.spare, records)
 	}
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	shapeBytes    = 6
-	bucketEntries = 256 // A bucket has from once to twice as many.
+	bucketEntries = 64 // A bucket has from once to twice as many.
 	fewMax        = 9
 )
 
