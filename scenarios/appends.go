@@ -76,7 +76,11 @@ var words = []string{"Rack0", "rack1", "RACK2", "Rack3", "Rack4", "Rack33", "Rac
 
 func (c *client) nextPayload(step Step) []byte {
 	c.payloads++
-	return pad(fmt.Sprintf("%d-%d %s ", c.number+1, c.payloads, words[c.payloads%len(words)]), step.Bytes)
+	return payloadOf(c.number, c.payloads, step.Bytes)
+}
+
+func payloadOf(client, n, size int) []byte {
+	return pad(fmt.Sprintf("%d-%d %s ", client+1, n, words[n%len(words)]), size)
 }
 
 // appendWhole sends one batch under keys of its own choice, through a writer that does nothing else. It first asks for the horizon.

@@ -93,7 +93,7 @@ func TestSimABackupThatCannotBeWholeFails(t *testing.T) {
 			content := contentOf(disk, file)
 			f, err := disk.Edit(file)
 			s.check(err)
-			at := strings.LastIndex(string(content), "1-2 1-2")
+			at := len(content) / 2
 			_, err = f.WriteAt([]byte{content[at] ^ 1}, int64(at))
 			s.check(errors.Join(err, f.Sync(), f.Close()))
 		},

@@ -52,6 +52,7 @@ func (s *stage) expectFiles(count int) {
 
 func TestSimFilesAreMergedAndRemovedUnderAReplay(t *testing.T) {
 	play(t, func(s *Shape, d dice) { onRequest(s, d); s.Player.PageEvents = 1 }, func(s *stage) {
+		s.readNoFileAhead()
 		s.archiveOneByOne(8)
 		s.give(reader, Step{Op: Replay, Slow: sec})
 		s.sleep(sec / 2)
@@ -65,6 +66,7 @@ func TestSimFilesAreMergedAndRemovedUnderAReplay(t *testing.T) {
 
 func TestSimAReplayThatMustUseAFileWithLaterEventsIsDegraded(t *testing.T) {
 	play(t, func(s *Shape, d dice) { onRequest(s, d); s.Player.PageEvents = 1 }, func(s *stage) {
+		s.readNoFileAhead()
 		s.archiveOneByOne(8)
 		s.give(reader, Step{Op: Replay, Slow: sec})
 		s.sleep(sec / 4)
@@ -200,6 +202,7 @@ func TestSimAnExpiredFileMayVanishAndALiveOneMayNot(t *testing.T) {
 
 func TestSimEventsExpireUnderAReplay(t *testing.T) {
 	play(t, func(s *Shape, d dice) { onRequest(s, d); s.Player.PageEvents = 1 }, func(s *stage) {
+		s.readNoFileAhead()
 		for i := range 8 {
 			s.do(alice, appendOne.dated(time.Duration(i-50)*time.Hour), flush)
 		}

@@ -10,6 +10,7 @@ import (
 
 func TestSimAFloodExpiresNothingOfAQuietStory(t *testing.T) {
 	playSeeds(t, Seeds{1, 8}, onRequest, func(s *stage) {
+		s.compressNothing()
 		const bursts, events = 8, 10
 		s.do(alice, appendOne.on(other), flush.on(other))
 		s.try(bob, Step{Op: Retain, Bytes: 32 << 10, Force: true})

@@ -25,7 +25,7 @@ func TestSimFollowersOfLargeEventsReserveThemAndMissNone(t *testing.T) {
 			s.do(client, Step{Op: Burst, Count: count, Bytes: size})
 			s.sleep(sec) // which is more than the clocks differ by
 			for n := 1; n <= count; n++ {
-				payloads = append(payloads, string(pad(fmt.Sprintf("%d-%d ", client+1, n), size)))
+				payloads = append(payloads, string(payloadOf(client, n, size)))
 			}
 			return payloads
 		}

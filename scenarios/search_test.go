@@ -1,7 +1,6 @@
 package scenarios
 
 import (
-	"fmt"
 	"slices"
 	"testing"
 
@@ -23,7 +22,7 @@ func (s *stage) hideNeedles(client int) (hidden []string) {
 	s.do(client, Step{Op: Burst, Count: 90, Bytes: size})
 	s.sleep(sec) // which is more than the clocks differ by
 	for _, n := range []int{7, 37, 67} {
-		hidden = append(hidden, string(pad(fmt.Sprintf("%d-%d ", client+1, n), size)))
+		hidden = append(hidden, string(payloadOf(client, n, size)))
 	}
 	return hidden
 }

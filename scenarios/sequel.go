@@ -194,7 +194,7 @@ func (c *client) readAll() (map[StoryName][]event.Record, error) {
 				break
 			}
 			if c.world.Now() > deadline {
-				return nil, violation(CheckRebuilt, "this is not complete: %v", o)
+				return nil, violation(CheckRebuilt, "this is not complete: %v %q", o, o.Reasons)
 			}
 		}
 	}

@@ -102,6 +102,12 @@ func (s *stage) expect(ok bool, format string, args ...any) {
 
 func (s *stage) sleep(d time.Duration) { s.check(s.world.RunFor(d)) }
 
+// readNoFileAhead has a replay come to each file only when its events are due.
+func (s *stage) readNoFileAhead() { s.world.SetKnobs(map[string]int{"workers of a scan": 0}) }
+
+// compressNothing has files grow with their payloads.
+func (s *stage) compressNothing() { s.try(bob, Step{Op: SetLayout, Layout: wire.Layout_CHRONOLOG}) }
+
 // until stops the world right after the step that makes done true.
 func (s *stage) until(what string, done func() bool) {
 	err := s.world.Run(s.world.Now()+restTime, done)

@@ -111,6 +111,7 @@ func TestSimALargeFileCrossesStripesAndChangesItsClass(t *testing.T) {
 		onStores(10, "2", "@4+2")(s, d)
 		s.Keeper, s.Grapher.MemoryCap, s.Grapher.FileBytes = settings.DefaultKeeper(), 256*settings.MiB, 32*settings.MiB
 	}, func(s *stage) {
+		s.compressNothing()
 		s.do(alice, Step{Op: Burst, Count: 9, Bytes: piece.FrameBytes + 1001}, flush)
 		s.expect(s.liveFiles(fans)[0].Bytes > 8*piece.FrameBytes, "the file should take several frames in any width: %v", s.liveFiles(fans))
 		for _, next := range []string{"@8+1", "@4+1", "2"} {

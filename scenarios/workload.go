@@ -209,7 +209,7 @@ func (w workload) drawRead(now time.Duration, story int) Step {
 // searches are the patterns of readers. The index knows some by a trigram, some by a word, and some not at all.
 var searches = []string{
 	`^1-`, `^[23]-\d*[05] `, `-7 `, `(?i)LINE \d?1 `, `^$`, `(?:^2|(7 ))-`, costlyPattern,
-	`\bRack3\b`, `(?i)\bRACK[12]\b`, `ack4|1-1`, `(?i)rack0`, `Rack[0-9]+ x`,
+	`\bRack3\b`, `(?i)\bRACK[12]\b`, `ack4|1-1`, `Rack3`, `(?i)rack0`, `Rack[0-9]+ x`,
 }
 
 // costlyPattern has so many steps that a search of a large event must be able to stop in the middle.

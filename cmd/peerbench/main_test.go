@@ -96,7 +96,7 @@ func TestAnInterruptedTrialLeavesNothing(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
-	tr := &trial{bench: &bench{scratch: t.TempDir()}, system: systems[1]}
+	tr := &trial{bench: &bench{scratch: t.TempDir()}, system: systems[slices.IndexFunc(systems, func(s system) bool { return s.name == "minlog" })]}
 	samples, err := tr.run(ctx, func(ctx context.Context, tr *trial) error {
 		s, err := tr.system.start(ctx, tr)
 		if err != nil {

@@ -78,8 +78,21 @@ func loadDrawn(s *sandbox, story string, seed int) (want []hdf5.Row) {
 
 func TestLibhdf5AgreesWithReplay(t *testing.T) {
 	t.Parallel()
-	h5dumps, s := testtools.H5Dumps(t), newSandbox(t)
+	for _, layout := range []string{"columns", "columns-zstd", "chronolog"} {
+		t.Run(layout, func(t *testing.T) {
+			t.Parallel()
+			compareWithLibhdf5(t, layout)
+		})
+	}
+}
+
+func compareWithLibhdf5(t *testing.T, layout string) {
+	h5dumps, h5py, s := testtools.H5Dumps(t), testtools.H5pyRows, newSandbox(t)
+	if layout == "columns-zstd" {
+		h5dumps, h5py = nil, testtools.PluginRows
+	}
 	s.serve(noVisibilityDelay...)
+	s.run("archive", "layout", layout)
 	var replayed []hdf5.Row
 	for seed, story := range []string{"plain", "a/b%c", "..", "", "x.y", "größe"} {
 		want := loadDrawn(s, story, seed)
@@ -104,10 +117,13 @@ func TestLibhdf5AgreesWithReplay(t *testing.T) {
 		t.Errorf("archive ls has %d files, and the directory %d", len(listed), len(files))
 	}
 	sameRows(t, "archive cat", byKey(printedRows(t, "c", s.run(append([]string{"archive", "cat", "-o", "json"}, listed...)...))), replayed)
+	for i := 0; i < len(replayed) && layout != "chronolog"; i++ {
+		replayed[i].StoryID = 0 // No column has it.
+	}
 	for _, h5dump := range h5dumps {
 		sameRows(t, h5dump, byKey(slices.Concat(testtools.H5DumpRows(t, h5dump, files...)...)), replayed)
 	}
-	sameRows(t, "h5py", byKey(slices.Concat(testtools.H5pyRows(t, files...)...)), replayed)
+	sameRows(t, "h5py", byKey(slices.Concat(h5py(t, files...)...)), replayed)
 }
 
 func TestArchiveCatReadsChronoLogFiles(t *testing.T) {
@@ -161,11 +177,13 @@ func TestDamagedArchiveFile(t *testing.T) {
 	damaged, sound := files[0], files[len(files)-1]
 	content, err := os.ReadFile(damaged)
 	check(t, err)
-	soundLines := s.run("archive", "cat", sound, "-o", "raw")
+	soundLines, damagedLines := s.run("archive", "cat", sound, "-o", "raw"), s.run("archive", "cat", damaged, "-o", "raw")
 
 	for name, damage := range map[string]func() error{
 		"a changed byte": func() error {
-			return os.WriteFile(damaged, bytes.Replace(content, []byte("line 0000000"), []byte("lime 0000000"), 1), 0o600)
+			check(t, os.WriteFile(damaged, content, 0o600))
+			s.spoil(damaged)
+			return nil
 		},
 		"cut short": func() error { return os.WriteFile(damaged, content[:len(content)/2], 0o600) },
 		"removed":   func() error { return os.RemoveAll(damaged) },
@@ -179,7 +197,7 @@ func TestDamagedArchiveFile(t *testing.T) {
 			s.start("replay", "c", "-o", "raw", "--data", "data", "--set", "player.keeper_timeout_secs=0.5").exits(exitPartial, filepath.Base(damaged)),
 			s.start("archive", "cat", damaged, sound, "-o", "raw").exits(status, damaged),
 		} {
-			if out := c.stdout.String(); !strings.HasSuffix(out, soundLines) || strings.Contains(out, "lime") {
+			if out := c.stdout.String(); !strings.HasSuffix(out, soundLines) || !strings.Contains(damagedLines, strings.TrimSuffix(out, soundLines)) {
 				t.Errorf("%s: %q printed\n%s", name, c.cmd.Args, out)
 			}
 		}

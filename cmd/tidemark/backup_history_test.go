@@ -25,12 +25,16 @@ func (s *sandbox) copyDir(from, to string) {
 	check(s.t, os.CopyFS(s.path(to), os.DirFS(s.path(from))))
 }
 
-// spoil changes the first letter of some text in a file.
-func (s *sandbox) spoil(path, text string) {
+// spoil flips a bit among the events of an archive file, or in the first checksum of a file of records.
+func (s *sandbox) spoil(path string) {
 	s.t.Helper()
 	content, err := os.ReadFile(path)
 	check(s.t, err)
-	content[bytes.Index(content, []byte(text))] ^= 1
+	at := bytes.Index(content, []byte("crc"))
+	if strings.HasSuffix(path, ".h5") {
+		at = bytes.Index(content, []byte("FAHD")) - 1 // The chunks end there.
+	}
+	content[at] ^= 1
 	check(s.t, os.WriteFile(path, content, 0o600))
 }
 
@@ -101,7 +105,7 @@ func TestARunMendsWhateverTheBackupHasLost(t *testing.T) {
 		s.copyDir("good", dir)
 		path := s.path(dir + "/" + file)
 		for _, harm := range []func(){
-			func() { s.spoil(path, map[bool]string{true: "line 0", false: "crc"}[strings.HasSuffix(file, ".h5")]) },
+			func() { s.spoil(path) },
 			func() { check(t, os.Truncate(path, 20)) },
 			func() { check(t, os.Remove(path)) },
 		} {
@@ -140,7 +144,7 @@ func TestWhatOnlyAnEarlierRunHadFailsTheBackupUntilItIsGivenUp(t *testing.T) {
 	s.run("backup", "recordless", "--accept-loss")
 	s.run("backup", "recordless")
 
-	s.spoil(files[0], "line 0")
+	s.spoil(files[0])
 	s.start("backup", "backup").exits(exitFailed, "the new run is whole", filepath.Base(files[0]), "--accept-loss")
 	s.start("backup", "backup", "--accept-loss").exits(exitDone, "given up", filepath.Base(files[0]))
 	s.run("backup", "backup")
@@ -182,7 +186,7 @@ func TestWhatARebuildHasGivenUpComesBackFromTheBackup(t *testing.T) {
 	s.run("backup", "seed", "--data", "origin")
 	s.run("restore", "seed", "--data", "data") // whose keeper has never had the event
 	s.run("backup", "backup", "--data", "data")
-	s.spoil(s.filesIn("data/archive")[0], "only copy")
+	s.spoil(s.filesIn("data/archive")[0])
 	s.start("backup", "backup", "--data", "data").exits(exitDone, "copied 0 files")
 	s.remove("data/archive/c")
 	s.run("archive", "rebuild", "--data", "data", "--accept-loss")
@@ -199,7 +203,8 @@ func TestAChangedPayloadIsNoticedInAFileWithoutChecksums(t *testing.T) {
 	s.run("backup", "backup", "--data", "data")
 	file := s.filesIn("backup")[0]
 	payload, _, _ := strings.Cut(s.run("archive", "cat", file, "-o", "raw"), "\n")
-	s.spoil(file, payload)
+	name := strings.TrimPrefix(file, s.dir)
+	s.write(name, strings.Replace(s.read(name), payload, strings.Repeat("?", len(payload)), 1))
 	s.run("archive", "verify", "backup") // which has only the file itself to go by
 	s.start("restore", "backup", "--data", "new").exits(exitFailed, "has changed since")
 	s.start("backup", "backup", "--data", "data").exits(exitDone, "written again", filepath.Base(file))

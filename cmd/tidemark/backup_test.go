@@ -187,9 +187,7 @@ func TestRestoreNamesWhatTheBackupHasLost(t *testing.T) {
 	s.fillFiles(3, 10)
 	s.run("backup", "backup")
 	files := s.filesIn("backup")
-	content, err := os.ReadFile(files[0])
-	check(t, err)
-	check(t, os.WriteFile(files[0], []byte(strings.Replace(string(content), "line 0", "line 1", 1)), 0o600))
+	s.spoil(files[0])
 	check(t, os.Remove(files[1]))
 	lost := []string{filepath.Base(files[0]) + ": ", filepath.Base(files[1]) + " is missing"}
 

@@ -55,6 +55,7 @@ var examples = map[string][]string{
 
 	"archive ls":      {"tidemark archive ls web access", "tidemark archive ls web -o paths"},
 	"archive cat":     {"tidemark archive cat tidemark-data/archive/web/access/*.h5 -o json"},
+	"archive layout":  {"tidemark archive layout", "tidemark archive layout columns-zstd"},
 	"archive compact": {"tidemark archive compact web"},
 	"archive import":  {"tidemark archive import /nfs/chronolog"},
 	"archive export":  {"tidemark archive export /mnt/export web"},

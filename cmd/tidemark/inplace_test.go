@@ -223,6 +223,7 @@ func TestChronoLogFindsEveryEventInOurCompactedArchive(t *testing.T) {
 	s := newSandbox(t)
 	settings := append([]string{"--set", "grapher.removal_grace_secs=0", "--set", "grapher.compaction_interval_secs=0.1"}, noVisibilityDelay...)
 	server, now := s.serve(settings...), time.Now()
+	s.run("archive", "layout", "chronolog")
 	load := func(age time.Duration, stories ...string) {
 		c := s.connect()
 		for i := range 3 {

@@ -71,7 +71,7 @@ except tidemark.Incomplete as error:
 		<-replay.ended
 		return replay.cmd.ProcessState.ExitCode() == exitPartial
 	})
-	partial := launch(t, s.user(python, "-c", script, "damaged")).exits(1, "partial: ", ".vlen.h5")
+	partial := launch(t, s.user(python, "-c", script, "damaged")).exits(1, "partial: ", ".cols.h5")
 	sameLines(t, "the partial replay", partial.stdout.String(), "kept\n")
 
 	s.appendLines("followed", "one")
@@ -158,6 +158,7 @@ func TestPythonReadsOnlyTheArchivesLiveEvents(t *testing.T) {
 
 	load("c", "a/b", "0 a\n3 c\n", "--id", "twice")
 	load("c", "a/b", "0 a\n3 c\n2 b\n3 c\n", "--id", "twice")
+	s.run("archive", "layout", "chronolog")
 	load("c", "a/b", "100 d\n")
 	same("overlapping files", "c", "a/b", "0 a", "2 b", "3 c", "3 c", "100 d")
 

@@ -93,9 +93,7 @@ func TestVerifyNamesEachFileThatHasSuffered(t *testing.T) {
 	s.start("archive", "verify").exits(exitUsage, "--data DIR")
 
 	files := s.filesIn("data/archive")
-	content, err := os.ReadFile(files[0])
-	check(t, err)
-	check(t, os.WriteFile(files[0], []byte(strings.Replace(string(content), "line 0", "line 1", 1)), 0o600))
+	s.spoil(files[0])
 	check(t, os.Truncate(files[1], 1000))
 	check(t, os.Remove(files[2]))
 	var kept []string

@@ -231,6 +231,15 @@ func TestReleasedDataDirectoryOpensWhole(t *testing.T) {
 		s.wantSampleTokens()
 		s.run("status", "--check")
 		grown := s.growSample(sampleStories)
+		s.run("flush")
+		if files := s.run("archive", "ls", "-o", "paths"); strings.Contains(files, ".cols.h5") {
+			t.Errorf("the archive has not kept its layout:\n%s", files)
+		}
+		s.run("archive", "layout", "columns")
+		s.run("archive", "compact")
+		if files := s.run("archive", "ls", "-o", "paths"); strings.Contains(files, ".vlen.h5") {
+			t.Errorf("the archive has not been converted:\n%s", files)
+		}
 
 		// The released backup is of this cluster, so the nightly run goes on with it.
 		s.run("backup", "backup")

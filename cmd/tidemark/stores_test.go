@@ -107,7 +107,7 @@ func (s *sandbox) awaitPieces(expression string, objects int) {
 // wantExport also has h5py open the files, and returns their payloads.
 func (s *sandbox) wantExport(dir string, want map[string][]byte) (payloads []string) {
 	s.t.Helper()
-	s.run("archive", "export", dir)
+	s.run("archive", "export", dir, "--layout", "columns")
 	files := s.glob(dir + "/*/*/*")
 	if len(files) != len(want) {
 		s.t.Fatalf("the export has %d files, want %d", len(files), len(want))
@@ -296,7 +296,7 @@ func TestALargeFileChangesClassBothWays(t *testing.T) {
 	s.awaitPieces("3", 1)
 	written := s.objectsOnDisk()
 	for path, data := range written {
-		if len(data) < 40e6 {
+		if len(data) < 20e6 {
 			t.Fatalf("%s has only %d bytes", path, len(data))
 		}
 	}

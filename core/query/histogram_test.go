@@ -1,11 +1,22 @@
 package query
 
 import (
+	"cmp"
+	"flag"
+	"log"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+// TestMain makes runs repeatable. Pass -rapid.seed=0 to explore.
+func TestMain(m *testing.M) {
+	if err := cmp.Or(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func TestAHistogramAgreesWithCountingAtItsFinalWidth(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

@@ -2,7 +2,6 @@ package web
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"net/http"
 	"os"
@@ -18,14 +17,6 @@ import (
 	"github.com/tidemark-log/tidemark/internal/testing/browsertest"
 	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
-
-func TestMain(m *testing.M) {
-	// The command line, which is parsed later, can still choose another seed.
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 var noon = time.Date(2024, 3, 15, 12, 0, 0, 0, time.UTC)
 

@@ -9,6 +9,8 @@ destroyed, so the manifest says which count. Even those may overlap, and have an
 from __future__ import annotations
 
 import heapq
+import importlib
+import io
 import itertools
 import json
 import re
@@ -64,12 +66,28 @@ def live_files(archive: Path, chronicle: str, story: str) -> tuple[list[Record],
     return [r for r in files if r.get("last", 0) >= floor], floor
 
 
-def rows(path: Path) -> Iterator[Row]:
+def rows(path: Path, layout: str) -> Iterator[Row]:
+    if layout == "columns-zstd":
+        importlib.import_module("hdf5plugin")  # which gives h5py the filter
     with h5py.File(path, "r") as file:
-        dataset = file["story_chunks/data.vlen_bytes"]
-        for start in range(0, len(dataset), ROWS_AT_ONCE):
-            for _, time, client, index, payload in dataset[start : start + ROWS_AT_ONCE].tolist():
-                yield time, client, index, payload.tobytes()
+        yield from chronolog_rows(file) if layout == "chronolog" else column_rows(file["events"])
+
+
+def column_rows(events: h5py.Group) -> Iterator[Row]:
+    offset = 0
+    for start in range(0, len(events["time"]), ROWS_AT_ONCE):
+        columns = [events[name][start : start + ROWS_AT_ONCE].tolist() for name in ("time", "client", "index", "length")]
+        end = offset + sum(columns[-1])
+        data, offset = io.BytesIO(events["data"][offset:end].tobytes()), end
+        for time, client, index, length in zip(*columns):
+            yield time, client, index, data.read(length)
+
+
+def chronolog_rows(file: h5py.File) -> Iterator[Row]:
+    dataset = file["story_chunks/data.vlen_bytes"]
+    for start in range(0, len(dataset), ROWS_AT_ONCE):
+        for _, time, client, index, payload in dataset[start : start + ROWS_AT_ONCE].tolist():
+            yield time, client, index, payload.tobytes()
 
 
 def events(archive: Path, chronicle: str, story: str) -> Iterator[Row]:
@@ -83,7 +101,8 @@ def events(archive: Path, chronicle: str, story: str) -> Iterator[Row]:
                 break
         else:
             chains.append([file])
-    merged = heapq.merge(*((row for file in chain for row in rows(archive / file["file"])) for chain in chains))
+    runs = ((row for r in chain for row in rows(archive / r["file"], r.get("layout", "chronolog"))) for chain in chains)
+    merged = heapq.merge(*runs)
     return (row for row, _ in itertools.groupby(merged) if row[0] >= floor)
 
 

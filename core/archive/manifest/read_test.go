@@ -78,7 +78,7 @@ func foreignLogs() map[string][]byte {
 	files := slices.Concat(threeFiles()[1:]...)
 	return map[string][]byte{
 		"another cluster's": append(Record{Op: OpOpen, Version: version, Cluster: cluster + 1, Seq: 1}.Line(), files...),
-		"a newer release's": append(Record{Op: OpOpen, Version: version + 1, Cluster: cluster, Seq: 1}.Line(), files...),
+		"a newer release's": append(Record{Op: OpOpen, Version: columnsVersion + 1, Cluster: cluster, Seq: 1}.Line(), files...),
 		"ChronoLog's":       append([]byte(`{"op":"open","writer":"2","time":1799999000000000900}`+"\n"), files...),
 	}
 }

@@ -41,10 +41,14 @@ type hand struct {
 
 // hire gives a pass as many workers as the host lends memory for. It comes before merge.
 func (p *pass) hire(tasks env.Tasks, workers int, lend func(bytes int) int) {
+	if p.OpenFiles > 0 { // Each may have a descriptor.
+		workers = min(workers, p.OpenFiles)
+	}
 	workers = lend(workers*workerBytes) / workerBytes
 	if workers == 0 {
 		return
 	}
+	p.OpenFiles -= workers
 	p.tasks, p.lend, p.changed, p.window = tasks, lend, tasks.NewCond(), workers*windowBytes
 	for range workers {
 		p.idle = append(p.idle, &hand{search: p.Filter.Search(p.Wanted)})

@@ -21,8 +21,9 @@ type Options struct {
 	// Room, unless it is nil, is asked before an event is read that is larger than its file's buffer, or than LargeBytes.
 	Room       Room
 	LargeBytes int
-	// Filter, unless it is nil, is applied to each input before the merge. Searches ask Wanted now and then whether to go on.
+	// Filter, unless it is nil, is applied to each input before the merge.
 	Filter *query.Filter
+	// Wanted is asked now and then whether to go on. Without a filter it may be nil.
 	Wanted func() bool
 	// Whole is table.Pass if pages may be packed, and table.Count if the scan is to count its events.
 	Whole table.Use
@@ -57,6 +58,7 @@ type pass struct {
 	depth     int // how many of them overlap
 	share     int // the buffer for each
 	finished  int // how many have ended
+	steps     int // how often they have been asked for a block
 
 	worthPassing int // the fewest bytes of events that are left packed
 
@@ -149,6 +151,13 @@ func (p *pass) pause() error {
 	}
 	p.examined = 0
 	return event.ErrPause
+}
+
+// goesOn asks Wanted now and then. That also shows that the disk answers, if one page takes thousands of files.
+func (p *pass) goesOn() bool {
+	const stride = 16
+	p.steps++
+	return p.steps%stride != 0 || p.Wanted == nil || p.Wanted()
 }
 
 func (p *pass) examine(bytes int, tired bool) {

@@ -96,6 +96,9 @@ func (r *run) Next() (event.Block, error) {
 		r.large, r.due = r.due.Bytes, nil
 		r.reader.Admit(r.large)
 	}
+	if !r.goesOn() {
+		return event.Block{}, query.ErrSearchStopped
+	}
 	j := r.flawed
 	r.flawed, r.Flaw = nil, false
 	switch {

@@ -101,7 +101,7 @@ func TestAnExpiryUnderAReplayIsAFaultIfItLeavesAGap(t *testing.T) {
 
 // churn has two graphers publish files, some late and some with repeats, and merge
 // them. It returns the times so far, each once.
-func churn(s *site, rounds int, removalGrace time.Duration) (published func() []string) {
+func churn(s *site, rounds, payloadBytes int, removalGrace time.Duration) (published func() []string) {
 	life, random := lifeOf("s", 1), s.Rand()
 	graphers := []*grapher{s.grapher("1"), s.grapher("2")}
 	var live []manifest.File
@@ -109,7 +109,7 @@ func churn(s *site, rounds int, removalGrace time.Duration) (published func() []
 	for round := range uint64(rounds) {
 		s.After(time.Duration(round)*2*time.Second, func() {
 			g, at := graphers[random.IntN(2)], round*10
-			if g.payloadBytes = 24 << 10; random.IntN(4) == 0 {
+			if g.payloadBytes = payloadBytes; random.IntN(4) == 0 {
 				at = random.Uint64N(at + 1)
 			}
 			live, times = append(live, g.publish(life, at, at+1, at+10)), append(times, at, at+1, at+10)
@@ -137,7 +137,7 @@ func TestSimAReplayOutlivesTheFilesThatItChose(t *testing.T) {
 	var chosenAgain int
 	for seed := range uint64(8) {
 		s := newSite(t, seed)
-		published := churn(s, 40, 0)
+		published := churn(s, 40, 96<<10, 0) // more than the workers read ahead
 		ok(s.RunFor(31 * time.Second))
 		before, got := published(), []string(nil)
 		s.read(func(a *Archive) {
@@ -159,7 +159,7 @@ func TestSimAFollowerPrintsEachEventOnceThroughCompaction(t *testing.T) {
 	for seed := range uint64(6) {
 		for _, removalGrace := range []time.Duration{time.Minute, 0} {
 			s := newSite(t, seed)
-			published, got := churn(s, 40, removalGrace), []string(nil)
+			published, got := churn(s, 40, 24<<10, removalGrace), []string(nil)
 			ok(s.RunFor(21 * time.Second))
 			s.start(func(a *Archive) { drain(a.Follow(queryOf("c", "s")), &got, 4*time.Second, a.env) })
 			ok(s.RunFor(5 * time.Minute))

@@ -302,7 +302,7 @@ func TestTheWrongArchiveOrWALIsRefused(t *testing.T) {
 		r.wantError(Rebuild(r.Site, Options{}))("written under another catalog")
 		r.loseCatalog()
 		r.wantError(Rebuild(r.Site, Options{WALs: []WAL{{Name: "w", Disk: strange.FS()}}}))("never had this archive")
-		put(r.direct.FS, manifest.Path("2"), string(manifest.Record{Op: manifest.OpOpen, Version: 2, Seq: 1}.Line()))
+		put(r.direct.FS, manifest.Path("2"), string(manifest.Record{Op: manifest.OpOpen, Version: 3, Seq: 1}.Line()))
 		r.wantError(Rebuild(r.Site, Options{}))("a newer release")
 		if r.inventory().Epoch != nil {
 			t.Error("an epoch was begun")

@@ -82,7 +82,8 @@ func TestVerifyComparesCheckpointsWithLogs(t *testing.T) {
 		a := r.create("a")
 		r.publish(a, 1)
 		log, short := manifest.Path("1"), r.read(manifest.Path("1"))
-		last := r.publish(a, 2)
+		second, last := r.publish(a, 2), r.publish(a, 3)
+		almost := strings.SplitAfter(r.read(log), "\n")[2]
 		forgetful := r.checkpoint(func(x *manifest.Index) {
 			*x = *manifest.NewIndex(x.Cluster, 0)
 			x.Add(manifest.News{Log: "1", Cursor: manifest.Cursor{Records: r.log.Records, Bytes: r.log.Bytes}})
@@ -91,7 +92,10 @@ func TestVerifyComparesCheckpointsWithLogs(t *testing.T) {
 		r.remove(forgetful)
 		r.checkpoint(nil)
 		put(r.direct.FS, log, short)
-		r.wantFindings(log+" damaged", last.Path+" unrecorded")
+		r.wantFindings(log+" damaged", second.Path+" unrecorded", last.Path+" unrecorded")
+		// A checkpoint may have one record whose sync had failed.
+		put(r.direct.FS, log, short+almost)
+		r.wantFindings(last.Path + " unrecorded")
 	})
 }
 

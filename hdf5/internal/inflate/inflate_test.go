@@ -2,13 +2,24 @@ package inflate
 
 import (
 	"bytes"
+	"cmp"
 	"compress/flate"
+	"flag"
 	"io"
+	"log"
 	"math/rand/v2"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+// TestMain makes runs repeatable. Pass -rapid.seed=0 to explore.
+func TestMain(m *testing.M) {
+	if err := cmp.Or(flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
 
 func deflate(text []byte, level, flushEvery int) []byte {
 	var out bytes.Buffer

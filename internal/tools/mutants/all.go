@@ -5,6 +5,30 @@ var All = []Mutant{
 	{"refuse-every-append", []Edit{{
 		"core/keeper/append.go", `if k.draining {`, `if true {`,
 	}}},
+	{"pass-an-overlapped-block", []Edit{{
+		"core/archive/table/blocks.go", `r.Whole.Use == Merge || !r.Whole.Alone(span)`, `r.Whole.Use == Merge || r.Whole.Use == Count && !r.Whole.Alone(span)`,
+	}}},
+	{"pass-blocks-round-another-run", []Edit{{
+		"core/archive/table/blocks.go", `r.useOf(to, block, part.Last.Time)`, `r.useOf(to, block, block.First.Time)`,
+	}}},
+	{"count-an-overlapped-block", []Edit{{
+		"core/archive/table/blocks.go", `if r.Whole.Use == Merge || !r.Whole.Alone(span) {`, `if r.Whole.Use == Merge || r.Whole.Use == Pass && !r.Whole.Alone(span) {`,
+	}}},
+	{"take-packed-events-for-a-repeat", []Edit{{
+		"core/event/merge.go", `!repeat || top.rest.Packed != nil`, `!repeat`,
+	}}},
+	{"take-any-literal-for-a-word", []Edit{{
+		"core/archive/table/blocks.go", `l.StartsWord, l.EndsWord)`, `true, true)`,
+	}}},
+	{"ask-the-index-for-all-alternatives", []Edit{{
+		"core/query/need.go", `case n.any:`, `case false:`,
+	}}},
+	{"overlook-the-kelvin-sign", []Edit{{
+		"core/query/clues.go", `!c.folded || !bytes`, `true || !bytes`,
+	}}},
+	{"rewind-to-a-parts-first-block", []Edit{{
+		"core/archive/table/blocks.go", `b.done > 0 && b.next < b.end`, `false`,
+	}}},
 	{"forget-positions-after-a-trim", []Edit{{
 		"core/keeper/recover.go", `r.ledger.stored.Raise(c.Positions)`, ``,
 	}, {
@@ -170,7 +194,7 @@ var All = []Mutant{
 		"core/player/choose.go", `"slices"`, `"slices"; "strings"`,
 	}}},
 	{"no-deduplication", []Edit{{
-		"core/event/merge.go", `if !repeat {`, `if !repeat || true {`,
+		"core/event/merge.go", `if !repeat || top`, `if !repeat || true || top`,
 	}}},
 	{"skip-missing-file", []Edit{{
 		"core/player/merge.go", `r.outcome.Lower(wire.State_PARTIAL, "cannot read %v", f.Err)`, ``,
