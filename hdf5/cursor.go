@@ -11,7 +11,8 @@ type Cursor struct {
 	*directory
 	file    *File
 	windows [tables]window
-	checker checker // For the pieces.
+	small   window  // For pieces that are not worth a read each.
+	checker checker // For the others.
 }
 
 // Cursor returns nil if the file is in ChronoLog's layout.
@@ -20,7 +21,7 @@ func (f *File) Cursor() *Cursor {
 		return nil
 	}
 	const aheadBytes = 2 << 10
-	c := &Cursor{directory: f.directory, file: f}
+	c := &Cursor{directory: f.directory, file: f, small: window{file: f, limit: f.blocks.end, aheadMax: 2 * aheadBytes}}
 	for table := range c.windows {
 		c.windows[table] = window{file: f, limit: c.addr + c.tableOffset(table+1), aheadMax: aheadBytes}
 	}
@@ -144,6 +145,13 @@ func (c *Cursor) appendChecked(buf []byte, addr uint64, n int) ([]byte, error) {
 	f := c.file
 	if addr > uint64(f.blocks.end) || int64(addr)+int64(n) > f.blocks.end {
 		return nil, damaged("%d bytes at %d lie outside the data", n, addr)
+	}
+	if n > 0 && n <= blockBytesMin/2 {
+		b, err := c.small.view(int64(addr), int64(n))
+		if err != nil {
+			return nil, err
+		}
+		return append(buf, b[:n]...), nil
 	}
 	start := int64(addr) &^ (f.blocks.blockBytes - 1)
 	size := int(min(roundUp(int64(addr)+int64(n), f.blocks.blockBytes), f.blocks.end) - start)
