@@ -67,11 +67,14 @@ func (c *compressor) compress(chunk []byte, planes int) (stored []byte) {
 // deflate gives planes of noise, such as the low bytes of times, blocks to themselves. Those are then stored as they are, and cost nothing to unpack.
 func (c *compressor) deflate(chunk []byte, planeBytes int) []byte {
 	c.zlib.Reset(&c.out)
-	for at := 0; at < len(chunk); at += planeBytes {
-		if at > 0 && isNoise(chunk[at:][:planeBytes]) != isNoise(chunk[at-planeBytes:at]) {
+	for at, before := 0, false; at < len(chunk); at += planeBytes {
+		plane := chunk[at:][:planeBytes]
+		noise := planeBytes < len(chunk) && isNoise(plane)
+		if at > 0 && noise != before {
 			_ = c.zlib.Flush() // A bytes.Buffer does not fail.
 		}
-		_, _ = c.zlib.Write(chunk[at:][:planeBytes])
+		_, _ = c.zlib.Write(plane)
+		before = noise
 	}
 	_ = c.zlib.Close()
 	return c.out.Bytes()
@@ -87,6 +90,9 @@ func isNoise(data []byte) bool {
 	for i := range samples {
 		for _, b := range data[len(data)/samples*i:][:sampleBytes] {
 			seen[b] = 1
+		}
+		if i == 0 && bytes.Count(seen[:], []byte{1}) < sampleBytes/2 { // Noise has about 100 values in that.
+			return false
 		}
 	}
 	return bytes.Count(seen[:], []byte{1}) >= noisy

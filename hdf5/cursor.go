@@ -13,6 +13,7 @@ type Cursor struct {
 	windows [tables]window
 	small   window  // For pieces that are not worth a read each.
 	checker checker // For the others.
+	covered []byte
 }
 
 // Cursor returns nil if the file is in ChronoLog's layout.
@@ -155,8 +156,12 @@ func (c *Cursor) appendChecked(buf []byte, addr uint64, n int) ([]byte, error) {
 	}
 	start := int64(addr) &^ (f.blocks.blockBytes - 1)
 	size := int(min(roundUp(int64(addr)+int64(n), f.blocks.blockBytes), f.blocks.end) - start)
+	// Whole sections must be read. What they have too much at the front lands on the end of buf, which is put back afterwards.
 	buf = slices.Grow(buf, size)
-	room := buf[len(buf):][:size:size]
+	at := max(len(buf)-int(int64(addr)-start), 0)
+	c.covered = append(c.covered[:0], buf[at:]...)
+	defer copy(buf[at:], c.covered)
+	room := buf[at:][:size:size]
 	whole, err := f.src.bytes(start, int64(size), &room)
 	if err == nil {
 		_, err = c.checker.check(f, whole, start)

@@ -26,6 +26,9 @@ func (c *Cursor) fetch(buf []byte, from, to, columns int) (Parcel, error) {
 		return nil, damaged("blocks %d to %d are out of order, or too large together", from, to-1)
 	}
 	h := parcelHead{geometry: c.geometry, columns: columns, skipRows: int(first.Row % int64(c.groupRows)), rows: int(rows)}
+	if buf == nil && columns == keyColumns {
+		buf = make([]byte, 0, c.storedBytes(first, last))
+	}
 	buf, err = c.appendGroups(resize(buf, parcelHeadBytes), first.Row, h)
 	if err == nil && columns == keyColumns {
 		h.bytes = int(bytes)
@@ -36,6 +39,12 @@ func (c *Cursor) fetch(buf []byte, from, to, columns int) (Parcel, error) {
 	}
 	h.append(buf[:0])
 	return buf, nil
+}
+
+// storedBytes guesses at the size of a parcel, so that it need not be copied as it grows.
+func (c *Cursor) storedBytes(first, last Block) int {
+	share := float64(last.offset+int64(last.Bytes)-first.offset) / float64(max(c.bytes, 1))
+	return int(min(share*float64(c.file.blocks.end)*17/16, 1<<20)) + 2*int(c.file.blocks.blockBytes)
 }
 
 func (c *Cursor) appendGroups(buf []byte, row int64, h parcelHead) ([]byte, error) {

@@ -60,8 +60,13 @@ type code struct {
 // build takes the length of each symbol's code. It returns false if there are too many short ones.
 func (c *code) build(lengths []byte, meanings []entry) bool {
 	clear(c.counts[:])
-	for _, n := range lengths {
-		c.counts[n%16]++
+	used, symbols := 0, [len(letterMeanings)]uint16{} // Short streams use few.
+	for symbol, n := range lengths {
+		symbols[used] = uint16(symbol)
+		used += int(n+15) >> 4
+	}
+	for _, symbol := range symbols[:used] {
+		c.counts[lengths[symbol]]++
 	}
 	var places [codeBitsMax + 2]int
 	for n, free := 1, 1; n <= codeBitsMax; n++ {
@@ -70,11 +75,10 @@ func (c *code) build(lengths []byte, meanings []entry) bool {
 			return false
 		}
 	}
-	for symbol, n := range lengths {
-		if n > 0 {
-			c.entries[places[n]] = meanings[symbol] + entry(n)<<8 + entry(n)
-			places[n]++
-		}
+	for _, symbol := range symbols[:used] {
+		n := lengths[symbol]
+		c.entries[places[n]] = meanings[symbol] + entry(n)<<8 + entry(n)
+		places[n]++
 	}
 	// The table for codes of up to n bits is twice that for one bit fewer, with the codes of n bits added.
 	c.table[0] = 0
