@@ -38,6 +38,7 @@ type columnPacker struct {
 	out     *output
 	block   Block
 	start   int // Where the block begins in the buffer.
+	noise   bool // The last chunk was not worth compressing. Then nor are the keys, which would save a tenth and take most of the time.
 	err     error
 }
 
@@ -180,9 +181,9 @@ func (p *columnPacker) endLexicon() {
 func (p *columnPacker) endChunk() {
 	const tailShare = 64
 	chunk, rest := p.buffer[:p.chunkBytes], p.buffer[p.chunkBytes:]
-	noise := !p.hard && isNoise(chunk)
-	stored := p.put(!noise, func() []byte {
-		if noise {
+	p.noise = !p.hard && isNoise(chunk)
+	stored := p.put(!p.noise, func() []byte {
+		if p.noise {
 			return chunk
 		}
 		return p.compressor.compress(chunk, 1)
@@ -200,9 +201,13 @@ func (p *columnPacker) endGroup() {
 	p.scratch = resize(p.scratch, 8*p.groupRows)
 	for column, width := range columnBytes {
 		values := p.group[min(column, indexColumn)]
-		p.columns[column] = append(p.columns[column], p.put(true, func() []byte {
+		p.columns[column] = append(p.columns[column], p.put(!p.noise, func() []byte {
 			shuffle(p.scratch, values)
-			return p.compressor.compress(p.scratch[planeOf(column)*p.groupRows:][:width*p.groupRows], width)
+			planes := p.scratch[planeOf(column)*p.groupRows:][:width*p.groupRows]
+			if p.noise {
+				return planes
+			}
+			return p.compressor.compress(planes, width)
 		}))
 	}
 	for i := range p.group {

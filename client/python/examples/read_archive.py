@@ -25,6 +25,7 @@ Record = dict[str, Any]  # a line of the manifest, where a number that is absent
 Row = tuple[int, int, int, bytes]  # time in Unix nanoseconds, client, index and payload
 
 ROWS_AT_ONCE = 4096
+KEY_COLUMNS = ("time", "client", "index", "length")
 
 
 def epoch_of(log: Path) -> int:
@@ -76,7 +77,7 @@ def rows(path: Path, layout: str) -> Iterator[Row]:
 def column_rows(events: h5py.Group) -> Iterator[Row]:
     offset = 0
     for start in range(0, len(events["time"]), ROWS_AT_ONCE):
-        columns = [events[name][start : start + ROWS_AT_ONCE].tolist() for name in ("time", "client", "index", "length")]
+        columns = [events[name][start : start + ROWS_AT_ONCE].tolist() for name in KEY_COLUMNS]
         end = offset + sum(columns[-1])
         data, offset = io.BytesIO(events["data"][offset:end].tobytes()), end
         for time, client, index, length in zip(*columns):
