@@ -37,7 +37,7 @@ type columnPacker struct {
 	first   *packing // It is nil in the first pass, as is out.
 	out     *output
 	block   Block
-	start   int // Where the block begins in the buffer.
+	start   int  // Where the block begins in the buffer.
 	noise   bool // The last chunk was not worth compressing. Then nor are the keys, which would save a tenth and take most of the time.
 	err     error
 }

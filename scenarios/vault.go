@@ -231,7 +231,8 @@ func (v *vault) finish() error {
 	err := v.await()
 	_, lostHere := errors.AsType[*backup.HistoryError](v.err)
 	_, lostThere := errors.AsType[*backup.SourceError](v.err)
-	hasCause := lostHere && len(v.harmed)+len(v.givenUp) > 0 || lostThere && v.keeperDamage+len(v.forgotten) > 0
+	mayBeForgotten := len(v.history.rollbacks) > 0 && len(v.drops) > 0 // A run cannot tell that such a story was destroyed.
+	hasCause := lostHere && len(v.harmed)+len(v.givenUp) > 0 || lostThere && (v.keeperDamage+len(v.forgotten) > 0 || mayBeForgotten)
 	if err == nil && hasCause {
 		v.start(BackupRun{AcceptLoss: true})
 		err = v.await()

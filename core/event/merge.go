@@ -155,7 +155,8 @@ func (m *Merger) SkipThrough(p Place) error {
 			return err
 		}
 		top := m.heap[0]
-		if cmp.Or(Compare(top.head, p.Last), cmp.Compare(top.story, p.Story)) > 0 && !(p.WholeKey && top.head.Key() == p.Last.Key()) {
+		passed := cmp.Or(Compare(top.head, p.Last), cmp.Compare(top.story, p.Story)) <= 0 || p.WholeKey && top.head.Key() == p.Last.Key()
+		if !passed {
 			return nil
 		}
 		m.advance = true

@@ -42,7 +42,7 @@ func (s *Search) Mark(data []byte, lengths []uint32) ([]bool, error) {
 	if clued && s.spend(len(data)*len(c.texts)) {
 		c.mark(s.marks, data, lengths, s.spend)
 	}
-	for i := 0; i < len(lengths) && !(clued && c.proof) && !s.stopped; i++ {
+	for i, proven := 0, clued && c.proof; i < len(lengths) && !proven && !s.stopped; i++ {
 		s.marks[i] = (s.marks[i] || !clued) && s.matches(data[:lengths[i]])
 		data = data[lengths[i]:]
 	}

@@ -101,15 +101,17 @@ func (s shape) find(bucket []byte, key uint32, blocks int) uint64 {
 
 func takeSet(r *bitReader, blocks int) (set uint64) {
 	width := uint(bits.Len(uint(blocks - 1)))
-	switch {
-	case r.take(1) == 0:
+	ones := bits.TrailingZeros64(^r.peek() | 0b1000)
+	r.at += uint(min(ones+1, 3))
+	switch ones {
+	case 0:
 		return 1 << r.take(width)
-	case r.take(1) == 0:
+	case 1:
 		for range r.take(3) + 2 {
 			set |= 1 << r.take(width)
 		}
 		return set
-	case r.take(1) == 0:
+	case 2:
 		return r.take(uint(min(blocks, 32))) | r.take(uint(max(blocks-32, 0)))<<32
 	default:
 		return All(blocks)

@@ -73,7 +73,7 @@ func (n *node) message(b []byte, number int) []byte {
 		return fmt.Appendf(b, "kernel: BUG: soft lockup - CPU#%d stuck for 22s! [kworker_%sd:%d]", n.IntN(128), RareSubstring, n.pid)
 	case n.IntN(100_000) == 0:
 		return fmt.Appendf(b, "kernel: Out of memory: Killed process %d (%s) total-vm:%dkB, UID:%d", n.pid, n.of(programs), n.IntN(1<<29), 5000+n.uid)
-	case n.IntN(100_000) == 0:
+	case n.IntN(100_000) == 1:
 		return fmt.Appendf(b, "kernel: EDAC MC%d: 1 Uncorrectable error on DIMM_%c%d (page:%#x)", n.IntN(8), 'A'+n.IntN(8), n.IntN(2), n.IntN(1<<26))
 	}
 	switch kind := n.IntN(100); {
