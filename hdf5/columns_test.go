@@ -195,21 +195,36 @@ func TestFlippedBitsInColumns(t *testing.T) {
 	}
 }
 
-func TestDamageToTheDirectoryCostsOnlyItsBlocks(t *testing.T) {
+func TestDamageToTheDirectoryCostsNothingUnlessItHitsBothCopies(t *testing.T) {
 	rows := logRows(0, 2000)
 	file := pack(t, hdf5.Options{Layout: hdf5.Columns, ChunkBytes: 1000, GroupRows: 8}, rows)
-	blocks := open(t, file).Cursor().Len()
-	file[1024+64+64*(blocks/2)] ^= 1 // where every search begins
-	f, lost := open(t, file), 0
-	for i, r := range rows {
-		if got, err := f.Time(int64(i)); err != nil {
-			lost++
-		} else if got != r.Time {
-			t.Fatalf("Time(%d) is wrong", i)
+	cursor, spare := open(t, file).Cursor(), bytes.LastIndex(file, file[1024:1024+64])
+	lostRows := func() (lost int) {
+		f := open(t, file)
+		for i, r := range rows {
+			if got, err := f.Time(int64(i)); err != nil {
+				lost++
+			} else if got != r.Time {
+				t.Fatalf("Time(%d) is wrong", i)
+			}
+		}
+		return lost
+	}
+	const middle = 1 + 9*16 + 7 // the block where every search begins, or near it
+	file[1024], file[1024+64*middle] = ^file[1024], ^file[1024+64*middle]
+	if lost := lostRows(); lost > 0 || open(t, file).Verify() == nil {
+		t.Errorf("%d rows are lost with one copy whole, or the damage is not found", lost)
+	}
+	file[spare+64*middle] ^= 1
+	want := 0
+	for i := range cursor.Len() {
+		if _, err := open(t, file).Cursor().Block(i); err != nil {
+			sound, _ := open(t, pack(t, hdf5.Options{Layout: hdf5.Columns, ChunkBytes: 1000, GroupRows: 8}, rows)).Cursor().Block(i)
+			want += sound.Rows
 		}
 	}
-	if most := 18 * len(rows) / blocks; lost == 0 || lost > most {
-		t.Errorf("%d rows are lost, and 16 blocks have under %d", lost, most)
+	if lost := lostRows(); lost == 0 || lost != want {
+		t.Errorf("%d rows are lost, and the damaged entries have %d", lost, want)
 	}
 }
 

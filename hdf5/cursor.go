@@ -10,9 +10,9 @@ import (
 type Cursor struct {
 	*directory
 	file    *File
-	windows [tables]window
-	small   window  // For pieces that are not worth a read each.
-	checker checker // For the others.
+	windows [2][tables]window // For each copy of the directory.
+	small   window            // For pieces that are not worth a read each.
+	checker checker           // For the others.
 	covered []byte
 }
 
@@ -23,8 +23,10 @@ func (f *File) Cursor() *Cursor {
 	}
 	const aheadBytes = 2 << 10
 	c := &Cursor{directory: f.directory, file: f, small: window{file: f, limit: f.blocks.end, aheadMax: 2 * aheadBytes}}
-	for table := range c.windows {
-		c.windows[table] = window{file: f, limit: c.addr + c.tableOffset(table+1), aheadMax: aheadBytes}
+	for which, addr := range c.addrs {
+		for table := range tables {
+			c.windows[which][table] = window{file: f, limit: addr + c.tableOffset(table+1), aheadMax: aheadBytes}
+		}
 	}
 	return c
 }
@@ -36,7 +38,12 @@ func (c *Cursor) entry(table int, i int64) ([]byte, error) {
 	if i < 0 || i >= c.entries(table) {
 		return nil, damaged("%s refers to an entry that it lacks", directoryPath)
 	}
-	return c.windows[table].view(c.addr+c.tableOffset(table)+i*entryBytes[table], entryBytes[table])
+	offset := c.tableOffset(table) + i*entryBytes[table]
+	b, err := c.windows[0][table].view(c.addrs[0]+offset, entryBytes[table])
+	if errors.Is(err, ErrDamaged) {
+		return c.windows[1][table].view(c.addrs[1]+offset, entryBytes[table])
+	}
+	return b, err
 }
 
 // Block describes the block with a number from 0.
@@ -83,10 +90,14 @@ func (c *Cursor) Find(reached func(Block) bool) (i int, _ error) {
 // blockOf returns the block that has a row.
 func (c *Cursor) blockOf(row int64) (int, Block, error) {
 	i, err := c.Find(func(b Block) bool { return b.Row+int64(b.Rows) > row })
-	if err != nil {
+	if err != nil && !errors.Is(err, ErrDamaged) {
 		return 0, Block{}, err
 	}
 	b, err := c.Block(i)
+	for errors.Is(err, ErrDamaged) && i+1 < c.Len() { // The first sound block beyond may have the row.
+		i++
+		b, err = c.Block(i)
+	}
 	if err == nil && (row < b.Row || row >= b.Row+int64(b.Rows)) {
 		err = damaged("no block has row %d", row)
 	}

@@ -1,6 +1,9 @@
 package hdf5
 
-import "bytes"
+import (
+	"bytes"
+	"errors"
+)
 
 // A file in columns has a directory, through which alone this package reads it. That is a head and then four tables:
 //
@@ -11,7 +14,7 @@ import "bytes"
 //	groups    address u64 | stored bytes of each column, which follow each other, 4 × u32
 //	lexicons  address u64 | bytes u64
 //
-// What is stored at its full length is not compressed.
+// What is stored at its full length is not compressed. A spare copy of the directory lies just before the checksums.
 const (
 	directoryPrefix = "tidemark_blocks_"
 	directoryName   = directoryPrefix + "v1" // the format's version
@@ -136,7 +139,7 @@ func (p *packing) appendDirectory(b []byte, base int64) []byte {
 // directory is that of an open file.
 type directory struct {
 	directoryHead
-	addr int64
+	addrs [2]int64 // Of its two copies.
 }
 
 // findDirectory returns nil if the file is not in columns.
@@ -161,11 +164,15 @@ func findDirectory(f *File, root group) (*directory, error) {
 }
 
 func readDirectory(f *File, place dataset) (*directory, error) {
-	b, err := (&window{file: f}).view(place.addr, directoryHeadBytes)
+	addrs := [2]int64{place.addr, max(f.blocks.end-place.bytes, place.addr)}
+	b, err := (&window{file: f}).view(addrs[0], directoryHeadBytes)
+	if errors.Is(err, ErrDamaged) {
+		b, err = (&window{file: f}).view(addrs[1], directoryHeadBytes)
+	}
 	if err != nil {
 		return nil, err
 	}
-	d := &directory{addr: place.addr, directoryHead: directoryHead{
+	d := &directory{addrs: addrs, directoryHead: directoryHead{
 		storyID: le.Uint64(b), rows: int64(le.Uint64(b[8:])), bytes: int64(le.Uint64(b[16:])), blockCount: int64(le.Uint64(b[24:])),
 		geometry: geometry{Layout(b[40]), int(le.Uint32(b[32:])), int(le.Uint32(b[36:]))}, hard: b[41] != 0, lexiconBlocks: int(b[42]),
 	}}

@@ -53,7 +53,8 @@ func (o Options) Write(w io.Writer, rows iter.Seq[Row]) (size int64, err error) 
 	out := newOutput(w, sums)
 	defer out.release()
 	out.add(head)
-	out.add(p.appendDirectory(nil, base))
+	directory := p.appendDirectory(nil, base)
+	out.add(directory)
 	if slices.ContainsFunc(p.pieces, func(each piece) bool { return each.kept == nil }) {
 		if _, err := pack(rows, o, p, out); err != nil {
 			return out.written, err
@@ -64,6 +65,7 @@ func (o Options) Write(w io.Writer, rows iter.Seq[Row]) (size int64, err error) 
 		}
 	}
 	out.add(indexes)
+	out.add(directory)
 	out.finish()
 	return out.written, out.err
 }
@@ -82,7 +84,7 @@ func (p *packing) frame(base int64) (head, indexes []byte, sums blocks) {
 		add(name, chunked{elementBytes: columnBytes[column], count: p.rows, chunkElements: p.groupRows, chunks: p.columns[column]})
 	}
 	add(dataName, chunked{elementBytes: 1, count: p.bytes, chunkElements: p.chunkBytes, chunks: p.chunks})
-	sums = blocksOf(base + p.size + int64(len(indexes)))
+	sums = blocksOf(base + p.size + int64(len(indexes)) + p.directoryBytes())
 
 	events := uint64(len(head))
 	head = appendObject(head, members...)

@@ -125,6 +125,9 @@ func (c *client) insist(step Step) {
 			load.take(Step{Op: Append, Story: (step.Story + 1) % len(Stories), Bytes: 16})
 		}
 	})
+	if w := c.writers[step.Story]; w != nil && w.Incarnation() != c.incarnation(Stories[step.Story]) {
+		c.release(step.Story) // It was destroyed. A round may take a quarter of the time, so none is spent on finding that out.
+	}
 	for served := 0; served < servedRounds; c.process.Sleep(sec / 2) {
 		first := len(c.history.Operations)
 		c.take(Step{Op: Append, Story: step.Story, Bytes: 16})

@@ -79,13 +79,15 @@ func (c *Claim) Take(bytes int, deadline env.Instant) bool {
 	return true
 }
 
-// TakeSpare adds as many of some bytes as nobody is likely to miss, and returns how many. It leaves a quarter of the budget, and does not block.
+// TakeSpare adds as many of some bytes as nobody is likely to miss, and returns how many. It does not block. It leaves a
+// quarter of the budget to those who need their bytes, and a third of what else is free to the next who could use some.
 func (c *Claim) TakeSpare(bytes int) int {
 	b := c.budget
 	if c.closed || len(b.line) > 0 {
 		return 0
 	}
-	bytes = max(min(bytes, b.limit/4*3-b.used), 0)
+	free := b.limit/4*3 - (b.used - c.Bytes())
+	bytes = max(min(bytes, free/3*2-c.Bytes()), 0)
 	c.add(bytes)
 	return bytes
 }

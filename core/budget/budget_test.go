@@ -100,3 +100,15 @@ func TestIdleClaimsAreEvictedOnlyIfTheyAreTheCause(t *testing.T) {
 		})
 	}
 }
+
+func TestSpareBytesAreLeftForTheNextClaimToo(t *testing.T) {
+	run(t, 1, func(_ *sim.Process, b *budget.Budget) {
+		first, second := b.NewClaim(func() {}), b.NewClaim(func() {})
+		for range 5 {
+			first.TakeSpare(limit)
+		}
+		if got := second.TakeSpare(limit); first.Bytes() != limit/2 || got < limit/8 || b.Used() > limit/4*3 {
+			t.Errorf("the first has %d of %d, and the second %d", first.Bytes(), limit, got)
+		}
+	})
+}

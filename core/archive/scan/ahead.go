@@ -101,19 +101,20 @@ func (r *run) rewind(j *job) {
 	r.reader.Rewind(j.part)
 	if j.err == nil && r.tasks != nil {
 		// The block will be unpacked again for its other events, which a larger buffer would have spared.
-		r.grow()
+		r.grow(min(j.part.Bytes+j.part.Bytes/8, MaxFileBuffer))
 		r.halted, r.next = false, j.part.Last
 		heap.Push(&r.queue, r)
 	}
 }
 
-// grow borrows a whole buffer for each of the runs that overlap, and room for one job ahead in each. Those
-// of busy neighbours end at about the same time, and the workers would otherwise rest in between.
-func (p *pass) grow() {
-	if p.share < MaxFileBuffer {
-		p.share += p.lend((MaxFileBuffer-p.share)*p.depth) / p.depth
-		if p.share == MaxFileBuffer {
-			p.window += p.lend(p.depth * MaxFileBuffer / 2)
+// grow borrows a buffer of some size for each of the runs that overlap, and then room for half of them to be a job ahead.
+// The blocks of busy neighbours end at about the same time, and the workers would otherwise rest in between.
+func (p *pass) grow(share int) {
+	if more := share - p.share; more > 0 {
+		lent := p.lend(more * p.depth)
+		p.share += lent / p.depth
+		if lent == more*p.depth {
+			p.window += p.lend(lent / 2)
 		}
 	}
 }

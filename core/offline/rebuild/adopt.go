@@ -36,7 +36,9 @@ func Adopt(site Site, o Options) (*Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	f, err := site.Begin(wire.Founding_ADOPTION, there.counters())
+	used := there.counters()
+	used.Layout = there.layout()
+	f, err := site.Begin(wire.Founding_ADOPTION, used)
 	if err != nil {
 		return nil, err
 	}

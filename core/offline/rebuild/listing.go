@@ -121,3 +121,11 @@ func (l *listing) counters() *wire.Inventory {
 	}
 	return used
 }
+
+// layout guesses at that of an archive without an inventory.
+func (l listing) layout() wire.Layout {
+	if slices.ContainsFunc(l.paths(), archive.InColumns) {
+		return wire.Layout_COLUMNS
+	}
+	return wire.Layout_CHRONOLOG
+}

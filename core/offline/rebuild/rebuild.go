@@ -217,8 +217,8 @@ func (r *rebuilder) used() *wire.Inventory {
 	used := r.listing.counters()
 	used.Classes, used.Predecessors, used.RetentionLost = r.classes, r.inventory.GetPredecessors(), r.retentionLost()
 	used.Layout = r.inventory.GetLayout()
-	if r.inventory == nil && slices.ContainsFunc(r.listing.paths(), archive.InColumns) {
-		used.Layout = wire.Layout_COLUMNS
+	if r.inventory == nil {
+		used.Layout = r.listing.layout()
 	}
 	if r.inventory.GetCluster() == r.cluster {
 		used.Stamp = r.inventory.GetStamp()
