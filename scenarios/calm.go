@@ -58,7 +58,7 @@ const joinedBy = 2 * sec
 var everydayProbes = []string{
 	"a playback looks further back",
 	"client follows a keeper that joined later", "client resumes a replay with a new cut", "client sends what is left of a refused batch",
-	"curator converts a file", "curator packs a file harder", "player passes blocks through",
+	"curator writes the inventory beside a merge", "curator converts a file", "curator packs a file harder", "player passes blocks through",
 	"curator begins from a checkpoint", "curator cannot read a file", "curator removes a merged file that it could not record", "curator retires expired files",
 	"grapher adds to a file that waits to be written", "grapher lets a write finish before it deletes", "grapher refuses a chunk of a destroyed story",
 	"grapher removes a file that it could not record", "grapher writes a file of a story destroyed meanwhile",

@@ -32,11 +32,12 @@ func (s *sequel) recoverFromRuin() error {
 	if err := s.cutPower(!dice.oneIn(4)); err != nil {
 		return err
 	}
+	unlisted := s.unlistedEvents()
 	harmed, findable := s.harmDirectory(dice)
 	if err := s.operate("verifies the archive", func(c *client) error { return c.checkVerdict(harmed, findable) }); err != nil {
 		return err
 	}
-	if err := s.operate("reads the archive in place", func(c *client) error { return s.checkInPlace(c, harmed) }); err != nil {
+	if err := s.operate("reads the archive in place", func(c *client) error { return s.checkInPlace(c, harmed, unlisted) }); err != nil {
 		return err
 	}
 	s.startRoles(nil, "visor")
@@ -128,8 +129,27 @@ func (c *client) checkVerdict(harmed []string, findable bool) error {
 	return nil
 }
 
+// unlistedEvents returns those whose record the power cut has kept out of the list of logs. No keeper had been told that
+// they are archived, and no reader can miss such a record.
+func (s *sequel) unlistedEvents() map[string]bool {
+	disk, unlisted := s.view((*sim.Disk).Durable), map[string]bool{}
+	list, _ := archive.ReadLogList(disk) // Other checks see to the list.
+	x := s.durableIndex()
+	for _, life := range x.Lives() {
+		for _, f := range x.Files(life, event.Always) {
+			if f.Position.Seq > list.Of(x.Epoch)[f.Position.Log] {
+				events, _ := s.recall.eventsOf(disk, f)
+				for _, e := range events {
+					unlisted[e] = true
+				}
+			}
+		}
+	}
+	return unlisted
+}
+
 // checkInPlace makes sure that a read without the cluster has all that was archived, or reports a fault.
-func (s *sequel) checkInPlace(c *client, harmed []string) error {
+func (s *sequel) checkInPlace(c *client, harmed []string, unlisted map[string]bool) error {
 	a, err := inplace.Open(c.process, c.process.Mount(s.archive()), inplace.Options{Warn: func(error) {}})
 	if err != nil && (len(harmed) > 0 || s.isBlank()) {
 		return nil // which is a report too
@@ -143,7 +163,7 @@ func (s *sequel) checkInPlace(c *client, harmed []string) error {
 			return err
 		}
 		for _, r := range s.filed[name] {
-			if !o.has(event.Record(r)) && (a.Faults() == 0 || len(harmed) == 0) {
+			if !o.has(event.Record(r)) && (a.Faults() == 0 && !unlisted[r] || len(harmed) == 0) {
 				return violation(CheckLost, "%q have suffered, and nothing says that %s is missing from %v", harmed, describe(event.Record(r)), o.String())
 			}
 		}

@@ -53,6 +53,8 @@ type Curator struct {
 	prompted bool
 	stopped  bool
 	working  bool
+	merging  bool // The round is done with the inventory.
+	aside    bool // Another task is writing the inventory meanwhile.
 	jobs     []*job
 
 	inventory *wire.Inventory
@@ -94,17 +96,25 @@ func (c *Curator) Prompt() {
 }
 
 // AwaitInventory begins the next round now, and waits up to the deadline until that has brought the inventory up to date.
+// A merge may take minutes, so beside one it writes the inventory itself.
 func (c *Curator) AwaitInventory(deadline env.Instant) {
 	round := c.begun + 1
 	c.Prompt()
-	env.Await(c.changed, deadline, func() bool { return c.inventoried >= round })
+	env.Await(c.changed, deadline, func() bool { return c.inventoried >= round || c.merging && !c.aside })
+	if c.inventoried < round && c.merging && !c.aside {
+		c.env.Probe("curator writes the inventory beside a merge")
+		c.aside = true
+		_ = c.keepInventoryAside() // or else the next round does
+		c.aside = false
+		c.changed.Broadcast()
+	}
 }
 
 // Stop waits, up to the deadline, for the step under way, and brings the inventory
 // up to date. It reports whether the curator is at rest.
 func (c *Curator) Stop(deadline env.Instant) bool {
 	c.stopped = true
-	if !env.Await(c.changed, deadline, func() bool { return !c.working }) {
+	if !env.Await(c.changed, deadline, func() bool { return !c.working && !c.aside }) {
 		return false
 	}
 	if c.inventory == nil { // then it has had no round, and only what has changed since the start is worth the wait
@@ -127,6 +137,9 @@ func (c *Curator) Report(status *wire.Status) {
 func (c *Curator) run() {
 	for {
 		env.Await(c.changed, c.env.Now().Add(c.pause()), func() bool { return c.prompted })
+		for c.aside { // or an older inventory could be written last
+			c.changed.Wait()
+		}
 		if c.stopped {
 			return
 		}
@@ -135,7 +148,7 @@ func (c *Curator) run() {
 		if problem != nil && c.problem == nil {
 			c.env.Log().Warn("the archive is not being looked after in full", "cause", problem)
 		}
-		c.problem, c.working, c.inventoried = problem, false, c.begun
+		c.problem, c.working, c.merging, c.inventoried = problem, false, false, c.begun
 		c.changed.Broadcast()
 	}
 }
@@ -165,7 +178,7 @@ func (c *Curator) round() error {
 	failures = errors.Join(failures, c.expire(c.present(listing, len(jobs) > 0), len(jobs) > 0), c.checkExpiry(listing))
 	// A rebuild must know of a floor before it misses the files below it.
 	failures = errors.Join(failures, c.keepInventory())
-	c.inventoried = c.begun
+	c.inventoried, c.merging = c.begun, true
 	c.changed.Broadcast()
 	c.takeCensus()
 	finished, err := c.compact(jobs)

@@ -11,6 +11,14 @@ import (
 
 // readInventory brings the inventory up to date.
 func (c *Curator) readInventory() (*wire.InventoryReply, error) {
+	listing, err := c.fetchInventory()
+	if err == nil {
+		c.inventory = listing.Inventory
+	}
+	return listing, err
+}
+
+func (c *Curator) fetchInventory() (*wire.InventoryReply, error) {
 	listing, err := wire.WholeInventory(c.inventory, func(request *wire.InventoryRequest) (*wire.InventoryReply, error) {
 		return wire.ReadInventory.AskSoon(c.visors, request)
 	})
@@ -20,8 +28,23 @@ func (c *Curator) readInventory() (*wire.InventoryReply, error) {
 	case listing.Inventory.Cluster != c.self.Cluster || c.self.Process <= listing.Inventory.Epoch.GetAfterProcess():
 		return nil, errs.New(errs.WrongCluster, "the archive has been rebuilt since this grapher started")
 	}
-	c.inventory = listing.Inventory
 	return listing, nil
+}
+
+// keepInventoryAside writes a newer inventory than the round's, and touches nothing that the round uses.
+func (c *Curator) keepInventoryAside() error {
+	listing, err := c.fetchInventory()
+	if err != nil || listing.Inventory.Changes == c.inventory.Changes || c.grapher.Barred() != nil {
+		return err
+	}
+	filed := map[uint64]bool{}
+	for _, s := range c.inventory.Stories {
+		filed[s.Incarnation] = s.Filed
+	}
+	for _, s := range listing.Inventory.Stories {
+		s.Filed = filed[s.Incarnation]
+	}
+	return c.grapher.Draft(func(draft archive.FileName) error { return c.archive.KeepInventory(listing.Inventory, draft) })
 }
 
 // keepInventory writes the inventory to the archive, if it has changed.

@@ -40,8 +40,12 @@ func (p *Planner) Register(request *wire.RegisterRequest) (*wire.Token, error) {
 		d.Total, d.Used = 0, 0
 	}
 	given.Labels = labels.String()
+	before := p.sessions[given.Id]
 	if err := p.admit(request); err != nil {
 		return nil, err
+	}
+	if s := p.sessions[given.Id]; s != nil && s != before { // This request may be of a process that has died since.
+		return nil, errs.New(errs.Busy, "another registration of the store has overtaken this one")
 	}
 	// A disk that has moved, or a store that has a new address, must not count twice.
 	for s := range ordered.Values(p.sessions) {
