@@ -8,7 +8,7 @@ import (
 // maxClues bounds how often a block is gone through before the pattern is run on its events.
 const maxClues = 32
 
-// clues are texts of which every match has one. To look for them is about a hundred times as fast as to run the pattern.
+// clues are texts of which every match has one. To look for them is many times as fast as to run the pattern.
 type clues struct {
 	texts  [][]byte
 	folded bool // They are in lower case, and are looked for in any.

@@ -22,6 +22,7 @@ const (
 // It never changes, so any number of Searches may share it.
 type Filter struct {
 	pattern *regexp.Regexp
+	program *program // the same, or nil
 	steps   int
 	clues   clues
 	need    *need // for an index
@@ -52,7 +53,7 @@ func NewFilter(pattern string) (*Filter, error) {
 		return nil, err
 	}
 	a := analyse(tree)
-	f := &Filter{pattern: compiled, steps: steps, clues: cluesOf(a)}
+	f := &Filter{pattern: compiled, program: programOf(tree, steps), steps: steps, clues: cluesOf(a)}
 	if n := a.needs(); n != nil && n.literals() <= maxLookups {
 		f.need = n
 	}

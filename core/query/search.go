@@ -22,7 +22,8 @@ type Search struct {
 	strides int // how often it has been called since the search was last tired
 	stopped bool
 
-	marks []bool
+	automaton automaton
+	marks     []bool
 }
 
 // Search returns a search that calls wanted after each stride of work, and stops for good once that returns false.
@@ -30,7 +31,7 @@ func (f *Filter) Search(wanted func() bool) *Search {
 	if f == nil {
 		return nil
 	}
-	return &Search{filter: f, wanted: wanted}
+	return &Search{filter: f, wanted: wanted, automaton: automaton{program: f.program}}
 }
 
 // Mark reports for each of some payloads, which lie end to end, whether it passes. The answer is valid until the next call.
@@ -53,6 +54,11 @@ func (s *Search) Mark(data []byte, lengths []uint32) ([]bool, error) {
 }
 
 func (s *Search) matches(text []byte) bool {
+	if s.automaton.program != nil {
+		if verdict, steps := s.automaton.run(text); !s.spend(steps) || verdict != undecided {
+			return verdict == matched
+		}
+	}
 	if work := s.filter.workFor(text); work <= searchStride {
 		return s.spend(work) && s.filter.pattern.Match(text)
 	}

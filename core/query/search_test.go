@@ -2,6 +2,7 @@ package query_test
 
 import (
 	"errors"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"testing"
@@ -62,5 +63,27 @@ func TestASearchStopsInTheMiddleOfAnEvent(t *testing.T) {
 		if passes || !errors.Is(err, query.ErrSearchStopped) || asked != 2 {
 			t.Fatalf("%v, %v, after %d questions", passes, err, asked)
 		}
+	}
+}
+
+func TestASearchAgreesWithPackageRegexpWhenItsAutomatonIsFull(t *testing.T) {
+	const pattern = `[a-m][a-z]{14}[0-4]\b` // whose automaton has thousands of states
+	search, plain := searchFor(t, pattern, func() bool { return true }), regexp.MustCompile(pattern)
+	random, found := rand.New(rand.NewPCG(1, 2)), 0
+	for range 3000 {
+		text := make([]byte, 60)
+		for i := range text {
+			text[i] = "azazazazazazazazazaz3 "[random.IntN(22)]
+		}
+		got, err := search.Passes(eventWith(string(text)))
+		if err != nil || got != plain.Match(text) {
+			t.Fatalf("%s: %v, %v", text, got, err)
+		}
+		if got {
+			found++
+		}
+	}
+	if found == 0 {
+		t.Error("nothing has matched")
 	}
 }

@@ -53,6 +53,8 @@ var scraps = []string{
 	"é", "É", "ß", "ẞ", "σ", "ς", "Σ", "ı", "İ", "i", "\ufffd", "\xff", "\xc5", "\xbf", "\xe2\x84", "\x00",
 }
 
+var beyondASCII = regexp.MustCompile(`[[:^ascii:]]`)
+
 func drawText(t *rapid.T, most int) string {
 	return strings.Join(rapid.SliceOfN(rapid.SampledFrom(scraps), 0, most).Draw(t, "scraps"), "")
 }
@@ -68,7 +70,7 @@ func drawPattern(t *rapid.T, payloads []string, depth int) string {
 		from := rapid.IntRange(0, len(text)).Draw(t, "from")
 		return literal(text[from:rapid.IntRange(from, len(text)).Draw(t, "to")])
 	case 2:
-		return rapid.SampledFrom([]string{`\b`, `\B`, `^`, `$`, `(?m:^)`, `.`, `[kK]`, `[s-u]`, `\d`, `[^k]`, `[ſs]`, `\W`}).Draw(t, "atom")
+		return rapid.SampledFrom([]string{`\b`, `\B`, `^`, `$`, `(?m:^)`, `(?m:$)`, `(?s:.)`, `.`, `[kK]`, `[s-u]`, `\d`, `[^k]`, `[ſs]`, `\W`}).Draw(t, "atom")
 	case 3, 4:
 		return inner() + inner() + inner()
 	case 5:
@@ -90,8 +92,13 @@ type searched struct {
 
 func drawFile(t *rapid.T) (s searched) {
 	var events event.Records
+	ascii := rapid.Bool().Draw(t, "ASCII") // Only that is searched by an automaton.
 	for i := range rapid.IntRange(1, 60).Draw(t, "events") {
-		s.payloads = append(s.payloads, drawText(t, 5))
+		text := drawText(t, 5)
+		if ascii {
+			text = beyondASCII.ReplaceAllString(text, "")
+		}
+		s.payloads = append(s.payloads, text)
 		events = events.Append(event.Key{Time: uint64(i)}, []byte(s.payloads[i]))
 	}
 	knobs := smallKnobs{draw: func() int { return rapid.IntRange(0, 4).Draw(t, "knob") }}

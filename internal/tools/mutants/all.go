@@ -26,6 +26,9 @@ var All = []Mutant{
 	{"overlook-the-kelvin-sign", []Edit{{
 		"core/query/clues.go", `!c.folded || !bytes`, `true || !bytes`,
 	}}},
+	{"match-without-anchors", []Edit{{
+		"core/query/automaton.go", `syntax.EmptyOp(inst.Arg)&^context == 0`, `context|1 != 0`,
+	}}},
 	{"rewind-to-a-parts-first-block", []Edit{{
 		"core/archive/table/blocks.go", `b.done > 0 && b.next < b.end`, `false`,
 	}}},
