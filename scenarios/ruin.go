@@ -137,7 +137,7 @@ func (s *sequel) unlistedEvents() map[string]bool {
 	x := s.durableIndex()
 	for _, life := range x.Lives() {
 		for _, f := range x.Files(life, event.Always) {
-			if f.Position.Seq > list.Of(x.Epoch)[f.Position.Log] {
+			if f.Seq > list.Of(x.Epoch)[f.Log] {
 				events, _ := s.recall.eventsOf(disk, f)
 				for _, e := range events {
 					unlisted[e] = true
