@@ -54,7 +54,7 @@ func Python(t testing.TB, others ...string) string {
 // PluginPython returns a python3 that can import h5py and hdf5plugin.
 func PluginPython(t testing.TB) string {
 	t.Helper()
-	if python, err := exec.LookPath(filepath.Join(toolsDir(), "plugin", "bin", "python3")); err == nil {
+	if python, err := exec.LookPath(filepath.Join(toolsDir(), "..", "plugin", "bin", "python3")); err == nil {
 		return python
 	}
 	return Python(t, "hdf5plugin")
