@@ -1,6 +1,9 @@
 package hdf5
 
-import "fmt"
+import (
+	"fmt"
+	"slices"
+)
 
 // Fetch reads and checks the blocks from from up to to, without unpacking them. It may use the memory of buf.
 func (c *Cursor) Fetch(buf []byte, from, to int) (Parcel, error) {
@@ -26,8 +29,8 @@ func (c *Cursor) fetch(buf []byte, from, to, columns int) (Parcel, error) {
 		return nil, damaged("blocks %d to %d are out of order, or too large together", from, to-1)
 	}
 	h := parcelHead{geometry: c.geometry, columns: columns, skipRows: int(first.Row % int64(c.groupRows)), rows: int(rows)}
-	if buf == nil && columns == keyColumns {
-		buf = make([]byte, 0, c.storedBytes(first, last))
+	if columns == keyColumns {
+		buf = slices.Grow(buf[:0], c.storedBytes(first, last))
 	}
 	buf, err = c.appendGroups(resize(buf, parcelHeadBytes), first.Row, h)
 	if err == nil && columns == keyColumns {
@@ -44,7 +47,7 @@ func (c *Cursor) fetch(buf []byte, from, to, columns int) (Parcel, error) {
 // storedBytes guesses at the size of a parcel, so that it need not be copied as it grows.
 func (c *Cursor) storedBytes(first, last Block) int {
 	share := float64(last.offset+int64(last.Bytes)-first.offset) / float64(max(c.bytes, 1))
-	return int(min(share*float64(c.file.blocks.end)*17/16, 1<<20)) + 2*int(c.file.blocks.blockBytes)
+	return int(min(share*float64(c.file.blocks.end)*17/16, trustedBytes*17/16)) + 2*int(c.file.blocks.blockBytes)
 }
 
 func (c *Cursor) appendGroups(buf []byte, row int64, h parcelHead) ([]byte, error) {

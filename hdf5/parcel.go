@@ -20,6 +20,8 @@ const (
 	parcelVersion   = 1
 	parcelHeadBytes = 28
 	plainPiece      = 1 << 31
+	// trustedBytes is how much room is made at once for what a head states, so that a long event is not copied as it grows.
+	trustedBytes = 16 << 20
 )
 
 type parcelHead struct {
@@ -165,6 +167,9 @@ func (u *Unpacker) unpackChunks() ([]byte, error) {
 		} else {
 			tail := f.uint(4)
 			had, stored := len(u.data), f.bytes(size)
+			if had == 0 {
+				u.data = slices.Grow(u.data, min(u.skipBytes+u.bytes, trustedBytes)+2*u.chunkBytes)
+			}
 			u.data = slices.Grow(u.data, u.chunkBytes+u.chunkBytes/32+slackBytes)[:had+u.chunkBytes]
 			if err := u.decompress(u.layout, u.data[had:], stored); err != nil {
 				return nil, err
