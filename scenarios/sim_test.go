@@ -91,13 +91,17 @@ func TestSimRandomSeeds(t *testing.T) {
 // Each of these seeds once showed a bug that none of the first 3000 shows.
 func TestSimSeedsThatFailed(t *testing.T) {
 	for bug, seed := range map[string]uint64{
-		"a planner that is cut off goes on leading":         830004459,
-		"files written after a rollback pass for lost ones": 830007047,
-		"a rebuild trusts a directory without its mark":     820000163,
-		"a follower misses a gap after a WAL goes back":     800004291,
-		"an alarm outlasts a record that a power cut took":  870003132,
-		"a playback looks for lost files in every pass":     2714,
-		"a load is stored again under another time":         800006531,
+		"a planner that is cut off goes on leading":          830004459,
+		"files written after a rollback pass for lost ones":  830007047,
+		"a rebuild trusts a directory without its mark":      820000163,
+		"a follower misses a gap after a WAL goes back":      800004291,
+		"an alarm outlasts a record that a power cut took":   870003132,
+		"a playback looks for lost files in every pass":      2714,
+		"a client turns from the only visor that answers":    892000238,
+		"later files pass for those of an emptied directory": 892015838,
+		"the inventory waits for a long merge":               891004475,
+		"a late registration ends a store's session":         891016414,
+		"a load is stored again under another time":          800006531,
 	} {
 		if err := RunSeed(seed).Err; err != nil {
 			t.Errorf("seed %d (%s): %v", seed, bug, err)

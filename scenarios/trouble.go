@@ -61,6 +61,8 @@ func (cl *cluster) noteFault(f faults.Fault) {
 		return
 	case kind == faults.ClockStep, kind == faults.ClockLeap:
 		t.part, t.host, t.until = inClocks, "", forGood // a writer's stamps may stay ahead
+	case kind == faults.Terminate && t.part == "keeper": // It refuses appends for as long as it waits for a grapher.
+		t.until += cl.Shape.Keeper.ShutdownTimeout
 	case kind == faults.NFSStall:
 		t.part, t.until = inArchive, t.until+10*sec
 	case strings.HasPrefix(string(kind), "catalog-") && !kind.IsRelapse():

@@ -35,7 +35,8 @@ func (m Method[Q, R]) try(v *Visors, request *Q, deadline env.Instant) (*R, *Cal
 	asked := v.current
 	call := m.Start(v.caller, v.addrs[asked], request, nil)
 	reply, err := call.Wait(deadline)
-	if err != nil && errs.Transient(err) && v.current == asked {
+	// A visor that says Interrupted works, and another, which may be dead, would say the same.
+	if errs.Transient(err) && errs.CodeOf(err) != errs.Interrupted && v.current == asked {
 		v.current = (asked + 1) % len(v.addrs)
 	}
 	return reply, call, err

@@ -41,13 +41,15 @@ func (f facts) lostRecords(known, listed manifest.Positions, p plan) (losses []F
 	// Files can stand in for records only in an archive that has got as far as those. One
 	// from before there were marks and lists of logs has at least an inventory. Stores have no list.
 	unlisted := f.inventory != nil && (f.markless || f.inStores)
+	// A grapher that stamps its inventory marks the directory before it begins a log. So this one was emptied under a grapher.
+	refilled := unlisted && !f.inStores && f.inventory.Stamp != nil && f.logs == 0
 	seen, lost, gotSoFar := f.index.Seen(), 0, len(listed) > 0 || unlisted || f.logs > 0 || f.endsLost
 	for _, log := range ordered.Keys(known) {
 		if seen[log] >= known[log] || f.damaged[log] { // a damaged line is a record that is there
 			continue
 		}
 		base := log == manifest.BaseLog(f.inventory.GetEpoch().GetNumber()) // which is written before its inventory
-		gotSoFar = gotSoFar && (base || len(listed) == 0 || listed[log] >= known[log])
+		gotSoFar = gotSoFar && (base || len(listed) == 0 && !refilled || listed[log] >= known[log])
 		lost += f.unexplained(log, max(seen[log], 1), known[log])
 		cause := fmt.Sprintf("it had %d records and has %d, and too few files are there for the others", known[log], seen[log])
 		losses = append(losses, Finding{Missing, manifest.Path(log), cause})
