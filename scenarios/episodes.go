@@ -35,7 +35,20 @@ func (c *Case) drawEpisode(w workload) {
 	if w.oneIn(odds) {
 		steps := oneOf(w.dice, episodes...)(w)
 		c.Clients = append(c.Clients, append(steps, Step{Op: ReleaseAll}))
+	} else if c.Shape.Stores == 0 && len(c.Faults) > 1 && c.plain() && w.oneIn(100) {
+		c.Clients = append(c.Clients, append(c.stopInAHurry(w), Step{Op: ReleaseAll}))
 	}
+}
+
+// stopInAHurry has every keeper stop cleanly, with no time to archive an event that is then replayed.
+func (c *Case) stopInAHurry(w workload) []Step {
+	at := sec + w.drawInstant()
+	c.keepSoleCopies()
+	c.Faults, c.Shape.Doomed, c.Shape.Keeper.ShutdownTimeout = nil, "", 0
+	for _, keeper := range numbered("keeper", c.Shape.Keepers) {
+		c.Faults = append(c.Faults, faults.Fault{Kind: faults.Terminate, Host: keeper, At: at, For: 3 * sec})
+	}
+	return []Step{{Op: Append, Story: aside, Bytes: 8}, {At: at + sec, Op: Replay, Story: aside}}
 }
 
 // alone makes a fault the only one, so that the checks excuse nothing.
