@@ -144,7 +144,9 @@ func (cl *cluster) checkPartial(l *life, o *Operation) error {
 		if cl.troubled(o.Began, o.Ended, m.host.Name()) {
 			continue
 		}
-		for _, batch := range cl.watcher.logOf(m.host).acked {
+		log := cl.watcher.logOf(m.host)
+		before, _ := slices.BinarySearch(log.ackedAt, o.Began+1) // An import may bring it the same event later.
+		for _, batch := range log.acked[:before] {
 			for r := range batch.Records().All() {
 				e := l.byRecord[string(r)]
 				if e != nil && e.acked < o.Call && o.covers(r) && !o.has(r) {

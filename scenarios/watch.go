@@ -34,9 +34,10 @@ type keeperLog struct {
 	deliveries map[callKey]*delivery
 	ends       map[[2]uint64]uint64 // of chunks, by their receipt's process and number
 
-	synced []syncedBatch
-	acked  []event.Batch
-	buried int // how many of those are known to have a later group behind them
+	synced  []syncedBatch
+	acked   []event.Batch
+	ackedAt []time.Duration
+	buried  int // how many of those are known to have a later group behind them
 }
 
 // syncedBatch is one that has become durable in a keeper's WAL.
@@ -171,6 +172,7 @@ func (w *watcher) sent(l *keeperLog, keeper, to *sim.Process, e *rpc.Envelope) {
 	if reply, ok := wire.Append.ReplyIn(e); ok && reply.RefusedFrom == 0 {
 		b := l.appends[callKey{to, e.Call}]
 		l.acked, l.buried = append(l.acked, b.data), max(l.buried, b.ackedBefore)
+		l.ackedAt = append(l.ackedAt, w.cluster.world.Now())
 	}
 	if request, ok := wire.Deliver.RequestIn(e); ok {
 		d := &delivery{region: request.Region, end: request.End}
