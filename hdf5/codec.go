@@ -16,10 +16,14 @@ type method struct {
 }
 
 func (m method) level() int {
-	if m.layout == ColumnsZstd {
-		return map[bool]int{false: 1, true: 7}[m.hard]
+	switch {
+	case !m.hard:
+		return 1
+	case m.layout == ColumnsZstd:
+		return 7
+	default:
+		return 6
 	}
-	return map[bool]int{false: 1, true: 6}[m.hard]
 }
 
 // compressor makes what HDF5's filters would: a zlib stream, or one Zstandard frame that states its size.

@@ -7,12 +7,7 @@ import (
 )
 
 // Lexicon is the search index of up to 64 neighbouring blocks. It goes by the words and trigrams that each has.
-type Lexicon struct {
-	// First is the number of its first block, and Blocks how many it covers.
-	First, Blocks int
-
-	tables *lexicon.Lexicon
-}
+type Lexicon struct{ tables *lexicon.Lexicon }
 
 // LexiconRange returns the blocks that share a lexicon with the given one. It returns none if the file has no index.
 func (c *Cursor) LexiconRange(block int) (first, blocks int) {
@@ -44,11 +39,11 @@ func (c *Cursor) Lexicon(block int) (*Lexicon, error) {
 	if err != nil {
 		return nil, lexiconError(err)
 	}
-	return &Lexicon{first, blocks, tables}, nil
+	return &Lexicon{tables}, nil
 }
 
 // MayHave returns which blocks may have a payload that contains the literal, whatever the case of its ASCII letters. Sets of blocks
-// have a bit for each, from First on, and the answer is within among. StartsWord promises that no ASCII letter or digit comes
+// have a bit for each, from the first of [Cursor.LexiconRange] on, and the answer is within among. StartsWord promises that no ASCII letter or digit comes
 // just before the literal, and endsWord that none follows it.
 func (l *Lexicon) MayHave(among uint64, literal []byte, startsWord, endsWord bool) (uint64, error) {
 	blocks, err := l.tables.Blocks(among, literal, startsWord, endsWord)

@@ -85,7 +85,7 @@ func (c *client) take(step Step) {
 	case ReplayAll:
 		c.replay(step, storiesOf(name.Chronicle))
 	case Count:
-		c.count(step, map[bool][]StoryName{false: {name}, true: storiesOf(name.Chronicle)}[step.Force])
+		c.count(step, step.counted())
 	case Follow:
 		c.follow(step, []StoryName{name})
 	case FollowAll:

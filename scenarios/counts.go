@@ -15,6 +15,14 @@ type count struct {
 	histogram *query.Histogram
 }
 
+// counted returns the stories of a Count.
+func (step Step) counted() []StoryName {
+	if step.Force {
+		return storiesOf(Stories[step.Story].Chronicle)
+	}
+	return []StoryName{Stories[step.Story]}
+}
+
 func (c *client) count(step Step, names []StoryName) []*Operation {
 	began, r := c.history.tick(), c.session.Replay(step.query(names))
 	histogram, err := r.Count()

@@ -17,10 +17,13 @@ type clues struct {
 
 func cluesOf(a analysis) (c clues) {
 	n := a.needs()
-	if n == nil || len(n.clues()) > maxClues {
+	if n == nil {
 		return c
 	}
 	literals := n.clues()
+	if len(literals) > maxClues {
+		return c
+	}
 	c.folded = slices.ContainsFunc(literals, func(l Literal) bool { return l.folds })
 	c.proof = a.spellings != nil && !a.asserts && !(c.folded && slices.ContainsFunc(literals, func(l Literal) bool { return l.cased }))
 	for _, l := range literals {

@@ -48,9 +48,12 @@ func Open(r io.ReaderAt, size int64) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	layout, hard := file.Layout()
-	packing := manifest.Packing{Layout: manifest.Layout(layout), Quick: layout != hdf5.ChronoLog && !hard}
-	return &Table{file, manifest.File{Events: file.Len(), Bytes: size, Adopted: !file.Checksummed(), Packing: packing}}, nil
+	return &Table{file, manifest.File{Events: file.Len(), Bytes: size, Adopted: !file.Checksummed(), Packing: recorded(file.Layout())}}, nil
+}
+
+// recorded returns how a record describes a file's packing.
+func recorded(layout hdf5.Layout, hard bool) manifest.Packing {
+	return manifest.Packing{Layout: manifest.Layout(layout), Quick: layout != hdf5.ChronoLog && !hard}
 }
 
 // With passes an archive's file to use.

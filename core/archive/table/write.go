@@ -90,7 +90,7 @@ func (n NewFile) WriteFrom(a archive.Objects, span event.Span, events Events) (m
 
 // Encode writes a file of a story's events, and describes it but for its path and span.
 func (p Packing) Encode(w io.Writer, life manifest.Life, events Events) (f manifest.File, err error) {
-	f.Layout, f.Quick = manifest.Layout(p.Layout()), p.Layout() != wire.Layout_CHRONOLOG && !p.options.Hard
+	f.Packing = recorded(p.options.Layout, p.options.Hard)
 	storyID := hdf5.StoryID(life.Chronicle, life.Story)
 	var unread error
 	f.Bytes, err = p.options.Write(w, func(yield func(hdf5.Row) bool) {
