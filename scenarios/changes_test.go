@@ -68,3 +68,34 @@ func TestSimDestroysOfOtherChroniclesAreNoLossToACursor(t *testing.T) {
 		s.expectChanges(0) // The check of losses then finds no cause for one.
 	})
 }
+
+// Nothing is lost, so the keeper is not told. It numbers its next batches as it did those in the archive.
+func TestSimACursorHasWhatAWALHadArchivedBeforeItWentBackWithTheCatalog(t *testing.T) {
+	playSeeds(t, Seeds{1, 5}, func(s *Shape, _ dice) { s.Keepers, s.Visor.KeeperCopies, s.Keeper.VisibilityDelay = 1, 1, 0 }, func(s *stage) {
+		s.do(alice, appendOne)
+		s.fault(faults.Fault{Kind: faults.CatalogRecovered, For: 8 * sec, Count: withWALBits})
+		s.do(alice, appendOne, appendOne, flush)
+		s.sleep(20 * sec)
+		s.expectChanges(3)
+		s.do(alice, appendOne, appendOne, appendOne)
+		fresh, _ := s.consume()
+		s.expect(fresh == 3, "the cursor gives %d of 3 later events", fresh)
+	})
+}
+
+func TestSimACursorWaitsOnceForManyLostFiles(t *testing.T) {
+	const files = 6
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) { s.Keeper.VisibilityDelay, s.Keeper.TailCapacity = 0, 1 }, func(s *stage) {
+		for range files {
+			s.do(alice, appendOne, flush)
+		}
+		s.sleep(10 * sec)
+		for range files {
+			s.fault(faults.Fault{Kind: faults.LoseFile, Host: filesHost})
+		}
+		began := s.world.Now()
+		s.consume()
+		s.expect(s.count("player does without a file") > 2, "too few files are lost")
+		s.expect(s.world.Now()-began < 2*s.Shape.Player.KeeperTimeout, "the answer has taken %v", s.world.Now()-began)
+	})
+}

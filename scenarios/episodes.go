@@ -37,7 +37,34 @@ func (c *Case) drawEpisode(w workload) {
 		c.Clients = append(c.Clients, append(steps, Step{Op: ReleaseAll}))
 	} else if c.Shape.Stores == 0 && len(c.Faults) > 1 && c.plain() && w.oneIn(100) {
 		c.Clients = append(c.Clients, append(c.stopInAHurry(w), Step{Op: ReleaseAll}))
+	} else if c.Shape.Stores == 0 && w.oneIn(30) {
+		c.Clients = append(c.Clients, append(oneOf(w.dice, c.splitOneKey, c.rollBackBehindArchive)(w), Step{Op: ReleaseAll}))
 	}
+}
+
+// rollBackBehindArchive puts the catalog back along with a WAL whose later batches are all in the archive. A cursor begins after that.
+func (c *Case) rollBackBehindArchive(w workload) (steps []Step) {
+	f := w.drawRollback(8*sec, withWALBits)
+	f.At += w.span()
+	c.alone(f)
+	c.Shape.Visor.KeeperCopies, c.Shape.Keeper.VisibilityDelay = 1, 0
+	for story := range Stories {
+		steps = append(steps, Step{At: f.At + sec, Op: Append, Story: story, Bytes: 8}, Step{Op: Flush, Story: story})
+	}
+	for story := range Stories {
+		steps = append(steps, Step{At: f.At + f.For + 8*sec, Op: Consume, Story: story})
+	}
+	return steps
+}
+
+// splitOneKey has a file's blocks end between events that differ only in their payloads.
+func (c *Case) splitOneKey(w workload) (steps []Step) {
+	c.Knobs["bytes of payloads in a chunk"], c.Knobs["bytes that are worth passing"] = 0, 0
+	at := w.drawInstant()
+	for _, size := range []int{0, 40} {
+		steps = append(steps, Step{At: at, Op: Load, Story: aside, Time: new(at), Count: 3, Bytes: size})
+	}
+	return append(steps, Step{Op: Flush, Story: aside}, Step{Op: Compact, Story: aside}, Step{At: at + 10*sec, Op: Replay, Story: aside})
 }
 
 // stopInAHurry has every keeper stop cleanly, with no time to archive an event that is then replayed.

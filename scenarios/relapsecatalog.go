@@ -140,8 +140,11 @@ func (cl *cluster) emptyCatalog(f faults.Fault) {
 	})
 }
 
-// wipeStrangers empties the directories of the keepers that were made while the catalog was away.
+// wipeStrangers empties the directories of the keepers, and the stores' disks, that were set up while the catalog was away.
 func (cl *cluster) wipeStrangers() {
+	if cl.shelves != nil && !cl.shelves.catalogLost { // A rebuild takes over the disks of a lost catalog.
+		cl.shelves.wipeForeignDisks()
+	}
 	for _, m := range cl.machines {
 		if m.stranger {
 			m.stranger = false

@@ -81,7 +81,7 @@ func (s *shelves) uncover(at place) {
 	delete(s.standIns, at)
 }
 
-// wipeForeignDisks empties those that a store set up while the visors had another catalog, as a rebuild asks.
+// wipeForeignDisks empties those that a store set up while the visors had another catalog.
 func (s *shelves) wipeForeignDisks() {
 	if len(s.history.absences) == 0 {
 		return

@@ -16,7 +16,7 @@ import (
 // How a cursor moves on. The rule throughout is that a doubt may cause a repeat, which is marked, and never a gap.
 
 // checkHistory makes the cursor one of the catalog's present history.
-func (c *changes) checkHistory(positions manifest.Positions) (err error) {
+func (c *changes) checkHistory() error {
 	cursor, now := &c.cursor, c.history()
 	switch {
 	case !cursor.Begun():
@@ -25,13 +25,9 @@ func (c *changes) checkHistory(positions manifest.Positions) (err error) {
 	case cursor.Chronicle != now.Chronicle:
 		return errs.New(errs.InvalidArgument, "the cursor is of another chronicle than %q; each chronicle needs a cursor of its own", c.query.Chronicle)
 	case cursor.Cluster != now.Cluster:
-		c.onDisk(func() { err = c.readTo(positions) })
-		if err == nil && !c.descends() {
-			err = errs.New(errs.InvalidArgument, "the cursor is of another cluster, or this one was restored without the chronicle's events; "+
+		if !c.descends() {
+			return errs.New(errs.InvalidArgument, "the cursor is of another cluster, or this one was restored without the chronicle's events; "+
 				"use the other cluster's address, or begin again without a cursor")
-		}
-		if err != nil {
-			return err
 		}
 		c.doubtAll("the cluster has been restored or rebuilt since the cursor was made")
 		// The keepers that the new catalog does not know may have come after the cursor. Files without arrivals came before it.
@@ -152,10 +148,7 @@ func (c *changes) newCut(summaries []manifest.Summary) arrival.Cut {
 	if len(c.missing) > 0 && !c.cursor.First { // That keeper has yet to say what the destroys have taken from it.
 		to.Drops, to.Losses = from.Drops, from.Losses
 	}
-	var archived arrival.Ranges
-	for _, s := range summaries {
-		archived.Widen(s.Arrivals...)
-	}
+	archived := arrivalsOf(summaries)
 	for _, keeper := range c.catalog.Keepers {
 		if m := keeper.GetMembership(); keeper.Id == wire.Departed || m.GetHole() != nil || m.GetDeparture() != 0 {
 			continue
@@ -167,7 +160,7 @@ func (c *changes) newCut(summaries []manifest.Summary) arrival.Cut {
 		case last.GetLastSeq() > e.Seq:
 			e.Seq, e.Start, e.End = last.LastSeq, last.Start, to.End
 		}
-		if keeper.Stage() == wire.Membership_FORGOTTEN && archived.Greatest(keeper.Id) > e.Reach() {
+		if (keeper.Stage() == wire.Membership_FORGOTTEN || c.wentBack(keeper, e.Seq)) && archived.Greatest(keeper.Id) > e.Reach() {
 			e.Ahead, e.End = archived.Greatest(keeper.Id), to.End
 		}
 		if e.Ahead <= e.Seq {
@@ -176,6 +169,18 @@ func (c *changes) newCut(summaries []manifest.Summary) arrival.Cut {
 		to.Entries = append(to.Entries, e)
 	}
 	return to
+}
+
+// wentBack reports whether a keeper has named a lower seq than the archive had from it. A WAL that is put back along with the catalog does.
+func (c *changes) wentBack(keeper *wire.Member, seq uint64) bool {
+	return (c.replies[keeper.Id] != nil || keeper.Resting() || keeper.Gone()) && c.filed.Greatest(keeper.Id) > seq
+}
+
+func arrivalsOf(summaries []manifest.Summary) (all arrival.Ranges) {
+	for _, s := range summaries {
+		all.Widen(s.Arrivals...)
+	}
+	return all
 }
 
 // timeEnd returns a time above that of every event that an answer can have now.

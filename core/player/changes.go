@@ -29,6 +29,7 @@ type changes struct {
 	bounded bool // It is a reader's first answer, and leaves out the older events.
 
 	catalog *wire.LookupReply // of the keepers
+	filed   arrival.Ranges    // what the archive had before they were asked
 	replies map[uint64]*wire.CutArrivalsReply
 	window  *arrival.Window
 
@@ -82,8 +83,12 @@ func (c *changes) plan(hurry bool) (err error) {
 		positions.Raise(c.enter(c.catalog))
 		positions.Raise(c.listedEnds())
 		c.refresh()
+		err = c.readTo(positions)
 	})
-	if err := c.checkHistory(positions); err != nil {
+	if err != nil {
+		return err
+	}
+	if err := c.checkHistory(); err != nil {
 		return err
 	}
 	if c.cursor.Place != nil {
@@ -94,6 +99,8 @@ func (c *changes) plan(hurry bool) (err error) {
 	if c.query.Newest == nil {
 		c.archived = c.index.Whole()
 	}
+	earlier, _ := c.summaries()
+	c.filed = arrivalsOf(earlier)
 	if err := c.askKeepers(); err != nil {
 		return err
 	}

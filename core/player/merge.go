@@ -277,8 +277,8 @@ func (r *replay) overcomeFile(f *scan.Failure) error {
 	if f.Tries == 1 {
 		f.Deadline, f.Backoff = r.env.Now().Add(r.settings.KeeperTimeout), rpc.Backoff{}
 	}
-	alreadyPartial := r.outcome.State == wire.State_PARTIAL
-	worthWaiting := !alreadyPartial && !errors.Is(f.Err, table.ErrDamaged) && r.env.Now() < f.Deadline
+	r.outwaitedCaches = r.outwaitedCaches || r.env.Now() >= f.Deadline
+	worthWaiting := r.outcome.State != wire.State_PARTIAL && !r.outwaitedCaches && !errors.Is(f.Err, table.ErrDamaged)
 	tries := readTries
 	if _, cached := archive.DirectoryOf(r.archive); r.skippedFile && !cached && errors.Is(f.Err, fs.ErrNotExist) {
 		tries = 1 // Every store has been asked. A dead one makes that take a second, for each of what may be very many files.

@@ -50,6 +50,7 @@ type replay struct {
 	handedOverUntil uint64 // from this time on, no event depends on a keeper that has gone
 	catalogLost     bool
 	skippedFile     bool
+	outwaitedCaches bool // It has waited in vain for one file, and any other has had that time to show.
 	full            bool // a playback has counted enough events
 
 	memory    *budget.Claim // for large events

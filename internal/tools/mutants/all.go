@@ -290,6 +290,9 @@ var All = []Mutant{
 			e.Seq = max(e.Seq, archived.Greatest(keeper.Id)) + 1
 		case last.GetLastSeq() > e.Seq:`,
 	}}},
+	{"trust-a-keeper-behind-the-archive", []Edit{{
+		"core/player/advance.go", `c.filed.Greatest(keeper.Id) > seq`, `false`,
+	}}},
 	{"take-any-polled-batch-for-new", []Edit{{
 		"core/session/feeds.go", `if !f.latest.admit(block.Records, story) {`, `if false {`,
 	}}},
