@@ -2,8 +2,10 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/arrival"
 	"github.com/tidemark-log/tidemark/core/errs"
@@ -41,51 +43,72 @@ type Batch struct {
 	Lost    bool
 	// Current is true if no later event is known to wait.
 	Current bool
+	// Labels is nil unless the query asks for labels. It has those of each event's story, by the story's name, as they
+	// were at some time after the event was acknowledged. Batches may share it.
+	Labels map[string]map[string]string
 
-	block        event.Block // has no records
-	incarnations []uint64
+	block   event.Block // has no records
+	stories []plan.Story
 }
 
 // Life tells a story from the destroyed ones that had its name.
-type Life = plan.Life
+type Life struct {
+	Name        string
+	Incarnation uint64
+}
 
 // Lives returns the story of each event.
 func (b Batch) Lives() []Life {
 	lives := make([]Life, len(b.Events))
-	for i, e := range b.Events {
+	for i := range lives {
 		index := b.block.Story
 		if len(b.block.Stories) > 0 {
 			index = b.block.Stories[i]
 		}
-		lives[i] = Life{Name: e.Story, Incarnation: b.incarnations[index&^plan.Marks]}
+		story := b.stories[index&^plan.Marks]
+		lives[i] = Life{story.Name, story.Incarnation}
 	}
 	return lives
 }
+
+// heartbeat is the longest that a follower goes without a batch. The session gives one sooner, unless it is waiting for a call.
+var heartbeat = 5 * time.Second
 
 // Changes yields the query's events that are new to a cursor, late ones and those of new stories too. They come in key order
 // as far as they were waiting together. The query's Since applies only without a cursor, and only to the events that are
 // there already. The chronicle need not exist. If the query says ReuseData, a batch lasts until the next.
 //
 // Without Follow, it ends once it has yielded all that was acknowledged before it began, and a batch that is Current. With Follow,
-// a batch comes at least every few seconds. Either way the last thing that it yields may be an error, which is [ErrPartial] if the
+// a batch comes at least every five seconds. Either way the last thing that it yields may be an error, which is [ErrPartial] if the
 // last batch was. A follower ends like that only after a loss. The last cursor is then still good to go on from.
 func (c *Client) Changes(ctx context.Context, q Query, o ChangeOptions) iter.Seq2[Batch, error] {
 	return func(yield func(Batch, error) bool) {
-		var events []Event
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
 		reader, err := c.changes(ctx, q, o)
-		if err == nil {
-			defer c.conn().Process().Run(context.Background(), reader.Close) //nolint:errcheck // A closed client has nothing left to close.
+		if err != nil {
+			yield(Batch{}, err)
+			return
 		}
-		for err == nil {
+		defer c.conn().Process().Run(context.Background(), reader.Close) //nolint:errcheck // A closed client has nothing left to close.
+		var events []Event
+		var labels map[string]map[string]string
+		quiet := Batch{Cursor: o.After, State: Partial, Reasons: []string{session.Unanswered}}
+		for {
 			var next session.Batch
-			next, err = get(ctx, c, reader.Next)
-			if err != nil {
+			next, err = reader.await(cancel, func() bool { return yield(quiet, nil) })
+			if err == errUnwanted { //nolint:errorlint // It is never wrapped.
+				return
+			} else if err != nil {
 				break
 			}
-			batch := Batch{
-				Cursor: Cursor(next.Cursor.String()), State: State(next.Outcome.State), Reasons: slices.Clone(next.Outcome.Reasons), Lost: next.Lost, Current: next.Current,
-				block: event.Block{Story: next.Block.Story, Stories: next.Block.Stories}, incarnations: next.Incarnations,
+			if q.Labels && next.Begins {
+				labels = labelsOf(next.Described)
 			}
+			quiet = Batch{Cursor: Cursor(next.Cursor.String()), State: State(next.Outcome.State), Reasons: slices.Clone(next.Outcome.Reasons)}
+			batch := quiet
+			batch.Labels, batch.Lost, batch.Current = labels, next.Lost, next.Current
+			batch.block, batch.stories = event.Block{Story: next.Block.Story, Stories: next.Block.Stories}, next.Described
 			events = slices.Grow(events[:0], next.Block.Records.Len())
 			for len(next.Block.Records) > 0 {
 				events = append(events, Event{})
@@ -101,6 +124,42 @@ func (c *Client) Changes(ctx context.Context, q Query, o ChangeOptions) iter.Seq
 		}
 		if err != session.ErrEnd { //nolint:errorlint // Other errors have its code.
 			yield(Batch{}, err)
+		}
+	}
+}
+
+var errUnwanted = errors.New("the reader wants no more batches")
+
+// await is Next from outside the session. While a follower waits, await calls beat at each heartbeat. If that returns false, it cancels the reader's context.
+func (s *sifter) await(cancel func(), beat func() bool) (session.Batch, error) {
+	if !s.follow {
+		return get(s.ctx, s.client, s.Next)
+	}
+	var batch session.Batch
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		batch, err = get(s.ctx, s.client, s.Next)
+	}()
+	defer func() {
+		select {
+		case <-done:
+		default: // The loop over the batches has ended, or has panicked.
+			cancel()
+			<-done
+		}
+	}()
+	ticker := time.NewTicker(heartbeat)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-done:
+			return batch, err
+		case <-ticker.C:
+			if !beat() {
+				return session.Batch{}, errUnwanted
+			}
 		}
 	}
 }

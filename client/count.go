@@ -104,22 +104,21 @@ func (c *Client) CountChanges(ctx context.Context, q Query, o CountOptions, afte
 	if err := cmp.Or(q.checkCountable(), err); err != nil {
 		return Counts{State: Partial}, after, err
 	}
-	stories := plan.NewDirectory(q.Chronicle, func(chronicle string, only ...string) ([]plan.Story, error) {
-		return get(ctx, c, func() ([]plan.Story, error) { return c.session().Stories(chronicle, only...) })
-	})
-	next, q.ReuseData = after, true
+	next, q.ReuseData, q.Labels = after, true, len(o.By) > 0
 	repeats := false
 	for batch, failure := range c.Changes(ctx, q, ChangeOptions{After: after}) {
-		lives := batch.Lives()
 		err = failure
 		if err == nil {
 			next, counts.State, counts.Reasons = batch.Cursor, batch.State, batch.Reasons
-			err = stories.Meet(lives)
 		}
+		stories := map[string]plan.Story{}
 		for i := 0; i < len(batch.Events) && err == nil; i++ {
 			e := batch.Events[i]
+			if _, known := stories[e.Story]; !known {
+				stories[e.Story] = plan.NewStory(q.Chronicle, e.Story, batch.Labels[e.Story])
+			}
 			repeats = repeats || e.MayRepeat
-			err = counter.Add(stories.Get(lives[i]), e.Time, e.Data)
+			err = counter.Add(stories[e.Story], e.Time, e.Data)
 		}
 		if err != nil {
 			break

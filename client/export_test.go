@@ -1,6 +1,10 @@
 package client
 
-import "context"
+import (
+	"context"
+	"testing"
+	"time"
+)
 
 // ChangesAround is Changes for a reader that does not follow. It calls between after the reader has listed the stories, and before its cut.
 func (c *Client) ChangesAround(ctx context.Context, q Query, o ChangeOptions, between func()) (payloads []string, _ error) {
@@ -22,4 +26,11 @@ func (c *Client) ChangesAround(ctx context.Context, q Query, o ChangeOptions, be
 			return payloads, err
 		}
 	}
+}
+
+// ShortenHeartbeat is for a test that does not run in parallel.
+func ShortenHeartbeat(t *testing.T) {
+	usual := heartbeat
+	heartbeat = 20 * time.Millisecond
+	t.Cleanup(func() { heartbeat = usual })
 }

@@ -16,6 +16,10 @@ func (c *Client) SetLabels(ctx context.Context, chronicle, story string, labels 
 // Labels returns the labels of each of a chronicle's stories that has any, by the story's name. If some stories are named, it may leave out the others.
 func (c *Client) Labels(ctx context.Context, chronicle string, only ...string) (map[string]map[string]string, error) {
 	stories, err := get(ctx, c, func() ([]plan.Story, error) { return c.session().Stories(chronicle, only...) })
+	return labelsOf(stories), err
+}
+
+func labelsOf(stories []plan.Story) map[string]map[string]string {
 	all := map[string]map[string]string{}
 	for _, story := range stories {
 		for _, l := range story.Labels {
@@ -25,5 +29,5 @@ func (c *Client) Labels(ctx context.Context, chronicle string, only ...string) (
 			all[story.Name][l.Name] = l.Value
 		}
 	}
-	return all, err
+	return all
 }

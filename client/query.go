@@ -39,6 +39,8 @@ type Query struct {
 	// Before and After add so many of a story's events before and after each that passes, within the range.
 	// Those before come just ahead of their match, even if another story has given later events.
 	Before, After int
+	// Labels has [Client.Changes] and followers give the labels of their events' stories too, in [Batch.Labels] and [Replay.Labels].
+	Labels bool
 	// ReuseData lets an event's Data be overwritten at the next call of Next. That makes a long
 	// replay much cheaper for a program that keeps no payload.
 	ReuseData bool

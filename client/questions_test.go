@@ -187,3 +187,24 @@ func TestTooManyGroupsAreRefusedWithTheLimit(t *testing.T) {
 		check(t, c.Flush(t.Context()))
 	}
 }
+
+func TestAFollowerJudgesEachEventByLabelsThatAreNoOlder(t *testing.T) {
+	t.Parallel()
+	c := serve(t).connect(t)
+	write(t, c, "s rack=r1", "first")
+	var got []string
+	r := c.Follow(t.Context(), client.Query{Chronicle: "c", Where: []string{"rack=~r[13]"}, Labels: true})
+	for e := range r.All() {
+		got = append(got, string(e.Data)+" "+r.Labels()["rack"])
+		switch string(e.Data) {
+		case "first":
+			write(t, c, "s rack=r2", "left out")
+			write(t, c, "t rack=r1", "other")
+		case "other":
+			write(t, c, "s rack=r3", "last")
+		default:
+			r.Close()
+		}
+	}
+	wantStrings(t, got, "first r1", "other r1", "last r3")
+}

@@ -132,7 +132,7 @@ func (r *Replay) Begun() bool {
 	return begun
 }
 
-// Stories returns the stories that are merged, once Next has been called. A follower adds each new one with its first event.
+// Stories returns the stories that are merged, once Next has been called. A follower adds each new one with its first event, and in time drops those that are destroyed.
 func (r *Replay) Stories() []string { return slices.Clone(r.stories) }
 
 // Err returns what ended the replay early, or [ErrPartial] if it ran to its end

@@ -25,98 +25,72 @@ type sifter struct {
 
 	changes *session.Changes // nil until the first Next
 	sieve   *plan.Sieve      // nil if the players do all
-	stories *plan.Directory
-	// narrowed is true while the players apply conditions that are right only for the stories of the backlog.
+	// narrowed is true while the players apply the conditions on fields, which is right only for stories that have none of those as labels.
 	narrowed bool
-	// checked has the stories of the last answer that the players are known to have been right about.
-	checked []string
-	held    *session.Batch // It waits for the labels of its stories.
 }
 
-// Next has a follower outlast a visor that is away, as the session does.
 func (s *sifter) Next() (session.Batch, error) {
-	batch, err := s.next()
-	switch {
-	case err == nil:
-		s.after = batch.Cursor
-	case s.follow && s.after.Begun() && errs.Transient(err):
-		return session.Delayed(s.after, err), nil
-	}
-	return batch, err
-}
-
-func (s *sifter) next() (batch session.Batch, err error) {
-	if s.held != nil {
-		batch, s.held = *s.held, nil
-	} else {
-		batch, err = s.fetch()
-	}
+	batch, err := s.fetch()
 	if err != nil || s.sieve == nil {
 		return batch, err
 	}
-	lifeOf := func(index uint32) plan.Life {
-		return plan.Life{Name: batch.Stories[index], Incarnation: batch.Incarnations[index]}
+	if batch.Begins {
+		s.sieve.Renumber()
 	}
-	var lives []plan.Life
-	for block := batch.Block; len(block.Records) > 0; {
-		_, index := block.Pop()
-		lives = append(lives, lifeOf(index))
+	batch.Block, err = s.sieve.Sift(batch.Block, func(index uint32) plan.Story { return batch.Described[index] })
+	if err != nil {
+		return batch, err
 	}
-	if err := s.stories.Meet(slices.Compact(lives)); err != nil {
-		s.held = new(batch)
-		return session.Batch{}, err
+	s.after = batch.Cursor
+	if s.sieve.Crowded() {
+		s.sieve.Prune(s.living())
 	}
-	batch.Block, err = s.sieve.Sift(batch.Block, func(index uint32) plan.Story { return s.stories.Get(lifeOf(index)) })
 	if batch.Current {
 		s.sieve.From = nil
 	}
 	if batch.Current && s.narrowed && s.follow && !batch.Lost {
-		s.changes.Close()
-		wanted := s.wanted()
-		wanted.Where = nil
-		s.changes, s.narrowed = s.open(wanted, batch.Cursor), false
+		err = s.widen(nil)
 	}
 	return batch, err
 }
 
-// fetch returns a batch that lacks no match. A story may be given labels between the listing and an answer's cut, so the players
-// are believed only after another listing. If they may have left out too much, the reader begins again from its last cursor.
-func (s *sifter) fetch() (session.Batch, error) {
-	for {
-		if s.changes == nil {
-			if err := s.begin(); err != nil {
-				return session.Batch{}, err
-			}
-		}
-		batch, err := s.changes.Next()
-		sameAnswer := len(batch.Stories) > 0 && len(s.checked) > 0 && &batch.Stories[0] == &s.checked[0] // Its batches share the slice.
-		if err != nil || !s.narrowed || sameAnswer {
-			return batch, err
-		}
-		_, narrow, err := s.plan()
-		if narrow {
-			s.checked = batch.Stories
-			return batch, nil
-		}
-		s.changes.Close()
-		s.changes = nil
-		if err != nil {
-			return session.Batch{}, err
-		}
+// living returns a test for the stories that exist now. Without a visor all pass, and a later call will know better.
+func (s *sifter) living() func(plan.Story) bool {
+	listed, err := s.client.session().StoriesNow(s.query.Chronicle)
+	return func(story plan.Story) bool {
+		_, found := story.Among(listed)
+		return found || err != nil
 	}
 }
 
-// plan lists the stories. Narrow is true if all the conditions are about the payloads of each, so that the players can apply them.
-func (s *sifter) plan() (p *plan.Plan, narrow bool, _ error) {
-	q := s.query
-	names, err := s.client.chooseStories(q)
+// fetch returns a batch that lacks no match. A story may be given labels between the listing and an answer's cut.
+// The players may then have left out too much, so the reader begins again from its last cursor.
+func (s *sifter) fetch() (session.Batch, error) {
+	if s.changes == nil {
+		if err := s.begin(); err != nil {
+			return session.Batch{}, err
+		}
+	}
+	batch, err := s.changes.Next()
+	if err != nil || !s.narrowed || !batch.Begins || !slices.ContainsFunc(batch.Described, s.sieve.Owns) {
+		return batch, err
+	}
+	if err := s.widen(nil); err != nil {
+		return session.Batch{}, err
+	}
+	return s.changes.Next()
+}
+
+// plan lists the stories.
+func (s *sifter) plan() (p *plan.Plan, _ error) {
+	names, err := s.client.chooseStories(s.query)
 	if err == nil {
-		p, err = s.client.plan(q, names, s.newest, nil)
+		p, err = s.client.plan(s.query, names, s.newest, nil)
 	}
 	if errors.Is(err, errs.NotExist) {
-		p, err = s.client.plan(q, nil, s.newest, nil)
+		return s.client.plan(s.query, nil, s.newest, nil)
 	}
-	return p, err == nil && q.around() == (plan.Around{}) && p.IsOneReplay() && len(p.Parts[0].Where) == len(s.wanted().Where), err
+	return p, err
 }
 
 func (s *sifter) wanted() query.Query {
@@ -126,27 +100,45 @@ func (s *sifter) wanted() query.Query {
 }
 
 func (s *sifter) begin() (err error) {
-	q, wanted := s.query, s.wanted()
-	if len(wanted.Where) == 0 && q.around() == (plan.Around{}) {
-		s.changes = s.open(wanted, s.after)
+	wanted, around := s.wanted(), s.query.around()
+	if len(wanted.Where) == 0 && around == (plan.Around{}) {
+		s.open(wanted)
 		return nil
 	}
-	s.sieve, err = plan.NewSieve(wanted, q.around(), func() bool { return s.ctx.Err() == nil })
+	s.sieve, err = plan.NewSieve(wanted, around, func() bool { return s.ctx.Err() == nil })
 	if err != nil {
 		return err
 	}
-	s.stories = plan.NewDirectory(q.Chronicle, s.client.session().Stories)
-	p, narrow, err := s.plan()
-	if err != nil {
+	if around != (plan.Around{}) {
+		return s.widen(nil)
+	}
+	p, err := s.plan()
+	switch {
+	case err != nil && s.follow && s.after.Begun() && errs.Transient(err):
+		return s.widen(nil) // That needs no listing, and the session waits for as long as it takes.
+	case err != nil:
 		return err
-	}
-	s.narrowed = narrow
-	if s.narrowed {
-		s.changes = s.open(wanted, s.after)
+	case p.IsOneReplay() && len(p.Parts[0].Where) == len(wanted.Where):
+		s.narrowed = true
+		s.open(wanted)
 		return nil
+	default:
+		return s.widen(p)
 	}
+}
+
+// widen reads on with only those conditions that the players can apply to any story. The plan is nil unless a fresh one is at hand.
+func (s *sifter) widen(p *plan.Plan) (err error) {
+	s.Close()
+	wanted, around := s.wanted(), s.query.around()
 	if wanted.Newest != nil && *wanted.Newest > 0 && !s.after.Begun() {
-		found, err := p.Find(s.client.source(s.ctx, q), q.around())
+		if p == nil {
+			p, err = s.plan()
+		}
+		if err != nil {
+			return err
+		}
+		found, err := p.Find(s.client.source(s.ctx, s.query), around)
 		if err != nil {
 			return err
 		}
@@ -155,23 +147,24 @@ func (s *sifter) begin() (err error) {
 			s.sieve.From.Story = 0 // Batches number their stories in another way.
 		}
 	}
-	wanted.Where = nil
-	if q.around() != (plan.Around{}) {
+	wanted.Where, s.narrowed = nil, false
+	if around != (plan.Around{}) {
 		wanted.Grep, wanted.Conditions = "", query.Conditions{}
 	}
-	s.changes = s.open(wanted, s.after)
+	s.open(wanted)
 	return nil
 }
 
-func (s *sifter) open(wanted query.Query, after arrival.Cursor) *session.Changes {
-	reader := s.client.session().Changes(wanted, after, s.follow)
+func (s *sifter) open(wanted query.Query) {
+	reader := s.client.session().Changes(wanted, s.after, s.follow)
+	reader.WithLabels = s.query.Labels || len(s.wanted().Where) > 0
 	if s.query.ReuseData {
 		reader.Recycle = s.client.conn().Network().Recycle
 	}
 	if reserve := s.query.Reserve; reserve != nil {
 		reader.ReserveWith(func(bytes int) error { return reserve(s.ctx, bytes) })
 	}
-	return reader
+	s.changes = reader
 }
 
 func (s *sifter) Close() {

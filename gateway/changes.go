@@ -70,7 +70,7 @@ func (g *Gateway) changes(w http.ResponseWriter, r *http.Request, c *Caller) err
 	}
 	// A batch's list of events takes about as much again as their bytes.
 	q.query.ReuseData, q.query.Reserve = true, func(ctx context.Context, bytes int) error { return RoomOf(w).Reserve(ctx, 2*bytes) }
-	s := &changeStream{w: w, last: batchJSON{Cursor: q.options.After, stateJSON: stateJSON{State: client.Complete.String(), Reasons: []string{}}}}
+	s := &changeStream{w: w, last: batchJSON{Cursor: q.options.After, stateJSON: stateJSON{State: client.Partial.String(), Reasons: []string{"the cluster has yet to answer"}}}}
 	s.events, _ = lines.NewWriter(w, q.selection.Output(ctx, c.Client, q.query.Chronicle, lines.Output{Format: "json"}))
 	s.timer = time.AfterFunc(time.Hour, s.beat)
 	s.timer.Reset(heartbeat)

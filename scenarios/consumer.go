@@ -95,6 +95,7 @@ func (c *client) readChanges(u *consumer, a *answer, follow bool, diesAt int) er
 	}
 	reader, reserved := c.session.Changes(q, cursor, follow), -1
 	defer reader.Close()
+	reader.WithLabels = c.number%2 == 1
 	if u.step.Force {
 		reserved = 0
 		reader.ReserveWith(func(bytes int) error { reserved = bytes; return nil })
@@ -149,7 +150,7 @@ func (c *client) store(u *consumer, a *answer, batch session.Batch) error {
 		if i < 0 {
 			return violation(CheckInvented, "%s of story %q is in %v", describe(r), batch.Stories[story], a.operations[0])
 		}
-		o, key, marked := a.operations[i], eventKey{batch.Incarnations[story], string(r)}, r.Time() < batch.RepeatsBefore
+		o, key, marked := a.operations[i], eventKey{batch.Described[story].Incarnation, string(r)}, r.Time() < batch.RepeatsBefore
 		switch before := u.given[key]; {
 		case marked && !c.explainsRepeats():
 			return violation(CheckError, "nothing explains that %s may repeat in %v", describe(r), o)

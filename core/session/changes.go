@@ -11,6 +11,7 @@ import (
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/query"
+	"github.com/tidemark-log/tidemark/core/query/plan"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -23,22 +24,29 @@ type Changes struct {
 	memory  reservation
 	// Recycle, if set, gets the memory of a batch's events when the next is asked for.
 	Recycle func([]byte)
+	// WithLabels gives the stories of each batch their labels, for which the reader needs a visor.
+	WithLabels bool
 
-	replay  *Replay // has the answer that is under way, if any
-	resumed bool    // That answer was begun before, so there may be newer events than its cut has.
-	outcome *wire.Outcome
-	feeds   *feeds // nil unless it follows
-	ended   error
-	spent   []byte
+	replay    *Replay      // has the answer that is under way, if any
+	resumed   bool         // That answer was begun before, so there may be newer events than its cut has.
+	described []plan.Story // That answer's stories, from its first page on.
+	gone      []uint32     // Those of them that had been destroyed by then.
+	unseen    bool         // No batch of that answer has been returned.
+	outcome   *wire.Outcome
+	feeds     *feeds // nil unless it follows
+	ended     error
+	spent     []byte
 }
 
 // Batch is some new events, which may be none, and the cursor after them.
 type Batch struct {
-	// Block names a story by its index in Stories and Incarnations.
-	Block        event.Block
-	Stories      []string
-	Incarnations []uint64
-	Cursor       arrival.Cursor
+	// Block names a story by its index in Stories, which has the names, and in Described.
+	Block     event.Block
+	Stories   []string
+	Described []plan.Story
+	// Begins is true if an answer begins with this batch, or if it is no part of one. Otherwise any stories that it has are as before.
+	Begins bool
+	Cursor arrival.Cursor
 	// An event from before the time RepeatsBefore may have been given already.
 	RepeatsBefore uint64
 	// Outcome is partial if some events cannot be had just now, or if Lost is true. Then some are gone for good.
@@ -50,12 +58,8 @@ type Batch struct {
 	Floors []uint64
 }
 
-// Delayed returns the batch of a follower that goes on trying after a failure.
-func Delayed(at arrival.Cursor, cause error) Batch {
-	batch := Batch{Cursor: at, Outcome: &wire.Outcome{}}
-	batch.Outcome.Lower(wire.State_PARTIAL, "new events cannot be read just now: %v", cause)
-	return batch
-}
+// Unanswered is why a heartbeat is partial that comes before a reader has heard from a player.
+const Unanswered = "the cluster has yet to answer"
 
 // ErrEnd is what Changes.Next returns after the last batch.
 var ErrEnd = errs.New(errs.InvalidArgument, "there are no more changes")
@@ -67,6 +71,7 @@ const heartbeat = 4 * time.Second
 // Newest apply only to a cursor that has not begun, and only to the events that are there already.
 func (s *Session) Changes(q query.Query, after arrival.Cursor, follow bool) *Changes {
 	c := &Changes{session: s, query: q, cursor: after, memory: reservation{env: s.env}, outcome: &wire.Outcome{}}
+	c.outcome.Lower(wire.State_PARTIAL, Unanswered)
 	if follow {
 		c.feeds = newFeeds(c)
 	}
@@ -91,7 +96,8 @@ func (c *Changes) Next() (Batch, error) {
 		batch, progress, err := c.step(due)
 		switch {
 		case c.ended != nil && err != nil:
-		case err == nil && (len(batch.Block.Records) > 0 || batch.Current || batch.Lost || c.feeds != nil && c.cursor.Begun() && c.session.env.Now() >= due):
+		case err == nil && (c.isNews(batch) || c.feeds != nil && c.cursor.Begun() && c.session.env.Now() >= due):
+			c.unseen = c.unseen && !batch.Begins
 			return batch, nil
 		case err == nil:
 			if progress && !c.resumed {
@@ -99,14 +105,19 @@ func (c *Changes) Next() (Batch, error) {
 			}
 		case p.pause(err):
 		case c.feeds != nil && c.cursor.Begun() && errs.Transient(err):
-			batch = Delayed(c.cursor, err)
-			c.outcome = batch.Outcome
-			return batch, nil
+			c.outcome = &wire.Outcome{}
+			c.outcome.Lower(wire.State_PARTIAL, "new events cannot be read just now: %v", err)
+			return Batch{Cursor: c.cursor, Outcome: c.outcome}, nil
 		default:
 			c.end(err)
 		}
 	}
 	return Batch{}, c.ended
+}
+
+// isNews is true of the end of an empty answer too, if the reader has yet to see its labels. They may show that the player has left out too much.
+func (c *Changes) isNews(batch Batch) bool {
+	return len(batch.Block.Records) > 0 || batch.Current || batch.Lost || c.WithLabels && batch.Begins && c.replay == nil
 }
 
 // step takes a page of an answer, or what the keepers have sent by the given time. After an error no answer is under way.
@@ -126,6 +137,9 @@ func (c *Changes) step(due env.Instant) (_ Batch, progress bool, err error) {
 	var block event.Block
 	if err == nil {
 		block, progress, err = c.page()
+	}
+	if r := c.replay; err == nil && progress && c.described == nil {
+		c.described, c.gone, err = c.describe(r.answer.Stories, r.incarnations)
 	}
 	if err != nil {
 		c.dropAnswer(err)
@@ -152,7 +166,7 @@ func (c *Changes) ask() error {
 	if err != nil {
 		return err
 	}
-	c.resumed = c.cursor.To != nil
+	c.resumed, c.described, c.gone, c.unseen = c.cursor.To != nil, nil, nil, true
 	if c.resumed {
 		s.env.Probe("client goes on in the middle of a cursor's answer")
 	}
@@ -194,12 +208,15 @@ func (c *Changes) take(block event.Block) Batch {
 	if r.answer.Cursor != nil { // It is news.
 		r.cursor, r.answer.Cursor = arrival.CursorOf(r.answer.Cursor), nil
 	}
-	batch := Batch{Block: block, Stories: r.answer.Stories, Incarnations: r.incarnations, RepeatsBefore: r.answer.RepeatsBefore, Lost: r.answer.Lost}
+	batch := Batch{Block: block, Stories: r.answer.Stories, Described: c.described, Begins: c.unseen, RepeatsBefore: r.answer.RepeatsBefore, Lost: r.answer.Lost}
 	if !c.cursor.Begun() {
 		batch.Floors = r.floors[:min(len(r.floors), len(batch.Stories))]
 	}
 	c.outcome = r.Outcome
 	c.feeds.note(block, batch.Stories)
+	if len(c.gone) > 0 {
+		c.leaveOutGone(&batch, r.cursor.First)
+	}
 	switch {
 	case r.ended:
 		c.cursor, batch.Current = r.cursor.Finished(), !c.resumed

@@ -213,20 +213,15 @@ func (f *feeds) take(keeper uint64, reply *wire.PollReply, body []byte) (_ Batch
 	if err != nil {
 		return Batch{}, false, err
 	}
-	var batch Batch
+	batch, certain := f.batchOf(reply, blocks)
+	if !certain {
+		return Batch{}, false, nil
+	}
 	for i, block := range blocks {
-		if len(block.Records) == 0 {
-			continue
-		}
-		story, life := reply.Batches[i].Story, reply.Batches[i].Incarnation
-		if !f.latest.admit(block.Records, story) {
+		if len(block.Records) > 0 && !f.latest.admit(block.Records, reply.Batches[i].Story) {
 			e.Probe("client cannot tell whether a keeper's batch is new")
 			return Batch{}, false, nil
 		}
-		if n := len(batch.Stories); n == 0 || batch.Incarnations[n-1] != life {
-			batch.Stories, batch.Incarnations = append(batch.Stories, story), append(batch.Incarnations, life)
-		}
-		batch.Block = batch.Block.Join(block.Records, uint32(len(batch.Stories)-1))
 	}
 	for i, b := range reply.Batches {
 		before, known := f.pending[b.Id]
@@ -244,6 +239,25 @@ func (f *feeds) take(keeper uint64, reply *wire.PollReply, body []byte) (_ Batch
 	f.forgetPending()
 	batch.Cursor, batch.Outcome, batch.Current = f.cursor, f.outcome, reply.Through >= reply.Latest
 	return batch, true, nil
+}
+
+// batchOf joins the events of a reply. It leaves it to a player to say what is wrong if their labels cannot be had.
+func (f *feeds) batchOf(reply *wire.PollReply, blocks []event.Block) (_ Batch, certain bool) {
+	batch := Batch{Begins: true}
+	var incarnations []uint64
+	for i, block := range blocks {
+		if len(block.Records) == 0 {
+			continue
+		}
+		story, life := reply.Batches[i].Story, reply.Batches[i].Incarnation
+		if n := len(incarnations); n == 0 || incarnations[n-1] != life {
+			batch.Stories, incarnations = append(batch.Stories, story), append(incarnations, life)
+		}
+		batch.Block = batch.Block.Join(block.Records, uint32(len(batch.Stories)-1))
+	}
+	described, gone, err := f.describe(batch.Stories, incarnations)
+	batch.Described = described
+	return batch, err == nil && len(gone) == 0
 }
 
 // maxSightings is more than a cursor lists, since one keeper's replies may be pages ahead of another's.

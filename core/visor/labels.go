@@ -38,6 +38,10 @@ func (v *Visor) setLabels(request *wire.LabelRequest) (*wire.Empty, error) {
 	})
 }
 
+func labelsOf(entry *wire.StoryEntry) *wire.LabelList {
+	return &wire.LabelList{Labels: entry.GetLabels(), Incarnation: entry.GetIncarnation()}
+}
+
 func listOnly(t *txn, request *wire.ListRequest) (*wire.ListReply, error) {
 	if len(request.Only) > wire.MaxListedByName {
 		return nil, errs.New(errs.InvalidArgument, "a listing names %d stories, and the limit is %d", len(request.Only), wire.MaxListedByName)
@@ -45,7 +49,7 @@ func listOnly(t *txn, request *wire.ListRequest) (*wire.ListReply, error) {
 	reply := &wire.ListReply{}
 	for _, story := range request.Only {
 		if entry := get[wire.StoryEntry](t, scopeKey(storyPrefix, &wire.Scope{Chronicle: *request.Chronicle, Story: &story})); entry != nil {
-			reply.Names, reply.Labels = append(reply.Names, story), append(reply.Labels, &wire.LabelList{Labels: entry.Labels})
+			reply.Names, reply.Labels = append(reply.Names, story), append(reply.Labels, labelsOf(entry))
 		}
 	}
 	return reply, nil

@@ -156,7 +156,7 @@ func (v *Visor) list(request *wire.ListRequest) (*wire.ListReply, error) {
 				reply.Names = append(reply.Names, each)
 			}
 			if request.Chronicle != nil && request.Labels {
-				reply.Labels = append(reply.Labels, &wire.LabelList{Labels: decode[wire.StoryEntry](t, item).GetLabels()})
+				reply.Labels = append(reply.Labels, labelsOf(decode[wire.StoryEntry](t, item)))
 			}
 			if len(reply.Names) == t.sizes().listPage {
 				reply.Cursor = item.Key

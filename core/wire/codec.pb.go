@@ -125,7 +125,7 @@ func (m *AttributesRequest) decode(data []byte) bool {
 }
 
 // If this does not compile, labels.proto has changed: run go generate.
-var _ [len(file_labels_proto_rawDesc)]struct{} = [189]struct{}{}
+var _ [len(file_labels_proto_rawDesc)]struct{} = [223]struct{}{}
 
 func (m *Label) appendTo(b []byte) []byte {
 	if m == nil {
@@ -165,6 +165,10 @@ func (m *LabelList) appendTo(b []byte) []byte {
 		b = append(b, "\n"...)
 		b = endNested(v.appendTo(append(b, 0)), len(b))
 	}
+	if v := m.Incarnation; v != 0 {
+		b = append(b, "\x10"...)
+		b = appendVarint(b, uint64(v))
+	}
 	return append(b, m.unknownFields...)
 }
 
@@ -176,6 +180,8 @@ func (m *LabelList) decode(data []byte) bool {
 			v := new(Label)
 			f.expect(v.decode(f.value))
 			m.Labels = append(m.Labels, v)
+		case 2<<3 | 0:
+			m.Incarnation = uint64(f.number)
 		default:
 			return false
 		}

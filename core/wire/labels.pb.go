@@ -77,6 +77,7 @@ func (x *Label) GetValue() string {
 type LabelList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Labels        []*Label               `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	Incarnation   uint64                 `protobuf:"varint,2,opt,name=incarnation,proto3" json:"incarnation,omitempty"` // The story's, in a listing. An earlier release leaves it 0.
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -118,6 +119,13 @@ func (x *LabelList) GetLabels() []*Label {
 	return nil
 }
 
+func (x *LabelList) GetIncarnation() uint64 {
+	if x != nil {
+		return x.Incarnation
+	}
+	return 0
+}
+
 var File_labels_proto protoreflect.FileDescriptor
 
 const file_labels_proto_rawDesc = "" +
@@ -125,9 +133,10 @@ const file_labels_proto_rawDesc = "" +
 	"\flabels.proto\x12\vtidemark.v1\"1\n" +
 	"\x05Label\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"7\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"Y\n" +
 	"\tLabelList\x12*\n" +
-	"\x06labels\x18\x01 \x03(\v2\x12.tidemark.v1.LabelR\x06labelsB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
+	"\x06labels\x18\x01 \x03(\v2\x12.tidemark.v1.LabelR\x06labels\x12 \n" +
+	"\vincarnation\x18\x02 \x01(\x04R\vincarnationB,Z*github.com/tidemark-log/tidemark/core/wireb\x06proto3"
 
 var (
 	file_labels_proto_rawDescOnce sync.Once

@@ -1,7 +1,6 @@
 package logql
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,8 +13,6 @@ import (
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/query/plan"
-	"github.com/tidemark-log/tidemark/core/session"
-	"github.com/tidemark-log/tidemark/internal/admin"
 )
 
 const (
@@ -81,8 +78,7 @@ type follower struct {
 	once     bool
 	reading  int // the chronicles that have not ended
 	bookmark Bookmark
-	stories  map[string]*plan.Directory // for each chronicle that is followed
-	troubled map[string]bool
+	troubled map[string]bool   // It has each chronicle that is followed.
 	given    map[identity]bool // the lines that it began with, which may come again as new
 }
 
@@ -108,7 +104,7 @@ func (c Cluster) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 	defer cancel()
 	f := &follower{
 		Cluster: c, engine: e, query: q.logs, pipeline: pipeline{levels: e.Levels || q.logs.mentioned[LevelLabel]},
-		batches: make(chan arrived), stories: map[string]*plan.Directory{}, troubled: map[string]bool{}, given: map[identity]bool{},
+		batches: make(chan arrived), troubled: map[string]bool{}, given: map[identity]bool{},
 		once: w.Once, bookmark: Bookmark{},
 	}
 	maps.Copy(f.bookmark, w.After)
@@ -146,16 +142,14 @@ func (c Cluster) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 // add begins to follow those of some chronicles that are new to it: from now on, or else with their events since a time.
 func (f *follower) add(ctx context.Context, chronicles []string, since time.Time, fromNow bool) (err error) {
 	for _, chronicle := range chronicles {
-		if err != nil || f.stories[chronicle] != nil || !maySelect(f.query.selector, chronicle) {
+		if _, followed := f.troubled[chronicle]; err != nil || followed || !maySelect(f.query.selector, chronicle) {
 			continue
 		}
-		if len(f.stories) == maxFollowed {
+		if len(f.troubled) == maxFollowed {
 			return invalid("a query can follow at most %d chronicles; choose some, as in {chronicle=\"web\"}", maxFollowed)
 		}
-		f.stories[chronicle] = plan.NewDirectory(chronicle, func(chronicle string, only ...string) ([]plan.Story, error) {
-			return admin.Get(ctx, f.Client, func(s *session.Session) ([]plan.Story, error) { return s.Stories(chronicle, only...) })
-		})
-		q := client.Query{Chronicle: chronicle, Since: since, Greps: f.wanted.Greps, Where: f.wanted.Where}
+		f.troubled[chronicle] = false
+		q := client.Query{Chronicle: chronicle, Since: since, Greps: f.wanted.Greps, Where: f.wanted.Where, Labels: true}
 		o := client.ChangeOptions{After: f.bookmark[chronicle], Follow: !f.once}
 		if fromNow {
 			o.After, err = f.cursorNow(ctx, q)
@@ -210,17 +204,20 @@ func (f *follower) take(batch arrived) (news News, _ error) {
 		f.reading--
 		return news, nil
 	}
-	lives, stories := batch.Lives(), f.stories[batch.chronicle]
-	if err := cmp.Or(batch.err, stories.Meet(lives)); err != nil {
-		return news, err
+	if batch.err != nil {
+		return news, batch.err
 	}
 	troubled := batch.State == client.Partial
 	if troubled && !f.troubled[batch.chronicle] {
 		news.Trouble = "some lines of chronicle " + batch.chronicle + " cannot be had just now: " + strings.Join(batch.Reasons, "; ")
 	}
 	f.troubled[batch.chronicle], f.bookmark[batch.chronicle] = troubled, batch.Cursor
-	for i, e := range batch.Events {
-		story, key := stories.Get(lives[i]), event.Key{Time: uint64(e.Time.UnixNano()), Client: e.Client, Index: e.Index}
+	stories := map[string]plan.Story{}
+	for _, e := range batch.Events {
+		if _, known := stories[e.Story]; !known {
+			stories[e.Story] = plan.NewStory(batch.chronicle, e.Story, batch.Labels[e.Story])
+		}
+		story, key := stories[e.Story], event.Key{Time: uint64(e.Time.UnixNano()), Client: e.Client, Index: e.Index}
 		if !selects(f.query.selector, story) {
 			continue
 		}

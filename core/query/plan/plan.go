@@ -25,7 +25,18 @@ const (
 type Story struct {
 	Chronicle, Name string
 	Labels          wire.Labels
-	incarnation     uint64 // 0 unless it is from a Directory
+	// Incarnation tells the story from the destroyed ones that had its name. It is 0 where that is not known.
+	Incarnation uint64
+}
+
+// Among returns the story as some sorted stories of its chronicle have it, unless they have none of its name, or another incarnation.
+func (s Story) Among(stories []Story) (_ Story, found bool) {
+	i, found := slices.BinarySearchFunc(stories, s.Name, func(s Story, name string) int { return cmp.Compare(s.Name, name) })
+	if !found || min(s.Incarnation, stories[i].Incarnation) != 0 && s.Incarnation != stories[i].Incarnation {
+		return s, false
+	}
+	s.Labels = stories[i].Labels
+	return s, true
 }
 
 // Listed returns a story that the catalog or an inventory has. One without labels that is named as a pushed stream is, such as
@@ -63,10 +74,8 @@ func (s Story) Field(name string) (value string, has bool) {
 
 // Named returns one of some sorted stories of a chronicle, or else one without labels.
 func Named(stories []Story, chronicle, name string) Story {
-	if i, found := slices.BinarySearchFunc(stories, name, func(s Story, name string) int { return cmp.Compare(s.Name, name) }); found {
-		return stories[i]
-	}
-	return Story{Chronicle: chronicle, Name: name}
+	story, _ := Story{Chronicle: chronicle, Name: name}.Among(stories)
+	return story
 }
 
 // Source is a cluster or an archive. It keeps count of how far its answers can be trusted.

@@ -14,6 +14,8 @@ const (
 	MaxAround = 10_000
 	// maxWaitingBytes bounds the events that are kept in case a match follows them.
 	maxWaitingBytes = 256 << 20
+	// storyBytes is about what a Sieve takes for a story, beside its events. It may take slackBytes for stories that are gone.
+	storyBytes, slackBytes = 256, 64 << 10
 )
 
 // Around asks for so many of a story's events before and after each that matches.
@@ -47,8 +49,15 @@ type Sieve struct {
 	around     Around
 	wanted     func() bool
 	searches   map[uint64]*query.Search // by the conditions that are left to the payloads
-	stories    map[Life]*sifted
-	waiting    int // bytes
+	judged     map[uint32]*sifted       // by the index in a block
+	stories    map[life]*sifted         // It stays empty unless neighbours are wanted.
+	waiting    int                      // bytes
+	pruned     int                      // the size after the last Prune
+}
+
+type life struct {
+	name        string
+	incarnation uint64
 }
 
 // sifted is where a Sieve stands in one story.
@@ -66,14 +75,51 @@ func NewSieve(q query.Query, around Around, wanted func() bool) (*Sieve, error) 
 	if err == nil {
 		err = around.Check()
 	}
-	return &Sieve{conditions: c, around: around, wanted: wanted, searches: map[uint64]*query.Search{}, stories: map[Life]*sifted{}}, err
+	return &Sieve{conditions: c, around: around, wanted: wanted, searches: map[uint64]*query.Search{}, stories: map[life]*sifted{}}, err
+}
+
+// Renumber says that the indexes of the next blocks stand for other stories, or for the same with other labels.
+func (s *Sieve) Renumber() { s.judged = nil }
+
+// Owns reports whether a story has a field of its own that a condition is about.
+func (s *Sieve) Owns(story Story) bool {
+	return slices.ContainsFunc(s.conditions.where, func(w query.Where) bool {
+		_, has := story.Field(w.Field())
+		return has
+	})
+}
+
+// Crowded reports whether the sieve has grown enough for a Prune: to twice its size, or half of the way to its limit.
+func (s *Sieve) Crowded() bool {
+	return s.size()-s.pruned > slackBytes+min(s.pruned, max(maxWaitingBytes-s.pruned, 0)/2)
+}
+
+func (s *Sieve) size() int { return s.waiting + storyBytes*len(s.stories) }
+
+// Prune forgets where the sieve stands in the stories that have been destroyed. A story that lives may have a match at any time, so it stays.
+func (s *Sieve) Prune(lives func(Story) bool) {
+	for life, story := range s.stories {
+		if !lives(Story{Name: life.name, Incarnation: life.incarnation}) {
+			s.release(story)
+			delete(s.stories, life)
+		}
+	}
+	s.judged, s.pruned = nil, s.size()
+}
+
+// release drops the events that wait for a match.
+func (s *Sieve) release(story *sifted) {
+	for _, r := range story.waiting {
+		s.waiting -= len(r)
+	}
+	story.waiting = nil
 }
 
 // Sift returns a copy of the events that match, and of their neighbours. StoryOf returns the story that an index of the block stands for.
 func (s *Sieve) Sift(block event.Block, storyOf func(index uint32) Story) (kept event.Block, _ error) {
 	for len(block.Records) > 0 {
 		r, index := block.Pop()
-		story, err := s.storyFor(storyOf(index))
+		story, err := s.storyFor(index, storyOf)
 		if err != nil {
 			return kept, err
 		}
@@ -92,9 +138,9 @@ func (s *Sieve) Sift(block event.Block, storyOf func(index uint32) Story) (kept 
 		case matches:
 			for _, before := range story.waiting {
 				keep(before, Neighbour)
-				s.waiting -= len(before)
 			}
-			story.waiting, story.owed = nil, s.around.After
+			s.release(story)
+			story.owed = s.around.After
 			keep(r, 0)
 		case story.owed > 0:
 			story.owed--
@@ -112,6 +158,7 @@ func (s *Sieve) Sift(block event.Block, storyOf func(index uint32) Story) (kept 
 // hold keeps an event in case a match follows, in the memory of the one that is then too far back.
 func (s *Sieve) hold(story *sifted, r event.Record) error {
 	if s.around.Before == 0 || !story.passes {
+		s.release(story) // They are from before its labels changed, and would no longer be neighbours.
 		story.joined = false
 		return nil
 	}
@@ -130,11 +177,11 @@ func (s *Sieve) hold(story *sifted, r event.Record) error {
 	return nil
 }
 
-func (s *Sieve) storyFor(story Story) (*sifted, error) {
-	life := Life{story.Name, story.incarnation}
-	if known := s.stories[life]; known != nil {
+func (s *Sieve) storyFor(index uint32, storyOf func(uint32) Story) (*sifted, error) {
+	if known := s.judged[index]; known != nil {
 		return known, nil
 	}
+	story := storyOf(index)
 	passes, read := s.conditions.judge(story)
 	if _, compiled := s.searches[read]; !compiled {
 		filter, err := s.conditions.leaving(read).Compile()
@@ -143,8 +190,17 @@ func (s *Sieve) storyFor(story Story) (*sifted, error) {
 		}
 		s.searches[read] = filter.Search(s.wanted)
 	}
-	s.stories[life] = &sifted{passes: passes, search: s.searches[read]}
-	return s.stories[life], nil
+	life := life{story.Name, story.Incarnation}
+	state := cmp.Or(s.stories[life], &sifted{})
+	state.passes, state.search = passes, s.searches[read]
+	if s.around != (Around{}) {
+		s.stories[life] = state
+	}
+	if s.judged == nil {
+		s.judged = map[uint32]*sifted{}
+	}
+	s.judged[index] = state
+	return state, nil
 }
 
 // Events returns the plan's events, each with the neighbours that are asked for. Its stories must be of one chronicle.
