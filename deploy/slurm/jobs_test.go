@@ -19,6 +19,7 @@ func TestSlurm(t *testing.T) {
 	s.env = append(s.env, "TIDEMARK_KEEPER_ARCHIVE_VISIBILITY_DELAY_SECS=0")
 	for name, trial := range map[string]func(*site){
 		"TheGuidesJobIsReplayedByALaterOne": guidesJob, "TimeLimit": timeLimit, "FailedStart": failedStart, "HungDaemon": hungDaemon,
+		"TasksOfAScriptGetTimeToStop": slowTasks, "ArrayTasksStopOnlyTheirOwnDaemons": array,
 	} {
 		t.Run(name, func(t *testing.T) { trial(&site{t, s.dir, s.env}) })
 	}
@@ -106,6 +107,39 @@ func timeLimit(s *site) {
 		s.t.Errorf("a daemon has not stopped cleanly:\n%s", output)
 	}
 	s.want(s.sh("tidemark replay c s --archive 'a cluster/archive' -o raw"), "working\nlast words\n")
+}
+
+// slowTasks has a command that SIGTERM ends at once, while its task and its child log only after a checkpoint.
+func slowTasks(s *site) {
+	s.write("slow.py", `
+import signal, sys, time, tidemark
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+with tidemark.Client(retry_for=1).writer("c", "s") as writer:
+    print(sys.argv[1], "works", flush=True)
+    signal.sigwait([signal.SIGTERM])
+    time.sleep(int(sys.argv[2]))
+    writer.log(sys.argv[1] + " has a checkpoint")
+`)
+	s.write("slow.sh", "#!/bin/sh -e\npython3 slow.py child 3 &\nsrun --overlap python3 slow.py task 6\necho never\n")
+	job := s.submit("sbatch deploy/slurm/tidemark.sbatch slow ./slow.sh")
+	s.await(`test "$(grep -cs works slurm-` + job + `.out)" = 2`)
+	s.sh("scancel --batch --signal=USR1 " + job)
+	s.finish(job, 143)
+	s.want(s.sh("tidemark replay c s --archive slow/archive -o raw"), "child has a checkpoint\ntask has a checkpoint\n")
+}
+
+// array ends the last task first. Its id is also that of the whole array.
+func array(s *site) {
+	s.write("array.sh", `#!/bin/bash
+export TIDEMARK_BASE_PORT=$((8000 + 1000 * SLURM_ARRAY_TASK_ID))
+exec bash deploy/slurm/tidemark.sbatch array$SLURM_ARRAY_TASK_ID sh -c "until test -e go$SLURM_ARRAY_TASK_ID; do sleep 0.1; done"
+`)
+	job := s.submit("sbatch --array=1-2 array.sh")
+	s.await("test -e array1/env -a -e array2/env")
+	s.sh("touch go2")
+	s.await(`test -z "$(squeue --noheader --jobs ` + job + `_2)"`)
+	s.sh(". array1/env; echo alive | tidemark append c s --retry-for 5s; touch go1")
+	s.await(`test -z "$(squeue --noheader)"`)
 }
 
 func failedStart(s *site) {

@@ -20,14 +20,17 @@ set -euo pipefail
 dir=$(realpath -m "${1:?name the directory of the cluster}")
 shift
 tidemark=${TIDEMARK:-tidemark}
-port=${TIDEMARK_BASE_PORT:-7600}
+base_port=${TIDEMARK_BASE_PORT:-7600}
 start_secs=${TIDEMARK_START_SECS:-120}
 stop_secs=${TIDEMARK_STOP_SECS:-15}
 keeper_stop_secs=160 # which is above keeper.shutdown_confirm_timeout_secs
 run=$dir/job-${SLURM_JOB_ID:?run this with sbatch}
+# One task of an array has the whole array's id, by which squeue would list the other tasks' steps too.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
 
 nodes=()
 declare -A host_of              # by node, since a node's name need not resolve
+declare -A port_of              # by host; it is the next daemon's
 declare -A address_of client_of # by daemon; its client is the srun that waits for it
 workload=
 
@@ -37,9 +40,9 @@ ask() { timeout "$stop_secs" "$@"; }
 # gone PID... succeeds once all have ended.
 gone() { ! kill -0 "$@" 2>/dev/null; }
 
-# await_end DEADLINE PID fails if the process is still there at that value of SECONDS.
+# await_end DEADLINE PID... fails if any of the processes is still there at that value of SECONDS.
 await_end() {
-	until gone "$2"; do
+	until gone "${@:2}"; do
 		((SECONDS < $1)) || return
 		sleep 0.1
 	done
@@ -54,18 +57,18 @@ find_nodes() {
 }
 
 # start ROLE NUMBER [FLAG...] runs a daemon in a step that leaves the node's processors to the others.
-# Each daemon has a port of its own, since some share a node.
 start() {
 	local role=$1 name=$1$2 node=${nodes[$2 % ${#nodes[@]}]}
 	local host=${host_of[$node]}
 	[[ $host == *:* ]] && host=[$host]
+	local port=${port_of[$host]:-$base_port}
 	local flags=(--data "$dir/$name" --listen "$host:$port" --tls "$run/tls" "${@:3}")
 	[[ -f $dir/tidemark.yaml ]] && flags+=(--config "$dir/tidemark.yaml")
 	[[ $role != visor ]] && flags+=(--join "${address_of[visor0]}")
 	: >"$run/$name.log"
 	srun --job-name="tidemark-$role" --overlap --nodes=1 --ntasks=1 --nodelist="$node" --cpu-bind=none --mpi=none --export=ALL \
 		--unbuffered "$tidemark" "$role" "${flags[@]}" >>"$run/$name.log" 2>&1 </dev/null &
-	address_of[$name]=$host:$port client_of[$name]=$! port=$((port + 10))
+	address_of[$name]=$host:$port client_of[$name]=$! port_of[$host]=$((port + 10))
 }
 
 await_ready() {
@@ -101,17 +104,19 @@ publish() {
 	export SLURM_TASK_PROLOG=$run/prolog
 }
 
-# signal SIGNAL CONDITION signals the steps whose names meet a condition of awk's. An srun would pass on only SIGKILL.
-signal() {
-	ask squeue --steps --jobs="$SLURM_JOB_ID" --noheader --format='%i %j' |
-		awk '$1 ~ /\.[0-9]+$/ && '"$2"' { print $1 }' | ask xargs -r scancel --ctld --quiet --signal="$1"
+# steps CONDITION prints the job's steps whose names meet a condition of awk's.
+steps() {
+	ask squeue --steps --jobs="$job" --noheader --format='%i %j' | awk '$1 ~ /\.[0-9]+$/ && $2 '"$1"' { print $1 }'
 }
+
+# terminate CONDITION gives those steps SIGTERM. An srun would pass on only SIGKILL.
+terminate() { steps "$1" | ask xargs -r scancel --ctld --quiet --signal=TERM; }
 
 # stop SECONDS ROLE... asks daemons to stop, and kills those that are late.
 stop() {
 	local deadline=$((SECONDS + $1)) roles name
 	roles=$(IFS='|' && echo "(${*:2})")
-	signal TERM "\$2 ~ /^tidemark-$roles\$/"
+	terminate "~ /^tidemark-$roles\$/"
 	for name in "${!client_of[@]}"; do
 		[[ $name =~ ^$roles ]] || continue
 		if ! await_end $deadline "${client_of[$name]}"; then
@@ -123,14 +128,23 @@ stop() {
 	done
 }
 
-# The workload's tasks get SIGTERM, and a while to send their last events.
+# family PID prints a process and its descendants. It leaves out each srun, whose tasks are reached through their step.
+family() {
+	local child
+	[[ $(ps -o comm= -p "$1") == srun ]] && return
+	echo "$1"
+	for child in $(pgrep -P "$1"); do family "$child"; done
+}
+
+# The workload's processes and tasks get SIGTERM, and a while to send their last events. A script ends before they do.
 stop_workload() {
-	[[ $workload ]] && ! gone "$workload" || return
-	local deadline=$((SECONDS + stop_secs))
-	# shellcheck disable=SC2016 # awk expands it
-	signal TERM '$2 !~ /^tidemark-/'
-	[[ $(ps -o comm= -p "$workload") == srun ]] || kill "$workload"
-	await_end $deadline "$workload" || kill -KILL "$workload"
+	[[ $workload ]] || return
+	local deadline=$((SECONDS + stop_secs)) tasks='!~ /^tidemark-(visor|keeper|grapher|player|gateway)$/' processes=()
+	gone "$workload" || mapfile -t processes < <(family "$workload")
+	kill "${processes[@]}" 2>/dev/null
+	terminate "$tasks"
+	while [[ $(steps "$tasks") ]] && ((SECONDS < deadline)); do sleep 0.5; done
+	await_end $deadline "$workload" "${processes[@]}" || kill -KILL "$workload" "${processes[@]}" 2>/dev/null
 }
 
 # Gateways need the keepers, keepers need a grapher to empty their logs, and all need the visor.
