@@ -60,7 +60,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usage(err)
 	}
-	state, err := r.Do()
+	status, err := r.Do()
 	if err != nil {
 		say("%v", err)
 		if errors.Is(err, exec.ErrNotFound) || errors.Is(err, fs.ErrNotExist) {
@@ -68,7 +68,7 @@ func (f *runFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		os.Exit(exitNotExecutable)
 	}
-	batchjob.Exit(state)
+	batchjob.Exit(status)
 	return nil
 }
 

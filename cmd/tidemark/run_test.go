@@ -139,3 +139,45 @@ func TestJobChoosesItsNodesAndTimes(t *testing.T) {
 	ask("replay c --job 7").exits(exitFailed, "sacct", "squeue", "--since")
 	ask("replay c --job=--help").exits(exitUsage, "4242")
 }
+
+// The limit makes one batch take longer than the patience, which only an outage may use up.
+func TestRunWaitsForAServerThatIsOnlySlow(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.serve()
+	s.run("create", "c")
+	s.run("limit", "c", "--story-rate", "400kB/s")
+	text := strings.Repeat("\n", 65_000) // The command's one write fits a pipe, and counts as 1.6 MB.
+	s.write("input", text)
+	ended := s.start("run", "c", "s", "--retry-for", "0", "--", "cat", "input").exits(0)
+	sameLines(t, "the warnings", ended.stderr.String(), "")
+	sameLines(t, "the count", s.run("count", "c"), "65000\n")
+}
+
+func TestASignalEndsRunThoughNobodyReadsItsOutput(t *testing.T) {
+	t.Parallel()
+	for story, script := range map[string]string{
+		"running": "touch running; exec sleep 600",
+		"ended":   "(sleep 0.2; touch ended) &",
+		"ending":  "trap 'exit 0' TERM; touch ending; while :; do sleep 0.05; done",
+	} {
+		t.Run(story, func(t *testing.T) {
+			t.Parallel()
+			s := newSandbox(t)
+			s.serve()
+			unread, stdout, err := os.Pipe()
+			check(t, err)
+			defer unread.Close()
+			defer stdout.Close()
+			cmd := s.command("run", "c", story, "--", "sh", "-c", "seq 15000; "+script) // which is more than one pipe holds
+			cmd.Stdout = stdout
+			c := launch(t, cmd)
+			eventually(t, "the command's last line", func() bool { return len(s.glob(story)) > 0 })
+			<-c.signal(syscall.SIGTERM).ended
+			if status := cmd.ProcessState.Sys().(syscall.WaitStatus); status.Signal() != syscall.SIGTERM {
+				t.Errorf("it has ended with %v", cmd.ProcessState)
+			}
+			sameLines(t, "the count", s.run("count", "c", story), "15000\n")
+		})
+	}
+}

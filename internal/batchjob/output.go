@@ -23,7 +23,10 @@ type output struct {
 	from, to *os.File
 	keep     func(lines []byte)
 	warn     func(format string, args ...any)
+	// abandoned is closed when the user will wait no longer for the reader of what is passed through.
+	abandoned <-chan struct{}
 
+	cut     bool   // Whether some of the output has not been passed through for that reason.
 	unended []byte // It is the start of a line.
 }
 
@@ -42,7 +45,7 @@ func (o *output) copy() {
 		if late {
 			n = o.readNow(buffer)
 		}
-		_, failure := o.to.Write(buffer[:n])
+		failure := o.pass(buffer[:n])
 		o.split(buffer[:n])
 		switch {
 		case errors.Is(failure, syscall.EPIPE):
@@ -51,12 +54,32 @@ func (o *output) copy() {
 			complained = true
 			o.warn("%v; the output is still stored", failure)
 		}
-		if late {
+		if late && !o.cut {
 			o.handOver()
 		}
 		if err != nil {
 			return
 		}
+	}
+}
+
+// pass writes in a goroutine, since nothing can interrupt a write to a descriptor that blocks.
+func (o *output) pass(text []byte) error {
+	if o.cut || len(text) == 0 {
+		return nil
+	}
+	text = bytes.Clone(text) // The write may outlast this call.
+	written := make(chan error, 1)
+	go func() {
+		_, err := o.to.Write(text)
+		written <- err
+	}()
+	select {
+	case err := <-written:
+		return err
+	case <-o.abandoned:
+		o.cut = true
+		return nil
 	}
 }
 

@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
@@ -31,7 +33,7 @@ const farewell = 2 * time.Second
 
 // Do takes over this process's signals and standard streams, and returns how the command has ended.
 // It fails only if the command cannot be started.
-func (r *Run) Do() (*os.ProcessState, error) {
+func (r *Run) Do() (syscall.WaitStatus, error) {
 	lines := newSpool(r.BufferBytes)
 	sending, stopSending := context.WithCancel(context.Background())
 	defer stopSending()
@@ -44,9 +46,9 @@ func (r *Run) Do() (*os.ProcessState, error) {
 		defer close(sent)
 		(&sender{spool: lines, chronicle: r.Chronicle, connect: r.Connect, trouble: r.troubles()}).run(sending)
 	}
-	state, err := r.execute(caught, lines, send)
+	status, err := r.execute(caught, lines, send)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 
 	// A signal ends the wait, unless it comes so soon that it may be the one that has ended the command.
@@ -59,14 +61,14 @@ func (r *Run) Do() (*os.ProcessState, error) {
 	})
 	if missing := lines.drain(r.Patience, waiting.Done()); missing > 0 {
 		r.Warn("lines of the output that are not known to be stored: %d", missing)
-		return state, nil
+		return status, nil
 	}
 	stopSending()
 	select {
 	case <-sent:
 	case <-time.After(farewell):
 	}
-	return state, nil
+	return status, nil
 }
 
 // troubles returns what warns of the sender's failures, but not so often as to flood the job's output.
@@ -82,30 +84,50 @@ func (r *Run) troubles() func(error) {
 }
 
 // execute calls alongside in a goroutine once the command has started, and returns when its output is in the spool.
-func (r *Run) execute(caught <-chan os.Signal, lines *spool, alongside func()) (*os.ProcessState, error) {
+func (r *Run) execute(caught <-chan os.Signal, lines *spool, alongside func()) (syscall.WaitStatus, error) {
 	runtime.LockOSThread() // The command dies with the thread that has started it.
 	defer runtime.UnlockOSThread()
 	w := newWitness()
 	defer w.dismiss()
 	cmd, outputs, err := r.start(lines)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
 	go alongside()
-	var copying, relaying sync.WaitGroup
+	var copying sync.WaitGroup
+	abandoned, copied := make(chan struct{}), make(chan struct{})
 	for _, o := range outputs {
+		o.abandoned = abandoned
 		copying.Go(o.copy)
 	}
-	ended := make(chan struct{})
-	relaying.Go(func() { relay(caught, &w, cmd.Process, ended) })
+	go func() {
+		copying.Wait()
+		close(copied)
+	}()
+	ended, lastSignal := make(chan struct{}), make(chan relayedSignal, 1)
+	go func() { lastSignal <- relay(caught, &w, cmd.Process, ended) }()
 	_ = cmd.Wait() // The state says how it has ended.
 	close(ended)
 	for _, o := range outputs {
 		o.commandEnded()
 	}
-	copying.Wait()
-	relaying.Wait()
-	return cmd.ProcessState, nil
+
+	// A reader may be slow for as long as it likes, unless a signal has asked this process to end.
+	status, last := cmd.ProcessState.Sys().(syscall.WaitStatus), <-lastSignal
+	ending := last.signal
+	if !last.asksToEnd(status) {
+		select {
+		case ending = <-caught:
+		case <-copied:
+			return status, nil
+		}
+	}
+	time.AfterFunc(2*lingering, func() { close(abandoned) }) // A reader that reads has had everything by then.
+	<-copied
+	if slices.ContainsFunc(outputs, func(o *output) bool { return o.cut }) {
+		status = syscall.WaitStatus(ending.(syscall.Signal)) // The command's success would hide that its output is cut.
+	}
+	return status, nil
 }
 
 // start leaves the command all other descriptors that this process has inherited, such as the one to MPI's launcher.

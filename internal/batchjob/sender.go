@@ -66,12 +66,19 @@ func (s *sender) run(ctx context.Context) {
 // send takes the batch out of the spool, unless it fails.
 func (s *sender) send(ctx context.Context, batch []piece) error {
 	const linesInPart = math.MaxUint32 + 1
-	var acks []client.Ack
 	for _, p := range batch {
-		load, err := s.loadOf(ctx, p.story)
-		if err != nil {
+		if err := s.open(ctx, p.story); err != nil {
 			return err
 		}
+	}
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	for _, h := range s.handles {
+		go s.watch(watching, h.story)
+	}
+	var acks []client.Ack
+	for _, p := range batch {
+		load := s.handles[p.story].load
 		for line := range bytes.Lines(p.text) {
 			number := s.sent + uint64(len(acks))
 			ack, err := load.Append(ctx, int(number/linesInPart), int64(number%linesInPart), p.time, withoutEnd(line))
@@ -88,6 +95,23 @@ func (s *sender) send(ctx context.Context, batch []piece) error {
 	s.sent += uint64(len(acks))
 	s.spool.remove(batch, refused)
 	return nil
+}
+
+// watch tells the spool of progress within a batch, so that a slow server or a rate limit is not taken for an outage.
+func (s *sender) watch(ctx context.Context, story *client.Story) {
+	const interval = maxStall / 10
+	seen, _ := story.Progress() // The sender learns of a failure by itself.
+	for {
+		select {
+		case <-time.After(interval):
+		case <-ctx.Done():
+			return
+		}
+		if durable, _ := story.Progress(); durable > seen {
+			seen = durable
+			s.spool.progress()
+		}
+	}
 }
 
 // isRefusal reports whether a line itself is at fault, as when this host's clock is far off.
@@ -121,24 +145,25 @@ func withoutEnd(line []byte) []byte {
 	return line
 }
 
-func (s *sender) loadOf(ctx context.Context, story string) (_ *client.Load, err error) {
+// open makes sure that there is a handle for the story.
+func (s *sender) open(ctx context.Context, story string) (err error) {
 	h, open := s.handles[story]
 	if open {
-		return h.load, nil
+		return nil
 	}
 	if s.client == nil {
 		if s.client, err = s.connect(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if h.story, err = s.client.Acquire(ctx, s.chronicle, story); err != nil {
-		return nil, err
+		return err
 	}
 	if h.load, err = h.story.Load(ctx, s.name); err != nil {
-		return nil, err
+		return err
 	}
 	s.handles[story] = h
-	return h.load, nil
+	return nil
 }
 
 func (s *sender) disconnect() {

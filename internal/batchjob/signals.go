@@ -72,24 +72,36 @@ func (w *witness) saw(s os.Signal) bool {
 
 func (w *witness) dismiss() { _ = w.input.Close() }
 
-// relay passes signals on until the command has ended. It gives the command each of them once.
-func relay(caught <-chan os.Signal, w *witness, command *os.Process, ended <-chan struct{}) {
+// relay passes signals on until the command has ended. It gives the command each of them once, and returns the last.
+func relay(caught <-chan os.Signal, w *witness, command *os.Process, ended <-chan struct{}) (last relayedSignal) {
 	for {
 		select {
 		case s := <-caught:
+			last = relayedSignal{s, time.Now()}
 			group, _ := syscall.Getpgid(command.Pid) // A command with a group of its own gets none of our group's signals.
 			if !w.saw(s) || group != syscall.Getpgrp() {
 				_ = command.Signal(s) // It may have ended meanwhile.
 			}
 		case <-ended:
-			return
+			return last
 		}
 	}
 }
 
+type relayedSignal struct {
+	signal os.Signal
+	at     time.Time
+}
+
+// asksToEnd reports whether the signal was meant to end the command that has just ended. One that came as the command
+// was ending by itself has had no effect, and so is still owed one.
+func (r relayedSignal) asksToEnd(status syscall.WaitStatus) bool {
+	justNow := time.Since(r.at) < lingering
+	return r.signal == status.Signal() || justNow && (r.signal == syscall.SIGTERM || r.signal == syscall.SIGINT)
+}
+
 // Exit ends this process as the command has ended: with its status, or by its signal.
-func Exit(state *os.ProcessState) {
-	status := state.Sys().(syscall.WaitStatus)
+func Exit(status syscall.WaitStatus) {
 	if !status.Signaled() {
 		os.Exit(status.ExitStatus())
 	}

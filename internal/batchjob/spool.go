@@ -10,7 +10,7 @@ import (
 const (
 	// pieceBytes is about what a piece takes beside its text.
 	pieceBytes = 96
-	// batchBytes bounds a batch, so that there is progress to see even from a slow server.
+	// batchBytes bounds a batch, which is sent again as a whole after a failure.
 	batchBytes = 1 << 20
 	// maxStall is how long a full spool holds up the command while nothing is stored.
 	maxStall = 2 * time.Second
@@ -31,14 +31,14 @@ type spool struct {
 	limit int
 	added chan struct{} // It wakes the sender.
 
-	mu       sync.Mutex
-	pieces   []piece
-	bytes    int
-	moved    time.Time     // When the spool last got shorter, or ceased to be empty.
-	shortens chan struct{} // It is closed and replaced whenever the spool gets shorter.
-	latest   time.Time     // No piece gets an earlier time, so a clock that steps back cannot change the order.
-	gaps     []gap
-	lost     uint64
+	mu     sync.Mutex
+	pieces []piece
+	bytes  int
+	moved  time.Time     // When a line was last stored, or the spool ceased to be empty.
+	moves  chan struct{} // It is closed and replaced whenever lines have been stored.
+	latest time.Time     // No piece gets an earlier time, so a clock that steps back cannot change the order.
+	gaps   []gap
+	lost   uint64
 }
 
 // A gap is lines of one story that had no room, and that no notice tells of yet.
@@ -49,7 +49,7 @@ type gap struct {
 }
 
 func newSpool(limit int) *spool {
-	return &spool{limit: limit, added: make(chan struct{}, 1), shortens: make(chan struct{})}
+	return &spool{limit: limit, added: make(chan struct{}, 1), moves: make(chan struct{})}
 }
 
 // add keeps the text, which must not be empty. It reports whether there was room.
@@ -101,13 +101,13 @@ func (s *spool) noteGaps() {
 	s.gaps = nil
 }
 
-// awaitProgress gives up the lock for a while, and reports whether the spool has got shorter.
+// awaitProgress gives up the lock for a while, and reports whether lines have been stored.
 func (s *spool) awaitProgress(patience time.Duration, stop <-chan struct{}) bool {
-	shortens := s.shortens
+	moves := s.moves
 	s.mu.Unlock()
 	defer s.mu.Lock()
 	select {
-	case <-shortens:
+	case <-moves:
 		return true
 	case <-time.After(patience):
 	case <-stop:
@@ -134,10 +134,22 @@ func (s *spool) remove(batch []piece, refused uint64) {
 		s.bytes -= pieceBytes + len(p.text)
 	}
 	clear(s.pieces[:len(batch)])
-	s.pieces, s.moved, s.lost = s.pieces[len(batch):], time.Now(), s.lost+refused
+	s.pieces, s.lost = s.pieces[len(batch):], s.lost+refused
 	s.noteGaps()
-	close(s.shortens)
-	s.shortens = make(chan struct{})
+	s.move()
+}
+
+// progress notes that a part of the batch has been stored.
+func (s *spool) progress() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.move()
+}
+
+func (s *spool) move() {
+	s.moved = time.Now()
+	close(s.moves)
+	s.moves = make(chan struct{})
 }
 
 // drain waits until the spool is empty, or has not moved for so long, or stop is closed.
