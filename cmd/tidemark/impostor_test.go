@@ -169,6 +169,10 @@ func TestWebPrintsALinkWithoutTheToken(t *testing.T) {
 	if page != s.url+"/" || strings.Contains(pass, s.tokenIn(".config/tidemark/token")) {
 		t.Fatalf("the link is %s with %s", page, pass)
 	}
+	withCA := s.command("web")
+	withCA.Env = append(withCA.Env, "TIDEMARK_CA=ca.pem", "TIDEMARK_URL=")
+	wantText(t, launch(t, withCA).exits(0).stdout.String(), "https://127.0.0.1:7601/#token=")
+
 	statusWithPass := func() int {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, page+"v1/chronicles", nil)
 		check(t, err)

@@ -23,9 +23,13 @@ port must first prove that it is your server's. The link then has a pass in plac
 of the token, which is good until that server stops.`,
 		Args: names(0, 0),
 	}
-	given := cmd.Flags().String("url", "", "the gateway's `URL` (default $TIDEMARK_URL or http://"+defaultHTTP+")")
+	given := cmd.Flags().String("url", "", "the gateway's `URL` (default $TIDEMARK_URL or http://"+defaultHTTP+", with https if $TIDEMARK_CA is set)")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		text := cmp.Or(*given, os.Getenv("TIDEMARK_URL"), "http://"+defaultHTTP)
+		scheme := "http://"
+		if os.Getenv("TIDEMARK_CA") != "" {
+			scheme = "https://"
+		}
+		text := cmp.Or(*given, os.Getenv("TIDEMARK_URL"), scheme+defaultHTTP)
 		address, err := url.Parse(text)
 		if err != nil || address.Host == "" || address.Scheme != "http" && address.Scheme != "https" {
 			return usagef("the URL %q must be like http://HOST:7601 or https://HOST:7601; check --url and TIDEMARK_URL", text)
