@@ -179,6 +179,25 @@ for pattern in "c/columns/*", "%manifest/*.log":
 	sameLines(t, "the comparisons", s.output(s.user(python, "-c", script)), "30000 True\n20000 True\n14700 True\nTrue\nTrue\n")
 }
 
+func TestPythonMergesMoreStoriesThanItMayOpenFiles(t *testing.T) {
+	t.Parallel()
+	const script = `
+import resource, tidemark
+client = tidemark.Client()
+for rank in range(24):
+    with client.writer("c", f"rank{rank}") as writer:
+        writer.log("first", time_ns=rank)
+        writer.log("last", time_ns=100 + rank)
+client.flush()
+want = list(client.replay("c"))
+tidemark._archive._OPEN_DATASETS = 4
+resource.setrlimit(resource.RLIMIT_NOFILE, (20, 20))
+print(len(want), list(tidemark.Archive("tidemark-data/archive").replay("c")) == want)
+`
+	s := newClientSite(t)
+	sameLines(t, "the comparison", s.output(s.user(testtools.Python(t), "-c", script)), "48 True\n")
+}
+
 func TestPythonReadsOnlyTheArchivesLiveEvents(t *testing.T) {
 	t.Parallel()
 	python, s := testtools.Python(t), newClientSite(t, "--set", "keeper.archive_visibility_delay_secs=0")

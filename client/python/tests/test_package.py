@@ -9,10 +9,12 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import threading
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
+from fractions import Fraction
 from unittest import mock
 
 import tidemark
@@ -262,6 +264,24 @@ class Fields(unittest.TestCase):
         (event,) = client.replay("w", "dicts")
         self.assertEqual(event.fields, {"é.b": [1], "at": "2024-01-02T00:00:00", "path": "\udcff", "array": [97]})
 
+    def test_keys_and_numbers_that_json_lacks(self):
+        class LongDouble(Fraction):
+            def tolist(self):  # as NumPy's does
+                return self
+
+        with client.writer("w", "odd") as writer:
+            writer.log({"cells": [{(1, 2): LongDouble(1, 4)}], 3: None})
+        self.assertEqual(payloads("w", "odd"), [b'{"cells":[{"(1, 2)":0.25}],"3":null}'])
+
+    def test_punctuation_is_no_part_of_a_value(self):
+        data = b"step=3, loss=0.5; (uid=0), nodes=cn[1-4] {mode='a b'}"
+        want = {"step": 3, "loss": 0.5, "uid": 0, "nodes": "cn[1-4]", "mode": "a b"}
+        self.assertEqual(tidemark.Event(0, "s", 0, 0, data).fields, want)
+
+    def test_an_object_after_a_tab(self):
+        event = tidemark.Event(0, "s", 0, 0, b'fan=3 stopped\t{"severity":"WARN","attributes":{"rpm":0}}')
+        self.assertEqual(event.fields, {"fan": 3, "severity": "WARN", "attributes.rpm": 0})
+
     def test_pairs(self):
         event = tidemark.Event(0, "s", 0, 0, b'{ done step=3 loss=-1.5e-3 node=007 msg="a=\\"b\\" c" step=4 x/y=1 e=')
         self.assertEqual(event.fields, {"step": 3, "loss": -0.0015, "node": "007", "msg": 'a="b" c', "e": ""})
@@ -301,6 +321,31 @@ class Logging(unittest.TestCase):
         self.assertEqual((len(kept) + handler.dropped, notice.fields["dropped"]), (200, handler.dropped))
         self.assertIn(f"{handler.dropped} records were dropped", said.getvalue())
 
+    def test_the_exit_stores_the_count_of_drops_and_late_records(self):
+        run_python("""
+import logging, atexit
+atexit.register(lambda: logging.warning("late"))
+import tidemark
+handler = tidemark.Handler("logging", "exit")
+logging.root.addHandler(handler)
+logging.warning("early")
+handler.dropped = 5
+""")
+        stored = [event.fields["msg"] for event in client.replay("logging", "exit")]
+        self.assertEqual(stored, ["early", "records were dropped", "late"])
+
+    def test_the_exit_waits_once_for_an_outage(self):
+        said = run_python("""
+import multiprocessing.util, logging, tidemark
+handler = tidemark.Handler("logging", "away", client=tidemark.Client(retry_for=0.05))
+def post(*_):
+    raise tidemark.Unavailable("away")
+handler._writer._gateway.post = post
+logging.root.addHandler(handler)
+logging.warning("lost")
+""").stderr
+        self.assertEqual(said, "tidemark: away (the last 1 events are not known to be durable)\n")
+
 
 class Writing(unittest.TestCase):
     def test_threads_share_a_writer(self):
@@ -310,6 +355,19 @@ class Writing(unittest.TestCase):
         for thread in range(4):
             want = [b"%d %d" % (thread, i) for i in range(500)]
             self.assertEqual([data for data in stored if data.startswith(b"%d " % thread)], want)
+
+    def test_a_child_of_a_fork_server_sends_what_it_logged_on_import(self):
+        with tempfile.NamedTemporaryFile("w", suffix=".py") as program:
+            program.write("""
+import multiprocessing, tidemark
+writer = tidemark.Client().writer("w", "forkserver", max_age=3600)
+writer.log(__name__)
+if __name__ == "__main__":
+    multiprocessing.get_context("forkserver").Process().start()
+""")
+            program.flush()
+            subprocess.run([sys.executable, program.name], check=True)
+        self.assertEqual(payloads("w", "forkserver"), [b"__main__", b"__mp_main__"])
 
     def test_wrong_arguments_take_nothing(self):
         with client.writer("w", "arguments") as writer:

@@ -33,7 +33,10 @@ class Event(NamedTuple):
 
     @property
     def fields(self) -> dict[str, Any]:
-        """The members of a JSON object, with "a.b" for nested ones, or else the key=value pairs of a text."""
+        """The members of a JSON object, with "a.b" for nested ones, or else the key=value pairs of a text.
+
+        A text that ends in a tab and a JSON object has the fields of both.
+        """
         return fields_of(self.data)
 
     @property

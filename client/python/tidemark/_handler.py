@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import atexit
 import logging
 import sys
 from typing import Any
 
 from ._client import Client
-from ._errors import Error
+from ._errors import Error, Unavailable
 from ._fields import as_json, plain
 
 # Whatever else a record has was given in `extra`.
@@ -39,6 +40,8 @@ class Handler(logging.Handler):
         self.dropped = self._reported = 0
         self._open = True
         super().__init__(level)
+        self._writer._leave = self._leave
+        atexit.register(self._leave)  # which thus comes before logging.shutdown
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
@@ -52,21 +55,33 @@ class Handler(logging.Handler):
 
     def flush(self) -> None:
         """Returns when every record so far is durable. As in any handler, a failure is printed and not raised."""
+        self._flush()
+
+    def _flush(self) -> Error | None:
         try:
             if self._open:
                 self._writer.flush()
                 self._report_drops()
                 self._writer.flush()
-        except (Error, ValueError) as error:  # The latter is of a writer that the program's exit has closed.
+        except Error as error:
             _complain(str(error))
+            return error
+        return None
+
+    def _leave(self) -> None:
+        """Flushes at the exit, and stays open for later records. An outage is waited for only this once."""
+        if isinstance(self._flush(), Unavailable):
+            self._open = False
+            self._writer._stop()
 
     def close(self) -> None:
+        atexit.unregister(self._leave)
         try:
             if self._open:
                 self._open = False
                 with self._writer:
                     self._report_drops()
-        except (Error, ValueError) as error:
+        except Error as error:
             _complain(str(error))
         if self.dropped:
             _complain(f"{self.dropped} records were dropped")

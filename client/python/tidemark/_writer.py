@@ -17,7 +17,7 @@ import time as clock
 import weakref
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Union
+from typing import Any, Callable, Union
 
 from ._errors import Error, Expired, RateLimited, Refused, Unavailable
 from ._fields import as_json
@@ -49,9 +49,11 @@ class Writer:
         self._buffer_bytes, self._max_age = buffer_bytes, max_age
         self._batch_bytes = min(_BATCH_BYTES, buffer_bytes // 2)
         self._closed = False
+        self._leave: Callable[[], None] | None = None  # what the exit calls in place of close
         self._reset()
         gateway.patiently(lambda: self._post(b""))  # so that a wrong URL, token or name shows now
         _writers.add(self)
+        multiprocessing.util.register_after_fork(self, Writer._watch_exit_again)
 
     def _reset(self) -> None:
         """Begins an empty load. After a fork the buffer is the parent's to send, and the lock may be held for ever."""
@@ -112,10 +114,23 @@ class Writer:
                     self._await(self._acked_bytes + len(self._buffer))
                 self._report_expired()
             finally:
-                self._closed = True
-                self._changed.notify_all()
-                if self._at_exit:
-                    self._at_exit.cancel()
+                self._stop()
+
+    def _stop(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+            if self._at_exit:
+                self._at_exit.cancel()
+
+    def _watch_exit(self) -> None:
+        # Unlike atexit, this also runs when a child of multiprocessing ends.
+        self._at_exit = multiprocessing.util.Finalize(None, self._leave or self.close, exitpriority=0)
+
+    def _watch_exit_again(self) -> None:
+        """A child of multiprocessing imports the program, which may log, and then forgets its finalizers."""
+        if self._at_exit and not self._closed:
+            self._watch_exit()
 
     def unsent(self) -> list[tuple[int, bytes]]:
         """Returns the time_ns and data of each event that is not known to be durable. Some may be, all the same."""
@@ -144,8 +159,7 @@ class Writer:
             raise self._failure()
         if self._at_exit is None:
             threading.Thread(target=self._send_all, name="tidemark writer", daemon=True).start()
-            # Unlike atexit, this also runs when a child of multiprocessing ends.
-            self._at_exit = multiprocessing.util.Finalize(None, self.close, exitpriority=0)
+            self._watch_exit()
         if not self._buffer:
             self._due = clock.monotonic() + self._max_age
         if not self._buffer or len(self._buffer) < self._batch_bytes <= len(self._buffer) + len(line):
