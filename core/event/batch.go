@@ -155,7 +155,7 @@ func (b *Builder) Add(key Key, payload []byte) {
 }
 
 // AddSorted copies in a record that sorts at or after all before it.
-func (b *Builder) AddSorted(r Record) { b.AddStretch(Stretch{Records: Records(r), Count: 1}) }
+func (b *Builder) AddSorted(r Record) { b.AddStretch(&Stretch{Records: Records(r), Count: 1}) }
 
 // begin makes room for one more record and returns its offset.
 func (b *Builder) begin(size int) int {

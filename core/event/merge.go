@@ -160,6 +160,7 @@ type Merger struct {
 	wholeKey  bool   // last is only the key with which packed events ended
 	twin      bool   // last is equal to the event before it
 	saved     []byte // holds last once its block is gone
+	stretch   Stretch
 }
 
 // savedBytesMax keeps a large event from staying in memory after it has passed.
@@ -272,7 +273,7 @@ func (m *Merger) advanceTop() error {
 	top := &m.heap[0]
 	if len(top.rest.Records) == 0 {
 		m.saved = append(m.saved[:0], m.last...)
-		m.last = m.saved
+		m.last, m.stretch.Records = m.saved, nil
 		block, err := top.run.Next()
 		if err != nil {
 			return err

@@ -32,9 +32,10 @@ type Pager struct {
 	Merger              *Merger
 	MaxBytes, MaxEvents int
 
-	builder Builder
-	stories []uint32
-	packed  Stretch // has a page to itself, after those that are in the builder
+	builder  Builder
+	stories  []uint32
+	previous int     // how many of those the last page had
+	packed   Stretch // has a page to itself, after those that are in the builder
 }
 
 // Next returns the next page, which ends at the first limit that it reaches.
@@ -48,11 +49,11 @@ func (p *Pager) Next() (Page, error) {
 			return Page{}, err
 		}
 		if s.Count == 0 {
-			p.packed, page.Last = s, err == nil && s.Packed == nil
+			p.packed, page.Last = *s, err == nil && s.Packed == nil
 			break
 		}
 		if s.Story != 0 && p.stories == nil {
-			p.stories = make([]uint32, p.builder.Len(), p.builder.Len()+s.Count)
+			p.stories = make([]uint32, p.builder.Len(), max(p.builder.Len()+s.Count, p.previous+p.previous/16))
 		}
 		for i := 0; i < s.Count && p.stories != nil; i++ {
 			p.stories = append(p.stories, s.Story)
@@ -63,6 +64,7 @@ func (p *Pager) Next() (Page, error) {
 		page.Packed, page.Story, p.packed = p.packed.Packed, p.packed.Story, Stretch{}
 	}
 	page.Batch, page.Stories, p.stories = p.builder.Finish(), p.stories, nil
+	p.previous = len(page.Stories)
 	return page, nil
 }
 

@@ -16,15 +16,19 @@ type Stretch struct {
 // NextStretch is Next, with the events after it that no other run comes between. It
 // takes another only while it is below both limits. Runs seldom interleave closely,
 // so most of a merge goes by without touching the heap, and is copied in large sections.
-func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
+// The stretch is empty at the end and after an error. It is valid until the next call.
+func (m *Merger) NextStretch(maxBytes, maxEvents int) (*Stretch, error) {
 	first, story, err := m.Next()
+	s := &m.stretch // Where runs take turns, to copy it would cost as much as the heap does.
 	if first == nil {
-		return Stretch{}, err
+		*s = Stretch{}
+		return s, err
 	}
-	top := m.heap[0]
+	top := m.heap[0].cursor
 	if packed := top.rest.Packed; packed != nil {
 		m.last, m.wholeKey = Record(Records{}.Append(packed.Last, nil)), true
-		return Stretch{Story: story, Packed: packed}, nil
+		*s = Stretch{Story: story, Packed: packed}
+		return s, nil
 	}
 	all, end, last, count := top.from, len(first), 0, 1
 	if len(top.rest.Stories) == 0 && end < len(all) && !m.overtaken(Record(all[end:]).Time()) {
@@ -39,7 +43,8 @@ func (m *Merger) NextStretch(maxBytes, maxEvents int) (Stretch, error) {
 		}
 		top.rest.Records, m.last = all[end:], Record(all[last:end:end])
 	}
-	return Stretch{all[:end:end], count, story, nil, m.twin, last}, nil
+	s.Records, s.Count, s.Story, s.Packed, s.Twin, s.last = all[:end:end], count, story, nil, m.twin, last
+	return s, nil
 }
 
 // overtaken is a quick test of whether another run has an event before a time.
@@ -60,7 +65,7 @@ func (m *Merger) rival() Key {
 }
 
 // AddStretch copies in events that sort at or after all before them.
-func (b *Builder) AddStretch(s Stretch) {
+func (b *Builder) AddStretch(s *Stretch) {
 	b.last = b.begin(len(s.Records)) + s.last
 	b.buf, b.count, b.lastTime = append(b.buf, s.Records...), b.count+s.Count-1, Record(s.Records[s.last:]).Time()
 }

@@ -10,6 +10,8 @@ const (
 	tableBits   = 10
 	tableSize   = 1 << tableBits
 	codeBitsMax = 15
+	// fixedEndBits is how many zeros end a block with the fixed codes.
+	fixedEndBits = 7
 )
 
 // entry says what a symbol means. From the lowest up, it has a byte for the bits of its code and its extra

@@ -27,6 +27,8 @@ func (d *Decoder) Decode(out, in []byte) bool {
 		switch kind := d.take(2); {
 		case kind == 0:
 			done = d.copyStored(out, done)
+		case kind == 1 && d.bits%(1<<fixedEndBits) == 0: // Most streams end with such an empty block, which is not worth its tables.
+			d.take(fixedEndBits)
 		case kind == 1 && d.useFixedCodes(), kind == 2 && d.readCodes():
 			done = d.decodeBlock(out, done)
 		default:
