@@ -235,7 +235,7 @@ func testWriter(t *testing.T, s *clientSite, driver []string, except ...string) 
 	for name, trial := range map[string]func(*writerTrial){
 		"AnyBytesAndTimes": anyBytesAndTimes, "AnyNames": anyNames, "LostAnswers": lostAnswers, "KilledServer": killedServer,
 		"Outage": writerOutage, "Refusal": writerRefusal, "Age": sendsByAge, "Fork": writerForks, "Settings": wrongSettings,
-		"Strangers": strangeAnswers, "TooOld": tooOld, "RateLimit": overTheRate,
+		"Strangers": strangeAnswers, "TooOld": tooOld, "RateLimit": overTheRate, "Destroyed": destroyedMeanwhile,
 		"Impostors": impostors, "PortTaken": portTaken, "AnyToken": anyToken, "OtherUser": otherUsersListener,
 	} {
 		if slices.Contains(except, name) {
@@ -294,6 +294,21 @@ func (w *writerTrial) sameTime(count int) []string {
 		w.ok(w.do("at", 1, "equal"))
 	}
 	return slices.Repeat([]string{"equal"}, count)
+}
+
+// destroyedMeanwhile gives the answer to a batch that was on its way when its story was destroyed.
+func destroyedMeanwhile(w *writerTrial) {
+	w.relay(func(number int64, out http.ResponseWriter, r *http.Request, gateway http.Handler) {
+		if number == 1 {
+			http.Error(out, `{"error":"it was destroyed","code":-3,"events":0}`, http.StatusNotFound)
+		} else {
+			gateway.ServeHTTP(out, r)
+		}
+	})
+	w.ok(w.open())
+	w.log("kept")
+	w.ok(w.close())
+	w.holds("kept")
 }
 
 func lostAnswers(w *writerTrial) {

@@ -61,6 +61,8 @@ static tidemark_status judge_append(sender *s, tidemark_status status, uint32_t 
         s->expired = (uint32_t)expired;
         return TIDEMARK_OK;
     }
+    /* The story was destroyed while the batch was on its way, and the next try makes it again. */
+    if (status == TIDEMARK_REFUSED && events > 0 && x->cause.code == TIDEMARK_CODE_NOT_EXIST) return TIDEMARK_UNAVAILABLE;
     if (status || (stored && json_number(stored) == events)) return status;
     return fail(&x->cause, TIDEMARK_REFUSED, "%s answered %d, and did not acknowledge the events: %.200s",
                 x->gateway.url, x->status, body);

@@ -29,7 +29,7 @@ Data = Union[bytes, str, Mapping[str, Any]]
 
 _MAX_EVENT_BYTES = 16 << 20
 _BATCH_BYTES = 1 << 20
-_RATE_LIMITED_CODE = -206
+_NOT_EXIST_CODE, _RATE_LIMITED_CODE = -3, -206
 # A batch that has met a limit gets so many timeouts for its answer. A try that is given up counts against the rate too.
 _RATE_LIMITED_PATIENCE = 20
 # A load has at most 2^32-1 lines, so a batch that would begin beyond this one begins another load.
@@ -260,6 +260,10 @@ class Writer:
                 else:
                     self._expired = passed
             return
+        except Refused as refusal:
+            if batch and refusal.code == _NOT_EXIST_CODE:  # It was destroyed just now, and the next try makes it again.
+                raise Unavailable(str(refusal), refusal.status, refusal.code) from None
+            raise
         if not isinstance(answer, dict) or answer.get("events") != batch.count(b"\n"):
             raise Refused(f"{self._gateway.url} did not acknowledge the events: it answered {answer!r:.100}")
 
