@@ -7,8 +7,8 @@
  * Fork: parent and child may both go on with a writer. What it had buffered is the parent's to send. A reader stays
  * the parent's.
  *
- * Exit: exit() waits up to five seconds for the events of writers that are still open. Only a flush or a close can
- * tell you that they are durable.
+ * Exit: exit() waits for the events of writers that are still open, but only for five seconds once tries fail.
+ * Only a flush or a close can tell you that they are durable.
  */
 #ifndef TIDEMARK_H
 #define TIDEMARK_H

@@ -3,10 +3,12 @@ package main
 import (
 	"fmt"
 	"net"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidemark-log/tidemark/internal/testing/testtools"
 )
@@ -22,7 +24,7 @@ func TestCClient(t *testing.T) {
 			compile := func(args ...string) {
 				s.output(s.user(cc, append([]string{"-std=c99", "-pthread", "-g", "-fsanitize=" + sanitizers, "-fno-sanitize-recover=all", "-Iclient/c"}, args...)...))
 			}
-			compile("-DTIDEMARK_TLS", "-DTIDEMARK_LAST_FIRST_LINE=500", "-c", "client/c/tidemark.c")
+			compile("-DTIDEMARK_TLS", "-DTIDEMARK_LAST_FIRST_LINE=500", "-DTIDEMARK_EXIT_PATIENCE_MS=100", "-c", "client/c/tidemark.c")
 			for _, program := range []string{"driver", "library"} {
 				compile("-o", program, "client/c/tests/"+program+".c", "tidemark.o", "-lssl", "-lcrypto")
 			}
@@ -34,8 +36,27 @@ func TestCClient(t *testing.T) {
 				}
 			}
 			testWriter(t, s, []string{s.path("driver")}, except...)
+			exitWaitsUnlessTriesFail(&writerTrial{clientSite: s})
 		})
 	}
+}
+
+// exitWaitsUnlessTriesFail leaves an event to the exit, for a server that takes longer than the patience and for one that is away.
+func exitWaitsUnlessTriesFail(w *writerTrial) {
+	w.relay(func(number int64, out http.ResponseWriter, r *http.Request, gateway http.Handler) {
+		if number == 1 {
+			time.Sleep(400 * time.Millisecond)
+			gateway.ServeHTTP(out, r)
+		} else {
+			out.WriteHeader(http.StatusServiceUnavailable)
+		}
+	})
+	for _, want := range []string{"", "tidemark: at exit, 1 events are not known to be durable\n"} {
+		cmd := w.user(w.path("driver"), "exit", "s", "0", "3600000", "0", "0")
+		cmd.Env, cmd.Stdin = append(append(cmd.Env, w.env...), "TSAN_OPTIONS=atexit_sleep_ms=0"), strings.NewReader("log 1 78\n")
+		sameLines(w.t, "the complaints", launch(w.t, cmd).exits(0).stderr.String(), want)
+	}
+	sameLines(w.t, "the story", w.run("replay", "exit", "-o", "raw"), "x\n")
 }
 
 func TestCLogsFromEightMPIRanks(t *testing.T) {

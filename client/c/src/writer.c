@@ -1,6 +1,11 @@
 /* A writer is a queue that callers fill and a thread empties. The thread outlasts any outage: only callers give up. */
 
-enum { URGENT_BYTES = 1 << 20, SPARES_LAST_MS = 1000, EXIT_PATIENCE_MS = 5000, EXIT_POLL_MS = 2 };
+enum { URGENT_BYTES = 1 << 20, SPARES_LAST_MS = 1000, EXIT_POLL_MS = 2 };
+
+/* How long an exit waits while every try fails. */
+#ifndef TIDEMARK_EXIT_PATIENCE_MS
+#define TIDEMARK_EXIT_PATIENCE_MS 5000
+#endif
 
 /* Stamps stay ahead of a clock that steps back, to keep their order. Beyond this the clock had leapt. */
 static const int64_t max_stamp_lead_s = 24 * 3600;
@@ -20,6 +25,7 @@ struct tidemark_writer {
     struct queue queue;
     uint64_t taken, durable; /* events, since the writer was opened */
     uint64_t wanted;         /* what durable must reach for all who wait */
+    uint64_t owed;           /* what an exit waits for, which leaves out what other threads log meanwhile; or 0 */
     size_t sending_bytes;    /* of the queue's frames, those that the thread has taken */
     int64_t due_ms;          /* when the others are to be sent, however few */
     int64_t stamp_ns;        /* the last time that the writer gave an event */
@@ -143,7 +149,7 @@ static void after_fork_in_child(void) {
         restart_sender(&w->sender);
         free_queue(&w->queue);
         init_conditions(w); /* whose waiters are gone */
-        w->taken = w->durable = w->wanted = w->expired = w->sending_bytes = 0;
+        w->taken = w->durable = w->wanted = w->owed = w->expired = w->sending_bytes = 0;
         w->running = 0;
         if (w->status != TIDEMARK_REFUSED) w->status = TIDEMARK_OK;
     }
@@ -156,32 +162,44 @@ static void want(tidemark_writer *w, uint64_t durable) {
     pthread_cond_signal(&w->work);
 }
 
-/* Hurries all writers, and returns whether any may yet make an event durable. It counts the events that are not.
- * It waits for no lock, since a signal handler may have called exit while its thread held one. */
-static int hurry_writers(uint64_t *unsent) {
-    int busy = 0;
-    *unsent = 0;
-    if (pthread_mutex_trylock(&writers_lock)) return 1;
+/* How the open writers stand at an exit. */
+typedef struct backlog {
+    uint64_t events; /* that are not known to be durable */
+    int hopeful;     /* whether any writer may yet make one durable */
+    int moving;      /* whether any such writer's last try has succeeded */
+} backlog;
+
+/* It waits for no lock, since a signal handler may have called exit while its thread held one. */
+static backlog hurry_writers(void) {
+    backlog b = {0, 1, 0};
+    if (pthread_mutex_trylock(&writers_lock)) return b;
+    b.hopeful = 0;
     for (tidemark_writer *w = writers; w; w = w->next) {
         if (pthread_mutex_trylock(&w->lock)) {
-            busy = 1;
+            b.hopeful = 1;
             continue;
         }
-        want(w, w->taken);
-        *unsent += w->taken - w->durable;
-        busy |= w->taken > w->durable && w->status != TIDEMARK_REFUSED;
+        if (!w->owed) w->owed = w->taken;
+        want(w, w->owed);
+        b.events += w->taken - w->durable;
+        b.hopeful |= w->owed > w->durable && w->status != TIDEMARK_REFUSED;
+        b.moving |= w->owed > w->durable && w->status == TIDEMARK_OK;
         pthread_mutex_unlock(&w->lock);
     }
     pthread_mutex_unlock(&writers_lock);
-    return busy;
+    return b;
 }
 
 /* The writers stay open, for destructors that run later. */
 static void before_exit(void) {
-    uint64_t unsent;
-    const int64_t deadline_ms = monotonic_ms() + EXIT_PATIENCE_MS;
-    while (hurry_writers(&unsent) && monotonic_ms() < deadline_ms) sleep_ms(EXIT_POLL_MS);
-    if (unsent) fprintf(stderr, "tidemark: at exit, %" PRIu64 " events are not known to be durable\n", unsent);
+    int64_t moved_ms = monotonic_ms();
+    backlog b;
+    while ((b = hurry_writers()).hopeful) {
+        if (b.moving) moved_ms = monotonic_ms();
+        else if (monotonic_ms() - moved_ms >= TIDEMARK_EXIT_PATIENCE_MS) break;
+        sleep_ms(EXIT_POLL_MS);
+    }
+    if (b.events) fprintf(stderr, "tidemark: at exit, %" PRIu64 " events are not known to be durable\n", b.events);
 }
 
 static void watch_process(void) {
