@@ -37,8 +37,8 @@ workload=
 # ask COMMAND... gives up on a controller that does not answer.
 ask() { timeout "$stop_secs" "$@"; }
 
-# gone PID... succeeds once all have ended.
-gone() { ! kill -0 "$@" 2>/dev/null; }
+# gone PID... succeeds once all have ended, even if they are zombies that nobody has reaped.
+gone() { [[ $(ps -o state= -p "$*") != *[!Z[:space:]]* ]]; }
 
 # await_end DEADLINE PID... fails if any of the processes is still there at that value of SECONDS.
 await_end() {
