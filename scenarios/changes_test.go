@@ -3,12 +3,17 @@ package scenarios
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
+	"github.com/tidemark-log/tidemark/sim"
 )
 
 // consume has the reader catch up, and returns how many events are new and how many of those it has had before.
@@ -97,5 +102,44 @@ func TestSimACursorWaitsOnceForManyLostFiles(t *testing.T) {
 		s.consume()
 		s.expect(s.count("player does without a file") > 2, "too few files are lost")
 		s.expect(s.world.Now()-began < 2*s.Shape.Player.KeeperTimeout, "the answer has taken %v", s.world.Now()-began)
+	})
+}
+
+// Each try gets as far as an empty page, which tells of a loss, and then to a file that is missing.
+func TestSimACursorThatGetsNowhereGivesUp(t *testing.T) {
+	playSeeds(t, Seeds{1, 3}, func(s *Shape, _ dice) {
+		s.Keeper.VisibilityDelay, s.Keeper.TailCapacity, s.Player.PageEvents, s.Player.KeeperTimeout, s.RetryFor = 0, 1, 1, sec, 5*sec
+	}, func(s *stage) {
+		s.expectChanges(0)
+		s.do(alice, appendOne.on(other), destroy.on(other), appendOne, flush)
+		s.sleep(5 * sec)
+		before := s.files(filesHost, ".h5")
+		s.do(alice, appendOne, flush)
+		s.sleep(15 * sec)
+		disk := s.machine(filesHost).disk
+		disk.FailIf(func(_ sim.Op, name string) (error, bool) {
+			if strings.HasSuffix(name, ".h5") && !slices.Contains(before, name) {
+				return fs.ErrNotExist, false
+			}
+			return nil, false
+		})
+		s.noteTrouble(filesHost, s.world.Now(), forGood)
+		o := s.try(reader, Step{Op: Consume})
+		s.expect(errors.Is(o.Err, errs.Unavailable), "the reader should have given up: %v", o)
+		disk.FailIf(nil)
+	})
+}
+
+// The player has a connection from before the power cut, which fails when it is next used.
+func TestSimAFollowerDoesNotMissAKeeperThatHasLongBeenBack(t *testing.T) {
+	playSeeds(t, Seeds{1, 3}, func(s *Shape, _ dice) { s.Keepers, s.Players, s.Visor.KeeperCopies = 1, 1, 1 }, func(s *stage) {
+		s.do(alice, appendOne)
+		s.expectChanges(1)
+		s.sleep(sec)
+		s.hit(faults.PowerCut, "keeper1", 0)
+		s.sleep(20 * sec)
+		s.give(bob, Step{Op: Follow})
+		s.sleep(sec)
+		s.expect(s.clients[bob].followers[0].State == wire.State_COMPLETE, "the keeper is missed: %v", s.clients[bob].followers[0])
 	})
 }

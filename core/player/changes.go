@@ -152,7 +152,7 @@ func (c *changes) lookUpAll(names []string) (reply *wire.LookupReply, err error)
 
 // askKeepers has every keeper that runs pin its part. It cannot know which of them have a story that it has yet to hear of.
 func (c *changes) askKeepers() (err error) {
-	calls, began := map[uint64]*rpc.Call[wire.CutArrivalsReply]{}, c.env.Now()
+	requests, calls, began := map[uint64]*wire.CutArrivalsRequest{}, map[uint64]*rpc.Call[wire.CutArrivalsReply]{}, c.env.Now()
 	for _, keeper := range c.catalog.Keepers {
 		if keeper.Gone() || keeper.Resting() {
 			continue
@@ -169,7 +169,7 @@ func (c *changes) askKeepers() (err error) {
 		if c.cursor.To == nil {
 			request.ToNow, request.Bounds.After = true, from.Seq
 		}
-		calls[keeper.Id] = wire.CutArrivals.Start(c.caller, c.link.Resolve(keeper.Address), request, nil)
+		requests[keeper.Id], calls[keeper.Id] = request, wire.CutArrivals.Start(c.caller, c.link.Resolve(keeper.Address), request, nil)
 	}
 	c.missing, c.replies = roster.Missing{}, map[uint64]*wire.CutArrivalsReply{}
 	for _, id := range ordered.Keys(calls) {
@@ -177,14 +177,19 @@ func (c *changes) askKeepers() (err error) {
 		if keeper.Silent {
 			patience /= 5
 		}
-		switch reply, failure := calls[id].Wait(began.Add(patience)); {
+		addr, deadline := c.link.Resolve(keeper.Address), began.Add(patience)
+		reply, failure := calls[id].Wait(deadline)
+		if errs.CodeOf(failure) == errs.NoConnection && c.env.Now() < deadline { // That connection may be from before a power cut.
+			reply, failure = wire.CutArrivals.Start(c.caller, addr, requests[id], nil).Wait(deadline)
+		}
+		switch {
 		case failure != nil:
 			c.missing[id] = failure
 		case reply.SoundThrough != nil:
 			c.rewind(keeper, *reply.SoundThrough)
 			err = errUnsteady
 		default:
-			c.replies[id], c.pins = reply, append(c.pins, &pin{CutReply: reply.Cut, keeper: keeper, addr: c.link.Resolve(keeper.Address)})
+			c.replies[id], c.pins = reply, append(c.pins, &pin{CutReply: reply.Cut, keeper: keeper, addr: addr})
 		}
 	}
 	return err

@@ -2,6 +2,7 @@ package session
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -32,6 +33,7 @@ type Changes struct {
 	described []plan.Story // That answer's stories, from its first page on.
 	gone      []uint32     // Those of them that had been destroyed by then.
 	unseen    bool         // No batch of that answer has been returned.
+	losses    []string     // The reasons with which the reader was last told of a loss.
 	outcome   *wire.Outcome
 	feeds     *feeds // nil unless it follows
 	ended     error
@@ -92,15 +94,19 @@ func (c *Changes) Next() (Batch, error) {
 	if c.feeds != nil && c.cursor.Begun() {
 		p.limit = heartbeat
 	}
-	for due := c.session.env.Now().Add(heartbeat); c.ended == nil; {
+	for due, failed := c.session.env.Now().Add(heartbeat), false; c.ended == nil; {
 		batch, progress, err := c.step(due)
+		failed = failed || err != nil
 		switch {
 		case c.ended != nil && err != nil:
 		case err == nil && (c.isNews(batch) || c.feeds != nil && c.cursor.Begun() && c.session.env.Now() >= due):
 			c.unseen = c.unseen && !batch.Begins
+			if batch.Lost {
+				c.losses = batch.Outcome.Reasons
+			}
 			return batch, nil
 		case err == nil:
-			if progress && !c.resumed {
+			if progress && !failed { // A search may find nothing for long; but begun again, it covers old ground.
 				p.progress()
 			}
 		case p.pause(err):
@@ -117,7 +123,9 @@ func (c *Changes) Next() (Batch, error) {
 
 // isNews is true of the end of an empty answer too, if the reader has yet to see its labels. They may show that the player has left out too much.
 func (c *Changes) isNews(batch Batch) bool {
-	return len(batch.Block.Records) > 0 || batch.Current || batch.Lost || c.WithLabels && batch.Begins && c.replay == nil
+	last := c.replay == nil
+	return len(batch.Block.Records) > 0 || batch.Current || c.WithLabels && batch.Begins && last ||
+		batch.Lost && (last || !slices.Equal(batch.Outcome.Reasons, c.losses))
 }
 
 // step takes a page of an answer, or what the keepers have sent by the given time. After an error no answer is under way.
