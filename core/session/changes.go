@@ -60,6 +60,13 @@ type Batch struct {
 	Floors []uint64
 }
 
+// delayedBy returns the outcome of a follower that goes on trying after a failure.
+func delayedBy(cause error) *wire.Outcome {
+	outcome := &wire.Outcome{}
+	outcome.Lower(wire.State_PARTIAL, "new events cannot be read just now: %v", cause)
+	return outcome
+}
+
 // Unanswered is why a heartbeat is partial that comes before a reader has heard from a player.
 const Unanswered = "the cluster has yet to answer"
 
@@ -111,8 +118,7 @@ func (c *Changes) Next() (Batch, error) {
 			}
 		case p.pause(err):
 		case c.feeds != nil && c.cursor.Begun() && errs.Transient(err):
-			c.outcome = &wire.Outcome{}
-			c.outcome.Lower(wire.State_PARTIAL, "new events cannot be read just now: %v", err)
+			c.outcome = delayedBy(err)
 			return Batch{Cursor: c.cursor, Outcome: c.outcome}, nil
 		default:
 			c.end(err)

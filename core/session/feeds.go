@@ -256,6 +256,9 @@ func (f *feeds) batchOf(reply *wire.PollReply, blocks []event.Block) (_ Batch, c
 		batch.Block = batch.Block.Join(block.Records, uint32(len(batch.Stories)-1))
 	}
 	described, gone, err := f.describe(batch.Stories, incarnations)
+	if err != nil {
+		f.outcome = delayedBy(err) // The player may take a while to find the same.
+	}
 	batch.Described = described
 	return batch, err == nil && len(gone) == 0
 }
