@@ -158,6 +158,7 @@ func TestQueries(t *testing.T) {
 		`count_over_time({app="api"} | json [1m])`:                                    "error: pipeline error: JSONParserErr",
 		`sum by (app) (count_over_time({}[1m])) / on () sum(count_over_time({}[1m]))`: "error: the query gives several series",
 		`rate_counter({} | unwrap a [1m])`:                                            "error: Tidemark's LogQL does not support the function rate_counter",
+		`{} | logfmt --strict --keep-empty`:                                           "error: Tidemark's LogQL does not support logfmt --keep-empty",
 		`{} | distinct a`:                                                             "error: Tidemark's LogQL does not support the stage distinct",
 		`{} | line_format "{{range 99999999999}}{{end}}"`:                             "error: Tidemark's LogQL does not support range",
 		`{} | line_format "{{fromJson .a}}"`:                                          `error: template: :1: function "fromJson" not defined`,

@@ -29,7 +29,7 @@ var grammar = map[string][]string{
 	"$stages":   {"$stage", "$stage $stages"},
 	"$stage": {
 		"|= $text", "!= $text", "|~ $text", "!~ $text", "|= $text or $text", `|> "<_>a<_>"`, `!> "a<_>"`,
-		"| json", `| json a = "b.c[0]" , d`, "| logfmt", "| logfmt --strict", `| logfmt --keep-empty a , b = "c"`, "| unpack", "| decolorize",
+		"| json", `| json a = "b.c[0]" , d`, "| logfmt", "| logfmt --strict", `| logfmt --strict a , b = "c"`, "| unpack", "| decolorize",
 		"| regexp `(?P<a>b)`", `| pattern "<a>-<_>"`, `| line_format "{{.a|upper}}"`, `| label_format a = b , c = "{{.d}}"`,
 		"| drop $name , $matcher", "| keep $name", "| $filter", "| $filter",
 	},

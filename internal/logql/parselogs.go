@@ -97,8 +97,11 @@ func (p *parser) stage() stage {
 		return jsonParser{p.extractions(true)}
 	case p.accept("logfmt"):
 		var l logfmtParser
-		for p.is("--strict") || p.is("--keep-empty") { // An empty label is no label here, so the second changes nothing.
-			l.strict = p.advance().text == "--strict" || l.strict
+		for p.accept("--strict") {
+			l.strict = true
+		}
+		if p.is("--keep-empty") {
+			p.unsupported("logfmt --keep-empty, since a label with an empty value is no label; a filter such as | user=\"\" works without it")
 		}
 		l.only = p.extractions(false)
 		return l
