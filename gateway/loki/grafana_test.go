@@ -42,6 +42,10 @@ func TestTheRequestsOfGrafana(t *testing.T) {
 		{"values", ranged("label/chronicle/values"), ok + `["loki","nodes"]}`},
 		{"a variable", ranged("label/story/values", "query", `{chronicle="nodes"}`), ok + `["cn001"]}`},
 		{"series", ranged("series", "match[]", `{app="web"}`, "match[]", `{story=~"cn.*"}`), ok + `[{"app":"web"},{"chronicle":"nodes","story":"cn001"}]}`},
+		{"the labels of a shorter range", path("labels", "start", at(2), "end", at(4)), ok + `["app","chronicle"]}`},
+		{"the series of a shorter range", path("series", "end", at(1)), ok + `[{"app":"web"}]}`},
+		{"the values of the last hour", path("label/chronicle/values", "since", "1h"), ok + `[]}`},
+		{"the values of no range", path("label/chronicle/values"), ok + `["loki","nodes"]}`},
 		{"a query's size", ranged("index/stats", "query", `{app="web"}`), `{"bytes":57,"chunks":1,"entries":3,"streams":1}`},
 		{"volume", ranged("index/volume", "query", `{chronicle=~".+"}`, "limit", "1"), result("vector", `[{"metric":{"chronicle":"loki"},"value":[1710504004,"57"]}]`)},
 		{"volume over time", ranged("index/volume_range", "query", `{app="web"}`, "step", "2s"), result("matrix", `[{"metric":{"app":"web"},"values":[[1710504002,"38"],[1710504004,"19"]]}]`)},
@@ -121,6 +125,7 @@ func TestAnAnswerThatMayLackEventsIsAnError(t *testing.T) {
 	s.want(s.Do("GET", "/v1/chronicles/loki/count", ""), 502)
 	has(t, s.want(s.Do("GET", "/v1/chronicles/loki/count?state=1", ""), 200), `"state":"partial"`)
 	same(t, len(s.lines(`{chronicle="nodes"}`)), 1)
+	has(t, s.get(path("label/app/values", "start", at(1), "end", at(2))), `["web"]`)
 }
 
 func TestTailGivesTheNewestLinesAndThenLateOnesAndNewStreams(t *testing.T) {

@@ -2,6 +2,7 @@ package loki
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"slices"
 	"strings"
@@ -11,13 +12,34 @@ import (
 	"github.com/tidemark-log/tidemark/internal/logql"
 )
 
-// labels returns the values of each label among the stories that the request's query chooses. The catalog knows no times, so a range changes nothing.
-func (q *request) labels() (map[string]map[string]bool, error) {
-	selector := q.query(false)
+// rangePatience is how long a list of labels or series waits to hear which stories have lines in its range.
+const rangePatience = 2 * time.Second
+
+// stories returns those that a selector chooses, which may be nil. If the request has a range, it leaves out those that have no line in it.
+// Loki's API allows for a wider range, so a list that is too long is better than one that is slow, fails, or lacks a story.
+func (q *request) stories(selector *logql.Query) ([]plan.Story, error) {
+	start, end := q.span()
 	if q.err != nil {
 		return nil, q.err
 	}
 	stories, err := q.engine.Stories(q.ctx, selector)
+	if err != nil || q.form.Get("start")+q.form.Get("end")+q.form.Get("since") == "" {
+		return stories, err
+	}
+	if q.form.Get("start")+q.form.Get("since") == "" {
+		start = time.Unix(0, 0)
+	}
+	soon, cancel := context.WithDeadline(q.ctx, q.now.Add(rangePatience))
+	defer cancel()
+	if active, err := q.engine.Active(soon, stories, start, end); err == nil {
+		return active, nil
+	}
+	return stories, nil
+}
+
+// labels returns the values of each label among the stories that the request chooses.
+func (q *request) labels() (map[string]map[string]bool, error) {
+	stories, err := q.stories(q.query(false))
 	values := map[string]map[string]bool{}
 	note := func(s plan.Story, name string) {
 		if values[name] == nil {
@@ -72,7 +94,7 @@ func series(q *request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		stories, err := q.engine.Stories(q.ctx, selector)
+		stories, err := q.stories(selector)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/query/field"
+	"github.com/tidemark-log/tidemark/core/query/plan"
 )
 
 // Size is how much a selector chooses in some range of time.
@@ -35,6 +36,24 @@ func (e *Engine) Size(ctx context.Context, q *Query, start, end time.Time) (size
 	}
 	size.Streams = len(slices.DeleteFunc(tally.Stories, func(events uint64) bool { return events == 0 }))
 	return size, nil
+}
+
+// Active returns those of some sorted stories that have an event from start up to end. The players count them, and read no payload.
+func (e *Engine) Active(ctx context.Context, stories []plan.Story, start, end time.Time) (active []plan.Story, _ error) {
+	p, err := plan.New(query.Query{Span: spanOf(start.UnixNano(), end.UnixNano())}, stories)
+	if err != nil {
+		return nil, err
+	}
+	tally, err := e.Store.Tally(ctx, p, &query.Grouping{})
+	if err != nil {
+		return nil, err
+	}
+	for place, events := range tally.Stories {
+		if events > 0 {
+			active = append(active, stories[place])
+		}
+	}
+	return active, nil
 }
 
 // Volume returns a metric query for the bytes that a selector has in a length of time before each step. They are
