@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"iter"
+	"slices"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/query/plan"
 	"github.com/tidemark-log/tidemark/internal/calendar"
+	"github.com/tidemark-log/tidemark/internal/connection"
 )
 
 // CountOptions say which events are counted together. The zero value gives one row for all.
@@ -100,39 +103,107 @@ func rowsOf(groups []query.Group, counting calendar.Counting) (rows []Row) {
 // CountChanges counts the events that [Client.Changes] would yield after a cursor, and returns the cursor after them. So the counts of
 // successive calls add up to each event once. It reads the events. After an error other than [ErrPartial] it returns no rows, and the same cursor.
 func (c *Client) CountChanges(ctx context.Context, q Query, o CountOptions, after Cursor) (counts Counts, next Cursor, _ error) {
-	counter, err := o.counting().NewCounter()
-	if err := cmp.Or(q.checkCountable(), err); err != nil {
-		return Counts{State: Partial}, after, err
-	}
-	next, q.ReuseData, q.Labels = after, true, len(o.By) > 0
-	repeats := false
-	for batch, failure := range c.Changes(ctx, q, ChangeOptions{After: after}) {
-		err = failure
-		if err == nil {
-			next, counts.State, counts.Reasons = batch.Cursor, batch.State, batch.Reasons
-		}
-		stories := map[string]plan.Story{}
-		for i := 0; i < len(batch.Events) && err == nil; i++ {
-			e := batch.Events[i]
-			if _, known := stories[e.Story]; !known {
-				stories[e.Story] = plan.NewStory(q.Chronicle, e.Story, batch.Labels[e.Story])
-			}
-			repeats = repeats || e.MayRepeat
-			err = counter.Add(stories[e.Story], e.Time, e.Data)
-		}
-		if err != nil {
-			break
-		}
+	n, err := c.newCounter(q, o, after)
+	if err == nil {
+		err = n.catchUp(ctx)
 	}
 	if err != nil && !errors.Is(err, ErrPartial) {
 		return Counts{State: Partial}, after, err
 	}
-	if repeats {
+	return n.counts(), n.cursor, err
+}
+
+// FollowCounts yields the counts of a query's events, and again each second in which they or their state have changed. Each time it yields
+// all the rows. It reads the events, as [Client.Follow] does, and like that goes on through any outage once it has begun. The counts are
+// Partial while some events are delayed, and for good once some are lost. It ends only with an error, as it does when there are too many rows.
+func (c *Client) FollowCounts(ctx context.Context, q Query, o CountOptions) iter.Seq2[Counts, error] {
+	return func(yield func(Counts, error) bool) {
+		n, err := c.newCounter(q, o, "")
+		ticker := time.NewTicker(time.Second)
+		defer ticker.Stop()
+		var shown *progress
+		for err == nil {
+			err = n.catchUp(ctx)
+			if errs.Transient(err) && n.cursor != "" && ctx.Err() == nil {
+				n.state, n.reasons = Partial, []string{"new events cannot be read just now: " + err.Error()}
+			} else if err != nil && !errors.Is(err, ErrPartial) {
+				break
+			}
+			if shown == nil || *shown != n.progress {
+				shown = new(n.progress)
+				if !yield(n.counts(), nil) {
+					return
+				}
+			}
+			select {
+			case <-ticker.C:
+				err = nil
+			case <-ctx.Done():
+				err = connection.Interruption(context.Cause(ctx))
+			}
+		}
+		yield(Counts{State: Partial}, err)
+	}
+}
+
+// counter has counted exactly the events between the cursor that it began with and its present one.
+type counter struct {
+	client   *Client
+	query    Query
+	counting calendar.Counting
+	sums     *calendar.Counter
+	cursor   Cursor
+	progress
+	reasons, losses []string
+}
+
+// progress changes whenever a counter's counts do.
+type progress struct {
+	events        uint64
+	state         State // of the last batch
+	lost, repeats bool
+}
+
+func (c *Client) newCounter(q Query, o CountOptions, after Cursor) (*counter, error) {
+	sums, err := o.counting().NewCounter()
+	q.ReuseData, q.Labels = true, len(o.By) > 0
+	return &counter{client: c, query: q, counting: o.counting(), sums: sums, cursor: after}, cmp.Or(q.checkCountable(), err)
+}
+
+// catchUp counts all that was acknowledged before it began.
+func (n *counter) catchUp(ctx context.Context) error {
+	for batch, err := range n.client.Changes(ctx, n.query, ChangeOptions{After: n.cursor}) {
+		if err != nil {
+			return err
+		}
+		stories := map[string]plan.Story{}
+		for _, e := range batch.Events {
+			if _, known := stories[e.Story]; !known {
+				stories[e.Story] = plan.NewStory(n.query.Chronicle, e.Story, batch.Labels[e.Story])
+			}
+			if err := n.sums.Add(stories[e.Story], e.Time, e.Data); err != nil {
+				return err
+			}
+			n.events, n.repeats = n.events+1, n.repeats || e.MayRepeat
+		}
+		n.cursor, n.state, n.reasons = batch.Cursor, batch.State, batch.Reasons
+		if batch.Lost {
+			n.lost, n.losses = true, batch.Reasons
+		}
+	}
+	return nil
+}
+
+func (n *counter) counts() Counts {
+	groups, _ := n.sums.Rows() // Add has had any error.
+	counts := Counts{rowsOf(groups, n.counting), n.state, slices.Clone(n.reasons)}
+	if n.lost {
+		counts.State, counts.Reasons = Partial, slices.Clone(n.losses)
+	}
+	if n.repeats {
 		counts.State, counts.Reasons = max(counts.State, Degraded), append(counts.Reasons, "some of its events may have been counted before")
 	}
-	groups, _ := counter.Rows() // Add has had any error.
-	counts.Rows = rowsOf(groups, o.counting())
-	return counts, next, err
+	return counts
 }
 
 func (q Query) checkCountable() error {

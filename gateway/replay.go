@@ -153,6 +153,9 @@ func (s *stream) print(to io.Writer, more bool, flush func() error) (state strin
 	s.output.Stories = len(s.events.Stories()) > 1 || s.selection.Follow && lines.MayHaveSeveral(s.query)
 	w, err := lines.NewWriter(to, s.output)
 	for count := 1; more && err == nil; more, count = err == nil && s.events.Next(), count+1 {
+		if s.selection.Follow {
+			w.Label(s.events.Event().Story, s.events.Labels())
+		}
 		err = w.Write(s.events.Event())
 		if err == nil && !s.events.Buffered() {
 			s.metrics.replayed.Add(float64(count))

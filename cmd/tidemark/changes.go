@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 	"github.com/tidemark-log/tidemark/runtime/wholefile"
 )
@@ -107,7 +106,7 @@ func (f *replayFlags) printChanges(ctx context.Context, c *client.Client, file *
 	}
 	switch {
 	case p.lost && errors.Is(err, errSignal):
-		return errs.New(errs.Partial, "some events were gone before they could be printed")
+		return errSomeGone
 	case file.path != "" && errors.Is(err, client.ErrInvalidArgument) && strings.HasPrefix(err.Error(), "the cursor"):
 		return fmt.Errorf("%s: %v", file.path, err) //nolint:errorlint // It is no fault of the command line.
 	default:
@@ -117,6 +116,7 @@ func (f *replayFlags) printChanges(ctx context.Context, c *client.Client, file *
 
 func (p *changePrinter) print(batch client.Batch, follow bool) error {
 	for _, e := range batch.Events {
+		p.out.Label(e.Story, batch.Labels[e.Story])
 		if e.MayRepeat && !p.repeated {
 			warn("some events from here on may have been printed before, since a keeper is away or events were lost or destroyed; -o json marks them")
 		}

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"net/url"
 	"os"
 	"slices"
 	"strconv"
@@ -10,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/gorilla/websocket"
 
 	"github.com/tidemark-log/tidemark/internal/local"
 )
@@ -172,18 +176,43 @@ func TestARestoredStoryComesMarked(t *testing.T) {
 }
 
 // The follower must look up the labels of a story that it has not met.
-func TestAFollowerWithAConditionOutlastsItsVisor(t *testing.T) {
+func TestFollowersThatNeedLabelsOutlastTheirVisor(t *testing.T) {
 	t.Parallel()
 	s := newSandbox(t)
 	s.startCluster("--port", "0", "--visors", "1", "--keepers", "2", "--graphers", "1", "--players", "1")
 	story, err := s.connect().Acquire(t.Context(), "c", "s")
 	check(t, err)
 	follower := s.changes("-f", "--where", "job=7", "--retry-for", "1s")
-	eventually(t, "the follower to begin", func() bool { return len(s.glob("cursor")) > 0 })
+	query := s.start("query", `{story="s"}`, "-f", "--cursor-file", "bookmark", "--retry-for", "1s")
+	s.appendLines("early", "line\n")
+	tail := s.tail(s.daemon("gateway", "--join", s.server), "{}")
+	tail("line")
+	eventually(t, "the followers to begin", func() bool {
+		return len(s.glob("cursor")) > 0 && len(s.glob("bookmark")) > 0 && strings.Contains(s.read("bookmark"), "tm1.")
+	})
 	time.Sleep(200 * time.Millisecond) // It then has turned to the keepers.
 	s.killCluster(func(d local.Daemon) bool { return d.Name() == "visor-1" })
 	check(t, story.Append(t.Context(), []byte("job=7")))
 	follower.awaits(&follower.stderr, "cannot be read just now")
+	query.awaits(&query.stderr, "cannot be read just now")
 	s.startCluster()
 	follower.awaits(&follower.stdout, "job=7\n")
+	query.awaits(&query.stdout, "job=7\n")
+	tail("job=7")
+}
+
+// tail opens Loki's tail, and returns a function that expects a line in its next message.
+func (s *sandbox) tail(gateway *running, logql string) func(line string) {
+	header := http.Header{"Authorization": {"Bearer " + s.tokenIn(".config/tidemark/token")}}
+	conn, response, err := websocket.DefaultDialer.DialContext(s.t.Context(), "ws://"+gateway.http+"/loki/api/v1/tail?query="+url.QueryEscape(logql), header)
+	check(s.t, err)
+	check(s.t, response.Body.Close())
+	s.t.Cleanup(func() { _ = conn.Close() })
+	return func(line string) {
+		s.t.Helper()
+		check(s.t, conn.SetReadDeadline(time.Now().Add(time.Minute)))
+		if _, message, err := conn.ReadMessage(); !strings.Contains(string(message), line) {
+			s.t.Fatalf("tail gives %q, %v", message, err)
+		}
+	}
 }

@@ -37,9 +37,10 @@ A FIELD is read from JSON, a syslog header (host, app, pid, facility, severity,
 msg) or key=value pairs, or is story, chronicle or one of a story's labels.
 The exit status is 3 if events may be missing from the count.`,
 		Args: names(1, -1),
-		RunE: func(cmd *cobra.Command, args []string) error { return asUsage(f.run(cmd, args)) },
+		RunE: func(cmd *cobra.Command, args []string) error { return f.conclude(f.run(cmd, args)) },
 	}
-	f.register(cmd, append(f.grouping.Parameters(), f.selection.Filters()...), "text, csv or json")
+	follow := lines.Parameter{Name: "follow", Short: "f", Value: &f.selection.Follow, Help: "go on counting new events, and print the counts as they change"}
+	f.register(cmd, append(append(f.grouping.Parameters(), f.selection.Filters()...), follow), "text, csv or json")
 	addJobFlag(cmd)
 	return cmd
 }
@@ -61,13 +62,22 @@ func (f *countFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usage(err)
 	}
-	if cmd.Flags().Changed("archive") {
+	switch archived := cmd.Flags().Changed("archive"); {
+	case f.selection.Follow && archived:
+		return usagef("count -f needs a server; to watch an archive, run the count again, as watch does")
+	case f.selection.Follow && f.target.data != "":
+		return errFollowData
+	case f.selection.Follow && f.cursorFile != "":
+		return usagef("count -f prints running totals, which a later run could not add to; leave out -f, and run the command from time to time")
+	case f.selection.Follow:
+		return f.target.run(func(ctx context.Context, c *client.Client) error { return printRunningCounts(ctx, c, q, o, out) })
+	case archived:
 		return f.inPlace(cmd.Context(), func(a *inplace.Archive) error {
 			rows, err := countInPlace(a, q, o)
 			if err != nil {
 				return err
 			}
-			return printTable(lines.TableOf(rows, o), out)
+			return printTable(stdout, lines.TableOf(rows, o), out)
 		})
 	}
 	file, err := openCursorFile(f.cursorFile)
@@ -88,7 +98,7 @@ func (f *countFlags) run(cmd *cobra.Command, args []string) error {
 		if counts.State == client.Degraded {
 			warn("the count is degraded: %s", strings.Join(counts.Reasons, "; "))
 		}
-		if err := printTable(lines.TableOf(counts.Rows, o), out); err != nil {
+		if err := printTable(stdout, lines.TableOf(counts.Rows, o), out); err != nil {
 			return err
 		}
 		return cmp.Or(file.save(next), err)
@@ -109,12 +119,12 @@ func countInPlace(a *inplace.Archive, q client.Query, o client.CountOptions) (ro
 }
 
 // printTable prints text in columns, with bars on a terminal. A number that is all there is stands by itself, for scripts.
-func printTable(t lines.Table, out lines.Output) error {
+func printTable(w io.Writer, t lines.Table, out lines.Output) error {
 	if out.Format = strings.ToLower(out.Format); out.Format != "text" {
-		return t.Write(stdout, out)
+		return t.Write(w, out)
 	}
 	if len(t.Columns()) == 1 && len(t.Rows) == 1 {
-		return writeTable(stdout, []string{t.Rows[0].Number})
+		return writeTable(w, []string{t.Rows[0].Number})
 	}
 	digits, most := len(t.Measure), 0.0
 	sizes := make([]float64, len(t.Rows))
@@ -149,7 +159,7 @@ func printTable(t lines.Table, out lines.Output) error {
 			rows[1+i] += "  " + bar(size/most*float64(room))
 		}
 	}
-	_, err := io.WriteString(stdout, strings.Join(rows, "\n")+"\n")
+	_, err := io.WriteString(w, strings.Join(rows, "\n")+"\n")
 	return err
 }
 

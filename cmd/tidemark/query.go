@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -57,16 +58,20 @@ func (f *queryFlags) run(cmd *cobra.Command, text string) error {
 	switch err := cmp.Or(badSpan, badQuery); {
 	case err != nil:
 		return usage(err)
-	case q.IsMetric() && (f.goesOn() || f.selection.Limited() || out.Format == "raw"):
-		return usagef("-f, -n, --cursor-file and -o raw are for lines, and this is a metric query")
+	case q.IsMetric() && f.selection.Follow:
+		return usagef("a metric query cannot be followed, since a late line changes its past values; use 'tidemark count -f', or run the query under watch")
+	case q.IsMetric() && f.cursorFile != "":
+		return usagef("a metric query goes by times, and not by a cursor; use 'tidemark count --cursor-file', or --since")
+	case q.IsMetric() && (f.selection.Limited() || out.Format == "raw"):
+		return usagef("-n and -o raw are for lines, and this is a metric query")
 	case f.step != "" && (!q.IsMetric() || span.Since.IsZero()):
 		return usagef("--step is for a metric query with --since")
-	case f.selection.Follow && (archived || f.target.data != ""):
-		return usagef("a query with -f needs a server; to follow an archive, use replay")
+	case f.selection.Follow && f.target.data != "":
+		return errFollowData
 	case f.goesOn() && !span.Until.IsZero(), f.cursorFile != "" && f.selection.Limited():
 		return usagef("a query with -f takes no --until, and one with --cursor-file neither that nor -n")
 	}
-	answer := func(ctx context.Context, store logql.Store) error {
+	answer := func(ctx context.Context, store logql.Followable) error {
 		engine := &logql.Engine{Store: store}
 		if q.IsMetric() {
 			return f.printSeries(ctx, engine, q, span, out)
@@ -129,15 +134,24 @@ func (f *queryFlags) printNews(ctx context.Context, engine *logql.Engine, q *log
 	if err != nil {
 		return fmt.Errorf("%s: %w", f.cursorFile, err)
 	}
-	return engine.Store.(logql.Cluster).Follow(ctx, engine, q, o, func(news logql.News) error {
+	var loss error
+	err = engine.Store.(logql.Followable).Follow(ctx, engine, q, o, func(news logql.News) error {
 		if news.Trouble != "" {
 			warn("%s", news.Trouble)
+		}
+		if news.Loss != nil && (loss == nil || loss.Error() != news.Loss.Error()) {
+			loss = news.Loss
+			warn("%v", loss)
 		}
 		if err := printAll(news.Lines); err != nil {
 			return err
 		}
 		return file.save(client.Cursor(news.Bookmark.String()))
 	})
+	if loss != nil && errors.Is(err, errSignal) {
+		return errSomeGone
+	}
+	return err
 }
 
 // roundSteps are those from which the default is taken.
@@ -184,5 +198,5 @@ func (f *queryFlags) printSeries(ctx context.Context, engine *logql.Engine, q *l
 			t.Rows = append(t.Rows, row)
 		}
 	}
-	return printTable(t, out)
+	return printTable(stdout, t, out)
 }

@@ -77,3 +77,50 @@ func TestCountKeepsToTheDaysOfAZoneWhenItsClocksChange(t *testing.T) {
 		sameLines(t, way, s.run("count", "c", "--every", "1d", "--tz", "Europe/Paris", "-o", "csv", way), days)
 	}
 }
+
+func TestCountFollows(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.serve()
+	s.appendLines("s", "job=1\njob=1\njob=2\n")
+	byJob, all := s.start("count", "c", "--by", "job", "-f", "-o", "csv"), s.start("count", "c", "-f")
+	byJob.awaits(&byJob.stdout, "2,1\n")
+	all.awaits(&all.stdout, "3\n")
+	s.appendLines("t", "job=2\n")
+	byJob.awaits(&byJob.stdout, "2,2\n")
+	all.awaits(&all.stdout, "4\n")
+	sameLines(t, "by job", byJob.signal(syscall.SIGINT).exits(exitDone).stdout.String(), "job,count\n1,2\n2,1\n2,2\n")
+	sameLines(t, "all", all.signal(syscall.SIGINT).exits(exitDone).stdout.String(), "3\n4\n")
+
+	s.start("count", "c", "-f", "--archive", ".").exits(exitUsage, "as watch does")
+	s.start("count", "c", "-f", "--cursor-file", "cursor").exits(exitUsage, "leave out -f")
+	s.start("query", "rate({}[1m])", "-f").exits(exitUsage, "tidemark count -f")
+	s.start("query", "rate({}[1m])", "--cursor-file", "cursor").exits(exitUsage, "tidemark count --cursor-file")
+}
+
+func TestQueryFollowsAnArchive(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.writeFlat("s", "", rowAt(31, "n=2"), rowAt(33, "n=3"), rowAt(34, "n=0"))
+	follower := s.start("query", `{story="s"} | logfmt | n > 1`, "--archive", "flat", "-f", "-n", "1", "-o", "raw", "--set", "player.archive_scan_interval_secs=0.02", "--set", "player.archive_window_secs=0")
+	follower.awaits(&follower.stdout, "n=3\n")
+	s.writeFlat("s", ".1", rowAt(31, "n=2"), rowAt(32, "n=1"), rowAt(32, "n=4"))
+	follower.awaits(&follower.stdout, "n=4\n")
+	sameLines(t, "followed", follower.signal(syscall.SIGINT).exits(exitDone).stdout.String(), "n=3\nn=4\n")
+	s.start("query", `{story="t"}`, "--archive", "flat", "-f").exits(exitFailed, "no story")
+}
+
+func TestQueryFollowsOnPastALoss(t *testing.T) {
+	t.Parallel()
+	s := newSandbox(t)
+	s.serve()
+	s.appendLines("s", "first\n")
+	s.run("query", "{}", "--cursor-file", "cursor")
+	s.appendLines("s", "missed\n")
+	s.run("destroy", "c", "s", "--yes")
+	follower := s.start("query", "{}", "--cursor-file", "cursor", "-f", "-o", "raw")
+	follower.awaits(&follower.stderr, "has been destroyed")
+	s.appendLines("t", "later\n")
+	follower.awaits(&follower.stdout, "later\n")
+	follower.signal(syscall.SIGINT).exits(exitPartial)
+}

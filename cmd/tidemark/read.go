@@ -13,6 +13,11 @@ import (
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
+var (
+	errFollowData = usagef("-f needs a server, since nothing else can append while --data holds the directory")
+	errSomeGone   = errs.New(errs.Partial, "some events were gone before they could be printed")
+)
+
 // readFlags are what replay, count and query share: where the events are, which are wanted, and how to print.
 type readFlags struct {
 	target     target

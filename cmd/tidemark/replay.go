@@ -58,7 +58,7 @@ func (f *replayFlags) run(cmd *cobra.Command, args []string) error {
 	case cmd.Flags().Changed("archive"):
 		return f.conclude(f.inPlace(cmd.Context(), func(a *inplace.Archive) error { return f.printInPlace(cmd.Context(), a, q, out) }))
 	case f.selection.Follow && f.target.data != "":
-		return usagef("-f needs a server, since nothing else can append while --data holds the directory")
+		return errFollowData
 	}
 	file, err := openCursorFile(f.cursorFile)
 	if err != nil {

@@ -2,7 +2,6 @@ package loki
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"strings"
 	"time"
@@ -25,7 +24,7 @@ type tailJSON struct {
 	Streams []*streamJSON `json:"streams"`
 }
 
-// tail drops no line for a reader who is slow. Where lines are missing or delayed, it closes with the reason, since its messages cannot say so.
+// tail drops no line for a reader who is slow. It waits for lines that are delayed. If some are lost, it closes with the reason, since its messages cannot say so.
 func tail(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
 	q, err := newRequest(w, r, c)
 	if err != nil {
@@ -60,8 +59,8 @@ func tail(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error {
 		gateway.RoomOf(w).GiveBack()                             // It has no more use for what its first lines took.
 		_ = conn.SetWriteDeadline(time.Now().Add(writePatience)) // That never fails.
 		switch {
-		case news.Trouble != "":
-			return errors.New(news.Trouble)
+		case news.Loss != nil:
+			return news.Loss
 		case len(news.Lines) > 0:
 			return conn.WriteJSON(tailJSON{q.flags(), q.streamsOf(news.Lines)})
 		case time.Since(pinged) > pingInterval:

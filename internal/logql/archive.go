@@ -3,7 +3,9 @@ package logql
 import (
 	"cmp"
 	"context"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
@@ -51,4 +53,46 @@ func (a Archive) Read(_ context.Context, parts []plan.Part, yield func(event.Blo
 			return err
 		}
 	}
+}
+
+// Follow passes some of the lines that are there to yield, and then those of each new file. Like any follower
+// of an archive, it keeps to the stories that it began with. They must be of one chronicle. It takes no bookmark.
+func (a Archive) Follow(ctx context.Context, e *Engine, q *Query, w Following, yield func(News) error) error {
+	if q.logs == nil {
+		return errNotFollowable
+	}
+	window := Window{Start: w.Start, End: time.Unix(0, math.MaxInt64), Limit: w.Limit}
+	p, err := e.prepareLines(ctx, q, window)
+	switch {
+	case err != nil:
+		return err
+	case len(p.Parts) == 0:
+		return errs.New(errs.NotExist, "no story in the archive fits the selector")
+	case p.Stories[0].Chronicle != p.Stories[len(p.Stories)-1].Chronicle:
+		return invalid("in an archive a query can follow only one chronicle; choose it, as in {chronicle=%q}", p.Stories[0].Chronicle)
+	}
+	wanted := p.Parts[0].Query // The parts differ only in their stories.
+	wanted.Stories = nil
+	for _, story := range p.Stories {
+		wanted.Stories = append(wanted.Stories, story.Name)
+	}
+	var news News
+	if w.Limit != All {
+		wanted.Newest = new(uint64(0))
+		news.Lines, err = e.Lines(ctx, q, window)
+	}
+	for events := a.Archive.Follow(wanted); err == nil; {
+		if err := yield(news); err != nil {
+			return err
+		}
+		var block event.Block
+		block, err = events.Next()
+		for news.Lines = nil; len(block.Records) > 0; {
+			r, place := block.Pop()
+			if passed := p.run(p.streams[place], r.Time(), r.Payload()); passed != nil {
+				news.Lines = append(news.Lines, lineOf(p.Stories[place], r.Key(), passed))
+			}
+		}
+	}
+	return err
 }

@@ -26,6 +26,12 @@ type Store interface {
 	Tally(ctx context.Context, p *plan.Plan, g *query.Grouping) (*query.Tally, error)
 }
 
+// Followable is a Store that can be followed.
+type Followable interface {
+	Store
+	Follow(ctx context.Context, e *Engine, q *Query, w Following, yield func(News) error) error
+}
+
 // DefaultChronicle takes the streams that are pushed without a tenant.
 const DefaultChronicle = "loki"
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
+	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/query/plan"
@@ -20,6 +21,8 @@ const (
 	All = -1
 	// lookForChronicles is how often a follower looks for new chronicles.
 	lookForChronicles = time.Second
+	// retryAfter is the pause before a chronicle whose reader has ended is read on.
+	retryAfter = 100 * time.Millisecond
 	// maxFollowed bounds the chronicles of one follower.
 	maxFollowed = 256
 )
@@ -29,6 +32,8 @@ type News struct {
 	Lines []Line
 	// Trouble, unless it is empty, says why some lines have begun to be delayed.
 	Trouble string
+	// Loss, unless it is nil, says which lines are gone for good. It is a client.ErrPartial.
+	Loss error
 	// Bookmark comes after these lines. It is valid until the next news.
 	Bookmark Bookmark
 }
@@ -94,11 +99,13 @@ type identity struct {
 	key                    event.Key
 }
 
+var errNotFollowable = invalid("only a query for lines can be followed, and not a metric query")
+
 // Follow passes some of the lines that are there to yield, and then each new line once, late ones and those of new
-// streams too. It calls yield at least every few seconds. Unless it reads once, it ends only with an error, as it does if lines are gone for good.
+// streams too. It calls yield at least every few seconds. Once it has begun, it goes on through any outage or loss, unless it is to read only once.
 func (c Cluster) Follow(ctx context.Context, e *Engine, q *Query, w Following, yield func(News) error) error {
 	if q.logs == nil {
-		return invalid("only a query for lines can be followed, and not a metric query")
+		return errNotFollowable
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -179,9 +186,28 @@ func (f *follower) read(ctx context.Context, q client.Query, o client.ChangeOpti
 			return false
 		}
 	}
-	for batch, err := range f.Client.Changes(ctx, q, o) {
-		if !send(arrived{chronicle: q.Chronicle, Batch: batch, err: err}) {
-			return
+	for again := true; again; {
+		again = false
+		for batch, err := range f.Client.Changes(ctx, q, o) {
+			switch {
+			case err == nil:
+				o.After = batch.Cursor
+			case o.Follow && errors.Is(err, client.ErrPartial): // The last batch has told of a loss.
+				again = true
+				continue
+			case o.Follow && errs.Transient(err): // A reader without a cursor gives up, as that of a new chronicle may.
+				batch, err, again = client.Batch{Cursor: o.After, State: client.Partial, Reasons: []string{err.Error()}}, nil, true
+			}
+			if !send(arrived{chronicle: q.Chronicle, Batch: batch, err: err}) {
+				return
+			}
+		}
+		if again {
+			select {
+			case <-time.After(retryAfter):
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 	send(arrived{ended: true})
@@ -208,10 +234,16 @@ func (f *follower) take(batch arrived) (news News, _ error) {
 		return news, batch.err
 	}
 	troubled := batch.State == client.Partial
-	if troubled && !f.troubled[batch.chronicle] {
+	switch {
+	case batch.Lost:
+		news.Loss = errs.New(errs.Partial, "some lines of chronicle %s are lost: %s", batch.chronicle, strings.Join(batch.Reasons, "; "))
+	case troubled && !f.troubled[batch.chronicle]:
 		news.Trouble = "some lines of chronicle " + batch.chronicle + " cannot be had just now: " + strings.Join(batch.Reasons, "; ")
 	}
-	f.troubled[batch.chronicle], f.bookmark[batch.chronicle] = troubled, batch.Cursor
+	f.troubled[batch.chronicle] = troubled && !batch.Lost
+	if batch.Cursor != "" {
+		f.bookmark[batch.chronicle] = batch.Cursor
+	}
 	stories := map[string]plan.Story{}
 	for _, e := range batch.Events {
 		if _, known := stories[e.Story]; !known {

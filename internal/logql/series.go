@@ -46,6 +46,9 @@ func NewSteps(start, end time.Time, length time.Duration) (Steps, error) {
 	if length <= 0 {
 		return Steps{}, invalid("the step must be longer than 0")
 	}
+	if end.Before(start) {
+		return Steps{}, invalid("the end is before the start")
+	}
 	if count := end.Sub(start) / length; count > MaxSteps {
 		return Steps{}, invalid("the range has %d steps of %v, and the limit is %d; take a longer step", count, length, MaxSteps)
 	}

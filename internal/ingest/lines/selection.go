@@ -74,7 +74,7 @@ func (s *Selection) Query(chronicle string, stories []string, now time.Time, zon
 		Chronicle: chronicle, Stories: stories, Matches: slices.DeleteFunc(slices.Clone(s.Match), func(m string) bool { return m == "" }),
 		Since: parse("since", s.Since), Until: parse("until", s.Until),
 		Greps: s.Grep, Excludes: s.Exclude, IgnoreCase: s.IgnoreCase, Words: s.Words, Where: s.Where, Severity: s.Severity,
-		Before: s.Context, After: s.Context,
+		Before: s.Context, After: s.Context, Labels: len(s.Fields) > 0,
 	}
 	if s.Given("before-context") {
 		q.Before = s.Before
@@ -117,7 +117,7 @@ func (s *Selection) checkConditions() error {
 
 // Output returns out with the fields that are to be printed of a chronicle's events.
 func (s *Selection) Output(ctx context.Context, c *client.Client, chronicle string, out Output) Output {
-	out.Fields = SplitFields(s.Fields)
+	out.Fields, out.Chronicle = SplitFields(s.Fields), chronicle
 	out.StoryOf = func(story string) (plan.Story, error) {
 		labels, err := c.Labels(ctx, chronicle, story)
 		if errors.Is(err, client.ErrNotExist) {

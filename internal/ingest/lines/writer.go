@@ -22,9 +22,10 @@ type Output struct {
 	Stories bool           // text names each event's story
 	Escape  bool           // text and csv show control bytes as escapes, for a terminal
 	Exact   bool           // csv has every byte as it is, though a spreadsheet may run it
-	// Fields, unless empty, are printed in place of the payload. StoryOf is then asked once for each story.
-	Fields  []string
-	StoryOf func(name string) (plan.Story, error)
+	// Fields, unless empty, are printed in place of the payload. StoryOf is then asked once for each story, unless the writer is given its labels.
+	Fields    []string
+	Chronicle string
+	StoryOf   func(name string) (plan.Story, error)
 }
 
 // Writer prints events through a buffer. After an error from the underlying
@@ -76,6 +77,14 @@ const stepBytes = 6 << 10
 
 // buffers keeps thousands of followers that wait from keeping a buffer each.
 var buffers = sync.Pool{New: func() any { return new([2 * bufferBytes]byte) }}
+
+// Label gives the labels of the next event's story, for a reader that gets them with its events. The writer then keeps those of no other story.
+func (w *Writer) Label(story string, labels map[string]string) {
+	if w.known != nil {
+		clear(w.known)
+		w.known[story] = plan.NewStory(w.out.Chronicle, story, labels)
+	}
+}
 
 // Write prints an event, and keeps no reference to it.
 func (w *Writer) Write(e client.Event) error {
