@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,10 +15,21 @@ import (
 )
 
 // heartbeat is the longest that a stream of changes stays silent, so that a reader can tell a dead link from a quiet one.
-const heartbeat = 5 * time.Second
+var heartbeat = 5 * time.Second
 
-// A cursor may be too long for a URL, so it can be the body too.
-const getChangesRoute, postChangesRoute = "GET /v1/chronicles/{chronicle}/changes", "POST /v1/chronicles/{chronicle}/changes"
+// takesCursor is true of the routes whose body is a cursor, which may be too long for a URL. A POST to them is no upload.
+func takesCursor(pattern string) bool {
+	return strings.HasSuffix(pattern, "/changes") || strings.HasSuffix(pattern, "/count")
+}
+
+// cursorOf returns that in the body of a POST, or else the one that was given as a parameter.
+func cursorOf(r *http.Request, parameter string) (client.Cursor, error) {
+	if r.Method != http.MethodPost {
+		return client.Cursor(parameter), nil
+	}
+	body, err := io.ReadAll(io.LimitReader(r.Body, 2*client.MaxCursorBytes)) // What is cut short is no cursor.
+	return client.Cursor(body), err
+}
 
 type changesRequest struct {
 	selection lines.Selection
@@ -25,10 +37,10 @@ type changesRequest struct {
 	options   client.ChangeOptions
 }
 
-func (q *changesRequest) parse(r *http.Request) (err error) {
+func (q *changesRequest) parse(r *http.Request, except []string) (err error) {
 	var stories []string
 	var cursor, tz string
-	known := append(q.selection.Parameters(), lines.Parameter{Name: "story", Value: &stories}, lines.Parameter{Name: "tz", Value: &tz})
+	known := append(q.selection.Parameters(except...), lines.Parameter{Name: "story", Value: &stories}, lines.Parameter{Name: "tz", Value: &tz})
 	if r.Method != http.MethodPost {
 		known = append(known, lines.Parameter{Name: "cursor", Value: &cursor})
 	}
@@ -36,12 +48,9 @@ func (q *changesRequest) parse(r *http.Request) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.Method == http.MethodPost {
-		body, err := io.ReadAll(io.LimitReader(r.Body, 2*client.MaxCursorBytes)) // What is cut short is no cursor.
-		if err != nil {
-			return err
-		}
-		cursor = string(body)
+	after, err := cursorOf(r, cursor)
+	if err != nil {
+		return err
 	}
 	zone, err := lines.ParseZone(tz)
 	if err == nil {
@@ -50,13 +59,43 @@ func (q *changesRequest) parse(r *http.Request) (err error) {
 	if err != nil {
 		return badValue(r, err)
 	}
-	q.options = q.selection.Changes(client.Cursor(cursor))
+	q.options = q.selection.Changes(after)
 	return nil
 }
 
+// A Printer writes a line of JSON for each of a batch's events.
+type Printer func(client.Batch) error
+
+// ChangesWith returns a handler for a route like changes, whose events are printed in another way, without context or a choice of fields. Its path must end in /changes.
+func (g *Gateway) ChangesWith(printerFor func(io.Writer, client.Query) (Printer, error)) Handler {
+	return func(w http.ResponseWriter, r *http.Request, c *Caller) error {
+		return g.streamChanges(w, r, c, func(q changesRequest) (Printer, error) { return printerFor(w, q.query) },
+			"after-context", "before-context", "context", "fields")
+	}
+}
+
 func (g *Gateway) changes(w http.ResponseWriter, r *http.Request, c *Caller) error {
+	return g.streamChanges(w, r, c, func(q changesRequest) (Printer, error) {
+		events, err := lines.NewWriter(w, q.selection.Output(r.Context(), c.Client, q.query.Chronicle, lines.Output{Format: "json"}))
+		return func(batch client.Batch) error {
+			for _, e := range batch.Events {
+				events.Label(e.Story, batch.Labels[e.Story])
+				if err := events.Write(e); err != nil {
+					return err
+				}
+			}
+			return events.Flush()
+		}, err
+	})
+}
+
+func (g *Gateway) streamChanges(w http.ResponseWriter, r *http.Request, c *Caller, printerFor func(changesRequest) (Printer, error), except ...string) error {
 	var q changesRequest
-	if err := q.parse(r); err != nil {
+	if err := q.parse(r, except); err != nil {
+		return err
+	}
+	printer, err := printerFor(q)
+	if err != nil {
 		return err
 	}
 	w.Header().Set("Content-Type", contentTypes["json"])
@@ -70,8 +109,7 @@ func (g *Gateway) changes(w http.ResponseWriter, r *http.Request, c *Caller) err
 	}
 	// A batch's list of events takes about as much again as their bytes.
 	q.query.ReuseData, q.query.Reserve = true, func(ctx context.Context, bytes int) error { return RoomOf(w).Reserve(ctx, 2*bytes) }
-	s := &changeStream{w: w, last: batchJSON{Cursor: q.options.After, stateJSON: stateJSON{State: client.Partial.String(), Reasons: []string{"the cluster has yet to answer"}}}}
-	s.events, _ = lines.NewWriter(w, q.selection.Output(ctx, c.Client, q.query.Chronicle, lines.Output{Format: "json"}))
+	s := &changeStream{w: w, print: printer, last: batchJSON{Cursor: q.options.After, stateJSON: stateJSON{State: client.Partial.String(), Reasons: []string{"the cluster has yet to answer"}}}}
 	s.timer = time.AfterFunc(time.Hour, s.beat)
 	s.timer.Reset(heartbeat)
 	defer s.stop()
@@ -97,9 +135,9 @@ type batchJSON struct {
 
 // changeStream is batches on their way to a caller.
 type changeStream struct {
-	w      http.ResponseWriter
-	events *lines.Writer
-	timer  *time.Timer
+	w     http.ResponseWriter
+	print Printer
+	timer *time.Timer
 
 	mu             sync.Mutex // is held for each write
 	last           batchJSON
@@ -110,13 +148,11 @@ func (s *changeStream) send(batch client.Batch) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.begin()
-	for _, e := range batch.Events {
-		if err := s.events.Write(e); err != nil {
-			return err
-		}
+	if err := s.print(batch); err != nil {
+		return err
 	}
 	s.last = batchJSON{batch.Cursor, stateJSON{State: batch.State.String(), Reasons: append([]string{}, batch.Reasons...)}, batch.Lost, batch.Current}
-	return cmp.Or(s.events.Flush(), s.writeLine(s.last))
+	return s.writeLine(s.last)
 }
 
 func (s *changeStream) begin() {

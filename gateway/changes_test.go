@@ -1,10 +1,12 @@
 package gateway_test
 
 import (
+	"bufio"
 	"regexp"
 	"strings"
 	"testing"
 
+	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/testing/gatewaytest"
 )
 
@@ -52,5 +54,56 @@ func TestAQuietStreamOfChangesHasHeartbeats(t *testing.T) {
 		var err error
 		line, err = stream.ReadString('\n')
 		check(t, err)
+	}
+}
+
+func TestAHeartbeatBeforeTheFirstBatchIsPartial(t *testing.T) {
+	gateway.ShortenHeartbeat(t)
+	s := gatewaytest.Start(t, gatewaytest.Options{})
+	for range 20 { // Now and then the first batch is quicker than the timer.
+		if first, _, _ := strings.Cut(s.Do("GET", changes, "").Body, "\n"); strings.HasPrefix(first, `{"cursor":"",`) {
+			wantStrings(t, []string{first}, `{"cursor":"","state":"partial","reasons":["the cluster has yet to answer"]}`)
+			return
+		}
+	}
+	t.Error("no heartbeat came first")
+}
+
+func TestCountsByCursorAddUpToEachEventOnce(t *testing.T) {
+	s := start(t, gatewaytest.Options{})
+	const count = "/v1/chronicles/c/count?by=job"
+	next := func(answer gatewaytest.Answer, phrase string) string {
+		t.Helper()
+		want(t, answer, 200, phrase, `"cursor"`)
+		return cursorIn.FindStringSubmatch(answer.Body)[1]
+	}
+	want(t, s.Do("POST", events, "job=1\njob=1"), 200)
+	cursor := next(s.Do("GET", count+"&cursor=", ""), `{"rows":[{"job":"1","count":2}],"state":"complete"`)
+	want(t, s.Do("POST", events, "job=2"), 200)
+	cursor = next(s.Do("POST", count, cursor), `{"rows":[{"job":"2","count":1}],"state":"complete"`)
+	want(t, s.Do("POST", events, "job=3"), 200)
+	want(t, s.Do("DELETE", story, ""), 204)
+	want(t, s.Do("POST", count, cursor), 502, "destroyed")
+	cursor = next(s.Do("POST", count+"&state=1", cursor), `{"rows":[],"state":"partial"`)
+	next(s.Do("GET", count+"&cursor="+cursor, ""), `{"rows":[],"state":"complete"`)
+	want(t, s.Do("POST", count, cursor[1:]), 400, "damaged")
+}
+
+func TestAFollowersFieldsHaveTheNewLabels(t *testing.T) {
+	s := start(t, gatewaytest.Options{})
+	want(t, s.Do("PUT", story, ""), 201)
+	streams := []*bufio.Reader{open(t, s.Request("GET", changes+"?follow=1&fields=rack", nil)), open(t, s.Request("GET", events+"?follow=1&fields=rack&format=json", nil))}
+	for _, rack := range []string{"r1", "r2"} {
+		check(t, s.Client.SetLabels(t.Context(), "c", "s", map[string]string{"rack": rack}))
+		want(t, s.Do("POST", events, "line"), 200)
+		for _, stream := range streams {
+			line, err := "", error(nil)
+			for err == nil && !strings.Contains(line, `"rack"`) {
+				line, err = stream.ReadString('\n')
+			}
+			if !strings.Contains(line, rack) {
+				t.Errorf("in %s, a follower gets %q, %v", rack, line, err)
+			}
+		}
 	}
 }

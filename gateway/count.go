@@ -16,6 +16,7 @@ type countJSON struct {
 	Rows    []json.RawMessage `json:"rows"`
 	State   string            `json:"state"`
 	Reasons []string          `json:"reasons"`
+	Cursor  client.Cursor     `json:"cursor,omitempty"`
 }
 
 // count answers a partial count with an error, unless the caller has said that it reads the state.
@@ -23,11 +24,17 @@ func count(w http.ResponseWriter, r *http.Request, c *Caller) (err error) {
 	var selection lines.Selection
 	var grouping lines.Grouping
 	var stories []string
-	var tz string
+	var tz, cursor string
 	var readsState bool
-	selection.Given, err = ParseQuery(r, slices.Concat(selection.Filters(), grouping.Parameters(), []lines.Parameter{
-		{Name: "story", Value: &stories}, {Name: "tz", Value: &tz}, {Name: "state", Value: &readsState},
-	})...)
+	own := []lines.Parameter{{Name: "story", Value: &stories}, {Name: "tz", Value: &tz}, {Name: "state", Value: &readsState}}
+	if r.Method != http.MethodPost {
+		own = append(own, lines.Parameter{Name: "cursor", Value: &cursor})
+	}
+	selection.Given, err = ParseQuery(r, slices.Concat(selection.Filters(), grouping.Parameters(), own)...)
+	if err != nil {
+		return err
+	}
+	after, err := cursorOf(r, cursor)
 	if err != nil {
 		return err
 	}
@@ -38,7 +45,13 @@ func count(w http.ResponseWriter, r *http.Request, c *Caller) (err error) {
 	if err := cmp.Or(badZone, badQuery, badGrouping); err != nil {
 		return badValue(r, err)
 	}
-	counts, err := c.Client.Count(r.Context(), q, o)
+	var counts client.Counts
+	if r.Method == http.MethodPost || selection.Given("cursor") {
+		q.Reserve = RoomOf(w).Reserve
+		counts, after, err = c.Client.CountChanges(r.Context(), q, o, after)
+	} else {
+		counts, err = c.Client.Count(r.Context(), q, o)
+	}
 	if err != nil && (!readsState || !errors.Is(err, client.ErrPartial)) {
 		return err
 	}
@@ -48,7 +61,7 @@ func count(w http.ResponseWriter, r *http.Request, c *Caller) (err error) {
 			return err
 		}
 	}
-	answer := countJSON{[]json.RawMessage{}, counts.State.String(), append([]string{}, counts.Reasons...)}
+	answer := countJSON{[]json.RawMessage{}, counts.State.String(), append([]string{}, counts.Reasons...), after}
 	table := lines.TableOf(counts.Rows, o)
 	for _, row := range table.Rows {
 		answer.Rows = append(answer.Rows, table.AppendJSON(nil, row, zone))

@@ -83,8 +83,9 @@ func (g *Gateway) routes() map[string]Handler {
 		"GET " + story + "/events":               g.replay,
 		"GET " + chronicle + "/events":           g.replay,
 		"GET " + chronicle + "/count":            count,
-		getChangesRoute:                          g.changes,
-		postChangesRoute:                         g.changes,
+		"POST " + chronicle + "/count":           count,
+		"GET " + chronicle + "/changes":          g.changes,
+		"POST " + chronicle + "/changes":         g.changes,
 		"GET /v1/chronicles":                     listChronicles,
 		"GET " + chronicle + "/stories":          listStories,
 		"PUT " + chronicle:                       create,
@@ -147,7 +148,7 @@ func (g *Gateway) admit(x *exchange, r *http.Request, h Handler) error {
 	}
 	defer g.callers.leave(caller)
 	x.trust(g.options.Patience)
-	x.room = g.memory.newRoom(ctx, x, r.Method == http.MethodPost && r.Pattern != postChangesRoute)
+	x.room = g.memory.newRoom(ctx, x, r.Method == http.MethodPost && !takesCursor(r.Pattern))
 	defer x.room.close()
 	r = r.WithContext(ctx)
 	r.Body = x.body

@@ -179,17 +179,42 @@ paths:
         - *words
         - *where
         - *severity
-        - {name: by, in: query, description: Count apart each value of these fields., schema: {type: array, maxItems: 16, items: {type: string}}}
-        - {name: every, in: query, description: "Count apart each period of this length, such as 5m or 1d.", schema: {type: string}}
-        - {name: top, in: query, description: Keep only so many of the values with the most events., schema: {type: integer, minimum: 0}}
+        - &by {name: by, in: query, description: Count apart each value of these fields., schema: {type: array, maxItems: 16, items: {type: string}}}
+        - &every {name: every, in: query, description: "Count apart each period of this length, such as 5m or 1d.", schema: {type: string}}
+        - &top {name: top, in: query, description: Keep only so many of the values with the most events., schema: {type: integer, minimum: 0}}
         - *tz
-        - {name: state, in: query, description: "Answer a partial count with its rows and its state, and not with status 502.", schema: {type: boolean}}
-      responses:
+        - &countState {name: state, in: query, description: "Answer a partial count with its rows and its state, and not with status 502.", schema: {type: boolean}}
+        - {name: cursor, in: query, allowEmptyValue: true, description: "Count only what is new to this cursor, or if it is empty all, and answer with the next.", schema: {type: string}}
+      responses: &counts
         "200":
           description: The rows in order of time, and then with the largest first.
           content:
             application/json: {schema: {$ref: "#/components/schemas/Counts"}}
         default: {$ref: "#/components/responses/Error"}
+    post:
+      operationId: countChanges
+      summary: Count the events that are new to a cursor
+      parameters:
+        - *stories
+        - *match
+        - *since
+        - *until
+        - *grep
+        - *exclude
+        - *ignoreCase
+        - *words
+        - *where
+        - *severity
+        - *by
+        - *every
+        - *top
+        - *tz
+        - *countState
+      requestBody:
+        description: The cursor, or nothing.
+        content:
+          text/plain: {schema: {type: string, maxLength: 65536}}
+      responses: *counts
 
   /v1/chronicles:
     get:
@@ -363,6 +388,32 @@ paths:
             application/json: {schema: {$ref: "#/components/schemas/Page"}}
         default: *error
 
+  /v1/page/{chronicle}/changes:
+    parameters: *chronicle
+    post:
+      operationId: pageChanges
+      tags: [web page]
+      summary: Get changes whose events are as on a page, with their matches and at most 8 KiB of their payloads
+      parameters:
+        - *stories
+        - *match
+        - *since
+        - *until
+        - *grep
+        - *exclude
+        - *ignoreCase
+        - *words
+        - *where
+        - *severity
+        - *newest
+        - *follow
+        - *tz
+      requestBody:
+        description: The cursor, or nothing.
+        content:
+          text/plain: {schema: {type: string, maxLength: 65536}}
+      responses: *changes
+
   /v1/range:
     get:
       operationId: range
@@ -494,6 +545,7 @@ components:
             additionalProperties: {type: string}
         state: *outcome
         reasons: *strings
+        cursor: {type: string, description: "In a count by cursor, the one after these events."}
     Histogram:
       type: object
       additionalProperties: false

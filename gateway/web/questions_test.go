@@ -148,4 +148,12 @@ func TestPageShowsAFarMatchAndWholeNames(t *testing.T) {
 	}
 	tab.Click(".event", "NEEDLE")
 	tab.Sees(".event[open] mark", "NEEDLE 2")
+
+	tab.Click("#follow", "")
+	tab.Sees("#position", "live")
+	s.put("c", name(1), strings.Repeat("hay ", 1<<12)+"Needle 3")
+	tab.Sees(".event mark", "Needle 3")
+	if marks := tab.Texts(".event mark"); len(marks) != 3 {
+		t.Errorf("the followed rows have the marks %q", marks)
+	}
 }

@@ -2,11 +2,13 @@ package web
 
 import (
 	"bytes"
+	"io"
 	"slices"
 	"unicode/utf8"
 
 	"github.com/tidemark-log/tidemark/client"
 	"github.com/tidemark-log/tidemark/core/query"
+	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
 
@@ -27,7 +29,8 @@ type row struct {
 	Index  uint32 `json:"index"`
 	Bytes  int    `json:"bytes"`
 	piece
-	Excerpt *piece `json:"excerpt,omitempty"`
+	Excerpt   *piece `json:"excerpt,omitempty"`
+	MayRepeat bool   `json:"may_repeat,omitempty"`
 
 	cursor cursor
 }
@@ -48,9 +51,33 @@ type marker struct {
 	searched int
 }
 
+// newMarker returns one for the query's patterns, and for a further one that may be empty.
+func newMarker(q client.Query, further string) (marker, error) {
+	filter, err := query.Conditions{Greps: append(slices.Clip(q.Greps), further), IgnoreCase: q.IgnoreCase, Words: q.Words}.Compile()
+	return marker{filter: filter}, err
+}
+
+// printRows prints a follower's events as the rows of a page.
+func printRows(w io.Writer, q client.Query) (gateway.Printer, error) {
+	m, err := newMarker(q, "")
+	return func(batch client.Batch) error {
+		m.searched = 0
+		for _, e := range batch.Events {
+			line, err := lines.MarshalJSON(m.newRow(e))
+			if err == nil {
+				_, err = w.Write(line)
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return nil
+	}, err
+}
+
 // newRow keeps nothing of e's memory.
 func (m *marker) newRow(e client.Event) row {
-	r := row{Time: lines.FormatTime(e.Time, nil), Story: e.Story, Client: e.Client, Index: e.Index, Bytes: len(e.Data), cursor: cursorAt(e)}
+	r := row{Time: lines.FormatTime(e.Time, nil), Story: e.Story, Client: e.Client, Index: e.Index, Bytes: len(e.Data), MayRepeat: e.MayRepeat, cursor: cursorAt(e)}
 	r.piece = m.pieceOf(e.Data, 0, maxRowBytes)
 	if start, end := m.firstMatch(e.Data, r.Matches); end > visibleBytes && start > leadBytes {
 		r.Excerpt = new(m.pieceOf(e.Data, start-leadBytes, excerptBytes))

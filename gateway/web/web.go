@@ -15,7 +15,6 @@ import (
 	"time"
 
 	"github.com/tidemark-log/tidemark/client"
-	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/gateway"
 	"github.com/tidemark-log/tidemark/internal/ingest/lines"
 )
@@ -34,6 +33,7 @@ func Mount(g *gateway.Gateway) {
 	g.HandlePublic("GET /static/{file}", http.FileServerFS(static))
 	g.Handle("GET /v1/histogram", serveHistogram)
 	g.Handle("GET /v1/page", servePage)
+	g.Handle("POST /v1/page/{chronicle}/changes", g.ChangesWith(printRows))
 	g.Handle("GET /v1/range", serveRange)
 }
 
@@ -96,7 +96,7 @@ func servePage(w http.ResponseWriter, r *http.Request, c *gateway.Caller) error 
 	case err == nil && from == nil && selection.Given("around"):
 		err = errors.New("around is empty; give the cursor of an event")
 	case err == nil:
-		p.filter, err = query.Conditions{Greps: append(q.Greps, mark), IgnoreCase: q.IgnoreCase, Words: q.Words}.Compile()
+		p.marker, err = newMarker(q, mark)
 	}
 	if err != nil {
 		return gateway.Errorf(http.StatusBadRequest, "%w", err)

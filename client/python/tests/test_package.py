@@ -222,6 +222,24 @@ class Questions(unittest.TestCase):
         hour = datetime(2024, 3, 15, 16, tzinfo=timezone.utc)
         self.assertEqual(client.count("q", "cn2", every="1h"), [{"time": hour, "count": 2}])
 
+    def test_counts_by_cursor(self):
+        def put(story):
+            with client.writer("tallied", story) as writer:
+                writer.log("line")
+
+        put("a")
+        first = client.count_changes("tallied", by="story")
+        put("b")
+        second = client.count_changes("tallied", by="story", cursor=first.cursor)
+        self.assertEqual([*first, *second], [{"story": "a", "count": 1}, {"story": "b", "count": 1}])
+        put("c")
+        put("d")
+        client.destroy("tallied", "c")
+        with self.assertRaises(tidemark.Incomplete) as raised:
+            client.count_changes("tallied", cursor=second.cursor)
+        self.assertEqual(raised.exception.counts, [{"count": 1}])
+        self.assertEqual(client.count_changes("tallied", cursor=raised.exception.counts.cursor), [{"count": 0}])
+
     def test_logql(self):
         errors = '{chronicle="q"} | json | level="error"'
         self.assertEqual([line.labels["job"] for line in client.query(errors)], ["1", "4", "5"])

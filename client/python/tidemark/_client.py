@@ -153,6 +153,25 @@ class Client:
         query = _query(stories, filters, by=by, every=every, top=_whole(top), state=1)
         return Counts(self._call("GET", with_query(route(chronicle, "count"), query), slow=True))
 
+    def count_changes(
+        self,
+        chronicle: str,
+        *stories: str,
+        cursor: str | None = None,
+        by: Sequence[str] = (),
+        every: str | None = None,
+        top: int | None = None,
+        **filters: Filter,
+    ) -> Counts:
+        """Counts the events that `changes` would give after a cursor. The result has the next `cursor`.
+
+        If some events may be missing, it raises `Incomplete`, whose `counts` has the rows and the cursor to go on from.
+        """
+        path = with_query(
+            route(chronicle, "count"), _query(stories, filters, by=by, every=every, top=_whole(top), state=1)
+        )
+        return Counts(self._call("POST", path, (cursor or "").encode(), slow=True))
+
     def query(
         self,
         logql: str,

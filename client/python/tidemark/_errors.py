@@ -2,6 +2,11 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._questions import Counts
+
 
 class Error(Exception):
     """A call has failed. If the gateway said so, `status` is HTTP's number and `code` is ChronoLog's."""
@@ -32,3 +37,6 @@ class RateLimited(Unavailable):
 
 class Incomplete(Error):
     """A replay may lack acknowledged events, as it was partial, failed or was cut short."""
+
+    counts: Counts | None = None
+    """For a count, what could be counted."""

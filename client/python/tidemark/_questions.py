@@ -19,14 +19,19 @@ class Counts(list[dict[str, Any]]):
     """Rows with "count", a member for each field that was counted by, and with periods "time"."""
 
     state: State
-    """It is "complete" or "degraded", as for a replay."""
+    """As for a replay. It is "partial" only in the `counts` of an `Incomplete`."""
     reasons: list[str]
+    cursor: str | None
+    """From `count_changes`, the place after the events that were counted."""
 
     def __init__(self, answer: Mapping[str, Any]) -> None:
         self.state, self.reasons = answer["state"], answer["reasons"]
-        if self.state not in ("complete", "degraded"):
-            raise Incomplete(f"events may be missing from the count: {'; '.join(self.reasons)}")
+        self.cursor = answer.get("cursor")
         super().__init__({**row, "time": _period(row["time"])} if "time" in row else row for row in answer["rows"])
+        if self.state not in ("complete", "degraded"):
+            error = Incomplete(f"events may be missing from the count: {'; '.join(self.reasons)}")
+            error.counts = self
+            raise error
 
 
 def _period(text: str) -> datetime:

@@ -152,7 +152,7 @@ export async function* changes(view, n, cursor, signal) {
     return pending.finally(() => clearTimeout(timer));
   };
   try {
-    const path = `${chroniclePath(view.chronicle ?? "")}/changes?${encode({ ...filters(view), n: String(n), follow: "1" })}`;
+    const path = `page/${encodeURIComponent(view.chronicle ?? "")}/changes?${encode({ ...filters(view), n: String(n), follow: "1" })}`;
     const { body } = await soon(request(path, AbortSignal.any([signal, connection.signal]), cursor));
     const reader = /** @type {ReadableStream<BufferSource>} */ (body).pipeThrough(new TextDecoderStream()).getReader();
     for (let unfinished = ""; ; ) {
