@@ -126,6 +126,11 @@ linters:
             - github.com/tidemark-log/tidemark/internal/connection
             - github.com/tidemark-log/tidemark/runtime/host
           deny: *ours
+        logql:
+          list-mode: lax
+          files: ["${config-path}/logql/**", "!$test"]
+          allow: [github.com/tidemark-log/tidemark/client, github.com/tidemark-log/tidemark/internal/logql]
+          deny: *ours
         connection:
           list-mode: lax
           files: ["${config-path}/internal/connection/**", "!$test"]
