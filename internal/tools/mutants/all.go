@@ -294,7 +294,7 @@ var All = []Mutant{
 		"core/player/advance.go", `c.filed.Greatest(keeper.Id) > seq`, `false`,
 	}}},
 	{"take-any-polled-batch-for-new", []Edit{{
-		"core/session/feeds.go", `if !f.latest.admit(block.Records, story) {`, `if false {`,
+		"core/session/feeds.go", `&& !f.latest.admit(block.Records, reply.Batches[i].Story) {`, `&& i < 0 {`,
 	}}},
 	{"hide-a-destroy-from-a-cursor", []Edit{{
 		"core/keeper/housekeeping.go", `k.noteRemoval(s)`, ``,
