@@ -88,3 +88,21 @@ func BenchmarkSizingFile(b *testing.B) {
 	}
 	b.StopTimer()
 }
+
+// BenchmarkFollow times an append and its way to a follower. One with a condition also looks up the story's labels.
+func BenchmarkFollow(b *testing.B) {
+	for name, where := range map[string][]string{"plain": nil, "where": {"job=7"}} {
+		b.Run(name, func(b *testing.B) {
+			c := serve(b).connect(b)
+			s := acquire(b, c, "c", "s")
+			r := c.Follow(b.Context(), client.Query{Chronicle: "c", Where: where})
+			defer r.Close()
+			for b.Loop() {
+				check(b, s.Append(b.Context(), []byte("job=7")))
+				if !r.Next() {
+					b.Fatal(r.Err())
+				}
+			}
+		})
+	}
+}
