@@ -76,6 +76,9 @@ var words = []string{"Rack0", "rack1", "RACK2", "Rack3", "Rack4", "Rack33", "Rac
 
 func (c *client) nextPayload(step Step) []byte {
 	c.payloads++
+	if step.Specimen > 0 {
+		return []byte(specimens[step.Specimen-1].payload)
+	}
 	return payloadOf(c.number, c.payloads, step.Bytes)
 }
 

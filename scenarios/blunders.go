@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/event"
+	"github.com/tidemark-log/tidemark/core/name"
 	"github.com/tidemark-log/tidemark/core/query"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
@@ -37,18 +38,28 @@ func (c *client) blunders(story StoryName) (what []string, tries []func() error)
 	add("issue a token", func(string) error { return issue(&wire.Grant{}) }, "without rights")
 	add("issue a token", func(string) error { return issue(&wire.Grant{Rights: read, LifetimeNs: math.MaxInt64}) }, "for centuries")
 	add("issue a token with the note", func(n string) error { return issue(&wire.Grant{Rights: read, Note: n}) }, strings.Repeat("n", 5000))
-	add("search", func(pattern string) error {
-		r := s.Replay(query.Query{Chronicle: story.Chronicle, Stories: []string{story.Story}, Span: event.Always, Grep: pattern})
+	count := func(c query.Conditions, g *query.Grouping) error {
+		r := s.Replay(query.Query{Chronicle: story.Chronicle, Stories: []string{story.Story}, Span: event.Always, Conditions: c})
 		defer r.Close()
-		return failureOf(r.Next())
-	}, "(", strings.Repeat("a", query.MaxPatternBytes+1), strings.Repeat("a{1000}", 9))
+		return failureOf(r.Count(g))
+	}
+	tooLong := strings.Repeat("a", query.MaxPatternBytes+1)
+	add("search", func(pattern string) error { return count(query.Conditions{Greps: []string{pattern}}, nil) }, "(", tooLong, strings.Repeat("a{1000}", 9))
+	add("filter by", func(where string) error { return count(query.Conditions{Where: []string{where}}, nil) },
+		"job", "job=>7", "job<", "job=~(", tooLong, tooLong[:300]+"=1")
+	add("filter by the severity", func(word string) error { return count(query.NewConditions(nil, nil, false, false, nil, word), nil) }, "9", "dire")
+	add("count by", func(by string) error { return count(query.Conditions{}, &query.Grouping{By: strings.Split(by, ",")}) }, "", strings.Repeat("a,", 20)+"a")
+	add("label", func(label string) error {
+		return s.Label(story.Chronicle, story.Story, wire.LabelsOf(map[string]string{label: "\xff"}))
+	}, "9", "a")
+	add("choose stories by", func(pattern string) error { return failureOf(name.Match(pattern, nil)) }, "cn[4-1]", "[")
 	return what, tries
 }
 
 // blunder makes some of those requests.
 func (c *client) blunder(step Step) error {
 	what, tries := c.blunders(Stories[step.Story])
-	for _, i := range c.world.Rand().Perm(len(tries))[:6] {
+	for _, i := range c.world.Rand().Perm(len(tries))[:10] {
 		began, err := c.world.Now(), tries[i]()
 		hindered := errs.Transient(err) && c.troubled(began, c.world.Now(), clientHost(c.number), "visor", "player")
 		if !errors.Is(err, errs.InvalidArgument) && !hindered {

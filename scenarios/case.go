@@ -172,6 +172,7 @@ func Generate(seed uint64) Case {
 	c.drawEpisode(w)
 	c.drawLinedUp(w)
 	c.drawOperators(w)
+	c.drawQuestions(w)
 	c.drawLayouts(w)
 	c.drawSiege(w)
 	c.drawCalm(w)

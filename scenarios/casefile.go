@@ -126,8 +126,10 @@ func (step Step) check(s Shape) error {
 		return fmt.Errorf("a step about a store has one from 1 to %d, and no other step has any", s.Stores)
 	case (step.Op == SetClass) != (step.Class != "") || step.Class != "" && (s.Stores == 0 || levelOfClass(step.Class) < 0):
 		return errors.New("a set-class has a class and needs stores, and no other step has any")
-	case counts != (step.Count > 0) && step.Op != InPlace || step.Count < 0:
-		return errors.New("a burst, load or playback has a count above 0, a read in place may have one, and no other step has any")
+	case counts != (step.Count > 0) && !slices.Contains([]Op{InPlace, Follow, Consume, Ask, AskCount}, step.Op) || step.Count < 0:
+		return errors.New("a burst, load or playback has a count above 0, some other reads may have one, and no other step has any")
+	case min(step.Specimen, step.Labelling, step.Before, step.After) < 0 || step.Specimen > len(specimens) || step.Labelling >= len(labellings) || choosers[step.Match] == nil:
+		return errors.New("there is no such specimen, labelling, pattern or number of neighbours")
 	case (step.Op == SetCopies) != (step.Copies != 0) || step.Copies != 0 && (step.Copies < s.Visor.KeeperCopies || step.Copies > min(wire.MaxCopies, s.Keepers)):
 		return errors.New("a set-copies has at least the shape's copies and at most its keepers, and no other step has any")
 	case step.Bytes < 0 || step.Bytes >= maxStepBytes/max(step.Count, 1):

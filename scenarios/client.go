@@ -23,13 +23,14 @@ type client struct {
 	steps  []Step // those that are left
 	busy   bool
 
-	process   *sim.Process
-	session   *session.Session
-	writers   map[int]*handle
-	followers []*Operation         // of the running process
-	trails    []*trail             // likewise
-	consuming map[string]*consumer // by chronicle
-	payloads  int
+	process       *sim.Process
+	session       *session.Session
+	writers       map[int]*handle
+	followers     []*Operation         // of the running process
+	trails        []*trail             // likewise
+	consuming     map[string]*consumer // by chronicle
+	payloads      int
+	labelsInDoubt bool
 }
 
 func (c *client) main(p *sim.Process) error {
@@ -92,6 +93,8 @@ func (c *client) take(step Step) {
 		c.follow(step, storiesOf(name.Chronicle))
 	case Consume:
 		c.consume(step)
+	case Ask, AskCount:
+		c.ask(step)
 	case InPlace:
 		c.world.Fail(c.readInPlace(step))
 	case Flush:
@@ -127,6 +130,8 @@ func (c *client) operate(step Step, scope *wire.Scope) {
 	switch step.Op {
 	case Retain:
 		c.retain(step, scope)
+	case Label:
+		c.label(step)
 	case Annotate:
 		c.annotate(step, scope.Chronicle)
 	case Limit:

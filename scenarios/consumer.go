@@ -53,7 +53,7 @@ func (c *client) consume(step Step) {
 		first.Count = step.Bytes
 		c.consuming[chronicle] = c.newConsumer(first, storiesOf(chronicle))
 	}
-	_ = c.ask(c.consuming[chronicle], step.Count) // The history has the error.
+	_ = c.catchUp(c.consuming[chronicle], step.Count) // The history has the error.
 }
 
 func (c *client) follow(step Step, names []StoryName) {
@@ -71,7 +71,7 @@ func (c *client) follow(step Step, names []StoryName) {
 	})
 }
 
-func (c *client) ask(u *consumer, diesAt int) error {
+func (c *client) catchUp(u *consumer, diesAt int) error {
 	return c.readChanges(u, c.beginAnswer(u), false, diesAt)
 }
 
@@ -217,7 +217,7 @@ func (c *client) checkFollowers() error {
 		if last := u.answers[len(u.answers)-1]; last.whole && last.operations[0].Client == c.number {
 			continue
 		}
-		if err := c.ask(u, 0); err != nil {
+		if err := c.catchUp(u, 0); err != nil {
 			return violation(CheckLive, "a cursor does not lead to the end: %v", u.answers[len(u.answers)-1].operations[0])
 		}
 	}

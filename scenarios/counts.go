@@ -21,7 +21,7 @@ type count struct {
 
 // What counts are grouped by. Periods begin at an offset, so that their edges are not those of bars or windows.
 var (
-	groupings = []string{"", "", "story", "job", "severity"}
+	groupings = []string{"", "", "story", "job", "severity", "host"}
 	periods   = []time.Duration{0, 0, 700 * ms, time.Hour}
 )
 
@@ -85,6 +85,14 @@ func (c *client) count(step Step, names []StoryName) []*Operation {
 // bounds are how many events a count must have, and may have.
 type bounds struct{ least, most uint64 }
 
+// with returns the bounds for one more event.
+func (b bounds) with(certain bool) bounds {
+	if b.most++; certain {
+		b.least++
+	}
+	return b
+}
+
 // checkCounts holds each bar, story and group of a count between the events that were acknowledged before it, and those sent before its end.
 func (h *History) checkCounts() error {
 	lives := h.lives()
@@ -121,12 +129,7 @@ func (n count) addBounds(want map[string]bounds, story int, l *life) {
 		}
 		excused := e.optional || e.unwitnessed && o.State != wire.State_COMPLETE || o.State == wire.State_PARTIAL
 		for _, place := range []string{fmt.Sprint("story ", story), n.groupOf(story, e.record)} {
-			b := want[place]
-			b.most++
-			if e.acked < o.Call && !excused {
-				b.least++
-			}
-			want[place] = b
+			want[place] = want[place].with(e.acked < o.Call && !excused)
 		}
 	}
 }
@@ -153,16 +156,19 @@ func (n count) groupOf(story int, r event.Record) string {
 	if g == nil {
 		return n.barOf(r.Time())
 	}
-	var start uint64
 	var values []string
-	if g.Every > 0 {
-		start = r.Time() - (r.Time()-uint64(g.Offset))%uint64(g.Every)
-	}
 	for _, name := range g.By {
 		values = append(values, naiveField(r.Payload(), name))
 	}
 	if len(g.Classes) == 0 {
 		story = 0
 	}
-	return fmt.Sprintf("group %d %d %q", story, start, values)
+	return fmt.Sprintf("group %d %d %q", story, periodOf(r.Time(), g.Every), values)
+}
+
+func periodOf(t uint64, every time.Duration) (start uint64) {
+	if every == 0 {
+		return 0
+	}
+	return t - (t-uint64(periodOffset))%uint64(every)
 }

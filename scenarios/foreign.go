@@ -149,9 +149,10 @@ func (f *foreigner) put(file string, content []byte) {
 
 // harm spoils one file or one line of the log, and returns its path. The file's events count as lost.
 func (f *foreigner) harm() string {
-	if !f.flat && f.oneIn(3) {
+	if !f.flat && f.oneIn(2) {
 		f.write(oneOf(f.dice, "nonsense", `{"op":"publish"}`, `{"op":"publish","chronicle":"x"}`, `{"op":"delete","chronicle":1}`,
-			`{"op":"publish","chronicle":"x","story":"y","file":"../z"}`, `{"op":"publish","chronicle":"x","story":"y","file":"x/y/z"}`) + "\n")
+			`{"op":"publish","chronicle":"x","story":"y","file":"../z"}`, `{"op":"publish","chronicle":"x","story":"y","file":"x/y/z"}`,
+			`{"op":"delete","chronicle":"x"}`, "{"+strings.Repeat(" ", 70<<10)) + "\n")
 		return foreignLog
 	}
 	story := oneOf(f.dice, slices.DeleteFunc(f.stories(), func(n StoryName) bool { return f.live[n] == nil })...)

@@ -22,9 +22,10 @@ type History struct {
 	// SlowestSearch is the real time that porcupine took at most.
 	SlowestSearch time.Duration
 
-	counts   []count
-	cursored []sighted
-	repeats  int // Consumers have had so many events again, with the mark.
+	counts    []count
+	questions []*question
+	cursored  []sighted
+	repeats   int // Consumers have had so many events again, with the mark.
 
 	// rollbacks has each time that the catalog went back, and births the tick at which it first had each life.
 	rollbacks []*rollback

@@ -54,7 +54,7 @@ func (cl *cluster) result(err error, more ...func() error) Result {
 	if v, _ := errors.AsType[*Violation](err); v == nil || v.Check == CheckLive {
 		cl.markFrail()
 		cl.markUnwitnessed()
-		failures := []error{cl.history.check(), cl.history.checkCounts(), cl.checkConsumers(), cl.checkLoads()}
+		failures := []error{cl.history.check(), cl.history.checkCounts(), cl.history.checkQuestions(), cl.checkConsumers(), cl.checkLoads()}
 		for _, check := range more {
 			failures = append(failures, check())
 		}

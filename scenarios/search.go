@@ -22,6 +22,13 @@ func fieldsFor(n int) string {
 
 // naiveField reads a field of a workload's payload, which may have been cut off anywhere. It shares nothing with the core.
 func naiveField(payload []byte, name string) string {
+	if name == "__level__" {
+		words := map[string]string{"crit": "critical", "err": "error", "warning": "warn", "notice": "info", "info": "info", "debug": "debug"}
+		return words[naiveField(payload, "severity")]
+	}
+	if s := specimenOf(payload); s != nil {
+		return s.fields[name]
+	}
 	if name == "severity" {
 		return map[string]string{"info": "info", "err": "err", "error": "err", "ERR": "err", "warn": "warning"}[naiveField(payload, "level")]
 	}
@@ -33,20 +40,34 @@ func naiveField(payload []byte, name string) string {
 	return ""
 }
 
-// conditions are those of readers, each with its meaning written by hand.
-var conditions = map[string]func(payload []byte) bool{
-	"job=10007":     func(p []byte) bool { return naiveField(p, "job") == "10007" },
-	"job!=10007":    func(p []byte) bool { return naiveField(p, "job") != "10007" },
-	"job=":          func(p []byte) bool { return naiveField(p, "job") == "" },
-	"level=~^(w|E)": func(p []byte) bool { return strings.IndexAny(naiveField(p, "level"), "wE") == 0 },
-	"level!~info":   func(p []byte) bool { return naiveField(p, "level") != "info" },
-	"severity>=warning": func(p []byte) bool {
-		return slices.Contains([]string{"err", "warning"}, naiveField(p, "severity"))
-	},
-	"job<10014": func(p []byte) bool {
-		job, err := strconv.Atoi(naiveField(p, "job"))
+// condition is the meaning of a reader's, written by hand.
+type condition struct {
+	field string
+	holds func(value string) bool
+}
+
+func isOneOf(values ...string) func(string) bool {
+	return func(value string) bool { return slices.Contains(values, value) }
+}
+
+var conditions = map[string]condition{
+	"job=10007":         {"job", isOneOf("10007")},
+	"job!=10007":        {"job", func(v string) bool { return v != "10007" }},
+	"job=":              {"job", isOneOf("")},
+	"level=~^(w|E)":     {"level", func(v string) bool { return strings.IndexAny(v, "wE") == 0 }},
+	"level!~info":       {"level", func(v string) bool { return v != "info" }},
+	"severity>=warning": {"severity", isOneOf("crit", "err", "warning")},
+	"severity=3":        {"severity", isOneOf("err")},
+	"job<10014": {"job", func(v string) bool {
+		job, err := strconv.Atoi(v)
 		return err == nil && job < 10014
-	},
+	}},
+	"host=cn002":       {"host", isOneOf("cn002")},
+	`host > "cn001"`:   {"host", isOneOf("cn002", "gpu1")},
+	"took>=1.5s":       {"took", isOneOf("1m30s", "2.5s", "1500ms")},
+	`req.user=~'^a\w'`: {"req.user", isOneOf("ad\u00e9\t\U0001f600")},
+	"__level__=error":  {"__level__", isOneOf("error")},
+	"story!=fans":      {"story", func(v string) bool { return v != "fans" }},
 }
 
 // exclusions are patterns that readers leave out.
@@ -56,7 +77,7 @@ var exclusions = []string{`Rack3`, `(?i)rack0`, `^1-`}
 type search struct {
 	text          string
 	grep, exclude *regexp.Regexp
-	where         func(payload []byte) bool
+	where         condition
 }
 
 // search returns nil if the step has no condition.
@@ -75,8 +96,10 @@ func (step Step) search() *search {
 }
 
 // Match reports whether a payload passes.
-func (s *search) Match(payload []byte) bool {
-	return s.grep.Match(payload) && (s.exclude == nil || !s.exclude.Match(payload)) && (s.where == nil || s.where(payload))
+func (s *search) Match(payload []byte) bool { return s.matchWith(payload, naiveField) }
+
+func (s *search) matchWith(payload []byte, field func(payload []byte, name string) string) bool {
+	return s.grep.Match(payload) && (s.exclude == nil || !s.exclude.Match(payload)) && (s.where.holds == nil || s.where.holds(field(payload, s.where.field)))
 }
 
 // conditions returns what the step asks for beside its pattern.
@@ -91,7 +114,7 @@ func (step Step) conditions() (c query.Conditions) {
 }
 
 func (step Step) checkSearch() error {
-	if step.Where != "" && conditions[step.Where] == nil {
+	if step.Where != "" && conditions[step.Where].holds == nil {
 		return fmt.Errorf("the condition %q is none of %q", step.Where, ordered.Keys(conditions))
 	}
 	_, badGrep := regexp.Compile(step.Grep)

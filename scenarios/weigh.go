@@ -61,7 +61,7 @@ func weigh(root any) (bytes, leases, cursors int) {
 	defer scales.Put(s)
 	clear(s.visited)
 	s.slices, s.leases, s.cursors = s.slices[:0], 0, 0
-	s.add(reflect.ValueOf(root), s.planFor(reflect.TypeOf(root)))
+	s.add(reflect.ValueOf(root), s.recipeFor(reflect.TypeOf(root)))
 	slices.SortFunc(s.slices, func(a, b addresses) int { return cmp.Compare(a.start, b.start) })
 	var counted uintptr // slices overlap, and each byte counts once
 	for _, a := range s.slices {
@@ -73,11 +73,11 @@ func weigh(root any) (bytes, leases, cursors int) {
 }
 
 var scales = sync.Pool{New: func() any {
-	return &scale{plans: map[reflect.Type]*plan{}, visited: map[uintptr]bool{}}
+	return &scale{recipes: map[reflect.Type]*recipe{}, visited: map[uintptr]bool{}}
 }}
 
 type scale struct {
-	plans           map[reflect.Type]*plan
+	recipes         map[reflect.Type]*recipe
 	visited         map[uintptr]bool
 	slices          []addresses // of bytes, to their capacity
 	leases, cursors int
@@ -85,40 +85,40 @@ type scale struct {
 
 type addresses struct{ start, end uintptr }
 
-// plan is how to weigh the values of a type. It is nil if they lead to nothing.
-type plan struct {
-	elem    *plan   // nil for a slice of bytes
-	fields  []*plan // of a struct
+// recipe is how to weigh the values of a type. It is nil if they lead to nothing.
+type recipe struct {
+	elem    *recipe   // nil for a slice of bytes
+	fields  []*recipe // of a struct
 	counter *int
 }
 
-func (s *scale) planFor(t reflect.Type) *plan {
-	p, known := s.plans[t]
+func (s *scale) recipeFor(t reflect.Type) *recipe {
+	p, known := s.recipes[t]
 	if !known {
-		p = s.newPlan(t)
-		s.plans[t] = p
+		p = s.newRecipe(t)
+		s.recipes[t] = p
 	}
 	return p
 }
 
-func (s *scale) newPlan(t reflect.Type) *plan {
-	p := &plan{}
-	s.plans[t] = p // for the types that lead back to this one
+func (s *scale) newRecipe(t reflect.Type) *recipe {
+	p := &recipe{}
+	s.recipes[t] = p // for the types that lead back to this one
 	switch kind := t.Kind(); {
 	case t.String() == "rpc.enveloper":
 		return nil
 	case t == reflect.TypeFor[env.Frame]():
-		p.fields = []*plan{nil, s.planFor(reflect.TypeFor[[]byte]())}
+		p.fields = []*recipe{nil, s.recipeFor(reflect.TypeFor[[]byte]())}
 	case kind == reflect.Interface, kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
 	case kind == reflect.Slice, kind == reflect.Map, kind == reflect.Pointer:
-		p.elem = s.planFor(t.Elem())
+		p.elem = s.recipeFor(t.Elem())
 		if p.elem == nil {
 			return nil
 		}
 	case kind == reflect.Struct && strings.Contains(t.PkgPath(), "/tidemark/core/"):
 		p.counter = map[string]*int{"rpc.lease": &s.leases, "event.cursor": &s.cursors}[t.String()]
 		for field := range t.Fields() {
-			p.fields = append(p.fields, s.planFor(field.Type))
+			p.fields = append(p.fields, s.recipeFor(field.Type))
 		}
 		if p.counter == nil && cmp.Or(p.fields...) == nil {
 			return nil
@@ -129,7 +129,7 @@ func (s *scale) newPlan(t reflect.Type) *plan {
 	return p
 }
 
-func (s *scale) add(v reflect.Value, p *plan) {
+func (s *scale) add(v reflect.Value, p *recipe) {
 	switch kind := v.Kind(); {
 	case p == nil || kind != reflect.Struct && v.IsNil():
 	case kind == reflect.Slice && p.elem == nil:
@@ -143,7 +143,7 @@ func (s *scale) add(v reflect.Value, p *plan) {
 			s.add(each.Value(), p.elem)
 		}
 	case kind == reflect.Interface:
-		s.add(v.Elem(), s.planFor(v.Elem().Type()))
+		s.add(v.Elem(), s.recipeFor(v.Elem().Type()))
 	case kind == reflect.Pointer && !s.visited[v.Pointer()]:
 		s.visited[v.Pointer()] = true
 		s.add(v.Elem(), p.elem)

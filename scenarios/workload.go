@@ -26,6 +26,13 @@ type Step struct {
 	Count int `json:"count,omitempty"`
 	// Bytes is the size of a payload.
 	Bytes int `json:"bytes,omitempty"`
+	// Specimen, unless it is 0, is the number of a real line to append. Labelling is that of a story's labels, from 0.
+	Specimen  int `json:"specimen,omitempty"`
+	Labelling int `json:"labelling,omitempty"`
+	// Match is one of choosers. Before and After are the neighbours that a question wants with each match.
+	Match  string `json:"match,omitempty"`
+	Before int    `json:"before,omitempty"`
+	After  int    `json:"after,omitempty"`
 	// Grep is the pattern of a search.
 	Grep string `json:"grep,omitempty"`
 	// Exclude is a pattern that a search leaves out, and Where one of conditions.
@@ -64,8 +71,11 @@ const (
 	Count            Op = "count"  // a histogram, and any groups; with Force, of all the chronicle's stories
 	Follow           Op = "follow" // goes on beside the later steps
 	FollowAll        Op = "follow-all"
-	Consume          Op = "consume"  // what is new to the client's cursor for the chronicle
-	InPlace          Op = "in-place" // a replay of a directory without the cluster; with Count, a playback
+	Consume          Op = "consume" // what is new to the client's cursor for the chronicle
+	Label            Op = "label"
+	Ask              Op = "ask"       // a question, for the newest Count matches or all; with Force, in place
+	AskCount         Op = "ask-count" // likewise, for the top Count
+	InPlace          Op = "in-place"  // a replay of a directory without the cluster; with Count, a playback
 	Flush            Op = "flush"
 	Create           Op = "create"
 	Destroy          Op = "destroy"
@@ -99,7 +109,7 @@ const (
 var ops = []Op{
 	Append, Burst, Load, Release, ReleaseAll, Replay, ReplayAll, Playback, Follow, Flush, Create, Destroy, DestroyChronicle, Inspect, Acquire,
 	Drain, Forget, Retain, Limit, Annotate, Compact, SetClass, Mark, Maintain, ForgetStore, Sync, FollowAll, InPlace, SetCopies, Reload, Trespass, Insist,
-	Blunder, Verify, FollowInPlace, Whole, Count, SetLayout, Consume,
+	Blunder, Verify, FollowInPlace, Whole, Count, SetLayout, Consume, Label, Ask, AskCount,
 }
 
 // StoryName is a story's name with its chronicle's.

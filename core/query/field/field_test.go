@@ -25,6 +25,7 @@ var examples = map[string]fields{
 		"host": "cn002", "app": "agent", "pid": "1", "level": "WARN", "severity": "warning", "msg": `disk=full "now"`, "nodes": "cn[1-4]", "url": "/a?b=c",
 	},
 	"kernel: oops":          {"app": "kernel", "msg": "oops"},
+	`@cee: {"a":1}`:         {"a": "1"},
 	`app[2]: @cee: {"a":1}`: {"app": "app", "pid": "2", "a": "1", "msg": `@cee: {"a":1}`},
 	"2015-10-18 18:01:47,978 ERROR [main] a.B: no route": {"severity": "err"},
 	"[Sun Dec 04 04:47:44 2005] [error] mod_jk":          {"severity": "err"},

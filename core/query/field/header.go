@@ -133,7 +133,7 @@ func isHost(word []byte) bool {
 // readTag reads "app:" or "app[pid]:".
 func (h *header) readTag(word []byte) bool {
 	word, isTag := bytes.CutSuffix(word, []byte(":"))
-	if !isTag {
+	if !isTag || string(word) == ceeMark[:len(ceeMark)-1] {
 		return false
 	}
 	app, pid, _ := bytes.Cut(word, []byte("["))

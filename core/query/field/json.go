@@ -10,12 +10,15 @@ import (
 // maxDepth bounds the objects that Members goes into. A deeper one is a value, as an array is.
 const maxDepth = 8
 
+// ceeMark is what rsyslog puts before JSON.
+const ceeMark = "@cee:"
+
 // IsObject reports whether a text begins as a JSON object does.
 func IsObject(text []byte) bool { return asObject(text) != nil }
 
 // asObject returns a message from its opening brace on, or nil if it does not begin as a JSON object does.
 func asObject(message []byte) []byte {
-	object := skipSpace(bytes.TrimPrefix(message, []byte("@cee:"))) // rsyslog's mark for JSON
+	object := skipSpace(bytes.TrimPrefix(message, []byte(ceeMark)))
 	if len(object) == 0 || object[0] != '{' || !bytes.HasPrefix(skipSpace(object[1:]), []byte(`"`)) {
 		return nil
 	}

@@ -293,6 +293,15 @@ var All = []Mutant{
 	{"trust-a-keeper-behind-the-archive", []Edit{{
 		"core/player/advance.go", `c.filed.Greatest(keeper.Id) > seq`, `false`,
 	}}},
+	{"plan-stories-with-other-labels-together", []Edit{{
+		"core/query/plan/plan.go", `kind{story.Chronicle, read}`, `kind{story.Chronicle, 0}`,
+	}}},
+	{"keep-one-neighbour-too-few", []Edit{{
+		"core/query/plan/sieve.go", `story.owed = s.around.After`, `story.owed = s.around.After - 1`,
+	}}},
+	{"put-the-smallest-in-a-top", []Edit{{
+		"core/query/plan/count.go", `slices.SortFunc(top, order)`, `slices.SortFunc(top, func(a, b query.Group) int { return order(b, a) })`,
+	}}},
 	{"take-any-polled-batch-for-new", []Edit{{
 		"core/session/feeds.go", `&& !f.latest.admit(block.Records, reply.Batches[i].Story) {`, `&& i < 0 {`,
 	}}},
