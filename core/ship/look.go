@@ -52,6 +52,7 @@ type notes map[Stat]*note
 
 type note struct {
 	since env.Instant
+	met   env.Instant // when the file was first seen, in any state
 	whole fingerprint
 	own   bool // The file is no copy.
 }
@@ -60,7 +61,15 @@ type note struct {
 func (old notes) renew(files []*file, now env.Instant) notes {
 	n := make(notes, len(files))
 	for _, f := range files {
-		n[f.Stat] = cmp.Or(old[f.Stat], &note{since: now})
+		if n[f.Stat] = old[f.Stat]; n[f.Stat] != nil {
+			continue
+		}
+		n[f.Stat] = &note{since: now, met: now}
+		for before, known := range old { // The order does not matter.
+			if f.sameFile(before) && f.Size >= before.Size {
+				n[f.Stat].met = min(n[f.Stat].met, known.met)
+			}
+		}
 	}
 	return n
 }
@@ -68,7 +77,7 @@ func (old notes) renew(files []*file, now env.Instant) notes {
 // keepTimes drops what was learnt by reading, after a look that may have read other files than it meant to.
 func (n notes) keepTimes() notes {
 	for _, kept := range n { // The order does not matter.
-		*kept = note{since: kept.since}
+		*kept = note{since: kept.since, met: kept.met}
 	}
 	return n
 }
@@ -204,8 +213,10 @@ func (k *look) advance(f *file, newer []*file) (passed bool) {
 		k.Behind = !k.reachesEnd
 		return false
 	case len(r.text) > 0:
-		k.unsettled = k.unsettled || superseded || bytes.IndexByte(r.text, '\n') >= 0
-		return !superseded
+		open := bytes.IndexByte(r.text, '\n') >= 0 // The next line may continue the last event.
+		k.unsettled = k.unsettled || superseded || open
+		// A file's time shows that its writer has yet to leave it, unless the file is a copy that has just been made.
+		return !superseded && (next < 0 || !open || k.now.Sub(k.notes[f.Stat].met) >= 2*settleTime)
 	case f.damage != nil && !k.settled(f):
 		k.unsettled = true
 		return false

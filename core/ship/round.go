@@ -171,7 +171,7 @@ func (s *Shipper) accept(t turn) (goesOn bool) {
 		return false
 	}
 	if k.halfLine == nil {
-		l.caughtUp = k.wall
+		l.caughtUp, l.behind = k.wall, 0 // A packed file of nothing has a size too.
 	}
 	l.idle = make([]Stat, len(k.files))
 	for i, f := range k.files {

@@ -49,6 +49,16 @@ func TestSimulation(t *testing.T) {
 	}
 }
 
+// In these histories a copy's last event waited for more lines, while those of the next file were sent.
+func TestAFreshCopyIsSentToItsEndBeforeTheNextFile(t *testing.T) {
+	t.Parallel()
+	for _, seed := range []uint64{414, 1209, 3099} {
+		if _, err := simulate(seed, nil); err != nil {
+			t.Errorf("seed %d: %v", seed, err)
+		}
+	}
+}
+
 func TestASeedGivesOneHistory(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(10) {
@@ -69,6 +79,8 @@ type setting struct {
 	timed, losesState   bool
 	keeps, stepBytes    int
 	outruns, stallsCopy bool
+	// joins has each line wait to see whether the next continues it, which none does.
+	joins bool
 }
 
 // A run is one history of a log, its shipper and its story.
@@ -116,7 +128,7 @@ func simulate(seed uint64, trace io.Writer) (*run, error) {
 	r.setting = setting{
 		mode: pick(dice, "rename", "rename", "copytruncate", "copytruncate", "renamecopy"), content: pick(dice, "numbered", "numbered", "banner", "same"),
 		packs: dice.IntN(2) == 0, delaysPack: dice.IntN(2) == 0, timed: dice.IntN(3) == 0, losesState: dice.IntN(2) == 0,
-		keeps: pick(dice, 1, 2, 4, keepAll), stepBytes: pick(dice, 32, 256, 1<<14),
+		keeps: pick(dice, 1, 2, 4, keepAll), stepBytes: pick(dice, 32, 256, 1<<14), joins: seed%5 == 4,
 	}
 	// Where files are alike, nothing shows that one has been replaced by another.
 	r.outruns = r.content == "numbered" && dice.IntN(2) == 0
@@ -155,7 +167,18 @@ func simulate(seed uint64, trace io.Writer) (*run, error) {
 	if err := w.RunFor(45 * time.Second); err != nil {
 		return r, err
 	}
-	return r, r.check()
+	return r, cmp.Or(r.check(), r.checkStatus())
+}
+
+// checkStatus requires a shipper that has sent everything to say so.
+func (r *run) checkStatus() error {
+	if r.shipper == nil {
+		return nil
+	}
+	if s := r.shipper.Status(); s.Logs != 1 || s.Failing > 0 || s.Behind > 0 || s.Losses > uint64(len(r.reports)) {
+		return fmt.Errorf("all is sent, with %d losses reported, and the status is %+v", len(r.reports), s)
+	}
+	return nil
 }
 
 func (r *run) sleep(p *sim.Process, most time.Duration) {
@@ -176,6 +199,15 @@ func (r *run) start() {
 		}
 		if r.timed {
 			o.Format.Times = func(_, _ int64) func([]byte) (int64, error) { return timeOfLine }
+		}
+		if r.joins {
+			o.Format.Begins = func([]byte) bool { return true }
+		}
+		o.Format.Wrapping = func(head []byte) string {
+			if bytes.IndexByte(head, 0) >= 0 {
+				return "binary"
+			}
+			return ""
 		}
 		s, err := New(p, o)
 		for ; err != nil; s, err = New(p, o) {

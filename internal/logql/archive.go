@@ -77,11 +77,19 @@ func (a Archive) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 		wanted.Stories = append(wanted.Stories, story.Name)
 	}
 	var news News
+	events := a.Archive.Follow(wanted)
 	if w.Limit != All {
-		wanted.Newest = new(uint64(0))
+		events, err = a.Archive.FollowNew(wanted)
+	}
+	if w.Limit != All && err == nil {
 		news.Lines, err = e.Lines(ctx, q, window)
 	}
-	for events := a.Archive.Follow(wanted); err == nil; {
+	// If a merge has overtaken the first lines, some may be from files that the follower will give too.
+	first := map[event.Key][]Line{}
+	for _, l := range news.Lines {
+		first[l.Key] = append(first[l.Key], l)
+	}
+	for err == nil {
 		if err := yield(news); err != nil {
 			return err
 		}
@@ -89,7 +97,9 @@ func (a Archive) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 		block, err = events.Next()
 		for news.Lines = nil; len(block.Records) > 0; {
 			r, place := block.Pop()
-			if passed := p.run(p.streams[place], r.Time(), r.Payload()); passed != nil {
+			passed := p.run(p.streams[place], r.Time(), r.Payload())
+			same := func(l Line) bool { return l.Story.Name == p.Stories[place].Name && l.Text == string(passed.line) }
+			if passed != nil && !slices.ContainsFunc(first[r.Key()], same) {
 				news.Lines = append(news.Lines, lineOf(p.Stories[place], r.Key(), passed))
 			}
 		}

@@ -49,6 +49,14 @@ func (a *Archive) Follow(q query.Query) *Follow {
 	return f
 }
 
+// FollowNew returns a follower of the files that the archive has yet to hear of, also if another of its readers hears of them first.
+func (a *Archive) FollowNew(q query.Query) (*Follow, error) {
+	q.Newest = new(uint64(0))
+	f := a.Follow(q)
+	_, err := f.round.Next()
+	return f, err
+}
+
 // Next blocks until there are events, which stay valid.
 func (f *Follow) Next() (event.Block, error) {
 	for {

@@ -185,3 +185,18 @@ func TestTheNewestEventsAreCountedAmongThoseThatASearchFinds(t *testing.T) {
 	q.Grep, q.Newest = `^\x00{1,2}$`, new(uint64(3))
 	s.same("the playback", s.replay(q), labels(12, 21, 22))
 }
+
+func TestAFollowerOfNewFilesGetsThoseThatAnotherReaderHearsOfFirst(t *testing.T) {
+	s := newSite(t, 1)
+	g, life := s.grapher("1"), lifeOf("s", 1)
+	g.publish(life, 1)
+	var got []string
+	s.start(func(a *Archive) {
+		f := must(a.FollowNew(queryOf(life.Chronicle, life.Story)))
+		g.publish(life, 2)
+		a.refresh()
+		drain(f, &got, 0, a.env)
+	})
+	ok(s.RunFor(time.Minute))
+	s.same("the follower", got, labels(2))
+}
