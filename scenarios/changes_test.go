@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidemark-log/tidemark/core/arrival"
 	"github.com/tidemark-log/tidemark/core/errs"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
@@ -89,14 +90,14 @@ func TestSimACursorHasWhatAWALHadArchivedBeforeItWentBackWithTheCatalog(t *testi
 }
 
 func TestSimACursorWaitsOnceForManyLostFiles(t *testing.T) {
-	const files = 6
+	const files = 4
 	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) { s.Keeper.VisibilityDelay, s.Keeper.TailCapacity = 0, 1 }, func(s *stage) {
 		for range files {
 			s.do(alice, appendOne, flush)
 		}
 		s.sleep(10 * sec)
 		for range files {
-			s.fault(faults.Fault{Kind: faults.LoseFile, Host: filesHost})
+			s.loseFileOfEvents()
 		}
 		began := s.world.Now()
 		s.consume()
@@ -142,4 +143,33 @@ func TestSimAFollowerDoesNotMissAKeeperThatHasLongBeenBack(t *testing.T) {
 		s.sleep(sec)
 		s.expect(s.clients[bob].followers[0].State == wire.State_COMPLETE, "the keeper is missed: %v", s.clients[bob].followers[0])
 	})
+}
+
+func TestSimACursorsLossOutlastsThePlayerThatToldOfIt(t *testing.T) {
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) {
+		s.Keeper.VisibilityDelay, s.Keeper.TailCapacity, s.Player.PageEvents, s.Players = 0, 1, 1, 1
+	}, func(s *stage) {
+		s.do(alice, appendOne, flush)
+		s.sleep(10 * sec)
+		s.loseFileOfEvents()
+		s.do(alice, Step{Op: Burst, Count: 12, Bytes: 8})
+		var end error
+		s.check(s.as(reader, func(c *session.Session) error {
+			changes := c.Changes(Step{}.query(Stories[:1]), arrival.Cursor{}, false)
+			defer changes.Close()
+			for batches := 0; end == nil; batches++ {
+				if _, end = changes.Next(); batches == 2 {
+					s.injector.Apply(faults.Schedule{{Kind: faults.Crash, Host: "player1"}})
+				}
+			}
+			return nil
+		}))
+		s.expectProbe("client goes on in the middle of a cursor's answer")
+		s.expect(errors.Is(end, errs.Partial), "a file is lost, and the reader ends with: %v", end)
+	})
+}
+
+func (s *stage) loseFileOfEvents() {
+	choice := slices.Index(s.files(filesHost, ""), s.files(filesHost, ".h5")[0])
+	s.fault(faults.Fault{Kind: faults.LoseFile, Host: filesHost, Count: int64(choice)})
 }

@@ -28,12 +28,12 @@ type Changes struct {
 	// WithLabels gives the stories of each batch their labels, for which the reader needs a visor.
 	WithLabels bool
 
-	replay    *Replay      // has the answer that is under way, if any
-	resumed   bool         // That answer was begun before, so there may be newer events than its cut has.
-	described []plan.Story // That answer's stories, from its first page on.
-	gone      []uint32     // Those of them that had been destroyed by then.
-	unseen    bool         // No batch of that answer has been returned.
-	losses    []string     // The reasons with which the reader was last told of a loss.
+	replay    *Replay       // has the answer that is under way, if any
+	resumed   bool          // That answer was begun before, so there may be newer events than its cut has.
+	described []plan.Story  // That answer's stories, from its first page on.
+	gone      []uint32      // Those of them that had been destroyed by then.
+	unseen    bool          // No batch of that answer has been returned.
+	lost      *wire.Outcome // of the last batch that told of a loss, or nil
 	outcome   *wire.Outcome
 	feeds     *feeds // nil unless it follows
 	ended     error
@@ -109,7 +109,7 @@ func (c *Changes) Next() (Batch, error) {
 		case err == nil && (c.isNews(batch) || c.feeds != nil && c.cursor.Begun() && c.session.env.Now() >= due):
 			c.unseen = c.unseen && !batch.Begins
 			if batch.Lost {
-				c.losses = batch.Outcome.Reasons
+				c.lost = proto.CloneOf(batch.Outcome)
 			}
 			return batch, nil
 		case err == nil:
@@ -131,7 +131,7 @@ func (c *Changes) Next() (Batch, error) {
 func (c *Changes) isNews(batch Batch) bool {
 	last := c.replay == nil
 	return len(batch.Block.Records) > 0 || batch.Current || c.WithLabels && batch.Begins && last ||
-		batch.Lost && (last || !slices.Equal(batch.Outcome.Reasons, c.losses))
+		batch.Lost && (last || !slices.Equal(batch.Outcome.Reasons, c.lost.GetReasons()))
 }
 
 // step takes a page of an answer, or what the keepers have sent by the given time. After an error no answer is under way.
@@ -230,6 +230,10 @@ func (c *Changes) take(block event.Block) Batch {
 	c.feeds.note(block, batch.Stories)
 	if len(c.gone) > 0 {
 		c.leaveOutGone(&batch, r.cursor.First)
+	}
+	if c.lost != nil { // An answer that goes on from an interrupted one does not tell of the losses behind its cursor.
+		batch.Lost, c.outcome = true, proto.CloneOf(c.lost)
+		c.outcome.Absorb(r.Outcome)
 	}
 	switch {
 	case r.ended:
