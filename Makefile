@@ -33,8 +33,9 @@ tools:
 
 # gotestsum ends with the tests that were skipped, and why. Vetting is left to golangci-lint.
 # No result is reused, since Go's cache does not see the sources of a program that a test builds.
+# The simulator comes first, so that it has the time for which the tests of real processes wait.
 test: tools
-	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -timeout 15m ./...
+	go run gotest.tools/gotestsum@v1.13.0 --format pkgname -- -vet=off -count=1 -timeout 15m ./scenarios ./...
 
 # The README's picture, of logs that the test makes up.
 screenshot: tools

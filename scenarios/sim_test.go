@@ -103,6 +103,8 @@ func TestSimSeedsThatFailed(t *testing.T) {
 		"a late registration ends a store's session":         891016414,
 		"a load is stored again under another time":          800006531,
 		"a seq that a cursor has read ahead is used again":   895000360,
+		"a WAL without a name counts as two lost copies":     899002111,
+		"a store refuses a disk of a passing catalog":        895002606,
 	} {
 		if err := RunSeed(seed).Err; err != nil {
 			t.Errorf("seed %d (%s): %v", seed, bug, err)

@@ -140,7 +140,7 @@ func smallestFailure(t *testing.T, mutant string) string {
 func TestAFailureIsShownAndShrunk(t *testing.T) {
 	t.Chdir("../..")
 	out := t.TempDir()
-	mentions(t, call(t, 0, build(t), "mutants", "no-deduplication", "--out", out), "no-deduplication", "once each")
+	mentions(t, call(t, 0, build(t), "mutants", "no-deduplication", "--out", out), "no-deduplication", "caught by")
 	mutant := filepath.Join(out, "mutants", "tidemark-sim")
 	t.Setenv(switched.Variable, "no-deduplication")
 	text := call(t, 1, mutant, "sweep", "--seeds", smallestFailure(t, mutant), "--out", out)

@@ -189,6 +189,9 @@ func (k *Keeper) openWAL() error {
 	k.identity, k.space.wal, k.mark.KeeperMark = r.identity, k.wal.Extent(), r.mark
 	k.link.Recall(r.mark.Memory)
 	k.link.Recall(r.stamps)
+	if k.identity.keeper == 0 && len(r.batches) == 0 {
+		suspicion = "" // It is as good as wiped. The keeper that had it is missed, and a hole would count the same copy again.
+	}
 	k.mark.Damage, k.mark.Suspicion = r.damage, suspicion
 	switch {
 	case suspicion != "" && k.identity.keeper != 0:
