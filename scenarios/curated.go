@@ -125,9 +125,14 @@ func (cl *cluster) checkCurated() error {
 		}
 	}
 	for _, n := range Stories {
-		floor := cl.floor(n)
-		for _, f := range x.Files(lifeKey{n, cl.incarnation(n)}.inManifest(), event.Span{End: floor}) {
-			if f.Span.End <= floor {
+		floor, life := cl.floor(n), lifeKey{n, cl.incarnation(n)}.inManifest()
+		for _, f := range x.Files(life, event.Span{End: floor}) {
+			retires := func(c manifest.Checkpoint) bool { // It has an expiry that its log has lost unsynced.
+				kept, err := archive.ReadCheckpoint(disk, c)
+				return err == nil && f.Span.End <= kept.Floor(life)
+			}
+			_, there := slices.BinarySearch(objects, f.Path)
+			if f.Span.End <= floor && (there || !slices.ContainsFunc(contents.Checkpoints, retires)) {
 				return violation(CheckLive, "%s has expired, and was never retired", f.Path)
 			}
 		}
