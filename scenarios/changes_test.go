@@ -173,3 +173,14 @@ func (s *stage) loseFileOfEvents() {
 	choice := slices.Index(s.files(filesHost, ""), s.files(filesHost, ".h5")[0])
 	s.fault(faults.Fault{Kind: faults.LoseFile, Host: filesHost, Count: int64(choice)})
 }
+
+func TestSimAnAnswerIsNotWholeWhileOnlyAnAbsentKeeperKnowsWhatADestroyTook(t *testing.T) {
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) { s.useDefaultTimes(); s.Visor.KeeperCopies, s.Player.KeeperTimeout = 1, sec }, func(s *stage) {
+		s.expectChanges(0)
+		s.hit(faults.Crash, s.keeperOf(s.do(alice, appendOne)), 20*sec)
+		s.give(bob, destroy)
+		s.sleep(sec)
+		o := s.try(reader, Step{Op: Consume})
+		s.expect(errors.Is(o.Err, errs.Partial), "the answer should be partial: %v", o)
+	})
+}

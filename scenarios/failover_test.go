@@ -93,3 +93,24 @@ func TestSimPingTellsOfTheVisorThatCanBeReached(t *testing.T) {
 		s.expect(err != nil && !errors.Is(err, errs.NoConnection), "it gave %v", err)
 	})
 }
+
+// One keeper's disk hangs, and the client's player cannot reach another. So that player can spare neither.
+func TestSimAClientLeavesAPlayerThatKeepsLosingAPin(t *testing.T) {
+	playSeeds(t, Seeds{1, 4}, func(s *Shape, _ dice) {
+		s.useDefaultTimes()
+		s.Keepers, s.Players, s.Visor.KeeperCopies = 2, 2, 2
+	}, func(s *stage) {
+		s.hit(faults.Crash, grapherHost, 2*time.Minute)
+		s.do(alice, appendOne)
+		s.hit(faults.Crash, "keeper2", 0) // It then has the event only on its disk.
+		s.sleep(3 * sec)
+		s.give(reader, replay)
+		player := s.untilRead("player", "a replay", request(wire.Replay))
+		s.await(reader)
+		s.fault(faults.Fault{Kind: faults.Block, Host: player, Peer: "keeper1", For: 2 * time.Minute})
+		s.hit(faults.DiskStall, "keeper2", 2*time.Minute)
+		o := s.do(reader, replay)
+		s.expect(len(o.Events) == 1, "the other player can read the event: %v", o)
+		s.expectProbe("player loses a pin")
+	})
+}

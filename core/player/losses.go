@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidemark-log/tidemark/core/archive/manifest"
 	"github.com/tidemark-log/tidemark/core/arrival"
+	"github.com/tidemark-log/tidemark/core/roster"
 	"github.com/tidemark-log/tidemark/core/wire"
 )
 
@@ -69,6 +70,10 @@ func (c *changes) noteRemoval(r removal, summaries []manifest.Summary) {
 		if r.any || scope.Story == nil && len(r.destroyed) > 0 || scope.Story != nil && slices.Contains(r.destroyed, *scope.Story) {
 			c.lose(scope.Label() + " has been destroyed")
 		}
+	}
+	// A destroyed story has no seats by which to judge an absent keeper, which may be the only one to know what went with the story.
+	if len(c.missing) > 0 && len(c.destroys()) > 0 && !c.cursor.First {
+		c.outcome.Absorb(roster.Verdict([]roster.Roster{roster.OfCluster(c.catalog.Keepers)}, c.missing))
 	}
 	switch cursor := &c.cursor; {
 	case !cursor.First:

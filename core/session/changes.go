@@ -208,7 +208,7 @@ func (c *Changes) page() (_ event.Block, ready bool, _ error) {
 // dropAnswer has the next answer asked of another player, if the fault may be this one's.
 func (c *Changes) dropAnswer(cause error) {
 	if r := c.replay; r != nil {
-		if r.token != nil && errs.CodeOf(cause) != errs.Interrupted && errs.Transient(cause) {
+		if r.token != nil && errs.CodeOf(cause) != errs.Interrupted && errs.Transient(cause) || r.failedAtOnce(cause) {
 			c.session.dropPlayer(r.token.addr)
 		}
 		r.Close()

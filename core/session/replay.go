@@ -290,8 +290,15 @@ func (r *Replay) note(err error) {
 			return
 		}
 		r.session.dropPlayer(r.token.addr)
+	} else if r.failedAtOnce(err) {
+		r.session.dropPlayer(r.token.addr)
 	}
 	r.restart(err)
+}
+
+// failedAtOnce reports whether the player has given up before its first page. Another may reach a keeper that this one cannot.
+func (r *Replay) failedAtOnce(err error) bool {
+	return r.token != nil && r.number <= 1 && errs.CodeOf(err) == errs.Interrupted
 }
 
 func (r *Replay) restart(err error) {
