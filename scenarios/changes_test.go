@@ -184,3 +184,18 @@ func TestSimAnAnswerIsNotWholeWhileOnlyAnAbsentKeeperKnowsWhatADestroyTook(t *te
 		s.expect(errors.Is(o.Err, errs.Partial), "the answer should be partial: %v", o)
 	})
 }
+
+func TestSimACursorIsToldOfADestroyThatTakesWhatAForgottenKeeperOwes(t *testing.T) {
+	playSeeds(t, Seeds{1, 2}, func(s *Shape, _ dice) { s.useDefaultTimes(); s.Visor.KeeperCopies, s.Player.KeeperTimeout = 1, sec }, func(s *stage) {
+		s.expectChanges(0)
+		keeper := s.keeperOf(s.do(alice, appendOne))
+		s.hit(faults.Crash, keeper, time.Minute)
+		s.sleep(10 * sec)
+		s.check(s.as(bob, func(*session.Session) error { return s.clients[bob].forgetKeeper(s.keepersAt(keeper)[0].Id) }))
+		s.consume()
+		s.do(bob, destroy)
+		o := s.try(reader, Step{Op: Consume})
+		answers := s.clients[reader].consuming[Stories[fans].Chronicle].answers
+		s.expect(len(answers[len(answers)-1].losses) > 0, "the answer should tell of a loss: %v", o)
+	})
+}

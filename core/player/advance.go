@@ -148,6 +148,9 @@ func (c *changes) newCut(summaries []manifest.Summary) arrival.Cut {
 	if len(c.missing) > 0 && !c.cursor.First { // That keeper has yet to say what the destroys have taken from it.
 		to.Drops, to.Losses = from.Drops, from.Losses
 	}
+	if c.outcome.State == wire.State_PARTIAL { // A later destroy may take what a forgotten keeper still owes.
+		to.Losses = from.Losses
+	}
 	archived := arrivalsOf(summaries)
 	for _, keeper := range c.catalog.Keepers {
 		if m := keeper.GetMembership(); keeper.Id == wire.Departed || m.GetHole() != nil || m.GetDeparture() != 0 {
