@@ -89,6 +89,8 @@ func (cl *cluster) explainsError(o *Operation) bool {
 		return true
 	case o.reads() && strings.Contains(o.Err.Error(), "disk does not answer") && cl.Shape.Stores > 0 && cl.Shape.RetryFor < rpc.CallTimeout:
 		return true // One page may take hundreds of tiny objects, and longer than this client waits.
+	case o.reads() && strings.Contains(o.Err.Error(), "the lease has lapsed") && k.WALCap > 0 && cl.Shape.RetryFor < rpc.CallTimeout:
+		return true // A WAL that stays full evicts each of this client's few tries.
 	case errs.Transient(o.Err), code == errs.Partial:
 		return cl.hindered(o)
 	default:
