@@ -142,7 +142,7 @@ func (cl *cluster) comeToRest() error {
 	return err
 }
 
-// mergesHiddenFor is how long an NFS cache that cannot be made to look again may hide the curator's last merges.
+// mergesHiddenFor is how long an NFS cache that cannot be made to look again may hide the curator's last merges, or one new log after another.
 func (cl *cluster) mergesHiddenFor() time.Duration {
 	if nfs := cl.Shape.NFS; nfs != nil && nfs.IgnoreRevalidate {
 		return 2 * nfs.AcDirMax

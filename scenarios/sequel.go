@@ -135,7 +135,7 @@ func (s *sequel) operate(what string, task func(*client) error) (failure error) 
 
 func (s *sequel) begin(task func(*client)) *sim.Process {
 	return s.host.Start("client-operator", func(p *sim.Process) {
-		own := session.New(p, session.Options{Visors: s.visors(), RetryFor: time.Minute})
+		own := session.New(p, session.Options{Visors: s.visors(), RetryFor: time.Minute + s.mergesHiddenFor()})
 		task(&client{cluster: s.cluster, number: len(s.clients), process: p, session: own, writers: map[int]*handle{}})
 	})
 }
