@@ -89,7 +89,7 @@ func (cl *cluster) explainsError(o *Operation) bool {
 		return true
 	case o.reads() && strings.Contains(o.Err.Error(), "disk does not answer") && cl.Shape.Stores > 0 && cl.Shape.RetryFor < rpc.CallTimeout:
 		return true // One page may take hundreds of tiny objects, and longer than this client waits.
-	case o.reads() && strings.Contains(o.Err.Error(), "the lease has lapsed") && k.WALCap > 0 && cl.Shape.RetryFor < rpc.CallTimeout:
+	case o.reads() && strings.Contains(o.Err.Error(), "the lease has lapsed") && cl.evictsReaders() && cl.Shape.RetryFor < rpc.CallTimeout:
 		return true // A WAL that stays full evicts each of this client's few tries.
 	case errs.Transient(o.Err), code == errs.Partial:
 		return cl.hindered(o)
@@ -103,7 +103,7 @@ func (cl *cluster) explainsState(o *Operation, reason string) bool {
 	case cl.hindered(o), errors.Is(o.Err, errs.NotExist):
 		return true
 	case strings.Contains(reason, "the pin on"):
-		return cl.Shape.Keeper.WALCap > 0 // A full WAL evicts its readers.
+		return cl.evictsReaders()
 	case strings.Contains(reason, "no cut held"):
 		return cl.Shape.Keeper.BarrierTime < settings.DefaultKeeper().BarrierTime
 	case strings.Contains(reason, "merged"):
@@ -113,6 +113,11 @@ func (cl *cluster) explainsState(o *Operation, reason string) bool {
 	default:
 		return false
 	}
+}
+
+// evictsReaders reports whether a keeper has had to do that, to make room in its WAL.
+func (cl *cluster) evictsReaders() bool {
+	return cl.world.Stats().Probes["keeper evicts readers from a full WAL"] > 0
 }
 
 func (cl *cluster) expiresDuring(o *Operation) bool {

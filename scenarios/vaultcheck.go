@@ -120,8 +120,10 @@ func (v *vault) readFile(b *backup.Backup, f manifest.File, into map[eventKey]bo
 
 // checkEvents makes sure that a run has all that was acknowledged before a tick.
 func (v *vault) checkEvents(b *backup.Backup, events map[eventKey]bool, before int64) error {
+	v.markUnwitnessed()
 	for _, o := range v.history.Operations {
-		if o.Op != Append || o.Err != nil || o.Return > before {
+		// A run's flush does without a keeper in trouble, if nothing can know that it has the last copy.
+		if o.Op != Append || o.Err != nil || o.Return > before || o.Unwitnessed {
 			continue
 		}
 		i := slices.IndexFunc(b.Inventory.Stories, func(s *wire.Inventory_Story) bool { return s.Incarnation == o.Incarnation })
