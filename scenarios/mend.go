@@ -2,7 +2,9 @@ package scenarios
 
 import (
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidemark-log/tidemark/core/event"
 	"github.com/tidemark-log/tidemark/core/offline/rebuild"
@@ -25,6 +27,10 @@ func (cl *cluster) mendArchive() error {
 		lossless, err = c.rebuildArchive()
 		return err
 	})
+	appended := slices.ContainsFunc(cl.history.Operations, func(o *Operation) bool { return o.Op == Append })
+	if !appended && strings.Contains(fmt.Sprint(err), "no file, manifest or inventory to rebuild from") {
+		return nil // The cluster has never had anything.
+	}
 	if err != nil {
 		return err
 	}

@@ -3,9 +3,11 @@ package scenarios
 import (
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidemark-log/tidemark/core/errs"
+	"github.com/tidemark-log/tidemark/core/rpc"
 	"github.com/tidemark-log/tidemark/core/session"
 	"github.com/tidemark-log/tidemark/core/wire"
 	"github.com/tidemark-log/tidemark/faults"
@@ -137,7 +139,9 @@ func (c *client) insist(step Step) {
 		}
 		served++
 		for _, o := range c.history.Operations[first:] {
-			if o.Client == c.number && o.Return != never && !c.served(o) {
+			// One wait for a keeper that hangs can use up a client's patience, and then an expiry gets no second try.
+			overtaken := errors.Is(o.Err, errs.Interrupted) && strings.Contains(o.Err.Error(), "expired") && c.expiresDuring(o) && c.Shape.RetryFor < rpc.CallTimeout
+			if o.Client == c.number && o.Return != never && !c.served(o) && !overtaken {
 				served, c.unserved = 0, violation(CheckLive, "enough hosts are sound, and yet: %v %q", o, o.Reasons)
 			}
 		}
