@@ -237,6 +237,10 @@ func (v *vault) finish() error {
 		v.start(BackupRun{AcceptLoss: true})
 		err = v.await()
 	}
+	if err == nil && v.err == nil && len(v.result.GivenUp) > 0 { // The next run removes what only those runs had.
+		v.start(BackupRun{})
+		err = v.await()
+	}
 	if err != nil {
 		return err
 	}
