@@ -370,7 +370,10 @@ var All = []Mutant{
 		"core/throttle/meter.go", `m.bytes += bytes`, `m.bytes = min(m.bytes+bytes, capacity(m.rate()))`,
 	}}},
 	{"replay-below-floor", []Edit{{
-		"core/player/merge.go", `page.Unexpired(floors)`, `page`,
+		"core/player/merge.go", `return page.Unexpired(floors), err`, `if r.changes == nil {
+			return page, err
+		}
+		return page.Unexpired(floors), err`,
 	}}},
 	{"expire-by-the-wall-clock", []Edit{{
 		"core/visor/clock.go", `{ return min(r.Time, r.Wall) }`, `{ return r.Wall }`,
