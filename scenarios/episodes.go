@@ -32,14 +32,19 @@ func (c *Case) drawEpisode(w workload) {
 	if c.Shape.Stores > 0 {
 		episodes, odds = []func(workload) []Step{c.forgetClass, c.rollBackRunningStore, c.rollBackRunningStore, c.maintainInLeap, c.failCommits, c.raiseClass, c.trimLongLog}, episodeOneIn/2
 	}
-	if w.oneIn(odds) {
-		steps := oneOf(w.dice, episodes...)(w)
-		c.Clients = append(c.Clients, append(steps, Step{Op: ReleaseAll}))
-	} else if c.Shape.Stores == 0 && len(c.Faults) > 1 && c.plain() && w.oneIn(100) {
-		c.Clients = append(c.Clients, append(c.stopInAHurry(w), Step{Op: ReleaseAll}))
-	} else if c.Shape.Stores == 0 && w.oneIn(30) {
-		c.Clients = append(c.Clients, append(oneOf(w.dice, c.splitOneKey, c.rollBackBehindArchive)(w), Step{Op: ReleaseAll}))
+	var episode func(workload) []Step
+	switch {
+	case w.oneIn(odds):
+		episode = oneOf(w.dice, episodes...)
+	case c.Shape.Stores == 0 && len(c.Faults) > 1 && c.plain() && w.oneIn(100):
+		episode = c.stopInAHurry
+	case c.Shape.Stores == 0 && w.oneIn(30):
+		episode = oneOf(w.dice, c.splitOneKey, c.rollBackBehindArchive)
+	default:
+		return
 	}
+	steps := episode(w) // It may add clients of its own.
+	c.Clients = append(c.Clients, append(steps, Step{Op: ReleaseAll}))
 }
 
 // rollBackBehindArchive puts the catalog back along with a WAL whose later batches are all in the archive. A cursor begins after that.
