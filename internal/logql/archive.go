@@ -77,17 +77,16 @@ func (a Archive) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 		wanted.Stories = append(wanted.Stories, story.Name)
 	}
 	var news News
-	events := a.Archive.Follow(wanted)
-	if w.Limit != All {
-		events, err = a.Archive.FollowNew(wanted)
-	}
-	if w.Limit != All && err == nil {
+	var events *inplace.Follow
+	if w.Limit == All {
+		events = a.Archive.Follow(wanted)
+	} else if events, err = a.Archive.FollowNew(wanted); err == nil {
 		news.Lines, err = e.Lines(ctx, q, window)
 	}
 	// If a merge has overtaken the first lines, some may be from files that the follower will give too.
-	first := map[event.Key][]Line{}
+	given := map[identity]bool{}
 	for _, l := range news.Lines {
-		first[l.Key] = append(first[l.Key], l)
+		given[identity{l.Story.Chronicle, l.Story.Name, l.Text, l.Key}] = true
 	}
 	for err == nil {
 		if err := yield(news); err != nil {
@@ -97,10 +96,9 @@ func (a Archive) Follow(ctx context.Context, e *Engine, q *Query, w Following, y
 		block, err = events.Next()
 		for news.Lines = nil; len(block.Records) > 0; {
 			r, place := block.Pop()
-			passed := p.run(p.streams[place], r.Time(), r.Payload())
-			same := func(l Line) bool { return l.Story.Name == p.Stories[place].Name && l.Text == string(passed.line) }
-			if passed != nil && !slices.ContainsFunc(first[r.Key()], same) {
-				news.Lines = append(news.Lines, lineOf(p.Stories[place], r.Key(), passed))
+			story, passed := p.Stories[place], p.run(p.streams[place], r.Time(), r.Payload())
+			if passed != nil && !given[identity{story.Chronicle, story.Name, string(passed.line), r.Key()}] {
+				news.Lines = append(news.Lines, lineOf(story, r.Key(), passed))
 			}
 		}
 	}
