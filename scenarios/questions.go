@@ -65,13 +65,15 @@ func (w workload) drawQuestion() Step {
 // label is no part of the history. Only one client does it.
 func (c *client) label(step Step) {
 	n, want := Stories[step.Story], wire.LabelsOf(labellings[step.Labelling])
-	lived := c.incarnation(n)
-	if c.session.Label(n.Chronicle, n.Story, want) != nil {
-		c.labelsInDoubt = true // The request may yet land.
+	lived, inDoubt := c.incarnation(n), c.labelsInDoubt
+	c.labelsInDoubt = true // A request may yet land if it has failed, or if its client has died.
+	if c.session.Label(n.Chronicle, n.Story, want) != nil || inDoubt {
 		return
 	}
-	listed, err := c.session.Stories(n.Chronicle, n.Story)
-	if got := plan.Named(listed, n.Chronicle, n.Story); err == nil && !c.labelsInDoubt && c.history.hasOneCatalog() && got.Incarnation == lived && lived != 0 && !got.Labels.Equal(want) {
+	c.labelsInDoubt = false
+	listed, _ := c.session.Stories(n.Chronicle, n.Story) // After an error it has none.
+	got, found := plan.Story{Name: n.Story, Incarnation: lived}.Among(listed)
+	if found && lived != 0 && c.history.hasOneCatalog() && !got.Labels.Equal(want) {
 		c.world.Fail(violation(CheckTruthful, "%v was given the labels %v, and has %v", n, want, got.Labels))
 	}
 }
@@ -128,7 +130,9 @@ func (c *client) askCluster(q *question, chronicle string) (*wire.Outcome, error
 		return nil, err
 	}
 	for _, s := range q.subjects {
-		s.Incarnation = cmp.Or(s.Incarnation, plan.Named(stories, chronicle, s.Story.Story).Incarnation)
+		if i := slices.IndexFunc(stories, func(listed plan.Story) bool { return listed.Name == s.Story.Story }); i >= 0 {
+			s.Incarnation = cmp.Or(s.Incarnation, stories[i].Incarnation)
+		}
 	}
 	source := c.session.Source()
 	return source.Outcome, q.answer(source, stories)

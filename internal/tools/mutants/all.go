@@ -296,6 +296,9 @@ var All = []Mutant{
 	{"plan-stories-with-other-labels-together", []Edit{{
 		"core/query/plan/plan.go", `kind{story.Chronicle, read}`, `kind{story.Chronicle, 0}`,
 	}}},
+	{"keep-a-storys-first-labels", []Edit{{
+		"core/visor/labels.go", `labels.Equal(story.Labels)`, `len(story.Labels) > 0`,
+	}}},
 	{"keep-one-neighbour-too-few", []Edit{{
 		"core/query/plan/sieve.go", `story.owed = s.around.After`, `story.owed = s.around.After - 1`,
 	}}},
